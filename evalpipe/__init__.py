@@ -1,0 +1,1 @@
+"""A release gate for language-model features, judged on their own traffic."""

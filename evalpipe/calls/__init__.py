@@ -1,0 +1,1 @@
+"""One runner for every outside call, and the transports under it."""

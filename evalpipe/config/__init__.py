@@ -1,0 +1,1 @@
+"""evalpipe.yaml, checked and typed."""

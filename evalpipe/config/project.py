@@ -1,0 +1,83 @@
+"""A user's project: a folder, and what its evalpipe.yaml says."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import field_validator
+
+from evalpipe.config.base import KeyProblem, Name, Section, Text, expand
+from evalpipe.config.callables import Judge, System
+from evalpipe.config.rules import Check, Dimension, Policy
+from evalpipe.config.tables import Logs, Privacy, Table, TaskSet
+from evalpipe.errors import EvalpipeError
+
+CONFIG_FILE = "evalpipe.yaml"
+LOGGED = "logged"
+ANSWERED = "answered"
+"""The check that every project has: the system gave an output, and not an empty one."""
+
+
+class Config(Section):
+    store: Text = "store"
+    sealed_store: Text | None = None
+    logs: Logs | None = None
+    privacy: Privacy = Privacy()
+    task_set: TaskSet = TaskSet()
+    checks: list[Check] = []
+    rubric: dict[Name, Dimension] = {}
+    systems: dict[Name, System] = {}
+    judges: dict[Name, Judge] = {}
+    labels: Table | None = None
+    gate: Policy = Policy()
+
+    @field_validator("systems")
+    @classmethod
+    def _logged_is_reserved(cls, systems: dict[str, System]) -> dict[str, System]:
+        if LOGGED in systems:
+            raise KeyProblem(LOGGED, f'"{LOGGED}" stands for the outputs in the logs. Give this system another name.')
+        return systems
+
+    @property
+    def named_checks(self) -> dict[str, Check]:
+        """The configured checks by name. Namesakes are numbered: json_schema, json_schema_2."""
+        named: dict[str, Check] = {}
+        seen = Counter([ANSWERED])
+        for check in self.checks:
+            name = stem = check.name or check.kind
+            while seen[name]:
+                seen[stem] += 1
+                name = f"{stem}_{seen[stem]}"
+            seen[name] = 1
+            named[name] = check
+        return named
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    config: Config
+
+    def path(self, written: str) -> Path:
+        """A path from the configuration, which is relative to the project's folder."""
+        return self.root / Path(expand(written, f'The path "{written}"')).expanduser()
+
+    def read_text(self, written: str, role: str) -> str:
+        """A text file that the configuration names as `role`. Line endings and a byte-order mark do not count."""
+        try:
+            return self.path(written).read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise EvalpipeError(f"{written} ({role}) is not UTF-8 text. Save it as UTF-8.") from None
+        except OSError as error:
+            raise EvalpipeError(
+                f"{written[:80]} ({role}) cannot be read: {error.strerror}. Give a file's path, relative to {CONFIG_FILE}."
+            ) from None
+
+    @property
+    def local(self) -> Path:
+        """The folder for what is local and disposable. It keeps itself out of git."""
+        folder = self.root / ".evalpipe"
+        if not (folder / ".gitignore").exists():
+            folder.mkdir(exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+        return folder

@@ -1,0 +1,1 @@
+"""The rubric, the judges, and the grounds for trusting them."""

@@ -1,0 +1,1 @@
+"""The only Dagster code. It wires the steps and decides nothing."""

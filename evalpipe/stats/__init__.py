@@ -1,0 +1,1 @@
+"""Arrays in, named results out. No files and no clock."""

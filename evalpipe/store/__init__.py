@@ -1,0 +1,1 @@
+"""Write-once Parquet tables and their contracts."""

@@ -1,0 +1,1 @@
+"""From traffic to a frozen, weighted set of items."""

@@ -1,0 +1,1 @@
+"""Starting projects, copied into a user's folder."""

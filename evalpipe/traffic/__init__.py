@@ -1,0 +1,1 @@
+"""Reading the users' logs and tables."""
