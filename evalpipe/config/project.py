@@ -70,7 +70,7 @@ class Project:
             raise EvalpipeError(f"{written} ({role}) is not UTF-8 text. Save it as UTF-8.") from None
         except OSError as error:
             raise EvalpipeError(
-                f"{written[:80]} ({role}) cannot be read: {error.strerror}. Give a file's path, relative to {CONFIG_FILE}."
+                f"{written[:80]} ({role}) cannot be read: {error.strerror}. Give a file's path from {CONFIG_FILE}."
             ) from None
 
     @property

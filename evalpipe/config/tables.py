@@ -8,7 +8,8 @@ from evalpipe.config.base import KeyProblem, Name, Section, Share, Text, Texts
 from evalpipe.errors import suggest
 
 LOG_FIELDS = (
-    "id", "input", "output", "timestamp", "context", "reference", "latency_ms", "cost_usd", "error", "session", "system",
+    "id", "input", "output", "timestamp", "context", "reference", "latency_ms", "cost_usd", "error", "session",
+    "system",
 )  # fmt: skip
 
 
