@@ -1,0 +1,35 @@
+"""In-memory DuckDB, set up so that it downloads nothing and reads every time as UTC."""
+
+import tempfile
+import uuid
+from pathlib import Path
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect() -> Connection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            # The default would spill users' log text into the working folder.
+            "temp_directory": str(Path(tempfile.gettempdir()) / f"evalpipe-{uuid.uuid4().hex}"),
+        }
+    )
+    connection.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+    return connection
+
+
+def literal(text: str) -> str:
+    """Text as a SQL string, for the places that take no parameter."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def complaint(error: duckdb.Error) -> str:
+    """What DuckDB objects to, without the query that it quotes."""
+    return " ".join(str(error).split("\n\n")[0].split())
