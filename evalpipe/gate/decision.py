@@ -1,0 +1,117 @@
+"""What the gate answers: plain values that `dataclasses.asdict` turns into JSON. Unknown is None, never NaN or 0."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["promote", "block", "inconclusive"]
+Scope = Literal["overall", "stratum", "slice", "sealed", "adversarial"]
+Kind = Literal["check", "budget", "regression", "within_noise", "missing", "unqualified_judge", "contamination"]
+Status = Literal["ok", "regression", "within_noise", "missing", "not_gated"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    kind: Kind
+    dimension: str | None
+    group: str | None
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """The paired change in one dimension over one set of items."""
+
+    dimension: str
+    scope: Scope
+    group: str | None
+    """The name of a stratum or a slice; None in the other scopes."""
+    weight: float | None
+    """The group's share of traffic; None for the sealed and the adversarial subset."""
+    items: int
+    """The pairs that were judged."""
+    baseline: float | None
+    candidate: float | None
+    change: float | None
+    interval: tuple[float, float] | None
+    """For the change, at 95%, for this cell on its own."""
+    detectable: float | None
+    """The smallest drop that would be blocked four times in five; None if no drop would be."""
+    total: int
+    """The items that the dimension applies to, judged or not."""
+    status: Status
+    p_value: float | None
+    """The chance of such a drop from noise, for this cell on its own."""
+    adjusted_p_value: float | None
+    """The same, allowing for every other cell. At 0.05 or less the drop is beyond noise."""
+    delta: float | None
+    """The tolerated drop; None for `auto`."""
+    items_to_settle: int | None
+    """With `within_noise`: about how many pairs this cell needs in all to tell such a drop from noise."""
+    qualified: bool
+    """If not, `status` is what the cell would decide, and it decides nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """The candidate's p95 latency or mean cost, weighted by traffic."""
+
+    name: Literal["p95_latency_ms", "cost_per_task_usd"]
+    measured: float | None
+    """Over the outputs for which it is known; None if there are none."""
+    limit: float | None
+    known: int
+    total: int
+    status: Literal["ok", "over", "unknown", "not_set"]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    verdict: Verdict
+    reasons: tuple[Reason, ...]
+    """Why it is not `promote`, the most telling first."""
+    cells: tuple[Cell, ...]
+    budgets: tuple[Budget, ...]
+    would_decide: dict[str, Verdict]
+    """What each dimension with an unqualified judge would decide, were the judge qualified."""
+    notes: tuple[str, ...]
+    """What a reader should know about the verdict's reach, whichever it is."""
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreCell:
+    """One system's weighted score in one dimension over one set of items."""
+
+    dimension: str
+    scope: Scope
+    group: str | None
+    weight: float | None
+    items: int
+    """The items that were judged."""
+    total: int
+    score: float | None
+    interval: tuple[float, float] | None
+
+
+@dataclass(frozen=True, slots=True)
+class PowerCell:
+    """What the gate could detect in one dimension over one set of items."""
+
+    dimension: str
+    scope: Scope
+    group: str | None
+    weight: float | None
+    items: int
+    gated: bool
+    detectable: float | None
+    """The smallest drop that would be blocked four times in five; None if no drop would be."""
+    delta: float
+    """The drop that one wants to detect."""
+    items_needed: int | None
+    """About how many pairs this cell needs in all for `delta`; None if no number is enough."""
+
+
+@dataclass(frozen=True, slots=True)
+class Power:
+    cells: tuple[PowerCell, ...]
+    assumptions: dict[str, str]
+    """By dimension, a sentence on where its noise was taken from."""

@@ -1,0 +1,103 @@
+"""What the gate is shown. A missing score is masked, so it can never be compared as a number."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalpipe.checks.summary import CheckSummary
+from evalpipe.systems.output import Output
+from evalpipe.tasksets.item import Item
+
+Masked = np.ma.MaskedArray[tuple[int], np.dtype[np.float64]]
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """One system's scores on one dimension, aligned with the items and masked where there is none."""
+
+    values: Masked
+    applicable: NDArray[np.bool_]
+    """False where the dimension's `when` leaves the item out, which is not the same as missing."""
+
+    def __post_init__(self) -> None:
+        _require_scores(self.values, self.applicable)
+
+    @classmethod
+    def of(cls, values: Sequence[float | None], applicable: Sequence[bool] | None = None) -> Self:
+        """From a list with None for no score. By default the dimension applies to every item."""
+        return cls(_masked(values), _flags(applicable, len(values)))
+
+    @property
+    def judged(self) -> NDArray[np.bool_]:
+        return self.applicable & ~np.ma.getmaskarray(self.values)
+
+
+@dataclass(frozen=True, slots=True)
+class Pairs:
+    """Both systems' scores on one dimension, aligned with the items and masked where there is none."""
+
+    baseline: Masked
+    candidate: Masked
+    applicable: NDArray[np.bool_]
+    """False where the dimension's `when` leaves the item out, which is not the same as missing."""
+
+    def __post_init__(self) -> None:
+        _require_scores(self.baseline, self.applicable)
+        _require_scores(self.candidate, self.applicable)
+
+    @classmethod
+    def of(
+        cls,
+        baseline: Sequence[float | None],
+        candidate: Sequence[float | None],
+        applicable: Sequence[bool] | None = None,
+    ) -> Self:
+        """From lists with None for no score. By default the dimension applies to every item."""
+        return cls(_masked(baseline), _masked(candidate), _flags(applicable, len(baseline)))
+
+    @property
+    def judged(self) -> NDArray[np.bool_]:
+        """Where both systems have a score."""
+        return self.applicable & ~np.ma.getmaskarray(self.baseline) & ~np.ma.getmaskarray(self.candidate)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    items: Sequence[Item]
+    slices: Mapping[str, Sequence[str]]
+    """The names of the slices that each stratum belongs to."""
+    pairs: Mapping[str, Pairs]
+    """By dimension. Empty with no rubric, or when checks or budgets block before anything is judged."""
+    checks: Sequence[CheckSummary]
+    outputs: Sequence[Output | None]
+    """The candidate's, aligned with the items. None is missing evidence, such as a provider's outage."""
+    unqualified: Mapping[str, str] = field(default_factory=dict)
+    """By dimension: why the judge is not qualified for it, and how to qualify it."""
+    release: bool = False
+    """Whether the sealed items are among the items, so that release weights apply."""
+
+    def __post_init__(self) -> None:
+        lengths = {len(self.items), len(self.outputs), *(len(pairs.applicable) for pairs in self.pairs.values())}
+        if len(lengths) > 1:
+            raise ValueError("outputs and pairs must be aligned with the items")
+
+
+def _masked(values: Sequence[float | None]) -> Masked:
+    filled = [0.0 if value is None else value for value in values]
+    return np.ma.MaskedArray(filled, mask=[value is None for value in values], dtype=np.float64)
+
+
+def _flags(applicable: Sequence[bool] | None, count: int) -> NDArray[np.bool_]:
+    return np.ones(count, dtype=np.bool_) if applicable is None else np.array(applicable, dtype=np.bool_)
+
+
+def _require_scores(values: Masked, applicable: NDArray[np.bool_]) -> None:
+    if values.shape != applicable.shape or applicable.dtype != np.bool_:
+        raise ValueError("`applicable` must hold one boolean for each score")
+    present = values.compressed()
+    # Written so that NaN fails it.
+    if not np.all((present >= 0) & (present <= 1)):
+        raise ValueError("a score must lie in 0..1, and a missing one must be masked")
