@@ -1,0 +1,120 @@
+"""Finds the personal values that have a form of their own, in time that grows linearly with the text."""
+
+import ipaddress
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from evalpipe.privacy.cues import cue_before
+from evalpipe.privacy.found import Found
+from evalpipe.privacy.numbers import numbers
+
+__all__ = ["Found", "candidates", "find", "without_overlaps"]
+
+_LOOKALIKE = re.compile(r"[\xa0\u2007\u2009\u202f\u2010-\u2013\u2212\uff01-\uff5e]|[^\D0-9]")
+_DIGITS = re.compile(r"[0-9](?:[ ()./-]{0,3}[0-9]){4}")
+
+# Scripts that put no space before an address are left out, so that the words next to it stay.
+_LETTER = r"A-Za-z0-9\xc0-\xd6\xd8-\xf6\xf8-\u024f\u0300-\u052f"
+_MAILBOX = re.compile(rf"(?:[{_LETTER}]')?[{_LETTER}][{_LETTER}._%+-]*+\Z")
+_DOMAIN = re.compile(rf"(?:@|%40)((?:[{_LETTER}-]{{1,63}}+\.){{1,8}}(?:[A-Za-z]{{2,24}}|рф))(?![A-Za-z0-9])")
+_FILE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".js", ".css")
+
+_DOTTED = re.compile(r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]")
+_IPV4 = re.compile(r"(?<![A-Za-z0-9_.])(?:\d{1,3}\.){3}\d{1,3}(?![A-Za-z0-9_]|\.\d)")
+_COLONS = re.compile(r":[0-9A-Fa-f]{0,4}:")
+_IPV6 = re.compile(r"(?<![A-Za-z0-9_])[0-9A-Fa-f]{4}(?::[0-9A-Fa-f]{0,4}){2,7}(?<!:)(?![A-Za-z0-9_]|:[0-9A-Fa-f])")
+_NOBODYS_ADDRESSES = ("0.", "127.", "255.", "192.168.0.1.", "192.168.1.1.", "8.8.8.8.", "8.8.4.4.", "1.1.1.1.")
+
+_LONG_WORD = re.compile(r"[!-~]{16}")
+_ISSUED_KEY = re.compile(
+    r"""(?<![\w-])(?:
+        (?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|gsk_|xai-|npm_|AIza)
+        [\w-]{16,}+
+      | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+      | eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+
+      | -----BEGIN[A-Z ]{1,20}PRIVATE\ KEY-----[\w\s+/=\\]*+(?:-----END[A-Z ]{1,20}PRIVATE\ KEY-----)?
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+_KEY_CUE = r"(?:api[ _-]?(?:key|token)|secret(?:[ _-]?(?:access[ _-]?)?key)?|(?:access|auth)[ _-]?token|bearer)"
+_CUED_KEY = re.compile(_KEY_CUE + r"""(?:[\s"':=]{1,6}is)?[\s"':=]{1,6}([\w+/-]{16,}+=*)""", re.IGNORECASE | re.ASCII)
+
+
+def find(text: str, label: str = "") -> list[Found]:
+    """The personal values in `text`, in order. `label` is the name of the field that holds it.
+
+    >>> [(found.kind, found.value) for found in find("Order 20481927: call +44 20 7946 0958 or Jo@Example.org")]
+    [('phone', '2079460958'), ('email', 'jo@example.org')]
+    """
+    return without_overlaps(found for found in candidates(text, label) if found.certain)
+
+
+def candidates(text: str, label: str = "") -> list[Found]:
+    """All that `find` chooses from, the best evidence first: overlapping finds and uncertain ones too."""
+    if not text.isascii():
+        text = _LOOKALIKE.sub(_plain_character, text)
+    found: list[Found] = []
+    if _LONG_WORD.search(text):
+        found += _keys(text, label)
+    if "@" in text or "%40" in text:
+        found += _emails(text)
+    if _DOTTED.search(text):
+        found += _ip_addresses(_IPV4, text, label)
+    if _COLONS.search(text):
+        found += _ip_addresses(_IPV6, text, label)
+    if _DIGITS.search(text):
+        found += numbers(text, label)
+    return sorted(found, key=lambda one: not one.certain)
+
+
+def without_overlaps(found: Iterable[Found]) -> list[Found]:
+    """In the order of the text. Of two that overlap, the one given first stays."""
+    taken: set[int] = set()
+    kept = []
+    for one in found:
+        if taken.isdisjoint(range(one.start, one.end)):
+            taken.update(range(one.start, one.end))
+            kept.append(one)
+    return sorted(kept, key=lambda one: one.start)
+
+
+def _plain_character(match: re.Match[str]) -> str:
+    """One ASCII character for another script's digit, space or dash, so that positions hold."""
+    character = match[0]
+    if character.isdecimal():
+        return str(int(character))
+    if character.isspace():
+        return " "
+    return unicodedata.normalize("NFKC", character) if character >= "\uff01" else "-"
+
+
+def _emails(text: str) -> Iterator[Found]:
+    for domain in _DOMAIN.finditer(text):
+        mailbox = _MAILBOX.search(text, max(0, domain.start() - 64), domain.start())
+        if mailbox and mailbox[0] != "git" and not domain[1].lower().endswith(_FILE_ENDINGS):
+            yield Found("email", mailbox.start(), domain.end(), f"{mailbox[0]}@{domain[1]}".lower())
+
+
+def _ip_addresses(pattern: re.Pattern[str], text: str, label: str) -> Iterator[Found]:
+    for match in pattern.finditer(text):
+        try:
+            value = str(ipaddress.ip_address(match[0]))
+        except ValueError:
+            continue
+        if f"{value}.".startswith(_NOBODYS_ADDRESSES) or not re.search(r"\d", value):
+            continue
+        cue = cue_before(text, match.start(), label)
+        like_a_version = re.fullmatch(r"\d(\.\d\d?){3}|\d+(\.\d{3})*\.000", value) and cue.kind != "ip_address"
+        yield Found("ip_address", *match.span(), value, not like_a_version and cue != ("other", True))
+
+
+def _keys(text: str, label: str) -> Iterator[Found]:
+    spans = [match.span() for match in _ISSUED_KEY.finditer(text)]
+    shift = len(label) + 1
+    spans += [(match.start(1) - shift, match.end(1) - shift) for match in _CUED_KEY.finditer(f"{label}:{text}")]
+    for start, end in spans:
+        key = text[start:end]
+        # A placeholder or a run of words (YOUR_API_KEY_HERE, sk-learn-compatible-models) is not random enough.
+        if start >= 0 and re.search(r"\d|[a-z][A-Z]|^A[KS]IA|^-----", key):
+            yield Found("api_key", start, end, key)

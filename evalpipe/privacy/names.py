@@ -1,0 +1,168 @@
+"""Finds listed names by asking about one word at a time, so that digests of the names serve as well as the names."""
+
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+
+import regex
+
+from evalpipe.privacy import name_words as words
+from evalpipe.privacy.found import Found
+
+Lookup = Callable[[str], str | None]
+"""From one of a name's `clues` to its pseudonym."""
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf"(?V1)([{_UNSPACED}]+)|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+")
+_ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("ıøłđ", "iold")
+_WITHIN_A_NAME = regex.compile(r"[ \xa0\u3000._・'’-]{0,2}")
+_LONGEST_UNSPACED = 16
+_MOST_PARTS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class _Word:
+    start: int
+    end: int
+    folded: str
+    pseudonym: str | None = None
+    unspaced: bool = False
+
+
+@lru_cache(maxsize=20_000)
+def fold(word: str) -> str:
+    """
+    >>> fold("YILMAZ") == fold("Yılmaz") == "yilmaz"
+    True
+    """
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", word.casefold()).translate(_ACCENTS))
+
+
+def clues(name: str) -> list[str]:
+    """What `find_names` may ask about this name. The first identifies the whole name, in any order of its parts."""
+    written = [(fold(word[0]), bool(word[1])) for word in _WORD.finditer(name)]
+    written = [word for word in written if word[0] not in words.TITLES] or written
+    parts = [
+        part
+        for at, (part, unspaced) in enumerate(written)
+        if unspaced or (len(part) > 1 and (part not in words.PARTICLES or at in (0, len(written) - 1)))
+    ]
+    if not parts:
+        return []
+    whole = "whole " + " ".join(sorted(parts))
+    joined = ["".join(part for part, _ in written)]
+    if len(parts) == 1 and regex.fullmatch(r"[\p{Han}\p{Hangul}]{2,5}", parts[0]):
+        # Nothing marks where the family name ends.
+        cut = (len(parts[0]) + 1) // 2 if len(parts[0]) > 3 else 1
+        parts = [parts[0][:cut], parts[0][cut:], *([parts[0][:2]] if len(parts[0]) == 3 else [])]
+    pairs = [_pair(first, second) for first, second in combinations(parts[:_MOST_PARTS], 2)]
+    starts = [f"start {part[0]}" for part in parts + joined if regex.match(f"[{_UNSPACED}]", part)]
+    return [whole, *parts, *joined, *pairs, *starts]
+
+
+def find_names(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[Found]:
+    """Each mention, with its pseudonym as the value. A lower-case key is a field's name and not a person's."""
+    found = list(_words(text, lookup))
+    at = 0
+    while at < len(found):
+        first = last = found[at]
+        if first.pseudonym:
+            pseudonym = first.pseudonym
+            while longer := _next_part(text, found, at, lookup):
+                at, pseudonym = longer
+                last = found[at]
+            if last is not first or (_stands_alone(text, first) and not (is_key and text[first.start].islower())):
+                yield Found("contact", first.start, last.end, pseudonym)
+        at += 1
+
+
+def _pair(first: str, second: str) -> str:
+    return "pair " + " ".join(sorted((first, second)))
+
+
+def _words(text: str, lookup: Lookup) -> Iterator[_Word]:
+    for match in _WORD.finditer(text):
+        if match[1]:
+            yield from _unspaced_words(text, *match.span(), lookup)
+        else:
+            yield _spaced_word(match[0], match.start(), lookup)
+
+
+def _unspaced_words(text: str, start: int, stop: int, lookup: Lookup) -> Iterator[_Word]:
+    while start < stop:
+        ends = range(min(stop, start + _LONGEST_UNSPACED), start, -1) if lookup(f"start {fold(text[start])}") else ()
+        for end in ends:
+            part = fold(text[start:end])
+            if pseudonym := lookup(part):
+                yield _Word(start, end, part, pseudonym, unspaced=True)
+                start = end - 1
+                break
+        start += 1
+
+
+def _spaced_word(word: str, start: int, lookup: Lookup) -> _Word:
+    folded, end = fold(word), start + len(word)
+    if pseudonym := lookup(folded):
+        return _Word(start, end, folded, pseudonym)
+    if word[0] in words.JOINED_PREPOSITIONS and len(word) > 3 and (pseudonym := lookup(folded[1:])):
+        return _Word(start + 1, end, folded[1:], pseudonym)
+    for part, ending in _uninflected(folded, word[0].isupper()):
+        if pseudonym := lookup(part):
+            return _Word(start, end - ending, part, pseudonym)
+    return _Word(start, end, folded)
+
+
+@lru_cache(maxsize=20_000)
+def _uninflected(folded: str, capital: bool) -> tuple[tuple[str, int], ...]:
+    """The names that a word may be a form of, each with the number of letters that stay after its pseudonym."""
+    forms: list[tuple[str, int]] = []
+    for length in (1, 2, 3):
+        stem, ending = folded[:-length], folded[-length:]
+        if len(stem) < (3 if capital else 4):
+            break
+        if ending in words.CYRILLIC_ENDINGS:
+            forms += [(stem + last, 0) for last in words.CYRILLIC_NOMINATIVES]
+        elif ending in words.LATIN_ENDINGS and (ending == "s" or len(stem) > 3):
+            forms.append((stem, length))
+    return tuple(forms)
+
+
+def _next_part(text: str, found: list[_Word], at: int, lookup: Lookup) -> tuple[int, str] | None:
+    """The position and pseudonym of a further part of the same name, past any initials and particles."""
+    for ahead in range(at + 1, min(at + 5, len(found))):
+        word, previous = found[ahead], found[ahead - 1]
+        gap = text[previous.end : word.start]
+        if not _WITHIN_A_NAME.fullmatch(gap) or (gap == ". " and len(previous.folded) > 1):
+            return None
+        if word.pseudonym and (pseudonym := lookup(_pair(found[at].folded, word.folded))):
+            return ahead, pseudonym
+        if len(word.folded) > 1 and word.folded not in words.PARTICLES:
+            return None
+    return None
+
+
+def _stands_alone(text: str, word: _Word) -> bool:
+    """Whether one part of a name, with no other beside it, means the person."""
+    if word.unspaced:
+        return len(word.folded) > 1 or text.startswith(words.HONORIFICS, word.end)
+    if word.folded not in words.ORDINARY and len(word.folded) > 2:
+        return True
+    before, after = text[max(0, word.start - 24) : word.start], text[word.end : word.end + 24]
+    previous = regex.search(r"(\w+)\.? $", before)
+    previous_word = fold(previous[1]) if previous else ""
+    following = regex.match(r" (\w+)", after)
+    following_word = fold(following[1]) if following else ""
+    if regex.match(r"['’]t\b", after):
+        return False
+    if text[word.start].islower():
+        return previous_word in words.ADDRESSING
+    if word.folded in words.MONTHS and previous_word not in words.ADDRESSING:
+        dated = regex.search(r"\d(?:st|nd|rd|th|\.)? $", before) or following_word[:1].isdigit()
+        if dated or previous_word in words.BEFORE_A_MONTH:
+            return False
+    opens_sentence = regex.search(r"""(?:^|[.!?:\n])[\s"“'(]*$""", before) and previous_word not in words.TITLES
+    if opens_sentence or text[word.start : word.end].isupper():
+        return following_word not in words.AFTER_A_VERB and following_word not in words.AFTER_AN_ADJECTIVE
+    return True

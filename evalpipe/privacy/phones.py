@@ -1,0 +1,85 @@
+"""Phone numbers. One with a country code speaks for itself; a national one needs a telling layout or a cue."""
+
+import re
+from collections.abc import Iterator
+
+from evalpipe.privacy.cues import Cue
+from evalpipe.privacy.found import Found
+
+_INTERNATIONAL = re.compile(r"(?<![A-Za-z0-9+])\(?\+ ?[1-9]\d{0,14}(?:[ .()/-]{1,3}\d{1,12}){0,7}(?!\d)")
+_NORTH_AMERICAN = re.compile(r"(?:1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}")
+_AREA_CODE = re.compile(r"(?:0[1-9]\d{0,3}[ ./-]|(?:8 ?)?\(\d{2,5}\)).*")
+_REGIONS = ("US", "GB", "DE", "FR", "ES", "IT", "NL", "PL", "TR", "BR", "JP", "IN", "CN", "KR", "RU", "AU")
+_TRUNK_ZERO_REGIONS = ("GB", "DE", "FR", "NL", "TR", "JP", "KR", "AU")
+# No trunk prefix or country code reaches into a number's last ten digits once its leading zeros are gone.
+_IDENTIFYING_DIGITS = 10
+
+
+def national_value(digits: str) -> str:
+    return digits.lstrip("0")[-_IDENTIFYING_DIGITS:]
+
+
+def international_value(written: str, *, strict: bool) -> str | None:
+    """The value of +44 20 7946 0958, if the number is in use or, unless `strict`, is of a length that could be."""
+    import phonenumbers
+
+    try:
+        number = phonenumbers.parse(written)
+    except phonenumbers.NumberParseException:
+        return None
+    possible = phonenumbers.is_possible_number_with_reason(number) == phonenumbers.ValidationResult.IS_POSSIBLE
+    if possible and (not strict or phonenumbers.is_valid_number(number)):
+        return national_value(str(number.national_number))
+    return None
+
+
+def international_phones(text: str) -> Iterator[Found]:
+    for match in _INTERNATIONAL.finditer(text) if "+" in text else ():
+        written = match[0]
+        if re.fullmatch(r"\(?\+ ?\d+\.\d{1,7}(?: .*)?", written):  # a signed amount or a coordinate
+            continue
+        # The last groups may belong to what follows: "+44 20 7946 0958 24 hours a day".
+        ends = [group.end() for group in re.finditer(r"\d+", written)][::-1]
+        for strict, end in [(strict, end) for strict in (True, False) for end in ends]:
+            digits = sum(map(str.isdigit, written[:end]))
+            if digits >= (8 if strict else 10) and (value := international_value(written[:end], strict=strict)):
+                bracketed = written[0] == "(" and ")" not in written[:end]
+                yield Found("phone", match.start() + bracketed, match.start() + end, value)
+                break
+
+
+def is_national_phone(written: str, digits: str, cue: Cue) -> bool:
+    if not 7 <= len(digits) <= 13 or cue == Cue("other", direct=True):
+        return False
+    if cue == Cue("phone", direct=True) or (_NORTH_AMERICAN.fullmatch(written) and _in_use(digits, ("US",), True)):
+        return True
+    if cue.kind == "other" or len(digits) < 9:
+        return False
+    if _AREA_CODE.fullmatch(written) or (cue.kind == "phone" and written != digits):
+        return _in_use(digits, _REGIONS) and (len(digits) > 9 or cue.kind == "phone")
+    return bool(re.fullmatch(r"0[1-9]\d{8,10}", written)) and _is_mobile(digits)
+
+
+def _in_use(digits: str, regions: tuple[str, ...], or_could_be: bool = False) -> bool:
+    import phonenumbers
+
+    test = phonenumbers.is_possible_number if or_could_be else phonenumbers.is_valid_number
+    for region in regions:
+        try:
+            if test(phonenumbers.parse(digits, region)):
+                return True
+        except phonenumbers.NumberParseException:
+            continue
+    return False
+
+
+def _is_mobile(digits: str) -> bool:
+    import phonenumbers
+
+    for region in _TRUNK_ZERO_REGIONS:
+        try:
+            if phonenumbers.number_type(phonenumbers.parse(digits, region)) == phonenumbers.PhoneNumberType.MOBILE:
+                return True
+        except phonenumbers.NumberParseException:
+            continue
+    return False
