@@ -1,0 +1,136 @@
+"""The users' own Python code. What runs is what is on disk now, in this project's folder."""
+
+import importlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import reduce
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path, PurePosixPath
+from types import CodeType
+from typing import Any
+
+from evalpipe.calls.secrets import Secrets
+from evalpipe.errors import EvalpipeError, suggest
+from evalpipe.identity import digest
+
+
+def source_file(root: Path, module: str) -> Path | None:
+    """The file that importing `module` would run, found without running anything."""
+    top, *inner = module.split(".")
+    importlib.invalidate_caches()
+    spec = PathFinder.find_spec(top, [str(root), *sys.path])
+    # An editable install is known only to a finder of its own.
+    for finder in sys.meta_path:
+        spec = spec or finder.find_spec(top, None)
+    for name in inner:
+        spec = spec and PathFinder.find_spec(name, list(spec.submodule_search_locations or []))
+    return Path(spec.origin) if spec and spec.origin and spec.has_location else None
+
+
+def source_digest(file: Path) -> str:
+    """Line endings do not count, since a checkout may change them."""
+    return digest(file.read_bytes().replace(b"\r\n", b"\n").decode("latin-1"))
+
+
+def function_digest(root: Path, function: str, where: str) -> str:
+    """The digest of a "module:name" and of its module's source."""
+    return digest(_split(function), source_digest(_source_of(root, function, where)))
+
+
+def _split(function: str) -> tuple[str, str]:
+    """
+    >>> _split("app.drafts:reply") == _split("./app/drafts.py:reply") == ("app.drafts", "reply")
+    True
+    """
+    module, name = function.split(":")
+    return ".".join(PurePosixPath(module.removesuffix(".py")).parts), name
+
+
+def _source_of(root: Path, function: str, where: str) -> Path:
+    module, _ = _split(function)
+    file = source_file(root, module) if all(module.split(".")) else None
+    if file is None:
+        raise EvalpipeError(
+            f'{where}: there is no module "{module}" in the project\'s folder or among the installed packages. '
+            'Write "module:function", with the module as Python would import it from that folder.'
+        )
+    return file
+
+
+class _FromSource(SourceFileLoader):
+    """Cached bytecode is matched by size and whole seconds, so it can outlive a quick edit."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+
+
+class _ProjectModules:
+    """An import hook that remembers which modules came from a project's folder, so that they can be dropped."""
+
+    def __init__(self) -> None:
+        self._root = Path()
+        self._names: set[str] = set()
+        self._sources: dict[Path, str] = {}
+
+    def switch_to(self, root: Path) -> None:
+        """Unchanged modules stay, since importing one may load a model or open connections."""
+        edited = any(not file.is_file() or source_digest(file) != was for file, was in self._sources.items())
+        if edited or root != self._root:
+            for name in self._names:
+                sys.modules.pop(name, None)
+            self._root, self._names, self._sources = root, set(), {}
+        importlib.invalidate_caches()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        if path is not None and name.partition(".")[0] not in self._names:
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec is None:
+            return None
+        places = spec.submodule_search_locations or [spec.origin or ""]
+        if path is None and all(Path(place).parent != self._root for place in places):
+            return None
+        self._names.add(name)
+        if isinstance(spec.loader, SourceFileLoader):
+            file = Path(spec.loader.path)
+            spec.loader = _FromSource(name, str(file))
+            self._sources[file] = source_digest(file)
+        return spec
+
+
+_project_modules = _ProjectModules()
+
+
+@contextmanager
+def importing_from(root: Path) -> Iterator[None]:
+    """Inside, the project's folder is on the path, and what its code prints stays off standard output."""
+    _project_modules.switch_to(root)
+    sys.path.insert(0, str(root))
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _project_modules)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.meta_path.remove(_project_modules)
+        sys.path.remove(str(root))
+
+
+def load_function(root: Path, function: str, where: str) -> Callable[..., Any]:
+    """The function that "module:name" names. Call this, and the function, inside `importing_from`."""
+    module_name, name = _split(function)
+    file = _source_of(root, function, where)
+    try:
+        module = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        raise EvalpipeError(
+            f"{where}: importing {module_name} raised {type(error).__name__}: {Secrets().hide(str(error))}. "
+            f'Make `python -c "import {module_name}"` work in the project\'s folder, with the Python that runs evalpipe.'
+        ) from None
+    if Path(getattr(module, "__file__", None) or "").resolve() != file.resolve():
+        raise EvalpipeError(f'{where}: another module is already called "{module_name}". Rename {file.name}.')
+    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+    if not callable(found):
+        functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        raise EvalpipeError(f'{where}: {module_name} has no function "{name}". {suggest(name, functions)}')
+    return found

@@ -1,0 +1,71 @@
+"""What a model call costs. An unknown cost is None, never zero."""
+
+import importlib.util
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from evalpipe.config.callables import Price
+
+_TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens. `prompt` includes those that were read from the provider's cache or written to it."""
+
+    prompt: int
+    completion: int
+    cache_read: int = 0
+    cache_written: int = 0
+
+
+@cache
+def listing(*names: str) -> dict[str, Any]:
+    """The first of these models in LiteLLM's bundled price file, which is read without the seconds of importing it."""
+    package = importlib.util.find_spec("litellm")
+    assert package is not None
+    assert package.origin is not None
+    models = orjson.loads(Path(package.origin).with_name("model_prices_and_context_window_backup.json").read_bytes())
+    return next((models[name] for name in names if name in models), {})
+
+
+class Rates:
+    """A model's dollars per token: the configured price, else the listed one."""
+
+    def __init__(self, price: Price | None, provider: str, name: str) -> None:
+        if price is None:
+            self._rates = listing(f"{provider}/{name}", name)
+            # The same model has another price at another provider.
+            if not self._rates.get("litellm_provider", "").startswith(provider):
+                self._rates = listing(f"{provider}/{name}")
+        else:
+            self._rates = {"input_cost_per_token": price.input / 1e6, "output_cost_per_token": price.output / 1e6}
+            if price.cached_input is not None:
+                self._rates["cache_read_input_token_cost"] = price.cached_input / 1e6
+        self._tiers = sorted((int(tier[2]) * 1000, tier[1]) for tier in map(_TIER.fullmatch, self._rates) if tier)
+
+    def cost(self, usage: Usage | None) -> float | None:
+        """
+        >>> rates = Rates(Price(input=2, output=10, cached_input=0.5), "openai", "any")
+        >>> round(rates.cost(Usage(prompt=1000, completion=100, cache_read=800)), 6)
+        0.0018
+        """
+        if usage is None or not {"input_cost_per_token", "output_cost_per_token"} <= self._rates.keys():
+            return None
+        tier = next((suffix for above, suffix in reversed(self._tiers) if usage.prompt > above), "")
+
+        def rate(name: str, default: float = 0) -> float:
+            return float(self._rates.get(name + tier, self._rates.get(name, default)))
+
+        fresh = rate("input_cost_per_token")
+        return (
+            max(usage.prompt - usage.cache_read - usage.cache_written, 0) * fresh
+            + usage.cache_read * rate("cache_read_input_token_cost", fresh)
+            + usage.cache_written * rate("cache_creation_input_token_cost", fresh)
+            + usage.completion * rate("output_cost_per_token")
+        )

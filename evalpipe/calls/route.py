@@ -1,0 +1,82 @@
+"""Where a LiteLLM model name leads: which provider, at which address, with which key."""
+
+import os
+from dataclasses import dataclass
+
+from evalpipe.calls.prices import listing
+from evalpipe.calls.secrets import public
+from evalpipe.config.base import expand
+from evalpipe.config.callables import Callee
+from evalpipe.errors import EvalpipeError
+
+# The providers that speak OpenAI's protocol as it is, with the address that they have by default.
+_DIRECT = {
+    "openai": "https://api.openai.com/v1",
+    "ollama": "http://localhost:11434",
+    "ollama_chat": "http://localhost:11434",
+    "hosted_vllm": None,
+    "litellm_proxy": None,
+    "llamafile": None,
+    "lm_studio": None,
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    where: str
+    model: str
+    """As configured."""
+    provider: str
+    name: str
+    """The model's name at its provider."""
+    api_base: str | None
+    """As written in the configuration or the provider's environment variable."""
+    api_key_env: str | None
+
+    @property
+    def direct(self) -> bool:
+        return self.provider in _DIRECT
+
+    @property
+    def key_variable(self) -> str:
+        return self.api_key_env or f"{self.provider.upper()}_API_KEY"
+
+    @property
+    def identity(self) -> tuple[str, str, str | None]:
+        """All of it that can change an answer."""
+        return self.provider, self.name, self.api_base and public(self.api_base, self.where).rstrip("/")
+
+    def key(self) -> str | None:
+        key = os.environ.get(self.key_variable, "").strip()
+        if not key and (self.api_key_env or (self.provider == "openai" and self.api_base is None)):
+            raise EvalpipeError(
+                f"{self.where} needs a key in {self.key_variable}, which is not set. "
+                "Set that environment variable, or name another with api_key_env."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise EvalpipeError(f"{self.where}: {self.key_variable} holds characters that no key has. Set it again.")
+        return key or None
+
+    def address(self) -> str | None:
+        """The base URL. None leaves it to LiteLLM."""
+        base = expand(self.api_base, self.where) if self.api_base else _DIRECT.get(self.provider)
+        if base is None:
+            if self.direct:
+                raise EvalpipeError(f"{self.where}: {self.provider} has no address of its own. Add api_base.")
+            return None
+        if not base.startswith(("http://", "https://")):
+            raise EvalpipeError(f"{self.where}: api_base is not a URL. Start it with http:// or https://.")
+        base = base.rstrip("/")
+        return base.removesuffix("/v1") + "/v1" if self.provider.startswith("ollama") else base
+
+
+def route_to(callee: Callee, where: str) -> Route:
+    model = expand(callee.model or "", where)
+    provider, slash, name = model.partition("/")
+    if not slash:
+        provider, name = listing(model).get("litellm_provider", "openai"), model
+        if provider == "openai" and not listing(model) and not callee.api_base:
+            raise EvalpipeError(f'{where}: the model "{model}" has no known provider. Write it as provider/{model}.')
+    prefix = provider.removesuffix("_chat").upper()
+    api_base = callee.api_base or os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
+    return Route(where, model, provider, name, api_base or None, callee.api_key_env)

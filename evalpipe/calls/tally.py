@@ -1,0 +1,44 @@
+"""What calls have cost, and what they would."""
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Tally:
+    """The calls behind one command's result."""
+
+    system: int = 0
+    judge: int = 0
+    reused: int = 0
+    """Answers taken from the journal, or from an identical call."""
+    cost_usd: float = 0.0
+    """The known costs, with those of journalled calls: the total after a killed run counts everything."""
+    unknown_cost: int = 0
+    """How many calls are left out of `cost_usd`."""
+
+    def charge(self, cost_usd: float | None) -> None:
+        if cost_usd is None:
+            self.unknown_cost += 1
+        else:
+            self.cost_usd += cost_usd
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """The calls still to be made. The cost is None if any of theirs is unknown."""
+
+    calls: int = 0
+    cost_usd: float | None = 0.0
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.calls + other.calls, total_cost(self.cost_usd, other.cost_usd))
+
+
+def total_cost(*costs: float | None) -> float | None:
+    """The sum, which is unknown if any part is.
+
+    >>> total_cost(0.5, 0.25), total_cost(0.5, None)
+    (0.75, None)
+    """
+    known = [cost for cost in costs if cost is not None]
+    return sum(known, 0.0) if len(known) == len(costs) else None

@@ -1,0 +1,96 @@
+"""A judge's identity. Rewording one dimension changes that dimension's version and no other's."""
+
+from dataclasses import dataclass
+
+from evalpipe.calls.modules import function_digest
+from evalpipe.calls.route import route_to
+from evalpipe.calls.secrets import public
+from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.errors import EvalpipeError, either, suggest
+from evalpipe.identity import digest
+from evalpipe.judging.case import Case as Case
+from evalpipe.judging.prompt import instructions
+from evalpipe.systems.system import table_digest
+
+COMPUTED = "computed"
+
+
+@dataclass(frozen=True)
+class Judge:
+    name: str
+    kind: str
+    """model, python or recorded; or computed, which is also its name, when every dimension has its own function."""
+    version: str
+    dimension_versions: dict[str, str]
+    computed: frozenset[str] = frozenset()
+    """The dimensions that their own function labels."""
+    prompt_text: str | None = None
+
+
+def resolve_judge(project: Project, name: str | None) -> Judge | None:
+    """The judge as its files are now, or None if there is no rubric. No user code is run."""
+    rubric, judges = project.config.rubric, project.config.judges
+    name = name or project.config.gate.judge
+    if name is not None and name not in judges:
+        raise EvalpipeError(f'There is no judge "{name}" in {CONFIG_FILE}. {suggest(name, judges)}')
+    if not rubric:
+        return None
+    computed = {
+        key: function_digest(project.root, dimension.python, f"rubric.{key}")
+        for key, dimension in rubric.items()
+        if dimension.python
+    }
+    prompt, own = None, None
+    if len(computed) == len(rubric):
+        name = kind = COMPUTED
+    else:
+        name = name or _only_judge(project)
+        kind, file = judges[name].kind, judges[name].prompt
+        prompt = project.read_text(file, f"judges.{name}.prompt") if file else None
+        own = _own_digest(project, name, prompt)
+    versions = {
+        key: digest(
+            computed.get(key, own),
+            [key, dimension.question, list(dimension.anchors.items())],
+            instructions(key, dimension, prompt) if kind == "model" and key not in computed else None,
+        )
+        for key, dimension in rubric.items()
+    }
+    return Judge(name, kind, digest(versions), versions, frozenset(computed), prompt)
+
+
+def judgment_key(judge: Judge, case: Case) -> str:
+    """A digest of all that can change the label. Only a recorded judge knows one system from another."""
+    item, output = case.item, case.output
+    kind = COMPUTED if case.dimension in judge.computed else judge.kind
+    return digest(
+        judge.dimension_versions[case.dimension],
+        [item.input, dict(item.attributes), case.context, item.reference, output.text or "", output.tool_calls or None],
+        None if kind == "model" else item.item_id,
+        [item.request_id, case.system_name] if kind == "recorded" else None,
+        case.repeat,
+    )
+
+
+def _only_judge(project: Project) -> str:
+    names = list(project.config.judges)
+    if not names:
+        raise EvalpipeError(
+            f"{CONFIG_FILE} has a rubric and no judge. Add one, as in judges: {{j1: {{model: openai/gpt-4o-mini}}}}."
+        )
+    if len(names) > 1:
+        raise EvalpipeError(f"{CONFIG_FILE} has several judges. Set gate.judge, or pass --judge, to {either(names)}.")
+    return names[0]
+
+
+def _own_digest(project: Project, name: str, prompt: str | None) -> str:
+    config, where = project.config.judges[name], f"judges.{name}"
+    behind: object = [public(text, where) if text else None for text in (config.model, config.api_base)]
+    if config.python:
+        behind = [behind, function_digest(project.root, config.python, where)]
+    elif config.recorded:
+        behind = [behind, table_digest(project, config.recorded)]
+    else:
+        behind = route_to(config, where).identity
+    version = config.version and public(config.version, f"{where}.version")
+    return digest(config.kind, behind, prompt, config.decoding, version)

@@ -1,0 +1,126 @@
+"""A system's identity: a digest of all that can change its outputs, and of nothing else."""
+
+import json
+import os
+import shlex
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from evalpipe.calls.modules import function_digest, source_digest, source_file
+from evalpipe.calls.route import route_to
+from evalpipe.calls.secrets import map_text, public
+from evalpipe.config import callables
+from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
+from evalpipe.config.tables import Table
+from evalpipe.errors import EvalpipeError, suggest
+from evalpipe.identity import digest, file_digest
+from evalpipe.traffic.files import find_files
+
+ELEMENTS = ("model", "prompt", "retrieval_snapshot", "tools", "decoding", "post_processing")
+NONE = "none"
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    kind: str
+    """model, python, command, http, recorded or logged."""
+    system_id: str
+    elements: dict[str, str]
+    """Each of `ELEMENTS` as a short text, which differs whenever the element does."""
+    prompt_text: str | None = None
+
+
+def resolve_system(project: Project, name: str) -> System:
+    """The system as its files are now. No user code is run."""
+    if name == LOGGED:
+        return System(LOGGED, LOGGED, digest(LOGGED), dict.fromkeys(ELEMENTS, "as logged"))
+    if name not in project.config.systems:
+        known = [*project.config.systems, LOGGED]
+        raise EvalpipeError(f'There is no system "{name}" in {CONFIG_FILE}. {suggest(name, known)}')
+    config, where = project.config.systems[name], f"systems.{name}"
+    prompt = project.read_text(config.prompt, f"{where}.prompt") if config.prompt else None
+    tools = tools_of(project, config, where)
+    post = config.post_processing
+    elements = {
+        "model": _answerer(project, config, where),
+        "prompt": NONE if prompt is None else digest(prompt),
+        "retrieval_snapshot": _snapshot(project, config, where),
+        "tools": digest(tools) if tools else NONE,
+        "decoding": json.dumps(config.decoding, sort_keys=True) if config.decoding else NONE,
+        "post_processing": f"{post} {function_digest(project.root, post, f'{where}.post_processing')}"
+        if post
+        else NONE,
+    }
+    return System(name, config.kind, digest(config.kind, elements), elements, prompt)
+
+
+def tools_of(project: Project, config: callables.System, where: str) -> Any:
+    """The tools, written in place or in a JSON file. Beside another kind than `model`, a plain name will do."""
+    tools = config.tools
+    if isinstance(tools, str) and tools.endswith(".json"):
+        try:
+            tools = json.loads(project.read_text(tools, f"{where}.tools"))
+        except ValueError as error:
+            raise EvalpipeError(f"{config.tools} ({where}.tools) is not valid JSON: {error}. Correct it.") from None
+    if config.kind == "model" and tools and not (isinstance(tools, list) and all(isinstance(t, dict) for t in tools)):
+        raise EvalpipeError(f"{where}.tools is not a list of tools. List them in OpenAI's form, or name a .json file.")
+    return tools
+
+
+def command_words(config: callables.System) -> list[str]:
+    """Split before any variable is filled in, so that a value with a space in it stays one argument."""
+    return shlex.split(config.command) if isinstance(config.command, str) else list(config.command or [])
+
+
+def table_digest(project: Project, table: Table) -> str:
+    """The digest of a recorded table's files, and of how they are read."""
+    return digest(sorted(file_digest(file) for file in find_files(project, table.path)), table.fields)
+
+
+def _answerer(project: Project, config: callables.System, where: str) -> str:
+    """What gives the answers: its name, its version, and a digest of what the name does not tell."""
+    declared = public(config.model, where) if config.model else None
+    behind: object = config.api_base and public(config.api_base, where)
+    name = config.kind
+    if config.python:
+        name, behind = config.python, [behind, function_digest(project.root, config.python, where)]
+    elif config.command:
+        behind = [behind, _command_contents(project, command_words(config), where)]
+    elif config.http:
+        behind = [behind, map_text(config.http.model_dump(exclude={"headers"}), lambda text: public(text, where))]
+    elif config.recorded:
+        behind = [behind, table_digest(project, config.recorded)]
+    else:
+        provider, model, behind = route_to(config, where).identity
+        name, declared = f"{provider}/{model}", None
+    version = config.version and f"version {public(config.version, f'{where}.version')}"
+    return " ".join(filter(None, [name, declared, version, digest(behind) if behind else None]))
+
+
+def _snapshot(project: Project, config: callables.System, where: str) -> str:
+    if config.retrieval_snapshot is None:
+        return NONE
+    name = public(config.retrieval_snapshot, f"{where}.retrieval_snapshot")
+    file = _project_file(project.root, name)
+    return f"{file.name} {file_digest(file)}" if file else name
+
+
+def _command_contents(project: Project, words: list[str], where: str) -> object:
+    words = [public(word, f"{where}.command").replace(str(project.root), ".") for word in words]
+    paths = [word.rpartition("=")[2] if word.startswith("-") else word for word in words]
+    modules = [word for flag, word in pairwise(words) if flag == "-m" and word.replace(".", "_").isidentifier()]
+    sources = [source_file(project.root, module + end) for module in modules for end in ("", ".__main__")]
+    files = [_project_file(project.root, str(path)) for path in [*paths, *sources] if path]
+    return words, [source_digest(file) for file in files if file]
+
+
+def _project_file(root: Path, written: str) -> Path | None:
+    """The project's own file of that name. A virtual environment is no part of it: it differs between machines."""
+    file = Path(os.path.normpath(root / written))
+    if not os.path.isfile(file) or not file.is_relative_to(root):  # noqa: PTH113 (Path.is_file raises on a long word)
+        return None
+    folders = [folder for folder in file.parents if folder.is_relative_to(root) and folder != root]
+    return None if any((folder / "pyvenv.cfg").exists() for folder in folders) else file
