@@ -6,7 +6,13 @@ from collections.abc import Iterator
 
 from evalpipe.privacy.cues import Cue, cue_before
 from evalpipe.privacy.found import Found
-from evalpipe.privacy.phones import international_phones, international_value, is_national_phone, national_value
+from evalpipe.privacy.phones import (
+    EXTENSION,
+    international_phones,
+    international_value,
+    is_national_phone,
+    national_value,
+)
 
 # A number that is joined to a word or to more digits is a piece of something else: ORD-4673395, 0.4673395.
 _START = r"(?<![A-Za-z0-9_#$€£¥₺₹])(?<![A-Za-z0-9][-/])(?<!\d[.,:])"
@@ -33,9 +39,7 @@ _LAID_OUT_ID = re.compile(_START + "(?:" + "|".join(f"({layout})" for layout in 
 _LETTERED_ID = re.compile(
     _START + r"(?:[A-Z]{2}(?: \d\d){3} [A-D]|(?=[A-Za-z]{0,3}\d)(?=\d{0,17}[A-Za-z])[A-Za-z0-9]{7,18})" + _END
 )
-_NUMBER = re.compile(
-    _START + r"((?:\(\d{1,5}\)[ -]?)?\d++(?:(?:[ ./-]| ?\(\d{1,5}\) ?)\d++)*+)(?: ?(?:x|ext\.? ?)\d{1,5})?"
-)
+_NUMBER = re.compile(_START + r"((?:\(\d{1,5}\)[ -]?)?\d++(?:(?:[ ./-]| ?\(\d{1,5}\) ?)\d++)*+)" + EXTENSION.pattern)
 _NUMBER_END = re.compile(
     _END + r"(?!,\d\d?(?!\d)| ?(?:[%$€£¥₺₹円元원]|(?:USD|EUR|GBP|TRY|TL|JPY|IDR|kr|zł|euros?|dollars|times)\b))"
 )

@@ -7,6 +7,7 @@ from evalpipe.privacy.cues import Cue
 from evalpipe.privacy.found import Found
 
 _INTERNATIONAL = re.compile(r"(?<![A-Za-z0-9+])\(?\+ ?[1-9]\d{0,14}(?:[ .()/-]{1,3}\d{1,12}){0,7}(?!\d)")
+EXTENSION = re.compile(r"(?: ?(?:x|ext\.? ?)\d{1,5})?")
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}")
 _AREA_CODE = re.compile(r"(?:0[1-9]\d{0,3}[ ./-]|(?:8 ?)?\(\d{2,5}\)).*")
 _REGIONS = ("US", "GB", "DE", "FR", "ES", "IT", "NL", "PL", "TR", "BR", "JP", "IN", "CN", "KR", "RU", "AU")
@@ -44,42 +45,33 @@ def international_phones(text: str) -> Iterator[Found]:
             digits = sum(map(str.isdigit, written[:end]))
             if digits >= (8 if strict else 10) and (value := international_value(written[:end], strict=strict)):
                 bracketed = written[0] == "(" and ")" not in written[:end]
-                yield Found("phone", match.start() + bracketed, match.start() + end, value)
+                extension = EXTENSION.match(text, match.start() + end)
+                yield Found("phone", match.start() + bracketed, (extension or match).end(), value)
                 break
 
 
 def is_national_phone(written: str, digits: str, cue: Cue) -> bool:
     if not 7 <= len(digits) <= 13 or cue == Cue("other", direct=True):
         return False
-    if cue == Cue("phone", direct=True) or (_NORTH_AMERICAN.fullmatch(written) and _in_use(digits, ("US",), True)):
+    if cue == Cue("phone", direct=True):
         return True
+    if _NORTH_AMERICAN.fullmatch(written):
+        return digits[-10] not in "01"
     if cue.kind == "other" or len(digits) < 9:
         return False
-    if _AREA_CODE.fullmatch(written) or (cue.kind == "phone" and written != digits):
-        return _in_use(digits, _REGIONS) and (len(digits) > 9 or cue.kind == "phone")
-    return bool(re.fullmatch(r"0[1-9]\d{8,10}", written)) and _is_mobile(digits)
+    if written != digits and (cue.kind == "phone" or (_AREA_CODE.fullmatch(written) and len(digits) > 9)):
+        return _in_use(digits, _REGIONS)
+    return bool(re.fullmatch(r"0[1-9]\d{8,10}", written)) and _in_use(digits, _TRUNK_ZERO_REGIONS, mobile=True)
 
 
-def _in_use(digits: str, regions: tuple[str, ...], or_could_be: bool = False) -> bool:
+def _in_use(digits: str, regions: tuple[str, ...], *, mobile: bool = False) -> bool:
     import phonenumbers
 
-    test = phonenumbers.is_possible_number if or_could_be else phonenumbers.is_valid_number
     for region in regions:
         try:
-            if test(phonenumbers.parse(digits, region)):
-                return True
+            use = phonenumbers.number_type(phonenumbers.parse(digits, region))
         except phonenumbers.NumberParseException:
             continue
-    return False
-
-
-def _is_mobile(digits: str) -> bool:
-    import phonenumbers
-
-    for region in _TRUNK_ZERO_REGIONS:
-        try:
-            if phonenumbers.number_type(phonenumbers.parse(digits, region)) == phonenumbers.PhoneNumberType.MOBILE:
-                return True
-        except phonenumbers.NumberParseException:
-            continue
+        if use == phonenumbers.PhoneNumberType.MOBILE or (not mobile and use != phonenumbers.PhoneNumberType.UNKNOWN):
+            return True
     return False
