@@ -1,0 +1,50 @@
+import pytest
+
+from evalpipe.checks.conditions import applies
+from evalpipe.errors import EvalpipeError
+from evalpipe.systems.output import Output
+from evalpipe.tasksets.item import Item
+
+ITEMS = [
+    Item("a", "it's late", ["doc"], "yes", {"intent": "abuse", "turns": 10, "vip": True, "zip": "007", "note": None}),
+    Item("b", [{"role": "user", "content": "refund ş"}], [], None, {"intent": "refund", "turns": 2.5, "vip": False}),
+    Item("c", "hello"),
+]
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("intent != 'abuse'", "b"),
+        ("turns > 9", "a"),
+        ("vip", "a"),
+        ("not VIP -- a comment", "b"),
+        ("zip = '007'", "a"),
+        ("intent is null", "c"),
+        ("note = 'x' or note > 3 or len(note) > 0 or note like 'a%'", ""),
+        ("input like '%refund ş%'", "b"),
+        ("reference is not null", "a"),
+        ("context is not null", "ab"),
+        ("len(context) > 0", "a"),
+        ("true", "abc"),
+    ],
+)
+def test_a_condition_selects_the_items_that_it_is_true_of(expression, expected):
+    assert applies(expression, ITEMS, None, "here") == [item.item_id in expected for item in ITEMS]
+
+
+def test_the_systems_own_context_replaces_the_items_whether_list_or_text():
+    outputs = {"a": Output("x", context=[]), "b": Output("x"), "c": Output("x", context="a passage")}
+    assert applies("len(context) > 0", ITEMS, outputs, "here") == [False, False, True]
+
+
+@pytest.mark.parametrize("expression", ["intnet = 'x'", "intent = ", "intent", "turns", "count(*) > 0", "f(intent)"])
+def test_a_bad_condition_names_its_place_and_the_attributes(expression):
+    with pytest.raises(EvalpipeError, match=r"rubric\.tone.*intent, note, turns, vip, zip, input"):
+        applies(expression, ITEMS, None, "rubric.tone")
+
+
+def test_an_error_quotes_no_item():
+    with pytest.raises(EvalpipeError) as raised:
+        applies("input::int > 0", ITEMS, None, "here")
+    assert "late" not in str(raised.value)

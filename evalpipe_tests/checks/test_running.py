@@ -1,0 +1,144 @@
+import http.server
+import json
+import threading
+
+import pytest
+
+from evalpipe.checks.running import checks_version, run_checks, validate_checks
+from evalpipe.checks.summary import summarise
+from evalpipe.config.loading import load_project
+from evalpipe.errors import EvalpipeError
+from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.systems.output import Output
+from evalpipe.tasksets.item import Item
+
+DRAFT = {"type": "object", "required": ["body"], "properties": {"body": {"$ref": "parts/text.json#/$defs/text"}}}
+TEXT = {"$defs": {"text": {"type": "string"}}}
+
+
+def project_with(folder, checks, schema=DRAFT, text=TEXT):
+    (folder / "parts").mkdir(parents=True, exist_ok=True)
+    (folder / "draft.json").write_text(json.dumps(schema))
+    (folder / "parts/text.json").write_text(json.dumps(text))
+    (folder / "evalpipe.yaml").write_text(f"checks: [{checks}]")
+    return load_project(folder)
+
+
+def detail(project, output):
+    return run_checks(project, [Item("a", "hi")], {"a": output})[-1].detail
+
+
+@pytest.mark.parametrize("schema", [DRAFT, DRAFT | {"$id": "https://shop.example/schemas/draft.json"}])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"body": 1}', "$.body: 1 is not of type 'string'"),
+        ("{}", "'body' is a required property"),
+        ('{"body": "x", "n": NaN}', "NaN is no JSON value"),
+        ('```json\n{"body": "x"}\n```', "code fence"),
+        ('{"body": "x"} Anything else?', "not JSON: Extra data"),
+    ],
+)
+def test_a_format_failure_says_what_was_found(tmp_path, schema, text, expected):
+    project = project_with(tmp_path, "json_schema: draft.json", schema)
+    assert expected in detail(project, Output(text))
+    assert detail(project, Output('{"body": "x"}')) is None
+
+
+def test_an_inline_schema_is_applied(tmp_path):
+    project = project_with(tmp_path, "json_schema: {schema: {type: array, maxItems: 1}}")
+    assert "too long" in detail(project, Output("[1, 2]"))
+
+
+@pytest.mark.parametrize(
+    ("checks", "schema", "expected"),
+    [
+        ("json_schema: draft.json", {"type": "objekt"}, "not a valid JSON schema"),
+        ("json_schema: draft.json", [1], "not a valid JSON schema"),
+        ("json_schema: draft.json", {"pattern": "("}, "not a valid JSON schema"),
+        ("json_schema: draft.json", {"items": {"$ref": "gone.json"}}, "gone.json"),
+        ("json_schema: absent.json", {}, "absent.json"),
+        ("no_refusal: {when: tone = 1}", {}, "check no_refusal"),
+    ],
+)
+def test_a_bad_check_is_an_error_before_any_output_exists(tmp_path, checks, schema, expected):
+    with pytest.raises(EvalpipeError, match=expected):
+        validate_checks(project_with(tmp_path, checks, schema), [Item("a", "hi")])
+
+
+def test_no_schema_is_fetched(tmp_path):
+    asked = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        project = project_with(tmp_path, "json_schema: draft.json", {"$ref": f"http://127.0.0.1:{server.server_port}/"})
+        with pytest.raises(EvalpipeError, match="Nothing is fetched"):
+            detail(project, Output("{}"))
+        server.shutdown()
+    assert not asked
+
+
+def test_a_check_that_crashes_is_an_error(tmp_path):
+    with pytest.raises(EvalpipeError, match="json_schema crashed on item a"):
+        detail(project_with(tmp_path, "json_schema: draft.json", {"$ref": "#"}), Output("{}"))
+
+
+def test_only_answers_that_a_check_is_about_get_a_result(tmp_path):
+    items = [Item(name, name) for name in ("error", "empty", "excluded", "refused", "missing")]
+    refusal = Output("I can't help with that.")
+    outputs = {"error": Output(error="boom"), "empty": Output(" "), "excluded": refusal, "refused": refusal}
+    results = run_checks(project_with(tmp_path, "no_refusal: {when: input != 'excluded'}"), items, outputs)
+    assert [(result.check, result.item_id, result.passed) for result in results] == [
+        ("answered", "error", False),
+        ("answered", "empty", False),
+        ("answered", "excluded", True),
+        ("answered", "refused", True),
+        ("no_refusal", "refused", False),
+    ]
+
+
+@pytest.mark.parametrize("key", [None, b"key"])
+def test_no_pii_passes_the_shops_own_details_however_spelled_and_no_others(tmp_path, key):
+    project = project_with(tmp_path, "no_pii: {allow: [help@shop.example, 020 7946 0958]}")
+
+    def output(text):
+        pseudonymiser = Pseudonymiser(key)
+        return Output(pseudonymiser.clean(text), leaks=pseudonymiser.leaks())
+
+    assert detail(project, output("Write to Help@Shop.example or ring +44 20 7946 0958.")) is None
+    assert detail(project, output("Write to help@shop.example or jo@mail.example.")).endswith("as Email-002")
+
+
+def test_the_version_follows_what_can_change_a_result_and_nothing_else(tmp_path):
+    def version(checks="json_schema: draft.json", folder="one", **files):
+        return checks_version(project_with(tmp_path / folder, checks, **files))
+
+    assert version() == version(folder="two") == version("{json_schema: draft.json, warn: true, max_rate: 0.1}")
+    changed = [
+        version(),
+        version(schema={}),
+        version(text={"$defs": {"text": {}}}),
+        version("{json_schema: draft.json, when: vip}"),
+        version("no_pii"),
+        version("no_pii: {allow: a@b.example}"),
+    ]
+    assert len(set(changed)) == len(changed)
+
+
+def test_a_summary_counts_hidden_failures_and_shows_none(tmp_path):
+    project = project_with(tmp_path, "no_refusal, no_refusal: {max_rate: 0.5}, no_refusal: {warn: true}")
+    items = [Item(str(number), "hi") for number in range(10)]
+    outputs = {item.item_id: Output("I can't help with that." if item.item_id < "5" else "Yes") for item in items}
+    summaries = summarise(project, run_checks(project, items, outputs), hidden={"0"})
+    assert [(one.name, one.failed, one.passed, one.blocks) for one in summaries] == [
+        ("answered", 0, True, False),
+        ("no_refusal", 5, False, True),
+        ("no_refusal_2", 5, True, False),
+        ("no_refusal_3", 5, False, False),
+    ]
+    assert [line[:7] for line in summaries[1].examples] == ["item 1:", "item 2:", "item 3:"]
