@@ -1,1 +1,33 @@
-"""Starting projects, copied into a user's folder."""
+"""The demo and the starting projects."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from evalpipe.errors import EvalpipeError, suggest
+from evalpipe.templates import drafting
+from evalpipe.templates.template import Step, Template, Tour
+
+__all__ = ["TEMPLATES", "Step", "Tour", "write_template"]
+
+TEMPLATES: dict[str, Callable[[str | None, str | None], Template]] = {"drafting": drafting.build}
+
+
+def write_template(name: str, folder: Path, model: str | None = None, api_base: str | None = None) -> Tour:
+    """Write a whole project into `folder`. Writing it twice is harmless, and nobody's file is overwritten."""
+    if name not in TEMPLATES:
+        raise EvalpipeError(f'There is no template "{name}". {suggest(name, TEMPLATES)}')
+    if api_base and not model:
+        raise EvalpipeError("An endpoint was given without a model. Name the model that it serves with --model.")
+    template = TEMPLATES[name](model, api_base)
+    files = {folder / path: text.encode() for path, text in template.files.items()}
+    try:
+        for file, content in files.items():
+            if file.exists() and file.read_bytes() != content:
+                raise EvalpipeError(f"{file} exists, and is not the template's. Name a new or empty folder.")
+        for file, content in files.items():
+            if not file.exists():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+    except OSError as error:
+        raise EvalpipeError(f"{error.filename} cannot be written: {error.strerror}. Name another folder.") from None
+    return template.tour

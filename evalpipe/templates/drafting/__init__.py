@@ -1,0 +1,51 @@
+"""The default demo: a message drafter with six tones and ten languages."""
+
+import json
+from pathlib import Path
+
+from evalpipe.templates.drafting.traffic import generate_log
+from evalpipe.templates.template import Step, Template, Tour, files_in
+
+_HERE = Path(__file__).parent
+_FEATURE = "This project drafts a message from a short note, in six tones and ten languages."
+_FREEZE = Step("Draw a task set from the logs, with pseudonyms for names, addresses and phone numbers.", ["freeze"])
+_SCORE = Step("Score v1, the version in production.", ["score", "v1"])
+
+
+def build(model: str | None, api_base: str | None) -> Template:
+    files = files_in(_HERE / "project") | {"logs/requests.jsonl": generate_log()}
+    if model:
+        return _with_model(files, model, api_base)
+    introduction = (
+        f"{_FEATURE} Its traffic, system and judge are made up: the logs are generated, and the system and the judge "
+        "are plain functions in app/, so it needs no key and no network."
+    )
+    steps = [
+        _FREEZE,
+        _SCORE,
+        Step("v2 slips less often and breaks nothing, so it should be promoted.", ["gate", "v2"]),
+        Step("v3 sometimes wraps its JSON in a code fence. A check should block it, with no judge.", ["gate", "v3"]),
+        Step("v4 has a better mean, but loses the tone in Turkish, a small language here.", ["gate", "v4"]),
+    ]
+    return Template(files, Tour(introduction, steps))
+
+
+def _with_model(files: dict[str, str], model: str, api_base: str | None) -> Template:
+    files = {path: text for path, text in files.items() if not path.startswith("app/")}
+    files |= files_in(_HERE / "with_model")
+    endpoint = f"model: {json.dumps(model)}" + (f", api_base: {json.dumps(api_base)}" if api_base else "")
+    shared = files["evalpipe.yaml"].partition("\nsystems:")[0]
+    smaller = shared.replace("size: 400", "size: 60 ").replace("min_per_group: 20", "min_per_group: 3 ")
+    files["evalpipe.yaml"] = smaller + "\n" + files.pop("systems.yaml").replace("model: MODEL", endpoint)
+    introduction = (
+        f"{_FEATURE} Its traffic is made up. The systems and the judge are {model}, on a small set, so the verdicts "
+        "depend on that model and its provider may charge for the calls."
+    )
+    steps = [
+        _FREEZE,
+        _SCORE,
+        Step("v2's prompt spells out the tone and the details to keep.", ["gate", "v2"]),
+        Step("v3's prompt asks for a code fence, which the application cannot parse.", ["gate", "v3"]),
+        Step("v4's prompt is v2's, with a rule that goes against the requested tone in Turkish.", ["gate", "v4"]),
+    ]
+    return Template(files, Tour(introduction, steps))

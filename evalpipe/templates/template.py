@@ -1,0 +1,32 @@
+"""What a starting project is made of."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    sentence: str
+    arguments: list[str]
+    """What follows `evalpipe` on the command line."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tour:
+    introduction: str
+    steps: list[Step]
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    files: dict[str, str]
+    """Each file's text, by its path in the project."""
+    tour: Tour
+
+
+def files_in(folder: Path) -> dict[str, str]:
+    return {
+        file.relative_to(folder).as_posix(): file.read_text(encoding="utf-8")
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and file.suffix != ".pyc"
+    }
