@@ -12,7 +12,8 @@ _CUES = {
         reisepass\w* passeport pasaporte passaporte? codice.fiscale s[ée]curit[ée].sociale personnummer""",
     "phone": r"""(?:tele|cell)?phones? t[ée]l t[ée]l[ée](?:ph|f)on\w* mobile? m[óo]vil cell cell?ular\w* fax desk
         landline hotline whatsapp sms handy\w* rufnummer portable telem[óo]vel telefoon\w* cep call(?:ed|ing)? ring dial
-        text reach(?:ed|able)? answering messages? contact (?:my|his|her|their|our).(?:new.)?number anruf\w* ruf(?:en)?
+        (?:text|messages?)\s(?:me|us|him|her|them|to|on|at) reach(?:ed|able)? answering contact
+        (?:my|his|her|their|our).(?:new.)?number anruf\w* ruf(?:en)?
         erreich\w* appel\w* joindre ll[áa]m[ae]\w* lig(?:ue|ar|a) chiam\w* bel zadzwo\w* numaram\w*
         тел телефон\w* \w*звони\w*""",
     "card": r"""cards? cc visa mastercard amex maestro \w*karte\w* carte tarjeta cart[ãa]o carta kart\w* \w*kaart

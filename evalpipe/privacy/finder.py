@@ -12,7 +12,7 @@ from evalpipe.privacy.numbers import numbers
 __all__ = ["Found", "candidates", "find", "without_overlaps"]
 
 _LOOKALIKE = re.compile(r"[\xa0\u2007\u2009\u202f\u2010-\u2013\u2212\uff01-\uff5e]|[^\D0-9]")
-_DIGITS = re.compile(r"[0-9](?:[ ()./-]{0,3}[0-9]){4}")
+_DIGITS = re.compile(r"[0-9](?:[ ()./A-Za-z-]{0,3}[0-9]){4}")
 
 # Scripts that put no space before an address are left out, so that the words next to it stay.
 _LETTER = r"A-Za-z0-9\xc0-\xd6\xd8-\xf6\xf8-\u024f\u0300-\u052f"

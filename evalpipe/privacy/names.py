@@ -18,6 +18,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khme
 _WORD = regex.compile(rf"(?V1)([{_UNSPACED}]+)|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+")
 _ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("ıøłđ", "iold")
 _WITHIN_A_NAME = regex.compile(r"[ \xa0\u3000._・'’-]{0,2}")
+_IRISH_PREFIX = regex.compile(r"(?<=\bO['’])")
 _LONGEST_UNSPACED = 16
 _MOST_PARTS = 8
 
@@ -74,7 +75,8 @@ def find_names(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[F
                 at, pseudonym = longer
                 last = found[at]
             if last is not first or (_stands_alone(text, first) and not (is_key and text[first.start].islower())):
-                yield Found("contact", first.start, last.end, pseudonym)
+                prefixed = bool(_IRISH_PREFIX.match(text, first.start))
+                yield Found("contact", first.start - 2 * prefixed, last.end, pseudonym)
         at += 1
 
 

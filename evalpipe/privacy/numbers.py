@@ -95,7 +95,7 @@ def _cards(text: str, label: str) -> Iterator[Found]:
             continue
         # One order number in ten passes Luhn's test too.
         cue = cue_before(text, match.start(), label)
-        if cue.kind == "card" or (_ISSUED_CARD.fullmatch(value) and cue != Cue("other", direct=True)):
+        if cue.kind == "card" or (_ISSUED_CARD.fullmatch(value) and (match[2] or cue != Cue("other", direct=True))):
             yield Found("card", match.start(), match.end(1), value)
 
 

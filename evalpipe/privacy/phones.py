@@ -57,11 +57,11 @@ def is_national_phone(written: str, digits: str, cue: Cue) -> bool:
         return True
     if _NORTH_AMERICAN.fullmatch(written):
         return digits[-10] not in "01"
-    if cue.kind == "other" or len(digits) < 9:
-        return False
-    if written != digits and (cue.kind == "phone" or (_AREA_CODE.fullmatch(written) and len(digits) > 9)):
-        return _in_use(digits, _REGIONS)
-    return bool(re.fullmatch(r"0[1-9]\d{8,10}", written)) and _in_use(digits, _TRUNK_ZERO_REGIONS, mobile=True)
+    if written != digits:
+        telling = len(digits) >= 9 if cue.kind == "phone" else len(digits) >= 10 and _AREA_CODE.fullmatch(written)
+        return bool(telling) and _in_use(digits, _REGIONS)
+    has_trunk_zero = cue.kind != "other" and bool(re.fullmatch(r"0[1-9]\d{8,10}", digits))
+    return has_trunk_zero and _in_use(digits, _TRUNK_ZERO_REGIONS, mobile=cue.kind != "phone")
 
 
 def _in_use(digits: str, regions: tuple[str, ...], *, mobile: bool = False) -> bool:
