@@ -21,7 +21,7 @@ def v2(item: Mapping[str, Any]) -> str:
 def v3(item: Mapping[str, Any]) -> str:
     """As good as v2, but a long draft comes in a code fence."""
     draft = v2(item)
-    return f"```json\n{draft}\n```" if len(draft) > 200 else draft
+    return f"```json\n{draft}\n```" if len(draft) > 180 else draft
 
 
 def v4(item: Mapping[str, Any]) -> str:
