@@ -4,7 +4,6 @@ import importlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from functools import reduce
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path, PurePosixPath
 from types import CodeType
@@ -125,11 +124,13 @@ def load_function(root: Path, function: str, where: str) -> Callable[..., Any]:
     except (Exception, SystemExit) as error:
         raise EvalpipeError(
             f"{where}: importing {module_name} raised {type(error).__name__}: {Secrets().hide(str(error))}. "
-            f'Make `python -c "import {module_name}"` work in the project\'s folder, with the Python that runs evalpipe.'
+            f"Make that import work from the project's folder, in the Python that runs evalpipe."
         ) from None
     if Path(getattr(module, "__file__", None) or "").resolve() != file.resolve():
         raise EvalpipeError(f'{where}: another module is already called "{module_name}". Rename {file.name}.')
-    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+    found: object = module
+    for part in name.split("."):
+        found = getattr(found, part, None)
     if not callable(found):
         functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
         raise EvalpipeError(f'{where}: {module_name} has no function "{name}". {suggest(name, functions)}')

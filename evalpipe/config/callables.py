@@ -1,15 +1,19 @@
 """Systems and judges: the things that get called, and the limits on calling them."""
 
+import shlex
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from evalpipe.config.base import Json, JsonObject, KeyProblem, Section, Text
 from evalpipe.config.tables import Table
-from evalpipe.errors import either
+from evalpipe.errors import either, suggest
 
 Function = Annotated[str, Field(pattern=r"^[\w./-]+:[\w.]+$")]
 Dollars = Annotated[float, Field(ge=0)]
+
+ANSWER_FIELDS = ("output", "context", "tool_calls", "cost_usd")
+_NOT_DECODING = ("model", "messages", "stream", "tools", "api_key", "api_base", "timeout", "num_retries", "max_retries")
 
 
 class Price(Section):
@@ -49,6 +53,14 @@ class Callee(Limits):
         """Beside another kind, `model` only declares which model is behind it."""
         return next(kind for kind in self.KINDS if getattr(self, kind) is not None)
 
+    @field_validator("decoding")
+    @classmethod
+    def _only_decoding(cls, decoding: dict[str, Any]) -> dict[str, Any]:
+        for key in decoding:
+            if key in _NOT_DECODING:
+                raise KeyProblem(key, f'evalpipe sets "{key}" itself, from the keys beside decoding. Remove it here.')
+        return decoding
+
     @model_validator(mode="after")
     def _one_kind(self) -> "Callee":
         given = [kind for kind in self.KINDS if getattr(self, kind) is not None]
@@ -66,6 +78,14 @@ class Http(Section):
     body: Json = None
     fields: dict[str, Text] = {}
 
+    @field_validator("fields")
+    @classmethod
+    def _known_fields(cls, fields: dict[str, str]) -> dict[str, str]:
+        for name in fields:
+            if name not in ANSWER_FIELDS:
+                raise KeyProblem(name, f'unknown key "{name}". {suggest(name, ANSWER_FIELDS)}')
+        return fields
+
 
 class System(Callee):
     KINDS = ("python", "command", "http", "recorded", "model")
@@ -75,6 +95,21 @@ class System(Callee):
     tools: Json = None
     retrieval_snapshot: Text | None = None
     post_processing: Function | None = None
+
+    @property
+    def command_words(self) -> list[str]:
+        """Split before any variable is filled in, so that a value with a space in it stays one argument."""
+        return shlex.split(self.command) if isinstance(self.command, str) else list(self.command or [])
+
+    @model_validator(mode="after")
+    def _a_program(self) -> "System":
+        try:
+            words = self.command_words
+        except ValueError:
+            raise KeyProblem("command", "a quote is never closed. Close it, or list the arguments.") from None
+        if self.command is not None and not words:
+            raise KeyProblem("command", "the command is empty. Name a program.")
+        return self
 
     @model_validator(mode="after")
     def _versioned(self) -> "System":

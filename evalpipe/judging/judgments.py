@@ -1,18 +1,87 @@
 """Cases in, labels out. Whatever is not an anchor's label is missing evidence, never a score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
+from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
+from evalpipe.calls.runner import Call, Callee, run_calls, unanswered
 from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
+from evalpipe.judging.askers import ask_function, ask_model, estimate_model
 from evalpipe.judging.case import Case as Case
 from evalpipe.judging.case import Labelled as Labelled
-from evalpipe.judging.judge import Judge
+from evalpipe.judging.judge import Judge, judgment_key
+from evalpipe.judging.label_table import agree, read_labels
 
 
 def judge_cases(project: Project, judge: Judge, cases: Sequence[Case], tally: Tally) -> list[Labelled | Missing]:
-    raise NotImplementedError
+    """Each case's judgment, in order. Computed dimensions and recorded labels are not counted as calls."""
+    answers: dict[int, Answer] = {}
+    for computed, places in _by_labeller(judge, cases).items():
+        chosen = [cases[place] for place in places]
+        if computed:
+            where, function = f"rubric.{computed}", project.config.rubric[computed].python or ""
+            callee = Callee("judge", where, Limits(), partial(ask_function, project, function, where, computed=True))
+            found = run_calls(project, callee, _calls(judge, chosen), Tally())
+        elif judge.kind == "recorded":
+            found = list(_recorded(project, judge, chosen))
+        else:
+            found = run_calls(project, _callee(project, judge), _calls(judge, chosen), tally)
+        answers.update(zip(places, found, strict=True))
+    return [_judgment(project, case, answers[place]) for place, case in enumerate(cases)]
 
 
 def estimate_judging(project: Project, judge: Judge, cases: Sequence[Case]) -> Estimate:
-    raise NotImplementedError
+    """What `judge_cases` would still have to pay for."""
+    if judge.kind == "recorded":
+        return Estimate()
+    calls = unanswered(project, _calls(judge, [case for case in cases if case.dimension not in judge.computed]))
+    if not calls:
+        return Estimate()
+    if judge.kind == "python":
+        return Estimate(len(calls), None)
+    return estimate_model(project, judge, [call.request for call in calls])
+
+
+def _by_labeller(judge: Judge, cases: Sequence[Case]) -> dict[str | None, list[int]]:
+    """The places of each computed dimension's cases, and under None the judge's own."""
+    places: dict[str | None, list[int]] = {}
+    for place, case in enumerate(cases):
+        places.setdefault(case.dimension if case.dimension in judge.computed else None, []).append(place)
+    return places
+
+
+def _calls(judge: Judge, cases: Sequence[Case]) -> list[Call[Case]]:
+    return [Call(judgment_key(judge, case), case.item.item_id, case) for case in cases]
+
+
+def _callee(project: Project, judge: Judge) -> Callee[Case]:
+    config, where = project.config.judges[judge.name], f"judges.{judge.name}"
+    if config.python:
+        return Callee("judge", where, config, partial(ask_function, project, config.python, where, computed=False))
+    return Callee("judge", where, config, partial(ask_model, project, judge))
+
+
+def _recorded(project: Project, judge: Judge, cases: Sequence[Case]) -> Iterator[Answer]:
+    table = project.config.judges[judge.name].recorded
+    assert table is not None
+    labels = {(label.id, label.system, label.dimension): label for label in read_labels(project, table)}
+    for case in cases:
+        keys = [(one or "", case.system_name, case.dimension) for one in (case.item.item_id, case.item.request_id)]
+        if found := [labels[key] for key in keys if key in labels]:
+            agree(found[0], found[-1])
+            yield Answer({"label": found[0].label})
+        else:
+            yield Answer(
+                Missing(f"the recorded labels have none for this item, {case.system_name} and {case.dimension}")
+            )
+
+
+def _judgment(project: Project, case: Case, answer: Answer) -> Labelled | Missing:
+    if isinstance(answer.value, Missing):
+        return answer.value
+    label = answer.value["label"]
+    score = project.config.rubric[case.dimension].score(label)
+    return Labelled(label, score, answer.value.get("reason"), answer.cost_usd)

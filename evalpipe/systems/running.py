@@ -1,18 +1,142 @@
 """Items in, outputs out. The system's own failure is an output; a provider's outage is missing evidence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
+from evalpipe.calls.failures import Failed, Transient
+from evalpipe.calls.functions import UserFunction
+from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Estimate, Tally
-from evalpipe.config.project import Project
-from evalpipe.systems.output import Output
+from evalpipe.calls.model import Bill
+from evalpipe.calls.pacer import Pacer
+from evalpipe.calls.runner import Ask, Call, Callee, Run, run_calls, unanswered
+from evalpipe.calls.secrets import Secrets
+from evalpipe.calls.tally import Estimate, Tally, total_cost
+from evalpipe.config.callables import Limits
+from evalpipe.config.project import LOGGED, Project
+from evalpipe.identity import digest
+from evalpipe.privacy.key import key_digest, project_key
+from evalpipe.privacy.leak import Leak
+from evalpipe.systems.command_kind import CommandKind
+from evalpipe.systems.kind import Kind
+from evalpipe.systems.output import Output, cleaned
+from evalpipe.systems.python_kind import PythonKind
+from evalpipe.systems.recorded_kind import RecordedKind
+from evalpipe.systems.replies import from_value
 from evalpipe.systems.system import System
+from evalpipe.systems.view import view_of
 from evalpipe.tasksets.item import Item
 
+_Request = tuple[Item, Any]
 
-def run_system(project: Project, system: System, items: Sequence[Item], tally: Tally) -> dict[str, Output | Missing]:
-    raise NotImplementedError
+
+def run_system(
+    project: Project, system: System, items: Sequence[Item], tally: Tally, repeat: int = 0
+) -> dict[str, Output | Missing]:
+    """Each item's output, by the item's id. Another `repeat` draws the outputs afresh."""
+    if system.kind == LOGGED:
+        return {item.item_id: Missing("the logs hold no output for this item") for item in items}
+    kind = _kind_of(project, system)
+    recorded = system.kind == "recorded"
+    # A live system sees only pseudonyms. A file may hold the very values that they stand for.
+    key = project_key(project) if recorded and any(item.replaced for item in items) else None
+    callee = Callee("system", kind.where, kind.config, partial(_asker, kind, key))
+    answers = run_calls(project, callee, _calls(kind, items, key, repeat), Tally() if recorded else tally)
+    return {item.item_id: _restored(answer) for item, answer in zip(items, answers, strict=True)}
 
 
 def estimate_system(project: Project, system: System, items: Sequence[Item]) -> Estimate:
-    raise NotImplementedError
+    """What `run_system` would still have to pay for."""
+    if system.kind == LOGGED:
+        return Estimate()
+    kind = _kind_of(project, system)
+    calls = unanswered(project, _calls(kind, items))
+    return kind.estimate([call.request[1] for call in calls]) if calls else Estimate()
+
+
+def _kind_of(project: Project, system: System) -> Kind:
+    """Two kinds are imported here, since they need heavy libraries that the others do without."""
+    match system.kind:
+        case "model":
+            from evalpipe.systems.model_kind import ModelKind
+
+            return ModelKind(project, system)
+        case "http":
+            from evalpipe.systems.http_kind import HttpKind
+
+            return HttpKind(project, system)
+        case "command":
+            return CommandKind(project, system)
+        case "recorded":
+            return RecordedKind(project, system)
+        case _:
+            return PythonKind(project, system)
+
+
+def _calls(kind: Kind, items: Sequence[Item], key: bytes | None = None, repeat: int = 0) -> list[Call[_Request]]:
+    calls = []
+    for item in items:
+        request = kind.request(item)
+        # The journalled output has been post-processed and cleaned, and both look at the whole item.
+        seen = [item.input, item.context, dict(item.attributes), dict(item.replaced)]
+        after = [seen, key and key_digest(key), kind.config.post_processing and item.item_id]
+        calls.append(Call(digest(kind.system.system_id, request, after, repeat), item.item_id, (item, request)))
+    return calls
+
+
+def _asker(kind: Kind, key: bytes | None, run: Run) -> Ask[_Request]:
+    answer, secrets = kind.prepare(run)
+    written = kind.config.post_processing
+    post_processing = run.function(written, f"{kind.where}.post_processing") if written else None
+    # Post-processing has the system's timeout, and is no request to count against its rate.
+    unpaced = Pacer(Limits(timeout_s=kind.config.timeout_s), kind.where)
+
+    async def ask(request: _Request) -> Answer:
+        item, sent = request
+        bill = Bill()
+        try:
+            output = await answer(sent, bill)
+        except Transient as failure:
+            return Answer(Missing(cleaned(Output(error=str(failure)), item, key).error or ""), bill.usd)
+        except Failed as failure:
+            output = Output(error=str(failure), cost_usd=bill.usd if kind.system.kind == "model" else None)
+        if post_processing and (output.error is None or output.text == ""):
+            output = await _post_processed(output, item, post_processing, unpaced)
+        return _journalled(output, item, key, secrets)
+
+    return ask
+
+
+async def _post_processed(output: Output, item: Item, function: UserFunction, pacer: Pacer) -> Output:
+    """A model's empty reply comes here too, since that is what a fallback is for."""
+    view = view_of(item) if output.context is None else view_of(item, context=output.context)
+    try:
+        value, _ = await pacer.attempt(lambda: function(output.text or "", view))
+        new = from_value(value)
+    except Failed as failure:
+        return replace(output, error=f"post_processing: {failure}")
+    return replace(
+        output,
+        text=new.text,
+        context=output.context if new.context is None else new.context,
+        tool_calls=new.tool_calls or output.tool_calls,
+        error=None if new.answered else output.error,
+        cost_usd=total_cost(output.cost_usd, new.cost_usd or 0),
+    )
+
+
+def _journalled(output: Output, item: Item, key: bytes | None, secrets: Secrets) -> Answer:
+    # Cleaning comes first, so that a key in the answer is a leak and not just a blank.
+    output = cleaned(output, item, key)
+    texts = {name: secrets.hide(getattr(output, name)) for name in ("text", "context", "tool_calls", "error")}
+    leaks = [[leak.kind, leak.pseudonym, leak.fingerprint] for leak in output.leaks]
+    return Answer({**texts, "latency_ms": output.latency_ms, "leaks": leaks}, output.cost_usd)
+
+
+def _restored(answer: Answer) -> Output | Missing:
+    if isinstance(answer.value, Missing):
+        return answer.value
+    leaks = tuple(Leak(*leak) for leak in answer.value["leaks"])
+    return Output(**{**answer.value, "leaks": leaks}, cost_usd=answer.cost_usd)

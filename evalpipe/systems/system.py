@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -70,11 +69,6 @@ def tools_of(project: Project, config: callables.System, where: str) -> Any:
     return tools
 
 
-def command_words(config: callables.System) -> list[str]:
-    """Split before any variable is filled in, so that a value with a space in it stays one argument."""
-    return shlex.split(config.command) if isinstance(config.command, str) else list(config.command or [])
-
-
 def table_digest(project: Project, table: Table) -> str:
     """The digest of a recorded table's files, and of how they are read."""
     return digest(sorted(file_digest(file) for file in find_files(project, table.path)), table.fields)
@@ -88,7 +82,7 @@ def _answerer(project: Project, config: callables.System, where: str) -> str:
     if config.python:
         name, behind = config.python, [behind, function_digest(project.root, config.python, where)]
     elif config.command:
-        behind = [behind, _command_contents(project, command_words(config), where)]
+        behind = [behind, _command_contents(project, config.command_words, where)]
     elif config.http:
         behind = [behind, map_text(config.http.model_dump(exclude={"headers"}), lambda text: public(text, where))]
     elif config.recorded:

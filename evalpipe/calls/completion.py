@@ -1,0 +1,73 @@
+"""A chat completion in OpenAI's form, which is what both transports give."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from evalpipe.calls.failures import Transient
+from evalpipe.calls.prices import Usage
+
+Messages = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    text: str
+    tool_calls: list[dict[str, Any]] | None
+    finish_reason: str | None
+    usage: Usage | None
+    latency_ms: float
+
+    @property
+    def why_empty(self) -> str:
+        advice = "; raise its token limit under decoding" if self.finish_reason == "length" else ""
+        return f"the model's reply was empty (finish_reason: {self.finish_reason}){advice}"
+
+
+class Refusal(Exception):
+    """A reply with an error status."""
+
+    def __init__(self, status: int, text: str, retry_after_s: float | None) -> None:
+        super().__init__(status)
+        self.status, self.text, self.retry_after_s = status, text, retry_after_s
+
+
+def read_completion(body: Any, latency_ms: float) -> Completion:
+    try:
+        choice = body["choices"][0]
+        message = choice["message"]
+        text = text_of(message.get("content")) or message.get("refusal") or ""
+        tool_calls = [_tool_call(call) for call in message.get("tool_calls") or []]
+        usage = _usage(body.get("usage"))
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise Transient("the reply is not a chat completion") from None
+    if choice.get("finish_reason") == "error":
+        raise Transient("the provider failed part of the way through its reply")
+    return Completion(text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms)
+
+
+def text_of(content: Any) -> str:
+    """The text of a message's content, which may be a list of parts."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(text_of, content)))
+    if isinstance(content, dict):
+        return text_of(content.get("text"))
+    return "" if content is None else str(content)
+
+
+def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
+    """Without its random id, so that equal answers are equal."""
+    function = call.get("function") or call["custom"]
+    arguments = function.get("arguments", function.get("input"))
+    with suppress(TypeError, ValueError):  # arguments that are not JSON are the model's answer too
+        arguments = json.loads(arguments)
+    return {"name": function["name"], "arguments": arguments}
+
+
+def _usage(usage: dict[str, Any] | None) -> Usage | None:
+    if not usage or not usage.get("prompt_tokens") or usage.get("completion_tokens") is None:
+        return None
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    written = usage.get("cache_creation_input_tokens")
+    return Usage(int(usage["prompt_tokens"]), int(usage["completion_tokens"]), int(cached or 0), int(written or 0))

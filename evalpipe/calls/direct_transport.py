@@ -1,0 +1,38 @@
+"""OpenAI-compatible endpoints, straight over HTTP."""
+
+import json
+from contextlib import AsyncExitStack
+from typing import Any
+
+import orjson
+
+from evalpipe.calls.completion import Completion, Refusal, read_completion
+from evalpipe.calls.failures import Transient
+from evalpipe.calls.route import Route
+from evalpipe.calls.web import Web, parse_url
+from evalpipe.errors import EvalpipeError
+
+
+class DirectTransport:
+    def __init__(self, route: Route, connections: AsyncExitStack, timeout_s: float) -> None:
+        base, key = parse_url(route.address() or ""), route.key()
+        if base is None:
+            raise EvalpipeError(f"{route.where}: api_base is not a URL. Write it like http://localhost:8000/v1.")
+        self._url = base.joinpath("chat/completions").with_query(base.query)
+        self._headers = {"Content-Type": "application/json"}
+        if key and not base.user:
+            self._headers["Authorization"] = f"Bearer {key}"
+        self._model = route.name
+        self._web = Web(connections, timeout_s)
+
+    async def send(self, request: dict[str, Any]) -> Completion:
+        body = orjson.dumps({"model": self._model, **request})
+        response = await self._web.request("POST", self._url, self._headers, body)
+        if response.status >= 300:
+            raise Refusal(response.status, response.text, response.retry_after_s)
+        try:
+            # orjson refuses half of a surrogate pair, which a reply cut at its token limit can end with.
+            reply = json.loads(response.text)
+        except ValueError:
+            raise Transient("the reply is not JSON") from None
+        return read_completion(reply, response.latency_ms)

@@ -1,0 +1,52 @@
+"""The ways in which one attempt at a call can fail. What every call would suffer is an EvalpipeError instead."""
+
+import math
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+
+
+class Failed(Exception):
+    """The callee's own failure on this request. It is a finding, and asking again would hide it."""
+
+
+class Transient(Exception):
+    """The provider's trouble, which may pass."""
+
+    def __init__(self, why: str, retry_after_s: float | None = None) -> None:
+        super().__init__(why)
+        self.retry_after_s = retry_after_s
+
+
+class Throttled(Transient):
+    """A rate limit, which holds for all calls."""
+
+
+class Unreachable(Transient):
+    """No connection could be made, so nothing was asked."""
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a reply asks us to wait, given as a number or as a date.
+
+    >>> retry_after({"retry-after": "2"}), retry_after({"retry-after": "soon"})
+    (2.0, None)
+    """
+    written = headers.get("retry-after", "")
+    if date := parsedate_tz(written):
+        return max(mktime_tz(date) - time.time(), 0)
+    try:
+        seconds = float(written)
+    except ValueError:
+        return None
+    return seconds if 0 <= seconds < math.inf else None
+
+
+def excerpt(text: str, limit: int = 500) -> str:
+    """The start of a message, cut between words: half of a key or an address could no longer be found and replaced.
+
+    >>> excerpt("write to  ada@example.org", limit=12)
+    'write to ...'
+    """
+    text = " ".join(text.split())
+    return text if len(text) <= limit else f"{text[:limit].rpartition(' ')[0]} ..."

@@ -1,0 +1,71 @@
+"""Calling the users' functions. One that hangs holds up neither the run nor the end of the process."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from functools import cache
+from time import perf_counter
+from typing import Any
+
+from evalpipe.calls.failures import Failed, excerpt
+
+_STUCK_AFTER_S = 1
+
+
+class UserFunction:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    async def __call__(self, *arguments: Any) -> tuple[Any, float]:
+        """What it returned, and after how many milliseconds. Whatever it raises, even SystemExit, becomes Failed."""
+        outcome: Future[tuple[Any, float]] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def call() -> None:
+            started = perf_counter()
+            try:
+                outcome.set_result((self._function(*arguments), (perf_counter() - started) * 1000))
+            except BaseException as error:
+                outcome.set_exception(_failure(error))
+
+        # A pool's threads are joined at exit, so a hung one would keep the process alive.
+        threading.Thread(target=call, name="evalpipe-function", daemon=True).start()
+        value, latency_ms = await asyncio.wrap_future(outcome)
+        if inspect.isawaitable(value):
+            value, more_ms = await _on_the_users_loop(value)
+            latency_ms += more_ms
+        return value, latency_ms
+
+
+def _failure(error: BaseException) -> Failed:
+    return Failed(excerpt(f"{type(error).__name__}: {error}"))
+
+
+@cache
+def _users_loop() -> asyncio.AbstractEventLoop:
+    """Not ours, which a blocking coroutine would freeze; and kept, since a module's clients are tied to one loop."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="evalpipe-coroutines", daemon=True).start()
+    return loop
+
+
+async def _on_the_users_loop(awaitable: Awaitable[Any]) -> tuple[Any, float]:
+    async def timed() -> tuple[Any, float]:
+        started = perf_counter()
+        try:
+            return await awaitable, (perf_counter() - started) * 1000
+        except BaseException as error:
+            raise _failure(error) from None
+
+    loop = _users_loop()
+    try:
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(timed(), loop))
+    except asyncio.CancelledError:
+        # If this call has blocked the loop for good, later ones must not be blamed for it.
+        ping = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop))
+        await asyncio.wait([ping], timeout=_STUCK_AFTER_S)
+        if not ping.done() and _users_loop() is loop:
+            _users_loop.cache_clear()
+        raise

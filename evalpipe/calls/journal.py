@@ -1,0 +1,78 @@
+"""Finished calls. One that is written here is never paid for again."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from filelock import FileLock
+
+from evalpipe.calls.missing import Missing
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+
+JOURNAL_FILE = "journal.sqlite"
+
+# A row without an answer is a paid call that gave nothing usable. It lasts until a run has reported its cost.
+_SETUP = """
+pragma journal_mode = wal;
+pragma synchronous = normal;
+create table if not exists calls (key text not null, item_id text not null, answer blob, cost_usd real);
+create index if not exists calls_by_key on calls (key);
+"""
+_AMONG = "key in (select value from json_each(?))"
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What a call gave, as JSON that is already free of secrets and personal data."""
+
+    value: dict[str, Any] | Missing
+    cost_usd: float | None = None
+
+
+class Journal:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def answers(self, keys: Iterable[str]) -> dict[str, Answer]:
+        """If two processes made the same call, both go on with the first answer."""
+        query = f"select key, answer, cost_usd from calls where {_AMONG} and answer is not null order by rowid desc"
+        return {key: Answer(orjson.loads(value), cost) for key, value, cost in self._among(query, keys)}
+
+    def write(self, key: str, item_ids: list[str], answer: Answer) -> None:
+        """Each item that an answer belongs to gets a row, so that erasing any of them finds it."""
+        if isinstance(answer.value, Missing):
+            rows: list[tuple[object, ...]] = [(key, item_ids[0], None, answer.cost_usd)] if answer.cost_usd != 0 else []
+        else:
+            rows = [(key, item_id, orjson.dumps(answer.value), answer.cost_usd) for item_id in item_ids]
+        self._connection.executemany("insert into calls values (?, ?, ?, ?)", rows)
+
+    def wasted(self, keys: Iterable[str]) -> list[float | None]:
+        """What an unfinished run paid for unusable answers to these calls."""
+        return [cost for (cost,) in self._among(f"select cost_usd from calls where {_AMONG} and answer is null", keys)]
+
+    def settle(self, keys: Iterable[str]) -> None:
+        """The cost of these calls has been reported."""
+        self._among(f"delete from calls where {_AMONG} and answer is null", keys)
+
+    def _among(self, query: str, keys: Iterable[str]) -> sqlite3.Cursor:
+        return self._connection.execute(query, [orjson.dumps(list(keys)).decode()])
+
+
+@contextmanager
+def open_journal(project: Project) -> Iterator[Journal]:
+    file = project.local / JOURNAL_FILE
+    try:
+        with closing(sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)) as connection:
+            # SQLite does not wait for its lock while it changes the journal mode.
+            with FileLock(file.with_suffix(".lock")):
+                connection.executescript(_SETUP)
+            yield Journal(connection)
+    except sqlite3.DatabaseError as error:
+        raise EvalpipeError(
+            f"The call journal {file} cannot be used: {error}. If the disk is not full, delete the file: "
+            "only calls that have not reached the store are lost."
+        ) from None

@@ -1,0 +1,142 @@
+"""Asking a model, over either transport. A fault that every call would meet stops the run and is never an answer."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import orjson
+
+from evalpipe.calls.completion import Completion, Messages, Refusal
+from evalpipe.calls.failures import Failed, Throttled, Transient, excerpt
+from evalpipe.calls.pacer import RESUME
+from evalpipe.calls.prices import Rates, Usage
+from evalpipe.calls.route import route_to
+from evalpipe.calls.runner import Run
+from evalpipe.calls.secrets import Secrets, secrets_in
+from evalpipe.calls.tally import Estimate, total_cost
+from evalpipe.config.callables import Callee
+from evalpipe.errors import EvalpipeError
+
+_CHARACTERS_PER_TOKEN = 4
+_PROBE = "Reply with the JSON object {}."
+# OpenAI sends these with status 429, though waiting cures neither.
+_NO_CREDIT = re.compile("insufficient_quota")
+_TOO_LARGE = re.compile("request too large", re.IGNORECASE)
+
+
+class Transport(Protocol):
+    async def send(self, request: dict[str, Any]) -> Completion: ...
+
+
+@dataclass(slots=True)
+class Bill:
+    """What the requests behind one answer have cost, whether or not an answer came of them."""
+
+    usd: float | None = 0.0
+
+
+class Model:
+    def __init__(self, run: Run, config: Callee, where: str, tools: Any = None) -> None:
+        self._route = route = route_to(config, where)
+        self._transport: Transport
+        if route.direct:
+            from evalpipe.calls.direct_transport import DirectTransport
+
+            self._transport = DirectTransport(route, run.connections, config.timeout_s)
+        else:
+            from evalpipe.calls.litellm_transport import LiteLLMTransport
+
+            self._transport = LiteLLMTransport(route, run.connections, config.timeout_s)
+        self.secrets = Secrets([route.key() or "", *secrets_in(route.api_base or "")])
+        self._rates = Rates(config.price, route.provider, route.name)
+        self._pacer = run.pacer
+        self._parameters = config.decoding | ({"tools": tools} if tools else {})
+        self._takes_schema = "response_format" not in config.decoding
+        self._proven = False
+        self._probing = asyncio.Lock()
+
+    async def complete(self, messages: Messages, bill: Bill, schema: dict[str, Any] | None = None) -> Completion:
+        """Raises Failed if the provider rejects these messages in particular, and Transient in an outage."""
+        sent = schema if self._takes_schema else None
+        try:
+            return await self._request(messages, sent, bill)
+        except Failed:
+            async with self._probing:
+                if not self._proven:
+                    await self._probe(messages, schema, bill)
+            if sent is None or self._takes_schema:
+                raise
+        return await self._request(messages, None, bill)
+
+    async def _probe(self, like: Messages, schema: dict[str, Any] | None, bill: Bill) -> None:
+        """Rejections are worded freely, so a trivial request shows whether the settings or the item is at fault."""
+        roles = ["system", "user"] if like and like[0].get("role") == "system" else ["user"]
+        messages = [{"role": role, "content": _PROBE} for role in roles]
+        if schema and self._takes_schema:
+            try:
+                await self._request(messages, schema, bill)
+                return
+            except Failed:
+                self._takes_schema = False
+        try:
+            await self._request(messages, None, bill)
+        except Failed as failure:
+            raise EvalpipeError(
+                f"{self._route.where}: {self._route.model} rejects even a trivial request: {failure}. "
+                "Correct the model's name, or remove what it does not take from decoding or tools."
+            ) from None
+
+    async def _request(self, messages: Messages, schema: dict[str, Any] | None, bill: Bill) -> Completion:
+        request = {"messages": messages, **self._parameters}
+        if schema:
+            form = {"name": "judgment", "strict": True, "schema": schema}
+            request["response_format"] = {"type": "json_schema", "json_schema": form}
+
+        async def send() -> Completion:
+            try:
+                return await self._transport.send(request)
+            except Refusal as refusal:
+                raise self._meaning(refusal) from None
+
+        completion = await self._pacer.attempt(send, retry_timeouts=True)
+        self._proven = True
+        bill.usd = total_cost(bill.usd, self._rates.cost(completion.usage))
+        return completion
+
+    def _meaning(self, refusal: Refusal) -> Exception:
+        route, status = self._route, refusal.status
+        said = f"HTTP {status} {excerpt(self.secrets.hide(refusal.text))}".strip()
+        if status in (401, 403):
+            # The body is left out, since providers quote a part of the key in it.
+            problem = "was refused" if route.key() else "is not set"
+            return EvalpipeError(
+                f"{route.where}: the key in {route.key_variable} {problem} (HTTP {status}). "
+                f"Set it to a key that may use {route.model}, or name another variable with api_key_env. {RESUME}"
+            )
+        if status == 402 or (status == 429 and _NO_CREDIT.search(refusal.text)):
+            return EvalpipeError(f"{route.where}: the account has no credit left ({said}). Add some. {RESUME}")
+        if status < 400:
+            return EvalpipeError(
+                f"{route.where}: the endpoint redirects (HTTP {status}), and a key is not sent on to another address. "
+                "Set api_base to the final one."
+            )
+        if status in (404, 405):
+            return EvalpipeError(
+                f"{route.where}: the endpoint does not know {route.model} ({said}). "
+                "Check the model's name, and api_base, which for an OpenAI-compatible server usually ends in /v1."
+            )
+        if status == 429 and not _TOO_LARGE.search(refusal.text):
+            return Throttled(said, refusal.retry_after_s)
+        return Transient(said, refusal.retry_after_s) if status >= 500 or status in (408, 409) else Failed(said)
+
+
+def estimate(config: Callee, where: str, prompts: Iterable[Sequence[Any]], reply_tokens: int) -> Estimate:
+    """The cost of sending these prompts, from their length and a guess at the replies'."""
+    route = route_to(config, where)
+    rates = Rates(config.price, route.provider, route.name)
+    limit = config.decoding.get("max_completion_tokens", config.decoding.get("max_tokens"))
+    reply_tokens = min(reply_tokens, limit) if isinstance(limit, int) else reply_tokens
+    costs = [rates.cost(Usage(len(orjson.dumps(prompt)) // _CHARACTERS_PER_TOKEN, reply_tokens)) for prompt in prompts]
+    return Estimate(len(costs), total_cost(*costs))

@@ -1,0 +1,63 @@
+"""A system that is a program. The item goes to its standard input, and never near a shell."""
+
+import asyncio
+import os
+import signal
+from asyncio.subprocess import PIPE
+from contextlib import suppress
+from dataclasses import replace
+from time import perf_counter
+
+import orjson
+
+from evalpipe.calls.failures import Failed, excerpt
+from evalpipe.calls.model import Bill
+from evalpipe.calls.runner import Run
+from evalpipe.calls.secrets import Secrets, secrets_in
+from evalpipe.config.base import expand
+from evalpipe.errors import EvalpipeError
+from evalpipe.systems.kind import Answerer, Kind
+from evalpipe.systems.output import Output
+from evalpipe.systems.replies import from_text
+from evalpipe.systems.view import View
+
+_LAST_LINES = 3
+
+
+class CommandKind(Kind):
+    def prepare(self, run: Run) -> tuple[Answerer, Secrets]:
+        written = self.config.command_words
+        words = [expand(word, f"{self.where}.command") for word in written]
+
+        async def answer(item: View, _: Bill) -> Output:
+            return await run.pacer.attempt(lambda: self._run(words, orjson.dumps(item) + b"\n"))
+
+        return answer, Secrets(secret for word in written for secret in secrets_in(word))
+
+    async def _run(self, words: list[str], stdin: bytes) -> Output:
+        started = perf_counter()
+        try:
+            # In a session of its own, our Ctrl-C cannot pass for its failure, and a timeout ends its children too.
+            process = await asyncio.create_subprocess_exec(
+                *words, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=self.project.root, start_new_session=True
+            )
+        except OSError as error:
+            raise EvalpipeError(
+                f'{self.where}: "{self.config.command_words[0]}" cannot be run: {error.strerror}. '
+                "Name a program on the PATH, or an executable file in the project's folder as ./name."
+            ) from None
+        try:
+            stdout, stderr = await process.communicate(stdin)
+        except asyncio.CancelledError:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            # A descendant that has left the group may hold the pipes open.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), 1)
+            raise
+        latency_ms = (perf_counter() - started) * 1000
+        if process.returncode:
+            last = " ".join(stderr.decode(errors="replace").strip().splitlines()[-_LAST_LINES:])
+            raise Failed(f"exit status {process.returncode}: {excerpt(last)}".removesuffix(": "))
+        text = stdout.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")
+        return replace(from_text(text), latency_ms=latency_ms)

@@ -1,0 +1,146 @@
+"""A system behind a URL. Requests are built as structures, so no input can add a field or a path."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+
+from evalpipe.calls.failures import Failed, Throttled, Transient, Unreachable, excerpt
+from evalpipe.calls.model import Bill
+from evalpipe.calls.pacer import RESUME
+from evalpipe.calls.runner import Run
+from evalpipe.calls.secrets import Secrets, map_text, public, secrets_in, variables
+from evalpipe.calls.web import Response, Web, parse_url
+from evalpipe.config.base import expand
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError, either
+from evalpipe.systems.kind import Answerer, Kind
+from evalpipe.systems.output import Output
+from evalpipe.systems.replies import from_fields, from_text
+from evalpipe.systems.system import System
+from evalpipe.systems.templates import Template, variables_of
+from evalpipe.systems.view import View, view_of
+from evalpipe.tasksets.item import Item
+
+_CREDENTIAL_HEADER = re.compile("auth|key|token|secret|password|cookie|signature", re.IGNORECASE)
+_URL_SYNTAX = "%/:?#[]@!$&'()*+,;="
+_ABSENT = object()
+
+
+class HttpKind(Kind):
+    def __init__(self, project: Project, system: System) -> None:
+        super().__init__(project, system)
+        assert self.config.http is not None
+        self._http = self.config.http
+        self._items: dict[str, Item] = {}
+
+    def request(self, item: Item) -> View:
+        # The real request may hold a secret, which must not enter the journal's key.
+        self._items[item.item_id] = item
+        return view_of(item)
+
+    def prepare(self, run: Run) -> tuple[Answerer, Secrets]:
+        where = f"{self.where}.http"
+        headers = {name: expand(value, f"{where}.headers").strip() for name, value in self._http.headers.items()}
+        if not all(value.isprintable() for value in headers.values()):
+            raise EvalpipeError(f"{where}.headers: a value holds a line break or a control character. Remove it.")
+        secrets = self._secrets(headers)
+        if not any(name.lower() == "content-type" for name in headers):
+            headers["Content-Type"] = "application/json"
+        requests = self._requests(where)
+        web = Web(run.connections, self.config.timeout_s)
+
+        async def send(item_id: str) -> Response:
+            url, body = requests[item_id]
+            try:
+                response = await web.request(self._http.method, url, headers, body)
+            except Unreachable:
+                raise
+            except Transient as broken:
+                raise Failed(str(broken)) from None
+            self._check(response, secrets)
+            return response
+
+        async def answer(item: View, _: Bill) -> Output:
+            response = await run.pacer.attempt(lambda: send(item["id"]))
+            return replace(self._read(response.text), latency_ms=response.latency_ms)
+
+        return answer, secrets
+
+    def _requests(self, where: str) -> dict[str, tuple[Any, bytes | None]]:
+        """All are built before any is sent, so that a fault in a template leaves nothing half done."""
+        address = Template(expand(self._http.url, f"{where}.url"), f"{where}.url", url=True)
+        templates: dict[str, Template] = {}
+
+        def fill(source: str, values: dict[str, Any]) -> Any:
+            if source not in templates:
+                templates[source] = Template(expand(source, f"{where}.body"), f"{where}.body")
+            return templates[source].value(values)
+
+        def build(item: Item) -> tuple[Any, bytes | None]:
+            values = variables_of(self.project, item)
+            url = parse_url(quote(address.text(values), safe=_URL_SYNTAX), encoded=True)
+            if url is None:
+                shown = public(self._http.url, where)
+                raise EvalpipeError(f'{where}.url: "{shown}" is not a URL. Write it like http://localhost:8000/draft.')
+            if self._http.body is not None:
+                return url, orjson.dumps(map_text(self._http.body, lambda source: fill(source, values)))
+            return url, None if self._http.method.upper() == "GET" else orjson.dumps(view_of(item))
+
+        return {item_id: build(item) for item_id, item in self._items.items()}
+
+    def _secrets(self, headers: dict[str, str]) -> Secrets:
+        found = secrets_in(self._http.url) + secrets_in(json.dumps(self._http.body))
+        for name, written in self._http.headers.items():
+            found += [expand(f"${{{variable}}}", name).strip() for variable in variables(written)]
+            if _CREDENTIAL_HEADER.search(name):
+                found += [headers[name], headers[name].rpartition(" ")[2]]
+        return Secrets(found)
+
+    def _check(self, response: Response, secrets: Secrets) -> None:
+        status = response.status
+        if status < 300:
+            return
+        # Headers are no part of the system's id, so an error stored for a wrong token would outlive the right one.
+        if status in (401, 403):
+            named = variables(" ".join([self._http.url, *self._http.headers.values()]))
+            raise EvalpipeError(
+                f"{self.where}: its URL refuses our credentials (HTTP {status}). "
+                f"Check {either(named, 'and') if named else 'its headers'}. {RESUME}"
+            )
+        if status < 400:
+            raise EvalpipeError(
+                f"{self.where}: its URL redirects (HTTP {status}), and headers are not sent on to another address. "
+                "Set url to the final one."
+            )
+        said = f"HTTP {status} {excerpt(secrets.hide(response.text))}".strip()
+        raise Throttled(said, response.retry_after_s) if status == 429 else Failed(said)
+
+    def _read(self, text: str) -> Output:
+        if not self._http.fields:
+            return from_text(text)
+        try:
+            reply = json.loads(text)
+        except ValueError:
+            raise Failed(f"the reply is not JSON: {excerpt(text)}") from None
+        paths = {"output": "output", **self._http.fields}
+        found = {name: value for name, path in paths.items() if (value := _at(reply, path)) is not _ABSENT}
+        if "output" not in found and not found.get("tool_calls"):
+            raise Failed(f"the reply has no {paths['output']}: {excerpt(text)}")
+        return from_fields(found)
+
+
+def _at(value: Any, path: str) -> Any:
+    """
+    >>> _at({"choices": [{"text": "Hi"}]}, "choices[0].text")
+    'Hi'
+    """
+    try:
+        for step in re.findall(r"[^.\[\]]+", path.removeprefix("$")):
+            value = value[int(step) if isinstance(value, list) else step]
+    except (LookupError, TypeError, ValueError):
+        return _ABSENT
+    return value

@@ -1,0 +1,36 @@
+"""What each kind of system provides. Post-processing, privacy and the journal are the same for all, and lie above."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from evalpipe.calls.model import Bill
+from evalpipe.calls.runner import Run
+from evalpipe.calls.secrets import Secrets
+from evalpipe.calls.tally import Estimate
+from evalpipe.config.project import Project
+from evalpipe.systems.output import Output
+from evalpipe.systems.system import System
+from evalpipe.systems.view import view_of
+from evalpipe.tasksets.item import Item
+
+Answerer = Callable[[Any, Bill], Awaitable[Output]]
+"""From a request to a raw output. Raises Failed for the system's own fault, and Transient for missing evidence."""
+
+
+class Kind(ABC):
+    def __init__(self, project: Project, system: System) -> None:
+        self.project = project
+        self.system = system
+        self.config = project.config.systems[system.name]
+        self.where = f"systems.{system.name}"
+
+    def request(self, item: Item) -> Any:
+        """All that the system is given for this item, as JSON."""
+        return view_of(item)
+
+    @abstractmethod
+    def prepare(self, run: Run) -> tuple[Answerer, Secrets]: ...
+
+    def estimate(self, requests: Sequence[Any]) -> Estimate:
+        return Estimate(len(requests), None)

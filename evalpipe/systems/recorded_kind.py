@@ -1,0 +1,83 @@
+"""A system whose outputs are in a file already."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from evalpipe.calls.failures import Failed, Transient
+from evalpipe.calls.model import Bill
+from evalpipe.calls.runner import Run
+from evalpipe.calls.secrets import Secrets
+from evalpipe.calls.tally import Estimate
+from evalpipe.errors import EvalpipeError
+from evalpipe.systems.kind import Answerer, Kind
+from evalpipe.systems.output import Output
+from evalpipe.systems.replies import amount, from_fields
+from evalpipe.tasksets.item import Item
+from evalpipe.traffic.tables import Row, read_rows
+
+_OPTIONAL = ("context", "tool_calls", "latency_ms", "cost_usd", "error")
+
+
+class RecordedKind(Kind):
+    def request(self, item: Item) -> list[str]:
+        return [item.item_id, item.request_id or item.item_id]
+
+    def prepare(self, run: Run) -> tuple[Answerer, Secrets]:
+        assert self.config.recorded is not None
+        rows: dict[str, tuple[str, Output]] = {}
+        for row in read_rows(self.project, self.config.recorded, ["id", "output"], _OPTIONAL):
+            if not (row_id := row.values["id"]):
+                raise EvalpipeError(f"{row.where} has no id. Give it the id of an item or of a logged request.")
+            found = (row.where, _output(row))
+            _agree(rows.setdefault(row_id, found), found, row_id)
+
+        async def answer(ids: list[str], _: Bill) -> Output:
+            found = [rows[one] for one in ids if one in rows]
+            if not found:
+                raise Transient("the recorded outputs have no row with this item's id or its request's")
+            _agree(found[0], found[-1], ids[0])
+            return found[0][1]
+
+        return answer, Secrets()
+
+    def estimate(self, requests: Sequence[Any]) -> Estimate:
+        return Estimate()
+
+
+def _agree(first: tuple[str, Output], second: tuple[str, Output], row_id: str) -> None:
+    if first[1] != second[1]:
+        raise EvalpipeError(f'{first[0]} and {second[0]} give different outputs for "{row_id}". Remove one.')
+
+
+def _output(row: Row) -> Output:
+    values = row.values
+    try:
+        fields = {"output": values["output"], **{name: _nested(values[name]) for name in ("context", "tool_calls")}}
+        output = from_fields(fields)
+    except Failed as failure:
+        raise EvalpipeError(f"{row.where}: {failure}. Correct it, or leave it empty.") from None
+    error = (values["error"] or "").strip()
+    return replace(
+        output,
+        error=None if error.lower() in ("", "false", "0") else error,
+        latency_ms=_number(row, "latency_ms"),
+        cost_usd=_number(row, "cost_usd"),
+    )
+
+
+def _nested(text: str | None) -> Any:
+    if text and text.startswith(("[", "{")):
+        with suppress(ValueError):  # text may open with a bracket too
+            return json.loads(text)
+    return text or None
+
+
+def _number(row: Row, column: str) -> float | None:
+    written = row.values[column]
+    number = amount(written)
+    if written and number is None:
+        raise EvalpipeError(f'{row.where}: {column} is "{written[:40]}". Give a number from 0 up, or leave it empty.')
+    return number

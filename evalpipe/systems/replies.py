@@ -1,0 +1,87 @@
+"""What a function returned, a command printed or a URL sent, as an output."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from evalpipe.calls.failures import Failed
+from evalpipe.config.callables import ANSWER_FIELDS
+from evalpipe.systems.output import Output
+
+
+def from_value(value: Any) -> Output:
+    """A mapping is an envelope only if it has an answer and no key but ours. Any other value is the answer itself.
+
+    >>> from_value({"output": "Hi", "cost_usd": 0.01}).text, from_value({"output": "Hi", "tone": "warm"}).text
+    ('Hi', '{"output": "Hi", "tone": "warm"}')
+    """
+    return from_fields(value if _is_envelope(value) else {"output": value})
+
+
+def from_text(text: str) -> Output:
+    """An answer that is JSON keeps its exact spelling, since a check may be about that."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return Output(text)
+    return from_fields(value) if _is_envelope(value) else Output(text)
+
+
+def from_fields(fields: Mapping[str, Any]) -> Output:
+    answer, cost, calls = fields.get("output"), fields.get("cost_usd"), as_json(fields.get("tool_calls"))
+    if calls is not None and not (isinstance(calls, list) and all(isinstance(call, dict) for call in calls)):
+        raise Failed("tool_calls is not a list of objects")
+    if cost is not None and (cost := amount(cost)) is None:
+        raise Failed("cost_usd is not a number of dollars")
+    text = answer if answer is None or isinstance(answer, str) else _json_text(answer)
+    return Output(text, as_json(fields.get("context")), calls or None, cost_usd=cost)
+
+
+def amount(written: Any) -> float | None:
+    """A cost or a latency, or None if it cannot be one."""
+    try:
+        number = float(written)
+    except (TypeError, ValueError):
+        return None
+    return number if 0 <= number < math.inf else None
+
+
+def as_json(value: Any) -> Any:
+    """Plain JSON values only. Integers beyond 64 bits, which the store cannot hold, become text."""
+    if value is None:
+        return None
+    return json.loads(_json_text(value), parse_int=lambda digits: int(digits) if len(digits) < 19 else digits)
+
+
+def _is_envelope(value: Any) -> bool:
+    return (
+        isinstance(value, Mapping)
+        and all(key in ANSWER_FIELDS for key in value)
+        and ("output" in value or bool(value.get("tool_calls")))
+    )
+
+
+def _json_text(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=_plain)
+    except (TypeError, ValueError) as error:
+        raise Failed(f"it returned something that is neither text nor JSON: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    # pydantic models, numpy values and dates
+    for method in ("model_dump", "tolist", "isoformat"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    if isinstance(value, Decimal | UUID | PurePath):
+        return str(value)
+    raise TypeError(type(value).__name__)
