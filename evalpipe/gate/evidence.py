@@ -83,6 +83,8 @@ class Evidence:
         lengths = {len(self.items), len(self.outputs), *(len(pairs.applicable) for pairs in self.pairs.values())}
         if len(lengths) > 1:
             raise ValueError("outputs and pairs must be aligned with the items")
+        if not self.release and any(item.subset == "sealed" for item in self.items):
+            raise ValueError("only a release may be judged on sealed items")
 
 
 def _masked(values: Sequence[float | None]) -> Masked:

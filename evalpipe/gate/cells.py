@@ -1,0 +1,151 @@
+"""Each cell's figures and what they mean under the policy."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from evalpipe.config.rules import Policy
+from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, Comparison, Family, compare
+from evalpipe.gate.decision import Cell, Scope, Status
+from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.groups import Coverage, Group, Groups
+from evalpipe.stats.detection import growth_to_settle
+from evalpipe.stats.segments import Flags, Floats
+
+MAX_MISSING = 0.05
+UNLIKELY = 0.02
+# When a few repeated inputs carry a group, their fall is too few items for any p value, yet most of its traffic.
+COLLAPSE = 0.6
+# Sums of weights are inexact, and a drop that equals a threshold must not land on either side by rounding.
+_DIGITS = 9
+
+Place = tuple[int, int]
+
+
+def large_drop(scope: Scope) -> float:
+    return 0.10 if scope == "overall" else 0.25
+
+
+def tolerated_drop(policy: Policy, overall: bool) -> float | None:
+    delta = policy.delta if overall else policy.delta_group
+    return None if delta == "auto" else delta
+
+
+def detectable_drops(family: Family, policy: Policy) -> dict[Place, float | None]:
+    return by_place(family.members, family.sensitivity.detectable(tolerated_drop(policy, family.overall) or 0))
+
+
+def by_place(members: Flags, values: Floats) -> dict[Place, float | None]:
+    """The value of each marked cell by its row and column; None for an infinite one."""
+    places = zip(np.argwhere(members).tolist(), values.tolist(), strict=True)
+    return {(row, column): tidy(value) if value < math.inf else None for (row, column), value in places}
+
+
+def too_much_missing(group: Group, coverage: Coverage, place: Place) -> bool:
+    """Over 5% of a cell's items and more than one, or items heavy enough to hide a large drop."""
+    total = coverage.total[place]
+    missing = total - coverage.present[place]
+    heavy = total >= MIN_GROUP_PAIRS and round(coverage.missing_weight[place], _DIGITS) >= large_drop(group.scope)
+    return bool(missing > max(1, MAX_MISSING * total) or heavy)
+
+
+def judge_cells(
+    groups: Groups, pairs: Mapping[str, Pairs], policy: Policy, unqualified: Collection[str]
+) -> tuple[list[Cell], dict[Cell, float]]:
+    """Every cell, by dimension; and the missing share of weight in those that miss too much, whatever their status."""
+    if not pairs:
+        return [], {}
+    comparison = compare(groups, list(pairs.values()))
+    tested = {
+        place: (family, drop)
+        for family in comparison.families
+        for place, drop in detectable_drops(family, policy).items()
+    }
+
+    cells, incomplete = [], {}
+    for column, dimension in enumerate(pairs):
+        for row, group in enumerate(groups.groups):
+            place = row, column
+            cell = _measured(dimension, group, comparison, place, policy, dimension not in unqualified)
+            if place in tested:
+                cell = _tested(cell, *tested[place], place, comparison.drops[groups.cells.rows(row), column])
+            if too_much_missing(group, comparison.coverage, place):
+                cell = replace(cell, status="missing") if cell.status in ("ok", "not_gated") else cell
+                incomplete[cell] = float(comparison.coverage.missing_weight[place])
+            cells.append(cell)
+    return cells, incomplete
+
+
+def _measured(
+    dimension: str, group: Group, comparison: Comparison, place: Place, policy: Policy, qualified: bool
+) -> Cell:
+    items, change = int(comparison.coverage.present[place]), comparison.change
+    return Cell(
+        dimension=dimension,
+        scope=group.scope,
+        group=group.name,
+        weight=group.weight,
+        items=items,
+        baseline=tidy(comparison.baseline[place]) if items else None,
+        candidate=tidy(comparison.candidate[place]) if items else None,
+        change=tidy(change.mean[place]) if items else None,
+        interval=(tidy(change.low[place]), tidy(change.high[place])) if items else None,
+        detectable=None,
+        total=int(comparison.coverage.total[place]),
+        status="not_gated",
+        p_value=None,
+        adjusted_p_value=None,
+        delta=tolerated_drop(policy, group.scope == "overall"),
+        items_to_settle=None,
+        qualified=qualified,
+    )
+
+
+def _tested(cell: Cell, family: Family, detectable: float | None, place: Place, drops: Floats) -> Cell:
+    p_value = float(family.test.p_value[place])
+    adjusted = min(tidy(family.test.family_p_value[place] * FALSE_ALARMS / family.level), 1.0)
+    status = _status(cell, p_value, adjusted)
+    return replace(
+        cell,
+        detectable=detectable,
+        status=status,
+        p_value=p_value,
+        adjusted_p_value=adjusted,
+        items_to_settle=_items_to_settle(cell, family, drops) if status == "within_noise" else None,
+    )
+
+
+def _status(cell: Cell, p_value: float, adjusted_p_value: float) -> Status:
+    drop = drop_in(cell)
+    if drop <= (cell.delta or 0):
+        return "ok"
+    if adjusted_p_value <= FALSE_ALARMS:
+        return "regression"
+    doubtful = (drop >= large_drop(cell.scope) and p_value <= UNLIKELY) or drop >= COLLAPSE
+    return "within_noise" if doubtful or cell.delta is not None else "ok"
+
+
+def _items_to_settle(cell: Cell, family: Family, drops: Floats) -> int | None:
+    """None if the drop is one heavy item's: it keeps its weight however many others are drawn."""
+    if cell.items >= MIN_GROUP_PAIRS and tidy(drops.max()) >= large_drop("stratum"):
+        drops = np.delete(drops, drops.argmax())
+        if tidy(drops.sum()) <= 0:
+            return None
+    return max(math.ceil(cell.items * growth_to_settle(drops, family.test.critical, family.level)), cell.items + 1)
+
+
+def drop_in(cell: Cell) -> float:
+    """How far a cell was seen to fall; 0 if it rose or has no pairs."""
+    return 0.0 if cell.change is None else max(-cell.change, 0.0)
+
+
+def most_telling(cells: Sequence[Cell]) -> list[Cell]:
+    """By the squares that a cell's drop explains: a fallen slice comes before both its strata and the overall."""
+    return sorted(cells, key=lambda cell: -round(cell.items * drop_in(cell) ** 2, 6))
+
+
+def tidy(value: float) -> float:
+    """A plain float without the dust of summation, and without a sign on zero."""
+    return round(float(value), _DIGITS) + 0.0

@@ -1,0 +1,78 @@
+"""The paired change in every cell, and how far it is from noise. The same evidence always gives the same figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.groups import Coverage, Groups
+from evalpipe.stats.detection import Sensitivity, noise_in, scale_step, sensitivity, steadied
+from evalpipe.stats.intervals import Estimate, change_interval
+from evalpipe.stats.segments import Flags, Floats
+from evalpipe.stats.signflip import FlipTest, draw_flips, flip_test
+
+FALSE_ALARMS = 0.05
+MIN_PAIRS = 30
+MIN_GROUP_PAIRS = 10
+SEED = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    """Gated cells that share one part of the chance of a false alarm."""
+
+    overall: bool
+    members: Flags
+    level: float
+    test: FlipTest
+    sensitivity: Sensitivity
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    coverage: Coverage
+    baseline: Floats
+    candidate: Floats
+    change: Estimate
+    drops: Floats
+    """By row: each item's part in its cell's drop."""
+    families: list[Family]
+
+
+def compare(groups: Groups, dimensions: Sequence[Pairs]) -> Comparison:
+    judged = groups.table(pairs.judged for pairs in dimensions)
+    coverage = groups.coverage(judged, groups.table(pairs.applicable for pairs in dimensions))
+    cells, weights = groups.cells, coverage.weights
+    baseline = groups.table(pairs.baseline.filled(0) for pairs in dimensions)[cells.items]
+    candidate = groups.table(pairs.candidate.filled(0) for pairs in dimensions)[cells.items]
+    changes = candidate - baseline
+    step = np.array([step_of(pairs) for pairs in dimensions])
+    noise = steadied(noise_in(changes, weights, cells), coverage.present, step)
+    return Comparison(
+        coverage,
+        baseline=cells.sum(weights * baseline),
+        candidate=cells.sum(weights * candidate),
+        change=change_interval(changes, weights, cells),
+        drops=-weights * changes,
+        families=families(groups, coverage, changes, noise, step),
+    )
+
+
+def step_of(pairs: Pairs) -> float:
+    return scale_step(np.append(pairs.baseline.compressed(), pairs.candidate.compressed()))
+
+
+def families(groups: Groups, coverage: Coverage, changes: Floats, noise: Floats, step: Floats) -> list[Family]:
+    """The overall cells get half of the false alarms and the rest get half, unless one of the two has no cell."""
+    overall = np.array([group.scope == "overall" for group in groups.groups], dtype=np.bool_)[:, None]
+    gated = {True: overall & (coverage.present > 0), False: ~overall & (coverage.present >= MIN_GROUP_PAIRS)}
+    gated = {is_overall: members for is_overall, members in gated.items() if members.any()}
+    flips = draw_flips(len(groups.traffic), np.random.default_rng(SEED))
+    found = []
+    for is_overall, members in gated.items():
+        level = FALSE_ALARMS / len(gated)
+        test = flip_test(-coverage.weights * changes, groups.cells, members, level, flips)
+        sensitive = sensitivity(coverage.weights, groups.cells, members, noise, step, test.critical, level)
+        found.append(Family(is_overall, members, level, test, sensitive))
+    return found

@@ -1,0 +1,112 @@
+"""The sets of items that get a cell, and what each item weighs in them. Nothing here depends on the items' order."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalpipe.gate.decision import Scope
+from evalpipe.stats.segments import Flags, Floats, Integers, Segments, share
+from evalpipe.tasksets.item import Item
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    scope: Scope
+    name: str | None = None
+    weight: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """How much of each cell has evidence, and how that evidence is weighted."""
+
+    weights: Floats
+    """By row. They sum to 1 in each cell that has evidence, and are 0 where there is none."""
+    present: Floats
+    total: Floats
+    """By cell: the items with evidence, and the items that should have it."""
+    missing_weight: Floats
+    """By cell: the share of its weight that has no evidence."""
+
+
+class Groups:
+    """Overall comes first, then strata and slices from the heaviest down, then the sealed and adversarial subsets."""
+
+    def __init__(self, items: Sequence[Item], slices: Mapping[str, Sequence[str]]) -> None:
+        self._order = sorted(range(len(items)), key=lambda index: items[index].item_id)
+        ordered = [items[index] for index in self._order]
+        self.traffic = np.array(traffic_weights(ordered))
+        """Each item's share of traffic, in the order of their ids."""
+        members = _members(ordered, slices, self.traffic)
+        self.groups = list(members)
+        self.cells = Segments.of(list(members.values()))
+
+        # The adversarial items are a stratum of their own, in which each weighs the same.
+        names = [None if item.subset == "adversarial" else item.stratum for item in ordered]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        self._stratum = np.array([numbers[name] for name in names], dtype=np.int64)
+        self._weight = np.where([name is None for name in names], 1.0, self.traffic)[:, None]
+        self._part = self.cells.spread(np.arange(len(members))) * len(numbers) + self._stratum[self.cells.items]
+
+    def table(self, columns: Iterable[NDArray[Any]]) -> NDArray[Any]:
+        """Arrays that are aligned with the items, side by side in the order of the items' ids."""
+        return np.column_stack(list(columns))[self._order]
+
+    def coverage(self, present: Flags, applicable: Flags) -> Coverage:
+        """The items with evidence carry their whole stratum's weight, so a gap in one stratum does not shrink it."""
+        cells, rows = self.cells, self.cells.items
+        due, held = self._weight * applicable, (self._weight * present)[rows]
+        weights = _totals_by(self._stratum, due)[rows] * share(held, _totals_by(self._part, held))
+        return Coverage(
+            weights=share(weights, cells.spread(cells.sum(weights))),
+            present=cells.sum(present[rows]),
+            total=cells.sum(applicable[rows]),
+            missing_weight=share(cells.sum(due[rows] - held), cells.sum(due[rows])),
+        )
+
+
+def traffic_weights(items: Sequence[Item]) -> list[float]:
+    """Each item's share of traffic: by release weight if any is sealed, and 0 for an adversarial one."""
+    release = any(item.subset == "sealed" for item in items)
+    weights = []
+    for item in items:
+        weight = item.release_weight if release else item.weight
+        if item.subset == "adversarial":
+            weight = 0.0
+        elif weight is None or not 0 < weight < np.inf:
+            raise ValueError(f"item {item.item_id} has the weight {weight}, and needs a positive one")
+        weights.append(weight)
+    total = sum(weights) or 1
+    return [weight / total for weight in weights]
+
+
+def _members(items: Sequence[Item], slices: Mapping[str, Sequence[str]], traffic: Floats) -> dict[Group, list[int]]:
+    strata, sliced, subsets = (defaultdict[str, list[int]](list) for _ in range(3))
+    for index, item in enumerate(items):
+        subsets[item.subset].append(index)
+        if item.subset != "adversarial":
+            strata[item.stratum].append(index)
+    for stratum, indices in strata.items():
+        for name in set(slices.get(stratum, ())) - strata.keys():
+            sliced[name] += indices
+
+    weighted = sorted(subsets["rotating"] + subsets["sealed"])
+    members = {Group("overall", weight=1.0): weighted}
+    scopes: dict[Scope, dict[str, list[int]]] = {"stratum": strata, "slice": sliced}
+    for scope, named in scopes.items():
+        # A group that holds every item is the overall cell again.
+        weights = {name: float(traffic[own].sum()) for name, own in named.items() if len(own) < len(weighted)}
+        for name in sorted(weights, key=lambda name: (-round(weights[name], 9), name)):
+            members[Group(scope, name, weights[name])] = named[name]
+    members[Group("sealed")] = subsets["sealed"]
+    members[Group("adversarial")] = subsets["adversarial"]
+    return {group: indices for group, indices in members.items() if indices}
+
+
+def _totals_by(keys: Integers, values: Floats) -> Floats:
+    """On each row, the column totals of all the rows that have its key."""
+    return np.column_stack([np.bincount(keys, column)[keys] for column in values.T])

@@ -1,0 +1,102 @@
+"""Findings as sentences that an engineer can act on."""
+
+from evalpipe.checks.summary import CheckSummary
+from evalpipe.gate.cells import drop_in
+from evalpipe.gate.decision import Budget, Cell, Reason, Scope, Verdict
+from evalpipe.gate.groups import Group
+
+_BUDGETS = {
+    "p95_latency_ms": ("p95 latency", "{:,.6g} ms", "latency_ms"),
+    "cost_per_task_usd": ("Cost per task", "${:.4g}", "cost_usd, or set the model's price"),
+}
+_WOULD = {"promote": "promote", "block": "block", "inconclusive": "be inconclusive"}
+
+
+def where(scope: Scope, group: str | None) -> str:
+    if scope == "overall":
+        return "overall"
+    return f"in the {scope} subset" if group is None else f"in {group}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def failed_check(check: CheckSummary) -> Reason:
+    allowed = f", more than the {check.max_rate * 100:g}% allowed" if check.max_rate else ""
+    example = f" For example: {check.examples[0]}" if check.examples else ""
+    message = f"The check {check.name} failed on {check.failed:,} of {counted(check.checked, 'output')}{allowed}."
+    return Reason("check", None, None, message + example)
+
+
+def unanswered(failed: int, outputs: int) -> Reason:
+    message = f"The candidate gave an error or an empty output for {failed:,} of {counted(outputs, 'item')}."
+    return Reason("check", None, None, message)
+
+
+def over_budget(budget: Budget) -> Reason:
+    subject, unit, _ = _BUDGETS[budget.name]
+    message = f"{subject} is {unit.format(budget.measured)}, over the budget of {unit.format(budget.limit)}."
+    return Reason("budget", None, None, message)
+
+
+def unknown_budget(budget: Budget) -> Reason:
+    subject, unit, source = _BUDGETS[budget.name]
+    message = (
+        f"{subject} cannot be held to its budget of {unit.format(budget.limit)}: it is unknown for "
+        f"{budget.total - budget.known:,} of {counted(budget.total, 'item')}. Have every output report {source}."
+    )
+    return Reason("missing", None, None, message)
+
+
+def regression(cell: Cell) -> Reason:
+    tolerated = f" and more than the {cell.delta:g} tolerated" if cell.delta else ""
+    return Reason("regression", cell.dimension, cell.group, f"{fall(cell)}, which is beyond noise{tolerated}.")
+
+
+def within_noise(cell: Cell) -> Reason:
+    size = "too much to pass" if cell.delta is None else f"more than the {cell.delta:g} tolerated"
+    if cell.items_to_settle is None:
+        advice = "The drop comes from one much-repeated input, so more items would not settle it: read its outputs."
+    else:
+        advice = f"About {counted(cell.items_to_settle, 'pair')} there would settle it."
+    return Reason("within_noise", cell.dimension, cell.group, f"{fall(cell)}: {size}, but it could be noise. {advice}")
+
+
+def fall(cell: Cell) -> str:
+    digits = 2 if drop_in(cell) >= 0.02 else 4
+    return (
+        f"{cell.dimension} fell from {cell.baseline:.{digits}f} to {cell.candidate:.{digits}f} "
+        f"{where(cell.scope, cell.group)} ({counted(cell.items, 'pair')})"
+    )
+
+
+def missing_pairs(cell: Cell, missing_weight: float) -> Reason:
+    message = (
+        f"{cell.dimension} is missing {cell.total - cell.items:,} of {counted(cell.total, 'pair')} "
+        f"{where(cell.scope, cell.group)} ({missing_weight:.0%} by weight). "
+        "Run again to retry them, or add the rows to a recorded file."
+    )
+    return Reason("missing", cell.dimension, cell.group, message)
+
+
+def missing_outputs(group: Group, missing: int, total: int, missing_weight: float) -> Reason:
+    message = (
+        f"The candidate has no output for {missing:,} of {counted(total, 'item')} {where(group.scope, group.name)} "
+        f"({missing_weight:.0%} by weight). Run again to retry them, or add the rows to a recorded file."
+    )
+    return Reason("missing", None, group.name, message)
+
+
+def no_outputs() -> Reason:
+    return Reason("missing", None, None, "The candidate has no output for any item that stands for traffic.")
+
+
+def too_few_pairs(pairs: int, needed: int) -> Reason:
+    message = f"Both systems were judged on only {counted(pairs, 'item')}, and promoting takes at least {needed}."
+    return Reason("missing", None, None, message)
+
+
+def unqualified_judge(dimension: str, why: str, would_decide: Verdict | None) -> Reason:
+    would = f" Its scores would {_WOULD[would_decide]}." if would_decide else ""
+    return Reason("unqualified_judge", dimension, None, f"The judge is not qualified for {dimension}.{would} {why}")

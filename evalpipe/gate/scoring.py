@@ -1,0 +1,32 @@
+"""One system's weighted score in every cell, with the same groups and weights as the gate."""
+
+from collections.abc import Mapping, Sequence
+
+from evalpipe.gate.cells import tidy
+from evalpipe.gate.decision import ScoreCell
+from evalpipe.gate.evidence import Scores
+from evalpipe.gate.groups import Groups
+from evalpipe.stats.intervals import score_interval
+from evalpipe.tasksets.item import Item
+
+
+def score_cells(
+    items: Sequence[Item], slices: Mapping[str, Sequence[str]], scores: Mapping[str, Scores]
+) -> list[ScoreCell]:
+    if not scores:
+        return []
+    groups = Groups(items, slices)
+    judged = groups.table(own.judged for own in scores.values())
+    coverage = groups.coverage(judged, groups.table(own.applicable for own in scores.values()))
+    values = groups.table(own.values.filled(0) for own in scores.values())
+    estimate = score_interval(values[groups.cells.items], coverage.weights, groups.cells)
+
+    cells = []
+    for column, dimension in enumerate(scores):
+        for row, group in enumerate(groups.groups):
+            place = row, column
+            count, total = int(coverage.present[place]), int(coverage.total[place])
+            score = tidy(estimate.mean[place]) if count else None
+            interval = (tidy(estimate.low[place]), tidy(estimate.high[place])) if count else None
+            cells.append(ScoreCell(dimension, group.scope, group.name, group.weight, count, total, score, interval))
+    return cells

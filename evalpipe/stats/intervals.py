@@ -1,0 +1,72 @@
+"""Weighted means with 95% intervals that keep their coverage in small cells, near the top and under unequal weights.
+
+Values and weights are by row. A cell's weights sum to 1, and an item without a value has weight 0.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv, stdtrit
+
+from evalpipe.stats.segments import Floats, Segments, share
+
+_TAIL = 0.025
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """By cell. It means nothing for a cell without values."""
+
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+def score_interval(scores: Floats, weights: Floats, cells: Segments) -> Estimate:
+    """Korn and Graubard's (1998): Clopper and Pearson's interval at the effective number of items.
+
+    >>> passes = score_interval(np.ones((20, 1)), np.full((20, 1), 1 / 20), Segments.of([range(20)]))
+    >>> round(passes.low.item(), 3), passes.high.item()
+    (0.832, 1.0)
+    """
+    mean = np.clip(cells.sum(weights * scores), 0, 1)
+    concentration = cells.sum(weights**2)
+    # Scores between the ends vary less than passes and fails do, which is worth more items. One unseen item at the
+    # far end of the scale, added above and below, keeps that gain finite when every score is the same.
+    unseen = concentration**2
+    size = share(mean * (1 - mean) + concentration, _variance_of_mean(scores, weights, cells) + unseen)
+    passes, fails = size * mean, size * (1 - mean)
+    low = np.where(passes > 0, betaincinv(passes, fails + 1, _TAIL), 0)
+    high = np.where(fails > 0, betaincinv(passes + 1, fails, 1 - _TAIL), 1)
+    return Estimate(mean, low, high)
+
+
+def change_interval(changes: Floats, weights: Floats, cells: Segments) -> Estimate:
+    """Student's interval, with the variance of one unseen fall and one unseen rise over the whole scale.
+
+    Bonett and Price (2012) add the same two to paired proportions. A hundred unchanged items leave about 3 in 100:
+
+    >>> same = change_interval(np.zeros((100, 1)), np.full((100, 1), 0.01), Segments.of([range(100)]))
+    >>> round(same.low.item(), 3), round(same.high.item(), 3)
+    (-0.028, 0.028)
+    """
+    mean = np.clip(cells.sum(weights * changes), -1, 1)
+    variance = _variance_of_mean(changes, weights, cells) + 2 * cells.sum(weights**2) ** 2
+    freedom = np.maximum(cells.sum(weights > 0) - 1, 1)
+    margin = stdtrit(freedom, 1 - _TAIL) * np.sqrt(variance)
+    return Estimate(mean, np.maximum(mean - margin, -1), np.minimum(mean + margin, 1))
+
+
+def unweighted_variance(values: Floats, weights: Floats, cells: Segments) -> Floats:
+    """The variance of each cell's values, each counted once."""
+    present = weights > 0
+    count = cells.sum(present)
+    mean = share(cells.sum(values * present), count)
+    return share(cells.sum(present * (values - cells.spread(mean)) ** 2), count)
+
+
+def _variance_of_mean(values: Floats, weights: Floats, cells: Segments) -> Floats:
+    """The linearised variance, and no less than Kish's: a heavy item pulls the mean to itself and hides its error."""
+    residuals = values - cells.spread(cells.sum(weights * values))
+    kish = unweighted_variance(values, weights, cells) * cells.sum(weights**2)
+    return np.maximum(cells.sum((weights * residuals) ** 2), kish)
