@@ -3,10 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
+from contextvars import ContextVar
+from functools import cache
 from time import perf_counter
 from typing import Any
 
 import aiohttp
+import httpx
 
 from evalpipe.calls.completion import Completion, Refusal, read_completion
 from evalpipe.calls.failures import Transient, Unreachable, retry_after
@@ -19,6 +22,7 @@ _BEFORE_IMPORT = {
     # In its default mode it loads any .env file that it finds into our environment.
     "LITELLM_MODE": "PRODUCTION",
 }
+_in_our_call = ContextVar("in_our_call", default=False)
 
 
 class LiteLLMTransport:
@@ -46,30 +50,43 @@ class LiteLLMTransport:
             "num_retries": 0,
             "max_retries": 0,
         }
-        self._connections = connections
-        self._session: aiohttp.ClientSession | None = None
+        _refuse_redirects()
+        connections.push_async_callback(self._close)
 
     async def send(self, request: dict[str, Any]) -> Completion:
-        session = self._session or self._open()
+        ours = _in_our_call.set(True)
         started = perf_counter()
         try:
-            reply = await self._litellm.acompletion(**request, **self._settings, shared_session=session)
+            reply = await self._litellm.acompletion(**request, **self._settings)
         except Exception as error:
             raise _translated(error) from None
+        finally:
+            _in_our_call.reset(ours)
         return read_completion(reply.model_dump(), (perf_counter() - started) * 1000)
 
-    def _open(self) -> aiohttp.ClientSession:
-        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), middlewares=[_no_redirects])
-        self._connections.push_async_callback(self._session.close)
-        return self._session
+    async def _close(self) -> None:
+        """Its clients belong to this run's loop."""
+        await self._litellm.close_litellm_async_clients()
 
 
-async def _no_redirects(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    response = await send(request)
-    if 300 <= response.status < 400:
-        response.close()
-        raise Refusal(response.status, "", None)
-    return response
+@cache
+def _refuse_redirects() -> None:
+    """LiteLLM follows a redirect with the key in its headers, and no setting of its own stops that for all providers.
+
+    Each of them sends through httpx, so the stop goes there. It leaves alone any request that is not ours.
+    """
+    send = httpx.AsyncClient.send
+
+    async def send_once(client: httpx.AsyncClient, request: httpx.Request, **options: Any) -> httpx.Response:
+        if not _in_our_call.get():
+            return await send(client, request, **options)
+        response = await send(client, request, **{**options, "follow_redirects": False})
+        if response.is_redirect:
+            await response.aclose()
+            raise Refusal(response.status_code, "", None)
+        return response
+
+    httpx.AsyncClient.send = send_once  # type: ignore[method-assign, assignment]
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from evalpipe.calls.missing import Missing
+from evalpipe.calls.tally import Tally
+from evalpipe.errors import EvalpipeError
+from evalpipe.privacy.key import project_key
+from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.systems.output import Output
+from evalpipe.tasksets.item import Item
+from evalpipe_tests.calling import local_bytes, run, system_in
+
+
+def recorded(folder, *rows):
+    return system_in(folder, {"v1.jsonl": "\n".join(map(json.dumps, rows))}, recorded="v1.jsonl")
+
+
+def test_rows_are_found_by_item_or_request_and_cost_no_call(tmp_path):
+    full = {"id": "i0", "output": "Hi", "context": ["doc"], "latency_ms": 12, "cost_usd": 0.5}
+    project = recorded(tmp_path, full, full, {"id": 7, "output": None, "error": "timeout"})
+    chosen = [Item("i0", "a"), Item("i1", "b", request_id="7"), Item("i2", "c")]
+    first, second, third = run(project, chosen, tally := Tally())
+    assert (first, second) == (Output("Hi", ["doc"], latency_ms=12, cost_usd=0.5), Output(error="timeout"))
+    assert isinstance(third, Missing)
+    assert tally == Tally()
+    assert not (tmp_path / "evalpipe.key").exists()
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ({"id": "i0", "output": "Ho"}, "line 1 and v1.jsonl, line 2 give different outputs"),
+        ({"id": "r0", "output": "Ho"}, "line 1 and v1.jsonl, line 2 give different outputs"),
+        ({"id": "i1", "output": "Ho", "latency_ms": "fast"}, 'line 2: latency_ms is "fast"'),
+        ({"id": None, "output": "Ho"}, "line 2 has no id"),
+    ],
+)
+def test_a_faulty_row_is_named(tmp_path, second, message):
+    with pytest.raises(EvalpipeError, match=message):
+        run(recorded(tmp_path, {"id": "i0", "output": "Hi"}, second), [Item("i0", "a", request_id="r0")])
+
+
+def test_a_recorded_output_gets_its_items_pseudonyms(tmp_path):
+    project = recorded(tmp_path, {"id": "i0", "output": "Dear Ayşe, ask ada@mail.test"})
+    pseudonymiser = Pseudonymiser(project_key(project), names=["Ayşe Kaya"])
+    item = Item("i0", pseudonymiser.clean("Tell Ayşe Kaya about ada@mail.test"), replaced=pseudonymiser.replaced)
+    assert run(project, [item]) == [Output("Dear Contact-001, ask Email-001")]
+    assert "Ayşe".encode() not in local_bytes(project)
