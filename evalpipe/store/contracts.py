@@ -1,0 +1,91 @@
+"""Each table's columns, types and rules, stated once as a Great Expectations suite."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.store.bundled import CONTRACTS
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    description: str
+    required: bool
+
+
+@dataclass(frozen=True)
+class Contract:
+    table: str
+    grain: str
+    columns: tuple[Column, ...]
+    rules: tuple[dict[str, Any], ...]
+
+    @property
+    def schema(self) -> "pl.Schema":
+        import polars as pl
+
+        types: dict[str, pl.DataType] = {
+            "VARCHAR": pl.String(),
+            "JSON": pl.String(),
+            "BIGINT": pl.Int64(),
+            "DOUBLE": pl.Float64(),
+            "BOOLEAN": pl.Boolean(),
+            "TIMESTAMPTZ": pl.Datetime("us", "UTC"),
+        }
+        return pl.Schema({column.name: types[column.type] for column in self.columns})
+
+
+class BrokenContract(EvalpipeError):
+    def __init__(self, table: str, faults: Iterable[str]) -> None:
+        super().__init__(f"The rows of {table} break its contract: {'; '.join(faults)}.")
+        self.table = table
+
+
+def tables() -> list[str]:
+    return sorted(path.stem for path in CONTRACTS.glob("*.json"))
+
+
+@cache
+def contract(table: str) -> Contract:
+    suite = json.loads((CONTRACTS / f"{table}.json").read_bytes())
+    declared = [one for one in suite["expectations"] if one["type"] == "expect_column_to_exist"]
+    rules = tuple(one for one in suite["expectations"] if one not in declared)
+    required = {rule["kwargs"]["column"] for rule in rules if rule["type"] == "expect_column_values_to_not_be_null"}
+    columns = tuple(
+        Column(one["kwargs"]["column"], one["meta"]["type"], one["description"], one["kwargs"]["column"] in required)
+        for one in declared
+    )
+    return Contract(table, suite["notes"], columns, rules)
+
+
+def enforce(table: str, frames: Iterable["pl.DataFrame"]) -> None:
+    """Run the table's suite on each frame. The error gives counts alone, as the failing values may be personal."""
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)  # type: ignore[no-untyped-call]
+    source = context.data_sources.add_pandas(table).add_dataframe_asset(table)
+    batches = source.add_batch_definition_whole_dataframe(table)
+    suite = gx.ExpectationSuite(name=table, expectations=[dict(rule) for rule in contract(table).rules])
+    for frame in frames:
+        batch = batches.get_batch({"dataframe": frame.to_pandas()})
+        outcome = batch.validate(suite, result_format="BASIC")
+        if not outcome.success:
+            raise BrokenContract(table, (_fault(result) for result in outcome.results if not result.success))
+
+
+def _fault(result: Any) -> str:
+    rule = result.expectation_config
+    subject = rule.kwargs.get("column") or ", ".join(rule.kwargs["column_list"])
+    return f"{subject} fails {rule.type} in {result.result.get('unexpected_count', 'some')} rows"

@@ -1,0 +1,70 @@
+"""Which files a path in evalpipe.yaml names, and what kind each is."""
+
+import glob
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from evalpipe.config.base import expand
+from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.errors import EvalpipeError
+
+Kind = Literal["lines", "json", "csv", "parquet"]
+_KINDS: dict[str, Kind] = {
+    ".jsonl": "lines",
+    ".ndjson": "lines",
+    ".log": "lines",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".parquet": "parquet",
+}
+
+
+def matching_files(project: Project, patterns: Sequence[str]) -> list[Path]:
+    """Every file that matches, once, in name order. A folder stands for the tables in it."""
+    found: set[Path] = set()
+    for pattern in patterns:
+        plain = project.path(pattern)
+        if plain.is_dir():
+            found.update(path for path in plain.rglob("*") if _kind(path) and not path.name.startswith("."))
+        elif plain.exists():
+            found.add(plain)
+        else:
+            wanted = str(Path(expand(pattern, f'The path "{pattern}"')).expanduser())
+            found.update(project.root / name for name in glob.glob(wanted, root_dir=project.root, recursive=True))  # noqa: PTH207
+    return sorted({Path(os.path.normpath(path)) for path in found if path.is_file()})
+
+
+def find_files(project: Project, patterns: Sequence[str]) -> list[Path]:
+    """As `matching_files`, where a pattern that matches nothing is a mistake."""
+    found: set[Path] = set()
+    for pattern in patterns:
+        files = matching_files(project, [pattern])
+        if not files:
+            raise EvalpipeError(f'No file matches "{pattern}". Paths are relative to the folder of {CONFIG_FILE}.')
+        found.update(files)
+    return sorted(found)
+
+
+def shown(project: Project, path: Path) -> str:
+    """A file's name in messages and in the store."""
+    return Path(os.path.relpath(path, project.root)).as_posix()
+
+
+def kind_of(path: Path) -> Kind:
+    if kind := _kind(path):
+        return kind
+    raise EvalpipeError(
+        f"{path.name} does not say what it holds. Name it .jsonl, .json, .csv, .tsv or .parquet, with .gz if gzipped."
+    )
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _kind(path: Path) -> Kind | None:
+    # A rotated log keeps its kind before the number: app.jsonl.1.gz
+    return next((_KINDS[suffix.lower()] for suffix in reversed(path.suffixes) if suffix.lower() in _KINDS), None)
