@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from evalpipe.config.rules import Policy
-from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, Comparison, Family, compare
-from evalpipe.gate.decision import Cell, Scope, Status
+from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, Comparison, Family, compare, large_drop
+from evalpipe.gate.decision import Cell, Status
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Coverage, Group, Groups
 from evalpipe.stats.detection import growth_to_settle
@@ -16,16 +16,13 @@ from evalpipe.stats.segments import Flags, Floats
 
 MAX_MISSING = 0.05
 UNLIKELY = 0.02
-# When a few repeated inputs carry a group, their fall is too few items for any p value, yet most of its traffic.
+# Among a hundred noisy cells, one is usually both large and unlikely on its own. This bounds how often.
+FALSE_DOUBTS = 0.10
 COLLAPSE = 0.6
 # Sums of weights are inexact, and a drop that equals a threshold must not land on either side by rounding.
 _DIGITS = 9
 
 Place = tuple[int, int]
-
-
-def large_drop(scope: Scope) -> float:
-    return 0.10 if scope == "overall" else 0.25
 
 
 def tolerated_drop(policy: Policy, overall: bool) -> float | None:
@@ -47,7 +44,9 @@ def too_much_missing(group: Group, coverage: Coverage, place: Place) -> bool:
     """Over 5% of a cell's items and more than one, or items heavy enough to hide a large drop."""
     total = coverage.total[place]
     missing = total - coverage.present[place]
-    heavy = total >= MIN_GROUP_PAIRS and round(coverage.missing_weight[place], _DIGITS) >= large_drop(group.scope)
+    heavy = total >= MIN_GROUP_PAIRS and round(coverage.missing_weight[place], _DIGITS) >= large_drop(
+        group.scope == "overall"
+    )
     return bool(missing > max(1, MAX_MISSING * total) or heavy)
 
 
@@ -70,7 +69,9 @@ def judge_cells(
             place = row, column
             cell = _measured(dimension, group, comparison, place, policy, dimension not in unqualified)
             if place in tested:
-                cell = _tested(cell, *tested[place], place, comparison.drops[groups.cells.rows(row), column])
+                cell = _tested(
+                    cell, *tested[place], comparison, place, comparison.drops[groups.cells.rows(row), column]
+                )
             if too_much_missing(group, comparison.coverage, place):
                 cell = replace(cell, status="missing") if cell.status in ("ok", "not_gated") else cell
                 incomplete[cell] = float(comparison.coverage.missing_weight[place])
@@ -103,10 +104,17 @@ def _measured(
     )
 
 
-def _tested(cell: Cell, family: Family, detectable: float | None, place: Place, drops: Floats) -> Cell:
+def _tested(
+    cell: Cell, family: Family, detectable: float | None, comparison: Comparison, place: Place, drops: Floats
+) -> Cell:
     p_value = float(family.test.p_value[place])
     adjusted = min(tidy(family.test.family_p_value[place] * FALSE_ALARMS / family.level), 1.0)
-    status = _status(cell, p_value, adjusted)
+    status: Status = "ok"
+    if drop_in(cell) > (cell.delta or 0):
+        if adjusted <= FALSE_ALARMS:
+            status = "regression"
+        elif cell.delta is not None or _doubtful(cell, family, comparison, place):
+            status = "within_noise"
     return replace(
         cell,
         detectable=detectable,
@@ -117,19 +125,19 @@ def _tested(cell: Cell, family: Family, detectable: float | None, place: Place, 
     )
 
 
-def _status(cell: Cell, p_value: float, adjusted_p_value: float) -> Status:
-    drop = drop_in(cell)
-    if drop <= (cell.delta or 0):
-        return "ok"
-    if adjusted_p_value <= FALSE_ALARMS:
-        return "regression"
-    doubtful = (drop >= large_drop(cell.scope) and p_value <= UNLIKELY) or drop >= COLLAPSE
-    return "within_noise" if doubtful or cell.delta is not None else "ok"
+def _doubtful(cell: Cell, family: Family, comparison: Comparison, place: Place) -> bool:
+    """Under `auto`, whether a drop that is not beyond noise still stands in the way."""
+    drop, unlikely = drop_in(cell), family.test.p_value[place] <= UNLIKELY
+    # A few repeated inputs may carry a group: too few items for any p value, yet most of its traffic.
+    if drop >= COLLAPSE and (unlikely or cell.baseline == 1):
+        return True
+    large = drop >= large_drop(family.overall)
+    return large and unlikely and comparison.chance_of_large_drop(family, place) <= FALSE_DOUBTS
 
 
 def _items_to_settle(cell: Cell, family: Family, drops: Floats) -> int | None:
     """None if the drop is one heavy item's: it keeps its weight however many others are drawn."""
-    if cell.items >= MIN_GROUP_PAIRS and tidy(drops.max()) >= large_drop("stratum"):
+    if cell.items >= MIN_GROUP_PAIRS and tidy(drops.max()) >= large_drop(overall=False):
         drops = np.delete(drops, drops.argmax())
         if tidy(drops.sum()) <= 0:
             return None

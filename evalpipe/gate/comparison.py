@@ -10,12 +10,16 @@ from evalpipe.gate.groups import Coverage, Groups
 from evalpipe.stats.detection import Sensitivity, noise_in, scale_step, sensitivity, steadied
 from evalpipe.stats.intervals import Estimate, change_interval
 from evalpipe.stats.segments import Flags, Floats
-from evalpipe.stats.signflip import FlipTest, draw_flips, flip_test
+from evalpipe.stats.signflip import FlipTest, chance_of, draw_flips, flip_test
 
 FALSE_ALARMS = 0.05
 MIN_PAIRS = 30
 MIN_GROUP_PAIRS = 10
 SEED = 0
+
+
+def large_drop(overall: bool) -> float:
+    return 0.10 if overall else 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,11 @@ class Comparison:
     """By row: each item's part in its cell's drop."""
     families: list[Family]
 
+    def chance_of_large_drop(self, family: Family, place: tuple[int, int]) -> float:
+        """The chance that noise gives any gated cell a large drop that stands out as far as this cell's."""
+        anywhere = np.max([each.test.largest_if_large for each in self.families], axis=0)
+        return float(chance_of(family.test.standardised[place], anywhere))
+
 
 def compare(groups: Groups, dimensions: Sequence[Pairs]) -> Comparison:
     judged = groups.table(pairs.judged for pairs in dimensions)
@@ -48,7 +57,7 @@ def compare(groups: Groups, dimensions: Sequence[Pairs]) -> Comparison:
     candidate = groups.table(pairs.candidate.filled(0) for pairs in dimensions)[cells.items]
     changes = candidate - baseline
     step = np.array([step_of(pairs) for pairs in dimensions])
-    noise = steadied(noise_in(changes, weights, cells), coverage.present, step)
+    noise = steadied(noise_in(changes, weights, cells), changes, weights, cells, step)
     return Comparison(
         coverage,
         baseline=cells.sum(weights * baseline),
@@ -72,7 +81,7 @@ def families(groups: Groups, coverage: Coverage, changes: Floats, noise: Floats,
     found = []
     for is_overall, members in gated.items():
         level = FALSE_ALARMS / len(gated)
-        test = flip_test(-coverage.weights * changes, groups.cells, members, level, flips)
+        test = flip_test(-coverage.weights * changes, groups.cells, members, level, large_drop(is_overall), flips)
         sensitive = sensitivity(coverage.weights, groups.cells, members, noise, step, test.critical, level)
         found.append(Family(is_overall, members, level, test, sensitive))
     return found

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from evalpipe.errors import either
-from evalpipe.gate.cells import drop_in, large_drop, most_telling
-from evalpipe.gate.comparison import MIN_GROUP_PAIRS, MIN_PAIRS
+from evalpipe.gate.cells import drop_in, most_telling
+from evalpipe.gate.comparison import MIN_GROUP_PAIRS, MIN_PAIRS, large_drop
 from evalpipe.gate.decision import Cell
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.reasons import counted, failed_check, fall
@@ -50,7 +50,7 @@ def on_cells(cells: Sequence[Cell]) -> Iterator[str]:
         yield f"Not gated, with under {MIN_GROUP_PAIRS} pairs: {groups}, on {dimensions}."
 
     passed_over = [cell for cell in cells if cell.status in ("ok", "not_gated") and cell.qualified]
-    large = [cell for cell in passed_over if drop_in(cell) >= large_drop(cell.scope)]
+    large = [cell for cell in passed_over if drop_in(cell) >= large_drop(cell.scope == "overall")]
     if large:
         cell = most_telling(large)[0]
         why = "too few to gate" if cell.p_value is None else "within noise" if cell.delta is None else "tolerated"

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.cells import Place, by_place, detectable_drops, large_drop, tolerated_drop
-from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, MIN_PAIRS, SEED, families, step_of
-from evalpipe.gate.decision import Power, PowerCell, Scope
+from evalpipe.gate.cells import Place, by_place, detectable_drops, tolerated_drop
+from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, MIN_PAIRS, SEED, families, large_drop, step_of
+from evalpipe.gate.decision import Power, PowerCell
 from evalpipe.gate.evidence import Pairs, Scores
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.reasons import counted
@@ -63,29 +63,30 @@ def power(
     coverage = groups.coverage(present, groups.table(seen.applicable for seen in dimensions.values()))
     changes = np.hstack([noise.changes for noise in noises.values()])[groups.cells.items]
     step = np.array([noise.step for noise in noises.values()])
-    by_cell = steadied(np.hstack([noise.by_cell for noise in noises.values()]), coverage.present, step)
+    by_cell = np.hstack([noise.by_cell for noise in noises.values()])
+    by_cell = steadied(by_cell, changes, coverage.weights, groups.cells, step)
 
-    def wanted(scope: Scope) -> float:
-        return delta or tolerated_drop(policy, scope == "overall") or large_drop(scope)
+    def wanted(overall: bool) -> float:
+        return delta or tolerated_drop(policy, overall) or large_drop(overall)
 
     # A group too small to be gated now would be once it had grown, and then among all the others.
     judged, level = coverage.present > 0, FALSE_ALARMS / 2
     grown = sensitivity(coverage.weights, groups.cells, judged, by_cell, step, reach(level, int(judged.sum())), level)
-    growth = by_place(judged, grown.growth_needed(wanted("stratum")))
+    growth = by_place(judged, grown.growth_needed(wanted(overall=False)))
     detectable: dict[Place, float | None] = {}
     for family in families(groups, coverage, changes, by_cell, step):
         detectable |= detectable_drops(family, policy)
-        drop = wanted("overall" if family.overall else "stratum")
-        growth |= by_place(family.members, family.sensitivity.growth_needed(drop))
+        growth |= by_place(family.members, family.sensitivity.growth_needed(wanted(family.overall)))
 
     cells = []
     for column, dimension in enumerate(dimensions):
         for row, group in enumerate(groups.groups):
             place = row, column
             count, factor = int(coverage.present[place]), growth.get(place)
-            least = MIN_PAIRS if group.scope == "overall" else MIN_GROUP_PAIRS
+            overall = group.scope == "overall"
+            least = MIN_PAIRS if overall else MIN_GROUP_PAIRS
             needed = None if factor is None else max(math.ceil(count * factor), least)
-            found = count, place in detectable, detectable.get(place), wanted(group.scope), needed
+            found = count, place in detectable, detectable.get(place), wanted(overall), needed
             cells.append(PowerCell(dimension, group.scope, group.name, group.weight, *found))
     return Power(tuple(cells), {name: noise.assumption for name, noise in noises.items()})
 

@@ -38,10 +38,13 @@ def noise_in(changes: Floats, weights: Floats, cells: Segments) -> Floats:
     return share(2 * cells.sum(rises**2), count)
 
 
-def steadied(noise: Floats, count: Floats, step: Floats) -> Floats:
+def steadied(noise: Floats, changes: Floats, weights: Floats, cells: Segments, step: Floats) -> Floats:
     """Each cell's noise, pulled towards that of the first row, which is overall, and never zero."""
+    count = cells.sum(weights > 0)
     overall = (noise[:1] * count[:1] + step**2) / (count[:1] + 1)
-    return (noise * count + overall * _BORROWED_ITEMS) / (count + _BORROWED_ITEMS)
+    # An item that a regression pushed down could not be seen to rise, so it says nothing about the cell's noise.
+    telling = count * np.clip(1 + cells.sum(weights * changes) / step, 0, 1)
+    return (noise * telling + overall * _BORROWED_ITEMS) / (telling + _BORROWED_ITEMS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,6 +32,9 @@ class FlipTest:
     """The chance that noise gives any cell of the family so large a standardised drop."""
     critical: float
     """The standardised drop that a cell must exceed."""
+    standardised: Floats
+    largest_if_large: Floats
+    """For each set of flips, the largest standardised drop among the cells whose drop is then large."""
 
 
 def draw_flips(items: int, generator: np.random.Generator) -> NDArray[np.uint8]:
@@ -39,14 +42,16 @@ def draw_flips(items: int, generator: np.random.Generator) -> NDArray[np.uint8]:
     return generator.integers(0, 256, size=(items, _FLIPS // 8 + 1), dtype=np.uint8)
 
 
-def flip_test(drops: Floats, cells: Segments, family: Flags, level: float, flips: NDArray[np.uint8]) -> FlipTest:
+def flip_test(
+    drops: Floats, cells: Segments, family: Flags, level: float, large: float, flips: NDArray[np.uint8]
+) -> FlipTest:
     """Test the cells that `family` marks. `drops` is by row: an item's weight times its fall.
 
     Six falls and no rise are one way in 64:
 
     >>> drops = np.array([[0.1]] * 6 + [[0.0]] * 4)
     >>> flips = draw_flips(10, np.random.default_rng(0))
-    >>> flip_test(drops, Segments.of([range(10)]), np.array([[True]]), 0.05, flips).p_value.item()
+    >>> flip_test(drops, Segments.of([range(10)]), np.array([[True]]), 0.05, 0.25, flips).p_value.item()
     0.015625
     """
     sizes = np.abs(drops)
@@ -55,25 +60,31 @@ def flip_test(drops: Floats, cells: Segments, family: Flags, level: float, flips
     # compete with the other cells. What lies above the cap is taken off as a constant, which leaves each cell's own
     # test as it is and puts the cells' far tails on one scale (Montgomery-Smith, 1990).
     excess, error = cells.sum(sizes - capped), np.sqrt(cells.sum(capped**2))
-    total = cells.sum(drops)
-    observed = share(total - excess, error)
+    observed = share(cells.sum(drops) - excess, error)
 
     moved = family & (error > 0)
-    p_value, largest = np.ones(family.shape), np.full(_FLIPS, -np.inf)
+    p_value, (largest, largest_if_large) = np.ones(family.shape), np.full((2, _FLIPS), -np.inf)
     for segment in np.flatnonzero(moved.any(axis=1)).tolist():
         rows, columns = cells.rows(segment), np.flatnonzero(moved[segment])
         own, at = drops[rows][:, columns], (segment, columns)
         flipped = _flipped_sums(own / error[at], flips[cells.items[rows]])
         flipped -= (excess[at] / error[at])[:, None]
         np.maximum(largest, flipped.max(axis=0), out=largest)
+        is_large = flipped >= ((large - excess[at]) / error[at])[:, None] - _TIE
+        np.maximum(largest_if_large, np.where(is_large, flipped, -np.inf).max(axis=0), out=largest_if_large)
         p_value[at] = (1 + np.count_nonzero(flipped >= observed[at][:, None] - _TIE, axis=1)) / (_FLIPS + 1)
         for index in np.flatnonzero(np.count_nonzero(own, axis=0) <= _ENUMERATED_UP_TO):
             p_value[segment, columns[index]] = _exact_p_value(own[:, index])
 
-    largest.sort()
-    as_large = _FLIPS - np.searchsorted(largest, observed - _TIE)
-    family_p_value = np.where(moved, np.maximum((1 + as_large) / (_FLIPS + 1), p_value), 1)
-    return FlipTest(p_value, family_p_value, max(float(largest[-round(level * (_FLIPS + 1))]), 0))
+    family_p_value = np.where(moved, np.maximum(chance_of(observed, largest), p_value), 1)
+    critical = max(float(np.sort(largest)[-round(level * (_FLIPS + 1))]), 0)
+    return FlipTest(p_value, family_p_value, critical, observed, largest_if_large)
+
+
+def chance_of(observed: Floats, flipped: Floats) -> Floats:
+    """The share of sign patterns, the observed one among them, that reach each observed value."""
+    reaching = len(flipped) - np.searchsorted(np.sort(flipped), observed - _TIE)
+    return (1 + reaching) / (len(flipped) + 1)
 
 
 def reach(level: float, cells: int) -> float:
