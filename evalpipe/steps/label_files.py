@@ -1,0 +1,213 @@
+"""Label files into the store. A file is read again whenever it changes, and its last reading replaces the others."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.rules import Dimension
+from evalpipe.config.tables import Table
+from evalpipe.errors import EvalpipeError, suggest
+from evalpipe.identity import digest, file_digest
+from evalpipe.judging.bindings import Bound, Precedents, replaces, wording_of
+from evalpipe.judging.label_table import TableLabel, agree, anchored, dimension_of, once_each, written_labels
+from evalpipe.steps import ingest, task_sets
+from evalpipe.store.contracts import enforce
+from evalpipe.store.store import Store, frame, now, records
+from evalpipe.systems.system import resolve_system
+from evalpipe.tasksets.item import Item
+from evalpipe.traffic.files import matching_files, shown
+
+DEFAULT_FOLDER = "labels"
+_WRITTEN = [one.name for one in fields(TableLabel)]
+
+
+@dataclass(frozen=True)
+class Reading:
+    file: str
+    source_digest: str | None
+    labels: Sequence[Bound]
+    name: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {name: getattr(one.written, name) for name in _WRITTEN}
+            | {"reading": self.name, "item_id": one.item_id, "system_id": one.system_id, "wording": one.wording}
+            for one in self.labels
+        ]
+
+
+def table_of(project: Project) -> Table:
+    return project.config.labels or Table(path=[f"{DEFAULT_FOLDER}/*.csv"])
+
+
+def present(project: Project) -> dict[str, Path]:
+    """There may be none: the store has the labels."""
+    files = matching_files(project, table_of(project).path) if project.config.rubric else []
+    return {shown(project, file): file for file in files}
+
+
+def unread(project: Project) -> dict[str, str]:
+    """Each file that is not as it was last read, with its digest now."""
+    read = dict(last_readings(project)["file", "source_digest"].rows())
+    how = [table_of(project).fields, sorted(project.config.rubric)]
+    digests = {name: digest(file_digest(file), how) for name, file in present(project).items()}
+    return {name: now_is for name, now_is in digests.items() if read.get(name) != now_is}
+
+
+def last_readings(project: Project) -> pl.DataFrame:
+    """Oldest first."""
+    return Store.of(project).read("label_files").unique("file", keep="last", maintain_order=True)
+
+
+def wordings(project: Project) -> dict[str, tuple[str, Dimension]]:
+    """Every wording that has been used, oldest first, and the rubric's own: each with its dimension's name."""
+    stored = records("wordings", Store.of(project).read("wordings").sort("first_used_at"))
+    known = {
+        row["wording"]: (row["dimension"], Dimension(question=row["question"], anchors=row["anchors"]))
+        for row in stored
+    }
+    return known | {wording_of(name, one): (name, one) for name, one in project.config.rubric.items()}
+
+
+def save_wordings(project: Project) -> None:
+    for name, one in project.config.rubric.items():
+        wording = wording_of(name, one)
+        row = {"wording": wording, "dimension": name, "question": one.question, "anchors": one.anchors}
+        Store.of(project).create("wordings", wording, [row | {"first_used_at": now()}])
+
+
+def open_items(project: Project) -> dict[str, Item]:
+    """By id, from every version of the set, the newest last."""
+    versions = (task_sets.load(project, version) for version in task_sets.versions(project))
+    return {item.item_id: item for version in versions for item in version.items}
+
+
+def run(project: Project) -> None:
+    """One bad row, and nothing is stored."""
+    readings = read(project)
+    if not readings:
+        return
+    if rows := [row for reading in readings for row in reading.rows]:
+        enforce("labels", [frame("labels", rows)])
+    store = Store.of(project)
+    save_wordings(project)
+    for reading in (reading for reading in readings if reading.labels):
+        store.create("labels", reading.name, reading.rows)
+    # Written last, so that a reading that was cut short does not count.
+    about = [{"reading": one.name, "file": one.file, "source_digest": one.source_digest} for one in readings]
+    store.append("label_files", [row | {"read_at": now()} for row in about])
+
+
+def read(project: Project) -> list[Reading]:
+    """What `run` would store."""
+    changed, files = unread(project), present(project)
+    if not changed:
+        return []
+    history, standing = _history(project)
+    binder = _Binder(project)
+    dimensions = list(dict.fromkeys([*project.config.rubric, *(name for name, _ in binder.wordings.values())]))
+    readings = []
+    for name, source_digest in changed.items():
+        written = written_labels(project, files[name], table_of(project).fields, dimensions)
+        standing[name] = binder.bind(written, Precedents(name, written, history))
+        readings.append(Reading(name, source_digest, standing[name]))
+    binder.refuse_conflicts([one for name in files for one in standing[name]])
+    fresh = [one for reading in readings for one in reading.labels]
+    moved = [Reading(name, None, []) for name in standing if name not in files and replaces(fresh, standing[name])]
+    return moved + readings
+
+
+def _history(project: Project) -> tuple[dict[str, list[Bound]], dict[str, list[Bound]]]:
+    """By file: all that it ever held, and what it held when it was last read."""
+    store = Store.of(project)
+    held: dict[str, list[Bound]] = {}
+    for row in store.read("labels").iter_rows(named=True):
+        written = TableLabel(*(row[name] for name in _WRITTEN))
+        held.setdefault(row["reading"], []).append(Bound(written, row["item_id"], row["system_id"], row["wording"]))
+    history: dict[str, list[Bound]] = {}
+    standing: dict[str, list[Bound]] = {}
+    for file, reading in store.read("label_files")["file", "reading"].rows():
+        standing[file] = held.get(reading, [])
+        history.setdefault(file, []).extend(standing[file])
+    return history, standing
+
+
+class _Binder:
+    """Ties rows to items, systems and wordings. It knows nothing of the seal, so nothing it says can give it away."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.wordings = wordings(project)
+        self._current = {name: wording_of(name, one) for name, one in project.config.rubric.items()}
+        items = open_items(project).values()
+        self._items = {key: item.item_id for item in items for key in (item.request_id, item.item_id)}
+        drawn = Store.of(project).read("label_sheets", where=pl.col("id").is_not_null())
+        self._sheet_rows = {row["id"]: row for row in records("label_sheets", drawn)}
+        self._system_ids: dict[str, str] = {}
+
+    def bind(self, written: Sequence[TableLabel], precedents: Precedents) -> list[Bound]:
+        wording = {label: self._wording(label, precedents) for label in written}
+        spelled = {anchored(label, self.wordings[wording[label]][1]): wording[label] for label in written}
+        labels = once_each(filter(None, spelled))
+        self._require_logged([label for label in labels if precedents.output(label) is None])
+        return [self._bound(label, spelled[label], precedents) for label in labels]
+
+    def refuse_conflicts(self, labels: Sequence[Bound]) -> None:
+        """One output may have been named in two ways, or in two files."""
+        first: dict[tuple[str | None, ...], TableLabel] = {}
+        for one in labels:
+            item = one.item_id or self._items.get(one.written.id, one.written.id)
+            agree(first.setdefault((item, one.system_id, one.wording, one.written.rater), one.written), one.written)
+
+    def _wording(self, label: TableLabel, precedents: Precedents) -> str:
+        on_sheet = self._sheet_rows[label.id]["wordings"] if label.id in self._sheet_rows and not label.round else {}
+        if found := on_sheet.get(label.dimension) or precedents.wording(label):
+            return found
+        dimension_of(label, self._project.config.rubric)
+        return self._current[label.dimension]
+
+    def _bound(self, label: TableLabel, wording: str, precedents: Precedents) -> Bound:
+        if row := self._sheet_rows.get(label.id):
+            return Bound(replace(label, system=row["system"]), row["item_id"], row["system_id"], wording)
+        item_id, system_id = precedents.output(label) or (self._items.get(label.id), self._system_id(label))
+        return Bound(label, item_id, system_id, wording)
+
+    def _system_id(self, label: TableLabel) -> str:
+        name, known = label.system, [*self._project.config.systems, LOGGED]
+        if name not in self._system_ids:
+            if name in known:
+                self._system_ids[name] = resolve_system(self._project, name).system_id
+            elif name.isalnum() and Store.of(self._project).files("systems", name):
+                self._system_ids[name] = name
+            else:
+                raise EvalpipeError(f'{label.where}: there is no system "{name[:60]}". {suggest(name, known)}')
+        return self._system_ids[name]
+
+    def _require_logged(self, labels: Sequence[TableLabel]) -> None:
+        unknown = [label for label in labels if label.id not in self._items and label.id not in self._sheet_rows]
+        if not unknown:
+            return
+        logged = self._requests.filter(pl.col("request_id").is_in([label.id for label in unknown])).collect()
+        found = set(logged["request_id"])
+        for label in unknown:
+            if label.id not in found:
+                raise EvalpipeError(
+                    f'{label.where}: "{label.id[:60]}" is not the id of an open item, of a logged request or of a '
+                    "sheet's row. Correct it, or add the log that holds it."
+                )
+
+    @cached_property
+    def _requests(self) -> pl.LazyFrame:
+        logs = self._project.config.logs
+        if logs and all(matching_files(self._project, [pattern]) for pattern in logs.path):
+            ingest.run(self._project)
+        files = ingest.traffic_files(self._project) if logs else []
+        traffic = pl.scan_parquet(files, glob=False) if files else Store.of(self._project).read_files("traffic", [])
+        return traffic.lazy().select("request_id")
