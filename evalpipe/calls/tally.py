@@ -1,6 +1,7 @@
 """What calls have cost, and what they would."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 
 @dataclass(slots=True)
@@ -15,6 +16,8 @@ class Tally:
     """The known costs, with those of journalled calls: the total after a killed run counts everything."""
     unknown_cost: int = 0
     """How many calls are left out of `cost_usd`."""
+    missing: Counter[str] = field(default_factory=Counter)
+    """Why answers about open items are missing, and how many for each cause."""
 
     def charge(self, cost_usd: float | None) -> None:
         if cost_usd is None:

@@ -92,7 +92,7 @@ def _explain(fault: ErrorDetails, tree: yaml.Node | None) -> str:
 
 def _locate(node: yaml.Node | None, keys: list[Any]) -> tuple[int, list[str]]:
     """The line of the deepest of `keys` that was written, and the keys that lead to it."""
-    line, path = 1, []
+    line, path = 1, list[str]()
     for wanted in keys:
         if isinstance(node, yaml.SequenceNode) and isinstance(wanted, int):
             node = node.value[wanted]

@@ -7,8 +7,9 @@ from evalpipe.gate.cells import drop_in, most_telling
 from evalpipe.gate.comparison import MIN_GROUP_PAIRS, MIN_PAIRS, large_drop
 from evalpipe.gate.decision import Cell
 from evalpipe.gate.evidence import Evidence
-from evalpipe.gate.reasons import counted, failed_check, fall
+from evalpipe.gate.reasons import failed_check, fall
 from evalpipe.stats.detection import POWER
+from evalpipe.wording import counted
 
 
 def on_outputs(evidence: Evidence, blocked: bool) -> Iterator[str]:

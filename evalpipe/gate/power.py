@@ -14,12 +14,12 @@ from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, MIN_PAIRS, S
 from evalpipe.gate.decision import Power, PowerCell
 from evalpipe.gate.evidence import Pairs, Scores
 from evalpipe.gate.groups import Groups
-from evalpipe.gate.reasons import counted
 from evalpipe.stats.detection import noise_in, scale_step, sensitivity, steadied
 from evalpipe.stats.intervals import unweighted_variance
 from evalpipe.stats.segments import Flags, Floats
 from evalpipe.stats.signflip import reach
 from evalpipe.tasksets.item import Item
+from evalpipe.wording import counted
 
 
 @dataclass(frozen=True, slots=True)

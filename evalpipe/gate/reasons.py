@@ -4,6 +4,7 @@ from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.cells import drop_in
 from evalpipe.gate.decision import Budget, Cell, Reason, Scope, Verdict
 from evalpipe.gate.groups import Group
+from evalpipe.wording import counted
 
 _BUDGETS = {
     "p95_latency_ms": ("p95 latency", "{:,.6g} ms", "latency_ms"),
@@ -16,10 +17,6 @@ def where(scope: Scope, group: str | None) -> str:
     if scope == "overall":
         return "overall"
     return f"in the {scope} subset" if group is None else f"in {group}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def failed_check(check: CheckSummary) -> Reason:

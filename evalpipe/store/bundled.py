@@ -13,3 +13,7 @@ CONTRACTS = _ROOT / "data_contracts"
 def select(name: str) -> str:
     """The select in sql/NAME.sql."""
     return (_ROOT / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def has_select(name: str) -> bool:
+    return (_ROOT / "sql" / f"{name}.sql").exists()

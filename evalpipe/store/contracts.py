@@ -74,7 +74,7 @@ def enforce(table: str, frames: Iterable["pl.DataFrame"]) -> None:
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
     context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)  # type: ignore[no-untyped-call]
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
     source = context.data_sources.add_pandas(table).add_dataframe_asset(table)
     batches = source.add_batch_definition_whole_dataframe(table)
     suite = gx.ExpectationSuite(name=table, expectations=[dict(rule) for rule in contract(table).rules])

@@ -64,7 +64,7 @@ class ColumnRows:
         """
 
     def boxed(self) -> dict[str, str]:
-        """SQL for each field over the select's columns, in a one-element list that is NULL where it cannot be computed."""
+        """SQL for each field over the select, in a one-element list that is NULL where it cannot be computed."""
         return {name: self._boxed(field) for name, field in self._fields.items()}
 
     def rejected(self) -> list[tuple[int, str]]:

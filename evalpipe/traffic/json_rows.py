@@ -105,7 +105,7 @@ class JsonRows:
         """
 
     def boxed(self) -> dict[str, str]:
-        """SQL for each field over a select's columns, in a one-element list that is NULL where it cannot be computed."""
+        """SQL for each field over a select, in a one-element list that is NULL where it cannot be computed."""
         texts, parts = 0, len(self._computed_from)
         columns = {}
         for name, field in self._fields.items():

@@ -1,0 +1,77 @@
+"""The tables as SQL views. The sealed store is no part of them."""
+
+import glob
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import orjson
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.store.bundled import has_select, select
+from evalpipe.store.contracts import tables
+from evalpipe.store.engine import complaint, connect, literal
+from evalpipe.store.store import Store, draft_of
+from evalpipe.store.views import relation
+from evalpipe.traffic.mapping import LogMapping
+
+CATALOGUE = "catalogue.duckdb"
+_BY_MAPPING = ("traffic", "log_files", "rejections")
+
+
+def query(project: Project, sql: str) -> list[dict[str, Any]]:
+    """The rows, as JSON values, of a query that can read the tables, and no other file."""
+    with connect() as connection:
+        for statement in _views(project):
+            connection.execute(statement)
+        connection.execute("set allowed_directories = ?", [[str(_folder(project, table)) for table in tables()]])
+        connection.execute("set enable_external_access = false; set lock_configuration = true")
+        try:
+            if any(one.type.name not in ("SELECT", "EXPLAIN") for one in connection.extract_statements(sql)):
+                raise EvalpipeError("The tables are read-only. Give a select, or `describe TABLE`.")
+            result = connection.execute(sql)
+            names = _distinct([name for name, *_ in result.description or []])
+            rows = [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+        except duckdb.Error as error:
+            raise EvalpipeError(f"{complaint(error)}\nThe tables are {', '.join(tables())}.") from None
+    # Through orjson, NaN and infinity become null, which JSON can hold.
+    plain: list[dict[str, Any]] = orjson.loads(orjson.dumps(rows, default=_plain, option=orjson.OPT_NON_STR_KEYS))
+    return plain
+
+
+def _distinct(names: list[str]) -> list[str]:
+    return [f"{name}_{seen}" if (seen := names[:place].count(name)) else name for place, name in enumerate(names)]
+
+
+def _plain(value: object) -> object:
+    return float(value) if isinstance(value, Decimal) else str(value)
+
+
+def refresh(project: Project) -> Path:
+    """Write the analysts' database of views. It is replaced whole, so a connection that is open stops no writer."""
+    target = project.local / CATALOGUE
+    with draft_of(target) as draft:
+        with connect() as connection:
+            connection.execute(f"attach {literal(str(draft))} as catalogue; use catalogue")
+            connection.execute(f"begin; {'; '.join(_views(project))}; commit")
+        draft.replace(target)
+    return target
+
+
+def _views(project: Project) -> Iterator[str]:
+    yield "create schema stored"
+    for table in tables():
+        folder = _folder(project, table)
+        files = [f"{glob.escape(str(folder))}/**/*.parquet"] if any(folder.rglob("*.parquet")) else []
+        yield f"create view stored.{table} as {relation(table, files)}"
+    for table in sorted(tables(), key=lambda table: table != "items"):
+        yield f"create view {table} as {select(table) if has_select(table) else f'from stored.{table}'}"
+    yield f"create view regressions as {select('regressions')}"
+
+
+def _folder(project: Project, table: str) -> Path:
+    folder = Store.of(project).root / table
+    return folder / LogMapping.of(project).version if table in _BY_MAPPING and project.config.logs else folder

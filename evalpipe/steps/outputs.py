@@ -1,0 +1,89 @@
+"""A system's outputs on the items. The first one stored for an item stands for ever, in every version of the set."""
+
+from collections.abc import Mapping
+from dataclasses import astuple
+
+from evalpipe.calls.missing import Missing
+from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.config.project import Project
+from evalpipe.identity import digest
+from evalpipe.privacy.key import project_key
+from evalpipe.privacy.leak import Leak
+from evalpipe.steps.task_sets import WithStandIns, append_by_side
+from evalpipe.steps.trials import Trial
+from evalpipe.store.store import Store, now, records
+from evalpipe.systems.output import Output
+from evalpipe.systems.system import System
+from evalpipe.tasksets.item import Item
+
+_USUAL_LENGTH = 800
+
+
+def load(trial: Trial) -> dict[str, Output]:
+    """By item id."""
+    rows = trial.task_set.read("outputs", trial.system.system_id).unique("item_id", keep="first")
+    return {
+        row["item_id"]: Output(
+            text=row["output"],
+            **{name: row[name] for name in ("context", "tool_calls", "error", "latency_ms", "cost_usd")},
+            leaks=tuple(Leak(*leak) for leak in row["leaks"]),
+        )
+        for row in records("outputs", rows)
+    }
+
+
+def lacking(trial: Trial, stored: Mapping[str, Output]) -> list[Item]:
+    """The items that the system can still be asked about."""
+    return [item for item in trial.task_set.items if item.item_id not in stored] if trial.callable else []
+
+
+def run(trial: Trial, tally: Tally) -> dict[str, Output]:
+    from evalpipe.systems.running import run_system
+
+    stored = load(trial)
+    tally.reused += len(stored)
+    items = lacking(trial, stored)
+    if not items:
+        _register(trial.project, trial.system)
+        return stored
+    if trial.system.kind == "recorded" and any(item.replaced for item in items):
+        # Under another key, the names in the file would be stored as they are.
+        project_key(trial.project, trial.task_set.about["key_digest"])
+    answers = run_system(trial.project, trial.system, items, tally)
+    shown = (answer for item_id, answer in answers.items() if item_id not in trial.task_set.sealed_ids)
+    tally.missing.update(f"{trial.system.name}: {answer.why}" for answer in shown if isinstance(answer, Missing))
+    found = {item_id: answer for item_id, answer in answers.items() if isinstance(answer, Output)}
+    save(trial.project, trial.system, found, trial.task_set.sealed_ids)
+    return load(trial)
+
+
+def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:
+    from evalpipe.systems.running import estimate_system
+
+    items = lacking(trial, stored)
+    return estimate_system(trial.project, trial.system, items) if items else Estimate()
+
+
+def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
+    """Distinct texts of a likely length for the outputs still to come, by which judging them can be priced."""
+    length = sum(len(output.text or "") for output in stored.values()) // len(stored) if stored else _USUAL_LENGTH
+    return {
+        item.item_id: Output(f"{trial.system.system_id} {item.item_id}".ljust(length, "."))
+        for item in trial.task_set.items
+        if item.item_id not in stored and (trial.callable or isinstance(trial.task_set, WithStandIns))
+    }
+
+
+def save(project: Project, system: System, outputs: Mapping[str, Output], sealed: frozenset[str]) -> None:
+    _register(project, system)
+    rows = [
+        {name: getattr(output, name) for name in ("context", "tool_calls", "error", "latency_ms", "cost_usd")}
+        | {"item_id": item_id, "output": output.text, "leaks": [astuple(leak) for leak in output.leaks]}
+        for item_id, output in outputs.items()
+    ]
+    append_by_side(project, "outputs", system.system_id, rows, sealed)
+
+
+def _register(project: Project, system: System) -> None:
+    row = {"system_id": system.system_id, "name": system.name, "kind": system.kind, "first_run_at": now()}
+    Store.of(project).create("systems", digest(system.name), [row | system.elements], system.system_id)

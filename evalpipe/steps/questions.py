@@ -1,0 +1,75 @@
+"""What the gate is asked. A question that was answered with no evidence missing is never worked through again."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import polars as pl
+
+from evalpipe.checks.running import checks_version
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.judging.judge import Judge, resolve_judge
+from evalpipe.steps import task_sets
+from evalpipe.steps.qualification import unqualified
+from evalpipe.steps.trials import RELEASES, Trial, baseline_of, trial_of
+from evalpipe.store.store import Store, records
+
+
+@dataclass(frozen=True)
+class Question:
+    candidate: Trial
+    baseline: Trial
+    judge: Judge | None
+    tag: str | None = None
+
+    def __post_init__(self) -> None:
+        one, other = self.candidate.system, self.baseline.system
+        if one.system_id == other.system_id:
+            raise EvalpipeError(
+                f"The candidate {one.name} and the baseline {other.name} are the same system ({one.system_id}). "
+                "If its code has changed, change its version; or name another baseline with --baseline."
+            )
+        if self.tag is not None and not self.tag.strip():
+            raise EvalpipeError("The release's tag is empty. Give one, as in --release v1.4.0.")
+
+    @property
+    def project(self) -> Project:
+        return self.candidate.project
+
+    @property
+    def folder(self) -> str:
+        """Where in `decisions` its answers lie."""
+        return RELEASES if self.tag else self.candidate.system.system_id
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that can change the answer, given that stored outputs and labels never change."""
+        config = self.project.config
+        return digest(
+            version("evalpipe"),
+            [self.candidate.task_set.version, self.candidate.task_set.about["set_digest"], self.tag],
+            [[trial.system.name, trial.system.system_id] for trial in (self.candidate, self.baseline)],
+            self.judge and [self.judge.name, self.judge.version, unqualified(self.project, self.judge)],
+            [checks_version(self.project), [check.model_dump_json() for check in config.checks]],
+            [[name, dimension.when] for name, dimension in config.rubric.items()],
+            config.gate.model_dump(),
+        )
+
+    def answers(self) -> list[dict[str, Any]]:
+        """Its rows in `decisions`, oldest first."""
+        rows = Store.of(self.project).read("decisions", self.folder, where=pl.col("question") == self.digest)
+        return records("decisions", rows)
+
+    def settled(self) -> dict[str, Any] | None:
+        return next((row["decision"] for row in self.answers() if row["settled"]), None)
+
+
+def ask(project: Project, candidate: str, baseline: str | None, judge: str | None, tag: str | None) -> Question:
+    """The question by its names, on the newest set. Asking opens no seal; the run that answers does."""
+    task_set = task_sets.load(project)
+    return Question(
+        trial_of(task_set, candidate), baseline_of(task_set, baseline, tag), resolve_judge(project, judge), tag
+    )

@@ -1,0 +1,126 @@
+"""A judge's scores on a trial's outputs. A label is reused wherever its key recurs; a missing judgment never is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from evalpipe.calls.missing import Missing
+from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.checks.conditions import applies
+from evalpipe.config.project import CONFIG_FILE
+from evalpipe.gate.evidence import Scores
+from evalpipe.identity import digest
+from evalpipe.judging.case import Case, Labelled
+from evalpipe.judging.judge import Judge, judgment_key
+from evalpipe.steps.task_sets import TaskSet
+from evalpipe.steps.trials import Trial
+from evalpipe.store.store import Store, now
+from evalpipe.systems.output import Output
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What a judge has to label for one trial, and the rows that the store holds for it."""
+
+    trial: Trial
+    judge: Judge
+    outputs: Mapping[str, Output]
+    applicable: dict[str, list[bool]]
+    """By dimension, aligned with the items."""
+    cases: list[tuple[str, Case]]
+    """Each with its judgment key."""
+    stored: pl.DataFrame
+
+    @property
+    def labels(self) -> dict[str, Labelled]:
+        """By judgment key, from whichever version of the set or the judge they were first given under."""
+        rows = self.stored.drop_nulls("score").unique("judgment_key", keep="first")
+        return {
+            key: Labelled(*rest) for key, *rest in rows["judgment_key", "label", "score", "reason", "cost_usd"].rows()
+        }
+
+    @property
+    def unscored(self) -> list[tuple[str, Case]]:
+        mine = self.stored.filter(set_version=self.trial.task_set.version, judge_version=self.judge.version)
+        done = set(mine.drop_nulls("score")["item_id", "judgment_key"].rows())
+        return [(key, case) for key, case in self.cases if (case.item.item_id, key) not in done]
+
+    def scores(self) -> dict[str, Scores]:
+        labels = self.labels
+        found = {(case.dimension, case.item.item_id): labels[key].score for key, case in self.cases if key in labels}
+        return {
+            name: Scores.of([found.get((name, item.item_id)) for item in self.trial.task_set.items], applicable)
+            for name, applicable in self.applicable.items()
+        }
+
+
+def sheet_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Sheet:
+    items = trial.task_set.items
+    applicable = applicability(trial.task_set, outputs)
+    cases = [
+        Case(item, output, name, trial.system.name)
+        for name, flags in applicable.items()
+        for item, flag in zip(items, flags, strict=True)
+        if flag and (output := outputs.get(item.item_id)) and output.answered
+    ]
+    keyed = [(judgment_key(judge, case), case) for case in cases]
+    return Sheet(trial, judge, outputs, applicable, keyed, trial.task_set.read("scores", trial.system.system_id))
+
+
+def applicability(task_set: TaskSet, outputs: Mapping[str, Output]) -> dict[str, list[bool]]:
+    items = task_set.items
+    return {
+        name: applies(dimension.when, items, outputs, f"{CONFIG_FILE}, rubric.{name}.when")
+        if dimension.when
+        else [True] * len(items)
+        for name, dimension in task_set.project.config.rubric.items()
+    }
+
+
+def run(sheets: Sequence[Sheet], tally: Tally) -> None:
+    """Judge the sheets together, so that an output that two systems share is judged once."""
+    from evalpipe.judging.judgments import judge_cases
+
+    project, judge = sheets[0].trial.project, sheets[0].judge
+    unscored = [sheet.unscored for sheet in sheets]
+    judgments: dict[str, Labelled | Missing] = {**_labels(sheets)}
+    wanted = {key: case for cases in unscored for key, case in cases if key not in judgments}
+    tally.reused += sum(len(sheet.cases) for sheet in sheets) - len(wanted)
+    if wanted:
+        judgments.update(zip(wanted, judge_cases(project, judge, list(wanted.values()), tally), strict=True))
+    shown = (judgments[key] for key, case in wanted.items() if case.item.subset != "sealed")
+    tally.missing.update(f"{judge.name}: {judgment.why}" for judgment in shown if isinstance(judgment, Missing))
+
+    about = {"judge_version": judge.version, "name": judge.name, "kind": judge.kind, "first_run_at": now()}
+    about["dimension_versions"] = judge.dimension_versions
+    Store.of(project).create("judges", digest(judge.name), [about], judge.version)
+    for sheet, cases in zip(sheets, unscored, strict=True):
+        marks = {"set_version": sheet.trial.task_set.version, "judge_version": judge.version}
+        rows = [_row(key, case, judgments[key]) | marks for key, case in cases]
+        sheet.trial.task_set.append("scores", sheet.trial.system.system_id, rows)
+
+
+def estimate(sheets: Sequence[Sheet]) -> Estimate:
+    from evalpipe.judging.judgments import estimate_judging
+
+    known = _labels(sheets)
+    cases = [case for sheet in sheets for key, case in sheet.unscored if key not in known]
+    return estimate_judging(sheets[0].trial.project, sheets[0].judge, cases)
+
+
+def _labels(sheets: Sequence[Sheet]) -> dict[str, Labelled]:
+    return {key: label for sheet in sheets for key, label in sheet.labels.items()}
+
+
+def _row(key: str, case: Case, judgment: Labelled | Missing) -> dict[str, Any]:
+    row = {"item_id": case.item.item_id, "dimension": case.dimension, "judgment_key": key}
+    if isinstance(judgment, Missing):
+        return row | {"reason": judgment.why, "reply": judgment.reply}
+    return row | {
+        "label": judgment.label,
+        "score": judgment.score,
+        "reason": judgment.reason,
+        "cost_usd": judgment.cost_usd,
+    }

@@ -1,0 +1,84 @@
+"""A trial: one version of a system on one version of the task set."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
+from evalpipe.errors import EvalpipeError, either
+from evalpipe.judging.judge import Judge
+from evalpipe.steps.task_sets import TaskSet
+from evalpipe.store.store import Store
+from evalpipe.systems.system import ELEMENTS, System, resolve_system
+
+RELEASES = "releases"
+"""The folder of `decisions` that holds those on releases."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    task_set: TaskSet
+    system: System
+    callable: bool = True
+    """False for `logged`, and for a past system that the configuration no longer describes."""
+
+    @property
+    def project(self) -> Project:
+        return self.task_set.project
+
+
+def trial_of(task_set: TaskSet, name: str, system_id: str | None = None) -> Trial:
+    """The system of that name as it is configured now; or, given a system_id in either place, that very system."""
+    project = task_set.project
+    if name == LOGGED and not task_set.about["has_logged_outputs"]:
+        raise EvalpipeError(
+            f"There is no system {LOGGED}, as the logs held no outputs when the set was frozen. "
+            f"Name one of the systems in {CONFIG_FILE}: {either(project.config.systems)}."
+        )
+    if system_id is not None:
+        if found := _with_id(task_set, system_id, name):
+            return found
+        raise EvalpipeError(f"{name} is no longer the system {system_id}, and that one has no stored outputs.")
+    if name not in project.config.systems and (past := _with_id(task_set, name, name)):
+        return past
+    return Trial(task_set, resolve_system(project, name), callable=name != LOGGED)
+
+
+def baseline_of(task_set: TaskSet, name: str | None, tag: str | None = None, system_id: str | None = None) -> Trial:
+    """The named baseline, else the configured one, else the last system released before `tag`, else `logged`."""
+    name = name or task_set.project.config.gate.baseline
+    if name is None:
+        releases = Store.of(task_set.project).read("decisions", RELEASES)
+        before = releases.filter((pl.col("tag") == (tag or "")).cum_sum() == 0, pl.col("verdict") == "promote")
+        name = before["candidate_id"][-1] if len(before) else None
+    if name is None and not task_set.about["has_logged_outputs"]:
+        raise EvalpipeError(
+            "There is no baseline: the logs held no outputs, and nothing has been released. "
+            f"Pass --baseline SYSTEM, or set gate.baseline in {CONFIG_FILE}."
+        )
+    return trial_of(task_set, name or LOGGED, system_id)
+
+
+def described(trial: Trial, judge: Judge | None) -> dict[str, Any]:
+    """The system with its seven-part tuple, as JSON gives it."""
+    elements = trial.system.elements | {"judge_version": judge and judge.version}
+    return {"name": trial.system.name, "system_id": trial.system.system_id, "tuple": elements}
+
+
+def _with_id(task_set: TaskSet, system_id: str, likely_name: str) -> Trial | None:
+    project = task_set.project
+    if not re.fullmatch("[0-9a-f]{16}", system_id):
+        return None
+    rows = Store.of(project).read("systems", system_id).sort("first_run_at").to_dicts()
+    for name in dict.fromkeys([likely_name, *(row["name"] for row in rows), *project.config.systems]):
+        # What cannot be resolved here is not the system that is looked for.
+        with suppress(EvalpipeError):
+            if (system := resolve_system(project, name)).system_id == system_id:
+                return Trial(task_set, system, callable=name != LOGGED)
+    if not rows:
+        return None
+    stored = System(rows[0]["name"], rows[0]["kind"], system_id, {name: rows[0][name] for name in ELEMENTS})
+    return Trial(task_set, stored, callable=False)

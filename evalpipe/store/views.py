@@ -1,0 +1,18 @@
+"""The store's files as DuckDB relations."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+
+from evalpipe.store.contracts import contract
+from evalpipe.store.engine import identifier, literal
+
+
+def relation(table: str, files: Sequence[Path | str]) -> str:
+    """SQL for the rows in a table's files, with the contract's columns even if there are none. Text is a glob."""
+    columns = contract(table).columns
+    if not files:
+        return f"select {', '.join(f'null::{one.type} as {identifier(one.name)}' for one in columns)} where false"
+    typed = ", ".join(f"{identifier(one.name)}::{one.type} as {identifier(one.name)}" for one in columns)
+    paths = ", ".join(literal(file if isinstance(file, str) else glob.escape(str(file))) for file in files)
+    return f"select {typed} from read_parquet([{paths}], hive_partitioning = false)"

@@ -1,0 +1,54 @@
+"""Picked requests to items: pseudonymised, weighted, and with the seal still true of the text that systems see."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import orjson
+
+from evalpipe.identity import digest
+from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.tasksets.allocation import Quota
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.sampling import Pick, weigh
+from evalpipe.traffic.requests import Request
+
+
+def pseudonymised(request_id: str, request: Request, key: bytes, built_in: Mapping[str, object] | None = None) -> Item:
+    """A request as an item that has no place in a set yet."""
+    pseudonymiser = Pseudonymiser(key, names=request.names)
+    parts = pseudonymiser.clean([request.input, request.context, request.reference, request.attributes])
+    text, context, reference, attributes = parts
+    # Attributes' names are ours, whatever a contact is called.
+    attributes = dict(zip(request.attributes, attributes.values(), strict=True)) | dict(built_in or {})
+    item_id = digest(request_id, text, context, reference, attributes)
+    return Item(item_id, text, context, reference, attributes, request_id, replaced=pseudonymiser.replaced)
+
+
+def placed(items: Sequence[Item], picks: Sequence[Pick], quotas: Sequence[Quota]) -> list[Item]:
+    """The items with their subsets and weights.
+
+    Requests that differed only in personal data now read the same. They are repeats, and become one item.
+    """
+    open_inputs = {plain_input(item) for item, pick in zip(items, picks, strict=True) if not pick.sealed}
+    picks = [
+        replace(pick, sealed=pick.sealed and plain_input(item) not in open_inputs)
+        for item, pick in zip(items, picks, strict=True)
+    ]
+    merged: dict[str, Item] = {}
+    for item, pick, (weight, release_weight) in zip(items, picks, weigh(picks, quotas), strict=True):
+        content = digest(pick.stratum, item.input, item.context, item.reference, dict(item.attributes))
+        first = merged.get(content, item)
+        merged[content] = replace(
+            first,
+            subset="sealed" if pick.sealed else "rotating",
+            stratum=quotas[pick.stratum].stratum.name,
+            weight=None if weight is None else weight + (first.weight or 0),
+            release_weight=release_weight + (first.release_weight or 0),
+        )
+    return sorted(merged.values(), key=lambda item: item.item_id)
+
+
+def plain_input(item: Item) -> str:
+    """The input without regard to case and spacing."""
+    text = item.input if isinstance(item.input, str) else orjson.dumps(item.input).decode()
+    return " ".join(text.casefold().split())

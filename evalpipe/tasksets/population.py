@@ -1,0 +1,102 @@
+"""The requests that a set is drawn from, counted and ranked in DuckDB so that their number hardly matters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import pyarrow as pa
+
+from evalpipe.config.tables import TaskSet
+from evalpipe.store.bundled import select
+from evalpipe.store.engine import Connection, literal
+from evalpipe.tasksets.allocation import Quota
+from evalpipe.tasksets.strata import UNKNOWN, Stratum, Values
+from evalpipe.traffic.requests import Location
+
+# A long session can fill most of a stratum's first places, and gives only one item.
+_DEPTH_WITH_SESSIONS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Logged:
+    """One request that could become an item."""
+
+    request_id: str
+    values: Values
+    session: int | None
+    location: Location
+    latency_ms: float | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """One distinct input of one stratum."""
+
+    input_digest: int
+    requests: int
+    examples: tuple[Logged, ...]
+
+
+class Population:
+    """Over the relation `traffic`. If the logs have moved, `located` says where the requests that remain now lie."""
+
+    def __init__(self, connection: Connection, settings: TaskSet, attributes: Sequence[str], *, moved: bool) -> None:
+        self._connection = connection
+        self._strata = tuple(settings.strata)
+        connection.execute("set variable window_s = ?", [settings.window_days * 86400])
+        connection.execute(
+            f"create temp macro uniform(x) as ((md5_number('{settings.seed} ' || x) >> 76)::double + 1) / 2 ** 52"
+        )
+        connection.execute(f"create temp view recent as {select('recent_requests')}")
+        member = f"[{', '.join(self._value(name, attributes) for name in self._strata)}]::varchar[]"
+        connection.execute(
+            f"create temp table windowed as select * exclude (attributes), {member} as member from recent"
+        )
+        located = "select windowed.* replace (located.file as file, located.line as line) from windowed "
+        located += "inner join located using (request_id, input_digest)"
+        connection.execute(f"create temp view drawable as {located if moved else 'from windowed'}")
+
+    def _value(self, name: str, attributes: Sequence[str]) -> str:
+        if name in attributes:
+            return f"coalesce(attributes ->> {literal('/' + name.replace('~', '~0').replace('/', '~1'))}, '{UNKNOWN}')"
+        if name == "failed":
+            return "failed::varchar"
+        thirds = "select quantile_disc(input_chars, [1 / 3, 2 / 3]) from recent"
+        [((short, medium),)] = self._connection.execute(thirds).fetchall()
+        return (
+            f"case when input_chars <= {short} then 'short' when input_chars <= {medium} then 'medium' else 'long' end"
+        )
+
+    def strata(self) -> list[Stratum]:
+        """Each combination of logged values. Its requests all count, whether or not their logs are still there."""
+        found = self._connection.execute("""
+            select member, requests, coalesce(inputs, 0)
+            from (select member, count(*) as requests from windowed group by member)
+            left join (select member, count(distinct input_digest) as inputs from drawable group by member)
+                using (member)
+        """).fetchall()
+        return [Stratum(self._strata, tuple(one), requests, inputs, (tuple(one),)) for one, requests, inputs in found]
+
+    def has_outputs(self) -> bool:
+        return bool(self._connection.execute("select 1 from drawable where output_chars > 0 limit 1").fetchall())
+
+    def candidates(self, quotas: Sequence[Quota]) -> list[list[Candidate]]:
+        """Each stratum's inputs in the order of their priority, far enough down to fill its quota."""
+        pairs = [(index, list(member)) for index, quota in enumerate(quotas) for member in quota.stratum.members]
+        members = pa.table([[index for index, _ in pairs], [member for _, member in pairs]], ["stratum", "member"])
+        self._connection.register(
+            "members", members.cast(pa.schema({"stratum": "int64", "member": pa.list_(pa.string())}))
+        )
+        sessions = self._connection.execute("from drawable where session_digest is not null limit 1").fetchall()
+        depth = max(quota.open + quota.sealed for quota in quotas) * (_DEPTH_WITH_SESSIONS if sessions else 3) + 20
+        self._connection.execute("set variable depth = ?", [min(depth, 999_999)])
+        ranked: list[list[Candidate]] = [[] for _ in quotas]
+        rows = self._connection.execute(select("candidates")).fetchall()
+        for (stratum, digest, requests), alike in groupby(rows, key=lambda row: row[:3]):
+            examples = tuple(
+                Logged(request_id, tuple(member), session, Location(file, line, digest), latency_ms, cost_usd)
+                for *_, request_id, member, session, file, line, latency_ms, cost_usd, _ in alike
+            )
+            ranked[stratum].append(Candidate(digest, requests, examples))
+        return ranked

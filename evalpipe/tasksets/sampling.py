@@ -1,0 +1,91 @@
+"""The draw. Walking down each stratum's priority order gives first the open items and then the sealed ones.
+
+So the open items are a priority sample on their own, and so are all the items together, and an input that is a large
+share of traffic is always open.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from evalpipe.stats.priority import priority_weights
+from evalpipe.tasksets.allocation import Quota
+from evalpipe.tasksets.population import Candidate, Logged
+
+
+@dataclass(slots=True)
+class Pick:
+    request: Logged
+    stratum: int
+    sealed: bool
+    sizes: list[int]
+    """The requests of its own input, and of each input that was passed over for sharing its session."""
+    later_sizes: list[int] = field(default_factory=list)
+    """The same for inputs that were passed over once the open items were complete."""
+
+
+def draw(quotas: Sequence[Quota], ranked: Sequence[Sequence[Candidate]]) -> list[Pick]:
+    """No two picks share a session, and no input lies on both sides of the seal."""
+    walk = _Walk(ranked)
+    for stratum in _taking_turns([quota.open for quota in quotas]):
+        walk.take(stratum, sealed=False)
+    walk.opened = True
+    for stratum in _taking_turns([quota.sealed for quota in quotas]):
+        walk.take(stratum, sealed=True)
+    return walk.picks
+
+
+def weigh(picks: Sequence[Pick], quotas: Sequence[Quota]) -> list[tuple[float | None, float]]:
+    """Each pick's share of traffic among the open picks (None if it is sealed), and among them all."""
+    by_stratum: dict[int, list[int]] = {}
+    for index, pick in enumerate(picks):
+        by_stratum.setdefault(pick.stratum, []).append(index)
+    among_open = _shares(quotas, by_stratum, [[] if pick.sealed else pick.sizes for pick in picks])
+    among_all = _shares(quotas, by_stratum, [pick.sizes + pick.later_sizes for pick in picks])
+    return [(None if pick.sealed else one, two) for pick, one, two in zip(picks, among_open, among_all, strict=True)]
+
+
+def _shares(quotas: Sequence[Quota], by_stratum: dict[int, list[int]], sizes: Sequence[Sequence[int]]) -> list[float]:
+    shares = [0.0] * len(sizes)
+    for stratum, indexes in by_stratum.items():
+        owners = [index for index in indexes for _ in sizes[index]]
+        weights = priority_weights(
+            [size for index in indexes for size in sizes[index]], quotas[stratum].stratum.requests
+        )
+        for index, weight in zip(owners, weights, strict=True):
+            shares[index] += weight
+    total = sum(shares)
+    return [share / total for share in shares]
+
+
+def _taking_turns(counts: Sequence[int]) -> Iterator[int]:
+    """Strata in turn, the smallest first, so that a large one does not use up the sessions of a small one."""
+    for turn in range(max(counts)):
+        yield from (stratum for stratum in reversed(range(len(counts))) if turn < counts[stratum])
+
+
+class _Walk:
+    def __init__(self, ranked: Sequence[Sequence[Candidate]]) -> None:
+        self.picks: list[Pick] = []
+        self.opened = False
+        self._queues = [iter(candidates) for candidates in ranked]
+        self._sessions: dict[int | None, Pick] = {}
+        self._is_sealed: dict[int, bool] = {}
+
+    def take(self, stratum: int, *, sealed: bool) -> None:
+        for candidate in self._queues[stratum]:
+            request = next((one for one in candidate.examples if one.session not in self._sessions), None)
+            if request is None:
+                self._pass_over(stratum, candidate)
+                continue
+            # An input that is open in another stratum is open here too.
+            side = self._is_sealed.setdefault(candidate.input_digest, sealed)
+            self.picks.append(pick := Pick(request, stratum, side, [candidate.requests]))
+            if request.session is not None:
+                self._sessions[request.session] = pick
+            return
+
+    def _pass_over(self, stratum: int, candidate: Candidate) -> None:
+        """The item from the same session stands for this input too, so that long sessions keep their weight."""
+        holders = (self._sessions[example.session] for example in candidate.examples)
+        if holder := next((holder for holder in holders if holder.stratum == stratum), None):
+            (holder.later_sizes if self.opened else holder.sizes).append(candidate.requests)

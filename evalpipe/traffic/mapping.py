@@ -1,0 +1,70 @@
+"""How a project's log rows become requests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.tables import LOG_FIELDS, Logs
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.store.engine import Connection, identifier
+from evalpipe.traffic.fields import Field, parse_field
+
+BUILT_IN = ("input_length", "failed")
+
+
+@dataclass(frozen=True)
+class LogMapping:
+    logs: Logs
+    names: tuple[str, ...]
+    attributes: dict[str, tuple[str, str]]
+    """Each attribute's SQL, and the key of evalpipe.yaml that asks for it. A stratum's column is an attribute too."""
+
+    @classmethod
+    def of(cls, project: Project) -> Self:
+        config = project.config
+        if config.logs is None:
+            raise EvalpipeError(f"{CONFIG_FILE} names no logs. Add `logs: {{path: logs/*.jsonl}}`.")
+        attributes = {name: (sql, f"logs.attributes.{name}") for name, sql in config.logs.attributes.items()}
+        for name in config.task_set.strata:
+            if name not in attributes and name not in BUILT_IN:
+                attributes[name] = config.logs.fields.get(name, name), "task_set.strata"
+        return cls(config.logs, tuple(config.privacy.names), attributes)
+
+    @property
+    def version(self) -> str:
+        """Traffic that was read under another mapping holds other things, and is kept apart."""
+        attributes = {name: sql for name, (sql, _) in self.attributes.items()}
+        return digest(self.logs.format, self.logs.fields, self.logs.where, attributes, self.names)
+
+    def fields(self, connection: Connection, *, whole: bool) -> Mapping[str, Field]:
+        """What to read from each row: `whole` for an item, and otherwise what `traffic` is computed from."""
+        given = self.logs.fields
+        fields = {
+            name: parse_field(
+                connection,
+                given.get(name, identifier(name)),
+                f"logs.fields.{name}",
+                expected=name == "input" or name in given,
+                typed=name in ("context", "reference"),
+            )
+            for name in LOG_FIELDS
+            # Text that only an item needs is still looked for, so that a misspelling shows at once.
+            if whole or name in given or name not in ("context", "reference")
+        }
+        for index, (sql, role) in enumerate(self.attributes.values()):
+            fields[f"attribute_{index}"] = parse_field(connection, sql, role, typed=whole)
+        for index, sql in enumerate(self.names):
+            fields[f"name_{index}"] = parse_field(connection, sql, "privacy.names", typed=whole)
+        if self.logs.where and not whole:
+            fields["wanted"] = parse_field(connection, f"({self.logs.where}\n)::boolean", "logs.where")
+        return fields
+
+
+def define_is_error(connection: Connection) -> None:
+    """Logs say "no error" in many ways."""
+    nothing = "('', 'false', '0', 'null', 'none', 'no', 'nan', '{}', '[]')"
+    connection.execute(
+        f"create or replace temp macro is_error(text) as lower(trim(coalesce(text, ''))) not in {nothing}"
+    )

@@ -1,0 +1,118 @@
+"""Chosen requests, read whole from the logs. They are raw, and must be pseudonymised before they go anywhere."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.store.engine import connect
+from evalpipe.traffic.mapping import LogMapping, define_is_error
+from evalpipe.traffic.rows import load_rows, place
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """Where `traffic` says a request lies, and the digest that the input there must have."""
+
+    file: str
+    line: int
+    input_digest: int
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    input: str | list[dict[str, Any]]
+    output: str | None
+    tool_calls: list[dict[str, Any]] | None
+    context: Any
+    reference: Any
+    error: str | None
+    attributes: dict[str, Any]
+    names: list[str]
+
+
+def read_requests(project: Project, locations: Mapping[str, Location]) -> dict[str, Request]:
+    """By request id. A row that is not what was ingested is an error, never another request's text."""
+    mapping = LogMapping.of(project)
+    lines: dict[str, set[int]] = {}
+    for location in locations.values():
+        lines.setdefault(location.file, set()).add(location.line)
+    keep = """
+        select * exclude (content) replace (case when is_error(error) then error end as error),
+               (md5_number(input) >> 65)::bigint as input_digest
+        from file_rows
+    """
+    with connect() as connection:
+        define_is_error(connection)
+        files = [project.root / file for file in lines]
+        fields = mapping.fields(connection, whole=True)
+        load_rows(connection, project, files, fields, into="chosen", keep=keep, only=lines, check_columns=False)
+        rows = {(row["file"], row["line"]): row for row in connection.sql("from chosen").to_arrow_table().to_pylist()}
+    requests = {}
+    for request_id, location in locations.items():
+        row = rows.get((location.file, location.line))
+        if row is None or row["input_digest"] != location.input_digest:
+            where = place(location.file, location.line)
+            raise EvalpipeError(f"{where} changed while it was being read. Run this again on logs that stand still.")
+        requests[request_id] = _request(row, mapping)
+    return requests
+
+
+def _request(row: dict[str, Any], mapping: LogMapping) -> Request:
+    output, tool_calls = _reply(row["output"])
+    return Request(
+        input=_messages(row["input"]) or row["input"],
+        output=output,
+        tool_calls=tool_calls,
+        context=_nested(_parsed(row["context"])),
+        reference=_parsed(row["reference"]),
+        error=row["error"],
+        attributes={name: _parsed(row[f"attribute_{index}"]) for index, name in enumerate(mapping.attributes)},
+        names=list(_texts([_nested(_parsed(row[f"name_{index}"])) for index in range(len(mapping.names))])),
+    )
+
+
+def _parsed(as_json: str | None) -> Any:
+    # An integer too long for 64 bits is an identifier.
+    whole = lambda digits: int(digits) if len(digits) < 19 else digits  # noqa: E731
+    return None if as_json is None else json.loads(as_json, parse_constant=lambda _: None, parse_int=whole)
+
+
+def _nested(value: Any) -> Any:
+    """A list or an object may have been saved as JSON text, as it must be in a CSV file."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return _parsed(value)
+    return value
+
+
+def _messages(text: str) -> list[dict[str, Any]] | None:
+    value = _nested(text)
+    if isinstance(value, list) and all(isinstance(message, dict) and "role" in message for message in value):
+        # Parquet gives every message the keys of all the others.
+        return [
+            {key: part for key, part in message.items() if part is not None or key == "content"} for message in value
+        ]
+    return None
+
+
+def _reply(text: str | None) -> tuple[str | None, list[dict[str, Any]] | None]:
+    message = _nested(text)
+    if (
+        isinstance(message, dict)
+        and message.get("role") == "assistant"
+        and isinstance(message.get("content"), str | None)
+    ):
+        return message.get("content"), message.get("tool_calls") or None
+    return text, None
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
