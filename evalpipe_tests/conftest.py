@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from evalpipe_tests.folders import Folder
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -10,3 +12,18 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside the checkout")
     return folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--outside", action="store_true", help="also run the tests marked outside")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("outside") and not item.config.getoption("--outside"):
+        pytest.skip("needs --outside")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """An empty project folder, to fill and to run commands in."""
+    return Folder(tmp_path / "project")

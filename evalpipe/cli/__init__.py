@@ -1,1 +1,58 @@
-"""The command line: parse, launch, print."""
+"""The command line: parse, launch, print. Each command imports what it needs when it runs, so that help is instant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalpipe.cli import demo, evaluate, explore, task_set
+from evalpipe.cli.session import FAILED, AsJson, Folder, Options
+
+app = typer.Typer(
+    help="Decide whether a language-model feature may ship, on its own traffic.",
+    epilog="Exit status: 0 done or promote, 1 block, 2 something went wrong, 3 inconclusive.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (
+    demo.demo,
+    task_set.ingest,
+    task_set.freeze,
+    evaluate.score,
+    evaluate.power,
+    evaluate.gate,
+    explore.sql,
+    explore.ui,
+):
+    app.command()(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"evalpipe {version('evalpipe')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    context: typer.Context,
+    folder: Folder = None,
+    as_json: AsJson = False,
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    context.obj = context.obj or Options(folder or Path(), as_json)
+
+
+def main() -> None:
+    try:
+        app(prog_name="evalpipe")
+    except Exception:
+        # Python's own status for a crash is 1, which here means block.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(FAILED)

@@ -1,0 +1,49 @@
+"""A whole worked project, written and run."""
+
+import io
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evalpipe.cli.session import FAILED, STATUS, AsJson, Options, Session, session
+
+
+def demo(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path("evalpipe-demo"),
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Draft and judge with this real model.")] = None,
+    api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a worked project and run it, with no key and no network."""
+    with session(context, context.obj.folder / folder, as_json) as current:
+        from evalpipe.templates import write_template
+
+        tour = write_template("drafting", current.folder, model, api_base)
+        _say(current, tour.introduction)
+        steps = []
+        for step in tour.steps:
+            _say(current, f"\n{step.sentence}")
+            _say(current, f"$ evalpipe {shlex.join(step.arguments)}\n", "bold cyan")
+            steps.append({"command": list(step.arguments), "result": _run(context, current, list(step.arguments))})
+        ending = f"\nThe project is in {current.folder}. Read its evalpipe.yaml, or run `evalpipe ui` there."
+        current.show({"folder": str(current.folder), "steps": steps}, lambda terminal, _: terminal.say(ending))
+
+
+def _say(current: Session, text: str, style: str = "") -> None:
+    if not current.as_json:
+        current.terminal.say(text, style)
+
+
+def _run(context: typer.Context, current: Session, arguments: list[str]) -> Any:
+    """One command, as if it were typed in the project. A verdict is no failure of the demo."""
+    printed = io.StringIO()
+    options = Options(current.folder, current.as_json, printed if current.as_json else current.out)
+    status = context.find_root().command.main(arguments, "evalpipe", standalone_mode=False, obj=options)
+    if status not in (None, *STATUS.values()):
+        current.out.write(printed.getvalue())
+        raise typer.Exit(FAILED)
+    return json.loads(printed.getvalue()) if current.as_json else None

@@ -1,0 +1,15 @@
+"""The code location that workspace.yaml names: the project in $EVALPIPE_PROJECT, or else in the working folder."""
+
+import os
+from pathlib import Path
+
+from evalpipe.config.loading import load_project
+from evalpipe.config.project import CONFIG_FILE, Config, Project
+from evalpipe.pipeline.definitions import definitions
+from evalpipe.pipeline.instance import PROJECT_VARIABLE
+from evalpipe.pipeline.launch import Launch
+
+_folder = Path(os.environ.get(PROJECT_VARIABLE, "."))
+# Outside any project the asset graph can still be browsed.
+_is_project = PROJECT_VARIABLE in os.environ or (_folder / CONFIG_FILE).exists()
+defs = definitions(Launch(load_project(_folder) if _is_project else Project(_folder.resolve(), Config())))

@@ -1,0 +1,86 @@
+"""One system's scores, what the gate can detect, and what calls cost."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from evalpipe.report.cells import Cell, judged_of_total, print_grid
+from evalpipe.report.terminal import Styled, Terminal, dollars, number, span
+from evalpipe.wording import counted
+
+
+def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    system, judge = result["system"], result["judge"]
+    terminal.line(
+        (system["name"], "bold"),
+        f" ({system['system_id']}) on task set {result['task_set']}, {counted(result['items'], 'open item')}",
+        f", judged by {judge['name']}.\n" if judge else ". There is no rubric, so nothing is judged.\n",
+    )
+    if result["cells"]:
+        print_grid(terminal, result["cells"], _score)
+        terminal.say("Scores run from 0 to 1 and are weighted by traffic, with 95% intervals.", "dim")
+    if result["outputs"] < result["items"]:
+        terminal.say(f"There is an output for only {result['outputs']:,} of the items.", "yellow")
+    print_checks(terminal, result["checks"], with_examples=True)
+    print_calls(terminal, result)
+
+
+def print_power(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    terminal.line(
+        ("The smallest drop that is blocked four times in five", "bold"), f", on task set {result['task_set']}.\n"
+    )
+    print_grid(terminal, result["cells"], _detectable)
+    terminal.say(
+        "In brackets: a wanted drop, and the items that the group needs for it. --delta sets that drop.", "dim"
+    )
+    if result["systems"]:
+        terminal.say(f"Scores seen: {' and '.join(result['systems'])}.")
+    by_assumption: dict[str, list[str]] = {}
+    for dimension, assumption in result["assumptions"].items():
+        by_assumption.setdefault(assumption, []).append(dimension)
+    for assumption, dimensions in by_assumption.items():
+        terminal.say(f"{', '.join(dimensions)}: {assumption}")
+
+
+def print_estimate(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    rows = [[role, f"{calls:,}", dollars(result["cost_usd_by_role"][role])] for role, calls in result["calls"].items()]
+    terminal.table(["", "calls", "cost"], rows, numeric=(1, 2))
+    terminal.say(
+        "Nothing was called. Costs are estimated from the prompts' lengths; identical outputs are judged once."
+    )
+
+
+def print_checks(terminal: Terminal, checks: Sequence[Mapping[str, Any]], *, with_examples: bool) -> None:
+    failing = [check for check in checks if check["failed"]]
+    if passed := [check["name"] for check in checks if check["checked"] and not check["failed"]]:
+        terminal.line(("Checks passed: ", "bold"), ", ".join(passed) if len(passed) <= 8 else f"{len(passed)}", ".")
+    for check in failing:
+        standing = "within max_rate" if check["passed"] else "failed" if check["blocks"] else "warns"
+        terminal.line(
+            (f"Check {check['name']} {standing}", "bold red" if check["blocks"] else "yellow"),
+            f": {check['failed']:,} of {counted(check['checked'], 'output')}.",
+        )
+        for example in check["examples"] if with_examples else ():
+            terminal.say(f"  {example}")
+
+
+def print_calls(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    for why, count in result["missing"].items():
+        terminal.line((f"Missing, {count:,}: ", "yellow"), why)
+    calls = result["calls"]
+    cost = f"; cost {dollars(result['cost_usd'])}" if calls["system"] or calls["judge"] else ""
+    terminal.say(
+        f"Calls: {calls['system']:,} system, {calls['judge']:,} judge, {calls['reused']:,} reused{cost}.", "dim"
+    )
+
+
+def _score(cell: Cell) -> Styled:
+    if cell["score"] is None:
+        return "-" + judged_of_total(cell)
+    return f"{cell['score']:.2f}  {span(cell['interval'])}{judged_of_total(cell)}"
+
+
+def _detectable(cell: Cell) -> Styled:
+    needed = f" ({cell['delta']:g}: {number(cell['items_needed'], ',')})"
+    if not cell["gated"]:
+        return f"not gated{needed}", "dim"
+    return ("none" if cell["detectable"] is None else f"{cell['detectable']:.2f}") + needed

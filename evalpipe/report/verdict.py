@@ -1,0 +1,96 @@
+"""A decision, to be read in ten seconds: the verdict, why, the scores, its reach, and what to do next."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalpipe.report.cells import Cell, judged_of_total, print_grid
+from evalpipe.report.scores import print_calls, print_checks
+from evalpipe.report.terminal import Styled, Terminal, dollars, number, span
+from evalpipe.wording import counted
+
+_MOST_REASONS = 4
+_STYLES = {"promote": "bold green", "block": "bold red", "inconclusive": "bold yellow"}
+_MARKS = {"regression": (" !", "bold red"), "within_noise": (" ?", "yellow"), "missing": (" ?", "yellow")}
+
+
+def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    release = f", release {result['release']}" if result["release"] else ""
+    terminal.line(
+        (result["verdict"].upper(), _STYLES[result["verdict"]]),
+        f"  {result['candidate']['name']} against {result['baseline']['name']}, on task set {result['task_set']} "
+        f"({counted(result['items'], 'item')}{release})\n",
+    )
+    reasons = result["reasons"]
+    for reason in reasons[:_MOST_REASONS]:
+        terminal.say(f"- {reason['message']}")
+    if len(reasons) > _MOST_REASONS:
+        terminal.say(f"- and {len(reasons) - _MOST_REASONS} more, which --json lists.")
+    if not reasons:
+        terminal.say(
+            "No check or budget failed" + (", and nothing fell by more than is allowed." if result["cells"] else ".")
+        )
+    terminal.say()
+    if cells := result["cells"]:
+        print_grid(terminal, cells, _change)
+        terminal.say(
+            "Baseline → candidate, weighted by traffic.  ! beyond noise  ? unsettled  ~ too few to gate", "dim"
+        )
+        for cell in (cell for cell in cells if cell["scope"] == "overall" and cell["change"] is not None):
+            terminal.line((f"{cell['dimension']}: ", "bold"), _reach(cell, cells))
+    print_checks(terminal, result["checks"], with_examples=False)
+    for budget in (budget for budget in result["budgets"] if budget["limit"] is not None):
+        terminal.line(("Budget: ", "bold"), _budget(budget))
+    for note in result["notes"]:
+        terminal.say(note)
+    print_calls(terminal, result)
+    terminal.line(("Next: ", "bold"), _next(result))
+
+
+def _change(cell: Cell) -> Styled:
+    if cell["change"] is None:
+        return "-" + judged_of_total(cell)
+    mark, style = _MARKS.get(cell["status"], (" ~", "dim") if cell["status"] == "not_gated" else ("", ""))
+    return f"{cell['baseline']:.2f} → {cell['candidate']:.2f}{judged_of_total(cell)}{mark}", style
+
+
+def _reach(overall: Cell, cells: list[Cell]) -> str:
+    groups = [cell for cell in cells if cell["dimension"] == overall["dimension"] and cell["group"]]
+    drops = [cell["detectable"] for cell in groups if cell["detectable"] is not None]
+    in_groups = (
+        f", {span([min(drops), max(drops)]) if len(drops) > 1 else number(drops[0])} in a group" if drops else ""
+    )
+    detectable = "none" if overall["detectable"] is None else number(overall["detectable"])
+    return (
+        f"{overall['change']:+z.2f} overall ({span(overall['interval'], '+z.2f')}). "
+        f"Smallest detectable drop: {detectable} overall{in_groups}."
+    )
+
+
+def _budget(budget: Mapping[str, Any]) -> str:
+    if budget["name"] == "cost_per_task_usd":
+        return f"cost per task {dollars(budget['measured'])}, of {dollars(budget['limit'])}."
+    measured = "unknown" if budget["measured"] is None else f"{budget['measured']:,.0f} ms"
+    return f"p95 latency {measured}, of {budget['limit']:,.0f} ms."
+
+
+def _next(result: Mapping[str, Any]) -> str:
+    name, system_id = result["candidate"]["name"], result["candidate"]["system_id"]
+    if result["verdict"] == "promote":
+        if result["release"]:
+            return f"{name} may go on to shadow evaluation. It is now the default baseline."
+        return f"when it is final, `evalpipe gate {name} --release TAG` tests it on the sealed items too."
+    reason = result["reasons"][0]
+    match reason["kind"]:
+        case "check":
+            failed = f"from check_results where system_id = '{system_id}' and not passed"
+            return f'read the failures: evalpipe sql "select item_id, detail {failed}"'
+        case "regression" | "within_noise":
+            # Group names are the users' text, so they stay out of a line that is meant to be pasted into a shell.
+            worst = f"from regressions where candidate_id = '{system_id}' and dimension = '{reason['dimension']}'"
+            return f'read what got worse: evalpipe sql "select stratum, output, reason {worst}"'
+        case "budget":
+            return "make it faster or cheaper, or raise the budget under gate in evalpipe.yaml."
+        case "unqualified_judge":
+            return "qualify the judge on people's labels: `evalpipe labels export`, then `evalpipe qualify JUDGE`."
+        case _:
+            return "supply what is missing and run this again; nothing is paid for twice."
