@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from evalpipe_tests import drafter
 from evalpipe_tests.folders import Folder
 
 
@@ -27,3 +28,16 @@ def pytest_runtest_setup(item):
 def folder(tmp_path):
     """An empty project folder, to fill and to run commands in."""
     return Folder(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def frozen_once(tmp_path_factory):
+    once = drafter.write(Folder(tmp_path_factory.mktemp("frozen")))
+    once.json("freeze")
+    return once
+
+
+@pytest.fixture
+def frozen(frozen_once, tmp_path):
+    """The project of drafter.py with its set frozen: 70 open items, 20 of them Turkish, and 30 sealed."""
+    return frozen_once.copy_to(tmp_path / "project")
