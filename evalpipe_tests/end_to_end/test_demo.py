@@ -1,0 +1,12 @@
+def test_the_demo_promotes_one_candidate_and_blocks_two_for_different_reasons(folder):
+    steps = folder.json("demo", ".")["steps"]
+    promoted, malformed, uneven = (step["result"] for step in steps if step["command"][0] == "gate")
+    assert promoted["verdict"] == "promote"
+    assert (malformed["verdict"], malformed["reasons"][0]["kind"], malformed["calls"]["judge"]) == ("block", "check", 0)
+    assert (uneven["verdict"], uneven["reasons"][0]["group"]) == ("block", "language=tr")
+    assert all(cell["change"] > 0 for cell in uneven["cells"] if cell["scope"] == "overall")
+
+    again = folder.run("demo", ".")
+    assert again.status == 0
+    assert "made up" in again.out
+    assert again.out.count("Calls: 0 system, 0 judge") >= 4

@@ -1,0 +1,59 @@
+import pytest
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.store.contracts import BrokenContract, contract, enforce, tables
+from evalpipe.store.store import Store, frame, now
+
+ROW = {"file": "a.jsonl", "line": 3, "reason": "it has no input", "ingested_at": now()}
+
+
+def test_only_one_writer_gets_a_name(tmp_path):
+    store = Store(tmp_path)
+
+    def write_while_another_does(draft):
+        assert store.create("rejections", "one", [ROW])
+        frame("rejections", [ROW | {"line": 4}]).write_parquet(draft)
+
+    assert not store.create_with("rejections", "one", write_while_another_does)
+    assert store.read("rejections")["line"].to_list() == [3]
+
+
+def test_a_write_that_fails_leaves_nothing(tmp_path):
+    def fail(draft):
+        draft.write_bytes(b"half")
+        raise OSError("full")
+
+    with pytest.raises(OSError, match="full"):
+        Store(tmp_path).create_with("rejections", "one", fail)
+    assert not list((tmp_path / "rejections").iterdir())
+
+
+def test_a_damaged_file_is_named(tmp_path):
+    store = Store(tmp_path)
+    for name in "abc":
+        store.create("rejections", name, [ROW])
+    store.path("rejections", "b").write_bytes(b"PAR1")
+    with pytest.raises(EvalpipeError, match=r"b\.parquet is damaged"):
+        store.read("rejections")
+
+
+def test_a_store_of_a_later_format_is_refused(folder):
+    folder.configure()
+    folder.write("store/format.json", '{"format": 99}')
+    assert "Upgrade" in folder.error("sql", "select 1")
+
+
+def test_a_broken_contract_gives_counts_and_no_values():
+    enforce("rejections", [frame("rejections", [ROW])])
+    with pytest.raises(BrokenContract, match=r"line fails .* in 1 rows") as raised:
+        enforce("rejections", [frame("rejections", [ROW, ROW | {"line": -4673395}])])
+    assert "4673395" not in str(raised.value)
+    with pytest.raises(BrokenContract, match="reason is empty"):
+        frame("rejections", [ROW | {"reason": None}])
+
+
+def test_each_table_has_the_columns_and_types_of_its_contract(frozen):
+    for table in tables():
+        shown = {row["column_name"]: row["column_type"] for row in frozen.sql(f"describe {table}")}
+        for column in contract(table).columns:
+            assert shown[column.name] == column.type.replace("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"), table
