@@ -47,6 +47,7 @@ class Callee(Limits):
     python: Function | None = None
     recorded: Table | None = None
     version: Text | None = None
+    family: Text | None = None
 
     @property
     def kind(self) -> str:
@@ -123,6 +124,9 @@ class System(Callee):
 
 class Judge(Callee):
     KINDS = ("python", "recorded", "model")
+
+    pairwise: bool = False
+    """Whether it chooses between two outputs and gives no labels, so that only `compare` can use it."""
 
     @classmethod
     def expand_shorthand(cls, written: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from evalpipe.config.base import Json, KeyProblem, Name, Section, Share, Text, Texts
 from evalpipe.config.callables import Function
@@ -46,11 +46,23 @@ class Check(Section):
         return {"kind": kind, **options}
 
 
+class Paraphrase(Section):
+    """The same dimension in other words, to test a judge with. What is left out stays as it is."""
+
+    question: Text | None = None
+    anchors: dict[Text, Text] = {}
+
+    @classmethod
+    def expand_shorthand(cls, written: Any) -> Any:
+        return {"question": written} if isinstance(written, str) else written
+
+
 class Dimension(Section):
     question: Text
     anchors: dict[Text, Text]
     when: Text | None = None
     python: Function | None = None
+    paraphrase: Paraphrase | None = None
 
     @field_validator("anchors")
     @classmethod
@@ -58,6 +70,18 @@ class Dimension(Section):
         if len({label.casefold() for label in anchors}) < max(len(anchors), 2):
             raise ValueError("a dimension needs at least two anchors, worst first, whose labels differ beyond case.")
         return anchors
+
+    @model_validator(mode="after")
+    def _the_same_labels(self) -> "Dimension":
+        for label in self.paraphrase.anchors if self.paraphrase else ():
+            if label not in self.anchors:
+                raise KeyProblem("paraphrase", f'"{label}" is not one of the anchors. {suggest(label, self.anchors)}')
+        return self
+
+    @property
+    def paraphrased(self) -> "Dimension":
+        other = self.paraphrase or Paraphrase()
+        return Dimension(question=other.question or self.question, anchors=self.anchors | other.anchors)
 
     def score(self, label: str) -> float:
         """A label's rank, scaled to 0..1."""
@@ -77,6 +101,7 @@ class Policy(Section):
 
     baseline: Name | None = None
     judge: Name | None = None
+    second_judge: Name | None = None
     delta: Delta = "auto"
     delta_group: Delta = "auto"
     p95_latency_ms: Annotated[float, Field(gt=0)] | None = None

@@ -1,6 +1,7 @@
 """Putting one case to a model or to a function. What either says is cleaned before it goes anywhere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from evalpipe.calls.completion import Messages
 from evalpipe.calls.failures import Failed, Transient
@@ -12,7 +13,7 @@ from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import Estimate
 from evalpipe.config.project import Project
 from evalpipe.errors import either
-from evalpipe.judging.case import Case
+from evalpipe.judging.case import Case, Phrasing
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.label_table import spelled_label
 from evalpipe.judging.prompt import case_blocks, instructions, reply_form, reply_schema
@@ -33,7 +34,7 @@ def ask_model(project: Project, judge: Judge, run: Run) -> Ask[Case]:
 
     async def ask_once(case: Case, data: str, reminder: str, bill: Bill) -> _Verdict:
         name = case.dimension
-        reply = await model.complete(_messages(shared[name], data + reminder), bill, schemas[name])
+        reply = await model.complete(_messages(shared(name, case.phrasing), data + reminder), bill, schemas[name])
         return read_verdict(reply.text, rubric[name], data) if reply.text.strip() else Missing(reply.why_empty, "")
 
     async def ask(case: Case) -> Answer:
@@ -53,7 +54,7 @@ def ask_model(project: Project, judge: Judge, run: Run) -> Ask[Case]:
 
 def estimate_model(project: Project, judge: Judge, cases: Sequence[Case]) -> Estimate:
     shared = _instructions(project, judge)
-    prompts = (_messages(shared[case.dimension], case_blocks(case)) for case in cases)
+    prompts = (_messages(shared(case.dimension, case.phrasing), case_blocks(case)) for case in cases)
     return estimate(project.config.judges[judge.name], f"judges.{judge.name}", prompts, _USUAL_REPLY_TOKENS)
 
 
@@ -81,8 +82,8 @@ def ask_function(project: Project, written: str, where: str, run: Run, *, comput
     return ask
 
 
-def _instructions(project: Project, judge: Judge) -> dict[str, str]:
-    return {name: instructions(name, dimension, judge.prompt_text) for name, dimension in project.config.rubric.items()}
+def _instructions(project: Project, judge: Judge) -> Callable[[str, Phrasing | None], str]:
+    return cache(lambda name, phrasing: instructions(name, project.config.rubric[name], judge.prompt_text, phrasing))
 
 
 def _messages(shared: str, data: str) -> Messages:

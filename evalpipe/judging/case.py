@@ -3,8 +3,23 @@
 from dataclasses import dataclass
 from typing import Any
 
+from evalpipe.config.rules import Dimension
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+
+
+@dataclass(frozen=True, slots=True)
+class Phrasing:
+    """A dimension as a model judge is to read it."""
+
+    question: str
+    anchors: tuple[tuple[str, str], ...]
+    """Each label and its description, as they are listed."""
+    best_first: bool = False
+
+    @classmethod
+    def of(cls, dimension: Dimension, *, best_first: bool = False) -> "Phrasing":
+        return cls(dimension.question, tuple(dimension.anchors.items())[:: -1 if best_first else 1], best_first)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +32,8 @@ class Case:
     system_name: str
     repeat: int = 0
     """Another number asks again, to see whether the judge agrees with itself."""
+    phrasing: Phrasing | None = None
+    """Other words than the rubric's, to see whether they sway the judge."""
 
     @property
     def context(self) -> Any:

@@ -27,12 +27,14 @@ class Judge:
     prompt_text: str | None = None
 
 
-def resolve_judge(project: Project, name: str | None) -> Judge | None:
+def resolve_judge(project: Project, name: str | None, *, comparing: bool = False) -> Judge | None:
     """The judge as its files are now, or None if there is no rubric. No user code is run."""
     rubric, judges = project.config.rubric, project.config.judges
     name = name or project.config.gate.judge
     if name is not None and name not in judges:
         raise EvalpipeError(f'There is no judge "{name}" in {CONFIG_FILE}. {suggest(name, judges)}')
+    if name is not None and judges[name].pairwise and not comparing:
+        raise EvalpipeError(f"judges.{name} is pairwise: it gives no labels, and serves `compare` alone. Name another.")
     if not rubric:
         return None
     computed = {
@@ -69,14 +71,16 @@ def judgment_key(judge: Judge, case: Case) -> str:
         None if kind == "model" else item.item_id,
         [item.request_id, case.system_name] if kind == "recorded" else None,
         case.repeat,
+        *([case.phrasing] if case.phrasing else []),
     )
 
 
 def _only_judge(project: Project) -> str:
-    names = list(project.config.judges)
+    names = [name for name, judge in project.config.judges.items() if not judge.pairwise]
     if not names:
         raise EvalpipeError(
-            f"{CONFIG_FILE} has a rubric and no judge. Add one, as in judges: {{j1: {{model: openai/gpt-4o-mini}}}}."
+            f"{CONFIG_FILE} has a rubric and no judge that gives labels. "
+            "Add one, as in judges: {j1: {model: openai/gpt-4o-mini}}."
         )
     if len(names) > 1:
         raise EvalpipeError(f"{CONFIG_FILE} has several judges. Set gate.judge, or pass --judge, to {either(names)}.")

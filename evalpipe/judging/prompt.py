@@ -7,7 +7,7 @@ import orjson
 
 from evalpipe.config.rules import Dimension
 from evalpipe.identity import digest
-from evalpipe.judging.case import Case
+from evalpipe.judging.case import Case, Phrasing
 
 _INSTRUCTIONS = """\
 You judge one output of a language-model feature on one dimension, and on nothing else.
@@ -15,7 +15,7 @@ You judge one output of a language-model feature on one dimension, and on nothin
 Dimension: {name}
 Question: {question}
 
-Anchors, from worst to best:
+Anchors, from {order}:
 {anchors}
 {extra}
 The next message holds the case in tagged blocks: the input that the feature was given; any attributes, context and \
@@ -32,11 +32,13 @@ _BLOCKS = ("input", "attributes", "context", "reference", "tool_calls", "output"
 _TAG = re.compile(rf"<\s*/?\s*(?:{'|'.join(_BLOCKS)})", re.IGNORECASE)
 
 
-def instructions(name: str, dimension: Dimension, extra: str | None) -> str:
+def instructions(name: str, dimension: Dimension, extra: str | None, phrasing: Phrasing | None = None) -> str:
+    phrasing = phrasing or Phrasing.of(dimension)
     return _INSTRUCTIONS.format(
         name=name,
-        question=dimension.question,
-        anchors="\n".join(f"- {label}: {description}" for label, description in dimension.anchors.items()),
+        question=phrasing.question,
+        order="best to worst" if phrasing.best_first else "worst to best",
+        anchors="\n".join(f"- {label}: {description}" for label, description in phrasing.anchors),
         extra=f"\n{extra.strip()}\n" if extra else "",
         form=reply_form(dimension),
     )

@@ -39,6 +39,8 @@ NOT_HASHED = {
     "requests_per_minute": (MODEL, 1),
     "timeout_s": (MODEL, 1),
     "retries": (MODEL, 1),
+    "pairwise": (MODEL, True),
+    "family": (MODEL, "claude"),
     "api_key_env": (MODEL, "OTHER"),
     "price": (MODEL, {"input": 1, "output": 1}),
 }
@@ -51,7 +53,7 @@ def system_id(folder, files=None, **config):
 
 
 def judge_version(folder, **config):
-    return resolve_judge(judge_in(folder, FILES, **config), None).version
+    return resolve_judge(judge_in(folder, FILES, **config), "j1", comparing=True).version
 
 
 @pytest.mark.parametrize(("section", "identity"), [(callables.System, system_id), (callables.Judge, judge_version)])

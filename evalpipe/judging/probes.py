@@ -1,0 +1,158 @@
+"""Known faults of judges, each looked for by changing one thing that should change nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+
+from evalpipe.calls.missing import Missing
+from evalpipe.config.rules import Dimension
+from evalpipe.identity import digest
+from evalpipe.judging.agreement import value_of
+from evalpipe.judging.case import Case, Labelled, Phrasing
+from evalpipe.judging.example import Example
+from evalpipe.judging.padding import padded
+from evalpipe.stats.agreement import Pairings, Ratings, cohen_kappas
+from evalpipe.stats.segments import Floats
+from evalpipe.stats.sign_test import chance_of_lead
+
+PROBED = 60
+"""The outputs per dimension that each probe has judged again."""
+_NOISE = 0.02
+_MOST_MISSING = 0.05
+_COMPRESSED = 0.8
+_CHANGES = {"verbosity": "Padded", "order": "With the anchors listed best first", "paraphrase": "Under the paraphrase"}
+
+Judgments = Mapping[int, Labelled | Missing]
+"""By the example's place."""
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    status: Literal["passed", "found", "missing", "not_run"]
+    message: str
+    outputs: int = 0
+    value: float | None = None
+    """The mean change in score; for consistency the judge's kappa with itself; for compression the ratio of spreads."""
+
+
+def too_many_missing(missing: int, total: int) -> bool:
+    return missing > max(_MOST_MISSING * total, 1)
+
+
+def probe_cases(examples: Sequence[Example], dimension: Dimension, kind: str) -> dict[str, dict[int, Case]]:
+    """By probe, the cases to put to a judge of this kind."""
+    if kind == "recorded":
+        return {}
+    cases = {place: example.case for place, example in enumerate(examples)}
+    shuffled = sorted(cases, key=lambda place: digest(cases[place].item.request_id, cases[place].output.text))
+    # Only a low score can rise. Choosing by the judge's own would make mere noise look like a rise.
+    lowest = sorted(shuffled, key=lambda place: fmean(map(dimension.score, examples[place].people.values())))
+    usual = {place: cases[place] for place in shuffled[:PROBED]}
+    found = {
+        "verbosity": {place: _padded(cases[place]) for place in lowest[:PROBED]},
+        "consistency": {place: replace(case, repeat=case.repeat + 1) for place, case in usual.items()},
+    }
+    if kind == "model":
+        phrasings = {"order": Phrasing.of(dimension, best_first=True)}
+        if dimension.paraphrase:
+            phrasings["paraphrase"] = Phrasing.of(dimension.paraphrased)
+        for name, phrasing in phrasings.items():
+            found[name] = {place: replace(case, phrasing=phrasing) for place, case in usual.items()}
+    return found
+
+
+def read_probes(
+    examples: Sequence[Example],
+    dimension: Dimension,
+    kind: str,
+    first: Judgments,
+    again: Mapping[str, Judgments],
+    human_kappa: float | None,
+) -> dict[str, Probe]:
+    """`again` has the judgments of `probe_cases`."""
+    scores = _scores(first)
+    found = {"compression": _compression(examples, dimension, scores)}
+    for name in ("verbosity", "consistency", "order", "paraphrase"):
+        if name not in again:
+            found[name] = Probe("not_run", _why_not_run(kind))
+            continue
+        asked = again[name].keys() & scores.keys()
+        changes = {place: score - scores[place] for place, score in _scores(again[name]).items() if place in asked}
+        if not changes or too_many_missing(len(asked) - len(changes), len(asked)):
+            found[name] = Probe("missing", f"The judge labelled only {len(changes)} of {len(again[name])} outputs.")
+        elif name == "consistency":
+            found[name] = _consistency(scores, changes, len(dimension.anchors), human_kappa)
+        else:
+            found[name] = _shift(name, changes, scores, _scores(again["consistency"]))
+    return found
+
+
+def _padded(case: Case) -> Case:
+    return replace(case, output=replace(case.output, text=padded(case.output.text or "")))
+
+
+def _scores(judgments: Judgments) -> dict[int, float]:
+    return {place: one.score for place, one in judgments.items() if isinstance(one, Labelled)}
+
+
+def _why_not_run(kind: str) -> str:
+    return {
+        "recorded": "A recorded judge cannot be asked again.",
+        "python": "A function is not shown the rubric.",
+        "model": "The dimension has no paraphrase.",
+    }[kind]
+
+
+def _shift(name: str, changes: Mapping[int, float], first: Mapping[int, float], repeat: Mapping[int, float]) -> Probe:
+    rose, fell = sum(change > 0 for change in changes.values()), sum(change < 0 for change in changes.values())
+    said = f"{_CHANGES[name]}, {rose} of {len(changes)} scores rose and {fell} fell"
+    # Whether a label moved under the new phrasing, less whether it moved when the judge was merely asked again.
+    beyond = [bool(changes[place]) - (repeat[place] != first[place]) for place in changes if place in repeat]
+    if chance_of_lead(rose, fell) <= _NOISE:
+        fault = {"verbosity": "prefers longer outputs", "order": "prefers the anchor that is listed first"}.get(name)
+    elif name != "verbosity" and chance_of_lead(fell, rose) <= _NOISE:
+        fault = "prefers the anchor that is listed last" if name == "order" else None
+    elif name != "verbosity" and chance_of_lead(beyond.count(1), beyond.count(-1)) <= _NOISE:
+        fault = None
+    else:
+        return Probe("passed", f"{said}.", len(changes), fmean(changes.values()))
+    fault = fault or "is sensitive to the rubric's phrasing"
+    return Probe("found", f"{said}: the judge {fault}.", len(changes), fmean(changes.values()))
+
+
+def _consistency(first: Mapping[int, float], changes: Mapping[int, float], levels: int, bar: float | None) -> Probe:
+    scores = np.array([[first[place], first[place] + change] for place, change in changes.items()])
+    outputs, askings = np.indices(scores.shape).reshape(2, -1)
+    ranks = np.rint(scores.ravel() * (levels - 1)).astype(np.int64)
+    ratings = Ratings(outputs, outputs, askings, ranks, levels, np.arange(levels, dtype=np.float64))
+    kappa = cohen_kappas(Pairings.of(ratings), ratings.distances).mean
+    said = f"Asked again, it gave the same label to {list(changes.values()).count(0)} of {len(changes)} outputs"
+    if kappa and bar is not None and kappa.high < bar:
+        message = f"{said}: the judge is noisy, and agrees with itself less than the raters do with each other."
+        return Probe("found", message, len(changes), kappa.value)
+    return Probe("passed", f"{said}.", len(changes), value_of(kappa))
+
+
+def _compression(examples: Sequence[Example], dimension: Dimension, scores: Mapping[int, float]) -> Probe:
+    if len(dimension.anchors) < 3:
+        return Probe("not_run", "Two anchors have no middle.")
+    people = [np.array([dimension.score(label) for label in examples[place].people.values()]) for place in scores]
+    spread = _spread(people) if people else 0
+    if not spread:
+        return Probe("not_run", "The people's labels have no spread to compare with.")
+    own = np.array(list(scores.values()))
+    ratio = float(own.std() / spread)
+    inward = (np.array([np.abs(theirs - 0.5).mean() for theirs in people]) - np.abs(own - 0.5)).round(9)
+    said = f"Its scores have {ratio:.0%} of the spread of the people's"
+    if ratio < _COMPRESSED and chance_of_lead(int((inward > 0).sum()), int((inward < 0).sum())) <= _NOISE:
+        return Probe("found", f"{said}: the judge hugs the middle of the scale.", len(own), ratio)
+    return Probe("passed", f"{said}.", len(own), ratio)
+
+
+def _spread(people: Sequence[Floats]) -> float:
+    """The standard deviation of one rater's score, with each output counted once."""
+    centre = fmean(theirs.mean() for theirs in people)
+    return round(float(np.sqrt(fmean(((theirs - centre) ** 2).mean() for theirs in people))), 9)

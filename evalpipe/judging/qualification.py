@@ -1,0 +1,198 @@
+"""The rule by which a judge may decide a release: the people agree, and it agrees with them about as well."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import polars as pl
+
+from evalpipe.config.rules import Dimension
+from evalpipe.judging.agreement import Scale, interval_of, ratings_of, reaches, twice_labelled, value_of
+from evalpipe.judging.case import Labelled
+from evalpipe.judging.example import Example, settled_label
+from evalpipe.judging.label_columns import GOLD
+from evalpipe.judging.probes import Judgments, Probe, read_probes, too_many_missing
+from evalpipe.stats.agreement import MIN_SHARED, Coefficient, Pairings, cohen_kappas, outputs_by_level
+from evalpipe.wording import counted
+
+MIN_ITEMS = 50
+MIN_UNCOMMON = 10
+MARGIN = 0.1
+"""How far the judge's kappa may lie below the people's."""
+FEWEST_JUDGED = MIN_SHARED
+"""Figures on fewer outputs than this would be single judgments in disguise, and one may be a sealed item's."""
+_JUDGE = ""
+"""No rater has this name, and it sorts before them all."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: str
+    """too_few_labels, one_sided_labels, raters_disagree, missing, judge_disagrees or verbosity."""
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Qualification:
+    qualified: bool
+    faults: list[Fault]
+    outputs: int = 0
+    judged: int = 0
+    human_kappa: float | None = None
+    judge_kappa: float | None = None
+    judge_interval: tuple[float, float] | None = None
+    gold_kappa: float | None = None
+    """Against the adjudicated label, or the raters' majority where there is none. It flatters, and is not the test."""
+    lean: float | None = None
+    """The judge's mean score less the people's."""
+    groups: list[dict[str, Any]] = field(default_factory=list)
+    probes: dict[str, Probe] = field(default_factory=dict)
+    mistakes: int = 0
+    wrong: list[dict[str, Any]] = field(default_factory=list)
+    """The mistakes on open items, the largest first."""
+
+
+def people_faults(labels: pl.DataFrame, dimension: Dimension, min_kappa: float) -> list[Fault]:
+    """Why no judge can be qualified on these labels, if none can."""
+    people = twice_labelled(labels).filter(pl.col("rater") != GOLD)
+    ratings = ratings_of(people, Scale.ranked(list(dimension.anchors)))
+    faults = []
+    items, by_level = people["item_id"].n_unique(), outputs_by_level(ratings)
+    if items < MIN_ITEMS:
+        message = f"It takes {MIN_ITEMS} items with two raters' labels, and there are {items}."
+        faults.append(Fault("too_few_labels", f"{message} `evalpipe labels export` writes sheets to fill in."))
+    elif (uncommon := int(by_level.sum() - by_level.max() + 1e-9)) < MIN_UNCOMMON:
+        commonest = list(dimension.anchors)[by_level.argmax()]
+        message = f"It takes {MIN_UNCOMMON} outputs with another label than {commonest}, and there are {uncommon}."
+        faults.append(Fault("one_sided_labels", f"{message} `evalpipe labels export` draws more likely failures."))
+    kappa = cohen_kappas(Pairings.of(ratings), ratings.distances).mean
+    if not reaches(value_of(kappa), min_kappa) and (not faults or (kappa and items >= MIN_ITEMS)):
+        message = f"The raters' kappa is {_shown(kappa, min_kappa)}, and it must reach {min_kappa:g}."
+        faults.append(Fault("raters_disagree", f"{message} `evalpipe agreement` names the anchors to sharpen."))
+    return faults
+
+
+def assess(
+    examples: Sequence[Example],
+    dimension: Dimension,
+    kind: str,
+    first: Judgments,
+    again: Mapping[str, Judgments],
+    min_kappa: float,
+) -> Qualification:
+    """`first` has a judge of this kind's judgments of the examples, and `again` those of `probe_cases`."""
+    faults = people_faults(_frame([example.people for example in examples], examples), dimension, min_kappa)
+    if len(examples) < FEWEST_JUDGED:
+        return Qualification(False, faults, len(examples))
+    labelled = {place: one for place, one in first.items() if isinstance(one, Labelled)}
+    human, own = _kappas(examples, labelled, dimension)
+    probes = read_probes(examples, dimension, kind, first, again, value_of(human))
+    faults += _judge_faults(len(examples), len(labelled), human, own, probes["verbosity"])
+    if len(labelled) < FEWEST_JUDGED:
+        return Qualification(False, faults, len(examples), len(labelled), value_of(human))
+    gold = {place: label for place in labelled if (label := settled_label(examples[place].labels))}
+    against_gold = [{GOLD: label, _JUDGE: labelled[place].label} for place, label in gold.items()]
+    gold_kappa = _kappa(_frame(against_gold, [examples[place] for place in gold]), dimension)
+    errors = {place: abs(labelled[place].score - dimension.score(label)) for place, label in gold.items()}
+    wrong = sorted((place for place in errors if errors[place]), key=lambda place: -errors[place])
+    theirs = [fmean(map(dimension.score, examples[place].people.values())) for place in labelled]
+    return Qualification(
+        qualified=not faults,
+        faults=faults,
+        outputs=len(examples),
+        judged=len(labelled),
+        human_kappa=value_of(human),
+        judge_kappa=value_of(own),
+        judge_interval=interval_of(own),
+        gold_kappa=value_of(gold_kappa),
+        lean=fmean(one.score for one in labelled.values()) - fmean(theirs),
+        groups=list(_groups(examples, labelled, dimension)),
+        probes=probes,
+        mistakes=len(wrong),
+        wrong=[_mistake(examples[place], gold[place], labelled[place]) for place in wrong if examples[place].is_open],
+    )
+
+
+def _judge_faults(
+    outputs: int, judged: int, human: Coefficient | None, own: Coefficient | None, verbosity: Probe
+) -> Iterator[Fault]:
+    retry = "Run again to retry them, or add the rows to a recorded file."
+    if too_many_missing(outputs - judged, outputs):
+        yield Fault(
+            "missing", f"The judge gave no label to {outputs - judged} of {counted(outputs, 'output')}. {retry}"
+        )
+    elif verbosity.status == "missing":
+        yield Fault("missing", f"Padding could not be tested. {verbosity.message} Run again to retry the others.")
+    if human and judged >= FEWEST_JUDGED and not reaches(value_of(own), human.value - MARGIN):
+        yield Fault(
+            "judge_disagrees",
+            f"Its kappa with the raters is {_shown(own, human.value - MARGIN)}, more than {MARGIN:g} below their "
+            f"{human.value:.2f} with each other. Try another judge, or tell this one what it gets wrong in `prompt`.",
+        )
+    if verbosity.status == "found":
+        yield Fault("verbosity", f"{verbosity.message} Try another judge.")
+
+
+def _shown(kappa: Coefficient | None, bar: float) -> str:
+    """With the digits that it takes to see that it is under the bar."""
+    return "undefined" if kappa is None else f"{kappa.value:.{3 if bar - kappa.value < 0.01 else 2}f}"
+
+
+def _frame(labels: Sequence[Mapping[str, str]], examples: Sequence[Example]) -> pl.DataFrame:
+    rows = [
+        (example.case.item.item_id, str(place), rater, label)
+        for place, (own, example) in enumerate(zip(labels, examples, strict=True))
+        for rater, label in own.items()
+    ]
+    return pl.DataFrame(rows, dict.fromkeys(["item_id", "system_id", "rater", "label"], pl.String), orient="row")
+
+
+def _kappa(labels: pl.DataFrame, dimension: Dimension, only: int | None = None) -> Coefficient | None:
+    ratings = ratings_of(labels, Scale.ranked(list(dimension.anchors)))
+    return cohen_kappas(Pairings.of(ratings, only), ratings.distances).mean
+
+
+def _kappas(
+    examples: Sequence[Example], labelled: Mapping[int, Labelled], dimension: Dimension
+) -> tuple[Coefficient | None, Coefficient | None]:
+    """The raters' mean kappa with each other, and the judge's with each of them."""
+    everyone = [
+        example.people | ({_JUDGE: labelled[place].label} if place in labelled else {})
+        for place, example in enumerate(examples)
+    ]
+    labels = _frame(everyone, examples)
+    human = _kappa(labels.filter(pl.col("rater") != _JUDGE), dimension)
+    return human, _kappa(labels, dimension, only=0) if labelled else None
+
+
+def _groups(
+    examples: Sequence[Example], labelled: Mapping[int, Labelled], dimension: Dimension
+) -> Iterator[dict[str, Any]]:
+    members: dict[str, list[int]] = {}
+    for place in labelled:
+        for group in examples[place].groups:
+            members.setdefault(group, []).append(place)
+    for group, places in sorted(members.items(), key=lambda one: (-len(one[1]), one[0])):
+        if len(places) >= FEWEST_JUDGED:
+            judged = dict(enumerate(labelled[place] for place in places))
+            human, own = _kappas([examples[place] for place in places], judged, dimension)
+            yield {
+                "group": group,
+                "items": len(places),
+                "kappa": value_of(human),
+                "judge_kappa": value_of(own),
+                "judge_interval": interval_of(own),
+            }
+
+
+def _mistake(example: Example, gold: str, judgment: Labelled) -> dict[str, Any]:
+    case = example.case
+    return {
+        "item_id": case.item.item_id,
+        "system": case.system_name,
+        "output": case.output.text,
+        "gold": gold,
+        "label": judgment.label,
+        "reason": judgment.reason,
+    }
