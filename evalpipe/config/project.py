@@ -8,7 +8,9 @@ from pydantic import field_validator
 
 from evalpipe.config.base import KeyProblem, Name, Section, Text, expand
 from evalpipe.config.callables import Judge, System
-from evalpipe.config.rules import Check, Dimension, Policy
+from evalpipe.config.checks import Check
+from evalpipe.config.release import Release
+from evalpipe.config.rules import Dimension, Policy
 from evalpipe.config.tables import Logs, Privacy, Table, TaskSet
 from evalpipe.errors import EvalpipeError
 
@@ -30,6 +32,7 @@ class Config(Section):
     judges: dict[Name, Judge] = {}
     labels: Table | None = None
     gate: Policy = Policy()
+    release: Release | None = None
 
     @field_validator("systems")
     @classmethod
@@ -44,7 +47,7 @@ class Config(Section):
         named: dict[str, Check] = {}
         seen = Counter([ANSWERED])
         for check in self.checks:
-            name = stem = check.name or check.kind
+            name = stem = check.name or check.default_name
             while seen[name]:
                 seen[stem] += 1
                 name = f"{stem}_{seen[stem]}"
