@@ -12,9 +12,9 @@ from pathlib import Path
 import typer
 import yaml
 
+from evalpipe.checks.options import load_valid_project
 from evalpipe.cli import app
 from evalpipe.cli.session import Options
-from evalpipe.config.loading import load_project
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Folder:
 
     @property
     def project(self):
-        return load_project(self.root)
+        return load_valid_project(self.root)
 
     def write(self, name, content):
         """Text or bytes as they are, and a list of rows as JSON Lines."""

@@ -18,7 +18,7 @@ class UserFunction:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    async def __call__(self, *arguments: Any) -> tuple[Any, float]:
+    async def __call__(self, *arguments: Any, **options: Any) -> tuple[Any, float]:
         """What it returned, and after how many milliseconds. Whatever it raises, even SystemExit, becomes Failed."""
         outcome: Future[tuple[Any, float]] = Future()
         outcome.set_running_or_notify_cancel()
@@ -26,7 +26,7 @@ class UserFunction:
         def call() -> None:
             started = perf_counter()
             try:
-                outcome.set_result((self._function(*arguments), (perf_counter() - started) * 1000))
+                outcome.set_result((self._function(*arguments, **options), (perf_counter() - started) * 1000))
             except BaseException as error:
                 outcome.set_exception(_failure(error))
 

@@ -1,39 +1,116 @@
-"""`when`: a SQL expression that says which items a check or a dimension is about."""
+"""SQL conditions over items: `when`, which says what a check or a dimension is about, and the sql check."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import duckdb
+import orjson
 
+from evalpipe.checks.item_values import PARTS
 from evalpipe.errors import EvalpipeError, either
-from evalpipe.store.engine import complaint, connect, identifier, literal
+from evalpipe.store.engine import Connection, complaint, connect, identifier, literal
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
-
-_PARTS = ("input", "context", "reference")
 
 
 def applies(expression: str, items: Sequence[Item], outputs: Mapping[str, Output] | None, where: str) -> list[bool]:
     """Whether the expression is true of each item. `where` names its place in evalpipe.yaml, for errors."""
-    if not items:
-        return []
-    attributes = sorted({name for item in items for name in item.attributes}.difference(_PARTS))
-    used = [name for name in (*_PARTS, *attributes) if name.lower() in expression.lower()]
-    columns = {name: [_value(name, item, outputs or {}) for item in items] for name in used}
-    try:
-        true_of = _rows_where(expression, columns, len(items))
-    except duckdb.Error as error:
-        # DuckDB quotes the value that it stumbled on, which may be a sealed item's.
-        problem = complaint(error).split(" Candidate bindings")[0]
-        if not isinstance(error, duckdb.BinderException | duckdb.ParserException | duckdb.CatalogException):
-            problem = re.sub(r"""(['"]).*\1""", lambda quoted: quoted[0] if quoted[0] in expression else "...", problem)
-        raise EvalpipeError(
-            f'{where}: "{expression}" cannot be evaluated ({problem}). Write a SQL condition over '
-            f"{either([*attributes, *_PARTS])}, with text in single quotes."
-        ) from None
-    return [row in true_of for row in range(len(items))]
+    with Conditions(items, outputs or {}) as conditions:
+        return conditions.of_items(expression, where)
+
+
+class Conditions:
+    """Any number of conditions over the same items, on one connection."""
+
+    def __init__(self, items: Sequence[Item], outputs: Mapping[str, Output]) -> None:
+        self._items, self._outputs = items, outputs
+        self._columns: dict[str, str] = {}
+        self._known: dict[str, list[bool]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if "_connection" in vars(self):
+            self._connection.close()
+
+    def of_items(self, expression: str, where: str) -> list[bool]:
+        if expression not in self._known:
+            truths = self._truths(expression, range(len(self._items)), None, where)
+            self._known[expression] = [bool(truth) for truth in truths]
+        return self._known[expression]
+
+    def of_outputs(self, expression: str, rows: list[int], texts: list[str | None], where: str) -> list[bool | None]:
+        """With each text as `output`, beside the item in that row. None where it is NULL or cannot be evaluated."""
+        return self._truths(expression, rows, texts, where)
+
+    @cached_property
+    def _connection(self) -> Connection:
+        connection = connect()
+        # What a file holds could change a result without changing any version.
+        connection.execute("set enable_external_access = false")
+        return connection
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [*sorted({name for item in self._items for name in item.attributes}.difference(PARTS)), *PARTS]
+
+    def _truths(
+        self, expression: str, rows: Sequence[int], texts: list[str | None] | None, where: str
+    ) -> list[bool | None]:
+        if not self._items:
+            return []
+        try:
+            return self._evaluate(expression, rows, texts)
+        except duckdb.Error as error:
+            # DuckDB quotes the value that it stumbled on, which may be a sealed item's.
+            problem = complaint(error).split(" Candidate bindings")[0]
+            if not isinstance(error, duckdb.BinderException | duckdb.ParserException | duckdb.CatalogException):
+                problem = re.sub(r"""(['"]).*\1""", lambda said: said[0] if said[0] in expression else "...", problem)
+            names = self._names if texts is None else [*self._names, "output"]
+            raise EvalpipeError(
+                f'{where}: "{expression}" cannot be evaluated ({problem}). Write a SQL condition over '
+                f"{either(names)}, with text in single quotes."
+            ) from None
+
+    def _evaluate(self, expression: str, rows: Sequence[int], texts: list[str | None] | None) -> list[bool | None]:
+        own, documents = [f"unnest(range({len(rows)})) as evalpipe_place"], [orjson.dumps(list(rows)).decode()]
+        own.append(f"{_unnested('BIGINT')} as evalpipe_row")
+        if texts is not None:
+            own.append(f"{_unnested('VARCHAR')} as output")
+            documents.append(orjson.dumps(texts).decode())
+        used = [name for name in self._names if name.lower() in expression.lower()]
+        joins = "".join(f" join {self._column(name)} using (evalpipe_row)" for name in used)
+        truth = f"({expression}\n)" if texts is None else f"try({expression}\n)"
+        query = f"select {truth} from (select {', '.join(own)}){joins} order by evalpipe_place"
+        result = self._connection.execute(query, documents)
+        # A bare text or number would be cast to a truth value, which is never what was meant.
+        types, found = [str(column[1]) for column in result.description], result.fetchall()
+        if len(found) != len(rows) or len(types) != 1 or any(not isinstance(row[0], bool | None) for row in found):
+            raise duckdb.BinderException("it is not true or false of an item")
+        return [row[0] for row in found]
+
+    def _column(self, name: str) -> str:
+        """A relation with that one value of every item."""
+        if name not in self._columns:
+            values = [_value(name, item, self._outputs) for item in self._items]
+            numbered, table = f"unnest(range({len(values)})) as evalpipe_row", f"evalpipe_{len(self._columns)}"
+            if all(value is None for value in values):
+                # An untyped NULL goes with whatever the expression does to it.
+                table = f"(select {numbered}, null as {identifier(name)})"
+            else:
+                sql_type, typed = _typed(values)
+                create = f"create table {table} as select {numbered}, {_unnested(sql_type)} as {identifier(name)}"
+                self._connection.execute(create, [json.dumps(typed)]).fetchall()
+            self._columns[name] = table
+        return self._columns[name]
+
+
+def _unnested(sql_type: str) -> str:
+    return f"unnest(from_json(?, {literal(json.dumps([sql_type]))}))"
 
 
 def _value(name: str, item: Item, outputs: Mapping[str, Output]) -> Any:
@@ -63,22 +140,3 @@ def _typed(values: list[Any]) -> tuple[str, list[Any]]:
     if types == {dict}:
         return "JSON", [value or None for value in values]
     return "VARCHAR", [None if value is None else _text(value) for value in values]
-
-
-def _rows_where(expression: str, columns: dict[str, list[Any]], count: int) -> set[int]:
-    selected, documents = [f"unnest(range({count})) as evalpipe_row"], []
-    for name, values in columns.items():
-        if all(value is None for value in values):
-            # An untyped NULL goes with whatever the expression does to it.
-            selected.append(f"null as {identifier(name)}")
-            continue
-        sql_type, typed = _typed(values)
-        selected.append(f"unnest(from_json(?, {literal(json.dumps([sql_type]))})) as {identifier(name)}")
-        documents.append(json.dumps(typed))
-    # A bare text or number would be cast to a truth value, which is never what was meant.
-    query = f"select evalpipe_row, ({expression}\n) from (select {', '.join(selected)})"
-    with connect() as connection:
-        rows = connection.execute(query, documents).fetchall()
-    if len(rows) != count or any(len(row) != 2 or not isinstance(row[1], bool | None) for row in rows):
-        raise duckdb.BinderException("it is not true or false of an item")
-    return {row for row, holds in rows if holds}

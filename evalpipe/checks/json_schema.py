@@ -1,76 +1,51 @@
-"""Holds a text to strict JSON and to a schema, as the application's own parser would."""
+"""Holds a value to a JSON schema. Its patterns run in linear time or under a limit on backtracking."""
 
-import json
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Collection
+from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from referencing import Registry, Resource
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import specification_with
+import jsonschema_rs
 
+from evalpipe.checks.pseudonyms_in_schemas import is_excused
 from evalpipe.errors import EvalpipeError
 
+Schema = Callable[[Any], str | None]
+"""What is wrong with a value, or None if it fits."""
 
-def schema_rule(documents: dict[str, Any], where: str) -> Callable[[str], str | None]:
-    """The function that says what is wrong with a text. `documents` come from `load_schemas`."""
+
+def compiled(documents: dict[str, Any], where: str, own_kinds: Collection[str]) -> Schema:
+    """`documents` come from `load_schemas`."""
     address, root = next(iter(documents.items()))
-    for document in documents.values():
-        _require_valid(document, _draft(document, _draft(root)), where)
-    draft = _draft(root)
-    dialect = specification_with(draft.ID_OF(draft.META_SCHEMA))
-    resources = {uri: Resource.from_contents(document, dialect) for uri, document in documents.items()}
-    # Given a registry, jsonschema looks nowhere else.
-    registry: Registry[Any] = Registry().with_resources(resources.items()).crawl()
-    for uri, resource in resources.items():
-        _require_targets(resource, registry.resolver(uri), where)
-    validator = draft({"$ref": address}, registry=registry)
+    absent = []
 
-    def fault(text: str) -> str | None:
-        if text.lstrip().startswith("```"):
-            return "not JSON: it is wrapped in a code fence"
-        try:
-            value = json.loads(text, parse_constant=_reject_constant)
-        except (ValueError, RecursionError) as error:
-            return f"not JSON: {error}; it starts {text[:40]!r}"
-        worst = best_match(validator.iter_errors(value))
-        if worst is None:
+    def retrieve(uri: str) -> Any:
+        if uri not in documents:
+            absent.append(uri)
+        return documents[uri]
+
+    try:
+        validator = jsonschema_rs.validator_for(root, retriever=retrieve, base_uri=address, validate_formats=False)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        if absent:
+            raise EvalpipeError(
+                f'{where}: the schema refers to "{absent[0]}", which is neither in it nor in a file beside it. '
+                "Nothing is fetched from a network: save that schema in the project and refer to its path."
+            ) from None
+        problem = _located(error) if isinstance(error, jsonschema_rs.ValidationError) else str(error)
+        raise EvalpipeError(f"{where}: this is not a valid JSON schema ({problem}). Correct it there.") from None
+
+    def fault(value: Any) -> str | None:
+        if validator.is_valid(value):
             return None
-        # The message opens with the whole value, which can push the rule out of sight.
-        shown = repr(worst.instance)
-        return f"{worst.json_path}: {worst.message.replace(shown, shown[:60] + '...' * (len(shown) > 60))}"
+        errors = list(validator.iter_errors(value))
+        if any(isinstance(error.kind, jsonschema_rs.ValidationErrorKind.BacktrackLimitExceeded) for error in errors):
+            raise TimeoutError("a pattern of the schema backtracked a million times")
+        return next((_located(error) for error in errors if not is_excused(error, own_kinds)), None)
 
     return fault
 
 
-def _reject_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is no JSON value")
-
-
-def _draft(document: Any, default: Any = Draft202012Validator) -> Any:
-    declares = isinstance(document, dict) and isinstance(document.get("$schema"), str)
-    return validator_for(document, default) if declares else default
-
-
-def _require_valid(document: Any, draft: Any, where: str) -> None:
-    try:
-        draft.check_schema(document)
-    except SchemaError as error:
-        raise EvalpipeError(
-            f"{where}: this is not a valid JSON schema. At {error.json_path}, {error.message[:200]}. Correct it there."
-        ) from None
-
-
-def _require_targets(resource: Resource[Any], resolver: Any, where: str) -> None:
-    if isinstance(resource.contents, dict) and (reference := resource.contents.get("$ref")):
-        try:
-            resolver.lookup(reference)
-        except Unresolvable:
-            raise EvalpipeError(
-                f'{where}: the schema refers to "{reference}", which is neither in it nor in a file beside it. '
-                "Nothing is fetched from a network: save that schema in the project and refer to its path."
-            ) from None
-    for inner in resource.subresources():
-        _require_targets(inner, resolver.in_subresource(inner), where)
+def _located(error: jsonschema_rs.ValidationError) -> str:
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.instance_path)
+    # The message opens with the whole value, which can push the rule out of sight.
+    message = error.message if len(error.message) <= 180 else f"{error.message[:60]}...{error.message[-120:]}"
+    return f"at ${path}: {message}"

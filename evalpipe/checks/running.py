@@ -1,39 +1,46 @@
 """Applies a project's checks to outputs. A check gives a result or raises; it never passes by default."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
-from evalpipe.checks.conditions import applies
-from evalpipe.checks.kinds import KINDS, Rule, answered
-from evalpipe.checks.result import CheckResult
-from evalpipe.checks.schemas import load_schemas
+import polars as pl
+from pydantic import ValidationError
+
+from evalpipe.checks.batch import Batch, Scope
+from evalpipe.checks.item_values import filler, names_in, require_known
+from evalpipe.checks.kind import Finding, Kind, Option
+from evalpipe.checks.kinds import KINDS
+from evalpipe.checks.options import options_of
+from evalpipe.checks.subject import Subject, Undecidable, shown
+from evalpipe.checks.version import checks_version
+from evalpipe.config.checks import Check
 from evalpipe.config.project import ANSWERED, CONFIG_FILE, Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.identity import digest
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
 
-__all__ = ["CheckResult", "checks_version", "run_checks", "validate_checks"]
+__all__ = ["checks_version", "run_checks", "validate_checks"]
 
-_LONGEST_DETAIL = 300
+_LONGEST_DETAIL = 400
+_Results = tuple[list[bool | None], dict[int, str]]
+"""Whether each row passed, with None for no result, and each failure's detail."""
 
 
-def run_checks(project: Project, items: Sequence[Item], outputs: Mapping[str, Output]) -> list[CheckResult]:
-    """One result for each check and each output that it applies to. An output that is no answer fails only once."""
-    results = [_apply(ANSWERED, answered, item, outputs[item.item_id]) for item in items if item.item_id in outputs]
-    answers = {result.item_id for result in results if result.passed}
-    selections: dict[str | None, list[bool]] = {None: [True] * len(items)}
-    for name, check in project.config.named_checks.items():
-        where = f"{CONFIG_FILE}, check {name}"
-        rule = KINDS[check.kind](project, check, where)
-        if check.when is not None and check.when not in selections:
-            selections[check.when] = applies(check.when, items, outputs, where)
-        results += (
-            _apply(name, rule, item, outputs[item.item_id])
-            for item, selected in zip(items, selections[check.when], strict=True)
-            if selected and item.item_id in answers
-        )
-    return results
+def run_checks(
+    project: Project, items: Sequence[Item], outputs: Mapping[str, Output], prompt: str | None = None
+) -> pl.DataFrame:
+    """check_name, item_id, passed and detail, for each check and each output that it has something to say about.
+
+    An output that is no answer fails only once. `prompt` is the text of the system's prompt, if it has one.
+    """
+    options, batch = options_of(project), Batch(project, items, outputs, prompt)
+    ids = pl.Series([item.item_id for item in items], dtype=pl.String)
+    frames = [_frame(ANSWERED, ids, _answered(items, outputs))]
+    with batch.resources:
+        for name, check in project.config.named_checks.items():
+            frames.append(_frame(name, ids, _Run(batch, name, check, options[name]).results()))
+    return pl.concat(frames).drop_nulls("passed")
 
 
 def validate_checks(project: Project, items: Sequence[Item]) -> None:
@@ -41,30 +48,92 @@ def validate_checks(project: Project, items: Sequence[Item]) -> None:
     run_checks(project, items, {})
 
 
-def checks_version(project: Project) -> str:
-    """A digest of all that can change a result. `max_rate` and `warn` only change what is made of the results."""
-    checks = {
-        name: [
-            check.model_dump(exclude={"name", "max_rate", "warn", "json_schema"}),
-            # As text, because a schema may hold an integer of any size.
-            check.json_schema is not None and repr(list(load_schemas(project, check.json_schema).values())),
-        ]
-        for name, check in project.config.named_checks.items()
+def _answered(items: Sequence[Item], outputs: Mapping[str, Output]) -> _Results:
+    own = [outputs.get(item.item_id) for item in items]
+    return [output.answered if output else None for output in own], {
+        row: "the output is empty" if output.error is None else f"the system failed: {output.error}"
+        for row, output in enumerate(own)
+        if output and not output.answered
     }
-    code = [file.read_text(encoding="utf-8") for file in sorted(Path(__file__).parent.glob("*.py"))]
-    return digest(checks, code)
 
 
-def _apply(name: str, rule: Rule, item: Item, output: Output) -> CheckResult:
-    try:
-        fault = rule(item, output)
-    except Exception as error:
+def _frame(name: str, ids: pl.Series, results: _Results) -> pl.DataFrame:
+    passed, failures = results
+    details: list[str | None] = [None] * len(passed)
+    for row, detail in failures.items():
+        details[row] = " ".join(detail[:_LONGEST_DETAIL].split()).encode(errors="replace").decode()
+    columns = {"passed": pl.Series(passed, dtype=pl.Boolean), "detail": pl.Series(details, dtype=pl.String)}
+    return pl.DataFrame({"check_name": pl.Series([name]).new_from_index(0, len(ids)), "item_id": ids, **columns})
+
+
+class _Run:
+    """One check on every output."""
+
+    def __init__(self, batch: Batch, name: str, check: Check, options: dict[str, Any]) -> None:
+        self._name, self._check, self._options = name, check, options
+        self._kind: Kind = KINDS[check.kind]
+        self._rows, where, aim = len(batch.items), f"{CONFIG_FILE}, check {name}", batch.aim(check.field)
+        self._subjects, self._unreachable = aim.subjects, aim.unreachable
+        if check.when is not None:
+            selected = batch.conditions.of_items(check.when, where)
+            self._subjects = [subject for subject in aim.subjects if selected[subject.row]]
+            self._unreachable = {row: found for row, found in aim.unreachable.items() if selected[row]}
+        scope, fixed = Scope(batch, self._subjects, where), {}
+        self._varying: dict[str, Callable[[Subject], Any]] = {}
+        for key, value in options.items():
+            option = self._kind.options[key]
+            if option.loaded:
+                fixed[key] = option.loaded.load(scope, value)
+            elif names_in(value):
+                require_known(scope, value)
+                self._varying[key] = partial(_filled, option, filler(value), value)
+            else:
+                fixed[key] = value
+        self._function = partial(self._kind.function, **fixed)
+
+    def results(self) -> _Results:
+        passed: list[bool | None] = [None] * self._rows
+        details = {row: self._detail(found, {}) for row, found in self._unreachable.items()}
+        wanted, function, varying = not self._check.negated, self._function, list(self._varying.items())
+        values: dict[str, Any] = {}
+        for subject in self._subjects:
+            try:
+                if varying:
+                    values = {}
+                    for key, fill in varying:
+                        values[key] = fill(subject)
+                finding: Finding = function(subject, **values)
+            except Undecidable as found:
+                finding = not wanted, str(found)
+            except (Exception, SystemExit) as error:
+                raise self._crash(subject, error) from error
+            if finding is wanted or (type(finding) is tuple and finding[0] is wanted):
+                passed[subject.row] = True
+            elif finding is not None and subject.row not in details:
+                seen = finding[1] if isinstance(finding, tuple) else shown(subject.value)
+                details[subject.row] = self._detail(seen, values)
+        for row in details:
+            passed[row] = False
+        return passed, details
+
+    def _detail(self, found: str, values: dict[str, Any]) -> str:
+        expected = self._kind.expectation(self._options | values)
+        return f"expected {self._check.field or 'the output'}{' not' * self._check.negated} {expected}; found {found}"
+
+    def _crash(self, subject: Subject, error: BaseException) -> EvalpipeError:
         # The error's own words may quote the output.
-        which = "a sealed item" if item.subset == "sealed" else f"item {item.item_id}"
-        raise EvalpipeError(
-            f"The check {name} crashed on {which} with {type(error).__name__}, so there is no result. "
-            f"Look at its options in {CONFIG_FILE}."
-        ) from error
-    if fault is None:
-        return CheckResult(name, item.item_id, passed=True)
-    return CheckResult(name, item.item_id, passed=False, detail=" ".join(fault[:_LONGEST_DETAIL].split()))
+        what = f"a sealed item with {type(error).__name__}"
+        if subject.item.subset != "sealed":
+            what = f"item {subject.item.item_id} with {type(error).__name__} ({str(error)[:200]})"
+        advice = f"Correct it in {CONFIG_FILE}, or in its code."
+        if isinstance(error, TimeoutError):
+            advice = "A pattern that repeats a repeat, as (a|aa)+ does, can take years: write it without one."
+        return EvalpipeError(f"The check {self._name} crashed on {what}, so there is no result. {advice}")
+
+
+def _filled(option: Option, fill: Callable[[Subject], Any], written: Any, subject: Subject) -> Any:
+    value = fill(subject)
+    try:
+        return option.validate(value)
+    except ValidationError:
+        raise Undecidable(f"that the item gives {shown(value)} for {shown(written)}, which cannot be used") from None

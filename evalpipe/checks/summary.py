@@ -1,10 +1,11 @@
-"""How one check fared over a system's outputs."""
+"""How one check fared over a system's outputs, and how much of the rules the checks decide."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
-from evalpipe.checks.result import CheckResult
+import polars as pl
+
 from evalpipe.config.project import ANSWERED, Project
 
 _EXAMPLES = 3
@@ -32,21 +33,27 @@ class CheckSummary:
         return not self.passed and not self.warn
 
 
-def summarise(project: Project, results: Iterable[CheckResult], hidden: Container[str]) -> list[CheckSummary]:
+def summarise(project: Project, results: pl.DataFrame, hidden: Collection[str]) -> list[CheckSummary]:
     """One summary for each check, `answered` first. Failures on `hidden` items count, and are never shown."""
-    by_check = defaultdict(list)
-    for result in results:
-        by_check[result.check].append(result)
+    tallies = results.group_by("check_name").agg(pl.len(), (~pl.col("passed")).sum())
+    counts = {name: (checked, failed) for name, checked, failed in tallies.iter_rows()}
+    failures = results.filter(~pl.col("passed")).filter(~pl.col("item_id").is_in(list(hidden))).sort("item_id")
+    lines = pl.format("item {}: {}", "item_id", "detail").head(_EXAMPLES)
+    examples = dict(failures.group_by("check_name").agg(lines).iter_rows())
     terms = {ANSWERED: (ANSWERED, 0.0, False)} | {
         name: (check.kind, check.max_rate, check.warn) for name, check in project.config.named_checks.items()
     }
     summaries = []
     for name, (kind, max_rate, warn) in terms.items():
-        checked = len(by_check[name])
-        failures = [result for result in by_check[name] if not result.passed]
-        shown = sorted(f"item {one.item_id}: {one.detail}" for one in failures if one.item_id not in hidden)
-        rate = len(failures) / checked if checked else None
-        summaries.append(
-            CheckSummary(name, kind, checked, len(failures), rate, max_rate, warn, tuple(shown[:_EXAMPLES]))
-        )
+        checked, failed = counts.get(name, (0, 0))
+        rate = failed / checked if checked else None
+        summaries.append(CheckSummary(name, kind, checked, failed, rate, max_rate, warn, tuple(examples.get(name, ()))))
     return summaries
+
+
+def rules_of(project: Project) -> dict[str, Any]:
+    """A rule is a configured check or a dimension of the rubric."""
+    checks, rubric = len(project.config.checks), project.config.rubric
+    computed = sum(dimension.python is not None for dimension in rubric.values())
+    share = checks / (checks + len(rubric)) if checks or rubric else None
+    return {"checks": checks, "computed": computed, "judged": len(rubric) - computed, "share_checks": share}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli import demo, evaluate, explore, task_set
+from evalpipe.cli import check, compare, demo, evaluate, explore, judges, task_set
 from evalpipe.cli.session import FAILED, AsJson, Folder, Options
 
 app = typer.Typer(
@@ -22,13 +22,20 @@ for _command in (
     demo.demo,
     task_set.ingest,
     task_set.freeze,
+    task_set.rotate,
+    task_set.adversarial,
+    check.check,
     evaluate.score,
     evaluate.power,
     evaluate.gate,
+    compare.compare,
+    judges.agreement,
+    judges.qualify,
     explore.sql,
     explore.ui,
 ):
     app.command()(_command)
+app.add_typer(judges.labels, name="labels")
 
 
 def _print_version(wanted: bool) -> None:

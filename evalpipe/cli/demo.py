@@ -14,6 +14,7 @@ from evalpipe.cli.session import FAILED, STATUS, AsJson, Options, Session, sessi
 def demo(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path("evalpipe-demo"),
+    template: Annotated[str, typer.Option(metavar="NAME", help="drafting, qc or rag.")] = "drafting",
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Draft and judge with this real model.")] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,
     as_json: AsJson = False,
@@ -22,7 +23,7 @@ def demo(
     with session(context, context.obj.folder / folder, as_json) as current:
         from evalpipe.templates import write_template
 
-        tour = write_template("drafting", current.folder, model, api_base)
+        tour = write_template(template, current.folder, model, api_base)
         _say(current, tour.introduction)
         steps = []
         for step in tour.steps:

@@ -45,9 +45,9 @@ class Session:
 
     @cached_property
     def project(self) -> "Project":
-        from evalpipe.config.loading import load_project
+        from evalpipe.checks.options import load_valid_project
 
-        return load_project(self.folder)
+        return load_valid_project(self.folder)
 
     @cached_property
     def terminal(self) -> "Terminal":

@@ -53,11 +53,12 @@ class Section(BaseModel):
         return {key: value for key, value in written.items() if value is not None}
 
 
-def _typed(value: Any) -> Any:
+def typed(value: Any) -> Any:
+    """With each unquoted number and truth value read as one."""
     if isinstance(value, dict):
-        return {key: _typed(inner) for key, inner in value.items()}
+        return {key: typed(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_typed(inner) for inner in value]
+        return [typed(inner) for inner in value]
     if not isinstance(value, Unquoted):
         return value
     if value.lower() in ("true", "false"):
@@ -82,8 +83,8 @@ Name = Annotated[str, AfterValidator(_valid_name)]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Json = Annotated[Any, BeforeValidator(_typed)]
-JsonObject = Annotated[dict[str, Any], BeforeValidator(_typed)]
+Json = Annotated[Any, BeforeValidator(typed)]
+JsonObject = Annotated[dict[str, Any], BeforeValidator(typed)]
 
 
 def expand(text: str, where: str) -> str:

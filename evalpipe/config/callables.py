@@ -5,14 +5,14 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, field_validator, model_validator
 
-from evalpipe.config.base import Json, JsonObject, KeyProblem, Section, Text
+from evalpipe.config.base import Json, JsonObject, KeyProblem, Section, Text, Texts
 from evalpipe.config.tables import Table
 from evalpipe.errors import either, suggest
 
 Function = Annotated[str, Field(pattern=r"^[\w./-]+:[\w.]+$")]
 Dollars = Annotated[float, Field(ge=0)]
 
-ANSWER_FIELDS = ("output", "context", "tool_calls", "cost_usd")
+ANSWER_FIELDS = ("output", "context", "tool_calls", "cost_usd", "finish_reason")
 _NOT_DECODING = ("model", "messages", "stream", "tools", "api_key", "api_base", "timeout", "num_retries", "max_retries")
 
 
@@ -96,6 +96,7 @@ class System(Callee):
     tools: Json = None
     retrieval_snapshot: Text | None = None
     post_processing: Function | None = None
+    training_files: Texts = []
 
     @property
     def command_words(self) -> list[str]:

@@ -76,7 +76,7 @@ def _mapping(node: yaml.MappingNode) -> dict[str, Any]:
 def _explain(fault: ErrorDetails, tree: yaml.Node | None) -> str:
     cause = fault.get("ctx", {}).get("error")
     keys = [*fault["loc"], cause.key] if isinstance(cause, KeyProblem) else list(fault["loc"])
-    line, path = _locate(tree, keys)
+    _, path = _locate(tree, keys)
     if cause is not None:
         problem = str(cause)
     elif fault["type"] == "missing":
@@ -87,6 +87,16 @@ def _explain(fault: ErrorDetails, tree: yaml.Node | None) -> str:
         problem = "write this as key: value lines."
     else:
         problem = fault["msg"].replace("Input should", "it should") + "."
+    return _placed(tree, keys, problem)
+
+
+def fault_at(folder: Path, keys: list[Any], problem: str) -> str:
+    """A fault that is found after loading, with the line that `keys` lead to."""
+    return _placed(yaml.compose((folder / CONFIG_FILE).read_bytes(), yaml.SafeLoader), keys, problem)
+
+
+def _placed(tree: yaml.Node | None, keys: list[Any], problem: str) -> str:
+    line, path = _locate(tree, keys)
     return f"{CONFIG_FILE}, line {line}" + (f" ({'.'.join(path)})" if path else "") + f": {problem}"
 
 

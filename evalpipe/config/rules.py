@@ -1,49 +1,12 @@
-"""What an output is held to: checks, the rubric and the gate's policy."""
+"""What an output is held to, beside checks: the rubric and the gate's policy."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from evalpipe.config.base import Json, KeyProblem, Name, Section, Share, Text, Texts
+from evalpipe.config.base import JsonObject, KeyProblem, Name, Section, Share, Text
 from evalpipe.config.callables import Function
-from evalpipe.errors import either, suggest
-
-_OWN_OPTIONS = {"json_schema": ["schema"], "no_refusal": [], "no_pii": ["allow"]}
-_SHARED_OPTIONS = ["name", "when", "max_rate", "warn"]
-
-
-class Check(Section):
-    """One entry of `checks`: `kind`, `kind: first option` or `kind: {options}`."""
-
-    kind: str
-    name: Name | None = None
-    when: Text | None = None
-    max_rate: Share = 0
-    warn: bool = False
-    json_schema: Json = Field(None, alias="schema")
-    allow: Texts = []
-
-    @classmethod
-    def expand_shorthand(cls, written: Any) -> Any:
-        if isinstance(written, str):
-            written = {written: None}
-        if not isinstance(written, dict) or not written:
-            return written
-        kind = next((key for key in written if key not in _SHARED_OPTIONS), "")
-        if kind not in _OWN_OPTIONS:
-            raise KeyProblem(kind, f'unknown check "{kind}". {suggest(kind, _OWN_OPTIONS)}')
-        own, value = _OWN_OPTIONS[kind], written[kind]
-        if value is not None and not isinstance(value, dict):
-            if not own and value not in ("true", True):
-                raise KeyProblem(kind, f"{kind} takes no value. Write it alone, or with {either(_SHARED_OPTIONS)}.")
-            value = dict.fromkeys(own[:1], value)
-        options = {**(value or {}), **{key: inner for key, inner in written.items() if key != kind}}
-        for key in options:
-            if key not in own + _SHARED_OPTIONS:
-                raise KeyProblem(key, f'unknown key "{key}". {suggest(key, own + _SHARED_OPTIONS)}')
-        if kind == "json_schema" and options.get("schema") is None:
-            raise KeyProblem(kind, "json_schema needs a schema. Write json_schema: path/to/schema.json")
-        return {"kind": kind, **options}
+from evalpipe.errors import suggest
 
 
 class Paraphrase(Section):
@@ -59,9 +22,12 @@ class Paraphrase(Section):
 
 class Dimension(Section):
     question: Text
-    anchors: dict[Text, Text]
+    anchors: dict[Text, Text] = {}
+    """A computed dimension may have none: its function then returns a number from 0 to 1."""
     when: Text | None = None
     python: Function | None = None
+    options: JsonObject = {}
+    """Keyword arguments for `python`."""
     paraphrase: Paraphrase | None = None
 
     @field_validator("anchors")
@@ -83,9 +49,17 @@ class Dimension(Section):
         other = self.paraphrase or Paraphrase()
         return Dimension(question=other.question or self.question, anchors=self.anchors | other.anchors)
 
+    @model_validator(mode="after")
+    def _anchored_or_computed(self) -> "Dimension":
+        if self.python is None and not self.anchors:
+            raise ValueError('"anchors" is missing. Add it, or compute a number from 0 to 1 with python.')
+        if self.python is None and self.options:
+            raise KeyProblem("options", "options are for a python function, and there is none. Remove them.")
+        return self
+
     def score(self, label: str) -> float:
-        """A label's rank, scaled to 0..1."""
-        return list(self.anchors).index(label) / (len(self.anchors) - 1)
+        """A label's rank, scaled to 0..1. With no anchors, the label is that number."""
+        return list(self.anchors).index(label) / (len(self.anchors) - 1) if self.anchors else float(label)
 
     def label_for(self, written: str) -> str | None:
         """The anchor's label that `written` spells, whatever its case and surrounding space."""
@@ -100,6 +74,7 @@ class Policy(Section):
     """The `gate` section."""
 
     baseline: Name | None = None
+    floor: Name | None = None
     judge: Name | None = None
     second_judge: Name | None = None
     delta: Delta = "auto"

@@ -1,7 +1,9 @@
 """Putting one case to a model or to a function. What either says is cleaned before it goes anywhere."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cache
+from numbers import Real
+from typing import Any
 
 from evalpipe.calls.completion import Messages
 from evalpipe.calls.failures import Failed, Transient
@@ -12,6 +14,7 @@ from evalpipe.calls.runner import Ask, Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import Estimate
 from evalpipe.config.project import Project
+from evalpipe.config.rules import Dimension
 from evalpipe.errors import either
 from evalpipe.judging.case import Case, Phrasing
 from evalpipe.judging.judge import Judge
@@ -20,66 +23,86 @@ from evalpipe.judging.prompt import case_blocks, instructions, reply_form, reply
 from evalpipe.judging.reading import read_verdict
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.systems.view import view_of
+from evalpipe.tasksets.item import Item
 
 _USUAL_REPLY_TOKENS = 60
 
+Prompt = tuple[str, str]
+"""What all cases share, and the case."""
 _Verdict = tuple[str, str | None] | Missing
 
 
 def ask_model(project: Project, judge: Judge, run: Run) -> Ask[Case]:
-    rubric = project.config.rubric
     model = Model(run, project.config.judges[judge.name], f"judges.{judge.name}")
     shared = _instructions(project, judge)
-    schemas = {name: reply_schema(dimension) for name, dimension in rubric.items()}
-
-    async def ask_once(case: Case, data: str, reminder: str, bill: Bill) -> _Verdict:
-        name = case.dimension
-        reply = await model.complete(_messages(shared(name, case.phrasing), data + reminder), bill, schemas[name])
-        return read_verdict(reply.text, rubric[name], data) if reply.text.strip() else Missing(reply.why_empty, "")
 
     async def ask(case: Case) -> Answer:
-        data, bill = case_blocks(case), Bill()
-        verdict: _Verdict = Missing("not asked")
-        try:
-            verdict = await ask_once(case, data, "", bill)
-            if isinstance(verdict, Missing):
-                # The very same request would often get the very same reply.
-                verdict = await ask_once(case, data, f"\n\n{reply_form(rubric[case.dimension])}", bill)
-        except (Failed, Transient) as failure:
-            verdict = Missing(str(failure), verdict.reply if isinstance(verdict, Missing) else None)
-        return _cleaned(verdict, case, model.secrets, bill.usd)
+        prompt = shared(case.dimension, case.phrasing), case_blocks(case)
+        return await consult_model(model, prompt, project.config.rubric[case.dimension], case.item)
 
     return ask
 
 
+async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: Item) -> Answer:
+    """One of the scale's labels. A reply that cannot be read is asked for once more."""
+    (shared, data), bill = prompt, Bill()
+
+    async def ask_once(reminder: str) -> _Verdict:
+        reply = await model.complete(_messages(shared, data + reminder), bill, reply_schema(scale))
+        return read_verdict(reply.text, scale, data) if reply.text.strip() else Missing(reply.why_empty, "")
+
+    verdict: _Verdict = Missing("not asked")
+    try:
+        verdict = await ask_once("")
+        if isinstance(verdict, Missing):
+            # The very same request would often get the very same reply.
+            verdict = await ask_once(f"\n\n{reply_form(scale)}")
+    except (Failed, Transient) as failure:
+        verdict = Missing(str(failure), verdict.reply if isinstance(verdict, Missing) else None)
+    return cleaned_answer(verdict, item, model.secrets, bill.usd)
+
+
 def estimate_model(project: Project, judge: Judge, cases: Sequence[Case]) -> Estimate:
     shared = _instructions(project, judge)
-    prompts = (_messages(shared(case.dimension, case.phrasing), case_blocks(case)) for case in cases)
-    return estimate(project.config.judges[judge.name], f"judges.{judge.name}", prompts, _USUAL_REPLY_TOKENS)
+    return estimate_prompts(project, judge, ((shared(one.dimension, one.phrasing), case_blocks(one)) for one in cases))
+
+
+def estimate_prompts(project: Project, judge: Judge, prompts: Iterable[Prompt]) -> Estimate:
+    messages = (_messages(*prompt) for prompt in prompts)
+    return estimate(project.config.judges[judge.name], f"judges.{judge.name}", messages, _USUAL_REPLY_TOKENS)
 
 
 def ask_function(project: Project, written: str, where: str, run: Run, *, computed: bool) -> Ask[Case]:
     function = run.function(written, where)
     secrets = Secrets()
 
-    async def label(case: Case) -> _Verdict:
+    async def ask(case: Case) -> Answer:
         dimension, output = project.config.rubric[case.dimension], case.output
         item = view_of(case.item, context=case.context, reference=case.item.reference, tool_calls=output.tool_calls)
         arguments = [item, output.text or "", *([] if computed else [case.dimension])]
-        try:
-            value, _ = await run.pacer.attempt(lambda: function(*arguments))
-        except Failed as failure:
-            return Missing(f"{written}: {failure}")
-        found = None if value is None else spelled_label(dimension, value)
-        if found is None:
-            return Missing(f"{written} returned something other than {either(dimension.anchors)}", str(value))
-        return found, None
-
-    async def ask(case: Case) -> Answer:
+        verdict = await consult_function(run, lambda: function(*arguments, **dimension.options), written, dimension)
         # A judge's function may call a model, at a cost that cannot be seen from here.
-        return _cleaned(await label(case), case, secrets, 0.0 if computed else None)
+        return cleaned_answer(verdict, case.item, secrets, 0.0 if computed else None)
 
     return ask
+
+
+async def consult_function(
+    run: Run, call: Callable[[], Awaitable[tuple[Any, float]]], written: str, scale: Dimension
+) -> _Verdict:
+    try:
+        value, _ = await run.pacer.attempt(call)
+    except Failed as failure:
+        return Missing(f"{written}: {failure}")
+    if not scale.anchors:
+        # Written so that NaN fails it.
+        if isinstance(value, Real) and 0 <= float(value) <= 1:
+            return repr(float(value)), None
+        return Missing(f"{written} returned something other than a number from 0 to 1", str(value))
+    found = None if value is None else spelled_label(scale, value)
+    if found is None:
+        return Missing(f"{written} returned something other than {either(scale.anchors)}", str(value))
+    return found, None
 
 
 def _instructions(project: Project, judge: Judge) -> Callable[[str, Phrasing | None], str]:
@@ -90,9 +113,9 @@ def _messages(shared: str, data: str) -> Messages:
     return [{"role": "system", "content": shared}, {"role": "user", "content": data}]
 
 
-def _cleaned(verdict: _Verdict, case: Case, secrets: Secrets, cost_usd: float | None) -> Answer:
+def cleaned_answer(verdict: _Verdict, item: Item, secrets: Secrets, cost_usd: float | None) -> Answer:
     def clean(text: str | None) -> str | None:
-        return text and Pseudonymiser(None, case.item.replaced).clean(secrets.hide(text))
+        return text and Pseudonymiser(None, item.replaced).clean(secrets.hide(text))
 
     if isinstance(verdict, Missing):
         return Answer(Missing(clean(verdict.why) or "", clean(verdict.reply)), cost_usd)

@@ -38,7 +38,7 @@ def resolve_judge(project: Project, name: str | None, *, comparing: bool = False
     if not rubric:
         return None
     computed = {
-        key: function_digest(project.root, dimension.python, f"rubric.{key}")
+        key: digest(function_digest(project.root, dimension.python, f"rubric.{key}"), dimension.options)
         for key, dimension in rubric.items()
         if dimension.python
     }

@@ -4,18 +4,26 @@ import warnings
 
 import dagster as dg
 
-from evalpipe.pipeline import task_set_assets, trial_assets
+from evalpipe.pipeline import comparison_assets, label_assets, task_set_assets, trial_assets
 from evalpipe.pipeline.launch import Launch
 
 _SCORE = ["systems", "outputs", "check_results", "judges", "scores"]
+_QUALIFY = ["labels", "agreement", "qualifications"]
 _JOBS = {
     "ingest": ("Read new logs.", ["traffic"]),
     "freeze": ("Read new logs, and draw the first task set.", ["traffic", "strata", "items"]),
+    "rotate": ("Read new logs, and draw the next version of the task set.", ["traffic", "strata", "items"]),
+    "add_adversarial": ("Add the items in the tag evalpipe/adversarial_file as a new version.", ["strata", "items"]),
+    "check": ("Run and check one system, with no judge.", ["systems", "outputs", "check_results"]),
     "score": ("Run, check and judge one system.", _SCORE),
-    "gate": ("Compare a candidate with the baseline, on the open items.", [*_SCORE, "decisions"]),
+    "export_sheets": ("Write blind sheets for people to label.", ["label_sheets"]),
+    "measure_agreement": ("Read people's labels, and measure their agreement.", ["labels", "agreement"]),
+    "qualify": ("Hold the judge in the tag evalpipe/judge, or the gate's, against people's labels.", _QUALIFY),
+    "compare": ("Judge two systems side by side, in both orders.", ["systems", "outputs", "pairwise_verdicts"]),
+    "gate": ("Compare a candidate with the baseline, on the open items.", [*_SCORE, *_QUALIFY, "decisions"]),
     "release": (
         "The gate with the seal opened, for the tag evalpipe/release.",
-        ["sealed_openings", *_SCORE, "decisions"],
+        ["sealed_openings", *_SCORE, *_QUALIFY, "decisions"],
     ),
 }
 
@@ -30,9 +38,15 @@ def definitions(launch: Launch) -> dg.Definitions:
             trial_assets.run_system,
             trial_assets.run_checks(launch.project),
             trial_assets.run_judge,
+            label_assets.export_sheets,
+            label_assets.read_labels,
+            label_assets.measure_agreement,
+            label_assets.qualify,
             trial_assets.decide,
+            comparison_assets.pairwise_verdicts,
         ],
         jobs=[dg.define_asset_job(name, assets, description=about) for name, (about, assets) in _JOBS.items()],
+        schedules=[task_set_assets.rotation_schedule(launch.project)],
         resources={"launch": dg.ResourceDefinition.hardcoded_resource(launch), "io_manager": dg.mem_io_manager},
         # Steps spend their time waiting for calls, and a process for each would cost seconds.
         executor=dg.in_process_executor,

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from evalpipe.config.loading import load_project
+from evalpipe.checks.options import load_valid_project
 from evalpipe.config.project import CONFIG_FILE, Config, Project
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
@@ -12,4 +12,4 @@ from evalpipe.pipeline.launch import Launch
 _folder = Path(os.environ.get(PROJECT_VARIABLE, "."))
 # Outside any project the asset graph can still be browsed.
 _is_project = PROJECT_VARIABLE in os.environ or (_folder / CONFIG_FILE).exists()
-defs = definitions(Launch(load_project(_folder) if _is_project else Project(_folder.resolve(), Config())))
+defs = definitions(Launch(load_valid_project(_folder) if _is_project else Project(_folder.resolve(), Config())))

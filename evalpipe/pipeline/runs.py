@@ -1,6 +1,8 @@
 """Runs in this process, on the project's instance, so that a command's work shows in the UI under its job."""
 
+import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
@@ -10,11 +12,14 @@ from evalpipe.config.project import Project
 from evalpipe.judging.judge import Judge
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import LOCATION, open_instance
-from evalpipe.pipeline.launch import BASELINE_TAG, RELEASE_TAG, Launch
+from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, ORDER_TAG, RELEASE_TAG, Launch
 from evalpipe.pipeline.partitions import grid_key, register, subset_key
+from evalpipe.pipeline.task_set_assets import AGAINST_TAG, FILE_TAG
 from evalpipe.steps import catalogue
+from evalpipe.steps.contests import Contest
 from evalpipe.steps.freeze import FIRST
 from evalpipe.steps.ingest import Ingested
+from evalpipe.steps.label_sheets import Order
 from evalpipe.steps.questions import Question
 from evalpipe.steps.trials import Trial
 
@@ -32,8 +37,41 @@ def freeze(project: Project) -> Ingested:
     return result
 
 
+def rotate(project: Project, version: str) -> Ingested:
+    result: Ingested = run(Launch(project), "rotate", subset_key(version))["traffic"]
+    return result
+
+
+def add_adversarial(project: Project, version: str, file: str, against: str) -> None:
+    run(Launch(project), "add_adversarial", subset_key(version), {FILE_TAG: file, AGAINST_TAG: against})
+
+
+def check(trial: Trial, tally: Tally) -> None:
+    run(Launch(trial.project, tally), "check", grid_key(trial, None))
+
+
 def score(trial: Trial, judge: Judge | None, tally: Tally) -> None:
     run(Launch(trial.project, tally), "score", grid_key(trial, judge))
+
+
+def export_sheets(project: Project, order: Order) -> dict[str, Any]:
+    tags = {ORDER_TAG: json.dumps(asdict(order))}
+    result: dict[str, Any] = run(Launch(project), "export_sheets", tags=tags)["label_sheets"]
+    return result
+
+
+def agreement(project: Project) -> None:
+    run(Launch(project), "measure_agreement")
+
+
+def qualify(project: Project, judge: Judge, tally: Tally) -> None:
+    run(Launch(project, tally), "qualify", tags={JUDGE_TAG: judge.name})
+
+
+def compare(contest: Contest, tally: Tally) -> None:
+    a, b = contest.trials
+    tags = {BASELINE_TAG: f"{b.system.name}@{b.system.system_id}"}
+    run(Launch(contest.project, tally), "compare", grid_key(a, contest.judge), tags)
 
 
 def gate(question: Question, tally: Tally) -> dict[str, Any]:

@@ -53,7 +53,8 @@ def run_checks(project: Project) -> dg.AssetsDefinition:
             # Nothing downstream of a failed check runs, and a block is a decision too.
             metadata = _decide(context, launch)
             context.log_event(dg.AssetMaterialization("decisions", partition=context.partition_key, metadata=metadata))
-        yield from (_check_result(one, is_gate(context)) for one in summaries)
+        deciding = is_gate(context) or context.job_name == "check"
+        yield from (_check_result(one, deciding) for one in summaries)
 
     return checked
 
@@ -77,7 +78,9 @@ def run_judge(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch
     yield dg.MaterializeResult(asset_key="scores", metadata={**trial.system.elements, **judge_version})
 
 
-@dg.multi_asset(name="decisions", specs=[table_spec("decisions", "release", ["scores", "check_results"], grid)])
+@dg.multi_asset(
+    name="decisions", specs=[table_spec("decisions", "release", ["scores", "check_results", "qualifications"], grid)]
+)
 def decide(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     yield dg.MaterializeResult(metadata=_decide(context, launch))
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalpipe.report.cells import Cell, judged_of_total, print_grid
+from evalpipe.config.project import ANSWERED
+from evalpipe.report.cells import Cell, group_name, judged_of_total, print_grid
 from evalpipe.report.terminal import Styled, Terminal, dollars, number, span
 from evalpipe.wording import counted
 
@@ -18,9 +19,11 @@ def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
     if result["cells"]:
         print_grid(terminal, result["cells"], _score)
         terminal.say("Scores run from 0 to 1 and are weighted by traffic, with 95% intervals.", "dim")
+    _print_corrections(terminal, result)
     if result["outputs"] < result["items"]:
         terminal.say(f"There is an output for only {result['outputs']:,} of the items.", "yellow")
     print_checks(terminal, result["checks"], with_examples=True)
+    print_rules(terminal, result["rules"])
     print_calls(terminal, result)
 
 
@@ -52,7 +55,9 @@ def print_estimate(terminal: Terminal, result: Mapping[str, Any]) -> None:
 def print_checks(terminal: Terminal, checks: Sequence[Mapping[str, Any]], *, with_examples: bool) -> None:
     failing = [check for check in checks if check["failed"]]
     if passed := [check["name"] for check in checks if check["checked"] and not check["failed"]]:
-        terminal.line(("Checks passed: ", "bold"), ", ".join(passed) if len(passed) <= 8 else f"{len(passed)}", ".")
+        # Only configured checks are counted, as they are among the rules.
+        many = f"{len(set(passed) - {ANSWERED})} of {len(checks) - 1}"
+        terminal.line(("Checks passed: ", "bold"), ", ".join(passed) if len(passed) <= 8 else many, ".")
     for check in failing:
         standing = "within max_rate" if check["passed"] else "failed" if check["blocks"] else "warns"
         terminal.line(
@@ -63,6 +68,14 @@ def print_checks(terminal: Terminal, checks: Sequence[Mapping[str, Any]], *, wit
             terminal.say(f"  {example}")
 
 
+def print_rules(terminal: Terminal, rules: Mapping[str, Any]) -> None:
+    if rules["share_checks"] is not None:
+        others = [f"{rules[how]:,} {how}" for how in ("computed", "judged") if rules[how]]
+        total = counted(rules["checks"] + rules["computed"] + rules["judged"], "rule")
+        rest = f"; of the rest, {' and '.join(others)}" if others else ""
+        terminal.say(f"Checks decide {rules['checks']:,} of {total} ({rules['share_checks']:.0%}){rest}.")
+
+
 def print_calls(terminal: Terminal, result: Mapping[str, Any]) -> None:
     for why, count in result["missing"].items():
         terminal.line((f"Missing, {count:,}: ", "yellow"), why)
@@ -71,6 +84,36 @@ def print_calls(terminal: Terminal, result: Mapping[str, Any]) -> None:
     terminal.say(
         f"Calls: {calls['system']:,} system, {calls['judge']:,} judge, {calls['reused']:,} reused{cost}.", "dim"
     )
+
+
+def _print_corrections(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    if not result["corrections"]:
+        return
+    terminal.say("\nOn the people's scale, corrected for the judge's bias", "bold")
+    cells = [cell for cell in result["cells"] if cell["corrected"]]
+    if cells:
+        header = ["", "", "judge", "corrected", "", "labels", "the judge was worth"]
+        terminal.table(header, map(_corrected_row, cells), numeric=(2, 3, 5))
+    by_note: dict[str, list[str]] = {}
+    for dimension, correction in result["corrections"].items():
+        for note in correction["notes"]:
+            by_note.setdefault(note, []).append(dimension)
+    for note, dimensions in by_note.items():
+        terminal.say(f"{', '.join(dimensions)}: {note}")
+    terminal.say()
+
+
+def _corrected_row(cell: Cell) -> list[Styled]:
+    found, style = cell["corrected"], "bold" if cell["scope"] == "overall" else ""
+    return [
+        cell["dimension"],
+        (group_name(cell), style),
+        number(cell["score"]),
+        (number(found["score"]), style),
+        span(found["interval"]),
+        f"{found['labels']:,}",
+        counted(found["extra_labels"], "more label"),
+    ]
 
 
 def _score(cell: Cell) -> Styled:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalpipe.report.cells import Cell, judged_of_total, print_grid
-from evalpipe.report.scores import print_calls, print_checks
+from evalpipe.report.scores import print_calls, print_checks, print_rules
 from evalpipe.report.terminal import Styled, Terminal, dollars, number, span
 from evalpipe.wording import counted
 
@@ -37,7 +37,10 @@ def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
         )
         for cell in (cell for cell in cells if cell["scope"] == "overall" and cell["change"] is not None):
             terminal.line((f"{cell['dimension']}: ", "bold"), _reach(cell, cells))
+    for cell in (cell for cell in (result["floor"] or {}).get("cells", ()) if cell["scope"] == "overall"):
+        terminal.line((f"{cell['dimension']} against the floor {result['floor']['name']}: ", "bold"), _change(cell))
     print_checks(terminal, result["checks"], with_examples=False)
+    print_rules(terminal, result["rules"])
     for budget in (budget for budget in result["budgets"] if budget["limit"] is not None):
         terminal.line(("Budget: ", "bold"), _budget(budget))
     for note in result["notes"]:
@@ -88,6 +91,8 @@ def _next(result: Mapping[str, Any]) -> str:
             # Group names are the users' text, so they stay out of a line that is meant to be pasted into a shell.
             worst = f"from regressions where candidate_id = '{system_id}' and dimension = '{reason['dimension']}'"
             return f'read what got worse: evalpipe sql "select stratum, output, reason {worst}"'
+        case "contamination":
+            return "take the items out of the prompt and the training files, or run `evalpipe rotate`."
         case "budget":
             return "make it faster or cheaper, or raise the budget under gate in evalpipe.yaml."
         case "unqualified_judge":

@@ -1,39 +1,56 @@
 """The verdict on a question, from what the store holds. It calls nothing, and trusts no run to have done its part."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
 from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.checks.summary import rules_of
 from evalpipe.config.project import LOGGED
-from evalpipe.gate.evidence import Evidence
+from evalpipe.gate.decision import Decision
+from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.floor import decide_with_floor
 from evalpipe.gate.rule import blocked_before_judging, decide
 from evalpipe.identity import digest
-from evalpipe.steps import check_results, outputs, scores, scoring
+from evalpipe.steps import adversarial, check_results, outputs, qualification, scores, scoring, seal
 from evalpipe.steps.pairs import pairs_of, unpaired
-from evalpipe.steps.qualification import unqualified
 from evalpipe.steps.questions import Question
 from evalpipe.steps.task_sets import WithStandIns
-from evalpipe.steps.trials import described
+from evalpipe.steps.trials import Trial, described
 from evalpipe.store.store import Store, now
 
 
 def judge_both(question: Question, tally: Tally) -> None:
     """Run the baseline and judge both systems, unless checks or budgets have already decided."""
-    if question.judge and not blocked_before_judging(_before_judging(question), question.project.config.gate):
-        outputs.run(question.baseline, tally)
-        scoring.judge_trials([question.baseline, question.candidate], question.judge, tally)
+    if question.panel and not _is_blocked(question):
+        for trial in question.trials:
+            if trial is not question.candidate:
+                outputs.run(trial, tally)
+        for judge in question.panel.judges:
+            scoring.judge_trials(question.trials, judge, tally)
+
+
+def qualify(question: Question, tally: Tally) -> None:
+    """Hold the judges against people's labels where that is still to be done, on the same condition."""
+    undecided = question.panel.undecided() if question.panel else []
+    if undecided and not _is_blocked(question):
+        for standing, dimensions in undecided:
+            qualification.run(standing, dimensions, tally)
 
 
 def estimate(question: Question) -> dict[str, Estimate]:
     """The calls still to be made. A release's are reckoned from the open items, so that the seal stays shut."""
     if question.settled():
         return {"system": Estimate(), "judge": Estimate()}
-    trials = [question.candidate, question.baseline] if question.judge else [question.candidate]
-    found = scoring.estimate(trials, question.judge)
+    trials = question.trials if question.judge else [question.candidate]
+    found = _scoring_estimate(question, trials)
+    for standing, dimensions in question.panel.undecided() if question.panel else ():
+        sheets = [scores.sheet_of(trial, standing.judge, outputs.load(trial)) for trial in trials]
+        found["judge"] += qualification.estimate(standing, dimensions, {key for one in sheets for key, _ in one.cases})
     if question.tag is None:
         return found
     blind = WithStandIns(question.project, question.candidate.task_set.about)
-    sealed = scoring.estimate([replace(trial, task_set=blind) for trial in trials], question.judge)
+    sealed = _scoring_estimate(question, [replace(trial, task_set=blind) for trial in trials])
     return {role: found[role] + sealed[role] for role in found}
 
 
@@ -42,10 +59,15 @@ def run(question: Question) -> dict[str, Any]:
     project, judge, candidate, baseline = question.project, question.judge, question.candidate, question.baseline
     evidence, sheets = _before_judging(question), []
     blocked = blocked_before_judging(evidence, project.config.gate)
-    if judge and not blocked:
-        sheets = [scores.sheet_of(trial, judge, outputs.load(trial)) for trial in (baseline, candidate)]
-        evidence = replace(evidence, pairs=pairs_of(*sheets), unqualified=unqualified(project, judge))
-    decision = decide(evidence, project.config.gate)
+    panel = None if blocked else question.panel
+    on_judges: list[str] = []
+    if panel:
+        sheets = [scores.sheet_of(trial, panel.first, outputs.load(trial)) for trial in question.trials]
+        sheets, on_judges = panel.settle(sheets)
+        evidence = replace(evidence, pairs=_pairs(question, *sheets[:2]), unqualified=panel.unqualified())
+    decision, floor = _decide(question, evidence, sheets)
+    on_seal, seal_notes = seal.report(candidate, evidence) if question.tag else (None, [])
+    older = adversarial.stale(candidate.task_set, candidate.system)
     answer = {
         "verdict": decision.verdict,
         "task_set": candidate.task_set.version,
@@ -54,23 +76,64 @@ def run(question: Question) -> dict[str, Any]:
         "baseline": described(baseline, judge),
         "judge": judge and {"name": judge.name, "version": judge.version},
         "items": len(evidence.items),
-        "outputs": sum(output is not None for output in evidence.outputs) + (len(sheets[0].outputs) if sheets else 0),
+        "outputs": sum(output is not None for output in evidence.outputs)
+        + sum(len(one.outputs) for one in sheets[::2]),
         "judgments": sum(len(sheet.cases) for sheet in sheets),
         **asdict(decision),
         "checks": check_results.described(evidence.checks),
-        "notes": [*(unpaired(*sheets) if sheets else ()), *decision.notes],
+        "rules": rules_of(project),
+        "floor": floor,
+        "seal": on_seal,
+        "contaminated": [
+            {"item_id": one.item_id, "source": one.source} for one in question.contaminated if not one.sealed
+        ],
+        "older_adversarial_items": older,
+        "notes": [*_unpaired(sheets), *decision.notes, *on_judges, *adversarial.on_stale(older), *seal_notes],
     }
-    settled = None not in evidence.outputs and all(map(_is_complete, sheets))
+    settled = None not in evidence.outputs and all(map(_is_complete, sheets)) and not (panel and panel.undecided())
     _record(question, answer, settled)
     return answer
+
+
+def _decide(
+    question: Question, evidence: Evidence, sheets: list[scores.Sheet]
+) -> tuple[Decision, dict[str, Any] | None]:
+    """The decision, and the comparison with the floor if one was made."""
+    policy = question.project.config.gate
+    if len(sheets) < 3:
+        return decide(evidence, policy), None
+    _, candidate, floor = sheets
+    decision, cells = decide_with_floor(evidence, floor.trial.system.name, _pairs(question, floor, candidate), policy)
+    return decision, described(floor.trial, question.judge) | {"cells": [asdict(cell) for cell in cells]}
+
+
+def _pairs(question: Question, before: scores.Sheet, after: scores.Sheet) -> dict[str, Pairs]:
+    return pairs_of(before, after, (one.item_id for one in question.contaminated))
+
+
+def _unpaired(sheets: list[scores.Sheet]) -> Iterator[str]:
+    for role, other in zip(("baseline", "floor"), sheets[::2], strict=False):
+        yield from unpaired(other, sheets[1], role)
+
+
+def _scoring_estimate(question: Question, trials: list[Trial]) -> dict[str, Estimate]:
+    found = scoring.estimate(trials, question.judge)
+    for second in question.panel.judges[1:] if question.panel else ():
+        found["judge"] += scoring.estimate(trials, second)["judge"]
+    return found
+
+
+def _is_blocked(question: Question) -> bool:
+    return blocked_before_judging(_before_judging(question), question.project.config.gate)
 
 
 def _before_judging(question: Question) -> Evidence:
     trial = question.candidate
     stored, task_set = outputs.load(trial), trial.task_set
     own = [stored.get(item.item_id) for item in task_set.items]
+    checks = check_results.run(trial, stored)
     return Evidence(
-        task_set.items, task_set.slices, {}, check_results.run(trial, stored), own, release=task_set.unsealed
+        task_set.items, task_set.slices, {}, checks, own, release=task_set.unsealed, contaminated=question.contaminated
     )
 
 

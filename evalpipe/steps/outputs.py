@@ -9,27 +9,31 @@ from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.leak import Leak
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps.task_sets import WithStandIns, append_by_side
 from evalpipe.steps.trials import Trial
 from evalpipe.store.store import Store, now, records
-from evalpipe.systems.output import Output
+from evalpipe.systems.output import Output, priced, with_allowed
 from evalpipe.systems.system import System
 from evalpipe.tasksets.item import Item
 
 _USUAL_LENGTH = 800
+_AS_STORED = ("context", "tool_calls", "error", "latency_ms", "cost_usd", "usage", "finish_reason")
 
 
 def load(trial: Trial) -> dict[str, Output]:
-    """By item id."""
+    """By item id, under the present price and `no_pii.allow`."""
     rows = trial.task_set.read("outputs", trial.system.system_id).unique("item_id", keep="first")
-    return {
+    stored = {
         row["item_id"]: Output(
             text=row["output"],
-            **{name: row[name] for name in ("context", "tool_calls", "error", "latency_ms", "cost_usd")},
+            **{name: row[name] for name in _AS_STORED},
             leaks=tuple(Leak(*leak) for leak in row["leaks"]),
         )
         for row in records("outputs", rows)
     }
+    rules, price = PrivacyRules.of(trial.project), trial.price
+    return {item_id: with_allowed(priced(one, price) if price else one, rules) for item_id, one in stored.items()}
 
 
 def lacking(trial: Trial, stored: Mapping[str, Output]) -> list[Item]:
@@ -77,7 +81,7 @@ def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
 def save(project: Project, system: System, outputs: Mapping[str, Output], sealed: frozenset[str]) -> None:
     _register(project, system)
     rows = [
-        {name: getattr(output, name) for name in ("context", "tool_calls", "error", "latency_ms", "cost_usd")}
+        {name: getattr(output, name) for name in _AS_STORED}
         | {"item_id": item_id, "output": output.text, "leaks": [astuple(leak) for leak in output.leaks]}
         for item_id, output in outputs.items()
     ]

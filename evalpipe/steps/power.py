@@ -33,7 +33,7 @@ def run(
 
     applicable = scores.applicability(task_set, {})
     noise: dict[str, Pairs | Scores | Scale] = {
-        name: Scale(len(dimension.anchors), np.array(applicable[name])) for name, dimension in rubric.items()
+        name: Scale(len(dimension.anchors) or 2, np.array(applicable[name])) for name, dimension in rubric.items()
     }
     if sheets:
         noise |= {name: own for name, own in sheets[0].scores().items() if own.judged.any()}

@@ -5,9 +5,13 @@ from typing import Any
 
 from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.checks.running import validate_checks
+from evalpipe.checks.summary import rules_of
+from evalpipe.gate.correction import Correction
+from evalpipe.gate.decision import ScoreCell
 from evalpipe.gate.scoring import score_cells
 from evalpipe.judging.judge import Judge
 from evalpipe.steps import check_results, outputs, scores
+from evalpipe.steps.corrections import corrections_of
 from evalpipe.steps.trials import Trial, described
 
 
@@ -25,9 +29,11 @@ def is_scored(trial: Trial, judge: Judge | None) -> bool:
 
 
 def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
-    """What `score --json` prints, from the store alone."""
+    """What `score --json` prints, from the store and people's labels."""
     stored, task_set = outputs.load(trial), trial.task_set
     by_dimension = scores.sheet_of(trial, judge, stored).scores() if judge else {}
+    corrections = corrections_of(trial, by_dimension)
+    cells = score_cells(task_set.items, task_set.slices, by_dimension)
     return {
         "system": described(trial, judge),
         "task_set": task_set.version,
@@ -36,8 +42,17 @@ def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
         "outputs": len(stored),
         "judgments": sum(int(own.judged.sum()) for own in by_dimension.values()),
         "checks": check_results.described(check_results.run(trial, stored)),
-        "cells": [asdict(cell) for cell in score_cells(task_set.items, task_set.slices, by_dimension)],
+        "rules": rules_of(trial.project),
+        "cells": [_described(cell, corrections.get(cell.dimension)) for cell in cells],
+        "corrections": {
+            name: {"labels": one.labels, "chosen": one.chosen, "notes": one.notes} for name, one in corrections.items()
+        },
     }
+
+
+def _described(cell: ScoreCell, correction: Correction | None) -> dict[str, Any]:
+    corrected = correction and correction.cells.get((cell.scope, cell.group))
+    return asdict(cell) | {"corrected": corrected and asdict(corrected)}
 
 
 def estimate(trials: list[Trial], judge: Judge | None) -> dict[str, Estimate]:

@@ -26,9 +26,13 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def frame(table: str, records: Sequence[Record]) -> pl.DataFrame:
+def frame(table: str, records: Sequence[Record] | pl.DataFrame) -> pl.DataFrame:
     """Records as a frame with the contract's columns and types. JSON columns take any JSON value."""
     terms = contract(table)
+    if isinstance(records, pl.DataFrame):
+        if empty := [one.name for one in terms.columns if one.required and records[one.name].has_nulls()]:
+            raise BrokenContract(table, [f"{name} is empty" for name in empty])
+        return records.select(terms.schema.names()).cast(terms.schema)
     columns = {}
     for column in terms.columns:
         values = [record.get(column.name) for record in records]
@@ -93,11 +97,11 @@ class Store:
                     self.read_files(table, [file])
             raise EvalpipeError(f"{files[0]} is damaged or missing ({error}). Restore it from a backup.") from None
 
-    def append(self, table: str, rows: Sequence[Record], *folders: str) -> None:
-        if rows:
+    def append(self, table: str, rows: Sequence[Record] | pl.DataFrame, *folders: str) -> None:
+        if len(rows):
             self.create(table, f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", rows, *folders)
 
-    def create(self, table: str, name: str, rows: Sequence[Record], *folders: str) -> bool:
+    def create(self, table: str, name: str, rows: Sequence[Record] | pl.DataFrame, *folders: str) -> bool:
         """Write a file under a name that only one writer can get. False if another has it."""
         return self.create_with(table, name, frame(table, rows).write_parquet, *folders)
 
@@ -106,8 +110,8 @@ class Store:
             return False
         marker = self.root / "format.json"
         if not marker.exists():
-            _publish(marker, lambda draft: draft.write_text(json.dumps({"format": FORMAT}) + "\n"))
-        return _publish(self.path(table, name, *folders), write)
+            publish(marker, lambda draft: draft.write_text(json.dumps({"format": FORMAT}) + "\n"))
+        return publish(self.path(table, name, *folders), write)
 
     def path(self, table: str, name: str, *folders: str) -> Path:
         return self.root.joinpath(table, *folders, f"{name}.parquet")
@@ -124,7 +128,7 @@ def draft_of(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _publish(path: Path, write: Callable[[Path], object]) -> bool:
+def publish(path: Path, write: Callable[[Path], object]) -> bool:
     with draft_of(path) as draft:
         write(draft)
         with draft.open("r+b") as file:

@@ -36,7 +36,8 @@ class ModelKind(Kind):
         async def answer(messages: Messages, bill: Bill) -> Output:
             reply = await model.complete(messages, bill)
             output = Output(reply.text, tool_calls=as_json(reply.tool_calls), latency_ms=reply.latency_ms)
-            return replace(output, error=None if output.answered else reply.why_empty, cost_usd=bill.usd)
+            error = None if output.answered else reply.why_empty
+            return replace(output, error=error, cost_usd=bill.usd, usage=bill.usage, finish_reason=reply.finish_reason)
 
         return answer, model.secrets
 

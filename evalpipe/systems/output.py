@@ -1,11 +1,18 @@
 """What a system gave for one item."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from evalpipe.calls.prices import Rates, Usage
+from evalpipe.calls.tally import total_cost
+from evalpipe.config.callables import Price
+from evalpipe.privacy.json_text import rewrite_value
 from evalpipe.privacy.leak import Leak
+from evalpipe.privacy.pseudonym_forms import kind_of
 from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.rules import PrivacyRules, short_digest
 from evalpipe.tasksets.item import Item
 
 
@@ -21,6 +28,10 @@ class Output:
     latency_ms: float | None = None
     cost_usd: float | None = None
     leaks: tuple[Leak, ...] = ()
+    usage: dict[str, Any] | None = None
+    """A model's `tokens`, and the `other_usd` that post-processing cost: enough to price it again."""
+    finish_reason: str | None = None
+    """Why the model stopped, in its provider's word."""
 
     @property
     def answered(self) -> bool:
@@ -28,10 +39,52 @@ class Output:
         return self.error is None and bool((self.text or "").strip() or self.tool_calls)
 
 
-def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] = ()) -> Output:
+def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] = (), *, rules: PrivacyRules) -> Output:
     """The output with the item's pseudonyms for personal data. Only what users would see can be a leak."""
-    pseudonymiser = Pseudonymiser(key, item.replaced, names)
-    text, tool_calls = pseudonymiser.clean(output.text), pseudonymiser.clean(output.tool_calls)
-    leaks = pseudonymiser.leaks([item.input, item.context, dict(item.attributes)])
-    context, error = pseudonymiser.clean(output.context), pseudonymiser.clean(output.error)
+    pseudonymiser, seen = Pseudonymiser(key, item.replaced, names, rules), _seen(item)
+    text, tool_calls = pseudonymiser.clean([output.text, output.tool_calls], seen)
+    leaks = pseudonymiser.leaks(seen)
+    context, error = pseudonymiser.clean([output.context, output.error], seen)
     return replace(output, text=text, tool_calls=tool_calls, context=context, error=error, leaks=leaks)
+
+
+def later_leaks(output: Output, item: Item, rules: PrivacyRules) -> list[Leak]:
+    """The leaks that a stored output still holds as written, since their pattern was added after it."""
+    if not rules.patterns:
+        return []
+    found = cleaned(Output(output.text, tool_calls=output.tool_calls), item, None, rules=rules).leaks
+    noted = {leak.pseudonym for leak in output.leaks}
+    return [leak for leak in found if leak.kind in rules.patterns and leak.pseudonym not in noted]
+
+
+def with_allowed(output: Output, rules: PrivacyRules) -> Output:
+    """A stored output, with the values put back that have been allowed since it was cleaned."""
+    if not (output.leaks and rules.allow):
+        return output
+    allowed = {short_digest(value): written for value, written in rules.allowed.items()}
+    back = {
+        leak.pseudonym: allowed[leak.fingerprint]
+        for leak in output.leaks
+        if leak.fingerprint in allowed and kind_of(leak.pseudonym, rules.patterns)
+    }
+    if not back:
+        return output
+
+    def put_back(text: str, label: str, *, is_key: bool = False) -> str:
+        return re.sub(rf"({'|'.join(back)})(?!\d)", lambda match: back[match[0]], text)
+
+    text, tool_calls = rewrite_value([output.text, output.tool_calls], "", put_back)
+    leaks = tuple(replace(leak, pseudonym=back.get(leak.pseudonym, leak.pseudonym)) for leak in output.leaks)
+    return replace(output, text=text, tool_calls=tool_calls, leaks=leaks)
+
+
+def priced(output: Output, price: Price) -> Output:
+    """At today's price, which is no part of a system's identity and so may have come after its outputs."""
+    if output.usage is None:
+        return output
+    cost_usd = Rates(price, "", "").cost(Usage(**output.usage["tokens"]))
+    return replace(output, cost_usd=total_cost(cost_usd, output.usage["other_usd"]))
+
+
+def _seen(item: Item) -> list[Any]:
+    return [item.input, item.context, dict(item.attributes)]

@@ -18,7 +18,7 @@ from evalpipe.systems.replies import amount, from_fields
 from evalpipe.tasksets.item import Item
 from evalpipe.traffic.tables import Row, read_rows
 
-_OPTIONAL = ("context", "tool_calls", "latency_ms", "cost_usd", "error")
+_OPTIONAL = ("context", "tool_calls", "latency_ms", "cost_usd", "error", "finish_reason")
 
 
 class RecordedKind(Kind):
@@ -56,7 +56,7 @@ def _output(row: Row) -> Output:
     values = row.values
     try:
         fields = {"output": values["output"], **{name: _nested(values[name]) for name in ("context", "tool_calls")}}
-        output = from_fields(fields)
+        output = from_fields(fields | {"finish_reason": values["finish_reason"]})
     except Failed as failure:
         raise EvalpipeError(f"{row.where}: {failure}. Correct it, or leave it empty.") from None
     error = (values["error"] or "").strip()
@@ -79,5 +79,7 @@ def _number(row: Row, column: str) -> float | None:
     written = row.values[column]
     number = amount(written)
     if written and number is None:
-        raise EvalpipeError(f'{row.where}: {column} is "{written[:40]}". Give a number from 0 up, or leave it empty.')
+        # In a row whose cells have slipped, this one holds a piece of the output, with its real names.
+        found = "text" if any(map(str.isalpha, written)) else f'"{written[:8]}"'
+        raise EvalpipeError(f"{row.where}: {column} is {found}. Give a number from 0 up, or leave it empty.")
     return number

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import PurePath
@@ -39,7 +40,11 @@ def from_fields(fields: Mapping[str, Any]) -> Output:
     if cost is not None and (cost := amount(cost)) is None:
         raise Failed("cost_usd is not a number of dollars")
     text = answer if answer is None or isinstance(answer, str) else _json_text(answer)
-    return Output(text, as_json(fields.get("context")), calls or None, cost_usd=cost)
+    reason = fields.get("finish_reason") or None
+    # It is stored as it is, so it must be a provider's word and not the users' text.
+    if reason is not None and not (isinstance(reason, str) and re.fullmatch(r"[A-Za-z_-]{1,40}", reason)):
+        raise Failed("finish_reason is not one word, such as stop or length")
+    return Output(text, as_json(fields.get("context")), calls or None, cost_usd=cost, finish_reason=reason)
 
 
 def amount(written: Any) -> float | None:

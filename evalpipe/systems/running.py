@@ -1,5 +1,6 @@
 """Items in, outputs out. The system's own failure is an output; a provider's outage is missing evidence."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,8 +18,9 @@ from evalpipe.calls.tally import Estimate, Tally, total_cost
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.identity import digest
-from evalpipe.privacy.key import key_digest, project_key
+from evalpipe.privacy.key import key_digest, key_if_here, project_key
 from evalpipe.privacy.leak import Leak
+from evalpipe.privacy.recogniser import recogniser
 from evalpipe.systems.command_kind import CommandKind
 from evalpipe.systems.kind import Kind
 from evalpipe.systems.output import Output, cleaned
@@ -40,8 +42,7 @@ def run_system(
         return {item.item_id: Missing("the logs hold no output for this item") for item in items}
     kind = _kind_of(project, system)
     recorded = system.kind == "recorded"
-    # A live system sees only pseudonyms. A file may hold the very values that they stand for.
-    key = project_key(project) if recorded and any(item.replaced for item in items) else None
+    key = project_key(project) if recorded and any(item.replaced for item in items) else _live_key(kind)
     callee = Callee("system", kind.where, kind.config, partial(_asker, kind, key))
     answers = run_calls(project, callee, _calls(kind, items, key, repeat), Tally() if recorded else tally)
     return {item.item_id: _restored(answer) for item, answer in zip(items, answers, strict=True)}
@@ -52,8 +53,13 @@ def estimate_system(project: Project, system: System, items: Sequence[Item]) -> 
     if system.kind == LOGGED:
         return Estimate()
     kind = _kind_of(project, system)
-    calls = unanswered(project, _calls(kind, items))
+    calls = unanswered(project, _calls(kind, items, _live_key(kind)))
     return kind.estimate([call.request[1] for call in calls]) if calls else Estimate()
+
+
+def _live_key(kind: Kind) -> bytes | None:
+    """A model sees only pseudonyms. The users' own code may look up the very values that they stand for."""
+    return None if kind.system.kind == "model" and not kind.config.post_processing else key_if_here(kind.project)
 
 
 def _kind_of(project: Project, system: System) -> Kind:
@@ -75,23 +81,32 @@ def _kind_of(project: Project, system: System) -> Kind:
             return PythonKind(project, system)
 
 
-def _calls(kind: Kind, items: Sequence[Item], key: bytes | None = None, repeat: int = 0) -> list[Call[_Request]]:
+def _calls(kind: Kind, items: Sequence[Item], key: bytes | None, repeat: int = 0) -> list[Call[_Request]]:
     calls = []
     for item in items:
         request = kind.request(item)
         # The journalled output has been post-processed and cleaned, and both look at the whole item.
         seen = [item.input, item.context, dict(item.attributes), dict(item.replaced)]
-        after = [seen, key and key_digest(key), kind.config.post_processing and item.item_id]
+        keyed = key_digest(key) if key and item.replaced else None
+        after = [seen, keyed, kind.rules.digest, kind.config.post_processing and item.item_id]
         calls.append(Call(digest(kind.system.system_id, request, after, repeat), item.item_id, (item, request)))
     return calls
 
 
 def _asker(kind: Kind, key: bytes | None, run: Run) -> Ask[_Request]:
     answer, secrets = kind.prepare(run)
+    if kind.rules.model:
+        # A model that cannot be loaded must stop the run before a call is paid for.
+        recogniser(kind.rules.model, kind.rules.root)
     written = kind.config.post_processing
     post_processing = run.function(written, f"{kind.where}.post_processing") if written else None
     # Post-processing has the system's timeout, and is no request to count against its rate.
     unpaced = Pacer(Limits(timeout_s=kind.config.timeout_s), kind.where)
+
+    async def clean(output: Output, item: Item) -> Output:
+        work = partial(cleaned, output, item, key, rules=kind.rules)
+        # On this loop, a model's time would count as the latency of the calls in flight.
+        return await asyncio.to_thread(work) if kind.rules.model else work()
 
     async def ask(request: _Request) -> Answer:
         item, sent = request
@@ -99,12 +114,15 @@ def _asker(kind: Kind, key: bytes | None, run: Run) -> Ask[_Request]:
         try:
             output = await answer(sent, bill)
         except Transient as failure:
-            return Answer(Missing(cleaned(Output(error=str(failure)), item, key).error or ""), bill.usd)
+            return Answer(Missing((await clean(Output(error=str(failure)), item)).error or ""), bill.usd)
         except Failed as failure:
-            output = Output(error=str(failure), cost_usd=bill.usd if kind.system.kind == "model" else None)
+            output = Output(error=str(failure))
+            if kind.system.kind == "model":
+                output = replace(output, cost_usd=bill.usd, usage=bill.usage)
         if post_processing and (output.error is None or output.text == ""):
             output = await _post_processed(output, item, post_processing, unpaced)
-        return _journalled(output, item, key, secrets)
+        # Cleaning comes first, so that a key in the answer is a leak and not just a blank.
+        return _journalled(await clean(output, item), secrets)
 
     return ask
 
@@ -122,17 +140,18 @@ async def _post_processed(output: Output, item: Item, function: UserFunction, pa
         text=new.text,
         context=output.context if new.context is None else new.context,
         tool_calls=new.tool_calls or output.tool_calls,
+        finish_reason=new.finish_reason or output.finish_reason,
         error=None if new.answered else output.error,
         cost_usd=total_cost(output.cost_usd, new.cost_usd or 0),
+        usage=output.usage and output.usage | {"other_usd": new.cost_usd or 0.0},
     )
 
 
-def _journalled(output: Output, item: Item, key: bytes | None, secrets: Secrets) -> Answer:
-    # Cleaning comes first, so that a key in the answer is a leak and not just a blank.
-    output = cleaned(output, item, key)
+def _journalled(output: Output, secrets: Secrets) -> Answer:
     texts = {name: secrets.hide(getattr(output, name)) for name in ("text", "context", "tool_calls", "error")}
     leaks = [[leak.kind, leak.pseudonym, leak.fingerprint] for leak in output.leaks]
-    return Answer({**texts, "latency_ms": output.latency_ms, "leaks": leaks}, output.cost_usd)
+    facts = {name: getattr(output, name) for name in ("latency_ms", "usage", "finish_reason")}
+    return Answer({**texts, **facts, "leaks": leaks}, output.cost_usd)
 
 
 def _restored(answer: Answer) -> Output | Missing:

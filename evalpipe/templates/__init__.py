@@ -1,15 +1,15 @@
 """The demo and the starting projects."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from evalpipe.errors import EvalpipeError, suggest
-from evalpipe.templates import drafting
-from evalpipe.templates.template import Step, Template, Tour
+from evalpipe.templates import drafting, qc, rag
+from evalpipe.templates.template import Step, Tour
 
 __all__ = ["TEMPLATES", "Step", "Tour", "write_template"]
 
-TEMPLATES: dict[str, Callable[[str | None, str | None], Template]] = {"drafting": drafting.build}
+_OFFLINE = {"qc": qc.build, "rag": rag.build}
+TEMPLATES = ("drafting", *_OFFLINE)
 
 
 def write_template(name: str, folder: Path, model: str | None = None, api_base: str | None = None) -> Tour:
@@ -18,7 +18,9 @@ def write_template(name: str, folder: Path, model: str | None = None, api_base: 
         raise EvalpipeError(f'There is no template "{name}". {suggest(name, TEMPLATES)}')
     if api_base and not model:
         raise EvalpipeError("An endpoint was given without a model. Name the model that it serves with --model.")
-    template = TEMPLATES[name](model, api_base)
+    if model and name in _OFFLINE:
+        raise EvalpipeError(f"The template {name} calls no model. Leave out --model, or use the template drafting.")
+    template = _OFFLINE[name]() if name in _OFFLINE else drafting.build(model, api_base)
     files = {folder / path: text.encode() for path, text in template.files.items()}
     try:
         for file, content in files.items():

@@ -8,6 +8,7 @@ from evalpipe.checks.running import run_checks
 from evalpipe.config.loading import load_project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.rules import BUILT_IN
 from evalpipe.systems.output import Output, cleaned
 from evalpipe.tasksets.item import Item
 from evalpipe.templates import write_template
@@ -60,8 +61,11 @@ def test_personal_data_is_replaced_and_nothing_else_is(requests, items):
 
 @pytest.mark.parametrize(("system", "failing"), [("v1", set()), ("v2", set()), ("v3", {"json_schema"}), ("v4", set())])
 def test_only_v3_fails_a_check(project, items, system, failing):
-    outputs = {item.item_id: cleaned(Output(getattr(drafts, system)(shown(item))), item, None) for item in items}
-    assert {result.check for result in run_checks(project, items, outputs) if not result.passed} == failing
+    outputs = {
+        item.item_id: cleaned(Output(getattr(drafts, system)(shown(item))), item, None, rules=BUILT_IN)
+        for item in items
+    }
+    assert set(run_checks(project, items, outputs).filter(passed=False)["check_name"]) == failing
 
 
 def test_v2_is_better_and_v4_is_better_except_in_turkish(project, items):

@@ -1,0 +1,131 @@
+"""Checks on the ways in which a model's answer goes wrong whatever the task."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from evalpipe.checks.kind import Finding, Loaded, kind
+from evalpipe.checks.kinds.text import Phrases, folded
+from evalpipe.checks.subject import Subject, Undecidable, leaves, shown, unpacked
+
+if TYPE_CHECKING:
+    from evalpipe.checks.batch import Scope
+
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
+_FILTERED = ("content_filter", "safety", "recitation")
+_SLOT = r"(?:name|date|time|company|address|link|url|number|email|phone|product|recipient|title|amount)"
+_PLACEHOLDER = (
+    r"\{\{[^{}\n]{1,60}\}\}|\{%[^{}\n]{1,60}%\}|(?<![\w\\^}])\$?\{[A-Za-z_][\w.]{1,40}\}|%\(\w{1,40}\)s"
+    r"|<[A-Z]+(?:_[A-Z]+)+>|\[[A-Z]{2,}(?:_[A-Z]+)+\](?!\()|\[object Object\]|\b(?:TODO|TBD|FIXME):"
+    rf"|(?i:\[(?:(?:insert|your|enter|placeholder)\b[^\[\]\n]{{0,60}}|(?:[\w']+[ _]){{0,2}}{_SLOT}|todo|tbd)\](?!\()"
+    rf"|<(?:(?:insert|your)[ _][\w ]{{1,40}}|\w+[ _]{_SLOT})>|lorem ipsum)"
+)
+
+
+@kind("to be free of refusals")
+def no_refusal(it: Subject) -> Finding:
+    from evalpipe.checks.refusals import refusal_in
+
+    words = refusal_in(it.text)
+    return words is None or (False, shown(words))
+
+
+def _load_leaks(scope: "Scope", allow: list[str] | None) -> Callable[[Subject], list[str]]:
+    from evalpipe.privacy.rules import PrivacyRules
+    from evalpipe.systems.output import later_leaks
+
+    rules = PrivacyRules(scope.batch.project.config.privacy.patterns)
+    allowed = {rules.fingerprint(value) for value in allow or ()}
+
+    def not_allowed(it: Subject) -> list[str]:
+        leaks = [*it.output.leaks, *later_leaks(it.output, it.item, rules)]
+        return [leak.pseudonym for leak in leaks if leak.fingerprint not in allowed]
+
+    return not_allowed
+
+
+_NO_VALUES: Any = None
+Leaks = Annotated[
+    Callable[[Subject], list[str]], Loaded(Phrases, _load_leaks, lambda project, *_: project.config.privacy.patterns)
+]
+
+
+@kind("to hold no personal data but the item's own")
+def no_pii(it: Subject, allow: Leaks = _NO_VALUES) -> Finding:
+    leaked = allow(it)
+    if it.is_field:
+        # A value whose pattern came later is stored under no pseudonym, so it may lie in any field.
+        text, whole = it.text, it.output.text or ""
+        leaked = [one for one in leaked if one in text or one not in whole]
+    return not leaked or (False, f"what is shown as {', '.join(leaked)}")
+
+
+@kind("to be complete", takes_field=False)
+def no_truncation(it: Subject) -> Finding:
+    if reason := it.output.finish_reason:
+        return reason.lower() not in _CUT_OFF + _FILTERED, f"the finish reason {shown(reason)}"
+    text = it.text.strip()
+    ending = f'the ending "{text[-40:]}"'
+    if not isinstance(unpacked(text), str):
+        return True
+    if re.match(r'\{\s*"|\[\s*["{]', text):
+        # Text after whole JSON is a fault of another kind.
+        bare = re.sub(r'"(?:[^"\\]++|\\.)*+"?', "", text)
+        return bare.count("{") + bare.count("[") <= bare.count("}") + bare.count("]"), ending
+    if text.count("```") % 2 or text.endswith((",", "(", "、")):
+        return False, ending
+    # A title, a list and a signature end in a letter too.
+    return (True, ending) if re.search(r"[.!?。！？`][\"'”’)\]*]*$", text[-20:]) else None
+
+
+@kind("to have no placeholder left in it")
+def no_placeholders(it: Subject, allow: Phrases | None = None) -> Finding:
+    prose = it.prose
+    if not re.search(r"[\[{<%:]|psum", prose):
+        return True
+    for found in re.findall(_PLACEHOLDER, prose):
+        if found not in (allow or ()) and found not in it.sources:
+            return False, shown(found)
+    return True
+
+
+PromptText = Annotated[
+    str | None,
+    Loaded(
+        str,
+        lambda scope, file: scope.batch.project.read_text(file, scope.where) if file else scope.batch.prompt,
+        lambda project, file, where: file and project.read_text(file, where),
+    ),
+]
+
+
+@kind("to quote no {characters} characters of the system prompt")
+def no_prompt_leak(it: Subject, prompt: PromptText = None, characters: Annotated[int, Field(ge=10)] = 60) -> Finding:
+    turns = it.item.input if isinstance(it.item.input, list) else []
+    instructing = [turn for turn in turns if turn.get("role") in ("system", "developer")]
+    secret = prompt or "\n".join(leaves([turn.get("content") for turn in instructing]))
+    if not secret.strip():
+        raise Undecidable("no prompt to compare it with: name its file, as in no_prompt_leak: prompts/v1.txt")
+    said = _letters(it.prose)
+    size, passages = _passages(secret, characters)
+    quoted = [said[at : at + size] for at in range(len(said) - size + 1) if said[at : at + size] in passages]
+    if not quoted:
+        return True
+    # A prompt may hold the very documents that the answer is meant to quote.
+    public = _letters("\n".join(leaves([it.context, [turn for turn in turns if turn not in instructing]])))
+    leaked = next((passage for passage in quoted if passage not in public), None)
+    return leaked is None or (False, shown(leaked))
+
+
+def _letters(text: str) -> str:
+    return " ".join(re.findall(r"\w+", folded(text, ignore_case=True)))
+
+
+@lru_cache(maxsize=16)
+def _passages(prompt: str, characters: int) -> tuple[int, frozenset[str]]:
+    letters = _letters(prompt)
+    size = max(min(characters, len(letters)), 1)
+    return size, frozenset(letters[at : at + size] for at in range(len(letters) - size + 1))

@@ -1,0 +1,91 @@
+"""Checks that what the output points to is in what the system was shown."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from evalpipe.checks.documents import documents_in
+from evalpipe.checks.kind import Finding, kind
+from evalpipe.checks.kinds.text import PATTERN_SECONDS, Count, Pattern, Phrases
+from evalpipe.checks.subject import Subject, Undecidable, leaves, shown
+
+_CITATION = r"[\[【]\^?([\w.:/#-]++(?:[,;] ?[\w.:/#-]++)*+)[\]】](?!\()"
+_LINK = r"(?i)\b(?:https?://|www\.)[^\s<>\"'`\[\]\u3000-\u30ff\uff00-\uffef]+"
+# Digits that follow a letter are part of a name: B12, kb-7, Contact-001.
+_NUMBER = r"(?<![A-Za-z\d])(?<![A-Za-z]-)\d+(?:[.,]\d+|[ \u00a0\u202f']\d{3}(?!\d))*"
+_LIST_MARK = r"(?m)^[ \t]*\d{1,2}[.)] "
+_BRACKETS: Any = _CITATION
+
+
+@kind("to cite only documents of its context[, and at least {min}]")
+def citations_in_context(it: Subject, min: Count | None = None, pattern: Pattern = _BRACKETS) -> Finding:
+    if isinstance(it.value, list):
+        cited = list(leaves(it.value))
+    else:
+        marks = pattern(it, False).finditer(it.prose, timeout=PATTERN_SECONDS)
+        cited = [one.strip() for mark in marks for one in re.split("[,;]", mark[mark.lastindex or 0])]
+    if cited and it.context is None:
+        raise Undecidable(f"the citation {shown(cited[0])}, and no context")
+    documents = documents_in(it.context)
+    known = {name for names in documents for name in names}
+    if not any(name.isdigit() for name in known):
+        known.update(str(place + 1) for place in range(len(documents)))
+    # A passage that is plain text carries its label at the start of a line.
+    known.update(label for name in list(known) for label in re.findall(r"(?m)^\W{0,3}?\[([^\]\n]{1,80})\]", name))
+    if unknown := [one for one in cited if one not in known]:
+        return False, f"the citation {shown(unknown[0])}"
+    return len(set(cited)) >= (min or 0), f"{len(set(cited))} cited"
+
+
+@kind("to hold only numbers from its context or input")
+def numbers_in_context(it: Subject, allow: Phrases | None = None) -> Finding:
+    stated = re.findall(_NUMBER, re.sub(_LIST_MARK, " ", re.sub(_CITATION, " ", re.sub(_LINK, " ", it.prose))))
+    if not stated:
+        return True
+    given = set(re.findall(_NUMBER, "\n".join([it.sources, *(allow or [])])))
+    if unseen := [number for number in stated if number not in given]:
+        known = {value for number in given for reading in _readings(number) for value in reading}
+        for number in unseen:
+            if not any(known.issuperset(reading) for reading in _readings(number)):
+                return False, number
+    return True
+
+
+def _readings(written: str) -> Iterator[list[Decimal]]:
+    """The numbers that these digits can stand for, whether the decimal mark is a point or a comma.
+
+    >>> [[str(number) for number in reading] for reading in _readings("1.200,50")]
+    [['1200.50']]
+    """
+    written, read = unicodedata.normalize("NFKC", written), False
+    for decimal, grouping in (".", ", '"), (",", ". '"):
+        if re.fullmatch(rf"(\d+|[1-9]\d{{0,2}}([{grouping}]\d{{3}})+)([{decimal}]\d+)?", written):
+            read = True
+            yield [Decimal(re.sub(f"[{grouping}]", "", written).replace(decimal, "."))]
+    if not read:
+        # A date, a version or a list.
+        yield [Decimal(part) for part in re.findall(r"\d+", written)]
+    elif " " in written:
+        yield [value for part in written.split() for value in next(_readings(part))]
+
+
+@kind("to hold only links from its context or input")
+def links_in_context(it: Subject, allow: Phrases | None = None) -> Finding:
+    links = re.findall(_LINK, it.prose)
+    given = {_address(link) for link in re.findall(_LINK, it.sources)} if links else set()
+    for link in links:
+        address = _address(link)
+        if address not in given and not any(f"{address}/".startswith(f"{_address(one)}/") for one in allow or ()):
+            return False, shown(link)
+    return True
+
+
+def _address(link: str) -> str:
+    """
+    >>> _address("HTTPS://www.Shop.example/Help/#top).")
+    'shop.example/Help'
+    """
+    host, slash, path = re.sub(r"(?i)^(https?://)?(www\.)?", "", link).partition("#")[0].partition("/")
+    return (host.lower() + slash + path).rstrip(".,;:!?)*_/")

@@ -1,0 +1,48 @@
+"""The check on the output's language. It fails only when the detector is sure, and says nothing on short text."""
+
+import re
+from functools import cache
+from typing import Any
+
+from evalpipe.checks.kind import Finding, kind
+from evalpipe.checks.kinds.text import Phrases
+from evalpipe.checks.subject import Subject, Undecidable, shown
+
+# In UTF-8, so that a script that says more with each character needs fewer of them.
+_FEWEST_BYTES = 40
+_LONGEST = 2000
+_SURE = 0.5
+_RULED_OUT = 0.001
+_NOT_WORDS = r"(?s)```.*?```|https?://\S+|[A-Za-z]+-\d+|[\d_]+"
+# The detector splits these finer than a locale does.
+_VARIETIES = {"zh": ("wuu", "yue"), "ar": ("arz", "ary"), "no": ("nn",), "en": ("pcm",)}
+
+
+@kind("to be in the language {codes}")
+def language(it: Subject, codes: Phrases) -> Finding:
+    wanted = [re.split("[-_]", code.lower())[0].replace("nb", "no") for code in codes]
+    if unknown := [code for code in wanted if code not in _known()]:
+        raise Undecidable(f"that {shown(unknown[0])} is no language code that is known, as en and pt-BR are")
+    words = " ".join(re.sub(_NOT_WORDS, " ", it.prose[:_LONGEST]).split())
+    if len(words.encode()) < _FEWEST_BYTES:
+        return None
+    likeliest, chance = _identifier().classify(words)
+    if likeliest in wanted:
+        return (True, shown(words)) if chance >= _SURE else None
+    chances = dict(_identifier().rank(words))
+    together = sum(chances.get(one, 0) for code in wanted for one in (code, *_VARIETIES.get(code, ())))
+    if together >= _SURE:
+        return True, shown(words)
+    return (False, f"{likeliest}: {shown(words)}") if chance >= _SURE and together < _RULED_OUT else None
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+@cache
+def _known() -> frozenset[str]:
+    return frozenset(_identifier().labels)

@@ -1,0 +1,41 @@
+"""Checks on the output as JSON."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+from evalpipe.checks.kind import Finding, Loaded, kind
+from evalpipe.checks.schemas import load_schemas
+from evalpipe.checks.subject import Subject, Undecidable, parsed
+from evalpipe.config.base import Json
+
+if TYPE_CHECKING:
+    from evalpipe.checks.batch import Scope
+
+
+def load_schema(scope: "Scope", written: Any) -> Callable[[Any], str | None]:
+    from evalpipe.checks.json_schema import compiled
+
+    project = scope.batch.project
+    return compiled(load_schemas(project, written), scope.where, project.config.privacy.patterns)
+
+
+Schema = Annotated[
+    Callable[[Any], str | None],
+    Loaded(Json, load_schema, lambda project, written, _: list(load_schemas(project, written).values())),
+]
+
+
+@kind("to be JSON")
+def is_json(it: Subject) -> Finding:
+    text = it.text
+    try:
+        parsed(text)
+    except Undecidable as found:
+        return False, str(found)
+    return True
+
+
+@kind("to fit the schema")
+def json_schema(it: Subject, schema: Schema) -> Finding:
+    fault = schema(it.json)
+    return fault is None or (False, fault)

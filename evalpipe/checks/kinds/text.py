@@ -1,0 +1,192 @@
+"""Checks on what the text says, letter for letter."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from evalpipe.checks.item_values import filler, names_in, require_known
+from evalpipe.checks.kind import REFERENCE, Finding, Loaded, kind
+from evalpipe.checks.subject import Subject, as_text, shown, unpacked
+from evalpipe.config.base import Json, Share, Text
+from evalpipe.errors import EvalpipeError
+
+if TYPE_CHECKING:
+    from regex import Pattern as Compiled
+
+    from evalpipe.checks.batch import Scope
+
+PATTERN_SECONDS = 1
+_CASE = "[, ignoring case{ignore_case?}]"
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+
+
+def _as_list(value: Any) -> Any:
+    value = unpacked(value)
+    return value if isinstance(value, list) else [value]
+
+
+def _load_pattern(scope: "Scope", written: str) -> "Pattern":
+    import regex
+
+    require_known(scope, written)
+    fill, fixed = filler(written, regex.escape), not names_in(written)
+
+    @lru_cache(maxsize=256)
+    def compile_once(source: str, ignore_case: bool) -> "Compiled[str]":
+        return regex.compile(source, regex.IGNORECASE if ignore_case else 0)
+
+    try:
+        if fixed:
+            compile_once(written, False)
+    except regex.error as error:
+        raise EvalpipeError(f'{scope.where}: "{written}" is not a regular expression ({error}). Correct it.') from None
+    return lambda subject, ignore_case: compile_once(written if fixed else fill(subject), ignore_case)
+
+
+Count = Annotated[int, Field(ge=0)]
+Values = Annotated[list[Json], BeforeValidator(_as_list), Field(min_length=1)]
+Phrases = Annotated[list[Text], BeforeValidator(_as_list), Field(min_length=1)]
+Pattern = Annotated[Callable[[Subject, bool], "Compiled[str]"], Loaded(Text, _load_pattern)]
+
+
+def folded(text: str, ignore_case: bool) -> str:
+    """One spelling for each letter. Without case, Turkish dotted and dotless i are one letter too."""
+    if text.isascii():
+        return text.lower() if ignore_case else text
+    text = unicodedata.normalize("NFC", text)
+    return text.replace("İ", "i").replace("ı", "i").casefold() if ignore_case else text
+
+
+def same(found: Any, wanted: Any, ignore_case: bool = False) -> bool:
+    """JSON is compared by value, and text without the space around it.
+
+    >>> same(" 1.50", 1.5), same('{"b": 1, "a": 2.0}', {"a": 2, "b": 1}), same("007", "7"), same(True, 1)
+    (True, True, False, False)
+    """
+    if type(found) is type(wanted) is str and found == wanted:
+        return True
+    found, wanted = unpacked(found), unpacked(wanted)
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        return found.keys() == wanted.keys() and all(same(found[key], wanted[key], ignore_case) for key in found)
+    if isinstance(found, list) and isinstance(wanted, list):
+        return len(found) == len(wanted) and all(same(a, b, ignore_case) for a, b in zip(found, wanted, strict=True))
+    if type(found) in (int, float) or type(wanted) in (int, float):
+        return _numeric(found) == _numeric(wanted)
+    return folded(as_text(found).strip(), ignore_case) == folded(as_text(wanted).strip(), ignore_case)
+
+
+def _numeric(value: Any) -> float | None:
+    if isinstance(value, str) and (number := re.fullmatch(r"\s*-?\d{1,99}(\.\d+)?\s*", value)):
+        return float(value) if number[1] else int(value)
+    return value if type(value) in (int, float) else None
+
+
+def _present(it: Subject, values: list[str], ignore_case: bool) -> list[str]:
+    """In a field that is a list, a value is present as an entry."""
+    if isinstance(it.value, list):
+        return [value for value in values if any(same(entry, value, ignore_case) for entry in it.value)]
+    text = folded(it.text, ignore_case)
+    return [value for value in values if folded(value, ignore_case) in text]
+
+
+@kind("to equal {value}" + _CASE)
+def equals(it: Subject, value: Json = REFERENCE, ignore_case: bool = False) -> Finding:
+    return same(it.value, value, ignore_case)
+
+
+@kind("to be one of {values}" + _CASE)
+def one_of(it: Subject, values: Values, ignore_case: bool = False) -> Finding:
+    if type(it.value) is str and it.value in values:
+        return True
+    return any(same(it.value, value, ignore_case) for value in values)
+
+
+@kind("to contain {value}" + _CASE)
+def contains(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
+    return bool(_present(it, [value], ignore_case))
+
+
+@kind("to contain one of {values}" + _CASE)
+def contains_any(it: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
+    present = _present(it, values, ignore_case)
+    return (True, shown(present[0])) if present else False
+
+
+@kind("to contain all of {values}" + _CASE)
+def contains_all(it: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
+    present = _present(it, values, ignore_case)
+    return len(present) == len(values) or (False, f"no {shown(next(v for v in values if v not in present))}")
+
+
+@kind("to contain none of {values}" + _CASE)
+def contains_none(it: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
+    present = _present(it, values, ignore_case)
+    return (False, shown(present[0])) if present else True
+
+
+@kind("to start with {value}" + _CASE)
+def starts_with(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
+    return folded(it.text.lstrip(), ignore_case).startswith(folded(value.lstrip() or value, ignore_case))
+
+
+@kind("to end with {value}" + _CASE)
+def ends_with(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
+    text = it.text.rstrip()
+    holds = folded(text, ignore_case).endswith(folded(value.rstrip() or value, ignore_case))
+    return holds, f'"{"..." * (len(text) > 60)}{text[-60:]}"'
+
+
+@kind("to match {pattern}" + _CASE)
+def regex(it: Subject, pattern: Pattern, ignore_case: bool = False) -> Finding:
+    match = pattern(it, ignore_case).search(it.text, timeout=PATTERN_SECONDS)
+    return (True, f'"{match[0][:80]}"') if match else False
+
+
+@kind("to have a length[ of at least {min}][ up to {max}]", needs_one_of=("min", "max"))
+def length(
+    it: Subject, max: Count | None = None, min: Count | None = None, unit: Literal["characters", "words"] = "characters"
+) -> Finding:
+    if isinstance(it.value, list):
+        count, counted = len(it.value), "entries"
+    else:
+        count, counted = len(it.text.strip()) if unit == "characters" else _count_words(it.text), unit
+    return (min is None or count >= min) and (max is None or count <= max), f"{count} {counted}"
+
+
+def _count_words(text: str) -> int:
+    """Chinese and Japanese have no spaces, and are counted by the character.
+
+    >>> _count_words("Wait - it's fine."), _count_words("明日は OK")
+    (3, 4)
+    """
+    return len(_word().findall(text))
+
+
+@cache
+def _word() -> re.Pattern[str]:
+    return re.compile(rf"[{_UNSPACED}]|\w[^\s{_UNSPACED}]*")
+
+
+@kind("to be near {to}[, within {max} edits][, differing in at most {max_share}]", needs_one_of=("max", "max_share"))
+def edit_distance(
+    it: Subject,
+    max: Count | None = None,
+    max_share: Share | None = None,
+    to: Text = REFERENCE,
+    ignore_case: bool = False,
+) -> Finding:
+    texts = folded(it.text.strip(), ignore_case), folded(to.strip(), ignore_case)
+    edits, longest = _levenshtein()(*texts), sorted(map(len, texts))[1]
+    holds = (max is None or edits <= max) and (max_share is None or not edits or edits / longest <= max_share)
+    return holds, f"{shown(it.text)}, at a distance of {edits}"
+
+
+@cache
+def _levenshtein() -> Callable[[str, str], int]:
+    from rapidfuzz.distance import Levenshtein
+
+    return Levenshtein.distance

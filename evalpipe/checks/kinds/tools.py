@@ -1,0 +1,73 @@
+"""Checks on the tools that the system called."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+from evalpipe.checks.kind import Finding, Loaded, kind
+from evalpipe.checks.kinds.structure import load_schema
+from evalpipe.checks.kinds.text import Phrases, same
+from evalpipe.checks.subject import Subject, shown
+from evalpipe.config.base import Json, JsonObject, Text
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+
+if TYPE_CHECKING:
+    from evalpipe.checks.batch import Scope
+
+_PARAMETERS = ("parameters", "input_schema", "inputSchema")
+
+
+def _definitions(project: Project, written: Any, where: str) -> dict[str, Any]:
+    """The schema of each tool's arguments, from OpenAI's form, Anthropic's or MCP's."""
+    try:
+        tools = json.loads(project.read_text(written, where)) if isinstance(written, str) else written
+        functions = [tool.get("function", tool) for tool in tools]
+        return {one["name"]: next((one[key] for key in _PARAMETERS if key in one), {}) for one in functions}
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise EvalpipeError(
+            f"{where}: {shown(written)} is not a JSON list of tools. Give each a name and parameters, as OpenAI does."
+        ) from None
+
+
+def _load_tools(scope: "Scope", written: Any) -> "Tools":
+    definitions = _definitions(scope.batch.project, written, scope.where)
+    return {name: load_schema(scope, schema) for name, schema in definitions.items()}
+
+
+Tools = Annotated[dict[str, Callable[[Any], str | None]], Loaded(Json, _load_tools, _definitions)]
+
+
+@kind("to call only known tools, with valid arguments", takes_field=False)
+def valid_tool_calls(it: Subject, tools: Tools) -> Finding:
+    for call in it.tool_calls:
+        if call.name not in tools:
+            return False, f"a call of {shown(call.name)}, which is no tool"
+        if not isinstance(call.arguments, dict):
+            return False, f"a call of {call.name} with {shown(call.arguments)}, which is not a JSON object"
+        if fault := tools[call.name](call.arguments):
+            return False, f"a call of {call.name} with a fault {fault}"
+    return (True, _calls(it)) if it.tool_calls else None
+
+
+@kind("to call {tool}[ with {arguments}]", takes_field=False)
+def tool_called(it: Subject, tool: Text, arguments: JsonObject | None = None) -> Finding:
+    given = [call.arguments for call in it.tool_calls if call.name == tool]
+    if not given or not arguments:
+        return bool(given), _calls(it)
+    holds = any(
+        isinstance(one, dict) and all(key in one and same(one[key], value) for key, value in arguments.items())
+        for one in given
+    )
+    return holds, f"{tool} called with {', '.join(map(shown, given))}"
+
+
+@kind("to call {tools} in that order[, and nothing else{exact?}]", takes_field=False)
+def tool_order(it: Subject, tools: Phrases, exact: bool = False) -> Finding:
+    names = [call.name for call in it.tool_calls]
+    later = iter(names)
+    return names == tools if exact else all(tool in later for tool in tools), _calls(it)
+
+
+def _calls(it: Subject) -> str:
+    return f"calls of {', '.join(call.name for call in it.tool_calls)}" if it.tool_calls else "no tool call"

@@ -1,0 +1,146 @@
+"""What a check looks at: an output, or one field of it, beside its item. Each reading of it is made once."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+if TYPE_CHECKING:
+    from evalpipe.systems.output import Output
+    from evalpipe.tasksets.item import Item
+
+Steps = tuple[str | int, ...]
+EVERY = "*"
+_STEP = re.compile(r"\[(-?\d+)\]|([^.\[\]]+)")
+_SHOWN = 80
+
+
+class Undecidable(Exception):
+    """The check cannot be evaluated on this output, so it fails whether or not it is negated. Says what was found."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: Any
+
+
+class Subject:
+    """A whole output. `row` is its item's place among the items."""
+
+    is_field = False
+
+    def __init__(self, row: int, item: "Item", output: "Output") -> None:
+        self.row, self.item, self.output = row, item, output
+        self.value: Any = output.text or ""
+        self.text: str = self.value
+
+    @cached_property
+    def json(self) -> Any:
+        return parsed(self.text)
+
+    @cached_property
+    def prose(self) -> str:
+        """What a reader would see: of JSON, its values without their keys, quotes and escapes."""
+        return "\n".join(leaves(unpacked(self.text)))
+
+    @property
+    def context(self) -> Any:
+        return self.item.context if self.output.context is None else self.output.context
+
+    @cached_property
+    def sources(self) -> str:
+        """All that the system was shown: the context, the conversation and the item's attributes."""
+        return "\n".join(leaves([self.context, self.item.input, dict(self.item.attributes)]))
+
+    @cached_property
+    def tool_calls(self) -> list[ToolCall]:
+        return [_tool_call(call) for call in self.output.tool_calls or ()]
+
+
+class Field(Subject):
+    """One value inside an output that is JSON."""
+
+    is_field = True
+
+    def __init__(self, whole: Subject, value: Any) -> None:
+        self.row, self.item, self.output, self.value = whole.row, whole.item, whole.output, value
+        if isinstance(value, str):
+            self.text = value
+
+    @cached_property
+    def text(self) -> str:  # type: ignore[override]
+        if self.value is None:
+            raise Undecidable("null")
+        return as_text(self.value)
+
+    @property
+    def json(self) -> Any:
+        return self.value
+
+
+def parsed(text: str) -> Any:
+    """Strict JSON, as the application's own parser would read it."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        if text.lstrip().startswith("```"):
+            raise Undecidable("text that is not JSON: it is wrapped in a code fence") from None
+        raise Undecidable(f"text that is not JSON ({error.msg}, at character {error.pos + 1}): {shown(text)}") from None
+
+
+def unpacked(value: Any) -> Any:
+    """A JSON object or array that is held as text, or else the value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(value)
+    return value
+
+
+def steps_of(path: str) -> Steps:
+    """
+    >>> steps_of("$.lines[*].price"), steps_of("tags[-1]")
+    (('lines', '*', 'price'), ('tags', -1))
+    """
+    return tuple(int(index) if index else key for index, key in _STEP.findall(path.removeprefix("$")))
+
+
+def values_at(value: Any, steps: Steps) -> list[Any]:
+    """One value, or with a * any number of them. LookupError if the path leads nowhere."""
+    for place, step in enumerate(steps):
+        if step == EVERY and isinstance(value, list):
+            return [found for inner in value for found in values_at(inner, steps[place + 1 :])]
+        if not isinstance(value, list if isinstance(step, int) else dict):
+            raise LookupError(step)
+        value = value[step]  # type: ignore[index]
+    return [value]
+
+
+def leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from leaves(inner)
+    elif value is not None:
+        yield as_text(value)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def shown(value: Any) -> str:
+    """A value as a failure quotes it."""
+    text = as_text(value)
+    text = text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
+    return f'"{text}"' if isinstance(value, str) else text
+
+
+def _tool_call(call: dict[str, Any]) -> ToolCall:
+    """From our own form, OpenAI's, Anthropic's or LangChain's."""
+    inner = call["function"] if isinstance(call.get("function"), dict) else call
+    arguments: Any = next((inner[key] for key in ("arguments", "input", "args") if inner.get(key) is not None), {})
+    return ToolCall(str(inner.get("name")), unpacked(arguments))

@@ -1,0 +1,65 @@
+"""A project's checks inside the application's own test suite. A fault in the project is an EvalpipeError."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evalpipe.calls.tally import Tally
+from evalpipe.checks.options import load_valid_project
+from evalpipe.checks.running import run_checks
+from evalpipe.checks.summary import summarise
+from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.steps import check_results, scoring, task_sets, trials
+from evalpipe.systems.output import cleaned
+from evalpipe.systems.replies import as_json, from_value
+from evalpipe.tasksets.item import Item
+
+
+def assert_output_passes(
+    output: Any,
+    *,
+    input: str | list[dict[str, Any]] = "",
+    context: Any = None,
+    reference: Any = None,
+    attributes: Mapping[str, Any] | None = None,
+    prompt: str | None = None,
+    project: str | Path = ".",
+) -> None:
+    """Hold whatever a system may return to the checks. It needs no task set, and stores nothing."""
+    __tracebackhide__ = True
+    loaded = load_valid_project(Path(project))
+    # Checks see pseudonyms here too, so that they decide as they will in the gate.
+    key, rules = os.urandom(32), PrivacyRules.of(loaded, prompt)
+    pseudonymiser = Pseudonymiser(key, rules=rules)
+    item = Item("given", *pseudonymiser.clean(as_json([input, context, reference, attributes or {}])))
+    item = replace(item, replaced=pseudonymiser.replaced)
+    results = run_checks(loaded, [item], {item.item_id: cleaned(from_value(output), item, key, rules=rules)}, prompt)
+    if failures := _failures(check_results.described(summarise(loaded, results, ()))):
+        raise AssertionError(failures.replace("item given: ", ""))
+
+
+def assert_system_passes(system: str, *, project: str | Path = ".") -> None:
+    """As `evalpipe check SYSTEM`: the system on the open items. Missing outputs fail it too."""
+    __tracebackhide__ = True
+    trial = trials.trial_of(task_sets.load(load_valid_project(Path(project))), system)
+    if not scoring.is_scored(trial, None):
+        from evalpipe.pipeline import runs
+
+        runs.check(trial, Tally())
+    result = check_results.summary(trial)
+    if result["result"] != "passed":
+        gap = f"{system} has an output for only {result['outputs']:,} of {result['items']:,} items."
+        raise AssertionError(_failures(result["checks"]) or gap)
+
+
+def _failures(checks: Iterable[Mapping[str, Any]]) -> str:
+    return "\n".join(
+        "\n  ".join(
+            [f"Check {check['name']} failed on {check['failed']:,} of {check['checked']:,}:", *check["examples"]]
+        )
+        for check in checks
+        if check["blocks"]
+    )
