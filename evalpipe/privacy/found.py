@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Found(NamedTuple):
     kind: str
-    """email, phone, card, iban, national_id, ip_address or api_key."""
+    """One of `pseudonym_forms.KINDS`, or the name of one of the project's patterns."""
     start: int
     end: int
     value: str

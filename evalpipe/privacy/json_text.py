@@ -1,13 +1,14 @@
-"""Rewrites the values in a text that is JSON, or that quotes some, and leaves every other character as it was."""
+"""Rewrites the texts in a JSON value, or in a text that is JSON, and leaves every other character as it was."""
 
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|-?\d[\d.eE+-]*+')
 _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])')
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class Rewrite(Protocol):
@@ -55,3 +56,49 @@ def unescaped(text: str) -> tuple[str, Callable[[int], int]]:
         return str(json.loads(f'"{match[0]}"'))
 
     return _ESCAPE.sub(read, text), lambda at: at + shifts[bisect_right(positions, at) - 1]
+
+
+def well_formed(text: str) -> str:
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def rewrite_value(value: Any, label: str, rewrite: Rewrite) -> Any:
+    """As `rewrite_json`, for JSON that has been parsed."""
+    if isinstance(value, str):
+        return rewrite(value, label)
+    if isinstance(value, Mapping):
+        rewritten: dict[Any, Any] = {}
+        for key, inner in value.items():
+            new = rewrite(key, "", is_key=True) if isinstance(key, str) else key
+            # Two spellings of one value have one pseudonym, and neither entry may be lost.
+            while new in rewritten:
+                new = f"{new}'"
+            rewritten[new] = rewrite_value(inner, str(key), rewrite)
+        return rewritten
+    if isinstance(value, list | tuple):
+        return [rewrite_value(inner, label, rewrite) for inner in value]
+    if isinstance(value, int | float) and 1e5 <= value < 1e19 and value == int(value):
+        digits = str(int(value))
+        return value if (new := rewrite(digits, label)) == digits else new
+    return value
+
+
+def texts_in(value: Any, *, keys: bool = True) -> list[tuple[str, str]]:
+    """Each text in a JSON value, as people would read it, with its label.
+
+    >>> texts_in({"draft": '{"to": "Jo"}'}, keys=False)
+    [('Jo', 'to')]
+    """
+    texts = []
+
+    def note(text: str, label: str, *, is_key: bool = False) -> str:
+        if is_json(text):
+            rewrite_json(text, label, note)
+        elif keys or not is_key:
+            texts.append((well_formed(unescaped(text)[0] if "\\" in text else text), label))
+        return text
+
+    rewrite_value(value, "", note)
+    return texts

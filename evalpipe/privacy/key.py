@@ -15,7 +15,7 @@ KEY_FILE = "evalpipe.key"
 
 def project_key(project: Project, used_before: str | None = None) -> bytes:
     """The key, made on first use. `used_before` is the digest of the key that stored rows depend on, if any do."""
-    key = os.environ.get(KEY_VARIABLE, "").strip().encode() or _from_file(project, make=used_before is None)
+    key = _from_variable() or _from_file(project, make=used_before is None)
     if used_before is not None and key_digest(key) != used_before:
         raise EvalpipeError(
             f"This step needs the key that the store's digests were made with, and it is {'another' if key else 'not'} "
@@ -24,8 +24,17 @@ def project_key(project: Project, used_before: str | None = None) -> bytes:
     return key
 
 
+def key_if_here(project: Project) -> bytes | None:
+    """For work that is the better for the key, and that a runner without it must still be able to do."""
+    return _from_variable() or _from_file(project, make=False) or None
+
+
 def key_digest(key: bytes) -> str:
     return digest("key", key.hex())
+
+
+def _from_variable() -> bytes:
+    return os.environ.get(KEY_VARIABLE, "").strip().encode()
 
 
 def _from_file(project: Project, make: bool) -> bytes:

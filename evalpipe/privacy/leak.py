@@ -9,6 +9,6 @@ class Leak:
 
     kind: str
     pseudonym: str
-    """What stands in its place in the stored output."""
+    """What stands in its place in the stored output: the value itself, if it is allowed."""
     fingerprint: str
     """Enough of a digest to match it against `no_pii.allow`, and far too little to recover it."""

@@ -36,9 +36,12 @@ AFTER_AN_ADJECTIVE = _words("regards wishes morning afternoon evening night luck
 BEFORE_A_MONTH = _words("in of until till since by from on early late mid next last this during before after im en de")
 
 # Case endings and possessives that are written without an apostrophe.
-LATIN_ENDINGS = _words("s ye ya yi yu nin nun den dan yle yla lle lla lta ssa sta nak nek val vel owi ovi em")
+LATIN_ENDINGS = _words(
+    "s ye ya yi yu nin nun den dan yle yla lle lla lta ssa sta nak nek val vel owi ovi em in un ten tan ler lar"
+)
 CYRILLIC_ENDINGS = _words("а я у ю е ы и ом ем ои еи ым ую")
 CYRILLIC_NOMINATIVES = ("", "а", "я", "и", "ь")
+GREEK_ENDINGS = {"ο": "οσ", "ου": "οσ", "α": "ασ", "η": "ησ", "ασ": "α", "ησ": "η"}
 # Arabic and Hebrew join "and", "to" and "with" to the next word.
 JOINED_PREPOSITIONS = "ولبולשב"
 HONORIFICS = ("先生", "女士", "小姐", "老师", "さん", "さま", "様", "君", "씨", "님")

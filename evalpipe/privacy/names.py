@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import combinations
 
 import regex
+from anyascii import anyascii
 
 from evalpipe.privacy import name_words as words
 from evalpipe.privacy.found import Found
@@ -19,6 +20,11 @@ _WORD = regex.compile(rf"(?V1)([{_UNSPACED}]+)|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]
 _ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("ıøłđ", "iold")
 _WITHIN_A_NAME = regex.compile(r"[ \xa0\u3000._・'’-]{0,2}")
 _IRISH_PREFIX = regex.compile(r"(?<=\bO['’])")
+# Alphabets that write their vowels. Arabic and Hebrew would turn David into dvd, and Han has several readings.
+_ALPHABET = regex.compile(r"(\p{Latin}+)|[\p{Cyrillic}\p{Greek}\p{Georgian}\p{Armenian}]+")
+# Where the usual ways to romanise differ.
+_SPELLINGS = {"'": "", "y": "i", "j": "i", "kh": "h", "ks": "x", "ph": "f", "w": "v", "ie": "e", "ou": "u"}
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 _LONGEST_UNSPACED = 16
 _MOST_PARTS = 8
 
@@ -41,8 +47,44 @@ def fold(word: str) -> str:
     return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", word.casefold()).translate(_ACCENTS))
 
 
+@lru_cache(maxsize=20_000)
+def _sound(folded: str) -> str:
+    """The same for a name in Latin letters and in another alphabet.
+
+    >>> _sound("юлия") == _sound("julia") == _sound("yuliya")
+    True
+    """
+    if not _ALPHABET.fullmatch(folded):
+        return folded
+    sound = anyascii(folded.replace("ου", "u"))
+    for spelling, plain in _SPELLINGS.items():
+        sound = sound.replace(spelling, plain)
+    return regex.sub(r"(.)\1+", r"\1", sound)
+
+
+@lru_cache(maxsize=20_000)
+def _across_alphabets(folded: str, *, listed: bool) -> str | None:
+    """The clue that a Latin word shares with a name in another alphabet, and the reverse. Bell is never Bel."""
+    written = _ALPHABET.fullmatch(folded)
+    if not written or len(_sound(folded)) < 3:
+        return None
+    return f"{'latin' if bool(written[1]) == listed else 'other'} {_sound(folded)}"
+
+
 def clues(name: str) -> list[str]:
     """What `find_names` may ask about this name. The first identifies the whole name, in any order of its parts."""
+    spelled_out = unicodedata.normalize("NFC", name).casefold().translate(_UMLAUTS)
+    return list(dict.fromkeys([*_clues(name), *_clues(spelled_out)]))
+
+
+def is_known(name: str, lookup: Lookup) -> bool:
+    """Whether each of its words is a part of a known name already."""
+    found = list(_words(name, lookup))
+    others = [word.folded for word in found if not word.pseudonym and len(word.folded) > 1]
+    return any(word.pseudonym for word in found) and (words.TITLES | words.PARTICLES).issuperset(others)
+
+
+def _clues(name: str) -> list[str]:
     written = [(fold(word[0]), bool(word[1])) for word in _WORD.finditer(name)]
     written = [word for word in written if word[0] not in words.TITLES] or written
     parts = [
@@ -60,7 +102,8 @@ def clues(name: str) -> list[str]:
         parts = [parts[0][:cut], parts[0][cut:], *([parts[0][:2]] if len(parts[0]) == 3 else [])]
     pairs = [_pair(first, second) for first, second in combinations(parts[:_MOST_PARTS], 2)]
     starts = [f"start {part[0]}" for part in parts + joined if regex.match(f"[{_UNSPACED}]", part)]
-    return [whole, *parts, *joined, *pairs, *starts]
+    across = filter(None, (_across_alphabets(part, listed=True) for part in parts))
+    return [whole, *parts, *joined, *pairs, *starts, *across]
 
 
 def find_names(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[Found]:
@@ -81,7 +124,7 @@ def find_names(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[F
 
 
 def _pair(first: str, second: str) -> str:
-    return "pair " + " ".join(sorted((first, second)))
+    return "pair " + " ".join(sorted((_sound(first), _sound(second))))
 
 
 def _words(text: str, lookup: Lookup) -> Iterator[_Word]:
@@ -110,8 +153,13 @@ def _spaced_word(word: str, start: int, lookup: Lookup) -> _Word:
         return _Word(start, end, folded, pseudonym)
     if word[0] in words.JOINED_PREPOSITIONS and len(word) > 3 and (pseudonym := lookup(folded[1:])):
         return _Word(start + 1, end, folded[1:], pseudonym)
-    for part, ending in _uninflected(folded, word[0].isupper()):
+    forms = _uninflected(folded, word[0].isupper())
+    for part, ending in forms:
         if pseudonym := lookup(part):
+            return _Word(start, end - ending, part, pseudonym)
+    # A likeness of sound is too little for a short word in lower case.
+    for part, ending in ((folded, 0), *forms) if word[0].isupper() or len(folded) > 4 else ():
+        if (clue := _across_alphabets(part, listed=False)) and (pseudonym := lookup(clue)):
             return _Word(start, end - ending, part, pseudonym)
     return _Word(start, end, folded)
 
@@ -128,6 +176,8 @@ def _uninflected(folded: str, capital: bool) -> tuple[tuple[str, int], ...]:
             forms += [(stem + last, 0) for last in words.CYRILLIC_NOMINATIVES]
         elif ending in words.LATIN_ENDINGS and (ending == "s" or len(stem) > 3):
             forms.append((stem, length))
+        elif ending in words.GREEK_ENDINGS:
+            forms.append((stem + words.GREEK_ENDINGS[ending], 0))
     return tuple(forms)
 
 

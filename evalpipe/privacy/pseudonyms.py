@@ -1,46 +1,19 @@
 """One value, one pseudonym, throughout an item and every output for it. Only keyed digests of the values are kept."""
 
 import hashlib
-import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
-from evalpipe.privacy.finder import Found, candidates, find, without_overlaps
-from evalpipe.privacy.json_text import Rewrite, is_json, rewrite_json, unescaped
+from evalpipe.privacy.finder import Found, find, without_overlaps
+from evalpipe.privacy.json_text import is_json, rewrite_json, rewrite_value, texts_in, unescaped, well_formed
 from evalpipe.privacy.leak import Leak
-
-_PREFIXES = {
-    "contact": "Contact",
-    "email": "Email",
-    "phone": "Phone",
-    "card": "Card",
-    "iban": "Iban",
-    "national_id": "NationalId",
-    "ip_address": "IpAddress",
-    "api_key": "ApiKey",
-}
-_KINDS = {prefix: kind for kind, prefix in _PREFIXES.items()}
-_PSEUDONYM = re.compile(rf"(?<![A-Za-z])(?:{'|'.join(_KINDS)})-0\d\d(?!\d)")
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
-
-
-def fingerprint(value: str) -> str:
-    """The `Leak.fingerprint` of a value, however it is spelled.
-
-    >>> fingerprint("+44 20 7946 0958") == fingerprint("020 7946 0958") != fingerprint("020 7946 0959")
-    True
-    """
-    value = value.strip()
-    for label in ("phone", "card", "passport", "api_key"):
-        if found := find(value, label):
-            return _short_digest(found[0].value)
-    return _short_digest(value)
-
-
-def _short_digest(value: str) -> str:
-    # It has no key, so it must fit a great many values: 16 bits.
-    return hashlib.sha256(value.encode()).hexdigest()[:4]
+from evalpipe.privacy.phrases import find_phrases, opening, phrase
+from evalpipe.privacy.pseudonym_forms import find_pseudonyms, kind_of, pseudonym_for
+from evalpipe.privacy.recogniser import recogniser
+from evalpipe.privacy.rules import BUILT_IN, PrivacyRules, short_digest
 
 
 class Pseudonymiser:
@@ -51,54 +24,94 @@ class Pseudonymiser:
     """
 
     def __init__(
-        self, key: bytes | None, replaced: Mapping[str, str] = MappingProxyType({}), names: Iterable[str] = ()
+        self,
+        key: bytes | None,
+        replaced: Mapping[str, str] = MappingProxyType({}),
+        names: Iterable[str] = (),
+        rules: PrivacyRules = BUILT_IN,
     ) -> None:
+        self._rules = rules
         self._hash = None if key is None else hashlib.blake2b(key=hashlib.sha256(key).digest(), digest_size=12)
         self._replaced = dict(replaced)
         self._held = set(replaced.values())
         self._taken = set(self._held)
-        self._numbers = dict.fromkeys(_PREFIXES, 0)
+        self._numbers = Counter[str]()
         self._known: dict[tuple[str, str], str | None] = {}
         self._met: dict[str, Found] = {}
         self._passed_over: set[tuple[str, str]] = set()
-        self._has_names = key is not None and any(pseudonym.startswith("Contact") for pseudonym in self._held)
+        self._kinds = set() if key is None else {kind_of(pseudonym, rules.patterns) for pseudonym in self._held}
+        """Those of which a value can be looked up."""
         for name in names:
-            self._add_name(_well_formed(name))
+            self._add_name(well_formed(name))
 
     @property
     def replaced(self) -> dict[str, str]:
         """Each pseudonym by its value's keyed digest."""
         return dict(self._replaced)
 
-    def clean(self, value: Any) -> Any:
-        """A JSON value with its personal data replaced."""
+    def clean(self, value: Any, seen: Any = None) -> Any:
+        """A JSON value with its personal data replaced. For an output, `seen` is what its item shows."""
+        texts = [text for text, _ in texts_in(value)]
         # A pseudonym that is there already must not come to stand for a second value.
-        _walk(value, "", self._reserve)
+        self._taken.update(found.value for text in texts for found in self._pseudonyms(text))
+        for text in texts if self._rules.patterns else ():
+            for found in self._rules.find(text):
+                if found.kind in self._rules.patterns and found.value not in self._rules.allowed:
+                    self._add_phrase(found.kind, found.value)
+        if self._rules.model:
+            self._add_guesses(self._rules.model, value, seen)
         self._passed_over.clear()
-        cleaned = _walk(value, "", self._clean_text)
+        cleaned = rewrite_value(value, "", self._clean_text)
         # A number may be shown to be personal only by a later mention of it.
         if any(self._known[value] for value in self._passed_over):
-            return _walk(value, "", self._clean_text)
+            return rewrite_value(value, "", self._clean_text)
         return cleaned
 
     def leaks(self, seen: Any = None) -> tuple[Leak, ...]:
         """What has been cleaned that the item did not hold, neither in `replaced` nor in its content, `seen`."""
-        strange = {pseudonym: found for pseudonym, found in self._met.items() if pseudonym not in self._held}
+        strange = {shown: found for shown, found in self._met.items() if shown not in self._held}
         if not strange:
             return ()
-        shown: set[str] = set()
-
-        def note(text: str, label: str, *, is_key: bool = False) -> str:
-            plain = unescaped(text)[0]
-            shown.update(found.value for found in (*_pseudonyms(plain), *candidates(plain, label)))
-            return text
-
-        _walk(seen, "", note)
+        in_item = {
+            found.value
+            for text, label in texts_in(seen)
+            for found in (*self._pseudonyms(text), *self._rules.candidates(text, label))
+        }
         return tuple(
-            Leak(found.kind, pseudonym, _short_digest(found.value))
-            for pseudonym, found in strange.items()
-            if found.value not in shown
+            Leak(found.kind, shown, short_digest(found.value))
+            for shown, found in strange.items()
+            if found.value not in in_item
         )
+
+    def _add_guesses(self, model: str, value: Any, seen: Any) -> None:
+        """A model's find may be false, so it counts as held, and never overrules the item, the prompt or `allow`."""
+        public = [self._rules.prompt, *self._rules.allow, *(text for text, _ in texts_in(seen))]
+        public_words = f" {' | '.join(map(phrase, public))} "
+        guesses = []
+        for text, _ in texts_in(value, keys=False):
+            sure = [*self._pseudonyms(text), *self._rules.find(text)]
+            for guess in recogniser(model, self._rules.root).find(text):
+                # "Contact-001" and the name in an e-mail address are no further people.
+                guesses += [(guess.kind, piece) for piece in _outside(text, guess, sure) if piece.strip()]
+        # The whole name comes before its parts, which then share its pseudonym.
+        for kind, written in sorted(guesses, key=lambda guess: -len(guess[1].split())):
+            if f" {phrase(written)} " in public_words:
+                continue
+            if kind == "address":
+                self._held.add(self._add_phrase(kind, phrase(written)))
+            elif not self._is_known_name(written):
+                self._add_name(written)
+
+    def _is_known_name(self, name: str) -> bool:
+        from evalpipe.privacy.names import is_known
+
+        return is_known(name, partial(self._lookup, "contact"))
+
+    def _add_phrase(self, kind: str, value: str) -> str:
+        pseudonym = self._pseudonym(kind, value)
+        self._remember(kind, opening(value), pseudonym)
+        self._kinds.add(kind)
+        return pseudonym
 
     def _add_name(self, name: str) -> None:
         from evalpipe.privacy.names import clues
@@ -109,7 +122,7 @@ class Pseudonymiser:
         if its_clues := clues(name):
             pseudonym = self._pseudonym("contact", its_clues[0])
             self._held.add(pseudonym)
-            self._has_names = True
+            self._kinds.add("contact")
             for clue in its_clues:
                 if not self._lookup("contact", clue):
                     self._remember("contact", clue, pseudonym)
@@ -136,17 +149,16 @@ class Pseudonymiser:
             return known
         while True:
             self._numbers[kind] += 1
-            pseudonym = f"{_PREFIXES[kind]}-{self._numbers[kind]:03}"
+            pseudonym = pseudonym_for(kind, self._numbers[kind])
             if pseudonym not in self._taken:
                 self._remember(kind, value, pseudonym)
                 return pseudonym
 
-    def _reserve(self, text: str, label: str, *, is_key: bool = False) -> str:
-        self._taken.update(found.value for found in _pseudonyms(unescaped(text)[0] if "\\" in text else text))
-        return text
+    def _pseudonyms(self, text: str) -> list[Found]:
+        return find_pseudonyms(text, self._rules.patterns)
 
     def _clean_text(self, text: str, label: str, *, is_key: bool = False) -> str:
-        text = _well_formed(text)
+        text = well_formed(text)
         if is_json(text):
             return rewrite_json(text, label, self._clean_text)
         finds: list[Found] = []
@@ -157,61 +169,51 @@ class Pseudonymiser:
                 one._replace(start=back(one.start), end=back(one.end)) for one in self._find(plain, label, is_key)
             )
         finds += self._find(text, label, is_key)
-        return _splice(text, without_overlaps(finds), self._replace) if finds else text
+        return _splice(text, without_overlaps(finds), self._replacement) if finds else text
 
     def _find(self, text: str, label: str, is_key: bool) -> Iterator[Found]:
-        yield from _pseudonyms(text)
-        for found in candidates(text, label):
+        yield from self._pseudonyms(text)
+        for found in self._rules.candidates(text, label):
             if found.certain or self._lookup(found.kind, found.value):
                 yield found
             else:
                 self._passed_over.add((found.kind, found.value))
-        if self._has_names:
+        for kind in ("address", *self._rules.patterns):
+            if kind in self._kinds:
+                yield from find_phrases(text, kind, partial(self._lookup, kind))
+        if "contact" in self._kinds:
             from evalpipe.privacy.names import find_names
 
-            yield from find_names(text, lambda clue: self._lookup("contact", clue), is_key=is_key)
+            yield from find_names(text, partial(self._lookup, "contact"), is_key=is_key)
 
-    def _replace(self, found: Found) -> str:
-        is_pseudonym = found.kind == "contact" or _PSEUDONYM.fullmatch(found.value)
-        pseudonym = found.value if is_pseudonym else self._pseudonym(found.kind, found.value)
-        self._met.setdefault(pseudonym, found)
-        return pseudonym
-
-
-def _well_formed(text: str) -> str:
-    if text.isascii() or not _SURROGATE.search(text):
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _pseudonyms(text: str) -> list[Found]:
-    matches = _PSEUDONYM.finditer(text) if "-0" in text else ()
-    return [Found(_KINDS[match[0][:-4]], *match.span(), match[0]) for match in matches]
+    def _replacement(self, found: Found, written: str) -> str:
+        if kind_of(found.value, self._rules.patterns):
+            shown = found.value
+        elif found.value in self._rules.published:
+            return written
+        elif found.value in self._rules.allowed:
+            if self._lookup(found.kind, found.value):
+                return written
+            # Still noted, so that no_pii sees it if it is ever taken off the list.
+            shown = written
+        else:
+            shown = self._pseudonym(found.kind, found.value)
+        self._met.setdefault(shown, found)
+        return shown
 
 
-def _splice(text: str, finds: list[Found], replace: Callable[[Found], str]) -> str:
+def _outside(text: str, guess: Found, sure: list[Found]) -> Iterator[str]:
+    start = guess.start
+    for found in sorted(sure, key=lambda one: one.start):
+        if found.start < guess.end and found.end > start:
+            yield text[start : found.start]
+            start = found.end
+    yield text[start : guess.end]
+
+
+def _splice(text: str, finds: list[Found], replacement: Callable[[Found, str], str]) -> str:
     pieces, done = [], 0
     for found in finds:
-        pieces += [text[done : found.start], replace(found)]
+        pieces += [text[done : found.start], replacement(found, text[found.start : found.end])]
         done = found.end
     return "".join(pieces) + text[done:]
-
-
-def _walk(value: Any, label: str, rewrite: Rewrite) -> Any:
-    if isinstance(value, str):
-        return rewrite(value, label)
-    if isinstance(value, Mapping):
-        walked: dict[Any, Any] = {}
-        for key, inner in value.items():
-            new = rewrite(key, "", is_key=True) if isinstance(key, str) else key
-            # Two spellings of one value have one pseudonym, and neither entry may be lost.
-            while new in walked:
-                new = f"{new}'"
-            walked[new] = _walk(inner, str(key), rewrite)
-        return walked
-    if isinstance(value, list | tuple):
-        return [_walk(inner, label, rewrite) for inner in value]
-    if isinstance(value, int | float) and 1e5 <= value < 1e19 and value == int(value):
-        digits = str(int(value))
-        return value if (new := rewrite(digits, label)) == digits else new
-    return value

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalpipe.privacy.pseudonyms import Pseudonymiser, fingerprint
+from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.rules import BUILT_IN
 
 KEY = b"key"
 
@@ -25,6 +26,16 @@ KEY = b"key"
         ("김민수", "김민수님, 민수에게", "@님, @에게"),
         ("สมชาย ใจดี", "บอกสมชายว่า", "บอก@ว่า"),
         ("Анна Петрова", "Скажи Анне Петровой", "Скажи @"),
+        ("Анна Петрова", "Anna Petrova, ANNA, Petrova's, annals", "@, @, @'s, annals"),
+        ("Julia Dmitrieva", "Скажи Юлии Дмитриевой, Юлия", "Скажи @, @"),
+        ("Alexei Khabarov", "Алексей Хабаров", "@"),
+        ("Giorgos Papadopoulos", "Ο Γιώργος Παπαδόπουλος", "Ο @"),
+        ("Γιώργος", "ΓΙΩΡΓΟΣ, τον Γιώργο, του Γιώργου", "@, τον @, του @"),
+        ("Рим Бан", "the rim of a ban", "the rim of a ban"),
+        ("Jim Bell", "Ring Bel Air about Jimmy", "Ring Bel Air about Jimmy"),
+        ("Jürgen Weiß", "JUERGEN WEISS, Jurgen", "@, @"),
+        ("İsmail Işık", "ISMAIL ISIK, ismail'in, İsmailin, IŞIK'a", "@, @'in, @in, @'a"),
+        ("Anna Meyer", "Ａｎｎａ", "@"),
         ("محمد علي", "قل لمحمد", "قل ل@"),
         ("राहुल शर्मा", "राहुल को", "@ को"),
         ("Mark Tone", '{"tone": "warm", "to": "Mark"}', '{"tone": "warm", "to": "@"}'),
@@ -114,4 +125,4 @@ def test_what_the_item_did_not_hold_is_a_leak(key):
     assert text == "Contact-001 Email-001 Card-007, call Phone-001, Email-003 Email-002 Contact-002"
     leaks = output.leaks(seen)
     assert [leak.pseudonym for leak in leaks] == ["Email-003", "Email-002", "Contact-002"]
-    assert leaks[0].fingerprint == fingerprint("New@example.org")
+    assert leaks[0].fingerprint == BUILT_IN.fingerprint("New@example.org")

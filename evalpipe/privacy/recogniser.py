@@ -1,0 +1,104 @@
+"""Names and addresses that nobody listed, as a model on this machine marks them. No text leaves the machine."""
+
+import os
+import re
+import threading
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.privacy.addresses import find_addresses
+from evalpipe.privacy.found import Found
+
+DEFAULT_MODEL = "dslim/distilbert-NER"
+
+_PERSON = ("PER", "PERSON")
+_PLACE = ("LOC", "LOCATION", "GPE")
+# With capitals of our own making, ordinary words look like names too.
+_SURE = 0.9
+_OVERLAP_TOKENS = 32
+_MODEL_FILES = ["config.json", "*.safetensors", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]
+
+
+class Recogniser:
+    def __init__(self, pipeline: Any) -> None:
+        self._pipeline = pipeline
+        self._lock = threading.Lock()
+        # A prompt or a document recurs in many items.
+        self.find = lru_cache(maxsize=1024)(self._find)
+
+    def _find(self, text: str) -> tuple[Found, ...]:
+        """Each with its text as the value."""
+        if not any(map(str.isalpha, text)):
+            return ()
+        marked = self._marked(text)
+        addresses = list(find_addresses(text, {at for span in _spans(marked, _PLACE) for at in range(*span)}))
+        names = _whole_names(text, marked)
+        if " " in text and text[1:].islower():
+            # Models lean on capitals, and many people type none.
+            recased = self._marked(re.sub(r"(?<![\w'’])\w", _capital, text))
+            names += _spans([one for one in recased if one["score"] >= _SURE], _PERSON)
+        # A street may be named after somebody.
+        names = [name for name in names if not any(start <= name[0] < end for start, end in addresses)]
+        spans = [("address", span) for span in addresses] + [("contact", span) for span in names]
+        return tuple(Found(kind, start, end, text[start:end]) for kind, (start, end) in spans)
+
+    def _marked(self, text: str) -> Any:
+        with self._lock:  # a tokeniser serves one thread at a time
+            return self._pipeline(text)
+
+
+def _capital(letter: re.Match[str]) -> str:
+    return letter[0].upper()[0]
+
+
+def _spans(marked: Any, labels: tuple[str, ...]) -> list[tuple[int, int]]:
+    return [(one["start"], one["end"]) for one in marked if one["entity_group"] in labels]
+
+
+def _whole_names(text: str, marked: Any) -> list[tuple[int, int]]:
+    """Models often take one half of a name for a firm or a place, so marks side by side are one name if any is."""
+    runs: list[list[Any]] = []
+    for one in marked:
+        if runs and text[runs[-1][-1]["end"] : one["start"]] in ("", " "):
+            runs[-1].append(one)
+        else:
+            runs.append([one])
+    return [(run[0]["start"], run[-1]["end"]) for run in runs if _spans(run, _PERSON)]
+
+
+@cache
+def recogniser(model: str, root: Path) -> Recogniser:
+    """`model` is `default`, a folder, or a name on the Hugging Face Hub. Only weights are loaded, never code."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    try:
+        import torch  # noqa: F401 (transformers imports without it, and fails later)
+        import transformers
+        from huggingface_hub import snapshot_download
+        from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+    except ImportError:
+        raise EvalpipeError("privacy.model needs an optional extra. Run: pip install 'evalpipe[names]'") from None
+    disable_progress_bars()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    name = DEFAULT_MODEL if model == "default" else model
+    try:
+        folder = root / Path(name).expanduser()
+        pipeline = transformers.pipeline(
+            "token-classification",
+            str(folder) if folder.is_dir() else snapshot_download(name, allow_patterns=_MODEL_FILES),
+            aggregation_strategy="first",
+            stride=_OVERLAP_TOKENS,
+            trust_remote_code=False,
+            model_kwargs={"use_safetensors": True},
+        )
+    except Exception as error:  # the hub, the files and the architecture each fail in ways of their own
+        said = str(error).strip().partition("\n")[0]
+        raise EvalpipeError(
+            f"privacy.model: {name} cannot be loaded ({said}). Give `default`, or the folder or Hugging Face name of "
+            "a token-classification model with safetensors weights."
+        ) from None
+    if not any(label.rpartition("-")[2] in _PERSON for label in pipeline.model.config.id2label.values()):
+        raise EvalpipeError(f"privacy.model: {name} has no label PER or PERSON, so it finds no name. Choose another.")
+    return Recogniser(pipeline)

@@ -1,0 +1,100 @@
+"""What one project counts as personal, beyond what every project does, and what it says is not."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from evalpipe.config.patterns import compiled
+from evalpipe.config.project import Project
+from evalpipe.identity import digest
+from evalpipe.privacy.finder import candidates, without_overlaps
+from evalpipe.privacy.found import Found
+from evalpipe.privacy.phrases import phrase
+
+# What a business prints on its letterhead. A card or a key in a prompt is a mistake, and must not be repeated.
+_PUBLISHED_KINDS = ("email", "phone", "iban")
+
+
+@dataclass(frozen=True)
+class PrivacyRules:
+    patterns: Mapping[str, str] = field(default_factory=dict)
+    allow: tuple[str, ...] = ()
+    """Of all the project's `no_pii` checks."""
+    prompt: str = ""
+    """Of the system whose outputs are cleaned."""
+    model: str | None = None
+    root: Path = Path()
+
+    @classmethod
+    def of(cls, project: Project, prompt: str | None = None) -> "PrivacyRules":
+        config = project.config
+        allow = tuple(value.strip() for check in config.checks for value in check.allow)
+        return cls(config.privacy.patterns, allow, prompt or "", config.privacy.model, project.root)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(list(self.patterns.items()), self.allow, self.prompt, self.model)
+
+    @cached_property
+    def allowed(self) -> dict[str, str]:
+        """Each entry of `allow` as it is written, by its `Found.value`."""
+        return {self._value(written): written for written in self.allow}
+
+    @cached_property
+    def published(self) -> frozenset[str]:
+        """The `Found.value` of each contact detail in the prompt."""
+        return frozenset(found.value for found in candidates(self.prompt) if found.kind in _PUBLISHED_KINDS)
+
+    def find(self, text: str, label: str = "") -> list[Found]:
+        """As `finder.find`, with the patterns."""
+        return without_overlaps(found for found in self.candidates(text, label) if found.certain)
+
+    def candidates(self, text: str, label: str = "") -> list[Found]:
+        """As `finder.candidates`. A pattern's match comes first, unless it is only a piece of another value."""
+        built_in = candidates(text, label)
+        if not (own := list(self.matches(text))):
+            return built_in
+        around = {at: one for one in built_in if one.certain for at in range(one.start, one.end)}
+
+        def is_a_piece(match: Found) -> bool:
+            outer = around.get(match.start)
+            return outer is not None and match.end <= outer.end and outer.end - outer.start > match.end - match.start
+
+        return [match for match in own if not is_a_piece(match)] + built_in
+
+    def matches(self, text: str) -> Iterator[Found]:
+        for kind, pattern in self._compiled.items():
+            for match in pattern.finditer(text):
+                start, end = match.span(pattern.groupindex.get("value", 0))
+                if start < end:
+                    yield Found(kind, start, end, phrase(text[start:end]))
+
+    def fingerprint(self, written: str) -> str:
+        """The `Leak.fingerprint` of a value, however it is spelled.
+
+        >>> fingerprint = PrivacyRules().fingerprint
+        >>> fingerprint("+44 20 7946 0958") == fingerprint("020 7946 0958") != fingerprint("020 7946 0959")
+        True
+        """
+        return short_digest(self._value(written.strip()))
+
+    def _value(self, written: str) -> str:
+        for label in ("phone", "card", "passport", "api_key"):
+            if found := self.find(written, label):
+                return found[0].value
+        return phrase(written)
+
+    @cached_property
+    def _compiled(self) -> dict[str, Any]:
+        return {kind: compiled(pattern) for kind, pattern in self.patterns.items()}
+
+
+BUILT_IN = PrivacyRules()
+
+
+def short_digest(value: str) -> str:
+    # It has no key, so it must fit a great many values: 16 bits.
+    return hashlib.sha256(value.encode()).hexdigest()[:4]
