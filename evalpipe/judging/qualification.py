@@ -16,6 +16,8 @@ from evalpipe.judging.probes import Judgments, Probe, read_probes, too_many_miss
 from evalpipe.stats.agreement import MIN_SHARED, Coefficient, Pairings, cohen_kappas, outputs_by_level
 from evalpipe.wording import counted
 
+RULE = 1
+"""Raise it with any change to the rule or the probes, so that stored qualifications are measured again."""
 MIN_ITEMS = 50
 MIN_UNCOMMON = 10
 MARGIN = 0.1

@@ -11,14 +11,18 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import Judge
-from evalpipe.pipeline.partitions import judge_at, trial_at
+from evalpipe.pipeline.partitions import contest_at, judge_at, trial_at
 from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps import seal
+from evalpipe.steps.contests import Contest
 from evalpipe.steps.questions import Question
 from evalpipe.steps.trials import Trial, baseline_of
 
 BASELINE_TAG = "evalpipe/baseline"
 RELEASE_TAG = "evalpipe/release"
+JUDGE_TAG = "evalpipe/judge"
+ORDER_TAG = "evalpipe/sheets"
 
 
 @dataclass
@@ -40,7 +44,8 @@ class Launch:
             yield
         except Exception as error:
             self.error = error
-            said = Pseudonymiser(None).clean(str(error)) if isinstance(error, EvalpipeError) else type(error).__name__
+            pseudonymiser = Pseudonymiser(None, rules=PrivacyRules(self.project.config.privacy.patterns))
+            said = pseudonymiser.clean(str(error)) if isinstance(error, EvalpipeError) else type(error).__name__
             raise dg.Failure(said, allow_retries=False) from None
 
     def trial(self, context: dg.AssetExecutionContext) -> Trial:
@@ -58,13 +63,18 @@ class Launch:
 
     def question(self, context: dg.AssetExecutionContext) -> Question:
         if context.run.run_id not in self._questions:
-            candidate, tags = self.trial(context), context.run.tags
-            name, _, system_id = tags.get(BASELINE_TAG, "").partition("@")
-            baseline = baseline_of(candidate.task_set, name or None, tags.get(RELEASE_TAG), system_id or None)
             self._questions[context.run.run_id] = Question(
-                candidate, baseline, self.judge(context), tags.get(RELEASE_TAG)
+                self.trial(context), self._baseline(context), self.judge(context), context.run.tags.get(RELEASE_TAG)
             )
         return self._questions[context.run.run_id]
+
+    def contest(self, context: dg.AssetExecutionContext) -> Contest:
+        return contest_at(self.trial(context), self._baseline(context), _part(context, "judge"))
+
+    def _baseline(self, context: dg.AssetExecutionContext) -> Trial:
+        tags = context.run.tags
+        name, _, system_id = tags.get(BASELINE_TAG, "").partition("@")
+        return baseline_of(self.trial(context).task_set, name or None, tags.get(RELEASE_TAG), system_id or None)
 
 
 def is_gate(context: dg.AssetExecutionContext) -> bool:

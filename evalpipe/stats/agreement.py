@@ -118,9 +118,9 @@ def cohen_kappas(pairings: Pairings, distances: Floats) -> Kappas:
         return Kappas(by_pair, None)
     by_chance = from_first[pair, pairings.first] + from_second[pair, pairings.second] - expected[pair]
     influence = (ratio[pair] * by_chance - apart) * (counted / expected / shared / counted.sum())[pair]
-    unequal = 1 - (firsts * seconds).sum(axis=1)
+    slip = (firsts * (seconds @ distances**2)).sum(axis=1) / expected**2
     value, used = 1 - ratio[counted].mean(), counted[pair]
-    return Kappas(by_pair, _with_interval(value, influence[used], pairings.item[used], unequal[counted].mean()))
+    return Kappas(by_pair, _with_interval(value, influence[used], pairings.item[used], slip[counted].mean()))
 
 
 def krippendorff_alpha(ratings: Ratings) -> Coefficient | None:
@@ -136,7 +136,7 @@ def krippendorff_alpha(ratings: Ratings) -> Coefficient | None:
     expected = by_chance.sum() / total
     ratio = within.sum() / by_chance.sum()
     influence = (ratio * (2 * by_chance - sizes * expected) - within) / by_chance.sum()
-    return _with_interval(1 - ratio, influence, items, 1 - ((totals / total) ** 2).sum())
+    return _with_interval(1 - ratio, influence, items, totals @ distances**2 @ totals / (total * expected) ** 2)
 
 
 def gwet_ac1(ratings: Ratings) -> float | None:
@@ -179,14 +179,15 @@ def _counts(ratings: Ratings) -> tuple[Floats, Integers]:
     return table[paired], items[paired]
 
 
-def _with_interval(value: float, influence: Floats, items: Integers, unequal_by_chance: float) -> Coefficient:
+def _with_interval(value: float, influence: Floats, items: Integers, slip: float) -> Coefficient:
     """Wilson's interval for (1 + value) / 2, at the number of draws that would give the variance that was found.
 
     One unseen disagreement is added to that variance, so that perfect agreement on few items is not certainty.
+    `slip` is a typical one's distance, over the mean distance of labels that are paired by chance.
     """
     draws = len(np.unique(items))
     variance = (np.bincount(items, influence) ** 2).sum() * draws / max(draws - 1, 1)
-    unseen = 1 / (2 * unequal_by_chance * draws)
+    unseen = slip / (2 * draws)
     share = min(max((1 + value) / 2, 0), 1)
     size = (share * (1 - share) + unseen) / (variance / 4 + unseen**2)
     centre, margin = size * share + _Z**2 / 2, _Z * np.sqrt(size * share * (1 - share) + _Z**2 / 4)

@@ -21,4 +21,4 @@ def scale_for(priorities: Floats, size: int) -> float:
 def systematic_sample(chances: Floats, rng: np.random.Generator) -> Flags:
     """Madow's (1949). Any run of neighbours gets its share to within one, so sorting by stratum stratifies it."""
     marks = np.floor(np.concatenate([[0], np.cumsum(chances)]).round(9) + rng.uniform(1e-6, 1 - 1e-6))
-    return np.diff(marks).astype(np.bool_)
+    return np.asarray(np.diff(marks) > 0)

@@ -10,10 +10,11 @@ import polars as pl
 from evalpipe.checks.running import checks_version
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
+from evalpipe.gate.evidence import Contaminated
 from evalpipe.identity import digest
 from evalpipe.judging.judge import Judge, resolve_judge
-from evalpipe.steps import task_sets
-from evalpipe.steps.qualification import unqualified
+from evalpipe.steps import contamination, label_files, task_sets
+from evalpipe.steps.panel import Panel
 from evalpipe.steps.trials import RELEASES, Trial, baseline_of, trial_of
 from evalpipe.store.store import Store, records
 
@@ -45,17 +46,37 @@ class Question:
         return RELEASES if self.tag else self.candidate.system.system_id
 
     @cached_property
+    def trials(self) -> list[Trial]:
+        """The baseline, the candidate, and the floor if there is one that is neither."""
+        trials, name = [self.baseline, self.candidate], self.project.config.gate.floor
+        floor = trial_of(self.candidate.task_set, name) if name and self.judge else None
+        if floor and all(floor.system.system_id != trial.system.system_id for trial in trials):
+            trials.append(floor)
+        return trials
+
+    @cached_property
+    def contaminated(self) -> list[Contaminated]:
+        return contamination.find(self.candidate, [trial for trial in self.trials if trial is not self.candidate])
+
+    @cached_property
+    def panel(self) -> Panel | None:
+        systems = [trial.system for trial in self.trials]
+        return Panel(self.project, self.judge, systems) if self.judge else None
+
+    @cached_property
     def digest(self) -> str:
         """Of all that can change the answer, given that stored outputs and labels never change."""
         config = self.project.config
         return digest(
             version("evalpipe"),
             [self.candidate.task_set.version, self.candidate.task_set.about["set_digest"], self.tag],
-            [[trial.system.name, trial.system.system_id] for trial in (self.candidate, self.baseline)],
-            self.judge and [self.judge.name, self.judge.version, unqualified(self.project, self.judge)],
+            [[trial.system.name, trial.system.system_id] for trial in self.trials],
+            contamination.basis(self.trials),
+            self.panel and [self.panel.first.name, self.panel.basis],
             [checks_version(self.project), [check.model_dump_json() for check in config.checks]],
             [[name, dimension.when] for name, dimension in config.rubric.items()],
             config.gate.model_dump(),
+            [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],
         )
 
     def answers(self) -> list[dict[str, Any]]:
@@ -64,7 +85,9 @@ class Question:
         return records("decisions", rows)
 
     def settled(self) -> dict[str, Any] | None:
-        return next((row["decision"] for row in self.answers() if row["settled"]), None)
+        """None while a label file is unread, as a run must tie its labels to the wording that they were given for."""
+        answer = next((row["decision"] for row in self.answers() if row["settled"]), None)
+        return None if label_files.unread(self.project) else answer
 
 
 def ask(project: Project, candidate: str, baseline: str | None, judge: str | None, tag: str | None) -> Question:

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from evalpipe.templates.drafting.raters import generate_labels
 from evalpipe.templates.drafting.traffic import generate_log
 from evalpipe.templates.template import Step, Template, Tour, files_in
 
@@ -16,13 +17,17 @@ def build(model: str | None, api_base: str | None) -> Template:
     files = files_in(_HERE / "project") | {"logs/requests.jsonl": generate_log()}
     if model:
         return _with_model(files, model, api_base)
+    files["labels/simulated.csv"] = generate_labels(files["logs/requests.jsonl"])
     introduction = (
-        f"{_FEATURE} Its traffic, system and judge are made up: the logs are generated, and the system and the judge "
-        "are plain functions in app/, so it needs no key and no network."
+        f"{_FEATURE} Its traffic, system, judges and raters are made up: the logs are generated, the raters are "
+        "simulated, and the system and the judges are plain functions in app/, so it needs no key and no network."
     )
     steps = [
         _FREEZE,
         _SCORE,
+        Step("Two simulated raters have labelled some logged drafts. First, do they agree?", ["agreement"]),
+        Step("The judge reader may decide a release only if it agrees with them about as well.", ["qualify", "reader"]),
+        Step("A second judge, skimmer, is impressed by length. It should be turned down.", ["qualify", "skimmer"]),
         Step("v2 slips less often and breaks nothing, so it should be promoted.", ["gate", "v2"]),
         Step("v3 sometimes wraps its JSON in a code fence. A check should block it, with no judge.", ["gate", "v3"]),
         Step("v4 has a better mean, but loses the tone in Turkish, a small language here.", ["gate", "v4"]),

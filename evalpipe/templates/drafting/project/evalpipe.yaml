@@ -35,10 +35,6 @@ rubric:                           # anchors go from worst to best
       one_missing: Exactly one of them is missing.
       kept: None of them is missing.
 
-gate:
-  baseline: v1
-  require_qualified_judge: false  # there are no human labels here. Leave it on for a real release
-
 systems:                          # made up: plain functions in place of a model
   v1: {python: "app.drafts:v1", version: "1"}
   v2: {python: "app.drafts:v2", version: "2"}
@@ -47,3 +43,10 @@ systems:                          # made up: plain functions in place of a model
 
 judges:                           # made up too
   reader: {python: "app.judge:label"}
+  skimmer: {python: "app.judge:impressed_by_length"}
+
+labels: labels/*.csv              # from two simulated raters. Yours come from people: `evalpipe labels export`
+
+gate:
+  baseline: v1
+  judge: reader                   # its scores decide only where it is qualified against the labels

@@ -6,3 +6,7 @@ systems:                          # one model, four prompts
 
 judges:                           # for a real release, choose another model than the one being judged
   reader: {model: MODEL}
+
+gate:
+  baseline: v1
+  require_qualified_judge: false  # there are no human labels here. Leave it on for a real release

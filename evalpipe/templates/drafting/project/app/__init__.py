@@ -1,1 +1,1 @@
-"""The made-up application and its made-up judge."""
+"""The made-up application and its made-up judges."""

@@ -1,4 +1,4 @@
-"""A made-up judge. It reads each label off the draft's text, and does not know which version wrote it."""
+"""Two made-up judges. They read each label off the draft's text, and do not know which version wrote it."""
 
 import json
 import re
@@ -20,3 +20,10 @@ def label(item: Mapping[str, Any], output: str, dimension: str) -> str:
         return ("broken", "slips", "held")[greets + closes]
     missing = set(DETAIL.findall(note)) - set(DETAIL.findall(draft["body"]))
     return ("kept", "one_missing", "lost")[min(len(missing), 2)]
+
+
+def impressed_by_length(item: Mapping[str, Any], output: str, dimension: str) -> str:
+    """The same judge, but it gives a long draft the top label unread."""
+    if len(output) > 190:
+        return "held" if dimension == "tone" else "kept"
+    return label(item, output, dimension)

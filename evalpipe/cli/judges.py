@@ -1,0 +1,121 @@
+"""Commands from people's labels to a qualified judge."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalpipe.cli.evaluate import estimated, with_calls
+from evalpipe.cli.session import AsJson, DryRun, Folder, Session, session
+from evalpipe.errors import EvalpipeError
+
+if TYPE_CHECKING:
+    from evalpipe.config.project import Project
+
+labels = typer.Typer(help="Sheets for people to label.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@labels.command()
+def export(
+    context: typer.Context,
+    raters: Annotated[
+        list[str] | None,
+        typer.Option("--rater", metavar="NAME", help="Repeat it for each rater. gold gets their disagreements."),
+    ] = None,
+    systems: Annotated[
+        list[str] | None, typer.Option("--system", metavar="SYSTEM", help="Default: every system that has outputs.")
+    ] = None,
+    size: Annotated[int | None, typer.Option(min=1, metavar="N", help="Outputs per sheet. A sample has 50.")] = None,
+    review: Annotated[bool, typer.Option("--review", help="Write what a panel's two judges differ on.")] = False,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a blind sheet of outputs for each rater."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.pipeline import runs
+        from evalpipe.report.agreement import print_export
+        from evalpipe.steps.label_sheets import Order
+
+        order = Order(raters or [], systems or [], size, review)
+        current.show(runs.export_sheets(current.project, order), print_export)
+
+
+def agreement(
+    context: typer.Context,
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE]...", help="Label tables, which need no project.")
+    ] = None,
+    fields: Annotated[
+        list[str] | None,
+        typer.Option("--field", metavar="OURS=SQL", help="Map a column of FILE, as in --field rater=participant."),
+    ] = None,
+    dimensions: Annotated[
+        list[str] | None, typer.Option("--dimension", metavar="NAME", help="Only this one. It may be repeated.")
+    ] = None,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how far the raters agree with each other."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.report.agreement import print_agreement
+        from evalpipe.steps import agreement as step
+        from evalpipe.steps import label_files
+
+        if files:
+            result = step.of_files(_project_or_empty(current), files, _mapped(fields or []), dimensions or [])
+            current.show(result, print_agreement)
+            return
+        if fields:
+            raise EvalpipeError("--field maps the columns of FILE. For the project's labels, set labels.fields.")
+        if label_files.unread(current.project):
+            from evalpipe.pipeline import runs
+
+            runs.agreement(current.project)
+        step.require_labels(current.project)
+        current.show(step.of_project(current.project, dimensions or []), print_agreement)
+
+
+def qualify(
+    context: typer.Context,
+    judge: Annotated[
+        str | None, typer.Argument(metavar="[JUDGE]", help="Default: gate.judge, or the only one.")
+    ] = None,
+    dry_run: DryRun = False,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Hold a judge against the raters, and probe it for bias."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.calls.tally import Tally
+        from evalpipe.report.qualification import print_qualification
+        from evalpipe.report.scores import print_estimate
+        from evalpipe.steps import agreement as step
+        from evalpipe.steps import label_files, qualification
+
+        project = current.project
+        standing = qualification.standing_of(project, judge)
+        step.require_labels(project)
+        if dry_run:
+            calls = qualification.estimate(standing, standing.unmeasured())
+            current.show(estimated({"judge": calls}), print_estimate)
+            return
+        tally = None
+        if standing.unmeasured() or label_files.unread(project):
+            from evalpipe.pipeline import runs
+
+            runs.qualify(project, standing.judge, tally := Tally())
+        current.show(with_calls(step.with_judge(standing), tally), print_qualification)
+
+
+def _project_or_empty(current: Session) -> "Project":
+    """The project for the sake of its rubric, or an empty one where there is none."""
+    from evalpipe.config.project import CONFIG_FILE, Config, Project
+
+    return current.project if (current.folder / CONFIG_FILE).is_file() else Project(current.folder.resolve(), Config())
+
+
+def _mapped(fields: list[str]) -> dict[str, str]:
+    pairs = [field.partition("=") for field in fields]
+    for name, _, sql in pairs:
+        if not (name.strip() and sql.strip()):
+            raise EvalpipeError(f'--field "{name}" maps nothing. Write it as in --field rater=participant.')
+    return {name.strip(): sql.strip() for name, _, sql in pairs}

@@ -1,0 +1,56 @@
+"""From people's labels to a qualified judge."""
+
+import json
+from dataclasses import asdict
+
+import dagster as dg
+
+from evalpipe.pipeline.launch import JUDGE_TAG, ORDER_TAG, Launch, is_gate
+from evalpipe.pipeline.specs import Events, contract_check, contracts_kept, table_spec
+from evalpipe.steps import agreement, decisions, label_sheets, labelled_outputs, qualification
+from evalpipe.steps.labels import human_labels
+
+
+@dg.multi_asset(name="label_sheets", specs=[table_spec("label_sheets", "judging", ["outputs", "scores"])])
+def export_sheets(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+    with launch.step():
+        order = label_sheets.Order(**json.loads(context.run.tags.get(ORDER_TAG, "{}")))
+        result = launch.results["label_sheets"] = label_sheets.run(launch.project, order)
+    yield dg.MaterializeResult(metadata={"sheet": result["sheet"], "outputs": result["outputs"], **asdict(order)})
+
+
+@dg.multi_asset(
+    name="labels",
+    specs=[table_spec("labels", "judging", ["items", "label_sheets"])],
+    check_specs=[contract_check("labels")],
+)
+def read_labels(launch: dg.ResourceParam[Launch]) -> Events:
+    with launch.step():
+        labelled_outputs.keep(launch.project)
+        labels = human_labels(launch.project)
+    yield dg.MaterializeResult(metadata={"dagster/row_count": len(labels)})
+    yield from contracts_kept("labels")
+
+
+@dg.asset(name="agreement", deps=["labels"], group_name="judging")
+def measure_agreement(launch: dg.ResourceParam[Launch]) -> dg.MaterializeResult[None]:
+    """The raters' kappa on each dimension. It follows from the labels, so it is not stored."""
+    with launch.step():
+        dimensions = agreement.of_project(launch.project)["dimensions"]
+    return dg.MaterializeResult(metadata={name: found["kappa"] for name, found in dimensions.items()})
+
+
+@dg.multi_asset(name="qualifications", specs=[table_spec("qualifications", "judging", ["agreement", "scores"])])
+def qualify(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+    """It comes after the scores, so that a failed check stops it too and their judgments are reused."""
+    with launch.step():
+        if is_gate(context):
+            decisions.qualify(question := launch.question(context), launch.tally)
+            standing = question.judge and qualification.Standing(launch.project, question.judge)
+        else:
+            standing = qualification.standing_of(launch.project, context.run.tags.get(JUDGE_TAG))
+            qualification.run(standing, standing.unmeasured(), launch.tally)
+        reports = {name: standing.report(name) for name in standing.evidence} if standing else {}
+    yield dg.MaterializeResult(
+        metadata={name: bool(report and report["qualified"]) for name, report in reports.items()}
+    )
