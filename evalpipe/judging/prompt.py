@@ -59,12 +59,19 @@ def reply_schema(dimension: Dimension) -> dict[str, Any]:
 
 
 def case_blocks(case: Case) -> str:
-    """The case, word for word. If it holds anything like a tag, ours take a suffix that it cannot have foreseen."""
     item, output = case.item, case.output
     values = (item.input, dict(item.attributes), case.context, item.reference, output.tool_calls, output.text or "")
+    return tagged(dict(zip(_BLOCKS, values, strict=True)))
+
+
+def tagged(blocks: dict[str, Any]) -> str:
+    """The blocks, word for word. If they hold anything like a tag, ours take a suffix that they cannot have foreseen.
+
+    Each name starts with one of a case's own.
+    """
     texts = {
         name: value if isinstance(value, str) else _json(value)
-        for name, value in zip(_BLOCKS, values, strict=True)
+        for name, value in blocks.items()
         if value not in (None, {}, [])
     }
     suffix = f"-{digest(texts)}" if any(map(_TAG.search, texts.values())) else ""

@@ -8,6 +8,7 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
 from evalpipe.steps import task_sets
+from evalpipe.steps.contests import Contest, contest_of
 from evalpipe.steps.trials import Trial, trial_of
 from evalpipe.tasksets.item import Subset
 
@@ -48,8 +49,22 @@ def trial_at(project: Project, key: str, *, unsealed: bool) -> Trial:
 
 
 def judge_at(project: Project, key: str) -> Judge | None:
-    name, _, version = key.partition("@")
-    judge = resolve_judge(project, None if key == NO_JUDGE or name == COMPUTED else name)
-    if (judge.version if judge else "") != version:
-        raise EvalpipeError(f"The judge {key} is not as evalpipe.yaml has it now. Choose its current version.")
+    judge = resolve_judge(project, _judge_name(key))
+    _require_current(judge, key)
     return judge
+
+
+def contest_at(a: Trial, b: Trial, key: str) -> Contest:
+    contest = contest_of(a, b, _judge_name(key))
+    _require_current(contest.judge, key)
+    return contest
+
+
+def _judge_name(key: str) -> str | None:
+    name = key.partition("@")[0]
+    return None if key == NO_JUDGE or name == COMPUTED else name
+
+
+def _require_current(judge: Judge | None, key: str) -> None:
+    if (judge.version if judge else "") != key.partition("@")[2]:
+        raise EvalpipeError(f"The judge {key} is not as evalpipe.yaml has it now. Choose its current version.")

@@ -1,0 +1,50 @@
+"""The command that judges two systems side by side."""
+
+from typing import Annotated
+
+import typer
+
+from evalpipe.cli.evaluate import estimated, with_calls
+from evalpipe.cli.session import AsJson, DryRun, Folder, session
+
+
+def compare(
+    context: typer.Context,
+    a: Annotated[str, typer.Argument(metavar="A", help="The system whose win rate is given.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The other system, or logged.")],
+    judge_name: Annotated[
+        str | None, typer.Option("--judge", metavar="JUDGE", help="Default: the pairwise judge, else the gate's.")
+    ] = None,
+    verdicts: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Read a table of recorded verdicts. No project is needed.")
+    ] = None,
+    dry_run: DryRun = False,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Judge two systems' outputs side by side, in both orders."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.calls.tally import Estimate, Tally
+        from evalpipe.report.comparison import print_comparison
+        from evalpipe.report.scores import print_estimate
+        from evalpipe.steps import comparisons, contests, standings, task_sets, trials
+
+        if verdicts is not None:
+            result = standings.of_table(current.folder, verdicts, (a, b), judge_name)
+            if dry_run:
+                current.show(estimated({"system": Estimate(), "judge": Estimate()}), print_estimate)
+            else:
+                current.show(result, print_comparison)
+            return
+        task_set = task_sets.load(current.project)
+        contest = contests.contest_of(trials.trial_of(task_set, a), trials.trial_of(task_set, b), judge_name)
+        if dry_run:
+            current.show(estimated(comparisons.estimate(contest)), print_estimate)
+            return
+        found, tally = comparisons.Comparison.stored(contest), None
+        if not comparisons.is_complete(found):
+            from evalpipe.pipeline import runs
+
+            runs.compare(contest, tally := Tally())
+            found = comparisons.Comparison.stored(contest)
+        current.show(with_calls(standings.summary(found), tally), print_comparison)

@@ -1,0 +1,1 @@
+"""Judging two outputs side by side, in both orders."""
