@@ -1,5 +1,7 @@
 """Commands from the logs to a task set."""
 
+from typing import Annotated
+
 import typer
 
 from evalpipe.cli.session import AsJson, Folder, session
@@ -34,3 +36,41 @@ def freeze(context: typer.Context, folder: Folder = None, as_json: AsJson = Fals
             ingested = ingest.summary(runs.freeze(current.project))
         task_set = task_sets.load(current.project)
         current.show(step.summary(task_set) | {"new": ingested is not None, "ingest": ingested}, print_frozen)
+
+
+def rotate(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
+    """Draw the next version of the task set from recent traffic."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.report.task_set import print_frozen
+        from evalpipe.steps import freeze as step
+        from evalpipe.steps import ingest, task_sets
+
+        version = step.version_for(current.project, tick=None)
+        from evalpipe.pipeline import runs
+
+        ingested = ingest.summary(runs.rotate(current.project, version))
+        task_set = task_sets.load(current.project, version)
+        current.show(step.summary(task_set) | {"new": True, "ingest": ingested}, print_frozen)
+
+
+def adversarial(
+    context: typer.Context,
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A table with input; id, context, reference, attributes.")
+    ],
+    against: Annotated[str, typer.Option(metavar="SYSTEM", help="The system whose prompt they were written to break.")],
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add adversarial items, as a new version of the task set."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.report.task_set import print_frozen
+        from evalpipe.steps import adversarial as step
+        from evalpipe.steps import freeze, task_sets
+
+        project = current.project
+        if new := bool(step.new_items(task_sets.load(project), file)):
+            from evalpipe.pipeline import runs
+
+            runs.add_adversarial(project, task_sets.next_version(project), file, against)
+        current.show(freeze.summary(task_sets.load(project)) | {"new": new, "ingest": None}, print_frozen)

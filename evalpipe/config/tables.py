@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from evalpipe.config.base import KeyProblem, Name, Section, Share, Text, Texts
+from evalpipe.config.patterns import usable
 from evalpipe.errors import suggest
 
 LOG_FIELDS = (
@@ -48,6 +49,8 @@ class Logs(Table):
 
 class Privacy(Section):
     names: Texts = []
+    patterns: Annotated[dict[str, Text], AfterValidator(usable)] = {}
+    model: Text | None = None
 
 
 class TaskSet(Section):
@@ -58,4 +61,6 @@ class TaskSet(Section):
     window_days: Annotated[float, Field(gt=0)] = 90
     sealed_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.3
     rotate_fraction: Share = 0.2
+    rotate_cron: Text = "0 6 1 1,4,7,10 *"
+    max_openings: Annotated[int, Field(ge=1)] = 10
     seed: int = 0

@@ -65,6 +65,16 @@ class Pairs:
 
 
 @dataclass(frozen=True, slots=True)
+class Contaminated:
+    """An item that was found in a prompt or a training file."""
+
+    item_id: str
+    source: str
+    sealed: bool
+    of_candidate: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     items: Sequence[Item]
     slices: Mapping[str, Sequence[str]]
@@ -78,6 +88,8 @@ class Evidence:
     """By dimension: why the judge is not qualified for it, and how to qualify it."""
     release: bool = False
     """Whether the sealed items are among the items, so that release weights apply."""
+    contaminated: Sequence[Contaminated] = ()
+    """The items that a system has been shown. They are not applicable in `pairs`."""
 
     def __post_init__(self) -> None:
         lengths = {len(self.items), len(self.outputs), *(len(pairs.applicable) for pairs in self.pairs.values())}

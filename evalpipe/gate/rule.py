@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from evalpipe.config.rules import Policy
-from evalpipe.gate import notes, reasons
+from evalpipe.gate import contamination, notes, reasons
 from evalpipe.gate.budgets import measure_budgets
 from evalpipe.gate.cells import judge_cells, most_telling, too_much_missing
 from evalpipe.gate.comparison import MIN_PAIRS
@@ -35,10 +35,12 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
         *_missing_outputs(evidence, groups),
         *(reasons.missing_pairs(cell, weight) for cell, weight in _worst_first(incomplete)),
         *too_few,
+        *contamination.hollowed_strata(evidence.contaminated, evidence.items),
         *(reasons.unknown_budget(budget) for budget in budgets if budget.status == "unknown"),
         *(reasons.unqualified_judge(name, why, would_decide.get(name)) for name, why in unqualified.items()),
     ]
     remarks = [*notes.on_outputs(evidence, bool(hard_failures)), *notes.on_cells(cells)]
+    remarks += contamination.named(evidence.contaminated)
     remarks += [
         f"The judge is not qualified for {name}; its scores count because require_qualified_judge is off."
         for name in evidence.unqualified
@@ -63,6 +65,7 @@ def _hard_failures(evidence: Evidence, budgets: Sequence[Budget]) -> list[Reason
     failed = sum(output is not None and not output.answered for output in evidence.outputs)
     if failed and not found:
         found.append(reasons.unanswered(failed, len(evidence.outputs)))
+    found += contamination.broken_seal(evidence.contaminated)
     return found + [reasons.over_budget(budget) for budget in budgets if budget.status == "over"]
 
 

@@ -4,10 +4,16 @@ from dataclasses import asdict
 
 import dagster as dg
 
+from evalpipe.config.project import Project
 from evalpipe.pipeline.launch import Launch
-from evalpipe.pipeline.partitions import SUBSETS, by_subset, subset_key
+from evalpipe.pipeline.partitions import SUBSETS, by_subset, register, subset_key
 from evalpipe.pipeline.specs import Events, contract_check, contracts_kept, table_spec
-from evalpipe.steps import freeze, ingest
+from evalpipe.steps import adversarial, drawing, freeze, ingest
+from evalpipe.steps.task_sets import TaskSet, versions
+
+TICK_TAG = "evalpipe/tick"
+FILE_TAG = "evalpipe/adversarial_file"
+AGAINST_TAG = "evalpipe/against"
 
 
 @dg.multi_asset(specs=[table_spec("traffic", "traffic")], check_specs=[contract_check("traffic")])
@@ -29,7 +35,7 @@ def traffic(launch: dg.ResourceParam[Launch]) -> Events:
 def task_set(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     """One draw makes every subset of a version, whichever of them the run is for."""
     with launch.step():
-        drawn = freeze.run(launch.project)
+        drawn = launch.results["items"] = _draw(context, launch)
     counts = freeze.subset_sizes(drawn)
     for subset in SUBSETS:
         key = subset_key(drawn.version, subset)
@@ -40,3 +46,33 @@ def task_set(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]
             else:
                 context.log_event(dg.AssetMaterialization(table, partition=key, metadata=metadata))
     yield from contracts_kept("strata", "items")
+
+
+def _draw(context: dg.AssetExecutionContext, launch: Launch) -> TaskSet:
+    version, tags = context.multi_partition_key.keys_by_dimension["version"], context.run.tags
+    if FILE_TAG in tags:
+        return adversarial.run(launch.project, version, tags[FILE_TAG], tags[AGAINST_TAG])
+    if TICK_TAG in tags:
+        version = freeze.version_for(launch.project, tags[TICK_TAG])
+    return drawing.run(launch.project, version, tags.get(TICK_TAG))
+
+
+def rotation_schedule(project: Project) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        cron_schedule=project.config.task_set.rotate_cron,
+        job_name="rotate",
+        execution_timezone="UTC",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    def rotation(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Draws the next version of the task set, at task_set.rotate_cron."""
+        if not versions(project):
+            return dg.SkipReason("There is no task set to rotate. Run `evalpipe freeze`.")
+        tick = context.scheduled_execution_time.isoformat()
+        version = freeze.version_for(project, tick)
+        if version in versions(project):
+            return dg.SkipReason(f"This tick has drawn {version}.")
+        register(context.instance, key := subset_key(version))
+        return dg.RunRequest(run_key=tick, partition_key=key, tags={TICK_TAG: tick})
+
+    return rotation

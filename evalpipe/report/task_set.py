@@ -34,6 +34,11 @@ def print_frozen(terminal: Terminal, result: Mapping[str, Any]) -> None:
         rows.append(_row(f"and {len(rest):,} more", rest))
     terminal.table(["stratum", "weight", "requests", "open", "sealed"], rows, numeric=range(1, 5))
     terminal.say()
+    if result["kept"] or result["retired"]:
+        changes = ", ".join(f"{result[change]:,} {change}" for change in ("kept", "retired", "added"))
+        terminal.say(f"Since the last version: {changes}.")
+    if result["new_strata"]:
+        terminal.say(f"New strata: {', '.join(result['new_strata'][:_MOST_STRATA])}.")
     for note in result["notes"]:
         terminal.say(note)
     if result["pseudonymised"]:

@@ -1,6 +1,6 @@
 """Two systems' scores on the same items, side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from evalpipe.steps.scores import Sheet
 from evalpipe.wording import counted
 
 
-def pairs_of(baseline: Sheet, candidate: Sheet) -> dict[str, Pairs]:
+def pairs_of(baseline: Sheet, candidate: Sheet, contaminated: Iterable[str] = ()) -> dict[str, Pairs]:
     """A request that failed in production has no score to fall from, and never will: it is left out, not missing."""
-    left_out = _failed(baseline) if baseline.trial.system.kind == LOGGED else set()
+    left_out = {*contaminated, *_never_served(baseline)}
+    if baseline.trial.system.kind == LOGGED:
+        left_out |= _failed(baseline)
     pairable = np.array([item.item_id not in left_out for item in baseline.trial.task_set.items])
     before, after = baseline.scores(), candidate.scores()
     return {
@@ -21,23 +23,30 @@ def pairs_of(baseline: Sheet, candidate: Sheet) -> dict[str, Pairs]:
     }
 
 
-def unpaired(baseline: Sheet, candidate: Sheet) -> Iterator[str]:
+def unpaired(baseline: Sheet, candidate: Sheet, role: str = "baseline") -> Iterator[str]:
     """Notes on the items that have no pair through no fault of the judge."""
     system, items = baseline.trial.system, baseline.trial.task_set.items
     if failed := _failed(baseline):
         fate = "left out of the comparison" if system.kind == LOGGED else "missing pairs"
-        yield f"The baseline gave an error or an empty output for {counted(len(failed), 'item')}: they are {fate}."
-    if (absent := len(items) - len(baseline.outputs)) and not baseline.trial.callable:
+        yield f"The {role} gave an error or an empty output for {counted(len(failed), 'item')}: they are {fate}."
+    if unserved := len(_never_served(baseline)):
+        yield f"The logs hold no output for the {counted(unserved, 'adversarial item')}: only the checks apply to them."
+    if (absent := len(items) - len(baseline.outputs) - unserved) and not baseline.trial.callable:
         why = (
             "the logs hold neither an output nor an error (see logs.fields.error)"
             if system.kind == LOGGED
             else "it can no longer be called, as no configured system has its system_id"
         )
-        yield f"The baseline has no output for {counted(absent, 'item')}: {why}."
+        yield f"The {role} has no output for {counted(absent, 'item')}: {why}."
     for name, flags in baseline.applicable.items():
         if lost := sum(one and not other for one, other in zip(flags, candidate.applicable[name], strict=True)):
-            yield f"{name} applies to {counted(lost, 'item')} for the baseline and not for the candidate."
+            yield f"{name} applies to {counted(lost, 'item')} for the {role} and not for the candidate."
 
 
 def _failed(sheet: Sheet) -> set[str]:
     return {item_id for item_id, output in sheet.outputs.items() if not output.answered}
+
+
+def _never_served(sheet: Sheet) -> set[str]:
+    items = sheet.trial.task_set.items if sheet.trial.system.kind == LOGGED else []
+    return {item.item_id for item in items if item.subset == "adversarial"}

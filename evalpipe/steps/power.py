@@ -38,7 +38,7 @@ def run(
     if sheets:
         noise |= {name: own for name, own in sheets[0].scores().items() if own.judged.any()}
     if len(sheets) == 2:
-        noise |= {name: pairs for name, pairs in pairs_of(*sheets).items() if pairs.judged.any()}
+        noise |= {name: pairs for name, pairs in pairs_of(sheets[0], sheets[1]).items() if pairs.judged.any()}
     found = power(task_set.items, task_set.slices, noise, project.config.gate, delta)
     return {"task_set": task_set.version, "systems": [sheet.trial.system.name for sheet in sheets], **asdict(found)}
 

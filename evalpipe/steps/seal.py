@@ -1,9 +1,17 @@
 """Openings of the sealed subset. One is on record before anything sealed is read."""
 
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
 from evalpipe.errors import EvalpipeError
+from evalpipe.gate.evidence import Evidence
+from evalpipe.gate.overfitting import gaps
 from evalpipe.identity import digest
 from evalpipe.steps.trials import Trial
 from evalpipe.store.store import Store, now
+from evalpipe.wording import counted
 
 
 def record_opening(trial: Trial, tag: str) -> None:
@@ -13,6 +21,26 @@ def record_opening(trial: Trial, tag: str) -> None:
     row = {"tag": tag, "opened_at": now(), "set_version": version, "system_id": system.system_id, "system": system.name}
     if not store.create("sealed_openings", digest(tag, version), [row]):
         _require_own_tag(trial, tag)
+
+
+def report(trial: Trial, evidence: Evidence) -> tuple[dict[str, Any], list[str]]:
+    """What a release says of the seal, as JSON and in words. It is aggregates only."""
+    version = trial.task_set.version
+    # Adding adversarial items makes a version with the same sealed items, and the same wear.
+    sets = Store.of(trial.project).read("task_sets")
+    alike = sets.filter(sealed_digest=trial.task_set.about["sealed_digest"])["set_version"].to_list()
+    openings = Store.of(trial.project).read("sealed_openings").filter(pl.col("set_version").is_in(alike)).height
+    worn = openings >= trial.project.config.task_set.max_openings
+    found = list(gaps(evidence.items, evidence.pairs))
+    notes = [
+        f"{gap.dimension} is {gap.open:.2f} on open items and {gap.sealed:.2f} on sealed ones"
+        + (": a gap beyond noise, the sign of tuning to the open items." if gap.overfitted else ".")
+        for gap in found
+    ]
+    wear = " It is worn: run `evalpipe rotate` before the next release." if worn else ""
+    notes.append(f"The seal of {version} has been opened {counted(openings, 'time')}.{wear}")
+    described = [asdict(gap) | {"overfitted": gap.overfitted} for gap in found]
+    return {"openings": openings, "worn": worn, "gaps": described}, notes
 
 
 def _require_own_tag(trial: Trial, tag: str) -> None:

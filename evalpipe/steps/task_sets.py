@@ -48,6 +48,11 @@ class TaskSet:
         return [_item(row) for row in rows]
 
     @cached_property
+    def listed_ids(self) -> frozenset[str]:
+        """Every item's id, the sealed ones' too."""
+        return frozenset(row["item_id"] for row in self._stored(Store.of(self.project), "items"))
+
+    @cached_property
     def sealed_ids(self) -> frozenset[str]:
         return frozenset(item.item_id for item in self.items if item.subset == "sealed")
 
@@ -92,6 +97,10 @@ def versions(project: Project) -> list[str]:
     return sorted((file.stem for file in Store.of(project).files("task_sets")), key=lambda name: int(name[1:]))
 
 
+def next_version(project: Project) -> str:
+    return f"v{len(versions(project)) + 1}"
+
+
 def load(project: Project, version: str | None = None, *, unsealed: bool = False) -> TaskSet:
     """That version, or the newest."""
     known = versions(project)
@@ -129,7 +138,8 @@ def save(project: Project, version: str, items: Sequence[Item], strata: Sequence
     store.create("items", marks["draw"], listed, version)
     store.create("strata", marks["draw"], strata, version)
     contents = [[item.item_id, item.subset, item.stratum, item.weight, item.release_weight] for item in items]
-    return store.create("task_sets", version, [{**about, **marks, "set_digest": digest(contents), "frozen_at": now()}])
+    digests = {"set_digest": digest(contents), "sealed_digest": digest([row["item_id"] for row in sealed])}
+    return store.create("task_sets", version, [{**about, **marks, **digests, "frozen_at": now()}])
 
 
 def _row(item: Item) -> dict[str, Any]:

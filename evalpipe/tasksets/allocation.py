@@ -21,6 +21,8 @@ class Quota:
     stratum: Stratum
     open: int
     sealed: int
+    least: int
+    """The fewest open items that keep its minimum, or its slices'."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +41,10 @@ def allocate(logged: Sequence[Stratum], settings: TaskSet) -> Allocation:
     open_room = [
         max(floor, math.ceil(n * (1 - settings.sealed_fraction))) for floor, n in zip(floors, room, strict=True)
     ]
-    opened = _apportion(_open_size(size, settings), shares, floors, open_room)
+    opened = apportion(_open_size(size, settings), shares, floors, open_room)
     left = [n - taken for n, taken in zip(room, opened, strict=True)]
-    sealed = _apportion(size - sum(opened), opened, [0] * len(strata), left)
-    return Allocation(tuple(map(Quota, strata, opened, sealed)), tuple(notes))
+    sealed = apportion(size - sum(opened), opened, [0] * len(strata), left)
+    return Allocation(tuple(map(Quota, strata, opened, sealed, floors)), tuple(notes))
 
 
 def _open_size(size: int, settings: TaskSet) -> int:
@@ -111,10 +113,10 @@ def _slice_floors(strata: Sequence[Stratum], least: int, start: Sequence[int] = 
     return floors
 
 
-def _apportion(total: int, shares: Sequence[float], floors: Sequence[int], room: Sequence[int]) -> list[int]:
+def apportion(total: int, shares: Sequence[float], floors: Sequence[int], room: Sequence[int]) -> list[int]:
     """Sainte-Laguë's method, from the floors up.
 
-    >>> _apportion(10, shares=[70, 25, 5], floors=[0, 0, 2], room=[5, 9, 9])
+    >>> apportion(10, shares=[70, 25, 5], floors=[0, 0, 2], room=[5, 9, 9])
     [5, 3, 2]
     """
     counts = list(floors)

@@ -1,21 +1,24 @@
 """Picked requests to items: pseudonymised, weighted, and with the seal still true of the text that systems see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 
 import orjson
 
 from evalpipe.identity import digest
 from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.sampling import Pick, weigh
 from evalpipe.traffic.requests import Request
 
 
-def pseudonymised(request_id: str, request: Request, key: bytes, built_in: Mapping[str, object] | None = None) -> Item:
+def pseudonymised(
+    request_id: str, request: Request, key: bytes, built_in: Mapping[str, object] | None = None, *, rules: PrivacyRules
+) -> Item:
     """A request as an item that has no place in a set yet."""
-    pseudonymiser = Pseudonymiser(key, names=request.names)
+    pseudonymiser = Pseudonymiser(key, names=request.names, rules=rules)
     parts = pseudonymiser.clean([request.input, request.context, request.reference, request.attributes])
     text, context, reference, attributes = parts
     # Attributes' names are ours, whatever a contact is called.
@@ -24,20 +27,20 @@ def pseudonymised(request_id: str, request: Request, key: bytes, built_in: Mappi
     return Item(item_id, text, context, reference, attributes, request_id, replaced=pseudonymiser.replaced)
 
 
-def placed(items: Sequence[Item], picks: Sequence[Pick], quotas: Sequence[Quota]) -> list[Item]:
+def placed(items: Sequence[Item], picks: Sequence[Pick], quotas: Sequence[Quota], once_open: Set[str]) -> list[Item]:
     """The items with their subsets and weights.
 
     Requests that differed only in personal data now read the same. They are repeats, and become one item.
+    `once_open` is the `plain_input` of each item that an earlier version had open.
     """
-    open_inputs = {plain_input(item) for item, pick in zip(items, picks, strict=True) if not pick.sealed}
-    picks = [
-        replace(pick, sealed=pick.sealed and plain_input(item) not in open_inputs)
-        for item, pick in zip(items, picks, strict=True)
-    ]
+    sides = [(plain_input(item), pick) for item, pick in zip(items, picks, strict=True)]
+    kept_sealed = {text for text, pick in sides if pick.sealed and pick.request is None}
+    open_inputs = {text for text, pick in sides if not pick.sealed}.difference(kept_sealed).union(once_open)
+    picks = [replace(pick, sealed=text not in open_inputs) for text, pick in sides]
     merged: dict[str, Item] = {}
     for item, pick, (weight, release_weight) in zip(items, picks, weigh(picks, quotas), strict=True):
         content = digest(pick.stratum, item.input, item.context, item.reference, dict(item.attributes))
-        first = merged.get(content, item)
+        first = merged.get(content) or replace(item, weight=0, release_weight=0)
         merged[content] = replace(
             first,
             subset="sealed" if pick.sealed else "rotating",

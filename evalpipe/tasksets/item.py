@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
 Subset = Literal["rotating", "sealed", "adversarial"]
@@ -26,3 +27,11 @@ class Item:
     """The same among open and sealed items together."""
     replaced: Mapping[str, str] = field(default_factory=dict)
     """The pseudonym of each personal value that it held, by that value's keyed digest."""
+    since_version: str = "v1"
+    input_digest: int | None = None
+    session_digest: int | None = None
+    logged_values: Mapping[str, str] = field(default_factory=dict)
+    """Its request's digests and its values for `task_set.strata`, by which a rotation places it."""
+    written_at: datetime | None = None
+    written_against: str | None = None
+    """For an adversarial item: when it was added, and the digest of the prompt that it was written to break."""

@@ -1,6 +1,6 @@
 """The requests that a set is drawn from, counted and ranked in DuckDB so that their number hardly matters."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -41,8 +41,18 @@ class Candidate:
 class Population:
     """Over the relation `traffic`. If the logs have moved, `located` says where the requests that remain now lie."""
 
-    def __init__(self, connection: Connection, settings: TaskSet, attributes: Sequence[str], *, moved: bool) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        settings: TaskSet,
+        attributes: Sequence[str],
+        *,
+        moved: bool,
+        length_cuts: Sequence[int] | None = None,
+    ) -> None:
         self._connection = connection
+        self.length_cuts = length_cuts
+        """Once set by the first draw they stay, so that `short` means the same in every version."""
         self._strata = tuple(settings.strata)
         connection.execute("set variable window_s = ?", [settings.window_days * 86400])
         connection.execute(
@@ -63,7 +73,7 @@ class Population:
         if name == "failed":
             return "failed::varchar"
         thirds = "select quantile_disc(input_chars, [1 / 3, 2 / 3]) from recent"
-        [((short, medium),)] = self._connection.execute(thirds).fetchall()
+        short, medium = self.length_cuts = self.length_cuts or self._connection.execute(thirds).fetchall()[0][0]
         return (
             f"case when input_chars <= {short} then 'short' when input_chars <= {medium} then 'medium' else 'long' end"
         )
@@ -81,8 +91,16 @@ class Population:
     def has_outputs(self) -> bool:
         return bool(self._connection.execute("select 1 from drawable where output_chars > 0 limit 1").fetchall())
 
-    def candidates(self, quotas: Sequence[Quota]) -> list[list[Candidate]]:
-        """Each stratum's inputs in the order of their priority, far enough down to fill its quota."""
+    def repeats(self, input_digests: Collection[int]) -> dict[tuple[Values, int], int]:
+        """How many requests in the window have each of these inputs, by combination of logged values."""
+        counts = (
+            "select member, input_digest, count(*) from windowed where input_digest in (select unnest(?)) group by all"
+        )
+        found = self._connection.execute(counts, [list(input_digests)]).fetchall() if input_digests else []
+        return {(tuple(member), input_digest): requests for member, input_digest, requests in found}
+
+    def candidates(self, quotas: Sequence[Quota], spare: int = 0) -> list[list[Candidate]]:
+        """Each stratum's inputs in the order of their priority: enough to fill its quota, and `spare` more."""
         pairs = [(index, list(member)) for index, quota in enumerate(quotas) for member in quota.stratum.members]
         members = pa.table([[index for index, _ in pairs], [member for _, member in pairs]], ["stratum", "member"])
         self._connection.register(
@@ -90,7 +108,7 @@ class Population:
         )
         sessions = self._connection.execute("from drawable where session_digest is not null limit 1").fetchall()
         depth = max(quota.open + quota.sealed for quota in quotas) * (_DEPTH_WITH_SESSIONS if sessions else 3) + 20
-        self._connection.execute("set variable depth = ?", [min(depth, 999_999)])
+        self._connection.execute("set variable depth = ?", [min(depth + spare, 999_999)])
         ranked: list[list[Candidate]] = [[] for _ in quotas]
         rows = self._connection.execute(select("candidates")).fetchall()
         for (stratum, digest, requests), alike in groupby(rows, key=lambda row: row[:3]):

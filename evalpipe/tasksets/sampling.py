@@ -4,17 +4,19 @@ So the open items are a priority sample on their own, and so are all the items t
 share of traffic is always open.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from evalpipe.stats.priority import priority_weights
 from evalpipe.tasksets.allocation import Quota
+from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Candidate, Logged
 
 
 @dataclass(slots=True)
 class Pick:
-    request: Logged
+    request: Logged | None
+    """None for an item that a rotation keeps."""
     stratum: int
     sealed: bool
     sizes: list[int]
@@ -23,9 +25,17 @@ class Pick:
     """The same for inputs that were passed over once the open items were complete."""
 
 
-def draw(quotas: Sequence[Quota], ranked: Sequence[Sequence[Candidate]]) -> list[Pick]:
-    """No two picks share a session, and no input lies on both sides of the seal."""
-    walk = _Walk(ranked)
+def draw(
+    quotas: Sequence[Quota],
+    ranked: Sequence[Sequence[Candidate]],
+    held: Sequence[Item] = (),
+    once_open: Collection[int | None] = (),
+) -> list[Pick]:
+    """No two picks share a session, with each other or a `held` item, and no input lies on both sides of the seal.
+
+    An input that was `once_open` is never sealed.
+    """
+    walk = _Walk(ranked, held, once_open)
     for stratum in _taking_turns([quota.open for quota in quotas]):
         walk.take(stratum, sealed=False)
     walk.opened = True
@@ -48,11 +58,12 @@ def _shares(quotas: Sequence[Quota], by_stratum: dict[int, list[int]], sizes: Se
     shares = [0.0] * len(sizes)
     for stratum, indexes in by_stratum.items():
         owners = [index for index in indexes for _ in sizes[index]]
-        weights = priority_weights(
-            [size for index in indexes for size in sizes[index]], quotas[stratum].stratum.requests
-        )
+        requests = quotas[stratum].stratum.requests
+        weights = priority_weights([size for index in indexes for size in sizes[index]], requests)
+        # Kept items may outnumber the requests of a stratum that has dwindled.
+        scale = requests / sum(weights) if weights else 0
         for index, weight in zip(owners, weights, strict=True):
-            shares[index] += weight
+            shares[index] += weight * scale
     total = sum(shares)
     return [share / total for share in shares]
 
@@ -64,15 +75,25 @@ def _taking_turns(counts: Sequence[int]) -> Iterator[int]:
 
 
 class _Walk:
-    def __init__(self, ranked: Sequence[Sequence[Candidate]]) -> None:
+    def __init__(
+        self, ranked: Sequence[Sequence[Candidate]], held: Sequence[Item], once_open: Collection[int | None]
+    ) -> None:
         self.picks: list[Pick] = []
         self.opened = False
         self._queues = [iter(candidates) for candidates in ranked]
-        self._sessions: dict[int | None, Pick] = {}
-        self._is_sealed: dict[int, bool] = {}
+        self._once_open = once_open
+        self._sessions: dict[int | None, Pick | None] = dict.fromkeys(
+            item.session_digest for item in held if item.session_digest is not None
+        )
+        self._is_sealed = {item.input_digest: item.subset == "sealed" for item in held}
 
     def take(self, stratum: int, *, sealed: bool) -> None:
         for candidate in self._queues[stratum]:
+            barred = (
+                candidate.input_digest in self._once_open if sealed else self._is_sealed.get(candidate.input_digest)
+            )
+            if barred:
+                continue
             request = next((one for one in candidate.examples if one.session not in self._sessions), None)
             if request is None:
                 self._pass_over(stratum, candidate)
@@ -87,5 +108,5 @@ class _Walk:
     def _pass_over(self, stratum: int, candidate: Candidate) -> None:
         """The item from the same session stands for this input too, so that long sessions keep their weight."""
         holders = (self._sessions[example.session] for example in candidate.examples)
-        if holder := next((holder for holder in holders if holder.stratum == stratum), None):
+        if holder := next((holder for holder in holders if holder and holder.stratum == stratum), None):
             (holder.later_sizes if self.opened else holder.sizes).append(candidate.requests)

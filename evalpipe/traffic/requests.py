@@ -116,3 +116,22 @@ def _texts(value: Any) -> Iterator[str]:
     elif isinstance(value, list | dict):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _texts(inner)
+
+
+def written_request(cells: Mapping[str, str | None], like: Mapping[str, Any]) -> Request:
+    """A request from the text of a row that a person wrote. Each attribute takes the type that it has in `like`."""
+    text, attributes = cells["input"] or "", {name: cells[name] for name in like}
+    for name, example in like.items():
+        with suppress(ValueError):
+            if not isinstance(example, str | None) and (written := attributes[name]):
+                attributes[name] = _parsed(written.lower() if isinstance(example, bool) else written)
+    return Request(
+        input=_messages(text) or text,
+        output=None,
+        tool_calls=None,
+        context=_nested(cells["context"]),
+        reference=_nested(cells["reference"]),
+        error=None,
+        attributes=attributes,
+        names=list(_texts(_nested(cells["names"]))),
+    )

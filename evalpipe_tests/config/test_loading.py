@@ -43,13 +43,13 @@ def test_words_that_yaml_would_turn_into_values_stay_text(folder):
     folder.write(
         "evalpipe.yaml",
         "\ufeffrubric:\r\n  safe:\r\n    question: q\r\n    anchors: {no: a, off: b, 1: c, yes: d}\r\n"
-        "systems:\r\n  v1: {model: m, version: 1.10, decoding: {temperature: 0.30, stop: [no], seed: 7, store: false}}\r\n"
+        "systems:\r\n  v1: {model: m, version: 1.10, decoding: {temperature: 0.30, stop: [no], n: 7, store: false}}\r\n"
         "gate: {require_qualified_judge: no}\r\n",
     )
     config = folder.project.config
     assert list(config.rubric["safe"].anchors) == ["no", "off", "1", "yes"]
     assert config.systems["v1"].version == "1.10"
-    assert config.systems["v1"].decoding == {"temperature": 0.3, "stop": ["no"], "seed": 7, "store": False}
+    assert config.systems["v1"].decoding == {"temperature": 0.3, "stop": ["no"], "n": 7, "store": False}
     assert config.gate.require_qualified_judge is False
 
 

@@ -24,7 +24,8 @@ def traffic(intents, sessions):
     intent = rng.choice(intents, REQUESTS, p=shares / shares.sum())
     variant = np.where(rng.random(REQUESTS) < 0.5, rng.zipf(1.7, REQUESTS) % 1000, 1000 + np.arange(REQUESTS))
     long_session = (rng.random(REQUESTS) < 0.4) & (variant >= 1000) & (intent == 0) & sessions
-    score = np.where((variant < 4) | long_session, 0.1, 0.95 - 0.8 * intent / intents)
+    score = np.where((variant < 3) | long_session, 0.1, 0.95 * (1 - intent / (intents - 1)))
+    score += rng.uniform(0, 0.05, REQUESTS)
     rows = pl.DataFrame(
         {
             "request_id": [f"r{number}" for number in range(REQUESTS)],

@@ -39,6 +39,7 @@ NOT_HASHED = {
     "requests_per_minute": (MODEL, 1),
     "timeout_s": (MODEL, 1),
     "retries": (MODEL, 1),
+    "training_files": (MODEL, ["a.csv"]),
     "pairwise": (MODEL, True),
     "family": (MODEL, "claude"),
     "api_key_env": (MODEL, "OTHER"),

@@ -1,0 +1,29 @@
+"""The comparison with a pinned older system, so that small drops cannot add up unseen.
+
+Its cells join the baseline's in one test. Two tests would raise twice the false alarms.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from evalpipe.config.rules import Policy
+from evalpipe.gate.decision import Cell, Decision
+from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.rule import decide
+
+
+def decide_with_floor(
+    evidence: Evidence, floor: str, pairs: Mapping[str, Pairs], policy: Policy
+) -> tuple[Decision, list[Cell]]:
+    """The decision on both comparisons, with the baseline's cells in it and the floor's beside it."""
+    # An unqualified judge decides nothing, against the floor either.
+    waiting = evidence.unqualified if policy.require_qualified_judge else {}
+    dimensions = {f"{name}, against the floor {floor},": name for name in pairs if name not in waiting}
+    both = {**evidence.pairs, **{alias: pairs[name] for alias, name in dimensions.items()}}
+    decision = decide(replace(evidence, pairs=both), policy)
+    reasons = [replace(one, dimension=dimensions.get(one.dimension or "", one.dimension)) for one in decision.reasons]
+    own = [cell for cell in decision.cells if cell.dimension not in dimensions]
+    floors = [
+        replace(cell, dimension=dimensions[cell.dimension]) for cell in decision.cells if cell.dimension in dimensions
+    ]
+    return replace(decision, reasons=tuple(reasons), cells=tuple(own)), floors

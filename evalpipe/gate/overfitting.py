@@ -1,0 +1,51 @@
+"""The gap between a system's open and sealed scores. The team can tune to the first and not to the second."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from evalpipe.gate.decision import ScoreCell
+from evalpipe.gate.evidence import Pairs, Scores
+from evalpipe.gate.scoring import score_cells
+from evalpipe.tasksets.item import Item
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    dimension: str
+    open: float
+    sealed: float
+    gap: float
+    interval: tuple[float, float]
+    baseline_gap: float
+    """The same for the baseline: as much of the gap as may come from the two subsets holding different items."""
+
+    @property
+    def overfitted(self) -> bool:
+        return self.interval[0] > max(0, self.baseline_gap)
+
+
+def gaps(items: Sequence[Item], pairs: Mapping[str, Pairs]) -> Iterator[Gap]:
+    for name, own in pairs.items():
+        cells = [
+            _overall(items, Scores(values, own.judged), subset)
+            for values in (own.candidate, own.baseline)
+            for subset in ("rotating", "sealed")
+        ]
+        scores = [cell.score for cell in cells if cell and cell.score is not None]
+        spans = [cell.interval for cell in cells if cell and cell.interval]
+        if len(scores) == len(spans) == len(cells):
+            (opened, sealed, *before), ((open_low, open_high), (sealed_low, sealed_high), *_) = scores, spans
+            gap = opened - sealed
+            # Newcombe's square-and-add, which keeps each interval's asymmetry.
+            low = gap - math.hypot(opened - open_low, sealed_high - sealed)
+            high = gap + math.hypot(open_high - opened, sealed - sealed_low)
+            yield Gap(name, opened, sealed, gap, (low, high), before[0] - before[1])
+
+
+def _overall(items: Sequence[Item], scores: Scores, subset: str) -> ScoreCell | None:
+    places = [place for place, item in enumerate(items) if item.subset == subset]
+    if not places:
+        return None
+    own = Scores(scores.values[places], scores.applicable[places])
+    return score_cells([items[place] for place in places], {}, {"": own})[0]

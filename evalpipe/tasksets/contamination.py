@@ -1,0 +1,102 @@
+"""Items whose text a system has been shown, exactly or with light edits. Their scores measure recall, not skill."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import pairwise
+
+import regex
+from rapidfuzz import fuzz, process
+
+from evalpipe.privacy.json_text import unescaped
+from evalpipe.tasksets.item import Item
+
+# Anything shorter, such as "where is my card", anyone might write.
+_FEWEST_WORDS = 6
+# A long input is known by its end: its start is often a template, which a prompt may well share.
+_MOST_WORDS = 120
+_WINDOW = 8 * _MOST_WORDS
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}\p{N}]+")
+
+
+def words(text: str) -> list[str]:
+    """Without case, spacing, punctuation or JSON's escapes.
+
+    >>> words("Where’s my  CARD?\\\\nİade")
+    ['where', 's', 'my', 'card', 'i̇ade']
+    """
+    return _WORD.findall(unicodedata.normalize("NFKC", unescaped(text)[0]).casefold())
+
+
+class Detector:
+    def __init__(self, items: Sequence[Item]) -> None:
+        asked = {item.item_id: words(_asked(item))[-_MOST_WORDS:] for item in items}
+        self._ids: dict[str, list[str]] = defaultdict(list)
+        for item_id, own in asked.items():
+            if len(own) >= _FEWEST_WORDS:
+                self._ids[" ".join(own)].append(item_id)
+        self._texts = list(self._ids)
+        self._pairs = [set(pairwise(text.split())) for text in self._texts]
+        self._index: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for number, pairs in enumerate(self._pairs):
+            for pair in pairs:
+                self._index[pair].append(number)
+        self._needed = cache(self._similarity_needed)
+
+    def found_in(self, lines: Iterable[str]) -> set[str]:
+        """The ids of the items that a text holds."""
+        found: set[int] = set()
+        for window in _windows(lines):
+            passage = f" {' '.join(window)} "
+            shared = Counter(number for pair in self._index.keys() & pairwise(window) for number in self._index[pair])
+            for number, count in shared.items():
+                if number not in found and 3 * count >= len(self._pairs[number]) and self._holds(passage, number):
+                    found.add(number)
+        return {item_id for number in found for item_id in self._ids[self._texts[number]]}
+
+    def _holds(self, passage: str, number: int) -> bool:
+        text = f" {self._texts[number]} "
+        if text in passage:
+            return True
+        # Padded, so that a passage shorter than the item is not looked for inside the item.
+        similarity = fuzz.partial_ratio(text, passage.center(len(passage) + 2 * len(text), "\0"))
+        return similarity >= _least_similarity(len(text.split())) and similarity > self._needed(number)
+
+    def _similarity_needed(self, number: int) -> float:
+        """Where traffic follows a template, any example is like many items. It must be much more like this one."""
+        text = self._texts[number]
+        others = self._texts[:number] + self._texts[number + 1 :]
+        nearest = process.extractOne(text, others, scorer=fuzz.ratio)
+        return 100 - (100 - nearest[1]) / 3 if nearest else 0
+
+
+def _least_similarity(word_count: int) -> float:
+    """Two people often write nearly the same short sentence, so a short one may differ by little more than a typo.
+
+    >>> _least_similarity(6), _least_similarity(10), _least_similarity(30)
+    (95, 90.0, 85)
+    """
+    return min(95, max(85, 115 - 2.5 * word_count))
+
+
+def _asked(item: Item) -> str:
+    """In a conversation, what the user said last. Its system message is the prompt's own."""
+    if isinstance(item.input, str):
+        return item.input
+    content = next((one.get("content") for one in reversed(item.input) if one.get("role") == "user"), None)
+    if isinstance(content, list):
+        return " ".join(str(part.get("text") or "") if isinstance(part, dict) else str(part) for part in content)
+    return str(content or "")
+
+
+def _windows(lines: Iterable[str]) -> Iterator[list[str]]:
+    """Runs of words that overlap by enough for any item to lie whole in one."""
+    held: list[str] = []
+    step = _WINDOW - 2 * _MOST_WORDS
+    for line in lines:
+        held += words(line)
+        starts = range(0, len(held) - _WINDOW + 1, step)
+        yield from (held[start : start + _WINDOW] for start in starts)
+        del held[: len(starts) * step]
+    yield held
