@@ -47,6 +47,14 @@ def excerpt(text: str, limit: int = 500) -> str:
 
     >>> excerpt("write to  ada@example.org", limit=12)
     'write to ...'
+    >>> excerpt("declined: 4111 1111 1111 1111", limit=26)
+    'declined: ...'
     """
     text = " ".join(text.split())
-    return text if len(text) <= limit else f"{text[:limit].rpartition(' ')[0]} ..."
+    if len(text) <= limit:
+        return text
+    words = text[:limit].split(" ")[:-1]
+    # A card, an IBAN or a phone number is written in groups.
+    while words and any(map(str.isdigit, words[-1])):
+        words.pop()
+    return " ".join([*words, "..."])

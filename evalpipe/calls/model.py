@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
 import orjson
@@ -35,6 +35,12 @@ class Bill:
     """What the requests behind one answer have cost, whether or not an answer came of them."""
 
     usd: float | None = 0.0
+    tokens: Usage | None = field(default_factory=lambda: Usage(0, 0))
+
+    @property
+    def usage(self) -> dict[str, Any] | None:
+        """As an output keeps it."""
+        return {"tokens": asdict(self.tokens), "other_usd": 0.0} if self.tokens else None
 
 
 class Model:
@@ -103,6 +109,7 @@ class Model:
         completion = await self._pacer.attempt(send, retry_timeouts=True)
         self._proven = True
         bill.usd = total_cost(bill.usd, self._rates.cost(completion.usage))
+        bill.tokens = bill.tokens and completion.usage and bill.tokens + completion.usage
         return completion
 
     def _meaning(self, refusal: Refusal) -> Exception:

@@ -9,6 +9,7 @@ from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import Estimate
 from evalpipe.config.project import Project
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.systems.output import Output
 from evalpipe.systems.system import System
 from evalpipe.systems.view import view_of
@@ -24,6 +25,7 @@ class Kind(ABC):
         self.system = system
         self.config = project.config.systems[system.name]
         self.where = f"systems.{system.name}"
+        self.rules = PrivacyRules.of(project, system.prompt_text)
 
     def request(self, item: Item) -> Any:
         """All that the system is given for this item, as JSON."""

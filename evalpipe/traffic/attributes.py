@@ -2,7 +2,7 @@
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy.finder import find
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.engine import Connection, literal
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.staging import WITHHELD
@@ -13,16 +13,16 @@ _MOST_VALUES = 5000
 def kept_attributes(connection: Connection, project: Project) -> tuple[str, str]:
     """SQL over the staged `attribute_values`, for the `attributes` column and for the `system` column."""
     names = list(LogMapping.of(project).attributes)
-    strata = project.config.task_set.strata
+    strata, rules = project.config.task_set.strata, PrivacyRules.of(project)
     *values, system = (
-        _kept(connection, f"attribute_values[{index}]", name, is_stratum=name in strata)
+        _kept(connection, f"attribute_values[{index}]", name, rules, is_stratum=name in strata)
         for index, name in enumerate([*names, "system"], 1)
     )
     pairs = ", ".join(f"{literal(name)}, {value}" for name, value in zip(names, values, strict=True))
     return f"json_object({pairs})::varchar", system
 
 
-def _kept(connection: Connection, column: str, name: str, *, is_stratum: bool) -> str:
+def _kept(connection: Connection, column: str, name: str, rules: PrivacyRules, *, is_stratum: bool) -> str:
     found = connection.execute(
         f"select {column}, count(*) from log_lines where fault is null and {column} is not null "
         f"group by 1 limit {_MOST_VALUES + 1}"
@@ -32,7 +32,7 @@ def _kept(connection: Connection, column: str, name: str, *, is_stratum: bool) -
         value: count
         for value, count in ([] if is_text else found)
         # A phrase that only one request has is somebody's words, and no label.
-        if value == WITHHELD or find(value, name) or (count == 1 and " " in value and not is_stratum)
+        if value == WITHHELD or rules.find(value, name) or (count == 1 and " " in value and not is_stratum)
     }
     if is_stratum and (is_text or sum(withheld.values()) > sum(count for _, count in found) / 2):
         raise EvalpipeError(

@@ -32,7 +32,7 @@ def test_rows_are_found_by_item_or_request_and_cost_no_call(tmp_path):
     [
         ({"id": "i0", "output": "Ho"}, "line 1 and v1.jsonl, line 2 give different outputs"),
         ({"id": "r0", "output": "Ho"}, "line 1 and v1.jsonl, line 2 give different outputs"),
-        ({"id": "i1", "output": "Ho", "latency_ms": "fast"}, 'line 2: latency_ms is "fast"'),
+        ({"id": "i1", "output": "Ho", "latency_ms": "fast"}, "line 2: latency_ms is text"),
         ({"id": None, "output": "Ho"}, "line 2 has no id"),
     ],
 )
