@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli import check, compare, demo, evaluate, explore, judges, task_set
+from evalpipe.cli import backfill, check, compare, demo, evaluate, explore, judges, task_set
 from evalpipe.cli.session import FAILED, AsJson, Folder, Options
 
 app = typer.Typer(
@@ -31,6 +31,8 @@ for _command in (
     compare.compare,
     judges.agreement,
     judges.qualify,
+    backfill.backfill,
+    explore.lineage,
     explore.sql,
     explore.ui,
 ):

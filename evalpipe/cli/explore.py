@@ -21,16 +21,39 @@ def sql(
         current.show({"rows": catalogue.query(current.project, query)}, print_rows)
 
 
+def lineage(
+    context: typer.Context,
+    subject: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[WHAT]", help="A system, system_id, decision_id or release tag. Default: the last decision."
+        ),
+    ] = None,
+    other: Annotated[
+        str | None, typer.Argument(metavar="[SYSTEM]", help="A second system, to see what differs.")
+    ] = None,
+    item: Annotated[str | None, typer.Option(metavar="ID", help="Follow this item's or request's scores.")] = None,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show where a decision or a score came from."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.report.lineage import print_lineage
+        from evalpipe.steps.lineage import trace
+
+        current.show(trace(current.project, subject, other, item), print_lineage)
+
+
 def ui(
     context: typer.Context,
     host: Annotated[str, typer.Option(help="The UI has no login, so keep it on loopback.")] = "127.0.0.1",
-    port: int = 3000,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to serve it on.")] = 3000,
     folder: Folder = None,
 ) -> None:
     """Serve Dagster's UI, with its daemon."""
     with session(context, folder, as_json=False) as current:
-        from evalpipe.pipeline.instance import become_ui
+        from evalpipe.pipeline.serving import become_ui, prepare
 
-        project = current.project
+        prepare(project := current.project, host, port)
         print(f"Dagster's UI is starting on http://{host}:{port}. Ctrl-C stops it.", file=current.out, flush=True)
         become_ui(project, host, port)

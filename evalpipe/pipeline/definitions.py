@@ -4,8 +4,10 @@ import warnings
 
 import dagster as dg
 
-from evalpipe.pipeline import comparison_assets, label_assets, task_set_assets, trial_assets
+from evalpipe.pipeline import backfill_assets, comparison_assets, label_assets, task_set_assets, trial_assets
 from evalpipe.pipeline.launch import Launch
+from evalpipe.pipeline.sensors import sensors
+from evalpipe.pipeline.tag_job import release_at_tag
 
 _SCORE = ["systems", "outputs", "check_results", "judges", "scores"]
 _QUALIFY = ["labels", "agreement", "qualifications"]
@@ -20,6 +22,8 @@ _JOBS = {
     "measure_agreement": ("Read people's labels, and measure their agreement.", ["labels", "agreement"]),
     "qualify": ("Hold the judge in the tag evalpipe/judge, or the gate's, against people's labels.", _QUALIFY),
     "compare": ("Judge two systems side by side, in both orders.", ["systems", "outputs", "pairwise_verdicts"]),
+    "backfill": ("Judge stored outputs. No system is called.", ["judges", "scores"]),
+    "compare_verdicts": ("Find the past verdicts that a judge would change.", ["changed_verdicts"]),
     "gate": ("Compare a candidate with the baseline, on the open items.", [*_SCORE, *_QUALIFY, "decisions"]),
     "release": (
         "The gate with the seal opened, for the tag evalpipe/release.",
@@ -43,11 +47,16 @@ def definitions(launch: Launch) -> dg.Definitions:
             label_assets.measure_agreement,
             label_assets.qualify,
             trial_assets.decide,
+            backfill_assets.changed_verdicts,
             comparison_assets.pairwise_verdicts,
         ],
-        jobs=[dg.define_asset_job(name, assets, description=about) for name, (about, assets) in _JOBS.items()],
+        jobs=[
+            *(dg.define_asset_job(name, assets, description=about) for name, (about, assets) in _JOBS.items()),
+            release_at_tag,
+        ],
+        sensors=sensors(launch.project.root),
         schedules=[task_set_assets.rotation_schedule(launch.project)],
-        resources={"launch": dg.ResourceDefinition.hardcoded_resource(launch), "io_manager": dg.mem_io_manager},
+        resources={"launch": launch.as_resource(), "io_manager": dg.mem_io_manager},
         # Steps spend their time waiting for calls, and a process for each would cost seconds.
         executor=dg.in_process_executor,
     )

@@ -1,24 +1,29 @@
 """The project's own Dagster instance, which commands and the UI share. It can be deleted at any time."""
 
-import os
-import sys
 from pathlib import Path
-from typing import NoReturn
 
 import dagster as dg
 from filelock import FileLock
 
 from evalpipe.config.project import Project
+from evalpipe.pipeline.liveness import end_dead_runs
 
 PROJECT_VARIABLE = "EVALPIPE_PROJECT"
 LOCATION = "evalpipe"
 _SETTINGS = """\
 telemetry:
   enabled: false
+nux:
+  enabled: false
 # What the users' own code prints may hold anything, so it is not kept.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+# Each run paces its own calls, so runs side by side would multiply the judge's rate.
+concurrency:
+  runs:
+    tag_concurrency_limits:
+      - {key: dagster/backfill, limit: 1}
 """
 _WORKSPACE = f"""\
 load_from:
@@ -29,7 +34,7 @@ load_from:
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
-    home = _home(project)
+    home = home_of(project)
     # Two processes that create its databases at once would race.
     with FileLock(project.local / "dagster.lock"):
         home.mkdir(exist_ok=True)
@@ -37,19 +42,9 @@ def open_instance(project: Project) -> dg.DagsterInstance:
             if not (home / name).exists():
                 (home / name).write_text(text)
         instance = dg.DagsterInstance.from_config(str(home))
-        instance.get_dynamic_partitions("trials")
+        end_dead_runs(instance, project)
         return instance
 
 
-def become_ui(project: Project, host: str, port: int) -> NoReturn:
-    """Replace this process with Dagster's web server and daemon."""
-    open_instance(project).dispose()
-    home = _home(project)
-    os.chdir(project.root)
-    command = ["-m", "dagster", "dev", "-w", str(home / "workspace.yaml"), "-h", host, "-p", str(port)]
-    environment = os.environ | {"DAGSTER_HOME": str(home), PROJECT_VARIABLE: str(project.root)}
-    os.execve(sys.executable, [sys.executable, "-P", *command, "--log-level", "warning"], environment)
-
-
-def _home(project: Project) -> Path:
-    return project.local / "dagster"
+def home_of(project: Project) -> Path:
+    return project.local.resolve() / "dagster"

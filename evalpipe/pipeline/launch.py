@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dagster as dg
@@ -11,14 +11,18 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import Judge
+from evalpipe.pipeline.liveness import adopt
 from evalpipe.pipeline.partitions import contest_at, judge_at, trial_at
+from evalpipe.pipeline.specs import CONTRACT_CHECK
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.steps import seal
+from evalpipe.steps import catalogue, seal
 from evalpipe.steps.contests import Contest
 from evalpipe.steps.questions import Question
 from evalpipe.steps.trials import Trial, baseline_of
+from evalpipe.store.contracts import BrokenContract
 
+BACKFILL_TAG = "dagster/backfill"
 BASELINE_TAG = "evalpipe/baseline"
 RELEASE_TAG = "evalpipe/release"
 JUDGE_TAG = "evalpipe/judge"
@@ -37,6 +41,20 @@ class Launch:
     _questions: dict[str, Question] = field(default_factory=dict)
     _trials: dict[str, Trial] = field(default_factory=dict)
 
+    def as_resource(self) -> dg.ResourceDefinition:
+        """It frames every run, whether a command or the daemon launched it."""
+
+        @dg.resource
+        def launch(context: dg.InitResourceContext) -> Iterator[Launch]:
+            if context.instance and context.run:
+                adopt(context.instance, self.project, context.run)
+            try:
+                yield self
+            finally:
+                catalogue.refresh(self.project)
+
+        return launch
+
     @contextmanager
     def step(self) -> Iterator[None]:
         """Keeps an error's own words out of the event log, as they may quote the users' data."""
@@ -46,14 +64,18 @@ class Launch:
             self.error = error
             pseudonymiser = Pseudonymiser(None, rules=PrivacyRules(self.project.config.privacy.patterns))
             said = pseudonymiser.clean(str(error)) if isinstance(error, EvalpipeError) else type(error).__name__
+            if isinstance(error, BrokenContract):
+                _fail_contract(error.table, said)
             raise dg.Failure(said, allow_retries=False) from None
 
     def trial(self, context: dg.AssetExecutionContext) -> Trial:
         """In a release its items include the sealed ones, so the opening is recorded here, before any is read."""
         if context.run.run_id not in self._trials:
-            tag = context.run.tags.get(RELEASE_TAG)
-            trial = trial_at(self.project, _part(context, "trial"), unsealed=tag is not None)
+            tag = _release_tag(context)
+            trial = _within_bounds(context, trial_at(self.project, _part(context, "trial"), unsealed=tag is not None))
             if tag is not None:
+                # A question that cannot be asked must not spend an opening.
+                self._questions[context.run.run_id] = self._ask(context, trial)
                 seal.record_opening(trial, tag)
             self._trials[context.run.run_id] = trial
         return self._trials[context.run.run_id]
@@ -62,25 +84,55 @@ class Launch:
         return judge_at(self.project, _part(context, "judge"))
 
     def question(self, context: dg.AssetExecutionContext) -> Question:
+        if BACKFILL_TAG in context.run.tags:
+            raise EvalpipeError("A backfill makes no decision. Select scores alone, or gate one partition at a time.")
+        trial = self.trial(context)
         if context.run.run_id not in self._questions:
-            self._questions[context.run.run_id] = Question(
-                self.trial(context), self._baseline(context), self.judge(context), context.run.tags.get(RELEASE_TAG)
-            )
+            self._questions[context.run.run_id] = self._ask(context, trial)
         return self._questions[context.run.run_id]
 
     def contest(self, context: dg.AssetExecutionContext) -> Contest:
-        return contest_at(self.trial(context), self._baseline(context), _part(context, "judge"))
+        return contest_at(self.trial(context), _baseline(context, self.trial(context)), _part(context, "judge"))
 
-    def _baseline(self, context: dg.AssetExecutionContext) -> Trial:
-        tags = context.run.tags
-        name, _, system_id = tags.get(BASELINE_TAG, "").partition("@")
-        return baseline_of(self.trial(context).task_set, name or None, tags.get(RELEASE_TAG), system_id or None)
+    def _ask(self, context: dg.AssetExecutionContext, trial: Trial) -> Question:
+        return Question(trial, _baseline(context, trial), self.judge(context), _release_tag(context))
 
 
 def is_gate(context: dg.AssetExecutionContext) -> bool:
     """Whether this run is to end in a decision."""
     selected = context.run.asset_selection or context.job_def.asset_layer.executable_asset_keys
-    return dg.AssetKey("decisions") in selected
+    return dg.AssetKey("decisions") in selected and BACKFILL_TAG not in context.run.tags
+
+
+def _release_tag(context: dg.AssetExecutionContext) -> str | None:
+    """Anyone can put any tag on a run, and tick any asset. Neither opens the seal."""
+    tag = context.run.tags.get(RELEASE_TAG)
+    if context.job_name != "release" and tag is None:
+        return None
+    if context.job_name != "release" or not tag or not is_gate(context):
+        raise EvalpipeError(
+            f"The seal opens only for the whole `release` job, on one partition, with the run tag {RELEASE_TAG}. "
+            "Launch that, or `gate` without the tag."
+        )
+    return tag
+
+
+def _baseline(context: dg.AssetExecutionContext, candidate: Trial) -> Trial:
+    name, _, system_id = context.run.tags.get(BASELINE_TAG, "").partition("@")
+    baseline = baseline_of(candidate.task_set, name or None, _release_tag(context), system_id or None)
+    return _within_bounds(context, baseline)
+
+
+def _within_bounds(context: dg.AssetExecutionContext, trial: Trial) -> Trial:
+    """Whatever is ticked, a backfill calls no system."""
+    return replace(trial, callable=False) if BACKFILL_TAG in context.run.tags else trial
+
+
+def _fail_contract(table: str, faults: str) -> None:
+    context, key = dg.OpExecutionContext.get(), dg.AssetKey(table)
+    if dg.AssetCheckKey(key, CONTRACT_CHECK) in context.selected_asset_check_keys:
+        failure = dg.AssetCheckEvaluation(key, CONTRACT_CHECK, passed=False, description=faults)
+        context.log_event(failure)  # type: ignore[arg-type]
 
 
 def _part(context: dg.AssetExecutionContext, dimension: str) -> str:

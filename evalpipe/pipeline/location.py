@@ -9,7 +9,12 @@ from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
 from evalpipe.pipeline.launch import Launch
 
-_folder = Path(os.environ.get(PROJECT_VARIABLE, "."))
+_folder = Path(os.environ.get(PROJECT_VARIABLE, ".")).resolve()
 # Outside any project the asset graph can still be browsed.
 _is_project = PROJECT_VARIABLE in os.environ or (_folder / CONFIG_FILE).exists()
-defs = definitions(Launch(load_valid_project(_folder) if _is_project else Project(_folder.resolve(), Config())))
+if _is_project:
+    # The users' code finds its files as it does under a command. A run's process loads this module again, from there.
+    os.environ[PROJECT_VARIABLE] = str(_folder)
+_project = load_valid_project(_folder) if _is_project else Project(_folder, Config())
+os.chdir(_folder)
+defs = definitions(Launch(_project))

@@ -28,12 +28,15 @@ def subset_key(version: str, subset: str = "rotating") -> dg.MultiPartitionKey:
 
 
 def grid_key(trial: Trial, judge: Judge | None) -> dg.MultiPartitionKey:
-    return dg.MultiPartitionKey(
-        {
-            "judge": f"{judge.name}@{judge.version}" if judge else NO_JUDGE,
-            "trial": f"{trial.system.name}@{trial.system.system_id}@{trial.task_set.version}",
-        }
-    )
+    return dg.MultiPartitionKey({"judge": judge_key(judge), "trial": trial_key(trial)})
+
+
+def judge_key(judge: Judge | None) -> str:
+    return f"{judge.name}@{judge.version}" if judge else NO_JUDGE
+
+
+def trial_key(trial: Trial) -> str:
+    return f"{trial.system.name}@{trial.system.system_id}@{trial.task_set.version}"
 
 
 def register(instance: dg.DagsterInstance, key: dg.MultiPartitionKey) -> None:

@@ -1,7 +1,7 @@
 """Runs in this process, on the project's instance, so that a command's work shows in the UI under its job."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,9 +13,9 @@ from evalpipe.judging.judge import Judge
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import LOCATION, open_instance
 from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, ORDER_TAG, RELEASE_TAG, Launch
-from evalpipe.pipeline.partitions import grid_key, register, subset_key
+from evalpipe.pipeline.liveness import alive
+from evalpipe.pipeline.partitions import grid_key, judge_key, register, subset_key
 from evalpipe.pipeline.task_set_assets import AGAINST_TAG, FILE_TAG
-from evalpipe.steps import catalogue
 from evalpipe.steps.contests import Contest
 from evalpipe.steps.freeze import FIRST
 from evalpipe.steps.ingest import Ingested
@@ -74,6 +74,15 @@ def compare(contest: Contest, tally: Tally) -> None:
     run(Launch(contest.project, tally), "compare", grid_key(a, contest.judge), tags)
 
 
+def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> dict[str, Any]:
+    """A run for each trial, as the UI's backfill makes, so that one that is cut short keeps the trials before it."""
+    project = trials[0].project
+    for trial in trials:
+        run(Launch(project, tally), "backfill", grid_key(trial, judge))
+    result: dict[str, Any] = run(Launch(project), "compare_verdicts", judge_key(judge))["changed_verdicts"]
+    return result
+
+
 def gate(question: Question, tally: Tally) -> dict[str, Any]:
     baseline = question.baseline.system
     tags = {BASELINE_TAG: f"{baseline.name}@{baseline.system_id}"} | (
@@ -86,19 +95,18 @@ def gate(question: Question, tally: Tally) -> dict[str, Any]:
     return answer
 
 
-def run(
-    launch: Launch, job: str, key: dg.MultiPartitionKey | None = None, tags: Mapping[str, str] | None = None
-) -> dict[str, Any]:
+def run(launch: Launch, job: str, key: str | None = None, tags: Mapping[str, str] | None = None) -> dict[str, Any]:
     """The results of a job's assets. A step's error is raised as it was; a failed check is a result."""
-    with open_instance(launch.project) as instance:
-        if key is not None:
+    with open_instance(launch.project) as instance, alive(launch.project) as lock:
+        if isinstance(key, dg.MultiPartitionKey):
             register(instance, key)
         outcome = (
             definitions(launch)
             .resolve_job_def(job)
-            .execute_in_process(_QUIET, instance, key, raise_on_error=False, tags={**_SHOWN_UNDER, **(tags or {})})
+            .execute_in_process(
+                _QUIET, instance, key, raise_on_error=False, tags={**_SHOWN_UNDER, **lock, **(tags or {})}
+            )
         )
-    catalogue.refresh(launch.project)
     if launch.error is not None:
         raise launch.error
     for event in outcome.get_step_failure_events():

@@ -6,34 +6,34 @@ import dagster as dg
 
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.config.project import ANSWERED, Project
-from evalpipe.pipeline.launch import RELEASE_TAG, Launch, is_gate
-from evalpipe.pipeline.partitions import grid
+from evalpipe.pipeline.cells import ROWS, UPSTREAM, Cell, decision_metadata
+from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG, Launch, is_gate
+from evalpipe.pipeline.partitions import grid, grid_key
 from evalpipe.pipeline.specs import Events, table_spec
-from evalpipe.steps import check_results, decisions, outputs, scoring
+from evalpipe.steps import backfill, check_results, decisions, outputs, scores, scoring
+from evalpipe.steps.questions import Question
+
+
+def _spec(table: str, group: str = "evaluation") -> dg.AssetSpec:
+    return table_spec(table, group, UPSTREAM[table], grid)
 
 
 @dg.multi_asset(specs=[table_spec("sealed_openings", "release", ["items"], grid)])
 def sealed_openings(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         launch.trial(context)
-    yield dg.MaterializeResult(metadata={"release": context.run.tags.get(RELEASE_TAG, "none: the seal stays shut")})
+    release = context.run.tags.get(RELEASE_TAG, "none: the seal stays shut")
+    yield dg.MaterializeResult(metadata={"release": release}, data_version=dg.DataVersion(release))
 
 
-@dg.multi_asset(
-    name="outputs",
-    specs=[
-        table_spec("systems", "evaluation", [], grid),
-        table_spec("outputs", "evaluation", ["items", "systems", "sealed_openings"], grid),
-    ],
-)
+@dg.multi_asset(name="outputs", specs=[_spec("systems"), _spec("outputs")])
 def run_system(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         trial = launch.trial(context)
         scoring.validate(trial)
         found = outputs.run(trial, launch.tally)
-    system = {"system_id": trial.system.system_id, **trial.system.elements}
-    yield dg.MaterializeResult(asset_key="systems", metadata=system)
-    yield dg.MaterializeResult(asset_key="outputs", metadata={"dagster/partition_row_count": len(found), **system})
+    yield _cell(context, launch).result("systems")
+    yield _cell(context, launch).result("outputs", {ROWS: len(found)})
 
 
 def run_checks(project: Project) -> dg.AssetsDefinition:
@@ -41,18 +41,15 @@ def run_checks(project: Project) -> dg.AssetsDefinition:
     names = [ANSWERED, *project.config.named_checks]
     specs = [dg.AssetCheckSpec(name, asset="check_results", blocking=True, partitions_def=grid) for name in names]
 
-    @dg.multi_asset(
-        name="check_results", specs=[table_spec("check_results", "evaluation", ["outputs"], grid)], check_specs=specs
-    )
+    @dg.multi_asset(name="check_results", specs=[_spec("check_results")], check_specs=specs)
     def checked(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
         with launch.step():
             trial = launch.trial(context)
             summaries = check_results.run(trial, outputs.load(trial))
-        yield dg.MaterializeResult(metadata={"dagster/partition_row_count": sum(one.checked for one in summaries)})
+        yield _cell(context, launch).result("check_results", {ROWS: sum(one.checked for one in summaries)})
         if is_gate(context) and any(one.blocks for one in summaries):
             # Nothing downstream of a failed check runs, and a block is a decision too.
-            metadata = _decide(context, launch)
-            context.log_event(dg.AssetMaterialization("decisions", partition=context.partition_key, metadata=metadata))
+            context.log_event(_cell(context, launch).event("decisions", _decide(context, launch)))
         deciding = is_gate(context) or context.job_name == "check"
         yield from (_check_result(one, deciding) for one in summaries)
 
@@ -61,35 +58,58 @@ def run_checks(project: Project) -> dg.AssetsDefinition:
 
 @dg.multi_asset(
     name="scores",
-    specs=[
-        table_spec("judges", "evaluation", [], grid),
-        table_spec("scores", "evaluation", ["outputs", "check_results", "judges"], grid),
-    ],
+    specs=[_spec("judges").replace_attributes(skippable=True), _spec("scores").replace_attributes(skippable=True)],
+    can_subset=True,
 )
 def run_judge(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+    """Outside `score` and a gate this is a backfill: it judges the outputs that are stored."""
     with launch.step():
         trial, judge = launch.trial(context), launch.judge(context)
+    cell, selected = _cell(context, launch), {key.to_user_string() for key in context.selected_asset_keys}
+    if "judges" in selected:
+        yield cell.result("judges")
+    if "scores" not in selected:
+        return
+    with launch.step():
         if is_gate(context):
-            decisions.judge_both(launch.question(context), launch.tally)
+            decisions.judge_both(question := launch.question(context), launch.tally)
+            _show_others(context, question)
         else:
+            if context.job_name != "score" or BACKFILL_TAG in context.run.tags:
+                trial = backfill.as_stored(trial, backfill.opened_pairs(launch.project))
             scoring.judge_trials([trial], judge, launch.tally)
-    judge_version = {"judge_version": judge.version if judge else "none"}
-    yield dg.MaterializeResult(asset_key="judges", metadata=judge_version)
-    yield dg.MaterializeResult(asset_key="scores", metadata={**trial.system.elements, **judge_version})
+        sheet = judge and scores.sheet_of(trial, judge, outputs.load(trial))
+    cell.show(context, "systems", "outputs", "judges")
+    missing = len(sheet.unscored) if sheet else 0
+    yield cell.result("scores", {ROWS: len(sheet.cases) - missing if sheet else 0, "missing": missing})
 
 
-@dg.multi_asset(
-    name="decisions", specs=[table_spec("decisions", "release", ["scores", "check_results", "qualifications"], grid)]
-)
+def _show_others(context: dg.AssetExecutionContext, question: Question) -> None:
+    """The baseline and the floor, and every system under a panel's second judge."""
+    for judge in question.panel.judges if question.panel else ():
+        for trial in question.trials:
+            scored = trial.task_set.read("scores", trial.system.system_id)
+            count = scored.filter(set_version=trial.task_set.version, judge_version=judge.version)["score"].count()
+            if count and (key := grid_key(trial, judge)) != context.partition_key:
+                cell = Cell(context.instance, key, trial.system)
+                cell.show(context, "systems", "outputs", "judges")
+                context.log_event(cell.event("scores", {ROWS: count}))
+
+
+@dg.multi_asset(name="decisions", specs=[_spec("decisions", "release")])
 def decide(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
-    yield dg.MaterializeResult(metadata=_decide(context, launch))
+    metadata = _decide(context, launch)
+    yield _cell(context, launch).result("decisions", metadata)
 
 
 def _decide(context: dg.AssetExecutionContext, launch: Launch) -> dict[str, Any]:
     with launch.step():
         answer = launch.results["decisions"] = decisions.run(launch.question(context))
-    reasons = "\n".join(reason["message"] for reason in answer["reasons"])
-    return {"verdict": answer["verdict"], "baseline": answer["baseline"]["name"], "reasons": reasons}
+    return decision_metadata(answer)
+
+
+def _cell(context: dg.AssetExecutionContext, launch: Launch) -> Cell:
+    return Cell(context.instance, context.multi_partition_key, launch.trial(context).system)
 
 
 def _check_result(summary: CheckSummary, gating: bool) -> dg.AssetCheckResult:

@@ -8,9 +8,11 @@ from typing import Any
 
 import duckdb
 import orjson
+from filelock import FileLock
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
 from evalpipe.store.bundled import has_select, select
 from evalpipe.store.contracts import tables
 from evalpipe.store.engine import complaint, connect, literal
@@ -52,12 +54,17 @@ def _plain(value: object) -> object:
 
 def refresh(project: Project) -> Path:
     """Write the analysts' database of views. It is replaced whole, so a connection that is open stops no writer."""
-    target = project.local / CATALOGUE
-    with draft_of(target) as draft:
-        with connect() as connection:
-            connection.execute(f"attach {literal(str(draft))} as catalogue; use catalogue")
-            connection.execute(f"begin; {'; '.join(_views(project))}; commit")
-        draft.replace(target)
+    target, stamp = project.local / CATALOGUE, project.local / "catalogue.digest"
+    with FileLock(project.local / "catalogue.lock"):
+        statements = list(_views(project))
+        # The views read whole folders, so they change only when a table gets its first file.
+        if not (target.exists() and stamp.exists() and stamp.read_text() == digest(statements)):
+            with draft_of(target) as draft:
+                with connect() as connection:
+                    connection.execute(f"attach {literal(str(draft))} as catalogue; use catalogue")
+                    connection.execute(f"begin; {'; '.join(statements)}; commit")
+                draft.replace(target)
+            stamp.write_text(digest(statements))
     return target
 
 

@@ -56,6 +56,13 @@ def estimate(question: Question) -> dict[str, Estimate]:
 
 def run(question: Question) -> dict[str, Any]:
     """Decide and record. The result is what `gate --json` prints, but for the calls."""
+    answer, settled = answered(question)
+    _record(question, answer, settled)
+    return answer
+
+
+def answered(question: Question) -> tuple[dict[str, Any], bool]:
+    """The answer, unrecorded, and whether no evidence was missing from it."""
     project, judge, candidate, baseline = question.project, question.judge, question.candidate, question.baseline
     evidence, sheets = _before_judging(question), []
     blocked = blocked_before_judging(evidence, project.config.gate)
@@ -91,8 +98,7 @@ def run(question: Question) -> dict[str, Any]:
         "notes": [*_unpaired(sheets), *decision.notes, *on_judges, *adversarial.on_stale(older), *seal_notes],
     }
     settled = None not in evidence.outputs and all(map(_is_complete, sheets)) and not (panel and panel.undecided())
-    _record(question, answer, settled)
-    return answer
+    return answer, settled
 
 
 def _decide(

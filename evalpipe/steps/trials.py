@@ -1,12 +1,15 @@
 """A trial: one version of a system on one version of the task set."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from evalpipe.calls.secrets import public
+from evalpipe.config.callables import Price
 from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.judging.judge import Judge
@@ -28,6 +31,12 @@ class Trial:
     @property
     def project(self) -> Project:
         return self.task_set.project
+
+    @property
+    def price(self) -> Price | None:
+        """A past system has none: the one under its name may be another model's."""
+        config = self.project.config.systems.get(self.system.name) if self.callable else None
+        return config.price if config else None
 
 
 def trial_of(task_set: TaskSet, name: str, system_id: str | None = None) -> Trial:
@@ -68,6 +77,16 @@ def described(trial: Trial, judge: Judge | None) -> dict[str, Any]:
     return {"name": trial.system.name, "system_id": trial.system.system_id, "tuple": elements}
 
 
+def differing(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:
+    """The elements in which two tuples differ."""
+    return [name for name in one if one[name] != other[name]]
+
+
+def stored_system(row: Mapping[str, Any]) -> System:
+    """From its row in `systems`."""
+    return System(row["name"], row["kind"], row["system_id"], {name: row[name] for name in ELEMENTS})
+
+
 def _with_id(task_set: TaskSet, system_id: str, likely_name: str) -> Trial | None:
     project = task_set.project
     if not re.fullmatch("[0-9a-f]{16}", system_id):
@@ -76,9 +95,17 @@ def _with_id(task_set: TaskSet, system_id: str, likely_name: str) -> Trial | Non
     for name in dict.fromkeys([likely_name, *(row["name"] for row in rows), *project.config.systems]):
         # What cannot be resolved here is not the system that is looked for.
         with suppress(EvalpipeError):
+            if rows and not _could_be(project, name, rows[0]):
+                continue
             if (system := resolve_system(project, name)).system_id == system_id:
                 return Trial(task_set, system, callable=name != LOGGED)
-    if not rows:
-        return None
-    stored = System(rows[0]["name"], rows[0]["kind"], system_id, {name: rows[0][name] for name in ELEMENTS})
-    return Trial(task_set, stored, callable=False)
+    return Trial(task_set, stored_system(rows[0]), callable=False) if rows else None
+
+
+def _could_be(project: Project, name: str, row: Mapping[str, Any]) -> bool:
+    """Told from evalpipe.yaml alone, which spares reading the files of every system that was ever configured."""
+    config = project.config.systems.get(name)
+    if config is None:
+        return name == LOGGED
+    version = f"version {public(config.version, name)} " if config.version else ""
+    return config.kind == row["kind"] and version in f"{row['model']} "

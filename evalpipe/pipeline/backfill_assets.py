@@ -1,0 +1,20 @@
+"""What a judge makes of the past."""
+
+import dagster as dg
+
+from evalpipe.pipeline.launch import Launch
+from evalpipe.pipeline.partitions import judge_at, judge_versions
+from evalpipe.report.backfill import backfill_markdown
+from evalpipe.steps.backfill import Backfill, judge_named
+
+
+@dg.asset(deps=["scores", "decisions"], group_name="release", partitions_def=judge_versions)
+def changed_verdicts(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> dg.MaterializeResult[None]:
+    """The past verdicts that this judge would change. It follows from the scores, so it is not stored."""
+    with launch.step():
+        judge = judge_at(launch.project, context.partition_key) or judge_named(launch.project, context.partition_key)
+        result = launch.results["changed_verdicts"] = Backfill(launch.project, judge).summary()
+    report = dg.MetadataValue.md(backfill_markdown(result))
+    return dg.MaterializeResult(
+        metadata={"changed": result["changed"], "verdicts": len(result["verdicts"]), "report": report}
+    )

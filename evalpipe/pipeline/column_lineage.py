@@ -1,0 +1,40 @@
+"""Which upstream columns each table's columns are made from."""
+
+from collections.abc import Iterable
+
+from evalpipe.store.contracts import contract, tables
+
+# These mean the same in every table, so each comes from whichever upstream table has it.
+_KEYS = ("set_version", "system_id", "judge_version", "item_id", "request_id", "stratum")
+_DERIVED = {
+    "strata.stratum": "traffic.attributes",
+    "strata.requests": "traffic.attributes traffic.timestamp",
+    "strata.weight": "traffic.attributes traffic.timestamp",
+    "items.input": "traffic.file traffic.line",
+    "items.context": "traffic.file traffic.line",
+    "items.reference": "traffic.file traffic.line",
+    "items.attributes": "traffic.attributes",
+    "items.weight": "strata.weight traffic.input_digest",
+    "items.release_weight": "strata.weight traffic.input_digest",
+    "outputs.output": "items.input items.context items.attributes systems.system_id",
+    "check_results.passed": "outputs.output outputs.error outputs.leaks",
+    "check_results.detail": "outputs.output outputs.error outputs.leaks",
+    "scores.label": "outputs.output outputs.context outputs.tool_calls judges.dimension_versions",
+    "scores.score": "outputs.output outputs.context outputs.tool_calls judges.dimension_versions",
+    "scores.reason": "outputs.output outputs.context outputs.tool_calls judges.dimension_versions",
+    "decisions.verdict": "scores.score check_results.passed qualifications.qualified",
+    "decisions.candidate_id": "scores.system_id",
+    "decisions.baseline_id": "scores.system_id",
+}
+
+
+def sources(table: str, column: str, upstream: Iterable[str]) -> list[tuple[str, str]]:
+    """Each as its table and column.
+
+    >>> sources("check_results", "item_id", ["outputs"])
+    [('outputs', 'item_id')]
+    """
+    if written := _DERIVED.get(f"{table}.{column}"):
+        return [(source, name) for source, _, name in (one.partition(".") for one in written.split())]
+    stored = (one for one in upstream if column in _KEYS and one in tables())
+    return [(one, column) for one in stored if any(other.name == column for other in contract(one).columns)]

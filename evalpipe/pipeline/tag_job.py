@@ -1,0 +1,38 @@
+"""The release gate on the project as a git tag has it.
+
+The tag's checks and systems may differ from those that the UI has loaded, so this job launches `release` anew on the
+tag's own definitions.
+"""
+
+import dagster as dg
+
+from evalpipe.pipeline.cells import decision_metadata
+from evalpipe.pipeline.launch import RELEASE_TAG, Launch
+from evalpipe.steps import release_tags
+from evalpipe.steps.questions import ask
+from evalpipe.steps.tagged_project import project_at
+
+
+@dg.op
+def gate_at_tag(context: dg.OpExecutionContext, launch: dg.ResourceParam[Launch]) -> None:
+    # `runs` builds the definitions that hold this job.
+    from evalpipe.pipeline import runs
+
+    with launch.step():
+        tag = release_tags.named(launch.project, context.run.tags.get(RELEASE_TAG, ""))
+        try:
+            with project_at(launch.project, tag) as project:
+                question = ask(project, release_tags.settings_of(project).system, None, None, tag.name)
+                answer = question.settled() or runs.gate(question, launch.tally)
+        except Exception:
+            release_tags.record(launch.project, tag, "failed")
+            raise
+        release_tags.record(launch.project, tag, "gated")
+    context.add_output_metadata({"commit": tag.commit, **decision_metadata(answer)})
+
+
+@dg.job(
+    description="The release gate on the project as it is at the git tag that the run's tag evalpipe/release names."
+)
+def release_at_tag() -> None:
+    gate_at_tag()

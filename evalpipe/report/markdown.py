@@ -1,0 +1,82 @@
+"""Results as Markdown, for Dagster's UI or a pull request. Users' text stays text: no link, image, HTML or mention."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from evalpipe.report.cells import Cell, group_name
+from evalpipe.report.terminal import number, span
+from evalpipe.wording import counted
+
+_MOST_CELLS = 40
+_STATUSES = {"regression": "beyond noise", "within_noise": "unsettled", "missing": "missing", "not_gated": "too few"}
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )")
+# A bare address is made a link even when it is escaped. In a code span it is not.
+_ADDRESS = re.compile(r"([^\s`|\\]*(?:://|www\.|@)[^\s`|\\]*)", re.IGNORECASE)
+
+
+def escaped(text: object) -> str:
+    r"""
+    >>> print(escaped("<b>no_pii</b> | *a*\nhttp://x.example"))
+    \<b\>no_pii\</b\> \| \*a\* `http://x.example`
+    """
+    parts = _ADDRESS.split(" ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text)).split()))
+    return "".join(f"`{part}`" if place % 2 else _MARKUP.sub(r"\\\g<0>", part) for place, part in enumerate(parts))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [map(escaped, header), ["---"] * len(header), *(map(escaped, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def verdict_markdown(result: Mapping[str, Any]) -> str:
+    """Of what `gate --json` prints, with or without the calls."""
+    candidate, baseline = result["candidate"], result["baseline"]
+    release = f", release {result['release']}" if result["release"] else ""
+    judge = f", judged by {result['judge']['name']}" if result["judge"] else ""
+    elements = [[name, baseline["tuple"][name] or "-", own or "-"] for name, own in candidate["tuple"].items()]
+    blocks = [
+        f"## {result['verdict'].upper()}: {escaped(candidate['name'])} against {escaped(baseline['name'])}",
+        escaped(f"Task set {result['task_set']}, {counted(result['items'], 'item')}{release}{judge}."),
+        _listed(reason["message"] for reason in result["reasons"]),
+        *_cells(result["cells"]),
+        _listed([*_checks(result["checks"]), *result["notes"]]),
+        table(["element", baseline["name"], candidate["name"]], elements),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _listed(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {escaped(line)}" for line in lines)
+
+
+def _cells(cells: Sequence[Cell]) -> Iterable[str]:
+    """The whole subsets, and the groups that call for attention."""
+    wanted = [cell for cell in cells if not cell["group"] or cell["status"] not in ("ok", "not_gated")]
+    shown = sorted(wanted, key=lambda cell: bool(cell["group"]))[:_MOST_CELLS]
+    if shown:
+        header = ["dimension", "where", "pairs", "baseline", "candidate", "change", "95% interval", "detectable", ""]
+        yield table(header, map(_row, shown))
+    if len(shown) < len(cells):
+        yield f"Not shown: {counted(len(cells) - len(shown), 'cell')} of groups, {len(wanted) - len(shown)} flagged."
+
+
+def _row(cell: Cell) -> list[str]:
+    return [
+        cell["dimension"],
+        group_name(cell),
+        f"{cell['items']:,}" + (f" of {cell['total']:,}" if cell["items"] != cell["total"] else ""),
+        number(cell["baseline"]),
+        number(cell["candidate"]),
+        number(cell["change"], "+z.2f"),
+        span(cell["interval"], "+z.2f"),
+        number(cell["detectable"]),
+        _STATUSES.get(cell["status"], ""),
+    ]
+
+
+def _checks(checks: Sequence[Mapping[str, Any]]) -> Iterable[str]:
+    if passed := [check["name"] for check in checks if check["checked"] and not check["failed"]]:
+        yield f"Checks passed: {', '.join(passed)}."
+    for check in (check for check in checks if check["failed"] and not check["blocks"]):
+        yield f"Check {check['name']} failed on {check['failed']:,} of {check['checked']:,}, which is tolerated."
