@@ -17,6 +17,8 @@ _PERSON = ("PER", "PERSON")
 _PLACE = ("LOC", "LOCATION", "GPE")
 # With capitals of our own making, ordinary words look like names too.
 _SURE = 0.9
+# Models are trained on sentences, and miss names in a longer text well before their window is full.
+_PASSAGE = re.compile(r".{1,400}\Z|.{1,400}(?:[a-z]{3}[.!?]\s|\n|。)|.{1,400}\s|.{1,400}", re.DOTALL)
 _OVERLAP_TOKENS = 32
 _MODEL_FILES = ["config.json", "*.safetensors", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]
 
@@ -46,7 +48,11 @@ class Recogniser:
 
     def _marked(self, text: str) -> Any:
         with self._lock:  # a tokeniser serves one thread at a time
-            return self._pipeline(text)
+            return [
+                one | {"start": passage.start() + one["start"], "end": passage.start() + one["end"]}
+                for passage in _PASSAGE.finditer(text)
+                for one in self._pipeline(passage[0])
+            ]
 
 
 def _capital(letter: re.Match[str]) -> str:
