@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import dagster as dg
+from dagster._core.instance import InstanceRef
 from filelock import FileLock
 
 from evalpipe.config.project import Project
+from evalpipe.pipeline.event_log import KeptOpenEventLog
 from evalpipe.pipeline.liveness import end_dead_runs
 
 PROJECT_VARIABLE = "EVALPIPE_PROJECT"
@@ -41,7 +43,9 @@ def open_instance(project: Project) -> dg.DagsterInstance:
         for name, text in (("dagster.yaml", _SETTINGS), ("workspace.yaml", _WORKSPACE)):
             if not (home / name).exists():
                 (home / name).write_text(text)
-        instance = dg.DagsterInstance.from_config(str(home))
+        events = {"module": KeptOpenEventLog.__module__, "class": KeptOpenEventLog.__name__}
+        overrides = {"event_log_storage": {**events, "config": {"base_dir": str(home / "history" / "runs")}}}
+        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
         end_dead_runs(instance, project)
         return instance
 

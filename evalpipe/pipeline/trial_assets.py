@@ -1,11 +1,13 @@
 """From a system to a decision, on the grid of judge by trial."""
 
+import re
 from typing import Any
 
 import dagster as dg
 
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.config.project import ANSWERED, Project
+from evalpipe.identity import digest
 from evalpipe.pipeline.cells import ROWS, UPSTREAM, Cell, decision_metadata
 from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG, Launch, is_gate
 from evalpipe.pipeline.partitions import grid, grid_key
@@ -38,7 +40,7 @@ def run_system(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launc
 
 def run_checks(project: Project) -> dg.AssetsDefinition:
     """Each configured check is an asset check. In a gate, a failed one stops the run before a judge is paid."""
-    names = [ANSWERED, *project.config.named_checks]
+    names = map(_asset_check_name, [ANSWERED, *project.config.named_checks])
     specs = [dg.AssetCheckSpec(name, asset="check_results", blocking=True, partitions_def=grid) for name in names]
 
     @dg.multi_asset(name="check_results", specs=[_spec("check_results")], check_specs=specs)
@@ -112,9 +114,15 @@ def _cell(context: dg.AssetExecutionContext, launch: Launch) -> Cell:
     return Cell(context.instance, context.multi_partition_key, launch.trial(context).system)
 
 
+def _asset_check_name(name: str) -> str:
+    """Dagster takes only ASCII letters, digits and _. The digest keeps a-b apart from a_b."""
+    plain = re.sub(r"\W", "_", name, flags=re.ASCII)
+    return name if plain == name else f"{plain}_{digest(name)[:6]}"
+
+
 def _check_result(summary: CheckSummary, gating: bool) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
-        check_name=summary.name,
+        check_name=_asset_check_name(summary.name),
         passed=summary.passed,
         severity=dg.AssetCheckSeverity.ERROR if gating and not summary.warn else dg.AssetCheckSeverity.WARN,
         metadata={"checked": summary.checked, "failed": summary.failed, "examples": "\n".join(summary.examples)},
