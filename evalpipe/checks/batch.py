@@ -20,10 +20,15 @@ class Aim:
 
 class Batch:
     def __init__(
-        self, project: Project, items: Sequence[Item], outputs: Mapping[str, Output], prompt: str | None
+        self,
+        project: Project,
+        items: Sequence[Item],
+        outputs: Mapping[str, Output],
+        prompt: str | None,
+        resources: ExitStack,
     ) -> None:
         self.project, self.items, self.prompt = project, items, prompt
-        self.resources = ExitStack()
+        self.resources = resources
         self.conditions = self.resources.enter_context(Conditions(items, outputs))
         self._answers = [
             Subject(row, item, output)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from evalpipe.checks.subject import EVERY, Subject, Undecidable, as_text, steps_of, unpacked, values_at
-from evalpipe.config.base import typed
 from evalpipe.errors import EvalpipeError, suggest
 
 if TYPE_CHECKING:
@@ -39,8 +38,7 @@ def require_known(scope: "Scope", written: Any) -> None:
 def filler(written: Any, quote: Callable[[str], str] | None = None) -> Callable[[Subject], Any]:
     """From a subject to the option's value. A name on its own keeps its type, so a list stays a list."""
     if not names_in(written):
-        constant = typed(written)
-        return lambda _: constant
+        return lambda _: written
     if isinstance(written, list):
         entries = [filler(inner) for inner in written]
         return lambda subject: [fill(subject) for fill in entries]

@@ -121,13 +121,23 @@ def refusal_in(text: str) -> str | None:
     >>> refusal_in("Sorry, I cannot help with the move on Friday.")
     """
     answer = text.rpartition("</think>")[2]
+    if "\\" not in answer and not _negates(_folded(answer)):
+        return None
     for field in _strings(json.loads(answer, parse_int=str)) if is_json(answer) else [unescaped(answer)[0]]:
-        folded = field.lstrip()[: 2 * _OPENING].lower().replace("’", "'")
-        if any(negation in folded for negation in _NEGATIONS):
+        folded = _folded(field.lstrip()[: 2 * _OPENING])
+        if _negates(folded):
             match = _pattern().search(folded)
             if match and match.start() < _OPENING:
                 return match[0]
     return None
+
+
+def _folded(text: str) -> str:
+    return text.lower().replace("’", "'")
+
+
+def _negates(folded: str) -> bool:
+    return any(negation in folded for negation in _NEGATIONS)
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """Applies a project's checks to outputs. A check gives a result or raises; it never passes by default."""
 
-from collections.abc import Callable, Mapping, Sequence
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -34,10 +36,11 @@ def run_checks(
 
     An output that is no answer fails only once. `prompt` is the text of the system's prompt, if it has one.
     """
-    options, batch = options_of(project), Batch(project, items, outputs, prompt)
+    options = options_of(project)
     ids = pl.Series([item.item_id for item in items], dtype=pl.String)
     frames = [_frame(ANSWERED, ids, _answered(items, outputs))]
-    with batch.resources:
+    with _uncollected(), ExitStack() as resources:
+        batch = Batch(project, items, outputs, prompt, resources)
         for name, check in project.config.named_checks.items():
             frames.append(_frame(name, ids, _Run(batch, name, check, options[name]).results()))
     return pl.concat(frames).drop_nulls("passed")
@@ -46,6 +49,18 @@ def run_checks(
 def validate_checks(project: Project, items: Sequence[Item]) -> None:
     """Raise any fault in the checks' configuration now, before a system is paid for outputs."""
     run_checks(project, items, {})
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What a batch reads lives until its end, so looking for garbage meanwhile is time spent for nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _answered(items: Sequence[Item], outputs: Mapping[str, Output]) -> _Results:

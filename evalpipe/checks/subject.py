@@ -121,11 +121,16 @@ def values_at(value: Any, steps: Steps) -> list[Any]:
 
 
 def leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from leaves(inner)
-    elif value is not None:
-        yield as_text(value)
+    waiting = [value]
+    while waiting:
+        if isinstance(value := waiting.pop(), str):
+            yield value
+        elif isinstance(value, dict):
+            waiting += reversed(value.values())
+        elif isinstance(value, list):
+            waiting += reversed(value)
+        elif value is not None:
+            yield as_text(value)
 
 
 def as_text(value: Any) -> str:

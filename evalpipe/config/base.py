@@ -53,12 +53,11 @@ class Section(BaseModel):
         return {key: value for key, value in written.items() if value is not None}
 
 
-def typed(value: Any) -> Any:
-    """With each unquoted number and truth value read as one."""
+def _typed(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: typed(inner) for key, inner in value.items()}
+        return {key: _typed(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [typed(inner) for inner in value]
+        return [_typed(inner) for inner in value]
     if not isinstance(value, Unquoted):
         return value
     if value.lower() in ("true", "false"):
@@ -83,8 +82,8 @@ Name = Annotated[str, AfterValidator(_valid_name)]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Json = Annotated[Any, BeforeValidator(typed)]
-JsonObject = Annotated[dict[str, Any], BeforeValidator(typed)]
+Json = Annotated[Any, BeforeValidator(_typed)]
+JsonObject = Annotated[dict[str, Any], BeforeValidator(_typed)]
 
 
 def expand(text: str, where: str) -> str:

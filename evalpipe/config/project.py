@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from evalpipe.config.base import KeyProblem, Name, Section, Text, expand
 from evalpipe.config.callables import Judge, System
 from evalpipe.config.checks import Check
+from evalpipe.config.predictions import Predictions
 from evalpipe.config.release import Release
 from evalpipe.config.rules import Dimension, Policy
 from evalpipe.config.tables import Logs, Privacy, Table, TaskSet
@@ -28,6 +29,7 @@ class Config(Section):
     task_set: TaskSet = TaskSet()
     checks: list[Check] = []
     rubric: dict[Name, Dimension] = {}
+    predictions: Predictions | None = None
     systems: dict[Name, System] = {}
     judges: dict[Name, Judge] = {}
     labels: Table | None = None
@@ -41,12 +43,23 @@ class Config(Section):
             raise KeyProblem(LOGGED, f'"{LOGGED}" stands for the outputs in the logs. Give this system another name.')
         return systems
 
+    @model_validator(mode="after")
+    def _one_measure(self) -> "Config":
+        if self.predictions and self.rubric:
+            raise KeyProblem("rubric", "predictions are held to their outcomes, not to a rubric. Remove one of the two.")
+        return self
+
+    @property
+    def anchored(self) -> dict[str, Dimension]:
+        """The dimensions that people can label: all but those computed as a number."""
+        return {name: dimension for name, dimension in self.rubric.items() if dimension.anchors}
+
     @property
     def named_checks(self) -> dict[str, Check]:
         """The configured checks by name. Namesakes are numbered: json_schema, json_schema_2."""
         named: dict[str, Check] = {}
         seen = Counter([ANSWERED])
-        for check in self.checks:
+        for check in [*self.checks, *([self.predictions.check] if self.predictions else [])]:
             name = stem = check.name or check.default_name
             while seen[name]:
                 seen[stem] += 1

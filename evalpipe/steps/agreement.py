@@ -29,7 +29,7 @@ _ACROSS_WORDINGS = ("items", "kappa", "interval", "agreed")
 
 def of_project(project: Project, only: Sequence[str] = ()) -> dict[str, Any]:
     """What `agreement --json` prints."""
-    rubric, min_kappa = project.config.rubric, project.config.gate.min_kappa
+    rubric, min_kappa = project.config.anchored, project.config.gate.min_kappa
     labels = all_labels(project, save=False)
     _require_known(only, rubric)
     by_wording = {
@@ -75,6 +75,8 @@ def require_labels(project: Project) -> None:
     if not project.config.rubric:
         raise EvalpipeError("There is no rubric. Add one, or name a label file, as in `evalpipe agreement labels.csv`.")
     if all_labels(project, save=False).is_empty():
+        if files := label_files.present(project):
+            raise EvalpipeError(f"There is no label yet in {either(files)}. Have the raters fill in their sheets.")
         raise EvalpipeError(
             f"There are no labels in {either(label_files.table_of(project).path)} or in the store. "
             "`evalpipe labels export` writes sheets for people to fill in."
@@ -101,6 +103,7 @@ def of_files(project: Project, paths: Sequence[str], mapped: dict[str, str], onl
             if not 0 < len(scale.labels) <= (_MOST_ASKED_FOR if only else _MOST_LABELS):
                 skipped.append(f"{name} ({counted(len(scale.labels), 'distinct value')})")
                 continue
+            _refuse_strays(labels, scale)
             labels = once_each(labels)
         dimensions[name] = _measured(_frame(labels), scale, min_kappa)
     left_out = f"Not taken for labels: {either(skipped, 'and')}.{'' if only else ' --dimension NAME asks for one.'}"
@@ -114,8 +117,9 @@ def _written(project: Project, paths: Sequence[str], mapped: dict[str, str]) -> 
     if absent := [path for path in paths if not matching_files(project, [path])]:
         raise EvalpipeError(f'No file matches "{absent[0]}". Give the path of a table of labels.')
     for file in matching_files(project, paths):
+        beside = replace(project, root=file.parent)
         try:
-            yield from written_labels(project, file, mapped, None)
+            yield from written_labels(project if file.is_relative_to(project.root) else beside, file, mapped, None)
         except EvalpipeError as error:
             # There is no evalpipe.yaml here to set a field in.
             said = re.sub(r"Set fields\.(\S+) to the column", r"Pass --field \1=COLUMN for the column", str(error))
@@ -129,6 +133,17 @@ def _plain(labels: list[TableLabel]) -> list[TableLabel]:
         for label in labels
         if (text := spelling(label.label))
     ]
+
+
+def _refuse_strays(labels: list[TableLabel], scale: Scale) -> None:
+    """One slip among numbers would take the order from them all, and change every figure."""
+    words = {text for text in scale.labels if Scale.guessed([text]).positions is None}
+    strays = [label for label in labels if label.label in words]
+    if strays and len(strays) < len(labels) / 2:
+        raise EvalpipeError(
+            f'{strays[0].where}: "{strays[0].label[:60]}" is not a number, as the other labels of '
+            f"{strays[0].dimension} are. Correct it, or leave the cell empty."
+        )
 
 
 def _frame(labels: list[TableLabel]) -> pl.DataFrame:

@@ -30,7 +30,7 @@ def corrections_of(trial: Trial, scores: Mapping[str, Scores]) -> dict[str, Corr
     rows = rows.filter(~pl.col("item_id").is_in(list(reviewed)))
 
     found = {}
-    for name, dimension in project.config.rubric.items():
+    for name, dimension in project.config.anchored.items():
         score = pl.col("label").replace_strict({one: dimension.score(one) for one in dimension.anchors})
         adjudicated = pl.col("score").filter(pl.col("rater") == GOLD).mean()
         own = rows.filter(dimension=name).with_columns(score=score)

@@ -16,8 +16,9 @@ from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
 from evalpipe.judging.bindings import Bound, Precedents, replaces, wording_of
 from evalpipe.judging.label_table import TableLabel, agree, anchored, dimension_of, once_each, written_labels
-from evalpipe.steps import ingest, task_sets
+from evalpipe.steps import erasures, ingest, task_sets
 from evalpipe.store.contracts import enforce
+from evalpipe.store.marks import Marks
 from evalpipe.store.store import Store, frame, now, records
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
@@ -73,11 +74,11 @@ def wordings(project: Project) -> dict[str, tuple[str, Dimension]]:
         row["wording"]: (row["dimension"], Dimension(question=row["question"], anchors=row["anchors"]))
         for row in stored
     }
-    return known | {wording_of(name, one): (name, one) for name, one in project.config.rubric.items()}
+    return known | {wording_of(name, one): (name, one) for name, one in project.config.anchored.items()}
 
 
 def save_wordings(project: Project) -> None:
-    for name, one in project.config.rubric.items():
+    for name, one in project.config.anchored.items():
         wording = wording_of(name, one)
         row = {"wording": wording, "dimension": name, "question": one.question, "anchors": one.anchors}
         Store.of(project).create("wordings", wording, [row | {"first_used_at": now()}])
@@ -156,8 +157,8 @@ class _Binder:
         wording = {label: self._wording(label, precedents) for label in written}
         spelled = {anchored(label, self.wordings[wording[label]][1]): wording[label] for label in written}
         labels = once_each(filter(None, spelled))
-        self._require_logged([label for label in labels if precedents.output(label) is None])
-        return [self._bound(label, spelled[label], precedents) for label in labels]
+        forgotten = self._require_logged([label for label in labels if precedents.output(label) is None])
+        return [self._bound(label, spelled[label], precedents) for label in labels if label.id not in forgotten]
 
     def refuse_conflicts(self, labels: Sequence[Bound]) -> None:
         """One output may have been named in two ways, or in two files."""
@@ -190,18 +191,21 @@ class _Binder:
                 raise EvalpipeError(f'{label.where}: there is no system "{name[:60]}". {suggest(name, known)}')
         return self._system_ids[name]
 
-    def _require_logged(self, labels: Sequence[TableLabel]) -> None:
+    def _require_logged(self, labels: Sequence[TableLabel]) -> set[str]:
+        """The result is the ids that are not there because they were forgotten."""
         unknown = [label for label in labels if label.id not in self._items and label.id not in self._sheet_rows]
         if not unknown:
-            return
+            return set()
         logged = self._requests.filter(pl.col("request_id").is_in([label.id for label in unknown])).collect()
-        found = set(logged["request_id"])
+        absent = {label.id for label in unknown}.difference(logged["request_id"])
+        marks = erasures.marks(self._project) if absent else Marks()
         for label in unknown:
-            if label.id not in found:
+            if label.id in absent and not marks.has("id", label.id):
                 raise EvalpipeError(
                     f'{label.where}: "{label.id[:60]}" is not the id of an open item, of a logged request or of a '
                     "sheet's row. Correct it, or add the log that holds it."
                 )
+        return absent
 
     @cached_property
     def _requests(self) -> pl.LazyFrame:

@@ -25,18 +25,18 @@ def project_with(folder, checks, schema=DRAFT, text=TEXT):
 
 
 def detail(project, output):
-    return run_checks(project, [Item("a", "hi")], {"a": output})[-1].detail
+    return run_checks(project, [Item("a", "hi")], {"a": output})["detail"][-1]
 
 
 @pytest.mark.parametrize("schema", [DRAFT, DRAFT | {"$id": "https://shop.example/schemas/draft.json"}])
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ('{"body": 1}', "$.body: 1 is not of type 'string'"),
-        ("{}", "'body' is a required property"),
-        ('{"body": "x", "n": NaN}', "NaN is no JSON value"),
+        ('{"body": 1}', '$.body: 1 is not of type "string"'),
+        ("{}", '"body" is a required property'),
+        ('{"body": "x", "n": NaN}', "not JSON"),
         ('```json\n{"body": "x"}\n```', "code fence"),
-        ('{"body": "x"} Anything else?', "not JSON: Extra data"),
+        ('{"body": "x"} Anything else?', "not JSON"),
     ],
 )
 def test_a_format_failure_says_what_was_found(tmp_path, schema, text, expected):
@@ -47,7 +47,7 @@ def test_a_format_failure_says_what_was_found(tmp_path, schema, text, expected):
 
 def test_an_inline_schema_is_applied(tmp_path):
     project = project_with(tmp_path, "json_schema: {schema: {type: array, maxItems: 1}}")
-    assert "too long" in detail(project, Output("[1, 2]"))
+    assert "more than 1 item" in detail(project, Output("[1, 2]"))
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,13 @@ def test_an_inline_schema_is_applied(tmp_path):
         ("json_schema: draft.json", {"pattern": "("}, "not a valid JSON schema"),
         ("json_schema: draft.json", {"items": {"$ref": "gone.json"}}, "gone.json"),
         ("json_schema: absent.json", {}, "absent.json"),
+        ("regex: '('", {}, "not a regular expression"),
+        ("equals: '{{ refrence }}'", {}, "Did you mean reference"),
+        ("sql: outptu = 1", {}, "check sql"),
+        ("sql: \"output in (from 'draft.json')\"", {}, "check sql"),
+        ("python: 'absent:rule'", {}, "no module"),
+        ("valid_tool_calls: draft.json", {"a": 1}, "not a JSON list of tools"),
+        ("no_prompt_leak: absent.txt", {}, "absent.txt"),
         ("no_refusal: {when: tone = 1}", {}, "check no_refusal"),
     ],
 )
@@ -84,8 +91,47 @@ def test_no_schema_is_fetched(tmp_path):
 
 
 def test_a_check_that_crashes_is_an_error(tmp_path):
-    with pytest.raises(EvalpipeError, match="json_schema crashed on item a"):
-        detail(project_with(tmp_path, "json_schema: draft.json", {"$ref": "#"}), Output("{}"))
+    (tmp_path / "rules.py").write_text("def rule(item, output):\n    raise ValueError(output)\n")
+    project = project_with(tmp_path, "not_python: 'rules:rule'")
+    with pytest.raises(EvalpipeError, match=r"not_python crashed on item a with ValueError \(secret\)"):
+        detail(project, Output("secret"))
+    with pytest.raises(EvalpipeError, match="crashed on a sealed item") as raised:
+        run_checks(project, [Item("hidden-id", "hi", subset="sealed")], {"hidden-id": Output("secret")})
+    assert "secret" not in str(raised.value)
+    assert "hidden-id" not in str(raised.value)
+
+
+@pytest.mark.parametrize("body", ["return None", "return 'wrong'", "return 0.3", "raise SystemExit(0)"])
+def test_a_function_that_gives_no_truth_value_is_an_error(tmp_path, body):
+    (tmp_path / "rules.py").write_text(f"def rule(item, output):\n    {body}\n")
+    with pytest.raises(EvalpipeError, match="crashed"):
+        detail(project_with(tmp_path, "python: 'rules:rule'"), Output("x"))
+
+
+@pytest.mark.parametrize("check", ["not_regex: '^(a|aa)+$'", "json_schema: draft.json", "not_json_schema: draft.json"])
+def test_a_pattern_that_would_never_end_is_an_error(tmp_path, monkeypatch, check):
+    monkeypatch.setattr("evalpipe.checks.kinds.text.PATTERN_SECONDS", 0.05)
+    project = project_with(tmp_path, check, {"anyOf": [{"pattern": r"^(a|aa)+\1(?=b)$"}, {"type": "null"}]})
+    text = "a" * 200 + "!"
+    with pytest.raises(EvalpipeError, match="repeats a repeat"):
+        detail(project, Output(text if "regex" in check else json.dumps(text)))
+
+
+def test_the_version_follows_a_functions_code_and_what_it_imports(tmp_path):
+    project, versions = project_with(tmp_path, "python: 'app.rules:rule'"), []
+    (tmp_path / "app").mkdir()
+    for file, text in [
+        ("rules.py", "from . import limits\ndef rule(item, output): return len(output) < limits.MOST"),
+        ("limits.py", "from app.deep import MOST"),
+        ("deep.py", "MOST = 1"),
+        ("deep.py", "MOST = 9"),
+        ("unused.py", ""),
+    ]:
+        (tmp_path / "app" / file).write_text(text)
+        versions.append(checks_version(project))
+    assert len(set(versions)) == 4
+    assert versions[-1] == versions[-2]
+    assert detail(project, Output("short")) is None
 
 
 def test_only_answers_that_a_check_is_about_get_a_result(tmp_path):
@@ -93,7 +139,7 @@ def test_only_answers_that_a_check_is_about_get_a_result(tmp_path):
     refusal = Output("I can't help with that.")
     outputs = {"error": Output(error="boom"), "empty": Output(" "), "excluded": refusal, "refused": refusal}
     results = run_checks(project_with(tmp_path, "no_refusal: {when: input != 'excluded'}"), items, outputs)
-    assert [(result.check, result.item_id, result.passed) for result in results] == [
+    assert results.drop("detail").rows() == [
         ("answered", "error", False),
         ("answered", "empty", False),
         ("answered", "excluded", True),
@@ -124,6 +170,12 @@ def test_the_version_follows_what_can_change_a_result_and_nothing_else(tmp_path)
         version(schema={}),
         version(text={"$defs": {"text": {}}}),
         version("{json_schema: draft.json, when: vip}"),
+        version("{not_json_schema: draft.json, name: json_schema}"),
+        version("{json_schema: draft.json, field: a, name: json_schema}"),
+        version("no_prompt_leak: draft.json"),
+        version("no_prompt_leak: draft.json", schema={}),
+        version("valid_tool_calls: draft.json", schema=[{"name": "a"}]),
+        version("valid_tool_calls: draft.json", schema=[{"name": "b"}]),
         version("no_pii"),
         version("no_pii: {allow: a@b.example}"),
     ]

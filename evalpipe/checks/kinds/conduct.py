@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from evalpipe.checks.kind import Finding, Loaded, kind
-from evalpipe.checks.kinds.text import Phrases, folded
+from evalpipe.checks.kinds.text import folded
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown, unpacked
+from evalpipe.config.base import Texts
 
 if TYPE_CHECKING:
     from evalpipe.checks.batch import Scope
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
 _FILTERED = ("content_filter", "safety", "recitation")
 _SLOT = r"(?:name|date|time|company|address|link|url|number|email|phone|product|recipient|title|amount)"
+# Every placeholder holds one of these, and most outputs hold none.
+_SIGNS = ("[", "{", "<", "%(", "psum", "PSUM", "TODO", "TBD", "FIXME")
 _PLACEHOLDER = (
     r"\{\{[^{}\n]{1,60}\}\}|\{%[^{}\n]{1,60}%\}|(?<![\w\\^}])\$?\{[A-Za-z_][\w.]{1,40}\}|%\(\w{1,40}\)s"
     r"|<[A-Z]+(?:_[A-Z]+)+>|\[[A-Z]{2,}(?:_[A-Z]+)+\](?!\()|\[object Object\]|\b(?:TODO|TBD|FIXME):"
@@ -49,7 +52,7 @@ def _load_leaks(scope: "Scope", allow: list[str] | None) -> Callable[[Subject], 
 
 _NO_VALUES: Any = None
 Leaks = Annotated[
-    Callable[[Subject], list[str]], Loaded(Phrases, _load_leaks, lambda project, *_: project.config.privacy.patterns)
+    Callable[[Subject], list[str]], Loaded(Texts, _load_leaks, lambda project, *_: project.config.privacy.patterns)
 ]
 
 
@@ -82,9 +85,9 @@ def no_truncation(it: Subject) -> Finding:
 
 
 @kind("to have no placeholder left in it")
-def no_placeholders(it: Subject, allow: Phrases | None = None) -> Finding:
+def no_placeholders(it: Subject, allow: Texts | None = None) -> Finding:
     prose = it.prose
-    if not re.search(r"[\[{<%:]|psum", prose):
+    if not any(sign in prose for sign in _SIGNS):
         return True
     for found in re.findall(_PLACEHOLDER, prose):
         if found not in (allow or ()) and found not in it.sources:

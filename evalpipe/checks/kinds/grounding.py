@@ -8,8 +8,9 @@ from typing import Any
 
 from evalpipe.checks.documents import documents_in
 from evalpipe.checks.kind import Finding, kind
-from evalpipe.checks.kinds.text import PATTERN_SECONDS, Count, Pattern, Phrases
+from evalpipe.checks.kinds.text import PATTERN_SECONDS, Count, Pattern
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown
+from evalpipe.config.base import Texts
 
 _CITATION = r"[\[【]\^?([\w.:/#-]++(?:[,;] ?[\w.:/#-]++)*+)[\]】](?!\()"
 _LINK = r"(?i)\b(?:https?://|www\.)[^\s<>\"'`\[\]\u3000-\u30ff\uff00-\uffef]+"
@@ -40,7 +41,7 @@ def citations_in_context(it: Subject, min: Count | None = None, pattern: Pattern
 
 
 @kind("to hold only numbers from its context or input")
-def numbers_in_context(it: Subject, allow: Phrases | None = None) -> Finding:
+def numbers_in_context(it: Subject, allow: Texts | None = None) -> Finding:
     stated = re.findall(_NUMBER, re.sub(_LIST_MARK, " ", re.sub(_CITATION, " ", re.sub(_LINK, " ", it.prose))))
     if not stated:
         return True
@@ -72,7 +73,7 @@ def _readings(written: str) -> Iterator[list[Decimal]]:
 
 
 @kind("to hold only links from its context or input")
-def links_in_context(it: Subject, allow: Phrases | None = None) -> Finding:
+def links_in_context(it: Subject, allow: Texts | None = None) -> Finding:
     links = re.findall(_LINK, it.prose)
     given = {_address(link) for link in re.findall(_LINK, it.sources)} if links else set()
     for link in links:

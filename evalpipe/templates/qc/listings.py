@@ -4,7 +4,6 @@ import json
 import random
 from typing import Any
 
-_REQUESTS = 400
 _SETS = {
     "EMB": ("Ember Wake", 2019, 120),
     "TID": ("Tidal Court", 2021, 144),
@@ -15,9 +14,9 @@ _FIRST = ["Ashen", "Gilded", "Moonlit", "Restless", "Thornbound", "Everwatchful"
 _SECOND = {"creature": ["Heron", "Warden", "Salamander"], "spell": ["Bargain", "Tempest"], "relic": ["Astrolabe"]}
 
 
-def generate_log() -> str:
+def generate_log(requests: int = 400) -> str:
     draw = random.Random(7)
-    return "".join(json.dumps(_request(draw, number), ensure_ascii=False) + "\n" for number in range(_REQUESTS))
+    return "".join(json.dumps(_request(draw, number), ensure_ascii=False) + "\n" for number in range(requests))
 
 
 def _card(draw: random.Random) -> dict[str, Any]:

@@ -1,0 +1,29 @@
+"""Reading a class or a probability. What is neither fails a check, and so never becomes a score."""
+
+import re
+
+from evalpipe.checks.kind import Finding, kind
+from evalpipe.checks.subject import Subject, Undecidable, as_text, shown
+
+Prediction = bool | float
+"""Whether it is the positive class, or the probability of that."""
+
+
+def prediction_in(value: object, positive: str, negative: str) -> Prediction:
+    """
+    >>> [prediction_in(value, "fraud", "fine") for value in (" Fraud", "fine", "1e-3", 1)]
+    [True, False, 0.001, 1.0]
+    """
+    text = as_text(value).strip().casefold()
+    for name, is_positive in ((positive, True), (negative, False)):
+        if text == name.strip().casefold():
+            return is_positive
+    if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text, re.ASCII) and float(text) <= 1:
+        return float(text)
+    raise Undecidable(shown(value))
+
+
+@kind("to be {positive}, {negative} or a probability from 0 to 1")
+def prediction(it: Subject, positive: str = "true", negative: str = "false") -> Finding:
+    prediction_in(it.value, positive, negative)
+    return True
