@@ -49,6 +49,8 @@ class Cell:
     """With `within_noise`: about how many pairs this cell needs in all to tell such a drop from noise."""
     qualified: bool
     """If not, `status` is what the cell would decide, and it decides nothing."""
+    stake: float | None = None
+    """With predictions, the cost per 1,000 requests of getting every one wrong. A decision's figures are then costs."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalpipe.checks.summary import CheckSummary
+from evalpipe.gate.decision import Reason
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
 
@@ -90,6 +91,10 @@ class Evidence:
     """Whether the sealed items are among the items, so that release weights apply."""
     contaminated: Sequence[Contaminated] = ()
     """The items that a system has been shown. They are not applicable in `pairs`."""
+    stakes: NDArray[np.float64] | None = None
+    """With predictions, what a wrong one costs on each item."""
+    doubts: Sequence[Reason] = ()
+    """What is lacking in the outcomes."""
 
     def __post_init__(self) -> None:
         lengths = {len(self.items), len(self.outputs), *(len(pairs.applicable) for pairs in self.pairs.values())}

@@ -36,7 +36,10 @@ class Coverage:
 class Groups:
     """Overall comes first, then strata and slices from the heaviest down, then the sealed and adversarial subsets."""
 
-    def __init__(self, items: Sequence[Item], slices: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, items: Sequence[Item], slices: Mapping[str, Sequence[str]], stakes: Floats | None = None
+    ) -> None:
+        """Within a cell, an item's weight is multiplied by its stake."""
         self._order = sorted(range(len(items)), key=lambda index: items[index].item_id)
         ordered = [items[index] for index in self._order]
         self.traffic = np.array(traffic_weights(ordered))
@@ -50,11 +53,18 @@ class Groups:
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
         self._stratum = np.array([numbers[name] for name in names], dtype=np.int64)
         self._weight = np.where([name is None for name in names], 1.0, self.traffic)[:, None]
+        if stakes is not None:
+            self._weight = self._weight * self.table([stakes])
         self._part = self.cells.spread(np.arange(len(members))) * len(numbers) + self._stratum[self.cells.items]
 
     def table(self, columns: Iterable[NDArray[Any]]) -> NDArray[Any]:
         """Arrays that are aligned with the items, side by side in the order of the items' ids."""
         return np.column_stack(list(columns))[self._order]
+
+    def mean_stakes(self, applicable: Flags) -> Floats:
+        """By cell, over the traffic of its applicable items."""
+        staked, plain = ((own * applicable)[self.cells.items] for own in (self._weight, self.traffic[:, None]))
+        return share(self.cells.sum(staked), self.cells.sum(plain))
 
     def coverage(self, present: Flags, applicable: Flags) -> Coverage:
         """The items with evidence carry their whole stratum's weight, so a gap in one stratum does not shrink it."""

@@ -2,9 +2,10 @@
 
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.cells import drop_in
+from evalpipe.gate.costs import in_costs
 from evalpipe.gate.decision import Budget, Cell, Reason, Scope, Verdict
 from evalpipe.gate.groups import Group
-from evalpipe.wording import counted
+from evalpipe.wording import PER, amount, counted
 
 _BUDGETS = {
     "p95_latency_ms": ("p95 latency", "{:,.6g} ms", "latency_ms"),
@@ -47,12 +48,12 @@ def unknown_budget(budget: Budget) -> Reason:
 
 
 def regression(cell: Cell) -> Reason:
-    tolerated = f" and more than the {cell.delta:g} tolerated" if cell.delta else ""
+    tolerated = f" and more than the {_delta(cell)} tolerated" if cell.delta else ""
     return Reason("regression", cell.dimension, cell.group, f"{fall(cell)}, which is beyond noise{tolerated}.")
 
 
 def within_noise(cell: Cell) -> Reason:
-    size = "too much to pass" if cell.delta is None else f"more than the {cell.delta:g} tolerated"
+    size = "too much to pass" if cell.delta is None else f"more than the {_delta(cell)} tolerated"
     if cell.items_to_settle is None:
         advice = "The drop comes from one much-repeated input, so more items would not settle it: read its outputs."
     else:
@@ -60,7 +61,17 @@ def within_noise(cell: Cell) -> Reason:
     return Reason("within_noise", cell.dimension, cell.group, f"{fall(cell)}: {size}, but it could be noise. {advice}")
 
 
+def _delta(cell: Cell) -> str:
+    return f"{cell.delta:g}" if cell.stake is None else amount(in_costs(cell).delta or 0)
+
+
 def fall(cell: Cell) -> str:
+    if cell.stake is not None:
+        costs = in_costs(cell)
+        return (
+            f"{cell.dimension} rose from {amount(costs.baseline or 0)} to {amount(costs.candidate or 0)} {PER} "
+            f"{where(cell.scope, cell.group)} ({counted(cell.items, 'pair')})"
+        )
     digits = 2 if drop_in(cell) >= 0.02 else 4
     return (
         f"{cell.dimension} fell from {cell.baseline:.{digits}f} to {cell.candidate:.{digits}f} "

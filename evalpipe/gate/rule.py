@@ -9,6 +9,7 @@ from evalpipe.gate import contamination, notes, reasons
 from evalpipe.gate.budgets import measure_budgets
 from evalpipe.gate.cells import judge_cells, most_telling, too_much_missing
 from evalpipe.gate.comparison import MIN_PAIRS
+from evalpipe.gate.costs import in_costs, with_stakes
 from evalpipe.gate.decision import Budget, Cell, Decision, Reason, Verdict
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.groups import Groups
@@ -20,10 +21,12 @@ def blocked_before_judging(evidence: Evidence, policy: Policy) -> bool:
 
 
 def decide(evidence: Evidence, policy: Policy) -> Decision:
-    groups = Groups(evidence.items, evidence.slices)
+    groups = Groups(evidence.items, evidence.slices, evidence.stakes)
     budgets = measure_budgets(evidence, policy)
     unqualified = evidence.unqualified if policy.require_qualified_judge else {}
     cells, incomplete = judge_cells(groups, evidence.pairs, policy, unqualified)
+    if evidence.stakes is not None:
+        cells = with_stakes(cells, groups, evidence.pairs)
     deciding = most_telling([cell for cell in cells if cell.qualified])
     too_few = _too_few_pairs(evidence, groups)
     would_decide = {name: _would_decide(name, cells, bool(too_few)) for name in evidence.pairs if name in unqualified}
@@ -33,6 +36,7 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
     doubts = [
         *(reasons.within_noise(cell) for cell in deciding if cell.status == "within_noise"),
         *_missing_outputs(evidence, groups),
+        *evidence.doubts,
         *(reasons.missing_pairs(cell, weight) for cell, weight in _worst_first(incomplete)),
         *too_few,
         *contamination.hollowed_strata(evidence.contaminated, evidence.items),
@@ -47,7 +51,7 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
         if name not in unqualified
     ]
     verdict = _verdict(bool(blocks), bool(doubts))
-    return Decision(verdict, (*blocks, *doubts), tuple(cells), budgets, would_decide, tuple(remarks))
+    return Decision(verdict, (*blocks, *doubts), tuple(map(in_costs, cells)), budgets, would_decide, tuple(remarks))
 
 
 def _verdict(blocked: bool, doubted: bool) -> Verdict:

@@ -1,0 +1,36 @@
+"""Cells of right and wrong predictions, in the units of the user's costs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from evalpipe.gate.cells import tidy
+from evalpipe.gate.decision import Cell
+from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.groups import Groups
+from evalpipe.wording import PER_REQUESTS
+
+
+def with_stakes(cells: Sequence[Cell], groups: Groups, pairs: Mapping[str, Pairs]) -> list[Cell]:
+    """`cells` are by dimension and then by group."""
+    stakes = groups.mean_stakes(groups.table(own.applicable for own in pairs.values())).T.ravel() * PER_REQUESTS
+    return [replace(cell, stake=tidy(stake)) for cell, stake in zip(cells, stakes, strict=True)]
+
+
+def in_costs(cell: Cell) -> Cell:
+    """A cell with a stake as its cost per 1,000 requests, in which a rise is the regression. Any other as it is."""
+    stake = cell.stake
+    if stake is None:
+        return cell
+
+    def scaled(share: float | None, start: float = 0, sign: int = 1) -> float | None:
+        return None if share is None else tidy(stake * (start + sign * share))
+
+    return replace(
+        cell,
+        baseline=scaled(cell.baseline, 1, -1),
+        candidate=scaled(cell.candidate, 1, -1),
+        change=scaled(cell.change, 0, -1),
+        interval=cell.interval and (tidy(-stake * cell.interval[1]), tidy(-stake * cell.interval[0])),
+        detectable=scaled(cell.detectable),
+        delta=scaled(cell.delta),
+    )

@@ -1,0 +1,114 @@
+"""A classifier's figures on a weighted sample, with 95% intervals. One that is undefined is None."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from evalpipe.stats.rare_events import TAIL, Events, Figure, share_of, total_of
+from evalpipe.stats.segments import Flags, Floats
+
+# Narrow near 0, where nearly all of a rare class's probabilities lie.
+_BIN_EDGES = (0, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+_RESAMPLES = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    positive: Flags
+    weights: Floats
+
+    def events(self, where: Flags, *, positive: bool) -> Events:
+        """The items of one class that `where` marks."""
+        own = self.positive == positive
+        return Events.of(self.weights[own & where], self.heaviest(positive=positive))
+
+    def heaviest(self, *, positive: bool) -> float:
+        own = self.weights[self.positive == positive]
+        return float((own if len(own) else self.weights).max())
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    threshold: float
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True, slots=True)
+class Bin:
+    """The items whose probability is from `low` up to `high`."""
+
+    low: float
+    high: float
+    items: int
+    weight: float
+    predicted: float
+    observed: Figure
+
+
+def precision(sample: Sample, flagged: Flags) -> Figure | None:
+    return share_of(sample.events(flagged, positive=True), sample.events(flagged, positive=False))
+
+
+def recall(sample: Sample, flagged: Flags) -> Figure | None:
+    return share_of(sample.events(flagged, positive=True), sample.events(~flagged, positive=True))
+
+
+def expected_cost(sample: Sample, flagged: Flags, miss: float, false_alarm: float) -> Figure:
+    """Per request.
+
+    >>> sample = Sample(np.array([True, True, False, False]), np.array([0.005, 0.005, 0.495, 0.495]))
+    >>> round(expected_cost(sample, np.array([True, False, True, False]), miss=200, false_alarm=2).value, 2)
+    1.99
+    """
+    stakes = sample.weights * np.where(sample.positive, miss, false_alarm)
+    unseen = max(sample.heaviest(positive=True) * miss, sample.heaviest(positive=False) * false_alarm)
+    return total_of(Events.of(stakes[flagged != sample.positive], unseen)).times(1 / float(sample.weights.sum()))
+
+
+def brier_score(sample: Sample, probabilities: Floats) -> Figure:
+    """The mean squared error of the probabilities."""
+    errors = Events.of(sample.weights * (probabilities - sample.positive) ** 2, float(sample.weights.max()))
+    return total_of(errors).times(1 / float(sample.weights.sum()))
+
+
+def curve(sample: Sample, probabilities: Floats) -> list[Point]:
+    """Precision and recall at each probability that occurs, from the highest down. Empty with no positive."""
+    if not sample.positive.any():
+        return []
+    levels, level = np.unique(-probabilities, return_inverse=True)
+    caught, flagged = (np.cumsum(np.bincount(level, own)) for own in (sample.weights * sample.positive, sample.weights))
+    points = np.column_stack([-levels, caught / flagged, caught / caught[-1]])
+    return [Point(*point) for point in points.tolist()]
+
+
+def average_precision(sample: Sample, probabilities: Floats, generator: np.random.Generator) -> Figure | None:
+    """The area under the curve. Its lower bound allows for an unseen negative that ranks above every item."""
+    if not sample.positive.any():
+        return None
+    _, level = np.unique(-probabilities, return_inverse=True)
+
+    def area(weights: Floats, above: float = 0) -> float:
+        gained = np.bincount(level, weights * sample.positive)
+        return float(gained @ (np.cumsum(gained) / (above + np.cumsum(np.bincount(level, weights)))) / gained.sum())
+
+    lows, highs = [], []
+    for _ in range(_RESAMPLES):
+        weights = sample.weights * generator.exponential(size=len(level))
+        lows.append(area(weights, sample.heaviest(positive=False) * generator.exponential()))
+        highs.append(area(weights))
+    return Figure(area(sample.weights), (float(np.quantile(lows, TAIL)), float(np.quantile(highs, 1 - TAIL))))
+
+
+def calibration(sample: Sample, probabilities: Floats) -> list[Bin]:
+    """What was predicted beside what happened, in each range of probabilities that holds an item."""
+    place, bins = np.digitize(probabilities, _BIN_EDGES[1:-1]), []
+    for number, (low, high) in enumerate(pairwise(_BIN_EDGES)):
+        own = place == number
+        if observed := share_of(sample.events(own, positive=True), sample.events(own, positive=False)):
+            weights = sample.weights[own]
+            predicted = float(np.average(probabilities[own], weights=weights))
+            weight = float(weights.sum() / sample.weights.sum())
+            bins.append(Bin(low, high, int(own.sum()), weight, predicted, observed))
+    return bins
