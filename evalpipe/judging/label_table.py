@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +22,8 @@ KEYS = ("id", "rater", "system", "round", "dimension", "label")
 SHEET_COLUMN = "evalpipe_sheet"
 """What marks a table as an exported sheet, whatever its file is called by now."""
 NOT_APPLICABLE = "n/a"
+SHEET_TEXTS = ("attributes", "input", "context", "reference", "tool_calls", "output")
+_REMARKS = re.compile(r"(note|comment|remark|reason|explanation|rationale)s?|.*\(text\)")
 _NO_LABEL = (NOT_APPLICABLE, "#n/a", "na", "nan", "null")
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 
@@ -46,10 +49,10 @@ class TableLabel:
 def plain(written: str) -> str:
     """A label without what does not count. A spreadsheet or a JSON encoder may have turned 4 into 4.0.
 
-    >>> plain(" Held"), plain("4.0")
-    ('held', '4')
+    >>> plain(" Held."), plain("4.0"), plain("４")
+    ('held', '4', '4')
     """
-    text = written.strip().casefold()
+    text = unicodedata.normalize("NFKC", written).strip().casefold().removesuffix(".")
     return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
 
 
@@ -147,7 +150,9 @@ def _likely_dimensions(columns: list[str], fields: dict[str, str]) -> list[str]:
     taken = {*KEYS, SHEET_COLUMN, *(fold(word) for sql in fields.values() for word in [sql, *re.findall(r"\w+", sql)])}
     if "label" in fields or "label" in map(fold, columns):
         return ["label"]
-    return [column.strip() for column in columns if fold(column) not in taken]
+    if SHEET_COLUMN in columns:
+        taken.update(name for name in SHEET_TEXTS if f"{name} (text)" not in columns)
+    return [column.strip() for column in columns if fold(column) not in taken and not _REMARKS.fullmatch(fold(column))]
 
 
 def _refuse_misspelt(file: str, present: set[str], dimensions: Collection[str], fields: dict[str, str]) -> None:

@@ -1,5 +1,6 @@
 """How far the raters agree, what they trip over, and the next turn of the loop: label, measure, adjudicate, rewrite."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,6 +38,8 @@ def print_agreement(terminal: Terminal, result: Result) -> None:
         f"Kappa is the mean over pairs of raters, quadratic for ordered labels. Agreed takes {result['min_kappa']:g}.",
         "dim",
     )
+    if len(rows) > _MOST_LISTED and not result["in_project"]:
+        terminal.say("--dimension NAME narrows this to the columns that hold labels.", "dim")
     for name, found in result["dimensions"].items():
         if found["items"] or len(found.get("wordings", ())) > 1:
             terminal.say(f"\n{name}", "bold")
@@ -96,8 +99,7 @@ def _print_dimension(terminal: Terminal, found: Result) -> None:
             f"  Disputed outputs with no gold label: {len(waiting):,} of {len(waiting) + found['adjudicated']:,}."
         )
         for one in waiting[:_MOST_LISTED]:
-            said = [f"{rater} {label}" for rater, label in one["labels"].items()]
-            terminal.say(f"    {one['id']}: {', '.join(said[:_MOST_PAIRS])}{', ...' * (len(said) > _MOST_PAIRS)}")
+            terminal.say(f"    {one['id']}: {_votes(one['labels'])}")
     if len(wordings := found.get("wordings", ())) > 1:
         steps = [
             (f"{coefficient(one['kappa'])} on {one['items']:,}" if one["items"] else "no labels")
@@ -105,6 +107,12 @@ def _print_dimension(terminal: Terminal, found: Result) -> None:
             for one in wordings
         ]
         terminal.say(f"  Kappa across wordings: {' → '.join(steps)}.")
+
+
+def _votes(labels: Mapping[str, str]) -> str:
+    if len(labels) <= _MOST_LISTED:
+        return ", ".join(f"{rater} says {label}" for rater, label in labels.items())
+    return ", ".join(f"{label} ({votes})" for label, votes in Counter(labels.values()).most_common())
 
 
 def _print_pairs(terminal: Terminal, found: Result) -> None:

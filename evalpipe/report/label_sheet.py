@@ -10,7 +10,7 @@ from typing import Any
 
 from evalpipe.config.rules import Dimension
 from evalpipe.judging.case import Case
-from evalpipe.judging.label_table import NOT_APPLICABLE, SHEET_COLUMN
+from evalpipe.judging.label_table import NOT_APPLICABLE, SHEET_COLUMN, SHEET_TEXTS
 
 # A spreadsheet that is set to split at semicolons or tabs starts a cell in the middle of ours.
 _FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠]|[\t\r])|(?<=[;\t])(?= *[=+\-@])|(?<=[\r\n])(?= *(?:=|[+\-@]\w+[(|]))")
@@ -27,7 +27,7 @@ class SheetRow:
 
 def sheet_text(sheet: str, rater: str, rows: Sequence[SheetRow], dimensions: Collection[str]) -> str:
     shown = [_shown(row.case) for row in rows]
-    parts = [name for name in shown[0] if any(own[name] for own in shown)]
+    parts = [name for name in SHEET_TEXTS if any(own[name] for own in shown)]
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     titles = [f"{name} (text)" if name in map(str.casefold, dimensions) else name for name in parts]

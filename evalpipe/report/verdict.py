@@ -96,6 +96,6 @@ def _next(result: Mapping[str, Any]) -> str:
         case "budget":
             return "make it faster or cheaper, or raise the budget under gate in evalpipe.yaml."
         case "unqualified_judge":
-            return "qualify the judge on people's labels: `evalpipe labels export`, then `evalpipe qualify JUDGE`."
+            return "do as the reason says; `evalpipe qualify JUDGE` shows where a judge stands against people's labels."
         case _:
             return "supply what is missing and run this again; nothing is paid for twice."

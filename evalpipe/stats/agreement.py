@@ -55,6 +55,8 @@ class Pairings:
     item: Integers
     first: Integers
     second: Integers
+    reach: float
+    """The share of an output's pairings that one label is in."""
 
     @classmethod
     def of(cls, ratings: Ratings, only: int | None = None) -> "Pairings":
@@ -68,10 +70,11 @@ class Pairings:
         if only is not None:
             kept = (ratings.rater[left] == only) | (ratings.rater[right] == only)
             left, right = left[kept], right[kept]
+        reach = 1.0 if only is not None else _reach(np.bincount(output))
         size = int(ratings.rater.max(initial=0)) + 1
         codes, pair = np.unique(ratings.rater[left] * size + ratings.rater[right], return_inverse=True)
         raters = np.column_stack(np.divmod(codes, size))
-        return cls(raters, pair, ratings.item[left], ratings.level[left], ratings.level[right])
+        return cls(raters, pair, ratings.item[left], ratings.level[left], ratings.level[right], reach)
 
     @property
     def shared(self) -> Integers:
@@ -118,9 +121,9 @@ def cohen_kappas(pairings: Pairings, distances: Floats) -> Kappas:
         return Kappas(by_pair, None)
     by_chance = from_first[pair, pairings.first] + from_second[pair, pairings.second] - expected[pair]
     influence = (ratio[pair] * by_chance - apart) * (counted / expected / shared / counted.sum())[pair]
-    slip = (firsts * (seconds @ distances**2)).sum(axis=1) / expected**2
+    slip = (firsts * (seconds @ distances**2)).sum(axis=1)[counted].mean() / expected[counted].mean() ** 2
     value, used = 1 - ratio[counted].mean(), counted[pair]
-    return Kappas(by_pair, _with_interval(value, influence[used], pairings.item[used], slip[counted].mean()))
+    return Kappas(by_pair, _with_interval(value, influence[used], pairings.item[used], slip * pairings.reach))
 
 
 def krippendorff_alpha(ratings: Ratings) -> Coefficient | None:
@@ -136,7 +139,8 @@ def krippendorff_alpha(ratings: Ratings) -> Coefficient | None:
     expected = by_chance.sum() / total
     ratio = within.sum() / by_chance.sum()
     influence = (ratio * (2 * by_chance - sizes * expected) - within) / by_chance.sum()
-    return _with_interval(1 - ratio, influence, items, totals @ distances**2 @ totals / (total * expected) ** 2)
+    slip = totals @ distances**2 @ totals / (total * expected) ** 2
+    return _with_interval(1 - ratio, influence, items, slip * _reach(sizes))
 
 
 def gwet_ac1(ratings: Ratings) -> float | None:
@@ -155,6 +159,11 @@ def outputs_by_level(ratings: Ratings) -> Floats:
     """How many of the outputs with two labels or more have each level. One that raters differ on is split."""
     counts, _ = _counts(ratings)
     return np.asarray((counts / counts.sum(axis=1, keepdims=True)).sum(axis=0))
+
+
+def _reach(sizes: Integers | Floats) -> float:
+    """From the number of labels on each output."""
+    return float(2 / sizes[sizes > 1].mean()) if (sizes > 1).any() else 1.0
 
 
 def _shares(pairings: Pairings, side: Integers, levels: int) -> Floats:
@@ -183,7 +192,7 @@ def _with_interval(value: float, influence: Floats, items: Integers, slip: float
     """Wilson's interval for (1 + value) / 2, at the number of draws that would give the variance that was found.
 
     One unseen disagreement is added to that variance, so that perfect agreement on few items is not certainty.
-    `slip` is a typical one's distance, over the mean distance of labels that are paired by chance.
+    `slip` is what a typical one adds to its output's disagreement, over the disagreement that chance gives.
     """
     draws = len(np.unique(items))
     variance = (np.bincount(items, influence) ** 2).sum() * draws / max(draws - 1, 1)

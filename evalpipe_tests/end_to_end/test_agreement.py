@@ -41,6 +41,19 @@ def test_an_undefined_kappa_is_shown_as_undefined(folder):
     assert "undefined" in folder.run("agreement", "l.jsonl").out
 
 
+def test_spelling_and_remarks_change_nothing_and_a_word_among_numbers_is_an_error(folder):
+    folder.write(
+        "l.csv", "id;rater;tone;stars;Notes\n1;a;Held.;4,0;Hm\n1;b;ｈｅｌｄ;４;\n2;a;broken;10;\n2;b;broken;10;\n"
+    )
+    found = of_file(folder, "l.csv")
+    assert {name: (one["labels"], one["kappa"]) for name, one in found.items()} == {
+        "tone": (["broken", "held"], 1),
+        "stars": (["4", "10"], 1),
+    }
+    folder.write("l.csv", "id,rater,stars\n1,a,4\n1,b,#REF!\n2,a,3\n2,b,3\n")
+    assert 'l.csv, row 3: "#ref!" is not a number' in folder.error("agreement", "l.csv")
+
+
 def test_label_studio_gives_raters_and_gold_and_no_cancelled_label(folder):
     one, two = {"id": 1, "email": "one@example.com"}, 2
     tasks = [

@@ -229,3 +229,21 @@ def test_a_panel_takes_the_outsiders_label_until_a_person_has_reviewed_a_dispute
     fill(project, queue["path"], lambda row: "broken")
     assert 0.7 < candidate_score() < 0.99
     assert export(project, review=True)["outputs"] == 0
+
+
+def test_label_studios_labels_on_a_recorded_system_count_where_the_dimension_applies(project):
+    def task(number):
+        result = [{"type": "choices", "from_name": "tone", "value": {"choices": [labelling.right(number + 1)]}}]
+        annotations = [{"completed_by": person, "result": result} for person in (1, 2)]
+        return {"data": {"request": f"r{number}", "system": "filed"}, "annotations": annotations}
+
+    said = {"held": "good", "broken": "bad"}
+    project.write("filed.jsonl", [{"id": f"r{n}", "output": said[labelling.right(n + 1)]} for n in range(110)])
+    project.write("studio.json", json.dumps([task(number) for number in range(120)]))
+    project.configure(
+        systems={"filed": {"recorded": "filed.jsonl"}},
+        labels={"path": "studio.json", "fields": {"id": "data.request"}},
+        rubric={"tone": drafter.TONE | {"when": "language = 'en'"}},
+    )
+    found = qualified(project)
+    assert (found["items"], found["absent"], found["judged"], found["judge_kappa"]) == (120, 10, 100, 1)

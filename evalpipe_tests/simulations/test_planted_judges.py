@@ -5,8 +5,8 @@ from evalpipe_tests.simulations.judge_designs import rates
 
 def test_a_judge_as_good_as_the_raters_qualifies_and_is_rarely_accused():
     found = rates("as good as the raters", 120)
-    assert found.pop("qualified") >= 0.9
-    assert max(found.values(), default=0) <= 0.08
+    assert found["qualified"] >= 0.9
+    assert max(found[probe] for probe in ("verbosity", "compression", "consistency", "order")) <= 0.08
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_a_rater_of_three_outputs_does_not_lift_the_mean():
     table = noisy(np.random.default_rng(1), 100, 2, [0.5, 0.5], 0.3)
     table[:, :3] = [0, 1, 0]
     with_third = np.vstack([table, [0, 1, 0, *[-1] * 97]])
-    assert kappas(ratings(with_third, 2)).mean == kappas(ratings(table, 2)).mean
+    assert kappas(ratings(with_third, 2)).mean.value == kappas(ratings(table, 2)).mean.value
 
 
 def test_perfect_agreement_on_few_outputs_is_not_certainty():
