@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from evalpipe.checks.conditions import Conditions
 from evalpipe.checks.subject import Field, Subject, Undecidable, steps_of, values_at
 from evalpipe.config.project import Project
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
 
@@ -28,7 +29,7 @@ class Batch:
         resources: ExitStack,
     ) -> None:
         self.project, self.items, self.prompt = project, items, prompt
-        self.resources = resources
+        self.resources, self.privacy = resources, PrivacyRules.of(project)
         self.conditions = self.resources.enter_context(Conditions(items, outputs))
         self._answers = [
             Subject(row, item, output)

@@ -14,7 +14,7 @@ from evalpipe.checks.item_values import filler, names_in, require_known
 from evalpipe.checks.kind import Finding, Kind, Option
 from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.options import options_of
-from evalpipe.checks.subject import Subject, Undecidable, shown
+from evalpipe.checks.subject import Subject, Undecidable, leaves, shown
 from evalpipe.checks.version import checks_version
 from evalpipe.config.checks import Check
 from evalpipe.config.project import ANSWERED, CONFIG_FILE, Project
@@ -99,7 +99,9 @@ class _Run:
             option = self._kind.options[key]
             if option.loaded:
                 fixed[key] = option.loaded.load(scope, value)
-            elif names_in(value):
+                continue
+            _require_visible(scope, value)
+            if names_in(value):
                 require_known(scope, value)
                 self._varying[key] = partial(_filled, option, filler(value), value)
             else:
@@ -144,6 +146,17 @@ class _Run:
         if isinstance(error, TimeoutError):
             advice = "A pattern that repeats a repeat, as (a|aa)+ does, can take years: write it without one."
         return EvalpipeError(f"The check {self._name} crashed on {what}, so there is no result. {advice}")
+
+
+def _require_visible(scope: Scope, value: Any) -> None:
+    """A personal value is never in a stored output as written, so a check that forbids one could not fail."""
+    rules = scope.batch.privacy
+    for text in leaves(value) if isinstance(value, str | list | dict) else ():
+        if hidden := next((found for found in rules.find(text) if found.value not in rules.allowed), None):
+            raise EvalpipeError(
+                f"{scope.where}: it looks for personal data ({hidden.kind}), which outputs hold only as a pseudonym. "
+                "To forbid it, use no_pii. To see it as written, list it under allow in a no_pii check."
+            )
 
 
 def _filled(option: Option, fill: Callable[[Subject], Any], written: Any, subject: Subject) -> Any:

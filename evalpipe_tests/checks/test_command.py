@@ -19,6 +19,7 @@ def frozen(tmp_path_factory):
     folder.write("echo.jsonl", [{"id": name, "output": f"question {name}"} for name in IDS])
     systems = {name: {"recorded": f"{name}.jsonl"} for name in ("some", "echo")}
     folder.configure(logs="logs.jsonl", systems=systems, checks=[{"equals": "Yes.", "name": "says-yes.v1"}])
+    folder.configure(task_set={"min_per_group": 0})
     folder.json("freeze")
     return folder
 
@@ -62,3 +63,5 @@ def test_the_applications_own_suite_can_check_one_output(tmp_path):
     assert_output_passes("We wrote to jo@mail.example.", **given)
     with pytest.raises(AssertionError, match=r"(?s)no_pii failed.*contains failed.*expected the output to contain"):
         assert_output_passes("We wrote to al@mail.example.", **given)
+    folder.configure(checks=[{"no_pii": "help@shop.example"}, {"contains": "help@shop.example"}])
+    assert_output_passes("Write to help@shop.example.", project=folder.root)

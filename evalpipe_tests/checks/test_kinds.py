@@ -94,6 +94,28 @@ RULES = [
     ("sql: \"(output->>'n')::int < size\"", '{"n": 2}', '{"n": 3}'),
     ("python: 'rules:longer', field: a", '{"a": "kittens"}', '{"a": "cat"}'),
 ]
+UNDECIDABLE = [
+    ("contains: x, field: a", "not JSON"),
+    ("contains: x, field: a", '{"b": 1}'),
+    ("contains: x, field: a", '{"a": null}'),
+    ("contains: x, field: 'a[*].b'", '{"a": [{"b": "x"}, {}]}'),
+    ("equals: x, field: 'a[0]'", '{"a": "x"}'),
+    ("equals", "x"),
+    ("edit_distance: 3", "x"),
+    ("equals: '{{ absent }}'", "x"),
+    ("regex: '{{ reference.a }}'", "x"),
+    ("number: '{{ code }}'", "1"),
+    ("number: 1", "1 or 2"),
+    ("number: 15", "1,5"),
+    ("between: {min: 0}, field: a", '{"a": true}'),
+    ("json_schema: {schema: {}}", "x"),
+    ("language: english", ENGLISH),
+    ("citations_in_context", "So [1]."),
+    ("sql: \"output->>'a' != 'x'\"", "{}"),
+    ("sql: \"output->>'a' != 'x'\"", "not JSON"),
+    ("sql: output::int > 0", "many"),
+    ("prediction: fraud", "maybe"),
+]
 
 
 @pytest.fixture
@@ -120,37 +142,14 @@ def test_a_check_tells_good_from_bad_and_its_negation_the_reverse(outcomes, chec
 
 
 def test_every_kind_is_tested_and_documented():
-    assert {check.partition(":")[0] for check, *_ in RULES} == set(KINDS)
+    assert {check.partition(":")[0] for check, *_ in RULES + UNDECIDABLE} == set(KINDS)
     docs = (Path(__file__).parents[2] / "docs/checks.md").read_text(encoding="utf-8")
     for name, kind in KINDS.items():
         row = next(line for line in docs.splitlines() if line.startswith(f"| `{name}` |"))
         assert all(f"`{option}`" in row for option in kind.options), name
 
 
-@pytest.mark.parametrize(
-    ("check", "output"),
-    [
-        ("contains: x, field: a", "not JSON"),
-        ("contains: x, field: a", '{"b": 1}'),
-        ("contains: x, field: a", '{"a": null}'),
-        ("contains: x, field: 'a[*].b'", '{"a": [{"b": "x"}, {}]}'),
-        ("equals: x, field: 'a[0]'", '{"a": "x"}'),
-        ("equals", "x"),
-        ("edit_distance: 3", "x"),
-        ("equals: '{{ absent }}'", "x"),
-        ("regex: '{{ reference.a }}'", "x"),
-        ("number: '{{ code }}'", "1"),
-        ("number: 1", "1 or 2"),
-        ("number: 15", "1,5"),
-        ("between: {min: 0}, field: a", '{"a": true}'),
-        ("json_schema: {schema: {}}", "x"),
-        ("language: english", ENGLISH),
-        ("citations_in_context", "So [1]."),
-        ("sql: \"output->>'a' != 'x'\"", "{}"),
-        ("sql: \"output->>'a' != 'x'\"", "not JSON"),
-        ("sql: output::int > 0", "many"),
-    ],
-)
+@pytest.mark.parametrize(("check", "output"), UNDECIDABLE)
 def test_what_cannot_be_evaluated_fails_negated_or_not(outcomes, check, output):
     assert outcomes(check, output, item=Item("a", "hi", attributes=ATTRIBUTES)) == [(False, False)]
 

@@ -58,6 +58,7 @@ def test_an_inline_schema_is_applied(tmp_path):
         ("json_schema: draft.json", {"pattern": "("}, "not a valid JSON schema"),
         ("json_schema: draft.json", {"items": {"$ref": "gone.json"}}, "gone.json"),
         ("json_schema: absent.json", {}, "absent.json"),
+        ("not_contains: jo@mail.example", {}, "only as a pseudonym"),
         ("regex: '('", {}, "not a regular expression"),
         ("equals: '{{ refrence }}'", {}, "Did you mean reference"),
         ("sql: outptu = 1", {}, "check sql"),

@@ -28,12 +28,12 @@ def language(it: Subject, codes: Phrases) -> Finding:
         return None
     likeliest, chance = _identifier().classify(words)
     if likeliest in wanted:
-        return (True, shown(words)) if chance >= _SURE else None
+        return (True, shown(it.prose)) if chance >= _SURE else None
     chances = dict(_identifier().rank(words))
     together = sum(chances.get(one, 0) for code in wanted for one in (code, *_VARIETIES.get(code, ())))
     if together >= _SURE:
-        return True, shown(words)
-    return (False, f"{likeliest}: {shown(words)}") if chance >= _SURE and together < _RULED_OUT else None
+        return True, shown(it.prose)
+    return (False, f"{likeliest}: {shown(it.prose)}") if chance >= _SURE and together < _RULED_OUT else None
 
 
 @cache
