@@ -15,6 +15,8 @@ LOCATION = "evalpipe"
 _SETTINGS = """\
 telemetry:
   enabled: false
+python_logs:
+  python_log_level: WARNING
 nux:
   enabled: false
 # What the users' own code prints may hold anything, so it is not kept.

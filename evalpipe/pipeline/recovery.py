@@ -38,11 +38,13 @@ class Recovery:
             [len(store.files(table)) for table in _WATCHED], self._configured_judges, self._configured_systems
         )
 
-    def run(self) -> bool:
-        """Whether it has caught up."""
+    def add_partitions(self) -> None:
         self._add(partitions.set_versions, list(self._history.task_sets))
         self._add(partitions.judge_versions, list(self._columns.values()))
         self._add(partitions.trials, list(self._rows.values()))
+
+    def report_work(self) -> bool:
+        """Whether it has caught up."""
         events = self._events()
         for event in islice(events, _EVENTS_PER_TICK):
             self._instance.report_runless_asset_event(event)

@@ -1,12 +1,13 @@
 """What the daemon watches. Each tick reads evalpipe.yaml anew, so an edit needs no restart."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import dagster as dg
 
 from evalpipe.checks.options import load_valid_project
-from evalpipe.config.project import CONFIG_FILE
+from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG
 from evalpipe.pipeline.liveness import end_dead_runs
 from evalpipe.pipeline.recovery import Recovery
@@ -19,52 +20,67 @@ _RECENT = 200
 
 
 def sensors(root: Path) -> list[dg.SensorDefinition]:
-    @dg.sensor(minimum_interval_seconds=_EVERY_S, default_status=_ON)
-    def store(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        """Keeps the grid in step with the store and evalpipe.yaml, and ends the runs whose process has died."""
-        if not (root / CONFIG_FILE).exists():
-            return dg.SkipReason(f"There is no {CONFIG_FILE}.")
-        project = load_valid_project(root)
-        end_dead_runs(context.instance, project)
-        recovery = Recovery(context.instance, project)
-        if recovery.state != context.cursor:
-            # A run reports its own work, with more to say about it.
-            if context.instance.get_runs_count(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
-                return dg.SkipReason("Waiting for a run to end.")
-            if not recovery.run():
-                return dg.SkipReason("Catching up with the store.")
-            context.update_cursor(recovery.state)
-        return dg.SkipReason("The grid is in step with the store.")
+    return [_on_project(root, store), _on_project(root, new_tags, "release_at_tag"), finished_backfills]
 
-    @dg.sensor(job_name="release_at_tag", minimum_interval_seconds=_EVERY_S, default_status=_ON)
-    def new_tags(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        """Gates each new git tag that matches release.tags. One at a time, as each may be the next one's baseline."""
-        project = load_valid_project(root) if (root / CONFIG_FILE).exists() else None
-        if project is None or project.config.release is None:
-            return dg.SkipReason(f"{CONFIG_FILE} has no release section.")
-        recent = context.instance.get_runs(dg.RunsFilter(job_name="release_at_tag"), limit=_RECENT)
-        if not all(run.is_finished for run in recent):
-            return dg.SkipReason("A tag is being gated.")
-        for tag in release_tags.waiting(project):
-            if not task_sets.versions(project):
-                return dg.SkipReason("A tag is waiting for a task set. Run `evalpipe freeze`.")
-            # A run that ends by itself records its tag, so these were killed or cancelled.
-            cut_short = [run.status for run in recent if run.tags.get(RELEASE_TAG) == tag.name]
-            if len(cut_short) < _MOST_ATTEMPTS and dg.DagsterRunStatus.CANCELED not in cut_short:
-                return dg.RunRequest(run_key=f"{tag.name} {len(cut_short) + 1}", tags={RELEASE_TAG: tag.name})
-            release_tags.record(project, tag, "failed")
-        return dg.SkipReason("There is no new tag.")
 
-    @dg.sensor(job_name="compare_verdicts", minimum_interval_seconds=_EVERY_S, default_status=_ON)
-    def finished_backfills(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
-        """Ends a backfill from the UI with the verdicts that each of its judges would change."""
-        for backfill in context.instance.get_backfills(limit=10):
-            if backfill.status.value.startswith("COMPLETED") and backfill.backfill_id not in (context.cursor or ""):
-                runs = context.instance.get_runs(dg.RunsFilter(tags={BACKFILL_TAG: backfill.backfill_id}))
-                judged = (run for run in runs if run.is_success and run.job_name != "compare_verdicts")
-                for judge in {run.tags.get("dagster/partition/judge", "") for run in judged}:
-                    if "@" in judge:
-                        yield dg.RunRequest(run_key=f"{backfill.backfill_id} {judge}", partition_key=judge)
-                context.update_cursor(f"{backfill.backfill_id} {context.cursor or ''}"[:500])
+def _on_project(
+    root: Path, tick: Callable[[dg.SensorEvaluationContext, Project], dg.RunRequest | str], job: str | None = None
+) -> dg.SensorDefinition:
+    """A tick gives a run, or the reason for none. A slip in evalpipe.yaml is such a reason, and needs no traceback."""
 
-    return [store, new_tags, finished_backfills]
+    def evaluate(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        try:
+            outcome = tick(context, load_valid_project(root))
+        except EvalpipeError as error:
+            context.log.warning(outcome := str(error))
+        return dg.SkipReason(outcome) if isinstance(outcome, str) else outcome
+
+    return dg.sensor(
+        job, name=tick.__name__, description=tick.__doc__, minimum_interval_seconds=_EVERY_S, default_status=_ON
+    )(evaluate)
+
+
+def store(context: dg.SensorEvaluationContext, project: Project) -> str:
+    """Keeps the grid in step with the store and evalpipe.yaml, and ends the runs whose process has died."""
+    end_dead_runs(context.instance, project)
+    recovery = Recovery(context.instance, project)
+    if recovery.state != context.cursor:
+        recovery.add_partitions()
+        # A run reports its own work, with more to say about it.
+        if context.instance.get_runs_count(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
+            return "Waiting for a run to end."
+        if not recovery.report_work():
+            return "Catching up with the store."
+        context.update_cursor(recovery.state)
+    return "The grid is in step with the store."
+
+
+def new_tags(context: dg.SensorEvaluationContext, project: Project) -> dg.RunRequest | str:
+    """Gates each new git tag that matches release.tags. One at a time, as each may be the next one's baseline."""
+    if project.config.release is None:
+        return f"{CONFIG_FILE} has no release section."
+    recent = context.instance.get_runs(dg.RunsFilter(job_name="release_at_tag"), limit=_RECENT)
+    if not all(run.is_finished for run in recent):
+        return "A tag is being gated."
+    for tag in release_tags.waiting(project):
+        if not task_sets.versions(project):
+            return "A tag is waiting for a task set. Run `evalpipe freeze`."
+        # A run that ends by itself records its tag, so these were killed or cancelled.
+        cut_short = [run.status for run in recent if run.tags.get(RELEASE_TAG) == tag.name]
+        if len(cut_short) < _MOST_ATTEMPTS and dg.DagsterRunStatus.CANCELED not in cut_short:
+            return dg.RunRequest(run_key=f"{tag.name} {len(cut_short) + 1}", tags={RELEASE_TAG: tag.name})
+        release_tags.record(project, tag, "failed")
+    return "There is no new tag."
+
+
+@dg.sensor(job_name="compare_verdicts", minimum_interval_seconds=_EVERY_S, default_status=_ON)
+def finished_backfills(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+    """Ends a backfill from the UI with the verdicts that each of its judges would change."""
+    for backfill in context.instance.get_backfills(limit=10):
+        if backfill.status.value.startswith("COMPLETED") and backfill.backfill_id not in (context.cursor or ""):
+            runs = context.instance.get_runs(dg.RunsFilter(tags={BACKFILL_TAG: backfill.backfill_id}))
+            judged = (run for run in runs if run.is_success and run.job_name != "compare_verdicts")
+            for judge in {run.tags.get("dagster/partition/judge", "") for run in judged}:
+                if "@" in judge:
+                    yield dg.RunRequest(run_key=f"{backfill.backfill_id} {judge}", partition_key=judge)
+            context.update_cursor(f"{backfill.backfill_id} {context.cursor or ''}"[:500])

@@ -10,7 +10,7 @@ from evalpipe.wording import counted
 
 _MOST_CELLS = 40
 _STATUSES = {"regression": "beyond noise", "within_noise": "unsettled", "missing": "missing", "not_gated": "too few"}
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[ -])|(?<=^\d)[.)](?= )")
 # A bare address is made a link even when it is escaped. In a code span it is not.
 _ADDRESS = re.compile(r"([^\s`|\\]*(?:://|www\.|@)[^\s`|\\]*)", re.IGNORECASE)
 
