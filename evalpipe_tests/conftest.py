@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from evalpipe_tests import drafter
+from evalpipe_tests.browser import chromium, visit  # noqa: F401 (fixtures)
 from evalpipe_tests.folders import Folder
 
 
