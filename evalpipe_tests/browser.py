@@ -61,7 +61,7 @@ def visiting(browser, url, *, viewport=WIDE, color_scheme="light", **options):
         yield seen
 
 
-# Playwright keeps an event loop running, under which asyncio.run fails, so it must not outlive its test.
+# Playwright keeps an event loop running, under which another test's asyncio.run would fail.
 @pytest.fixture
 def chromium():
     with launched() as browser:
@@ -70,6 +70,6 @@ def chromium():
 
 @pytest.fixture
 def visit(chromium):
-    """visit(url, viewport=NARROW, color_scheme="dark") gives a Visit. Run commands before asking for this fixture."""
+    """visit(url, viewport=NARROW, color_scheme="dark") gives a Visit."""
     with ExitStack() as stack:
         yield lambda url, **options: stack.enter_context(visiting(chromium, url, **options))

@@ -12,7 +12,7 @@ from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.floor import decide_with_floor
 from evalpipe.gate.rule import blocked_before_judging, decide
 from evalpipe.identity import digest
-from evalpipe.steps import adversarial, check_results, outputs, qualification, scores, scoring, seal
+from evalpipe.steps import adversarial, check_results, grounds, outputs, qualification, scores, scoring, seal
 from evalpipe.steps.pairs import pairs_of, unpaired
 from evalpipe.steps.questions import Question
 from evalpipe.steps.task_sets import WithStandIns
@@ -56,13 +56,13 @@ def estimate(question: Question) -> dict[str, Estimate]:
 
 def run(question: Question) -> dict[str, Any]:
     """Decide and record. The result is what `gate --json` prints, but for the calls."""
-    answer, settled = answered(question)
-    _record(question, answer, settled)
+    answer, settled, compared = answered(question)
+    _record(question, answer, settled, compared)
     return answer
 
 
-def answered(question: Question) -> tuple[dict[str, Any], bool]:
-    """The answer, unrecorded, and whether no evidence was missing from it."""
+def answered(question: Question) -> tuple[dict[str, Any], bool, grounds.Compared]:
+    """The answer, unrecorded, whether no evidence was missing from it, and the pairs that it rests on."""
     project, judge, candidate, baseline = question.project, question.judge, question.candidate, question.baseline
     evidence, sheets = _before_judging(question), []
     blocked = blocked_before_judging(evidence, project.config.gate)
@@ -98,7 +98,8 @@ def answered(question: Question) -> tuple[dict[str, Any], bool]:
         "notes": [*_unpaired(sheets), *decision.notes, *on_judges, *adversarial.on_stale(older), *seal_notes],
     }
     settled = None not in evidence.outputs and all(map(_is_complete, sheets)) and not (panel and panel.undecided())
-    return answer, settled
+    floor_pairs = _pairs(question, sheets[2], sheets[1]) if len(sheets) > 2 else {}
+    return answer, settled, {"baseline": evidence.pairs, "floor": floor_pairs}
 
 
 def _decide(
@@ -148,7 +149,7 @@ def _is_complete(sheet: scores.Sheet) -> bool:
     return has_outputs and not sheet.unscored
 
 
-def _record(question: Question, answer: dict[str, Any], settled: bool) -> None:
+def _record(question: Question, answer: dict[str, Any], settled: bool, compared: grounds.Compared) -> None:
     decision_id = digest(question.digest, answer)
     if any(row["decision_id"] == decision_id for row in question.answers()):
         return
@@ -170,5 +171,7 @@ def _record(question: Question, answer: dict[str, Any], settled: bool) -> None:
         "question": question.digest,
         "settled": settled,
         "decision": answer,
+        "grounds": grounds.described(question, judged=bool(answer["judgments"])),
     }
+    grounds.save_pairs(question, decision_id, compared)
     Store.of(question.project).append("decisions", [row], question.folder)

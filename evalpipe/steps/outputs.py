@@ -10,6 +10,7 @@ from evalpipe.identity import digest
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.steps import prompts
 from evalpipe.steps.task_sets import WithStandIns, append_by_side
 from evalpipe.steps.trials import Trial
 from evalpipe.store.store import Store, now, records
@@ -91,3 +92,4 @@ def save(project: Project, system: System, outputs: Mapping[str, Output], sealed
 def _register(project: Project, system: System) -> None:
     row = {"system_id": system.system_id, "name": system.name, "kind": system.kind, "first_run_at": now()}
     Store.of(project).create("systems", digest(system.name), [row | system.elements], system.system_id)
+    prompts.remember(project, system)

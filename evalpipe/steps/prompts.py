@@ -1,0 +1,50 @@
+"""Past prompts' text, for showing what changed. It holds no secret, no personal data that can be found, and no item.
+
+A prompt that quotes an item is withheld whole, whichever side of the seal the item is on: a gap in the text would point
+at the sealed one.
+"""
+
+import os
+
+from evalpipe.calls.secrets import Secrets, secrets_in
+from evalpipe.config.project import Project
+from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.steps import task_sets
+from evalpipe.steps.verify import why_sealed_is_out_of_reach
+from evalpipe.store.store import Store, now
+from evalpipe.systems.system import System
+
+
+def remember(project: Project, system: System) -> None:
+    """Keep the prompt, if this machine can tell that it quotes no item of the set as it is now."""
+    if not system.prompt_text:
+        return
+    store, prompt, version = Store.of(project), system.elements["prompt"], task_sets.versions(project)[-1]
+    if store.path("prompts", version, prompt).exists():
+        return
+    from evalpipe.privacy.pseudonyms import Pseudonymiser
+
+    config = project.config.systems[system.name]
+    secrets = Secrets([os.environ.get(config.api_key_env or "", ""), *secrets_in(config.model_dump_json())])
+    text = Pseudonymiser(None, rules=PrivacyRules.of(project)).clean(secrets.hide(system.prompt_text))
+    if _quotes_no_item(project, text):
+        row = {"prompt": prompt, "set_version": version, "text": text, "created_at": now()}
+        store.create("prompts", version, [row], prompt)
+
+
+def text_of(project: Project, prompt: str) -> str | None:
+    """By its digest in the tuple; None if it is withheld. A later version of the set may have drawn what it quotes."""
+    rows = Store.of(project).read("prompts", prompt)
+    if rows.is_empty():
+        return None
+    text: str = rows["text"][-1]
+    return text if task_sets.versions(project)[-1] in rows["set_version"] or _quotes_no_item(project, text) else None
+
+
+def _quotes_no_item(project: Project, text: str) -> bool:
+    if why_sealed_is_out_of_reach(project):
+        return False
+    from evalpipe.tasksets.contamination import Detector
+
+    sealed = task_sets.items_of(Store.sealed(project).read("items").unique("item_id"))
+    return not Detector([*task_sets.ever_shown(project), *sealed]).found_in([text])
