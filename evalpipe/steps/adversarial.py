@@ -9,11 +9,11 @@ from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.steps import task_sets
+from evalpipe.steps import erasures, task_sets
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.store.store import now
 from evalpipe.systems.system import NONE, System, resolve_system
-from evalpipe.tasksets.freezing import pseudonymised
+from evalpipe.tasksets.freezing import plain_input, pseudonymised
 from evalpipe.tasksets.item import Item
 from evalpipe.traffic.requests import written_request
 from evalpipe.traffic.tables import read_rows
@@ -42,7 +42,9 @@ def new_items(task_set: TaskSet, file: str) -> list[Item]:
         items[item.item_id] = replace(item, request_id=row.values["id"], subset="adversarial", stratum="adversarial")
     if not items:
         raise EvalpipeError(f"{file} holds no item. Give it a row for each, with the column input.")
-    return [item for item in items.values() if item.item_id not in task_set.listed_ids]
+    marks = erasures.marks(project)
+    new = (item for item in items.values() if item.item_id not in task_set.listed_ids)
+    return [item for item in new if not marks.has("id", item.item_id)]
 
 
 def run(project: Project, version: str, file: str, against: str) -> TaskSet:
@@ -52,7 +54,10 @@ def run(project: Project, version: str, file: str, against: str) -> TaskSet:
     added = [replace(item, **marks) for item in new_items(last, file)]  # type: ignore[arg-type]
     if not added:
         return task_sets.load(project)
-    items = [*last.items, *added]
+    # Whoever wrote the item knows its input, so a sealed item with that input tests nothing any more.
+    written = set(map(plain_input, added))
+    known = [item.item_id for item in last.items if item.subset == "sealed" and plain_input(item) in written]
+    items = [*task_sets.without(last.items, known), *added]
     about = {
         **last.about,
         "key_digest": key_digest(project_key(project)) if any(item.replaced for item in items) else None,

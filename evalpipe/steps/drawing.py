@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.progress import track
-from evalpipe.steps import outputs, task_sets
+from evalpipe.steps import erasures, outputs, task_sets
 from evalpipe.steps.logged_items import read_items, traffic_in_reach
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.systems.output import Output
 from evalpipe.systems.system import resolve_system
-from evalpipe.tasksets.allocation import Quota, allocate
+from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.freezing import placed, plain_input
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Logged, Population
-from evalpipe.tasksets.rotation import rotate, with_held
-from evalpipe.tasksets.sampling import draw
+from evalpipe.tasksets.succession import succeed
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.wording import counted
 
@@ -47,10 +47,6 @@ def run(project: Project, version: str, tick: str | None = None) -> TaskSet:
     key = project_key(project, last.get("key_digest"))
     with track("Drawing the task set"):
         drawn = _draw(project, key, past, version)
-        sealed = frozenset(item.item_id for item in drawn.items if item.subset == "sealed")
-        if drawn.logged_outputs:
-            # Saved first, so that no version exists without them. They count only for the items of a version.
-            outputs.save(project, resolve_system(project, LOGGED), drawn.logged_outputs, sealed)
         requests = sum(quota.stratum.requests for quota in drawn.quotas)
         strata = [
             {"stratum": one.name, "slices": one.slices, "requests": one.requests, "weight": one.requests / requests}
@@ -59,15 +55,23 @@ def run(project: Project, version: str, tick: str | None = None) -> TaskSet:
         about = {
             "requests": requests,
             "has_logged_outputs": bool(drawn.logged_outputs or last.get("has_logged_outputs")),
-            "key_digest": key_digest(key) if any(item.replaced for item in drawn.items) else None,
+            "key_digest": key_digest(key) if any(item.replaced for item in drawn.items) else last.get("key_digest"),
             "settings": project.config.task_set.model_dump(),
             "length_cuts": drawn.length_cuts,
             "tick": tick,
             "notes": drawn.notes,
         }
         adversarial = [item for item in past[-1].items if item.subset == "adversarial"] if past else []
-        task_sets.save(project, version, [*drawn.items, *adversarial], strata, about)
+        task_sets.save(
+            project, version, [*drawn.items, *adversarial], strata, about, partial(_save_logged, project, drawn)
+        )
     return task_sets.load(project, version)
+
+
+def _save_logged(project: Project, drawn: _Drawn) -> None:
+    if drawn.logged_outputs:
+        sealed = frozenset(item.item_id for item in drawn.items if item.subset == "sealed")
+        outputs.save(project, resolve_system(project, LOGGED), drawn.logged_outputs, sealed)
 
 
 def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -> _Drawn:
@@ -75,37 +79,24 @@ def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -
     settings = settings.model_copy(update={"seed": settings.seed + _SEED_STEP * len(past)})
     last = [item for item in past[-1].items if item.subset != "adversarial"] if past else []
     ever = [item for task_set in past for item in task_set.items]
-    once_open = [item for item in ever if item.subset != "sealed"]
+    shown = task_sets.ever_shown(project)
     with traffic_in_reach(project, key) as (connection, moved):
         attributes, cuts = list(LogMapping.of(project).attributes), past[-1].about["length_cuts"] if past else None
         population = Population(connection, settings, attributes, moved=moved, length_cuts=cuts)
-        strata = population.strata()
-        if not any(stratum.distinct for stratum in strata):
+        if not any(stratum.distinct for stratum in population.strata):
             raise EvalpipeError("The logs that were ingested are gone, and items are read from them. Put them back.")
-        repeats = population.repeats({item.input_digest for item in last if item.input_digest is not None})
-        allocation = allocate(with_held(strata, last, repeats, settings), settings)
-        quotas = allocation.quotas
-        rotation = rotate(last, quotas, repeats, settings)
-        ranked = population.candidates(quotas, spare=len({item.input_digest for item in ever}))
+        plan = succeed(population, last, ever, settings, shown)
         has_outputs = population.has_outputs()
 
-    eligible = rotation.eligible(ranked, quotas, ever)
-    held = [one.item for one in (*rotation.kept, *rotation.due)]
-    picks = draw(rotation.wanted, eligible, held, {item.input_digest for item in once_open})
-    chosen = [pick.request for pick in picks if pick.request]
+    chosen, quotas = [pick.request for pick in plan.picks if pick.request], plan.allocation.quotas
     fresh, logged = read_items(project, key, chosen)
     fresh = [_with_origin(item, one, settings.strata, version) for item, one in zip(fresh, chosen, strict=True)]
-
-    kept = [*rotation.kept, *(reprieved := rotation.reprieved(picks))]
-    items = placed(
-        [*(one.item for one in kept), *fresh],
-        [*(one.pick for one in kept), *picks],
-        quotas,
-        {plain_input(item) for item in once_open},
-    )
-    notes = [*allocation.notes, *_shortfalls(project, items, quotas)]
-    if reprieved:
-        notes.append(f"{counted(len(reprieved), 'item')} due to retire stayed: the window holds no new input for them.")
+    marks = erasures.marks(project)
+    once_open = {*map(plain_input, shown), *(text for text in map(plain_input, fresh) if marks.has("input", text))}
+    items = placed([*plan.kept, *fresh], plan.picks, quotas, once_open, plan.bands)
+    notes = [*plan.allocation.notes, *_shortfalls(project, items, quotas)]
+    if plan.reprieved:
+        notes.append(f"{counted(plan.reprieved, 'item')} due to retire stayed: the window holds no new input for them.")
     served = {item.item_id: logged[item.item_id] for item in items if has_outputs and item.item_id in logged}
     return _Drawn(items, quotas, served, population.length_cuts, notes)
 

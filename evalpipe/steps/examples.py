@@ -51,7 +51,9 @@ def judge_once(
         is_open = wanted[key].repeat < _OUTSIDE_REPEAT
         if isinstance(judgment, Labelled):
             said = {"label": judgment.label, "reason": judgment.reason, "cost_usd": judgment.cost_usd}
-            rows[is_open].append({"judgment_key": key, "created_at": now(), **said})
+            rows[is_open].append(
+                {"judgment_key": key, "item_id": wanted[key].item.item_id, "created_at": now(), **said}
+            )
         else:
             # An error may quote the text that it arose on.
             tally.missing[f"{judge.name}: {judgment.why if is_open else 'on a request that is not an open item'}"] += 1

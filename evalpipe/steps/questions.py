@@ -13,7 +13,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Contaminated
 from evalpipe.identity import digest
 from evalpipe.judging.judge import Judge, resolve_judge
-from evalpipe.steps import contamination, label_files, task_sets
+from evalpipe.steps import contamination, erasures, label_files, task_sets
 from evalpipe.steps.panel import Panel
 from evalpipe.steps.trials import RELEASES, Trial, baseline_of, trial_of
 from evalpipe.store.store import Store, records
@@ -72,6 +72,7 @@ class Question:
             [self.candidate.task_set.version, self.candidate.task_set.about["set_digest"], self.tag],
             [[trial.system.name, trial.system.system_id] for trial in self.trials],
             contamination.basis(self.trials),
+            erasures.state(self.project),
             self.panel and [self.panel.first.name, self.panel.basis],
             [checks_version(self.project), [check.model_dump_json() for check in config.checks]],
             [[name, dimension.when] for name, dimension in config.rubric.items()],

@@ -1,8 +1,8 @@
-"""Versions of the task set in the store. A version exists once its row in `task_sets` does, and never changes."""
+"""Versions of the task set in the store. A version exists once its row in `task_sets` does. Only `forget` edits it."""
 
 import uuid
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import cycle
@@ -14,9 +14,11 @@ import polars as pl
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.store.contracts import enforce
+from evalpipe.steps import erasures
+from evalpipe.store.contracts import contract, enforce
 from evalpipe.store.store import Record, Store, frame, now, records
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.removal import reweighted
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,7 @@ class TaskSet:
         append_by_side(self.project, table, system_id, rows, self.sealed_ids)
 
     def _stored(self, store: Store, table: str) -> list[dict[str, Any]]:
-        file = store.path(table, self.about["draw"], self.version)
-        return records(table, store.read_files(table, [file]))
+        return records(table, _read(store, table, self.about["draw"], self.version))
 
 
 class WithStandIns(TaskSet):
@@ -103,30 +104,31 @@ def next_version(project: Project) -> str:
 
 def load(project: Project, version: str | None = None, *, unsealed: bool = False) -> TaskSet:
     """That version, or the newest."""
+    erasures.require_finished(project)
     known = versions(project)
     if not known:
         raise EvalpipeError("There is no task set yet. Run `evalpipe freeze` to draw one from the logs.")
     if version is not None and version not in known:
         raise EvalpipeError(f'There is no task set "{version}". The newest is {known[-1]}.')
-    store = Store.of(project)
-    [about] = records("task_sets", store.read_files("task_sets", [store.path("task_sets", version or known[-1])]))
+    [about] = records("task_sets", _read(Store.of(project), "task_sets", version or known[-1]))
     return TaskSet(project, about, unsealed)
 
 
-def save(project: Project, version: str, items: Sequence[Item], strata: Sequence[Record], about: Record) -> bool:
-    """Write a new version, whole or not at all. False if another writer made that version first."""
+def save(
+    project: Project,
+    version: str,
+    items: Sequence[Item],
+    strata: Sequence[Record],
+    about: Record,
+    with_it: Callable[[], object] = lambda: None,
+) -> bool:
+    """Write a new version, whole or not at all. False if another writer made that version first.
+
+    `with_it` writes what the version must not exist without. By then the open store lists its items.
+    """
     marks = {"set_version": version, "draw": uuid.uuid4().hex[:16]}
-    counts = Counter((item.stratum, item.subset) for item in items)
-    strata = [
-        {
-            **row,
-            **marks,
-            "open_items": counts[row["stratum"], "rotating"],
-            "sealed_items": counts[row["stratum"], "sealed"],
-        }
-        for row in strata
-    ]
     rows = [_row(item) | marks for item in items]
+    strata = [row | marks for row in _counted(strata, rows)]
     enforce("strata", [frame("strata", strata)])
     enforce("items", [frame("items", rows)])
 
@@ -137,9 +139,79 @@ def save(project: Project, version: str, items: Sequence[Item], strata: Sequence
     listed = [{key: row[key] for key in shown} if row["subset"] == "sealed" else row for row in rows]
     store.create("items", marks["draw"], listed, version)
     store.create("strata", marks["draw"], strata, version)
-    contents = [[item.item_id, item.subset, item.stratum, item.weight, item.release_weight] for item in items]
-    digests = {"set_digest": digest(contents), "sealed_digest": digest([row["item_id"] for row in sealed])}
-    return store.create("task_sets", version, [{**about, **marks, **digests, "frozen_at": now()}])
+    with_it()
+    drawn = {"sealed_digest": digest([row["item_id"] for row in sealed]), **about, **marks, "frozen_at": now()}
+    if store.create("task_sets", version, [drawn | {"set_digest": _set_digest(frame("items", rows))}]):
+        return True
+    _withdraw(load(project, version), marks["draw"], [row["item_id"] for row in rows if row["subset"] != "sealed"])
+    return False
+
+
+def ever_shown(project: Project) -> list[Item]:
+    """The items that the open store has the text of: every version's, and those of draws that were cut short."""
+    rows = Store.of(project).read("items", where=pl.col("subset") != "sealed")
+    return items_of(rows.unique("item_id"))
+
+
+def items_of(rows: pl.DataFrame) -> list[Item]:
+    return [_item(row) for row in records("items", rows)]
+
+
+def without(items: Sequence[Item], item_ids: Sequence[str]) -> list[Item]:
+    """The others, with the weight of those that go."""
+    rows = frame("items", [_row(item) | {"set_version": "", "draw": ""} for item in items])
+    return items_of(reweighted(rows, rows.filter(~pl.col("item_id").is_in(item_ids))))
+
+
+def stored_digest(project: Project, about: Record) -> str:
+    """A version's `set_digest`, from its items as they are stored now on both sides of the seal."""
+    name, version = about["draw"], about["set_version"]
+    rows = _read(Store.of(project), "items", name, version)
+    if "sealed" in rows["subset"]:
+        rows = rows.update(_read(Store.sealed(project), "items", name, version), on="item_id")
+    return _set_digest(rows)
+
+
+def restate(project: Project) -> None:
+    """After an erasure, bring each version's counts and digest into step with the items that it has left."""
+    store = Store.of(project)
+    for version in versions(project):
+        about = _read(store, "task_sets", version)
+        name = about["draw"][0]
+        strata = _read(store, "strata", name, version)
+        counted = frame("strata", _counted(records("strata", strata), _read(store, "items", name, version).to_dicts()))
+        if not counted.equals(strata):
+            store.rewrite(store.path("strata", name, version), counted.lazy())
+        if (found := stored_digest(project, about.row(0, named=True))) != about["set_digest"][0]:
+            store.rewrite(store.path("task_sets", version), about.lazy().with_columns(set_digest=pl.lit(found)))
+
+
+def _withdraw(winner: TaskSet, draw: str, open_ids: Sequence[str]) -> None:
+    """A draw that lost may have seen other traffic, and have written openly what the winner has sealed."""
+    store = Store.of(winner.project)
+    store.rewrite(store.path("items", draw, winner.version), pl.LazyFrame(schema=contract("items").schema))
+    sealed = winner.listed_ids.difference(item.item_id for item in winner.items)
+    if exposed := sealed.intersection(open_ids):
+        for file in store.files("outputs"):
+            rows = store.read_files("outputs", [file])
+            if not exposed.isdisjoint(rows["item_id"]):
+                store.rewrite(file, rows.lazy().filter(~pl.col("item_id").is_in(list(exposed))))
+
+
+def _read(store: Store, table: str, name: str, *folders: str) -> pl.DataFrame:
+    return store.read_files(table, [store.path(table, name, *folders)])
+
+
+def _counted(strata: Sequence[Record], items: Sequence[Record]) -> list[dict[str, Any]]:
+    counts = Counter((item["stratum"], item["subset"]) for item in items)
+    return [
+        {**row, "open_items": counts[row["stratum"], "rotating"], "sealed_items": counts[row["stratum"], "sealed"]}
+        for row in strata
+    ]
+
+
+def _set_digest(items: pl.DataFrame) -> str:
+    return digest(items["item_id", "subset", "stratum", "weight", "release_weight"].sort("item_id").rows())
 
 
 def _row(item: Item) -> dict[str, Any]:

@@ -43,11 +43,22 @@ class Contract:
         }
         return pl.Schema({column.name: types[column.type] for column in self.columns})
 
+    @property
+    def keys(self) -> list[list[str]]:
+        """Each list of columns that must be unique."""
+        unique = (rule["kwargs"] for rule in self.rules if rule not in self.value_rules)
+        return [rule.get("column_list") or [rule["column"]] for rule in unique]
+
+    @property
+    def value_rules(self) -> list[dict[str, Any]]:
+        """The rules that each row keeps or breaks by itself."""
+        return [rule for rule in self.rules if not rule["type"].endswith("_to_be_unique")]
+
 
 class BrokenContract(EvalpipeError):
     def __init__(self, table: str, faults: Iterable[str]) -> None:
-        super().__init__(f"The rows of {table} break its contract: {'; '.join(faults)}.")
-        self.table = table
+        self.table, self.faults = table, list(faults)
+        super().__init__(f"The rows of {table} break its contract: {'; '.join(self.faults)}.")
 
 
 def tables() -> list[str]:
@@ -67,7 +78,7 @@ def contract(table: str) -> Contract:
     return Contract(table, suite["notes"], columns, rules)
 
 
-def enforce(table: str, frames: Iterable["pl.DataFrame"]) -> None:
+def enforce(table: str, frames: Iterable["pl.DataFrame"], only: Iterable[dict[str, Any]] = ()) -> None:
     """Run the table's suite on each frame. The error gives counts alone, as the failing values may be personal."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx
@@ -77,7 +88,7 @@ def enforce(table: str, frames: Iterable["pl.DataFrame"]) -> None:
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     source = context.data_sources.add_pandas(table).add_dataframe_asset(table)
     batches = source.add_batch_definition_whole_dataframe(table)
-    suite = gx.ExpectationSuite(name=table, expectations=[dict(rule) for rule in contract(table).rules])
+    suite = gx.ExpectationSuite(name=table, expectations=[dict(rule) for rule in only or contract(table).rules])
     for frame in frames:
         batch = batches.get_batch({"dataframe": frame.to_pandas()})
         outcome = batch.validate(suite, result_format="BASIC")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import polars as pl
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
+from evalpipe.store import digests
 from evalpipe.store.contracts import BrokenContract, contract
 
 FORMAT = 1
@@ -74,7 +76,11 @@ class Store:
             raise EvalpipeError(f"The store {written} is not a folder. Give a local or mounted folder.")
         store = cls(project.path(written))
         marker = store.root / "format.json"
-        if marker.exists() and (found := json.loads(marker.read_bytes())["format"]) > FORMAT:
+        try:
+            found = int(json.loads(marker.read_bytes())["format"]) if marker.exists() else FORMAT
+        except (ValueError, KeyError, TypeError):
+            raise EvalpipeError(f"{written}/format.json is damaged. Restore it from a backup.") from None
+        if found > FORMAT:
             raise EvalpipeError(f"{written} has store format {found}, and this evalpipe reads {FORMAT}. Upgrade it.")
         return store
 
@@ -111,7 +117,12 @@ class Store:
         marker = self.root / "format.json"
         if not marker.exists():
             publish(marker, lambda draft: draft.write_text(json.dumps({"format": FORMAT}) + "\n"))
-        return publish(self.path(table, name, *folders), write)
+        return publish(self.path(table, name, *folders), write, partial(digests.place, self.root, move=os.link))
+
+    def rewrite(self, path: Path, rows: pl.LazyFrame) -> None:
+        """Replace a file, whole or not at all. It is for erasing, and a file with no row left keeps its name taken."""
+        with _written(path, rows.sink_parquet) as draft:
+            digests.withdraw_others(digests.place(self.root, draft, path, os.replace))
 
     def path(self, table: str, name: str, *folders: str) -> Path:
         return self.root.joinpath(table, *folders, f"{name}.parquet")
@@ -128,14 +139,20 @@ def draft_of(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def publish(path: Path, write: Callable[[Path], object]) -> bool:
+@contextmanager
+def _written(path: Path, write: Callable[[Path], object]) -> Iterator[Path]:
     with draft_of(path) as draft:
         write(draft)
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
+        yield draft
+
+
+def publish(path: Path, write: Callable[[Path], object], link: Callable[[Path, Path], object] = os.link) -> bool:
+    with _written(path, write) as draft:
         try:
             # Unlike a rename, a link never replaces what another writer has put there.
-            os.link(draft, path)
+            link(draft, path)
         except FileExistsError:
             return False
     return True

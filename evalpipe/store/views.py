@@ -14,5 +14,8 @@ def relation(table: str, files: Sequence[Path | str]) -> str:
     if not files:
         return f"select {', '.join(f'null::{one.type} as {identifier(one.name)}' for one in columns)} where false"
     typed = ", ".join(f"{identifier(one.name)}::{one.type} as {identifier(one.name)}" for one in columns)
-    paths = ", ".join(literal(file if isinstance(file, str) else glob.escape(str(file))) for file in files)
-    return f"select {typed} from read_parquet([{paths}], hive_partitioning = false)"
+    return f"select {typed} from read_parquet({globs(files)}, hive_partitioning = false)"
+
+
+def globs(files: Sequence[Path | str]) -> str:
+    return f"[{', '.join(literal(file if isinstance(file, str) else glob.escape(str(file))) for file in files)}]"

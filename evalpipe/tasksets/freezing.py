@@ -10,7 +10,7 @@ from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.item import Item
-from evalpipe.tasksets.sampling import Pick, weigh
+from evalpipe.tasksets.sampling import Bands, Pick, weigh
 from evalpipe.traffic.requests import Request
 
 
@@ -27,7 +27,9 @@ def pseudonymised(
     return Item(item_id, text, context, reference, attributes, request_id, replaced=pseudonymiser.replaced)
 
 
-def placed(items: Sequence[Item], picks: Sequence[Pick], quotas: Sequence[Quota], once_open: Set[str]) -> list[Item]:
+def placed(
+    items: Sequence[Item], picks: Sequence[Pick], quotas: Sequence[Quota], once_open: Set[str], bands: Bands
+) -> list[Item]:
     """The items with their subsets and weights.
 
     Requests that differed only in personal data now read the same. They are repeats, and become one item.
@@ -38,9 +40,9 @@ def placed(items: Sequence[Item], picks: Sequence[Pick], quotas: Sequence[Quota]
     open_inputs = {text for text, pick in sides if not pick.sealed}.difference(kept_sealed).union(once_open)
     picks = [replace(pick, sealed=text not in open_inputs) for text, pick in sides]
     merged: dict[str, Item] = {}
-    for item, pick, (weight, release_weight) in zip(items, picks, weigh(picks, quotas), strict=True):
+    for item, pick, (weight, release_weight) in zip(items, picks, weigh(picks, quotas, bands), strict=True):
         content = digest(pick.stratum, item.input, item.context, item.reference, dict(item.attributes))
-        first = merged.get(content) or replace(item, weight=0, release_weight=0)
+        first = merged.get(content) or replace(item, weight=0, release_weight=0, band=pick.band)
         merged[content] = replace(
             first,
             subset="sealed" if pick.sealed else "rotating",

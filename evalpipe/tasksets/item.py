@@ -30,6 +30,8 @@ class Item:
     since_version: str = "v1"
     input_digest: int | None = None
     session_digest: int | None = None
+    band: int = 0
+    """How much its input was repeated, when it was last in a window."""
     logged_values: Mapping[str, str] = field(default_factory=dict)
     """Its request's digests and its values for `task_set.strata`, by which a rotation places it."""
     written_at: datetime | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from evalpipe.config.tables import TaskSet
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, literal
 from evalpipe.tasksets.allocation import Quota
+from evalpipe.tasksets.bands import Band
 from evalpipe.tasksets.strata import UNKNOWN, Stratum, Values
 from evalpipe.traffic.requests import Location
 
@@ -78,6 +80,7 @@ class Population:
             f"case when input_chars <= {short} then 'short' when input_chars <= {medium} then 'medium' else 'long' end"
         )
 
+    @cached_property
     def strata(self) -> list[Stratum]:
         """Each combination of logged values. Its requests all count, whether or not their logs are still there."""
         found = self._connection.execute("""
@@ -101,11 +104,7 @@ class Population:
 
     def candidates(self, quotas: Sequence[Quota], spare: int = 0) -> list[list[Candidate]]:
         """Each stratum's inputs in the order of their priority: enough to fill its quota, and `spare` more."""
-        pairs = [(index, list(member)) for index, quota in enumerate(quotas) for member in quota.stratum.members]
-        members = pa.table([[index for index, _ in pairs], [member for _, member in pairs]], ["stratum", "member"])
-        self._connection.register(
-            "members", members.cast(pa.schema({"stratum": "int64", "member": pa.list_(pa.string())}))
-        )
+        self._number(quotas)
         sessions = self._connection.execute("from drawable where session_digest is not null limit 1").fetchall()
         depth = max(quota.open + quota.sealed for quota in quotas) * (_DEPTH_WITH_SESSIONS if sessions else 3) + 20
         self._connection.execute("set variable depth = ?", [min(depth + spare, 999_999)])
@@ -118,3 +117,24 @@ class Population:
             )
             ranked[stratum].append(Candidate(digest, requests, examples))
         return ranked
+
+    def bands(
+        self, quotas: Sequence[Quota], input_digests: Collection[int]
+    ) -> tuple[list[dict[int, Band]], dict[tuple[int, int | None], int]]:
+        """Each stratum's bands; and by stratum and input, the band of those of these inputs that are in the window."""
+        self._number(quotas)
+        self._connection.execute(f"create or replace temp table bands as {select('bands')}")
+        by_stratum: list[dict[int, Band]] = [{} for _ in quotas]
+        totals = "select stratum, band, sum(requests), count(distinct source) from bands group by all order by all"
+        for stratum, band, requests, room in self._connection.execute(totals).fetchall():
+            by_stratum[stratum][band] = Band(requests, room)
+        among = "select stratum, input_digest, band from bands where input_digest in (select unnest(?))"
+        found = self._connection.execute(among, [list(input_digests)]).fetchall()
+        return by_stratum, {(stratum, input_digest): band for stratum, input_digest, band in found}
+
+    def _number(self, quotas: Sequence[Quota]) -> None:
+        pairs = [(index, list(member)) for index, quota in enumerate(quotas) for member in quota.stratum.members]
+        members = pa.table([[index for index, _ in pairs], [member for _, member in pairs]], ["stratum", "member"])
+        self._connection.register(
+            "members", members.cast(pa.schema({"stratum": "int64", "member": pa.list_(pa.string())}))
+        )

@@ -26,7 +26,7 @@ class Held:
 
     @property
     def pick(self) -> Pick:
-        return Pick(None, self.stratum, self.item.subset == "sealed", [max(1, self.requests)])
+        return Pick(None, self.stratum, self.item.subset == "sealed", [max(1, self.requests)], band=self.item.band)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Rotation:
                 for one in candidates
                 if (index, one.input_digest) not in held
                 and (one.input_digest not in once or one.requests > 1)
-                and (one.input_digest not in once_sealed or _dominates(one.requests, quotas[index]))
+                and (one.input_digest not in once_sealed or dominates(one.requests, quotas[index]))
             ]
             for index, candidates in enumerate(ranked)
         ]
@@ -102,7 +102,8 @@ def rotate(items: Sequence[Item], quotas: Sequence[Quota], repeats: Repeats, set
         ]
         if subset == "sealed":
             # Sealed, an input that has come to dominate its stratum would be missing from every open score.
-            held = [one for one in held if not _dominates(one.requests, quotas[one.stratum])]
+            heavy = {one.item.input_digest for one in held if dominates(one.requests, quotas[one.stratum])}
+            held = [one for one in held if one.item.input_digest not in heavy]
         staying = len(own) - round(len(own) * settings.rotate_fraction)
         side = _Side(held, quotas, sealed=subset == "sealed", seed=settings.seed)
         side.retire_down_to(staying)
@@ -113,7 +114,7 @@ def rotate(items: Sequence[Item], quotas: Sequence[Quota], repeats: Repeats, set
     return Rotation(kept, due, [replace(one, open=a, sealed=b) for one, a, b in zip(quotas, *wanted, strict=True)])
 
 
-def _dominates(requests: int, quota: Quota) -> bool:
+def dominates(requests: int, quota: Quota) -> bool:
     """Whether an input stands for twice the traffic of the stratum's average item, so that no other can stand in."""
     return requests > 1 and requests * quota.open >= 2 * quota.stratum.requests
 
@@ -153,7 +154,7 @@ class _Side:
         return [count - len(held) for count, held in zip(counts, self._held, strict=True)]
 
     def _stays(self, one: Held) -> bool:
-        return _dominates(one.requests, self._quotas[one.stratum])
+        return dominates(one.requests, self._quotas[one.stratum])
 
     def _retiring(self, strata: Sequence[int]) -> list[int]:
         return [index for index in strata if self._held[index] and not self._stays(self._held[index][-1])]

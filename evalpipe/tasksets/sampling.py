@@ -4,13 +4,17 @@ So the open items are a priority sample on their own, and so are all the items t
 share of traffic is always open.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evalpipe.stats.priority import priority_weights
 from evalpipe.tasksets.allocation import Quota
+from evalpipe.tasksets.bands import Band, carried
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Candidate, Logged
+
+Bands = Mapping[int, Mapping[int, Band]]
+"""Of the strata that keep items. The others are a priority sample, and need none."""
 
 
 @dataclass(slots=True)
@@ -23,6 +27,7 @@ class Pick:
     """The requests of its own input, and of each input that was passed over for sharing its session."""
     later_sizes: list[int] = field(default_factory=list)
     """The same for inputs that were passed over once the open items were complete."""
+    band: int = 0
 
 
 def draw(
@@ -44,25 +49,38 @@ def draw(
     return walk.picks
 
 
-def weigh(picks: Sequence[Pick], quotas: Sequence[Quota]) -> list[tuple[float | None, float]]:
+def weigh(
+    picks: Sequence[Pick], quotas: Sequence[Quota], bands: Bands | None = None
+) -> list[tuple[float | None, float]]:
     """Each pick's share of traffic among the open picks (None if it is sealed), and among them all."""
-    by_stratum: dict[int, list[int]] = {}
-    for index, pick in enumerate(picks):
-        by_stratum.setdefault(pick.stratum, []).append(index)
-    among_open = _shares(quotas, by_stratum, [[] if pick.sealed else pick.sizes for pick in picks])
-    among_all = _shares(quotas, by_stratum, [pick.sizes + pick.later_sizes for pick in picks])
+    among_open = _shares(picks, quotas, bands or {}, [[] if pick.sealed else pick.sizes for pick in picks])
+    among_all = _shares(picks, quotas, bands or {}, [pick.sizes + pick.later_sizes for pick in picks])
     return [(None if pick.sealed else one, two) for pick, one, two in zip(picks, among_open, among_all, strict=True)]
 
 
-def _shares(quotas: Sequence[Quota], by_stratum: dict[int, list[int]], sizes: Sequence[Sequence[int]]) -> list[float]:
+def _shares(
+    picks: Sequence[Pick], quotas: Sequence[Quota], bands: Bands, sizes: Sequence[Sequence[int]]
+) -> list[float]:
+    owners: dict[int, dict[int, list[int]]] = {}
+    for index, pick in enumerate(picks):
+        if sizes[index]:
+            owners.setdefault(pick.stratum, {}).setdefault(pick.band if pick.stratum in bands else 0, []).append(index)
     shares = [0.0] * len(sizes)
-    for stratum, indexes in by_stratum.items():
-        owners = [index for index in indexes for _ in sizes[index]]
+    for stratum, by_band in owners.items():
         requests = quotas[stratum].stratum.requests
-        weights = priority_weights([size for index in indexes for size in sizes[index]], requests)
+        totals = carried(bands[stratum], by_band) if stratum in bands else {0: requests}
+        weighted = [
+            pair
+            for band, indexes in by_band.items()
+            for pair in zip(
+                [index for index in indexes for _ in sizes[index]],
+                priority_weights([size for index in indexes for size in sizes[index]], totals[band]),
+                strict=True,
+            )
+        ]
         # Kept items may outnumber the requests of a stratum that has dwindled.
-        scale = requests / sum(weights) if weights else 0
-        for index, weight in zip(owners, weights, strict=True):
+        scale = requests / sum(weight for _, weight in weighted)
+        for index, weight in weighted:
             shares[index] += weight * scale
     total = sum(shares)
     return [share / total for share in shares]

@@ -43,7 +43,7 @@ def drawn(connection, rows, settings):
     with connection.cursor() as own:
         own.register("traffic", rows.to_arrow())
         population = Population(own, settings, ["intent"], moved=False)
-        quotas = allocate(population.strata(), settings).quotas
+        quotas = allocate(population.strata, settings).quotas
         picks = draw(quotas, population.candidates(quotas))
     return picks, weigh(picks, quotas)
 

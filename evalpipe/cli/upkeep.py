@@ -1,0 +1,39 @@
+"""Commands that keep the store whole."""
+
+from typing import Annotated
+
+import typer
+
+from evalpipe.cli.session import FAILED, AsJson, Folder, session
+
+
+def verify(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
+    """Hold every file to its digest and its table's contract."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.report.upkeep import print_verified
+        from evalpipe.steps import verify as step
+
+        current.show(result := step.run(current.project), print_verified)
+    if not result["ok"]:
+        raise typer.Exit(FAILED)
+
+
+def forget(
+    context: typer.Context,
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="Requests' ids. With none, finish and repeat the erasures on record."),
+    ] = None,
+    sessions: Annotated[
+        bool, typer.Option("--session", help="The ids are sessions': erase all their requests.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what it would erase.")] = False,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Erase requests or sessions from the store, for good."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.report.upkeep import print_forgotten
+        from evalpipe.steps import forget as step
+
+        current.show(step.run(current.project, ids or [], sessions=sessions, dry_run=dry_run), print_forgotten)

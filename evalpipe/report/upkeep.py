@@ -1,0 +1,56 @@
+"""What `verify` found, and what `forget` erased."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalpipe.errors import either
+from evalpipe.report.terminal import Terminal
+from evalpipe.wording import counted
+
+_MOST_FAULTS = 30
+
+
+def print_verified(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    files, faults = counted(result["files"], "file"), result["faults"]
+    if faults:
+        terminal.line(("The store is not whole", "bold red"), f": {counted(len(faults), 'fault')} among {files}.")
+    else:
+        whole = "The store is whole" if result["sealed_store"] else "The open store is whole"
+        terminal.line((whole, "bold green"), f": {files}, each true to its digest and its table's contract.")
+    for fault in faults[:_MOST_FAULTS]:
+        terminal.say("  " + " ".join(filter(None, [fault["file"], fault["message"]])))
+    if len(faults) > _MOST_FAULTS:
+        terminal.say(f"  and {len(faults) - _MOST_FAULTS:,} more, which --json lists.")
+    for line in result["skipped"]:
+        terminal.say(line, "yellow")
+
+
+def print_forgotten(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    dry_run, requests = result["dry_run"], counted(result["requests"], "request")
+    if result["finished"] and not dry_run:
+        terminal.say("Finished the erasure that was cut short.", "bold")
+    elif result["requests"]:
+        terminal.say(f"Would erase {requests}." if dry_run else f"Erased {requests}.", "bold")
+    elif not result["rows"] and not result["not_found"]:
+        terminal.say("All that was forgotten is gone from the store.", "bold")
+    if result["rows"]:
+        listed = either((f"{count:,} in {table}" for table, count in result["rows"].items()), "and")
+        terminal.say(f"Rows in the open store: {listed}.")
+    if unknown := result["not_found"]:
+        subject = "session" if result["sessions"] else "request"
+        which = "this id" if result["ids"] == 1 else f"{unknown:,} of the {result['ids']:,} ids"
+        terminal.say(f"The store has no {subject} with {which}. Check the spelling.", "yellow")
+    if dry_run:
+        terminal.say("Nothing was changed.")
+        return
+    sealed = "the sealed store, " if result["sealed_store"] else ""
+    terminal.say(f"Whatever {sealed}verdicts' examples, the call journal and Dagster's metadata held of it is erased.")
+    if not result["sealed_store"]:
+        terminal.say("The sealed store is out of reach here, and was left as it is.", "yellow")
+    if result["ids"]:
+        terminal.say("Later ingests, rotations and label files will leave it out.")
+        terminal.line(
+            ("Still to do: ", "bold"),
+            "remove it from your logs, label files, exported reports and backups, and run `evalpipe forget` with no "
+            "id on each other machine that uses this store.",
+        )

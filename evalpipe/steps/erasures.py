@@ -1,0 +1,44 @@
+"""The record of erasures, by which what was forgotten stays out of the store."""
+
+from collections.abc import Iterable
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.privacy.key import project_key
+from evalpipe.store.engine import Connection
+from evalpipe.store.marks import Marks
+from evalpipe.store.store import Store, records
+
+TABLE = "erasures"
+UNFINISHED = "An erasure is under way or was cut short. Run `evalpipe forget` to finish it."
+
+
+def state(project: Project) -> list[str]:
+    """It changes when an erasure begins, and again when it is finished."""
+    return [file.stem for file in Store.of(project).files(TABLE)]
+
+
+def unfinished(project: Project) -> list[str]:
+    names = state(project)
+    begun = (name.removesuffix("-begun") for name in names if name.endswith("-begun"))
+    return [erasure for erasure in begun if f"{erasure}-finished" not in names]
+
+
+def require_finished(project: Project) -> None:
+    if unfinished(project):
+        raise EvalpipeError(UNFINISHED)
+
+
+def marks(project: Project, others: Iterable[Store] = ()) -> Marks:
+    """It takes the key, but only once something has been forgotten."""
+    rows = [row for store in (Store.of(project), *others) for row in records(TABLE, store.read(TABLE))]
+    if not rows:
+        return Marks()
+    return Marks(project_key(project, rows[0]["key_digest"]), {mark for row in rows for mark in row["marks"]})
+
+
+def not_forgotten(project: Project, connection: Connection, rows: str) -> str:
+    """The select `rows`, without those of a forgotten request or session."""
+    names = [name for name, *_ in connection.execute(f"describe {rows}\n").fetchall()]
+    columns = [name for name in ("request_id", "session_digest") if name in names]
+    return f"from ({rows}\n) where not {marks(project).condition(connection, columns)}"

@@ -1,0 +1,105 @@
+"""A store's files against their digests and their tables' contracts. A fault gives counts and never a value."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from evalpipe.identity import file_digest
+from evalpipe.store import digests
+from evalpipe.store.contracts import BrokenContract, contract, enforce
+from evalpipe.store.store import Store
+
+_ROWS_AT_ONCE = 500_000
+_REMEDIES = {
+    "missing": "is missing. Restore it from a backup.",
+    "damaged": "is not as it was written. Restore it from a backup.",
+    "unrecorded": "has no digest. Restore the store's digests folder, or remove the file if evalpipe did not write it.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: Literal["missing", "damaged", "unrecorded", "contract", "task_set", "erasure"]
+    file: Path | None
+    message: str
+    """What follows the file's name."""
+
+
+def check_digests(store: Store, table: str) -> tuple[list[Path], list[Fault]]:
+    """The table's sound files, and what is wrong with the others."""
+    # Listed in this order, a file that is written meanwhile looks neither missing nor unrecorded.
+    expected = digests.recorded(store.root, table)
+    files = sorted(file for file in digests.walk(store.root / table) if file.suffix == ".parquet")
+    known = digests.recorded(store.root, table)
+    absent = sorted({file for file, own in expected.items() if own.confirmed}.difference(files))
+    sound, faults = [], [missing(file) for file in absent]
+    for file in files:
+        own = known.get(file) or digests.recorded(store.root, table).get(file)
+        if own is None:
+            faults.append(Fault("unrecorded", file, _REMEDIES["unrecorded"]))
+        elif file_digest(file) not in own.digests:
+            faults.append(Fault("damaged", file, _REMEDIES["damaged"]))
+        else:
+            sound.append(file)
+    return sound, faults
+
+
+def missing(file: Path) -> Fault:
+    return Fault("missing", file, _REMEDIES["missing"])
+
+
+def check_contract(table: str, files: Sequence[Path]) -> Iterator[Fault]:
+    """Keys are unique within a file. Two writers may store the same row, and readers take the first."""
+    batch: list[tuple[Path, pl.DataFrame]] = []
+    waiting = 0
+    for file in files:
+        rows = pl.scan_parquet(file, glob=False)
+        if faults := _wrong_columns(table, rows.collect_schema()) or list(_repeated_keys(table, rows)):
+            yield _broken(table, file, faults)
+            continue
+        for part in rows.select(_ruled(table)).collect_batches(chunk_size=_ROWS_AT_ONCE):
+            batch.append((file, part))
+            if (waiting := waiting + len(part)) >= _ROWS_AT_ONCE:
+                yield from _broken_rules(table, batch)
+                batch, waiting = [], 0
+    yield from _broken_rules(table, batch)
+
+
+def _ruled(table: str) -> list[str]:
+    terms = contract(table)
+    named = {rule["kwargs"].get("column") for rule in terms.value_rules}
+    return terms.schema.names() if None in named else [name for name in terms.schema.names() if name in named]
+
+
+def _wrong_columns(table: str, found: pl.Schema) -> list[str]:
+    wanted = contract(table).schema
+    wrong = [name for name in {*wanted, *found} if found.get(name) != wanted.get(name)]
+    return [f"{name} is {found.get(name, 'absent')}, not {wanted.get(name, 'absent')}" for name in sorted(wrong)]
+
+
+def _repeated_keys(table: str, rows: pl.LazyFrame) -> Iterator[str]:
+    for key in contract(table).keys:
+        keyed = rows.select(key).filter(pl.any_horizontal(pl.all().is_not_null()))
+        if count := keyed.select(pl.struct(pl.all()).is_duplicated().sum()).collect().item():
+            yield f"{', '.join(key)} is repeated in {count} rows"
+
+
+def _broken_rules(table: str, batch: Sequence[tuple[Path, pl.DataFrame]]) -> Iterator[Fault]:
+    """A suite takes as long to start as to run, so files are held to it together, and halved only if they fail."""
+    if not any(len(rows) for _, rows in batch):
+        return
+    try:
+        enforce(table, [pl.concat(rows for _, rows in batch)], contract(table).value_rules)
+    except BrokenContract as broken:
+        if len(batch) == 1:
+            yield _broken(table, batch[0][0], broken.faults)
+        else:
+            yield from _broken_rules(table, batch[: len(batch) // 2])
+            yield from _broken_rules(table, batch[len(batch) // 2 :])
+
+
+def _broken(table: str, file: Path, faults: Sequence[str]) -> Fault:
+    return Fault("contract", file, f"breaks the contract of {table}: {'; '.join(faults)}.")

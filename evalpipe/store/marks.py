@@ -1,0 +1,69 @@
+"""Keyed digests of what was erased. With the key they recognise it when it comes again; without, they say nothing."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from evalpipe.store.contracts import contract
+from evalpipe.store.engine import Connection, identifier
+
+Kind = Literal["session", "id", "mention", "input"]
+"""A session's digest; an id in a column; the same id within a text; the input of an item that was open."""
+
+IDENTIFYING: dict[str, Kind] = {"session_digest": "session", "request_id": "id", "item_id": "id", "id": "id"}
+"""The columns that tie a row to a person. Within a row, each one leads to those after it."""
+ERASED = "(erased)"
+# A shorter id could be any word or number. An item's id has sixteen characters.
+_LONG_WORD = re.compile(r"[\w-]{12,}")
+_JSON_ESCAPE = re.compile(r"\\(?:u....|.)")
+
+
+def identifying_columns(table: str) -> list[str]:
+    return [name for name in IDENTIFYING if name in contract(table).schema]
+
+
+@dataclass
+class Marks:
+    key: bytes = b""
+    digests: set[str] = field(default_factory=set)
+
+    def add(self, kind: Kind, values: Iterable[object]) -> None:
+        self.digests.update(self._of(kind, value) for value in values)
+
+    def has(self, kind: Kind, value: object) -> bool:
+        return bool(self.digests) and self._of(kind, value) in self.digests
+
+    def condition(self, connection: Connection, columns: Iterable[str]) -> str:
+        """SQL that is true of a row with a marked value in one of these identifying columns."""
+        if not self.digests:
+            return "false"
+        connection.execute("set variable mark_key = ?", [self.key.hex()])
+        connection.execute("create or replace temp table marks as select unnest(?) as mark", [list(self.digests)])
+        texts = (f"getvariable('mark_key') || ' {IDENTIFYING[name]} ' || {identifier(name)}" for name in columns)
+        tests = (f"left(sha256({text}), 32) in (from marks)" for text in texts)
+        return f"coalesce({' or '.join(tests)}, false)"
+
+    def may_be_in(self, json: str) -> bool:
+        """Quick, and false only if `scrubbed` would change nothing."""
+        return any(self.has("mention", word) for word in set(_LONG_WORD.findall(_JSON_ESCAPE.sub(" ", json))))
+
+    def scrubbed(self, value: Any) -> Any:
+        """JSON without its records about erased items. A text ends where it names one, as a quote may follow."""
+        if isinstance(value, dict):
+            return {name: self.scrubbed(one) for name, one in value.items()}
+        if isinstance(value, list):
+            return [self.scrubbed(one) for one in value if not self._is_about(one)]
+        if isinstance(value, str):
+            for word in _LONG_WORD.finditer(value):
+                if self.has("mention", word[0]):
+                    return value[: word.start()] + ERASED
+        return value
+
+    def _is_about(self, entry: object) -> bool:
+        ids = [entry.get(name) for name in IDENTIFYING] if isinstance(entry, dict) else []
+        return any(self.has("mention", one) for one in ids if one is not None)
+
+    def _of(self, kind: Kind, value: object) -> str:
+        return hashlib.sha256(f"{self.key.hex()} {kind} {value}".encode(errors="replace")).hexdigest()[:32]

@@ -1,0 +1,77 @@
+"""Bands: a stratum's inputs, by how often they are repeated.
+
+Kept items and replacements together are no priority sample, and left alone they would drift towards one-off inputs.
+So replacements go to the bands that are short of items, and each band's items carry that band's requests.
+"""
+
+from collections import Counter, deque
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import TypeVar
+
+Input = TypeVar("Input")
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    requests: int
+    room: int
+    """The most items that it can give."""
+
+
+def carried(bands: Mapping[int, Band], held: Collection[int]) -> Counter[int]:
+    """The requests that each band with items stands for: its own, and those of the nearest bands that have none.
+
+    >>> carried({0: Band(50, 50), 1: Band(10, 4), 2: Band(20, 3), 4: Band(70, 1)}, held={0, 1, 4})
+    Counter({4: 70, 0: 50, 1: 30})
+    """
+    requests: Counter[int] = Counter()
+    for number, band in bands.items():
+        # Towards the one-offs first, so that no much-repeated input weighs more than it is asked.
+        nearest = min(
+            held, key=lambda other: (not min(0, number) <= other <= max(0, number), abs(other - number), other)
+        )
+        requests[nearest] += band.requests
+    return requests
+
+
+def in_order_of_need(
+    ranked: Sequence[tuple[int, Input]],
+    bands: Mapping[int, Band],
+    sides: Sequence[tuple[Sequence[int], int]],
+    rng: Random,
+) -> list[Input]:
+    """The inputs, each given with its band, so that drawing from the top fills the bands that are short.
+
+    `sides` has, for the open and then the sealed items, the bands of those that are kept and how many are wanted.
+    """
+    queues: dict[int, deque[int]] = {}
+    for place, (band, _) in enumerate(ranked):
+        queues.setdefault(band, deque()).append(place)
+    counts: Counter[int] = Counter()
+    first: dict[int, None] = {}
+    for kept, wanted in sides:
+        counts.update(kept)
+        due = _due(bands, counts.total() + wanted)
+        for _ in range(wanted):
+            short = {band: due[band] - counts[band] for band in sorted(queues) if queues[band]}
+            if not short:
+                break
+            lacking = [band for band in short if short[band] >= 1]
+            band = max(lacking or short, key=lambda band: due[band] / (counts[band] + 0.5))
+            if not lacking and max(short.values()) > 0:
+                # By lot, or a small band would never get the odd item.
+                [band] = rng.choices(list(short), [max(0, lack) for lack in short.values()])
+            counts[band] += 1
+            first[queues[band].popleft()] = None
+    return [ranked[place][1] for place in first | dict.fromkeys(range(len(ranked)))]
+
+
+def _due(bands: Mapping[int, Band], items: float) -> dict[int, float]:
+    """Each band's part of the items: by its requests, as far as it has room."""
+    due, requests = {}, sum(band.requests for band in bands.values())
+    for number, band in sorted(bands.items(), key=lambda one: (one[1].room / one[1].requests, one[0])):
+        due[number] = min(band.room, items * band.requests / requests)
+        items, requests = items - due[number], requests - band.requests
+    return due
