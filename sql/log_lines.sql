@@ -3,55 +3,56 @@ with spelled as (
     select
         * replace (nullif(trim(id), '') as id, nullif(trim(session), '') as session),
         nullif(trim("timestamp"), '') as time_text,
-        nullif(trim(latency_ms), '') as latency_text,
-        nullif(trim(cost_usd), '') as cost_text
+        [latency_ms, cost_usd, input_tokens, output_tokens].list_transform(lambda text: nullif(trim(text), '')) as texts
     from mapped_rows
 ),
 
 typed as (
     select
         *,
-        try_cast(latency_text as double) as latency,
-        try_cast(cost_text as double) as cost,
-        try_cast(time_text as double) as epoch,
-        case
-            -- An epoch number's size gives its unit, for any date from 1973 on.
-            when epoch >= 1e17 then try(to_timestamp(epoch / 1e9))
-            when epoch >= 1e14 then to_timestamp(epoch / 1e6)
-            when epoch >= 1e11 then to_timestamp(epoch / 1e3)
-            when epoch between 19000101 and 29991231 then try_strptime(time_text, '%Y%m%d')::timestamptz
-            when epoch is not null then try(to_timestamp(epoch))
-            else try_cast(time_text as timestamptz)
-        end as moment
+        stored_id(id) as request_id,
+        plain_time(time_text) as moment,
+        list_transform(texts, lambda text: try_cast(text as double)) as numbers,
+        list_position(
+            list_transform(texts, lambda text: text is null or try_cast(text as double) between 0 and 1e15 is true),
+            false
+        ) as bad_number
     from spelled
 )
 
 select
     file,
     line,
-    id,
+    request_id as id,
     case when id is null then (md5_number(content) >> 65)::bigint end as row_digest,
     moment as "timestamp",
+    case when moment is null then time_text end as time_text,
     attribute_values,
     (md5_number(input) >> 65)::bigint as input_digest,
     length(input) as input_chars,
     length(output) as output_chars,
     is_error(error) as failed,
-    latency as latency_ms,
-    cost as cost_usd,
+    numbers[1] as latency_ms,
+    numbers[2] as cost_usd,
+    try_cast(numbers[3] as bigint) as input_tokens,
+    try_cast(numbers[4] as bigint) as output_tokens,
     (md5_number(getvariable('session_key') || session) >> 65)::bigint as session_digest,
-    session is not null as has_session,
+    session is not null or request_id != id as needs_key,
+    joined::boolean as joined,
+    trace_parts::bigint as trace_parts,
     coalesce(
         fault,
         case
             when input is null or input = '[]' or regexp_full_match(input, '\s*') then 'it has no input'
-            when time_text is not null and not coalesce(year(moment) between 1970 and 9999, false)
-                then 'its timestamp is neither an ISO 8601 date nor an epoch number'
-            when latency_text is not null and not coalesce(isfinite(latency) and latency >= 0, false)
-                then 'its latency_ms is not a number of 0 or more'
-            when cost_text is not null and not coalesce(isfinite(cost) and cost >= 0, false)
-                then 'its cost_usd is not a number of 0 or more'
+            when year(moment) not between 1970 and 2999 then 'its timestamp is not between 1970 and 2999'
+            when bad_number is not null
+                then 'its ' || ['latency_ms', 'cost_usd', 'input_tokens', 'output_tokens'][bad_number] || if(
+                    texts[bad_number] like '%?)',
+                    ' could have decimals or thousands after its comma or point (save it without grouping)',
+                    ' is not a number of 0 or more'
+                )
         end
     ) as fault
 from typed
-where fault is not null or wanted
+-- A line that could not be read at all cannot be known to be unwanted.
+where wanted or (fault is not null and (wanted is null or fault similar to '(it|the gzip|a quote) .*'))

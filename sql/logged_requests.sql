@@ -35,5 +35,5 @@ named as (
 
 select
     request_id, "timestamp", attribute_values, input_digest, input_chars, output_chars, failed, latency_ms, cost_usd,
-    session_digest, file, line
+    input_tokens, output_tokens, session_digest, joined, trace_parts, file, line
 from named

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli import backfill, check, compare, demo, evaluate, explore, judges, task_set
+from evalpipe.cli import backfill, check, compare, demo, evaluate, explore, init, judges, label, task_set, upkeep
 from evalpipe.cli.session import FAILED, AsJson, Folder, Options
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for _command in (
     demo.demo,
+    init.init,
     task_set.ingest,
     task_set.freeze,
     task_set.rotate,
@@ -29,12 +30,15 @@ for _command in (
     evaluate.power,
     evaluate.gate,
     compare.compare,
+    label.label,
     judges.agreement,
     judges.qualify,
     backfill.backfill,
     explore.lineage,
     explore.sql,
     explore.ui,
+    upkeep.verify,
+    upkeep.forget,
 ):
     app.command()(_command)
 app.add_typer(judges.labels, name="labels")

@@ -7,9 +7,22 @@ import typer
 from evalpipe.cli.session import AsJson, Folder, session
 
 
-def ingest(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
+def ingest(
+    context: typer.Context,
+    preview: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Store nothing; show N requests as a judge would see them.")
+    ] = None,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
     """Read new logs."""
     with session(context, folder, as_json) as current:
+        if preview:
+            from evalpipe.report.logs import print_preview
+            from evalpipe.steps import preview as look
+
+            current.show(look.run(current.project, preview), print_preview)
+            return
         from evalpipe.report.task_set import print_ingested
         from evalpipe.steps import ingest as step
 

@@ -10,7 +10,7 @@ from evalpipe.errors import suggest
 
 LOG_FIELDS = (
     "id", "input", "output", "timestamp", "context", "reference", "latency_ms", "cost_usd", "error", "session",
-    "system",
+    "system", "tool_calls", "input_tokens", "output_tokens",
 )  # fmt: skip
 
 
@@ -26,9 +26,10 @@ class Table(Section):
 
 
 class Logs(Table):
-    format: Literal["table"] = "table"
+    format: Literal["table", "litellm", "otel", "langfuse", "langsmith", "openai"] = "table"
     attributes: dict[Name, Text] = {}
     where: Text | None = None
+    join: Table | None = None
 
     @field_validator("fields")
     @classmethod

@@ -12,11 +12,11 @@ from evalpipe.config.rules import Dimension
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.judging import label_studio
-from evalpipe.judging.label_columns import GOLD, columns_of
+from evalpipe.judging.label_columns import GOLD
 from evalpipe.traffic.fields import fold
 from evalpipe.traffic.files import find_files, shown
 from evalpipe.traffic.rows import place
-from evalpipe.traffic.tables import Row, read_rows
+from evalpipe.traffic.tables import Row, columns_of, read_rows
 
 KEYS = ("id", "rater", "system", "round", "dimension", "label")
 SHEET_COLUMN = "evalpipe_sheet"

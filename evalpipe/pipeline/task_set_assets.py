@@ -20,7 +20,7 @@ AGAINST_TAG = "evalpipe/against"
 def traffic(launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         result = launch.results["traffic"] = ingest.run(launch.project)
-    counts = {name: value for name, value in asdict(result).items() if name != "examples"}
+    counts = {name: value for name, value in asdict(result).items() if isinstance(value, int)}
     yield dg.MaterializeResult(asset_key="traffic", metadata={"dagster/row_count": result.requests, **counts})
     yield from contracts_kept("traffic")
 

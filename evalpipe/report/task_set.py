@@ -14,7 +14,9 @@ def print_ingested(terminal: Terminal, result: Mapping[str, Any]) -> None:
         f"{counted(result['requests'], 'request')} in the store: {result['new']:,} new, "
         f"{counted(result['duplicates'], 'duplicate')} skipped, {counted(result['rejected'], 'line')} rejected."
     )
-    for line in result.get("rejections", ()):
+    if result.get("revised"):
+        terminal.say(f"Spans or joined columns that came later changed {counted(result['revised'], 'known request')}.")
+    for line in (*result.get("notes", ()), *result.get("rejections", ())):
         terminal.say(f"  {line}", "yellow")
     if result["rejected"] > len(result.get("rejections", ())):
         terminal.say('  `evalpipe sql "from rejections"` lists them all.')

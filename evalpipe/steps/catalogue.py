@@ -21,7 +21,7 @@ from evalpipe.store.views import relation
 from evalpipe.traffic.mapping import LogMapping
 
 CATALOGUE = "catalogue.duckdb"
-_BY_MAPPING = ("traffic", "log_files", "rejections")
+_BY_MAPPING = ("traffic", "traffic_revisions", "log_files", "rejections")
 
 
 def query(project: Project, sql: str) -> list[dict[str, Any]]:

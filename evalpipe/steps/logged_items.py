@@ -7,7 +7,6 @@ from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps import ingest
 from evalpipe.store.engine import Connection, connect
-from evalpipe.store.views import relation
 from evalpipe.systems.output import Output, cleaned
 from evalpipe.tasksets.freezing import pseudonymised
 from evalpipe.tasksets.item import Item
@@ -28,13 +27,20 @@ def traffic_in_reach(project: Project, key: bytes) -> Iterator[tuple[Connection,
     read = ingest.log_files(project).select("file", "size_bytes", "modified_ns").iter_rows()
     moved = not set(read) <= {ingest.file_state(project, path) for path in files}
     with connect() as connection:
-        connection.execute(f"create temp view traffic as {relation('traffic', ingest.traffic_files(project))}")
+        connection.execute(f"create temp view traffic as {ingest.traffic_relation(project)}")
         if moved:
             stage_logs(connection, project, files, key, check_columns=False)
             connection.execute("""
                 create temp table located as
                 select distinct on (request_id, input_digest) request_id, input_digest, file, line
-                from logged_requests order by file, line
+                from logged_requests
+                -- A trace that has lost a part would show an answer that was never served.
+                where not exists (
+                    from traffic
+                    where traffic.request_id = logged_requests.request_id
+                        and traffic.trace_parts > logged_requests.trace_parts
+                )
+                order by file, line
             """)
         yield connection, moved
 

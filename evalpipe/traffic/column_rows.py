@@ -1,129 +1,167 @@
-"""Fields from files that have columns of their own: CSV and Parquet."""
+"""Fields from files that have columns of their own: CSV, workbooks and Parquet."""
 
 import glob
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, complaint, identifier, literal
-from evalpipe.traffic.fields import Field, computed, fault_when, fold, spelled
-from evalpipe.traffic.files import kind_of
+from evalpipe.traffic.cells import Cells, Sheet
+from evalpipe.traffic.fields import Field, KeyPath, computed, fold, spelled
+from evalpipe.traffic.files import BATCH_BYTES
+from evalpipe.traffic.selected import Columns, Selected
+from evalpipe.traffic.spellings import Spelling
 
-_DIALECT = """header = true, quote = '"', escape = '"', comment = '', max_line_size = 16_000_000"""
-# Dates stay text, for the sniffer would guess silently at 01/02/2024.
-_SNIFFED = "auto_type_candidates = ['BOOLEAN', 'BIGINT', 'DOUBLE', 'VARCHAR']"
-_REJECTED = {
-    "INVALID ENCODING": "it is not UTF-8 text",
-    "MISSING COLUMNS": "it has fewer columns than the header",
-    "TOO MANY COLUMNS": "it has more columns than the header",
-    "UNQUOTED VALUE": "it has a quote that is not closed",
-    "LINE SIZE OVER MAXIMUM": "it is over 16 MB",
-}
+Only = Mapping[str, Collection[int]] | None
+_BATCH_CELLS = 500_000
 
 
-class ColumnRows:
-    def __init__(self, connection: Connection, fields: Mapping[str, Field], name: str, path: Path) -> None:
-        self._connection, self._fields, self._name = connection, fields, name
-        self._is_csv = kind_of(path) == "csv"
-        source = literal(glob.escape(str(path)))
-        try:
-            self._types, self._reader = self._open_csv(source) if self._is_csv else self._open_parquet(source)
-        except duckdb.Error as error:
-            raise EvalpipeError(
-                f"{name} cannot be read as {'CSV in UTF-8' if self._is_csv else 'Parquet'}. Export it again. "
-                f"({complaint(error).split(' Original Line')[0]})"
-            ) from None
-        self._headers = {fold(header): header for header in self._types}
-        for field in fields.values():
-            for keys in field.paths:
-                if field.expected and not self._header(keys):
-                    raise field.absent(name, keys, self._types)
+@dataclass(frozen=True)
+class _Layout:
+    """Batches of one layout are read by one select."""
 
-    def select(self) -> str:
-        cells = [f"_row.{identifier(header)}" for header in self._types]
-        scope: dict[str, str] = {}
-        faults = ["null::varchar"]
-        for field in self._fields.values():
-            for keys in field.paths:
-                if (header := self._header(keys)) and not (field.plain and (self._is_csv or len(keys) == 1)):
-                    cell = f"_row.{identifier(header)}"
-                    kind = "json" if len(keys) > 1 and self._types[header] == "VARCHAR" else self._types[header]
-                    value = scope[keys[0].lower()] = f"try_cast({cell} as {kind})"
-                    faults.append(
-                        fault_when(f"{cell} is not null and {value} is null", f"{header} is of another type than usual")
-                    )
-        return f"""
-            select {literal(self._name)} as _file, ordinality + {int(self._is_csv)} as _line,
-                   to_json([{", ".join(f"{cell}::varchar" for cell in cells)}])::varchar as _content,
-                   coalesce({", ".join(faults)}) as _fault, _row,
-                   {", ".join(f"{value} as {identifier(key)}" for key, value in scope.items())}
-            from (from {self._reader} with ordinality) as _row
-            where {" or ".join(f"{cell} is not null" for cell in cells)}
-        """
+    header: tuple[str, ...]
+    spellings: tuple[Spelling | None, ...]
+    """For each column of text that a field reads."""
 
-    def boxed(self) -> dict[str, str]:
-        """SQL for each field over the select, in a one-element list that is NULL where it cannot be computed."""
-        return {name: self._boxed(field) for name, field in self._fields.items()}
 
-    def rejected(self) -> list[tuple[int, str]]:
-        """The lines that the select could not split into columns, once it has run."""
-        if not self._is_csv:
-            return []
-        found = self._connection.execute("select line, min(error_type::varchar) from reject_errors group by line")
-        lines = [(line, _REJECTED.get(kind, "it is not a CSV row")) for line, kind in found.fetchall()]
-        self._connection.execute("drop table reject_errors; drop table reject_scans")
-        return lines
+def sheet_selects(
+    connection: Connection, fields: Mapping[str, Field], files: Mapping[str, Path], only: Only
+) -> Iterator[Selected]:
+    held: dict[_Layout, tuple[str, list[pa.Table]]] = {}
+    size = 0
 
-    def _header(self, keys: tuple[str, ...]) -> str | None:
-        # A flattened export calls its column request.text.
-        names = (".".join(keys), keys[0])
-        return next((name for name in names if name in self._types), None) or next(
-            (self._headers[fold(name)] for name in names if fold(name) in self._headers), None
+    def release() -> Iterator[Selected]:
+        while held:
+            layout, (name, tables) = held.popitem()
+            connection.register("sheet_rows", pa.concat_tables(tables))
+            yield _selected(fields, name, layout, "sheet_rows")
+            connection.unregister("sheet_rows")
+
+    for name, path in files.items():
+        for layout, table in _tables(fields, Sheet(name, path), only[name] if only else None):
+            held.setdefault(layout, (name, []))[1].append(table)
+            size += table.nbytes
+            if size >= BATCH_BYTES // 2:
+                yield from release()
+                size = 0
+    yield from release()
+
+
+def parquet_select(connection: Connection, fields: Mapping[str, Field], name: str, path: Path, only: Only) -> Selected:
+    types = parquet_columns(connection, name, path)
+    cells = ", ".join(f"{identifier(header)} as _cell_{place}" for place, header in enumerate(types))
+    source = f"""(
+        select {literal(name)} as _file, file_row_number + 1 as _line, null::varchar as _fault, {cells}
+        from {_parquet(path)} {f"where _line in {sorted(only[name])}" if only else ""}
+    )"""
+    # Text in a Parquet file was meant as text.
+    spellings = tuple(Spelling("VARCHAR") if kind == "VARCHAR" else None for kind in types.values())
+    return _selected(fields, name, _Layout(tuple(types), spellings), source)
+
+
+def parquet_columns(connection: Connection, name: str, path: Path) -> dict[str, str]:
+    try:
+        return {header: kind for header, kind, *_ in connection.execute(f"describe from {_parquet(path)}").fetchall()}
+    except duckdb.Error as error:
+        raise EvalpipeError(f"{name} cannot be read as Parquet ({complaint(error)}). Export it again.") from None
+
+
+def _parquet(path: Path) -> str:
+    return f"read_parquet({literal(glob.escape(str(path)))})"
+
+
+def _tables(
+    fields: Mapping[str, Field], sheet: Sheet, only: Collection[int] | None
+) -> Iterator[tuple[_Layout, pa.Table]]:
+    if not sheet.header:
+        return
+    found = (_find(sheet.name, sheet.header, path) for field in fields.values() for path in field.paths)
+    read = {one[0] for one in found if one}
+    blank = [""] * len(sheet.header)
+    for chunk in _chunks(sheet):
+        # Types are judged before `only` narrows the rows, so that a row reads alike at ingest and in a draw.
+        rows = [cells for _, cells in chunk if isinstance(cells, list)]
+        spellings = tuple(
+            Spelling.of((row[place] for row in rows), sheet.separator) if place in read else None
+            for place in range(len(blank))
         )
+        kept = chunk if only is None else [row for row in chunk if row[0] in only]
+        rows = [cells if isinstance(cells, list) else blank for _, cells in kept]
+        columns = {
+            "_file": pa.repeat(sheet.name, len(kept)),
+            "_line": pa.array([number for number, _ in kept], pa.int64()),
+            "_fault": pa.array([cells if isinstance(cells, str) else None for _, cells in kept], pa.string()),
+            **{f"_cell_{at}": pa.array([row[at] or None for row in rows], pa.string()) for at in range(len(blank))},
+        }
+        yield _Layout(tuple(sheet.header), spellings), pa.table(columns)
 
-    def _boxed(self, field: Field) -> str:
-        keys = field.paths[0] if field.plain else ()
-        header = self._header(keys) if keys else None
-        if field.plain and header is None:
-            return "[null::varchar]"
-        if header is None or not (self._is_csv or len(keys) == 1):
-            return f"list_transform({computed(field)}, lambda _value: {spelled(field, '_value')})"
-        cell = f"_row.{identifier(header)}"
-        if len(keys) > 1 and fold(header) == fold(keys[0]):
-            below = f"json_extract({cell}, {literal('/' + '/'.join(keys[1:]))})"
-            return f"try([{spelled(field, below)}])"
-        if not field.typed and (self._is_csv or self._types[header] == "VARCHAR"):
-            return f"[{cell}]"
-        typed = f"coalesce(to_json(try_cast({cell} as {self._types[header]})), to_json({cell}))"
-        return f"[{spelled(field, typed)}]"
 
-    def _open_parquet(self, source: str) -> tuple[dict[str, str], str]:
-        reader = f"read_parquet({source})"
-        return {name: kind for name, kind, *_ in self._connection.execute(f"describe from {reader}").fetchall()}, reader
+def _chunks(sheet: Sheet) -> Iterator[list[Cells]]:
+    chunk: list[Cells] = []
+    size, most_rows = 0, _BATCH_CELLS // len(sheet.header)
+    for row in sheet.rows:
+        if size >= BATCH_BYTES or len(chunk) >= most_rows:
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(row)
+        size += sum(map(len, row[1]))
+    yield chunk
 
-    def _open_csv(self, source: str) -> tuple[dict[str, str], str]:
-        # Only the strict sniffer sees past a title, and only the tolerant one past a bad row. Misled, each finds
-        # fewer columns than the other.
-        sniffed = self._sniff(source, tolerant=True)
-        if len(sniffed[2]) == 1:
-            sniffed = max(sniffed, self._sniff(source, tolerant=False), key=lambda one: len(one[2]))
-        delimiter, skip, columns = sniffed
-        as_text = ", ".join(f"{literal(column['name'])}: 'VARCHAR'" for column in columns)
-        reader = (
-            f"read_csv({source}, {_DIALECT}, auto_detect = false, delim = {literal(delimiter)}, skip = {skip}, "
-            f"columns = {{{as_text}}}, store_rejects = true)"
-        )
-        return {column["name"]: column["type"] for column in columns}, reader
 
-    def _sniff(self, source: str, tolerant: bool) -> tuple[str, int, list[dict[str, str]]]:
-        options = f"{_DIALECT}, {_SNIFFED}, ignore_errors = {tolerant}"
-        try:
-            found = self._connection.execute(f"select Delimiter, SkipRows, Columns from sniff_csv({source}, {options})")
-            [(delimiter, skip, columns)] = found.fetchall()
-        except duckdb.InvalidInputException:
-            if tolerant:
-                raise
-            return ",", 0, []
-        return delimiter, skip, columns
+def _find(file: str, header: Sequence[str], path: KeyPath) -> tuple[int, KeyPath] | None:
+    """A column's place, and the keys that lead on inside it. A flattened export calls its column request.text."""
+    for spell in (str, fold):
+        for name, below in ((".".join(path), ()), (path[0], path[1:])):
+            places = [place for place, written in enumerate(header) if spell(written) == spell(name)]
+            if len(places) > 1:
+                raise EvalpipeError(f'{file} has {len(places)} columns called "{name}". Rename all but one.')
+            if places:
+                return places[0], below
+    return None
+
+
+def _selected(fields: Mapping[str, Field], file: str, layout: _Layout, source: str) -> Selected:
+    found = {path: _find(file, layout.header, path) for field in fields.values() for path in field.paths}
+    boxed: dict[str, str] = {}
+    scope: dict[str, str] = {}
+    flattened: dict[str, dict[str, str]] = {}
+    for name, field in fields.items():
+        if field.plain and (box := _plain(field, found[field.paths[0]], layout)):
+            boxed[name] = box
+            continue
+        boxed[name] = computed(field)
+        for path in field.paths:
+            if column := found[path]:
+                cell, spelling = f"_cell_{column[0]}", layout.spellings[column[0]]
+                value = (f"try_cast({cell} as json)" if column[1] else spelling.value(cell)) if spelling else cell
+                if len(path) == 2 and not column[1]:
+                    flattened.setdefault(path[0].lower(), {})[path[1]] = value
+                else:
+                    scope[path[0].lower()] = value
+            elif path[0] not in field.joined:
+                scope.setdefault(path[0].lower(), "null::json" if path[1:] else "null")
+    for key, inner in flattened.items():
+        scope[key] = "{" + ", ".join(f"{literal(below)}: {value}" for below, value in inner.items()) + "}"
+    texts = ", ".join(f"_cell_{place}::varchar" for place in range(len(layout.header)))
+    sql = f"""
+        select *, to_json([{texts}])::varchar as _content,
+               {", ".join(f"{value} as {identifier(key)}" for key, value in scope.items())}
+        from {source}
+    """
+    lacking = {path for field in fields.values() for path in field.expected_paths if not found[path]}
+    return Selected(sql, boxed, Columns(file, [name for name in layout.header if name], lacking))
+
+
+def _plain(field: Field, column: tuple[int, KeyPath] | None, layout: _Layout) -> str | None:
+    """None for a path into one of Parquet's nested columns, which DuckDB follows as it would in any expression."""
+    if column is None:
+        return "[null::varchar]"
+    place, below = column
+    if spelling := layout.spellings[place]:
+        return spelling.boxed(field, f"_cell_{place}", below)
+    return None if below else f"[{spelled(field, f'to_json(_cell_{place})')}]"

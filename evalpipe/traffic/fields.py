@@ -10,6 +10,7 @@ from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.store.engine import Connection, identifier, literal
 
 KeyPath = tuple[str, ...]
+_NUMERIC = ("latency_ms", "cost_usd", "input_tokens", "output_tokens")
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,22 @@ class Field:
     """Whether a file without its columns is a mistake."""
     typed: bool = False
     """Whether to give it as JSON, which tells 3 from "3", and not as text."""
+    numeric: bool = False
+    """Whether it must be a number, which a spreadsheet may have spelled 1.234,5."""
+    joined: frozenset[str] = frozenset()
+    """Those of its columns that `logs.join` may bring, so that a log need not have them."""
+
+    @property
+    def expected_paths(self) -> list[KeyPath]:
+        return [path for path in self.paths if self.expected and path[0] not in self.joined]
 
     def absent(self, file: str, path: KeyPath, columns: Iterable[str]) -> EvalpipeError:
         names = list(columns)
         nearest = suggest(".".join(path), names)
         hint = nearest if nearest.startswith("Did") else f"It has {', '.join(names[:30]) or 'none'}."
+        guess = ", or to detected_language" if path == ("language",) else ""
         return EvalpipeError(
-            f'{file} has no column "{".".join(path)}". {hint} Set {self.role} to the column that holds it.'
+            f'{file} has no column "{".".join(path)}". {hint} Set {self.role} to the column that holds it{guess}.'
         )
 
 
@@ -44,7 +54,8 @@ def parse_field(connection: Connection, sql: str, role: str, *, expected: bool =
         if not tree["error"] and len(tree["statements"]) == 1:
             node = tree["statements"][0]["node"]["select_list"][0]
             paths = tuple(dict.fromkeys(_paths(node, frozenset())))
-            return Field(f"({candidate}\n)", role, paths, node["class"] == "COLUMN_REF", expected, typed)
+            numeric = role.rpartition("fields.")[2] in _NUMERIC
+            return Field(f"({candidate}\n)", role, paths, node["class"] == "COLUMN_REF", expected, typed, numeric)
     raise EvalpipeError(f'{role} is not a SQL expression: {tree.get("error_message", "it holds a ;")}. Found "{sql}".')
 
 
@@ -59,12 +70,17 @@ def fold(name: str) -> str:
 
 def computed(field: Field) -> str:
     """SQL for the field in a one-element list, which is NULL for a row that it cannot be computed on."""
-    return f"try([to_json({field.sql})])"
+    return f"list_transform(try([to_json({field.sql})]), lambda _value: {spelled(field, '_value')})"
 
 
 def spelled(field: Field, as_json: str) -> str:
     """SQL for a JSON value in the form that the field asks for."""
     return f"({as_json})::varchar" if field.typed else f"(({as_json}) ->> '$')"
+
+
+def pointer(path: KeyPath) -> str:
+    """SQL for the place of a value in a JSON object."""
+    return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path))
 
 
 def fault_when(condition: str, reason: str) -> str:

@@ -1,8 +1,12 @@
 """Which files a path in evalpipe.yaml names, and what kind each is."""
 
 import glob
+import gzip
 import os
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +14,13 @@ from evalpipe.config.base import expand
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.errors import EvalpipeError
 
-Kind = Literal["lines", "json", "csv", "parquet"]
+MOST_ROW_BYTES = 32 << 20
+BATCH_BYTES = 32 << 20
+TOO_LONG = f"it is over {MOST_ROW_BYTES >> 20} MB"
+NOT_UTF8 = "it is not UTF-8 text"
+GZIP_CUT = "the gzip file is cut short here"
+
+Kind = Literal["lines", "json", "csv", "xlsx", "parquet"]
 _KINDS: dict[str, Kind] = {
     ".jsonl": "lines",
     ".ndjson": "lines",
@@ -18,6 +28,7 @@ _KINDS: dict[str, Kind] = {
     ".json": "json",
     ".csv": "csv",
     ".tsv": "csv",
+    ".xlsx": "xlsx",
     ".parquet": "parquet",
 }
 
@@ -34,7 +45,8 @@ def matching_files(project: Project, patterns: Sequence[str]) -> list[Path]:
         else:
             wanted = str(Path(expand(pattern, f'The path "{pattern}"')).expanduser())
             found.update(project.root / name for name in glob.glob(wanted, root_dir=project.root, recursive=True))  # noqa: PTH207
-    return sorted({Path(os.path.normpath(path)) for path in found if path.is_file()})
+    # Excel keeps ~$name.xlsx beside a workbook that is open.
+    return sorted({Path(os.path.normpath(path)) for path in found if path.is_file() and not path.name.startswith("~$")})
 
 
 def find_files(project: Project, patterns: Sequence[str]) -> list[Path]:
@@ -57,12 +69,32 @@ def kind_of(path: Path) -> Kind:
     if kind := _kind(path):
         return kind
     raise EvalpipeError(
-        f"{path.name} does not say what it holds. Name it .jsonl, .json, .csv, .tsv or .parquet, with .gz if gzipped."
+        f"{path.name} does not say what it holds. Name it .jsonl, .json, .csv, .tsv, .xlsx or .parquet, "
+        "with .gz if gzipped."
     )
 
 
 def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
+
+
+def holds_json(path: Path) -> bool:
+    return kind_of(path) in ("lines", "json")
+
+
+def file_state(project: Project, path: Path) -> tuple[str, int, int]:
+    status = path.stat()
+    return shown(project, path), status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def opened(name: str, path: Path) -> Iterator[BufferedIOBase]:
+    """The file's bytes. Reading raises EOFError where a gzip file is cut short; what came before is sound."""
+    try:
+        with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+            yield file
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise EvalpipeError(f"{name} is not a whole gzip file ({error}). Copy it again, or move it away.") from None
 
 
 def _kind(path: Path) -> Kind | None:

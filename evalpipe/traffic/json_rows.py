@@ -1,16 +1,17 @@
 """Fields from JSON objects. Only the keys that the fields name are parsed into columns."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from evalpipe.store.engine import Connection, identifier, literal
-from evalpipe.traffic.fields import Field, KeyPath, computed, fault_when, fold, spelled
-from evalpipe.traffic.json_lines import batches, mended
+from evalpipe.traffic.fields import Field, KeyPath, computed, fault_when, fold, pointer
+from evalpipe.traffic.files import NOT_UTF8
+from evalpipe.traffic.json_lines import NOT_AN_OBJECT, NOT_JSON, mended
+from evalpipe.traffic.selected import Columns, Selected
 
 _NUMBERS = ("UBIGINT", "BIGINT", "DOUBLE")
 
@@ -19,48 +20,43 @@ class JsonRows:
     def __init__(self, connection: Connection, fields: Mapping[str, Field]) -> None:
         self._connection = connection
         self._fields = fields
-        self._unseen = {path: field for field in fields.values() if field.expected for path in field.paths}
+        self._unseen = {path for field in fields.values() for path in field.expected_paths}
         self._keys: list[KeyPath] = []
-        self._first_file: str | None = None
+        self._joined = {name for field in fields.values() for name in field.joined}
         needed = {path for field in fields.values() if not field.plain for path in field.paths}
         self._computed_from = sorted(
             path for path in needed if not any(path[:depth] in needed for depth in range(1, len(path)))
         )
 
-    def selects(self, files: Mapping[str, Path], only: Mapping[str, Collection[int]] | None) -> Iterator[str]:
-        for batch in batches(files, only):
+    def selects(self, batches: Iterable[pa.Table]) -> Iterator[Selected]:
+        for batch in batches:
             self._learn_keys(batch)
             self._extract(batch)
             self._note_seen()
-            yield self._select()
-
-    def require_columns(self) -> None:
-        """Objects may leave a key out, so a column is absent only if no object that was read has it."""
-        for path, field in self._unseen.items():
-            if self._first_file and self._keys:
-                raise field.absent(self._first_file, path, map(".".join, self._keys))
+            # Objects may leave a key out, so a column is absent only if no object that was read has it.
+            columns = Columns(batch["file"][0].as_py(), list(map(".".join, self._keys)), set(self._unseen))
+            yield Selected(self._select(), self._boxed(), columns)
 
     def _learn_keys(self, batch: pa.Table) -> None:
-        for line in batch["raw"].slice(0, 20).to_pylist():
-            self._first_file = self._first_file or batch["file"][0].as_py()
-            with suppress(ValueError, RecursionError):
+        for line in batch["raw"].slice(0, 20).drop_null().to_pylist():
+            with suppress(ValueError):
                 self._keys = list(dict.fromkeys([*self._keys, *_key_paths(json.loads(line), ())]))[:500]
 
     def _pointer(self, path: KeyPath) -> str:
         if path not in self._keys:
             spelling = fold(".".join(path))
             path = next((key for key in self._keys if fold(".".join(key)) == spelling), path)
-        return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path))
+        return pointer(path)
 
     def _extract(self, batch: pa.Table) -> None:
         plain = [field for field in self._fields.values() if field.plain]
         texts = [self._pointer(field.paths[0]) for field in plain if not field.typed]
         values = [self._pointer(path) for path in [*self._computed_from, *(f.paths[0] for f in plain if f.typed)]]
         extract = f"""
-            select file, line, content,
+            select file, line, fault, content,
                    try(json_extract_string(content, [{", ".join(texts or ["'/'"])}])) as texts,
                    {f"try(json_extract(content, [{', '.join(values)}]))" if values else "[]::json[]"} as parts
-            from (select file, line, try(decode(raw)) as content from raw_lines)
+            from (select file, line, fault, try(decode(raw)) as content from raw_lines)
             where content is null or not regexp_full_match(content, '\\s*')
         """
         self._connection.register("raw_lines", batch)
@@ -69,8 +65,10 @@ class JsonRows:
         broken = self._connection.execute(f"select file, line, content from extracted where {halves}").fetchall()
         if broken:
             files, lines, contents = zip(*broken, strict=True)
-            raw = [mended(content.encode()) for content in contents]
-            self._connection.register("raw_lines", pa.table({"file": files, "line": lines, "raw": raw}))
+            raw, faults = [mended(content.encode()) for content in contents], pa.nulls(len(files), pa.string())
+            self._connection.register(
+                "raw_lines", pa.table({"file": files, "line": lines, "raw": raw, "fault": faults})
+            )
             self._connection.execute(f"delete from extracted where {halves}; insert into extracted {extract}")
         self._connection.unregister("raw_lines")
 
@@ -78,18 +76,21 @@ class JsonRows:
         for path in list(self._unseen):
             has_it = f"select 1 from extracted where try(json_exists(content, {self._pointer(path)})) limit 1"
             if self._connection.execute(has_it).fetchall():
-                del self._unseen[path]
+                self._unseen.remove(path)
 
     def _select(self) -> str:
         scope: dict[str, Any] = {}
         faults = [
-            fault_when("content is null", "it is not UTF-8 text"),
-            fault_when("texts is null", "it is not JSON, or is cut short"),
-            fault_when("not regexp_matches(content, '^\\s*\\{')", "it is not a JSON object"),
+            "fault",
+            fault_when("content is null", NOT_UTF8),
+            fault_when("texts is null", NOT_JSON),
+            fault_when("not regexp_matches(content, '^\\s*\\{')", NOT_AN_OBJECT),
         ]
         for index, path in enumerate(self._computed_from, 1):
             part = f"parts[{index}]"
             value = self._typed(part)
+            if value == "null" and path[0] in self._joined:
+                continue
             faults.append(
                 fault_when(f"{part} != 'null' and {value} is null", f"{'.'.join(path)} is of another type than usual")
             )
@@ -104,13 +105,12 @@ class JsonRows:
             from extracted
         """
 
-    def boxed(self) -> dict[str, str]:
-        """SQL for each field over a select, in a one-element list that is NULL where it cannot be computed."""
+    def _boxed(self) -> dict[str, str]:
         texts, parts = 0, len(self._computed_from)
         columns = {}
         for name, field in self._fields.items():
             if not field.plain:
-                columns[name] = f"list_transform({computed(field)}, lambda _value: {spelled(field, '_value')})"
+                columns[name] = computed(field)
             elif field.typed:
                 columns[name] = f"[_parts[{(parts := parts + 1)}]::varchar]"
             else:
@@ -134,7 +134,7 @@ class JsonRows:
 
 
 def _key_paths(value: Any, above: KeyPath) -> Iterator[KeyPath]:
-    if isinstance(value, dict) and len(above) < 3:
+    if isinstance(value, dict) and len(above) < 4:
         for key, inner in value.items():
             yield (*above, key)
             yield from _key_paths(inner, (*above, key))

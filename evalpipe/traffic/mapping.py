@@ -9,9 +9,11 @@ from evalpipe.config.tables import LOG_FIELDS, Logs
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.store.engine import Connection, identifier
+from evalpipe.traffic.built_in import DERIVED
 from evalpipe.traffic.fields import Field, parse_field
 
 BUILT_IN = ("input_length", "failed")
+_ITEM_ONLY = ("context", "reference", "tool_calls")
 
 
 @dataclass(frozen=True)
@@ -36,25 +38,32 @@ class LogMapping:
     def version(self) -> str:
         """Traffic that was read under another mapping holds other things, and is kept apart."""
         attributes = {name: sql for name, (sql, _) in self.attributes.items()}
-        return digest(self.logs.format, self.logs.fields, self.logs.where, attributes, self.names)
+        joined = self.logs.join.fields if self.logs.join else {}
+        return digest(self.logs.format, self.logs.fields, self.logs.where, joined, attributes, self.names)
+
+    @property
+    def derived(self) -> dict[str, str]:
+        """The built-in attribute that each of these columns is, in rows that have no column of that name."""
+        return {f"attribute_{index}": sql for index, (sql, _) in enumerate(self.attributes.values()) if sql in DERIVED}
 
     def fields(self, connection: Connection, *, whole: bool) -> Mapping[str, Field]:
         """What to read from each row: `whole` for an item, and otherwise what `traffic` is computed from."""
         given = self.logs.fields
+        unread = set(_ITEM_ONLY) - ({"context"} if "retrieval_hit" in self.derived.values() else set())
         fields = {
             name: parse_field(
                 connection,
                 given.get(name, identifier(name)),
                 f"logs.fields.{name}",
                 expected=name == "input" or name in given,
-                typed=name in ("context", "reference"),
+                typed=name in _ITEM_ONLY,
             )
             for name in LOG_FIELDS
             # Text that only an item needs is still looked for, so that a misspelling shows at once.
-            if whole or name in given or name not in ("context", "reference")
+            if whole or name in given or name not in unread
         }
         for index, (sql, role) in enumerate(self.attributes.values()):
-            fields[f"attribute_{index}"] = parse_field(connection, sql, role, typed=whole)
+            fields[f"attribute_{index}"] = parse_field(connection, sql, role, expected=sql not in DERIVED, typed=whole)
         for index, sql in enumerate(self.names):
             fields[f"name_{index}"] = parse_field(connection, sql, "privacy.names", typed=whole)
         if self.logs.where and not whole:

@@ -9,8 +9,12 @@ from typing import Any
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import connect
-from evalpipe.traffic.mapping import LogMapping, define_is_error
-from evalpipe.traffic.rows import load_rows, place
+from evalpipe.traffic.ids import RequestIds
+from evalpipe.traffic.json_lines import mended, too_deep
+from evalpipe.traffic.log_rows import load_logs
+from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.rows import place
+from evalpipe.traffic.traces.messages import tool_calls_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,21 +44,25 @@ def read_requests(project: Project, locations: Mapping[str, Location]) -> dict[s
     lines: dict[str, set[int]] = {}
     for location in locations.values():
         lines.setdefault(location.file, set()).add(location.line)
-    keep = """
+    digests = sorted({location.input_digest for location in locations.values()})
+    keep = f"""
         select * exclude (content) replace (case when is_error(error) then error end as error),
                (md5_number(input) >> 65)::bigint as input_digest
-        from file_rows
+        from log_rows
+        where input_digest in (select unnest({digests}::bigint[]))
     """
     with connect() as connection:
-        define_is_error(connection)
-        files = [project.root / file for file in lines]
-        fields = mapping.fields(connection, whole=True)
-        load_rows(connection, project, files, fields, into="chosen", keep=keep, only=lines, check_columns=False)
-        rows = {(row["file"], row["line"]): row for row in connection.sql("from chosen").to_arrow_table().to_pylist()}
+        files = [path for file in lines if (path := project.root / file).is_file()]
+        load_logs(connection, project, files, into="chosen", keep=keep, only=lines)
+        found = connection.sql("from chosen").to_arrow_table().to_pylist()
+    # One line of a trace format may hold many requests.
+    ids, is_table = RequestIds(project), mapping.logs.format == "table"
+    rows = {(row["file"], row["line"]) if is_table or not row["id"] else ids.stored(row["id"]): row for row in found}
     requests = {}
     for request_id, location in locations.items():
-        row = rows.get((location.file, location.line))
-        if row is None or row["input_digest"] != location.input_digest:
+        row = rows.get(request_id) or rows.get((location.file, location.line))
+        named = ids.stored(row["id"] or "") if row else None
+        if row is None or row["input_digest"] != location.input_digest or named not in ("", request_id):
             where = place(location.file, location.line)
             raise EvalpipeError(f"{where} changed while it was being read. Run this again on logs that stand still.")
         requests[request_id] = _request(row, mapping)
@@ -66,7 +74,7 @@ def _request(row: dict[str, Any], mapping: LogMapping) -> Request:
     return Request(
         input=_messages(row["input"]) or row["input"],
         output=output,
-        tool_calls=tool_calls,
+        tool_calls=tool_calls_in(_nested(_parsed(row["tool_calls"]))) or tool_calls,
         context=_nested(_parsed(row["context"])),
         reference=_parsed(row["reference"]),
         error=row["error"],
@@ -83,9 +91,9 @@ def _parsed(as_json: str | None) -> Any:
 
 def _nested(value: Any) -> Any:
     """A list or an object may have been saved as JSON text, as it must be in a CSV file."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return _parsed(value)
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")) and not too_deep(value.encode()):
+        with suppress(ValueError):
+            return _parsed(mended(value.encode()).decode())
     return value
 
 

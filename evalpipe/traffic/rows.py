@@ -1,17 +1,19 @@
 """Any of the users' files as the same rows: `file`, `line`, `content`, `fault` and a text column for each field."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import duckdb
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.store.engine import Connection, complaint, identifier, literal
-from evalpipe.traffic.column_rows import ColumnRows
+from evalpipe.store.engine import Connection, complaint, identifier
+from evalpipe.traffic.column_rows import Only, parquet_select, sheet_selects
 from evalpipe.traffic.fields import Field, fault_when
-from evalpipe.traffic.files import kind_of, shown
+from evalpipe.traffic.files import holds_json, kind_of, shown
+from evalpipe.traffic.json_lines import batches, lines_of
 from evalpipe.traffic.json_rows import JsonRows
+from evalpipe.traffic.selected import Columns, Selected
 
 
 def load_rows(
@@ -22,41 +24,55 @@ def load_rows(
     *,
     into: str,
     keep: str = "select * exclude (content) from file_rows",
-    only: Mapping[str, Collection[int]] | None = None,
-    check_columns: bool = True,
-) -> None:
-    """Fill the table `into` with the select `keep` over the files' rows, a batch at a time.
+) -> list[Columns]:
+    """Fill the table `into` with the select `keep` over the files' rows. Some file must have each expected column."""
+    found = fill(connection, fields, selects(connection, project, files, fields), into, keep)
+    require_columns(fields, found)
+    return found
 
-    A line that cannot be read is a row too, with its `fault`. `only` narrows each file to some of its lines.
-    """
-    empty = ", ".join(f"null::varchar as {identifier(name)}" for name in ("file", "content", "fault", *fields))
-    nothing = f"select null::bigint as line, {empty} where false"
-    connection.execute(f"create or replace temp view file_rows as {nothing}")
-    connection.execute(f"create or replace temp table {into} as {keep}")
 
-    def insert(select: str) -> None:
-        connection.execute(f"create or replace temp view file_rows as {select}")
-        connection.execute(f"insert into {into} by name {keep}")
-
+def selects(
+    connection: Connection, project: Project, files: Sequence[Path], fields: Mapping[str, Field], only: Only = None
+) -> Iterator[Selected]:
+    """The files' rows, a batch at a time. `only` narrows each file to some of its lines."""
     named = {shown(project, path): path for path in files if path.stat().st_size}
-    objects = {name: path for name, path in named.items() if kind_of(path) in ("lines", "json")}
-    json_rows = JsonRows(connection, fields)
-    for select in json_rows.selects(objects, only):
-        insert(_with_fields(connection, select, fields, json_rows.boxed()))
-    if check_columns:
-        json_rows.require_columns()
+    lines = (line for name, path in named.items() if holds_json(path) for line in lines_of(name, path))
+    wanted = (line for line in lines if line[1] in only[line[0]]) if only else lines
+    yield from JsonRows(connection, fields).selects(batches(wanted))
+    sheets = {name: path for name, path in named.items() if kind_of(path) in ("csv", "xlsx")}
+    yield from sheet_selects(connection, fields, sheets, only)
+    for name, path in named.items():
+        if kind_of(path) == "parquet":
+            yield parquet_select(connection, fields, name, path, only)
 
-    for name in (name for name in named if name not in objects):
-        column_rows = ColumnRows(connection, fields, name, named[name])
-        select = _with_fields(connection, column_rows.select(), fields, column_rows.boxed())
+
+def fill(
+    connection: Connection, fields: Mapping[str, Field], selected: Iterable[Selected], into: str, keep: str
+) -> list[Columns]:
+    """Make the table `into` from the select `keep` over `file_rows`. A line that cannot be read has a `fault`."""
+    empty = ", ".join(f"null::varchar as {identifier(name)}" for name in ("file", "content", "fault", *fields))
+    connection.execute(f"create or replace temp view file_rows as select null::bigint as line, {empty} where false")
+    connection.execute(f"create or replace temp table {into} as {keep}")
+    found = []
+    for one in selected:
         try:
-            insert(f"{select} where _line in {sorted(only[name])}" if only else select)
+            connection.execute(f"create or replace temp view file_rows as {_with_fields(one, fields)}")
+            connection.execute(f"insert into {into} by name {keep}")
+        except (duckdb.BinderException, duckdb.CatalogException):
+            _name_the_misfit(connection, one, fields)
+            raise
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
-            reason = complaint(error).split(" Original Line")[0]
-            raise EvalpipeError(f"{name} cannot be read ({reason}). Export it again.") from None
-        if (rejected := column_rows.rejected()) and not only:
-            values = ", ".join(f"({literal(name)}, {line}, {literal(fault)})" for line, fault in rejected)
-            insert(f"({nothing}) union all by name (from (values {values}) as rejected(file, line, fault))")
+            raise EvalpipeError(f"{one.columns.file} cannot be read ({complaint(error)}). Export it again.") from None
+        found.append(one.columns)
+    return found
+
+
+def require_columns(fields: Mapping[str, Field], found: Sequence[Columns]) -> None:
+    readable = [columns for columns in found if columns.names]
+    for field in fields.values():
+        for path in field.expected_paths:
+            if readable and all(path in columns.lacking for columns in readable):
+                raise field.absent(readable[0].file, path, readable[0].names)
 
 
 def place(file: str, line: int) -> str:
@@ -64,20 +80,23 @@ def place(file: str, line: int) -> str:
     return f"{file}, {'line' if kind_of(Path(file)) == 'lines' else 'row'} {line}"
 
 
-def _with_fields(connection: Connection, select: str, fields: Mapping[str, Field], boxed: Mapping[str, str]) -> str:
-    box = {name: identifier(f"_{name}_box") for name in fields}
+def _name_the_misfit(connection: Connection, one: Selected, fields: Mapping[str, Field]) -> None:
     for name, field in fields.items():
-        if not field.plain:
-            try:
-                connection.execute(f"describe select {boxed[name]} from ({select})").fetchall()
-            except (duckdb.BinderException, duckdb.CatalogException) as error:
-                raise EvalpipeError(f"{field.role} does not fit the file's columns: {complaint(error)}") from None
+        try:
+            connection.execute(f"describe select {one.boxed[name]} from ({one.sql})").fetchall()
+        except (duckdb.BinderException, duckdb.CatalogException) as error:
+            problem = complaint(error).split(" Candidate")[0]
+            raise EvalpipeError(f"{field.role} does not fit the columns of {one.columns.file}: {problem}") from None
+
+
+def _with_fields(one: Selected, fields: Mapping[str, Field]) -> str:
+    box = {name: identifier(f"_{name}_box") for name in fields}
     faults = [fault_when(f"{box[name]} is null", f"{field.role} cannot be computed") for name, field in fields.items()]
     return f"""
         select _file as file, _line as line, _content as content, coalesce(_fault, {", ".join(faults)}) as fault,
                {", ".join(f"{box[name]}[1] as {identifier(name)}" for name in fields)}
         from (
-            select _file, _line, _content, _fault, {", ".join(f"{boxed[name]} as {box[name]}" for name in fields)}
-            from ({select})
+            select _file, _line, _content, _fault, {", ".join(f"{one.boxed[name]} as {box[name]}" for name in fields)}
+            from ({one.sql})
         )
     """

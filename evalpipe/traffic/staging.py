@@ -6,44 +6,39 @@ from pathlib import Path
 from evalpipe.config.project import Project
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection
-from evalpipe.traffic.mapping import LogMapping, define_is_error
-from evalpipe.traffic.rows import load_rows
+from evalpipe.traffic.ids import define_stored_id
+from evalpipe.traffic.log_rows import load_logs
+from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.times import define_times, settle_times
 
 WITHHELD = "(withheld)"
-# What does not fit is spilled to disk, so that ten times the logs do not take ten times the memory.
-_MEMORY = "512MB"
 
 
 def stage_logs(
     connection: Connection, project: Project, files: Sequence[Path], key: bytes, *, check_columns: bool
-) -> None:
-    """Make the table `log_lines` and the view `logged_requests`.
+) -> list[str]:
+    """Make the table `log_lines` and the view `logged_requests`, and give notes on the files' columns.
 
     Their `attribute_values` are the mapping's attributes in order, and then the logged system.
     """
     mapping = LogMapping.of(project)
-    connection.execute(f"set memory_limit = '{_MEMORY}'")
     connection.execute("set variable session_key = ?", [key.hex()])
-    define_is_error(connection)
+    define_stored_id(connection, key)
+    define_times(connection)
     names = " || ' ' || ".join(f"coalesce(name_{index}, '')" for index in range(len(mapping.names)))
     columns = [*(f"attribute_{index}" for index in range(len(mapping.attributes))), "system"]
     values = ", ".join(_short_and_nameless(column, names) for column in columns)
     wanted = "wanted = 'true'" if mapping.logs.where else "true"
     mapped = f"""
-        select file, line, content, fault, id, input, output, "timestamp", latency_ms, cost_usd, error, session,
-               [{values}] as attribute_values, {wanted} as wanted
-        from file_rows
+        select file, line, content, fault, id, input, output, "timestamp", latency_ms, cost_usd, input_tokens,
+               output_tokens, error, session, joined, trace_parts, [{values}] as attribute_values, {wanted} as wanted
+        from log_rows
     """
-    load_rows(
-        connection,
-        project,
-        files,
-        mapping.fields(connection, whole=False),
-        into="log_lines",
-        keep=f"with mapped_rows as ({mapped}) from ({select('log_lines')})",
-        check_columns=check_columns,
-    )
+    keep = f"with mapped_rows as ({mapped}) from ({select('log_lines')})"
+    notes = load_logs(connection, project, files, into="log_lines", keep=keep, check_columns=check_columns)
+    settle_times(connection, "log_lines")
     connection.execute(f"create or replace temp view logged_requests as {select('logged_requests')}")
+    return notes
 
 
 def _short_and_nameless(column: str, names: str) -> str:
@@ -52,4 +47,5 @@ def _short_and_nameless(column: str, names: str) -> str:
     shared = f"len(list_intersect({words.format(column)}, {words.format(names)}))"
     is_name = f"lower(trim({column})) = lower(trim({names})) or (contains({column}, ' ') and {shared} > 0)"
     personal = f"length({column}) > 100" + (f" or {is_name}" if names else "")
-    return f"case when {personal} then '{WITHHELD}' else nullif(trim({column}), '') end"
+    label = f"if({column} in ('TRUE', 'FALSE', 'True', 'False'), lower({column}), nullif(trim({column}), ''))"
+    return f"case when {personal} then '{WITHHELD}' else {label} end"

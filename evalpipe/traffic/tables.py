@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from evalpipe.config.project import Project
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
-from evalpipe.store.engine import connect, identifier
+from evalpipe.store.engine import Connection, connect, identifier
+from evalpipe.traffic.cells import Sheet
+from evalpipe.traffic.column_rows import parquet_columns
 from evalpipe.traffic.fields import parse_field
-from evalpipe.traffic.files import find_files
-from evalpipe.traffic.rows import load_rows, place
+from evalpipe.traffic.files import find_files, holds_json, kind_of, shown
+from evalpipe.traffic.ids import RequestIds
+from evalpipe.traffic.rows import load_rows, place, require_columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +21,7 @@ class Row:
     file: str
     line: int
     values: dict[str, str | None]
-    """Text as it was written; a nested value is JSON."""
+    """Text as it was written; a nested value is JSON. An `id` is given as the store knows it."""
 
     @property
     def where(self) -> str:
@@ -39,9 +43,37 @@ def read_rows(project: Project, table: Table, required: Sequence[str], optional:
             )
             for index, name in enumerate(names)
         }
-        load_rows(connection, project, find_files(project, table.path), fields, into="found")
-        found = connection.execute(f"select file, line, fault, {', '.join(fields)} from found order by 1, 2").fetchall()
-    for file, line, fault, *_ in found:
-        if fault:
-            raise EvalpipeError(f"{place(file, line)}: {fault}. Mend or remove it.")
-    return [Row(file, line, dict(zip(names, values, strict=True))) for file, line, _, *values in found]
+        for columns in load_rows(connection, project, find_files(project, table.path), fields, into="found"):
+            if not holds_json(Path(columns.file)):
+                require_columns(dict(list(fields.items())[: len(required)]), [columns])
+        refuse_faults(connection, "found")
+        found = connection.execute(f"select file, line, {', '.join(fields)} from found order by 1, 2").fetchall()
+    rows = [Row(file, line, dict(zip(names, values, strict=True))) for file, line, *values in found]
+    ids = RequestIds(project)
+    for row in rows:
+        if written := row.values.get("id"):
+            row.values["id"] = ids.stored(written)
+    return rows
+
+
+def refuse_faults(connection: Connection, table: str) -> None:
+    first = f"select file, line, fault from {table} where fault is not null order by 1, 2 limit 1"
+    for file, line, fault in connection.execute(first).fetchall():
+        raise EvalpipeError(f"{place(file, line)}: {fault}. Mend or remove it.")
+
+
+def columns_of(project: Project, file: Path) -> list[str]:
+    """As the file spells them. Objects have every key that any of them has."""
+    if not file.stat().st_size:
+        return []
+    if kind_of(file) in ("csv", "xlsx"):
+        return [name for name in Sheet(shown(project, file), file).header if name]
+    with connect() as connection:
+        if kind_of(file) == "parquet":
+            return list(parquet_columns(connection, shown(project, file), file))
+        fields = {"id": parse_field(connection, "id", "fields.id", expected=False)}
+        keep = "select line, try(json_keys(content)) as names from file_rows"
+        load_rows(connection, project, [file], fields, into="found", keep=keep)
+        shapes = connection.execute("select names from found group by names order by min(line)").fetchall()
+    # A line that is no object has no keys, and is reported by whoever reads the rows.
+    return list(dict.fromkeys(name for (names,) in shapes for name in names or ["id"]))

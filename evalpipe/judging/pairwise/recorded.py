@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from evalpipe.config.project import Project
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, either, suggest
-from evalpipe.judging.label_columns import columns_of
 from evalpipe.judging.label_table import is_blank, plain
 from evalpipe.judging.pairwise.matchup import Choice
 from evalpipe.traffic.fields import fold
 from evalpipe.traffic.files import find_files, shown
-from evalpipe.traffic.tables import Row, read_rows
+from evalpipe.traffic.tables import Row, columns_of, read_rows
 
 _BOTH_ORDERS = ("winner_original_order", "winner_swapped_order")
 _OTHERS = ("first", "second", "winner", "dimension", "judge")

@@ -1,0 +1,23 @@
+"""Starting a project."""
+
+from typing import Annotated
+
+import typer
+
+from evalpipe.cli.session import AsJson, Folder, session
+
+
+def init(
+    context: typer.Context,
+    logs: Annotated[list[str] | None, typer.Argument(metavar="[LOGS]", help="Files, a folder or a glob.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model to answer and judge with.")] = None,
+    api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a starting evalpipe.yaml for your own logs."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.report.logs import print_initialised
+        from evalpipe.steps import init as step
+
+        current.show(step.run(current.folder, logs or [], model, api_base), print_initialised)

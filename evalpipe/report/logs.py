@@ -1,0 +1,37 @@
+"""What `init` made of the logs, and how their requests would look to a judge."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalpipe.report.terminal import Terminal
+from evalpipe.wording import counted
+
+
+def print_initialised(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    seen = f"{counted(result['requests_seen'], 'request')} in {counted(result['files'], 'file')}"
+    terminal.line((f"Wrote {result['config']}", "bold"), f" after a look at {seen}.\n")
+    rows = [
+        ["format", result["format"]],
+        *([name, sql] for name, sql in result["fields"].items()),
+        ["strata", ", ".join(result["strata"])],
+        ["names", ", ".join(result["names"]) or "no column seems to hold people's names; list any in privacy.names"],
+        ["model", result["model"] + ("" if result["model_given"] else " (a placeholder: set your own before scoring)")],
+    ]
+    terminal.table(["setting", "proposed"], rows)
+    terminal.say()
+    terminal.line(
+        ("Next: ", "bold"), "`evalpipe ingest --preview 3` to see what a judge would, then `evalpipe freeze`."
+    )
+
+
+def print_preview(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    for item in result["items"]:
+        terminal.say(f"Request {item['request_id']} ({item['place']})", "bold")
+        if item["error"]:
+            terminal.say(f"It failed: {item['error']}", "yellow")
+        terminal.say(f"{item['as_judged']}\n")
+    if result["rejected"]:
+        terminal.say(f"{counted(result['rejected'], 'line')} would be rejected:")
+    for line in result["rejections"]:
+        terminal.say(f"  {line}", "yellow")
+    terminal.say("Nothing was stored. If a name shows above, add its column to privacy.names.")

@@ -1,0 +1,60 @@
+"""A starting evalpipe.yaml for the user's own logs. No file is ever overwritten."""
+
+import glob
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from evalpipe.config.project import CONFIG_FILE, Config, Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.templates.starter import USUAL_MODEL, starter
+from evalpipe.traffic.files import find_files, matching_files, shown
+from evalpipe.traffic.proposal import propose
+from evalpipe.traffic.survey import survey
+
+_USUAL_FOLDER = "logs"
+
+
+def run(folder: Path, logs: Sequence[str], model: str | None = None, api_base: str | None = None) -> dict[str, Any]:
+    """Write the file, and give what `init --json` prints."""
+    project, target = Project(folder.resolve(), Config()), folder / CONFIG_FILE
+    taken = EvalpipeError(f"{target} exists already, and is left as it is. Edit it, or start in another folder.")
+    if target.exists():
+        raise taken
+    if api_base and not model:
+        raise EvalpipeError("An endpoint was given without a model. Name the model that it serves with --model.")
+    if not logs and not matching_files(project, [_USUAL_FOLDER]):
+        raise EvalpipeError("Name your logs, as in `evalpipe init logs/requests.jsonl`. `evalpipe demo` needs none.")
+    files = find_files(project, logs or [_USUAL_FOLDER])
+    paths = _as_pattern(project, logs or [_USUAL_FOLDER], files)
+    seen = survey({shown(project, file): file for file in files})
+    found = propose(seen)
+    text = starter(
+        paths=paths,
+        log_format=found.format,
+        fields=found.fields,
+        attributes=found.attributes,
+        strata=found.strata,
+        names=found.names,
+        has_outputs=found.has_outputs,
+        model=model,
+        api_base=api_base,
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with target.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise taken from None
+    about = {"config": str(target), "files": len(files), "requests_seen": seen.rows}
+    return about | vars(found) | {"model": model or USUAL_MODEL, "model_given": model is not None}
+
+
+def _as_pattern(project: Project, written: Sequence[str], files: Sequence[Path]) -> list[str]:
+    """The glob that a shell has expanded, so that tomorrow's log is found too."""
+    if len(written) > 1 and len({os.path.split(one)[0] for one in written}) == 1:
+        pattern = (Path(glob.escape(os.path.split(written[0])[0])) / f"*{files[0].suffix}").as_posix()
+        if matching_files(project, [pattern]) == list(files):
+            return [pattern]
+    return list(written)

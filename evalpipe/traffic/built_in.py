@@ -1,0 +1,48 @@
+"""Attributes that are worked out from a request's input and context, each only when it is asked for."""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+from duckdb.func import FunctionNullHandling, PythonUDFType
+from duckdb.sqltypes import VARCHAR
+
+from evalpipe.store.engine import Connection
+
+_USER_TURNS = """
+    case when regexp_matches(input, '^\\s*\\[\\s*\\{')
+        then list_filter(try(json_extract(input, '$[*]')), lambda turn: (turn ->> 'role') in ('user', 'human'))
+    end
+"""
+_LAST_TURN = f"({_USER_TURNS})[-1]"
+_LAST_WORDS = f"left(coalesce({_LAST_TURN} ->> '$.content[0].text', {_LAST_TURN} ->> 'content', input), 400)"
+DERIVED = {
+    "turns": f"greatest(coalesce(len({_USER_TURNS}), 1), 1)",
+    "retrieval_hit": """not regexp_full_match(coalesce(context, ''), '[\\s"]*(null|\\[\\s*\\]|\\{\\s*\\})?[\\s"]*')""",
+    "detected_language": f"language_of({_LAST_WORDS})",
+}
+"""SQL over `input` and `context`."""
+
+# Below this, a guess at a few words is more often wrong than right.
+_LEAST_CONFIDENCE = 0.3
+
+
+def define_language_of(connection: Connection) -> None:
+    with suppress(duckdb.InvalidInputException):
+        connection.remove_function("language_of")
+    text, arrow, may_be_null = VARCHAR, PythonUDFType.ARROW, FunctionNullHandling.SPECIAL
+    connection.create_function("language_of", _languages, [text], text, type=arrow, null_handling=may_be_null)
+
+
+def _languages(texts: pa.ChunkedArray) -> pa.Array:
+    guesses = (language_identifier().classify(text or "") for text in texts.to_pylist())
+    return pa.array([code if confidence >= _LEAST_CONFIDENCE else None for code, confidence in guesses], pa.string())
+
+
+@cache
+def language_identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

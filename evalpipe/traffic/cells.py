@@ -1,0 +1,114 @@
+"""CSV files and workbooks as rows of text under a header, numbered as a spreadsheet numbers them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.traffic.files import GZIP_CUT, MOST_ROW_BYTES, NOT_UTF8, TOO_LONG, kind_of, opened
+
+Cells = tuple[int, list[str] | str]
+"""A row's number, and its cells or else the reason that it cannot be read."""
+
+_HEAD_ROWS = 200
+_UNDECODED = re.compile("[\udc80-\udcff\x00]")
+
+
+class Sheet:
+    def __init__(self, name: str, path: Path) -> None:
+        self.name, self.separator = name, ""
+        rows = self._workbook(path) if kind_of(path) == "xlsx" else self._csv(path)
+        filled = (row for row in rows if isinstance(row[1], str) or "".join(row[1]).strip())
+        head = list(islice(filled, _HEAD_ROWS))
+        titles = _titles([cells for _, cells in head])
+        number, header = head[titles] if head else (1, [])
+        if isinstance(header, str):
+            raise EvalpipeError(f"{name}, row {number}: {header}. Save the file as CSV in UTF-8.")
+        self.header = [cell.strip() for cell in header]
+        while self.header and not self.header[-1]:
+            self.header.pop()
+        self.rows = self._fitted(chain(head[titles + 1 :], filled))
+        """They can be read once. Empty ones are left out."""
+
+    def _fitted(self, rows: Iterable[Cells]) -> Iterator[Cells]:
+        width = len(self.header)
+        for number, cells in rows:
+            if isinstance(cells, str) or len(cells) == width:
+                yield number, cells
+            elif len(cells) < width:
+                yield number, "it has fewer columns than the header"
+            else:
+                yield number, "it has more columns than the header" if "".join(cells[width:]).strip() else cells[:width]
+
+    def _csv(self, path: Path) -> Iterator[Cells]:
+        csv.field_size_limit(MOST_ROW_BYTES)
+        with opened(self.name, path) as file:
+            text = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="")  # type: ignore[type-var]
+            head: list[str] = []
+            with suppress(EOFError):
+                head.extend(islice(text, _HEAD_ROWS))
+            text.seek(0)
+            self.separator = max("\t;,|", key=lambda separator: _fit(head, separator))
+            yield from _split(text, self.separator)
+
+    def _workbook(self, path: Path) -> Iterator[Cells]:
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        try:
+            with CalamineWorkbook.from_path(path) as book:
+                sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+                rows = next(filter(None, (sheet.to_python(skip_empty_area=False) for sheet in sheets)), [])
+        except CalamineError as error:
+            raise EvalpipeError(f"{self.name} cannot be read as a workbook ({error}). Save it again.") from None
+        for number, row in enumerate(rows, 1):
+            yield number, [_text(value) for value in row]
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[Cells]:
+    reader = csv.reader(lines, delimiter=separator, strict=True)
+    number = 0
+    while True:
+        number, lines_before = number + 1, reader.line_num
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except EOFError:
+            yield number, GZIP_CUT
+            return
+        except csv.Error as error:
+            yield number, TOO_LONG if "limit" in str(error) else "it has a quote that is not closed, or not doubled"
+            for _ in range(reader.line_num - lines_before - 1):
+                yield (number := number + 1), "a quote above it is not closed"
+        else:
+            yield number, NOT_UTF8 if _UNDECODED.search("".join(cells)) else cells
+
+
+def _fit(head: list[str], separator: str) -> tuple[int, int]:
+    """How many rows the separator splits alike, and into how many columns. A single column is read with commas."""
+    widths = [len(cells) if isinstance(cells, list) else 1 for _, cells in _split(head, separator) if cells]
+    rows, width = max(((rows, width) for width, rows in Counter(widths).items() if width > 1), default=(0, 0))
+    return (rows, width) if 5 * rows >= 2 * len(widths) and rows else (0, int(separator == ","))
+
+
+def _titles(head: list[list[str] | str]) -> int:
+    """How many rows stand above the header: those that fill one cell, or at most half of the columns."""
+    filled = [sum(bool(cell.strip()) for cell in cells) if isinstance(cells, list) else 0 for cells in head]
+    [(usual, _)] = Counter(filled[1:] or [0]).most_common(1)
+    for place, (cells, count) in enumerate(zip(head[:20], filled, strict=False)):
+        # An index column has no name.
+        names = count + (count == 1 and len(cells) == 2 and not cells[0])
+        if isinstance(cells, str) or 2 * names > usual:
+            return place
+    return 0
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -1,0 +1,150 @@
+"""`logs.join`: columns that arrive after their requests, matched by id. Of several values, the last one counts."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.store.engine import Connection, connect, identifier
+from evalpipe.traffic.fields import Field, fold, parse_field
+from evalpipe.traffic.files import file_state, holds_json, matching_files
+from evalpipe.traffic.ids import RequestIds
+from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.rows import load_rows, require_columns
+from evalpipe.traffic.selected import Selected
+from evalpipe.traffic.spellings import Spelling
+from evalpipe.traffic.tables import columns_of, refuse_faults
+from evalpipe.traffic.times import define_times, settle_times
+
+_SAMPLE = 50_000
+
+
+@dataclass(frozen=True)
+class Join:
+    project: Project
+    files: list[Path]
+    given: Mapping[str, str]
+    """SQL for the id, and for the columns that `join.fields` names."""
+    columns: frozenset[str]
+
+    @classmethod
+    def of(cls, project: Project) -> Self | None:
+        logs = LogMapping.of(project).logs
+        if logs.join is None:
+            return None
+        files = [path for path in matching_files(project, logs.join.path) if path.stat().st_size]
+        columns = {fold(name) for path in files for name in columns_of(project, path)}
+        # Whoever exports the outcomes is likely to call the id what the logs call it.
+        logged = logs.fields.get("id", "request_id").rpartition(".")[2]
+        given = {"id": logged if fold(logged.strip('"')) in columns else "id", **logs.join.fields}
+        return cls(project, files, given, frozenset(columns | set(map(fold, given))))
+
+    def offered_to(self, fields: Mapping[str, Field]) -> dict[str, Field]:
+        """The fields, each marked with the columns that it may take from here. Before any file is here, that is all."""
+        offered = dict(fields)
+        for name, field in fields.items():
+            # An outcome's own time is not the time of its request.
+            if name not in ("id", "input", "wanted") and (field.expected or name not in ("timestamp", "session")):
+                names = {path[0] for path in field.paths if fold(path[0]) in self.columns or not self.files}
+                offered[name] = replace(field, joined=frozenset(names))
+        return offered
+
+    def state(self) -> str | None:
+        """Changes when the requests need reading again. None if the mapping takes nothing from here."""
+        with connect() as connection:
+            fields = self.offered_to(LogMapping.of(self.project).fields(connection, whole=False))
+        used = self.files and any(field.joined for field in fields.values())
+        return digest([file_state(self.project, path) for path in self.files]) if used else None
+
+    def load(self, connection: Connection, names: Sequence[str], times: Collection[str] = ()) -> list[Spelling]:
+        """Make the table `joined`, with `_joined_id` and for each name in turn the text `_joined_0`, `_joined_1`..."""
+        given = {fold(name): sql for name, sql in self.given.items()}
+        fields = {"id": parse_field(connection, given["id"], "logs.join.fields.id")}
+        for place, name in enumerate(names):
+            sql = given.get(fold(name), identifier(name))
+            fields[f"_joined_{place}"] = parse_field(connection, sql, f"logs.join.fields.{name}")
+        for columns in load_rows(connection, self.project, self.files, fields, into="joined_rows"):
+            if not holds_json(Path(columns.file)):
+                require_columns({"id": fields["id"]}, [columns])
+        connection.execute("update joined_rows set fault = coalesce(fault, 'it has no id') where trim(id) is null")
+        for place in (names.index(name) for name in times):
+            _respell_times(connection, f"_joined_{place}")
+        refuse_faults(connection, "joined_rows")
+        cells = list(fields)[1:]
+        last = "".join(f", arg_max({cell}, (file, line)) as {cell}" for cell in cells)
+        connection.execute(
+            f"create or replace temp table joined as select trim(id) as _joined_id {last} from joined_rows group by 1;"
+            "drop table joined_rows"
+        )
+        samples = (f"select distinct {cell} from joined order by md5({cell}) limit {_SAMPLE}" for cell in cells)
+        return [Spelling.of(text for (text,) in connection.execute(sample).fetchall()) for sample in samples]
+
+
+class JoinedColumns:
+    """Widens the selects over a log with the joined columns. Where a log has a column itself, its own is used."""
+
+    def __init__(self, connection: Connection, join: Join, fields: Mapping[str, Field]) -> None:
+        self._fields = fields
+        self._names = sorted({name for field in fields.values() for name in field.joined})
+        self._spellings = join.load(connection, self._names)
+
+    def added_to(self, one: Selected) -> Selected:
+        nested = {path[0] for field in self._fields.values() for path in field.paths if path[1:]}
+        scope = "".join(
+            f", {f'try_cast(_joined_{at} as json)' if name in nested else spelling.value(f'_joined_{at}')}"
+            f" as {identifier(name)}"
+            for at, (name, spelling) in enumerate(zip(self._names, self._spellings, strict=True))
+        )
+        # Of two columns with one name, the first keeps it.
+        sql = f"""
+            select * from (
+                select * {scope}
+                from (select *, trim(({one.boxed["id"]})[1]) as _id from ({one.sql}))
+                left join joined on _id = _joined_id
+            )
+        """
+        boxed = {**one.boxed, "joined": "[(_joined_id is not null)::varchar]"}
+        for name, field in self._fields.items():
+            if field.plain and field.joined:
+                at = self._names.index(field.paths[0][0])
+                late = self._spellings[at].boxed(field, f"_joined_{at}", field.paths[0][1:])
+                boxed[name] = f"if(coalesce(({boxed[name]})[1], 'null') = 'null', {late}, {boxed[name]})"
+        return Selected(sql, boxed, one.columns)
+
+
+def read_joined(project: Project, names: Sequence[str], *, times: Collection[str] = ()) -> pl.DataFrame:
+    """`request_id` and the named columns, one row per id. The logs are not needed.
+
+    Numbers and truth values have their types, and the names in `times` are moments. Text is raw: it must be
+    pseudonymised before it is stored or sent.
+    """
+    join = Join.of(project)
+    if join is None:
+        raise EvalpipeError("logs.join is not set. Name the files that hold what arrives later: join: outcomes/*.csv")
+    with connect() as connection:
+        spellings = join.load(connection, names, times)
+        columns = "".join(
+            f", {f'_joined_{at}::timestamptz' if name in times else spelling.value(f'_joined_{at}')}"
+            f" as {identifier(name)}"
+            for at, (name, spelling) in enumerate(zip(names, spellings, strict=True))
+        )
+        found: pl.DataFrame = connection.sql(f"select _joined_id as request_id {columns} from joined order by 1").pl()
+    return found.with_columns(pl.col("request_id").map_elements(RequestIds(project).stored, pl.String))
+
+
+def _respell_times(connection: Connection, cell: str) -> None:
+    define_times(connection)
+    connection.execute(f"""
+        create or replace temp table joined_rows as
+        select *, nullif(trim({cell}), '') as time_text, plain_time(time_text) as "timestamp" from joined_rows
+    """)
+    settle_times(connection, "joined_rows")
+    connection.execute(f"""
+        create or replace temp table joined_rows as
+        select * exclude (time_text, "timestamp") replace ("timestamp"::varchar as {cell}) from joined_rows
+    """)

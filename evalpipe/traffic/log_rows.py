@@ -1,0 +1,70 @@
+"""Logs of any format as one row per request, with the joined columns and the built-in attributes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from evalpipe.config.project import Project
+from evalpipe.store.engine import Connection
+from evalpipe.traffic.built_in import DERIVED, define_language_of
+from evalpipe.traffic.column_rows import Only
+from evalpipe.traffic.fields import Field, parse_field, spelled
+from evalpipe.traffic.files import holds_json
+from evalpipe.traffic.joining import Join, JoinedColumns
+from evalpipe.traffic.json_lines import batches
+from evalpipe.traffic.json_rows import JsonRows
+from evalpipe.traffic.mapping import LogMapping, define_is_error
+from evalpipe.traffic.rows import fill, require_columns, selects
+from evalpipe.traffic.traces.gathering import request_lines
+
+# What does not fit is spilled to disk, so that ten times the logs do not take ten times the memory.
+_MEMORY = "512MB"
+
+
+def load_logs(
+    connection: Connection,
+    project: Project,
+    files: Sequence[Path],
+    *,
+    into: str,
+    keep: str,
+    only: Only = None,
+    check_columns: bool = False,
+) -> list[str]:
+    """Fill the table `into` with the select `keep` over `log_rows`, and say which files lack which columns.
+
+    With `only`, just those lines are read, and read whole for items.
+    """
+    mapping = LogMapping.of(project)
+    connection.execute(f"set memory_limit = '{_MEMORY}'")
+    define_is_error(connection)
+    is_table = mapping.logs.format == "table"
+    fields = dict(mapping.fields(connection, whole=only is not None))
+    if join := Join.of(project):
+        fields = join.offered_to(fields)
+        fields["id"] = replace(fields["id"], expected=True)
+    fields["joined"] = parse_field(connection, "false", "logs.join")
+    fields["trace_parts"] = parse_field(connection, "null" if is_table else "trace_parts", "logs.format")
+    if is_table:
+        selected = selects(connection, project, files, fields, only)
+    else:
+        selected = JsonRows(connection, fields).selects(batches(request_lines(project, files, only)))
+    if join and any(field.joined for field in fields.values()):
+        selected = map(JoinedColumns(connection, join, fields).added_to, selected)
+    keep = f"with log_rows as ({_derived(connection, mapping, fields)}) from ({keep})"
+    found = fill(connection, fields, selected, into, keep)
+    if check_columns:
+        require_columns(fields, found)
+    tables = [one for one in found if is_table and not holds_json(Path(one.file))]
+    lacking = sorted({(one.file, ".".join(path)) for one in tables for path in one.lacking})
+    return [f'{file} has no column "{column}", so its requests have no value there.' for file, column in lacking]
+
+
+def _derived(connection: Connection, mapping: LogMapping, fields: Mapping[str, Field]) -> str:
+    if "detected_language" in mapping.derived.values():
+        define_language_of(connection)
+    values = [
+        f"coalesce({column}, {spelled(fields[column], f'to_json({DERIVED[name]})')}) as {column}"
+        for column, name in mapping.derived.items()
+    ]
+    return f"select * replace ({', '.join(values)}) from file_rows" if values else "from file_rows"

@@ -1,0 +1,78 @@
+"""Outcomes from the files of `logs.join`, and the refusal of any mapping that would show them to a system."""
+
+from collections.abc import Iterable, Iterator
+
+import duckdb
+import polars as pl
+
+from evalpipe.config.predictions import OUTCOME, Predictions
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.store.engine import Connection, complaint, connect, identifier
+from evalpipe.traffic.fields import Field, fold, parse_field
+from evalpipe.traffic.files import matching_files
+from evalpipe.traffic.joining import Join, read_joined
+from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.tables import columns_of
+
+_ROLE = "predictions.outcome"
+
+
+def read_outcomes(project: Project, settings: Predictions) -> tuple[pl.DataFrame, bool | None]:
+    """`request_id`, `positive` and `outcome_at` for each id in the files; and what having no row there means."""
+    with connect() as connection:
+        field = parse_field(connection, settings.outcome, _ROLE)
+        names, join = _columns(field, settings), Join.of(project)
+        for name in names:
+            if join and fold(name) not in join.columns:
+                role = "predictions.outcome_at" if name == settings.outcome_at else _ROLE
+                raise parse_field(connection, "id", role).absent("logs.join", (name,), sorted(join.columns))
+        rows = read_joined(project, names, times=[settings.outcome_at] if settings.outcome_at else [])
+        connection.register("joined", rows)
+        moment = identifier(settings.outcome_at) if settings.outcome_at else "null::timestamptz"
+        positive = f"{field.sql}::boolean" if len(rows) else "null::boolean"
+        try:
+            found = connection.sql(f"select request_id, {positive} as positive, {moment} as outcome_at from joined").pl()
+            [(absent,)] = connection.execute(f"select {positive} from (select 1) left join joined on false").fetchall()
+        except duckdb.Error as error:
+            # A failed conversion quotes the value, which may be anything.
+            why = "a value is neither" if isinstance(error, duckdb.ConversionException) else complaint(error)
+            raise EvalpipeError(
+                f"{_ROLE} must be true or false for each row of logs.join: {why}. Write a test, as in status = 'fraud'."
+            ) from None
+    return found, absent
+
+
+def refuse_leaks(project: Project, settings: Predictions, frozen: Iterable[str] = ()) -> None:
+    """`frozen` are the names of the attributes that items already have."""
+    with connect() as connection:
+        own = set(map(fold, _columns(parse_field(connection, settings.outcome, _ROLE), settings)))
+        shown = list(_shown_to_systems(connection, project))
+    join = Join.of(project)
+    late = {fold(path[0]) for field in shown for path in field.paths} & (join.columns if join else set())
+    if late - own:
+        logs = matching_files(project, LogMapping.of(project).logs.path)
+        late = late.difference(map(fold, columns_of(project, logs[-1]))) if logs else set()
+    for field in shown:
+        for column, *_ in field.paths:
+            if fold(column) in own | late:
+                raise EvalpipeError(
+                    f'{field.role} reads "{column}", which comes with the outcome, so systems would be shown it. Remove '
+                    f"it. To oversample a class, list {OUTCOME} in task_set.strata: that is kept from them."
+                )
+    for name in frozen:
+        if fold(name) in own | {OUTCOME}:
+            raise EvalpipeError(
+                f'The task set was frozen with the attribute "{name}", which would show systems the outcome. '
+                "Draw another: set task_set.rotate_fraction to 1 and run `evalpipe rotate`, or name a new store."
+            )
+
+
+def _columns(field: Field, settings: Predictions) -> list[str]:
+    return list(dict.fromkeys([*(path[0] for path in field.paths), *filter(None, [settings.outcome_at])]))
+
+
+def _shown_to_systems(connection: Connection, project: Project) -> Iterator[Field]:
+    for name, field in LogMapping.of(project).fields(connection, whole=True).items():
+        if name in ("input", "context") or name.startswith("attribute_"):
+            yield field

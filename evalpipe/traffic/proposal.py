@@ -1,0 +1,171 @@
+"""The mapping, strata and names that a survey of the logs suggests. It quotes no value, only columns' names."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.privacy.finder import find
+from evalpipe.store.engine import identifier
+from evalpipe.traffic.fields import KeyPath, fold
+from evalpipe.traffic.survey import Survey
+from evalpipe.traffic.traces.messages import parsed
+
+# Each field's likely names, the likeliest first.
+_CALLED = {
+    "id": "id|request_id|req_id|trace_id|uuid|message_id|event_id|ticket_id|idx",
+    "input": "input|messages|user_message|user_input|question|query|prompt|input_text|note|instruction|request|message",
+    "output": "output|response|completion|answer|reply|draft|output_text|assistant_message|generation|prediction",
+    "timestamp": "timestamp|ts|created_at|time|start_time|started_at|datetime|date|created|logged_at",
+    "context": "context|documents|contexts|retrieved_documents|retrieved|docs|chunks|passages|sources",
+    "reference": "reference|expected|expected_output|ground_truth|gold|ideal",
+    "latency_ms": "latency_ms|duration_ms|elapsed_ms|response_time_ms|latency_s|latency_seconds|duration_s",
+    "cost_usd": "cost_usd|cost|total_cost|response_cost",
+    "error": "error|error_message|exception",
+    "session": "session|session_id|conversation_id|thread_id|chat_id",
+    "system": "system|model|model_name|prompt_version",
+    "input_tokens": "input_tokens|prompt_tokens",
+    "output_tokens": "output_tokens|completion_tokens",
+}
+_TEXT_BELOW = ("messages", "text", "content", "message")
+_TELLING = re.compile(r"intent|category|topic|task|use_case|tone|lang|locale|channel|feature|segment|tier|plan|countr")
+_UNTELLING = re.compile(r"(^|_)(id|status|env|environment|model|version|host|level|score|label|rating|name|reason)$")
+_PERSON = "contact|customer|user|client|sender|recipient|author|person|member|patient|employee|guest|owner|caller"
+_NAME = re.compile(
+    rf"(^|_)((full|first|last|given|family|middle|display|sur|nick|real)_?name|({_PERSON})s?_name|{_PERSON})s?$|^name$"
+)
+_LIKE_A_NAME = re.compile(r"[^\W\d_]+([ .'’-]+[^\W\d_]+){0,5}\.?")
+_MOST_KINDS = 100
+# What 300 items can cover at 20 open items each, with room for rare values to be pooled.
+_MOST_SLICES = 16
+
+
+@dataclass(frozen=True)
+class Proposal:
+    format: str
+    fields: dict[str, str]
+    attributes: dict[str, str]
+    strata: list[str]
+    names: list[str]
+    has_outputs: bool
+
+
+def propose(seen: Survey) -> Proposal:
+    names = [path for path, values in seen.columns.items() if _holds_names(path, values)]
+    if seen.format == "table":
+        found = _fields(seen)
+        spare = [path for path in seen.columns if path not in found.values() and path not in names]
+    else:
+        found = {name: (name,) for name in ("input", "output", "context") if (name,) in seen.columns}
+        names = [path for path in names if path[0] in ("metadata", "arguments")]
+        spare = [
+            path for path in seen.columns if path[0] in ("metadata", "arguments") and _TELLING.search(_snake(path))
+        ]
+    kinds = {_attribute(path): path for path in _strata(seen, spare)}
+    built_in = list(_varying(seen, found))[: 2 - len(kinds)]
+    return Proposal(
+        format=seen.format,
+        fields={name: _in_units(name, path) for name, path in found.items() if path != (name,)},
+        attributes={name: _sql(path) for name, path in kinds.items() if _sql(path) != name},
+        strata=[*kinds, *built_in] or ["input_length"],
+        names=list(map(_sql, names)),
+        has_outputs="output" in found,
+    )
+
+
+def _fields(seen: Survey) -> dict[str, KeyPath]:
+    found: dict[str, KeyPath] = {}
+    for field, called in _CALLED.items():
+        fitting = (path for name in called.split("|") for path in _called(seen, name, field))
+        if path := next(
+            (one for one in fitting if one not in found.values() and _fits(field, seen.columns[one])), None
+        ):
+            found[field] = path
+    if "input" not in found:
+        # The wordiest of the other columns.
+        words = {
+            path: sum(value.count(" ") for value in values if isinstance(value, str))
+            for path, values in seen.columns.items()
+            if path not in found.values()
+        }
+        if not any(words.values()):
+            columns = ", ".join(map(".".join, list(seen.columns)[:30]))
+            raise EvalpipeError(
+                f"No column looks like what users sent. There are {columns}. Write evalpipe.yaml with "
+                "`logs: {path: FILE, fields: {input: COLUMN}}`."
+            )
+        found = {"input": max(words, key=words.__getitem__)} | found
+    return found
+
+
+def _called(seen: Survey, name: str, field: str) -> Iterator[KeyPath]:
+    """Columns of that name, the shallowest first; for text, also the likes of response.text."""
+    for path in sorted(seen.columns, key=len):
+        # A user's id is not the request's.
+        if _snake(path) == name or (_snake(path[-1:]) == name and field not in ("id", "system")):
+            yield path
+    if field in ("input", "output"):
+        yield from (path for path in seen.columns if _snake(path[:1]) == name and path[-1] in _TEXT_BELOW)
+
+
+def _fits(field: str, values: list[Any]) -> bool:
+    if field == "id":
+        # Exports may overlap.
+        return 3 * len(set(map(str, values))) > len(values)
+    if field in ("latency_ms", "cost_usd", "timestamp", "input_tokens", "output_tokens"):
+        return bool(re.search(r"\d", str(values[0])))
+    return True
+
+
+def _strata(seen: Survey, spare: Sequence[KeyPath]) -> list[KeyPath]:
+    counts = {}
+    for path in spare:
+        values = seen.columns[path]
+        kinds = {str(value) for value in values}
+        few = 2 <= len(kinds) <= min(_MOST_KINDS, len(values) / 3) and len(values) >= seen.rows / 2
+        labels = few and all(len(kind) <= 60 and not re.match(r"[\[{]|\d+[-/.,]\d", kind) for kind in kinds)
+        if labels and not _UNTELLING.search(_snake(path)) and not any(find(kind, path[-1]) for kind in kinds):
+            telling = bool(_TELLING.search(_snake(path)))
+            if telling or (len(kinds) <= 12 and not all(kind.isdigit() for kind in kinds)):
+                counts[path] = (not telling, len(kinds))
+    ranked = sorted(counts, key=lambda path: counts[path][0])
+    second = [path for path in ranked[1:] if counts[ranked[0]][1] + counts[path][1] <= _MOST_SLICES]
+    return ranked[:1] + second[:1]
+
+
+def _varying(seen: Survey, found: dict[str, KeyPath]) -> Iterator[str]:
+    """The built-in attributes that differ from one of these requests to another."""
+    inputs = map(parsed, seen.columns[found["input"]] if "input" in found else [])
+    turns = {str(value).count("'role': 'user'") if isinstance(value, list) else 1 for value in inputs}
+    if len(turns - {0}) > 1:
+        yield "turns"
+    if "context" in found and 0 < sum(bool(parsed(one)) for one in seen.columns[found["context"]]) < seen.rows:
+        yield "retrieval_hit"
+
+
+def _holds_names(path: KeyPath, values: list[Any]) -> bool:
+    texts = [one for value in values[:500] for one in (value if isinstance(value, list) else [value])]
+    like = [text for text in texts if isinstance(text, str) and _LIKE_A_NAME.fullmatch(text.strip())]
+    name = _snake(path)
+    if not _NAME.search(name) or 2 * len(like) <= len(texts):
+        return False
+    # `user` may hold a message and `name` a step's title, so there the values must be written as names are.
+    return ("name" in name and name != "name") or 2 * sum(text.istitle() for text in like) > len(texts)
+
+
+def _snake(path: KeyPath) -> str:
+    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", " ", " ".join(path)))
+
+
+def _attribute(path: KeyPath) -> str:
+    name = _snake(path[-1:])
+    return f"{name}_kind" if name in (*_CALLED, "attributes", "tool_calls") else name
+
+
+def _sql(path: KeyPath) -> str:
+    return ".".join(key if re.fullmatch(r"[A-Za-z_]\w*", key) else identifier(key) for key in path)
+
+
+def _in_units(field: str, path: KeyPath) -> str:
+    return f"{_sql(path)} * 1000" if field == "latency_ms" and not _snake(path).endswith("ms") else _sql(path)

@@ -1,0 +1,23 @@
+"""What every kind of file is turned into: a select over a batch of its rows."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from evalpipe.traffic.fields import KeyPath
+
+
+@dataclass(frozen=True)
+class Columns:
+    file: str
+    names: Sequence[str]
+    lacking: Collection[KeyPath]
+    """The expected columns that it does not have."""
+
+
+@dataclass(frozen=True)
+class Selected:
+    sql: str
+    """It gives `_file`, `_line`, `_content`, `_fault`, and the columns that computed fields read."""
+    boxed: Mapping[str, str]
+    """SQL for each field over the select, in a one-element list that is NULL where it cannot be computed."""
+    columns: Columns

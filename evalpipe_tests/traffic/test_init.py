@@ -1,0 +1,81 @@
+import pytest
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.steps import freeze, ingest, init
+from evalpipe_tests import traces
+from evalpipe_tests.ingesting import staged
+
+NAMES = ["Ayşe Demir", "Tom Okafor", "Li Wei"]
+
+
+def export(folder, name="logs/a.jsonl"):
+    rows = [
+        {
+            "requestId": f"r{number}",
+            "created_at": f"2024-03-{number % 28 + 1:02}T10:00:00Z",
+            "user": {"id": number % 7, "full name": NAMES[number % 3]},
+            "request": {"messages": [{"role": "user", "content": f"Tell {NAMES[number % 3]} about order {number}"}]},
+            "response": {"text": f"Dear {NAMES[number % 3]}, write to help@shop.example", "model_name": "m"},
+            "latency_s": 1.5,
+            "meta": {"intent": ("refund", "track")[number % 2], "env": ("prod", "dev")[number % 2]},
+        }
+        for number in range(30)
+    ]
+    folder.write(name, rows)
+
+
+def test_init_proposes_the_mapping_and_the_preview_shows_no_name_and_stores_nothing(folder):
+    export(folder)
+    export(folder, "logs/b.jsonl")
+    proposed = folder.json("init", "logs/a.jsonl", "logs/b.jsonl", "--model", "local/x:8b")
+    assert proposed["fields"] == {
+        "id": "requestId",
+        "input": "request.messages",
+        "output": "response.text",
+        "timestamp": "created_at",
+        "latency_ms": "latency_s * 1000",
+    }
+    config = folder.project.config
+    assert (config.logs.path, config.task_set.strata) == (["logs/*.jsonl"], ["intent"])
+    assert (config.privacy.names, config.judges["j1"].model) == (['user."full name"'], "local/x:8b")
+    assert list(config.rubric) == ["instructions", "grounding", "tone", "safety"]
+    shown = folder.run("ingest", "--preview", "4").out
+    assert shown.count("<input>") == shown.count("Dear Contact-001") == 4
+    assert not any(part in shown for name in [*NAMES, "help@shop"] for part in name.split())
+    assert not (folder.root / "store").exists()
+
+
+def test_real_queries_go_from_the_export_to_a_frozen_set_in_two_commands(folder, shared_data):
+    proposed = folder.json("init", str(shared_data / "banking77" / "queries.csv"))
+    assert (proposed["fields"], proposed["strata"], proposed["names"]) == ({"input": "text"}, ["category"], [])
+    frozen = folder.json("freeze")
+    assert (frozen["items"], frozen["requests"]) == (300, 10_003)
+
+
+@pytest.mark.parametrize("name", traces.WRITERS)
+def test_each_trace_format_is_recognised_and_frozen(folder, name):
+    folder.write("logs/a.jsonl", [part for number in range(1, 6) for part in traces.WRITERS[name](number)])
+    assert init.run(folder.root, [])["format"] == name
+    ingest.run(folder.project)
+    assert len(freeze.run(folder.project).listed_ids) == 5
+
+
+def test_odd_column_names_survive_yaml_and_sql(folder):
+    folder.write(
+        "log.csv", "Ticket #: text,order,Customer Name\n" + "where is it now,a,Jo Bloggs\nnot here yet,b,Al Li\n" * 4
+    )
+    init.run(folder.root, ["log.csv"])
+    rows, faults = staged(folder)
+    assert (len(rows), faults, rows[0]["attribute_values"][0]) == (8, {}, "a")
+    assert folder.project.config.privacy.names == ['"Customer Name"']
+
+
+def test_init_never_overwrites_and_writes_nothing_when_it_cannot_propose(folder):
+    folder.write("numbers.csv", "a,b\n1,2\n")
+    with pytest.raises(EvalpipeError, match="No column looks like what users sent"):
+        init.run(folder.root, ["numbers.csv"])
+    assert not (folder.root / "evalpipe.yaml").exists()
+    export(folder)
+    mine = folder.write("evalpipe.yaml", "mine")
+    assert "exists already" in folder.error("init", "logs")
+    assert mine.read_text() == "mine"
