@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli import backfill, check, compare, demo, evaluate, explore, init, judges, label, task_set, upkeep
+from evalpipe.cli import backfill, check, compare, demo, evaluate, explore, init, judges, label, report, task_set, upkeep
 from evalpipe.cli.session import FAILED, AsJson, Folder, Options
 
 app = typer.Typer(
@@ -34,6 +34,7 @@ for _command in (
     judges.agreement,
     judges.qualify,
     backfill.backfill,
+    report.report,
     explore.lineage,
     explore.sql,
     explore.ui,

@@ -12,8 +12,13 @@ from evalpipe.config.rules import Dimension
 from evalpipe.judging.case import Case
 from evalpipe.judging.label_table import NOT_APPLICABLE, SHEET_COLUMN, SHEET_TEXTS
 
-# A spreadsheet that is set to split at semicolons or tabs starts a cell in the middle of ours.
-_FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠]|[\t\r])|(?<=[;\t])(?= *[=+\-@])|(?<=[\r\n])(?= *(?:=|[+\-@]\w+[(|]))")
+_STARTS_FORMULA = r"[=+\-@＝＋－＠]"
+_BULLET = r"[ ]*[+-] [^\W\d][^(|!\[\r\n]*(?:[\r\n]|\Z)"
+# A spreadsheet that is set to split at semicolons or tabs starts a cell in the middle of ours, and on each line.
+# A list's line of words is left as it is: with no bracket, bar or ! it can call nothing.
+_FORMULA = re.compile(
+    rf'^(?=[\s"]*{_STARTS_FORMULA}|[\t\r])|(?:(?<=[;\t])|(?<=[\r\n])(?!{_BULLET}))(?=[ "]*{_STARTS_FORMULA})'
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +31,7 @@ class SheetRow:
 
 
 def sheet_text(sheet: str, rater: str, rows: Sequence[SheetRow], dimensions: Collection[str]) -> str:
-    shown = [_shown(row.case) for row in rows]
+    shown = [shown_parts(row.case) for row in rows]
     parts = [name for name in SHEET_TEXTS if any(own[name] for own in shown)]
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
@@ -60,7 +65,7 @@ def inert(text: str) -> str:
     return _FORMULA.sub("'", text)
 
 
-def _shown(case: Case) -> dict[str, str]:
+def shown_parts(case: Case) -> dict[str, str]:
     """All that a judge would see."""
     item = case.item
     turns = [] if isinstance(item.input, str) else [f"{one.get('role')}: {_text(_said(one))}" for one in item.input]

@@ -79,7 +79,7 @@ def require_labels(project: Project) -> None:
             raise EvalpipeError(f"There is no label yet in {either(files)}. Have the raters fill in their sheets.")
         raise EvalpipeError(
             f"There are no labels in {either(label_files.table_of(project).path)} or in the store. "
-            "`evalpipe labels export` writes sheets for people to fill in."
+            "`evalpipe labels export` writes sheets for people to fill in, and `evalpipe label` serves a page."
         )
 
 

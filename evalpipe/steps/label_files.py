@@ -16,7 +16,7 @@ from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
 from evalpipe.judging.bindings import Bound, Precedents, replaces, wording_of
 from evalpipe.judging.label_table import TableLabel, agree, anchored, dimension_of, once_each, written_labels
-from evalpipe.steps import erasures, ingest, task_sets
+from evalpipe.steps import erasures, ingest, page_answers, task_sets
 from evalpipe.store.contracts import enforce
 from evalpipe.store.marks import Marks
 from evalpipe.store.store import Store, frame, now, records
@@ -26,6 +26,7 @@ from evalpipe.traffic.files import matching_files, shown
 
 DEFAULT_FOLDER = "labels"
 _WRITTEN = [one.name for one in fields(TableLabel)]
+_ANSWERED = [*page_answers.SUBJECT, "label"]
 
 
 @dataclass(frozen=True)
@@ -161,11 +162,18 @@ class _Binder:
         return [self._bound(label, spelled[label], precedents) for label in labels if label.id not in forgotten]
 
     def refuse_conflicts(self, labels: Sequence[Bound]) -> None:
-        """One output may have been named in two ways, or in two files."""
+        """One output may have been named in two ways, in two files, or in a file and on the labelling page."""
+        on_page = {tuple(key): label for *key, label in page_answers.labels(self._project)[*_ANSWERED].rows()}
         first: dict[tuple[str | None, ...], TableLabel] = {}
         for one in labels:
             item = one.item_id or self._items.get(one.written.id, one.written.id)
-            agree(first.setdefault((item, one.system_id, one.wording, one.written.rater), one.written), one.written)
+            key, written = (item, one.system_id, one.wording, one.written.rater), one.written
+            agree(first.setdefault(key, written), written)
+            if on_page.get(key, written.label) != written.label:
+                raise EvalpipeError(
+                    f"{written.where}: {written.rater} gives {written.dimension} the label {written.label}, and gave "
+                    f"this output {on_page[key]} on the labelling page. Empty the cell, or make the two the same."
+                )
 
     def _wording(self, label: TableLabel, precedents: Precedents) -> str:
         on_sheet = self._sheet_rows[label.id]["wordings"] if label.id in self._sheet_rows and not label.round else {}

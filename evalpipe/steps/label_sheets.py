@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
@@ -31,12 +31,14 @@ from evalpipe.traffic.files import shown
 
 @dataclass(frozen=True)
 class Order:
-    """What `labels export` is asked for."""
+    """What `labels export` or the labelling page asks for."""
 
     raters: Sequence[str] = ()
     systems: Sequence[str] = ()
     size: int | None = None
     review: bool = False
+    on_page: bool = False
+    """The sheet is drawn and recorded, and no file is written."""
 
     def __post_init__(self) -> None:
         for rater in self.raters:
@@ -54,11 +56,16 @@ class Order:
         return list(dict.fromkeys(self.raters)) or (["reviewer"] if self.review else ["rater1", "rater2"])
 
 
-def run(project: Project, order: Order) -> dict[str, Any]:
-    """What `labels export --json` prints."""
+def rubric_for_people(project: Project) -> dict[str, Dimension]:
     rubric = {name: one for name, one in project.config.rubric.items() if not one.python}
     if not rubric:
         raise EvalpipeError(f"There is no dimension for people to label. Add one to the rubric in {CONFIG_FILE}.")
+    return rubric
+
+
+def run(project: Project, order: Order) -> dict[str, Any]:
+    """What `labels export --json` prints."""
+    rubric = rubric_for_people(project)
     wordings = {name: wording_of(name, one) for name, one in rubric.items()}
     disputes = sheet_draws.disputes(project) if order.purpose == "adjudication" else {}
     sheet, entries, notes = _draw(project, order, wordings, disputes)
@@ -66,8 +73,10 @@ def run(project: Project, order: Order) -> dict[str, Any]:
     if entries:
         _record(project, sheet, order.purpose, wordings, entries)
     drawn = Store.of(project).read("label_sheets", sheet).drop_nulls("id")
-    if len(drawn):
-        rows = list(_rows(project, drawn, rubric, disputes))
+    if len(drawn) and order.on_page:
+        result |= {"sheet": sheet, "outputs": len(drawn)}
+    elif len(drawn):
+        rows = list(sheet_rows(project, drawn, rubric, disputes))
         folder = _folder(project)
         files = [_write_sheet(project, folder, sheet, rater, rows, rubric) for rater in order.named_raters]
         _write_new(guide := folder / f"{sheet}-guide.txt", guide_text(rubric))
@@ -127,7 +136,7 @@ def _record(project: Project, sheet: str, purpose: str, wordings: dict[str, str]
     Store.of(project).create("label_sheets", sheet, rows, sheet)
 
 
-def _rows(
+def sheet_rows(
     project: Project,
     drawn: pl.DataFrame,
     rubric: Mapping[str, Dimension],
@@ -151,6 +160,11 @@ def _rows(
                 yield SheetRow(row_id, Case(one.item, one.output, next(iter(rubric)), system), asked)
 
 
+def in_order(rows: Iterable[SheetRow], rater: str) -> list[SheetRow]:
+    """Each rater has an order of their own, so that tiring does not hit the same outputs."""
+    return sorted(rows, key=lambda row: digest(row.id, rater))
+
+
 def _folder(project: Project) -> Path:
     """Where the configuration looks for CSV files, if that is one folder."""
     for pattern in label_files.table_of(project).path:
@@ -165,8 +179,7 @@ def _folder(project: Project) -> Path:
 def _write_sheet(
     project: Project, folder: Path, sheet: str, rater: str, rows: list[SheetRow], rubric: Mapping[str, Dimension]
 ) -> dict[str, Any]:
-    # Each rater has an order of their own, so that tiring does not hit the same outputs.
-    text = sheet_text(sheet, rater, sorted(rows, key=lambda row: digest(row.id, rater)), rubric)
+    text = sheet_text(sheet, rater, in_order(rows, rater), rubric)
     path = folder / f"{sheet}-{rater}.csv"
     return {"rater": rater, "path": shown(project, path), "new": _write_new(path, text)}
 

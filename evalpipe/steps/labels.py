@@ -5,15 +5,15 @@ import polars as pl
 from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.judging.bindings import wording_of
-from evalpipe.steps import label_files
+from evalpipe.steps import label_files, page_answers
 from evalpipe.store.store import Store, frame
 
 
 def human_labels(project: Project, *, save: bool = True) -> pl.DataFrame:
     """The labels for the rubric's present wording: one row per item_id, system_id, dimension and rater.
 
-    `label` is an anchor's label, and the rater `gold` is the adjudicated one. Label files that have changed are read
-    first, and stored if `save`.
+    `label` is an anchor's label, and the rater `gold` is the adjudicated one. They come from the labelling page and
+    from label files; those that have changed are read first, and stored if `save`.
 
     Where `is_open` is false the label is on a logged request that is not an open item. Its `item_id` is then no id of
     the task set, sealed or not, and its text and its single judgments must never be shown. `id` and `system` are as
@@ -31,7 +31,8 @@ def all_labels(project: Project, *, save: bool = True) -> pl.DataFrame:
     store = Store.of(project)
     last = label_files.last_readings(project).filter(~pl.col("file").is_in([one.file for one in pending]))
     rows = last.select("reading").join(store.read("labels"), on="reading", maintain_order="left_right")
-    rows = pl.concat([rows, *(frame("labels", reading.rows) for reading in pending)])
+    unsaved = (frame("labels", reading.rows) for reading in pending)
+    rows = pl.concat([rows, *unsaved, page_answers.labels(project)], how="diagonal")
     # A request may have been labelled first, and drawn into a set afterwards.
     requests = rows.filter(pl.col("item_id").is_null())["id"].unique().to_list()
     items = {item.request_id: key for key, item in label_files.open_items(project).items()} if requests else {}

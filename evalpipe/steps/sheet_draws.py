@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from evalpipe.judging.agreement import disagreements
 from evalpipe.judging.case import Case
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.sheet_choice import Offer, choose_review, choose_sample
-from evalpipe.steps import check_results, outputs, scores
+from evalpipe.steps import check_results, outputs, scores, task_sets
 from evalpipe.steps.labels import human_labels
 from evalpipe.steps.panel import Opinions, Panel
 from evalpipe.steps.task_sets import TaskSet
@@ -71,14 +72,8 @@ def disputes(project: Project) -> dict[tuple[str, str, str], list[str]]:
 
 def review(trials: Sequence[Trial], size: int | None, rng: np.random.Generator) -> list[Entry]:
     """Outputs that a panel's judges differ on and nobody has settled, among controls that they agree on."""
-    project = trials[0].project
-    judge = resolve_judge(project, None)
-    panel = Panel(project, judge) if judge else None
-    if panel is None or len(panel.judges) < 2:
-        raise EvalpipeError("A review queue holds what two judges differ on. Set gate.second_judge, and run a gate.")
-    sheets = [scores.sheet_of(trial, panel.first, outputs.load(trial)) for trial in trials]
     by_text: dict[str, tuple[Trial, list[Opinions]]] = {}
-    for trial, own in zip(trials, panel.opinions(sheets), strict=True):
+    for trial, own in zip(trials, _opinions(_panel(trials[0].project), trials), strict=True):
         for opinions in own:
             by_text.setdefault(_text_key(opinions.case), (trial, []))[1].append(opinions)
     waiting = [
@@ -91,6 +86,34 @@ def review(trials: Sequence[Trial], size: int | None, rng: np.random.Generator) 
     return [
         Entry(item_id, one.system.name, one.system.system_id, control=not disputed) for one, item_id, disputed in chosen
     ]
+
+
+def verdicts(project: Project, drawn: pl.DataFrame) -> dict[str, dict[str, list[dict[str, Any]]]]:
+    """By row of a review sheet and dimension: what each of the panel's judges said."""
+    panel, task_set = _panel(project), task_sets.load(project)
+    trials = [trial_of(task_set, *system) for system in drawn["system", "system_id"].unique().rows()]
+    rows = {(item_id, system_id): row for row, item_id, system_id in drawn["id", "item_id", "system_id"].rows()}
+    found: dict[str, dict[str, list[dict[str, Any]]]] = {}
+    for trial, own in zip(trials, _opinions(panel, trials), strict=True):
+        for one in own:
+            if row := rows.get((one.case.item.item_id, trial.system.system_id)):
+                found.setdefault(row, {})[one.case.dimension] = [
+                    {"judge": judge.name, "label": said.label, "reason": said.reason}
+                    for judge, said in zip(panel.judges, one.judged, strict=True)
+                ]
+    return found
+
+
+def _panel(project: Project) -> Panel:
+    judge = resolve_judge(project, None)
+    panel = Panel(project, judge) if judge else None
+    if panel is None or len(panel.judges) < 2:
+        raise EvalpipeError("A review queue holds what two judges differ on. Set gate.second_judge, and run a gate.")
+    return panel
+
+
+def _opinions(panel: Panel, trials: Sequence[Trial]) -> list[list[Opinions]]:
+    return panel.opinions([scores.sheet_of(trial, panel.first, outputs.load(trial)) for trial in trials])
 
 
 def _text_key(case: Case) -> str:

@@ -46,7 +46,13 @@ def test_a_review_queue_has_a_control_for_every_three_disputes():
         assert Counter(disputed[place] for place in choose_review(disputed, size, np.random.default_rng(0))) == expected
 
 
-@pytest.mark.parametrize("text", ["=SUM(A1)", " +1", "-2+3", "@cmd", "\t=1", "a;=1+1", "a\n=1+1", "＝1"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("=SUM(A1)", " +1", "-2+3", "@cmd", "\t=1", "a;=1+1", "a\n=1+1", "＝1", "a;＝1", 'a;"=1+1"'),
+        *("a\n-2+3+cmd|' /C calc'!A0", "a\n- x+SUM(A1)", 'a\n"=1+1'),
+    ],
+)
 def test_no_cell_of_a_sheet_becomes_a_formula(text):
     case = Case(Item("i0", text, context=text, attributes={"a": 1}), Output(text), "tone", "v1")
     written = sheet_text("sample-1", "a", [SheetRow("row-1", case, ["tone"])], ["tone"])

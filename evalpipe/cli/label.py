@@ -1,0 +1,68 @@
+"""The command that serves the labelling page."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evalpipe.cli.session import AsJson, Folder, session
+
+if TYPE_CHECKING:
+    from evalpipe.config.project import Project
+    from evalpipe.report.terminal import Terminal
+    from evalpipe.steps.label_sheets import Order
+
+
+def label(
+    context: typer.Context,
+    raters: Annotated[
+        list[str],
+        typer.Option("--rater", metavar="NAME", help="Repeat it for each rater. gold adjudicates their disagreements."),
+    ],
+    systems: Annotated[
+        list[str] | None, typer.Option("--system", metavar="SYSTEM", help="Default: every system that has outputs.")
+    ] = None,
+    size: Annotated[int | None, typer.Option(min=1, metavar="N", help="Outputs per sheet. A sample has 50.")] = None,
+    review: Annotated[bool, typer.Option("--review", help="Label what a panel's two judges differ on.")] = False,
+    host: Annotated[str, typer.Option(help="On any address but loopback, each link has a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
+    token: Annotated[bool, typer.Option("--token", help="Give each link a token on loopback too.")] = False,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Serve a page on which people label outputs."""
+    with session(context, folder, as_json) as current:
+        import asyncio
+
+        from evalpipe.report.labelling.access import Access
+        from evalpipe.report.labelling.server import serving
+        from evalpipe.steps.label_desk import Desk
+        from evalpipe.steps.label_sheets import Order
+
+        orders = [Order([rater], systems or [], size, review, on_page=True) for rater in raters]
+        desks = {desk.rater: desk for desk in (Desk(current.project, order, _draw) for order in orders)}
+        for desk in desks.values():
+            # Whatever is wrong with the project is told here, and not to a rater.
+            desk.sheet()
+
+        async def serve() -> None:
+            async with serving(desks, Access.to(host, desks, token=token), port) as links:
+                current.show({"links": links}, _print_links)
+                current.out.flush()
+                await asyncio.Event().wait()
+
+        with suppress(KeyboardInterrupt):
+            asyncio.run(serve())
+
+
+def _draw(project: "Project", order: "Order") -> dict[str, Any]:
+    from evalpipe.pipeline import runs
+
+    return runs.export_sheets(project, order)
+
+
+def _print_links(terminal: "Terminal", result: Mapping[str, Any]) -> None:
+    for rater, link in result["links"].items():
+        terminal.line((f"{rater}: ", "bold"), link)
+    terminal.say("Each label is saved as it is given. Ctrl-C stops the page; `evalpipe agreement` reads the labels.")

@@ -1,0 +1,65 @@
+"""Who may reach the labelling page. No other site can read or write through a rater's browser."""
+
+import hmac
+import ipaddress
+import secrets
+import socket
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from yarl import URL
+
+
+@dataclass(frozen=True)
+class Access:
+    host: str
+    """The address that the server is bound to."""
+    tokens: Mapping[str, str]
+    """By rater, so that one cannot see or give another's labels. Empty where none is needed."""
+
+    @classmethod
+    def to(cls, host: str, raters: Iterable[str], *, token: bool = False) -> "Access":
+        """Any address that is not known to be loopback needs tokens."""
+        address = _address(host)
+        is_loopback = address.is_loopback if address else host == "localhost"
+        return cls(host, {rater: secrets.token_urlsafe(24) for rater in raters} if token or not is_loopback else {})
+
+    def link(self, rater: str, port: int) -> str:
+        """A token is in the fragment, which a browser sends to no server and no log."""
+        address = _address(self.host)
+        host = socket.gethostname() if not self.host or (address and address.is_unspecified) else self.host
+        fragment = self.tokens.get(rater, "")
+        return str(URL.build(scheme="http", host=host, port=port, path=f"/{rater}/", fragment=fragment))
+
+    def refusal(self, method: str, headers: Mapping[str, str]) -> str | None:
+        """Why a request is not from the page itself."""
+        host, origin = headers.get("Host", ""), headers.get("Origin")
+        if not self._is_ours(host):
+            return "This page is not served under that name. Open the link that `evalpipe label` printed."
+        if (origin is not None or method not in ("GET", "HEAD")) and origin not in (
+            f"http://{host}",
+            f"https://{host}",
+        ):
+            return "Only the labelling page itself may send this."
+        return None
+
+    def admits(self, rater: str, authorization: str) -> bool:
+        given = authorization.encode(errors="replace")
+        return not self.tokens or hmac.compare_digest(given, f"Bearer {self.tokens[rater]}".encode())
+
+    def _is_ours(self, host: str) -> bool:
+        """Someone else's name can be pointed at this machine, and an address cannot."""
+        try:
+            name = URL(f"http://{host}").host or ""
+        except ValueError:
+            return False
+        if address := _address(name):
+            return address.is_loopback or bool(self.tokens)
+        return name == "localhost" or (bool(self.tokens) and name in (self.host.lower(), socket.gethostname().lower()))
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None

@@ -1,0 +1,44 @@
+"""What raters answered on the labelling page. Each key press is a file of its own, so writers share nothing."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Literal
+
+import polars as pl
+
+from evalpipe.config.project import Project
+from evalpipe.identity import digest
+from evalpipe.store.store import Store, now
+
+TABLE = "page_answers"
+SUBJECT = ["item_id", "system_id", "wording", "rater"]
+
+
+def events(project: Project, rater: str | None = None, sheet: str | None = None) -> pl.DataFrame:
+    """Oldest first: everyone's, one rater's, or one rater's on one sheet."""
+    folders = filter(None, [rater and digest(rater), sheet])
+    return Store.of(project).read(TABLE, *folders).sort("recorded_at", "answer")
+
+
+def in_force(history: pl.DataFrame) -> pl.DataFrame:
+    """The last answer to each question that was not undone, oldest first, and whether it is `final`."""
+    undone, final = ((pl.col("event") == event).any().over("answer") for event in ("undone", "final"))
+    given = history.with_columns(final=final).filter(pl.col("event") == "given", ~undone)
+    return given.unique(SUBJECT, keep="last", maintain_order=True)
+
+
+def labels(project: Project) -> pl.DataFrame:
+    return in_force(events(project)).drop_nulls("label")
+
+
+def record(
+    project: Project,
+    event: Literal["given", "undone", "final"],
+    answers: Sequence[Mapping[str, Any]],
+    history: pl.DataFrame,
+) -> None:
+    """On disk when this returns. The answers are one rater's on one sheet, and `history` is what came before them."""
+    # Another server's clock may be ahead of this one's.
+    at = max([now(), *(last + timedelta(microseconds=1) for last in history["recorded_at"].tail(1))])
+    rows = [{**answer, "event": event, "recorded_at": at} for answer in answers]
+    Store.of(project).append(TABLE, rows, digest(rows[0]["rater"]), rows[0]["sheet"])
