@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 
 from evalpipe.config.project import Project
 
-LOCK_TAG = ".evalpipe/lock"
+LOCK_TAG = ".dagster/evalpipe_lock"
+"""The UI hides tags with this prefix."""
 _LONGEST_START_S = 300
 _Status = dg.DagsterRunStatus
 _UNDER_WAY = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]

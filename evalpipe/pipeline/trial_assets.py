@@ -12,7 +12,7 @@ from evalpipe.pipeline.cells import ROWS, UPSTREAM, Cell, decision_metadata
 from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG, Launch, is_gate
 from evalpipe.pipeline.partitions import grid, grid_key
 from evalpipe.pipeline.specs import Events, table_spec
-from evalpipe.steps import backfill, check_results, decisions, outputs, scores, scoring
+from evalpipe.steps import backfill, check_results, decisions, outcomes, outputs, scores, scoring
 from evalpipe.steps.questions import Question
 
 
@@ -20,7 +20,7 @@ def _spec(table: str, group: str = "evaluation") -> dg.AssetSpec:
     return table_spec(table, group, UPSTREAM[table], grid)
 
 
-@dg.multi_asset(specs=[table_spec("sealed_openings", "release", ["items"], grid)])
+@dg.multi_asset(specs=[table_spec("sealed_openings", "task_set", ["items"], grid)])
 def sealed_openings(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         launch.trial(context)
@@ -33,6 +33,7 @@ def run_system(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launc
     with launch.step():
         trial = launch.trial(context)
         scoring.validate(trial)
+        outcomes.run(launch.project)
         found = outputs.run(trial, launch.tally)
     yield _cell(context, launch).result("systems")
     yield _cell(context, launch).result("outputs", {ROWS: len(found)})
