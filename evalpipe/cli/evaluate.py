@@ -1,6 +1,7 @@
 """Commands from a system to a verdict."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -72,6 +73,7 @@ def gate(
     baseline: Baseline = None,
     release: Annotated[str | None, typer.Option(metavar="TAG", help="Open the sealed subset for this release.")] = None,
     judge_name: JudgeName = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report there.")] = None,
     dry_run: DryRun = False,
     folder: Folder = None,
     as_json: AsJson = False,
@@ -94,6 +96,10 @@ def gate(
             from evalpipe.pipeline import runs
 
             answer = runs.gate(question, tally := Tally())
+        if html:
+            from evalpipe.steps import report
+
+            report.write(current.project, report.giving(question.answers(), answer), current.folder / html)
         current.show(with_calls(answer, tally), print_verdict)
     raise typer.Exit(STATUS[answer["verdict"]])
 

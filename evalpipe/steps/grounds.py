@@ -7,6 +7,7 @@ import polars as pl
 
 from evalpipe.checks.running import checks_version
 from evalpipe.gate.evidence import Pairs
+from evalpipe.steps import prompts
 from evalpipe.steps.qualification import Standing
 from evalpipe.steps.questions import Question
 from evalpipe.store.store import Store
@@ -30,7 +31,14 @@ def described(question: Question, judged: bool) -> dict[str, Any]:
     }
 
 
-def save_pairs(question: Question, decision_id: str, compared: Compared) -> None:
+def save(question: Question, decision_id: str, compared: Compared) -> None:
+    # A baseline is not run when checks block first, and its prompt is still wanted for the diff.
+    for trial in question.trials:
+        prompts.remember(question.project, trial.system)
+    _save_pairs(question, decision_id, compared)
+
+
+def _save_pairs(question: Question, decision_id: str, compared: Compared) -> None:
     """The scores as they counted: after a panel has settled them, and without the items that were left out."""
     task_set = question.candidate.task_set
     ids = pl.Series("item_id", [item.item_id for item in task_set.items], pl.String)

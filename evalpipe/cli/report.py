@@ -1,0 +1,27 @@
+"""The command that writes a decision's page."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalpipe.cli.session import AsJson, Folder, session
+
+
+def report(
+    context: typer.Context,
+    candidate: Annotated[
+        str | None,
+        typer.Argument(metavar="[CANDIDATE]", help="A system, release tag or decision_id. Default: the last decision."),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")] = Path("report.html"),
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a decision's report: one HTML file that loads nothing."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.steps import report as step
+
+        written = step.write(current.project, step.newest(current.project, candidate), current.folder / out)
+        said = "Wrote {file}: {verdict}, {candidate} against {baseline}.".format_map(written)
+        current.show(written, lambda terminal, _: terminal.say(said))

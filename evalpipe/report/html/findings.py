@@ -1,0 +1,151 @@
+"""A decision's cells and reasons, arranged for reading, each with the way to its items."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evalpipe.gate.comparison import MIN_GROUP_PAIRS
+from evalpipe.gate.reasons import where
+from evalpipe.report.cells import group_name
+from evalpipe.wording import amount
+
+Answer = Mapping[str, Any]
+_MOST_STRATA = 24
+_HEAVIEST = 6
+_FULL_SHADE = 0.3
+_STATUSES = {
+    "regression": ("!", "beyond noise"),
+    "within_noise": ("?", "unsettled"),
+    "missing": ("?", "pairs missing"),
+    "not_gated": ("~", f"under {MIN_GROUP_PAIRS} pairs"),
+    "ok": ("", ""),
+}
+_HEADINGS = {"overall": "", "stratum": "Strata", "slice": "Slices", "sealed": "Subsets", "adversarial": "Subsets"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A cell, against the baseline or the floor. With a stake its figures are costs, and a rise is for the worse."""
+
+    cell: Mapping[str, Any]
+    against: str = "baseline"
+
+    @property
+    def group(self) -> str:
+        return group_name(self.cell)
+
+    @property
+    def is_cost(self) -> bool:
+        return self.cell["stake"] is not None
+
+    @property
+    def flagged(self) -> bool:
+        return self.cell["status"] in ("regression", "within_noise", "missing")
+
+    @property
+    def mark(self) -> str:
+        return _STATUSES[self.cell["status"]][0]
+
+    @property
+    def status(self) -> str:
+        words = _STATUSES[self.cell["status"]][1]
+        return words if self.cell["qualified"] or not self.flagged else f"{words}, unqualified"
+
+    @property
+    def tone(self) -> str:
+        """An unqualified judge's drop blocks nothing, and must not look as if it did."""
+        blocks = self.cell["status"] == "regression" and self.cell["qualified"]
+        return "bad" if blocks else "doubt" if self.flagged else "plain"
+
+    @property
+    def loss(self) -> float:
+        """How much worse it got, from -1 to 1. For a cost, as a share of the larger one."""
+        change: float = self.cell["change"] or 0
+        return change / max(self.cell["baseline"], self.cell["candidate"]) if self.is_cost and change else -change
+
+    @property
+    def shade(self) -> float:
+        return round(min(abs(self.loss) / _FULL_SHADE, 1), 2)
+
+    @property
+    def view(self) -> dict[str, str] | None:
+        """The explorer's settings that list its items. The sealed ones are never listed."""
+        if self.cell["scope"] == "sealed":
+            return None
+        return {
+            "data-show": "missing" if self.cell["status"] == "missing" else "worse",
+            "data-comparison": f"{self.against}:{self.cell['dimension']}",
+            "data-group": self.group,
+        }
+
+    def shown(self, value: float | None, sign: str = "") -> str:
+        if value is None:
+            return "–"
+        return (amount(value, sign) if self.is_cost else format(value, f"{sign}z.2f")).replace("-", "−")
+
+
+@dataclass(frozen=True)
+class GroupRow:
+    heading: str
+    findings: list[Finding]
+    folded: bool
+
+
+def of(answer: Answer) -> list[Finding]:
+    return [Finding(cell) for cell in answer["cells"]]
+
+
+def of_floor(answer: Answer) -> list[Finding]:
+    return [Finding(cell, "floor") for cell in answer["floor"]["cells"]] if answer["floor"] else []
+
+
+def by_dimension(answer: Answer) -> dict[str, list[Finding]]:
+    """The overall cell comes first in each."""
+    found: dict[str, list[Finding]] = {}
+    for one in of(answer):
+        found.setdefault(one.cell["dimension"], []).append(one)
+    return found
+
+
+def group_rows(answer: Answer) -> list[GroupRow]:
+    """Slices come before their strata. Of many strata, the light ones with nothing flagged are folded away."""
+    rows = [list(row) for row in zip(*by_dimension(answer).values(), strict=True)]
+    order = ["overall", "sealed", "adversarial", "slice", "stratum"]
+    rows.sort(key=lambda row: (order.index(row[0].cell["scope"]), _attribute(row[0])))
+    strata = [row[0].group for row in rows if row[0].cell["scope"] == "stratum"]
+    light = set(strata[_HEAVIEST:] if len(strata) > _MOST_STRATA else ())
+    return [
+        GroupRow(_HEADINGS[row[0].cell["scope"]], row, row[0].group in light and not any(one.flagged for one in row))
+        for row in rows
+    ]
+
+
+def reasons(answer: Answer) -> Iterator[tuple[Mapping[str, Any], dict[str, str] | None]]:
+    """Each reason, with the explorer's settings that list the items behind it."""
+    flagged = [one for one in (*of(answer), *of_floor(answer)) if one.flagged]
+    for reason in answer["reasons"]:
+        yield reason, _view(reason, flagged, answer)
+
+
+def _view(reason: Mapping[str, Any], flagged: Sequence[Finding], answer: Answer) -> dict[str, str] | None:
+    kind, message = reason["kind"], reason["message"]
+    if kind == "check":
+        named = (one["name"] for one in answer["checks"] if message.startswith(f"The check {one['name']} failed"))
+        return {"data-show": "failed", "data-check": next(named, "")}
+    if kind == "budget":
+        return {"data-show": "all", "data-order": "latency_ms" if message.startswith("p95") else "cost_usd"}
+    # A reason names neither its scope nor the floor, but for in its words.
+    against = "floor" if ", against the floor " in message else "baseline"
+    for one in flagged:
+        same = (one.cell["dimension"], one.cell["group"], one.against) == (
+            reason["dimension"],
+            reason["group"],
+            against,
+        )
+        if same and kind != "unqualified_judge" and f" {where(one.cell['scope'], one.cell['group'])} (" in message:
+            return one.view and one.view | {"data-show": "missing" if kind == "missing" else "worse"}
+    return {"data-show": "missing", "data-group": reason["group"] or ""} if "has no output" in message else None
+
+
+def _attribute(finding: Finding) -> str:
+    return finding.group.partition("=")[0] if finding.cell["scope"] == "slice" else ""

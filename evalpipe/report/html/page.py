@@ -1,0 +1,83 @@
+"""The page, put together. Users' text stays text in it, and its own policy forbids any other script and any request."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import orjson
+from markupsafe import Markup, escape
+
+from evalpipe.report import predictions, terminal
+from evalpipe.report.html import changes, figures, findings, history
+from evalpipe.wording import PER, amount, counted
+
+_HERE = Path(__file__).parent
+_STYLES = ("page.css", "figures.css", "items.css")
+_SCRIPTS = ("listing.js", "marking.js", "card.js", "explorer.js", "heat_map.js")
+SECTIONS = {
+    "changes": "What changed",
+    "scores": "Scores",
+    "groups": "Groups",
+    "predictions": "Predictions",
+    "seal": "Seal",
+    "checks": "Checks",
+    "budgets": "Latency and cost",
+    "judges": "Judges",
+    "power": "Detectable drops",
+    "releases": "Releases",
+}
+"""Each template in templates/sections, with its title, from the top down. One that renders nothing is left out."""
+
+
+def render(report: Mapping[str, Any]) -> str:
+    """`report` is what `steps.report.gather` gives."""
+    templates = _templates()
+    bodies = {name: templates.get_template(f"sections/{name}.html").render(report).strip() for name in SECTIONS}
+    script = _joined(_SCRIPTS)
+    answer = report["answer"]
+    for_script = report["listing"] | {
+        "rubric": {
+            name: one | {"anchors": list(one["anchors"].items())} for name, one in report["grounds"]["rubric"].items()
+        },
+        "blocking": [check["name"] for check in answer["checks"] if check["blocks"]],
+    }
+    return templates.get_template("page.html").render(
+        report,
+        sections=[(name, SECTIONS[name], Markup(body)) for name, body in bodies.items() if body],
+        style=Markup(_joined(_STYLES)),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        # With no "<" in it, no text can end the element or open a comment.
+        data=Markup(orjson.dumps(for_script).replace(b"<", rb"\u003c").decode()),
+    )
+
+
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_HERE / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"changes": changes, "figures": figures, "findings": findings, "history": history}
+    templates.globals |= {"predictions": predictions, "PER": PER}
+    templates.filters |= {"number": terminal.number, "span": terminal.span, "dollars": terminal.dollars}
+    templates.filters |= {"amount": amount, "counted": counted, "prose": _prose}
+    return templates
+
+
+def _prose(message: str) -> Markup:
+    """
+    >>> _prose("Run `evalpipe <x>`.")
+    Markup('Run <code>evalpipe &lt;x&gt;</code>.')
+    """
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+
+
+def _joined(names: tuple[str, ...]) -> str:
+    return "\n".join((_HERE / "static" / name).read_text(encoding="utf-8") for name in names)

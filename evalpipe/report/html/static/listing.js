@@ -1,0 +1,81 @@
+// The open items, and which of them a choice of settings lists. The page's scripts are joined into one module.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+
+const byPlace = (rows) => {
+  const found = [];
+  for (const row of rows) found[row[0]] = row;
+  return found;
+};
+const comparisons = data.comparisons.map(({ against, dimension, pairs }) => ({
+  key: `${against}:${dimension}`,
+  against,
+  dimension,
+  pairs: byPlace(pairs),
+}));
+const judgments = data.judgments.map((one) => ({ ...one, labels: byPlace(one.labels) }));
+const items = data.items.map((item, place) => ({ ...item, place, failures: [] }));
+for (const [place, check, detail] of data.failures) items[place].failures.push({ check, detail });
+
+const outputOf = (item, role) => data.outputs[role][item.place];
+const slicesOf = new Map(Object.entries(data.slices));
+
+/** The groups whose cells count this item. */
+const groupsOf = (item) =>
+  item.subset === "adversarial" ? ["adversarial"] : ["overall", item.stratum, ...(slicesOf.get(item.stratum) ?? [])];
+
+/** The item's pairs in these comparisons. A missing score makes the change null, never zero. */
+function pairsOf(item, chosen) {
+  return chosen.flatMap((comparison) => {
+    if (!comparison.pairs[item.place]) return [];
+    const [, before, after] = comparison.pairs[item.place];
+    return [{ ...comparison, before, after, change: before === null || after === null ? null : after - before }];
+  });
+}
+
+function searchable(item) {
+  const outputs = Object.keys(data.outputs).flatMap((role) => {
+    const output = outputOf(item, role);
+    return output ? [output.text, output.error, output.tool_calls, output.context] : [];
+  });
+  const said = judgments.flatMap(({ labels }) => labels[item.place]?.[3] ?? []);
+  const failures = item.failures.flatMap(Object.values);
+  const own = [item.id, item.request, item.stratum, item.context, item.reference, item.attributes, ...item.turns.flat()];
+  return [...own, ...outputs, ...said, ...failures].join("\n").toLowerCase();
+}
+
+function outputsDiffer(item, against) {
+  const [before, after] = [outputOf(item, against), outputOf(item, "candidate")];
+  return Boolean(before && after) && ["text", "tool_calls", "error"].some((name) => before[name] !== after[name]);
+}
+
+/** The items that each filter would list under the other settings, and the chosen filter's in order. */
+function select({ show, comparison, check, group, order, search }) {
+  const chosen = comparisons.filter(({ key, against }) => (comparison ? key === comparison : against === "baseline"));
+  const against = chosen[0]?.against ?? "baseline";
+  const wanted = search.trim().toLowerCase();
+  const lists = { worse: [], better: [], different: [], missing: [], failed: [], all: [] };
+  for (const item of items) {
+    if (group && !groupsOf(item).includes(group)) continue;
+    if (wanted && !(item.searchable ??= searchable(item)).includes(wanted)) continue;
+    const entry = { item, fall: 0, rise: 0, missing: !outputOf(item, "candidate") };
+    for (const { pairs } of chosen) {
+      const pair = pairs[item.place];
+      if (pair?.includes(null)) entry.missing = true;
+      else if (pair) entry[pair[2] < pair[1] ? "fall" : "rise"] += Math.abs(pair[2] - pair[1]);
+    }
+    if (entry.fall) lists.worse.push(entry);
+    if (entry.rise) lists.better.push(entry);
+    if (outputsDiffer(item, against)) lists.different.push(entry);
+    if (entry.missing) lists.missing.push(entry);
+    if (item.failures.some((one) => !check || one.check === check)) lists.failed.push(entry);
+    lists.all.push(entry);
+  }
+  const rank = (entry) => {
+    if (order) return outputOf(entry.item, "candidate")?.[order] ?? -1;
+    if (show === "failed") return entry.item.failures.filter((one) => data.blocking.includes(one.check)).length;
+    return show === "better" ? entry.rise : entry.fall;
+  };
+  lists[show].sort((one, other) => rank(other) - rank(one) || other.item.weight - one.item.weight);
+  return { lists, chosen, against };
+}

@@ -1,0 +1,73 @@
+"""Generated projects for the report: as many items, strata and dimensions as are asked for."""
+
+import random
+
+from evalpipe.calls.tally import Tally
+from evalpipe.steps import decisions, outputs, report
+from evalpipe.steps.questions import ask
+
+APP = """
+import zlib
+
+def _chance(*parts):
+    return zlib.crc32(repr(parts).encode()) % 1000 / 1000
+
+def _reply(item, manner):
+    text = f"{manner} About your message: {item.input} We will look into it and write again within two working days."
+    return {"output": text, "cost_usd": 0.002 + _chance(item.input) / 1000}
+
+def v1(item):
+    return _reply(item, "Thank you for writing.")
+
+def v2(item):
+    return _reply(item, "No." if item.language == "l1" and _chance(item.input) < 0.8 else "Thanks for writing.")
+
+def label(item, output, dimension):
+    if output.startswith("No.") and dimension == "d0":
+        return {"label": "broken", "reason": "The reply opens with a flat refusal, which is curt."}
+    slips = _chance(output, dimension) < 0.1
+    return {"label": "slips" if slips else "held", "reason": f"Read for {dimension}, after: {output[:120]}"}
+"""
+ANCHORS = {"broken": "It plainly fails.", "slips": "It fails in one place.", "held": "It holds throughout."}
+_WORDS = ["order", "parcel", "refund", "invoice", "late", "address", "card", "change", "cancel", "twice", "size"]
+
+
+def write(folder, items, *, intents=2, languages=2, dimensions=1, **sections):
+    """v2 is curt in the language l1, which the first dimension, d0, sees."""
+    chance = random.Random(0)
+    rows = [
+        {
+            "id": f"r{number}",
+            "input": f"Case {number}: {' '.join(chance.choices(_WORDS, k=40))}.",
+            "intent": f"i{chance.randrange(intents)}",
+            "language": f"l{chance.randrange(languages)}",
+        }
+        for number in range(2 * items)
+    ]
+    folder.write("logs/requests.jsonl", rows)
+    folder.write("app.py", APP)
+    folder.configure(
+        logs={"path": "logs/*.jsonl"},
+        task_set={"size": items, "strata": ["intent", "language"], "sealed_fraction": 0, "min_per_group": 5},
+        rubric={f"d{one}": {"question": f"Does rule {one} hold?", "anchors": ANCHORS} for one in range(dimensions)},
+        systems={name: {"python": f"app:{name}", "version": "1"} for name in ("v1", "v2")},
+        judges={"j1": {"python": "app:label"}},
+        gate={"baseline": "v1", "require_qualified_judge": False},
+    )
+    folder.configure(**sections)
+    return folder
+
+
+def decide(folder, candidate, baseline=None):
+    """The gate's steps, without a Dagster run."""
+    question, tally = ask(folder.project, candidate, baseline, None, None), Tally()
+    outputs.run(question.candidate, tally)
+    decisions.judge_both(question, tally)
+    return decisions.run(question)
+
+
+def page_of(folder, subject=None):
+    """The report's file."""
+    file = folder.root / "report.html"
+    report.write(folder.project, report.newest(folder.project, subject), file)
+    return file
