@@ -52,8 +52,9 @@ def summarise(project: Project, results: pl.DataFrame, hidden: Collection[str]) 
 
 
 def rules_of(project: Project) -> dict[str, Any]:
-    """A rule is a configured check or a dimension of the rubric."""
-    checks, rubric = len(project.config.checks), project.config.rubric
-    computed = sum(dimension.python is not None for dimension in rubric.values())
-    share = checks / (checks + len(rubric)) if checks or rubric else None
-    return {"checks": checks, "computed": computed, "judged": len(rubric) - computed, "share_checks": share}
+    """A rule is a configured check or a dimension of the rubric, or the cost of predictions."""
+    checks, rubric = len(project.config.named_checks), project.config.rubric
+    judged = sum(dimension.python is None for dimension in rubric.values())
+    computed = len(rubric) - judged + bool(project.config.predictions)
+    share = checks / (checks + computed + judged) if checks or rubric else None
+    return {"checks": checks, "computed": computed, "judged": judged, "share_checks": share}

@@ -3,6 +3,7 @@
 import io
 import json
 import shlex
+import shutil
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +15,7 @@ from evalpipe.cli.session import FAILED, STATUS, AsJson, Options, Session, sessi
 def demo(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path("evalpipe-demo"),
-    template: Annotated[str, typer.Option(metavar="NAME", help="drafting, qc or rag.")] = "drafting",
+    template: Annotated[str, typer.Option(metavar="NAME", help="drafting, classifier, copy, qc or rag.")] = "drafting",
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Draft and judge with this real model.")] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,
     as_json: AsJson = False,
@@ -28,8 +29,12 @@ def demo(
         steps = []
         for step in tour.steps:
             _say(current, f"\n{step.sentence}")
-            _say(current, f"$ evalpipe {shlex.join(step.arguments)}\n", "bold cyan")
-            steps.append({"command": list(step.arguments), "result": _run(context, current, list(step.arguments))})
+            if step.copied_in:
+                _say(current, f"$ cp -r {step.copied_in}/. .", "bold cyan")
+                shutil.copytree(current.folder / step.copied_in, current.folder, dirs_exist_ok=True)
+            command = ["-C", step.folder, *step.arguments] if step.folder else step.arguments
+            _say(current, f"$ evalpipe {shlex.join(command)}\n", "bold cyan")
+            steps.append({"command": command, "result": _run(context, current, step.folder, list(step.arguments))})
         ending = f"\nThe project is in {current.folder}. Read its evalpipe.yaml, or run `evalpipe ui` there."
         current.show({"folder": str(current.folder), "steps": steps}, lambda terminal, _: terminal.say(ending))
 
@@ -39,10 +44,10 @@ def _say(current: Session, text: str, style: str = "") -> None:
         current.terminal.say(text, style)
 
 
-def _run(context: typer.Context, current: Session, arguments: list[str]) -> Any:
+def _run(context: typer.Context, current: Session, folder: str, arguments: list[str]) -> Any:
     """One command, as if it were typed in the project. A verdict is no failure of the demo."""
     printed = io.StringIO()
-    options = Options(current.folder, current.as_json, printed if current.as_json else current.out)
+    options = Options(current.folder / folder, current.as_json, printed if current.as_json else current.out)
     status = context.find_root().command.main(arguments, "evalpipe", standalone_mode=False, obj=options)
     if status not in (None, *STATUS.values()):
         current.out.write(printed.getvalue())

@@ -25,8 +25,9 @@ def ingest(
             return
         from evalpipe.report.task_set import print_ingested
         from evalpipe.steps import ingest as step
+        from evalpipe.steps import outcomes
 
-        if step.unread_files(current.project):
+        if step.unread_files(current.project) or outcomes.unread(current.project):
             from evalpipe.pipeline import runs
 
             result = runs.ingest(current.project)

@@ -9,7 +9,7 @@ from pydantic import field_validator, model_validator
 from evalpipe.config.base import KeyProblem, Name, Section, Text, expand
 from evalpipe.config.callables import Judge, System
 from evalpipe.config.checks import Check
-from evalpipe.config.predictions import Predictions
+from evalpipe.config.predictions import OUTCOME, Predictions
 from evalpipe.config.release import Release
 from evalpipe.config.rules import Dimension, Policy
 from evalpipe.config.tables import Logs, Privacy, Table, TaskSet
@@ -44,9 +44,17 @@ class Config(Section):
         return systems
 
     @model_validator(mode="after")
-    def _one_measure(self) -> "Config":
+    def _predictions_fit(self) -> "Config":
         if self.predictions and self.rubric:
-            raise KeyProblem("rubric", "predictions are held to their outcomes, not to a rubric. Remove one of the two.")
+            raise KeyProblem(
+                "rubric", "predictions are held to their outcomes, not to a rubric. Remove one of the two."
+            )
+        if self.predictions and not (self.logs and self.logs.join):
+            raise KeyProblem(
+                "predictions", "outcomes come through logs.join, which is not set. Name their files there."
+            )
+        if self.predictions and self.logs and OUTCOME in self.logs.attributes:
+            raise KeyProblem("logs", f'"{OUTCOME}" is what predictions are held to. Give the attribute another name.')
         return self
 
     @property

@@ -94,7 +94,7 @@ def confirmation(truth: Truth, predicted: Predicted) -> Confirmation | None:
         own = side & truth.known & predicted.present
         if min((own & truth.positive).sum(), (own & ~truth.positive).sum()) < MIN_GROUP_PAIRS:
             return None
-        sample = Sample(truth.positive[own], _standing_for_all(truth, side)[own])
+        sample = Sample(truth.positive[own], _standing_for_all(truth, side)[own], truth.by_class)
         costs.append(_cost(truth, sample, predicted.flagged[own]))
     opened, sealed = costs
     noise = math.hypot(sealed.value - sealed.interval[0], opened.interval[1] - opened.value)
@@ -121,7 +121,7 @@ def _samples(truth: Truth, predicted: Predicted) -> Iterator[tuple[int, Integers
         rows = groups.cells.rows(row)
         own, has_weight = places[rows], weights[rows] > 0
         whole = has_weight.any() and np.array_equal(coverage.present[row] > 0, coverage.total[row] > 0)
-        sample = Sample(truth.positive[own[has_weight]], weights[rows][has_weight]) if whole else None
+        sample = Sample(truth.positive[own[has_weight]], weights[rows][has_weight], truth.by_class) if whole else None
         yield int(coverage.total[row].sum()), own[has_weight], sample
 
 

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from evalpipe.checks.kinds.prediction import Prediction
-from evalpipe.config.predictions import Predictions
+from evalpipe.config.predictions import OUTCOME, Predictions
 from evalpipe.gate.cells import MAX_MISSING
 from evalpipe.gate.comparison import MIN_PAIRS
 from evalpipe.gate.decision import Reason
@@ -59,6 +59,12 @@ class Truth:
             without_outcome(own): [name for name in own if not is_by_outcome(name)]
             for own in self.drawn_slices.values()
         }
+
+    @cached_property
+    def by_class(self) -> bool:
+        """Whether the classes were drawn apart."""
+        drawn = {name for own in self.drawn_slices.values() for name in own}
+        return {f"{OUTCOME}=positive", f"{OUTCOME}=negative"} <= drawn
 
     @cached_property
     def groups(self) -> Groups:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from evalpipe.report.terminal import Styled, Terminal, number
+from evalpipe.wording import amount
 
 Cell = Mapping[str, Any]
 _MOST_STRATA = 24
@@ -12,6 +13,15 @@ _COLUMN_WIDTH = 22
 
 def group_name(cell: Cell) -> str:
     return str(cell["group"] or cell["scope"])
+
+
+def figure(cell: Cell, value: float | None, sign: str = "") -> str:
+    """One of a compared cell's figures: a score, or with predictions a cost."""
+    return number(value, f"{sign}z.2f") if value is None or cell["stake"] is None else amount(value, sign)
+
+
+def figures(cell: Cell, ends: Sequence[float] | None, sign: str = "") -> str:
+    return " to ".join(figure(cell, end, sign) for end in ends) if ends else "-"
 
 
 def print_grid(terminal: Terminal, cells: Sequence[Cell], content: Callable[[Cell], Styled]) -> None:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from evalpipe.report.cells import Cell, group_name
-from evalpipe.report.terminal import number, span
+from evalpipe.report.cells import Cell, figure, figures, group_name
+from evalpipe.report.predictions import compared_in_words
 from evalpipe.wording import counted
 
 _MOST_CELLS = 40
@@ -40,7 +40,7 @@ def verdict_markdown(result: Mapping[str, Any]) -> str:
         escaped(f"Task set {result['task_set']}, {counted(result['items'], 'item')}{release}{judge}."),
         _listed(reason["message"] for reason in result["reasons"]),
         *_cells(result["cells"]),
-        _listed([*_checks(result["checks"]), *result["notes"]]),
+        _listed([*compared_in_words(result), *_checks(result["checks"]), *result["notes"]]),
         table(["element", baseline["name"], candidate["name"]], elements),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -66,11 +66,11 @@ def _row(cell: Cell) -> list[str]:
         cell["dimension"],
         group_name(cell),
         f"{cell['items']:,}" + (f" of {cell['total']:,}" if cell["items"] != cell["total"] else ""),
-        number(cell["baseline"]),
-        number(cell["candidate"]),
-        number(cell["change"], "+z.2f"),
-        span(cell["interval"], "+z.2f"),
-        number(cell["detectable"]),
+        figure(cell, cell["baseline"]),
+        figure(cell, cell["candidate"]),
+        figure(cell, cell["change"], "+"),
+        figures(cell, cell["interval"], "+"),
+        figure(cell, cell["detectable"]),
         _STATUSES.get(cell["status"], ""),
     ]
 

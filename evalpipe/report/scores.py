@@ -5,18 +5,24 @@ from typing import Any
 
 from evalpipe.config.project import ANSWERED
 from evalpipe.report.cells import Cell, group_name, judged_of_total, print_grid
+from evalpipe.report.predictions import print_predictions
 from evalpipe.report.terminal import Styled, Terminal, dollars, number, span
 from evalpipe.wording import counted
 
 
 def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
     system, judge = result["system"], result["judge"]
+    unjudged = (
+        ", held to their outcomes.\n" if result["predictions"] else ". There is no rubric, so nothing is judged.\n"
+    )
     terminal.line(
         (system["name"], "bold"),
         f" ({system['system_id']}) on task set {result['task_set']}, {counted(result['items'], 'open item')}",
-        f", judged by {judge['name']}.\n" if judge else ". There is no rubric, so nothing is judged.\n",
+        f", judged by {judge['name']}.\n" if judge else unjudged,
     )
-    if result["cells"]:
+    if result["predictions"]:
+        print_predictions(terminal, result["predictions"], result["cells"])
+    elif result["cells"]:
         print_grid(terminal, result["cells"], _score)
         terminal.say("Scores run from 0 to 1 and are weighted by traffic, with 95% intervals.", "dim")
     _print_corrections(terminal, result)

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalpipe.report.cells import Cell, judged_of_total, print_grid
+from evalpipe.report.cells import Cell, figure, figures, judged_of_total, print_grid
+from evalpipe.report.predictions import compared_in_words
 from evalpipe.report.scores import print_calls, print_checks, print_rules
-from evalpipe.report.terminal import Styled, Terminal, dollars, number, span
+from evalpipe.report.terminal import Styled, Terminal, dollars
 from evalpipe.wording import counted
 
 _MOST_REASONS = 4
@@ -26,8 +27,9 @@ def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
     if len(reasons) > _MOST_REASONS:
         terminal.say(f"- and {len(reasons) - _MOST_REASONS} more, which --json lists.")
     if not reasons:
+        worse = "no cost rose" if result["predictions"] else "nothing fell"
         terminal.say(
-            "No check or budget failed" + (", and nothing fell by more than is allowed." if result["cells"] else ".")
+            "No check or budget failed" + (f", and {worse} by more than is allowed." if result["cells"] else ".")
         )
     terminal.say()
     if cells := result["cells"]:
@@ -37,6 +39,8 @@ def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
         )
         for cell in (cell for cell in cells if cell["scope"] == "overall" and cell["change"] is not None):
             terminal.line((f"{cell['dimension']}: ", "bold"), _reach(cell, cells))
+    for line in compared_in_words(result):
+        terminal.say(line)
     for cell in (cell for cell in (result["floor"] or {}).get("cells", ()) if cell["scope"] == "overall"):
         terminal.line((f"{cell['dimension']} against the floor {result['floor']['name']}: ", "bold"), _change(cell))
     print_checks(terminal, result["checks"], with_examples=False)
@@ -53,19 +57,18 @@ def _change(cell: Cell) -> Styled:
     if cell["change"] is None:
         return "-" + judged_of_total(cell)
     mark, style = _MARKS.get(cell["status"], (" ~", "dim") if cell["status"] == "not_gated" else ("", ""))
-    return f"{cell['baseline']:.2f} → {cell['candidate']:.2f}{judged_of_total(cell)}{mark}", style
+    return f"{figure(cell, cell['baseline'])} → {figure(cell, cell['candidate'])}{judged_of_total(cell)}{mark}", style
 
 
 def _reach(overall: Cell, cells: list[Cell]) -> str:
     groups = [cell for cell in cells if cell["dimension"] == overall["dimension"] and cell["group"]]
     drops = [cell["detectable"] for cell in groups if cell["detectable"] is not None]
-    in_groups = (
-        f", {span([min(drops), max(drops)]) if len(drops) > 1 else number(drops[0])} in a group" if drops else ""
-    )
-    detectable = "none" if overall["detectable"] is None else number(overall["detectable"])
+    ends = [min(drops), max(drops)] if len(drops) > 1 else drops
+    in_groups = f", {figures(overall, ends)} in a group" if drops else ""
+    detectable = "none" if overall["detectable"] is None else figure(overall, overall["detectable"])
     return (
-        f"{overall['change']:+z.2f} overall ({span(overall['interval'], '+z.2f')}). "
-        f"Smallest detectable drop: {detectable} overall{in_groups}."
+        f"{figure(overall, overall['change'], '+')} overall ({figures(overall, overall['interval'], '+')}). "
+        f"Smallest detectable {'drop' if overall['stake'] is None else 'rise'}: {detectable} overall{in_groups}."
     )
 
 
@@ -87,6 +90,10 @@ def _next(result: Mapping[str, Any]) -> str:
         case "check":
             failed = f"from check_results where system_id = '{system_id}' and not passed"
             return f'read the failures: evalpipe sql "select item_id, detail {failed}"'
+        case "regression" | "within_noise" if result["predictions"]:
+            rows = "distinct stratum, input from pairs natural join items natural join decisions"
+            worse = f"candidate_id = '{system_id}' and candidate_score < baseline_score"
+            return f'read what it newly gets wrong: evalpipe sql "select {rows} where {worse}"'
         case "regression" | "within_noise":
             # Group names are the users' text, so they stay out of a line that is meant to be pasted into a shell.
             worst = f"from regressions where candidate_id = '{system_id}' and dimension = '{reason['dimension']}'"

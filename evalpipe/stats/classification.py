@@ -17,6 +17,8 @@ _RESAMPLES = 400
 class Sample:
     positive: Flags
     weights: Floats
+    by_class: bool = False
+    """Whether each class was drawn apart. If not, the heaviest item could have been of either."""
 
     def events(self, where: Flags, *, positive: bool) -> Events:
         """The items of one class that `where` marks."""
@@ -25,7 +27,7 @@ class Sample:
 
     def heaviest(self, *, positive: bool) -> float:
         own = self.weights[self.positive == positive]
-        return float((own if len(own) else self.weights).max())
+        return float((own if self.by_class and len(own) else self.weights).max())
 
 
 @dataclass(frozen=True, slots=True)

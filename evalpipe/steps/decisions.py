@@ -12,7 +12,17 @@ from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.floor import decide_with_floor
 from evalpipe.gate.rule import blocked_before_judging, decide
 from evalpipe.identity import digest
-from evalpipe.steps import adversarial, check_results, grounds, outputs, qualification, scores, scoring, seal
+from evalpipe.steps import (
+    adversarial,
+    check_results,
+    grounds,
+    outputs,
+    predictions,
+    qualification,
+    scores,
+    scoring,
+    seal,
+)
 from evalpipe.steps.pairs import pairs_of, unpaired
 from evalpipe.steps.questions import Question
 from evalpipe.steps.task_sets import WithStandIns
@@ -22,11 +32,11 @@ from evalpipe.store.store import Store, now
 
 def judge_both(question: Question, tally: Tally) -> None:
     """Run the baseline and judge both systems, unless checks or budgets have already decided."""
-    if question.panel and not _is_blocked(question):
+    if question.compares and not _is_blocked(question):
         for trial in question.trials:
             if trial is not question.candidate:
                 outputs.run(trial, tally)
-        for judge in question.panel.judges:
+        for judge in question.panel.judges if question.panel else ():
             scoring.judge_trials(question.trials, judge, tally)
 
 
@@ -42,7 +52,7 @@ def estimate(question: Question) -> dict[str, Estimate]:
     """The calls still to be made. A release's are reckoned from the open items, so that the seal stays shut."""
     if question.settled():
         return {"system": Estimate(), "judge": Estimate()}
-    trials = question.trials if question.judge else [question.candidate]
+    trials = question.trials if question.compares else [question.candidate]
     found = _scoring_estimate(question, trials)
     for standing, dimensions in question.panel.undecided() if question.panel else ():
         sheets = [scores.sheet_of(trial, standing.judge, outputs.load(trial)) for trial in trials]
@@ -72,8 +82,16 @@ def answered(question: Question) -> tuple[dict[str, Any], bool, grounds.Compared
         sheets = [scores.sheet_of(trial, panel.first, outputs.load(trial)) for trial in question.trials]
         sheets, on_judges = panel.settle(sheets)
         evidence = replace(evidence, pairs=_pairs(question, *sheets[:2]), unqualified=panel.unqualified())
-    decision, floor = _decide(question, evidence, sheets)
     on_seal, seal_notes = seal.report(candidate, evidence) if question.tag else (None, [])
+    floor_pairs = _pairs(question, sheets[2], sheets[1]) if len(sheets) > 2 else {}
+    predictors = (
+        [] if blocked else predictions.predictors(question.trials, {one.item_id for one in question.contaminated})
+    )
+    predicted, on_predictions = predictions.compared(*predictors[:2]) if predictors else (None, [])
+    if predictors:
+        evidence = predictors[1].truth.weighed(evidence, predictors[1].against(predictors[0]))
+        floor_pairs = predictors[1].against(predictors[2]) if len(predictors) > 2 else {}
+    decision, floor = _decide(question, evidence, floor_pairs)
     older = adversarial.stale(candidate.task_set, candidate.system)
     answer = {
         "verdict": decision.verdict,
@@ -84,34 +102,42 @@ def answered(question: Question) -> tuple[dict[str, Any], bool, grounds.Compared
         "judge": judge and {"name": judge.name, "version": judge.version},
         "items": len(evidence.items),
         "outputs": sum(output is not None for output in evidence.outputs)
-        + sum(len(one.outputs) for one in sheets[::2]),
+        + sum(len(one.outputs) for one in (sheets or predictors)[::2]),
         "judgments": sum(len(sheet.cases) for sheet in sheets),
         **asdict(decision),
         "checks": check_results.described(evidence.checks),
         "rules": rules_of(project),
+        "predictions": predicted,
         "floor": floor,
         "seal": on_seal,
         "contaminated": [
             {"item_id": one.item_id, "source": one.source} for one in question.contaminated if not one.sealed
         ],
         "older_adversarial_items": older,
-        "notes": [*_unpaired(sheets), *decision.notes, *on_judges, *adversarial.on_stale(older), *seal_notes],
+        "notes": [
+            *_unpaired(sheets),
+            *decision.notes,
+            *on_judges,
+            *on_predictions,
+            *adversarial.on_stale(older),
+            *seal_notes,
+        ],
     }
     settled = None not in evidence.outputs and all(map(_is_complete, sheets)) and not (panel and panel.undecided())
-    floor_pairs = _pairs(question, sheets[2], sheets[1]) if len(sheets) > 2 else {}
+    settled = settled and all(one.is_complete for one in predictors)
     return answer, settled, {"baseline": evidence.pairs, "floor": floor_pairs}
 
 
 def _decide(
-    question: Question, evidence: Evidence, sheets: list[scores.Sheet]
+    question: Question, evidence: Evidence, floor_pairs: dict[str, Pairs]
 ) -> tuple[Decision, dict[str, Any] | None]:
     """The decision, and the comparison with the floor if one was made."""
     policy = question.project.config.gate
-    if len(sheets) < 3:
+    if not floor_pairs:
         return decide(evidence, policy), None
-    _, candidate, floor = sheets
-    decision, cells = decide_with_floor(evidence, floor.trial.system.name, _pairs(question, floor, candidate), policy)
-    return decision, described(floor.trial, question.judge) | {"cells": [asdict(cell) for cell in cells]}
+    floor = question.trials[2]
+    decision, cells = decide_with_floor(evidence, floor.system.name, floor_pairs, policy)
+    return decision, described(floor, question.judge) | {"cells": [asdict(cell) for cell in cells]}
 
 
 def _pairs(question: Question, before: scores.Sheet, after: scores.Sheet) -> dict[str, Pairs]:
@@ -173,5 +199,5 @@ def _record(question: Question, answer: dict[str, Any], settled: bool, compared:
         "decision": answer,
         "grounds": grounds.described(question, judged=bool(answer["judgments"])),
     }
-    grounds.save_pairs(question, decision_id, compared)
+    grounds.save(question, decision_id, compared)
     Store.of(question.project).append("decisions", [row], question.folder)

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from evalpipe.config.predictions import OUTCOME
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.progress import track
-from evalpipe.steps import erasures, outputs, task_sets
+from evalpipe.steps import erasures, outcomes, outputs, task_sets
 from evalpipe.steps.logged_items import read_items, traffic_in_reach
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.systems.output import Output
@@ -82,6 +83,8 @@ def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -
     shown = task_sets.ever_shown(project)
     with traffic_in_reach(project, key) as (connection, moved):
         attributes, cuts = list(LogMapping.of(project).attributes), past[-1].about["length_cuts"] if past else None
+        on_outcomes = outcomes.stratify(connection, project)
+        attributes += [OUTCOME] if project.config.predictions else []
         population = Population(connection, settings, attributes, moved=moved, length_cuts=cuts)
         if not any(stratum.distinct for stratum in population.strata):
             raise EvalpipeError("The logs that were ingested are gone, and items are read from them. Put them back.")
@@ -94,7 +97,7 @@ def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -
     marks = erasures.marks(project)
     once_open = {*map(plain_input, shown), *(text for text in map(plain_input, fresh) if marks.has("input", text))}
     items = placed([*plan.kept, *fresh], plan.picks, quotas, once_open, plan.bands)
-    notes = [*plan.allocation.notes, *_shortfalls(project, items, quotas)]
+    notes = [*on_outcomes, *plan.allocation.notes, *_shortfalls(project, items, quotas)]
     if plan.reprieved:
         notes.append(f"{counted(plan.reprieved, 'item')} due to retire stayed: the window holds no new input for them.")
     served = {item.item_id: logged[item.item_id] for item in items if has_outputs and item.item_id in logged}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from evalpipe.config.predictions import OUTCOME
 from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps import ingest
@@ -62,6 +63,8 @@ def read_items(project: Project, key: bytes, chosen: Sequence[Logged]) -> tuple[
 
 def _built_in(project: Project, request: Logged, attributes: Mapping[str, object]) -> dict[str, object]:
     values = dict(zip(project.config.task_set.strata, request.values, strict=False))
+    if project.config.predictions:
+        values.pop(OUTCOME, None)
     return {
         name: value == "true" if name == "failed" else value for name, value in values.items() if name not in attributes
     }

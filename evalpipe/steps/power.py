@@ -24,6 +24,8 @@ def run(
 ) -> dict[str, Any]:
     """What `power --json` prints."""
     task_set, rubric = task_sets.load(project), project.config.rubric
+    if project.config.predictions:
+        raise EvalpipeError("With predictions, each verdict states the smallest rise in cost that it could detect.")
     if not rubric:
         raise EvalpipeError("There is no rubric, so there is no score whose drop could be detected. Add a dimension.")
     judge = resolve_judge(project, judge_name) if judge_name or project.config.judges else None

@@ -13,7 +13,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Contaminated
 from evalpipe.identity import digest
 from evalpipe.judging.judge import Judge, resolve_judge
-from evalpipe.steps import contamination, erasures, label_files, task_sets
+from evalpipe.steps import contamination, erasures, label_files, outcomes, task_sets
 from evalpipe.steps.panel import Panel
 from evalpipe.steps.trials import RELEASES, Trial, baseline_of, trial_of
 from evalpipe.store.store import Store, records
@@ -45,11 +45,16 @@ class Question:
         """Where in `decisions` its answers lie."""
         return RELEASES if self.tag else self.candidate.system.system_id
 
+    @property
+    def compares(self) -> bool:
+        """Whether there is more to decide by than the candidate's checks and budgets."""
+        return bool(self.judge or self.project.config.predictions)
+
     @cached_property
     def trials(self) -> list[Trial]:
         """The baseline, the candidate, and the floor if there is one that is neither."""
         trials, name = [self.baseline, self.candidate], self.project.config.gate.floor
-        floor = trial_of(self.candidate.task_set, name) if name and self.judge else None
+        floor = trial_of(self.candidate.task_set, name) if name and self.compares else None
         if floor and all(floor.system.system_id != trial.system.system_id for trial in trials):
             trials.append(floor)
         return trials
@@ -73,6 +78,7 @@ class Question:
             [[trial.system.name, trial.system.system_id] for trial in self.trials],
             contamination.basis(self.trials),
             erasures.state(self.project),
+            outcomes.state(self.project),
             self.panel and [self.panel.first.name, self.panel.basis],
             [checks_version(self.project), [check.model_dump_json() for check in config.checks]],
             [[name, dimension.when] for name, dimension in config.rubric.items()],
@@ -88,7 +94,7 @@ class Question:
     def settled(self) -> dict[str, Any] | None:
         """None while a label file is unread, as a run must tie its labels to the wording that they were given for."""
         answer = next((row["decision"] for row in self.answers() if row["settled"]), None)
-        return None if label_files.unread(self.project) else answer
+        return None if label_files.unread(self.project) or outcomes.unread(self.project) else answer
 
 
 def ask(project: Project, candidate: str, baseline: str | None, judge: str | None, tag: str | None) -> Question:

@@ -10,7 +10,7 @@ from evalpipe.gate.correction import Correction
 from evalpipe.gate.decision import ScoreCell
 from evalpipe.gate.scoring import score_cells
 from evalpipe.judging.judge import Judge
-from evalpipe.steps import check_results, outputs, scores
+from evalpipe.steps import check_results, outcomes, outputs, predictions, scores
 from evalpipe.steps.corrections import corrections_of
 from evalpipe.steps.trials import Trial, described
 
@@ -18,11 +18,14 @@ from evalpipe.steps.trials import Trial, described
 def validate(trial: Trial) -> None:
     """Raise what is wrong with the checks or the rubric before anything is paid for."""
     validate_checks(trial.project, trial.task_set.items)
+    outcomes.validate(trial.project, trial.task_set)
     scores.applicability(trial.task_set, {})
 
 
 def is_scored(trial: Trial, judge: Judge | None) -> bool:
     stored = outputs.load(trial)
+    if outcomes.unread(trial.project):
+        return False
     if outputs.lacking(trial, stored) or check_results.unchecked(stored, check_results.load(trial)):
         return False
     return judge is None or not scores.sheet_of(trial, judge, stored).unscored
@@ -47,7 +50,7 @@ def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
         "corrections": {
             name: {"labels": one.labels, "chosen": one.chosen, "notes": one.notes} for name, one in corrections.items()
         },
-    }
+    } | predictions.summary(trial)
 
 
 def _described(cell: ScoreCell, correction: Correction | None) -> dict[str, Any]:

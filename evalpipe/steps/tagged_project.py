@@ -12,6 +12,7 @@ from typing import Any
 
 from evalpipe.checks.options import load_valid_project
 from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import KEY_FILE
 from evalpipe.steps import label_files
@@ -44,10 +45,12 @@ def _over_the_data_of(working: Project, tagged: Project) -> Project:
         (tagged.root / shared.name).unlink(missing_ok=True)
         (tagged.root / shared.name).symlink_to(shared)
     own = working.config
+    joined = own.logs.join if own.logs else None
+    join = joined and joined.model_copy(update={"path": _paths(working, joined)})
     settings = {
         "store": str(Store.of(working).root),
         "sealed_store": str(Store.sealed(working).root),
-        "logs": own.logs and own.logs.model_copy(update={"path": [str(working.path(one)) for one in own.logs.path]}),
+        "logs": own.logs and own.logs.model_copy(update={"path": _paths(working, own.logs), "join": join}),
         "privacy": tagged.config.privacy.model_copy(update={"names": own.privacy.names}),
         "task_set": own.task_set,
         # The working project's files have just been read into the store. Older copies must not replace them there.
@@ -55,6 +58,10 @@ def _over_the_data_of(working: Project, tagged: Project) -> Project:
         "release": tagged.config.release or own.release,
     }
     return Project(tagged.root, tagged.config.model_copy(update=settings))
+
+
+def _paths(working: Project, table: Table) -> list[str]:
+    return [str(working.path(one)) for one in table.path]
 
 
 @contextmanager

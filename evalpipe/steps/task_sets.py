@@ -18,6 +18,7 @@ from evalpipe.steps import erasures
 from evalpipe.store.contracts import contract, enforce
 from evalpipe.store.store import Record, Store, frame, now, records
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.outcomes import without_outcome
 from evalpipe.tasksets.removal import reweighted
 
 
@@ -135,8 +136,8 @@ def save(
     store = Store.of(project)
     if sealed := [row for row in rows if row["subset"] == "sealed"]:
         Store.sealed(project).create("items", marks["draw"], sealed, version)
-    shown = ("set_version", "draw", "item_id", "subset", "stratum")
-    listed = [{key: row[key] for key in shown} if row["subset"] == "sealed" else row for row in rows]
+    discreet = {row["stratum"]: without_outcome(row["slices"]) for row in strata if project.config.predictions}
+    listed = [_listing(row, discreet) if row["subset"] == "sealed" else row for row in rows]
     store.create("items", marks["draw"], listed, version)
     store.create("strata", marks["draw"], strata, version)
     with_it()
@@ -165,11 +166,7 @@ def without(items: Sequence[Item], item_ids: Sequence[str]) -> list[Item]:
 
 def stored_digest(project: Project, about: Record) -> str:
     """A version's `set_digest`, from its items as they are stored now on both sides of the seal."""
-    name, version = about["draw"], about["set_version"]
-    rows = _read(Store.of(project), "items", name, version)
-    if "sealed" in rows["subset"]:
-        rows = rows.update(_read(Store.sealed(project), "items", name, version), on="item_id")
-    return _set_digest(rows)
+    return _set_digest(_both_sides(project, about["draw"], about["set_version"]))
 
 
 def restate(project: Project) -> None:
@@ -179,11 +176,24 @@ def restate(project: Project) -> None:
         about = _read(store, "task_sets", version)
         name = about["draw"][0]
         strata = _read(store, "strata", name, version)
-        counted = frame("strata", _counted(records("strata", strata), _read(store, "items", name, version).to_dicts()))
+        counted = frame("strata", _counted(records("strata", strata), _both_sides(project, name, version).to_dicts()))
         if not counted.equals(strata):
             store.rewrite(store.path("strata", name, version), counted.lazy())
         if (found := stored_digest(project, about.row(0, named=True))) != about["set_digest"][0]:
             store.rewrite(store.path("task_sets", version), about.lazy().with_columns(set_digest=pl.lit(found)))
+
+
+def _listing(row: Record, discreet: Mapping[str, str]) -> dict[str, Any]:
+    """All that the open store has of a sealed item. Its stratum's name must not give its outcome away."""
+    shown = {key: row[key] for key in ("set_version", "draw", "item_id", "subset")}
+    return shown | {"stratum": discreet.get(row["stratum"], row["stratum"])}
+
+
+def _both_sides(project: Project, draw: str, version: str) -> pl.DataFrame:
+    rows = _read(Store.of(project), "items", draw, version)
+    if "sealed" in rows["subset"]:
+        rows = rows.update(_read(Store.sealed(project), "items", draw, version), on="item_id")
+    return rows
 
 
 def _withdraw(winner: TaskSet, draw: str, open_ids: Sequence[str]) -> None:

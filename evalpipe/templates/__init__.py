@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from evalpipe.errors import EvalpipeError, suggest
-from evalpipe.templates import drafting, qc, rag
+from evalpipe.templates import classifier, copy, drafting, qc, rag
 from evalpipe.templates.template import Step, Tour
 
 __all__ = ["TEMPLATES", "Step", "Tour", "write_template"]
 
-_OFFLINE = {"qc": qc.build, "rag": rag.build}
+_OFFLINE = {"classifier": classifier.build, "copy": copy.build, "qc": qc.build, "rag": rag.build}
 TEMPLATES = ("drafting", *_OFFLINE)
 
 

@@ -9,6 +9,10 @@ class Step:
     sentence: str
     arguments: list[str]
     """What follows `evalpipe` on the command line."""
+    folder: str = ""
+    """The project to run it in, for a template that holds a second one."""
+    copied_in: str = ""
+    """A folder whose files are first copied over the project's, as an edit by the user."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from evalpipe.config.predictions import OUTCOME
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.config.tables import LOG_FIELDS, Logs
 from evalpipe.errors import EvalpipeError
@@ -30,7 +31,7 @@ class LogMapping:
             raise EvalpipeError(f"{CONFIG_FILE} names no logs. Add `logs: {{path: logs/*.jsonl}}`.")
         attributes = {name: (sql, f"logs.attributes.{name}") for name, sql in config.logs.attributes.items()}
         for name in config.task_set.strata:
-            if name not in attributes and name not in BUILT_IN:
+            if name not in attributes and name not in BUILT_IN and not (name == OUTCOME and config.predictions):
                 attributes[name] = config.logs.fields.get(name, name), "task_set.strata"
         return cls(config.logs, tuple(config.privacy.names), attributes)
 

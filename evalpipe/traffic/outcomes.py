@@ -32,7 +32,9 @@ def read_outcomes(project: Project, settings: Predictions) -> tuple[pl.DataFrame
         moment = identifier(settings.outcome_at) if settings.outcome_at else "null::timestamptz"
         positive = f"{field.sql}::boolean" if len(rows) else "null::boolean"
         try:
-            found = connection.sql(f"select request_id, {positive} as positive, {moment} as outcome_at from joined").pl()
+            found = connection.sql(
+                f"select request_id, {positive} as positive, {moment} as outcome_at from joined"
+            ).pl()
             [(absent,)] = connection.execute(f"select {positive} from (select 1) left join joined on false").fetchall()
         except duckdb.Error as error:
             # A failed conversion quotes the value, which may be anything.
@@ -57,7 +59,7 @@ def refuse_leaks(project: Project, settings: Predictions, frozen: Iterable[str] 
         for column, *_ in field.paths:
             if fold(column) in own | late:
                 raise EvalpipeError(
-                    f'{field.role} reads "{column}", which comes with the outcome, so systems would be shown it. Remove '
+                    f'{field.role} reads "{column}", which comes with the outcome, so systems would see it. Remove '
                     f"it. To oversample a class, list {OUTCOME} in task_set.strata: that is kept from them."
                 )
     for name in frozen:

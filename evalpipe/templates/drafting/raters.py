@@ -5,10 +5,9 @@ import random
 import re
 
 from evalpipe.templates.drafting.project.app import judge
+from evalpipe.templates.raters import RATERS, slipped
 
 _LABELLED = 240
-_SLIPS = 0.05
-_RATERS = ("simulated-a", "simulated-b")
 _ANCHORS = {"tone": ("broken", "slips", "held"), "details": ("lost", "one_missing", "kept")}
 
 
@@ -20,8 +19,8 @@ def generate_labels(log: str) -> str:
     for request in rng.sample(requests, _LABELLED):
         item = {"input": _one_detail_each(request["note"]), "attributes": request}
         right = {name: judge.label(item, _one_detail_each(request["draft"]), name) for name in _ANCHORS}
-        for rater in _RATERS:
-            given = [_slipped(rng, label, _ANCHORS[name]) for name, label in right.items()]
+        for rater in RATERS:
+            given = [slipped(rng, label, _ANCHORS[name]) for name, label in right.items()]
             lines.append(f"{request['request_id']},{rater},{','.join(given)}\n")
     return "".join(lines)
 
@@ -29,9 +28,3 @@ def generate_labels(log: str) -> str:
 def _one_detail_each(text: str) -> str:
     """A reader counts a phone number as one detail, however many groups of digits it has."""
     return re.sub(r"\+\d[\d ]+\d", lambda number: number[0].replace(" ", ""), text)
-
-
-def _slipped(rng: random.Random, label: str, anchors: tuple[str, ...]) -> str:
-    if rng.random() >= _SLIPS:
-        return label
-    return rng.choice(anchors[::2]) if label == anchors[1] else anchors[1]
