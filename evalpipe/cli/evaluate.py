@@ -74,12 +74,18 @@ def gate(
     release: Annotated[str | None, typer.Option(metavar="TAG", help="Open the sealed subset for this release.")] = None,
     judge_name: JudgeName = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report there.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as JUnit XML.")] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown, and to GitHub's step summary.")
+    ] = None,
     dry_run: DryRun = False,
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare a candidate with the baseline, and give the verdict."""
-    with session(context, folder, as_json) as current:
+    from evalpipe.report.ci_files import for_ci
+
+    with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown) as write_for_ci:
         from evalpipe.calls.tally import Tally
         from evalpipe.report.verdict import print_verdict
         from evalpipe.steps.questions import ask
@@ -100,6 +106,7 @@ def gate(
             from evalpipe.steps import report
 
             report.write(current.project, report.giving(question.answers(), answer), current.folder / html)
+        write_for_ci(answer)
         current.show(with_calls(answer, tally), print_verdict)
     raise typer.Exit(STATUS[answer["verdict"]])
 

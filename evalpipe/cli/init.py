@@ -1,10 +1,11 @@
 """Starting a project."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from evalpipe.cli.session import AsJson, Folder, session
+from evalpipe.errors import EvalpipeError
 
 
 def init(
@@ -12,11 +13,22 @@ def init(
     logs: Annotated[list[str] | None, typer.Argument(metavar="[LOGS]", help="Files, a folder or a glob.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model to answer and judge with.")] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,
+    ci: Annotated[Literal["github"] | None, typer.Option(help="Write a workflow that gates the project.")] = None,
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a starting evalpipe.yaml for your own logs."""
     with session(context, folder, as_json) as current:
+        if ci:
+            from evalpipe.report.workflow import print_workflow
+            from evalpipe.steps import workflow
+
+            if logs or model or api_base:
+                raise EvalpipeError(
+                    "--ci is for a project that exists. Run `init` without it first, then with it alone."
+                )
+            current.show(workflow.run(current.project), print_workflow)
+            return
         from evalpipe.report.logs import print_initialised
         from evalpipe.steps import init as step
 

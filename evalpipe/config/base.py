@@ -86,6 +86,10 @@ Json = Annotated[Any, BeforeValidator(_typed)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_typed)]
 
 
+def variables_in(text: str) -> list[str]:
+    return _VARIABLE.findall(text)
+
+
 def expand(text: str, where: str) -> str:
     """Fill in each ${VARIABLE}. Done at the point of use, so a command needs only the variables that it uses."""
 

@@ -9,6 +9,7 @@ from evalpipe.report.predictions import compared_in_words
 from evalpipe.wording import counted
 
 _MOST_CELLS = 40
+_MOST_REASONS = 20
 _STATUSES = {"regression": "beyond noise", "within_noise": "unsettled", "missing": "missing", "not_gated": "too few"}
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[ -])|(?<=^\d)[.)](?= )")
 # A bare address is made a link even when it is escaped. In a code span it is not.
@@ -35,10 +36,12 @@ def verdict_markdown(result: Mapping[str, Any]) -> str:
     release = f", release {result['release']}" if result["release"] else ""
     judge = f", judged by {result['judge']['name']}" if result["judge"] else ""
     elements = [[name, baseline["tuple"][name] or "-", own or "-"] for name, own in candidate["tuple"].items()]
+    unshown = len(result["reasons"]) - _MOST_REASONS
     blocks = [
         f"## {result['verdict'].upper()}: {escaped(candidate['name'])} against {escaped(baseline['name'])}",
         escaped(f"Task set {result['task_set']}, {counted(result['items'], 'item')}{release}{judge}."),
-        _listed(reason["message"] for reason in result["reasons"]),
+        _listed(reason["message"] for reason in result["reasons"][:_MOST_REASONS]),
+        f"Not shown: {counted(unshown, 'reason')}." if unshown > 0 else "",
         *_cells(result["cells"]),
         _listed([*compared_in_words(result), *_checks(result["checks"]), *result["notes"]]),
         table(["element", baseline["name"], candidate["name"]], elements),

@@ -1,0 +1,86 @@
+"""A verdict as JUnit XML. A block is a failure and inconclusive is an error, so only promote shows as green."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from xml.etree import ElementTree
+
+from evalpipe.report.cells import Cell, group_name
+from evalpipe.report.terminal import number, span
+
+_OF_VERDICT = {"promote": None, "block": "failure", "inconclusive": "error"}
+_OF_BUDGET = {"ok": None, "over": "failure", "unknown": "error"}
+_OF_CELL = {"ok": None, "regression": "failure", "within_noise": "error", "missing": "error", "not_gated": "skipped"}
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class _Case:
+    """Its names stay the same from run to run, so that a CI service can follow it."""
+
+    section: str
+    name: str
+    outcome: str | None
+    message: str
+    details: Sequence[str] = ()
+
+
+def verdict_junit(result: Mapping[str, Any]) -> str:
+    """Of what `gate --json` prints."""
+    verdict = f"{result['verdict']}: {result['candidate']['name']} against {result['baseline']['name']}"
+    reasons = [reason["message"] for reason in result["reasons"]]
+    summary = " ".join([f"{verdict}.", *reasons[:1]])
+    overall = _Case("gate", "verdict", _OF_VERDICT[result["verdict"]], summary, [*reasons[1:], *result["notes"]])
+    return _document([overall, *_checks(result["checks"]), *_budgets(result["budgets"]), *map(_cell, result["cells"])])
+
+
+def no_verdict_junit(why: str) -> str:
+    return _document([_Case("gate", "verdict", "error", why)])
+
+
+def _checks(checks: Sequence[Mapping[str, Any]]) -> Iterator[_Case]:
+    for check in checks:
+        outcome = "failure" if check["blocks"] else None if check["checked"] else "skipped"
+        message = f"Failed on {check['failed']:,} of {check['checked']:,}."
+        yield _Case("checks", check["name"], outcome, message, check["examples"])
+
+
+def _budgets(budgets: Sequence[Mapping[str, Any]]) -> Iterator[_Case]:
+    for budget in (budget for budget in budgets if budget["limit"] is not None):
+        message = (
+            f"{number(budget['measured'], 'g')} against a budget of {budget['limit']:g}, "
+            f"known for {budget['known']:,} of {budget['total']:,}."
+        )
+        yield _Case("budgets", budget["name"], _OF_BUDGET[budget["status"]], message)
+
+
+def _cell(cell: Cell) -> _Case:
+    message = (
+        f"{cell['status'].replace('_', ' ')}: {number(cell['baseline'], '.3f')} to {number(cell['candidate'], '.3f')} "
+        f"(change {span(cell['interval'], '+z.3f')}), on {cell['items']:,} of {cell['total']:,} pairs."
+    )
+    section = f"dimensions.{cell['dimension']}"
+    if not cell["qualified"]:
+        return _Case(section, group_name(cell), "skipped", f"The judge is not qualified. It would be {message}")
+    return _Case(section, group_name(cell), _OF_CELL[cell["status"]], message)
+
+
+def _document(cases: Sequence[_Case]) -> str:
+    outcomes = [case.outcome for case in cases]
+    counts = {
+        "tests": str(len(cases)),
+        "failures": str(outcomes.count("failure")),
+        "errors": str(outcomes.count("error")),
+    }
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", counts, name="evalpipe", skipped=str(outcomes.count("skipped")))
+    for case in cases:
+        element = ElementTree.SubElement(suite, "testcase", classname=f"evalpipe.{case.section}", name=case.name)
+        said = ElementTree.SubElement(element, case.outcome or "system-out")
+        said.text = "\n".join([case.message, *case.details])
+        if case.outcome:
+            said.set("message", case.message)
+    ElementTree.indent(root)
+    # XML has no way to write these, and one of them makes a reader refuse the whole file.
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_XML.sub(" ", ElementTree.tostring(root, "unicode"))}\n'

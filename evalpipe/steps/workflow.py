@@ -1,0 +1,138 @@
+"""A GitHub Actions workflow that gates this project. A file that exists is never written over."""
+
+import json
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from evalpipe.calls.route import route_to
+from evalpipe.config.base import variables_in
+from evalpipe.config.project import Project
+from evalpipe.config.release import Release
+from evalpipe.errors import EvalpipeError
+from evalpipe.privacy.key import KEY_FILE, KEY_VARIABLE
+from evalpipe.store.store import publish
+
+FILE = ".github/workflows/evalpipe.yml"
+_COMMIT = "GIT_SHA"
+# In GitHub's filters * stops at a slash, and ? and + repeat the character before them.
+_AS_FILTER = str.maketrans({"*": "**", "?": "[0-9A-Za-z]", "+": r"\+"})
+
+
+@dataclass(frozen=True)
+class _Checkout:
+    """A store that is kept in a repository of its own, as it holds users' messages and grows with every run."""
+
+    id: str
+    path: str
+
+    @property
+    def name(self) -> str:
+        return self.id.replace("_", " ")
+
+    @property
+    def for_releases(self) -> bool:
+        return self.id == "sealed_store"
+
+    @property
+    def repository(self) -> str:
+        return f"vars.EVALPIPE_{self.id.upper()}_REPOSITORY"
+
+    @property
+    def key(self) -> str:
+        return f"secrets.EVALPIPE_{self.id.upper()}_SSH_KEY"
+
+
+def run(project: Project) -> dict[str, Any]:
+    """Write it at the top of the repository, and give what `init --ci github --json` prints."""
+    config = project.config
+    top = next((one for one in (project.root, *project.root.parents) if (one / ".git").exists()), project.root)
+    candidate, variables = _candidate(project), _variables(project)
+    stores, notes = _stores(project, top)
+    required = {"vars.EVALPIPE_SOURCE": "where to install evalpipe from, as git+https://HOST/OWNER/evalpipe@COMMIT"}
+    if not candidate:
+        required["vars.EVALPIPE_CANDIDATE"] = "the system to gate"
+    for store in stores:
+        required[store.repository] = f"the private repository that holds the {store.name}, as OWNER/NAME"
+        required[store.key] = "a deploy key that may write to that repository"
+    required[f"secrets.{KEY_VARIABLE}"] = f"the contents of {KEY_FILE}"
+    others = {value: "as on your machine, if the gate needs it" for value in variables.values() if "secrets." in value}
+    settings = required | {name: meaning for name, meaning in others.items() if name not in required}
+    text = _template().render(
+        settings=settings,
+        required=required,
+        tags=(config.release or Release(system="any")).tags.translate(_AS_FILTER),
+        project=_within(project.root, top),
+        candidate=candidate,
+        stores=stores,
+        python=f"{sys.version_info.major}.{sys.version_info.minor}",
+        installs="".join(f" {shlex.quote(word)}" for word in _installs(project, top)),
+        variables=variables,
+    )
+    if not publish(top / FILE, lambda draft: draft.write_text(text, encoding="utf-8")):
+        raise EvalpipeError(f"{top / FILE} exists already, and is left as it is. Edit it, or delete it first.")
+    return {"workflow": str(top / FILE), "candidate": candidate, "settings": settings, "notes": notes}
+
+
+def _template() -> jinja2.Template:
+    """Jinja's usual braces are GitHub's too."""
+    environment = jinja2.Environment("<%", "%>", "<<", ">>", trim_blocks=True, keep_trailing_newline=True)
+    environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+    return environment.from_string(files("evalpipe.templates").joinpath("github/workflow.yml.jinja").read_text("utf-8"))
+
+
+def _candidate(project: Project) -> str | None:
+    """Never a guess among several: gating the wrong system would pass any change."""
+    config = project.config
+    others = [name for name in config.systems if name not in (config.gate.baseline, config.gate.floor)]
+    return config.release.system if config.release else others[0] if len(others) == 1 else None
+
+
+def _variables(project: Project) -> dict[str, str]:
+    """The gate's environment, each as one of GitHub's expressions."""
+    config = project.config
+    names = [
+        KEY_VARIABLE,
+        *variables_in(config.model_dump_json(include={"systems", "judges", "store", "sealed_store"})),
+    ]
+    for name, callee in [*config.systems.items(), *config.judges.items()]:
+        if callee.api_key_env:
+            names.append(callee.api_key_env)
+        elif callee.kind == "model" and not variables_in(callee.model or ""):
+            names.append(route_to(callee, name).key_variable)
+    # GitHub sets its own, and allows no secret such a name.
+    wanted = (name for name in names if re.fullmatch(r"(?!GITHUB_)[A-Za-z_]\w*", name, re.ASCII))
+    return {name: "github.sha" if name == _COMMIT else f"secrets.{name}" for name in wanted}
+
+
+def _stores(project: Project, top: Path) -> tuple[list[_Checkout], list[str]]:
+    checkouts, notes = [], []
+    for key, written in (("store", project.config.store), ("sealed_store", project.config.sealed_store)):
+        if written is None:
+            continue
+        folder = None if "://" in written or variables_in(written) else project.path(written).resolve()
+        if folder and folder.is_relative_to(top) and not project.root.is_relative_to(folder):
+            checkouts.append(_Checkout(key, _within(folder, top)))
+        else:
+            notes.append(f"{key} is {written}, which the workflow does not fetch. Give the runner access to it.")
+    return checkouts, notes
+
+
+def _installs(project: Project, top: Path) -> Iterator[str]:
+    for folder in dict.fromkeys([top, project.root]):
+        if (folder / "requirements.txt").is_file():
+            yield from ("-r", _within(folder / "requirements.txt", top))
+
+
+def _within(path: Path, top: Path) -> str:
+    written = path.relative_to(top).as_posix()
+    if not re.fullmatch(r"[\w ./+-]+", written):
+        raise EvalpipeError(f'"{written}" cannot be written in a workflow. Name it with letters, digits and _ . + -')
+    return written
