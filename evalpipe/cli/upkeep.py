@@ -22,7 +22,7 @@ def forget(
     context: typer.Context,
     ids: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ID]...", help="Requests' ids. With none, finish and repeat the erasures on record."),
+        typer.Argument(metavar="ID", help="Requests' ids. With none, finish and repeat the erasures on record."),
     ] = None,
     sessions: Annotated[
         bool, typer.Option("--session", help="The ids are sessions': erase all their requests.")

@@ -26,31 +26,35 @@ def print_verified(terminal: Terminal, result: Mapping[str, Any]) -> None:
 
 
 def print_forgotten(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    dry_run, requests = result["dry_run"], counted(result["requests"], "request")
-    if result["finished"] and not dry_run:
-        terminal.say("Finished the erasure that was cut short.", "bold")
-    elif result["requests"]:
-        terminal.say(f"Would erase {requests}." if dry_run else f"Erased {requests}.", "bold")
-    elif not result["rows"] and not result["not_found"]:
-        terminal.say("All that was forgotten is gone from the store.", "bold")
+    dry_run, unknown = result["dry_run"], result["not_found"]
+    if result["finished"]:
+        terminal.say(f"{'Would finish' if dry_run else 'Finished'} the erasure that was cut short.", "bold")
+    elif result["rows"]:
+        found = counted(result["requests"], "request") if result["requests"] else "what was left"
+        terminal.say(f"{'Would erase' if dry_run else 'Erased'} {found}.", "bold")
+    elif not unknown:
+        terminal.say("The store holds nothing that was forgotten.", "bold")
     if result["rows"]:
         listed = either((f"{count:,} in {table}" for table, count in result["rows"].items()), "and")
         terminal.say(f"Rows in the open store: {listed}.")
-    if unknown := result["not_found"]:
+    if unknown:
         subject = "session" if result["sessions"] else "request"
         which = "this id" if result["ids"] == 1 else f"{unknown:,} of the {result['ids']:,} ids"
         terminal.say(f"The store has no {subject} with {which}. Check the spelling.", "yellow")
     if dry_run:
         terminal.say("Nothing was changed.")
-        return
+    elif unknown and unknown == result["ids"]:
+        terminal.say("If it is in a log that has not been read yet, it will be left out.")
+    else:
+        _print_reach(terminal, result)
+
+
+def _print_reach(terminal: Terminal, result: Mapping[str, Any]) -> None:
     sealed = "the sealed store, " if result["sealed_store"] else ""
-    terminal.say(f"Whatever {sealed}verdicts' examples, the call journal and Dagster's metadata held of it is erased.")
+    terminal.say(f"Also cleared: {sealed}verdicts' examples, the call journal and Dagster's metadata.")
     if not result["sealed_store"]:
         terminal.say("The sealed store is out of reach here, and was left as it is.", "yellow")
     if result["ids"]:
         terminal.say("Later ingests, rotations and label files will leave it out.")
-        terminal.line(
-            ("Still to do: ", "bold"),
-            "remove it from your logs, label files, exported reports and backups, and run `evalpipe forget` with no "
-            "id on each other machine that uses this store.",
-        )
+        terminal.line(("Next: ", "bold"), "remove it from your own logs, label files, reports and backups.")
+        terminal.say("On each other machine that uses this store, run `evalpipe forget` with no id.")

@@ -25,12 +25,13 @@ from evalpipe.store import digests
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import tables
 from evalpipe.store.engine import connect
-from evalpipe.store.marks import Marks
+from evalpipe.store.marks import Marks, identifying_columns
 from evalpipe.store.store import Store, now, records
 from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files, sweep_database
 from evalpipe.tasksets.freezing import plain_input
 from evalpipe.tasksets.removal import reweighted
 from evalpipe.traffic.files import shown
+from evalpipe.traffic.ids import RequestIds
 
 
 def run(project: Project, ids: Sequence[str], *, sessions: bool = False, dry_run: bool = False) -> dict[str, Any]:
@@ -47,6 +48,8 @@ def run(project: Project, ids: Sequence[str], *, sessions: bool = False, dry_run
         marks = Marks(key, set(known.digests))
         not_found = _mark_given(project, marks, ids, sessions)
         hits = _trace(stores[:1], marks)
+        if hits and len(stores) == 1:
+            raise _needs_sealed_store(project)
         result = _summary(hits) | {"ids": len(ids), "not_found": not_found, "sessions": sessions, "dry_run": dry_run}
         result |= {"finished": len(erasures.unfinished(project)), "sealed_store": len(stores) > 1}
         if not dry_run:
@@ -62,7 +65,7 @@ def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks
     quoting = [(store, *found) for store in stores for one in tables() for found in scrubbed_files(store, one, marks)]
     if result["ids"] or hits or quoting:
         row = {"erasure": f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", "stage": "begun", "recorded_at": now()}
-        row |= {"requests": result["requests"], "key_digest": key_digest(marks.key)}
+        row |= {"requests": result["requests"] if result["ids"] else 0, "key_digest": key_digest(marks.key)}
         # A mark that only the sealed store led to would tell, by being there, that the request was sealed.
         for store, own in zip(stores, (shown_marks, marks.digests - before), strict=False):
             store.create(erasures.TABLE, f"{row['erasure']}-begun", [{**row, "marks": sorted(own)}])
@@ -74,8 +77,7 @@ def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks
     for store, file, clean in quoting:
         store.rewrite(file, clean.lazy())
     if unfinished := erasures.unfinished(project):
-        if len(stores) > 1:
-            task_sets.restate(project)
+        task_sets.restate(project)
         _unsettle_decisions(stores[0])
         _remove_drafts(stores)
     for file in sorted(digests.walk(project.local)):
@@ -103,16 +105,21 @@ def _alone(project: Project) -> Iterator[None]:
 def _sound_stores(project: Project, *, all_needed: bool) -> list[Store]:
     """The open store, and the sealed one if it is in reach."""
     stores = [verify.open_store(project)]
-    if (why := verify.why_sealed_is_out_of_reach(project, to_write=True)) is None:
+    if verify.why_sealed_is_out_of_reach(project, to_write=True) is None:
         stores.append(Store.sealed(project))
     elif all_needed:
-        raise EvalpipeError(f"Every erasure needs the sealed store, and {why}. Run this where it can be written.")
+        raise _needs_sealed_store(project)
     for store, table in product(stores, tables()):
         for fault in check_digests(store, table)[1]:
             # Rewriting a damaged file would give it a good digest, and weights need the whole of a version.
             if fault.file and (fault.kind != "missing" or table in ("task_sets", "strata", "items")):
                 raise EvalpipeError(f"Nothing was erased, as {shown(project, fault.file)} {fault.message}")
     return stores
+
+
+def _needs_sealed_store(project: Project) -> EvalpipeError:
+    why = verify.why_sealed_is_out_of_reach(project, to_write=True)
+    return EvalpipeError(f"Every erasure needs the sealed store, and {why}. Run this where it can be written.")
 
 
 def _key(project: Project) -> bytes:
@@ -123,32 +130,33 @@ def _key(project: Project) -> bytes:
 
 def _mark_given(project: Project, marks: Marks, ids: Sequence[str], sessions: bool) -> int:
     """The result is how many of the ids are neither in the store nor forgotten already."""
-    store = Store.of(project)
+    store, stored_ids = Store.of(project), list(map(RequestIds(project).stored, ids))
     if sessions and store.read("log_files")["key_digest"].is_null().all():
         raise EvalpipeError("The logs that were ingested have no sessions. Set logs.fields.session, or give requests.")
     with connect() as connection:
         as_in_traffic = "select (md5_number(? || unnest(?::varchar[])) >> 65)::bigint"
         digested = [one for (one,) in connection.execute(as_in_traffic, [marks.key.hex(), list(ids)]).fetchall()]
-    requests, people = _stored(store, "request_id", ids), _stored(store, "session_digest", digested)
+    requests, people = _stored(store, "request_id", stored_ids), _stored(store, "session_digest", digested)
     items = store.read("items", where=pl.col("item_id").is_in(list(ids)))
     own_ids = set(items.filter(pl.col("request_id").is_null(), subset="adversarial")["item_id"])
     not_found = 0
-    for one, session in zip(ids, digested, strict=True):
-        is_request, is_session = one in requests or one in own_ids, session in people
+    for one, request, session in zip(ids, stored_ids, digested, strict=True):
+        is_request, is_session = request in requests or one in own_ids, session in people
         if not (is_session if sessions else is_request):
             if is_session or is_request:
                 advice = "a request's id. Leave out --session" if sessions else "a session's id. Add --session"
                 raise EvalpipeError(f'Nothing was erased, as "{one}" is {advice}.')
             if one in items["item_id"]:
                 raise EvalpipeError(f'Nothing was erased, as "{one}" is an item\'s id. Give its request_id.')
-            not_found += not (marks.has("session", session) if sessions else marks.has("id", one))
-    marks.add(*(("session", digested) if sessions else ("id", ids)))
+            not_found += not (marks.has("session", session) if sessions else marks.has("id", request))
+    marks.add(*(("session", digested) if sessions else ("id", stored_ids)))
     return not_found
 
 
 def _stored(store: Store, column: str, values: Sequence[object]) -> set[object]:
     among = pl.col(column).is_in(list(values))
-    return {one for table in ("traffic", "items") for one in store.read(table, where=among)[column]}
+    having = (table for table in tables() if column in identifying_columns(table))
+    return {one for table in having for one in store.read(table, where=among)[column]}
 
 
 def _trace(stores: Sequence[Store], marks: Marks) -> list[Hit]:

@@ -1,7 +1,8 @@
 import pytest
 
-from evalpipe.steps import drawing, freeze, ingest, task_sets
+from evalpipe.steps import adversarial, drawing, freeze, ingest, task_sets
 from evalpipe_tests import drafter
+from evalpipe_tests.killing import failing_after
 
 
 def rotated(folder, tick=None):
@@ -101,3 +102,37 @@ def test_adversarial_items_are_their_own_cell_and_outlive_a_rotation(frozen):
     against_logs = frozen.json("gate", "good")
     assert not against_logs["older_adversarial_items"]
     assert "adversarial" in " ".join(against_logs["notes"])
+
+
+def test_an_adversarial_item_retires_a_sealed_one_with_its_input(frozen):
+    first = task_sets.load(frozen.project, unsealed=True)
+    twin = next(item for item in first.items if item.subset == "sealed")
+    frozen.write("attacks.jsonl", [{"input": twin.input.upper()}])
+    adversarial.run(frozen.project, "v2", "attacks.jsonl", "good")
+    second = task_sets.load(frozen.project, unsealed=True)
+    assert ids(second, "sealed") == ids(first, "sealed") - {twin.item_id}
+    assert sum(item.release_weight or 0 for item in second.items) == pytest.approx(1)
+    assert second.about["sealed_digest"] == first.about["sealed_digest"]
+
+
+@pytest.mark.parametrize("ending", ["cut short", "overtaken"])
+def test_what_an_abandoned_draw_wrote_openly_is_not_of_a_sealed_item(folder, monkeypatch, ending):
+    first, save = drafter.write(folder, drafter.requests(110)).project, task_sets.save
+    folder.configure(task_set={"size": 100, "strata": ["language"], "seed": 1})
+    ingest.run(first)
+
+    def save_second(*arguments):
+        monkeypatch.undo()
+        freeze.run(folder.project)
+        return save(*arguments)
+
+    if ending == "overtaken":
+        monkeypatch.setattr(task_sets, "save", save_second)
+        freeze.run(first)
+    else:
+        with failing_after(6), pytest.raises(OSError, match="Input/output"):
+            freeze.run(first)
+    sealed = ids(task_sets.load(first, freeze.run(folder.project).version, unsealed=True), "sealed")
+    shown = folder.sql("select item_id from stored.outputs union select item_id from stored.items where input != ''")
+    assert len(sealed) > 10
+    assert sealed.isdisjoint(row["item_id"] for row in shown)

@@ -1,0 +1,115 @@
+"""Quarters of generated traffic whose true score is known, put through the real rotation and weighting.
+
+`python -m evalpipe_tests.simulations.rotation_designs` prints the figures of docs/task-sets.md.
+"""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evalpipe.config.tables import TaskSet
+from evalpipe.store.contracts import contract
+from evalpipe.store.engine import connect
+from evalpipe.tasksets.freezing import placed
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.population import Population
+from evalpipe.tasksets.succession import succeed
+
+REQUESTS = 4000
+INTENTS = 4
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """In every design the intents' shares swing from one end to the other, and repeated inputs score far worse."""
+
+    fashions: bool = False
+    """Each quarter has other repeated inputs."""
+    growing: bool = False
+    """Repeats grow from 10% of requests to 60%, where otherwise they are half."""
+    sessions: bool = False
+    """A fifth of one intent's requests are one long session, which scores badly."""
+    decay: float = 0.0
+    """By how much each quarter's one-off inputs score worse than the last's."""
+    spread: float = 0.0
+    """How far repeated inputs' scores differ: each by its own luck, and by its popularity."""
+
+    def quarter(self, number, seed):
+        rng = np.random.default_rng([seed, 1 + number])
+        shares = 2.0 ** (np.arange(INTENTS) * (number / 3 - 1))
+        intent = rng.choice(INTENTS, REQUESTS, p=shares / shares.sum())
+        repeated = rng.random(REQUESTS) < (0.1 + number / 10 if self.growing else 0.5)
+        popular = rng.choice(30, REQUESTS, p=(zipf := 1 / np.arange(1, 31)) / zipf.sum()) + 30 * number * self.fashions
+        variant = np.where(repeated, popular, 1000 + number * REQUESTS + np.arange(REQUESTS))
+        long_session = self.sessions & ~repeated & (intent == 2) & (rng.random(REQUESTS) < 0.4)
+        score = np.where(repeated | long_session, 0.3, 0.9 - self.decay * number) - 0.08 * intent
+        luck = np.random.default_rng(seed).uniform(-1, 1, (INTENTS, 1000))[intent, popular]
+        score += self.spread * repeated * (luck + np.log(1 + popular % 30) - 1)
+        rows = pl.DataFrame(
+            {
+                "request_id": [f"{number}-{line}" for line in range(REQUESTS)],
+                "attributes": [json.dumps({"intent": f"i{one}"}) for one in intent],
+                "input_digest": intent * 1_000_000 + variant,
+                "session_digest": number * 10**6 + np.where(long_session, 0, 1 + np.arange(REQUESTS))
+                if self.sessions
+                else None,
+                "file": "generated",
+                "line": np.arange(REQUESTS),
+            }
+        )
+        return pl.concat([pl.DataFrame(schema=contract("traffic").schema), rows], how="diagonal_relaxed"), score
+
+
+DESIGNS = {
+    "the same inputs repeat": Traffic(),
+    "the same, with scores that follow popularity": Traffic(spread=0.15),
+    "other inputs repeat each quarter": Traffic(fashions=True),
+    "repeats grow from 10% to 60%": Traffic(growing=True),
+    "one long session each quarter": Traffic(sessions=True),
+    "new inputs score 0.02 less each quarter": Traffic(decay=0.02),
+}
+
+
+def errors(traffic, seed, rotations=5):
+    """For each version, the open and the release score less the true score of its quarter."""
+    last, ever, found = [], [], []
+    for number in range(rotations + 1):
+        rows, score = traffic.quarter(number, seed)
+        settings = TaskSet(size=300, strata=["intent"], seed=seed * 100 + number)
+        shown = [item for item in ever if item.subset != "sealed"]
+        with connect() as connection:
+            connection.register("traffic", rows.to_arrow())
+            plan = succeed(Population(connection, settings, ["intent"], moved=False), last, ever, settings, shown)
+        fresh = [_item(pick.request, score, f"v{number + 1}") for pick in plan.picks if pick.request]
+        last = placed(
+            [*plan.kept, *fresh], plan.picks, plan.allocation.quotas, {item.input for item in shown}, plan.bands
+        )
+        ever += last
+        weights = np.array([[item.weight or 0, item.release_weight] for item in last])
+        found.append(np.array([item.reference for item in last]) @ weights - score.mean())
+    return np.array(found)
+
+
+def _item(request, score, version):
+    return Item(
+        request.request_id,
+        str(request.location.input_digest),
+        reference=float(score[request.location.line]),
+        since_version=version,
+        input_digest=request.location.input_digest,
+        session_digest=request.session,
+        logged_values={"intent": request.values[0]},
+    )
+
+
+if __name__ == "__main__":
+    import sys
+
+    runs = int(sys.argv[1]) if sys.argv[1:] else 40
+    np.set_printoptions(precision=3, suppress=True, sign="+")
+    for name, traffic in DESIGNS.items():
+        found = np.array([errors(traffic, seed) for seed in range(runs)])
+        print(f"{name}, v1 to v6; standard error at most {found.std(axis=0).max() / np.sqrt(runs):.3f}")
+        print("  open   ", found[..., 0].mean(axis=0), "\n  release", found[..., 1].mean(axis=0))
