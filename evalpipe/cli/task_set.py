@@ -23,48 +23,28 @@ def ingest(
 
             current.show(look.run(current.project, preview), print_preview)
             return
+        from evalpipe.operations import task_set
         from evalpipe.report.task_set import print_ingested
-        from evalpipe.steps import ingest as step
-        from evalpipe.steps import outcomes
 
-        if step.unread_files(current.project) or outcomes.unread(current.project):
-            from evalpipe.pipeline import runs
-
-            result = runs.ingest(current.project)
-        else:
-            result = step.stored(current.project)
-        current.show(step.summary(result), print_ingested)
+        current.show(task_set.ingest(current.project), print_ingested)
 
 
 def freeze(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Draw the first task set from the logs."""
     with session(context, folder, as_json) as current:
+        from evalpipe.operations import task_set
         from evalpipe.report.task_set import print_frozen
-        from evalpipe.steps import freeze as step
-        from evalpipe.steps import ingest, task_sets
 
-        ingested = None
-        if not task_sets.versions(current.project):
-            from evalpipe.pipeline import runs
-
-            ingested = ingest.summary(runs.freeze(current.project))
-        task_set = task_sets.load(current.project)
-        current.show(step.summary(task_set) | {"new": ingested is not None, "ingest": ingested}, print_frozen)
+        current.show(task_set.freeze(current.project), print_frozen)
 
 
 def rotate(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Draw the next version of the task set from recent traffic."""
     with session(context, folder, as_json) as current:
+        from evalpipe.operations import task_set
         from evalpipe.report.task_set import print_frozen
-        from evalpipe.steps import freeze as step
-        from evalpipe.steps import ingest, task_sets
 
-        version = step.version_for(current.project, tick=None)
-        from evalpipe.pipeline import runs
-
-        ingested = ingest.summary(runs.rotate(current.project, version))
-        task_set = task_sets.load(current.project, version)
-        current.show(step.summary(task_set) | {"new": True, "ingest": ingested}, print_frozen)
+        current.show(task_set.rotate(current.project), print_frozen)
 
 
 def adversarial(
