@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evalpipe.calls.tally import Tally
 from evalpipe.checks.options import load_valid_project
 from evalpipe.checks.running import run_checks
 from evalpipe.checks.summary import summarise
+from evalpipe.operations import evaluate
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.steps import check_results, scoring, task_sets, trials
+from evalpipe.steps import check_results
 from evalpipe.systems.output import cleaned
 from evalpipe.systems.replies import as_json, from_value
 from evalpipe.tasksets.item import Item
@@ -44,12 +44,7 @@ def assert_output_passes(
 def assert_system_passes(system: str, *, project: str | Path = ".") -> None:
     """As `evalpipe check SYSTEM`: the system on the open items. Missing outputs fail it too."""
     __tracebackhide__ = True
-    trial = trials.trial_of(task_sets.load(load_valid_project(Path(project))), system)
-    if not scoring.is_scored(trial, None):
-        from evalpipe.pipeline import runs
-
-        runs.check(trial, Tally())
-    result = check_results.summary(trial)
+    result = evaluate.check(load_valid_project(Path(project)), system)
     if result["result"] != "passed":
         gap = f"{system} has an output for only {result['outputs']:,} of {result['items']:,} items."
         raise AssertionError(_failures(result["checks"]) or gap)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli.evaluate import estimated, with_calls
 from evalpipe.cli.session import AsJson, DryRun, Folder, session
+from evalpipe.operations.spending import estimated, with_calls
 
 
 def compare(

@@ -1,15 +1,11 @@
 """Commands from a system to a verdict."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from evalpipe.cli.session import STATUS, AsJson, DryRun, Folder, session
-
-if TYPE_CHECKING:
-    from evalpipe.calls.tally import Estimate, Tally
 
 JudgeName = Annotated[
     str | None, typer.Option("--judge", metavar="JUDGE", help="Default: gate.judge, or the only one.")
@@ -30,22 +26,11 @@ def score(
 ) -> None:
     """Run, check and judge one system on the open items."""
     with session(context, folder, as_json) as current:
-        from evalpipe.calls.tally import Tally
-        from evalpipe.judging.judge import resolve_judge
+        from evalpipe.operations import evaluate
         from evalpipe.report.scores import print_estimate, print_scores
-        from evalpipe.steps import scoring, task_sets, trials
 
-        trial = trials.trial_of(task_sets.load(current.project), system)
-        judge = resolve_judge(current.project, judge_name)
-        if dry_run:
-            current.show(estimated(scoring.estimate([trial], judge)), print_estimate)
-            return
-        tally = None
-        if not scoring.is_scored(trial, judge):
-            from evalpipe.pipeline import runs
-
-            runs.score(trial, judge, tally := Tally())
-        current.show(with_calls(scoring.summary(trial, judge), tally), print_scores)
+        result = evaluate.score(current.project, system, judge_name, dry_run=dry_run)
+        current.show(result, print_estimate if dry_run else print_scores)
 
 
 def power(
@@ -86,50 +71,15 @@ def gate(
     from evalpipe.report.ci_files import for_ci
 
     with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown) as write_for_ci:
-        from evalpipe.calls.tally import Tally
+        from evalpipe.operations import evaluate
+        from evalpipe.report.scores import print_estimate
         from evalpipe.report.verdict import print_verdict
-        from evalpipe.steps.questions import ask
 
-        question = ask(current.project, candidate, baseline, judge_name, release)
+        page = html and current.folder / html
+        result = evaluate.gate(current.project, candidate, baseline, judge_name, release, html=page, dry_run=dry_run)
         if dry_run:
-            from evalpipe.report.scores import print_estimate
-            from evalpipe.steps import decisions
-
-            current.show(estimated(decisions.estimate(question)), print_estimate)
+            current.show(result, print_estimate)
             return
-        answer, tally = question.settled(), None
-        if answer is None:
-            from evalpipe.pipeline import runs
-
-            answer = runs.gate(question, tally := Tally())
-        if html:
-            from evalpipe.steps import report
-
-            report.write(current.project, report.giving(question.answers(), answer), current.folder / html)
-        write_for_ci(answer)
-        current.show(with_calls(answer, tally), print_verdict)
-    raise typer.Exit(STATUS[answer["verdict"]])
-
-
-def with_calls(result: Mapping[str, Any], tally: "Tally | None") -> dict[str, Any]:
-    """With no tally nothing was run, and every output and judgment was reused."""
-    if tally is None:
-        calls = {"system": 0, "judge": 0, "reused": result["outputs"] + result["judgments"]}
-        return {**result, "calls": calls, "cost_usd": 0.0, "missing": {}}
-    return {
-        **result,
-        "calls": {"system": tally.system, "judge": tally.judge, "reused": tally.reused},
-        "cost_usd": None if tally.unknown_cost else tally.cost_usd,
-        "missing": dict(tally.missing.most_common(3)),
-    }
-
-
-def estimated(by_role: Mapping[str, "Estimate"]) -> dict[str, Any]:
-    from evalpipe.calls.tally import total_cost
-
-    return {
-        "dry_run": True,
-        "calls": {role: one.calls for role, one in by_role.items()},
-        "cost_usd": total_cost(*(one.cost_usd for one in by_role.values())),
-        "cost_usd_by_role": {role: one.cost_usd for role, one in by_role.items()},
-    }
+        write_for_ci(result)
+        current.show(result, print_verdict)
+    raise typer.Exit(STATUS[result["verdict"]])

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalpipe.cli.evaluate import estimated, with_calls
 from evalpipe.cli.session import AsJson, DryRun, Folder, Session, session
 from evalpipe.errors import EvalpipeError
+from evalpipe.operations.spending import estimated, with_calls
 
 if TYPE_CHECKING:
     from evalpipe.config.project import Project

@@ -1,0 +1,62 @@
+"""From a system to a verdict."""
+
+from pathlib import Path
+from typing import Any
+
+from evalpipe.calls.tally import Tally
+from evalpipe.config.project import Project
+from evalpipe.judging.judge import resolve_judge
+from evalpipe.operations.spending import estimated, with_calls
+from evalpipe.steps import check_results, scoring, task_sets
+from evalpipe.steps.questions import ask
+from evalpipe.steps.trials import trial_of
+
+
+def check(project: Project, system: str, *, dry_run: bool = False) -> dict[str, Any]:
+    trial, tally = trial_of(task_sets.load(project), system), None
+    if dry_run:
+        return estimated(scoring.estimate([trial], None))
+    if not scoring.is_scored(trial, None):
+        from evalpipe.pipeline import runs
+
+        runs.check(trial, tally := Tally())
+    return with_calls(check_results.summary(trial), tally)
+
+
+def score(project: Project, system: str, judge_name: str | None, *, dry_run: bool = False) -> dict[str, Any]:
+    trial, tally = trial_of(task_sets.load(project), system), None
+    judge = resolve_judge(project, judge_name)
+    if dry_run:
+        return estimated(scoring.estimate([trial], judge))
+    if not scoring.is_scored(trial, judge):
+        from evalpipe.pipeline import runs
+
+        runs.score(trial, judge, tally := Tally())
+    return with_calls(scoring.summary(trial, judge), tally)
+
+
+def gate(
+    project: Project,
+    candidate: str,
+    baseline: str | None,
+    judge_name: str | None,
+    release: str | None,
+    *,
+    html: Path | None = None,
+    dry_run: bool = False,
+) -> dict[str, Any]:
+    question = ask(project, candidate, baseline, judge_name, release)
+    if dry_run:
+        from evalpipe.steps import decisions
+
+        return estimated(decisions.estimate(question))
+    answer, tally = question.settled(), None
+    if answer is None:
+        from evalpipe.pipeline import runs
+
+        answer = runs.gate(question, tally := Tally())
+    if html:
+        from evalpipe.steps import report
+
+        report.write(project, report.giving(question.answers(), answer), html)
+    return with_calls(answer, tally)

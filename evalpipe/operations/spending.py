@@ -1,0 +1,28 @@
+"""The calls and the cost in a result: those that were made, or those that a dry run foresees."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalpipe.calls.tally import Estimate, Tally, total_cost
+
+
+def with_calls(result: Mapping[str, Any], tally: Tally | None) -> dict[str, Any]:
+    """With no tally nothing was run, and every output and judgment was reused."""
+    if tally is None:
+        calls = {"system": 0, "judge": 0, "reused": result["outputs"] + result["judgments"]}
+        return {**result, "calls": calls, "cost_usd": 0.0, "missing": {}}
+    return {
+        **result,
+        "calls": {"system": tally.system, "judge": tally.judge, "reused": tally.reused},
+        "cost_usd": None if tally.unknown_cost else tally.cost_usd,
+        "missing": dict(tally.missing.most_common(3)),
+    }
+
+
+def estimated(by_role: Mapping[str, Estimate]) -> dict[str, Any]:
+    return {
+        "dry_run": True,
+        "calls": {role: one.calls for role, one in by_role.items()},
+        "cost_usd": total_cost(*(one.cost_usd for one in by_role.values())),
+        "cost_usd_by_role": {role: one.cost_usd for role, one in by_role.items()},
+    }
