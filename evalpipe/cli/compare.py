@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from evalpipe.cli.session import AsJson, DryRun, Folder, session
-from evalpipe.operations.spending import estimated, with_calls
+from evalpipe.operations.spending import estimated
 
 
 def compare(
@@ -24,10 +24,11 @@ def compare(
 ) -> None:
     """Judge two systems' outputs side by side, in both orders."""
     with session(context, folder, as_json) as current:
-        from evalpipe.calls.tally import Estimate, Tally
+        from evalpipe.calls.tally import Estimate
+        from evalpipe.operations import comparing
         from evalpipe.report.comparison import print_comparison
         from evalpipe.report.scores import print_estimate
-        from evalpipe.steps import comparisons, contests, standings, task_sets, trials
+        from evalpipe.steps import standings
 
         if verdicts is not None:
             result = standings.of_table(current.folder, verdicts, (a, b), judge_name)
@@ -36,15 +37,5 @@ def compare(
             else:
                 current.show(result, print_comparison)
             return
-        task_set = task_sets.load(current.project)
-        contest = contests.contest_of(trials.trial_of(task_set, a), trials.trial_of(task_set, b), judge_name)
-        if dry_run:
-            current.show(estimated(comparisons.estimate(contest)), print_estimate)
-            return
-        found, tally = comparisons.Comparison.stored(contest), None
-        if not comparisons.is_complete(found):
-            from evalpipe.pipeline import runs
-
-            runs.compare(contest, tally := Tally())
-            found = comparisons.Comparison.stored(contest)
-        current.show(with_calls(standings.summary(found), tally), print_comparison)
+        result = comparing.compare(current.project, a, b, judge_name, dry_run=dry_run)
+        current.show(result, print_estimate if dry_run else print_comparison)

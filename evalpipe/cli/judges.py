@@ -6,7 +6,6 @@ import typer
 
 from evalpipe.cli.session import AsJson, DryRun, Folder, Session, session
 from evalpipe.errors import EvalpipeError
-from evalpipe.operations.spending import estimated, with_calls
 
 if TYPE_CHECKING:
     from evalpipe.config.project import Project
@@ -56,9 +55,9 @@ def agreement(
 ) -> None:
     """Measure how far the raters agree with each other."""
     with session(context, folder, as_json) as current:
+        from evalpipe.operations import judges
         from evalpipe.report.agreement import print_agreement
         from evalpipe.steps import agreement as step
-        from evalpipe.steps import label_files
 
         if files:
             result = step.of_files(_project_or_empty(current), files, _mapped(fields or []), dimensions or [])
@@ -66,12 +65,7 @@ def agreement(
             return
         if fields:
             raise EvalpipeError("--field maps the columns of FILE. For the project's labels, set labels.fields.")
-        if label_files.unread(current.project):
-            from evalpipe.pipeline import runs
-
-            runs.agreement(current.project)
-        step.require_labels(current.project)
-        current.show(step.of_project(current.project, dimensions or []), print_agreement)
+        current.show(judges.agreement(current.project, dimensions or []), print_agreement)
 
 
 def qualify(
@@ -85,25 +79,12 @@ def qualify(
 ) -> None:
     """Hold a judge against the raters, and probe it for bias."""
     with session(context, folder, as_json) as current:
-        from evalpipe.calls.tally import Tally
+        from evalpipe.operations import judges
         from evalpipe.report.qualification import print_qualification
         from evalpipe.report.scores import print_estimate
-        from evalpipe.steps import agreement as step
-        from evalpipe.steps import label_files, qualification
 
-        project = current.project
-        standing = qualification.standing_of(project, judge)
-        step.require_labels(project)
-        if dry_run:
-            calls = qualification.estimate(standing, standing.unmeasured())
-            current.show(estimated({"judge": calls}), print_estimate)
-            return
-        tally = None
-        if standing.unmeasured() or label_files.unread(project):
-            from evalpipe.pipeline import runs
-
-            runs.qualify(project, standing.judge, tally := Tally())
-        current.show(with_calls(step.with_judge(standing), tally), print_qualification)
+        result = judges.qualify(current.project, judge, dry_run=dry_run)
+        current.show(result, print_estimate if dry_run else print_qualification)
 
 
 def _project_or_empty(current: Session) -> "Project":

@@ -1,0 +1,23 @@
+"""Two systems side by side."""
+
+from typing import Any
+
+from evalpipe.calls.tally import Tally
+from evalpipe.config.project import Project
+from evalpipe.operations.spending import estimated, with_calls
+from evalpipe.steps import comparisons, contests, standings, task_sets
+from evalpipe.steps.trials import trial_of
+
+
+def compare(project: Project, a: str, b: str, judge_name: str | None, *, dry_run: bool = False) -> dict[str, Any]:
+    task_set = task_sets.load(project)
+    contest = contests.contest_of(trial_of(task_set, a), trial_of(task_set, b), judge_name)
+    if dry_run:
+        return estimated(comparisons.estimate(contest))
+    found, tally = comparisons.Comparison.stored(contest), None
+    if not comparisons.is_complete(found):
+        from evalpipe.pipeline import runs
+
+        runs.compare(contest, tally := Tally())
+        found = comparisons.Comparison.stored(contest)
+    return with_calls(standings.summary(found), tally)
