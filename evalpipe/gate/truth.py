@@ -131,15 +131,15 @@ class Truth:
 
     def weighed(self, evidence: Evidence, pairs: Mapping[str, Pairs]) -> Evidence:
         """The evidence of checks and budgets, with that of costs."""
-        doubts = (*self._too_few(pairs[COST].judged), *self._unknown())
+        doubts = (*self._unknown(), *self._too_few(pairs[COST].judged))
         return replace(evidence, items=self.items, slices=self.slices, pairs=pairs, stakes=self.stakes, doubts=doubts)
 
     def _too_few(self, judged: Flags) -> Iterator[Reason]:
         """Thousands of negatives say nothing about misses."""
         pending = self.outcomes.count("pending")
-        advice = "Add outcome to task_set.strata, oversample the rare class, and run `evalpipe rotate`."
-        if pending:
-            advice = f"Wait for the {counted(pending, 'pending outcome')}, or: {advice[0].lower()}{advice[1:]}"
+        more = "raise task_set.size or oversample" if self.by_class else "add outcome to task_set.strata, oversample"
+        advice = f"For more, {more} the rare class, and run `evalpipe rotate`."
+        advice += f" Or wait for the {counted(pending, 'pending outcome')}." if pending else ""
         for name, own in (("positive", self.positive), ("negative", ~self.positive)):
             if (count := int((judged & own).sum())) < MIN_PAIRS:
                 found = f"Only {counted(count, f'{name} item')} could be compared"

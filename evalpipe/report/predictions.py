@@ -16,7 +16,7 @@ def print_predictions(terminal: Terminal, found: Mapping[str, Any], cells: Seque
     header = ["", "weight", "items", "positive", "cost", "", "precision", "", "recall", ""]
     terminal.table(header, map(_cell_row, cells), numeric=(1, 2, 3, 4))
     terminal.say(f"\n{_units(found)} All is weighted back to traffic, with 95% intervals.", "dim")
-    terminal.line(("Outcomes: ", "bold"), _outcomes(found))
+    terminal.line(("Outcomes: ", "bold"), outcomes_in_words(found))
     terminal.line(("Threshold: ", "bold"), _threshold(found["threshold"]), ".")
     if found["threshold"]["how"] == "chosen":
         terminal.say("So as not to flatter it, the table holds each item to a threshold chosen on the others.", "dim")
@@ -29,14 +29,18 @@ def compared_in_words(result: Mapping[str, Any]) -> Iterator[str]:
     if found := result["predictions"]:
         yield _units(found)
         if "chosen" in (found[role]["threshold"]["how"] for role in ("baseline", "candidate")):
-            yield "Where it is within noise of their best, both flag the same share of traffic for this comparison."
+            yield "For these costs a chosen threshold may have moved, within noise, so that both systems flag as much."
         for role in ("baseline", "candidate"):
-            figures = ", ".join(f"{name} {_with_span(found[role][name])}" for name in ("precision", "recall"))
-            yield f"{result[role]['name']}: {figures}; {_threshold(found[role]['threshold'])}."
-        yield f"Outcomes: {_outcomes(found)}"
+            yield f"{result[role]['name']}: {system_in_words(found[role])}"
+        yield f"Outcomes: {outcomes_in_words(found)}"
 
 
-def _outcomes(found: Mapping[str, Any]) -> str:
+def system_in_words(system: Mapping[str, Any]) -> str:
+    figures = ", ".join(f"{name} {_with_span(system[name])}" for name in ("precision", "recall"))
+    return f"{figures}; {_threshold(system['threshold'])}."
+
+
+def outcomes_in_words(found: Mapping[str, Any]) -> str:
     counts, until = found["outcomes"], found["known_until"]
     said = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name in ("positive", "negative"))
     known = f" They are known up to {until[:10]}" if until else " None has been recorded yet"

@@ -130,6 +130,12 @@ def _define_outcomes(connection: Connection, project: Project, settings: Predict
             f"None of the {counted(reported, 'id')} in logs.join is a logged request's. See that logs.fields.id and "
             "logs.join.fields.id name the same thing."
         )
+    found = {outcome for (outcome,) in connection.execute("select distinct outcome from request_outcomes").fetchall()}
+    if "unknown" in found and "negative" not in found:
+        raise EvalpipeError(
+            "No request has a negative outcome, and predictions.outcome is unknown for those with no row in logs.join. "
+            f"If no row means a negative, write coalesce({settings.outcome}, false). If not, add their rows."
+        )
     return known_until  # type: ignore[no-any-return]
 
 

@@ -169,6 +169,7 @@ def test_the_floor_is_compared_on_cost_too(payments):
         ("id,churned,decided_on\na00001,perhaps,2025-02-01\n", "must be true or false for each row"),
         ("id,left,decided_on\na00001,true,2025-02-01\n", 'has no column "churned"'),
         ("id,churned,decided_on\nsomeone,true,2025-02-01\n", "is a logged request's"),
+        ("id,churned,decided_on\na00001,true,2025-05-01\n", r"write coalesce\(churned, false\)"),
     ],
 )
 def test_outcomes_that_cannot_be_used_are_an_error(churn, rows, message):
