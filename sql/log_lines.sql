@@ -2,8 +2,8 @@
 with spelled as (
     select
         * replace (nullif(trim(id), '') as id, nullif(trim(session), '') as session),
-        nullif(trim("timestamp"), '') as time_text,
-        [latency_ms, cost_usd, input_tokens, output_tokens].list_transform(lambda text: nullif(trim(text), '')) as texts
+        stated("timestamp") as time_text,
+        [stated(latency_ms), stated(cost_usd), stated(input_tokens), stated(output_tokens)] as texts
     from mapped_rows
 ),
 

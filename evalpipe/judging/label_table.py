@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -141,7 +142,16 @@ def written_labels(
             f"{name}: no row has a label. Give it the columns dimension and label, or one column for each "
             f"dimension{listed}; `fields` maps columns that have other names."
         )
-    return [label for row in rows for label in _labels_in(row, dimensions, required)]
+    return _spelled_alike([label for row in rows for label in _labels_in(row, dimensions, required)], dimensions)
+
+
+def _spelled_alike(labels: list[TableLabel], dimensions: Collection[str]) -> list[TableLabel]:
+    """A dimension that was typed in another case takes the rubric's spelling, or else the file's commonest."""
+    written = [name for name, _ in Counter(label.dimension for label in labels).most_common()]
+    key = {name: fold(unicodedata.normalize("NFKC", name)) for name in (*dimensions, *written)}
+    usual = {folded: name for name, folded in reversed(key.items())}
+    respelled = {name: usual[key[name]] for name in written if name not in dimensions and usual[key[name]] != name}
+    return [replace(one, dimension=respelled[one.dimension]) if one.dimension in respelled else one for one in labels]
 
 
 def _likely_dimensions(columns: list[str], fields: dict[str, str]) -> list[str]:

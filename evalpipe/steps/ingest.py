@@ -20,7 +20,7 @@ from evalpipe.store.views import relation
 from evalpipe.traffic.attributes import kept_attributes
 from evalpipe.traffic.files import file_state, find_files
 from evalpipe.traffic.ids import logs_key
-from evalpipe.traffic.joining import Join
+from evalpipe.traffic.joining import AWAITED, Join
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.rows import place
 from evalpipe.traffic.staging import stage_logs
@@ -89,8 +89,11 @@ def run(project: Project) -> Ingested:
     # Taken before reading, so that what a file gains meanwhile is read next time.
     states = [file_state(project, path) for path in files]
     key = logs_key(project)
+    # Until the first joined file is here, any column that the logs lack might be one of its own.
+    first_joined = join_digest != AWAITED and set(log_files(project)["join_digest"]) == {AWAITED}
+    check_columns = first_joined or not traffic_files(project)
     with connect() as connection, track("Reading the logs"):
-        notes = stage_logs(connection, project, files, key, check_columns=not traffic_files(project))
+        notes = stage_logs(connection, project, files, key, check_columns=check_columns)
         while (result := _save_requests(connection, project)) is None:
             pass
         while (revised := _save_revisions(connection, project)) is None:

@@ -1,14 +1,13 @@
 """Attributes that are worked out from a request's input and context, each only when it is asked for."""
 
 from contextlib import suppress
-from functools import cache
-from typing import Any
 
 import duckdb
 import pyarrow as pa
 from duckdb.func import FunctionNullHandling, PythonUDFType
 from duckdb.sqltypes import VARCHAR
 
+from evalpipe.languages import language_identifier
 from evalpipe.store.engine import Connection
 
 _USER_TURNS = """
@@ -39,10 +38,3 @@ def define_language_of(connection: Connection) -> None:
 def _languages(texts: pa.ChunkedArray) -> pa.Array:
     guesses = (language_identifier().classify(text or "") for text in texts.to_pylist())
     return pa.array([code if confidence >= _LEAST_CONFIDENCE else None for code, confidence in guesses], pa.string())
-
-
-@cache
-def language_identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

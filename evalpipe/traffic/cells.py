@@ -16,7 +16,7 @@ Cells = tuple[int, list[str] | str]
 """A row's number, and its cells or else the reason that it cannot be read."""
 
 _HEAD_ROWS = 200
-_UNDECODED = re.compile("[\udc80-\udcff\x00]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class Sheet:
@@ -54,7 +54,10 @@ class Sheet:
                 head.extend(islice(text, _HEAD_ROWS))
             text.seek(0)
             self.separator = max("\t;,|", key=lambda separator: _fit(head, separator))
-            yield from _split(text, self.separator)
+            # Where the header has a space after each separator, such a space is no part of a value.
+            header = next((line for line in head if self.separator in line), "")
+            spaced = header.count(self.separator) == header.count(f"{self.separator} ") > 0
+            yield from _split(text, self.separator, spaced=spaced)
 
     def _workbook(self, path: Path) -> Iterator[Cells]:
         from python_calamine import CalamineError, CalamineWorkbook
@@ -69,8 +72,8 @@ class Sheet:
             yield number, [_text(value) for value in row]
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[Cells]:
-    reader = csv.reader(lines, delimiter=separator, strict=True)
+def _split(lines: Iterable[str], separator: str, *, spaced: bool = False) -> Iterator[Cells]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
     number = 0
     while True:
         number, lines_before = number + 1, reader.line_num

@@ -21,6 +21,9 @@ from evalpipe.traffic.spellings import Spelling
 from evalpipe.traffic.tables import columns_of, refuse_faults
 from evalpipe.traffic.times import define_times, settle_times
 
+AWAITED = "awaited"
+"""The state of a join that has no file yet."""
+
 _SAMPLE = 50_000
 
 
@@ -56,9 +59,11 @@ class Join:
 
     def state(self) -> str | None:
         """Changes when the requests need reading again. None if the mapping takes nothing from here."""
+        if not self.files:
+            return AWAITED
         with connect() as connection:
             fields = self.offered_to(LogMapping.of(self.project).fields(connection, whole=False))
-        used = self.files and any(field.joined for field in fields.values())
+        used = any(field.joined for field in fields.values())
         return digest([file_state(self.project, path) for path in self.files]) if used else None
 
     def load(self, connection: Connection, names: Sequence[str], times: Collection[str] = ()) -> list[Spelling]:

@@ -7,6 +7,9 @@ from typing import Self
 
 from evalpipe.traffic.fields import Field, KeyPath, pointer, spelled
 
+NO_VALUE = ("", "nan", "nat", "null", "none", "na", "n/a")
+"""How programs write that a number or a time is unknown."""
+
 _SPACES = " \xa0\u202f'’"
 _NUMBER = (
     r"[-+]?(?:(?:0|[1-9]\d{{0,17}}|[1-9]\d?\d?(?:[{group}]\d\d\d)+)(?:[{mark}]\d+)?|[{mark}]\d+)(?:[eE][-+]?\d\d?)?"
@@ -28,9 +31,12 @@ class Spelling:
         >>> [Spelling.of(texts).type for texts in (["7"], ["007"], ["1,5", "1.234"], ["1,234"], ["TRUE"])]
         ['BIGINT', 'VARCHAR', 'DOUBLE', 'VARCHAR', 'BOOLEAN']
         """
-        values = {text.strip() for text in texts if text} - {""}
-        if not values or all(value.lower() in ("true", "false") for value in values):
-            return cls("BOOLEAN" if values else None)
+        written = {text.strip() for text in texts if text} - {""}
+        values = {value for value in written if len(value) > 4 or value.lower() not in NO_VALUE}
+        if not values:
+            return cls("VARCHAR" if written else None)
+        if all(value.lower() in ("true", "false") for value in values):
+            return cls("BOOLEAN")
         if all(map(_INTEGER.fullmatch, values)):
             return cls("BIGINT")
         amounts = {value.strip("$ ") for value in values if len(value) < 40}
@@ -60,7 +66,10 @@ class Spelling:
         """SQL for the text as its type."""
         if self.type is None:
             return "null"
-        return f"try_cast({self.number(cell) if self.type == 'DOUBLE' else cell} as {self.type})"
+        if self.type == "VARCHAR":
+            return cell
+        text = self.number(cell) if self.type == "DOUBLE" else cell
+        return f"try_cast(nullif(lower(trim({text})), 'nan') as {self.type})"
 
     def boxed(self, field: Field, cell: str, below: KeyPath) -> str:
         """SQL for a plain field, in a one-element list. `below` leads into JSON that the cell holds."""

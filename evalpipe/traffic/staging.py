@@ -9,6 +9,7 @@ from evalpipe.store.engine import Connection
 from evalpipe.traffic.ids import define_stored_id
 from evalpipe.traffic.log_rows import load_logs
 from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.spellings import NO_VALUE
 from evalpipe.traffic.times import define_times, settle_times
 
 WITHHELD = "(withheld)"
@@ -25,6 +26,7 @@ def stage_logs(
     connection.execute("set variable session_key = ?", [key.hex()])
     define_stored_id(connection, key)
     define_times(connection)
+    connection.execute(f"create or replace temp macro stated(x) as if(lower(trim(x)) in {NO_VALUE}, null, trim(x))")
     names = " || ' ' || ".join(f"coalesce(name_{index}, '')" for index in range(len(mapping.names)))
     columns = [*(f"attribute_{index}" for index in range(len(mapping.attributes))), "system"]
     values = ", ".join(_short_and_nameless(column, names) for column in columns)
@@ -47,5 +49,6 @@ def _short_and_nameless(column: str, names: str) -> str:
     shared = f"len(list_intersect({words.format(column)}, {words.format(names)}))"
     is_name = f"lower(trim({column})) = lower(trim({names})) or (contains({column}, ' ') and {shared} > 0)"
     personal = f"length({column}) > 100" + (f" or {is_name}" if names else "")
-    label = f"if({column} in ('TRUE', 'FALSE', 'True', 'False'), lower({column}), nullif(trim({column}), ''))"
+    tidied = f"nullif(nfc_normalize(trim({column})), '')"
+    label = f"if({column} in ('TRUE', 'FALSE', 'True', 'False'), lower({column}), {tidied})"
     return f"case when {personal} then '{WITHHELD}' else {label} end"

@@ -174,6 +174,15 @@ def test_joined_columns_reach_requests_that_were_ingested_before_them(folder, lo
     ]
 
 
+def test_a_misspelt_joined_column_is_an_error_once_the_files_are_here(folder):
+    folder.write("log.jsonl", requests(range(3)))
+    folder.configure(logs={"path": "log.jsonl", "join": "late.csv", "attributes": {"paid": "payd"}})
+    assert run(folder) == (3, 3, 0, 0)
+    folder.write("late.csv", "id,paid\nr1,true\n")
+    with pytest.raises(EvalpipeError, match='no column "payd"'):
+        run(folder)
+
+
 def test_spans_that_arrive_later_complete_their_request(folder):
     folder.configure(logs={"path": "logs", "format": "otel"}, task_set={"sealed_fraction": 0})
     (early, late), other = traces.otel(1), traces.otel(2)

@@ -36,6 +36,7 @@ SAVED = {
     "american.csv": CSV.format("3/1/24 10:00 AM", '"1,234.5"', "3/25/24 3:30 PM"),
     "british.csv": CSV.format("01/03/2024 10:00:00", "1234.5", "25/03/2024 15:30:00"),
     "named.csv": CSV.format('"Fri, 01 Mar 2024 10:00:00 GMT"', "1 234.5", '"March 25, 2024 3:30 PM"'),
+    "spaced.csv": CLEAN.replace(",,", ",NaN,").replace(",", ", ").replace("Où,  ", "Où, "),
     "epoch.csv": CSV.format("1709287200", "1.2345E3", "1711380600000"),
     "serial.csv": CSV.format("45352.41666667", "1234.5", "20240325153000"),
 }
@@ -78,7 +79,7 @@ def test_a_workbook_and_parquet_give_the_clean_files_result(folder):
         ('1,a,,"1,234",1\n2,b,,850,1\n', "decimals or thousands"),
         ("1,a,,fast,1\n", "latency_ms is not a number"),
         ("1,a,,-3,1\n", "latency_ms is not a number"),
-        ("1,a,,nan,1\n", "latency_ms is not a number"),
+        ("1,a,,inf,1\n", "latency_ms is not a number"),
     ],
 )
 def test_a_value_that_is_ambiguous_or_unreadable_is_named_and_never_empty(folder, rows, cause):
@@ -169,3 +170,10 @@ def test_a_table_of_outputs_gets_the_same_reading_and_needs_its_columns_in_every
     folder.write("out/b.csv", "id,text\n1,a\n")
     with pytest.raises(EvalpipeError, match=r'b.csv has no column "output"'):
         read()
+
+
+def test_labels_typed_in_another_case_are_the_same_labels(folder):
+    rows = ["1;ana;tone;held", "1;bo; TONE ;Held", "2;ana;tone;slips", "2;bo;tone;SLIPS"]
+    folder.write("labels.csv", "\r\n".join(["\ufeffID;Rater;Dimension;Label", *rows]))
+    [(name, found)] = folder.json("agreement", "labels.csv")["dimensions"].items()
+    assert (name, found["items"], found["kappa"]) == ("tone", 2, 1)

@@ -2,11 +2,11 @@
 
 import re
 from functools import cache
-from typing import Any
 
 from evalpipe.checks.kind import Finding, kind
 from evalpipe.checks.kinds.text import Phrases
 from evalpipe.checks.subject import Subject, Undecidable, shown
+from evalpipe.languages import language_identifier
 
 # In UTF-8, so that a script that says more with each character needs fewer of them.
 _FEWEST_BYTES = 40
@@ -26,10 +26,10 @@ def language(it: Subject, codes: Phrases) -> Finding:
     words = " ".join(re.sub(_NOT_WORDS, " ", it.prose[:_LONGEST]).split())
     if len(words.encode()) < _FEWEST_BYTES:
         return None
-    likeliest, chance = _identifier().classify(words)
+    likeliest, chance = language_identifier().classify(words)
     if likeliest in wanted:
         return (True, shown(it.prose)) if chance >= _SURE else None
-    chances = dict(_identifier().rank(words))
+    chances = dict(language_identifier().rank(words))
     together = sum(chances.get(one, 0) for code in wanted for one in (code, *_VARIETIES.get(code, ())))
     if together >= _SURE:
         return True, shown(it.prose)
@@ -37,12 +37,5 @@ def language(it: Subject, codes: Phrases) -> Finding:
 
 
 @cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-
-
-@cache
 def _known() -> frozenset[str]:
-    return frozenset(_identifier().labels)
+    return frozenset(language_identifier().labels)
