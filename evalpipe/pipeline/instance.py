@@ -15,8 +15,9 @@ LOCATION = "evalpipe"
 _SETTINGS = """\
 telemetry:
   enabled: false
+# A run is read in the UI, and not on the terminal that serves it.
 python_logs:
-  python_log_level: WARNING
+  python_log_level: CRITICAL
 nux:
   enabled: false
 # What the users' own code prints may hold anything, so it is not kept.

@@ -32,7 +32,7 @@ def _on_project(
         try:
             outcome = tick(context, load_valid_project(root))
         except EvalpipeError as error:
-            context.log.warning(outcome := str(error))
+            outcome = str(error)
         return dg.SkipReason(outcome) if isinstance(outcome, str) else outcome
 
     return dg.sensor(

@@ -5,6 +5,7 @@ from markdown_it import MarkdownIt
 from evalpipe.report.markdown import verdict_markdown
 from evalpipe.steps import task_sets
 from evalpipe.steps.history import History
+from evalpipe.steps.trials import baseline_of
 
 
 def test_a_score_is_traced_to_its_line_in_the_log(gated_once):
@@ -51,3 +52,10 @@ def test_users_text_stays_text_in_the_markdown_verdict(gated_once):
     assert page.count("<td>") == plain.count("<td>")
     assert "<td>a|b # &lt;img src=x&gt;" in page
     assert "**c** `d` _e_ &amp;amp; \\</td>" in page
+
+
+def test_a_released_system_can_be_called_under_a_new_name_and_not_once_it_has_changed(gated):
+    for version, expected in (("1", ("renamed", True)), ("2", ("good", False))):
+        gated.configure(systems={"renamed": {"python": "app:good", "version": version}})
+        baseline = baseline_of(task_sets.load(gated.project), None)
+        assert (baseline.system.name, baseline.callable) == expected
