@@ -1,10 +1,13 @@
 """Generated projects for the report: as many items, strata and dimensions as are asked for."""
 
+import json
 import random
+import zlib
 
 from evalpipe.calls.tally import Tally
 from evalpipe.steps import decisions, outputs, report
 from evalpipe.steps.questions import ask
+from evalpipe_tests.endpoint import Endpoint
 
 APP = """
 import zlib
@@ -21,18 +24,26 @@ def v1(item):
 
 def v2(item):
     return _reply(item, "No." if item.language == "l1" and _chance(item.input) < 0.8 else "Thanks for writing.")
-
-def label(item, output, dimension):
-    if output.startswith("No.") and dimension == "d0":
-        return {"label": "broken", "reason": "The reply opens with a flat refusal, which is curt."}
-    slips = _chance(output, dimension) < 0.1
-    return {"label": "slips" if slips else "held", "reason": f"Read for {dimension}, after: {output[:120]}"}
 """
+CURT = "The reply opens with a flat refusal."
 ANCHORS = {"broken": "It plainly fails.", "slips": "It fails in one place.", "held": "It holds throughout."}
 _WORDS = ["order", "parcel", "refund", "invoice", "late", "address", "card", "change", "cancel", "twice", "size"]
 
 
-def write(folder, items, *, intents=2, languages=2, dimensions=1, **sections):
+def judge():
+    """An endpoint that stands in for a model judge, and gives reasons."""
+
+    def label(request):
+        if "No. About" in request.text and "Does rule 0 hold?" in request.text:
+            return json.dumps({"reason": CURT, "label": "broken"})
+        mark = zlib.crc32(request.text.encode())
+        reason = f"Reading {mark}: the reply takes up the message, names a next step and keeps one register throughout."
+        return json.dumps({"reason": reason, "label": "held" if mark % 10 else "slips"})
+
+    return Endpoint(label)
+
+
+def write(folder, endpoint, items, *, intents=2, languages=2, dimensions=1, **sections):
     """v2 is curt in the language l1, which the first dimension, d0, sees."""
     chance = random.Random(0)
     rows = [
@@ -51,7 +62,7 @@ def write(folder, items, *, intents=2, languages=2, dimensions=1, **sections):
         task_set={"size": items, "strata": ["intent", "language"], "sealed_fraction": 0, "min_per_group": 5},
         rubric={f"d{one}": {"question": f"Does rule {one} hold?", "anchors": ANCHORS} for one in range(dimensions)},
         systems={name: {"python": f"app:{name}", "version": "1"} for name in ("v1", "v2")},
-        judges={"j1": {"python": "app:label"}},
+        judges={"j1": {"model": "openai/judge", "api_base": endpoint.openai, "concurrency": 32}},
         gate={"baseline": "v1", "require_qualified_judge": False},
     )
     folder.configure(**sections)

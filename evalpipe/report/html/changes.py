@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from evalpipe.wording import counted
+
 _CONTEXT = 2
 # Matching words takes time with the square of their number.
 _MOST_WORDS = 2000
@@ -37,7 +39,7 @@ def diff(before: str, after: str) -> list[Line]:
 
 
 def _gap(count: int) -> list[Line]:
-    return [Line("gap", [(f"{count:,} unchanged", False)])] if count else []
+    return [Line("gap", [(counted(count, "unchanged line"), False)])] if count else []
 
 
 def _replaced(old: Sequence[str], new: Sequence[str]) -> Iterator[Line]:

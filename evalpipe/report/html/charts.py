@@ -44,7 +44,9 @@ def intervals(rows: Sequence[Estimate], including: Sequence[float] = (0,)) -> Ma
 def trend(runs: Sequence[Sequence[Point]], hollow: Sequence[Point], names: Sequence[str]) -> Markup:
     """A line for each run of points, whose x is a place in `names`. Only the first and the last are named."""
     points = [point for run in runs for point in run]
-    scale = _scale([y for _, y in points if y is not None], steps=3)
+    values = [y for _, y in points if y is not None]
+    # An axis that hugs the values would draw noise as a cliff.
+    scale = _scale([*values, 0.8 * max(values)], steps=4)
     ends = [{"value": place, "label": names[place]} for place in (0, len(names) - 1)]
     chart = _chart(300, 150, x_labels=ends, y_labels=scale, range=(scale[0], scale[-1]), truncate_label=14)
     chart.config(xrange=(-0.12 * len(names), 1.12 * len(names) - 1), margin_top=8, value_formatter=_tick)
@@ -114,11 +116,11 @@ def _drawn(chart: Any, name: str, lines: Mapping[str, list[Point]], dots: Mappin
 def _scale(values: Sequence[float], steps: int = 6) -> list[float]:
     """Round numbers that enclose the values.
 
-    >>> _scale([-0.41, 0.08]), _scale([1, 1], steps=3)
-    ([-0.5, -0.4, -0.3, -0.2, -0.1, 0.0, 0.1], [0.98, 1.0])
+    >>> _scale([-0.41, 0.08]), _scale([0, 0])
+    ([-0.5, -0.4, -0.3, -0.2, -0.1, 0.0, 0.1], [-0.01, 0.0])
     """
     low, high = min(values), max(values)
-    rough = max(high - low, 0.05 * max(abs(high), abs(low)) or 0.05) / steps
+    rough = (high - low or 0.05) / steps
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * size for size in (1, 2, 5, 10) if power * size >= rough)
     first, last = math.floor(round(low / step, 6)), math.ceil(round(high / step, 6))

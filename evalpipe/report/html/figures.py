@@ -9,26 +9,25 @@ from evalpipe.judging.qualification import MARGIN as MARGIN
 from evalpipe.report.html import charts, findings
 from evalpipe.report.html.findings import Answer, Finding
 
-_MOST_FLAGGED = 8
+_MOST_FLAGGED = 5
 _MOST_WITH_SUBSETS = 6
 
 
 def forests(answer: Answer) -> list[list[Finding]]:
     """Each dimension overall, and the worst flagged cells. Costs are in other units, and get a plot of their own."""
-    everything = [one for one in (*findings.of(answer), *findings.of_floor(answer)) if one.cell["items"]]
     dimensions = list(findings.by_dimension(answer))
-    flagged = sorted((one for one in everything if one.flagged), key=lambda one: -one.cell["items"] * one.loss**2)
-    worst = {id(one) for one in flagged[:_MOST_FLAGGED]}
+    measured = [one for one in (*findings.of(answer), *findings.of_floor(answer)) if one.cell["items"]]
     few = len(dimensions) <= _MOST_WITH_SUBSETS
-    rows = [
-        one
-        for one in everything
-        if id(one) in worst
-        or (one.cell["scope"] == "overall" and (few or one.against == "baseline"))
-        or (few and one.cell["group"] is None and one.against == "baseline")
-    ]
-    troubled = {one.cell["dimension"] for one in flagged}
-    rows.sort(key=lambda one: (one.cell["dimension"] not in troubled, dimensions.index(one.cell["dimension"])))
+
+    def is_always_shown(one: Finding) -> bool:
+        if one.against == "floor":
+            return few and one.cell["scope"] == "overall"
+        return one.cell["group"] is None if few else one.cell["scope"] == "overall"
+
+    flagged = [one for one in measured if one.flagged and not is_always_shown(one)]
+    flagged.sort(key=lambda one: (one.tone != "bad", -one.cell["items"] * one.loss**2))
+    rows = [*filter(is_always_shown, measured), *flagged[:_MOST_FLAGGED]]
+    rows.sort(key=lambda one: (dimensions.index(one.cell["dimension"]), one.against))
     return [own for is_cost in (False, True) if (own := [one for one in rows if one.is_cost == is_cost])]
 
 

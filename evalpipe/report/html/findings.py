@@ -1,10 +1,11 @@
 """A decision's cells and reasons, arranged for reading, each with the way to its items."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from evalpipe.gate.comparison import MIN_GROUP_PAIRS
+from evalpipe.gate.decision import Scope
 from evalpipe.gate.reasons import where
 from evalpipe.report.cells import group_name
 from evalpipe.wording import amount
@@ -12,6 +13,8 @@ from evalpipe.wording import amount
 Answer = Mapping[str, Any]
 _MOST_STRATA = 24
 _HEAVIEST = 6
+_URGENCY = ("bad", "doubt", "plain")
+_SUBSETS: tuple[Scope, ...] = ("sealed", "adversarial")
 _FULL_SHADE = 0.3
 _STATUSES = {
     "regression": ("!", "beyond noise"),
@@ -100,17 +103,17 @@ def of_floor(answer: Answer) -> list[Finding]:
 
 
 def by_dimension(answer: Answer) -> dict[str, list[Finding]]:
-    """The overall cell comes first in each."""
+    """Dimensions that block come first, then those in doubt. In each, the overall cell is the first."""
     found: dict[str, list[Finding]] = {}
     for one in of(answer):
         found.setdefault(one.cell["dimension"], []).append(one)
-    return found
+    return dict(sorted(found.items(), key=lambda entry: min(_URGENCY.index(one.tone) for one in entry[1])))
 
 
 def group_rows(answer: Answer) -> list[GroupRow]:
     """Slices come before their strata. Of many strata, the light ones with nothing flagged are folded away."""
     rows = [list(row) for row in zip(*by_dimension(answer).values(), strict=True)]
-    order = ["overall", "sealed", "adversarial", "slice", "stratum"]
+    order = ["overall", *_SUBSETS, "slice", "stratum"]
     rows.sort(key=lambda row: (order.index(row[0].cell["scope"]), _attribute(row[0])))
     strata = [row[0].group for row in rows if row[0].cell["scope"] == "stratum"]
     light = set(strata[_HEAVIEST:] if len(strata) > _MOST_STRATA else ())
@@ -122,28 +125,32 @@ def group_rows(answer: Answer) -> list[GroupRow]:
 
 def reasons(answer: Answer) -> Iterator[tuple[Mapping[str, Any], dict[str, str] | None]]:
     """Each reason, with the explorer's settings that list the items behind it."""
-    flagged = [one for one in (*of(answer), *of_floor(answer)) if one.flagged]
+    cells = {
+        (one.against, one.cell["dimension"], where(one.cell["scope"], one.cell["group"])): one
+        for one in (*of(answer), *of_floor(answer))
+    }
     for reason in answer["reasons"]:
-        yield reason, _view(reason, flagged, answer)
+        yield reason, _view(reason, cells.get(_place(reason)), answer)
 
 
-def _view(reason: Mapping[str, Any], flagged: Sequence[Finding], answer: Answer) -> dict[str, str] | None:
+def _place(reason: Mapping[str, Any]) -> tuple[str, str, str]:
+    """A reason names neither a subset nor the floor, but for in its words."""
+    message = reason["message"]
+    against = "floor" if message.startswith(f"{reason['dimension']}, against the floor ") else "baseline"
+    subsets = (place for scope in _SUBSETS if (place := where(scope, None)) in message)
+    place = where("stratum", reason["group"]) if reason["group"] else next(subsets, "overall")
+    return against, reason["dimension"], place
+
+
+def _view(reason: Mapping[str, Any], finding: Finding | None, answer: Answer) -> dict[str, str] | None:
     kind, message = reason["kind"], reason["message"]
     if kind == "check":
         named = (one["name"] for one in answer["checks"] if message.startswith(f"The check {one['name']} failed"))
         return {"data-show": "failed", "data-check": next(named, "")}
     if kind == "budget":
         return {"data-show": "all", "data-order": "latency_ms" if message.startswith("p95") else "cost_usd"}
-    # A reason names neither its scope nor the floor, but for in its words.
-    against = "floor" if ", against the floor " in message else "baseline"
-    for one in flagged:
-        same = (one.cell["dimension"], one.cell["group"], one.against) == (
-            reason["dimension"],
-            reason["group"],
-            against,
-        )
-        if same and kind != "unqualified_judge" and f" {where(one.cell['scope'], one.cell['group'])} (" in message:
-            return one.view and one.view | {"data-show": "missing" if kind == "missing" else "worse"}
+    if finding and finding.view and kind in ("regression", "within_noise", "missing"):
+        return finding.view | {"data-show": "missing" if kind == "missing" else "worse"}
     return {"data-show": "missing", "data-group": reason["group"] or ""} if "has no output" in message else None
 
 

@@ -76,7 +76,7 @@ def _prose(message: str) -> Markup:
     >>> _prose("Run `evalpipe <x>`.")
     Markup('Run <code>evalpipe &lt;x&gt;</code>.')
     """
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def _joined(names: tuple[str, ...]) -> str:
