@@ -78,9 +78,12 @@ def _save_logged(project: Project, drawn: _Drawn) -> None:
 def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -> _Drawn:
     settings = project.config.task_set
     settings = settings.model_copy(update={"seed": settings.seed + _SEED_STEP * len(past)})
-    last = [item for item in past[-1].items if item.subset != "adversarial"] if past else []
     ever = [item for task_set in past for item in task_set.items]
     shown = task_sets.ever_shown(project)
+    once_open = set(map(plain_input, shown))
+    last = [item for item in past[-1].items if item.subset != "adversarial"] if past else []
+    # A draw that was cut short may have opened one of them.
+    last = [item for item in last if item.subset != "sealed" or plain_input(item) not in once_open]
     with traffic_in_reach(project, key) as (connection, moved):
         attributes, cuts = list(LogMapping.of(project).attributes), past[-1].about["length_cuts"] if past else None
         on_outcomes = outcomes.stratify(connection, project)
@@ -95,8 +98,9 @@ def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -
     fresh, logged = read_items(project, key, chosen)
     fresh = [_with_origin(item, one, settings.strata, version) for item, one in zip(fresh, chosen, strict=True)]
     marks = erasures.marks(project)
-    once_open = {*map(plain_input, shown), *(text for text in map(plain_input, fresh) if marks.has("input", text))}
-    items = placed([*plan.kept, *fresh], plan.picks, quotas, once_open, plan.bands)
+    once_open |= {text for text in map(plain_input, fresh) if marks.has("input", text)}
+    last_sealed = {plain_input(item) for item in last if item.subset == "sealed"}
+    items = placed([*plan.kept, *fresh], plan.picks, quotas, plan.bands, once_open, last_sealed)
     notes = [*on_outcomes, *plan.allocation.notes, *_shortfalls(project, items, quotas)]
     if plan.reprieved:
         notes.append(f"{counted(plan.reprieved, 'item')} due to retire stayed: the window holds no new input for them.")

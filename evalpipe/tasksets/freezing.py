@@ -10,6 +10,7 @@ from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.rotation import dominates
 from evalpipe.tasksets.sampling import Bands, Pick, weigh
 from evalpipe.traffic.requests import Request
 
@@ -28,16 +29,23 @@ def pseudonymised(
 
 
 def placed(
-    items: Sequence[Item], picks: Sequence[Pick], quotas: Sequence[Quota], once_open: Set[str], bands: Bands
+    items: Sequence[Item],
+    picks: Sequence[Pick],
+    quotas: Sequence[Quota],
+    bands: Bands,
+    once_open: Set[str],
+    last_sealed: Set[str],
 ) -> list[Item]:
     """The items with their subsets and weights.
 
     Requests that differed only in personal data now read the same. They are repeats, and become one item.
-    `once_open` is the `plain_input` of each item that an earlier version had open.
+    `once_open` has the `plain_input` of all that has been open, and `last_sealed` of what the last version sealed.
     """
     sides = [(plain_input(item), pick) for item, pick in zip(items, picks, strict=True)]
     kept_sealed = {text for text, pick in sides if pick.sealed and pick.request is None}
-    open_inputs = {text for text, pick in sides if not pick.sealed}.difference(kept_sealed).union(once_open)
+    heavy = {text for text, pick in sides if dominates(pick.sizes[0], quotas[pick.stratum])}
+    stay_sealed = kept_sealed.union(last_sealed - heavy)
+    open_inputs = {text for text, pick in sides if not pick.sealed}.difference(stay_sealed).union(once_open)
     picks = [replace(pick, sealed=text not in open_inputs) for text, pick in sides]
     merged: dict[str, Item] = {}
     for item, pick, (weight, release_weight) in zip(items, picks, weigh(picks, quotas, bands), strict=True):

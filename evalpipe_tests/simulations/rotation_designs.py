@@ -84,7 +84,7 @@ def errors(traffic, seed, rotations=5):
             plan = succeed(Population(connection, settings, ["intent"], moved=False), last, ever, settings, shown)
         fresh = [_item(pick.request, score, f"v{number + 1}") for pick in plan.picks if pick.request]
         last = placed(
-            [*plan.kept, *fresh], plan.picks, plan.allocation.quotas, {item.input for item in shown}, plan.bands
+            [*plan.kept, *fresh], plan.picks, plan.allocation.quotas, plan.bands, {item.input for item in shown}, set()
         )
         ever += last
         weights = np.array([[item.weight or 0, item.release_weight] for item in last])

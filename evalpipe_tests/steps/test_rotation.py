@@ -136,3 +136,12 @@ def test_what_an_abandoned_draw_wrote_openly_is_not_of_a_sealed_item(folder, mon
     shown = folder.sql("select item_id from stored.outputs union select item_id from stored.items where input != ''")
     assert len(sealed) > 10
     assert sealed.isdisjoint(row["item_id"] for row in shown)
+
+
+def test_another_spelling_of_a_retiring_sealed_input_is_not_opened(frozen):
+    sealed = {item.input for item in task_sets.load(frozen.project, unsealed=True).items if item.subset == "sealed"}
+    twins = [{"id": text, "input": text.upper(), "language": "en"} for text in sealed]
+    frozen.write("logs/second.jsonl", twins)
+    frozen.configure(task_set={"size": 100, "strata": ["language"], "rotate_fraction": 0.9})
+    drawn = [item for item in rotated(frozen).items if item.input.isupper()]
+    assert {item.subset for item in drawn} == {"sealed"}
