@@ -26,7 +26,8 @@ Line = tuple[str, int, bytes | str]
 """A file, a line's number, and its JSON or else the reason that it cannot be read."""
 
 _CHUNK_BYTES = 1 << 20
-_BATCH_LINES = 200_000
+# DuckDB's working memory grows with the number of rows in a batch, however short they are.
+_BATCH_LINES = 10_000
 # Half of a surrogate pair, as left by an application that cut a string in the middle of an emoji.
 _ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
