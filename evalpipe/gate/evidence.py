@@ -94,7 +94,11 @@ class Evidence:
     stakes: NDArray[np.float64] | None = None
     """With predictions, what a wrong one costs on each item."""
     doubts: Sequence[Reason] = ()
-    """What is lacking in the outcomes."""
+    """What is lacking in the outcomes, or in the items that a dimension applies to."""
+    ways_out: Sequence[str] = ()
+    """What would supply the pairs that running again cannot."""
+    can_retry: bool = True
+    """Whether running again could supply any pair."""
 
     def __post_init__(self) -> None:
         lengths = {len(self.items), len(self.outputs), *(len(pairs.applicable) for pairs in self.pairs.values())}

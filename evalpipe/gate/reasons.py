@@ -11,6 +11,7 @@ _BUDGETS = {
     "p95_latency_ms": ("p95 latency", "{:,.6g} ms", "latency_ms"),
     "cost_per_task_usd": ("Cost per task", "${:.4g}", "cost_usd, or set the model's price"),
 }
+_RETRY = "Run again to retry them, or add the rows to a recorded file."
 _WOULD = {"promote": "promote", "block": "block", "inconclusive": "be inconclusive"}
 
 
@@ -79,25 +80,33 @@ def fall(cell: Cell) -> str:
     )
 
 
-def missing_pairs(cell: Cell, missing_weight: float) -> Reason:
+def missing_pairs(cell: Cell, missing_weight: float, can_retry: bool) -> Reason:
     message = (
         f"{cell.dimension} is missing {cell.total - cell.items:,} of {counted(cell.total, 'pair')} "
-        f"{where(cell.scope, cell.group)} ({missing_weight:.0%} by weight). "
-        "Run again to retry them, or add the rows to a recorded file."
+        f"{where(cell.scope, cell.group)} ({missing_weight:.0%} by weight)."
     )
-    return Reason("missing", cell.dimension, cell.group, message)
+    return Reason("missing", cell.dimension, cell.group, f"{message} {_RETRY}" if can_retry else message)
+
+
+def no_longer_applies(dimension: str, group: Group, before: int, after: int) -> Reason:
+    message = (
+        f"{dimension} applies to {counted(before, 'item')} {where(group.scope, group.name)} for the baseline and to "
+        f"{after:,} for the candidate, whose own context does not meet rubric.{dimension}.when. "
+        "Mend its retrieval; or, if that is intended, reword the condition or remove the dimension."
+    )
+    return Reason("missing", dimension, group.name, message)
 
 
 def missing_outputs(group: Group, missing: int, total: int, missing_weight: float) -> Reason:
     message = (
         f"The candidate has no output for {missing:,} of {counted(total, 'item')} {where(group.scope, group.name)} "
-        f"({missing_weight:.0%} by weight). Run again to retry them, or add the rows to a recorded file."
+        f"({missing_weight:.0%} by weight). {_RETRY}"
     )
     return Reason("missing", None, group.name, message)
 
 
 def no_outputs() -> Reason:
-    return Reason("missing", None, None, "The candidate has no output for any item that stands for traffic.")
+    return Reason("missing", None, None, f"The candidate has no output for any item that stands for traffic. {_RETRY}")
 
 
 def too_few_pairs(pairs: int, needed: int) -> Reason:

@@ -21,4 +21,6 @@ def print_check_run(terminal: Terminal, result: Mapping[str, Any]) -> None:
     if result["outputs"] and (idle := [check["name"] for check in result["checks"] if not check["checked"]]):
         terminal.say(f"Applied to no output: {', '.join(idle)}.", "yellow")
     print_rules(terminal, result["rules"])
+    for note in result["notes"]:
+        terminal.say(note)
     print_calls(terminal, result)

@@ -30,6 +30,8 @@ def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
         terminal.say(f"There is an output for only {result['outputs']:,} of the items.", "yellow")
     print_checks(terminal, result["checks"], with_examples=True)
     print_rules(terminal, result["rules"])
+    for note in result["notes"]:
+        terminal.say(note)
     print_calls(terminal, result)
 
 

@@ -51,6 +51,7 @@ def summary(trial: Trial) -> dict[str, Any]:
         "judgments": 0,
         "checks": described(summaries),
         "rules": rules_of(trial.project),
+        "notes": stored_outputs.on_failures(trial, outputs.values()),
     }
 
 

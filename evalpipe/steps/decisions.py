@@ -7,9 +7,11 @@ from typing import Any
 from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.checks.summary import rules_of
 from evalpipe.config.project import LOGGED
+from evalpipe.gate.applicability import escaped
 from evalpipe.gate.decision import Decision
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.floor import decide_with_floor
+from evalpipe.gate.groups import Groups
 from evalpipe.gate.rule import blocked_before_judging, decide
 from evalpipe.identity import digest
 from evalpipe.steps import (
@@ -23,11 +25,13 @@ from evalpipe.steps import (
     scoring,
     seal,
 )
-from evalpipe.steps.pairs import pairs_of, unpaired
+from evalpipe.steps.pairs import can_retry, pairs_of, unpaired, ways_out
 from evalpipe.steps.questions import Question
 from evalpipe.steps.task_sets import WithStandIns
 from evalpipe.steps.trials import Trial, described
 from evalpipe.store.store import Store, now
+
+_OTHERS = ("baseline", "floor")
 
 
 def judge_both(question: Question, tally: Tally) -> None:
@@ -81,7 +85,7 @@ def answered(question: Question) -> tuple[dict[str, Any], bool, grounds.Compared
     if panel:
         sheets = [scores.sheet_of(trial, panel.first, outputs.load(trial)) for trial in question.trials]
         sheets, on_judges = panel.settle(sheets)
-        evidence = replace(evidence, pairs=_pairs(question, *sheets[:2]), unqualified=panel.unqualified())
+        evidence = replace(_with_pairs(evidence, question, sheets), unqualified=panel.unqualified())
     on_seal, seal_notes = seal.report(candidate, evidence) if question.tag else (None, [])
     floor_pairs = _pairs(question, sheets[2], sheets[1]) if len(sheets) > 2 else {}
     predictors = (
@@ -117,6 +121,7 @@ def answered(question: Question) -> tuple[dict[str, Any], bool, grounds.Compared
         "notes": [
             *_unpaired(sheets),
             *decision.notes,
+            *outputs.on_failures(candidate, evidence.outputs),
             *on_judges,
             *on_predictions,
             *adversarial.on_stale(older),
@@ -140,12 +145,23 @@ def _decide(
     return decision, described(floor, question.judge) | {"cells": [asdict(cell) for cell in cells]}
 
 
+def _with_pairs(evidence: Evidence, question: Question, sheets: list[scores.Sheet]) -> Evidence:
+    baseline, candidate = sheets[:2]
+    return replace(
+        evidence,
+        pairs=_pairs(question, baseline, candidate),
+        doubts=list(escaped(Groups(evidence.items, evidence.slices), baseline.applicable, candidate.applicable)),
+        ways_out=[way for role, other in zip(_OTHERS, sheets[::2], strict=False) for way in ways_out(other, role)],
+        can_retry=can_retry(sheets),
+    )
+
+
 def _pairs(question: Question, before: scores.Sheet, after: scores.Sheet) -> dict[str, Pairs]:
     return pairs_of(before, after, (one.item_id for one in question.contaminated))
 
 
 def _unpaired(sheets: list[scores.Sheet]) -> Iterator[str]:
-    for role, other in zip(("baseline", "floor"), sheets[::2], strict=False):
+    for role, other in zip(_OTHERS, sheets[::2], strict=False):
         yield from unpaired(other, sheets[1], role)
 
 

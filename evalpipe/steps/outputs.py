@@ -1,6 +1,6 @@
 """A system's outputs on the items. The first one stored for an item stands for ever, in every version of the set."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
 from evalpipe.calls.missing import Missing
@@ -60,6 +60,24 @@ def run(trial: Trial, tally: Tally) -> dict[str, Output]:
     found = {item_id: answer for item_id, answer in answers.items() if isinstance(answer, Output)}
     save(trial.project, trial.system, found, trial.task_set.sealed_ids)
     return load(trial)
+
+
+def on_failures(trial: Trial, stored: Iterable[Output | None]) -> list[str]:
+    """A note for a system that has failed, since running it again would look as if it had failed again."""
+    failed = any(output and not output.answered for output in stored)
+    return [how_to_rerun(trial)] if failed and trial.callable else []
+
+
+def how_to_rerun(trial: Trial) -> str:
+    where = f"systems.{trial.system.name}"
+    if trial.system.kind == "recorded":
+        return f"If the errors and empty outputs are a mistake, correct those rows in the file of {where}."
+    tag = " A release then needs a new tag." if trial.task_set.unsealed else ""
+    return (
+        "A failure is kept as the system's output and is not asked for again. If its cause has passed (an unset "
+        f'variable, a server that was down, too short a timeout_s), change {where}.version, say by adding "-2", '
+        f"and it runs afresh.{tag}"
+    )
 
 
 def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:

@@ -6,6 +6,7 @@ import numpy as np
 
 from evalpipe.config.project import LOGGED
 from evalpipe.gate.evidence import Pairs
+from evalpipe.steps import outputs
 from evalpipe.steps.scores import Sheet
 from evalpipe.wording import counted
 
@@ -41,6 +42,35 @@ def unpaired(baseline: Sheet, candidate: Sheet, role: str = "baseline") -> Itera
     for name, flags in baseline.applicable.items():
         if lost := sum(one and not other for one, other in zip(flags, candidate.applicable[name], strict=True)):
             yield f"{name} applies to {counted(lost, 'item')} for the {role} and not for the candidate."
+        if new := sum(other and not one for one, other in zip(flags, candidate.applicable[name], strict=True)):
+            yield f"{name} applies to {counted(new, 'item')} for the candidate alone, which are not gated."
+
+
+def ways_out(baseline: Sheet, role: str = "baseline") -> Iterator[str]:
+    """What would supply the pairs that the baseline lacks and that running again cannot."""
+    trial, system = baseline.trial, baseline.trial.system
+    other = "name another with --baseline" if role == "baseline" else "change gate.floor"
+    failed, absent = len(_failed(baseline)), len(trial.task_set.items) - len(baseline.outputs)
+    if system.kind == LOGGED:
+        if absent > len(_never_served(baseline)):
+            yield (
+                f"The {role}'s outputs were copied from the logs when the set was drawn, and some were not there. "
+                f"Configure the system that served them, and {other}."
+            )
+    elif absent and not trial.callable:
+        command = f"gate {system.name} --release TAG" if trial.task_set.unsealed else f"score {system.name}"
+        tag = ", with the tag that it had" if trial.task_set.unsealed else ""
+        yield (
+            f"The {role} {system.name} ({system.system_id}) has changed, so its missing outputs cannot be made here. "
+            f"Check out the commit that it ran from and run `evalpipe {command}` there on this store{tag}; or {other}."
+        )
+    elif failed:
+        afresh = f"{outputs.how_to_rerun(trial)} Otherwise" if trial.callable else "It can no longer be called, so"
+        yield f"The {role} {system.name} failed on {counted(failed, 'item')}. {afresh} {other}."
+
+
+def can_retry(sheets: Iterable[Sheet]) -> bool:
+    return any(sheet.unscored or outputs.lacking(sheet.trial, sheet.outputs) for sheet in sheets)
 
 
 def _failed(sheet: Sheet) -> set[str]:

@@ -46,6 +46,7 @@ def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
         "judgments": sum(int(own.judged.sum()) for own in by_dimension.values()),
         "checks": check_results.described(check_results.run(trial, stored)),
         "rules": rules_of(trial.project),
+        "notes": outputs.on_failures(trial, stored.values()),
         "cells": [_described(cell, corrections.get(cell.dimension)) for cell in cells],
         "corrections": {
             name: {"labels": one.labels, "chosen": one.chosen, "notes": one.notes} for name, one in corrections.items()

@@ -58,6 +58,8 @@ def test_a_system_that_raises_is_blocked_and_no_judge_is_paid(frozen):
     assert (ran.status, kinds(ran.json), ran.json["calls"]["judge"]) == (1, {"check"}, 0)
     assert "noise from the application" in ran.err
     assert "Traceback" not in ran.err
+    assert "change systems.raises.version" in ran.json["notes"][-1]
+    assert "systems.raises.version" in frozen.run("check", "raises").out
     assert frozen.sql("select verdict from decisions") == [{"verdict": "block"}]
 
 

@@ -59,6 +59,8 @@ def test_a_released_system_that_has_changed_is_never_called_again(frozen):
     answer = frozen.json("gate", "good", status=3)
     assert (answer["cells"][0]["items"], answer["cells"][0]["total"], answer["calls"]["system"]) == (56, 70, 14)
     assert "can no longer be called" in answer["notes"][0]
+    assert "run `evalpipe score good` there" in answer["reasons"][0]["message"]
+    assert not any("Run again" in reason["message"] for reason in answer["reasons"])
 
 
 def test_a_system_tuned_to_the_open_items_is_blocked_on_the_sealed_ones(frozen):
