@@ -1,6 +1,7 @@
 """Runs in this process, on the project's instance, so that a command's work shows in the UI under its job."""
 
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -97,6 +98,8 @@ def gate(question: Question, tally: Tally) -> dict[str, Any]:
 
 def run(launch: Launch, job: str, key: str | None = None, tags: Mapping[str, str] | None = None) -> dict[str, Any]:
     """The results of a job's assets. A step's error is raised as it was; a failed check is a result."""
+    # Inside a caller's running loop, as in a notebook, Dagster skips the clean-up of a loop that no asset here uses.
+    warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning, "dagster")
     with open_instance(launch.project) as instance, alive(launch.project) as lock:
         if isinstance(key, dg.MultiPartitionKey):
             register(instance, key)

@@ -2,12 +2,14 @@
 
 import glob
 from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import orjson
+import polars as pl
 from filelock import FileLock
 
 from evalpipe.config.project import Project
@@ -15,7 +17,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.store.bundled import has_select, select
 from evalpipe.store.contracts import tables
-from evalpipe.store.engine import complaint, connect, literal
+from evalpipe.store.engine import Connection, complaint, connect, literal
 from evalpipe.store.store import Store, draft_of
 from evalpipe.store.views import relation
 from evalpipe.traffic.mapping import LogMapping
@@ -25,23 +27,40 @@ _BY_MAPPING = ("traffic", "traffic_revisions", "log_files", "rejections")
 
 
 def query(project: Project, sql: str) -> list[dict[str, Any]]:
-    """The rows, as JSON values, of a query that can read the tables, and no other file."""
+    """The rows, as JSON values, of a query."""
+    with _confined(project, sql) as connection:
+        result = connection.execute(sql)
+        names = _distinct([name for name, *_ in result.description or []])
+        rows = [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+    # Through orjson, NaN and infinity become null, which JSON can hold.
+    plain: list[dict[str, Any]] = orjson.loads(orjson.dumps(rows, default=_plain, option=orjson.OPT_NON_STR_KEYS))
+    return plain
+
+
+def query_frame(project: Project, sql: str) -> pl.DataFrame:
+    with _confined(project, sql) as connection:
+        selected = connection.sql(sql)
+        if "INTERVAL" in map(str, selected.types):
+            raise EvalpipeError("A polars frame cannot hold an interval. Select its seconds, with epoch(...).")
+        rows: pl.DataFrame = selected.pl()
+    return rows
+
+
+@contextmanager
+def _confined(project: Project, sql: str) -> Iterator[Connection]:
+    """A connection for this query, which can read the tables and no other file."""
     with connect() as connection:
         for statement in _views(project):
             connection.execute(statement)
         connection.execute("set allowed_directories = ?", [[str(_folder(project, table)) for table in tables()]])
         connection.execute("set enable_external_access = false; set lock_configuration = true")
         try:
-            if any(one.type.name not in ("SELECT", "EXPLAIN") for one in connection.extract_statements(sql)):
+            kinds = {one.type.name for one in connection.extract_statements(sql)}
+            if not kinds or kinds - {"SELECT", "EXPLAIN"}:
                 raise EvalpipeError("The tables are read-only. Give a select, or `describe TABLE`.")
-            result = connection.execute(sql)
-            names = _distinct([name for name, *_ in result.description or []])
-            rows = [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+            yield connection
         except duckdb.Error as error:
             raise EvalpipeError(f"{complaint(error)}\nThe tables are {', '.join(tables())}.") from None
-    # Through orjson, NaN and infinity become null, which JSON can hold.
-    plain: list[dict[str, Any]] = orjson.loads(orjson.dumps(rows, default=_plain, option=orjson.OPT_NON_STR_KEYS))
-    return plain
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -1,0 +1,138 @@
+"""The commands as functions, for notebooks and scripts. They print nothing, and a fault is an EvalpipeError.
+
+`project` is the folder with evalpipe.yaml, which each call reads afresh.
+"""
+
+from pathlib import Path
+
+import polars as pl
+
+from evalpipe.api.results import (
+    Agreement,
+    Checked,
+    Comparison,
+    Decision,
+    Estimate,
+    Ingested,
+    Power,
+    Qualification,
+    Scores,
+    TaskSet,
+)
+from evalpipe.checks.options import load_valid_project
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.operations import comparing, evaluate, judges, task_set
+from evalpipe.steps import catalogue
+from evalpipe.steps import power as power_step
+
+__all__ = [
+    "Agreement",
+    "Checked",
+    "Comparison",
+    "Decision",
+    "Estimate",
+    "EvalpipeError",
+    "Ingested",
+    "Power",
+    "Qualification",
+    "Scores",
+    "TaskSet",
+    "agreement",
+    "check",
+    "compare",
+    "estimate",
+    "freeze",
+    "gate",
+    "ingest",
+    "power",
+    "qualify",
+    "rotate",
+    "score",
+    "sql",
+]
+
+
+def ingest(*, project: str | Path = ".") -> Ingested:
+    """Read new logs."""
+    return Ingested(task_set.ingest(_loaded(project)))
+
+
+def freeze(*, project: str | Path = ".") -> TaskSet:
+    """Draw the first task set, or give the newest if there is one."""
+    return TaskSet(task_set.freeze(_loaded(project)))
+
+
+def rotate(*, project: str | Path = ".") -> TaskSet:
+    """Draw the next version of the task set. Every call draws another."""
+    return TaskSet(task_set.rotate(_loaded(project)))
+
+
+def check(system: str, *, project: str | Path = ".") -> Checked:
+    """Run one system and its checks, with no judge."""
+    return Checked(evaluate.check(_loaded(project), system))
+
+
+def score(system: str, *, judge: str | None = None, project: str | Path = ".") -> Scores:
+    """Run, check and judge one system on the open items."""
+    return Scores(evaluate.score(_loaded(project), system, judge))
+
+
+def power(
+    system: str | None = None,
+    *,
+    delta: float | None = None,
+    baseline: str | None = None,
+    judge: str | None = None,
+    project: str | Path = ".",
+) -> Power:
+    """The smallest drop that the gate can detect. No call is made."""
+    return Power(power_step.run(_loaded(project), system, baseline, judge, delta))
+
+
+def gate(
+    candidate: str,
+    *,
+    baseline: str | None = None,
+    judge: str | None = None,
+    release: str | None = None,
+    project: str | Path = ".",
+) -> Decision:
+    """The verdict on a candidate. `release` is a tag, and opens the sealed subset."""
+    return Decision(evaluate.gate(_loaded(project), candidate, baseline, judge, release))
+
+
+def estimate(
+    candidate: str,
+    *,
+    baseline: str | None = None,
+    judge: str | None = None,
+    release: str | None = None,
+    project: str | Path = ".",
+) -> Estimate:
+    """The calls that `gate` would make, and their cost."""
+    return Estimate(evaluate.gate(_loaded(project), candidate, baseline, judge, release, dry_run=True))
+
+
+def agreement(*dimensions: str, project: str | Path = ".") -> Agreement:
+    """How far the raters agree, on these dimensions or on all."""
+    return Agreement(judges.agreement(_loaded(project), dimensions))
+
+
+def qualify(judge: str | None = None, *, project: str | Path = ".") -> Qualification:
+    """Hold a judge against the raters, and probe it for bias."""
+    return Qualification(judges.qualify(_loaded(project), judge))
+
+
+def compare(a: str, b: str, *, judge: str | None = None, project: str | Path = ".") -> Comparison:
+    """Judge two systems' outputs side by side. Win rates are those of `a`."""
+    return Comparison(comparing.compare(_loaded(project), a, b, judge))
+
+
+def sql(query: str, *, project: str | Path = ".") -> pl.DataFrame:
+    """A DuckDB select over the tables."""
+    return catalogue.query_frame(_loaded(project), query)
+
+
+def _loaded(project: str | Path) -> Project:
+    return load_valid_project(Path(project).expanduser())

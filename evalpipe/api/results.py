@@ -1,0 +1,171 @@
+"""What the Python API returns. Each is a typed view of what its command prints with `--json`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, NoReturn, TypeVar, overload
+
+import orjson
+import polars as pl
+
+from evalpipe.api.frames import frame_of
+from evalpipe.checks.summary import CheckSummary
+from evalpipe.gate.correction import CorrectedCell
+from evalpipe.gate.decision import Budget, Cell, PowerCell, Reason, ScoreCell, Verdict
+from evalpipe.gate.prediction_figures import PredictionCell
+from evalpipe.gate.win_rates import WinCell
+from evalpipe.judging.qualification import Fault
+from evalpipe.report.markdown import verdict_markdown
+
+Value = TypeVar("Value")
+_Interval = tuple[float, float]
+
+
+class _Key(Generic[Value]):
+    """An attribute that is the key of the same name in `details`."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    @overload
+    def __get__(self, result: None, owner: type) -> "_Key[Value]": ...
+    @overload
+    def __get__(self, result: "Result", owner: type) -> Value: ...
+    def __get__(self, result: "Result | None", owner: type) -> Any:
+        return self if result is None else result.details[self._name]
+
+
+@dataclass
+class Result:
+    details: dict[str, Any] = field(repr=False)
+    """All that the command prints with `--json`."""
+
+    def __post_init__(self) -> None:
+        # A fresh result holds tuples where a stored one holds lists.
+        self.details = orjson.loads(orjson.dumps(self.details, default=str, option=orjson.OPT_SERIALIZE_NUMPY))
+
+    def __bool__(self) -> NoReturn:
+        """`if gate(...):` would ship a blocked system."""
+        raise TypeError(f"{self!r} is neither true nor false. Test one of its attributes.")
+
+    def __repr__(self) -> str:
+        names = [name for name in dir(type(self)) if isinstance(getattr(type(self), name), _Key | property)]
+        shown = (
+            f"{name}={self.details[name]!r}" if isinstance(getattr(type(self), name), _Key) else name for name in names
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class _Paid(Result):
+    calls = _Key[dict[str, int]]()
+    cost_usd = _Key[float | None]()
+    """None if it is not known."""
+
+
+class _WithChecks(_Paid):
+    @property
+    def checks(self) -> pl.DataFrame:
+        return frame_of(self.details["checks"], CheckSummary, passed=bool, blocks=bool)
+
+
+class Estimate(_Paid):
+    """The calls that are still to be made."""
+
+
+class Ingested(Result):
+    requests = _Key[int]()
+    new = _Key[int]()
+    duplicates = _Key[int]()
+    rejected = _Key[int]()
+
+
+class TaskSet(Result):
+    task_set = _Key[str]()
+    items = _Key[int]()
+    new = _Key[bool]()
+
+    @property
+    def strata(self) -> pl.DataFrame:
+        return frame_of(
+            self.details["strata"], stratum=str, weight=float, requests=int, open_items=int, sealed_items=int
+        )
+
+
+class Checked(_WithChecks):
+    result = _Key[Literal["passed", "failed", "incomplete"]]()
+
+
+class Scores(_WithChecks):
+    @property
+    def cells(self) -> pl.DataFrame:
+        if self.details["predictions"]:
+            return frame_of(self.details["cells"], PredictionCell)
+        return frame_of(self.details["cells"], ScoreCell, corrected=CorrectedCell)
+
+
+class Power(Result):
+    assumptions = _Key[dict[str, str]]()
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        return frame_of(self.details["cells"], PowerCell)
+
+
+class Decision(_WithChecks):
+    verdict = _Key[Verdict]()
+
+    @property
+    def reasons(self) -> pl.DataFrame:
+        return frame_of(self.details["reasons"], Reason)
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        return frame_of(self.details["cells"], Cell)
+
+    @property
+    def budgets(self) -> pl.DataFrame:
+        return frame_of(self.details["budgets"], Budget)
+
+    def _repr_markdown_(self) -> str:
+        return verdict_markdown(self.details)
+
+
+class Agreement(Result):
+    @property
+    def dimensions(self) -> pl.DataFrame:
+        figures = {"items": int, "kappa": float, "interval": _Interval, "alpha": float, "observed": float}
+        return frame_of(_by_dimension(self), dimension=str, **figures, agreed=bool)
+
+    @property
+    def pairs(self) -> pl.DataFrame:
+        figures = {"items": int, "observed": float, "cohen": float, "quadratic": float}
+        return frame_of(_listed(self, "pairs"), dimension=str, raters=list[str], **figures)
+
+
+class Qualification(_Paid):
+    qualified = _Key[bool]()
+
+    @property
+    def dimensions(self) -> pl.DataFrame:
+        kappas = {"human_kappa": float, "judge_kappa": float, "judge_interval": _Interval, "gold_kappa": float}
+        return frame_of(_by_dimension(self), dimension=str, qualified=bool, items=int, **kappas)
+
+    @property
+    def faults(self) -> pl.DataFrame:
+        return frame_of(_listed(self, "faults"), Fault, dimension=str)
+
+
+class Comparison(_Paid):
+    @property
+    def dimensions(self) -> pl.DataFrame:
+        return frame_of(_by_dimension(self), dimension=str, winner=str, why=str)
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        return frame_of(self.details["cells"], WinCell)
+
+
+def _by_dimension(result: Result) -> list[dict[str, Any]]:
+    return [found | {"dimension": name} for name, found in result.details["dimensions"].items()]
+
+
+def _listed(result: Result, key: str) -> list[dict[str, Any]]:
+    return [row | {"dimension": found["dimension"]} for found in _by_dimension(result) for row in found[key]]
