@@ -16,7 +16,7 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.judging.agreement import disagreements
 from evalpipe.judging.bindings import wording_of
-from evalpipe.judging.label_columns import GOLD
+from evalpipe.judging.raters import GOLD
 from evalpipe.report.label_sheet import SheetRow, shown_parts
 from evalpipe.steps import erasures, label_sheets, page_answers, sheet_draws
 from evalpipe.steps.label_sheets import Order
@@ -54,6 +54,7 @@ class Desk:
     def __post_init__(self) -> None:
         [name] = self.order.raters
         self.rater = GOLD if self.order.purpose == "adjudication" else name
+        self._log = page_answers.Log(self.project, self.rater)
         self._rubric = label_sheets.rubric_for_people(self.project)
         self._wordings = {name: wording_of(name, one) for name, one in self._rubric.items()}
 
@@ -126,12 +127,12 @@ class Desk:
     def _history(self) -> pl.DataFrame:
         if erasures.state(self.project) != self._erasures:
             self._open(self._sheet)
-        return page_answers.events(self.project, self.rater, self._sheet)
+        return self._log.events()
 
     def _last_sheet(self) -> str | None:
         alike = pl.all_horizontal(pl.col("wordings").str.contains(one) for one in self._wordings.values())
         sheets = Store.of(self.project).read("label_sheets", where=alike).filter(purpose=self.order.purpose)
-        answered = page_answers.events(self.project, self.rater).join(sheets, on="sheet", how="semi")
+        answered = page_answers.Log(self.project, self.rater).events().join(sheets, on="sheet", how="semi")
         return answered.sort("recorded_at")["sheet"][-1] if len(answered) else None
 
     def _open(self, sheet: str | None) -> None:
@@ -142,12 +143,13 @@ class Desk:
             places = self._places_of(drawn)
             self._verdicts = sheet_draws.verdicts(self.project, drawn) if self.order.purpose == "review" else {}
         self._sheet, self._erasures = sheet, state
+        self._log = page_answers.Log(self.project, self.rater, sheet)
         self._places = {place.row.id: place for place in places if place.asked}
 
     def _places_of(self, drawn: pl.DataFrame) -> list[_Place]:
         """What the rater has labelled in a file or on another sheet is not asked again."""
         labels = human_labels(self.project, save=False)
-        here = page_answers.in_force(page_answers.events(self.project, self.rater))
+        here = page_answers.in_force(page_answers.Log(self.project, self.rater).events())
         here = here.filter(pl.col("id").is_in(drawn["id"].to_list()))
         elsewhere = labels.filter(rater=self.rater).join(here, on=page_answers.SUBJECT, how="anti")
         done = set(elsewhere["item_id", "system_id", "dimension"].rows())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
@@ -14,10 +15,20 @@ TABLE = "page_answers"
 SUBJECT = ["item_id", "system_id", "wording", "rater"]
 
 
-def events(project: Project, rater: str | None = None, sheet: str | None = None) -> pl.DataFrame:
-    """Oldest first: everyone's, one rater's, or one rater's on one sheet."""
-    folders = filter(None, [rater and digest(rater), sheet])
-    return Store.of(project).read(TABLE, *folders).sort("recorded_at", "answer")
+class Log:
+    """Everyone's events, one rater's, or one rater's on one sheet. Each file is read once, however often one looks."""
+
+    def __init__(self, project: Project, rater: str | None = None, sheet: str | None = None) -> None:
+        self._store, self._folders = Store.of(project), list(filter(None, [rater and digest(rater), sheet]))
+        self._read: set[Path] = set()
+        self._events = self._store.read_files(TABLE, [])
+
+    def events(self) -> pl.DataFrame:
+        """Oldest first."""
+        fresh = [file for file in self._store.files(TABLE, *self._folders) if file not in self._read]
+        self._events = pl.concat([self._events, self._store.read_files(TABLE, fresh)]).sort("recorded_at", "answer")
+        self._read.update(fresh)
+        return self._events
 
 
 def in_force(history: pl.DataFrame) -> pl.DataFrame:
@@ -28,7 +39,7 @@ def in_force(history: pl.DataFrame) -> pl.DataFrame:
 
 
 def labels(project: Project) -> pl.DataFrame:
-    return in_force(events(project)).drop_nulls("label")
+    return in_force(Log(project).events()).drop_nulls("label")
 
 
 def record(

@@ -66,6 +66,7 @@ def test_among_several_systems_none_is_guessed(folder):
     assert [bash(check["run"], folder.root, COMPLETE=said).returncode for said in ("true", "false")] == [0, 1]
 
 
+@pytest.mark.outside
 def test_a_runner_set_up_as_documented_gates_a_tag_and_keeps_the_record(frozen, tmp_path):
     frozen.configure(systems={"v2": {"python": "app:good", "version": "1"}})
     gate, init, share_store = examples("ci.md", "sh")

@@ -54,14 +54,14 @@ def test_nothing_shows_as_taken_that_is_not_and_undo_outlives_the_server(project
     process, links = serve(project, "--rater", "ana", "--size", "5")
     page = visit(links["ana"]).page
     second = press(page, "1").inner_text(".output div")
-    assert press(page, "2").inner_text("#count") == "2 of 5"
+    assert press(page, "2").inner_text("#count") == "2 of 5 answered"
     process.kill()
     process.wait()
-    assert press(page, "2").inner_text("#count") == "2 of 5"
+    assert press(page, "2").inner_text("#count") == "2 of 5 answered"
     assert "did not confirm" in page.inner_text("#problem")
     serve(project, "--rater", "ana", port=URL(links["ana"]).port)
     page.reload()
-    assert settled(page).inner_text("#count") == "2 of 5"
+    assert settled(page).inner_text("#count") == "2 of 5 answered"
     assert press(page, "u").inner_text(".output div") == second
     assert project.sql("select label from labels") == [{"label": "broken"}]
 
@@ -71,7 +71,7 @@ def test_a_reviewer_sees_the_judges_only_after_answering(project, serve, visit):
     page = visit(links["ana"]).page
     assert "picky" not in press(page, "j").content()
     assert "picky" not in press(page, "2").content()
-    assert press(page, "j").locator(".verdict span").all_inner_texts() == ["You", "picky", "label"]
+    assert press(page, "j").locator(".verdict span").all_inner_texts() == ["You", "Judge picky", "Judge label"]
     assert page.is_disabled("#undo")
 
 

@@ -127,4 +127,4 @@ def test_an_open_page_lets_go_of_a_forgotten_request(project):
     with pytest.raises(EvalpipeError, match="no longer on your sheet"):
         desk.answer(row, "tone", "held")
     assert [one["id"] for one in desk.sheet()["outputs"]] == others
-    assert page_answers.events(project.project).is_empty()
+    assert page_answers.Log(project.project).events().is_empty()

@@ -91,7 +91,8 @@ function render() {
   const screen = screens[at];
   byId("title").replaceChildren(TITLES[sheet.purpose], element("span", {}, ` as ${sheet.rater}`));
   Object.assign(byId("progress"), { max: questions.length || 1, value: done });
-  byId("count").textContent = `${done} of ${questions.length}`;
+  byId("count").textContent = `${done} of ${questions.length} answered`;
+  for (const id of ["progress", "count"]) byId(id).hidden = !questions.length;
   byId("back").disabled = at === 0;
   byId("forward").disabled = !screen;
   byId("undo").disabled = !sheet.answers.length || sheet.answers.at(-1).final;
@@ -162,7 +163,7 @@ function verdicts(output) {
   const blocks = output.asked.flatMap((dimension) => [
     element("p", { className: "dimension" }, dimension),
     line("You", answerTo({ output, dimension })?.label ?? "cannot tell"),
-    ...(Object.hasOwn(said, dimension) ? said[dimension] : []).map((one) => line(one.judge, one.label, one.reason)),
+    ...(Object.hasOwn(said, dimension) ? said[dimension] : []).map((one) => line(`Judge ${one.judge}`, one.label, one.reason)),
   ]);
   return [heading, ...blocks, next];
 }
