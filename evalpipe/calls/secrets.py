@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from evalpipe.config.base import expand
+from evalpipe.errors import EvalpipeError
 
 HIDDEN = "[secret]"
 
@@ -30,6 +31,16 @@ def public(text: str, where: str) -> str:
     """
     filled = _VARIABLE.sub(lambda match: match[0] if _SECRET_NAME.search(match[1]) else expand(match[0], where), text)
     return _USER_INFO.sub("", filled)
+
+
+def identifying(text: str, where: str) -> str:
+    """A text that is there to tell versions apart, which a variable that `public` leaves out would never do."""
+    if name := next(filter(_SECRET_NAME.search, variables(text)), None):
+        raise EvalpipeError(
+            f"{where} uses ${{{name}}}, which is named like a secret and so is never hashed: old results would pass "
+            "for new ones. Put the value in a variable of another name, such as BUILD_ID."
+        )
+    return public(text, where)
 
 
 def secrets_in(text: str) -> list[str]:
