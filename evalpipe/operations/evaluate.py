@@ -58,5 +58,5 @@ def gate(
     if html:
         from evalpipe.steps import report
 
-        report.write(project, report.giving(question.answers(), answer), html)
+        report.write(project, report.giving(question, answer), html)
     return with_calls(answer, tally)

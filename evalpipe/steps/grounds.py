@@ -7,6 +7,7 @@ import polars as pl
 
 from evalpipe.checks.running import checks_version
 from evalpipe.gate.evidence import Pairs
+from evalpipe.judging.qualification import MARGIN
 from evalpipe.steps import prompts
 from evalpipe.steps.qualification import Standing
 from evalpipe.steps.questions import Question
@@ -27,6 +28,7 @@ def described(question: Question, judged: bool) -> dict[str, Any]:
         "rubric": {
             name: {"question": one.question, "anchors": one.anchors} for name, one in project.config.rubric.items()
         },
+        "kappa_margin": MARGIN,
         "judges": [_standing(Standing(project, judge)) for judge in judges],
     }
 

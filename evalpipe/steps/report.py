@@ -1,8 +1,9 @@
 """All that a decision's report shows, from the store. It needs no system, judge or log, and holds nothing sealed."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, suggest
@@ -12,6 +13,9 @@ from evalpipe.steps import prompts, report_items, task_sets
 from evalpipe.steps.trials import RELEASES
 from evalpipe.store.store import Store, records
 from evalpipe.systems.system import NONE
+
+if TYPE_CHECKING:
+    from evalpipe.steps.questions import Question
 
 Row = Mapping[str, Any]
 _NAMED_BY = ("candidate", "candidate_id", "tag", "decision_id")
@@ -31,8 +35,9 @@ def newest(project: Project, subject: str | None) -> Row:
     raise EvalpipeError(f'No decision has "{subject}" as its candidate, tag or id. {suggest(subject, known)}')
 
 
-def giving(rows: list[dict[str, Any]], answer: Row) -> Row:
-    """Of a question's decisions, the one with this answer. It need not be the newest."""
+def giving(question: "Question", answer: Row) -> Row:
+    """The decision with this answer. A run that qualifies a judge records it under another digest than was asked."""
+    rows = chain(question.answers(), _newest_first(question.project, question.folder))
     return next(row for row in rows if digest(row["decision"]) == digest(answer))
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from evalpipe.steps import task_sets
-from evalpipe_tests import drafter, reporting
+from evalpipe_tests import drafter, labelling, reporting
 from evalpipe_tests.endpoint import Endpoint
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.reporting import decide, page_of
@@ -74,6 +74,18 @@ def test_the_gate_writes_the_report_of_its_own_answer(frozen):
     assert "good" in frozen.error("report", "god")
 
 
+def test_a_gate_that_qualifies_its_judge_on_the_way_shows_the_kappas_and_probes(folder):
+    labelling.write(folder).write("labels/people.csv", labelling.table(wrong=range(4)))
+    folder.json("freeze")
+    folder.json("gate", "good", "--html", "gate.html")
+    [measured] = folder.sql("from qualifications")
+    people, judge = (f"{measured[name]:.2f}" for name in ("human_kappa", "judge_kappa"))
+    text = Page(folder.root / "gate.html").text
+    assert people != judge
+    assert f"qualified {judge} people {people}" in text
+    assert "verbosity: passed" in text
+
+
 def test_the_store_alone_gives_the_same_report_whatever_has_changed_since(frozen, tmp_path):
     decide(frozen, "bad_in_turkish")
     before = Page(page_of(frozen))
@@ -109,6 +121,7 @@ def test_the_items_have_the_scores_that_counted_under_a_panel_and_a_floor(frozen
     assert 0.5 in {after for _, after in page.pairs().values()}
     assert page.change() == pytest.approx(answer["cells"][0]["change"])
     assert page.change("floor") == pytest.approx(answer["floor"]["cells"][0]["change"])
+    assert 'data-show="worse" data-comparison="floor:tone" data-group="language=tr">See' in page.markup
     assert {one["judge"] for one in page.data["judgments"]} == {"j1", "j2"}
 
 
@@ -130,6 +143,7 @@ def test_a_release_shows_the_sealed_items_as_aggregates_alone(frozen):
     assert {"seal", "releases"} <= set(page.sections)
     assert re.search(r"r2 block .* r1 promote", page.text)
     assert "sealed · 30 pairs" in page.text
+    assert re.search(r"in the sealed subset [^<]*</span>\s*</li>", page.markup), "it has no items to lead to"
     sealed = [item for item in task_sets.load(frozen.project, unsealed=True).items if item.subset == "sealed"]
     stored = json.dumps(frozen.sql("from pairs"))
     assert (len(sealed), len(page.data["items"])) == (30, 70)

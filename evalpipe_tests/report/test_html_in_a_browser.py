@@ -119,4 +119,5 @@ def test_a_failed_check_leads_to_its_items(frozen, visit):
     seen.page.get_by_role("button", name="See the items").first.click()
     assert "no draft" in seen.page.locator("article").first.inner_text()
     assert seen.page.locator("#found").inner_text() == "70 of 70 items."
+    assert not seen.page.get_by_role("radio", name="Worse").count()
     assert not seen.errors

@@ -5,7 +5,6 @@ from typing import Any
 
 from markupsafe import Markup
 
-from evalpipe.judging.qualification import MARGIN as MARGIN
 from evalpipe.report.html import charts, findings
 from evalpipe.report.html.findings import Answer, Finding
 
@@ -37,13 +36,13 @@ def forest(rows: Sequence[Finding]) -> Markup:
     )
 
 
-def kappas(measured: Sequence[Mapping[str, Any]]) -> Markup:
+def kappas(measured: Sequence[Mapping[str, Any]], margin: float) -> Markup:
     rows = [
         charts.Estimate(
             one["judge_kappa"],
             one["judge_interval"],
             "doubt" if one["objection"] else "plain",
-            {"limit": one["human_kappa"], "reach": None if one["human_kappa"] is None else one["human_kappa"] - MARGIN},
+            {"limit": one["human_kappa"], "reach": None if one["human_kappa"] is None else one["human_kappa"] - margin},
         )
         for one in measured
     ]

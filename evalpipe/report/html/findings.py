@@ -4,9 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evalpipe.gate.comparison import MIN_GROUP_PAIRS
-from evalpipe.gate.decision import Scope
-from evalpipe.gate.reasons import where
 from evalpipe.report.cells import group_name
 from evalpipe.wording import amount
 
@@ -14,13 +11,13 @@ Answer = Mapping[str, Any]
 _MOST_STRATA = 24
 _HEAVIEST = 6
 _URGENCY = ("bad", "doubt", "plain")
-_SUBSETS: tuple[Scope, ...] = ("sealed", "adversarial")
+_SUBSETS = ("sealed", "adversarial")
 _FULL_SHADE = 0.3
 _STATUSES = {
     "regression": ("!", "beyond noise"),
     "within_noise": ("?", "unsettled"),
     "missing": ("?", "pairs missing"),
-    "not_gated": ("~", f"under {MIN_GROUP_PAIRS} pairs"),
+    "not_gated": ("~", "too few pairs to gate"),
     "ok": ("", ""),
 }
 _HEADINGS = {"overall": "", "stratum": "Strata", "slice": "Slices", "sealed": "Subsets", "adversarial": "Subsets"}
@@ -125,10 +122,7 @@ def group_rows(answer: Answer) -> list[GroupRow]:
 
 def reasons(answer: Answer) -> Iterator[tuple[Mapping[str, Any], dict[str, str] | None]]:
     """Each reason, with the explorer's settings that list the items behind it."""
-    cells = {
-        (one.against, one.cell["dimension"], where(one.cell["scope"], one.cell["group"])): one
-        for one in (*of(answer), *of_floor(answer))
-    }
+    cells = {(one.against, one.cell["dimension"], one.group): one for one in (*of(answer), *of_floor(answer))}
     for reason in answer["reasons"]:
         yield reason, _view(reason, cells.get(_place(reason)), answer)
 
@@ -137,9 +131,8 @@ def _place(reason: Mapping[str, Any]) -> tuple[str, str, str]:
     """A reason names neither a subset nor the floor, but for in its words."""
     message = reason["message"]
     against = "floor" if message.startswith(f"{reason['dimension']}, against the floor ") else "baseline"
-    subsets = (place for scope in _SUBSETS if (place := where(scope, None)) in message)
-    place = where("stratum", reason["group"]) if reason["group"] else next(subsets, "overall")
-    return against, reason["dimension"], place
+    subsets = (scope for scope in _SUBSETS if f" in the {scope} subset " in message)
+    return against, reason["dimension"], reason["group"] or next(subsets, "overall")
 
 
 def _view(reason: Mapping[str, Any], finding: Finding | None, answer: Answer) -> dict[str, str] | None:
