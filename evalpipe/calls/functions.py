@@ -3,9 +3,11 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cache
+from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import Any
 
@@ -37,6 +39,37 @@ class UserFunction:
             value, more_ms = await _on_the_users_loop(value)
             latency_ms += more_ms
         return value, latency_ms
+
+
+@contextmanager
+def on_a_thread(function: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
+    """For many quick calls in a row, as `call(timeout_s, *arguments)`. None may follow one that timed out."""
+    asked: SimpleQueue[tuple[Any, ...] | None] = SimpleQueue()
+    answered: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+
+    def work() -> None:
+        for arguments in iter(asked.get, None):
+            try:
+                value = function(*arguments)
+                answered.put((asyncio.run(_on_the_users_loop(value))[0] if inspect.isawaitable(value) else value, None))
+            except BaseException as error:
+                answered.put((None, error))
+
+    def call(timeout_s: float, *arguments: Any) -> Any:
+        asked.put(arguments)
+        try:
+            value, error = answered.get(timeout=timeout_s)
+        except Empty:
+            raise TimeoutError(f"no answer within {timeout_s:g} s") from None
+        if error is not None:
+            raise error
+        return value
+
+    threading.Thread(target=work, name="evalpipe-function", daemon=True).start()
+    try:
+        yield call
+    finally:
+        asked.put(None)
 
 
 def _failure(error: BaseException) -> Failed:

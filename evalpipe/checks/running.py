@@ -143,7 +143,9 @@ class _Run:
         if subject.item.subset != "sealed":
             what = f"item {subject.item.item_id} with {type(error).__name__} ({str(error)[:200]})"
         advice = f"Correct it in {CONFIG_FILE}, or in its code."
-        if isinstance(error, TimeoutError):
+        if isinstance(error, TimeoutError) and "timeout_s" in self._options:
+            advice = "Make it answer sooner, or give the check a larger timeout_s."
+        elif isinstance(error, TimeoutError):
             advice = "A pattern that repeats a repeat, as (a|aa)+ does, can take years: write it without one."
         return EvalpipeError(f"The check {self._name} crashed on {what}, so there is no result. {advice}")
 

@@ -195,3 +195,16 @@ def test_a_summary_counts_hidden_failures_and_shows_none(tmp_path):
         ("no_refusal_3", 5, False, False),
     ]
     assert [line[:7] for line in summaries[1].examples] == ["item 1:", "item 2:", "item 3:"]
+
+
+def test_a_function_may_be_async(tmp_path):
+    (tmp_path / "rules.py").write_text("async def rule(item, output):\n    return output == 'good', 'bad'\n")
+    project = project_with(tmp_path, "python: 'rules:rule'")
+    assert detail(project, Output("good")) is None
+    assert "found bad" in detail(project, Output("other"))
+
+
+def test_a_function_that_hangs_is_an_error(tmp_path):
+    (tmp_path / "rules.py").write_text("import time\ndef rule(item, output):\n    time.sleep(60)\n    return True\n")
+    with pytest.raises(EvalpipeError, match=r"no answer within 0.05 s.*larger timeout_s"):
+        detail(project_with(tmp_path, "python: {function: 'rules:rule', timeout_s: 0.05}"), Output("x"))

@@ -1,11 +1,10 @@
 """Checks that the user writes: a SQL condition, or a Python function."""
 
-import ast
 from collections.abc import Callable
 from copy import deepcopy
-from importlib.util import resolve_name
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
 
 from evalpipe.checks.kind import Finding, Loaded, kind
 from evalpipe.checks.subject import Subject, Undecidable, shown
@@ -30,51 +29,26 @@ def sql(it: Subject, condition: Annotated[dict[Subject, bool | None], Loaded(Tex
     return condition[it]
 
 
-def _load_function(scope: "Scope", written: str) -> Callable[[Subject], Any]:
+def _load_function(scope: "Scope", written: str) -> Callable[[Subject, float], Any]:
+    from evalpipe.calls.functions import on_a_thread
     from evalpipe.calls.modules import importing_from, load_function
     from evalpipe.systems.view import view_of
 
     root = scope.batch.project.root
     scope.batch.resources.enter_context(importing_from(root))
-    function = load_function(root, written, scope.where)
+    function = scope.batch.resources.enter_context(on_a_thread(load_function(root, written, scope.where)))
 
-    def call(it: Subject) -> Any:
+    def call(it: Subject, timeout_s: float) -> Any:
         item = view_of(it.item, context=it.context, reference=it.item.reference, tool_calls=it.output.tool_calls)
-        return function(item, deepcopy(it.value))
+        return function(timeout_s, item, deepcopy(it.value))
 
     return call
 
 
 def _code_of(project: Project, written: str, where: str) -> object:
-    """The function's module, and every module of the project's folder that it imports, however indirectly."""
-    from evalpipe.calls.modules import function_digest, source_digest, source_file
+    from evalpipe.calls.modules import function_digest
 
-    own = function_digest(project.root, written, where)
-    waiting = [".".join(Path(written.partition(":")[0].removesuffix(".py")).parts)]
-    digests: dict[str, str | None] = {}
-    while waiting:
-        if (module := waiting.pop()) and module not in digests:
-            top = project.root / module.partition(".")[0]
-            file = source_file(project.root, module) if top.is_dir() or top.with_suffix(".py").is_file() else None
-            digests[module] = source_digest(file) if file else None
-            waiting += [module.rpartition(".")[0], *(_imports(module, file) if file else ())]
-    return own, sorted(item for item in digests.items() if item[1])
-
-
-def _imports(module: str, file: Path) -> list[str]:
-    package = module if file.stem == "__init__" else module.rpartition(".")[0]
-    names = []
-    try:
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                base = resolve_name("." * node.level + (node.module or ""), package)
-                names += [f"{base}.{alias.name}" for alias in node.names]
-    except (SyntaxError, ValueError, ImportError):
-        # Importing the module says what is wrong with it.
-        return names
-    return names
+    return function_digest(project.root, written, where)
 
 
 Version = Annotated[str | None, Loaded(Text, lambda *_: None, lambda _, text, where: text and expand(text, where))]
@@ -83,10 +57,11 @@ Version = Annotated[str | None, Loaded(Text, lambda *_: None, lambda _, text, wh
 @kind("to pass {function}")
 def python(
     it: Subject,
-    function: Annotated[Callable[[Subject], Any], Loaded(Function, _load_function, _code_of)],
+    function: Annotated[Callable[[Subject, float], Any], Loaded(Function, _load_function, _code_of)],
     version: Version = None,
+    timeout_s: Annotated[float, Field(gt=0, le=86_400)] = 120,
 ) -> Finding:
-    returned = function(it)
+    returned = function(it, timeout_s)
     holds, found = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, shown(it.value))
     # numpy's truth values have this name too.
     if type(holds).__name__ != "bool":

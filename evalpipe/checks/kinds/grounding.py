@@ -13,7 +13,9 @@ from evalpipe.checks.subject import Subject, Undecidable, leaves, shown
 from evalpipe.config.base import Texts
 
 _CITATION = r"[\[【]\^?([\w.:/#-]++(?:[,;] ?[\w.:/#-]++)*+)[\]】](?!\()"
-_LINK = r"(?i)\b(?:https?://|www\.)[^\s<>\"'`\[\]\u3000-\u30ff\uff00-\uffef]+"
+_IN_LINK = r"[^\s<>\"'`\[\]\u3000-\u30ff\uff00-\uffef]"
+_LINK = rf"(?i)\b(?:https?://|www\.){_IN_LINK}+"
+_ANY_ADDRESS = rf"{_LINK}|(?<![\w.@/-])[a-z\d-]++(?:\.[a-z\d-]++)++(?:[/?]{_IN_LINK}*)?"
 # Digits that follow a letter are part of a name: B12, kb-7, Contact-001.
 _NUMBER = r"(?<![A-Za-z\d])(?<![A-Za-z]-)\d+(?:[.,]\d+|[ \u00a0\u202f']\d{3}(?!\d))*"
 _LIST_MARK = r"(?m)^[ \t]*\d{1,2}[.)] "
@@ -61,6 +63,8 @@ def _readings(written: str) -> Iterator[list[Decimal]]:
     [['1200.50']]
     """
     written, read = unicodedata.normalize("NFKC", written), False
+    # Read as a fraction, 5,000 would be found in any context that holds a 5.
+    written = re.sub(r"^([1-9]\d{0,2})[.,]000$", r"\g<1>000", written)
     for decimal, grouping in (".", ", '"), (",", ". '"):
         if re.fullmatch(rf"(\d+|[1-9]\d{{0,2}}([{grouping}]\d{{3}})+)([{decimal}]\d+)?", written):
             read = True
@@ -75,7 +79,7 @@ def _readings(written: str) -> Iterator[list[Decimal]]:
 @kind("to hold only links from its context or input")
 def links_in_context(it: Subject, allow: Texts | None = None) -> Finding:
     links = re.findall(_LINK, it.prose)
-    given = {_address(link) for link in re.findall(_LINK, it.sources)} if links else set()
+    given = {_address(link) for link in re.findall(_ANY_ADDRESS, it.sources)} if links else set()
     for link in links:
         address = _address(link)
         if address not in given and not any(f"{address}/".startswith(f"{_address(one)}/") for one in allow or ()):

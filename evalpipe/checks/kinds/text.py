@@ -89,7 +89,8 @@ def _present(it: Subject, values: list[str], ignore_case: bool) -> list[str]:
     """In a field that is a list, a value is present as an entry."""
     if isinstance(it.value, list):
         return [value for value in values if any(same(entry, value, ignore_case) for entry in it.value)]
-    text = folded(it.text, ignore_case)
+    # JSON may spell any letter as an escape.
+    text = folded(f"{it.text}\0{it.prose}" if "\\" in it.text else it.text, ignore_case)
     return [value for value in values if folded(value, ignore_case) in text]
 
 
