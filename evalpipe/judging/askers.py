@@ -22,6 +22,7 @@ from evalpipe.judging.label_table import spelled_label
 from evalpipe.judging.prompt import case_blocks, instructions, reply_form, reply_schema
 from evalpipe.judging.reading import read_verdict
 from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.systems.view import view_of
 from evalpipe.tasksets.item import Item
 
@@ -34,16 +35,16 @@ _Verdict = tuple[str, str | None] | Missing
 
 def ask_model(project: Project, judge: Judge, run: Run) -> Ask[Case]:
     model = Model(run, project.config.judges[judge.name], f"judges.{judge.name}")
-    shared = _instructions(project, judge)
+    shared, rules = _instructions(project, judge), PrivacyRules.of(project)
 
     async def ask(case: Case) -> Answer:
         prompt = shared(case.dimension, case.phrasing), case_blocks(case)
-        return await consult_model(model, prompt, project.config.rubric[case.dimension], case.item)
+        return await consult_model(model, prompt, project.config.rubric[case.dimension], case.item, rules)
 
     return ask
 
 
-async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: Item) -> Answer:
+async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: Item, rules: PrivacyRules) -> Answer:
     """One of the scale's labels. A reply that cannot be read is asked for once more."""
     (shared, data), bill = prompt, Bill()
 
@@ -59,7 +60,7 @@ async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: It
             verdict = await ask_once(f"\n\n{reply_form(scale)}")
     except (Failed, Transient) as failure:
         verdict = Missing(str(failure), verdict.reply if isinstance(verdict, Missing) else None)
-    return cleaned_answer(verdict, item, model.secrets, bill.usd)
+    return cleaned_answer(verdict, item, rules, model.secrets, bill.usd)
 
 
 def estimate_model(project: Project, judge: Judge, cases: Sequence[Case]) -> Estimate:
@@ -74,7 +75,7 @@ def estimate_prompts(project: Project, judge: Judge, prompts: Iterable[Prompt]) 
 
 def ask_function(project: Project, written: str, where: str, run: Run, *, computed: bool) -> Ask[Case]:
     function = run.function(written, where)
-    secrets = Secrets()
+    rules, secrets = PrivacyRules.of(project), Secrets()
 
     async def ask(case: Case) -> Answer:
         dimension, output = project.config.rubric[case.dimension], case.output
@@ -82,7 +83,7 @@ def ask_function(project: Project, written: str, where: str, run: Run, *, comput
         arguments = [item, output.text or "", *([] if computed else [case.dimension])]
         verdict = await consult_function(run, lambda: function(*arguments, **dimension.options), written, dimension)
         # A judge's function may call a model, at a cost that cannot be seen from here.
-        return cleaned_answer(verdict, case.item, secrets, 0.0 if computed else None)
+        return cleaned_answer(verdict, case.item, rules, secrets, 0.0 if computed else None)
 
     return ask
 
@@ -113,9 +114,11 @@ def _messages(shared: str, data: str) -> Messages:
     return [{"role": "system", "content": shared}, {"role": "user", "content": data}]
 
 
-def cleaned_answer(verdict: _Verdict, item: Item, secrets: Secrets, cost_usd: float | None) -> Answer:
+def cleaned_answer(
+    verdict: _Verdict, item: Item, rules: PrivacyRules, secrets: Secrets, cost_usd: float | None
+) -> Answer:
     def clean(text: str | None) -> str | None:
-        return text and Pseudonymiser(None, item.replaced).clean(secrets.hide(text))
+        return text and Pseudonymiser(None, item.replaced, rules=rules).clean(secrets.hide(text))
 
     if isinstance(verdict, Missing):
         return Answer(Missing(clean(verdict.why) or "", clean(verdict.reply)), cost_usd)

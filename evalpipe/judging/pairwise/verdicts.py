@@ -16,6 +16,7 @@ from evalpipe.judging.askers import Prompt, cleaned_answer, consult_function, co
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.pairwise.matchup import CHOICES, Matchup, instructions
 from evalpipe.judging.pairwise.recorded import Recorded, once_each, read_recorded
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.systems.view import view_of
 
 Calls = Sequence[Call[Matchup]]
@@ -49,12 +50,13 @@ def _prompt(project: Project, judge: Judge, matchup: Matchup) -> Prompt:
 
 def _ask_model(project: Project, judge: Judge, run: Run) -> Ask[Matchup]:
     model = Model(run, project.config.judges[judge.name], f"judges.{judge.name}")
-    return lambda matchup: consult_model(model, _prompt(project, judge, matchup), CHOICES, matchup.first.item)
+    rules = PrivacyRules.of(project)
+    return lambda matchup: consult_model(model, _prompt(project, judge, matchup), CHOICES, matchup.first.item, rules)
 
 
 def _ask_function(project: Project, judge: Judge, run: Run) -> Ask[Matchup]:
     written = project.config.judges[judge.name].python or ""
-    function, secrets = run.function(written, f"judges.{judge.name}"), Secrets()
+    function, rules, secrets = run.function(written, f"judges.{judge.name}"), PrivacyRules.of(project), Secrets()
 
     async def ask(matchup: Matchup) -> Answer:
         cases, item = (matchup.first, matchup.second), matchup.first.item
@@ -62,7 +64,7 @@ def _ask_function(project: Project, judge: Judge, run: Run) -> Ask[Matchup]:
         view = view_of(item, reference=item.reference, contexts=contexts, tool_calls=tool_calls)
         arguments = [view, *(case.output.text or "" for case in cases), matchup.first.dimension]
         verdict = await consult_function(run, lambda: function(*arguments), written, CHOICES)
-        return cleaned_answer(verdict, item, secrets, None)
+        return cleaned_answer(verdict, item, rules, secrets, None)
 
     return ask
 
