@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalpipe.judging.label_columns import GOLD
+from evalpipe.judging.raters import GOLD
 from evalpipe.stats.agreement import (
     Coefficient,
     Pairings,

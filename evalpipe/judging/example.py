@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evalpipe.judging.case import Case
-from evalpipe.judging.label_columns import GOLD
+from evalpipe.judging.raters import GOLD
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ import orjson
 from evalpipe.config.project import Project
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
-from evalpipe.judging.label_columns import GOLD
+from evalpipe.judging.raters import GOLD
 from evalpipe.traffic.tables import Row, read_rows
 
 _OF_THE_TASK = ("id", "system", "round")

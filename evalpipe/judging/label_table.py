@@ -13,7 +13,7 @@ from evalpipe.config.rules import Dimension
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.judging import label_studio
-from evalpipe.judging.label_columns import GOLD
+from evalpipe.judging.raters import GOLD
 from evalpipe.traffic.fields import fold
 from evalpipe.traffic.files import find_files, shown
 from evalpipe.traffic.rows import place
@@ -45,6 +45,10 @@ class TableLabel:
     @property
     def where(self) -> str:
         return place(self.file, self.line)
+
+    @property
+    def person(self) -> str | None:
+        return self.rater and self.rater.lower()
 
 
 def plain(written: str) -> str:
@@ -102,7 +106,7 @@ def read_labels(project: Project, table: Table, *, with_rater: bool = False) -> 
 def once_each(labels: Iterable[TableLabel]) -> list[TableLabel]:
     kept: dict[tuple[str | None, ...], TableLabel] = {}
     for label in labels:
-        agree(kept.setdefault((label.id, label.system, label.round, label.dimension, label.rater), label), label)
+        agree(kept.setdefault((label.id, label.system, label.round, label.dimension, label.person), label), label)
     return list(kept.values())
 
 

@@ -14,6 +14,7 @@ from evalpipe.judging.agreement import Scale, measure
 from evalpipe.judging.bindings import wording_of
 from evalpipe.judging.label_table import TableLabel, anchored, is_blank, once_each, plain, written_labels
 from evalpipe.judging.lint import lint
+from evalpipe.judging.raters import FIRST_SPELLING
 from evalpipe.steps import label_files
 from evalpipe.steps.kinship import kin_of
 from evalpipe.steps.labels import all_labels
@@ -150,7 +151,7 @@ def _frame(labels: list[TableLabel]) -> pl.DataFrame:
     names = ("id", "system", "round", "rater", "label")
     columns = {name: [getattr(label, name) for label in labels] for name in names}
     rows = pl.DataFrame(columns, dict.fromkeys(names, pl.String))
-    return rows.with_columns(item_id="id", system_id=pl.concat_str("system", "round", separator="\n"))
+    return rows.with_columns(FIRST_SPELLING, item_id="id", system_id=pl.concat_str("system", "round", separator="\n"))
 
 
 def _measured(labels: pl.DataFrame, scale: Scale, min_kappa: float) -> dict[str, Any]:

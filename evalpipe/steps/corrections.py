@@ -6,7 +6,7 @@ import polars as pl
 
 from evalpipe.gate.correction import Correction, PeoplesScores, correct
 from evalpipe.gate.evidence import Scores
-from evalpipe.judging.label_columns import GOLD
+from evalpipe.judging.raters import GOLD
 from evalpipe.steps import labels
 from evalpipe.steps.trials import Trial
 from evalpipe.store.store import Store

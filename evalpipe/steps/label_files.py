@@ -163,11 +163,12 @@ class _Binder:
 
     def refuse_conflicts(self, labels: Sequence[Bound]) -> None:
         """One output may have been named in two ways, in two files, or in a file and on the labelling page."""
-        on_page = {tuple(key): label for *key, label in page_answers.labels(self._project)[*_ANSWERED].rows()}
+        answers = page_answers.labels(self._project).with_columns(pl.col("rater").str.to_lowercase())
+        on_page = {tuple(key): label for *key, label in answers[*_ANSWERED].rows()}
         first: dict[tuple[str | None, ...], TableLabel] = {}
         for one in labels:
             item = one.item_id or self._items.get(one.written.id, one.written.id)
-            key, written = (item, one.system_id, one.wording, one.written.rater), one.written
+            key, written = (item, one.system_id, one.wording, one.written.person), one.written
             agree(first.setdefault(key, written), written)
             if on_page.get(key, written.label) != written.label:
                 raise EvalpipeError(

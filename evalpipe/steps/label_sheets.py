@@ -18,9 +18,9 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.judging.bindings import wording_of
 from evalpipe.judging.case import Case
-from evalpipe.judging.label_columns import GOLD
 from evalpipe.judging.lint import lint
 from evalpipe.judging.qualification import MIN_ITEMS
+from evalpipe.judging.raters import GOLD
 from evalpipe.report.label_sheet import SheetRow, guide_text, sheet_text
 from evalpipe.steps import label_files, labelled_outputs, sheet_draws, task_sets
 from evalpipe.steps.labels import all_labels

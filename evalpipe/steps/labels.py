@@ -5,6 +5,7 @@ import polars as pl
 from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.judging.bindings import wording_of
+from evalpipe.judging.raters import FIRST_SPELLING
 from evalpipe.steps import label_files, page_answers
 from evalpipe.store.store import Store, frame
 
@@ -38,6 +39,7 @@ def all_labels(project: Project, *, save: bool = True) -> pl.DataFrame:
     items = {item.request_id: key for key, item in label_files.open_items(project).items()} if requests else {}
     ids = {request: items.get(request) or outside_id(request) for request in requests}
     rows = rows.with_columns(
+        rater=FIRST_SPELLING,
         is_open=pl.col("item_id").is_not_null() | pl.col("id").is_in([one for one in requests if one in items]),
         item_id=pl.coalesce("item_id", pl.col("id").replace(ids)),
     )

@@ -4,8 +4,10 @@ import pytest
 
 from evalpipe.calls.tally import Tally
 from evalpipe.errors import EvalpipeError
-from evalpipe.steps import agreement, label_sheets, labels, qualification
+from evalpipe.gate.evidence import Scores
+from evalpipe.steps import agreement, corrections, decisions, label_sheets, labels, qualification, task_sets
 from evalpipe.steps.questions import ask
+from evalpipe.steps.trials import trial_of
 from evalpipe.store.store import Store
 from evalpipe_tests import drafter, labelling
 from evalpipe_tests.endpoint import Endpoint, verdict
@@ -247,3 +249,22 @@ def test_label_studios_labels_on_a_recorded_system_count_where_the_dimension_app
     )
     found = qualified(project)
     assert (found["items"], found["absent"], found["judged"], found["judge_kappa"]) == (120, 10, 100, 1)
+
+
+def test_one_person_is_one_rater_however_the_name_is_capitalised(project):
+    assert set(read(project, "first.csv", table(range(30)).replace(",b,", ",A,"))["rater"]) == {"a"}
+    read(project, "second.csv", table(range(60)).replace(",a,", ",A,").replace(",b,", ",Gold,"))
+    assert "two raters' labels, and there are 0" in objection(project)
+    with pytest.raises(EvalpipeError, match="differently"):
+        read(project, "third.csv", "id,rater,tone\nr1,A,broken\n")
+
+
+def test_labels_from_a_review_queue_correct_no_score(project):
+    kin(project, second_judge="label")
+    trial = trial_of(task_sets.load(project.project), "good")
+    decisions.judge_both(ask(project.project, "good", None, None, None), Tally())
+    [queue] = export(project, review=True, systems=["good"])["files"]
+    fill(project, queue["path"], lambda row: "broken")
+    assert len(read(project).filter(system="good")) > 0
+    scores = {"tone": Scores.of([1.0] * len(trial.task_set.items))}
+    assert corrections.corrections_of(trial, scores) == {}

@@ -111,3 +111,11 @@ def test_two_raters_may_disagree(tmp_path):
     project = project_with(tmp_path, {"l.csv": "id,rater,tone\ni0,a,held\ni0,b,slips"}, rubric=RUBRIC)
     found = read_labels(project, Table(path=["l.csv"]), with_rater=True)
     assert [(label.rater, label.label) for label in found] == [("a", "held"), ("b", "slips")]
+
+
+def test_a_judge_changes_with_the_modules_that_its_function_imports(tmp_path):
+    def version(rules):
+        files = {"app.py": "from rules import label", "rules.py": rules}
+        return resolve_judge(judge_in(tmp_path, files, python="app:label"), None).dimension_versions
+
+    assert version("label = min") == version("label = min") != version("label = max")

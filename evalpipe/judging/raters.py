@@ -1,0 +1,8 @@
+"""Who gave a label. A name is one person however it is capitalised, so nobody is their own second rater."""
+
+import polars as pl
+
+GOLD = "gold"
+"""The rater whose label is the adjudicated one."""
+
+FIRST_SPELLING = pl.col("rater").first().over(pl.col("rater").str.to_lowercase())
