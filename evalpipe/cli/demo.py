@@ -2,7 +2,6 @@
 
 import io
 import json
-import shlex
 import shutil
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,13 +27,15 @@ def demo(
         _say(current, tour.introduction)
         steps = []
         for step in tour.steps:
-            _say(current, f"\n{step.sentence}")
-            if step.copied_in:
-                _say(current, f"$ cp -r {step.copied_in}/. .", "bold cyan")
-                shutil.copytree(current.folder / step.copied_in, current.folder, dirs_exist_ok=True)
-            command = ["-C", step.folder, *step.arguments] if step.folder else step.arguments
-            _say(current, f"$ evalpipe {shlex.join(command)}\n", "bold cyan")
-            steps.append({"command": command, "result": _run(context, current, step.folder, list(step.arguments))})
+            if not (step.made and any(current.folder.glob(step.made))):
+                _say(current, f"\n{step.sentence}")
+                _say(current, "".join(f"$ {line}\n" for line in step.typed), "bold cyan")
+                if step.copied_in:
+                    shutil.copytree(current.folder / step.copied_in, current.folder, dirs_exist_ok=True)
+                result = _run(context, current, step.folder, list(step.arguments))
+                steps.append({"command": step.command, "result": result})
+            if step.by_hand:
+                step.by_hand(current.folder)
         ending = f"\nThe project is in {current.folder}. Read its evalpipe.yaml, or run `evalpipe ui` there."
         current.show({"folder": str(current.folder), "steps": steps}, lambda terminal, _: terminal.say(ending))
 

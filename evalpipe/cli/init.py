@@ -13,6 +13,9 @@ def init(
     logs: Annotated[list[str] | None, typer.Argument(metavar="[LOGS]", help="Files, a folder or a glob.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model to answer and judge with.")] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,
+    template: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Write a worked project: drafting, classifier, copy, qc or rag.")
+    ] = None,
     ci: Annotated[Literal["github"] | None, typer.Option(help="Write a workflow that gates the project.")] = None,
     folder: Folder = None,
     as_json: AsJson = False,
@@ -23,11 +26,21 @@ def init(
             from evalpipe.report.workflow import print_workflow
             from evalpipe.steps import workflow
 
-            if logs or model or api_base:
+            if logs or model or api_base or template:
                 raise EvalpipeError(
                     "--ci is for a project that exists. Run `init` without it first, then with it alone."
                 )
             current.show(workflow.run(current.project), print_workflow)
+            return
+        if template:
+            from evalpipe.report.logs import print_template
+            from evalpipe.templates import write_template
+
+            if logs:
+                raise EvalpipeError("A template brings its own generated logs. Leave out either LOGS or --template.")
+            tour = write_template(template, current.folder, model, api_base)
+            written = {"folder": str(current.folder), "introduction": tour.introduction}
+            current.show(written | {"next": [line for step in tour.steps for line in step.typed]}, print_template)
             return
         from evalpipe.report.logs import print_initialised
         from evalpipe.steps import init as step

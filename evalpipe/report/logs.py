@@ -24,6 +24,13 @@ def print_initialised(terminal: Terminal, result: Mapping[str, Any]) -> None:
     )
 
 
+def print_template(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    terminal.say(f"Wrote a project in {result['folder']}.", "bold")
+    terminal.say(f"{result['introduction']}\n\nTo run it there:")
+    for line in result["next"]:
+        terminal.say(f"  {line}")
+
+
 def print_preview(terminal: Terminal, result: Mapping[str, Any]) -> None:
     for item in result["items"]:
         terminal.say(f"Request {item['request_id']} ({item['place']})", "bold")

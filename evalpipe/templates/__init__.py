@@ -22,12 +22,15 @@ def write_template(name: str, folder: Path, model: str | None = None, api_base: 
         raise EvalpipeError(f"The template {name} calls no model. Leave out --model, or use the template drafting.")
     template = _OFFLINE[name]() if name in _OFFLINE else drafting.build(model, api_base)
     files = {folder / path: text.encode() for path, text in template.files.items()}
+    # The tour copies these folders over the project, and starts again from the first version.
+    edits = [folder / step.copied_in for step in template.tour.steps if step.copied_in]
     try:
-        for file, content in files.items():
-            if file.exists() and file.read_bytes() != content:
+        found = {file: file.read_bytes() for file in files if file.exists()}
+        for file, content in found.items():
+            if content not in [files.get(place / file.relative_to(folder)) for place in (folder, *edits)]:
                 raise EvalpipeError(f"{file} exists, and is not the template's. Name a new or empty folder.")
         for file, content in files.items():
-            if not file.exists():
+            if found.get(file) != content:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
     except OSError as error:

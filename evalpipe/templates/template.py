@@ -1,5 +1,7 @@
 """What a starting project is made of."""
 
+import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,19 @@ class Step:
     """The project to run it in, for a template that holds a second one."""
     copied_in: str = ""
     """A folder whose files are first copied over the project's, as an edit by the user."""
+    made: str = ""
+    """A glob for the files that it writes. It is left out where they exist, since it would write more."""
+    by_hand: Callable[[Path], None] | None = None
+    """What people would do in the project's folder afterwards."""
+
+    @property
+    def command(self) -> list[str]:
+        return ["-C", self.folder, *self.arguments] if self.folder else self.arguments
+
+    @property
+    def typed(self) -> list[str]:
+        """The step as lines for a shell."""
+        return [*([f"cp -r {self.copied_in}/. ."] if self.copied_in else []), f"evalpipe {shlex.join(self.command)}"]
 
 
 @dataclass(frozen=True, slots=True)

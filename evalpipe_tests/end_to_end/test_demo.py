@@ -7,6 +7,10 @@ def test_the_demo_promotes_one_candidate_and_blocks_two_for_different_reasons(fo
     assert (malformed["verdict"], malformed["reasons"][0]["kind"], malformed["calls"]["judge"]) == ("block", "check", 0)
     assert (uneven["verdict"], uneven["reasons"][0]["group"]) == ("block", "language=tr")
     assert all(cell["change"] > 0 for cell in uneven["cells"] if cell["scope"] == "overall")
+    for cell in [step["result"] for step in steps if step["command"][0] == "score"][-1]["cells"]:
+        if cell["scope"] == "overall":
+            low, high = cell["corrected"]["interval"]
+            assert low < cell["score"] < high < low + 0.2
 
     again = folder.run("demo", ".")
     assert again.status == 0

@@ -96,3 +96,12 @@ def test_a_template_can_be_written_twice_but_overwrites_nothing(project, tmp_pat
     with pytest.raises(EvalpipeError, match="new or empty folder"):
         write_template("drafting", tmp_path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+def test_init_writes_a_template_and_a_tours_own_edit_is_no_obstacle_to_writing_it_again(folder):
+    assert folder.json("init", "--template", "copy")["next"][:2] == ["evalpipe freeze", "evalpipe agreement"]
+    first = (folder.root / "evalpipe.yaml").read_bytes()
+    folder.write("evalpipe.yaml", (folder.root / "reworded/evalpipe.yaml").read_bytes())
+    assert "cp -r reworded/. ." in folder.run("init", "--template", "copy").out
+    assert (folder.root / "evalpipe.yaml").read_bytes() == first
+    assert "Leave out either" in folder.error("init", "logs", "--template", "copy")

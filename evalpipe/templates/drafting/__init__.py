@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
-from evalpipe.templates.drafting.raters import generate_labels
+from evalpipe.templates.drafting.raters import SHEETS, fill_in_sheets, generate_labels
 from evalpipe.templates.drafting.traffic import generate_log
+from evalpipe.templates.raters import RATERS
 from evalpipe.templates.template import Step, Template, Tour, files_in
 
 _HERE = Path(__file__).parent
@@ -25,9 +26,16 @@ def build(model: str | None, api_base: str | None) -> Template:
     steps = [
         _FREEZE,
         _SCORE,
-        Step("Two simulated raters have labelled some logged drafts. First, do they agree?", ["agreement"]),
+        Step(
+            "Draw blind sheets of v1's drafts. Here two simulated raters fill them in.",
+            ["labels", "export", "--system", "v1", "--size", "120", *(f"--rater={rater}" for rater in RATERS)],
+            made=SHEETS,
+            by_hand=fill_in_sheets,
+        ),
+        Step("They have labelled some logged drafts too. First, do they agree?", ["agreement"]),
         Step("The judge reader may decide a release only if it agrees with them about as well.", ["qualify", "reader"]),
         Step("A second judge, skimmer, is impressed by length. It should be turned down.", ["qualify", "skimmer"]),
+        Step("With their labels, v1's score also comes corrected for the judge's bias.", ["score", "v1"]),
         Step("v2 slips less often and breaks nothing, so it should be promoted.", ["gate", "v2"]),
         Step("v3 sometimes wraps its JSON in a code fence. A check should block it, with no judge.", ["gate", "v3"]),
         Step("v4 has a better mean, but loses the tone in Turkish, a small language here.", ["gate", "v4"]),

@@ -1,13 +1,16 @@
-"""Two simulated raters, who labelled some of the logged drafts before the set was frozen. No person gave a label."""
+"""Two simulated raters, who label some logged drafts and the sheets that the demo draws. No person gave a label."""
 
+import csv
 import json
 import random
 import re
+from pathlib import Path
 
 from evalpipe.templates.drafting.project.app import judge
 from evalpipe.templates.raters import RATERS, slipped
 
-_LABELLED = 240
+SHEETS = "labels/sample-*-simulated-?.csv"
+_LABELLED = 120
 _ANCHORS = {"tone": ("broken", "slips", "held"), "details": ("lost", "one_missing", "kept")}
 
 
@@ -23,6 +26,24 @@ def generate_labels(log: str) -> str:
             given = [slipped(rng, label, _ANCHORS[name]) for name, label in right.items()]
             lines.append(f"{request['request_id']},{rater},{','.join(given)}\n")
     return "".join(lines)
+
+
+def fill_in_sheets(folder: Path) -> None:
+    """A cell that has a label keeps it."""
+    for sheet in folder.glob(SHEETS):
+        with sheet.open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        for row in rows:
+            attributes = dict(line.split(": ", 1) for line in row["attributes"].splitlines())
+            # A sheet has an apostrophe before the note's @, for the sake of spreadsheets.
+            item = {"input": row["input"].removeprefix("'"), "attributes": attributes}
+            rng = random.Random(row["rater"] + row["input"])
+            for name, anchors in _ANCHORS.items():
+                row[name] = row[name] or slipped(rng, judge.label(item, row["output"], name), anchors)
+        with sheet.open("w", encoding="utf-8-sig", newline="") as file:
+            writer = csv.DictWriter(file, rows[0], quoting=csv.QUOTE_ALL)
+            writer.writeheader()
+            writer.writerows(rows)
 
 
 def _one_detail_each(text: str) -> str:
