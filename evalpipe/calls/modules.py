@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from types import CodeType
 from typing import Any
 
+from evalpipe.calls.imports import with_imports
 from evalpipe.calls.secrets import Secrets
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest
@@ -33,8 +34,20 @@ def source_digest(file: Path) -> str:
 
 
 def function_digest(root: Path, function: str, where: str) -> str:
-    """The digest of a "module:name" and of its module's source."""
-    return digest(_split(function), source_digest(_source_of(root, function, where)))
+    """The digest of a "module:name" and of the code behind it."""
+    module, name = _split(function)
+    return digest((module, name), *code_digests(root, _source_of(root, function, where), module))
+
+
+def code_digests(root: Path, file: Path, module: str | None = None) -> list[str]:
+    """Of a script or a module, and of all that it imports from the project's folder or from its own package."""
+    depth = module.count(".") + (file.stem == "__init__") if module else 0
+    home = file.parents[depth]
+    # Installed libraries differ between machines, even those in a virtual environment inside the project.
+    beside = [home] if home != root and home.is_relative_to(root) and not home.name.endswith("-packages") else []
+    return [
+        source_digest(one) for one in with_imports(file, [root, *beside], file.parents[depth - 1] if depth else None)
+    ]
 
 
 def _split(function: str) -> tuple[str, str]:

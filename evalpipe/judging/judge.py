@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evalpipe.calls.modules import function_digest
 from evalpipe.calls.route import route_to
-from evalpipe.calls.secrets import public
+from evalpipe.calls.secrets import identifying, public
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.identity import digest
@@ -96,5 +96,5 @@ def _own_digest(project: Project, name: str, prompt: str | None) -> str:
         behind = [behind, table_digest(project, config.recorded)]
     else:
         behind = route_to(config, where).identity
-    version = config.version and public(config.version, f"{where}.version")
+    version = config.version and identifying(config.version, f"{where}.version")
     return digest(config.kind, behind, prompt, config.decoding, version)

@@ -2,14 +2,15 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from evalpipe.calls.modules import function_digest, source_digest, source_file
+from evalpipe.calls.modules import code_digests, function_digest, source_digest, source_file
 from evalpipe.calls.route import route_to
-from evalpipe.calls.secrets import map_text, public
+from evalpipe.calls.secrets import identifying, map_text, public
 from evalpipe.config import callables
 from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
 from evalpipe.config.tables import Table
@@ -19,6 +20,7 @@ from evalpipe.traffic.files import find_files
 
 ELEMENTS = ("model", "prompt", "retrieval_snapshot", "tools", "decoding", "post_processing")
 NONE = "none"
+_LITTER = re.compile(r"(^|/)(\.|__pycache__/)")
 
 
 @dataclass(frozen=True)
@@ -90,25 +92,34 @@ def _answerer(project: Project, config: callables.System, where: str) -> str:
     else:
         provider, model, behind = route_to(config, where).identity
         name, declared = f"{provider}/{model}", None
-    version = config.version and f"version {public(config.version, f'{where}.version')}"
+    version = config.version and f"version {identifying(config.version, f'{where}.version')}"
     return " ".join(filter(None, [name, declared, version, digest(behind) if behind else None]))
 
 
 def _snapshot(project: Project, config: callables.System, where: str) -> str:
     if config.retrieval_snapshot is None:
         return NONE
-    name = public(config.retrieval_snapshot, f"{where}.retrieval_snapshot")
-    file = _project_file(project.root, name)
-    return f"{file.name} {file_digest(file)}" if file else name
+    name = identifying(config.retrieval_snapshot, f"{where}.retrieval_snapshot")
+    if file := _project_file(project.root, name):
+        return f"{file.name} {file_digest(file)}"
+    folder = Path(os.path.normpath(project.root / name))
+    if project.root not in folder.parents or not os.path.isdir(folder):  # noqa: PTH112 (as in _project_file)
+        return name
+    files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*") if file.is_file()}
+    kept = {path: file_digest(file) for path, file in files.items() if not _LITTER.search(path)}
+    return f"{folder.name} {digest(kept)}"
 
 
 def _command_contents(project: Project, words: list[str], where: str) -> object:
     words = [public(word, f"{where}.command").replace(str(project.root), ".") for word in words]
     paths = [word.rpartition("=")[2] if word.startswith("-") else word for word in words]
     modules = [word for flag, word in pairwise(words) if flag == "-m" and word.replace(".", "_").isidentifier()]
-    sources = [source_file(project.root, module + end) for module in modules for end in ("", ".__main__")]
-    files = [_project_file(project.root, str(path)) for path in [*paths, *sources] if path]
-    return words, [source_digest(file) for file in files if file]
+    sources = [(source_file(project.root, name), name) for one in modules for name in (one, f"{one}.__main__")]
+    digests = []
+    for path, module in [*((path, None) for path in paths), *sources]:
+        if path and (file := _project_file(project.root, str(path))):
+            digests += code_digests(project.root, file, module) if file.suffix == ".py" else [source_digest(file)]
+    return words, digests
 
 
 def _project_file(root: Path, written: str) -> Path | None:

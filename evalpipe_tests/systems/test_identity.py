@@ -53,8 +53,8 @@ def system_id(folder, files=None, **config):
     return resolve_system(system_in(folder, FILES | (files or {}), **config), "v1").system_id
 
 
-def judge_version(folder, **config):
-    return resolve_judge(judge_in(folder, FILES, **config), "j1", comparing=True).version
+def judge_version(folder, files=None, **config):
+    return resolve_judge(judge_in(folder, FILES | (files or {}), **config), "j1", comparing=True).version
 
 
 @pytest.mark.parametrize(("section", "identity"), [(callables.System, system_id), (callables.Judge, judge_version)])
@@ -82,6 +82,7 @@ def test_every_http_field_is_classed_as_hashed_or_not(tmp_path, field):
         ({"command": "draft --prompt=a.txt"}, "a.txt"),
         ({**MODEL, "post_processing": "app.drafts:fix"}, "app/drafts.py"),
         ({**MODEL, "retrieval_snapshot": "a.txt"}, "a.txt"),
+        ({**MODEL, "retrieval_snapshot": "app/"}, "app/pages/new.md"),
         ({"recorded": "a.csv"}, "a.csv"),
     ],
 )
@@ -89,6 +90,50 @@ def test_an_id_follows_the_contents_of_files_and_not_their_folder(tmp_path, conf
     here = system_id(tmp_path / "here", version="1", **config)
     assert here == system_id(tmp_path / "there", version="1", **config)
     assert here != system_id(tmp_path / "here", {file: "edited"}, version="1", **config)
+
+
+IMPORTING = {
+    "app/__init__.py": "from .drafts import reply",
+    "app/drafts.py": "import json\ndef reply(item):\n    from app.parts import words",
+    "app/parts/words.py": "from .. import drafts\nfrom shared import WORDS",
+    "shared.py": "WORDS = 1",
+    "app/unused.py": "",
+}
+
+
+@pytest.mark.parametrize(
+    ("identity", "config"),
+    [
+        (system_id, {"python": "app:reply"}),
+        (system_id, {"command": "python app/drafts.py"}),
+        (system_id, {"command": "python -m app.drafts"}),
+        (system_id, {**MODEL, "post_processing": "app.drafts:reply"}),
+        (judge_version, {"python": "app.drafts:reply"}),
+    ],
+)
+def test_an_id_follows_the_code_that_is_imported_and_no_other(tmp_path, identity, config):
+    def edited(file):
+        return identity(tmp_path / file, IMPORTING | {file: IMPORTING[file] + "\n# edited"}, version="1", **config)
+
+    before = identity(tmp_path / "before", IMPORTING, version="1", **config)
+    assert [file for file in IMPORTING if edited(file) == before] == ["app/unused.py"]
+
+
+def test_an_id_follows_a_package_that_lies_outside_the_project(tmp_path, monkeypatch):
+    project_with(tmp_path, {"src/shop/__init__.py": "", "src/shop/drafts.py": "import shop.words"})
+    monkeypatch.syspath_prepend(tmp_path / "src")
+    before = system_id(tmp_path / "evals", python="shop.drafts:reply", version="1")
+    (tmp_path / "src/shop/words.py").touch()
+    assert before != system_id(tmp_path / "evals", python="shop.drafts:reply", version="1")
+
+
+@pytest.mark.parametrize(
+    ("identity", "key"), [(system_id, "version"), (system_id, "retrieval_snapshot"), (judge_version, "version")]
+)
+def test_a_version_that_could_never_change_is_refused(tmp_path, monkeypatch, identity, key):
+    monkeypatch.setenv("CACHE_KEY", "abc")
+    with pytest.raises(EvalpipeError, match=r"CACHE_KEY.*named like a secret"):
+        identity(tmp_path, **MODEL, **{key: "${CACHE_KEY}"})
 
 
 def test_an_id_holds_neither_the_name_nor_a_secret(tmp_path, monkeypatch):
