@@ -1,12 +1,26 @@
 """The command line: parse, launch, print. Each command imports what it needs when it runs, so that help is instant."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from evalpipe.cli import backfill, check, compare, demo, evaluate, explore, init, judges, label, report, task_set, upkeep
+from evalpipe.cli import (
+    backfill,
+    check,
+    compare,
+    demo,
+    evaluate,
+    explore,
+    init,
+    judges,
+    label,
+    report,
+    task_set,
+    upkeep,
+)
 from evalpipe.cli.session import FAILED, AsJson, Folder, Options
 
 app = typer.Typer(
@@ -66,6 +80,11 @@ def _options(
 def main() -> None:
     try:
         app(prog_name="evalpipe")
+    except SystemExit as ending:
+        # Typer has told people what is wrong with the arguments, before any command could answer in JSON.
+        if isinstance(misuse := ending.__context__, typer.TyperException) and "--json" in sys.argv:
+            print(json.dumps({"error": misuse.format_message()}))
+        raise
     except Exception:
         # Python's own status for a crash is 1, which here means block.
         sys.excepthook(*sys.exc_info())

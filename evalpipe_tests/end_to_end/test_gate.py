@@ -1,9 +1,11 @@
 import json
 import shlex
 import signal
+import sys
 
 import pytest
 
+from evalpipe.cli import main
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import NEVER, Endpoint, Reply, verdict
 
@@ -168,6 +170,14 @@ def test_a_recorded_system_with_too_few_rows_is_never_promoted(frozen):
 )
 def test_a_mistake_is_status_two_with_its_fix(frozen_once, arguments, words):
     assert words in frozen_once.error(*arguments)
+
+
+def test_a_mistake_in_the_arguments_is_one_json_object_too(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["evalpipe", "gate", "good", "--basline", "v1", "--json"])
+    monkeypatch.setattr("sys.excepthook", sys.excepthook)
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert "--basline" in json.loads(capsys.readouterr().out)["error"]
 
 
 def test_without_a_set_score_and_gate_name_freeze(folder):
