@@ -58,7 +58,8 @@ def _budgets(budgets: Sequence[Mapping[str, Any]]) -> Iterator[_Case]:
 def _cell(cell: Cell) -> _Case:
     message = (
         f"{cell['status'].replace('_', ' ')}: {number(cell['baseline'], '.3f')} to {number(cell['candidate'], '.3f')} "
-        f"(95% interval of the change: {span(cell['interval'], '+z.3f')}), on {cell['items']:,} of {cell['total']:,} pairs."
+        f"(95% interval of the change: {span(cell['interval'], '+z.3f')}), "
+        f"on {cell['items']:,} of {cell['total']:,} pairs."
     )
     section = f"dimensions.{cell['dimension']}"
     if not cell["qualified"]:
