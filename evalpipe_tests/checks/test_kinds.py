@@ -113,7 +113,7 @@ UNDECIDABLE = [
     ("number: 15", "1,5"),
     ("between: {min: 0}, field: a", '{"a": true}'),
     ("json_schema: {schema: {}}", "x"),
-    ("language: english", ENGLISH),
+    ("language: xx", ENGLISH),
     ("citations_in_context", "So [1]."),
     ("sql: \"output->>'a' != 'x'\"", "{}"),
     ("sql: \"output->>'a' != 'x'\"", "not JSON"),

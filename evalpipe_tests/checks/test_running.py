@@ -65,6 +65,7 @@ def test_an_inline_schema_is_applied(tmp_path):
         ("sql: \"output in (from 'draft.json')\"", {}, "check sql"),
         ("python: 'absent:rule'", {}, "no module"),
         ("valid_tool_calls: draft.json", {"a": 1}, "not a JSON list of tools"),
+        ("language: english", {}, '"english" is not a language code'),
         ("no_prompt_leak: absent.txt", {}, "absent.txt"),
         ("no_refusal: {when: tone = 1}", {}, "check no_refusal"),
     ],

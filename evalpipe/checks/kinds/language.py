@@ -2,6 +2,9 @@
 
 import re
 from functools import cache
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from evalpipe.checks.kind import Finding, kind
 from evalpipe.checks.kinds.text import Phrases
@@ -18,8 +21,16 @@ _NOT_WORDS = r"(?s)```.*?```|https?://\S+|[A-Za-z]+-\d+|[\d_]+"
 _VARIETIES = {"zh": ("wuu", "yue"), "ar": ("arz", "ary"), "no": ("nn",), "en": ("pcm",)}
 
 
+def _look_like_codes(codes: list[str]) -> list[str]:
+    """By their form alone, since every command validates options and the detector is slow to load."""
+    for code in codes:
+        if not re.fullmatch(r"[A-Za-z]{2,3}([-_].*)?", code):
+            raise ValueError(f"{shown(code)} is not a language code. Write one such as en or pt-BR")
+    return codes
+
+
 @kind("to be in the language {codes}")
-def language(it: Subject, codes: Phrases) -> Finding:
+def language(it: Subject, codes: Annotated[Phrases, AfterValidator(_look_like_codes)]) -> Finding:
     wanted = [re.split("[-_]", code.lower())[0].replace("nb", "no") for code in codes]
     if unknown := [code for code in wanted if code not in _known()]:
         raise Undecidable(f"that {shown(unknown[0])} is no language code that is known, as en and pt-BR are")
