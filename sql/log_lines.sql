@@ -24,7 +24,7 @@ select
     file,
     line,
     request_id as id,
-    case when id is null then (md5_number(content) >> 65)::bigint end as row_digest,
+    case when id is null then (md5_number(trim(content, e' \r\n')) >> 65)::bigint end as row_digest,
     moment as "timestamp",
     case when moment is null then time_text end as time_text,
     attribute_values,

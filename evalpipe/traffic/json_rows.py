@@ -100,7 +100,7 @@ class JsonRows:
             branch[path[-1]] = value
         columns = [f"{_packed(inner)} as {identifier(key)}" for key, inner in scope.items()]
         return f"""
-            select file as _file, line as _line, trim(content, e' \\r\\n') as _content,
+            select file as _file, line as _line, content as _content,
                    coalesce({", ".join(faults)}) as _fault, texts as _texts, parts as _parts, {", ".join(columns)}
             from extracted
         """

@@ -18,7 +18,7 @@ from evalpipe.traffic.rows import fill, require_columns, selects
 from evalpipe.traffic.traces.gathering import request_lines
 
 # What does not fit is spilled to disk, so that ten times the logs do not take ten times the memory.
-_MEMORY = "512MB"
+_MEMORY = "384MB"
 
 
 def load_logs(
