@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path, PurePosixPath
@@ -21,11 +21,16 @@ def source_file(root: Path, module: str) -> Path | None:
     importlib.invalidate_caches()
     spec = PathFinder.find_spec(top, [str(root), *sys.path])
     # An editable install is known only to a finder of its own.
-    for finder in sys.meta_path:
-        spec = spec or finder.find_spec(top, None)
+    spec = spec or found_by(sys.meta_path, top)
     for name in inner:
         spec = spec and PathFinder.find_spec(name, list(spec.submodule_search_locations or []))
     return Path(spec.origin) if spec and spec.origin and spec.has_location else None
+
+
+def found_by(finders: Iterable[Any], module: str) -> ModuleSpec | None:
+    """Some libraries install a finder of the old kind, which has no `find_spec`."""
+    specs = (finder.find_spec(module, None) for finder in finders if hasattr(finder, "find_spec"))
+    return next(filter(None, specs), None)
 
 
 def source_digest(file: Path) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
@@ -17,6 +17,8 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
 from evalpipe.progress import track
+
+_LOOK_UP_S = 0.1
 
 Request = TypeVar("Request")
 Ask = Callable[[Request], Awaitable[Answer]]
@@ -133,12 +135,15 @@ def _on_its_own_loop(work: Coroutine[Any, Any, None]) -> None:
 
     threading.Thread(target=serve, name="evalpipe-calls", daemon=True).start()
     try:
-        error = ended.result()
+        # A signal that another thread receives does not wake this one, so it looks up now and then.
+        while not wait([ended], _LOOK_UP_S).done:
+            pass
     except BaseException:
         task = started.result()
-        with suppress(RuntimeError):  # the loop has just closed
-            task.get_loop().call_soon_threadsafe(task.cancel)
-        ended.result()
+        while not ended.done():
+            with suppress(RuntimeError):  # the loop has just closed
+                task.get_loop().call_soon_threadsafe(task.cancel)
+            wait([ended], 10 * _LOOK_UP_S)
         raise
-    if error is not None:
+    if (error := ended.result()) is not None:
         raise error

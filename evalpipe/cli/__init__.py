@@ -1,9 +1,10 @@
 """The command line: parse, launch, print. Each command imports what it needs when it runs, so that help is instant."""
 
 import json
+import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -77,7 +78,20 @@ def _options(
     context.obj = context.obj or Options(folder or Path(), as_json)
 
 
+def _refuse_early_exits() -> None:
+    """A user's function that calls os._exit(0) would end the gate with the status that means promote."""
+    leave, process = os._exit, os.getpid()
+
+    def refuse(status: int) -> NoReturn:
+        if os.getpid() == process:
+            print("error: The project's code called os._exit, so there is no result. Raise instead.", file=sys.stderr)
+        leave(FAILED if os.getpid() == process else status)
+
+    os._exit = refuse
+
+
 def main() -> None:
+    _refuse_early_exits()
     try:
         app(prog_name="evalpipe")
     except SystemExit as ending:

@@ -10,6 +10,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
+from evalpipe.calls.modules import found_by
 from evalpipe.checks.options import load_valid_project
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.config.tables import Table
@@ -104,7 +105,7 @@ class _Imports:
         if path is not None:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec = finder.find_spec(name, None)
+            spec = found_by([finder], name)
             places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
             if moved := [there.parent for place in places if place and (there := self._in_copy(place))]:
                 if found := PathFinder.find_spec(name, [str(folder) for folder in moved]):

@@ -65,6 +65,13 @@ def test_a_system_that_raises_is_blocked_and_no_judge_is_paid(frozen):
     assert frozen.sql("select verdict from decisions") == [{"verdict": "block"}]
 
 
+def test_a_system_that_ends_the_process_is_never_taken_for_a_promotion(frozen):
+    frozen.write("leaving.py", "import os\ndef reply(item):\n    os._exit(0)\n")
+    frozen.configure(systems={"v2": {"python": "leaving:reply", "version": "1"}})
+    ran = frozen.shell("gate", "v2")
+    assert (ran.status, "os._exit" in ran.err) == (2, True)
+
+
 def test_an_unqualified_judge_neither_blocks_nor_promotes(frozen):
     frozen.configure(gate={})
     answer = frozen.json("gate", "bad_in_turkish", status=3)

@@ -147,7 +147,7 @@ def test_a_price_and_an_allowed_value_that_come_after_the_outputs_count(frozen):
         system = {"model": "openai/unlisted", "api_base": endpoint.openai}
         contains = {"contains": "help@shop.example"}
         frozen.configure(
-            systems={"v2": system}, checks=[contains], rubric={}, judges={}, gate={"cost_per_task_usd": 0.01}
+            systems={"v2": system}, checks=["no_pii"], rubric={}, judges={}, gate={"cost_per_task_usd": 0.01}
         )
         assert frozen.json("gate", "v2", status=1)["reasons"][0]["kind"] == "check"
 
