@@ -10,7 +10,8 @@ from evalpipe.store.engine import Connection, literal
 from evalpipe.store.store import Store
 
 # DuckDB and Python must both read it, and read it alike.
-_PERSONAL = r"[^@ ]@[^@ ]+\.[A-Za-z]{2}|(^|[^0-9A-Za-z])\+[0-9][0-9 ()-]{7}|^([0-9]{1,3}\.){3}[0-9]{1,3}($|[^0-9.])"
+_PERSONAL = r"[^@ ](@|%40)[^@ ]+\.[A-Za-z]{2}"
+_PERSONAL += r"|(^|[^0-9A-Za-z])\+[0-9][0-9 ()-]{7}|^([0-9]{1,3}\.){3}[0-9]{1,3}($|[^0-9.])"
 
 
 def logs_key(project: Project) -> bytes:

@@ -23,6 +23,8 @@ class LogMapping:
     names: tuple[str, ...]
     attributes: dict[str, tuple[str, str]]
     """Each attribute's SQL, and the key of evalpipe.yaml that asks for it. A stratum's column is an attribute too."""
+    patterns: Mapping[str, str]
+    """Those of `privacy`, which decide what attribute values are withheld."""
 
     @classmethod
     def of(cls, project: Project) -> Self:
@@ -33,14 +35,15 @@ class LogMapping:
         for name in config.task_set.strata:
             if name not in attributes and name not in BUILT_IN and not (name == OUTCOME and config.predictions):
                 attributes[name] = config.logs.fields.get(name, name), "task_set.strata"
-        return cls(config.logs, tuple(config.privacy.names), attributes)
+        return cls(config.logs, tuple(config.privacy.names), attributes, config.privacy.patterns)
 
     @property
     def version(self) -> str:
         """Traffic that was read under another mapping holds other things, and is kept apart."""
         attributes = {name: sql for name, (sql, _) in self.attributes.items()}
         joined = self.logs.join.fields if self.logs.join else {}
-        return digest(self.logs.format, self.logs.fields, self.logs.where, joined, attributes, self.names)
+        private = self.names, sorted(self.patterns.values())
+        return digest(self.logs.format, self.logs.fields, self.logs.where, joined, attributes, *private)
 
     @property
     def derived(self) -> dict[str, str]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalpipe.config.project import Project
+from evalpipe.privacy.name_words import ORDINARY
 from evalpipe.store.bundled import select
-from evalpipe.store.engine import Connection
+from evalpipe.store.engine import Connection, literal
 from evalpipe.traffic.ids import define_stored_id
 from evalpipe.traffic.log_rows import load_logs
 from evalpipe.traffic.mapping import LogMapping
@@ -34,7 +35,7 @@ def stage_logs(
     mapped = f"""
         select file, line, content, fault, id, input, output, "timestamp", latency_ms, cost_usd, input_tokens,
                output_tokens, error, session, joined, trace_parts, [{values}] as attribute_values, {wanted} as wanted
-        from log_rows
+        from {_with_names(names) if names else "log_rows"}
     """
     keep = f"with mapped_rows as ({mapped}) from ({select('log_lines')})"
     notes = load_logs(connection, project, files, into="log_lines", keep=keep, check_columns=check_columns)
@@ -43,12 +44,37 @@ def stage_logs(
     return notes
 
 
+def _with_names(names: str) -> str:
+    # The keys of an object of names, such as first_name, are no part of them.
+    listed = rf"""regexp_replace({names}, '"[^"]*":', '', 'g')"""
+    return f"(select *, {_words('listed_names')} as name_words from (select *, {listed} as listed_names from log_rows))"
+
+
+def _folded(text: str) -> str:
+    return f"lower(if(strlen({text}) = length({text}), {text}, translate(strip_accents({text}), 'ıøłđ', 'iold')))"
+
+
+def _words(text: str) -> str:
+    return rf"regexp_extract_all({_folded(text)}, '[\pL\pM]{{3,}}')"
+
+
+def _holds_a_name(column: str) -> str:
+    """Whether it holds one of the row's `listed_names`, or a part of one."""
+    shared = f"list_intersect({_words(column)}, name_words)"
+    # A contact called Hope must not take a stratum called hope away.
+    is_label = f"{column} = lower({column}) and not contains({column}, ' ')"
+    ordinary = f"[{', '.join(map(literal, sorted(ORDINARY)))}]"
+    too_short_for_a_word = rf"regexp_full_match({column}, '\p{{Lu}}\p{{Ll}}|\p{{Lo}}{{2,}}')"
+    return f"""case
+        when lower(trim({column})) = lower(trim(listed_names)) then true
+        when contains(listed_names, {column}) and {too_short_for_a_word} then true
+        when len(list_filter(name_words, lambda word: contains({_folded(column)}, word))) > 0
+            then len({shared}) > 0 and not ({is_label} and list_has_all({ordinary}, {shared}))
+    end"""
+
+
 def _short_and_nameless(column: str, names: str) -> str:
-    words = r"regexp_extract_all(lower({}), '[\pL\pM]{{3,}}')"
-    # A contact called Hope must not take a stratum called hope away, so one word alone has to be the whole name.
-    shared = f"len(list_intersect({words.format(column)}, {words.format(names)}))"
-    is_name = f"lower(trim({column})) = lower(trim({names})) or (contains({column}, ' ') and {shared} > 0)"
-    personal = f"length({column}) > 100" + (f" or {is_name}" if names else "")
+    personal = f"length({column}) > 100" + (f" or {_holds_a_name(column)}" if names else "")
     tidied = f"nullif(nfc_normalize(trim({column})), '')"
     label = f"if({column} in ('TRUE', 'FALSE', 'True', 'False'), lower({column}), {tidied})"
     return f"case when {personal} then '{WITHHELD}' else {label} end"

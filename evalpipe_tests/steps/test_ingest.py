@@ -132,14 +132,47 @@ def test_a_column_that_a_later_export_lacks_is_unknown_there_and_said_so(folder)
     assert {key: row["latency_ms"] for key, row in traffic(folder).items()} == {"1": 2000, "2": None}
 
 
+def test_no_part_of_a_listed_name_is_kept_as_an_attribute_or_a_system(folder):
+    people = [
+        "Ayşe Yılmaz",
+        "Ayşe Yılmaz",
+        "Ayşe Yılmaz",
+        "Li Wei",
+        "田中太郎",
+        "Hope Ray",
+        "Hope Ray",
+        "Ann Lee",
+        None,
+    ]
+    values = ["Ayşe", "ayse", "bot-for-yilmaz", "Li", "田中", "Hope", "hope", "annual_first", "plain"]
+    rows = [
+        {"id": at, "input": "q", "who": {"first": who}, "tag": value, "system": value}
+        for at, (who, value) in enumerate(zip(people, values, strict=True))
+    ]
+    folder.write("log.jsonl", rows)
+    folder.configure(logs={"path": "log.jsonl", "attributes": {"tag": "tag"}}, privacy={"names": ["who"]})
+    run(folder)
+    kept = [(json.loads(row["attributes"])["tag"], row["system"]) for _, row in sorted(traffic(folder).items())]
+    assert kept == [(value, value) for value in ["(withheld)"] * 6 + values[6:]]
+
+
+def test_a_new_pattern_has_the_logs_read_again(folder):
+    folder.write("log.jsonl", [{"id": "a", "input": "q", "system": "CUS-123456"}])
+    folder.configure(logs={"path": "log.jsonl"})
+    run(folder)
+    folder.configure(privacy={"patterns": {"customer": r"CUS-\d{6}"}})
+    run(folder)
+    assert traffic(folder)["a"]["system"] == "(withheld)"
+
+
 def test_an_id_that_is_personal_data_is_not_stored_and_still_matches(folder):
-    ids = ["ada@example.org", "+44 20 7946 0958", "ORD-20481927"]
+    ids = ["ada@example.org", "+44 20 7946 0958", "ORD-20481927", "chat/bo%40example.org/7"]
     folder.configure(logs={"path": "log.jsonl", "join": "late.csv"})
     folder.write("log.jsonl", [{"id": one, "input": f"question {at}"} for at, one in enumerate(ids)])
     folder.write("late.csv", "id,paid\n" + "".join(f"{one},true\n" for one in ids))
     run(folder)
     frozen = freeze.run(folder.project)
-    assert not any(one.encode() in stored_bytes(folder) + repr(frozen.items).encode() for one in ids[:2])
+    assert not any(one.encode() in stored_bytes(folder) + repr(frozen.items).encode() for one in ids if one != ids[2])
     known = set(traffic(folder))
     assert ids[2] in known
     assert {row.values["id"] for row in read_rows(folder.project, Table(path=["late.csv"]), ["id"])} == known
