@@ -92,7 +92,7 @@ def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -
         if not any(stratum.distinct for stratum in population.strata):
             raise EvalpipeError("The logs that were ingested are gone, and items are read from them. Put them back.")
         plan = succeed(population, last, ever, settings, shown)
-        has_outputs = population.has_outputs()
+        has_outputs, too_old = population.has_outputs(), population.outside_window()
 
     chosen, quotas = [pick.request for pick in plan.picks if pick.request], plan.allocation.quotas
     fresh, logged = read_items(project, key, chosen)
@@ -102,6 +102,11 @@ def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -
     last_sealed = {plain_input(item) for item in last if item.subset == "sealed"}
     items = placed([*plan.kept, *fresh], plan.picks, quotas, plan.bands, once_open, last_sealed)
     notes = [*on_outcomes, *plan.allocation.notes, *_shortfalls(project, items, quotas)]
+    if too_old:
+        notes.append(
+            f"Left out: {counted(too_old, 'request')} from over {settings.window_days:g} days before the newest "
+            "(task_set.window_days)."
+        )
     if plan.reprieved:
         notes.append(f"{counted(plan.reprieved, 'item')} due to retire stayed: the window holds no new input for them.")
     served = {item.item_id: logged[item.item_id] for item in items if has_outputs and item.item_id in logged}
@@ -121,7 +126,7 @@ def _with_origin(item: Item, request: Logged, strata: Sequence[str], version: st
 def _shortfalls(project: Project, items: Sequence[Item], quotas: Sequence[Quota]) -> Iterator[str]:
     size, distinct = project.config.task_set.size, sum(quota.stratum.distinct for quota in quotas)
     if distinct < size:
-        yield f"The logs hold {distinct:,} distinct inputs, fewer than size ({size:,})."
+        yield f"The logs hold {counted(distinct, 'distinct input')}, fewer than size ({size:,})."
     if len(items) < min(size, distinct):
         yield (
             f"The set has {len(items):,} items, as a session gives only one, and so do inputs that differ only in "

@@ -91,6 +91,13 @@ class Population:
         """).fetchall()
         return [Stratum(self._strata, tuple(one), requests, inputs, (tuple(one),)) for one, requests, inputs in found]
 
+    def outside_window(self) -> int:
+        """How many requests are too old to count."""
+        [(count,)] = self._connection.execute(
+            "select count(*) - (select count(*) from windowed) from traffic"
+        ).fetchall()
+        return int(count)
+
     def has_outputs(self) -> bool:
         return bool(self._connection.execute("select 1 from drawable where output_chars > 0 limit 1").fetchall())
 

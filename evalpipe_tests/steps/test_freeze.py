@@ -64,6 +64,9 @@ def test_the_window_counts_back_from_the_newest_request_whatever_one_wrong_clock
     )
     task_set = frozen_from(folder, rows + drafter.requests(1, start=900, timestamp="2999-01-01"))
     assert task_set.about["requests"] == 301
+    assert (
+        "Left out: 200 requests from over 90 days before the newest (task_set.window_days)." in task_set.about["notes"]
+    )
     assert all(int(item.request_id[1:]) >= 200 for item in task_set.items)
 
 
