@@ -1,20 +1,41 @@
 -- One row per pair of gated systems, judge, open item and dimension on which the candidate scored lower, worst first.
+-- The scores are those that the latest verdict counted. Of a panel, the judge nearest to that score gives the label.
 with gated as (
-    select distinct set_version, candidate_id, baseline_id, judge_version from decisions
+    select
+        decision_id, set_version, candidate_id, baseline_id, judge_version,
+        grounds ->> '$.judges[*].version' as panel
+    from decisions
+    where decision_id in (select decision_id from pairs)
+    qualify row_number() over (partition by set_version, candidate_id, baseline_id, judge_version order by decided_at desc) = 1
+),
+
+fell as (
+    select gated.*, item_id, dimension, baseline_score, candidate_score
+    from gated
+    inner join pairs using (decision_id)
+    where against = 'baseline' and candidate_score < baseline_score
 )
 
 select
-    gated.set_version, gated.candidate_id, gated.baseline_id, gated.judge_version, after.item_id, after.stratum,
-    after.dimension, before.label as baseline_label, after.label, after.score - before.score as change, after.reason,
-    items.input, was.output as baseline_output, outputs.output
-from gated
-inner join scores as after
-    on (after.set_version, after.system_id, after.judge_version) = (gated.set_version, candidate_id, gated.judge_version)
-inner join scores as before
-    on (before.set_version, before.system_id, before.judge_version) = (gated.set_version, baseline_id, gated.judge_version)
-    and (before.item_id, before.dimension) = (after.item_id, after.dimension)
-inner join items on (items.set_version, items.item_id) = (gated.set_version, after.item_id)
-inner join outputs on (outputs.system_id, outputs.item_id) = (candidate_id, after.item_id)
-inner join outputs as was on (was.system_id, was.item_id) = (baseline_id, after.item_id)
-where after.score < before.score
-order by change, after.stratum, after.item_id
+    fell.set_version, fell.candidate_id, fell.baseline_id, fell.judge_version, fell.item_id, items.stratum,
+    fell.dimension, before.label as baseline_label, after.label, candidate_score - baseline_score as change,
+    after.reason, items.input, was.output as baseline_output, outputs.output
+from fell
+inner join items on (items.set_version, items.item_id) = (fell.set_version, fell.item_id)
+left join outputs on (outputs.system_id, outputs.item_id) = (candidate_id, fell.item_id)
+left join outputs as was on (was.system_id, was.item_id) = (baseline_id, fell.item_id)
+left join scores as after
+    on (after.set_version, after.system_id, after.item_id, after.dimension)
+    = (fell.set_version, candidate_id, fell.item_id, fell.dimension)
+    and list_contains(panel, after.judge_version)
+left join scores as before
+    on (before.set_version, before.system_id, before.item_id, before.dimension)
+    = (fell.set_version, baseline_id, fell.item_id, fell.dimension)
+    and list_contains(panel, before.judge_version)
+qualify row_number() over (
+    partition by decision_id, fell.item_id, fell.dimension
+    order by
+        abs(after.score - candidate_score), abs(before.score - baseline_score), after.judge_version,
+        before.judge_version
+) = 1
+order by change, items.stratum, fell.item_id

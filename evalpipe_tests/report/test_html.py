@@ -123,6 +123,9 @@ def test_the_items_have_the_scores_that_counted_under_a_panel_and_a_floor(frozen
     assert page.change("floor") == pytest.approx(answer["floor"]["cells"][0]["change"])
     assert 'data-show="worse" data-comparison="floor:tone" data-group="language=tr">See' in page.markup
     assert {one["judge"] for one in page.data["judgments"]} == {"j1", "j2"}
+    fell = frozen.sql("from regressions")
+    assert [row["change"] for row in fell] == sorted(b - a for a, b in page.pairs().values() if b < a)
+    assert all(row["label"] and row["output"] for row in fell)
 
 
 def test_a_missing_judgment_is_no_score_and_its_reason_leads_to_it(frozen):
