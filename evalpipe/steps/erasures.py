@@ -37,6 +37,11 @@ def marks(project: Project, others: Iterable[Store] = ()) -> Marks:
     return Marks(project_key(project, rows[0]["key_digest"]), {mark for row in rows for mark in row["marks"]})
 
 
+def withholds(project: Project, prompt: str) -> bool:
+    """Whether the prompt quotes a forgotten request. Its mark is its digest in the tuple, so this takes no key."""
+    return any(prompt in row["marks"] for row in records(TABLE, Store.of(project).read(TABLE)))
+
+
 def not_forgotten(project: Project, connection: Connection, rows: str) -> str:
     """The select `rows`, without those of a forgotten request or session."""
     names = [name for name, *_ in connection.execute(f"describe {rows}\n").fetchall()]

@@ -21,6 +21,7 @@ from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.progress import track
 from evalpipe.steps import erasures, task_sets, verify
 from evalpipe.steps.labels import outside_id
+from evalpipe.steps.quoting_prompts import quoting_prompts
 from evalpipe.store import digests
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import tables
@@ -53,6 +54,8 @@ def run(project: Project, ids: Sequence[str], *, sessions: bool = False, dry_run
         result = _summary(hits) | {"ids": len(ids), "not_found": not_found, "sessions": sessions, "dry_run": dry_run}
         result |= {"finished": len(erasures.unfinished(project)), "sealed_store": len(stores) > 1}
         if not dry_run:
+            everywhere = _trace(stores, Marks(key, set(marks.digests)))
+            marks.digests |= quoting_prompts(project, key, everywhere)
             _erase(project, stores, known, marks, result)
     return result
 
@@ -76,6 +79,9 @@ def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks
         hit.store.rewrite(hit.file, rows)
     for store, file, clean in quoting:
         store.rewrite(file, clean.lazy())
+    for file in stores[0].files("prompts"):
+        if not marks.digests.isdisjoint((rows_of_prompt := stores[0].read_files("prompts", [file]))["prompt"]):
+            stores[0].rewrite(file, rows_of_prompt.clear().lazy())
     if unfinished := erasures.unfinished(project):
         task_sets.restate(project)
         _unsettle_decisions(stores[0])

@@ -9,7 +9,7 @@ import os
 from evalpipe.calls.secrets import Secrets, secrets_in
 from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.steps import task_sets
+from evalpipe.steps import erasures, task_sets
 from evalpipe.steps.verify import why_sealed_is_out_of_reach
 from evalpipe.store.store import Store, now
 from evalpipe.systems.system import System
@@ -20,7 +20,7 @@ def remember(project: Project, system: System) -> None:
     if not system.prompt_text:
         return
     store, prompt, version = Store.of(project), system.elements["prompt"], task_sets.versions(project)[-1]
-    if store.path("prompts", version, prompt).exists():
+    if store.path("prompts", version, prompt).exists() or erasures.withholds(project, prompt):
         return
     from evalpipe.privacy.pseudonyms import Pseudonymiser
 

@@ -8,12 +8,13 @@ import pytest
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline.liveness import alive
-from evalpipe.steps import drawing, forget, ingest, label_files, task_sets
+from evalpipe.steps import drawing, forget, ingest, label_files, prompts, task_sets
 from evalpipe.steps.labels import human_labels
 from evalpipe.steps.questions import ask
 from evalpipe.store.contracts import contract, tables
 from evalpipe.store.marks import identifying_columns
 from evalpipe.store.store import Store
+from evalpipe.systems.system import resolve_system
 from evalpipe_tests import drafter, labelling
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.killing import failing_after, killed
@@ -184,3 +185,28 @@ def test_nothing_is_erased_on_a_doubt(used):
     Store.of(project).files("scores")[0].write_bytes(b"PAR1")
     assert "is not as it was written" in used.error("forget", "r1")
     assert not Store.of(project).files("erasures")
+
+
+def test_a_prompt_that_quotes_a_forgotten_request_is_erased_and_not_stored_again(folder):
+    rows = [{"id": f"r{n}", "input": f"My lamp {n} arrived in pieces on Monday, please replace it"} for n in range(3)]
+    old = "Tell Ada at ada@example.org that her blue kettle leaks from the handle"
+    rows = [row | {"timestamp": "2024-06-01"} for row in rows] + [
+        {"id": "old", "input": old, "timestamp": "2020-01-01"}
+    ]
+    texts = {"undrawn": old, "drawn": rows[0]["input"], "plain": "Be brief."}
+    for name, text in texts.items():
+        folder.write(f"{name}.txt", text)
+    systems = {name: {"model": "openai/m", "prompt": f"{name}.txt"} for name in texts}
+    drafter.write(folder, rows, task_set={"size": 10}, systems=systems)
+    project = folder.project
+    ingest.run(project)
+    drawing.run(project, "v1")
+
+    def remembered():
+        for name in texts:
+            prompts.remember(project, resolve_system(project, name))
+        return Store.of(project).read("prompts")["text"].to_list()
+
+    assert len(remembered()) == 2
+    forget.run(project, ["old", "r0"])
+    assert remembered() == ["Be brief."]
