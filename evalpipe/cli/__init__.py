@@ -1,5 +1,6 @@
 """The command line: parse, launch, print. Each command imports what it needs when it runs, so that help is instant."""
 
+import gc
 import json
 import os
 import sys
@@ -91,6 +92,8 @@ def _refuse_early_exits() -> None:
 
 
 def main() -> None:
+    # Importing Dagster and Great Expectations makes a million lasting objects, which the default would rescan.
+    gc.set_threshold(100_000)
     _refuse_early_exits()
     try:
         app(prog_name="evalpipe")

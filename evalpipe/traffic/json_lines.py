@@ -3,7 +3,8 @@
 import codecs
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from io import BufferedIOBase
 from itertools import count
@@ -37,8 +38,11 @@ _BETWEEN = re.compile(r"[\s,]*")
 _ENVELOPE = re.compile(r'\{\s*"(?:data|batches|resourceSpans)"\s*:\s*\[')
 
 
-def lines_of(name: str, path: Path, *, unwrap: bool = False) -> Iterator[Line]:
-    """Each line, or each element of an array. With `unwrap`, an envelope of any size around the array is opened."""
+def lines_of(name: str, path: Path, *, unwrap: bool = False, only: Container[int] | None = None) -> Iterator[Line]:
+    """Each line, or each element of an array; or `only` those of some numbers.
+
+    With `unwrap`, an envelope of any size around the array is opened.
+    """
     with opened(name, path) as file:
         if file.read(3) != codecs.BOM_UTF8:
             file.seek(0)
@@ -46,9 +50,11 @@ def lines_of(name: str, path: Path, *, unwrap: bool = False) -> Iterator[Line]:
         number = 0
         try:
             for number, line in enumerate(_lines(file) if by_line else _Values(name, file).rows(unwrap), 1):
-                yield name, number, TOO_DEEP if isinstance(line, bytes) and too_deep(line) else line
+                if only is None or number in only:
+                    yield name, number, TOO_DEEP if isinstance(line, bytes) and too_deep(line) else line
         except EOFError:
-            yield name, number + 1, GZIP_CUT
+            if only is None:
+                yield name, number + 1, GZIP_CUT
 
 
 def batches(lines: Iterable[Line]) -> Iterator[pa.Table]:
@@ -63,6 +69,15 @@ def batches(lines: Iterable[Line]) -> Iterator[pa.Table]:
             yield batch
     if held:
         yield _table(held)
+
+
+def read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """The same tables, each read while DuckDB works on the one before."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = reader.submit(next, tables, None)
+            yield table
 
 
 def loaded(text: bytes | str) -> Any:

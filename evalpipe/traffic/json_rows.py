@@ -57,7 +57,7 @@ class JsonRows:
                    try(json_extract_string(content, [{", ".join(texts or ["'/'"])}])) as texts,
                    {f"try(json_extract(content, [{', '.join(values)}]))" if values else "[]::json[]"} as parts
             from (select file, line, fault, try(decode(raw)) as content from raw_lines)
-            where content is null or not regexp_full_match(content, '\\s*')
+            where content is null or content like '{{%' or not regexp_full_match(content, '\\s*')
         """
         self._connection.register("raw_lines", batch)
         self._connection.execute(f"create or replace temp table extracted as {extract}")

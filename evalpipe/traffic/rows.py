@@ -1,6 +1,7 @@
 """Any of the users' files as the same rows: `file`, `line`, `content`, `fault` and a text column for each field."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import duckdb
@@ -11,7 +12,7 @@ from evalpipe.store.engine import Connection, complaint, identifier
 from evalpipe.traffic.column_rows import Only, parquet_select, sheet_selects
 from evalpipe.traffic.fields import Field, fault_when
 from evalpipe.traffic.files import holds_json, kind_of, shown
-from evalpipe.traffic.json_lines import batches, lines_of
+from evalpipe.traffic.json_lines import batches, lines_of, read_ahead
 from evalpipe.traffic.json_rows import JsonRows
 from evalpipe.traffic.selected import Columns, Selected
 
@@ -36,9 +37,9 @@ def selects(
 ) -> Iterator[Selected]:
     """The files' rows, a batch at a time. `only` narrows each file to some of its lines."""
     named = {shown(project, path): path for path in files if path.stat().st_size}
-    lines = (line for name, path in named.items() if holds_json(path) for line in lines_of(name, path))
-    wanted = (line for line in lines if line[1] in only[line[0]]) if only else lines
-    yield from JsonRows(connection, fields).selects(batches(wanted))
+    objects = {name: path for name, path in named.items() if holds_json(path)}
+    lines = (lines_of(name, path, only=only[name] if only else None) for name, path in objects.items())
+    yield from JsonRows(connection, fields).selects(read_ahead(batches(chain.from_iterable(lines))))
     sheets = {name: path for name, path in named.items() if kind_of(path) in ("csv", "xlsx")}
     yield from sheet_selects(connection, fields, sheets, only)
     for name, path in named.items():
