@@ -6,7 +6,7 @@ import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import BufferedIOBase
+from io import BufferedIOBase, BufferedReader, FileIO
 from pathlib import Path
 from typing import Literal
 
@@ -91,7 +91,7 @@ def file_state(project: Project, path: Path) -> tuple[str, int, int]:
 def opened(name: str, path: Path) -> Iterator[BufferedIOBase]:
     """The file's bytes. Reading raises EOFError where a gzip file is cut short; what came before is sound."""
     try:
-        with gzip.open(path) if is_gzipped(path) else path.open("rb", buffering=1 << 20) as file:
+        with gzip.open(path) if is_gzipped(path) else BufferedReader(FileIO(path), 1 << 20) as file:
             yield file
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise EvalpipeError(f"{name} is not a whole gzip file ({error}). Copy it again, or move it away.") from None
