@@ -1,4 +1,4 @@
-"""From a system to a verdict."""
+"""From a system to a verdict. A gate that is answered from the store imports neither Dagster nor the statistics."""
 
 from pathlib import Path
 from typing import Any
@@ -7,12 +7,14 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.operations.spending import estimated, with_calls
-from evalpipe.steps import check_results, scoring, task_sets
+from evalpipe.steps import task_sets
 from evalpipe.steps.questions import ask
 from evalpipe.steps.trials import trial_of
 
 
 def check(project: Project, system: str, *, dry_run: bool = False) -> dict[str, Any]:
+    from evalpipe.steps import check_results, scoring
+
     trial, tally = trial_of(task_sets.load(project), system), None
     if dry_run:
         return estimated(scoring.estimate([trial], None))
@@ -24,6 +26,8 @@ def check(project: Project, system: str, *, dry_run: bool = False) -> dict[str, 
 
 
 def score(project: Project, system: str, judge_name: str | None, *, dry_run: bool = False) -> dict[str, Any]:
+    from evalpipe.steps import scoring
+
     trial, tally = trial_of(task_sets.load(project), system), None
     judge = resolve_judge(project, judge_name)
     if dry_run:
