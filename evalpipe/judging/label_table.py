@@ -192,6 +192,8 @@ def _labels_in(row: Row, dimensions: Collection[str], required: list[str]) -> It
         if given and column not in cells:
             raise EvalpipeError(f"{row.where} has no {column}. Fill it in.")
     rater = cells.get("rater") if "rater" in required else None
+    # An accent that was saved as a character of its own must not make one person two raters.
+    rater = rater and unicodedata.normalize("NFKC", rater)
     if rater and rater.casefold() == GOLD:
         rater = GOLD
     for name, written in given.items():

@@ -251,6 +251,11 @@ def test_label_studios_labels_on_a_recorded_system_count_where_the_dimension_app
     assert (found["items"], found["absent"], found["judged"], found["judge_kappa"]) == (120, 10, 100, 1)
 
 
+def test_one_person_is_one_rater_however_an_accent_was_saved(project):
+    text = table(range(5)).replace(",a,", ",Zo\u00eb,").replace(",b,", ",Zoe\u0308,")
+    assert set(read(project, "first.csv", text)["rater"]) == {"Zo\u00eb"}
+
+
 def test_one_person_is_one_rater_however_the_name_is_capitalised(project):
     assert set(read(project, "first.csv", table(range(30)).replace(",b,", ",A,"))["rater"]) == {"a"}
     read(project, "second.csv", table(range(60)).replace(",a,", ",A,").replace(",b,", ",Gold,"))
