@@ -14,6 +14,7 @@ from evalpipe.steps.trials import Trial, differing
 from evalpipe.store.store import Store
 from evalpipe.systems.system import System, resolve_system
 from evalpipe.tasksets.item import Item
+from evalpipe.traffic.ids import RequestIds
 
 _DECISION = ("decision_id", "decided_at", "verdict", "tag", "set_version", "candidate", "baseline", "judge")
 
@@ -118,7 +119,8 @@ def _of_item(
     history: History, systems: Sequence[System], wanted: str, decision: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     sets = [history.task_sets[decision["set_version"]]] if decision else list(history.task_sets.values())
-    found = [(one, item) for one in sets for item in one.items if wanted in (item.item_id, item.request_id)]
+    stored = RequestIds(history.project).stored(wanted)
+    found = [(one, item) for one in sets for item in one.items if stored in (item.item_id, item.request_id)]
     if not found:
         # The same words for a sealed item, since others would tell which requests are sealed.
         raise EvalpipeError(
@@ -128,9 +130,8 @@ def _of_item(
     task_set, item = found[-1]
     mine = pl.col("item_id") == item.item_id
     if decision:
-        mine &= (pl.col("set_version") == task_set.version) & (
-            pl.col("judge_version") == (decision["judge_version"] or "")
-        )
+        panel = pl.Series([judge["version"] for judge in decision["grounds"]["judges"]], dtype=pl.String)
+        mine &= (pl.col("set_version") == task_set.version) & pl.col("judge_version").is_in(panel.implode())
     return {
         "kind": "score",
         "systems": [_answer(history, Trial(task_set, system, callable=False), item, mine) for system in systems],

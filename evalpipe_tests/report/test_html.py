@@ -126,6 +126,8 @@ def test_the_items_have_the_scores_that_counted_under_a_panel_and_a_floor(frozen
     fell = frozen.sql("from regressions")
     assert [row["change"] for row in fell] == sorted(b - a for a, b in page.pairs().values() if b < a)
     assert all(row["label"] and row["output"] for row in fell)
+    chain = frozen.json("lineage", "--item", fell[0]["item_id"])
+    assert {score["judge"] for score in chain["systems"][0]["scores"]} == {"j1", "j2"}
 
 
 def test_a_missing_judgment_is_no_score_and_its_reason_leads_to_it(frozen):

@@ -8,7 +8,7 @@ import pytest
 
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
-from evalpipe.steps import catalogue, freeze, ingest
+from evalpipe.steps import catalogue, freeze, ingest, lineage
 from evalpipe.store.store import Store
 from evalpipe.traffic.joining import read_joined
 from evalpipe.traffic.tables import read_rows
@@ -168,12 +168,15 @@ def test_a_new_pattern_has_the_logs_read_again(folder):
 def test_an_id_that_is_personal_data_is_not_stored_and_still_matches(folder):
     ids = ["ada@example.org", "+44 20 7946 0958", "ORD-20481927", "chat/bo%40example.org/7"]
     folder.configure(logs={"path": "log.jsonl", "join": "late.csv"})
-    folder.write("log.jsonl", [{"id": one, "input": f"question {at}"} for at, one in enumerate(ids)])
+    folder.write("log.jsonl", [{"id": one, "input": f"question {at}", "output": "a"} for at, one in enumerate(ids)])
     folder.write("late.csv", "id,paid\n" + "".join(f"{one},true\n" for one in ids))
     run(folder)
     frozen = freeze.run(folder.project)
     assert not any(one.encode() in stored_bytes(folder) + repr(frozen.items).encode() for one in ids if one != ids[2])
     known = set(traffic(folder))
+    for item in frozen.items:
+        traced = lineage.trace(folder.project, "logged", None, ids[int(item.input[-1])])
+        assert traced["item"]["item_id"] == item.item_id
     assert ids[2] in known
     assert {row.values["id"] for row in read_rows(folder.project, Table(path=["late.csv"]), ["id"])} == known
     assert set(read_joined(folder.project, ["paid"])["request_id"]) == known
