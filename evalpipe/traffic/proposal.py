@@ -62,6 +62,8 @@ def propose(seen: Survey) -> Proposal:
         spare = [
             path for path in seen.columns if path[0] in ("metadata", "arguments") and _TELLING.search(_snake(path))
         ]
+    parts = {word for path in names for value in seen.columns[path] for word in _words(value)}
+    spare = [path for path in spare if not (parts and _repeats_names(seen.columns[path], parts))]
     kinds = {_attribute(path): path for path in _strata(seen, spare)}
     built_in = list(_varying(seen, found))[: 2 - len(kinds)]
     return Proposal(
@@ -152,6 +154,14 @@ def _holds_names(path: KeyPath, values: list[Any]) -> bool:
         return False
     # `user` may hold a message and `name` a step's title, so there the values must be written as names are.
     return ("name" in name and name != "name") or 2 * sum(text.istitle() for text in like) > len(texts)
+
+
+def _repeats_names(values: list[Any], parts: set[str]) -> bool:
+    return 2 * sum(not parts.isdisjoint(_words(value)) for value in values[:500]) > len(values[:500])
+
+
+def _words(value: Any) -> list[str]:
+    return re.findall(r"[^\W\d_]{3,}", str(value).casefold())
 
 
 def _snake(path: KeyPath) -> str:

@@ -17,6 +17,7 @@ def export(folder, name="logs/a.jsonl"):
             "request": {"messages": [{"role": "user", "content": f"Tell {NAMES[number % 3]} about order {number}"}]},
             "response": {"text": f"Dear {NAMES[number % 3]}, write to help@shop.example", "model_name": "m"},
             "latency_s": 1.5,
+            "greeted": NAMES[number % 3].split()[0],
             "meta": {"intent": ("refund", "track")[number % 2], "env": ("prod", "dev")[number % 2]},
         }
         for number in range(30)
