@@ -3,10 +3,11 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cache
+from itertools import takewhile
 from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import Any
@@ -42,21 +43,23 @@ class UserFunction:
 
 
 @contextmanager
-def on_a_thread(function: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
-    """For many quick calls in a row, as `call(timeout_s, *arguments)`. None may follow one that timed out."""
-    asked: SimpleQueue[tuple[Any, ...] | None] = SimpleQueue()
+def on_a_thread(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> Iterator[Callable[[float], Any]]:
+    """For many quick calls in a row. They run ahead, as a handover for each would cost more than the call itself.
+
+    Gives a function that waits so many seconds for the next answer. None may follow one that raised or timed out.
+    """
     answered: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+    ended = threading.Event()
 
     def work() -> None:
-        for arguments in iter(asked.get, None):
-            try:
+        try:
+            for arguments in takewhile(lambda _: not ended.is_set(), calls):
                 value = function(*arguments)
                 answered.put((asyncio.run(_on_the_users_loop(value))[0] if inspect.isawaitable(value) else value, None))
-            except BaseException as error:
-                answered.put((None, error))
+        except BaseException as error:
+            answered.put((None, error))
 
-    def call(timeout_s: float, *arguments: Any) -> Any:
-        asked.put(arguments)
+    def next_answer(timeout_s: float) -> Any:
         try:
             value, error = answered.get(timeout=timeout_s)
         except Empty:
@@ -67,9 +70,9 @@ def on_a_thread(function: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
 
     threading.Thread(target=work, name="evalpipe-function", daemon=True).start()
     try:
-        yield call
+        yield next_answer
     finally:
-        asked.put(None)
+        ended.set()
 
 
 def _failure(error: BaseException) -> Failed:

@@ -36,11 +36,20 @@ def _load_function(scope: "Scope", written: str) -> Callable[[Subject, float], A
 
     root = scope.batch.project.root
     scope.batch.resources.enter_context(importing_from(root))
-    function = scope.batch.resources.enter_context(on_a_thread(load_function(root, written, scope.where)))
+
+    def arguments(it: Subject) -> tuple[Any, Any]:
+        item = view_of(it.item, context=it.context, reference=it.item.reference, tool_calls=it.output.tool_calls)
+        return item, deepcopy(it.value)
+
+    calls = on_a_thread(load_function(root, written, scope.where), map(arguments, scope.subjects))
+    next_answer, in_order = scope.batch.resources.enter_context(calls), iter(scope.subjects)
 
     def call(it: Subject, timeout_s: float) -> Any:
-        item = view_of(it.item, context=it.context, reference=it.item.reference, tool_calls=it.output.tool_calls)
-        return function(timeout_s, item, deepcopy(it.value))
+        for subject in in_order:
+            answer = next_answer(timeout_s)
+            if subject is it:
+                return answer
+        raise LookupError("outputs are checked in order, each once")
 
     return call
 
