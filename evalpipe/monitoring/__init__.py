@@ -1,0 +1,1 @@
+"""After the gate: shadow traffic, online outcomes, drift and gaming. Evidence in, findings out."""
