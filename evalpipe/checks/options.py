@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from evalpipe.checks.item_values import names_in
 from evalpipe.checks.kind import REQUIRED
 from evalpipe.checks.kinds import KINDS
-from evalpipe.config.base import KeyProblem
+from evalpipe.config.base import KeyProblem, refuse_unknown
 from evalpipe.config.checks import NEGATION, SHARED_KEYS, Check
 from evalpipe.config.loading import fault_at, load_project
 from evalpipe.config.project import Project
@@ -39,9 +39,7 @@ def _options(check: Check) -> dict[str, Any]:
     if check.kind not in KINDS:
         raise KeyProblem(check.kind, _unknown_kind(check))
     kind, written = KINDS[check.kind], dict(check.options)
-    for key in written:
-        if key not in kind.options:
-            raise KeyProblem(key, f'unknown key "{key}". {suggest(key, [*kind.options, *SHARED_KEYS])}')
+    refuse_unknown(written, [*kind.options, *SHARED_KEYS])
     if check.value is not None and (kind.options or check.value not in ("true", True)):
         first = next(iter(kind.options), None)
         if first is None:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -29,6 +30,12 @@ class KeyProblem(ValueError):
         self.key = key
 
 
+def refuse_unknown(keys: Iterable[str], known: Sequence[str], advice: str = "") -> None:
+    for key in keys:
+        if key not in known:
+            raise KeyProblem(key, f'unknown key "{key}". {suggest(key, known)} {advice}'.rstrip())
+
+
 class Section(BaseModel):
     """A mapping in evalpipe.yaml that knows all of its keys."""
 
@@ -45,10 +52,7 @@ class Section(BaseModel):
         written = cls.expand_shorthand({} if written is None else written)
         if not isinstance(written, dict):
             return written
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in written:
-            if key not in known:
-                raise KeyProblem(key, f'unknown key "{key}". {suggest(key, known)}')
+        refuse_unknown(written, [field.alias or name for name, field in cls.model_fields.items()])
         # A key with nothing after it, as when its entries are commented out, means its default.
         return {key: value for key, value in written.items() if value is not None}
 

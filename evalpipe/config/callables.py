@@ -5,9 +5,9 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, field_validator, model_validator
 
-from evalpipe.config.base import Json, JsonObject, KeyProblem, Section, Text, Texts
+from evalpipe.config.base import Json, JsonObject, KeyProblem, Section, Text, Texts, refuse_unknown
 from evalpipe.config.tables import Table
-from evalpipe.errors import either, suggest
+from evalpipe.errors import either
 
 Function = Annotated[str, Field(pattern=r"^[\w./-]+:[\w.]+$")]
 Dollars = Annotated[float, Field(ge=0)]
@@ -82,9 +82,7 @@ class Http(Section):
     @field_validator("fields")
     @classmethod
     def _known_fields(cls, fields: dict[str, str]) -> dict[str, str]:
-        for name in fields:
-            if name not in ANSWER_FIELDS:
-                raise KeyProblem(name, f'unknown key "{name}". {suggest(name, ANSWER_FIELDS)}')
+        refuse_unknown(fields, ANSWER_FIELDS)
         return fields
 
 

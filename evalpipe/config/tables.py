@@ -4,9 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
-from evalpipe.config.base import KeyProblem, Name, Section, Share, Text, Texts
+from evalpipe.config.base import KeyProblem, Name, Section, Share, Text, Texts, refuse_unknown
 from evalpipe.config.patterns import usable
-from evalpipe.errors import suggest
 
 LOG_FIELDS = (
     "id", "input", "output", "timestamp", "context", "reference", "latency_ms", "cost_usd", "error", "session",
@@ -34,9 +33,7 @@ class Logs(Table):
     @field_validator("fields")
     @classmethod
     def _known_fields(cls, fields: dict[str, str]) -> dict[str, str]:
-        for name in fields:
-            if name not in LOG_FIELDS:
-                raise KeyProblem(name, f'unknown key "{name}". {suggest(name, LOG_FIELDS)} Others go under attributes.')
+        refuse_unknown(fields, LOG_FIELDS, "Others go under attributes.")
         return fields
 
     @field_validator("attributes")
