@@ -1,0 +1,140 @@
+"""Whether two samples of inputs differ in their words, and in how large a share of requests.
+
+Half of the sessions choose the words that tell the samples apart. The other half, which had no say in that, measure how
+much more often those words mark a later request than an earlier one. The difference is a floor under the share of
+requests that has changed (the total variation distance), and no choice of words can inflate it.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
+
+from evalpipe.stats.segments import Flags, Floats, share
+from evalpipe.tasksets.contamination import words
+
+Numbers = NDArray[np.intp]
+
+FEWEST_SESSIONS = 20
+"""On each side, in each half."""
+FEWEST_TO_NAME = 5
+"""A word is named only if so many sessions used it, in so many different inputs. It then tells of nobody's request."""
+_MOST_NAMED = 8
+_TO_CHOOSE, _TO_NAME = 2.5, 3.5
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """One sampled request. Its text must have been pseudonymised, as words of it are named."""
+
+    text: str
+    session: int | None = None
+    """Requests of one session count as one piece of evidence. Without a session, repeats of one input do."""
+    stratum: str = "all"
+    """Inputs are compared within strata, so that a change in the mix alone is no shift."""
+    weight: float = 1.0
+    """The requests that it stands for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shift:
+    share: float
+    """At least this share of requests has changed."""
+    interval: tuple[float, float]
+    p_value: float
+    """One-sided."""
+    risen: tuple[str, ...]
+    fallen: tuple[str, ...]
+
+    def exceeds(self, tolerated: float, level: float) -> bool:
+        """Whether it is both beyond noise and large enough to matter."""
+        return self.p_value <= level and self.share > tolerated
+
+
+def shift(before: Sequence[Asked], after: Sequence[Asked]) -> Shift | None:
+    """None if either sample has too few sessions. The same samples always give the same answer."""
+    rows = _Rows(before, after)
+    choosing, measuring = rows.compared(rows.chooses), rows.compared(~rows.chooses)
+    if any(rows.sessions(side) < FEWEST_SESSIONS for one in (choosing, measuring) for side in (one > 0, one < 0)):
+        return None
+    errors, odds = rows.contrast(rows.chooses)
+    scores = np.bincount(rows.row, np.where(np.abs(errors) >= _TO_CHOOSE, odds, 0)[rows.word], len(rows.later))
+    marked = scores > _best_cut(scores, choosing)
+    moved = float(measuring @ marked)
+
+    expected = share(np.bincount(rows.stratum, np.abs(measuring) * marked), np.bincount(rows.stratum, abs(measuring)))
+    squares = np.bincount(rows.session, measuring * (marked - expected[rows.stratum])) ** 2
+    # One unseen request, so that words which marked nothing still leave some doubt.
+    squares = np.append(squares, np.abs(measuring[measuring != 0]).mean() ** 2)
+    # Satterthwaite's: when a few sessions make up most of the variance, it is itself uncertain.
+    error, freedom = np.sqrt(squares.sum()), squares.sum() ** 2 / (squares**2).sum() + 1
+    margin = float(stdtrit(freedom, 0.975) * error)
+    low, middle, high = (round(float(np.clip(moved + step, 0, 1)), 4) for step in (-margin, 0, margin))
+    return Shift(middle, (low, high), float(stdtr(freedom, -moved / error)), *rows.named())
+
+
+def _best_cut(scores: Floats, weights: Floats) -> float:
+    """The score above which later requests most outweigh earlier ones."""
+    levels, place = np.unique(scores[weights != 0], return_inverse=True)
+    best = int(np.argmin(np.cumsum(np.bincount(place, weights[weights != 0]))))
+    return float(levels[best : best + 2].mean())
+
+
+class _Rows:
+    """Both samples, with each request's distinct words as pairs of `row` and `word`."""
+
+    def __init__(self, before: Sequence[Asked], after: Sequence[Asked]) -> None:
+        both = [*before, *after]
+        split = [words(one.text) for one in both]
+        texts = [" ".join(own) for own in split]
+        sessions = [text if one.session is None else f"#{one.session}" for one, text in zip(both, texts, strict=True)]
+        self.later = np.arange(len(both)) >= len(before)
+        self.weight = np.array([one.weight for one in both])
+        self.stratum, self.text = _numbered([one.stratum for one in both]), _numbered(texts)
+        self.session = _numbered(sessions)
+        self.chooses = np.array([zlib.crc32(name.encode()) % 251 % 2 == 0 for name in sessions], np.bool_)
+        # A token with a digit is a date, an amount or an id, and those move on without the traffic changing.
+        kept = [[word for word in dict.fromkeys(own) if not any(map(str.isdigit, word))] for own in split]
+        every = [word for own in kept for word in own]
+        self.vocabulary, self.word = list(dict.fromkeys(every)), _numbered(every)
+        self.row = np.repeat(np.arange(len(both)), np.array([len(own) for own in kept], np.intp))
+
+    def sessions(self, among: Flags) -> int:
+        return len(np.unique(self.session[among]))
+
+    def compared(self, among: Flags, by: Floats | float = 1.0) -> Floats:
+        """Weights that sum to 1 over the later rows and to -1 over the earlier, with the later mix on both sides."""
+        weight, cell = self.weight * among * by, 2 * self.stratum + self.later
+        totals = np.bincount(cell, weight, 2 * (self.stratum.max(initial=0) + 1)).astype(np.float64)
+        mix = totals[1::2] * (totals[::2] > 0)
+        return np.where(self.later, 1, -1) * share(weight * mix[self.stratum], totals[cell] * mix.sum())
+
+    def contrast(self, among: Flags) -> tuple[Floats, Floats]:
+        """Each word's rise, in standard errors and in log odds, with every session counted once on a side."""
+        visit = 2 * self.session + self.later
+        weights = self.compared(among, 1 / np.bincount(visit)[visit])
+        then, now = (np.bincount(self.word, np.maximum(sign * weights, 0)[self.row]) for sign in (-1, 1))
+        concentration, mean = (np.bincount(visit, weights) ** 2).sum(), np.clip((then + now) / 2, 0, 1)
+        unseen = concentration / 4
+        errors = (now - then) / np.sqrt((mean * (1 - mean) + unseen) * concentration)
+        return errors, np.log((now + unseen) * (1 - then + unseen) / ((then + unseen) * (1 - now + unseen)))
+
+    def named(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The words that rose most, and those that fell most."""
+        errors, _ = self.contrast(np.ones_like(self.later))
+        shown = self._spread(self.session) & self._spread(self.text) & (np.abs(errors) >= _TO_NAME)
+        ranked = [number for number in np.argsort(-np.abs(errors), kind="stable") if shown[number]]
+        risen, fallen = ([self.vocabulary[one] for one in ranked if sign * errors[one] > 0] for sign in (1, -1))
+        return tuple(risen[:_MOST_NAMED]), tuple(fallen[:_MOST_NAMED])
+
+    def _spread(self, owner: Numbers) -> Flags:
+        pairs = np.unique(self.word * len(owner) + owner[self.row])
+        return np.bincount(pairs // len(owner)) >= FEWEST_TO_NAME
+
+
+def _numbered(names: Sequence[str]) -> Numbers:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
