@@ -10,7 +10,7 @@ import polars as pl
 from evalpipe.checks.running import checks_version
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.evidence import Contaminated
+from evalpipe.gate.evidence import Contaminated, Evidence
 from evalpipe.identity import digest
 from evalpipe.judging.judge import Judge, resolve_judge
 from evalpipe.steps import contamination, erasures, label_files, outcomes, task_sets
@@ -62,6 +62,27 @@ class Question:
     @cached_property
     def contaminated(self) -> list[Contaminated]:
         return contamination.find(self.candidate, [trial for trial in self.trials if trial is not self.candidate])
+
+    @property
+    def left_out(self) -> set[str]:
+        """The ids of the items that no comparison counts."""
+        return {one.item_id for one in self.contaminated}
+
+    @cached_property
+    def screened(self) -> Evidence:
+        """The evidence of checks and budgets. It is read once, so ask only when the candidate has been run."""
+        from evalpipe.steps import check_results, outputs
+
+        stored, task_set = outputs.load(self.candidate), self.candidate.task_set
+        return Evidence(
+            task_set.items,
+            task_set.slices,
+            {},
+            check_results.run(self.candidate, stored),
+            [stored.get(item.item_id) for item in task_set.items],
+            release=task_set.unsealed,
+            contaminated=self.contaminated,
+        )
 
     @cached_property
     def panel(self) -> Panel | None:
