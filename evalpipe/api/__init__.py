@@ -9,6 +9,7 @@ import polars as pl
 
 from evalpipe.api.results import (
     Agreement,
+    Backfilled,
     Checked,
     Comparison,
     Decision,
@@ -19,26 +20,30 @@ from evalpipe.api.results import (
     Scores,
     TaskSet,
 )
+from evalpipe.calls.spending_limit import LimitReached
 from evalpipe.checks.options import load_valid_project
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.operations import comparing, evaluate, judges, task_set
+from evalpipe.operations import backfilling, comparing, evaluate, judges, task_set
 from evalpipe.steps import catalogue
 from evalpipe.steps import power as power_step
 
 __all__ = [
     "Agreement",
+    "Backfilled",
     "Checked",
     "Comparison",
     "Decision",
     "Estimate",
     "EvalpipeError",
     "Ingested",
+    "LimitReached",
     "Power",
     "Qualification",
     "Scores",
     "TaskSet",
     "agreement",
+    "backfill",
     "check",
     "compare",
     "estimate",
@@ -68,14 +73,14 @@ def rotate(*, project: str | Path = ".") -> TaskSet:
     return TaskSet(task_set.rotate(_loaded(project)))
 
 
-def check(system: str, *, project: str | Path = ".") -> Checked:
+def check(system: str, *, max_cost: float | None = None, project: str | Path = ".") -> Checked:
     """Run one system and its checks, with no judge."""
-    return Checked(evaluate.check(_loaded(project), system))
+    return Checked(evaluate.check(_loaded(project), system, max_cost=max_cost))
 
 
-def score(system: str, *, judge: str | None = None, project: str | Path = ".") -> Scores:
+def score(system: str, *, judge: str | None = None, max_cost: float | None = None, project: str | Path = ".") -> Scores:
     """Run, check and judge one system on the open items."""
-    return Scores(evaluate.score(_loaded(project), system, judge))
+    return Scores(evaluate.score(_loaded(project), system, judge, max_cost=max_cost))
 
 
 def power(
@@ -96,10 +101,11 @@ def gate(
     baseline: str | None = None,
     judge: str | None = None,
     release: str | None = None,
+    max_cost: float | None = None,
     project: str | Path = ".",
 ) -> Decision:
     """The verdict on a candidate. `release` is a tag, and opens the sealed subset."""
-    return Decision(evaluate.gate(_loaded(project), candidate, baseline, judge, release))
+    return Decision(evaluate.gate(_loaded(project), candidate, baseline, judge, release, max_cost=max_cost))
 
 
 def estimate(
@@ -119,14 +125,21 @@ def agreement(*dimensions: str, project: str | Path = ".") -> Agreement:
     return Agreement(judges.agreement(_loaded(project), dimensions))
 
 
-def qualify(judge: str | None = None, *, project: str | Path = ".") -> Qualification:
+def qualify(judge: str | None = None, *, max_cost: float | None = None, project: str | Path = ".") -> Qualification:
     """Hold a judge against the raters, and probe it for bias."""
-    return Qualification(judges.qualify(_loaded(project), judge))
+    return Qualification(judges.qualify(_loaded(project), judge, max_cost=max_cost))
 
 
-def compare(a: str, b: str, *, judge: str | None = None, project: str | Path = ".") -> Comparison:
+def compare(
+    a: str, b: str, *, judge: str | None = None, max_cost: float | None = None, project: str | Path = "."
+) -> Comparison:
     """Judge two systems' outputs side by side. Win rates are those of `a`."""
-    return Comparison(comparing.compare(_loaded(project), a, b, judge))
+    return Comparison(comparing.compare(_loaded(project), a, b, judge, max_cost=max_cost))
+
+
+def backfill(judge: str, *, max_cost: float | None = None, project: str | Path = ".") -> Backfilled:
+    """Score the stored outputs with a new judge, and give the past verdicts as it would decide them."""
+    return Backfilled(backfilling.backfill(_loaded(project), judge, max_cost=max_cost))
 
 
 def sql(query: str, *, project: str | Path = ".") -> pl.DataFrame:

@@ -70,6 +70,16 @@ class Estimate(_Paid):
     """The calls that are still to be made."""
 
 
+class Backfilled(_Paid):
+    changed = _Key[int]()
+    unscored = _Key[int]()
+
+    @property
+    def verdicts(self) -> pl.DataFrame:
+        columns = ("decision_id", "candidate", "baseline", "task_set", "release", "was", "would_be", "why")
+        return frame_of(self.details["verdicts"], None, **dict.fromkeys(columns, str))
+
+
 class Ingested(Result):
     requests = _Key[int]()
     new = _Key[int]()

@@ -32,6 +32,10 @@ class Answer:
     value: dict[str, Any] | Missing
     cost_usd: float | None = None
 
+    @property
+    def failed(self) -> bool:
+        return isinstance(self.value, Missing) or bool(self.value.get("error"))
+
 
 class Journal:
     def __init__(self, connection: sqlite3.Connection) -> None:

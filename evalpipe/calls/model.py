@@ -146,4 +146,4 @@ def estimate(config: Callee, where: str, prompts: Iterable[Sequence[Any]], reply
     limit = config.decoding.get("max_completion_tokens", config.decoding.get("max_tokens"))
     reply_tokens = min(reply_tokens, limit) if isinstance(limit, int) else reply_tokens
     costs = [rates.cost(Usage(len(orjson.dumps(prompt)) // _CHARACTERS_PER_TOKEN, reply_tokens)) for prompt in prompts]
-    return Estimate(len(costs), total_cost(*costs))
+    return Estimate(len(costs), total_cost(*costs), tuple(cost for cost in costs if cost is not None))

@@ -13,7 +13,9 @@ from evalpipe.calls.journal import Answer, open_journal
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.modules import importing_from, load_function
 from evalpipe.calls.pacer import Pacer
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.spending_limit import Allowance, SpendingLimit, unpriced
+from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.config.callables import Callee as Configured
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
 from evalpipe.progress import track
@@ -57,6 +59,8 @@ class Callee(Generic[Request]):
     limits: Limits
     prepare: Callable[[Run], Ask[Request]]
     """Called only if the journal lacks something, so a repeated run needs no key and imports nothing."""
+    estimate: Callable[[Sequence[Request]], Estimate] | None = None
+    """For a model, what these requests would cost."""
 
 
 def unanswered(project: Project, calls: Sequence[Call[Request]]) -> list[Call[Request]]:
@@ -86,24 +90,33 @@ def run_calls(project: Project, callee: Callee[Request], calls: Sequence[Call[Re
             setattr(tally, callee.role, getattr(tally, callee.role) + 1)
             tally.charge(answer.cost_usd)
 
-        outage = _make(project, callee, pending, finish) if pending else None
+        outage = _make(project, callee, pending, finish, tally.limit) if pending else None
         journal.settle(alike)
     unasked = Answer(Missing(outage or "not asked"), 0.0)
     return [answers.get(call.key, unasked) for call in calls]
 
 
 def _make(
-    project: Project, callee: Callee[Request], calls: list[Call[Request]], finish: Callable[[str, Answer], None]
+    project: Project,
+    callee: Callee[Request],
+    calls: list[Call[Request]],
+    finish: Callable[[str, Answer], None],
+    limit: SpendingLimit | None,
 ) -> str | None:
     """Make the calls, or as many as come before an outage, which is returned."""
     queue = iter(calls)
+    allowance, weights = _allowance(callee, calls, limit) if limit else (None, {})
     with ExitStack() as imports:
         run = Run(project, callee.limits, callee.where, imports)
         ask = callee.prepare(run)
 
         async def work() -> None:
             while not run.pacer.outage and (call := next(queue, None)):
-                finish(call.key, await ask(call.request))
+                if allowance and not await allowance.admit(weights[call.key]):
+                    return
+                finish(call.key, answer := await ask(call.request))
+                if allowance:
+                    allowance.settle(weights.pop(call.key), answer.cost_usd, failed=answer.failed)
                 advance(1)
 
         async def work_together() -> None:
@@ -113,7 +126,23 @@ def _make(
 
         with track(f"Calling {callee.role} {callee.where.partition('.')[2]}", len(calls)) as advance:
             _on_its_own_loop(work_together())
+    if allowance and (stop := allowance.stop(list(weights.values()))):
+        raise stop
     return run.pacer.outage
+
+
+def _allowance(
+    callee: Callee[Request], calls: list[Call[Request]], limit: SpendingLimit
+) -> tuple[Allowance, dict[str, float]]:
+    """With each call's weight, by its key."""
+    keys = [call.key for call in calls]
+    if callee.estimate is None:
+        paid = isinstance(callee.limits, Configured) and callee.limits.model is not None
+        return Allowance(limit, callee.where, foreseen=False, paid=paid), dict.fromkeys(keys, 1.0)
+    foreseen = callee.estimate([call.request for call in calls])
+    if foreseen.cost_usd is None:
+        raise unpriced(callee.where)
+    return Allowance(limit, callee.where, foreseen=True, paid=True), dict(zip(keys, foreseen.each_usd, strict=True))
 
 
 def _on_its_own_loop(work: Coroutine[Any, Any, None]) -> None:

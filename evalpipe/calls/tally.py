@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from evalpipe.calls.spending_limit import SpendingLimit
+
 
 @dataclass(slots=True)
 class Tally:
@@ -18,6 +20,11 @@ class Tally:
     """How many calls are left out of `cost_usd`."""
     missing: Counter[str] = field(default_factory=Counter)
     """Why answers about open items are missing, and how many for each cause."""
+    limit: SpendingLimit | None = None
+
+    @classmethod
+    def within(cls, max_cost: float | None) -> "Tally":
+        return cls(limit=None if max_cost is None else SpendingLimit(max_cost))
 
     def charge(self, cost_usd: float | None) -> None:
         if cost_usd is None:
@@ -32,6 +39,8 @@ class Estimate:
 
     calls: int = 0
     cost_usd: float | None = 0.0
+    each_usd: tuple[float, ...] = field(default=(), compare=False)
+    """Call by call, for one model whose price is known."""
 
     def __add__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.calls + other.calls, total_cost(self.cost_usd, other.cost_usd))

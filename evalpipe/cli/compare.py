@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli.session import AsJson, DryRun, Folder, session
+from evalpipe.cli.session import AsJson, DryRun, Folder, MaxCost, session
 from evalpipe.operations.spending import estimated
 
 
@@ -19,6 +19,7 @@ def compare(
         str | None, typer.Option(metavar="FILE", help="Read a table of recorded verdicts. No project is needed.")
     ] = None,
     dry_run: DryRun = False,
+    max_cost: MaxCost = None,
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -37,5 +38,5 @@ def compare(
             else:
                 current.show(result, print_comparison)
             return
-        result = comparing.compare(current.project, a, b, judge_name, dry_run=dry_run)
+        result = comparing.compare(current.project, a, b, judge_name, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_comparison)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli.session import STATUS, AsJson, DryRun, Folder, session
+from evalpipe.cli.session import STATUS, AsJson, DryRun, Folder, MaxCost, session
 
 JudgeName = Annotated[
     str | None, typer.Option("--judge", metavar="JUDGE", help="Default: gate.judge, or the only one.")
@@ -21,6 +21,7 @@ def score(
     system: Annotated[str, typer.Argument(metavar="SYSTEM", help="A system in evalpipe.yaml, or logged.")],
     judge_name: JudgeName = None,
     dry_run: DryRun = False,
+    max_cost: MaxCost = None,
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -29,7 +30,7 @@ def score(
         from evalpipe.operations import evaluate
         from evalpipe.report.scores import print_estimate, print_scores
 
-        result = evaluate.score(current.project, system, judge_name, dry_run=dry_run)
+        result = evaluate.score(current.project, system, judge_name, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_scores)
 
 
@@ -64,6 +65,7 @@ def gate(
         Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown, and to GitHub's step summary.")
     ] = None,
     dry_run: DryRun = False,
+    max_cost: MaxCost = None,
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -76,7 +78,9 @@ def gate(
         from evalpipe.report.verdict import print_verdict
 
         page = html and current.folder / html
-        result = evaluate.gate(current.project, candidate, baseline, judge_name, release, html=page, dry_run=dry_run)
+        result = evaluate.gate(
+            current.project, candidate, baseline, judge_name, release, html=page, dry_run=dry_run, max_cost=max_cost
+        )
         if dry_run:
             current.show(result, print_estimate)
             return

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalpipe.cli.session import AsJson, DryRun, Folder, Session, session
+from evalpipe.cli.session import AsJson, DryRun, Folder, MaxCost, Session, session
 from evalpipe.errors import EvalpipeError
 
 if TYPE_CHECKING:
@@ -74,6 +74,7 @@ def qualify(
         str | None, typer.Argument(metavar="[JUDGE]", help="Default: gate.judge, or the only one.")
     ] = None,
     dry_run: DryRun = False,
+    max_cost: MaxCost = None,
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -83,7 +84,7 @@ def qualify(
         from evalpipe.report.qualification import print_qualification
         from evalpipe.report.scores import print_estimate
 
-        result = judges.qualify(current.project, judge, dry_run=dry_run)
+        result = judges.qualify(current.project, judge, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_qualification)
 
 

@@ -61,7 +61,7 @@ def _callee(project: Project, judge: Judge) -> Callee[Case]:
     config, where = project.config.judges[judge.name], f"judges.{judge.name}"
     if config.python:
         return Callee("judge", where, config, partial(ask_function, project, config.python, where, computed=False))
-    return Callee("judge", where, config, partial(ask_model, project, judge))
+    return Callee("judge", where, config, partial(ask_model, project, judge), partial(estimate_model, project, judge))
 
 
 def _recorded(project: Project, judge: Judge, cases: Sequence[Case]) -> Iterator[Answer]:

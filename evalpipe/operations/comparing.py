@@ -9,7 +9,9 @@ from evalpipe.steps import comparisons, contests, standings, task_sets
 from evalpipe.steps.trials import trial_of
 
 
-def compare(project: Project, a: str, b: str, judge_name: str | None, *, dry_run: bool = False) -> dict[str, Any]:
+def compare(
+    project: Project, a: str, b: str, judge_name: str | None, *, dry_run: bool = False, max_cost: float | None = None
+) -> dict[str, Any]:
     task_set = task_sets.load(project)
     contest = contests.contest_of(trial_of(task_set, a), trial_of(task_set, b), judge_name)
     if dry_run:
@@ -18,6 +20,6 @@ def compare(project: Project, a: str, b: str, judge_name: str | None, *, dry_run
     if not comparisons.is_complete(found):
         from evalpipe.pipeline import runs
 
-        runs.compare(contest, tally := Tally())
+        runs.compare(contest, tally := Tally.within(max_cost))
         found = comparisons.Comparison.stored(contest)
     return with_calls(standings.summary(found), tally)

@@ -12,7 +12,7 @@ from evalpipe.steps.questions import ask
 from evalpipe.steps.trials import trial_of
 
 
-def check(project: Project, system: str, *, dry_run: bool = False) -> dict[str, Any]:
+def check(project: Project, system: str, *, dry_run: bool = False, max_cost: float | None = None) -> dict[str, Any]:
     from evalpipe.steps import check_results, scoring
 
     trial, tally = trial_of(task_sets.load(project), system), None
@@ -21,11 +21,13 @@ def check(project: Project, system: str, *, dry_run: bool = False) -> dict[str, 
     if not scoring.is_scored(trial, None):
         from evalpipe.pipeline import runs
 
-        runs.check(trial, tally := Tally())
+        runs.check(trial, tally := Tally.within(max_cost))
     return with_calls(check_results.summary(trial), tally)
 
 
-def score(project: Project, system: str, judge_name: str | None, *, dry_run: bool = False) -> dict[str, Any]:
+def score(
+    project: Project, system: str, judge_name: str | None, *, dry_run: bool = False, max_cost: float | None = None
+) -> dict[str, Any]:
     from evalpipe.steps import scoring
 
     trial, tally = trial_of(task_sets.load(project), system), None
@@ -35,7 +37,7 @@ def score(project: Project, system: str, judge_name: str | None, *, dry_run: boo
     if not scoring.is_scored(trial, judge):
         from evalpipe.pipeline import runs
 
-        runs.score(trial, judge, tally := Tally())
+        runs.score(trial, judge, tally := Tally.within(max_cost))
     return with_calls(scoring.summary(trial, judge), tally)
 
 
@@ -48,6 +50,7 @@ def gate(
     *,
     html: Path | None = None,
     dry_run: bool = False,
+    max_cost: float | None = None,
 ) -> dict[str, Any]:
     question = ask(project, candidate, baseline, judge_name, release)
     if dry_run:
@@ -58,7 +61,7 @@ def gate(
     if answer is None:
         from evalpipe.pipeline import runs
 
-        answer = runs.gate(question, tally := Tally())
+        answer = runs.gate(question, tally := Tally.within(max_cost))
     if html:
         from evalpipe.steps import report
 

@@ -19,7 +19,9 @@ def agreement(project: Project, dimensions: Sequence[str]) -> dict[str, Any]:
     return measuring.of_project(project, dimensions)
 
 
-def qualify(project: Project, judge_name: str | None, *, dry_run: bool = False) -> dict[str, Any]:
+def qualify(
+    project: Project, judge_name: str | None, *, dry_run: bool = False, max_cost: float | None = None
+) -> dict[str, Any]:
     standing, tally = qualification.standing_of(project, judge_name), None
     measuring.require_labels(project)
     if dry_run:
@@ -27,5 +29,5 @@ def qualify(project: Project, judge_name: str | None, *, dry_run: bool = False) 
     if standing.unmeasured() or label_files.unread(project):
         from evalpipe.pipeline import runs
 
-        runs.qualify(project, standing.judge, tally := Tally())
+        runs.qualify(project, standing.judge, tally := Tally.within(max_cost))
     return with_calls(measuring.with_judge(standing), tally)

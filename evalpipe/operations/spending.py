@@ -1,6 +1,7 @@
 """The calls and the cost in a result: those that were made, or those that a dry run foresees."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from evalpipe.calls.tally import Estimate, Tally, total_cost
@@ -16,7 +17,7 @@ def with_calls(result: Mapping[str, Any], tally: Tally | None) -> dict[str, Any]
         "calls": {"system": tally.system, "judge": tally.judge, "reused": tally.reused},
         "cost_usd": None if tally.unknown_cost else tally.cost_usd,
         "missing": dict(tally.missing.most_common(3)),
-    }
+    } | ({"spending_limit": asdict(tally.limit)} if tally.limit else {})
 
 
 def estimated(by_role: Mapping[str, Estimate]) -> dict[str, Any]:

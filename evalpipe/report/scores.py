@@ -92,6 +92,9 @@ def print_calls(terminal: Terminal, result: Mapping[str, Any]) -> None:
     terminal.say(
         f"Calls: {calls['system']:,} system, {calls['judge']:,} judge, {calls['reused']:,} reused{cost}.", "dim"
     )
+    if (limit := result.get("spending_limit")) and limit["uncounted"]:
+        own = f"{counted(limit['uncounted'], 'call')} to your own code reported no cost"
+        terminal.say(f"--max-cost counted {dollars(limit['spent_usd'])}. {own}, and it could not count that.", "yellow")
 
 
 def _print_corrections(terminal: Terminal, result: Mapping[str, Any]) -> None:

@@ -43,7 +43,8 @@ def run_system(
     kind = _kind_of(project, system)
     recorded = system.kind == "recorded"
     key = project_key(project) if recorded and any(item.replaced for item in items) else _live_key(kind)
-    callee = Callee("system", kind.where, kind.config, partial(_asker, kind, key))
+    estimate = partial(_estimate, kind) if system.kind == "model" else None
+    callee = Callee("system", kind.where, kind.config, partial(_asker, kind, key), estimate)
     answers = run_calls(project, callee, _calls(kind, items, key, repeat), Tally() if recorded else tally)
     return {item.item_id: _restored(answer) for item, answer in zip(items, answers, strict=True)}
 
@@ -54,7 +55,11 @@ def estimate_system(project: Project, system: System, items: Sequence[Item]) -> 
         return Estimate()
     kind = _kind_of(project, system)
     calls = unanswered(project, _calls(kind, items, _live_key(kind)))
-    return kind.estimate([call.request[1] for call in calls]) if calls else Estimate()
+    return _estimate(kind, [call.request for call in calls]) if calls else Estimate()
+
+
+def _estimate(kind: Kind, requests: Sequence[_Request]) -> Estimate:
+    return kind.estimate([sent for _, sent in requests])
 
 
 def _live_key(kind: Kind) -> bytes | None:

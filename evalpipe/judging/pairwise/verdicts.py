@@ -29,7 +29,8 @@ def judge_matchups(
     if judge.kind == "recorded":
         return list(_looked_up(project, judge, systems, [call.request for call in calls]))
     prepare = partial(_ask_function if judge.kind == "python" else _ask_model, project, judge)
-    callee = Callee("judge", f"judges.{judge.name}", project.config.judges[judge.name], prepare)
+    estimate = None if judge.kind == "python" else partial(_estimate_model, project, judge)
+    callee = Callee("judge", f"judges.{judge.name}", project.config.judges[judge.name], prepare, estimate)
     return run_calls(project, callee, calls, tally)
 
 
@@ -40,7 +41,11 @@ def estimate_matchups(project: Project, judge: Judge, calls: Calls) -> Estimate:
         return Estimate()
     if judge.kind == "python":
         return Estimate(len(pending), None)
-    return estimate_prompts(project, judge, (_prompt(project, judge, call.request) for call in pending))
+    return _estimate_model(project, judge, [call.request for call in pending])
+
+
+def _estimate_model(project: Project, judge: Judge, matchups: Sequence[Matchup]) -> Estimate:
+    return estimate_prompts(project, judge, (_prompt(project, judge, matchup) for matchup in matchups))
 
 
 def _prompt(project: Project, judge: Judge, matchup: Matchup) -> Prompt:

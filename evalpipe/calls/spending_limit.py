@@ -1,0 +1,111 @@
+"""The most that a command may spend. A call starts only if there is room for it beside those in flight."""
+
+import asyncio
+import math
+from dataclasses import dataclass
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.wording import counted
+
+
+class LimitReached(EvalpipeError):
+    """Raised once the calls in flight are in the journal, so nothing is decided on evidence that was cut short."""
+
+
+@dataclass(slots=True)
+class SpendingLimit:
+    """Shared by all systems and judges of one command. What earlier commands paid for does not count."""
+
+    usd: float
+    spent_usd: float = 0.0
+    uncounted: int = 0
+    """Calls to the users' own code that names no model and reports no cost."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.usd, bool) or not isinstance(self.usd, int | float) or not 0 <= self.usd < math.inf:
+            raise EvalpipeError(f"The spending limit is {self.usd!r}. Give it in US dollars, as in --max-cost 2.50.")
+
+    def fits(self, usd: float) -> bool:
+        # Sums of prices are not exact, and a limit of three calls is to allow three.
+        return self.spent_usd + usd <= self.usd * (1 + 1e-9)
+
+    def reached(self, where: str, calls_left: int, usd_left: float | None) -> LimitReached:
+        dear = f", for about ${usd_left:,.4g}" if usd_left else ""
+        return LimitReached(
+            f"Stopped at the spending limit of ${self.usd:,g}, with ${self.spent_usd:,.4g} spent and nothing decided. "
+            f"{where} has {counted(calls_left, 'call')} still to make{dear}. Finished calls are kept, and do not "
+            "count against the next limit: run the command again to go on, with a higher --max-cost if need be."
+        )
+
+
+def unpriced(where: str) -> EvalpipeError:
+    return EvalpipeError(
+        f"{where}: the model's price is not known, so a spending limit cannot be kept. Add price: "
+        "{input: ..., output: ...} in US dollars per million tokens, with zeros if it is free."
+    )
+
+
+class Allowance:
+    """One callee's calls under the limit.
+
+    A call's `weight` is its foreseen cost, or 1 if nothing is foreseen. Answers show what a unit of weight may cost.
+    """
+
+    def __init__(self, limit: SpendingLimit, where: str, *, foreseen: bool, paid: bool) -> None:
+        self._limit, self._where, self._paid = limit, where, paid
+        self._dearest = 1.0 if foreseen else 0.0
+        self._answers = self._priced = self._in_flight = 0
+        self._priced_weight = self._priced_usd = self._weight_in_flight = 0.0
+        self._queue, self._settled = asyncio.Lock(), asyncio.Event()
+        self._closed = self._blind = False
+
+    async def admit(self, weight: float) -> bool:
+        """Waits while calls in flight may take the room. False if there is none left."""
+        async with self._queue:
+            while self._in_flight and not self._closed and not self._has_room_beside(weight):
+                self._settled.clear()
+                await self._settled.wait()
+            exhausted = not self._answers and not self._dearest and weight and self._limit.spent_usd >= self._limit.usd
+            if (exhausted and self._paid) or not self._limit.fits(weight * self._dearest):
+                self._closed = True
+            if not self._closed:
+                self._in_flight += 1
+                self._weight_in_flight += weight
+            return not self._closed
+
+    def _has_room_beside(self, weight: float) -> bool:
+        """The fewer answers there have been, the less they say of the dearest, and the wider the margin."""
+        if not self._answers:
+            return False
+        return self._limit.fits((self._weight_in_flight + weight) * self._dearest * (2 + 32 / self._answers))
+
+    def settle(self, weight: float, cost_usd: float | None, *, failed: bool) -> None:
+        self._in_flight -= 1
+        self._weight_in_flight -= weight
+        self._answers += not failed or not self._paid
+        if cost_usd is not None:
+            self._limit.spent_usd += cost_usd
+            if weight and (cost_usd or not failed):
+                self._dearest = max(self._dearest if self._priced else 0, cost_usd / weight)
+                self._priced += 1
+                self._priced_weight += weight
+                self._priced_usd += cost_usd
+        elif self._priced or (self._paid and failed):
+            self._limit.spent_usd += weight * self._dearest
+        elif not self._paid:
+            self._limit.uncounted += 1
+        elif weight:
+            self._closed = self._blind = True
+        self._settled.set()
+
+    def stop(self, weights_left: list[float]) -> EvalpipeError | None:
+        """Why the command ends here, if it does."""
+        if self._blind:
+            return EvalpipeError(
+                f"{self._where} has a model behind it and answered with neither tokens nor a cost_usd, so a spending "
+                "limit cannot be kept. Have it report them, or run without the limit."
+            )
+        if not self._closed:
+            return None
+        usual = self._priced_usd / self._priced_weight if self._priced else self._dearest
+        return self._limit.reached(self._where, len(weights_left), usual * sum(weights_left))
