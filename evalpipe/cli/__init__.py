@@ -19,6 +19,7 @@ from evalpipe.cli import (
     init,
     judges,
     label,
+    monitor,
     report,
     task_set,
     upkeep,
@@ -27,7 +28,7 @@ from evalpipe.cli.session import FAILED, AsJson, Folder, Options
 
 app = typer.Typer(
     help="Decide whether a language-model feature may ship, on its own traffic.",
-    epilog="Exit status: 0 done or promote, 1 block, 2 something went wrong, 3 inconclusive.",
+    epilog="Exit status: 0 done or promote, 1 block or alarm, 2 something went wrong, 3 inconclusive.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -50,6 +51,7 @@ for _command in (
     judges.agreement,
     judges.qualify,
     backfill.backfill,
+    monitor.monitor,
     report.report,
     explore.lineage,
     explore.sql,

@@ -9,6 +9,7 @@ from pydantic import field_validator, model_validator
 from evalpipe.config.base import KeyProblem, Name, Section, Text, expand
 from evalpipe.config.callables import Judge, System
 from evalpipe.config.checks import Check
+from evalpipe.config.monitor import Monitor
 from evalpipe.config.predictions import OUTCOME, Predictions
 from evalpipe.config.release import Release
 from evalpipe.config.rules import Dimension, Policy
@@ -35,6 +36,7 @@ class Config(Section):
     labels: Table | None = None
     gate: Policy = Policy()
     release: Release | None = None
+    monitor: Monitor = Monitor()
 
     @field_validator("systems")
     @classmethod

@@ -4,7 +4,14 @@ import warnings
 
 import dagster as dg
 
-from evalpipe.pipeline import backfill_assets, comparison_assets, label_assets, task_set_assets, trial_assets
+from evalpipe.pipeline import (
+    backfill_assets,
+    comparison_assets,
+    label_assets,
+    monitor_assets,
+    task_set_assets,
+    trial_assets,
+)
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.sensors import sensors
 from evalpipe.pipeline.tag_job import release_at_tag
@@ -24,6 +31,7 @@ _JOBS = {
     "compare": ("Judge two systems side by side, in both orders.", ["systems", "outputs", "pairwise_verdicts"]),
     "backfill": ("Judge stored outputs. No system is called.", ["judges", "scores"]),
     "compare_verdicts": ("Find the past verdicts that a judge would change.", ["changed_verdicts"]),
+    "monitor": ("Read new logs, and look at what is being served.", ["traffic", "monitor_runs"]),
     "gate": ("Compare a candidate with the baseline, on the open items.", [*_SCORE, *_QUALIFY, "decisions"]),
     "release": (
         "The gate with the seal opened, for the tag evalpipe/release.",
@@ -49,13 +57,14 @@ def definitions(launch: Launch) -> dg.Definitions:
             trial_assets.decide,
             backfill_assets.changed_verdicts,
             comparison_assets.pairwise_verdicts,
+            monitor_assets.monitor_runs,
         ],
         jobs=[
             *(dg.define_asset_job(name, assets, description=about) for name, (about, assets) in _JOBS.items()),
             release_at_tag,
         ],
         sensors=sensors(launch.project.root),
-        schedules=[task_set_assets.rotation_schedule(launch.project)],
+        schedules=[task_set_assets.rotation_schedule(launch.project), monitor_assets.monitor_schedule(launch.project)],
         resources={"launch": launch.as_resource(), "io_manager": dg.mem_io_manager},
         # Steps spend their time waiting for calls, and a process for each would cost seconds.
         executor=dg.in_process_executor,

@@ -84,6 +84,11 @@ def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> dict[str, A
     return result
 
 
+def monitor(project: Project) -> dict[str, Any]:
+    result: dict[str, Any] = run(Launch(project), "monitor")["monitor_runs"]
+    return result
+
+
 def gate(question: Question, tally: Tally) -> dict[str, Any]:
     baseline = question.baseline.system
     tags = {BASELINE_TAG: f"{baseline.name}@{baseline.system_id}"} | (

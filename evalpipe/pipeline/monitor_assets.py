@@ -1,0 +1,37 @@
+"""What is being served, looked at daily."""
+
+import dagster as dg
+
+from evalpipe.config.project import Project
+from evalpipe.pipeline.launch import Launch
+from evalpipe.pipeline.specs import Events, table_spec
+from evalpipe.steps import monitor
+
+_GROUP = "monitoring"
+_QUIET = dg.AssetCheckSpec("no_alarm", asset=monitor.TABLE, description="What `evalpipe monitor` ends in status 1 for.")
+
+
+@dg.multi_asset(specs=[table_spec(monitor.TABLE, _GROUP, ["traffic"])], check_specs=[_QUIET])
+def monitor_runs(launch: dg.ResourceParam[Launch]) -> Events:
+    with launch.step():
+        result = launch.results[monitor.TABLE] = monitor.run(launch.project)
+    counts = {name: len(result[name]) for name in ("alarms", "warnings")}
+    yield dg.MaterializeResult(asset_key=monitor.TABLE, metadata=counts)
+    said = "\n\n".join(alarm["message"] for alarm in result["alarms"])
+    yield dg.AssetCheckResult(asset_key=monitor.TABLE, check_name=_QUIET.name, passed=not said, description=said)
+
+
+def monitor_schedule(project: Project) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        cron_schedule=project.config.monitor.cron,
+        job_name="monitor",
+        execution_timezone="UTC",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    def monitoring(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Reads new logs and looks at what is being served, at monitor.cron."""
+        if project.config.logs is None:
+            return dg.SkipReason("The project names no logs.")
+        return dg.RunRequest(run_key=context.scheduled_execution_time.isoformat())
+
+    return monitoring
