@@ -32,6 +32,8 @@ def install(extras: str) -> None:
 
 
 def main(arguments: list[str]) -> int:
+    # Modules are compiled when first imported, which is quicker than compiling all at install, if the result is kept.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if arguments[:1] not in (["test"], ["install"]):
         install("")
         return subprocess.call([PYTHON, "-m", "evalpipe", *arguments])

@@ -16,6 +16,8 @@ def print_figures(name):
         print(f"| {name} | {figure.what} | {value} {figure.unit} | {target} |", flush=True)
 
 
+# Every tool is timed with its modules compiled, as pip leaves them.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 names = sys.argv[1:] or [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name[0] != "_"]
 print("| Benchmark | What | Measured | Target |\n|---|---|---|---|", flush=True)
 for name in names:
