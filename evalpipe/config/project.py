@@ -13,6 +13,7 @@ from evalpipe.config.monitor import Monitor
 from evalpipe.config.predictions import OUTCOME, Predictions
 from evalpipe.config.release import Release
 from evalpipe.config.rules import Dimension, Policy
+from evalpipe.config.shadow import Shadow
 from evalpipe.config.tables import Logs, Privacy, Table, TaskSet
 from evalpipe.errors import EvalpipeError
 
@@ -36,6 +37,7 @@ class Config(Section):
     labels: Table | None = None
     gate: Policy = Policy()
     release: Release | None = None
+    shadow: Shadow = Shadow()
     monitor: Monitor = Monitor()
 
     @field_validator("systems")
@@ -87,6 +89,15 @@ class Project:
     def path(self, written: str) -> Path:
         """A path from the configuration, which is relative to the project's folder."""
         return self.root / Path(expand(written, f'The path "{written}"')).expanduser()
+
+    def url(self, written: str) -> str | None:
+        """The address, if what the configuration gives is one and not a path."""
+        expanded = expand(written, f'The path "{written}"')
+        return expanded if "://" in expanded else None
+
+    def address(self, written: str) -> str:
+        """A path or an address from the configuration, written so that it means the same from any folder."""
+        return self.url(written) or str(self.path(written))
 
     def read_text(self, written: str, role: str) -> str:
         """A text file that the configuration names as `role`. Line endings and a byte-order mark do not count."""

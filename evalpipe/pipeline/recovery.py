@@ -35,7 +35,7 @@ class Recovery:
         """While this stays the same there is nothing to do."""
         store = Store.of(self._project)
         return digest(
-            [len(store.files(table)) for table in _WATCHED], self._configured_judges, self._configured_systems
+            [len(store.names(table)) for table in _WATCHED], self._configured_judges, self._configured_systems
         )
 
     def add_partitions(self) -> None:

@@ -17,8 +17,9 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.store.bundled import has_select, select
 from evalpipe.store.contracts import tables
+from evalpipe.store.disk import draft_of
 from evalpipe.store.engine import Connection, complaint, connect, literal
-from evalpipe.store.store import Store, draft_of
+from evalpipe.store.store import Store
 from evalpipe.store.views import relation
 from evalpipe.traffic.mapping import LogMapping
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
 from evalpipe.privacy.key import project_key
 from evalpipe.store.engine import Connection
 from evalpipe.store.marks import Marks
@@ -15,7 +16,10 @@ UNFINISHED = "An erasure is under way or was cut short. Run `evalpipe forget` to
 
 def state(project: Project) -> list[str]:
     """It changes when an erasure begins, and again when it is finished."""
-    return [file.stem for file in Store.of(project).files(TABLE)]
+    store = Store.of(project)
+    if names := [file.stem for file in store.names(TABLE)]:
+        store.disk.drop_stale_copies(digest(names))
+    return names
 
 
 def unfinished(project: Project) -> list[str]:

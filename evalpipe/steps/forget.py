@@ -22,9 +22,9 @@ from evalpipe.progress import track
 from evalpipe.steps import erasures, task_sets, verify
 from evalpipe.steps.labels import outside_id
 from evalpipe.steps.quoting_prompts import quoting_prompts
-from evalpipe.store import digests
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import tables
+from evalpipe.store.disk import DISK
 from evalpipe.store.engine import connect
 from evalpipe.store.marks import Marks, identifying_columns
 from evalpipe.store.store import Store, now, records
@@ -86,7 +86,7 @@ def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks
         task_sets.restate(project)
         _unsettle_decisions(stores[0])
         _remove_drafts(stores)
-    for file in sorted(digests.walk(project.local)):
+    for file in sorted(DISK.walk(project.local)):
         if file.suffix in (".sqlite", ".db"):
             sweep_database(file, marks)
     for begun in records(erasures.TABLE, stores[0].read(erasures.TABLE)):

@@ -194,7 +194,7 @@ class _Binder:
         if name not in self._system_ids:
             if name in known:
                 self._system_ids[name] = resolve_system(self._project, name).system_id
-            elif name.isalnum() and Store.of(self._project).files("systems", name):
+            elif name.isalnum() and Store.of(self._project).names("systems", name):
                 self._system_ids[name] = name
             else:
                 raise EvalpipeError(f'{label.where}: there is no system "{name[:60]}". {suggest(name, known)}')

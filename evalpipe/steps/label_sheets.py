@@ -25,7 +25,8 @@ from evalpipe.report.label_sheet import SheetRow, guide_text, sheet_text
 from evalpipe.steps import label_files, labelled_outputs, sheet_draws, task_sets
 from evalpipe.steps.labels import all_labels
 from evalpipe.steps.sheet_draws import Entry
-from evalpipe.store.store import Store, now, publish
+from evalpipe.store.disk import publish
+from evalpipe.store.store import Store, now
 from evalpipe.traffic.files import shown
 
 
@@ -108,7 +109,7 @@ def _draw(
     begun = set(earlier.filter(pl.col("id").is_in(labelled.to_list()))["sheet"])
     asked = [task_set.about["set_digest"], size, sorted(one.system.system_id for one in trials if order.systems)]
     sheet = next(name for number in count() if (name := _name(order, wordings, asked, number)) not in begun)
-    if store.files("label_sheets", sheet):
+    if store.names("label_sheets", sheet):
         return sheet, [], []
     same_wording = pl.all_horizontal(pl.col("wordings").str.contains(one) for one in wordings.values())
     used = set(earlier.filter(same_wording, pl.col("sheet").is_in(list(begun)))["item_id"])

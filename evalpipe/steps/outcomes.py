@@ -41,7 +41,7 @@ def state(project: Project) -> list[object] | None:
     settings, store = project.config.predictions, Store.of(project)
     if settings is None:
         return None
-    files = [*store.files("outcomes", _definition(project)), *store.files("traffic")]
+    files = [*store.names("outcomes", _definition(project)), *store.names("traffic")]
     return [settings.model_dump(), [file.relative_to(store.root).as_posix() for file in files]]
 
 

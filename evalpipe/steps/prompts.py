@@ -20,7 +20,7 @@ def remember(project: Project, system: System) -> None:
     if not system.prompt_text:
         return
     store, prompt, version = Store.of(project), system.elements["prompt"], task_sets.versions(project)[-1]
-    if store.path("prompts", version, prompt).exists() or erasures.withholds(project, prompt):
+    if store.has("prompts", version, prompt) or erasures.withholds(project, prompt):
         return
     from evalpipe.privacy.pseudonyms import Pseudonymiser
 

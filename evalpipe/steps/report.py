@@ -83,5 +83,5 @@ def _releases(project: Project, row: Row) -> list[Row]:
 
 def _newest_first(project: Project, *folders: str) -> Iterator[Row]:
     store = Store.of(project)
-    for file in reversed(store.files("decisions", *folders)):
+    for file in reversed(store.names("decisions", *folders)):
         yield from reversed(records("decisions", store.read_files("decisions", [file])))

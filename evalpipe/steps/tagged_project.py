@@ -19,7 +19,7 @@ from evalpipe.privacy.key import KEY_FILE
 from evalpipe.steps import label_files
 from evalpipe.steps.release_tags import repository_of
 from evalpipe.steps.repository import Tag
-from evalpipe.store.store import Store
+from evalpipe.store.store import sealed_address
 
 
 @contextmanager
@@ -49,8 +49,8 @@ def _over_the_data_of(working: Project, tagged: Project) -> Project:
     joined = own.logs.join if own.logs else None
     join = joined and joined.model_copy(update={"path": _paths(working, joined)})
     settings = {
-        "store": str(Store.of(working).root),
-        "sealed_store": str(Store.sealed(working).root),
+        "store": working.address(own.store),
+        "sealed_store": working.address(sealed_address(working)),
         "logs": own.logs and own.logs.model_copy(update={"path": _paths(working, own.logs), "join": join}),
         "privacy": tagged.config.privacy.model_copy(update={"names": own.privacy.names}),
         "task_set": own.task_set,
@@ -62,7 +62,7 @@ def _over_the_data_of(working: Project, tagged: Project) -> Project:
 
 
 def _paths(working: Project, table: Table) -> list[str]:
-    return [str(working.path(one)) for one in table.path]
+    return [working.address(one) for one in table.path]
 
 
 @contextmanager

@@ -96,7 +96,7 @@ def append_by_side(
 
 def versions(project: Project) -> list[str]:
     """Oldest first."""
-    return sorted((file.stem for file in Store.of(project).files("task_sets")), key=lambda name: int(name[1:]))
+    return sorted((file.stem for file in Store.of(project).names("task_sets")), key=lambda name: int(name[1:]))
 
 
 def next_version(project: Project) -> str:

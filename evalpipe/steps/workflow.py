@@ -18,7 +18,7 @@ from evalpipe.config.project import Project
 from evalpipe.config.release import Release
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import KEY_FILE, KEY_VARIABLE
-from evalpipe.store.store import publish
+from evalpipe.store.disk import publish
 
 FILE = ".github/workflows/evalpipe.yml"
 _COMMIT = "GIT_SHA"

@@ -28,23 +28,32 @@ class Fault:
     """What follows the file's name."""
 
 
-def check_digests(store: Store, table: str) -> tuple[list[Path], list[Fault]]:
-    """The table's sound files, and what is wrong with the others."""
+def check_digests(store: Store, table: str, *, afresh: bool = False) -> tuple[list[Path], list[Fault]]:
+    """The table's sound files, and what is wrong with the others. `afresh` reads a bucket's, and not their copies."""
     # Listed in this order, a file that is written meanwhile looks neither missing nor unrecorded.
-    expected = digests.recorded(store.root, table)
-    files = sorted(file for file in digests.walk(store.root / table) if file.suffix == ".parquet")
-    known = digests.recorded(store.root, table)
+    expected = digests.recorded(store.disk, store.root, table)
+    files = sorted(store.names(table))
+    known = digests.recorded(store.disk, store.root, table)
+    store.disk.fetch(files, afresh=afresh)
     absent = sorted({file for file, own in expected.items() if own.confirmed}.difference(files))
     sound, faults = [], [missing(file) for file in absent]
     for file in files:
-        own = known.get(file) or digests.recorded(store.root, table).get(file)
+        own = known.get(file) or digests.recorded(store.disk, store.root, table).get(file)
         if own is None:
             faults.append(Fault("unrecorded", file, _REMEDIES["unrecorded"]))
-        elif file_digest(file) not in own.digests:
+        elif not _is_as_written(store, file, own):
             faults.append(Fault("damaged", file, _REMEDIES["damaged"]))
         else:
             sound.append(file)
     return sound, faults
+
+
+def _is_as_written(store: Store, file: Path, own: digests.Recorded) -> bool:
+    if file_digest(file) in own.digests:
+        return True
+    # The fault may be in this machine's copy alone.
+    store.disk.fetch([file], afresh=True)
+    return file_digest(file) in own.digests
 
 
 def missing(file: Path) -> Fault:

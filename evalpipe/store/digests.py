@@ -4,13 +4,14 @@ A digest is announced before its file appears and confirmed after. So at whateve
 that is there has a digest, and a confirmed digest has a file.
 """
 
-import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalpipe.identity import file_digest
+from evalpipe.store.disk import Disk
 
 FOLDER = "digests"
 _ANNOUNCED = "announced-"
@@ -23,32 +24,33 @@ class Recorded:
     confirmed: bool = False
 
 
-def place(root: Path, draft: Path, path: Path, move: Callable[[Path, Path], object]) -> Path:
+def place(disk: Disk, root: Path, draft: Path, path: Path, move: Callable[[Path, Path], object]) -> Path:
     """Move a finished draft to `path`, and return the record of its digest."""
     record = Path(f"{root / FOLDER / path.relative_to(root)}.{file_digest(draft)}")
     announcement = Path(f"{record}.{_ANNOUNCED}{uuid.uuid4().hex[:12]}")
-    record.parent.mkdir(parents=True, exist_ok=True)
-    announcement.touch()
+    disk.touch(announcement)
     try:
         move(draft, path)
-    except OSError:
-        announcement.unlink()
+    # After any other failure the file may be there all the same, as when only the server's answer was lost.
+    except FileExistsError:
+        with suppress(PermissionError):
+            disk.remove(announcement)
         raise
-    announcement.replace(record)
+    disk.confirm(announcement, record)
     return record
 
 
-def withdraw_others(record: Path) -> None:
+def withdraw_others(disk: Disk, record: Path) -> None:
     """After a rewrite, a copy of the file as it was must no longer pass."""
-    for other in record.parent.iterdir():
-        if other != record and other.name.startswith(f"{record.stem}."):
-            other.unlink(missing_ok=True)
+    for other in disk.walk(record.parent):
+        if other != record and other.parent == record.parent and other.name.startswith(f"{record.stem}."):
+            disk.remove(other)
 
 
-def recorded(root: Path, table: str) -> dict[Path, Recorded]:
+def recorded(disk: Disk, root: Path, table: str) -> dict[Path, Recorded]:
     """By the file that each is about."""
     found: dict[Path, Recorded] = {}
-    for record in walk(root / FOLDER / table):
+    for record in disk.walk(root / FOLDER / table):
         name, is_record, rest = record.name.rpartition(".parquet.")
         if is_record:
             digest, _, state = rest.partition(".")
@@ -56,14 +58,3 @@ def recorded(root: Path, table: str) -> dict[Path, Recorded]:
             own.digests.add(digest)
             own.confirmed |= not state
     return found
-
-
-def walk(folder: Path) -> Iterator[Path]:
-    """Every file. A folder that may not be read is an error, where a glob would pass over it."""
-
-    def refuse(error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError):
-            raise error
-
-    for parent, _, names in os.walk(folder, onerror=refuse):
-        yield from (Path(parent, name) for name in names)

@@ -1,16 +1,16 @@
 """What cannot be made again. A file is written once, whole or not at all, so any number of writers can share it."""
 
 import json
-import os
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 import polars as pl
@@ -19,9 +19,12 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store import digests
 from evalpipe.store.contracts import BrokenContract, contract
+from evalpipe.store.disk import DISK, Disk, publish, written
 
 FORMAT = 1
 Record = Mapping[str, Any]
+_Value = TypeVar("_Value")
+_LISTINGS = ContextVar[dict[Path, list[Path]]]("listings")
 
 
 def now() -> datetime:
@@ -56,103 +59,124 @@ def records(table: str, rows: pl.DataFrame) -> list[dict[str, Any]]:
     return found
 
 
+@contextmanager
+def listed_once() -> Iterator[None]:
+    """Inside, a folder is listed once until something is written. It is for a short spell of reading, never a wait."""
+    outer = _LISTINGS.set({})
+    try:
+        yield
+    finally:
+        _LISTINGS.reset(outer)
+
+
 @dataclass(frozen=True)
 class Store:
     """Tables of Parquet files. A table's folders keep a lookup as quick in the third year as on the first day."""
 
     root: Path
+    """Of a store in a bucket, it holds only the copies that have been fetched."""
+    disk: Disk = DISK
 
     @classmethod
     def of(cls, project: Project) -> "Store":
-        return cls._at(project, project.config.store)
+        return cls._at(project, project.config.store, keep_copies=True)
 
     @classmethod
     def sealed(cls, project: Project) -> "Store":
-        return cls._at(project, project.config.sealed_store or f"{project.config.store}/sealed")
+        return cls._at(project, sealed_address(project), keep_copies=False)
 
     @classmethod
-    def _at(cls, project: Project, written: str) -> "Store":
-        if "://" in written:
-            raise EvalpipeError(f"The store {written} is not a folder. Give a local or mounted folder.")
-        store = cls(project.path(written))
-        marker = store.root / "format.json"
-        try:
-            found = int(json.loads(marker.read_bytes())["format"]) if marker.exists() else FORMAT
-        except (ValueError, KeyError, TypeError):
-            raise EvalpipeError(f"{written}/format.json is damaged. Restore it from a backup.") from None
-        if found > FORMAT:
+    def _at(cls, project: Project, written: str, *, keep_copies: bool) -> "Store":
+        if url := project.url(written):
+            from evalpipe.store.bucket import bucket_at
+
+            bucket = bucket_at(url, project.local.resolve() / "copies", keep_copies=keep_copies)
+            store = cls(bucket.root, bucket)
+        else:
+            store = cls(project.path(written))
+        if (found := store.setting("format", int) or FORMAT) > FORMAT:
             raise EvalpipeError(f"{written} has store format {found}, and this evalpipe reads {FORMAT}. Upgrade it.")
         return store
 
+    def setting(self, name: str, kind: Callable[[Any], _Value]) -> _Value | None:
+        """What the file NAME.json at the top of the store says, if there is one."""
+        file = self.root / f"{name}.json"
+        self.disk.fetch([file])
+        try:
+            return kind(json.loads(file.read_bytes())[name]) if file.exists() else None
+        except (ValueError, KeyError, TypeError):
+            raise EvalpipeError(f"{self.disk.address(file)} is damaged. Restore it from a backup.") from None
+
+    def settle(self, name: str, value: object) -> None:
+        """Give a setting its value for good, unless it has one."""
+        if not (file := self.root / f"{name}.json").exists():
+            publish(file, lambda draft: draft.write_text(json.dumps({name: value}) + "\n"), self.disk.add)
+            self.disk.fetch([file])
+
+    def names(self, table: str, *folders: str) -> list[Path]:
+        """As `files`, to count or compare, or to give to `read_files`. Nothing is downloaded."""
+        folder, known = self.root.joinpath(table, *folders), _LISTINGS.get({})
+        if folder not in known:
+            found = (file for file in self.disk.walk(folder) if file.suffix == ".parquet")
+            known[folder] = sorted(found, key=lambda path: path.name)
+        return list(known[folder])
+
     def files(self, table: str, *folders: str) -> list[Path]:
-        """Oldest first."""
-        return sorted(self.root.joinpath(table, *folders).rglob("*.parquet"), key=lambda path: path.name)
+        """Oldest first, and ready for polars or DuckDB to read."""
+        self.disk.fetch(files := self.names(table, *folders))
+        return files
+
+    def has(self, table: str, name: str, *folders: str) -> bool:
+        return self.disk.exists(self.path(table, name, *folders))
 
     def read(self, table: str, *folders: str, where: pl.Expr | bool = True) -> pl.DataFrame:
-        return self.read_files(table, self.files(table, *folders), where)
+        return self.read_files(table, self.names(table, *folders), where)
 
     def read_files(self, table: str, files: Sequence[Path], where: pl.Expr | bool = True) -> pl.DataFrame:
         schema = contract(table).schema
         if not files:
             return pl.DataFrame(schema=schema)
+        self.disk.fetch(files)
         try:
             return pl.scan_parquet(list(files), schema=schema, glob=False).filter(where).collect()
         except (pl.exceptions.PolarsError, OSError) as error:
             if len(files) > 1:
                 for file in files:
                     self.read_files(table, [file])
-            raise EvalpipeError(f"{files[0]} is damaged or missing ({error}). Restore it from a backup.") from None
+            name, remedy = self.disk.address(files[0]), "Restore it from a backup."
+            if self.disk.is_remote:
+                files[0].unlink(missing_ok=True)
+                remedy = "If that is so again on the next run, which downloads it afresh, restore it from a backup."
+            raise EvalpipeError(f"{name} is damaged or missing ({error}). {remedy}") from None
 
     def append(self, table: str, rows: Sequence[Record] | pl.DataFrame, *folders: str) -> None:
         if len(rows):
-            self.create(table, f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", rows, *folders)
+            name = f"{time.time_ns()}-{uuid.uuid4().hex[:12]}"
+            self._add(self.path(table, name, *folders), frame(table, rows).write_parquet)
 
     def create(self, table: str, name: str, rows: Sequence[Record] | pl.DataFrame, *folders: str) -> bool:
         """Write a file under a name that only one writer can get. False if another has it."""
         return self.create_with(table, name, frame(table, rows).write_parquet, *folders)
 
     def create_with(self, table: str, name: str, write: Callable[[Path], object], *folders: str) -> bool:
-        if self.path(table, name, *folders).exists():
-            return False
-        marker = self.root / "format.json"
-        if not marker.exists():
-            publish(marker, lambda draft: draft.write_text(json.dumps({"format": FORMAT}) + "\n"))
-        return publish(self.path(table, name, *folders), write, partial(digests.place, self.root, move=os.link))
+        _LISTINGS.get({}).clear()
+        return not self.has(table, name, *folders) and self._add(self.path(table, name, *folders), write)
 
     def rewrite(self, path: Path, rows: pl.LazyFrame) -> None:
         """Replace a file, whole or not at all. It is for erasing, and a file with no row left keeps its name taken."""
-        with _written(path, rows.sink_parquet) as draft:
-            digests.withdraw_others(digests.place(self.root, draft, path, os.replace))
+        with written(path, rows.sink_parquet) as draft:
+            digests.withdraw_others(self.disk, digests.place(self.disk, self.root, draft, path, self.disk.replace))
 
     def path(self, table: str, name: str, *folders: str) -> Path:
+        """A file's name, for `read_files` and `rewrite`."""
         return self.root.joinpath(table, *folders, f"{name}.parquet")
 
-
-@contextmanager
-def draft_of(path: Path) -> Iterator[Path]:
-    """A name beside `path` that no reader looks at, and that is gone afterwards."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{uuid.uuid4().hex}.partial")
-    try:
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)
+    def _add(self, path: Path, write: Callable[[Path], object]) -> bool:
+        _LISTINGS.get({}).clear()
+        self.settle("format", FORMAT)
+        return publish(path, write, partial(digests.place, self.disk, self.root, move=self.disk.add))
 
 
-@contextmanager
-def _written(path: Path, write: Callable[[Path], object]) -> Iterator[Path]:
-    with draft_of(path) as draft:
-        write(draft)
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        yield draft
-
-
-def publish(path: Path, write: Callable[[Path], object], link: Callable[[Path, Path], object] = os.link) -> bool:
-    with _written(path, write) as draft:
-        try:
-            # Unlike a rename, a link never replaces what another writer has put there.
-            link(draft, path)
-        except FileExistsError:
-            return False
-    return True
+def sealed_address(project: Project) -> str:
+    """As evalpipe.yaml would have it."""
+    return project.config.sealed_store or f"{project.config.store.rstrip('/')}/sealed"

@@ -66,7 +66,7 @@ def test_a_writer_that_dies_on_either_side_of_its_link_leaves_no_fault(tmp_path)
     draft.write_bytes(b"rows")
     for name in ("before", "after"):
         with pytest.raises(KeyboardInterrupt):
-            digests.place(tmp_path, draft, store.path("rejections", name), die)
+            digests.place(store.disk, tmp_path, draft, store.path("rejections", name), die)
     assert store.create("rejections", "before", [ROW])
     assert check_digests(store, "rejections") == (store.files("rejections"), [])
 

@@ -1,0 +1,166 @@
+"""A store's files as objects under a prefix. They are read from local copies, which each listing holds to the bucket.
+
+So polars and DuckDB see only local files, and a file is downloaded once. The bucket alone says what exists.
+"""
+
+import os
+import shutil
+import tempfile
+import time
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.store import s3
+from evalpipe.store.disk import DISK, Disk, draft_of
+
+_AT_ONCE = 16
+_CHUNK_BYTES = 16 << 20
+_FLEETING = "fleeting-"
+_PROBE = "probe"
+
+
+def bucket_at(url: str, copies: Path, *, keep_copies: bool) -> "Bucket":
+    """Without `keep_copies`, they last as long as this process."""
+    return _bucket(s3.service(), s3.name_in(url), copies, keep_copies)
+
+
+@cache
+def _bucket(service: s3.Service, prefix: str, copies: Path, keep_copies: bool) -> "Bucket":
+    return Bucket(service, prefix, copies, keep_copies)
+
+
+class Bucket(Disk):
+    is_remote = True
+
+    def __init__(self, service: s3.Service, prefix: str, copies: Path, keep_copies: bool) -> None:
+        self._service, self._prefix, self._copies = service, prefix, copies
+        copies.mkdir(parents=True, exist_ok=True)
+        self._fleeting = None if keep_copies else tempfile.TemporaryDirectory(prefix=_FLEETING, dir=copies)
+        self.root = Path(self._fleeting.name) if self._fleeting else copies / digest(service.endpoint, prefix)
+        self._seen: dict[Path, s3.Stamp] = {}
+        self._honours_conditions = False
+
+    def address(self, path: Path) -> str:
+        return f"s3://{self._name(path)}"
+
+    def walk(self, folder: Path) -> list[Path]:
+        # Taken first, so that a copy of what is added meanwhile does not look like one of something that has gone.
+        copies = [copy for copy in DISK.walk(folder) if copy.suffix != ".partial"]
+        names = self._service.listing(self._name(folder))
+        listed = {self.root / name.removeprefix(f"{self._prefix}/"): stamp for name, stamp in names.items()}
+        listed = {path: stamp for path, stamp in listed.items() if ".." not in path.relative_to(self.root).parts}
+        self._seen.update(listed)
+        for copy in copies:
+            if _stamp(copy) != listed.get(copy):
+                copy.unlink(missing_ok=True)
+        return list(listed)
+
+    def is_empty(self, folder: Path) -> bool:
+        # Every store has its format at the top, so there is no need to list the tables.
+        return not self._service.listing(self._name(folder), deep=False).keys() - {self._name(self.root / _PROBE)}
+
+    def exists(self, path: Path) -> bool:
+        return self._service.stamp(self._name(path)) is not None
+
+    def fetch(self, files: Sequence[Path], *, afresh: bool = False) -> None:
+        if wanted := [one for one in files if afresh or one not in self._seen or _stamp(one) != self._seen[one]]:
+            with ThreadPoolExecutor(_AT_ONCE) as pool:
+                try:
+                    list(pool.map(self._download, wanted, [afresh] * len(wanted)))
+                finally:
+                    pool.shutdown(cancel_futures=True)
+
+    def drop_stale_copies(self, occasion: str) -> None:
+        done = self.root / ".checked"
+        if self.root.exists() and not (done.exists() and done.read_text() == occasion):
+            for folder in filter(Path.is_dir, list(self.root.iterdir())):
+                self.walk(folder)
+            done.write_text(occasion)
+
+    def add(self, draft: Path, path: Path) -> None:
+        self._require_conditions()
+        if not self._service.put_new(self._name(path), draft):
+            raise FileExistsError(self.address(path))
+
+    def replace(self, draft: Path, path: Path) -> None:
+        name = self._name(path)
+        before = self._service.stamp(name)
+        self._service.put(name, draft)
+        # Other machines know a stale copy by its stamp, which counts whole seconds.
+        if self._service.stamp(name) == before:
+            time.sleep(1.1)
+            self._service.put(name, draft)
+        path.unlink(missing_ok=True)
+        self._seen.pop(path, None)
+
+    def touch(self, path: Path) -> None:
+        self._service.put(self._name(path), b"")
+
+    def confirm(self, announcement: Path, record: Path) -> None:
+        """The announcement stays, so that an ordinary run needs no right to delete."""
+        self.touch(record)
+
+    def remove(self, path: Path) -> None:
+        self._service.delete(self._name(path))
+
+    def remove_leftovers(self, folder: Path) -> None:
+        super().remove_leftovers(folder)
+        self._service.delete_versions(self._name(folder))
+        if self._fleeting:
+            for abandoned in set(self._copies.glob(f"{_FLEETING}*")) - {self.root}:
+                shutil.rmtree(abandoned, ignore_errors=True)
+
+    def require_writable(self, root: Path, *, to_erase: bool = False) -> None:
+        self._require_conditions()
+        if to_erase:
+            # A retention rule or a missing right must show now, and not when half of an erasure is done.
+            trial = self._name(root / "digests" / _PROBE)
+            self._service.put(name := f"{trial}/{uuid.uuid4().hex}", b"")
+            self._service.delete_versions(trial, current_too=True)
+            self._service.delete(name)
+
+    def _require_conditions(self) -> None:
+        """A server that ignores If-None-Match says nothing of it, and would let one writer replace another's file."""
+        if self._honours_conditions:
+            return
+        if all(self._service.put_new(self._name(self.root / _PROBE), b"") for _ in range(2)):
+            raise EvalpipeError(
+                f"The storage behind {self.address(self.root)} ignores If-None-Match, so two writers could replace "
+                "each other's files. Nothing was stored. Upgrade it, or use storage with conditional writes."
+            )
+        self._honours_conditions = True
+
+    def _download(self, path: Path, afresh: bool) -> None:
+        name = self._name(path)
+        with suppress(FileNotFoundError), self._service.opened(name) as (source, stamp):
+            if afresh or _stamp(path) != stamp:
+                with draft_of(path) as draft:
+                    with draft.open("wb") as copy:
+                        for start in range(0, stamp.size, _CHUNK_BYTES):
+                            with self._service.explained(name):
+                                chunk = source.read_at(min(_CHUNK_BYTES, stamp.size - start), start)
+                            copy.write(chunk)
+                    os.utime(draft, (stamp.modified_s, stamp.modified_s))
+                    draft.replace(path)
+            self._seen[path] = stamp
+            return
+        if path in self._seen:
+            # It was there a moment ago. Asking for a listing tells its loss from an outage that answers 404.
+            self.walk(path.parent)
+        path.unlink(missing_ok=True)
+
+    def _name(self, path: Path) -> str:
+        return "/".join([self._prefix, *path.relative_to(self.root).parts])
+
+
+def _stamp(copy: Path) -> s3.Stamp | None:
+    with suppress(FileNotFoundError):
+        status = copy.stat()
+        return s3.Stamp(status.st_size, int(status.st_mtime))
+    return None
