@@ -17,6 +17,7 @@ from evalpipe.api.results import (
     Ingested,
     Power,
     Qualification,
+    Retirement,
     Scores,
     TaskSet,
 )
@@ -27,6 +28,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.operations import backfilling, comparing, evaluate, judges, task_set
 from evalpipe.steps import catalogue
 from evalpipe.steps import power as power_step
+from evalpipe.steps import retire as retire_step
 
 __all__ = [
     "Agreement",
@@ -40,6 +42,7 @@ __all__ = [
     "LimitReached",
     "Power",
     "Qualification",
+    "Retirement",
     "Scores",
     "TaskSet",
     "agreement",
@@ -52,6 +55,7 @@ __all__ = [
     "ingest",
     "power",
     "qualify",
+    "retire",
     "rotate",
     "score",
     "sql",
@@ -101,11 +105,14 @@ def gate(
     baseline: str | None = None,
     judge: str | None = None,
     release: str | None = None,
+    staged: bool = False,
     max_cost: float | None = None,
     project: str | Path = ".",
 ) -> Decision:
-    """The verdict on a candidate. `release` is a tag, and opens the sealed subset."""
-    return Decision(evaluate.gate(_loaded(project), candidate, baseline, judge, release, max_cost=max_cost))
+    """The verdict on a candidate. `release` is a tag, and opens the sealed subset. `staged` saves judge calls."""
+    return Decision(
+        evaluate.gate(_loaded(project), candidate, baseline, judge, release, staged=staged, max_cost=max_cost)
+    )
 
 
 def estimate(
@@ -140,6 +147,11 @@ def compare(
 def backfill(judge: str, *, max_cost: float | None = None, project: str | Path = ".") -> Backfilled:
     """Score the stored outputs with a new judge, and give the past verdicts as it would decide them."""
     return Backfilled(backfilling.backfill(_loaded(project), judge, max_cost=max_cost))
+
+
+def retire(dimension: str, *, reason: str, undo: bool = False, project: str | Path = ".") -> Retirement:
+    """Take a dimension out of the gate, or with `undo` put it back."""
+    return Retirement(retire_step.run(_loaded(project), dimension, reason, undo=undo))
 
 
 def sql(query: str, *, project: str | Path = ".") -> pl.DataFrame:

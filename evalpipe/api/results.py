@@ -173,6 +173,12 @@ class Comparison(_Paid):
         return frame_of(self.details["cells"], WinCell)
 
 
+class Retirement(Result):
+    retired = _Key[dict[str, str]]()
+    """Every retired dimension, with the reason."""
+    gated = _Key[list[str]]()
+
+
 def _by_dimension(result: Result) -> list[dict[str, Any]]:
     return [found | {"dimension": name} for name, found in result.details["dimensions"].items()]
 

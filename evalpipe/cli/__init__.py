@@ -21,6 +21,7 @@ from evalpipe.cli import (
     label,
     monitor,
     report,
+    retire,
     task_set,
     upkeep,
 )
@@ -52,6 +53,7 @@ for _command in (
     judges.qualify,
     backfill.backfill,
     monitor.monitor,
+    retire.retire,
     report.report,
     explore.lineage,
     explore.sql,

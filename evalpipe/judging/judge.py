@@ -1,6 +1,6 @@
 """A judge's identity. Rewording one dimension changes that dimension's version and no other's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evalpipe.calls.modules import function_digest
 from evalpipe.calls.route import route_to
@@ -10,6 +10,7 @@ from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case as Case
 from evalpipe.judging.prompt import instructions
+from evalpipe.judging.retirements import retired
 from evalpipe.systems.system import table_digest
 
 COMPUTED = "computed"
@@ -25,6 +26,13 @@ class Judge:
     computed: frozenset[str] = frozenset()
     """The dimensions that their own function labels."""
     prompt_text: str | None = None
+    retired: dict[str, str] = field(default_factory=dict)
+    """The dimensions that it is not asked about, each with the reason. They are part of its version all the same."""
+
+    @property
+    def asked(self) -> list[str]:
+        """The dimensions that are neither computed nor retired."""
+        return [name for name in self.dimension_versions if name not in self.computed and name not in self.retired]
 
 
 def resolve_judge(project: Project, name: str | None, *, comparing: bool = False) -> Judge | None:
@@ -37,6 +45,11 @@ def resolve_judge(project: Project, name: str | None, *, comparing: bool = False
         raise EvalpipeError(f"judges.{name} is pairwise: it gives no labels, and serves `compare` alone. Name another.")
     if not rubric:
         return None
+    if (gone := retired(project)).keys() == rubric.keys():
+        raise EvalpipeError(
+            f"Every dimension of the rubric is retired, so nothing would compare quality. Add one to {CONFIG_FILE}, "
+            f"or put one back with `evalpipe retire {next(iter(gone))} --undo --reason TEXT`."
+        )
     computed = {
         key: digest(function_digest(project.root, dimension.python, f"rubric.{key}"), dimension.options)
         for key, dimension in rubric.items()
@@ -58,7 +71,7 @@ def resolve_judge(project: Project, name: str | None, *, comparing: bool = False
         )
         for key, dimension in rubric.items()
     }
-    return Judge(name, kind, digest(versions), versions, frozenset(computed), prompt)
+    return Judge(name, kind, digest(versions), versions, frozenset(computed), prompt, gone)
 
 
 def judgment_key(judge: Judge, case: Case) -> str:

@@ -37,9 +37,9 @@ class Comparison:
     @cached_property
     def matchups(self) -> dict[str, dict[str, Matchup | None]]:
         """By dimension and item that it applies to, with A first. None where a system gave nothing to judge."""
-        task_set, names = self.contest.task_set, self.contest.names
+        task_set, names, retired = self.contest.task_set, self.contest.names, self.contest.judge.retired
         applicable = [scores.applicability(task_set, own) for own in self.outputs]
-        found: dict[str, dict[str, Matchup | None]] = {name: {} for name in applicable[0]}
+        found: dict[str, dict[str, Matchup | None]] = {name: {} for name in applicable[0] if name not in retired}
         for place, item in enumerate(task_set.items):
             given = [output for own in self.outputs if (output := own.get(item.item_id)) and output.answered]
             for name in (name for name in found if all(flags[name][place] for flags in applicable)):

@@ -49,7 +49,7 @@ class Contest:
         config, judge = self.project.config, self.judge
         if judge.kind == COMPUTED or not (judge.kind == "model" or config.judges[judge.name].pairwise):
             return []
-        return [name for name in config.rubric if name not in judge.computed]
+        return judge.asked
 
     @property
     def can_be_probed(self) -> bool:

@@ -36,6 +36,6 @@ def corrections_of(trial: Trial, scores: Mapping[str, Scores]) -> dict[str, Corr
         own = rows.filter(dimension=name).with_columns(score=score)
         people = dict(own.group_by("item_id").agg(pl.coalesce(adjudicated, pl.col("score").mean())).rows())
         given = PeoplesScores(people, drawn, chances, elsewhere.filter(dimension=name)["item_id"].n_unique())
-        if people or given.elsewhere:
+        if name in scores and (people or given.elsewhere):
             found[name] = correct(items, trial.task_set.slices, scores[name], given, len(dimension.anchors))
     return found

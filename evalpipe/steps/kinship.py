@@ -12,10 +12,14 @@ from evalpipe.steps import ingest
 from evalpipe.systems.system import System, resolve_system
 
 
-def shared_families(project: Project, judge: Judge, system: System) -> frozenset[str]:
+def judge_families(project: Project, judge: Judge) -> frozenset[str]:
     if judge.kind == COMPUTED:
         return frozenset()
-    own = families_of(project.config.judges[judge.name], f"judges.{judge.name}")
+    return families_of(project.config.judges[judge.name], f"judges.{judge.name}")
+
+
+def shared_families(project: Project, judge: Judge, system: System) -> frozenset[str]:
+    own = judge_families(project, judge)
     return own and own & (_served(project) if system.kind == LOGGED else _behind(project, system))
 
 

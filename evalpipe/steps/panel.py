@@ -85,7 +85,7 @@ class Panel:
     def unqualified(self) -> dict[str, str]:
         """By dimension: why the scores may not decide, and what to do. A panel needs both of its judges qualified."""
         if refusal := self.refusal():
-            return {name: refusal for name in self.project.config.rubric if name not in self.first.computed}
+            return dict.fromkeys(self.first.asked, refusal)
         found: dict[str, str] = {}
         for judge in self.judges:
             for name, why in Standing(self.project, judge).unqualified().items():
@@ -130,7 +130,7 @@ class Panel:
         return settled, [*notes, *self._notes([one for own in opinions for one in own], trusted)]
 
     def _second(self, sheet: Sheet) -> Sheet:
-        return sheet_of(sheet.trial, self.judges[1], sheet.outputs)
+        return sheet_of(sheet.trial, self.judges[1], sheet.outputs).only({case.about for _, case in sheet.cases})
 
     def _opinions(self, sheet: Sheet, reviews: dict[str, dict[str, str]]) -> Iterator[Opinions]:
         second = self._second(sheet)

@@ -13,6 +13,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Pairs, Scores
 from evalpipe.gate.power import Scale, power
 from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.retirements import retired
 from evalpipe.steps import outputs, scores, task_sets
 from evalpipe.steps.pairs import pairs_of
 from evalpipe.steps.task_sets import TaskSet
@@ -41,6 +42,8 @@ def run(
         noise |= {name: own for name, own in sheets[0].scores().items() if own.judged.any()}
     if len(sheets) == 2:
         noise |= {name: pairs for name, pairs in pairs_of(sheets[0], sheets[1]).items() if pairs.judged.any()}
+    for name in retired(project):
+        del noise[name]
     found = power(task_set.items, task_set.slices, noise, project.config.gate, delta)
     return {"task_set": task_set.version, "systems": [sheet.trial.system.name for sheet in sheets], **asdict(found)}
 

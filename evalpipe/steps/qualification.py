@@ -59,7 +59,7 @@ class Standing:
         return {
             name: twice_labelled(self.labels.filter(wording=wording_of(name, dimension)))
             for name, dimension in self.project.config.rubric.items()
-            if name not in self.judge.computed
+            if name in self.judge.asked
         }
 
     def basis(self, name: str) -> str:

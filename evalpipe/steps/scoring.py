@@ -10,6 +10,7 @@ from evalpipe.gate.correction import Correction
 from evalpipe.gate.decision import ScoreCell
 from evalpipe.gate.scoring import score_cells
 from evalpipe.judging.judge import Judge
+from evalpipe.judging.retirements import on_retired
 from evalpipe.steps import check_results, outcomes, outputs, predictions, scores
 from evalpipe.steps.corrections import corrections_of
 from evalpipe.steps.trials import Trial, described
@@ -46,7 +47,7 @@ def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
         "judgments": sum(int(own.judged.sum()) for own in by_dimension.values()),
         "checks": check_results.described(check_results.run(trial, stored)),
         "rules": rules_of(trial.project),
-        "notes": outputs.on_failures(trial, stored.values()),
+        "notes": [*on_retired(judge.retired if judge else {}), *outputs.on_failures(trial, stored.values())],
         "cells": [_described(cell, corrections.get(cell.dimension)) for cell in cells],
         "corrections": {
             name: {"labels": one.labels, "chosen": one.chosen, "notes": one.notes} for name, one in corrections.items()

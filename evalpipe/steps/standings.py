@@ -97,9 +97,8 @@ def _standings(
 def _favoured(contest: Contest) -> dict[str, list[str]]:
     """By judged dimension, the one system of the judge's own family. If both are, neither gains by it."""
     project, judge = contest.project, contest.judge
-    judged = [name for name in project.config.rubric if name not in judge.computed]
     kin = [trial.system.name for trial in contest.trials if shared_families(project, judge, trial.system)]
-    return dict.fromkeys(judged, kin) if len(kin) == 1 else {}
+    return dict.fromkeys(judge.asked, kin) if len(kin) == 1 else {}
 
 
 def _notes(found: Comparison) -> Iterator[str]:

@@ -27,6 +27,7 @@ def lenient(item, output, dimension):
     return "held" if item.input.endswith("0") else label(item, output, dimension)
 """
 NO_ONES = {
+    "retirements",
     *("erasures", "judges", "label_files", "log_files", "rejections", "release_tags", "sealed_openings", "strata"),
     *("prompts", "systems", "task_sets", "wordings", "outcome_files", "prompts"),
 }

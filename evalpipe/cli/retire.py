@@ -1,0 +1,23 @@
+"""The command that takes a dimension out of the gate."""
+
+from typing import Annotated
+
+import typer
+
+from evalpipe.cli.session import AsJson, Folder, session
+
+
+def retire(
+    context: typer.Context,
+    dimension: Annotated[str, typer.Argument(metavar="DIMENSION", help="A dimension of the rubric.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept on record.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Put it back into the gate.")] = False,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take a dimension that is being gamed out of the gate."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.report.goodhart import print_retired
+        from evalpipe.steps import retire as step
+
+        current.show(step.run(current.project, dimension, reason, undo=undo), print_retired)

@@ -1,0 +1,20 @@
+"""The dimensions that have been taken out of the gate. The store says which, so every machine that shares it agrees."""
+
+from collections.abc import Iterator, Mapping
+
+from evalpipe.config.project import Project
+from evalpipe.store.store import Store
+
+TABLE = "retirements"
+
+
+def retired(project: Project) -> dict[str, str]:
+    """By dimension of the rubric, why it is retired. A dimension's last row decides."""
+    rows = Store.of(project).read(TABLE)
+    last = {row["dimension"]: row for row in rows.to_dicts()}
+    return {name: last[name]["reason"] for name in project.config.rubric if name in last and last[name]["retired"]}
+
+
+def on_retired(reasons: Mapping[str, str]) -> Iterator[str]:
+    for name, reason in reasons.items():
+        yield f'{name} is retired ("{reason}"), so it was not judged and a drop in it would go unseen.'
