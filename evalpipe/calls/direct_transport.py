@@ -8,8 +8,9 @@ import orjson
 
 from evalpipe.calls.completion import Completion, Refusal, read_completion
 from evalpipe.calls.failures import Transient
+from evalpipe.calls.quotas import quotas_in
 from evalpipe.calls.route import Route
-from evalpipe.calls.web import Web, parse_url
+from evalpipe.calls.web import EVALUATION_HEADER, Web, parse_url
 from evalpipe.errors import EvalpipeError
 
 
@@ -19,7 +20,7 @@ class DirectTransport:
         if base is None:
             raise EvalpipeError(f"{route.where}: api_base is not a URL. Write it like http://localhost:8000/v1.")
         self._url = base.joinpath("chat/completions").with_query(base.query)
-        self._headers = {"Content-Type": "application/json"}
+        self._headers = {"Content-Type": "application/json", **EVALUATION_HEADER}
         if key and not base.user:
             self._headers["Authorization"] = f"Bearer {key}"
         self._model = route.name
@@ -35,4 +36,4 @@ class DirectTransport:
             reply = json.loads(response.text)
         except ValueError:
             raise Transient("the reply is not JSON") from None
-        return read_completion(reply, response.latency_ms)
+        return read_completion(reply, response.latency_ms, quotas_in(response.headers))

@@ -136,10 +136,10 @@ def _allowance(
 ) -> tuple[Allowance, dict[str, float]]:
     """With each call's weight, by its key."""
     keys = [call.key for call in calls]
-    if callee.estimate is None:
-        paid = isinstance(callee.limits, Configured) and callee.limits.model is not None
+    foreseen = callee.estimate([call.request for call in calls]) if callee.estimate else None
+    if foreseen is None or (foreseen.cost_usd is None and not limit.needs_prices):
+        paid = limit.needs_prices and isinstance(callee.limits, Configured) and callee.limits.model is not None
         return Allowance(limit, callee.where, foreseen=False, paid=paid), dict.fromkeys(keys, 1.0)
-    foreseen = callee.estimate([call.request for call in calls])
     if foreseen.cost_usd is None:
         raise unpriced(callee.where)
     return Allowance(limit, callee.where, foreseen=True, paid=True), dict(zip(keys, foreseen.each_usd, strict=True))

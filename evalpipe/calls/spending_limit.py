@@ -3,6 +3,7 @@
 import asyncio
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.wording import counted
@@ -15,6 +16,9 @@ class LimitReached(EvalpipeError):
 @dataclass(slots=True)
 class SpendingLimit:
     """Shared by all systems and judges of one command. What earlier commands paid for does not count."""
+
+    needs_prices: ClassVar[bool] = True
+    """Whether a model whose cost cannot be counted is refused."""
 
     usd: float
     spent_usd: float = 0.0
@@ -36,6 +40,12 @@ class SpendingLimit:
             f"{where} has {counted(calls_left, 'call')} still to make{dear}. Finished calls are kept, and do not "
             "count against the next limit: run the command again to go on, with a higher --max-cost if need be."
         )
+
+
+class KnownCostLimit(SpendingLimit):
+    """For a command that caps its calls too. A call of unknown cost is let through, and is among `uncounted`."""
+
+    needs_prices = False
 
 
 def unpriced(where: str) -> EvalpipeError:

@@ -1,6 +1,7 @@
 """One HTTP request, sent once and only to the address that was configured."""
 
 import urllib.request
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +14,9 @@ from evalpipe.calls.failures import Transient, Unreachable, retry_after
 
 _LONGEST_CONNECT_S = 10
 
+EVALUATION_HEADER = {"X-Evalpipe-Evaluation": "true"}
+"""So that a service can keep these calls out of its logs, and its tools from doing harm."""
+
 
 @dataclass(frozen=True, slots=True)
 class Response:
@@ -20,6 +24,7 @@ class Response:
     text: str
     retry_after_s: float | None
     latency_ms: float
+    headers: Mapping[str, str]
 
 
 class Web:
@@ -30,7 +35,7 @@ class Web:
         self._session: aiohttp.ClientSession | None = None
         self._proxy_for = cache(_proxy_for)
 
-    async def request(self, method: str, url: URL, headers: dict[str, str], body: bytes | None) -> Response:
+    async def request(self, method: str, url: URL, headers: dict[str, str], body: bytes | aiohttp.FormData | None) -> Response:
         """Redirects are not followed: they would take keys and data to a host that the user never named."""
         session = self._session or self._open()
         proxy = self._proxy_for(url.scheme, url.host or "")
@@ -46,7 +51,7 @@ class Web:
         except aiohttp.ClientError as error:
             raise Transient(f"the connection to {url.host}:{url.port} broke ({type(error).__name__})") from None
         wait = retry_after(response.headers) if response.status >= 400 else None
-        return Response(response.status, text, wait, (perf_counter() - started) * 1000)
+        return Response(response.status, text, wait, (perf_counter() - started) * 1000, response.headers)
 
     def _open(self) -> aiohttp.ClientSession:
         # Idle connections are dropped before a server would, since a request on one that it is closing is lost.

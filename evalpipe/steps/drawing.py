@@ -9,7 +9,7 @@ from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.progress import track
-from evalpipe.steps import erasures, outcomes, outputs, task_sets
+from evalpipe.steps import erasures, ingest, outcomes, outputs, task_sets
 from evalpipe.steps.logged_items import read_items, traffic_in_reach
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.systems.output import Output
@@ -59,6 +59,7 @@ def run(project: Project, version: str, tick: str | None = None) -> TaskSet:
             "key_digest": key_digest(key) if any(item.replaced for item in drawn.items) else last.get("key_digest"),
             "settings": project.config.task_set.model_dump(),
             "length_cuts": drawn.length_cuts,
+            "traffic_read": {"mapping": LogMapping.of(project).version, "parts": len(ingest.traffic_files(project))},
             "tick": tick,
             "notes": drawn.notes,
         }

@@ -13,7 +13,7 @@ from evalpipe.calls.model import Bill
 from evalpipe.calls.pacer import RESUME
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets, map_text, public, secrets_in, variables
-from evalpipe.calls.web import Response, Web, parse_url
+from evalpipe.calls.web import EVALUATION_HEADER, Response, Web, parse_url
 from evalpipe.config.base import expand
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
@@ -48,8 +48,9 @@ class HttpKind(Kind):
         if not all(value.isprintable() for value in headers.values()):
             raise EvalpipeError(f"{where}.headers: a value holds a line break or a control character. Remove it.")
         secrets = self._secrets(headers)
-        if not any(name.lower() == "content-type" for name in headers):
-            headers["Content-Type"] = "application/json"
+        given = {name.lower() for name in headers}
+        ours = {"Content-Type": "application/json", **EVALUATION_HEADER}
+        headers |= {name: value for name, value in ours.items() if name.lower() not in given}
         requests = self._requests(where)
         web = Web(run.connections, self.config.timeout_s)
 

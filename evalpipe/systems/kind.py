@@ -29,7 +29,7 @@ class Kind(ABC):
 
     def request(self, item: Item) -> Any:
         """All that the system is given for this item, as JSON."""
-        return view_of(item)
+        return view_of(item, evaluation=True)
 
     @abstractmethod
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]: ...

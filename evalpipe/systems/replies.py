@@ -1,18 +1,15 @@
 """What a function returned, a command printed or a URL sent, as an output."""
 
-import dataclasses
 import json
 import math
 import re
 from collections.abc import Mapping
-from decimal import Decimal
-from pathlib import PurePath
 from typing import Any
-from uuid import UUID
 
 from evalpipe.calls.failures import Failed
 from evalpipe.config.callables import ANSWER_FIELDS
 from evalpipe.systems.output import Output
+from evalpipe.systems.plain import plain
 
 
 def from_value(value: Any) -> Output:
@@ -73,20 +70,6 @@ def _is_envelope(value: Any) -> bool:
 
 def _json_text(value: Any) -> str:
     try:
-        return json.dumps(value, ensure_ascii=False, default=_plain)
+        return json.dumps(value, ensure_ascii=False, default=plain)
     except (TypeError, ValueError) as error:
         raise Failed(f"it returned something that is neither text nor JSON: {error}") from None
-
-
-def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.asdict(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    # pydantic models, numpy values and dates
-    for method in ("model_dump", "tolist", "isoformat"):
-        if hasattr(value, method):
-            return getattr(value, method)()
-    if isinstance(value, Decimal | UUID | PurePath):
-        return str(value)
-    raise TypeError(type(value).__name__)

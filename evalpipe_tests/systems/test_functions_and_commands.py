@@ -13,6 +13,7 @@ from evalpipe_tests.endpoint import Endpoint, Reply
 
 ITEM = Item("i0", "$(echo hi); `x`", context=["doc"], reference="the answer", attributes={"tone": "warm"})
 SEEN = {"id": "i0", "input": ITEM.input, "context": ["doc"], "attributes": {"tone": "warm"}, "tone": "warm"}
+SEEN["evaluation"] = True
 
 
 def function(folder, source, **more):

@@ -115,13 +115,14 @@ def test_a_header_that_is_echoed_is_not_kept(tmp_path, monkeypatch):
         )
         outputs = run(project, items(2))
     assert endpoint.requests[0].headers["Authorization"] == "Token open-sesame"
+    assert endpoint.requests[0].headers["X-Evalpipe-Evaluation"] == "true"
     for secret in ("open-sesame", "in-the-file"):
         assert secret not in str(outputs)
         assert secret.encode() not in local_bytes(project)
 
 
 def test_a_service_that_is_down_busy_or_locked_is_no_finding(tmp_path, monkeypatch):
-    monkeypatch.setattr(pacer, "FIRST_WAIT_S", 0.005)
+    monkeypatch.setattr("evalpipe.calls.pace.FIRST_WAIT_S", 0.005)
     monkeypatch.setenv("DRAFT_TOKEN", "expired")
     with pytest.raises(EvalpipeError, match="cannot be reached"):
         run(service(tmp_path, unused_url()))

@@ -139,7 +139,9 @@ def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
         (function[key] for key in ("arguments", "args", "input") if function.get(key) is not None), {}
     )
     spelled = {"name": function.get("name"), "arguments": as_text(arguments)}
-    return {"id": _call_id(call) or spelled["name"], "type": "function", "function": spelled}
+    failed = call.get("error") or call.get("is_error") or call.get("status") in ("error", "failed")
+    outcome = {"error": True} if failed else {}
+    return {"id": _call_id(call) or spelled["name"], "type": "function", "function": spelled, **outcome}
 
 
 def _call_id(source: dict[str, Any]) -> Any:
