@@ -28,6 +28,7 @@ select
     moment as "timestamp",
     case when moment is null then time_text end as time_text,
     attribute_values,
+    measures,
     (md5_number(input) >> 65)::bigint as input_digest,
     length(input) as input_chars,
     length(output) as output_chars,

@@ -15,6 +15,7 @@ from evalpipe.api.results import (
     Decision,
     Estimate,
     Ingested,
+    Monitored,
     Power,
     Qualification,
     Retirement,
@@ -26,6 +27,7 @@ from evalpipe.checks.options import load_valid_project
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.operations import backfilling, comparing, evaluate, judges, task_set
+from evalpipe.operations import monitor as monitoring
 from evalpipe.steps import catalogue
 from evalpipe.steps import power as power_step
 from evalpipe.steps import retire as retire_step
@@ -40,6 +42,7 @@ __all__ = [
     "EvalpipeError",
     "Ingested",
     "LimitReached",
+    "Monitored",
     "Power",
     "Qualification",
     "Retirement",
@@ -53,6 +56,7 @@ __all__ = [
     "freeze",
     "gate",
     "ingest",
+    "monitor",
     "power",
     "qualify",
     "retire",
@@ -152,6 +156,11 @@ def backfill(judge: str, *, max_cost: float | None = None, project: str | Path =
 def retire(dimension: str, *, reason: str, undo: bool = False, project: str | Path = ".") -> Retirement:
     """Take a dimension out of the gate, or with `undo` put it back."""
     return Retirement(retire_step.run(_loaded(project), dimension, reason, undo=undo))
+
+
+def monitor(*, project: str | Path = ".") -> Monitored:
+    """Read new logs, and measure what is being served."""
+    return Monitored(monitoring.monitor(_loaded(project)))
 
 
 def sql(query: str, *, project: str | Path = ".") -> pl.DataFrame:

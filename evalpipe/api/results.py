@@ -13,6 +13,8 @@ from evalpipe.gate.decision import Budget, Cell, PowerCell, Reason, ScoreCell, V
 from evalpipe.gate.prediction_figures import PredictionCell
 from evalpipe.gate.win_rates import WinCell
 from evalpipe.judging.qualification import Fault
+from evalpipe.monitoring.alarms import Alarm
+from evalpipe.monitoring.online.comparison import Change
 from evalpipe.report.markdown import verdict_markdown
 
 Value = TypeVar("Value")
@@ -177,6 +179,28 @@ class Retirement(Result):
     retired = _Key[dict[str, str]]()
     """Every retired dimension, with the reason."""
     gated = _Key[list[str]]()
+
+
+class Monitored(Result):
+    @property
+    def alarms(self) -> pl.DataFrame:
+        return frame_of(self.details["alarms"], Alarm)
+
+    @property
+    def warnings(self) -> pl.DataFrame:
+        return frame_of(self.details["warnings"], Alarm)
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """Each metric by system and group."""
+        names, counts = dict.fromkeys(("system", "group", "metric"), str), ("requests", "pending", "unknown")
+        cells = self.details["online"]["cells"]
+        return frame_of(cells, **names, value=float, interval=_Interval, **dict.fromkeys(counts, int))
+
+    @property
+    def changes(self) -> pl.DataFrame:
+        """The candidate against the incumbent. It has no row if there is no comparison."""
+        return frame_of((self.details["online"]["comparison"] or {}).get("changes", ()), Change)
 
 
 def _by_dimension(result: Result) -> list[dict[str, Any]]:

@@ -11,8 +11,8 @@ from evalpipe.errors import suggest
 LATENCY = "p95_latency_ms"
 COST = "cost_per_resolved_task_usd"
 BUILT_IN = (
-    "acceptance_rate", "edit_distance", "retry_rate", "escalation_rate", LATENCY, COST, "safety_violation_rate",
-    "format_failure_rate", "error_rate",
+    "acceptance_rate", "edit_distance", "retry_rate", "escalation_rate", "resolution_rate", LATENCY, COST,
+    "safety_violation_rate", "format_failure_rate", "error_rate",
 )  # fmt: skip
 
 Days = Annotated[float, Field(ge=0, le=36500)]

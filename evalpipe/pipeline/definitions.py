@@ -31,7 +31,10 @@ _JOBS = {
     "compare": ("Judge two systems side by side, in both orders.", ["systems", "outputs", "pairwise_verdicts"]),
     "backfill": ("Judge stored outputs. No system is called.", ["judges", "scores"]),
     "compare_verdicts": ("Find the past verdicts that a judge would change.", ["changed_verdicts"]),
-    "monitor": ("Read new logs, and look at what is being served.", ["traffic", "monitor_runs"]),
+    "monitor": (
+        "Read new logs, and look at what is being served.",
+        ["traffic", "request_metrics", "online_metrics", "monitor_runs"],
+    ),
     "gate": ("Compare a candidate with the baseline, on the open items.", [*_SCORE, *_QUALIFY, "decisions"]),
     "release": (
         "The gate with the seal opened, for the tag evalpipe/release.",
@@ -57,6 +60,7 @@ def definitions(launch: Launch) -> dg.Definitions:
             trial_assets.decide,
             backfill_assets.changed_verdicts,
             comparison_assets.pairwise_verdicts,
+            monitor_assets.measure_requests,
             monitor_assets.monitor_runs,
         ],
         jobs=[

@@ -4,17 +4,34 @@ import dagster as dg
 
 from evalpipe.config.project import Project
 from evalpipe.pipeline.launch import Launch
-from evalpipe.pipeline.specs import Events, table_spec
-from evalpipe.steps import monitor
+from evalpipe.pipeline.specs import Events, contract_check, contracts_kept, table_spec
+from evalpipe.steps import monitor, request_metrics
 
 _GROUP = "monitoring"
 _QUIET = dg.AssetCheckSpec("no_alarm", asset=monitor.TABLE, description="What `evalpipe monitor` ends in status 1 for.")
 
 
-@dg.multi_asset(specs=[table_spec(monitor.TABLE, _GROUP, ["traffic"])], check_specs=[_QUIET])
+@dg.multi_asset(
+    specs=[table_spec(request_metrics.TABLE, _GROUP, ["traffic"])], check_specs=[contract_check(request_metrics.TABLE)]
+)
+def measure_requests(launch: dg.ResourceParam[Launch]) -> Events:
+    with launch.step():
+        request_metrics.run(launch.project)
+    yield dg.MaterializeResult(asset_key=request_metrics.TABLE)
+    yield from contracts_kept(request_metrics.TABLE)
+
+
+@dg.multi_asset(
+    specs=[
+        table_spec(monitor.METRICS, _GROUP, ["traffic", request_metrics.TABLE]),
+        table_spec(monitor.TABLE, _GROUP, [monitor.METRICS]),
+    ],
+    check_specs=[_QUIET],
+)
 def monitor_runs(launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         result = launch.results[monitor.TABLE] = monitor.run(launch.project)
+    yield dg.MaterializeResult(asset_key=monitor.METRICS, metadata={"rows": len(result["online"]["cells"])})
     counts = {name: len(result[name]) for name in ("alarms", "warnings")}
     yield dg.MaterializeResult(asset_key=monitor.TABLE, metadata=counts)
     said = "\n\n".join(alarm["message"] for alarm in result["alarms"])

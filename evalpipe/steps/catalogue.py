@@ -1,7 +1,8 @@
 """The tables as SQL views. The sealed store is no part of them."""
 
 import glob
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -15,6 +16,7 @@ from filelock import FileLock
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
+from evalpipe.steps import request_metrics
 from evalpipe.store.bundled import has_select, select
 from evalpipe.store.contracts import tables
 from evalpipe.store.disk import draft_of
@@ -51,7 +53,7 @@ def query_frame(project: Project, sql: str) -> pl.DataFrame:
 def _confined(project: Project, sql: str) -> Iterator[Connection]:
     """A connection for this query, which can read the tables and no other file."""
     with connect() as connection:
-        for statement in _views(project):
+        for statement in _views(project, _needed(project, sql)):
             connection.execute(statement)
         connection.execute("set allowed_directories = ?", [[str(_folder(project, table)) for table in tables()]])
         connection.execute("set enable_external_access = false; set lock_configuration = true")
@@ -72,11 +74,17 @@ def _plain(value: object) -> object:
     return float(value) if isinstance(value, Decimal) else str(value)
 
 
+def keep_current(project: Project) -> None:
+    """After a run. That of a bucket takes a copy of every table, so it is kept only where it has been asked for."""
+    if not project.url(project.config.store) or (project.local / CATALOGUE).exists():
+        refresh(project)
+
+
 def refresh(project: Project) -> Path:
     """Write the analysts' database of views. It is replaced whole, so a connection that is open stops no writer."""
     target, stamp = project.local / CATALOGUE, project.local / "catalogue.digest"
     with FileLock(project.local / "catalogue.lock"):
-        statements = list(_views(project))
+        statements = list(_views(project, _names()))
         # The views read whole folders, so they change only when a table gets its first file.
         if not (target.exists() and stamp.exists() and stamp.read_text() == digest(statements)):
             with draft_of(target) as draft:
@@ -101,4 +109,6 @@ def _views(project: Project) -> Iterator[str]:
 
 def _folder(project: Project, table: str) -> Path:
     folder = Store.of(project).root / table
+    if table == request_metrics.TABLE and project.config.logs:
+        return folder.joinpath(*request_metrics.folders(project))
     return folder / LogMapping.of(project).version if table in _BY_MAPPING and project.config.logs else folder

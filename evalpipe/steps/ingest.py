@@ -9,7 +9,7 @@ import polars as pl
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy.key import key_digest
+from evalpipe.privacy.key import bound_key, key_digest
 from evalpipe.progress import track
 from evalpipe.steps import erasures
 from evalpipe.store.bundled import select
@@ -26,8 +26,8 @@ from evalpipe.traffic.rows import place
 from evalpipe.traffic.staging import stage_logs
 
 __all__ = [
-    "Ingested", "file_state", "log_files", "run", "stored", "summary", "traffic_files", "traffic_relation",
-    "unread_files",
+    "Ingested", "add_part", "file_state", "log_files", "run", "stored", "summary", "traffic_files",
+    "traffic_relation", "unread_files",
 ]  # fmt: skip
 
 MOST_REJECTED = 0.05
@@ -94,11 +94,13 @@ def run(project: Project) -> Ingested:
     check_columns = first_joined or not traffic_files(project)
     with connect() as connection, track("Reading the logs"):
         notes = stage_logs(connection, project, files, key, check_columns=check_columns)
+        [(needs_key,)] = connection.execute("select bool_or(needs_key) from log_lines").fetchall()
+        if needs_key:
+            bound_key(project)
         while (result := _save_requests(connection, project)) is None:
             pass
         while (revised := _save_revisions(connection, project)) is None:
             pass
-        [(needs_key,)] = connection.execute("select bool_or(needs_key) from log_lines").fetchall()
         rejections = connection.sql("from faults").to_arrow_table().to_pylist()
     store, version, ingested_at = Store.of(project), LogMapping.of(project).version, now()
     store.append("rejections", [row | {"ingested_at": ingested_at} for row in rejections], version)
@@ -154,7 +156,9 @@ def _save_requests(connection: Connection, project: Project) -> Ingested | None:
         raise _too_many_rejected(project, rejected, new + duplicates + rejected, examples)
     if not known + new:
         raise EvalpipeError("The logs hold no request. Check logs.path, and logs.where if it is set.")
-    if new and not _add(connection, project, "traffic", len(before) + 1, _kept(connection, project, "fate = 'new'")):
+    if new and not add_part(
+        connection, project, "traffic", len(before) + 1, _kept(connection, project, "fate = 'new'")
+    ):
         return None
     return Ingested(known + new, new, duplicates, rejected, examples)
 
@@ -173,7 +177,7 @@ def _save_revisions(connection: Connection, project: Project) -> int | None:
         where hash({facts}) not in (select hash({facts}) from traffic)
     """)
     [(count,)] = connection.execute("select count(*) from revisions").fetchall()
-    return count if not count or _add(connection, project, "traffic_revisions", number, "from revisions") else None
+    return count if not count or add_part(connection, project, "traffic_revisions", number, "from revisions") else None
 
 
 def _kept(connection: Connection, project: Project, condition: str) -> str:
@@ -181,7 +185,7 @@ def _kept(connection: Connection, project: Project, condition: str) -> str:
     return f"select *, {attributes} as attributes, {system} as system from line_fates where {condition}"
 
 
-def _add(connection: Connection, project: Project, table: str, number: int, rows: str) -> bool:
+def add_part(connection: Connection, project: Project, table: str, number: int, rows: str, *folders: str) -> bool:
     """Parts are numbered, so that of two ingests that started from the same traffic only one gets to add to it."""
     columns = ", ".join(f'"{column.name}"' for column in contract(table).columns)
 
@@ -190,7 +194,7 @@ def _add(connection: Connection, project: Project, table: str, number: int, rows
         [(count,)] = connection.execute(copy).fetchall()
         enforce(table, _slices(draft, count))
 
-    return Store.of(project).create_with(table, f"{number:08}", write, LogMapping.of(project).version)
+    return Store.of(project).create_with(table, f"{number:08}", write, LogMapping.of(project).version, *folders)
 
 
 def _slices(file: Path, rows: int) -> Iterator[pl.DataFrame]:

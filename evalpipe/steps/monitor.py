@@ -8,36 +8,40 @@ import polars as pl
 
 from evalpipe.config.project import Project
 from evalpipe.identity import digest
-from evalpipe.monitoring.alarms import Alarm
-from evalpipe.steps import ingest
+from evalpipe.steps import ingest, request_metrics
 from evalpipe.store.store import Store, now, records
+from evalpipe.traffic.files import file_state, matching_files
 
 TABLE = "monitor_runs"
-_READS = ("traffic", "traffic_revisions", "erasures", "task_sets", "decisions")
+METRICS = "online_metrics"
+_READS = ("traffic", "traffic_revisions", "metric_readings", "erasures", "task_sets", "decisions")
 """A new file in one of these tables can change the result."""
 
 
 def run(project: Project) -> dict[str, Any]:
     """The result is what `monitor --json` prints."""
+    from evalpipe.steps import online
+
     state = _state(project)
-    alarms: list[Alarm] = []
-    warnings: list[Alarm] = []
-    parts: dict[str, Any] = {}
+    served = online.run(project)
+    alarms, warnings, parts = served.alarms, served.warnings, served.parts
     found = {"alarms": list(map(asdict, alarms)), "warnings": list(map(asdict, warnings)), **parts}
     # A fresh result is to equal a stored one.
     result: dict[str, Any] = orjson.loads(orjson.dumps(found, option=orjson.OPT_SERIALIZE_NUMPY))
-    Store.of(project).append(TABLE, [{"monitored_at": now(), "state": state, "alarms": len(alarms), "result": result}])
+    store, when = Store.of(project), {"monitored_at": now()}
+    store.append(METRICS, [_metric_row(cell) | when for cell in result["online"]["cells"]])
+    store.append(TABLE, [when | {"state": state, "alarms": len(alarms), "result": result}])
     return result
 
 
 def has_unread(project: Project) -> bool:
-    return bool(ingest.unread_files(project))
+    return bool(ingest.unread_files(project)) or request_metrics.unread(project)
 
 
 def newest(project: Project, where: pl.Expr | bool = True) -> dict[str, Any] | None:
     """The last run's row."""
     store = Store.of(project)
-    return next(iter(records(TABLE, store.read_files(TABLE, store.files(TABLE)[-1:], where))), None)
+    return next(iter(records(TABLE, store.read_files(TABLE, store.names(TABLE)[-1:], where))), None)
 
 
 def stored(project: Project) -> dict[str, Any] | None:
@@ -46,6 +50,13 @@ def stored(project: Project) -> dict[str, Any] | None:
     return row and row["result"]
 
 
+def _metric_row(cell: dict[str, Any]) -> dict[str, Any]:
+    low, high = cell["interval"] or (None, None)
+    return cell | {"stratum": cell["group"], "low": low, "high": high}
+
+
 def _state(project: Project) -> str:
-    files = [file.name for table in _READS for file in Store.of(project).files(table)]
-    return digest(project.config.model_dump_json(), files, now().date())
+    files = [file.name for table in _READS for file in Store.of(project).names(table)]
+    counts = project.config.monitor.gateway_counts
+    gateway = [file_state(project, path) for path in matching_files(project, counts.path if counts else [])]
+    return digest(project.config.model_dump_json(), files, gateway, now().date())

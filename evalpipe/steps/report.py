@@ -9,7 +9,7 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest
 from evalpipe.report.html.page import render
-from evalpipe.steps import prompts, report_items, task_sets
+from evalpipe.steps import monitor, prompts, report_items, task_sets
 from evalpipe.steps.trials import RELEASES
 from evalpipe.store.store import Store, records
 from evalpipe.systems.system import NONE
@@ -62,6 +62,7 @@ def gather(project: Project, row: Row) -> dict[str, Any]:
         "erased_since": row["set_digest"] != task_set.about["set_digest"],
         "prompts": {role: _prompt(project, answer[role]["tuple"]["prompt"]) for role in ("baseline", "candidate")},
         "releases": _releases(project, row),
+        "monitored": monitor.newest(project),
         "listing": report_items.listing(task_set, row),
     }
 

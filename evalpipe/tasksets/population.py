@@ -40,6 +40,17 @@ class Candidate:
     examples: tuple[Logged, ...]
 
 
+def attribute_value(name: str) -> str:
+    """SQL over `traffic`."""
+    return f"coalesce(attributes ->> {literal('/' + name.replace('~', '~0').replace('/', '~1'))}, '{UNKNOWN}')"
+
+
+def length_band(cuts: Sequence[int]) -> str:
+    """SQL over `traffic` for `input_length`."""
+    short, medium = cuts
+    return f"case when input_chars <= {short} then 'short' when input_chars <= {medium} then 'medium' else 'long' end"
+
+
 class Population:
     """Over the relation `traffic`. If the logs have moved, `located` says where the requests that remain now lie."""
 
@@ -71,14 +82,12 @@ class Population:
 
     def _value(self, name: str, attributes: Sequence[str]) -> str:
         if name in attributes:
-            return f"coalesce(attributes ->> {literal('/' + name.replace('~', '~0').replace('/', '~1'))}, '{UNKNOWN}')"
+            return attribute_value(name)
         if name == "failed":
             return "failed::varchar"
         thirds = "select quantile_disc(input_chars, [1 / 3, 2 / 3]) from recent"
-        short, medium = self.length_cuts = self.length_cuts or self._connection.execute(thirds).fetchall()[0][0]
-        return (
-            f"case when input_chars <= {short} then 'short' when input_chars <= {medium} then 'medium' else 'long' end"
-        )
+        cuts = self.length_cuts = self.length_cuts or self._connection.execute(thirds).fetchall()[0][0]
+        return length_band(cuts)
 
     @cached_property
     def strata(self) -> list[Stratum]:

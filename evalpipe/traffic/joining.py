@@ -78,7 +78,7 @@ class Join:
                 require_columns({"id": fields["id"]}, [columns])
         connection.execute("update joined_rows set fault = coalesce(fault, 'it has no id') where trim(id) is null")
         for place in (names.index(name) for name in times):
-            _respell_times(connection, f"_joined_{place}")
+            respell_times(connection, "joined_rows", f"_joined_{place}")
         refuse_faults(connection, "joined_rows")
         cells = list(fields)[1:]
         last = "".join(f", arg_max({cell}, (file, line)) as {cell}" for cell in cells)
@@ -142,14 +142,15 @@ def read_joined(project: Project, names: Sequence[str], *, times: Collection[str
     return found.with_columns(pl.col("request_id").map_elements(RequestIds(project).stored, pl.String))
 
 
-def _respell_times(connection: Connection, cell: str) -> None:
+def respell_times(connection: Connection, table: str, cell: str) -> None:
+    """Give a column of rows' text the one spelling that casts to a moment. A row that has none gets a fault."""
     define_times(connection)
     connection.execute(f"""
-        create or replace temp table joined_rows as
-        select *, nullif(trim({cell}), '') as time_text, plain_time(time_text) as "timestamp" from joined_rows
+        create or replace temp table {table} as
+        select *, nullif(trim({cell}), '') as time_text, plain_time(time_text) as "timestamp" from {table}
     """)
-    settle_times(connection, "joined_rows")
+    settle_times(connection, table)
     connection.execute(f"""
-        create or replace temp table joined_rows as
-        select * exclude (time_text, "timestamp") replace ("timestamp"::varchar as {cell}) from joined_rows
+        create or replace temp table {table} as
+        select * exclude (time_text, "timestamp") replace ("timestamp"::varchar as {cell}) from {table}
     """)

@@ -30,6 +30,7 @@ def load_logs(
     keep: str,
     only: Only = None,
     check_columns: bool = False,
+    more: Mapping[str, Field] | None = None,
 ) -> list[str]:
     """Fill the table `into` with the select `keep` over `log_rows`, and say which files lack which columns.
 
@@ -39,7 +40,7 @@ def load_logs(
     connection.execute(f"set memory_limit = '{_MEMORY}'")
     define_is_error(connection)
     is_table = mapping.logs.format == "table"
-    fields = dict(mapping.fields(connection, whole=only is not None))
+    fields = {**mapping.fields(connection, whole=only is not None), **(more or {})}
     if join := Join.of(project):
         fields = join.offered_to(fields)
         fields["id"] = replace(fields["id"], expected=True)

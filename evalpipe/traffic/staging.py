@@ -1,12 +1,13 @@
 """Log files as thin rows in DuckDB, ready to be counted or stored. Their text is digested and dropped as it is read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from evalpipe.config.project import Project
 from evalpipe.privacy.name_words import ORDINARY
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, literal
+from evalpipe.traffic.fields import Field
 from evalpipe.traffic.ids import define_stored_id
 from evalpipe.traffic.log_rows import load_logs
 from evalpipe.traffic.mapping import LogMapping
@@ -17,11 +18,19 @@ WITHHELD = "(withheld)"
 
 
 def stage_logs(
-    connection: Connection, project: Project, files: Sequence[Path], key: bytes, *, check_columns: bool
+    connection: Connection,
+    project: Project,
+    files: Sequence[Path],
+    key: bytes,
+    *,
+    check_columns: bool,
+    more: Mapping[str, Field] | None = None,
+    numbers: Sequence[str] = (),
 ) -> list[str]:
     """Make the table `log_lines` and the view `logged_requests`, and give notes on the files' columns.
 
-    Their `attribute_values` are the mapping's attributes in order, and then the logged system.
+    Their `attribute_values` are the mapping's attributes in order, and then the logged system. Their `measures` are
+    the `numbers`, as SQL over the mapping's fields and `more`.
     """
     mapping = LogMapping.of(project)
     connection.execute("set variable session_key = ?", [key.hex()])
@@ -34,11 +43,12 @@ def stage_logs(
     wanted = "wanted = 'true'" if mapping.logs.where else "true"
     mapped = f"""
         select file, line, content, fault, id, input, output, "timestamp", latency_ms, cost_usd, input_tokens,
-               output_tokens, error, session, joined, trace_parts, [{values}] as attribute_values, {wanted} as wanted
+               output_tokens, error, session, joined, trace_parts, [{values}] as attribute_values, {wanted} as wanted,
+               [{", ".join(numbers)}]::double[] as measures
         from {_with_names(names) if names else "log_rows"}
     """
     keep = f"with mapped_rows as ({mapped}) from ({select('log_lines')})"
-    notes = load_logs(connection, project, files, into="log_lines", keep=keep, check_columns=check_columns)
+    notes = load_logs(connection, project, files, into="log_lines", keep=keep, check_columns=check_columns, more=more)
     settle_times(connection, "log_lines")
     connection.execute(f"create or replace temp view logged_requests as {select('logged_requests')}")
     return notes

@@ -11,7 +11,7 @@ import jinja2
 import orjson
 from markupsafe import Markup, escape
 
-from evalpipe.report import predictions, terminal
+from evalpipe.report import online, predictions, terminal
 from evalpipe.report.html import changes, figures, findings, history
 from evalpipe.wording import PER, amount, counted
 
@@ -29,6 +29,7 @@ SECTIONS = {
     "judges": "Judges",
     "power": "Detectable drops",
     "releases": "Releases",
+    "online": "Online",
 }
 """Each template in templates/sections, with its title, from the top down. One that renders nothing is left out."""
 
@@ -65,7 +66,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals |= {"changes": changes, "figures": figures, "findings": findings, "history": history}
-    templates.globals |= {"predictions": predictions, "PER": PER}
+    templates.globals |= {"online": online, "predictions": predictions, "PER": PER}
     templates.filters |= {"number": terminal.number, "span": terminal.span, "dollars": terminal.dollars}
     templates.filters |= {"amount": amount, "counted": counted, "prose": _prose}
     return templates

@@ -1,0 +1,141 @@
+"""What `monitor` asks of each request, reduced to numbers as the logs and the joined files are read."""
+
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import duckdb
+import pyarrow as pa
+from duckdb.func import FunctionNullHandling, PythonUDFType
+from duckdb.sqltypes import DOUBLE, VARCHAR
+
+from evalpipe.config.monitor import Monitor
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.store.engine import Connection, identifier, literal
+from evalpipe.traffic.fields import Field, parse_field
+from evalpipe.traffic.joining import Join
+from evalpipe.traffic.rows import place
+from evalpipe.traffic.staging import stage_logs
+
+FLAGS = ("accepted", "retried", "escalated", "resolved", "safety_violation", "format_failure")
+EDIT_DISTANCE = "edit_distance"
+OWN = "own."
+"""What the name of one of the user's own begins with."""
+Span = tuple[float | None, float | None]
+"""In epoch seconds, the first and the last request that a measure's joined columns have spoken of."""
+_MOST_UNREADABLE = 0.05
+_DRAFT = """coalesce(case when regexp_matches(output, '^\\s*\\{') and try(output ->> 'role') = 'assistant'
+    then output ->> 'content' end, output)"""
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """One number for each request."""
+
+    name: str
+    kind: Literal["flag", "number", "text"]
+    sql: str
+    role: str
+
+
+def measures_of(settings: Monitor) -> list[Measure]:
+    flags = [Measure(name, "flag", sql, f"monitor.{name}") for name in FLAGS if (sql := getattr(settings, name))]
+    sent = [Measure(EDIT_DISTANCE, "text", settings.sent, "monitor.sent")] if settings.sent else []
+    own = [Measure(OWN + name, "number", one.sql, f"monitor.metrics.{name}") for name, one in settings.metrics.items()]
+    return [*flags, *sent, *own]
+
+
+def late_columns(connection: Connection, project: Project, measures: Sequence[Measure]) -> list[frozenset[str]]:
+    """For each measure, the columns that it may take from `logs.join`."""
+    fields, join = _fields(connection, measures), Join.of(project)
+    return [field.joined for field in (join.offered_to(fields) if join else fields).values()]
+
+
+def stage_measures(
+    connection: Connection, project: Project, files: Sequence[Path], key: bytes, measures: Sequence[Measure]
+) -> None:
+    """Make the view `measured`: `request_id`, `session_digest`, `at_s`, and for each measure in turn `value_0`
+    and `reported_0`, which is false where its joined columns have said nothing of the request."""
+    fields, numbers = _fields(connection, measures), []
+    for at, (measure, late) in enumerate(zip(measures, late_columns(connection, project, measures), strict=True)):
+        said = " or ".join(f"{identifier(name)} is not null" for name in sorted(late)) or "true"
+        fields[f"reported_{at}"] = parse_field(connection, said, measure.role)
+        numbers += [_number(measure, f"measure_{at}"), f"(reported_{at} = 'true')::double"]
+    _define_edit_distance(connection)
+    stage_logs(connection, project, files, key, check_columns=True, more=fields, numbers=numbers)
+    for at, measure in enumerate(measures):
+        _refuse_unreadable(connection, measure, f"measures[{2 * at + 1}]")
+    columns = ", ".join(
+        f"nullif(numbers[{2 * at + 1}], 'nan'::double) as value_{at}, numbers[{2 * at + 2}] = 1 as reported_{at}"
+        for at in range(len(measures))
+    )
+    connection.execute(f"""
+        create temp view measured as
+        select request_id, session_digest, at_s, {columns}
+        from (
+            select request_id, min(session_digest) as session_digest, min(epoch("timestamp")) as at_s,
+                   arg_min(measures, (file, line)) as numbers
+            from logged_requests group by request_id
+        )
+    """)
+
+
+def _fields(connection: Connection, measures: Sequence[Measure]) -> dict[str, Field]:
+    fields = (parse_field(connection, one.sql, one.role) for one in measures)
+    # A plain column is taken as written, which is right for text and wrong for a spreadsheet's 1.234,5.
+    return {
+        f"measure_{at}": replace(field, plain=field.plain and one.kind == "text")
+        for at, (one, field) in enumerate(zip(measures, fields, strict=True))
+    }
+
+
+def _number(measure: Measure, text: str) -> str:
+    """SQL that is null for no value, and NaN for one that cannot be read."""
+    if measure.kind == "text":
+        return f"edit_distance({_DRAFT}, nullif({text}, ''))"
+    number = f"coalesce(try_cast({text} as double), try_cast(trim({text}) as boolean)::double)"
+    fits = f"{number} in (0, 1)" if measure.kind == "flag" else f"abs({number}) <= 1e15"
+    return f"case when stated({text}) is null then null when {fits} then {number} else 'nan'::double end"
+
+
+def _refuse_unreadable(connection: Connection, measure: Measure, number: str) -> None:
+    """A few such values are unknown. Many mean that the setting does not fit the files."""
+    bad = f"(isnan({number}) or fault = {literal(f'{measure.role} cannot be computed')})"
+    [(count, given, first)] = connection.execute(
+        f"select count(*) filter {bad}, count(*) filter ({number} is not null or {bad}), "
+        f"min((file, line)) filter {bad} from log_lines"
+    ).fetchall()
+    if count > _MOST_UNREADABLE * given:
+        wanted = {"flag": "true or false", "number": "a number, or true or false,", "text": "text"}[measure.kind]
+        raise EvalpipeError(
+            f"{measure.role} is not {wanted} for {count:,} of {given:,} requests, first for {place(*first)}. "
+            "Write an expression that is, as in action = 'sent'."
+        )
+
+
+def _define_edit_distance(connection: Connection) -> None:
+    with suppress(duckdb.InvalidInputException):
+        connection.remove_function("edit_distance")
+    arrow, may_be_null = PythonUDFType.ARROW, FunctionNullHandling.SPECIAL
+    connection.create_function(
+        "edit_distance", _distances, [VARCHAR] * 2, DOUBLE, type=arrow, null_handling=may_be_null
+    )
+
+
+def _distances(drafts: pa.Array, sent: pa.Array) -> pa.Array:
+    """Levenshtein's, over the longer text's length. DuckDB's own counts bytes, and so charges more for Turkish."""
+    from rapidfuzz.distance.Levenshtein import normalized_distance
+
+    def distance(one: str | None, other: str | None) -> float | None:
+        return None if one is None or other is None else normalized_distance(one, other, processor=_as_typed)
+
+    return pa.array(map(distance, drafts.to_pylist(), sent.to_pylist()), pa.float64())
+
+
+def _as_typed(text: str) -> str:
+    """A mail program's line endings and accents are no edits."""
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
