@@ -28,7 +28,7 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.operations import backfilling, comparing, evaluate, judges, task_set
 from evalpipe.operations import monitor as monitoring
-from evalpipe.steps import catalogue
+from evalpipe.steps import catalogue as catalogue_step
 from evalpipe.steps import power as power_step
 from evalpipe.steps import retire as retire_step
 
@@ -50,6 +50,7 @@ __all__ = [
     "TaskSet",
     "agreement",
     "backfill",
+    "catalogue",
     "check",
     "compare",
     "estimate",
@@ -148,9 +149,11 @@ def compare(
     return Comparison(comparing.compare(_loaded(project), a, b, judge, max_cost=max_cost))
 
 
-def backfill(judge: str, *, max_cost: float | None = None, project: str | Path = ".") -> Backfilled:
+def backfill(
+    judge: str, *, batch: bool = False, max_cost: float | None = None, project: str | Path = "."
+) -> Backfilled:
     """Score the stored outputs with a new judge, and give the past verdicts as it would decide them."""
-    return Backfilled(backfilling.backfill(_loaded(project), judge, max_cost=max_cost))
+    return Backfilled(backfilling.backfill(_loaded(project), judge, batch=batch, max_cost=max_cost))
 
 
 def retire(dimension: str, *, reason: str, undo: bool = False, project: str | Path = ".") -> Retirement:
@@ -165,7 +168,12 @@ def monitor(*, project: str | Path = ".") -> Monitored:
 
 def sql(query: str, *, project: str | Path = ".") -> pl.DataFrame:
     """A DuckDB select over the tables."""
-    return catalogue.query_frame(_loaded(project), query)
+    return catalogue_step.query_frame(_loaded(project), query)
+
+
+def catalogue(*, project: str | Path = ".") -> Path:
+    """The analysts' DuckDB file, brought up to date with the store."""
+    return catalogue_step.refresh(_loaded(project))
 
 
 def _loaded(project: str | Path) -> Project:

@@ -59,6 +59,9 @@ def gate(
     baseline: Baseline = None,
     release: Annotated[str | None, typer.Option(metavar="TAG", help="Open the sealed subset for this release.")] = None,
     judge_name: JudgeName = None,
+    staged: Annotated[
+        bool, typer.Option("--staged", help="Stop judging a cell once it does not look worse. A release judges all.")
+    ] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report there.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as JUnit XML.")] = None,
     markdown: Annotated[
@@ -79,7 +82,15 @@ def gate(
 
         page = html and current.folder / html
         result = evaluate.gate(
-            current.project, candidate, baseline, judge_name, release, html=page, dry_run=dry_run, max_cost=max_cost
+            current.project,
+            candidate,
+            baseline,
+            judge_name,
+            release,
+            staged=staged,
+            html=page,
+            dry_run=dry_run,
+            max_cost=max_cost,
         )
         if dry_run:
             current.show(result, print_estimate)

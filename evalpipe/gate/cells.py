@@ -51,12 +51,12 @@ def too_much_missing(group: Group, coverage: Coverage, place: Place) -> bool:
 
 
 def judge_cells(
-    groups: Groups, pairs: Mapping[str, Pairs], policy: Policy, unqualified: Collection[str]
+    groups: Groups, pairs: Mapping[str, Pairs], policy: Policy, unqualified: Collection[str], alarm_share: float = 1.0
 ) -> tuple[list[Cell], dict[Cell, float]]:
     """Every cell, by dimension; and the missing share of weight in those that miss too much, whatever their status."""
     if not pairs:
         return [], {}
-    comparison = compare(groups, list(pairs.values()))
+    comparison = compare(groups, list(pairs.values()), alarm_share)
     tested = {
         place: (family, drop)
         for family in comparison.families
@@ -75,7 +75,7 @@ def judge_cells(
             if too_much_missing(group, comparison.coverage, place):
                 cell = replace(cell, status="missing") if cell.status in ("ok", "not_gated") else cell
                 incomplete[cell] = float(comparison.coverage.missing_weight[place])
-            cells.append(cell)
+            cells.append(replace(cell, status="stopped") if cell.skipped and cell.status == "ok" else cell)
     return cells, incomplete
 
 
@@ -83,6 +83,7 @@ def _measured(
     dimension: str, group: Group, comparison: Comparison, place: Place, policy: Policy, qualified: bool
 ) -> Cell:
     items, change = int(comparison.coverage.present[place]), comparison.change
+    skipped = int(comparison.coverage.skipped[place])
     return Cell(
         dimension=dimension,
         scope=group.scope,
@@ -94,13 +95,14 @@ def _measured(
         change=tidy(change.mean[place]) if items else None,
         interval=(tidy(change.low[place]), tidy(change.high[place])) if items else None,
         detectable=None,
-        total=int(comparison.coverage.total[place]),
+        total=int(comparison.coverage.total[place]) + skipped,
         status="not_gated",
         p_value=None,
         adjusted_p_value=None,
         delta=tolerated_drop(policy, group.scope == "overall"),
         items_to_settle=None,
         qualified=qualified,
+        skipped=skipped,
     )
 
 

@@ -1,7 +1,7 @@
 """The paired change in every cell, and how far it is from noise. The same evidence always gives the same figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,8 @@ FALSE_ALARMS = 0.05
 MIN_PAIRS = 30
 MIN_GROUP_PAIRS = 10
 SEED = 0
+# What the whole test must catch for four in five to be left, once some cells have stopped too soon.
+_POWER_BEFORE_STOPPING = 0.87
 
 
 def large_drop(overall: bool) -> float:
@@ -49,22 +51,26 @@ class Comparison:
         return float(chance_of(family.test.standardised[place], anywhere))
 
 
-def compare(groups: Groups, dimensions: Sequence[Pairs]) -> Comparison:
+def compare(groups: Groups, dimensions: Sequence[Pairs], alarm_share: float = 1.0) -> Comparison:
     judged = groups.table(pairs.judged for pairs in dimensions)
-    coverage = groups.coverage(judged, groups.table(pairs.applicable for pairs in dimensions))
+    applicable = groups.table(pairs.applicable for pairs in dimensions)
+    skipped = groups.skipped([pairs.stopped for pairs in dimensions])
+    coverage = groups.coverage(judged, applicable, skipped)
     cells, weights = groups.cells, coverage.weights
     baseline = groups.table(pairs.baseline.filled(0) for pairs in dimensions)[cells.items]
     candidate = groups.table(pairs.candidate.filled(0) for pairs in dimensions)[cells.items]
     changes = candidate - baseline
     step = np.array([step_of(pairs) for pairs in dimensions])
     noise = steadied(noise_in(changes, weights, cells), changes, weights, cells, step)
+    unasked = applicable & ~groups.table(pairs.asked for pairs in dimensions)
+    planned = None if skipped is None else groups.coverage(judged | unasked, applicable)
     return Comparison(
         coverage,
         baseline=cells.sum(weights * baseline),
         candidate=cells.sum(weights * candidate),
         change=change_interval(changes, weights, cells),
         drops=-weights * changes,
-        families=families(groups, coverage, changes, noise, step),
+        families=families(groups, coverage, changes, noise, step, planned, alarm_share),
     )
 
 
@@ -72,16 +78,33 @@ def step_of(pairs: Pairs) -> float:
     return scale_step(np.append(pairs.baseline.compressed(), pairs.candidate.compressed()))
 
 
-def families(groups: Groups, coverage: Coverage, changes: Floats, noise: Floats, step: Floats) -> list[Family]:
-    """The overall cells get half of the false alarms and the rest get half, unless one of the two has no cell."""
+def gated_families(groups: Groups, coverage: Coverage, alarm_share: float = 1.0) -> dict[bool, tuple[Flags, float]]:
+    """By whether it is the overall one, each family's cells and level.
+
+    The overall cells get half of the false alarms and the rest get half, unless one of the two has no cell.
+    """
     overall = np.array([group.scope == "overall" for group in groups.groups], dtype=np.bool_)[:, None]
     gated = {True: overall & (coverage.present > 0), False: ~overall & (coverage.present >= MIN_GROUP_PAIRS)}
     gated = {is_overall: members for is_overall, members in gated.items() if members.any()}
+    return {is_overall: (members, FALSE_ALARMS * alarm_share / len(gated)) for is_overall, members in gated.items()}
+
+
+def families(
+    groups: Groups,
+    coverage: Coverage,
+    changes: Floats,
+    noise: Floats,
+    step: Floats,
+    planned: Coverage | None = None,
+    alarm_share: float = 1.0,
+) -> list[Family]:
+    """`planned` is what a staged gate would have judged, had every cell looked worse. Its power follows from that."""
     flips = draw_flips(len(groups.traffic), np.random.default_rng(SEED))
     found = []
-    for is_overall, members in gated.items():
-        level = FALSE_ALARMS / len(gated)
+    for is_overall, (members, level) in gated_families(groups, coverage, alarm_share).items():
         test = flip_test(-coverage.weights * changes, groups.cells, members, level, large_drop(is_overall), flips)
-        sensitive = sensitivity(coverage.weights, groups.cells, members, noise, step, test.critical, level)
+        sensitive = sensitivity((planned or coverage).weights, groups.cells, members, noise, step, test.critical, level)
+        if planned:
+            sensitive = replace(sensitive, power=_POWER_BEFORE_STOPPING)
         found.append(Family(is_overall, members, level, test, sensitive))
     return found

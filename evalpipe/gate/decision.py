@@ -6,7 +6,7 @@ from typing import Literal
 Verdict = Literal["promote", "block", "inconclusive"]
 Scope = Literal["overall", "stratum", "slice", "sealed", "adversarial"]
 Kind = Literal["check", "budget", "regression", "within_noise", "missing", "unqualified_judge", "contamination"]
-Status = Literal["ok", "regression", "within_noise", "missing", "not_gated"]
+Status = Literal["ok", "regression", "within_noise", "missing", "not_gated", "stopped"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +51,8 @@ class Cell:
     """If not, `status` is what the cell would decide, and it decides nothing."""
     stake: float | None = None
     """With predictions, the cost per 1,000 requests of getting every one wrong. A decision's figures are then costs."""
+    skipped: int = 0
+    """The pairs that its figures go without, as it stopped early in a staged gate. They are not missing."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalpipe.checks.summary import CheckSummary
-from evalpipe.gate.decision import Reason
+from evalpipe.gate.decision import Reason, Scope
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
 
 Masked = np.ma.MaskedArray[tuple[int], np.dtype[np.float64]]
+Stops = Mapping[tuple[Scope, str | None], NDArray[np.bool_]]
+"""For each cell that stopped early, by its scope and group: the pairs that it goes without, aligned with the items."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,7 @@ class Pairs:
     candidate: Masked
     applicable: NDArray[np.bool_]
     """False where the dimension's `when` leaves the item out, which is not the same as missing."""
+    stopped: Stops = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _require_scores(self.baseline, self.applicable)
@@ -63,6 +66,12 @@ class Pairs:
     def judged(self) -> NDArray[np.bool_]:
         """Where both systems have a score."""
         return self.applicable & ~np.ma.getmaskarray(self.baseline) & ~np.ma.getmaskarray(self.candidate)
+
+    @property
+    def asked(self) -> NDArray[np.bool_]:
+        """Where a score is there or is missing, which leaves out the pairs that a staged gate never came to."""
+        asked: NDArray[np.bool_] = self.judged | self.applicable & ~np.any([*self.stopped.values()], axis=0)
+        return asked
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +108,10 @@ class Evidence:
     """What would supply the pairs that running again cannot."""
     can_retry: bool = True
     """Whether running again could supply any pair."""
+    alarm_share: float = 1.0
+    """The part of the false alarms that this comparison may use, where it is one look among several."""
+    excused_failures: int = 0
+    """How many errors and empty outputs the failures of the served traffic account for."""
 
     def __post_init__(self) -> None:
         lengths = {len(self.items), len(self.outputs), *(len(pairs.applicable) for pairs in self.pairs.values())}

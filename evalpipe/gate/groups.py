@@ -3,14 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalpipe.gate.decision import Scope
+from evalpipe.gate.evidence import Stops
 from evalpipe.stats.segments import Flags, Floats, Integers, Segments, share
 from evalpipe.tasksets.item import Item
+
+# An item that weighs this many times its stratum's usual one cannot stand for others, nor they for it.
+_HEAVY = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +37,8 @@ class Coverage:
     """By cell: the items with evidence, and the items that should have it."""
     missing_weight: Floats
     """By cell: the share of its weight that has no evidence."""
+    skipped: Floats
+    """By cell: the items that it stopped short of, which `total` leaves out."""
 
 
 class Groups:
@@ -51,31 +59,75 @@ class Groups:
         # The adversarial items are a stratum of their own, in which each weighs the same.
         names = [None if item.subset == "adversarial" else item.stratum for item in ordered]
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        self._stratum = np.array([numbers[name] for name in names], dtype=np.int64)
+        self.stratum = np.array([numbers[name] for name in names], dtype=np.int64)
         self._weight = np.where([name is None for name in names], 1.0, self.traffic)[:, None]
         if stakes is not None:
             self._weight = self._weight * self.table([stakes])
-        self._part = self.cells.spread(np.arange(len(members))) * len(numbers) + self._stratum[self.cells.items]
+        self._part = self.cells.spread(np.arange(len(members))) * len(numbers) + self.stratum[self.cells.items]
 
     def table(self, columns: Iterable[NDArray[Any]]) -> NDArray[Any]:
         """Arrays that are aligned with the items, side by side in the order of the items' ids."""
         return np.column_stack(list(columns))[self._order]
+
+    def columns(self, table: NDArray[Any]) -> list[NDArray[Any]]:
+        """The reverse of `table`."""
+        return list(table[np.argsort(self._order)].T)
+
+    @cached_property
+    def usual(self) -> Floats:
+        """By item, in the order of their ids: the median weight in its stratum."""
+        medians = [np.median(self._weight[self.stratum == number, 0]) for number in range(self.stratum.max() + 1)]
+        return np.array(medians)[self.stratum]
+
+    @property
+    def heavy(self) -> Flags:
+        return self._weight[:, 0] > _HEAVY * self.usual
+
+    def stopped(self, skipped: Flags) -> list[Stops]:
+        """For each dimension, from what is skipped by row."""
+        found: list[dict[tuple[Scope, str | None], Flags]] = [{} for _ in skipped.T]
+        order = np.array(self._order)
+        for row, column in np.argwhere(self.cells.sum(skipped)).tolist():
+            own, group = self.cells.rows(row), self.groups[row]
+            flags = found[column][group.scope, group.name] = np.zeros(len(order), dtype=np.bool_)
+            flags[order[self.cells.items[own]]] = skipped[own, column]
+        return list(found)
+
+    def skipped(self, stopped: Sequence[Stops]) -> Flags | None:
+        """The reverse of `stopped`; None if no cell has."""
+        if not any(stopped):
+            return None
+        skipped, order = np.zeros((len(self.cells.items), len(stopped)), dtype=np.bool_), np.array(self._order)
+        for (row, group), (column, stops) in product(enumerate(self.groups), enumerate(stopped)):
+            if (flags := stops.get((group.scope, group.name))) is not None:
+                own = self.cells.rows(row)
+                skipped[own, column] = flags[order[self.cells.items[own]]]
+        return skipped
 
     def mean_stakes(self, applicable: Flags) -> Floats:
         """By cell, over the traffic of its applicable items."""
         staked, plain = ((own * applicable)[self.cells.items] for own in (self._weight, self.traffic[:, None]))
         return share(self.cells.sum(staked), self.cells.sum(plain))
 
-    def coverage(self, present: Flags, applicable: Flags) -> Coverage:
-        """The items with evidence carry their whole stratum's weight, so a gap in one stratum does not shrink it."""
-        cells, rows = self.cells, self.cells.items
-        due, held = self._weight * applicable, (self._weight * present)[rows]
-        weights = _totals_by(self._stratum, due)[rows] * share(held, _totals_by(self._part, held))
+    def coverage(self, present: Flags, applicable: Flags, skipped: Flags | None = None) -> Coverage:
+        """The items with evidence carry their whole stratum's weight, so a gap in one stratum does not shrink it.
+
+        `skipped` is by row. The weight of those items goes to the others of their stratum that are not heavy.
+        """
+        cells, rows, whole = self.cells, self.cells.items, self._weight * applicable
+        due, asked = whole[rows], applicable[rows] if skipped is None else applicable[rows] & ~skipped
+        if skipped is not None:
+            ordinary = due * ~self.heavy[rows, None]
+            kept = ordinary * asked
+            due = due - ordinary + _totals_by(self._part, ordinary) * share(kept, _totals_by(self._part, kept))
+        held = due * present[rows]
+        weights = _totals_by(self.stratum, whole)[rows] * share(held, _totals_by(self._part, held))
         return Coverage(
             weights=share(weights, cells.spread(cells.sum(weights))),
-            present=cells.sum(present[rows]),
-            total=cells.sum(applicable[rows]),
-            missing_weight=share(cells.sum(due[rows] - held), cells.sum(due[rows])),
+            present=cells.sum(present[rows] & asked),
+            total=cells.sum(asked),
+            missing_weight=share(cells.sum(due - held), cells.sum(due)),
+            skipped=cells.sum(applicable[rows] & ~asked),
         )
 
 

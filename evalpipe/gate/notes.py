@@ -39,10 +39,16 @@ def on_cells(cells: Sequence[Cell]) -> Iterator[str]:
     for cell in (cell for cell in cells if cell.scope == "overall"):
         if not cell.total:
             yield f"{cell.dimension} applies to no item that stands for traffic."
-        elif cell.items < cell.total:
-            yield f"{cell.dimension} was judged on {cell.items:,} of {counted(cell.total, 'pair')}."
+        elif cell.items < (asked := cell.total - cell.skipped):
+            yield f"{cell.dimension} was judged on {cell.items:,} of {counted(asked, 'pair')}."
         elif cell.items < MIN_PAIRS:
             yield f"{cell.dimension} rests on only {counted(cell.items, 'pair')}."
+
+    if stopped := sum(bool(cell.skipped) for cell in cells):
+        yield (
+            f"Staged: {stopped:,} of {counted(len(cells), 'cell')} stopped early, as they did not look worse. Their "
+            "changes lean a little the candidate's way. Without --staged, only the other pairs are paid for."
+        )
 
     small = [cell for cell in cells if cell.p_value is None and cell.total and cell.scope != "overall"]
     if small:
@@ -50,7 +56,7 @@ def on_cells(cells: Sequence[Cell]) -> Iterator[str]:
         dimensions = either(dict.fromkeys(cell.dimension for cell in small), last="and")
         yield f"Not gated, with under {MIN_GROUP_PAIRS} pairs: {groups}, on {dimensions}."
 
-    passed_over = [cell for cell in cells if cell.status in ("ok", "not_gated") and cell.qualified]
+    passed_over = [cell for cell in cells if cell.status in ("ok", "not_gated", "stopped") and cell.qualified]
     large = [cell for cell in passed_over if drop_in(cell) >= large_drop(cell.scope == "overall")]
     if large:
         cell = most_telling(large)[0]

@@ -81,8 +81,9 @@ def fall(cell: Cell) -> str:
 
 
 def missing_pairs(cell: Cell, missing_weight: float, can_retry: bool) -> Reason:
+    asked = cell.total - cell.skipped
     message = (
-        f"{cell.dimension} is missing {cell.total - cell.items:,} of {counted(cell.total, 'pair')} "
+        f"{cell.dimension} is missing {asked - cell.items:,} of {counted(asked, 'pair')} "
         f"{where(cell.scope, cell.group)} ({missing_weight:.0%} by weight)."
     )
     return Reason("missing", cell.dimension, cell.group, f"{message} {_RETRY}" if can_retry else message)

@@ -36,6 +36,11 @@ class Case:
     """Other words than the rubric's, to see whether they sway the judge."""
 
     @property
+    def about(self) -> tuple[str, str]:
+        """Its dimension and its item's id."""
+        return self.dimension, self.item.item_id
+
+    @property
     def context(self) -> Any:
         """A system is judged on its own documents, if it returned any."""
         return self.item.context if self.output.context is None else self.output.context

@@ -10,6 +10,7 @@ from evalpipe.operations.spending import estimated, with_calls
 from evalpipe.steps import task_sets
 from evalpipe.steps.questions import ask
 from evalpipe.steps.trials import trial_of
+from evalpipe.store.store import listed_once
 
 
 def check(project: Project, system: str, *, dry_run: bool = False, max_cost: float | None = None) -> dict[str, Any]:
@@ -48,16 +49,18 @@ def gate(
     judge_name: str | None,
     release: str | None,
     *,
+    staged: bool = False,
     html: Path | None = None,
     dry_run: bool = False,
     max_cost: float | None = None,
 ) -> dict[str, Any]:
-    question = ask(project, candidate, baseline, judge_name, release)
+    with listed_once():
+        question = ask(project, candidate, baseline, judge_name, release, staged=staged)
+        answer, tally = None if dry_run else question.settled(), None
     if dry_run:
         from evalpipe.steps import decisions
 
-        return estimated(decisions.estimate(question))
-    answer, tally = question.settled(), None
+        return estimated(decisions.estimate(question)) | {"staged": question.in_rounds}
     if answer is None:
         from evalpipe.pipeline import runs
 

@@ -25,6 +25,7 @@ from evalpipe.store.contracts import BrokenContract
 BACKFILL_TAG = "dagster/backfill"
 BASELINE_TAG = "evalpipe/baseline"
 RELEASE_TAG = "evalpipe/release"
+STAGED_TAG = "evalpipe/staged"
 JUDGE_TAG = "evalpipe/judge"
 ORDER_TAG = "evalpipe/sheets"
 
@@ -51,7 +52,7 @@ class Launch:
             try:
                 yield self
             finally:
-                catalogue.refresh(self.project)
+                catalogue.keep_current(self.project)
 
         return launch
 
@@ -95,7 +96,8 @@ class Launch:
         return contest_at(self.trial(context), _baseline(context, self.trial(context)), _part(context, "judge"))
 
     def _ask(self, context: dg.AssetExecutionContext, trial: Trial) -> Question:
-        return Question(trial, _baseline(context, trial), self.judge(context), _release_tag(context))
+        staged = context.run.tags.get(STAGED_TAG) == "true"
+        return Question(trial, _baseline(context, trial), self.judge(context), _release_tag(context), staged=staged)
 
 
 def is_gate(context: dg.AssetExecutionContext) -> bool:

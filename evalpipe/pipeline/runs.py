@@ -13,7 +13,7 @@ from evalpipe.config.project import Project
 from evalpipe.judging.judge import Judge
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import LOCATION, open_instance
-from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, ORDER_TAG, RELEASE_TAG, Launch
+from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, ORDER_TAG, RELEASE_TAG, STAGED_TAG, Launch
 from evalpipe.pipeline.liveness import alive
 from evalpipe.pipeline.partitions import grid_key, judge_key, register, subset_key
 from evalpipe.pipeline.task_set_assets import AGAINST_TAG, FILE_TAG
@@ -94,6 +94,7 @@ def gate(question: Question, tally: Tally) -> dict[str, Any]:
     tags = {BASELINE_TAG: f"{baseline.name}@{baseline.system_id}"} | (
         {RELEASE_TAG: question.tag} if question.tag else {}
     )
+    tags |= {STAGED_TAG: "true"} if question.in_rounds else {}
     key = grid_key(question.candidate, question.judge)
     answer: dict[str, Any] = run(Launch(question.project, tally), "release" if question.tag else "gate", key, tags)[
         "decisions"

@@ -11,7 +11,14 @@ from evalpipe.report.terminal import number, span
 
 _OF_VERDICT = {"promote": None, "block": "failure", "inconclusive": "error"}
 _OF_BUDGET = {"ok": None, "over": "failure", "unknown": "error"}
-_OF_CELL = {"ok": None, "regression": "failure", "within_noise": "error", "missing": "error", "not_gated": "skipped"}
+_OF_CELL = {
+    "ok": None,
+    "stopped": None,
+    "regression": "failure",
+    "within_noise": "error",
+    "missing": "error",
+    "not_gated": "skipped",
+}
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 

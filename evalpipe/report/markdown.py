@@ -10,7 +10,13 @@ from evalpipe.wording import counted
 
 _MOST_CELLS = 40
 _MOST_REASONS = 20
-_STATUSES = {"regression": "beyond noise", "within_noise": "unsettled", "missing": "missing", "not_gated": "too few"}
+_STATUSES = {
+    "regression": "beyond noise",
+    "within_noise": "unsettled",
+    "missing": "missing",
+    "not_gated": "too few",
+    "stopped": "stopped early",
+}
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[ -])|(?<=^\d)[.)](?= )")
 # A bare address is made a link even when it is escaped. In a code span it is not.
 _ADDRESS = re.compile(r"([^\s`|\\]*(?:://|www\.|@)[^\s`|\\]*)", re.IGNORECASE)
@@ -55,7 +61,7 @@ def _listed(lines: Iterable[str]) -> str:
 
 def _cells(cells: Sequence[Cell]) -> Iterable[str]:
     """The whole subsets, and the groups that call for attention."""
-    wanted = [cell for cell in cells if not cell["group"] or cell["status"] not in ("ok", "not_gated")]
+    wanted = [cell for cell in cells if not cell["group"] or cell["status"] not in ("ok", "not_gated", "stopped")]
     shown = sorted(wanted, key=lambda cell: bool(cell["group"]))[:_MOST_CELLS]
     if shown:
         header = ["dimension", "where", "pairs", "baseline", "candidate", "change", "95% interval", "detectable", ""]

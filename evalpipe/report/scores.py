@@ -55,9 +55,15 @@ def print_power(terminal: Terminal, result: Mapping[str, Any]) -> None:
 def print_estimate(terminal: Terminal, result: Mapping[str, Any]) -> None:
     rows = [[role, f"{calls:,}", dollars(result["cost_usd_by_role"][role])] for role, calls in result["calls"].items()]
     terminal.table(["", "calls", "cost"], rows, numeric=(1, 2))
-    terminal.say(
-        "Nothing was called. Costs are estimated from the prompts' lengths; identical outputs are judged once."
-    )
+    terminal.say("Nothing was called. Identical outputs are judged once, so there may be fewer calls.")
+    if guessed := result["guessed"]:
+        terminal.say(
+            f"The cost of {' and '.join(guessed)} calls is a guess: the model's replies have not been seen, and one "
+            "that reasons can cost many times more. Run with a small --max-cost first, and ask again.",
+            "yellow",
+        )
+    if result.get("staged"):
+        terminal.say("These are the most that it can take. Staged, a candidate that is no worse takes about half.")
 
 
 def print_checks(terminal: Terminal, checks: Sequence[Mapping[str, Any]], *, with_examples: bool) -> None:

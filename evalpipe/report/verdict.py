@@ -11,7 +11,13 @@ from evalpipe.wording import counted
 
 _MOST_REASONS = 4
 _STYLES = {"promote": "bold green", "block": "bold red", "inconclusive": "bold yellow"}
-_MARKS = {"regression": (" !", "bold red"), "within_noise": (" ?", "yellow"), "missing": (" ?", "yellow")}
+_MARKS = {
+    "regression": (" !", "bold red"),
+    "within_noise": (" ?", "yellow"),
+    "missing": (" ?", "yellow"),
+    "not_gated": (" ~", "dim"),
+    "stopped": (" *", ""),
+}
 
 
 def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
@@ -34,9 +40,8 @@ def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
     terminal.say()
     if cells := result["cells"]:
         print_grid(terminal, cells, _change)
-        terminal.say(
-            "Baseline → candidate, weighted by traffic.  ! beyond noise  ? unsettled  ~ too few to gate", "dim"
-        )
+        marks = "! beyond noise  ? unsettled  ~ too few to gate" + ("  * stopped early" if result["staged"] else "")
+        terminal.say(f"Baseline → candidate, weighted by traffic.  {marks}", "dim")
         for cell in (cell for cell in cells if cell["scope"] == "overall" and cell["change"] is not None):
             terminal.line((f"{cell['dimension']}: ", "bold"), _reach(cell, cells))
     for line in compared_in_words(result):
@@ -56,7 +61,7 @@ def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
 def _change(cell: Cell) -> Styled:
     if cell["change"] is None:
         return "-" + judged_of_total(cell)
-    mark, style = _MARKS.get(cell["status"], (" ~", "dim") if cell["status"] == "not_gated" else ("", ""))
+    mark, style = _MARKS.get(cell["status"], ("", ""))
     return f"{figure(cell, cell['baseline'])} → {figure(cell, cell['candidate'])}{judged_of_total(cell)}{mark}", style
 
 

@@ -62,15 +62,16 @@ class Sensitivity:
     step: Floats
     critical: float
     level: float
+    power: float = POWER
 
     def detectable(self, tolerated: float) -> Floats:
-        """The smallest drop that is found, and found larger than `tolerated`, with POWER; infinite if none is."""
-        return _first_to_reach_power(_DROPS, self._power(_DROPS, tolerated))
+        """The smallest drop that is found, and found larger than `tolerated`, with `power`; infinite if none is."""
+        return _first_to_reach_power(_DROPS, self._power(_DROPS, tolerated), self.power)
 
     def growth_needed(self, drop: float) -> Floats:
-        """By what factor a cell, weighted as it is now, must grow to find `drop` with POWER; infinite if by none."""
+        """By what factor a cell, weighted as it is now, must grow to find `drop` with `power`; infinite if by none."""
         grown = replace(self, size=self.size * _GROWTHS, heavy=self.heavy * _GROWTHS)
-        return _first_to_reach_power(_GROWTHS, grown._power(np.array([[drop]]), tolerated=0))
+        return _first_to_reach_power(_GROWTHS, grown._power(np.array([[drop]]), tolerated=0), self.power)
 
     def _power(self, drop: Floats, tolerated: float) -> Floats:
         falls, chances = self._falls(drop)
@@ -143,11 +144,11 @@ def growth_to_settle(drops: Floats, critical: float, level: float) -> float:
     return float(((max(critical, -ndtri(level)) + ndtri(POWER)) / errors) ** 2)
 
 
-def _first_to_reach_power(grid: Floats, power: Floats) -> Floats:
-    """For each column of `power`, the place on the grid where it first reaches POWER."""
-    reached = power >= POWER
+def _first_to_reach_power(grid: Floats, power: Floats, wanted: float) -> Floats:
+    """For each column of `power`, the place on the grid where it first reaches `wanted`."""
+    reached = power >= wanted
     after = reached.argmax(axis=0)
     before, columns = np.maximum(after - 1, 0), np.arange(power.shape[1])
-    between = share(POWER - power[before, columns], power[after, columns] - power[before, columns])
+    between = share(wanted - power[before, columns], power[after, columns] - power[before, columns])
     found = grid[before, 0] + between * (grid[after, 0] - grid[before, 0])
     return np.where(reached.any(axis=0), found, np.inf)

@@ -54,14 +54,7 @@ def flip_test(
     >>> flip_test(drops, Segments.of([range(10)]), np.array([[True]]), 0.05, 0.25, flips).p_value.item()
     0.015625
     """
-    sizes = np.abs(drops)
-    capped = cap(sizes, cells, reach(level, int(family.sum())))
-    # One heavy item would make up most of a plain standard error, and then not even the fall of every item could
-    # compete with the other cells. What lies above the cap is taken off as a constant, which leaves each cell's own
-    # test as it is and puts the cells' far tails on one scale (Montgomery-Smith, 1990).
-    excess, error = cells.sum(sizes - capped), np.sqrt(cells.sum(capped**2))
-    observed = share(cells.sum(drops) - excess, error)
-
+    observed, excess, error = standardise(drops, cells, reach(level, int(family.sum())))
     moved = family & (error > 0)
     p_value, (largest, largest_if_large) = np.ones(family.shape), np.full((2, _FLIPS), -np.inf)
     for segment in np.flatnonzero(moved.any(axis=1)).tolist():
@@ -79,6 +72,19 @@ def flip_test(
     family_p_value = np.where(moved, np.maximum(chance_of(observed, largest), p_value), 1)
     critical = max(float(np.sort(largest)[-round(level * (_FLIPS + 1))]), 0)
     return FlipTest(p_value, family_p_value, critical, observed, largest_if_large)
+
+
+def standardise(drops: Floats, cells: Segments, errors: float) -> tuple[Floats, Floats, Floats]:
+    """Each cell's drop in standard errors, what was taken off it first, and that error.
+
+    One heavy item would make up most of a plain standard error, and then not even the fall of every item could compete
+    with the other cells. What lies above the cap is taken off as a constant, which leaves each cell's own test as it is
+    and puts the cells' far tails on one scale (Montgomery-Smith, 1990).
+    """
+    sizes = np.abs(drops)
+    capped = cap(sizes, cells, errors)
+    excess, error = cells.sum(sizes - capped), np.sqrt(cells.sum(capped**2))
+    return share(cells.sum(drops) - excess, error), excess, error
 
 
 def chance_of(observed: Floats, flipped: Floats) -> Floats:

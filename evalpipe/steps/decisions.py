@@ -9,6 +9,7 @@ from evalpipe.gate.decision import Decision
 from evalpipe.gate.floor import decide_with_floor
 from evalpipe.gate.rule import decide
 from evalpipe.identity import digest
+from evalpipe.judging.retirements import on_retired
 from evalpipe.steps import (
     adversarial,
     check_results,
@@ -19,6 +20,7 @@ from evalpipe.steps import (
     scores,
     scoring,
     seal,
+    staging,
 )
 from evalpipe.steps.findings import Findings
 from evalpipe.steps.questions import Question
@@ -33,8 +35,11 @@ def judge_both(question: Question, tally: Tally) -> None:
         for trial in question.trials:
             if trial is not question.candidate:
                 outputs.run(trial, tally)
-        for judge in question.panel.judges if question.panel else ():
-            scoring.judge_trials(question.trials, judge, tally)
+        if question.panel and question.in_rounds:
+            staging.judge(question, question.panel, tally)
+        elif question.panel:
+            for judge in question.panel.judges:
+                scoring.judge_trials(question.trials, judge, tally)
 
 
 def qualify(question: Question, tally: Tally) -> None:
@@ -72,10 +77,10 @@ def answered(question: Question) -> tuple[dict[str, Any], bool, grounds.Compared
     """The answer, unrecorded, whether no evidence was missing from it, and the pairs that it rests on."""
     found = findings.of(question)
     settled = found.is_complete and None not in found.evidence.outputs
-    return _answer(question, found), settled, {"baseline": found.evidence.pairs, "floor": found.floor_pairs}
+    return answer_from(question, found), settled, {"baseline": found.evidence.pairs, "floor": found.floor_pairs}
 
 
-def _answer(question: Question, found: Findings) -> dict[str, Any]:
+def answer_from(question: Question, found: Findings) -> dict[str, Any]:
     judge, candidate, evidence = question.judge, question.candidate, found.evidence
     decision, floor = _decide(question, found)
     # Predictions have figures of their own for the sealed items, and no scores to set beside the open ones'.
@@ -83,10 +88,12 @@ def _answer(question: Question, found: Findings) -> dict[str, Any]:
         seal.report(candidate, evidence if judge else question.screened) if question.tag else (None, [])
     )
     older = adversarial.stale(candidate.task_set, candidate.system)
+    retired = judge.retired if judge else {}
     return {
         "verdict": decision.verdict,
         "task_set": candidate.task_set.version,
         "release": question.tag,
+        "staged": question.in_rounds,
         "candidate": described(candidate, judge),
         "baseline": described(question.baseline, judge),
         "judge": judge and {"name": judge.name, "version": judge.version},
@@ -103,7 +110,9 @@ def _answer(question: Question, found: Findings) -> dict[str, Any]:
             {"item_id": one.item_id, "source": one.source} for one in question.contaminated if not one.sealed
         ],
         "older_adversarial_items": older,
+        "retired": retired,
         "notes": [
+            *on_retired(retired),
             *found.on_pairs,
             *decision.notes,
             *outputs.on_failures(candidate, evidence.outputs),

@@ -9,7 +9,7 @@ from evalpipe.gate.applicability import escaped
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.rule import blocked_before_judging
-from evalpipe.steps import outputs, predictions, scores
+from evalpipe.steps import outputs, predictions, scores, staging
 from evalpipe.steps.pairs import can_retry, pairs_of, unpaired, ways_out
 from evalpipe.steps.panel import Panel
 from evalpipe.steps.questions import Question
@@ -45,12 +45,14 @@ def of(question: Question) -> Findings:
 
 def _judged(question: Question, panel: Panel) -> Findings:
     sheets = [scores.sheet_of(trial, panel.first, outputs.load(trial)) for trial in question.trials]
-    sheets, on_judges = panel.settle(sheets)
+    stage = staging.standing(question, panel, sheets) if question.in_rounds else None
+    sheets, on_judges = panel.settle(staging.narrowed(sheets, stage.due) if stage else sheets)
     baseline, candidate = sheets[:2]
+    pairs = stage.pairs if stage else [pairs_of(other, candidate, question.left_out) for other in sheets[::2]]
     screened = question.screened
     evidence = replace(
         screened,
-        pairs=pairs_of(baseline, candidate, question.left_out),
+        pairs=pairs[0],
         unqualified=panel.unqualified(),
         doubts=list(escaped(Groups(screened.items, screened.slices), baseline.applicable, candidate.applicable)),
         ways_out=[way for role, other in _others(sheets) for way in ways_out(other, role)],
@@ -58,7 +60,7 @@ def _judged(question: Question, panel: Panel) -> Findings:
     )
     return Findings(
         evidence,
-        pairs_of(sheets[2], candidate, question.left_out) if sheets[2:] else {},
+        pairs[1] if pairs[1:] else {},
         is_complete=all(map(_is_complete, sheets)) and not panel.undecided(),
         other_outputs=sum(len(other.outputs) for other in sheets[::2]),
         judgments=sum(len(sheet.cases) for sheet in sheets),

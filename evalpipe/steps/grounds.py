@@ -9,6 +9,7 @@ from evalpipe.checks.running import checks_version
 from evalpipe.gate.evidence import Pairs
 from evalpipe.judging.qualification import MARGIN
 from evalpipe.steps import prompts
+from evalpipe.steps.kinship import judge_families
 from evalpipe.steps.qualification import Standing
 from evalpipe.steps.questions import Question
 from evalpipe.store.store import Store
@@ -52,7 +53,7 @@ def _save_pairs(question: Question, decision_id: str, compared: Compared) -> Non
                 pl.Series("candidate_score", pairs.candidate.tolist(), pl.Float64),
             ]
         )
-        .filter(pl.Series(pairs.applicable))
+        .filter(pl.Series(pairs.asked))
         .with_columns(decision_id=pl.lit(decision_id), against=pl.lit(against), dimension=pl.lit(name))
         for against, by_dimension in compared.items()
         for name, pairs in by_dimension.items()
@@ -67,4 +68,6 @@ def _standing(standing: Standing) -> dict[str, Any]:
     for name in standing.evidence:
         report = standing.report(name) or {}
         dimensions[name] = {key: report.get(key) for key in _MEASURED} | {"objection": objections.get(name)}
-    return {"name": standing.judge.name, "version": standing.judge.version, "dimensions": dimensions}
+    judge = standing.judge
+    families = sorted(judge_families(standing.project, judge))
+    return {"name": judge.name, "version": judge.version, "families": families, "dimensions": dimensions}

@@ -1,6 +1,6 @@
 """What the gate is asked. A question that was answered with no evidence missing is never worked through again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -25,6 +25,7 @@ class Question:
     baseline: Trial
     judge: Judge | None
     tag: str | None = None
+    staged: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         one, other = self.candidate.system, self.baseline.system
@@ -49,6 +50,11 @@ class Question:
     def compares(self) -> bool:
         """Whether there is more to decide by than the candidate's checks and budgets."""
         return bool(self.judge or self.project.config.predictions)
+
+    @property
+    def in_rounds(self) -> bool:
+        """A release judges everything, and without a judge there is nothing to save."""
+        return self.staged and self.tag is None and self.judge is not None
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -103,7 +109,8 @@ class Question:
             self.panel and [self.panel.first.name, self.panel.basis],
             [checks_version(self.project), [check.model_dump_json() for check in config.checks]],
             [[name, dimension.when] for name, dimension in config.rubric.items()],
-            config.gate.model_dump(),
+            self.judge and self.judge.retired,
+            [config.gate.model_dump(), self.in_rounds],
             [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],
         )
 
@@ -114,13 +121,21 @@ class Question:
 
     def settled(self) -> dict[str, Any] | None:
         """None while a label file is unread, as a run must tie its labels to the wording that they were given for."""
+        if self.in_rounds and (in_full := replace(self, staged=False).settled()):
+            return in_full
         answer = next((row["decision"] for row in self.answers() if row["settled"]), None)
         return None if label_files.unread(self.project) or outcomes.unread(self.project) else answer
 
 
-def ask(project: Project, candidate: str, baseline: str | None, judge: str | None, tag: str | None) -> Question:
+def ask(
+    project: Project, candidate: str, baseline: str | None, judge: str | None, tag: str | None, *, staged: bool = False
+) -> Question:
     """The question by its names, on the newest set. Asking opens no seal; the run that answers does."""
     task_set = task_sets.load(project)
     return Question(
-        trial_of(task_set, candidate), baseline_of(task_set, baseline, tag), resolve_judge(project, judge), tag
+        trial_of(task_set, candidate),
+        baseline_of(task_set, baseline, tag),
+        resolve_judge(project, judge),
+        tag,
+        staged=staged,
     )

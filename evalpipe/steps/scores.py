@@ -1,7 +1,7 @@
 """A judge's scores on a trial's outputs. A label is reused wherever its key recurs; a missing judgment never is."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -47,9 +47,16 @@ class Sheet:
         done = set(mine.drop_nulls("score")["item_id", "judgment_key"].rows())
         return [(key, case) for key, case in self.cases if (case.item.item_id, key) not in done]
 
+    def only(self, wanted: Container[tuple[str, str]]) -> "Sheet":
+        """With the cases that are about these dimensions and items."""
+        return replace(self, cases=[(key, case) for key, case in self.cases if case.about in wanted])
+
+    def reloaded(self) -> "Sheet":
+        return replace(self, stored=self.trial.task_set.read("scores", self.trial.system.system_id))
+
     def scores(self) -> dict[str, Scores]:
         labels = self.labels
-        found = {(case.dimension, case.item.item_id): labels[key].score for key, case in self.cases if key in labels}
+        found = {case.about: labels[key].score for key, case in self.cases if key in labels}
         return {
             name: Scores.of([found.get((name, item.item_id)) for item in self.trial.task_set.items], applicable)
             for name, applicable in self.applicable.items()
@@ -58,7 +65,8 @@ class Sheet:
 
 def sheet_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Sheet:
     items = trial.task_set.items
-    applicable = applicability(trial.task_set, outputs)
+    every = applicability(trial.task_set, outputs)
+    applicable = {name: flags for name, flags in every.items() if name not in judge.retired}
     cases = [
         Case(item, output, name, trial.system.name)
         for name, flags in applicable.items()
@@ -102,12 +110,14 @@ def run(sheets: Sequence[Sheet], tally: Tally) -> None:
         sheet.trial.task_set.append("scores", sheet.trial.system.system_id, rows)
 
 
-def estimate(sheets: Sequence[Sheet]) -> Estimate:
+def estimate(sheets: Sequence[Sheet], *, batch: bool = False) -> Estimate:
     from evalpipe.judging.judgments import estimate_judging
 
     known = _labels(sheets)
     cases = [case for sheet in sheets for key, case in sheet.unscored if key not in known]
-    return estimate_judging(sheets[0].trial.project, sheets[0].judge, cases)
+    costs = {key: label.cost_usd for key, label in known.items() if label.cost_usd}
+    paid = {key: (case, costs[key]) for sheet in sheets for key, case in sheet.cases if key in costs}
+    return estimate_judging(sheets[0].trial.project, sheets[0].judge, cases, list(paid.values()), batch=batch)
 
 
 def _labels(sheets: Sequence[Sheet]) -> dict[str, Labelled]:

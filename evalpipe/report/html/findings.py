@@ -18,6 +18,7 @@ _STATUSES = {
     "within_noise": ("?", "unsettled"),
     "missing": ("?", "pairs missing"),
     "not_gated": ("~", "too few pairs to gate"),
+    "stopped": ("*", "stopped early"),
     "ok": ("", ""),
 }
 _HEADINGS = {"overall": "", "stratum": "Strata", "slice": "Slices", "sealed": "Subsets", "adversarial": "Subsets"}
