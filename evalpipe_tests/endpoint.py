@@ -53,6 +53,8 @@ class Reply:
     prompt_tokens: int = 100
     cached_tokens: int = 0
     """Those of `prompt_tokens` that came from the provider's cache."""
+    written_tokens: int = 0
+    """Those that went into it, at a surcharge."""
     completion_tokens: int = 10
     disconnect: bool = False
 
@@ -130,7 +132,7 @@ class Endpoint:
             self._in_flight -= 1
         if reply.disconnect:
             incoming.transport.close()
-        content = _content(incoming.path, request, reply)
+        content = content_of(incoming.path, request, reply)
         if content is None:
             return web.Response(text=reply.text, status=reply.status, headers=reply.headers)
         return web.json_response(content, status=reply.status, headers=reply.headers)
@@ -144,7 +146,7 @@ class Endpoint:
         return reply if isinstance(reply, Reply) else Reply(reply)
 
 
-def _content(path, request, reply):
+def content_of(path, request, reply):
     if reply.json is not None or not path.endswith(("/chat/completions", "/messages")):
         return reply.json
     if reply.status != 200:
@@ -169,7 +171,7 @@ def _openai(request, reply):
             "prompt_tokens": reply.prompt_tokens,
             "completion_tokens": reply.completion_tokens,
             "total_tokens": reply.prompt_tokens + reply.completion_tokens,
-            "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
+            "prompt_tokens_details": {"cached_tokens": reply.cached_tokens, "cache_write_tokens": reply.written_tokens},
         },
     }
 
@@ -189,7 +191,8 @@ def _anthropic(request, reply):
         "content": content,
         "stop_reason": "tool_use" if reply.tool_calls else stop,
         "usage": {
-            "input_tokens": reply.prompt_tokens - reply.cached_tokens,
+            "input_tokens": reply.prompt_tokens - reply.cached_tokens - reply.written_tokens,
+            "cache_creation_input_tokens": reply.written_tokens,
             "cache_read_input_tokens": reply.cached_tokens,
             "output_tokens": reply.completion_tokens,
         },

@@ -2,11 +2,12 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from evalpipe.calls.failures import Transient
 from evalpipe.calls.prices import Usage
+from evalpipe.calls.quotas import Quotas
 
 Messages = list[dict[str, Any]]
 
@@ -18,6 +19,7 @@ class Completion:
     finish_reason: str | None
     usage: Usage | None
     latency_ms: float
+    quotas: Quotas = field(default_factory=dict)
 
     @property
     def why_empty(self) -> str:
@@ -33,7 +35,7 @@ class Refusal(Exception):
         self.status, self.text, self.retry_after_s = status, text, retry_after_s
 
 
-def read_completion(body: Any, latency_ms: float) -> Completion:
+def read_completion(body: Any, latency_ms: float, quotas: Quotas) -> Completion:
     try:
         choice = body["choices"][0]
         message = choice["message"]
@@ -44,7 +46,7 @@ def read_completion(body: Any, latency_ms: float) -> Completion:
         raise Transient("the reply is not a chat completion") from None
     if choice.get("finish_reason") == "error":
         raise Transient("the provider failed part of the way through its reply")
-    return Completion(text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms)
+    return Completion(text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms, quotas)
 
 
 def text_of(content: Any) -> str:
@@ -68,6 +70,7 @@ def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
 def _usage(usage: dict[str, Any] | None) -> Usage | None:
     if not usage or not usage.get("prompt_tokens") or usage.get("completion_tokens") is None:
         return None
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-    written = usage.get("cache_creation_input_tokens")
+    details = usage.get("prompt_tokens_details") or {}
+    cached = details.get("cached_tokens")
+    written = usage.get("cache_creation_input_tokens") or details.get("cache_write_tokens")
     return Usage(int(usage["prompt_tokens"]), int(usage["completion_tokens"]), int(cached or 0), int(written or 0))

@@ -3,13 +3,16 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from typing import Any
 
 import orjson
 from filelock import FileLock
 
+from evalpipe.calls.batches.ledger import Ledger
 from evalpipe.calls.missing import Missing
+from evalpipe.calls.tokens import Seen
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 
@@ -21,7 +24,12 @@ pragma journal_mode = wal;
 pragma synchronous = normal;
 create table if not exists calls (key text not null, item_id text not null, answer blob, cost_usd real);
 create index if not exists calls_by_key on calls (key);
+create table if not exists seen (
+    kind text, variant text, calls integer, size real, warm real,
+    prompt integer, completion integer, cache_read integer, cache_written integer
+);
 """
+_RECENT_CALLS = 500
 _AMONG = "key in (select value from json_each(?))"
 
 
@@ -61,6 +69,28 @@ class Journal:
     def settle(self, keys: Iterable[str]) -> None:
         """The cost of these calls has been reported."""
         self._among(f"delete from calls where {_AMONG} and answer is null", keys)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self._connection)
+
+    def note(self, kind: str, variant: str, seen: Seen) -> None:
+        """One run's tokens, for later forecasts."""
+        if seen.calls:
+            row = [kind, variant, *astuple(seen)]
+            self._connection.execute("insert into seen values (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def seen(self, kind: str, variant: str, at_least: int) -> Seen | None:
+        """The latest calls of this very variant if there are enough, else of its kind."""
+        rows = self._connection.execute("select * from seen where kind = ? order by rowid desc", [kind]).fetchall()
+        for alike in ([row for row in rows if row[1] == variant], rows):
+            totals = [0] * 7
+            for row in alike:
+                if totals[0] < _RECENT_CALLS:
+                    totals = [total + value for total, value in zip(totals, row[2:], strict=True)]
+            if totals[0] >= at_least:
+                return Seen(*totals)
+        return None
 
     def _among(self, query: str, keys: Iterable[str]) -> sqlite3.Cursor:
         return self._connection.execute(query, [orjson.dumps(list(keys)).decode()])

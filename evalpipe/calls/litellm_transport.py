@@ -13,6 +13,7 @@ import httpx
 
 from evalpipe.calls.completion import Completion, Refusal, read_completion
 from evalpipe.calls.failures import Transient, Unreachable, retry_after
+from evalpipe.calls.quotas import quotas_in
 from evalpipe.calls.route import Route
 from evalpipe.errors import EvalpipeError
 
@@ -25,15 +26,19 @@ _BEFORE_IMPORT = {
 _in_our_call = ContextVar("in_our_call", default=False)
 
 
+def quiet_litellm() -> Any:
+    os.environ.update(_BEFORE_IMPORT)
+    import litellm
+
+    litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
+    return litellm
+
+
 class LiteLLMTransport:
     def __init__(self, route: Route, connections: AsyncExitStack, timeout_s: float) -> None:
         key, address = route.key(), route.address()
-        os.environ.update(_BEFORE_IMPORT)
-        import litellm
-
-        litellm.suppress_debug_info = True
-        litellm.disable_hf_tokenizer_download = True
-        self._litellm: Any = litellm
+        self._litellm = quiet_litellm()
         try:
             self._litellm.get_llm_provider(route.model)
         except self._litellm.BadRequestError:
@@ -62,7 +67,12 @@ class LiteLLMTransport:
             raise _translated(error) from None
         finally:
             _in_our_call.reset(ours)
-        return read_completion(reply.model_dump(), (perf_counter() - started) * 1000)
+        latency_ms = (perf_counter() - started) * 1000
+        passed_on = reply._hidden_params.get("additional_headers") or {}
+        headers = {
+            name.removeprefix("llm_provider-"): value for name, value in passed_on.items() if "_provider-" in name
+        }
+        return read_completion(reply.model_dump(), latency_ms, quotas_in(headers))
 
     async def _close(self) -> None:
         """Its clients belong to this run's loop."""

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
@@ -10,16 +11,18 @@ import orjson
 
 from evalpipe.calls.completion import Completion, Messages, Refusal
 from evalpipe.calls.failures import Failed, Throttled, Transient, excerpt
+from evalpipe.calls.forecast import kind_of_call
 from evalpipe.calls.pacer import RESUME
 from evalpipe.calls.prices import Rates, Usage
+from evalpipe.calls.prompt_cache import Opening, PromptCache
 from evalpipe.calls.route import route_to
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets, secrets_in
-from evalpipe.calls.tally import Estimate, total_cost
+from evalpipe.calls.tally import total_cost
+from evalpipe.calls.tokens import Seen, size_of, size_of_messages
 from evalpipe.config.callables import Callee
 from evalpipe.errors import EvalpipeError
 
-_CHARACTERS_PER_TOKEN = 4
 _PROBE = "Reply with the JSON object {}."
 # OpenAI sends these with status 429, though waiting cures neither.
 _NO_CREDIT = re.compile("insufficient_quota")
@@ -38,13 +41,18 @@ class Bill:
     tokens: Usage | None = field(default_factory=lambda: Usage(0, 0))
 
     @property
+    def is_paid(self) -> bool:
+        return self.tokens is None or self.tokens.prompt > 0
+
+    @property
     def usage(self) -> dict[str, Any] | None:
         """As an output keeps it."""
         return {"tokens": asdict(self.tokens), "other_usd": 0.0} if self.tokens else None
 
 
 class Model:
-    def __init__(self, run: Run, config: Callee, where: str, tools: Any = None) -> None:
+    def __init__(self, run: Run, config: Callee, where: str, tools: Any = None, system_id: str | None = None) -> None:
+        """`system_id` is None for a judge."""
         self._route = route = route_to(config, where)
         self._transport: Transport
         if route.direct:
@@ -57,11 +65,35 @@ class Model:
             self._transport = LiteLLMTransport(route, run.connections, config.timeout_s)
         self.secrets = Secrets([route.key() or "", *secrets_in(route.api_base or "")])
         self._rates = Rates(config.price, route.provider, route.name)
-        self._pacer = run.pacer
-        self._parameters = config.decoding | ({"tools": tools} if tools else {})
+        self._pacer, self._retries = run.pacer, config.retries
+        self._batches: Transport | None = None
+        if run.batch:
+            from evalpipe.calls.batches.transport import BatchTransport
+
+            route.require_batches()
+            self._batches = BatchTransport(route, run.journal.ledger, run.connections, config.retries, self._meaning)
+        self._batch_rates = Rates(config.price, route.provider, route.name, batch=True)
+        # A batch is worked through in any order, so a prefix might be stored at a surcharge and never read.
+        self._cache = PromptCache(route, [] if run.batch else run.openings)
+        for_judge = self._cache.parameters if system_id is None else {}
+        self._parameters = for_judge | config.decoding | ({"tools": tools} if tools else {})
+        self._seen, self._tools_size = Seen(), size_of(orjson.dumps(tools).decode()) if tools else 0
+        run.connections.callback(run.journal.note, *kind_of_call(route, config, system_id), self._seen)
         self._takes_schema = "response_format" not in config.decoding
         self._proven = False
         self._probing = asyncio.Lock()
+
+    async def complete_from(self, opening: Opening, own: str, bill: Bill, schema: dict[str, Any]) -> Completion:
+        """As `complete`, with the opening taken from the provider's cache where that is cheaper."""
+        if not self._cache.shared(opening):
+            return await self.complete(self._cache.messages(opening, own), bill, schema)
+        async with self._cache.turn(opening, again=bill.is_paid) as (marked, warm):
+            only_reads = marked and warm == self._cache.shared(opening).get(marked[-1])
+            reply = await self.complete(self._cache.messages(opening, own, marked), bill, schema)
+        self._seen.warm += warm
+        if only_reads and reply.usage:
+            self._cache.note_reader(reply.usage)
+        return reply
 
     async def complete(self, messages: Messages, bill: Bill, schema: dict[str, Any] | None = None) -> Completion:
         """Raises Failed if the provider rejects these messages in particular, and Transient in an outage."""
@@ -82,35 +114,51 @@ class Model:
         messages = [{"role": role, "content": _PROBE} for role in roles]
         if schema and self._takes_schema:
             try:
-                await self._request(messages, schema, bill)
+                await self._request(messages, schema, bill, probe=True)
                 return
             except Failed:
                 self._takes_schema = False
         try:
-            await self._request(messages, None, bill)
+            await self._request(messages, None, bill, probe=True)
         except Failed as failure:
             raise EvalpipeError(
                 f"{self._route.where}: {self._route.model} rejects even a trivial request: {failure}. "
                 "Correct the model's name, or remove what it does not take from decoding or tools."
             ) from None
 
-    async def _request(self, messages: Messages, schema: dict[str, Any] | None, bill: Bill) -> Completion:
+    async def _request(
+        self, messages: Messages, schema: dict[str, Any] | None, bill: Bill, *, probe: bool = False
+    ) -> Completion:
         request = {"messages": messages, **self._parameters}
         if schema:
             form = {"name": "judgment", "strict": True, "schema": schema}
             request["response_format"] = {"type": "json_schema", "json_schema": form}
 
+        batches = None if probe else self._batches
+
         async def send() -> Completion:
             try:
-                return await self._transport.send(request)
+                return await (batches or self._transport).send(request)
             except Refusal as refusal:
                 raise self._meaning(refusal) from None
 
-        completion = await self._pacer.attempt(send, retry_timeouts=True)
+        completion = await (self._in_batches(send) if batches else self._pacer.attempt(send, retry_timeouts=True))
         self._proven = True
-        bill.usd = total_cost(bill.usd, self._rates.cost(completion.usage))
+        if completion.usage and not probe:
+            self._seen.add(completion.usage)
+            if not bill.is_paid:
+                self._seen.calls += 1
+                self._seen.size += size_of_messages(messages) + self._tools_size
+        bill.usd = total_cost(bill.usd, (self._batch_rates if batches else self._rates).cost(completion.usage))
         bill.tokens = bill.tokens and completion.usage and bill.tokens + completion.usage
         return completion
+
+    async def _in_batches(self, send: Callable[[], Awaitable[Completion]]) -> Completion:
+        """A batch has no rate limit or timeout to keep. What it leaves unanswered goes into the next."""
+        for _ in range(self._retries):
+            with suppress(Transient):
+                return await send()
+        return await send()
 
     def _meaning(self, refusal: Refusal) -> Exception:
         route, status = self._route, refusal.status
@@ -137,13 +185,3 @@ class Model:
         if status == 429 and not _TOO_LARGE.search(refusal.text):
             return Throttled(said, refusal.retry_after_s)
         return Transient(said, refusal.retry_after_s) if status >= 500 or status in (408, 409) else Failed(said)
-
-
-def estimate(config: Callee, where: str, prompts: Iterable[Sequence[Any]], reply_tokens: int) -> Estimate:
-    """The cost of sending these prompts, from their length and a guess at the replies'."""
-    route = route_to(config, where)
-    rates = Rates(config.price, route.provider, route.name)
-    limit = config.decoding.get("max_completion_tokens", config.decoding.get("max_tokens"))
-    reply_tokens = min(reply_tokens, limit) if isinstance(limit, int) else reply_tokens
-    costs = [rates.cost(Usage(len(orjson.dumps(prompt)) // _CHARACTERS_PER_TOKEN, reply_tokens)) for prompt in prompts]
-    return Estimate(len(costs), total_cost(*costs), tuple(cost for cost in costs if cost is not None))

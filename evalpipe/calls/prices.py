@@ -2,7 +2,7 @@
 
 import importlib.util
 import re
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,9 @@ import orjson
 from evalpipe.config.callables import Price
 
 _TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+# As both OpenAI and Anthropic charge.
+_IN_A_BATCH = 0.5
+_TO_CACHE = 1.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,30 +27,45 @@ class Usage:
     cache_written: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return Usage(
+            self.prompt + other.prompt,
+            self.completion + other.completion,
+            self.cache_read + other.cache_read,
+            self.cache_written + other.cache_written,
+        )
+
+
+def litellm_folder() -> Path:
+    """Its files are read without the seconds of importing it."""
+    package = importlib.util.find_spec("litellm")
+    assert package is not None
+    assert package.origin is not None
+    return Path(package.origin).parent
 
 
 @cache
 def listing(*names: str) -> dict[str, Any]:
-    """The first of these models in LiteLLM's bundled price file, which is read without the seconds of importing it."""
-    package = importlib.util.find_spec("litellm")
-    assert package is not None
-    assert package.origin is not None
-    models = orjson.loads(Path(package.origin).with_name("model_prices_and_context_window_backup.json").read_bytes())
+    """The first of these models in LiteLLM's bundled price file."""
+    models = orjson.loads((litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes())
     return next((models[name] for name in names if name in models), {})
+
+
+def listing_of(provider: str, name: str) -> dict[str, Any]:
+    """The same model has another price at another provider."""
+    listed = listing(f"{provider}/{name}", name)
+    return listed if listed.get("litellm_provider", "").startswith(provider) else listing(f"{provider}/{name}")
 
 
 class Rates:
     """A model's dollars per token: the configured price, else the listed one."""
 
-    def __init__(self, price: Price | None, provider: str, name: str) -> None:
+    def __init__(self, price: Price | None, provider: str, name: str, *, batch: bool = False) -> None:
+        self._share = _IN_A_BATCH if batch else 1
         if price is None:
-            self._rates = listing(f"{provider}/{name}", name)
-            # The same model has another price at another provider.
-            if not self._rates.get("litellm_provider", "").startswith(provider):
-                self._rates = listing(f"{provider}/{name}")
+            self._rates = listing_of(provider, name)
         else:
             self._rates = {"input_cost_per_token": price.input / 1e6, "output_cost_per_token": price.output / 1e6}
+            self._rates["cache_creation_input_token_cost"] = _TO_CACHE * price.input / 1e6
             if price.cached_input is not None:
                 self._rates["cache_read_input_token_cost"] = price.cached_input / 1e6
         self._tiers = sorted((int(tier[2]) * 1000, tier[1]) for tier in map(_TIER.fullmatch, self._rates) if tier)
@@ -66,7 +84,7 @@ class Rates:
             return float(self._rates.get(name + tier, self._rates.get(name, default)))
 
         fresh = rate("input_cost_per_token")
-        return (
+        return self._share * (
             max(usage.prompt - usage.cache_read - usage.cache_written, 0) * fresh
             + usage.cache_read * rate("cache_read_input_token_cost", fresh)
             + usage.cache_written * rate("cache_creation_input_token_cost", fresh)

@@ -37,6 +37,12 @@ class Route:
     def direct(self) -> bool:
         return self.provider in _DIRECT
 
+    def require_batches(self) -> None:
+        if self.provider not in ("openai", "anthropic"):
+            raise EvalpipeError(
+                f"{self.where}: --batch works with OpenAI's and Anthropic's models, not {self.model}. Leave it out."
+            )
+
     @property
     def key_variable(self) -> str:
         return self.api_key_env or f"{self.provider.upper()}_API_KEY"

@@ -1,26 +1,32 @@
 """Every outside call goes through here: made once, paced, journalled as it returns, and counted."""
 
 import asyncio
-import threading
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import Future, wait
-from contextlib import AsyncExitStack, ExitStack, suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar
+
+from filelock import FileLock, Timeout
 
 from evalpipe.calls.functions import UserFunction
-from evalpipe.calls.journal import Answer, open_journal
+from evalpipe.calls.journal import Answer, Journal, open_journal
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.modules import importing_from, load_function
+from evalpipe.calls.own_loop import on_its_own_loop
 from evalpipe.calls.pacer import Pacer
-from evalpipe.calls.spending_limit import Allowance, SpendingLimit, unpriced
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.prompt_cache import Opening, first_of_each_ahead
+from evalpipe.calls.spending_limit import Allowance, SpendingLimit, unpriced, unreported
+from evalpipe.calls.tally import Estimate, Tally, total_cost
 from evalpipe.config.callables import Callee as Configured
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
 from evalpipe.progress import track
 
-_LOOK_UP_S = 0.1
+CALL_KEY: ContextVar[str] = ContextVar("call_key")
+"""In a batch, that of the call which this task is making."""
 
 Request = TypeVar("Request")
 Ask = Callable[[Request], Awaitable[Answer]]
@@ -37,7 +43,18 @@ class Call(Generic[Request]):
 class Run:
     """What a callee may use while its calls are being made."""
 
-    def __init__(self, project: Project, limits: Limits, where: str, imports: ExitStack) -> None:
+    def __init__(
+        self,
+        project: Project,
+        limits: Limits,
+        where: str,
+        imports: ExitStack,
+        journal: Journal,
+        openings: Sequence[Opening],
+        *,
+        batch: bool,
+    ) -> None:
+        self.journal, self.openings, self.batch = journal, openings, batch
         self.pacer = Pacer(limits, where)
         self.connections = AsyncExitStack()
         self._root = project.root
@@ -61,6 +78,8 @@ class Callee(Generic[Request]):
     """Called only if the journal lacks something, so a repeated run needs no key and imports nothing."""
     estimate: Callable[[Sequence[Request]], Estimate] | None = None
     """For a model, what these requests would cost."""
+    opening: Callable[[Request], Opening] | None = None
+    """For a model judge, the start of a request's prompt."""
 
 
 def unanswered(project: Project, calls: Sequence[Call[Request]]) -> list[Call[Request]]:
@@ -71,15 +90,23 @@ def unanswered(project: Project, calls: Sequence[Call[Request]]) -> list[Call[Re
     return [call for key, call in distinct.items() if key not in known]
 
 
+def submitted(project: Project, calls: Sequence[Call[Request]]) -> set[str]:
+    """The keys of those that are in a provider's batch, and so already paid for."""
+    with open_journal(project) as journal:
+        return journal.ledger.submitted(call.key for call in calls)
+
+
 def run_calls(project: Project, callee: Callee[Request], calls: Sequence[Call[Request]], tally: Tally) -> list[Answer]:
     """Each call's answer, in order."""
     alike: dict[str, list[Call[Request]]] = {}
     for call in calls:
         alike.setdefault(call.key, []).append(call)
+    batch = tally.batch and callee.estimate is not None
     with open_journal(project) as journal:
         answers = journal.answers(alike)
         for cost_usd in [*(answer.cost_usd for answer in answers.values()), *journal.wasted(alike)]:
             tally.charge(cost_usd)
+        answers |= {key: Answer(tally.given_up[key], 0.0) for key in tally.given_up.keys() & alike.keys()}
         # In the order of their digests, a run of failures says something about the callee and not about one stratum.
         pending = [alike[key][0] for key in sorted(alike.keys() - answers.keys())]
         tally.reused += len(calls) - len(pending)
@@ -89,8 +116,18 @@ def run_calls(project: Project, callee: Callee[Request], calls: Sequence[Call[Re
             answers[key] = answer
             setattr(tally, callee.role, getattr(tally, callee.role) + 1)
             tally.charge(answer.cost_usd)
+            if batch:
+                journal.ledger.settle(key)
+                if isinstance(answer.value, Missing):
+                    tally.given_up[key] = answer.value
 
-        outage = _make(project, callee, pending, finish, tally.limit) if pending else None
+        outage, limit = None, tally.limit
+        if pending and batch:
+            with _alone_with_batches(project, callee.where):
+                for some in _rounds(journal, callee, pending, limit, answers) if limit else [pending]:
+                    _make(project, journal, callee, some, finish, batch=True)
+        elif pending:
+            outage = _make(project, journal, callee, pending, finish, limit)
         journal.settle(alike)
     unasked = Answer(Missing(outage or "not asked"), 0.0)
     return [answers.get(call.key, unasked) for call in calls]
@@ -98,37 +135,89 @@ def run_calls(project: Project, callee: Callee[Request], calls: Sequence[Call[Re
 
 def _make(
     project: Project,
+    journal: Journal,
     callee: Callee[Request],
     calls: list[Call[Request]],
     finish: Callable[[str, Answer], None],
-    limit: SpendingLimit | None,
+    limit: SpendingLimit | None = None,
+    *,
+    batch: bool = False,
 ) -> str | None:
     """Make the calls, or as many as come before an outage, which is returned."""
-    queue = iter(calls)
+    openings = [callee.opening(call.request) for call in calls] if callee.opening else []
+    if any(opening.common for opening in openings):
+        calls = [calls[place] for place in first_of_each_ahead(openings, callee.limits.concurrency)]
+    queue, started = iter(calls), 0
     allowance, weights = _allowance(callee, calls, limit) if limit else (None, {})
     with ExitStack() as imports:
-        run = Run(project, callee.limits, callee.where, imports)
+        run = Run(project, callee.limits, callee.where, imports, journal, openings, batch=batch)
         ask = callee.prepare(run)
 
-        async def work() -> None:
+        def add_workers(workers: asyncio.TaskGroup) -> None:
+            nonlocal started
+            while started < min(len(calls) if batch else run.pacer.concurrency, len(calls)):
+                workers.create_task(work(workers))
+                started += 1
+
+        async def work(workers: asyncio.TaskGroup) -> None:
             while not run.pacer.outage and (call := next(queue, None)):
                 if allowance and not await allowance.admit(weights[call.key]):
                     return
+                if batch:
+                    CALL_KEY.set(call.key)
                 finish(call.key, answer := await ask(call.request))
                 if allowance:
                     allowance.settle(weights.pop(call.key), answer.cost_usd, failed=answer.failed)
                 advance(1)
+                if started < run.pacer.concurrency:
+                    add_workers(workers)
 
         async def work_together() -> None:
             async with run.connections, asyncio.TaskGroup() as workers:
-                for _ in range(min(callee.limits.concurrency, len(calls))):
-                    workers.create_task(work())
+                add_workers(workers)
 
-        with track(f"Calling {callee.role} {callee.where.partition('.')[2]}", len(calls)) as advance:
-            _on_its_own_loop(work_together())
+        doing = "Waiting for the batches of" if batch else "Calling"
+        with track(f"{doing} {callee.role} {callee.where.partition('.')[2]}", len(calls)) as advance:
+            on_its_own_loop(work_together())
     if allowance and (stop := allowance.stop(list(weights.values()))):
         raise stop
     return run.pacer.outage
+
+
+@contextmanager
+def _alone_with_batches(project: Project, where: str) -> Iterator[None]:
+    try:
+        lock = FileLock(project.local / f"batches-{digest(where)}.lock").acquire(blocking=False)
+    except Timeout:
+        raise EvalpipeError(f"Another command is already waiting for the batches of {where}. Let it end.") from None
+    with lock:
+        yield
+
+
+def _rounds(
+    journal: Journal,
+    callee: Callee[Request],
+    calls: list[Call[Request]],
+    limit: SpendingLimit,
+    answers: dict[str, Answer],
+) -> Iterator[list[Call[Request]]]:
+    """A batch cannot be stopped part of the way, so each holds only what is foreseen to fit."""
+    assert callee.estimate is not None
+    if earlier := journal.ledger.submitted(call.key for call in calls):
+        yield [call for call in calls if call.key in earlier]
+    while calls := [call for call in calls if call.key not in answers]:
+        foreseen = callee.estimate([call.request for call in calls])
+        if foreseen.cost_usd is None:
+            raise unpriced(callee.where)
+        count = limit.room_in_a_batch(foreseen.each_usd, guessed=bool(foreseen.guessed))
+        if count:
+            yield calls[:count]
+            spent = total_cost(*(answers[call.key].cost_usd for call in calls[:count]))
+            if spent is None:
+                raise unreported(callee.where)
+            limit.spent_usd += spent
+        if count < len(calls) and not (count and foreseen.guessed):
+            raise limit.reached(callee.where, len(calls) - count, sum(foreseen.each_usd[count:]))
 
 
 def _allowance(
@@ -143,36 +232,3 @@ def _allowance(
     if foreseen.cost_usd is None:
         raise unpriced(callee.where)
     return Allowance(limit, callee.where, foreseen=True, paid=True), dict(zip(keys, foreseen.each_usd, strict=True))
-
-
-def _on_its_own_loop(work: Coroutine[Any, Any, None]) -> None:
-    """The caller's thread may have a loop already, or be interrupted; then the work is cancelled in good order."""
-    started: Future[asyncio.Task[Any]] = Future()
-    ended: Future[BaseException | None] = Future()
-
-    async def main() -> None:
-        started.set_result(task := asyncio.create_task(work))
-        await task
-
-    def serve() -> None:
-        try:
-            asyncio.run(main())
-        except BaseException as error:
-            ended.set_result(error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error)
-        else:
-            ended.set_result(None)
-
-    threading.Thread(target=serve, name="evalpipe-calls", daemon=True).start()
-    try:
-        # A signal that another thread receives does not wake this one, so it looks up now and then.
-        while not wait([ended], _LOOK_UP_S).done:
-            pass
-    except BaseException:
-        task = started.result()
-        while not ended.done():
-            with suppress(RuntimeError):  # the loop has just closed
-                task.get_loop().call_soon_threadsafe(task.cancel)
-            wait([ended], 10 * _LOOK_UP_S)
-        raise
-    if (error := ended.result()) is not None:
-        raise error

@@ -2,11 +2,15 @@
 
 import asyncio
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import ClassVar
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.wording import counted
+
+_TRIAL_BATCH = 20
 
 
 class LimitReached(EvalpipeError):
@@ -33,6 +37,12 @@ class SpendingLimit:
         # Sums of prices are not exact, and a limit of three calls is to allow three.
         return self.spent_usd + usd <= self.usd * (1 + 1e-9)
 
+    def room_in_a_batch(self, costs: Sequence[float], *, guessed: bool) -> int:
+        """How many of these may go in one. A guess can be far out, so without ample room a few go first."""
+        if guessed and not self.fits(20 * sum(costs)):
+            costs = costs[:_TRIAL_BATCH]
+        return sum(self.fits(total * (2 if guessed else 1.1)) for total in accumulate(costs))
+
     def reached(self, where: str, calls_left: int, usd_left: float | None) -> LimitReached:
         dear = f", for about ${usd_left:,.4g}" if usd_left else ""
         return LimitReached(
@@ -52,6 +62,13 @@ def unpriced(where: str) -> EvalpipeError:
     return EvalpipeError(
         f"{where}: the model's price is not known, so a spending limit cannot be kept. Add price: "
         "{input: ..., output: ...} in US dollars per million tokens, with zeros if it is free."
+    )
+
+
+def unreported(where: str) -> EvalpipeError:
+    return EvalpipeError(
+        f"{where} has a model behind it and answered with neither tokens nor a cost_usd, so a spending "
+        "limit cannot be kept. Have it report them, or run without the limit."
     )
 
 
@@ -111,10 +128,7 @@ class Allowance:
     def stop(self, weights_left: list[float]) -> EvalpipeError | None:
         """Why the command ends here, if it does."""
         if self._blind:
-            return EvalpipeError(
-                f"{self._where} has a model behind it and answered with neither tokens nor a cost_usd, so a spending "
-                "limit cannot be kept. Have it report them, or run without the limit."
-            )
+            return unreported(self._where)
         if not self._closed:
             return None
         usual = self._priced_usd / self._priced_weight if self._priced else self._dearest

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from evalpipe.calls.missing import Missing
 from evalpipe.calls.spending_limit import SpendingLimit
 
 
@@ -21,6 +22,10 @@ class Tally:
     missing: Counter[str] = field(default_factory=Counter)
     """Why answers about open items are missing, and how many for each cause."""
     limit: SpendingLimit | None = None
+    batch: bool = False
+    """Whether a model is called through its provider's batch API."""
+    given_up: dict[str, Missing] = field(default_factory=dict)
+    """By key, what batches left unanswered, which the same command does not ask for again."""
 
     @classmethod
     def within(cls, max_cost: float | None) -> "Tally":
@@ -41,9 +46,12 @@ class Estimate:
     cost_usd: float | None = 0.0
     each_usd: tuple[float, ...] = field(default=(), compare=False)
     """Call by call, for one model whose price is known."""
+    guessed: int = field(default=0, compare=False)
+    """How many of the calls go to a model whose tokens have not been seen."""
 
     def __add__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.calls + other.calls, total_cost(self.cost_usd, other.cost_usd))
+        cost_usd = total_cost(self.cost_usd, other.cost_usd)
+        return Estimate(self.calls + other.calls, cost_usd, guessed=self.guessed + other.guessed)
 
 
 def total_cost(*costs: float | None) -> float | None:

@@ -35,7 +35,9 @@ class Web:
         self._session: aiohttp.ClientSession | None = None
         self._proxy_for = cache(_proxy_for)
 
-    async def request(self, method: str, url: URL, headers: dict[str, str], body: bytes | aiohttp.FormData | None) -> Response:
+    async def request(
+        self, method: str, url: URL, headers: dict[str, str], body: bytes | aiohttp.FormData | None
+    ) -> Response:
         """Redirects are not followed: they would take keys and data to a host that the user never named."""
         session = self._session or self._open()
         proxy = self._proxy_for(url.scheme, url.host or "")

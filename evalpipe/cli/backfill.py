@@ -10,6 +10,9 @@ from evalpipe.cli.session import AsJson, DryRun, Folder, MaxCost, session
 def backfill(
     context: typer.Context,
     judge: Annotated[str, typer.Argument(metavar="JUDGE", help="A judge in evalpipe.yaml.")],
+    batch: Annotated[
+        bool, typer.Option("--batch", help="Use the provider's batch API: half the price, and up to a day's wait.")
+    ] = False,
     dry_run: DryRun = False,
     max_cost: MaxCost = None,
     folder: Folder = None,
@@ -21,5 +24,5 @@ def backfill(
         from evalpipe.report.backfill import print_backfill
         from evalpipe.report.scores import print_estimate
 
-        result = backfilling.backfill(current.project, judge, dry_run=dry_run, max_cost=max_cost)
+        result = backfilling.backfill(current.project, judge, batch=batch, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_backfill)

@@ -1,25 +1,38 @@
 """Putting one case to a model or to a function. What either says is cleaned before it goes anywhere."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
-from evalpipe.calls.completion import Messages
+import orjson
+
 from evalpipe.calls.failures import Failed, Transient
+from evalpipe.calls.forecast import Prompts, forecast
 from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.model import Bill, Model, estimate
+from evalpipe.calls.model import Bill, Model
+from evalpipe.calls.prompt_cache import Opening, plain_messages
 from evalpipe.calls.runner import Ask, Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import Estimate
 from evalpipe.config.project import Project
 from evalpipe.config.rules import Dimension
 from evalpipe.errors import either
-from evalpipe.judging.case import Case, Phrasing
+from evalpipe.judging.case import Case
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.label_table import spelled_label
-from evalpipe.judging.prompt import case_blocks, instructions, reply_form, reply_schema
+from evalpipe.judging.prompt import (
+    case_blocks,
+    instructions,
+    instructions_after,
+    instructions_before,
+    is_long,
+    item_blocks,
+    output_blocks,
+    reply_form,
+    reply_schema,
+)
 from evalpipe.judging.reading import read_verdict
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
@@ -28,29 +41,51 @@ from evalpipe.tasksets.item import Item
 
 _USUAL_REPLY_TOKENS = 60
 
-Prompt = tuple[str, str]
-"""What all cases share, and the case."""
+Prompt = tuple[Opening, str]
+"""What other calls may share, and the rest."""
+Request = TypeVar("Request")
 _Verdict = tuple[str, str | None] | Missing
 
 
-def ask_model(project: Project, judge: Judge, run: Run) -> Ask[Case]:
-    model = Model(run, project.config.judges[judge.name], f"judges.{judge.name}")
-    shared, rules = _instructions(project, judge), PrivacyRules.of(project)
+class Prompter:
+    """One judge's prompts. What cases share is built once, and is one object."""
 
-    async def ask(case: Case) -> Answer:
-        prompt = shared(case.dimension, case.phrasing), case_blocks(case)
-        return await consult_model(model, prompt, project.config.rubric[case.dimension], case.item, rules)
+    def __init__(self, project: Project, judge: Judge) -> None:
+        rubric = project.config.rubric
+        self._first = cache(lambda name, words: Opening(instructions(name, rubric[name], judge.prompt_text, words)))
+        self._after = cache(lambda name, words: instructions_after(name, rubric[name], words))
+        self._before = instructions_before(judge.prompt_text)
+        self._long: dict[tuple[int, int], tuple[Case, Opening | None]] = {}
 
-    return ask
+    def opening(self, case: Case) -> Opening:
+        key = id(case.item), id(case.context)
+        if key not in self._long:
+            # The case is kept so that no other object can take these ids.
+            self._long[key] = case, Opening(self._before, item_blocks(case)) if is_long(case.item) else None
+        return self._long[key][1] or self._first(case.dimension, case.phrasing)
+
+    def __call__(self, case: Case) -> Prompt:
+        opening = self.opening(case)
+        if opening.common:
+            return opening, output_blocks(case) + self._after(case.dimension, case.phrasing)
+        return opening, case_blocks(case)
+
+
+def ask_model(project: Project, judge: Judge, prompter: Prompter, run: Run) -> Ask[Case]:
+    model, rules = Model(run, project.config.judges[judge.name], f"judges.{judge.name}"), PrivacyRules.of(project)
+    return lambda case: consult_model(model, prompter(case), project.config.rubric[case.dimension], case.item, rules)
 
 
 async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: Item, rules: PrivacyRules) -> Answer:
     """One of the scale's labels. A reply that cannot be read is asked for once more."""
-    (shared, data), bill = prompt, Bill()
+    (opening, own), bill = prompt, Bill()
+    schema = reply_schema(None if opening.common else scale)
 
     async def ask_once(reminder: str) -> _Verdict:
-        reply = await model.complete(_messages(shared, data + reminder), bill, reply_schema(scale))
-        return read_verdict(reply.text, scale, data) if reply.text.strip() else Missing(reply.why_empty, "")
+        reply = await model.complete_from(opening, own + reminder, bill, schema)
+        if not reply.text.strip():
+            return Missing(reply.why_empty, "")
+        return read_verdict(reply.text, scale, opening.common + own)
 
     verdict: _Verdict = Missing("not asked")
     try:
@@ -63,14 +98,21 @@ async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: It
     return cleaned_answer(verdict, item, rules, model.secrets, bill.usd)
 
 
-def estimate_model(project: Project, judge: Judge, cases: Sequence[Case]) -> Estimate:
-    shared = _instructions(project, judge)
-    return estimate_prompts(project, judge, ((shared(one.dimension, one.phrasing), case_blocks(one)) for one in cases))
-
-
-def estimate_prompts(project: Project, judge: Judge, prompts: Iterable[Prompt]) -> Estimate:
-    messages = (_messages(*prompt) for prompt in prompts)
-    return estimate(project.config.judges[judge.name], f"judges.{judge.name}", messages, _USUAL_REPLY_TOKENS)
+def estimate_model(
+    project: Project,
+    judge: Judge,
+    prompter: Callable[[Request], Prompt],
+    requests: Sequence[Request],
+    *,
+    batch: bool = False,
+) -> Estimate:
+    prompts = Prompts(
+        [prompter(request)[0] for request in requests],
+        lambda place: plain_messages(*prompter(requests[place])),
+        lambda: _USUAL_REPLY_TOKENS,
+        schema=orjson.dumps(reply_schema(None)).decode(),
+    )
+    return forecast(project, project.config.judges[judge.name], f"judges.{judge.name}", prompts, batch=batch)
 
 
 def ask_function(project: Project, written: str, where: str, run: Run, *, computed: bool) -> Ask[Case]:
@@ -104,14 +146,6 @@ async def consult_function(
     if found is None:
         return Missing(f"{written} returned something other than {either(scale.anchors)}", str(value))
     return found, None
-
-
-def _instructions(project: Project, judge: Judge) -> Callable[[str, Phrasing | None], str]:
-    return cache(lambda name, phrasing: instructions(name, project.config.rubric[name], judge.prompt_text, phrasing))
-
-
-def _messages(shared: str, data: str) -> Messages:
-    return [{"role": "system", "content": shared}, {"role": "user", "content": data}]
 
 
 def cleaned_answer(

@@ -9,7 +9,7 @@ from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case as Case
-from evalpipe.judging.prompt import instructions
+from evalpipe.judging.prompt import ITEM_FIRST, instructions, is_long
 from evalpipe.judging.retirements import retired
 from evalpipe.systems.system import table_digest
 
@@ -67,7 +67,7 @@ def resolve_judge(project: Project, name: str | None, *, comparing: bool = False
         key: digest(
             computed.get(key, own),
             [key, dimension.question, list(dimension.anchors.items())],
-            instructions(key, dimension, prompt) if kind == "model" and key not in computed else None,
+            [instructions(key, dimension, prompt), ITEM_FIRST] if kind == "model" and key not in computed else None,
         )
         for key, dimension in rubric.items()
     }
@@ -85,6 +85,8 @@ def judgment_key(judge: Judge, case: Case) -> str:
         [item.request_id, case.system_name] if kind == "recorded" else None,
         case.repeat,
         *([case.phrasing] if case.phrasing else []),
+        # The item's own context sets the prompt's order even where the system's takes its place.
+        *([is_long(item)] if kind == "model" and output.context is not None else []),
     )
 
 

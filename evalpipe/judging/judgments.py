@@ -1,15 +1,17 @@
 """Cases in, labels out. Whatever is not an anchor's label is missing evidence, never a score."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from evalpipe.calls.forecast import ENOUGH_CALLS
 from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.runner import Call, Callee, run_calls, unanswered
+from evalpipe.calls.runner import Call, Callee, run_calls, submitted, unanswered
 from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
-from evalpipe.judging.askers import ask_function, ask_model, estimate_model
+from evalpipe.judging.askers import Prompter, ask_function, ask_model, estimate_model
 from evalpipe.judging.case import Case as Case
 from evalpipe.judging.case import Labelled as Labelled
 from evalpipe.judging.judge import Judge, judgment_key
@@ -28,21 +30,43 @@ def judge_cases(project: Project, judge: Judge, cases: Sequence[Case], tally: Ta
         elif judge.kind == "recorded":
             found = list(_recorded(project, judge, chosen))
         else:
-            found = run_calls(project, _callee(project, judge), _calls(judge, chosen), tally)
+            found = run_calls(project, _callee(project, judge, batch=tally.batch), _calls(judge, chosen), tally)
         answers.update(zip(places, found, strict=True))
     return [_judgment(project, case, answers[place]) for place, case in enumerate(cases)]
 
 
-def estimate_judging(project: Project, judge: Judge, cases: Sequence[Case]) -> Estimate:
-    """What `judge_cases` would still have to pay for."""
+def estimate_judging(
+    project: Project,
+    judge: Judge,
+    cases: Sequence[Case],
+    paid: Sequence[tuple[Case, float]] = (),
+    *,
+    batch: bool = False,
+) -> Estimate:
+    """What `judge_cases` would still have to pay for. `paid` holds stored judgments' costs, for want of a journal."""
     if judge.kind == "recorded":
         return Estimate()
     calls = unanswered(project, _calls(judge, [case for case in cases if case.dimension not in judge.computed]))
+    if batch:
+        sent = submitted(project, calls)
+        calls = [call for call in calls if call.key not in sent]
     if not calls:
         return Estimate()
     if judge.kind == "python":
         return Estimate(len(calls), None)
-    return estimate_model(project, judge, [call.request for call in calls])
+    estimate = partial(estimate_model, project, judge, Prompter(project, judge))
+    found = estimate([call.request for call in calls], batch=batch)
+    if found.guessed and found.cost_usd and len(paid) >= ENOUGH_CALLS:
+        ratio = sum(cost for _, cost in paid) / (estimate([case for case, _ in paid]).cost_usd or math.inf)
+        # Far lower costs may be a batch's, or those of another price.
+        if ratio > 0.7:
+            return Estimate(found.calls, found.cost_usd * ratio)
+    return found
+
+
+def in_batches(project: Project, judge: Judge, cases: Sequence[Case]) -> int:
+    """How many of these have been submitted in a batch, and not yet collected."""
+    return len(submitted(project, unanswered(project, _calls(judge, cases))))
 
 
 def _by_labeller(judge: Judge, cases: Sequence[Case]) -> dict[str | None, list[int]]:
@@ -57,11 +81,13 @@ def _calls(judge: Judge, cases: Sequence[Case]) -> list[Call[Case]]:
     return [Call(judgment_key(judge, case), case.item.item_id, case) for case in cases]
 
 
-def _callee(project: Project, judge: Judge) -> Callee[Case]:
+def _callee(project: Project, judge: Judge, *, batch: bool) -> Callee[Case]:
     config, where = project.config.judges[judge.name], f"judges.{judge.name}"
     if config.python:
         return Callee("judge", where, config, partial(ask_function, project, config.python, where, computed=False))
-    return Callee("judge", where, config, partial(ask_model, project, judge), partial(estimate_model, project, judge))
+    prompter = Prompter(project, judge)
+    estimate = partial(estimate_model, project, judge, prompter, batch=batch)
+    return Callee("judge", where, config, partial(ask_model, project, judge, prompter), estimate, prompter.opening)
 
 
 def _recorded(project: Project, judge: Judge, cases: Sequence[Case]) -> Iterator[Answer]:

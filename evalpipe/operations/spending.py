@@ -26,4 +26,5 @@ def estimated(by_role: Mapping[str, Estimate]) -> dict[str, Any]:
         "calls": {role: one.calls for role, one in by_role.items()},
         "cost_usd": total_cost(*(one.cost_usd for one in by_role.values())),
         "cost_usd_by_role": {role: one.cost_usd for role, one in by_role.items()},
+        "guessed": [role for role, one in by_role.items() if one.guessed],
     }

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from evalpipe.calls.tally import Estimate
+from evalpipe.calls.route import route_to
+from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Contaminated
+from evalpipe.judging.case import Case
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
+from evalpipe.judging.judgments import in_batches, judge_cases
 from evalpipe.progress import track
-from evalpipe.steps import decisions, outputs, scores
+from evalpipe.steps import decisions, outputs, scores, sealed_access
 from evalpipe.steps.history import History
 from evalpipe.steps.panel import Panel
 from evalpipe.steps.questions import Question
@@ -39,8 +42,13 @@ def judge_named(project: Project, name: str) -> Judge:
 
 
 def opened_pairs(project: Project) -> set[tuple[str, str]]:
-    """Each system_id that a release has compared on the sealed items, with the version of the set."""
+    """Each system_id that a release has compared on the sealed items, with the version of the set.
+
+    There is none for a machine that cannot use the sealed store, which judges the open items alone.
+    """
     releases = records("decisions", Store.of(project).read("decisions", RELEASES))
+    if releases and sealed_access.why_out_of_reach(project, to_write=True):
+        return set()
     return {(system_id, row["set_version"]) for row in releases for system_id in _compared(row)}
 
 
@@ -61,7 +69,7 @@ class _Replay(Question):
     """A past question, with the floor and the contamination that it had then."""
 
     compared: Sequence[Trial] = ()
-    left_out: Sequence[Mapping[str, str]] = ()
+    quoted: Sequence[Mapping[str, str]] = ()
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -69,7 +77,7 @@ class _Replay(Question):
 
     @cached_property
     def contaminated(self) -> list[Contaminated]:
-        return [Contaminated(one["item_id"], one["source"], sealed=False, of_candidate=True) for one in self.left_out]
+        return [Contaminated(one["item_id"], one["source"], sealed=False, of_candidate=True) for one in self.quoted]
 
 
 @dataclass(frozen=True)
@@ -83,8 +91,11 @@ class Backfill:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        opened = opened_pairs(self.project)
-        return [as_stored(trial, opened) for trial in self.history.trials]
+        return [as_stored(trial, self._opened) for trial in self.history.trials]
+
+    @cached_property
+    def _opened(self) -> set[tuple[str, str]]:
+        return opened_pairs(self.project)
 
     def unfinished(self) -> Iterator[scores.Sheet]:
         with track("Reading the stored trials", len(self.trials)) as advance:
@@ -93,9 +104,33 @@ class Backfill:
                     yield sheet
                 advance(1)
 
-    def estimate(self) -> dict[str, Estimate]:
+    def estimate(self, *, batch: bool = False) -> dict[str, Estimate]:
         sheets = list(self.unfinished())
-        return {"system": Estimate(), "judge": scores.estimate(sheets) if sheets else Estimate()}
+        return {"system": Estimate(), "judge": scores.estimate(sheets, batch=batch) if sheets else Estimate()}
+
+    def require_batches(self) -> None:
+        name = self.judge.name
+        if self.judge.kind != "model":
+            raise EvalpipeError(f"--batch is for a judge that is a model, and {name} is not. Leave it out.")
+        route_to(self.project.config.judges[name], f"judges.{name}").require_batches()
+
+    def require_none_in_batches(self, sheets: Sequence[scores.Sheet]) -> None:
+        if self.judge.kind == "model" and (count := in_batches(self.project, self.judge, self._wanted(sheets))):
+            raise EvalpipeError(
+                f"A batch with the provider holds {count:,} of these calls, which would be paid for twice. "
+                f"Collect them with `evalpipe backfill {self.judge.name} --batch`."
+            )
+
+    def ask_in_batches(self, sheets: Sequence[scores.Sheet], tally: Tally) -> None:
+        """All trials' calls go to the journal together, since each batch may take a day."""
+        judge_cases(self.project, self.judge, self._wanted(sheets), tally)
+
+    def _wanted(self, sheets: Sequence[scores.Sheet]) -> list[Case]:
+        wanted: dict[str, Case] = {}
+        for sheet in sheets:
+            known = sheet.labels
+            wanted |= {key: case for key, case in sheet.unscored if key not in known}
+        return [case for case in wanted.values() if case.dimension not in self.judge.computed]
 
     def summary(self) -> dict[str, Any]:
         """What `backfill --json` prints, but for the calls."""
@@ -146,6 +181,8 @@ class Backfill:
         then = row["decision"]
         if row["verdict"] == "block" and then["reasons"][0]["kind"] in _NOT_THE_JUDGES:
             return "block", then["reasons"][0]["message"]
+        if row["tag"] is not None and (row["candidate_id"], row["set_version"]) not in self._opened:
+            return None, "It was a release, and the sealed store is out of reach here."
         question = self._question(row)
         if question is None:
             return None, "The baseline was never run, as there was no rubric then."

@@ -1,18 +1,21 @@
 """A system's outputs on the items. The first one stored for an item stands for ever, in every version of the set."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import astuple
+from itertools import cycle, islice
 
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.tally import Estimate, Tally
-from evalpipe.config.project import Project
+from evalpipe.config.project import LOGGED, Project
+from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps import prompts
-from evalpipe.steps.task_sets import WithStandIns, append_by_side
-from evalpipe.steps.trials import Trial
+from evalpipe.steps.task_sets import TaskSet, WithStandIns, append_by_side
+from evalpipe.steps.trials import Trial, trial_of
 from evalpipe.store.store import Store, now, records
 from evalpipe.systems.output import Output, priced, with_allowed
 from evalpipe.systems.system import System
@@ -84,17 +87,44 @@ def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:
     from evalpipe.systems.running import estimate_system
 
     items = lacking(trial, stored)
-    return estimate_system(trial.project, trial.system, items) if items else Estimate()
+    return (
+        estimate_system(trial.project, trial.system, items, list(_likely(trial, stored).values()))
+        if items
+        else Estimate()
+    )
 
 
 def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
-    """Distinct texts of a likely length for the outputs still to come, by which judging them can be priced."""
-    length = sum(len(output.text or "") for output in stored.values()) // len(stored) if stored else _USUAL_LENGTH
-    return {
-        item.item_id: Output(f"{trial.system.system_id} {item.item_id}".ljust(length, "."))
-        for item in trial.task_set.items
-        if item.item_id not in stored and (trial.callable or isinstance(trial.task_set, WithStandIns))
-    }
+    """Distinct, likely texts for the outputs still to come, by which judging them can be priced."""
+    items = [item for item in trial.task_set.items if item.item_id not in stored]
+    if not (items and (trial.callable or isinstance(trial.task_set, WithStandIns))):
+        return {}
+    like = _likely(trial, stored)
+    others, found = cycle(like.values()), {}
+    for item in items:
+        # With nothing to go by, the input at least is in the right script.
+        model = (
+            like.get(item.item_id)
+            or next(others, None)
+            or Output("".join(islice(cycle(f"{item.input} "), _USUAL_LENGTH)))
+        )
+        text = f"{digest(trial.system.system_id, item.item_id)[:6]} {model.text or ''}"
+        found[item.item_id] = Output(text, context=model.context, tool_calls=model.tool_calls)
+    return found
+
+
+def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
+    """Stored outputs like those to come: the system's own, else the same model's, else the logged, else any."""
+    systems = trial.project.config.systems
+    own = systems.get(trial.system.name)
+    same = [name for name, other in systems.items() if own and own.model and other.model == own.model]
+    task_set = TaskSet(trial.project, trial.task_set.about)
+    for name in [None, *same, LOGGED, *systems]:
+        with suppress(EvalpipeError):
+            found = load(trial_of(task_set, name)) if name else stored
+            if answered := {item_id: output for item_id, output in found.items() if output.answered}:
+                return answered
+    return {}
 
 
 def save(project: Project, system: System, outputs: Mapping[str, Output], sealed: frozenset[str]) -> None:

@@ -34,5 +34,6 @@ class Kind(ABC):
     @abstractmethod
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]: ...
 
-    def estimate(self, requests: Sequence[Any]) -> Estimate:
+    def estimate(self, requests: Sequence[Any], like: Sequence[Output]) -> Estimate:
+        """`like` holds outputs that are likely to resemble the new ones."""
         return Estimate(len(requests), None)

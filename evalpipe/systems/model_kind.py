@@ -4,11 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from evalpipe.calls.completion import Messages
-from evalpipe.calls.model import Bill, Model, estimate
+import orjson
+
+from evalpipe.calls.completion import Messages, text_of
+from evalpipe.calls.forecast import Prompts, forecast
+from evalpipe.calls.model import Bill, Model
+from evalpipe.calls.prompt_cache import Opening
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import Estimate
+from evalpipe.calls.tokens import tokens_in
 from evalpipe.config.project import Project
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.output import Output
@@ -31,7 +36,7 @@ class ModelKind(Kind):
         return messages_for(self.project, self._prompt, item)
 
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]:
-        model = Model(run, self.config, self.where, self._tools)
+        model = Model(run, self.config, self.where, self._tools, self.system.system_id)
 
         async def answer(messages: Messages, bill: Bill) -> Output:
             reply = await model.complete(messages, bill)
@@ -41,6 +46,22 @@ class ModelKind(Kind):
 
         return answer, model.secrets
 
-    def estimate(self, requests: Sequence[Any]) -> Estimate:
-        prompts = ([*messages, *(self._tools or [])] for messages in requests)
-        return estimate(self.config, self.where, prompts, _USUAL_REPLY_TOKENS)
+    def estimate(self, requests: Sequence[Any], like: Sequence[Output]) -> Estimate:
+        tools = orjson.dumps(self._tools).decode() if self._tools else ""
+        firsts: Messages = [messages[0] if messages else {} for messages in requests]
+        openings = [
+            Opening(tools + text_of(one["content"]) if one.get("role") == "system" else tools) for one in firsts
+        ]
+        prompts = Prompts(openings, requests.__getitem__, lambda: _reply_tokens(like), tools)
+        return forecast(self.project, self.config, self.where, prompts, self.system.system_id)
+
+
+def _reply_tokens(like: Sequence[Output]) -> float:
+    """A model's own count includes its reasoning."""
+    counts = [
+        one.usage["tokens"]["completion"]
+        if one.usage
+        else tokens_in((one.text or "") + (orjson.dumps(one.tool_calls).decode() if one.tool_calls else ""))
+        for one in like[:: len(like) // 1000 + 1]
+    ]
+    return sum(counts) / len(counts) if counts else _USUAL_REPLY_TOKENS

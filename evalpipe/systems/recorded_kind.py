@@ -43,7 +43,7 @@ class RecordedKind(Kind):
 
         return answer, Secrets()
 
-    def estimate(self, requests: Sequence[Any]) -> Estimate:
+    def estimate(self, requests: Sequence[Any], like: Sequence[Output]) -> Estimate:
         return Estimate()
 
 

@@ -49,17 +49,17 @@ def run_system(
     return {item.item_id: _restored(answer) for item, answer in zip(items, answers, strict=True)}
 
 
-def estimate_system(project: Project, system: System, items: Sequence[Item]) -> Estimate:
+def estimate_system(project: Project, system: System, items: Sequence[Item], like: Sequence[Output] = ()) -> Estimate:
     """What `run_system` would still have to pay for."""
     if system.kind == LOGGED:
         return Estimate()
     kind = _kind_of(project, system)
     calls = unanswered(project, _calls(kind, items, _live_key(kind)))
-    return _estimate(kind, [call.request for call in calls]) if calls else Estimate()
+    return _estimate(kind, [call.request for call in calls], like) if calls else Estimate()
 
 
-def _estimate(kind: Kind, requests: Sequence[_Request]) -> Estimate:
-    return kind.estimate([sent for _, sent in requests])
+def _estimate(kind: Kind, requests: Sequence[_Request], like: Sequence[Output] = ()) -> Estimate:
+    return kind.estimate([sent for _, sent in requests], like)
 
 
 def _live_key(kind: Kind) -> bytes | None:

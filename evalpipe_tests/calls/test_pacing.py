@@ -15,7 +15,7 @@ from evalpipe_tests.endpoint import NEVER, Endpoint, Reply, unused_url
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(pacer, "FIRST_WAIT_S", 0.005)
+    monkeypatch.setattr("evalpipe.calls.pace.FIRST_WAIT_S", 0.005)
 
 
 def test_no_more_calls_are_in_flight_than_the_concurrency(tmp_path):

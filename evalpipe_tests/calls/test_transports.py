@@ -1,6 +1,5 @@
 import pytest
 
-from evalpipe.calls import pacer
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.prices import Rates, Usage, listing
 from evalpipe.calls.tally import Tally
@@ -15,7 +14,7 @@ TOOLS = [{"type": "function", "function": {"name": "refund", "parameters": {"typ
 @pytest.fixture(params=["openai", "anthropic"])
 def model(request, monkeypatch):
     """The same model over each transport."""
-    monkeypatch.setattr(pacer, "FIRST_WAIT_S", 0.005)
+    monkeypatch.setattr("evalpipe.calls.pace.FIRST_WAIT_S", 0.005)
     monkeypatch.setenv(f"{request.param.upper()}_API_KEY", KEY)
 
     def at(url, **more):
@@ -34,6 +33,7 @@ def test_a_model_answers_with_text_tool_calls_and_a_cost(tmp_path, model):
     (request,) = endpoint.requests
     assert (request.text, request.body["temperature"]) == ("question 0", 0.3)
     assert KEY in request.headers.get("x-api-key", request.headers.get("authorization"))
+    assert ("X-Evalpipe-Evaluation" in request.headers) == request.path.endswith("chat/completions")
 
 
 def test_a_judge_is_held_to_a_schema(tmp_path, model):

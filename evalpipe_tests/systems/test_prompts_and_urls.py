@@ -2,7 +2,6 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from evalpipe.calls import pacer
 from evalpipe.errors import EvalpipeError
 from evalpipe.tasksets.item import Item
 from evalpipe_tests.calling import items, local_bytes, model_at, run, system_in

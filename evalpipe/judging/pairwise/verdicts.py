@@ -1,5 +1,6 @@
 """Matchups in, choices out, from a model, a function or a table. Whatever is not a choice is missing evidence."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,12 +8,13 @@ from functools import partial
 from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.model import Model
+from evalpipe.calls.prompt_cache import Opening
 from evalpipe.calls.runner import Ask, Call, Callee, Run, run_calls, unanswered
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either, suggest
-from evalpipe.judging.askers import Prompt, cleaned_answer, consult_function, consult_model, estimate_prompts
+from evalpipe.judging.askers import Prompt, cleaned_answer, consult_function, consult_model, estimate_model
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.pairwise.matchup import CHOICES, Matchup, instructions
 from evalpipe.judging.pairwise.recorded import Recorded, once_each, read_recorded
@@ -30,7 +32,14 @@ def judge_matchups(
         return list(_looked_up(project, judge, systems, [call.request for call in calls]))
     prepare = partial(_ask_function if judge.kind == "python" else _ask_model, project, judge)
     estimate = None if judge.kind == "python" else partial(_estimate_model, project, judge)
-    callee = Callee("judge", f"judges.{judge.name}", project.config.judges[judge.name], prepare, estimate)
+    callee = Callee(
+        "judge",
+        f"judges.{judge.name}",
+        project.config.judges[judge.name],
+        prepare,
+        estimate,
+        partial(_opening, project, judge),
+    )
     return run_calls(project, callee, calls, tally)
 
 
@@ -45,12 +54,16 @@ def estimate_matchups(project: Project, judge: Judge, calls: Calls) -> Estimate:
 
 
 def _estimate_model(project: Project, judge: Judge, matchups: Sequence[Matchup]) -> Estimate:
-    return estimate_prompts(project, judge, (_prompt(project, judge, matchup) for matchup in matchups))
+    return estimate_model(project, judge, partial(_prompt, project, judge), matchups)
 
 
 def _prompt(project: Project, judge: Judge, matchup: Matchup) -> Prompt:
+    return _opening(project, judge, matchup), matchup.blocks
+
+
+def _opening(project: Project, judge: Judge, matchup: Matchup) -> Opening:
     name = matchup.first.dimension
-    return instructions(name, project.config.rubric[name], judge.prompt_text), matchup.blocks
+    return Opening(sys.intern(instructions(name, project.config.rubric[name], judge.prompt_text)))
 
 
 def _ask_model(project: Project, judge: Judge, run: Run) -> Ask[Matchup]:

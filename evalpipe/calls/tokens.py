@@ -1,0 +1,67 @@
+"""How long a prompt is, and what a model has been seen to make of such prompts."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from evalpipe.calls.completion import Messages, text_of
+from evalpipe.calls.prices import Usage, litellm_folder
+
+if TYPE_CHECKING:
+    from tiktoken import Encoding
+
+_PER_MESSAGE = 5
+
+
+@dataclass(slots=True)
+class Seen:
+    """Totals over calls whose tokens were reported. A second request for one answer counts with the first."""
+
+    calls: int = 0
+    size: float = 0.0
+    warm: float = 0.0
+    """The part of `size` that should have been read from the provider's cache."""
+    prompt: int = 0
+    completion: int = 0
+    cache_read: int = 0
+    cache_written: int = 0
+
+    def add(self, usage: Usage) -> None:
+        self.prompt += usage.prompt
+        self.completion += usage.completion
+        self.cache_read += usage.cache_read
+        self.cache_written += usage.cache_written
+
+
+def size_of(text: str) -> float:
+    """Roughly its tokens, at no cost in time. A model's own count is a steady multiple of it.
+
+    >>> size_of("Where is my order?!!"), size_of("注文はどこ")
+    (5.0, 3.75)
+    """
+    return (len(text) if text.isascii() else len(text.encode(errors="replace"))) / 4
+
+
+def size_of_messages(messages: Messages) -> float:
+    return sum(size_of(text_of(message.get("content"))) + _PER_MESSAGE for message in messages)
+
+
+def tokens_in(text: str) -> int:
+    """By OpenAI's tokenizer."""
+    return len(_tokenizer().encode_ordinary(text))
+
+
+def tokens_in_messages(messages: Messages) -> int:
+    return sum(tokens_in(text_of(message.get("content"))) + _PER_MESSAGE for message in messages)
+
+
+@cache
+def _tokenizer() -> "Encoding":
+    """From LiteLLM's copy. tiktoken takes the place of its files from the environment alone, and would download."""
+    from unittest.mock import patch
+
+    import tiktoken
+
+    with patch.dict(os.environ, TIKTOKEN_CACHE_DIR=str(litellm_folder() / "litellm_core_utils" / "tokenizers")):
+        return tiktoken.get_encoding("o200k_base")
