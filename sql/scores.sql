@@ -1,17 +1,23 @@
--- One row per version of the task set, system, judge, open item and dimension, with the system tuple beside it.
+-- One row per version of the task set or shadow sample, system, judge, open item and dimension, with the system tuple beside it.
 -- A label outranks the missing judgments that came before it.
 with tuples as (
     select distinct on (system_id)
         system_id, name as system, model, prompt, retrieval_snapshot, tools, decoding, post_processing
     from stored.systems
     order by first_run_at
+),
+
+weighted as (
+    select set_version, item_id, stratum, weight from items
+    union all
+    select sample, item_id, stratum, weight from stored.shadow_items
 )
 
 select
     set_version, system_id, judge_version, item_id, dimension, label, score, reason, reply, cost_usd, judgment_key,
     created_at, stratum, weight, system, model, prompt, retrieval_snapshot, tools, decoding, post_processing
 from stored.scores
-inner join (select set_version, item_id, stratum, weight from items) using (set_version, item_id)
+inner join weighted using (set_version, item_id)
 left join tuples using (system_id)
 qualify row_number() over (
     partition by set_version, system_id, judge_version, item_id, dimension

@@ -20,6 +20,7 @@ from evalpipe.api.results import (
     Qualification,
     Retirement,
     Scores,
+    ShadowDecision,
     TaskSet,
 )
 from evalpipe.calls.spending_limit import LimitReached
@@ -28,6 +29,7 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.operations import backfilling, comparing, evaluate, judges, task_set
 from evalpipe.operations import monitor as monitoring
+from evalpipe.operations import shadow as shadowing
 from evalpipe.steps import catalogue as catalogue_step
 from evalpipe.steps import power as power_step
 from evalpipe.steps import retire as retire_step
@@ -47,6 +49,7 @@ __all__ = [
     "Qualification",
     "Retirement",
     "Scores",
+    "ShadowDecision",
     "TaskSet",
     "agreement",
     "backfill",
@@ -63,6 +66,7 @@ __all__ = [
     "retire",
     "rotate",
     "score",
+    "shadow",
     "sql",
 ]
 
@@ -96,12 +100,13 @@ def power(
     system: str | None = None,
     *,
     delta: float | None = None,
+    delta_group: float | None = None,
     baseline: str | None = None,
     judge: str | None = None,
     project: str | Path = ".",
 ) -> Power:
-    """The smallest drop that the gate can detect. No call is made."""
-    return Power(power_step.run(_loaded(project), system, baseline, judge, delta))
+    """The smallest drop that the gate can detect, and the set that a wanted one needs. No call is made."""
+    return Power(power_step.run(_loaded(project), system, baseline, judge, delta, delta_group))
 
 
 def gate(
@@ -130,6 +135,18 @@ def estimate(
 ) -> Estimate:
     """The calls that `gate` would make, and their cost."""
     return Estimate(evaluate.gate(_loaded(project), candidate, baseline, judge, release, dry_run=True))
+
+
+def shadow(
+    candidate: str,
+    *,
+    baseline: str | None = None,
+    judge: str | None = None,
+    max_cost: float | None = None,
+    project: str | Path = ".",
+) -> ShadowDecision:
+    """The verdict on a candidate from the requests since the freeze. Nothing is served."""
+    return ShadowDecision(shadowing.shadow(_loaded(project), candidate, baseline, judge, max_cost=max_cost))
 
 
 def agreement(*dimensions: str, project: str | Path = ".") -> Agreement:

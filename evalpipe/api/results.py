@@ -14,7 +14,9 @@ from evalpipe.gate.prediction_figures import PredictionCell
 from evalpipe.gate.win_rates import WinCell
 from evalpipe.judging.qualification import Fault
 from evalpipe.monitoring.alarms import Alarm
+from evalpipe.monitoring.goodhart.gaming import Tracking
 from evalpipe.monitoring.online.comparison import Change
+from evalpipe.monitoring.shadow_rates import FailureRate, Latency
 from evalpipe.report.markdown import verdict_markdown
 
 Value = TypeVar("Value")
@@ -71,6 +73,9 @@ class _WithChecks(_Paid):
 class Estimate(_Paid):
     """The calls that are still to be made."""
 
+    guessed = _Key[list[str]]()
+    """The roles whose cost is a guess, as their model has not been called yet."""
+
 
 class Backfilled(_Paid):
     changed = _Key[int]()
@@ -115,6 +120,7 @@ class Scores(_WithChecks):
 
 class Power(Result):
     assumptions = _Key[dict[str, str]]()
+    design = _Key[dict[str, Any] | None]()
 
     @property
     def cells(self) -> pl.DataFrame:
@@ -138,6 +144,16 @@ class Decision(_WithChecks):
 
     def _repr_markdown_(self) -> str:
         return verdict_markdown(self.details)
+
+
+class ShadowDecision(Decision):
+    @property
+    def failure_rates(self) -> pl.DataFrame:
+        return frame_of(self.details["shadow"]["failure_rates"], FailureRate)
+
+    @property
+    def latency(self) -> pl.DataFrame:
+        return frame_of(self.details["shadow"]["latency"], Latency)
 
 
 class Agreement(Result):
@@ -201,6 +217,17 @@ class Monitored(Result):
     def changes(self) -> pl.DataFrame:
         """The candidate against the incumbent. It has no row if there is no comparison."""
         return frame_of((self.details["online"]["comparison"] or {}).get("changes", ()), Change)
+
+    @property
+    def drift(self) -> pl.DataFrame:
+        """Each stratum's share of traffic then and now, and whether its share and its inputs have changed."""
+        flags = dict.fromkeys(("represented", "moved", "shifted"), bool)
+        return frame_of(self.details["drift"].get("strata", ()), stratum=str, then=float, now=float, **flags)
+
+    @property
+    def goodhart(self) -> pl.DataFrame:
+        """How well each dimension's offline changes predict the online ones."""
+        return frame_of(self.details["goodhart"]["dimensions"], Tracking)
 
 
 def _by_dimension(result: Result) -> list[dict[str, Any]]:

@@ -22,6 +22,7 @@ from evalpipe.cli import (
     monitor,
     report,
     retire,
+    shadow,
     task_set,
     upkeep,
 )
@@ -47,6 +48,7 @@ for _command in (
     evaluate.score,
     evaluate.power,
     evaluate.gate,
+    shadow.shadow,
     compare.compare,
     label.label,
     judges.agreement,
@@ -57,6 +59,7 @@ for _command in (
     report.report,
     explore.lineage,
     explore.sql,
+    explore.catalogue,
     explore.ui,
     upkeep.verify,
     upkeep.forget,

@@ -5,20 +5,21 @@ from typing import Any
 from evalpipe.config.project import Project
 from evalpipe.steps import freeze as freezing
 from evalpipe.steps import ingest as ingesting
-from evalpipe.steps import outcomes, task_sets
+from evalpipe.steps import mirrored, outcomes, task_sets
 
 
 def ingest(project: Project) -> dict[str, Any]:
-    if not (ingesting.unread_files(project) or outcomes.unread(project)):
-        return ingesting.summary(ingesting.stored(project))
+    if not (ingesting.unread_files(project) or outcomes.unread(project) or mirrored.unread(project)):
+        return ingesting.summary(ingesting.stored(project)) | mirrored.summary(project)
     from evalpipe.pipeline import runs
 
-    return ingesting.summary(runs.ingest(project))
+    return ingesting.summary(runs.ingest(project)) | mirrored.summary(project)
 
 
 def freeze(project: Project) -> dict[str, Any]:
     ingested = None
     if not task_sets.versions(project):
+        sealed_access.require_to_draw(project)
         from evalpipe.pipeline import runs
 
         ingested = ingesting.summary(runs.freeze(project))
@@ -27,6 +28,7 @@ def freeze(project: Project) -> dict[str, Any]:
 
 def rotate(project: Project) -> dict[str, Any]:
     version = freezing.version_for(project, tick=None)
+    sealed_access.require_to_draw(project)
     from evalpipe.pipeline import runs
 
     ingested = ingesting.summary(runs.rotate(project, version))

@@ -9,6 +9,7 @@ from evalpipe.pipeline import (
     comparison_assets,
     label_assets,
     monitor_assets,
+    shadow_assets,
     task_set_assets,
     trial_assets,
 )
@@ -33,9 +34,13 @@ _JOBS = {
     "compare_verdicts": ("Find the past verdicts that a judge would change.", ["changed_verdicts"]),
     "monitor": (
         "Read new logs, and look at what is being served.",
-        ["traffic", "request_metrics", "online_metrics", "monitor_runs"],
+        ["traffic", "request_metrics", "online_metrics", "drift", "release_changes", "goodhart", "monitor_runs"],
     ),
     "gate": ("Compare a candidate with the baseline, on the open items.", [*_SCORE, *_QUALIFY, "decisions"]),
+    "shadow": (
+        "Try the candidate in the tag evalpipe/candidate on the requests since the freeze.",
+        shadow_assets.ASSETS,
+    ),
     "release": (
         "The gate with the seal opened, for the tag evalpipe/release.",
         ["sealed_openings", *_SCORE, *_QUALIFY, "decisions"],
@@ -58,6 +63,8 @@ def definitions(launch: Launch) -> dg.Definitions:
             label_assets.measure_agreement,
             label_assets.qualify,
             trial_assets.decide,
+            shadow_assets.shadow_looks,
+            shadow_assets.shadow_decisions,
             backfill_assets.changed_verdicts,
             comparison_assets.pairwise_verdicts,
             monitor_assets.measure_requests,

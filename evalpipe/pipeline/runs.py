@@ -16,6 +16,7 @@ from evalpipe.pipeline.instance import LOCATION, open_instance
 from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, ORDER_TAG, RELEASE_TAG, STAGED_TAG, Launch
 from evalpipe.pipeline.liveness import alive
 from evalpipe.pipeline.partitions import grid_key, judge_key, register, subset_key
+from evalpipe.pipeline.shadow_assets import CANDIDATE_TAG
 from evalpipe.pipeline.task_set_assets import AGAINST_TAG, FILE_TAG
 from evalpipe.steps.contests import Contest
 from evalpipe.steps.freeze import FIRST
@@ -87,6 +88,13 @@ def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> dict[str, A
 def monitor(project: Project) -> dict[str, Any]:
     result: dict[str, Any] = run(Launch(project), "monitor")["monitor_runs"]
     return result
+
+
+def shadow(project: Project, candidate: str, baseline: str | None, judge: str | None, tally: Tally) -> dict[str, Any]:
+    given = {CANDIDATE_TAG: candidate, BASELINE_TAG: baseline, JUDGE_TAG: judge}
+    tags = {tag: name for tag, name in given.items() if name}
+    answer: dict[str, Any] = run(Launch(project, tally), "shadow", tags=tags)["shadow_decisions"]
+    return answer
 
 
 def gate(question: Question, tally: Tally) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG
 from evalpipe.pipeline.liveness import end_dead_runs
 from evalpipe.pipeline.recovery import Recovery
+from evalpipe.pipeline.shadow_assets import new_logs
 from evalpipe.steps import release_tags, task_sets
 
 _ON = dg.DefaultSensorStatus.RUNNING
@@ -20,7 +21,12 @@ _RECENT = 200
 
 
 def sensors(root: Path) -> list[dg.SensorDefinition]:
-    return [_on_project(root, store), _on_project(root, new_tags, "release_at_tag"), finished_backfills]
+    return [
+        _on_project(root, store),
+        _on_project(root, new_tags, "release_at_tag"),
+        _on_project(root, new_logs, "shadow"),
+        finished_backfills,
+    ]
 
 
 def _on_project(
@@ -31,7 +37,7 @@ def _on_project(
     def evaluate(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         try:
             outcome = tick(context, load_valid_project(root))
-        except EvalpipeError as error:
+        except (EvalpipeError, OSError) as error:
             outcome = str(error)
         return dg.SkipReason(outcome) if isinstance(outcome, str) else outcome
 

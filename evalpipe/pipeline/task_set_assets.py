@@ -8,7 +8,7 @@ from evalpipe.config.project import Project
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import SUBSETS, by_subset, register, subset_key
 from evalpipe.pipeline.specs import Events, contract_check, contracts_kept, table_spec
-from evalpipe.steps import adversarial, drawing, freeze, ingest, outcomes
+from evalpipe.steps import adversarial, drawing, freeze, ingest, mirrored, outcomes
 from evalpipe.steps.task_sets import TaskSet, versions
 
 TICK_TAG = "evalpipe/tick"
@@ -22,6 +22,7 @@ def traffic(launch: dg.ResourceParam[Launch]) -> Events:
         outcomes.validate(launch.project)
         result = launch.results["traffic"] = ingest.run(launch.project)
         outcomes.run(launch.project)
+        mirrored.run(launch.project)
     counts = {name: value for name, value in asdict(result).items() if isinstance(value, int)}
     yield dg.MaterializeResult(asset_key="traffic", metadata={"dagster/row_count": result.requests, **counts})
     yield from contracts_kept("traffic")

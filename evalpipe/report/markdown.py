@@ -40,6 +40,7 @@ def verdict_markdown(result: Mapping[str, Any]) -> str:
     """Of what `gate --json` prints, with or without the calls."""
     candidate, baseline = result["candidate"], result["baseline"]
     release = f", release {result['release']}" if result["release"] else ""
+    release += f", in shadow at look {result['shadow']['look']}" if "shadow" in result else ""
     judge = f", judged by {result['judge']['name']}" if result["judge"] else ""
     elements = [[name, baseline["tuple"][name] or "-", own or "-"] for name, own in candidate["tuple"].items()]
     unshown = len(result["reasons"]) - _MOST_REASONS

@@ -14,6 +14,11 @@ def print_ingested(terminal: Terminal, result: Mapping[str, Any]) -> None:
         f"{counted(result['requests'], 'request')} in the store: {result['new']:,} new, "
         f"{counted(result['duplicates'], 'duplicate')} skipped, {counted(result['rejected'], 'line')} rejected."
     )
+    if mirrored := result.get("mirrored"):
+        terminal.say(
+            f"Mirrored, and not counted as traffic: {counted(mirrored['answers'], 'answer')}, "
+            f"{counted(mirrored['shed'], 'request')} shed, {counted(mirrored['damaged'], 'damaged line')}."
+        )
     if result.get("revised"):
         terminal.say(f"Spans or joined columns that came later changed {counted(result['revised'], 'known request')}.")
     for line in (*result.get("notes", ()), *result.get("rejections", ())):

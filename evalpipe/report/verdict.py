@@ -22,11 +22,19 @@ _MARKS = {
 
 def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
     release = f", release {result['release']}" if result["release"] else ""
+    print_headline(terminal, result, f"on task set {result['task_set']} ({counted(result['items'], 'item')}{release})")
+    print_findings(terminal, result)
+    terminal.line(("Next: ", "bold"), _next(result))
+
+
+def print_headline(terminal: Terminal, result: Mapping[str, Any], on_what: str) -> None:
     terminal.line(
         (result["verdict"].upper(), _STYLES[result["verdict"]]),
-        f"  {result['candidate']['name']} against {result['baseline']['name']}, on task set {result['task_set']} "
-        f"({counted(result['items'], 'item')}{release})\n",
+        f"  {result['candidate']['name']} against {result['baseline']['name']}, {on_what}\n",
     )
+
+
+def print_findings(terminal: Terminal, result: Mapping[str, Any]) -> None:
     reasons = result["reasons"]
     for reason in reasons[:_MOST_REASONS]:
         terminal.say(f"- {reason['message']}")
@@ -55,7 +63,6 @@ def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
     for note in result["notes"]:
         terminal.say(note)
     print_calls(terminal, result)
-    terminal.line(("Next: ", "bold"), _next(result))
 
 
 def _change(cell: Cell) -> Styled:
@@ -88,7 +95,7 @@ def _next(result: Mapping[str, Any]) -> str:
     name, system_id = result["candidate"]["name"], result["candidate"]["system_id"]
     if result["verdict"] == "promote":
         if result["release"]:
-            return f"{name} may go on to shadow evaluation. It is now the default baseline."
+            return f"{name} may go on to `evalpipe shadow {name}`. It is now the default baseline."
         return f"when it is final, `evalpipe gate {name} --release TAG` tests it on the sealed items too."
     reason = result["reasons"][0]
     match reason["kind"]:

@@ -63,8 +63,15 @@ def gather(project: Project, row: Row) -> dict[str, Any]:
         "prompts": {role: _prompt(project, answer[role]["tuple"]["prompt"]) for role in ("baseline", "candidate")},
         "releases": _releases(project, row),
         "monitored": monitor.newest(project),
+        "shadow_looks": _shadow_looks(project, row["candidate_id"]),
         "listing": report_items.listing(task_set, row),
     }
+
+
+def _shadow_looks(project: Project, system_id: str) -> list[Row]:
+    """The last verdict on each of the candidate's looks, oldest first."""
+    rows = Store.of(project).read("shadow_decisions", system_id).sort("decided_at")
+    return list({row["sample"]: row["decision"] for row in records("shadow_decisions", rows)}.values())
 
 
 def _prompt(project: Project, element: str) -> str | None:

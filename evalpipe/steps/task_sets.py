@@ -14,12 +14,15 @@ import polars as pl
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
+from evalpipe.privacy.key import bound_key
 from evalpipe.steps import erasures
 from evalpipe.store.contracts import contract, enforce
 from evalpipe.store.store import Record, Store, frame, now, records
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.outcomes import without_outcome
 from evalpipe.tasksets.removal import reweighted
+
+SHADOW_ITEMS = "shadow_items"
 
 
 @dataclass(frozen=True)
@@ -133,11 +136,16 @@ def save(
     enforce("strata", [frame("strata", strata)])
     enforce("items", [frame("items", rows)])
 
-    store = Store.of(project)
+    from evalpipe.tasksets.fingerprints import fingerprint
+
+    store, key = Store.of(project), bound_key(project)
     if sealed := [row for row in rows if row["subset"] == "sealed"]:
         Store.sealed(project).create("items", marks["draw"], sealed, version)
     discreet = {row["stratum"]: without_outcome(row["slices"]) for row in strata if project.config.predictions}
-    listed = [_listing(row, discreet) if row["subset"] == "sealed" else row for row in rows]
+    listed = [
+        _listing(row, discreet) | {"fingerprint": fingerprint(item, key)} if item.subset == "sealed" else row
+        for item, row in zip(items, rows, strict=True)
+    ]
     store.create("items", marks["draw"], listed, version)
     store.create("strata", marks["draw"], strata, version)
     with_it()
@@ -149,9 +157,13 @@ def save(
 
 
 def ever_shown(project: Project) -> list[Item]:
-    """The items that the open store has the text of: every version's, and those of draws that were cut short."""
+    """The items that the open store has the text of: every version's, shadow's, and those of draws cut short."""
     rows = Store.of(project).read("items", where=pl.col("subset") != "sealed")
-    return items_of(rows.unique("item_id"))
+    return items_of(rows.unique("item_id")) + shadow_items_of(Store.of(project).read(SHADOW_ITEMS).unique("item_id"))
+
+
+def shadow_items_of(rows: pl.DataFrame) -> list[Item]:
+    return [Item(**row) for row in records(SHADOW_ITEMS, rows.drop("sample"))]
 
 
 def items_of(rows: pl.DataFrame) -> list[Item]:

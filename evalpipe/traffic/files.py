@@ -5,14 +5,18 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from io import BufferedIOBase, BufferedReader, FileIO
+from contextlib import contextmanager, nullcontext
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypeGuard, cast
 
 from evalpipe.config.base import expand
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest, file_digest
+
+if TYPE_CHECKING:
+    from evalpipe.traffic.objects import Object
 
 MOST_ROW_BYTES = 32 << 20
 BATCH_BYTES = 32 << 20
@@ -33,20 +37,29 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def matching_files(project: Project, patterns: Sequence[str]) -> list[Path]:
-    """Every file that matches, once, in name order. A folder stands for the tables in it."""
-    found: set[Path] = set()
+def matching_files(project: Project, patterns: Sequence[str], *, mirrors: bool = False) -> list[Path]:
+    """Every file that matches, once, in name order. A folder stands for the tables in it.
+
+    A mirror's logs were never served, so they are given only when they are asked for, and then alone.
+    """
+    found, objects = set[Path](), set[Path]()
     for pattern in patterns:
-        plain = project.path(pattern)
-        if plain.is_dir():
-            found.update(path for path in plain.rglob("*") if _kind(path) and not path.name.startswith("."))
+        if url := project.url(pattern):
+            from evalpipe.traffic.objects import objects_matching
+
+            listed, is_folder = objects_matching(url)
+            objects.update(filter(_is_table, listed) if is_folder else listed)
+        elif (plain := project.path(pattern)).is_dir():
+            found.update(filter(_is_table, plain.rglob("*")))
         elif plain.exists():
             found.add(plain)
         else:
             wanted = str(Path(expand(pattern, f'The path "{pattern}"')).expanduser())
             found.update(project.root / name for name in glob.glob(wanted, root_dir=project.root, recursive=True))  # noqa: PTH207
+    files = objects | {Path(os.path.normpath(path)) for path in found if path.is_file()}
+    found = {path for path in found if (".mirror.jsonl" in path.name) == mirrors}
     # Excel keeps ~$name.xlsx beside a workbook that is open.
-    return sorted({Path(os.path.normpath(path)) for path in found if path.is_file() and not path.name.startswith("~$")})
+    return sorted(path for path in files if not path.name.startswith("~$"))
 
 
 def find_files(project: Project, patterns: Sequence[str]) -> list[Path]:
@@ -62,7 +75,21 @@ def find_files(project: Project, patterns: Sequence[str]) -> list[Path]:
 
 def shown(project: Project, path: Path) -> str:
     """A file's name in messages and in the store."""
-    return Path(os.path.relpath(path, project.root)).as_posix()
+    return path.as_uri() if is_object(path) else Path(os.path.relpath(path, project.root)).as_posix()
+
+
+def file_shown_as(project: Project, name: str) -> Path | None:
+    """The reverse of `shown`; None if it is gone."""
+    if "://" in name:
+        from evalpipe.traffic.objects import object_at
+
+        return object_at(name)
+    return path if (path := project.root / name).is_file() else None
+
+
+def is_object(path: Path) -> TypeGuard["Object"]:
+    """Of one in a bucket, use only its name, `stat` and `open`."""
+    return path.parts[:1] == ("s3:",)
 
 
 def kind_of(path: Path) -> Kind:
@@ -82,6 +109,11 @@ def holds_json(path: Path) -> bool:
     return kind_of(path) in ("lines", "json")
 
 
+def content_digest(project: Project, path: Path) -> str:
+    """It changes with the file, and is the same on every machine. An object is not downloaded for it."""
+    return digest(file_state(project, path)) if is_object(path) else file_digest(path)
+
+
 def file_state(project: Project, path: Path) -> tuple[str, int, int]:
     status = path.stat()
     return shown(project, path), status.st_size, status.st_mtime_ns
@@ -91,10 +123,14 @@ def file_state(project: Project, path: Path) -> tuple[str, int, int]:
 def opened(name: str, path: Path) -> Iterator[BufferedIOBase]:
     """The file's bytes. Reading raises EOFError where a gzip file is cut short; what came before is sound."""
     try:
-        with gzip.open(path) if is_gzipped(path) else BufferedReader(FileIO(path), 1 << 20) as file:
-            yield file
+        with path.open("rb", 1 << 20) as raw, gzip.open(raw) if is_gzipped(path) else nullcontext(raw) as file:
+            yield cast(BufferedIOBase, file)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise EvalpipeError(f"{name} is not a whole gzip file ({error}). Copy it again, or move it away.") from None
+
+
+def _is_table(path: Path) -> bool:
+    return bool(_kind(path)) and not path.name.startswith(".")
 
 
 def _kind(path: Path) -> Kind | None:

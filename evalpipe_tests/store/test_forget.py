@@ -27,11 +27,12 @@ def lenient(item, output, dimension):
     return "held" if item.input.endswith("0") else label(item, output, dimension)
 """
 NO_ONES = {
-    "retirements",
+    *("mirror_files", "shadow_looks"),
+    *("drift", "goodhart", "release_changes", "retirements"),
     *("erasures", "judges", "label_files", "log_files", "rejections", "release_tags", "sealed_openings", "strata"),
     *("prompts", "systems", "task_sets", "wordings", "outcome_files", "prompts"),
 }
-QUOTING_BY_ITEM_ID = {"decisions", "qualifications"}
+QUOTING_BY_ITEM_ID = {"shadow_decisions", "decisions", "qualifications"}
 
 
 def test_every_table_is_within_reach_of_an_erasure():

@@ -11,7 +11,7 @@ import jinja2
 import orjson
 from markupsafe import Markup, escape
 
-from evalpipe.report import online, predictions, terminal
+from evalpipe.report import drift, goodhart, online, predictions, shadow, terminal
 from evalpipe.report.html import changes, figures, findings, history
 from evalpipe.wording import PER, amount, counted
 
@@ -29,7 +29,10 @@ SECTIONS = {
     "judges": "Judges",
     "power": "Detectable drops",
     "releases": "Releases",
+    "shadow": "Shadow",
     "online": "Online",
+    "drift": "Drift",
+    "goodhart": "Goodhart",
 }
 """Each template in templates/sections, with its title, from the top down. One that renders nothing is left out."""
 
@@ -67,6 +70,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals |= {"changes": changes, "figures": figures, "findings": findings, "history": history}
     templates.globals |= {"online": online, "predictions": predictions, "PER": PER}
+    templates.globals |= {"shadow": shadow, "drift": drift, "goodhart": goodhart}
     templates.filters |= {"number": terminal.number, "span": terminal.span, "dollars": terminal.dollars}
     templates.filters |= {"amount": amount, "counted": counted, "prose": _prose}
     return templates

@@ -1,0 +1,48 @@
+"""The candidate on live traffic, unserved."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalpipe.cli.evaluate import JudgeName
+from evalpipe.cli.session import STATUS, AsJson, DryRun, Folder, session
+
+
+def shadow(
+    context: typer.Context,
+    candidate: Annotated[str, typer.Argument(metavar="CANDIDATE", help="A system in evalpipe.yaml.")],
+    baseline: Annotated[
+        str | None, typer.Option(metavar="SYSTEM", help="Call this one too. Default: what the logs say was served.")
+    ] = None,
+    judge_name: JudgeName = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the gate's report there, with a section on this.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown.")] = None,
+    max_cost: Annotated[
+        float | None, typer.Option(metavar="USD", help="Stop before spending more. Default: shadow.max_cost_usd.")
+    ] = None,
+    dry_run: DryRun = False,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Try a candidate on the requests since the freeze. Nothing is served."""
+    from evalpipe.report.ci_files import for_ci
+
+    with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown) as write_for_ci:
+        from evalpipe.operations import shadow as operation
+        from evalpipe.report.scores import print_estimate
+        from evalpipe.report.shadow import print_shadow
+
+        page = html and current.folder / html
+        result = operation.shadow(
+            current.project, candidate, baseline, judge_name, html=page, dry_run=dry_run, max_cost=max_cost
+        )
+        if dry_run:
+            current.show(result, print_estimate)
+            return
+        write_for_ci(result)
+        current.show(result, print_shadow)
+    raise typer.Exit(STATUS[result["verdict"]])

@@ -1,0 +1,40 @@
+"""A candidate on live traffic. With no new logs, the verdict that stands is given again and no look is spent."""
+
+from pathlib import Path
+from typing import Any
+
+from evalpipe.calls.tally import Tally
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.operations import task_set
+from evalpipe.operations.spending import estimated, with_calls
+from evalpipe.steps import shadow as step
+
+
+def shadow(
+    project: Project,
+    candidate: str,
+    baseline: str | None = None,
+    judge_name: str | None = None,
+    *,
+    html: Path | None = None,
+    dry_run: bool = False,
+    max_cost: float | None = None,
+) -> dict[str, Any]:
+    watch, limit = step.watch(project, candidate, baseline, judge_name), step.limit_of(project, max_cost)
+    gated = step.gate_decisions(project, watch.system) if html else []
+    if html and not gated:
+        raise EvalpipeError(f"The report is the gate's, with a section on this. Run `evalpipe gate {candidate}` first.")
+    task_set.ingest(project)
+    if dry_run:
+        return estimated(watch.estimate())
+    answer, tally = watch.answered(), None
+    if answer is None:
+        from evalpipe.pipeline import runs
+
+        answer = runs.shadow(project, candidate, baseline, judge_name, tally := Tally(limit=limit))
+    if html:
+        from evalpipe.steps import report
+
+        report.write(project, gated[-1], html)
+    return with_calls(answer, tally)

@@ -1,0 +1,67 @@
+"""The candidate in the tag evalpipe/candidate on live traffic, and the sensor that launches it as logs arrive."""
+
+import json
+import time
+
+import dagster as dg
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.pipeline.cells import decision_metadata
+from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, Launch
+from evalpipe.pipeline.specs import Events, table_spec
+from evalpipe.steps import shadow
+from evalpipe.traffic.files import file_state, matching_files
+
+CANDIDATE_TAG = "evalpipe/candidate"
+ASSETS = ["traffic", "shadow_items", "shadow_looks", "shadow_decisions"]
+
+
+@dg.multi_asset(
+    specs=[
+        table_spec("shadow_items", "shadow", ["traffic"]),
+        table_spec("shadow_looks", "shadow", ["traffic", "shadow_items"]),
+    ]
+)
+def shadow_looks(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+    with launch.step():
+        watch = _watch(context, launch)
+        watch.draw()
+        past = watch.samples()
+    yield dg.MaterializeResult(asset_key="shadow_items", metadata={"items": past[-1].look.size if past else 0})
+    yield dg.MaterializeResult(asset_key="shadow_looks", metadata={"candidate": watch.system.name, "looks": len(past)})
+
+
+@dg.multi_asset(specs=[table_spec("shadow_decisions", "shadow", ["shadow_looks", "decisions"])])
+def shadow_decisions(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+    with launch.step():
+        launch.tally.limit = launch.tally.limit or shadow.limit_of(launch.project, None)
+        answer = launch.results["shadow_decisions"] = _watch(context, launch).run(launch.tally)
+    yield dg.MaterializeResult(metadata=decision_metadata(answer) | {"look": answer["shadow"]["look"]})
+
+
+def new_logs(context: dg.SensorEvaluationContext, project: Project) -> dg.RunRequest | str:
+    """Runs `shadow` for each promoted candidate when the logs have changed, one candidate at a time."""
+    settings, logs = project.config.shadow, project.config.logs
+    if not (settings.sensor and logs):
+        return "shadow.sensor is off, or there are no logs."
+    if not all(run.is_finished for run in context.instance.get_runs(dg.RunsFilter(job_name="shadow"), limit=10)):
+        return "A candidate is being shadowed."
+    watched = shadow.promoted(project)
+    state = digest([file_state(project, path) for path in matching_files(project, logs.path)]) if watched else None
+    launched = json.loads(context.cursor or "{}")
+    for watch in watched:
+        seen, at = launched.get(watch.system.system_id, (None, 0))
+        if seen != state and time.time() - at >= settings.every_minutes * 60:
+            context.update_cursor(json.dumps(launched | {watch.system.system_id: (state, time.time())}))
+            judge = watch.judge and watch.judge.name in project.config.judges and {JUDGE_TAG: watch.judge.name}
+            return dg.RunRequest(tags={CANDIDATE_TAG: watch.system.name, **(judge or {})})
+    return "No promoted candidate has new logs to be tried on yet."
+
+
+def _watch(context: dg.AssetExecutionContext, launch: Launch) -> shadow.Watch:
+    tags = context.run.tags
+    if CANDIDATE_TAG not in tags:
+        raise EvalpipeError(f"Name the candidate in the run's tag {CANDIDATE_TAG}.")
+    return shadow.watch(launch.project, tags[CANDIDATE_TAG], tags.get(BASELINE_TAG), tags.get(JUDGE_TAG))

@@ -1,0 +1,98 @@
+"""A shadow verdict: the gate's, with what live traffic adds and when the next look is due."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalpipe.report.cells import figure, group_name
+from evalpipe.report.terminal import Terminal, number
+from evalpipe.report.verdict import print_findings, print_headline
+from evalpipe.wording import counted
+
+CELL_HEADER = ("group", "dimension", "weight", "items", "baseline", "candidate", "change", "detectable", "status")
+FAILURE_HEADER = ("failures", "items", "baseline", "candidate")
+LATENCY_HEADER = ("payload", "characters", "items", "baseline p50 / p95 ms", "candidate p50 / p95 ms")
+
+
+def print_shadow(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    print_headline(terminal, result, f"in shadow ({on_look(result)})")
+    print_findings(terminal, {**result, "spending_limit": None})
+    if uncounted := result.get("spending_limit", {}).get("uncounted"):
+        terminal.say(
+            f"The cost of {counted(uncounted, 'call')} is unknown: only shadow.max_requests caps those.", "dim"
+        )
+    shadow = result["shadow"]
+    for header, rows in ((FAILURE_HEADER, failure_rows(shadow)), (LATENCY_HEADER, latency_rows(shadow))):
+        if rows:
+            terminal.say()
+            terminal.table(header, rows, numeric=range(1, len(header)))
+    if shadow["look"]:
+        terminal.say()
+        if shadow["new_groups"]:
+            terminal.line(("New since the freeze: ", "bold"), ", ".join(shadow["new_groups"][:10]), ".")
+        if later := max(shadow["requests_now"] - shadow["requests"], 0):
+            terminal.say(f"Not in this verdict: {counted(later, 'request')} that came after the look.", "yellow")
+        terminal.say(
+            f"This look may use {shadow['level']:.1%} of the 5% for false blocks. {shadow['sampled']:,} of at most "
+            f"{counted(shadow['max_requests'], 'request')} have been sampled.",
+            "dim",
+        )
+        terminal.line(("Next: ", "bold"), _next(result))
+
+
+def on_look(result: Mapping[str, Any]) -> str:
+    shadow = result["shadow"]
+    if not shadow["look"]:
+        return "no look yet"
+    requests = counted(shadow["requests"], "request")
+    return f"look {shadow['look']}: {result['items']:,} of {requests} since task set {result['task_set']}"
+
+
+def cell_rows(result: Mapping[str, Any]) -> list[list[str]]:
+    """The overall cells, the new groups', and those that call for attention."""
+    shown = (None, *result["shadow"]["new_groups"])
+    return [
+        [
+            *(group_name(cell), cell["dimension"], number(cell["weight"], ".1%"), f"{cell['items']:,}"),
+            *(figure(cell, cell["baseline"]), figure(cell, cell["candidate"]), figure(cell, cell["change"], "+")),
+            *(figure(cell, cell["detectable"]), cell["status"].replace("_", " ")),
+        ]
+        for cell in result["cells"]
+        if cell["group"] in shown or cell["status"] not in ("ok", "not_gated")
+    ]
+
+
+def failure_rows(shadow: Mapping[str, Any]) -> list[list[str]]:
+    return [
+        [rate["kind"], f"{rate['items']:,}", number(rate["baseline"], ".1%"), number(rate["candidate"], ".1%")]
+        for rate in shadow["failure_rates"]
+        if rate["items"]
+    ]
+
+
+def latency_rows(shadow: Mapping[str, Any]) -> list[list[str]]:
+    def both(band: Mapping[str, Any], role: str) -> str:
+        return " / ".join(number(band[f"{role}_{name}_ms"], ",.0f") for name in ("p50", "p95"))
+
+    return [
+        [
+            band["size"],
+            f"to {band['most_chars']:,}",
+            f"{band['items']:,}",
+            both(band, "baseline"),
+            both(band, "candidate"),
+        ]
+        for band in shadow["latency"]
+    ]
+
+
+def _next(result: Mapping[str, Any]) -> str:
+    shadow = result["shadow"]
+    if result["verdict"] == "block":
+        mine = f"system_id = '{result['candidate']['system_id']}' and sample = '{shadow['sample']}'"
+        rows = f"stratum, input, output, error from shadow_items natural join outputs where {mine} order by stratum"
+        return f'mend it and give it a new version. Its outputs: evalpipe sql "select {rows}"'
+    if shadow["next_look_at"]:
+        return (
+            f"another look is due at {counted(shadow['next_look_at'], 'request')} since the freeze, or for a new group."
+        )
+    return "growth alone brings no further look. `evalpipe rotate` starts a new series."

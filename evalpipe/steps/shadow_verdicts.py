@@ -1,0 +1,157 @@
+"""The verdict on a look: the gate's own, at that look's level, with the failure rates as further dimensions."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, cast
+
+import polars as pl
+
+from evalpipe.checks.summary import rules_of
+from evalpipe.gate.comparison import FALSE_ALARMS, MIN_PAIRS
+from evalpipe.gate.decision import Decision, Reason
+from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.groups import Groups
+from evalpipe.gate.rule import too_few_pairs
+from evalpipe.identity import digest
+from evalpipe.monitoring import shadow_looks, shadow_rates
+from evalpipe.monitoring.shadow_looks import NewGroup
+from evalpipe.steps import decisions, findings, outputs
+from evalpipe.steps.questions import Question
+from evalpipe.steps.shadow_samples import Sample
+from evalpipe.steps.trials import Trial, described
+from evalpipe.store.store import Store, now, records
+from evalpipe.wording import counted
+
+DECISIONS = "shadow_decisions"
+
+
+@dataclass(frozen=True)
+class ShadowQuestion(Question):
+    """Its trials are on a sample. There is no floor: that guards the frozen set's scores."""
+
+    frozen_version: str = ""
+    new_groups: Sequence[NewGroup] = ()
+    """As the traffic has them now, which may be later than the look."""
+
+    @property
+    def sample(self) -> Sample:
+        return cast(Sample, self.candidate.task_set)
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        return [self.baseline, self.candidate]
+
+    @property
+    def left_out(self) -> set[str]:
+        """An error is counted as an error, and is not also a missing score."""
+        failed = {item_id for item_id, output in outputs.load(self.candidate).items() if not output.answered}
+        return super().left_out | failed
+
+    @cached_property
+    def screened(self) -> Evidence:
+        look = self.sample.look
+        rate = self.sample.about["served_failure_rate"]
+        return shadow_rates.as_one_look(super().screened, look.alarm_share, rate, look.requests)
+
+    @cached_property
+    def uncovered(self) -> list[Reason]:
+        items = {
+            group.name: sum(
+                row["items"] for row in self.sample.strata if group.name in (row["stratum"], *row["slices"])
+            )
+            for group in self.new_groups
+        }
+        return shadow_looks.uncovered(self.new_groups, self.sample.look, items, self.project.config.shadow)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(super().digest, self.frozen_version, [reason.message for reason in self.uncovered])
+
+    def answers(self) -> list[dict[str, Any]]:
+        rows = Store.of(self.project).read(DECISIONS, self.folder, where=pl.col("question") == self.digest)
+        return records(DECISIONS, rows)
+
+
+def run(question: ShadowQuestion) -> dict[str, Any]:
+    """Decide from what the store holds, and record."""
+    found, items = findings.of(question), question.sample.items
+    stored = outputs.load(question.baseline)
+    served, own = [stored.get(item.item_id) for item in items], found.evidence.outputs
+    successes = shadow_rates.successes(items, served, own)
+    found = replace(found, evidence=_with_successes(question, found.evidence, successes))
+    answer = decisions.answer_from(question, found)
+    answer["task_set"] = question.frozen_version
+    if found.evidence.pairs and not question.compares:
+        answer["notes"].append("There is no rubric: quality was not compared.")
+    look = question.sample.look
+    answer["shadow"] = {
+        "look": look.number,
+        "sample": question.sample.version,
+        "level": round(FALSE_ALARMS * look.alarm_share, 9),
+        "requests": look.requests,
+        "new_groups": list(look.new_groups),
+        "failure_rates": [asdict(rate) for rate in shadow_rates.failure_rates(items, successes)],
+        "latency": [asdict(band) for band in shadow_rates.latency_by_size(items, served, own)],
+    }
+    _record(question, answer, settled=found.is_complete and None not in own)
+    return answer
+
+
+def too_early(question: Question, requests: int) -> dict[str, Any]:
+    """The answer before there is a sample, in the same shape. `question` is on the frozen set."""
+    message = (
+        f"{counted(requests, 'request')} came since the set was frozen, and a first look takes {MIN_PAIRS} with "
+        "distinct inputs and sessions. Run this again when there are more logs."
+    )
+    judge = question.judge
+    return {
+        **asdict(Decision("inconclusive", (Reason("missing", None, None, message),), (), (), {}, ())),
+        "task_set": question.candidate.task_set.version,
+        "candidate": described(question.candidate, judge),
+        "baseline": described(question.baseline, judge),
+        "staged": False,
+        "judge": judge and {"name": judge.name, "version": judge.version},
+        "rules": rules_of(question.project),
+        "shadow": {"look": 0, "sample": None, "level": None, "requests": 0}
+        | {name: [] for name in ("new_groups", "failure_rates", "latency")},
+        **dict.fromkeys(("items", "outputs", "judgments"), 0),
+        **dict.fromkeys(("release", "predictions", "floor", "seal")),
+        **{name: [] for name in ("checks", "contaminated", "older_adversarial_items")},
+    }
+
+
+def history(store: Store, system_id: str) -> list[dict[str, Any]]:
+    """Every verdict on the candidate, oldest first."""
+    return records(DECISIONS, store.read(DECISIONS, system_id).sort("decided_at"))
+
+
+def _with_successes(question: ShadowQuestion, evidence: Evidence, successes: dict[str, Pairs]) -> Evidence:
+    """Predictions are weighed by their stakes, which a failure does not have."""
+    if findings.is_blocked(question):
+        return evidence
+    doubts = [*evidence.doubts, *question.uncovered]
+    further = successes if evidence.stakes is None else {}
+    further = shadow_rates.with_a_failure(further)
+    if bool(further) == bool(evidence.pairs):
+        # Successes must not make up for a rubric that applies to too few, and checks alone must not promote on few.
+        counted_on = replace(evidence, pairs=evidence.pairs or successes)
+        doubts += too_few_pairs(counted_on, Groups(evidence.items, evidence.slices))
+    return replace(evidence, pairs={**evidence.pairs, **further}, doubts=doubts)
+
+
+def _record(question: ShadowQuestion, answer: dict[str, Any], settled: bool) -> None:
+    row = {
+        "decision_id": digest(question.digest, answer),
+        "decided_at": now(),
+        "verdict": answer["verdict"],
+        "candidate": question.candidate.system.name,
+        "candidate_id": question.candidate.system.system_id,
+        "set_version": question.frozen_version,
+        "sample": question.sample.version,
+        "question": question.digest,
+        "settled": settled,
+        "decision": answer,
+    }
+    if all(known["decision_id"] != row["decision_id"] for known in question.answers()):
+        Store.of(question.project).append(DECISIONS, [row], question.folder)
