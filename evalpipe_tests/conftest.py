@@ -5,6 +5,7 @@ import pytest
 from evalpipe_tests import drafter
 from evalpipe_tests.browser import chromium, visit  # noqa: F401 (fixtures)
 from evalpipe_tests.folders import Folder
+from evalpipe_tests.services import seaweed  # noqa: F401 (a fixture)
 
 
 @pytest.fixture(scope="session")

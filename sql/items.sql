@@ -1,7 +1,7 @@
--- One row per version of the task set and item. For a sealed item, the store holds no more than id and stratum.
+-- One row per version of the task set and item. For a sealed item, the store holds only id, stratum and fingerprint.
 select
     set_version, draw, item_id, request_id, subset, stratum, weight, release_weight, input, is_chat, context,
     reference, attributes, replaced, since_version, input_digest, session_digest, band, logged_values, written_at,
-    written_against
+    written_against, fingerprint
 from stored.items
 semi join stored.task_sets using (set_version, draw)

@@ -21,6 +21,15 @@ def sql(
         current.show({"rows": catalogue.query(current.project, query)}, print_rows)
 
 
+def catalogue(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
+    """Bring the analysts' DuckDB file up to date with the store."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.steps.catalogue import refresh
+
+        result = {"file": str(refresh(current.project))}
+        current.show(result, lambda terminal, _: terminal.say(f"The tables are in {result['file']}."))
+
+
 def lineage(
     context: typer.Context,
     subject: Annotated[

@@ -5,7 +5,7 @@ from typing import Any
 from evalpipe.config.project import Project
 from evalpipe.steps import freeze as freezing
 from evalpipe.steps import ingest as ingesting
-from evalpipe.steps import mirrored, outcomes, task_sets
+from evalpipe.steps import mirrored, outcomes, sealed_access, task_sets
 
 
 def ingest(project: Project) -> dict[str, Any]:

@@ -8,25 +8,42 @@ from filelock import FileLock
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
+from evalpipe.store.store import Store
 
 KEY_VARIABLE = "EVALPIPE_KEY"
 KEY_FILE = "evalpipe.key"
+_BOUND = "key_digest"
 
 
 def project_key(project: Project, used_before: str | None = None) -> bytes:
     """The key, made on first use. `used_before` is the digest of the key that stored rows depend on, if any do."""
-    key = _from_variable() or _from_file(project, make=used_before is None)
-    if used_before is not None and key_digest(key) != used_before:
+    store = Store.of(project)
+    wanted = {used_before, store.setting(_BOUND, str)} - {None}
+    # On a runner, a key that was made unasked would go with the machine, and the team's store would be bound to it.
+    key = _from_variable() or _from_file(project, make=not (wanted or store.disk.is_remote))
+    if wanted - {key_digest(key)}:
         raise EvalpipeError(
             f"This step needs the key that the store's digests were made with, and it is {'another' if key else 'not'} "
-            f"here. Set {KEY_VARIABLE} to the contents of the {KEY_FILE} that was made beside the first ingest."
+            f"here. Set {KEY_VARIABLE} to the team's key: the contents of {KEY_FILE}, if one was made beside the first "
+            "ingest."
+        )
+    if not key:
+        raise EvalpipeError(
+            "A store in a bucket needs a key that the whole team will use. Make one with `openssl rand -hex 32`, keep "
+            f"it with your other secrets, and set {KEY_VARIABLE} to it."
         )
     return key
 
 
+def bound_key(project: Project) -> bytes:
+    """The key, for storing what depends on it. Of two machines that begin at once with different keys, one stops."""
+    Store.of(project).settle(_BOUND, key_digest(project_key(project)))
+    return project_key(project)
+
+
 def key_if_here(project: Project) -> bytes | None:
     """For work that is the better for the key, and that a runner without it must still be able to do."""
-    return _from_variable() or _from_file(project, make=False) or None
+    return project_key(project) if _from_variable() or _from_file(project, make=False) else None
 
 
 def key_digest(key: bytes) -> str:

@@ -9,7 +9,7 @@ from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.steps import erasures, task_sets
+from evalpipe.steps import erasures, sealed_access, task_sets
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.store.store import now
 from evalpipe.systems.system import NONE, System, resolve_system
@@ -48,6 +48,8 @@ def new_items(task_set: TaskSet, file: str) -> list[Item]:
 
 
 def run(project: Project, version: str, file: str, against: str) -> TaskSet:
+    if sealed_access.has_sealed_items(project):
+        sealed_access.require(project, "A new version of the task set", "Nothing was added.")
     last = task_sets.load(project, unsealed=True)
     system = resolve_system(project, against)
     marks = {"since_version": version, "written_at": now(), "written_against": prompt_mark(system)}

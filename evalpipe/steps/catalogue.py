@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -55,7 +55,9 @@ def _confined(project: Project, sql: str) -> Iterator[Connection]:
     with connect() as connection:
         for statement in _views(project, _needed(project, sql)):
             connection.execute(statement)
-        connection.execute("set allowed_directories = ?", [[str(_folder(project, table)) for table in tables()]])
+        root = Store.of(project).root
+        folders = [str(root.joinpath(table, *_folders(project, table))) for table in tables()]
+        connection.execute("set allowed_directories = ?", [folders])
         connection.execute("set enable_external_access = false; set lock_configuration = true")
         try:
             kinds = {one.type.name for one in connection.extract_statements(sql)}
@@ -96,19 +98,33 @@ def refresh(project: Project) -> Path:
     return target
 
 
-def _views(project: Project) -> Iterator[str]:
+def _names() -> list[str]:
+    """In an order in which each view comes after those that it reads."""
+    return [*sorted(tables(), key=lambda table: table != "items"), "regressions"]
+
+
+def _needed(project: Project, sql: str) -> Collection[str]:
+    """From a bucket, only the tables that the query names are fetched. To read another is an error."""
+    found, unread = set[str](), [sql] if project.url(project.config.store) else []
+    while unread:
+        named = set(re.findall(r"\w+", unread.pop().lower())).intersection(_names()) - found
+        found |= named
+        unread += [re.sub("--.*", "", select(name)) for name in named if has_select(name)]
+    return found or _names()
+
+
+def _views(project: Project, names: Collection[str]) -> Iterator[str]:
     yield "create schema stored"
-    for table in tables():
-        folder = _folder(project, table)
-        files = [f"{glob.escape(str(folder))}/**/*.parquet"] if any(folder.rglob("*.parquet")) else []
-        yield f"create view stored.{table} as {relation(table, files)}"
-    for table in sorted(tables(), key=lambda table: table != "items"):
-        yield f"create view {table} as {select(table) if has_select(table) else f'from stored.{table}'}"
-    yield f"create view regressions as {select('regressions')}"
+    store = Store.of(project)
+    for table in (table for table in tables() if table in names):
+        folders = _folders(project, table)
+        everything = f"{glob.escape(str(store.root.joinpath(table, *folders)))}/**/*.parquet"
+        yield f"create view stored.{table} as {relation(table, [everything] if store.files(table, *folders) else [])}"
+    for name in (name for name in _names() if name in names):
+        yield f"create view {name} as {select(name) if has_select(name) else f'from stored.{name}'}"
 
 
-def _folder(project: Project, table: str) -> Path:
-    folder = Store.of(project).root / table
+def _folders(project: Project, table: str) -> Sequence[str]:
     if table == request_metrics.TABLE and project.config.logs:
-        return folder.joinpath(*request_metrics.folders(project))
-    return folder / LogMapping.of(project).version if table in _BY_MAPPING and project.config.logs else folder
+        return request_metrics.folders(project)
+    return [LogMapping.of(project).version] if table in _BY_MAPPING and project.config.logs else []

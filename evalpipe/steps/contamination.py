@@ -1,18 +1,17 @@
 """The items that a compared system has been shown, in its prompt or in its training files."""
 
-import gzip
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evalpipe.gate.evidence import Contaminated
-from evalpipe.identity import file_digest
 from evalpipe.steps.trials import Trial
-from evalpipe.traffic.files import find_files, is_gzipped, shown
+from evalpipe.traffic.files import content_digest, find_files, opened, shown
 
 
 def basis(trials: Sequence[Trial]) -> object:
     """What can change the finding, beyond the systems' ids and the set."""
-    return [[file_digest(file) for file in _training_files(trial)] for trial in trials]
+    return [[content_digest(trial.project, file) for file in _training_files(trial)] for trial in trials]
 
 
 def find(candidate: Trial, others: Sequence[Trial]) -> list[Contaminated]:
@@ -35,7 +34,7 @@ def _sources(trial: Trial) -> Iterator[tuple[str, Iterator[str]]]:
     if trial.system.prompt_text:
         yield f"the prompt of {trial.system.name}", iter([trial.system.prompt_text])
     for file in _training_files(trial):
-        yield shown(trial.project, file), _lines(file)
+        yield shown(trial.project, file), _lines(shown(trial.project, file), file)
 
 
 def _training_files(trial: Trial) -> list[Path]:
@@ -43,12 +42,13 @@ def _training_files(trial: Trial) -> list[Path]:
     return find_files(trial.project, config.training_files) if config else []
 
 
-def _lines(file: Path) -> Iterator[str]:
+def _lines(name: str, file: Path) -> Iterator[str]:
     if file.suffix == ".parquet":
         import pyarrow.parquet as pq
 
-        for batch in pq.ParquetFile(file).iter_batches(1024):
-            yield from map(str, batch.to_pylist())
+        with file.open("rb") as raw:
+            for batch in pq.ParquetFile(raw).iter_batches(1024):
+                yield from map(str, batch.to_pylist())
     else:
-        with (gzip.open if is_gzipped(file) else open)(file, "rt", encoding="utf-8", errors="replace") as text:
-            yield from text
+        with opened(name, file) as content:
+            yield from io.TextIOWrapper(content, "utf-8", "replace")  # type: ignore[type-var]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 
 from evalpipe.config.predictions import OUTCOME
@@ -9,7 +10,7 @@ from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.progress import track
-from evalpipe.steps import erasures, ingest, outcomes, outputs, task_sets
+from evalpipe.steps import erasures, ingest, outcomes, outputs, sealed_access, task_sets
 from evalpipe.steps.logged_items import read_items, traffic_in_reach
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.systems.output import Output
@@ -33,6 +34,7 @@ class _Drawn:
     logged_outputs: dict[str, Output]
     """Of the new items, by id. Empty if the logs hold no outputs."""
     length_cuts: Sequence[int] | None
+    newest: datetime | None
     notes: list[str]
 
 
@@ -43,6 +45,7 @@ def run(project: Project, version: str, tick: str | None = None) -> TaskSet:
         return task_sets.load(project, version)
     if version != task_sets.next_version(project):
         raise EvalpipeError(f"The next version of the task set is {task_sets.next_version(project)}, not {version}.")
+    sealed_access.require_to_draw(project)
     past = [task_sets.load(project, one, unsealed=True) for one in known]
     last = past[-1].about if past else {}
     key = project_key(project, last.get("key_digest"))
@@ -60,6 +63,7 @@ def run(project: Project, version: str, tick: str | None = None) -> TaskSet:
             "settings": project.config.task_set.model_dump(),
             "length_cuts": drawn.length_cuts,
             "traffic_read": {"mapping": LogMapping.of(project).version, "parts": len(ingest.traffic_files(project))},
+            "newest_request_at": drawn.newest,
             "tick": tick,
             "notes": drawn.notes,
         }
@@ -93,7 +97,7 @@ def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -
         if not any(stratum.distinct for stratum in population.strata):
             raise EvalpipeError("The logs that were ingested are gone, and items are read from them. Put them back.")
         plan = succeed(population, last, ever, settings, shown)
-        has_outputs, too_old = population.has_outputs(), population.outside_window()
+        has_outputs, too_old, newest = population.has_outputs(), population.outside_window(), population.newest()
 
     chosen, quotas = [pick.request for pick in plan.picks if pick.request], plan.allocation.quotas
     fresh, logged = read_items(project, key, chosen)
@@ -111,7 +115,7 @@ def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -
     if plan.reprieved:
         notes.append(f"{counted(plan.reprieved, 'item')} due to retire stayed: the window holds no new input for them.")
     served = {item.item_id: logged[item.item_id] for item in items if has_outputs and item.item_id in logged}
-    return _Drawn(items, quotas, served, population.length_cuts, notes)
+    return _Drawn(items, quotas, served, population.length_cuts, newest, notes)
 
 
 def _with_origin(item: Item, request: Logged, strata: Sequence[str], version: str) -> Item:

@@ -22,6 +22,10 @@ def state(project: Project) -> list[str]:
     return names
 
 
+def begun(project: Project) -> set[str]:
+    return {name for name in state(project) if name.endswith("-begun")}
+
+
 def unfinished(project: Project) -> list[str]:
     names = state(project)
     begun = (name.removesuffix("-begun") for name in names if name.endswith("-begun"))

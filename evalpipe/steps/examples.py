@@ -12,6 +12,7 @@ from evalpipe.judging.agreement import OUTPUT
 from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.example import Example
 from evalpipe.judging.judge import Judge, judgment_key
+from evalpipe.steps import sealed_access
 from evalpipe.steps.labelled_outputs import Key, LabelledOutput
 from evalpipe.store.store import Store, now
 from evalpipe.tasksets.item import Item
@@ -58,7 +59,9 @@ def judge_once(
             # An error may quote the text that it arose on.
             tally.missing[f"{judge.name}: {judgment.why if is_open else 'on a request that is not an open item'}"] += 1
     Store.of(project).append("qualification_judgments", rows[True])
-    Store.sealed(project).append("qualification_judgments", rows[False])
+    # Without the sealed store, only this machine's journal keeps the others.
+    if rows[False] and (sealed := sealed_access.if_in_reach(project, to_write=True)):
+        sealed.append("qualification_judgments", rows[False])
     return {**known, **fresh}
 
 
@@ -77,8 +80,8 @@ def _split(
     store = Store.of(project)
     tables = [store.read("qualification_judgments", where=mine)]
     tables += [store.read("scores", system_id, where=mine) for system_id in systems]
-    if any(case.repeat >= _OUTSIDE_REPEAT for case in cases):
-        tables.append(Store.sealed(project).read("qualification_judgments", where=mine))
+    if any(case.repeat >= _OUTSIDE_REPEAT for case in cases) and (sealed := sealed_access.if_in_reach(project)):
+        tables.append(sealed.read("qualification_judgments", where=mine))
     known: dict[str, Labelled] = {}
     for table in tables:
         for key, label, *rest in table["judgment_key", "label", "reason", "cost_usd"].rows():

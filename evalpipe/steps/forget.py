@@ -17,9 +17,9 @@ from filelock import FileLock, Timeout
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy.key import key_digest, project_key
+from evalpipe.privacy.key import bound_key, key_digest, project_key
 from evalpipe.progress import track
-from evalpipe.steps import erasures, task_sets, verify
+from evalpipe.steps import erasures, sealed_access, task_sets, verify
 from evalpipe.steps.labels import outside_id
 from evalpipe.steps.quoting_prompts import quoting_prompts
 from evalpipe.store.audit import check_digests
@@ -31,12 +31,20 @@ from evalpipe.store.store import Store, now, records
 from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files, sweep_database
 from evalpipe.tasksets.freezing import plain_input
 from evalpipe.tasksets.removal import reweighted
-from evalpipe.traffic.files import shown
 from evalpipe.traffic.ids import RequestIds
 
 
 def run(project: Project, ids: Sequence[str], *, sessions: bool = False, dry_run: bool = False) -> dict[str, Any]:
     """With no ids, it finishes what was cut short and erases whatever has come back. The result names no id."""
+    before = erasures.begun(project)
+    result = _run(project, ids, sessions, dry_run)
+    # An erasure on another machine may have rewritten a file from a copy that still had these rows, or this one theirs.
+    if not dry_run and len(erasures.begun(project) - before) > 1:
+        run(project, [])
+    return result
+
+
+def _run(project: Project, ids: Sequence[str], sessions: bool, dry_run: bool) -> dict[str, Any]:
     ids = [one.strip() for one in ids]
     if not all(ids) or (sessions and not ids):
         raise EvalpipeError("The id is empty. Give a request's id, or a session's with --session.")
@@ -50,7 +58,7 @@ def run(project: Project, ids: Sequence[str], *, sessions: bool = False, dry_run
         not_found = _mark_given(project, marks, ids, sessions)
         hits = _trace(stores[:1], marks)
         if hits and len(stores) == 1:
-            raise _needs_sealed_store(project)
+            sealed_access.require(project, "Every erasure", "Nothing was erased.")
         result = _summary(hits) | {"ids": len(ids), "not_found": not_found, "sessions": sessions, "dry_run": dry_run}
         result |= {"finished": len(erasures.unfinished(project)), "sealed_store": len(stores) > 1}
         if not dry_run:
@@ -67,6 +75,9 @@ def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks
     hits = _trace(stores, marks)
     quoting = [(store, *found) for store in stores for one in tables() for found in scrubbed_files(store, one, marks)]
     if result["ids"] or hits or quoting:
+        bound_key(project)
+        for store in stores:
+            store.disk.require_writable(store.root, to_erase=True)
         row = {"erasure": f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", "stage": "begun", "recorded_at": now()}
         row |= {"requests": result["requests"] if result["ids"] else 0, "key_digest": key_digest(marks.key)}
         # A mark that only the sealed store led to would tell, by being there, that the request was sealed.
@@ -85,7 +96,7 @@ def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks
     if unfinished := erasures.unfinished(project):
         task_sets.restate(project)
         _unsettle_decisions(stores[0])
-        _remove_drafts(stores)
+        _remove_leftovers(stores)
     for file in sorted(DISK.walk(project.local)):
         if file.suffix in (".sqlite", ".db"):
             sweep_database(file, marks)
@@ -111,21 +122,18 @@ def _alone(project: Project) -> Iterator[None]:
 def _sound_stores(project: Project, *, all_needed: bool) -> list[Store]:
     """The open store, and the sealed one if it is in reach."""
     stores = [verify.open_store(project)]
-    if verify.why_sealed_is_out_of_reach(project, to_write=True) is None:
-        stores.append(Store.sealed(project))
-    elif all_needed:
-        raise _needs_sealed_store(project)
+    if all_needed:
+        sealed_access.require(project, "Every erasure", "Nothing was erased.")
+    if sealed := sealed_access.if_in_reach(project, to_write=True):
+        stores.append(sealed)
     for store, table in product(stores, tables()):
         for fault in check_digests(store, table)[1]:
             # Rewriting a damaged file would give it a good digest, and weights need the whole of a version.
             if fault.file and (fault.kind != "missing" or table in ("task_sets", "strata", "items")):
-                raise EvalpipeError(f"Nothing was erased, as {shown(project, fault.file)} {fault.message}")
+                raise EvalpipeError(
+                    f"Nothing was erased, as {verify.named(project, stores, fault.file)} {fault.message}"
+                )
     return stores
-
-
-def _needs_sealed_store(project: Project) -> EvalpipeError:
-    why = verify.why_sealed_is_out_of_reach(project, to_write=True)
-    return EvalpipeError(f"Every erasure needs the sealed store, and {why}. Run this where it can be written.")
 
 
 def _key(project: Project) -> bytes:
@@ -205,8 +213,7 @@ def _unsettle_decisions(store: Store) -> None:
             store.rewrite(file, restated.lazy())
 
 
-def _remove_drafts(stores: Sequence[Store]) -> None:
-    """A writer that was killed may have left the rows in one."""
-    for folder in (store.root / table for store in stores for table in tables()):
-        for draft in folder.rglob("*.partial"):
-            draft.unlink(missing_ok=True)
+def _remove_leftovers(stores: Sequence[Store]) -> None:
+    """The rows may be in a draft that a killed writer left, or in what a bucket with versioning has kept."""
+    for store, table in product(stores, tables()):
+        store.disk.remove_leftovers(store.root / table)

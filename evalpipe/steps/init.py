@@ -2,6 +2,7 @@
 
 import glob
 import os
+import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,7 @@ def run(folder: Path, logs: Sequence[str], model: str | None = None, api_base: s
 def _as_pattern(project: Project, written: Sequence[str], files: Sequence[Path]) -> list[str]:
     """The glob that a shell has expanded, so that tomorrow's log is found too."""
     if len(written) > 1 and len({os.path.split(one)[0] for one in written}) == 1:
-        pattern = (Path(glob.escape(os.path.split(written[0])[0])) / f"*{files[0].suffix}").as_posix()
+        pattern = posixpath.join(glob.escape(os.path.split(written[0])[0]), f"*{files[0].suffix}")
         if matching_files(project, [pattern]) == list(files):
             return [pattern]
     return list(written)

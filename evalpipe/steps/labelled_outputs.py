@@ -14,10 +14,10 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import project_key
-from evalpipe.steps import ingest, label_files, logged_items, outputs, task_sets
+from evalpipe.steps import ingest, label_files, logged_items, outputs, sealed_access, task_sets
 from evalpipe.steps.labels import human_labels, outside_id
 from evalpipe.steps.trials import Trial
-from evalpipe.store.store import Store, now, records
+from evalpipe.store.store import frame, now, records
 from evalpipe.systems.output import Output
 from evalpipe.systems.system import System, resolve_system
 from evalpipe.tasksets.item import Item
@@ -25,6 +25,7 @@ from evalpipe.tasksets.population import Logged, Population
 from evalpipe.traffic.files import matching_files
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.requests import Location
+from evalpipe.wording import counted
 
 Key = tuple[str, str]
 """An item's id and a system's."""
@@ -39,7 +40,9 @@ class LabelledOutput:
 def keep(project: Project) -> None:
     """Store the label files that have changed, and what they are about, for a runner that has no logs."""
     if label_files.unread(project):
-        load(project, human_labels(project))
+        labels = human_labels(project)
+        can_keep_all = labels["is_open"].all() or sealed_access.if_in_reach(project, to_write=True)
+        load(project, labels if can_keep_all else labels.filter("is_open"))
 
 
 def load(project: Project, labels: pl.DataFrame, *, save: bool = True) -> dict[Key, LabelledOutput]:
@@ -49,14 +52,21 @@ def load(project: Project, labels: pl.DataFrame, *, save: bool = True) -> dict[K
     outside = wanted.filter(~pl.col("is_open"))
     if outside.is_empty():
         return found
-    store = Store.sealed(project)
-    rows = store.read("labelled_requests", where=pl.col("item_id").is_in(outside["item_id"].to_list()))
+    store, mine = sealed_access.if_in_reach(project), pl.col("item_id").is_in(outside["item_id"].to_list())
+    rows = store.read("labelled_requests", where=mine) if store else frame("labelled_requests", [])
     for row in records("labelled_requests", rows):
         found.setdefault(
             (row["item_id"], row["system_id"]), LabelledOutput(Item(**row["item"]), Output(**row["output"]))
         )
     fresh = dict(_from_logs(project, outside.join(rows, on=["item_id", "system_id"], how="anti")))
-    if save:
+    if store is None and len(fresh) < len(outside):
+        # A judge that was held to fewer labels here would stand differently for everyone.
+        raise EvalpipeError(
+            f"{counted(len(outside) - len(fresh), 'labelled output')} of requests that are not open items cannot be "
+            "read: neither the sealed store nor the logs that hold them are in reach here. Run `evalpipe qualify` "
+            "where one of them is. Every machine then uses its result."
+        )
+    if save and fresh and (store := sealed_access.if_in_reach(project, to_write=True)):
         store.append("labelled_requests", [_row(key, one) for key, one in fresh.items()])
     return found | fresh
 

@@ -11,7 +11,7 @@ import polars as pl
 from evalpipe.config.predictions import OUTCOME, Predictions
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.identity import digest, file_digest
+from evalpipe.identity import digest
 from evalpipe.steps import erasures
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.store.bundled import select
@@ -19,7 +19,7 @@ from evalpipe.store.engine import Connection, connect
 from evalpipe.store.store import Store, now
 from evalpipe.store.views import relation
 from evalpipe.tasksets.outcomes import Outcome
-from evalpipe.traffic.files import matching_files
+from evalpipe.traffic.files import content_digest, matching_files
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.outcomes import read_outcomes, refuse_leaks
 from evalpipe.wording import counted
@@ -159,4 +159,4 @@ def _source_digest(project: Project) -> str | None:
     """None where there is nothing to read, as on a runner that has only the store."""
     join = LogMapping.of(project).logs.join if project.config.predictions else None
     files = [file for file in matching_files(project, join.path) if file.stat().st_size] if join else []
-    return digest([file_digest(file) for file in files]) if files else None
+    return digest([content_digest(project, file) for file in files]) if files else None

@@ -1,17 +1,19 @@
 """Past prompts' text, for showing what changed. It holds no secret, no personal data that can be found, and no item.
 
 A prompt that quotes an item is withheld whole, whichever side of the seal the item is on: a gap in the text would point
-at the sealed one.
+at the sealed one. The sealed store is not read: its items are known by their fingerprints.
 """
 
 import os
 
+import polars as pl
+
 from evalpipe.calls.secrets import Secrets, secrets_in
 from evalpipe.config.project import Project
+from evalpipe.privacy.key import key_if_here
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps import erasures, task_sets
-from evalpipe.steps.verify import why_sealed_is_out_of_reach
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import Store, now, records
 from evalpipe.systems.system import System
 
 
@@ -42,9 +44,12 @@ def text_of(project: Project, prompt: str) -> str | None:
 
 
 def _quotes_no_item(project: Project, text: str) -> bool:
-    if why_sealed_is_out_of_reach(project):
-        return False
     from evalpipe.tasksets.contamination import Detector
+    from evalpipe.tasksets.fingerprints import quotes_any
 
-    sealed = task_sets.items_of(Store.sealed(project).read("items").unique("item_id"))
-    return not Detector([*task_sets.ever_shown(project), *sealed]).found_in([text])
+    listed = Store.of(project).read("items", where=pl.col("subset") == "sealed").unique("item_id")
+    if sealed := [row["fingerprint"] for row in records("items", listed) if row["fingerprint"]]:
+        key = key_if_here(project)
+        if key is None or quotes_any(text, sealed, key):
+            return False
+    return not Detector(task_sets.ever_shown(project)).found_in([text])

@@ -9,6 +9,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.overfitting import gaps
 from evalpipe.identity import digest
+from evalpipe.steps import sealed_access
 from evalpipe.steps.trials import Trial
 from evalpipe.store.store import Store, now
 from evalpipe.wording import counted
@@ -18,6 +19,8 @@ def record_opening(trial: Trial, tag: str) -> None:
     """The same tag and system again is the same opening."""
     store, version, system = Store.of(trial.project), trial.task_set.version, trial.system
     _require_own_tag(trial, tag)
+    if any(row["sealed_items"] for row in trial.task_set.strata):
+        sealed_access.require(trial.project, "A release", "No opening was counted.")
     row = {"tag": tag, "opened_at": now(), "set_version": version, "system_id": system.system_id, "system": system.name}
     if not store.create("sealed_openings", digest(tag, version), [row]):
         _require_own_tag(trial, tag)

@@ -1,15 +1,15 @@
 """Whether the store is whole. It changes nothing, and of the sealed store it tells only files' names and counts."""
 
-import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy.key import key_digest, key_if_here
+from evalpipe.privacy.key import key_if_here
 from evalpipe.progress import track
-from evalpipe.steps import erasures, task_sets
+from evalpipe.steps import erasures, sealed_access, task_sets
 from evalpipe.store.audit import Fault, check_contract, check_digests, missing
 from evalpipe.store.contracts import tables
 from evalpipe.store.store import Store
@@ -20,7 +20,7 @@ from evalpipe.traffic.files import shown
 def run(project: Project) -> dict[str, Any]:
     """What `verify --json` prints."""
     stores, skipped = [open_store(project)], []
-    if why := why_sealed_is_out_of_reach(project):
+    if why := sealed_access.why_out_of_reach(project):
         skipped.append(f"The sealed store was not verified: {why}.")
     else:
         stores.append(Store.sealed(project))
@@ -28,7 +28,7 @@ def run(project: Project) -> dict[str, Any]:
     with track("Verifying the store", len(stores) * len(tables())) as advance:
         for store in stores:
             for table in tables():
-                sound, unsound = check_digests(store, table)
+                sound, unsound = check_digests(store, table, afresh=True)
                 faults += [*unsound, *check_contract(table, sound)]
                 files.update(sound)
                 advance(1)
@@ -37,7 +37,7 @@ def run(project: Project) -> dict[str, Any]:
         if erasures.unfinished(project):
             faults = [one for one in faults if one.kind != "task_set"] + [Fault("erasure", None, erasures.UNFINISHED)]
         elif erasures.state(project) and not faults:
-            if key_digest(key_if_here(project) or b"") in stores[0].read(erasures.TABLE)["key_digest"]:
+            if _has_key(project):
                 faults += _come_back(project, stores)
             else:
                 skipped.append(
@@ -48,7 +48,8 @@ def run(project: Project) -> dict[str, Any]:
         "files": len(files | {fault.file for fault in faults if fault.file}),
         "sealed_store": len(stores) > 1,
         "faults": [
-            {"kind": one.kind, "file": one.file and shown(project, one.file), "message": one.message} for one in faults
+            {"kind": one.kind, "file": one.file and named(project, stores, one.file), "message": one.message}
+            for one in faults
         ],
         "skipped": skipped,
     }
@@ -56,26 +57,15 @@ def run(project: Project) -> dict[str, Any]:
 
 def open_store(project: Project) -> Store:
     store = Store.of(project)
-    if not (store.root.exists() and any(store.root.iterdir())):
+    if store.disk.is_empty(store.root):
         raise EvalpipeError(f"There is no store in {project.config.store}. `evalpipe ingest` or `freeze` makes one.")
     return store
 
 
-def why_sealed_is_out_of_reach(project: Project, *, to_write: bool = False) -> str | None:
-    """A `sealed_store` may be kept from a machine on purpose. The default one is part of the store."""
-    try:
-        root = Store.sealed(project).root
-        is_empty = not (root.exists() and any(root.iterdir()))
-    except PermissionError:
-        return "this user may not read it"
-    if is_empty and (to_write or project.config.sealed_store) and _has_sealed_items(project):
-        return f"{shown(project, root)} is not on this machine"
-    return "this user may not write to it" if to_write and root.exists() and not os.access(root, os.W_OK) else None
-
-
-def _has_sealed_items(project: Project) -> bool:
-    store = Store.of(project)
-    return bool(store.read_files("strata", check_digests(store, "strata")[0])["sealed_items"].sum())
+def named(project: Project, stores: Sequence[Store], file: Path) -> str:
+    """A stored file's name in messages."""
+    remote = (store.disk.address(file) for store in stores if store.disk.is_remote and file.is_relative_to(store.root))
+    return next(remote, None) or shown(project, file)
 
 
 def _of_task_sets(project: Project, stores: Sequence[Store], sound: set[Path]) -> Iterator[Fault]:
@@ -93,6 +83,12 @@ def _of_task_sets(project: Project, stores: Sequence[Store], sound: set[Path]) -
             yield from map(missing, absent)
         elif len(stores) > 1 and task_sets.stored_digest(project, about) != about["set_digest"]:
             yield Fault("task_set", file, "does not have the digest of the items and weights that are stored for it.")
+
+
+def _has_key(project: Project) -> bool:
+    with suppress(EvalpipeError):
+        return key_if_here(project) is not None
+    return False
 
 
 def _come_back(project: Project, stores: Sequence[Store]) -> list[Fault]:

@@ -138,22 +138,24 @@ class Bucket(Disk):
 
     def _download(self, path: Path, afresh: bool) -> None:
         name = self._name(path)
-        with suppress(FileNotFoundError), self._service.opened(name) as (source, stamp):
-            if afresh or _stamp(path) != stamp:
-                with draft_of(path) as draft:
-                    with draft.open("wb") as copy:
-                        for start in range(0, stamp.size, _CHUNK_BYTES):
-                            with self._service.explained(name):
-                                chunk = source.read_at(min(_CHUNK_BYTES, stamp.size - start), start)
-                            copy.write(chunk)
-                    os.utime(draft, (stamp.modified_s, stamp.modified_s))
-                    draft.replace(path)
-            self._seen[path] = stamp
+        try:
+            source, stamp = self._service.open(name)
+        except FileNotFoundError:
+            path.unlink(missing_ok=True)
+            # One that was listed must not drop out of a table unnoticed.
+            if self._seen.pop(path, None):
+                raise
             return
-        if path in self._seen:
-            # It was there a moment ago. Asking for a listing tells its loss from an outage that answers 404.
-            self.walk(path.parent)
-        path.unlink(missing_ok=True)
+        if afresh or _stamp(path) != stamp:
+            with draft_of(path) as draft:
+                with draft.open("wb") as copy:
+                    for start in range(0, stamp.size, _CHUNK_BYTES):
+                        with self._service.explained(name):
+                            chunk = source.read_at(min(_CHUNK_BYTES, stamp.size - start), start)
+                        copy.write(chunk)
+                os.utime(draft, (stamp.modified_s, stamp.modified_s))
+                draft.replace(path)
+        self._seen[path] = stamp
 
     def _name(self, path: Path) -> str:
         return "/".join([self._prefix, *path.relative_to(self.root).parts])

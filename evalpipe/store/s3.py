@@ -29,6 +29,7 @@ from evalpipe.errors import EvalpipeError
 
 _CONNECT_S, _SILENT_S, _ATTEMPTS = 5, 30, 4
 _NAME = re.compile(r"s3://([\w.-]+(?:/[^/]+)*)/?")
+_NOISE = re.compile(r".*AWS Error |curlCode: \d+, |; Details: .*| \(Request ID: .*", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,18 +102,16 @@ class Service:
                 return {}
         return {one.path: Stamp(one.size, one.mtime_ns // 10**9) for one in found if one.is_file}
 
-    @contextmanager
-    def opened(self, name: str) -> Iterator[tuple[pyarrow.NativeFile, Stamp]]:
-        """Opening asks only for its stamp. Raises FileNotFoundError if there is no such object."""
+    def open(self, name: str) -> tuple[pyarrow.NativeFile, Stamp]:
+        """It asks only for the stamp, and holds no connection. Raises FileNotFoundError if there is no such object."""
         with self.explained(name):
             file = self.filesystem.open_input_file(name)
-        with file:
-            modified = file.metadata()["Last-Modified"].decode()
-            yield file, Stamp(file.size(), int(datetime.fromisoformat(modified).timestamp()))
+        modified = datetime.fromisoformat(file.metadata()["Last-Modified"].decode())
+        return file, Stamp(file.size(), int(modified.timestamp()))
 
     def stamp(self, name: str) -> Stamp | None:
-        with suppress(FileNotFoundError), self.opened(name) as (_, stamp):
-            return stamp
+        with suppress(FileNotFoundError):
+            return self.open(name)[1]
         return None
 
     def put(self, name: str, content: bytes | Path, **more: Any) -> None:
@@ -164,7 +163,7 @@ class Service:
         except FileNotFoundError:
             raise FileNotFoundError(errno.ENOENT, "there is no such object", url) from None
         except (OSError, BotoCoreError, ClientError) as error:
-            said = str(error).rpartition("AWS Error ")[2].rstrip(". ")
+            said = _NOISE.sub("", str(error)).rstrip(". ")
             is_refusal = isinstance(error, ClientError) and error.response["Error"].get("Code") == "AccessDenied"
             if is_refusal or said.startswith("ACCESS_DENIED"):
                 raise PermissionError(errno.EACCES, f"{storage} denies these credentials access", url) from error

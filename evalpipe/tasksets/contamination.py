@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import regex
 from rapidfuzz import fuzz, process
@@ -13,7 +14,7 @@ from evalpipe.privacy.json_text import unescaped
 from evalpipe.tasksets.item import Item
 
 # Anything shorter, such as "where is my card", anyone might write.
-_FEWEST_WORDS = 6
+FEWEST_WORDS = 6
 # A long input is known by its end: its start is often a template, which a prompt may well share.
 _MOST_WORDS = 120
 _WINDOW = 8 * _MOST_WORDS
@@ -29,12 +30,17 @@ def words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", unescaped(text)[0]).casefold())
 
 
+def telling_words(item: Item) -> list[str]:
+    """Those that an item is known by."""
+    return words(last_asked(item.input))[-_MOST_WORDS:]
+
+
 class Detector:
     def __init__(self, items: Sequence[Item]) -> None:
-        asked = {item.item_id: words(_asked(item))[-_MOST_WORDS:] for item in items}
+        asked = {item.item_id: telling_words(item) for item in items}
         self._ids: dict[str, list[str]] = defaultdict(list)
         for item_id, own in asked.items():
-            if len(own) >= _FEWEST_WORDS:
+            if len(own) >= FEWEST_WORDS:
                 self._ids[" ".join(own)].append(item_id)
         self._texts = list(self._ids)
         self._pairs = [set(pairwise(text.split())) for text in self._texts]
@@ -80,11 +86,11 @@ def _least_similarity(word_count: int) -> float:
     return min(95, max(85, 115 - 2.5 * word_count))
 
 
-def _asked(item: Item) -> str:
+def last_asked(asked: str | list[dict[str, Any]]) -> str:
     """In a conversation, what the user said last. Its system message is the prompt's own."""
-    if isinstance(item.input, str):
-        return item.input
-    content = next((one.get("content") for one in reversed(item.input) if one.get("role") == "user"), None)
+    if isinstance(asked, str):
+        return asked
+    content = next((one.get("content") for one in reversed(asked) if one.get("role") == "user"), None)
     if isinstance(content, list):
         return " ".join(str(part.get("text") or "") if isinstance(part, dict) else str(part) for part in content)
     return str(content or "")

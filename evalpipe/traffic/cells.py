@@ -63,7 +63,7 @@ class Sheet:
         from python_calamine import CalamineError, CalamineWorkbook
 
         try:
-            with CalamineWorkbook.from_path(path) as book:
+            with path.open("rb") as raw, CalamineWorkbook.from_filelike(raw) as book:
                 sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
                 rows = next(filter(None, (sheet.to_python(skip_empty_area=False) for sheet in sheets)), [])
         except CalamineError as error:

@@ -12,7 +12,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, complaint, identifier, literal
 from evalpipe.traffic.cells import Cells, Sheet
 from evalpipe.traffic.fields import Field, KeyPath, computed, fold, spelled
-from evalpipe.traffic.files import BATCH_BYTES
+from evalpipe.traffic.files import BATCH_BYTES, is_object
 from evalpipe.traffic.selected import Columns, Selected
 from evalpipe.traffic.spellings import Spelling
 
@@ -57,7 +57,7 @@ def parquet_select(connection: Connection, fields: Mapping[str, Field], name: st
     cells = ", ".join(f"{identifier(header)} as _cell_{place}" for place, header in enumerate(types))
     source = f"""(
         select {literal(name)} as _file, file_row_number + 1 as _line, null::varchar as _fault, {cells}
-        from {_parquet(path)} {f"where _line in {sorted(only[name])}" if only else ""}
+        from {_parquet(connection, path)} {f"where _line in {sorted(only[name])}" if only else ""}
     )"""
     # Text in a Parquet file was meant as text.
     spellings = tuple(Spelling("VARCHAR") if kind == "VARCHAR" else None for kind in types.values())
@@ -66,13 +66,16 @@ def parquet_select(connection: Connection, fields: Mapping[str, Field], name: st
 
 def parquet_columns(connection: Connection, name: str, path: Path) -> dict[str, str]:
     try:
-        return {header: kind for header, kind, *_ in connection.execute(f"describe from {_parquet(path)}").fetchall()}
+        described = connection.execute(f"describe from {_parquet(connection, path)}").fetchall()
+        return {header: kind for header, kind, *_ in described}
     except duckdb.Error as error:
         raise EvalpipeError(f"{name} cannot be read as Parquet ({complaint(error)}). Export it again.") from None
 
 
-def _parquet(path: Path) -> str:
-    return f"read_parquet({literal(glob.escape(str(path)))})"
+def _parquet(connection: Connection, path: Path) -> str:
+    if is_object(path):
+        path.shown_to(connection)
+    return f"read_parquet({literal(glob.escape(path.as_uri() if is_object(path) else str(path)))})"
 
 
 def _tables(

@@ -44,7 +44,7 @@ def _parquet(name: str, path: Path) -> Iterator[Numbered]:
     from pyarrow.parquet import ParquetFile
 
     try:
-        with ParquetFile(path) as file:
+        with path.open("rb") as raw, ParquetFile(raw) as file:
             batches = file.iter_batches(1024)
             yield from enumerate((row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy")), 1)
     except pa.ArrowException as error:

@@ -1,7 +1,7 @@
 """Chosen requests, read whole from the logs. They are raw, and must be pseudonymised before they go anywhere."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import connect
+from evalpipe.traffic.files import file_shown_as
 from evalpipe.traffic.ids import RequestIds
 from evalpipe.traffic.json_lines import mended, too_deep
 from evalpipe.traffic.log_rows import load_logs
@@ -40,33 +41,49 @@ class Request:
 
 def read_requests(project: Project, locations: Mapping[str, Location]) -> dict[str, Request]:
     """By request id. A row that is not what was ingested is an error, never another request's text."""
+    mapping, rows = LogMapping.of(project), _rows_in_place(project, locations, unread=())
+    for request_id, location in locations.items():
+        if request_id not in rows:
+            where = place(location.file, location.line)
+            raise EvalpipeError(f"{where} changed while it was being read. Run this again on logs that stand still.")
+    return {request_id: _request(row, mapping) for request_id, row in rows.items()}
+
+
+def read_inputs(project: Project, locations: Mapping[str, Location]) -> dict[str, Request]:
+    """By request id, those that still lie where they were ingested, without their context, reference and reply."""
+    rows = _rows_in_place(project, locations, unread=("context", "reference", "output", "tool_calls"))
     mapping = LogMapping.of(project)
+    return {request_id: _request(row, mapping) for request_id, row in rows.items()}
+
+
+def _rows_in_place(
+    project: Project, locations: Mapping[str, Location], unread: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    mapping, emptied = LogMapping.of(project), "".join(f", null::varchar as {name}" for name in unread)
     lines: dict[str, set[int]] = {}
     for location in locations.values():
         lines.setdefault(location.file, set()).add(location.line)
     digests = sorted({location.input_digest for location in locations.values()})
     keep = f"""
-        select * exclude (content) replace (case when is_error(error) then error end as error),
+        select * exclude (content) replace (case when is_error(error) then error end as error{emptied}),
                (md5_number(input) >> 65)::bigint as input_digest
         from log_rows
         where input_digest in (select unnest({digests}::bigint[]))
     """
     with connect() as connection:
-        files = [path for file in lines if (path := project.root / file).is_file()]
+        files = [path for file in lines if (path := file_shown_as(project, file))]
         load_logs(connection, project, files, into="chosen", keep=keep, only=lines)
         found = connection.sql("from chosen").to_arrow_table().to_pylist()
     # One line of a trace format may hold many requests.
     ids, is_table = RequestIds(project), mapping.logs.format == "table"
     rows = {(row["file"], row["line"]) if is_table or not row["id"] else ids.stored(row["id"]): row for row in found}
-    requests = {}
+    in_place = {}
     for request_id, location in locations.items():
         row = rows.get(request_id) or rows.get((location.file, location.line))
         named = ids.stored(row["id"] or "") if row else None
-        if row is None or row["input_digest"] != location.input_digest or named not in ("", request_id):
-            where = place(location.file, location.line)
-            raise EvalpipeError(f"{where} changed while it was being read. Run this again on logs that stand still.")
-        requests[request_id] = _request(row, mapping)
-    return requests
+        if row and row["input_digest"] == location.input_digest and named in ("", request_id):
+            in_place[request_id] = row
+    return in_place
 
 
 def _request(row: dict[str, Any], mapping: LogMapping) -> Request:

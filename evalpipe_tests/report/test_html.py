@@ -205,8 +205,10 @@ def test_a_prompt_that_may_quote_a_sealed_item_is_neither_stored_nor_shown(promp
     assert "The prompts are not shown" in page.text
     assert sealed.input not in page.text + page.source + json.dumps(folder.sql("from prompts"))
 
-    folder.configure(sealed_store="elsewhere")
-    assert "The prompts are not shown" in prompted(folder, endpoint, "Be warm. {{ input }}", "unchecked").text
+    shutil.rmtree(folder.root / "store/sealed")
+    assert "Be warm." in prompted(folder, endpoint, "Be warm. {{ input }}", "unopened").text
+    (folder.root / "evalpipe.key").unlink()
+    assert "The prompts are not shown" in prompted(folder, endpoint, "Be calm. {{ input }}", "unchecked").text
 
 
 def test_a_stored_prompt_is_withheld_once_a_later_version_of_the_set_holds_what_it_quotes(prompting):
