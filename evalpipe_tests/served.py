@@ -5,7 +5,7 @@ import io
 import random
 from datetime import UTC, datetime
 
-from evalpipe.steps import ingest, monitor, request_metrics
+from evalpipe.steps import ingest, online, request_metrics
 
 START = int(datetime(2025, 3, 1, tzinfo=UTC).timestamp())
 DAY = 86400
@@ -47,15 +47,17 @@ def write(folder, requests, **settings):
     late = ("action", "final_text")
     folder.write("logs/log.jsonl", [{key: one[key] for key in one if key not in late} for one in requests])
     table = io.StringIO()
-    csv.writer(table).writerows([("id", *late), *((one["id"], *map(one.get, late)) for one in requests if one["action"])])
+    csv.writer(table).writerows(
+        [("id", *late), *((one["id"], *map(one.get, late)) for one in requests if one["action"])]
+    )
     folder.write("outcomes/actions.csv", table.getvalue())
     logs = {"path": "logs", "join": "outcomes/*.csv"}
     folder.configure(logs=logs, task_set={"strata": ["language"]}, monitor=SETTINGS | settings)
     return folder
 
 
-def monitored(folder):
-    """What `monitor --json` prints, through the steps alone."""
+def measured(folder):
+    """The online part of `monitor`, through the steps alone."""
     for step in (ingest, request_metrics):
         step.run(folder.project)
-    return monitor.run(folder.project)
+    return online.run(folder.project)

@@ -1,16 +1,17 @@
 """Whether people ask the candidate other things than they ask the incumbent. If so, the system shapes its traffic."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from evalpipe.config.project import Project
 from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.online.periods import DAY_S, Pair, Period
 from evalpipe.monitoring.shift import Asked, shift
-from evalpipe.steps.logged_items import read_items, traffic_in_reach
-from evalpipe.store.engine import Connection
-from evalpipe.tasksets.freezing import plain_input
-from evalpipe.tasksets.population import Logged
-from evalpipe.traffic.ids import logs_key
+from evalpipe.steps import ingest
+from evalpipe.steps.sampled_inputs import texts_at
+from evalpipe.store.engine import connect
+from evalpipe.traffic.files import matching_files, shown
+from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.requests import Location
 
 _SAMPLE = 600
@@ -40,31 +41,28 @@ class Feedback:
 
 def measure(project: Project, pair: Pair, period: Period) -> Feedback | None:
     """None if the logs no longer hold enough of either system's sessions."""
-    key = logs_key(project)
-    with traffic_in_reach(project, key) as (connection, moved):
-        before, after = (_sample(connection, moved, system, period) for system in (pair.incumbent, pair.candidate))
-    items, _ = read_items(project, key, [*before, *after])
-    asked = [Asked(plain_input(item), one.session) for item, one in zip(items, [*before, *after], strict=True)]
-    found = shift(asked[: len(before)], asked[len(before) :])
+    sides = [_sample(project, system, period) for system in (pair.incumbent, pair.candidate)]
+    texts = texts_at(project, {request_id: Location(*place) for side in sides for request_id, _, *place in side})
+    found = shift(*([Asked(texts[one], session) for one, session, *_ in side if one in texts] for side in sides))
     if found is None:
         return None
     shifted = found.exceeds(project.config.monitor.max_input_shift, _LEVEL)
     return Feedback(pair.incumbent, pair.candidate, found.share, found.interval, shifted, found.risen, found.fallen)
 
 
-def _sample(connection: Connection, moved: bool, system: str, period: Period) -> list[Logged]:
-    """Each request is kept with its day's weight, so that both samples have the same mix of days."""
+def _sample(project: Project, system: str, period: Period) -> list[tuple[Any, ...]]:
+    """Each request is drawn with its day's weight, so that both samples have the same mix of days."""
     weights = {day: weight for (name, day), weight in period.weights.items() if name == system}
-    rows = "select traffic.* replace (located.file as file, located.line as line) from traffic "
-    rows += "inner join located using (request_id, input_digest)"
-    found = connection.execute(
-        f"""
-        select request_id, session_digest, file, line, input_digest
-        from ({rows if moved else "from traffic"})
-        inner join (select unnest($days::int[]) as day, unnest($weights::double[]) as weight)
-            on day = floor(coalesce(epoch("timestamp"), 0) / {DAY_S})::int
-        where system = $system order by hash(request_id) / weight limit {_SAMPLE}
-        """,
-        {"days": list(weights), "weights": list(weights.values()), "system": system},
-    ).fetchall()
-    return [Logged(request_id, (), session, Location(*place), None, None) for request_id, session, *place in found]
+    files = [shown(project, path) for path in matching_files(project, LogMapping.of(project).logs.path)]
+    with connect() as connection:
+        return connection.execute(
+            f"""
+            select request_id, session_digest, file, line, input_digest
+            from ({ingest.traffic_relation(project)})
+            inner join (select unnest($days::int[]) as day, unnest($weights::double[]) as weight)
+                on day = floor(coalesce(epoch("timestamp"), 0) / {DAY_S})::int
+            where system = $system and file in (select unnest($files::varchar[]))
+            order by hash(request_id) / weight limit {_SAMPLE}
+            """,
+            {"days": list(weights), "weights": list(weights.values()), "system": system, "files": files},
+        ).fetchall()

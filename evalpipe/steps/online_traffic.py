@@ -16,9 +16,8 @@ from evalpipe.tasksets.strata import OTHER
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.measures import measures_of
 
-_MEMORY = "900MB"
+_MEMORY = "1100MB"
 _MOST_STRATA = 200
-_TYPES = {"flag": "tinyint", "number": "double", "text": "float"}
 
 
 @dataclass(frozen=True)
@@ -62,9 +61,8 @@ def serve(
     stratum = None if only else _stratum(connection, project)
     measures = measures_of(project.config.monitor)
     columns = {one.name: f"measure_{at}" for at, one in enumerate(measures)}
-    numbers = "".join(
-        f", {request_metrics.value_of(one.name)}::{_TYPES[one.kind]} as {columns[one.name]}" for one in measures
-    )
+    types = {one.name: "tinyint" if one.kind == "flag" else "double" for one in measures}
+    numbers = "".join(f", {request_metrics.value_of(name)}::{kind} as {columns[name]}" for name, kind in types.items())
     # Joined on a 64-bit hash, ten million ids take a fraction of the memory that their text would.
     measured = f"select hash(request_id) as id {numbers} from ({request_metrics.current(project)}) as request_metrics"
     connection.execute(f"""

@@ -3,7 +3,7 @@
 Each set of definitions has a folder of its own, so a number is never shown under a definition that did not give it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -106,7 +106,9 @@ class _Reading:
         project, store = self.project, Store.of(self.project)
         number = len(store.names(TABLE, *folders(project))) + 1
         with connect() as connection, track("Measuring the requests"):
-            stage_measures(connection, project, self.files, logs_key(project), self.measures)
+            stage_measures(
+                connection, project, self.files, logs_key(project), self.measures, check_columns=self._may_lack_a_column
+            )
             kept = erasures.not_forgotten(project, connection, "from measured")
             connection.execute(f"create temp table fresh as {kept}")
             connection.execute(f"create temp table changed as {self._changed(number)}")
@@ -115,7 +117,7 @@ class _Reading:
                 connection, project, TABLE, number, "from changed", folders(project)[1]
             ):
                 return False
-            known = self.last.get("spans", {}) | self._spans(connection)
+            known = self._spans(connection)
         # Written last, so that a reading that was cut short is made again.
         row = {"definitions": _definitions(project), "logs": list(self.states.values()), "spans": known}
         store.append(READINGS, [row | {"read_at": now()}], LogMapping.of(project).version)
@@ -145,16 +147,34 @@ class _Reading:
             where {differs}
         """
 
-    def _spans(self, connection: Connection) -> dict[str, Sequence[float | None]]:
-        found: dict[str, Sequence[float | None]] = {}
-        for at, (definition, late) in enumerate(zip(_definitions(self.project).values(), self.late, strict=True)):
+    def _spans(self, connection: Connection) -> dict[str, Span]:
+        """Those of other definitions are kept, for the day that one of them is put back."""
+        known, join = dict(self.last.get("spans", {})), Join.of(self.project)
+        for at, ((name, definition), late) in enumerate(
+            zip(_definitions(self.project).items(), self.late, strict=True)
+        ):
+            before = known.pop(definition, None)
+            [span] = connection.execute(
+                "select least(min(at_s), ?::double), greatest(max(at_s), ?::double, if(count(*) > 0, 0, null)) "
+                f"from fresh where reported_{at} and coalesce(at_s, 0) <= epoch(now())",
+                before or [None, None],
+            ).fetchall()
+            if late and join and not join.files and (before is None or before[1] is None):
+                # Until a joined file is here, what the logs have never given is awaited, and the rest is their own.
+                is_new = self.last.get("definitions", {}).get(name) != definition
+                late = span[1] is None and (is_new or before is not None)
             if late:
-                [found[definition]] = connection.execute(
-                    "select least(min(at_s), ?::double), greatest(max(at_s), ?::double, if(count(*) > 0, 0, null)) "
-                    f"from fresh where reported_{at} and coalesce(at_s, 0) <= epoch(now())",
-                    self.last.get("spans", {}).get(definition, [None, None]),
-                ).fetchall()
-        return found
+                known[definition] = span
+        return known
+
+    @property
+    def _may_lack_a_column(self) -> bool:
+        """Once its columns have been seen, one day's log without them is no mistake."""
+        definitions, spans = _definitions(self.project), self.last.get("spans", {})
+        no_longer_joined = (
+            one in spans and not late for one, late in zip(definitions.values(), self.late, strict=True)
+        )
+        return definitions != self.last.get("definitions") or any(no_longer_joined)
 
 
 def _definitions(project: Project) -> dict[str, str]:

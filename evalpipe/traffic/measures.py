@@ -56,17 +56,25 @@ def late_columns(connection: Connection, project: Project, measures: Sequence[Me
 
 
 def stage_measures(
-    connection: Connection, project: Project, files: Sequence[Path], key: bytes, measures: Sequence[Measure]
+    connection: Connection,
+    project: Project,
+    files: Sequence[Path],
+    key: bytes,
+    measures: Sequence[Measure],
+    *,
+    check_columns: bool,
 ) -> None:
     """Make the view `measured`: `request_id`, `session_digest`, `at_s`, and for each measure in turn `value_0`
     and `reported_0`, which is false where its joined columns have said nothing of the request."""
-    fields, numbers = _fields(connection, measures), []
+    fields, numbers, join = _fields(connection, measures), [], Join.of(project)
+    # With no joined file here, any column may be one of theirs, and only a row that has them all lacks nothing.
+    joiner = " or " if join and join.files else " and "
     for at, (measure, late) in enumerate(zip(measures, late_columns(connection, project, measures), strict=True)):
-        said = " or ".join(f"{identifier(name)} is not null" for name in sorted(late)) or "true"
+        said = joiner.join(f"{identifier(name)} is not null" for name in sorted(late)) or "true"
         fields[f"reported_{at}"] = parse_field(connection, said, measure.role)
         numbers += [_number(measure, f"measure_{at}"), f"(reported_{at} = 'true')::double"]
     _define_edit_distance(connection)
-    stage_logs(connection, project, files, key, check_columns=True, more=fields, numbers=numbers)
+    stage_logs(connection, project, files, key, check_columns=check_columns, more=fields, numbers=numbers)
     for at, measure in enumerate(measures):
         _refuse_unreadable(connection, measure, f"measures[{2 * at + 1}]")
     columns = ", ".join(

@@ -71,6 +71,13 @@ def test_the_classifier_tour_decides_on_cost_with_no_judge(toured):
     assert "Calibration" in folder.run("score", "v1").out
 
 
+def test_power_states_the_rise_in_cost_that_the_gate_states(toured):
+    folder, (_, _, worse, *_) = toured
+    cells = folder.json("power", worse["candidate"]["name"], "--baseline", worse["baseline"]["name"])["cells"]
+    assert [cell["detectable"] for cell in cells] == [cell["detectable"] for cell in worse["cells"]]
+    assert cells[0]["delta"] == pytest.approx(0.1 * worse["cells"][0]["stake"])
+
+
 def test_figures_match_scikit_learn_and_hold_the_whole_population(payments):
     payments.configure(predictions=FRAUD | {"threshold": 0.02})
     score = scoring.summary(trial_of(task_sets.load(payments.project), "v1"), None)
@@ -180,7 +187,9 @@ def test_outcomes_that_cannot_be_used_are_an_error(churn, rows, message):
 
 
 def test_raters_agree_on_the_second_wording_of_atmosphere_and_not_the_first(folder):
-    _, first, second, decision = tour(folder, "copy")
+    _, first, second, decision, monitored = tour(folder, "copy")
     assert [one["dimensions"]["atmosphere"]["agreed"] for one in (first, second)] == [False, True]
     assert len(second["dimensions"]["atmosphere"]["wordings"]) == 2
+    [clicks, *_] = monitored["online"]["comparison"]["changes"]
+    assert (clicks["metric"], clicks["finding"], monitored["alarms"]) == ("click_rate", "better", [])
     assert (decision["verdict"], decision["would_decide"]) == ("promote", {})

@@ -103,7 +103,8 @@ def outcome(found: Sequence[Change], *, sound: bool) -> tuple[Outcome, str]:
         return "undecided", f"It is better in {gains}, but {', '.join(untested)} cannot be tested yet."
     if not sound:
         return "undecided", f"It is better in {gains}, but this comparison cannot show that it is the cause."
-    return "win", f"It is better in {gains}, and no loss is beyond noise."
+    guarded = ", ".join(one.metric for one in overall if one.guardrail) or "none"
+    return "win", f"It is better in {gains}, and no loss is beyond noise and tolerance. Guardrails tested: {guarded}."
 
 
 def losses(pair: Pair, found: Sequence[Change]) -> Iterator[Alarm]:

@@ -7,10 +7,12 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evalpipe.monitoring.online.figures import OVERALL
 from evalpipe.monitoring.online.metrics import Kind
@@ -22,10 +24,12 @@ from evalpipe.store.engine import Connection
 
 Cell = tuple[str, str]
 """A system, and a stratum or OVERALL."""
+Curve = tuple[Floats, Floats]
+"""A distribution, as ascending values and their weights."""
 _LEVEL = 0.95
 _BINS_PER_E = 1000
 """A quantile is found to a thousandth of its value."""
-_REQUESTS_AT_ONCE = 2_500_000
+_REQUESTS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,22 +62,23 @@ def tally(
     unit: Literal["session", "day"] = "session",
     table: str = "served",
 ) -> dict[Cell, dict[str, Tally]]:
-    """With each `unit` as one piece of evidence."""
-    found: dict[Cell, dict[str, Tally]] = {}
+    """With each `unit` as one piece of evidence. At most one term is a p95."""
+    if not terms:
+        return {}
     define_period(connection, period, table)
-    for stratum in [f"'{OVERALL}'", *["stratum"] * by_stratum] if terms else []:
-        rows = f"select *, {stratum} as cell from in_period"
-        counts = _counts(connection, rows, terms)
-        curves = {term.name: _curves(connection, rows, term) for term in terms if term.kind == "p95"}
-        parts = math.ceil(sum(own[0] for own in counts.values()) / _REQUESTS_AT_ONCE) if unit == "session" else 1
-        sums = _sums(connection, _with_quantiles(connection, rows, curves), terms, unit, parts)
-        for cell, (requests, *own) in counts.items():
-            found[cell] = {}
-            for at, term in enumerate(terms):
-                known, pending = own[2 * at : 2 * at + 2]
-                clusters, *totals = map(float, sums[cell][at])
-                measured = _measured(term, Sums(round(clusters), known, *totals), curves.get(term.name, {}).get(cell))
-                found[cell][term.name] = Tally(measured, requests, pending, requests - known - pending)
+    # Each request is read once. What holds for all of a system's strata is added up from them.
+    rows = f"select *, {'stratum' if by_stratum else 'true'} as cell from in_period"
+    counts = _counts(connection, rows, terms)
+    curves = next((_curves(connection, rows, term) for term in terms if term.kind == "p95"), {})
+    requests = sum(own[0] for (_, group), own in counts.items() if group == OVERALL)
+    parts = math.ceil(requests / _REQUESTS_AT_ONCE) if unit == "session" else 1
+    sums = _sums(connection, _with_quantiles(connection, rows, curves), terms, unit, parts)
+    found: dict[Cell, dict[str, Tally]] = {cell: {} for cell in counts if by_stratum or cell[1] == OVERALL}
+    for (cell, own), (at, term) in product(found.items(), enumerate(terms)):
+        requests, known, pending = (int(counts[cell][place]) for place in (0, 2 * at + 1, 2 * at + 2))
+        clusters, *totals = map(float, sums[cell][at])
+        measured = _measured(term, Sums(round(clusters), known, *totals), curves.get(cell))
+        own[term.name] = Tally(measured, requests, pending, requests - known - pending)
     return found
 
 
@@ -90,64 +95,72 @@ def define_period(connection: Connection, period: Period, table: str = "served")
     """)
 
 
-def _measured(term: Term, sums: Sums, curve: tuple[Floats, Floats] | None) -> Measured | None:
-    if curve is not None:
-        return clustered.quantile(*curve, _LEVEL, sums)
+def _measured(term: Term, sums: Sums, curve: Curve | None) -> Measured | None:
+    if term.kind == "p95":
+        return clustered.quantile(*curve, _LEVEL, sums) if curve else None
     return clustered.rate(sums) if term.kind == "rate" else clustered.ratio(sums)
 
 
-def _counts(connection: Connection, rows: str, terms: Sequence[Term]) -> dict[Cell, list[int]]:
+def _counts(connection: Connection, rows: str, terms: Sequence[Term]) -> dict[Cell, NDArray[np.int64]]:
+    """For each cell its requests, and then for each term those that count and those that are pending."""
     counts = ", ".join(f"count(*) filter ({one.counts}), count(*) filter ({one.pending})" for one in terms)
-    found = connection.execute(f"select system, cell, count(*), {counts} from ({rows}) group by 1, 2").fetchall()
-    return {(system, cell): own for system, cell, *own in found}
+    found: dict[Cell, NDArray[np.int64]] = defaultdict(lambda: np.zeros(1 + 2 * len(terms), np.int64))
+    query = f"select system, cell::varchar, count(*), {counts} from ({rows}) group by system, cell"
+    for system, cell, *own in connection.execute(query).fetchall():
+        found[system, cell] += own
+        found[system, OVERALL] += own
+    return found
 
 
-def _curves(connection: Connection, rows: str, term: Term) -> dict[Cell, tuple[Floats, Floats]]:
-    """Each cell's distribution, as ascending values and their weights."""
+def _curves(connection: Connection, rows: str, term: Term) -> dict[Cell, Curve]:
     bins: pl.DataFrame = connection.sql(f"""
         select system::varchar as system, cell::varchar as cell, max({term.y})::double as value, sum(weight) as weight
         from ({rows}) where {term.counts}
         group by system, cell, (ln({term.y} + 1e-6) * {_BINS_PER_E})::int order by value
     """).pl()
+    bins = pl.concat([bins, bins.with_columns(cell=pl.lit(OVERALL))])
     cells = bins.partition_by("system", "cell", as_dict=True).items()
     return {(system, cell): (own["value"].to_numpy(), own["weight"].to_numpy()) for (system, cell), own in cells}
 
 
-def _with_quantiles(
-    connection: Connection, rows: str, curves: Mapping[str, Mapping[Cell, tuple[Floats, Floats]]]
-) -> str:
-    for by_cell in curves.values():
-        found = [(*cell, clustered.quantile_of(*curve, _LEVEL)) for cell, curve in by_cell.items()]
-        schema = {"system": pl.String(), "cell": pl.String(), "quantile": pl.Float64()}
-        connection.register("given_quantiles", pl.DataFrame(found, schema, orient="row"))
-        # In the types of `served`, a join compares small numbers and not texts.
-        connection.execute(f"""
-            create or replace temp table quantiles as select system, cell, 0::double as quantile from ({rows}) limit 0;
-            insert into quantiles from given_quantiles
-        """)
-        return f"from ({rows}) left join quantiles using (system, cell)"
-    return rows
+def _with_quantiles(connection: Connection, rows: str, curves: Mapping[Cell, Curve]) -> str:
+    """The rows, each with the quantile of its cell and that of its whole system."""
+    if not curves:
+        return rows
+    found = {cell: clustered.quantile_of(*curve, _LEVEL) for cell, curve in curves.items()}
+    own = [(*cell, value, found[cell[0], OVERALL]) for cell, value in found.items() if cell[1] != OVERALL]
+    connection.register("given_quantiles", pl.DataFrame(own, orient="row"))
+    # In the types of `served`, a join compares small numbers and not texts.
+    connection.execute(f"""
+        create or replace temp table quantiles as
+        select system, cell, 0::double as of_cell, 0::double as of_system from ({rows}) limit 0;
+        insert into quantiles from given_quantiles
+    """)
+    return f"from ({rows}) left join quantiles using (system, cell)"
 
 
 def _sums(connection: Connection, rows: str, terms: Sequence[Term], unit: str, parts: int) -> dict[Cell, Floats]:
     """For each cell and term, the clusters and the five sums of `Sums`. Parts of the sessions bound the memory."""
-    totals, products = [], []
+    totals, rolled_up, products = [], [], []
     for at, term in enumerate(terms):
         y, n = f"y{at}", f"n{at}"
-        value = f"({term.y} > quantile)::int" if term.kind == "p95" else term.y
-        totals += [
-            f"sum(if({term.counts}, weight * {part}, null)) as {name}" for part, name in ((value, y), (term.n, n))
-        ]
+        values = {y: term.y, n: term.n}
+        if term.kind == "p95":
+            values |= {y: f"({term.y} > of_cell)::int", "slow": f"({term.y} > of_system)::int"}
+        totals += [f"sum(if({term.counts}, weight * {value}, null)) as {name}" for name, value in values.items()]
+        rolled_up += [f"sum({'slow' if term.kind == 'p95' else y}) as {y}", f"sum({n}) as {n}"]
         products += [f"count({n})", *(f"sum({one})" for one in (y, n, f"{y} * {y}", f"{y} * {n}", f"{n} * {n}"))]
     found: dict[Cell, Floats] = defaultdict(lambda: np.zeros((len(terms), 6)))
     for part in range(parts):
         for system, cell, *own in connection.execute(f"""
-            select system, cell, {", ".join(products)}
-            from (
-                select system, cell, {", ".join(totals)}
+            with by_cell as materialized (
+                select system, cell, {unit}, {", ".join(totals)}
                 from ({rows}) where session % {parts} = {part} group by system, cell, {unit}
-            )
-            group by system, cell
+            ),
+            by_system as (select system, {", ".join(rolled_up)} from by_cell group by system, {unit})
+            select system, cell::varchar, {", ".join(products)} from by_cell group by system, cell
+            union all
+            select system, '{OVERALL}', {", ".join(products)} from by_system group by system
         """).fetchall():
             found[system, cell] += np.array([one or 0 for one in own], np.float64).reshape(-1, 6)
     return found

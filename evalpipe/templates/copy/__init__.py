@@ -27,5 +27,6 @@ def build() -> Template:
             copied_in="reworded",
         ),
         Step("Now a judge can be qualified, which the gate sees to. v2 has more atmosphere.", ["gate", "v2"]),
+        Step("v2 is served to half of the readers. Do they click more?", ["monitor"], copied_in="served"),
     ]
     return Template(files, Tour(introduction, steps))

@@ -1,7 +1,8 @@
-"""Generated briefs with v1's texts and their clicks, and two simulated raters. No person gave a label."""
+"""Generated briefs with their texts and clicks, and two simulated raters. No person gave a label."""
 
 import json
 import random
+from datetime import UTC, datetime, timedelta
 from itertools import product
 
 from evalpipe.templates.copy.project.app import judge, writer
@@ -9,22 +10,42 @@ from evalpipe.templates.raters import RATERS, slipped
 
 _REQUESTS = 600
 _LABELLED = 100
+_IN_THE_TRIAL = 4000
+_START, _APART = datetime(2025, 3, 1, tzinfo=UTC), timedelta(minutes=4)
 _DISHES = ("Oysters", "Ramen", "Tapas", "Roast lamb", "Mezze", "Dumplings", "Paella", "Fondue")
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def generate_campaigns() -> dict[str, str]:
     rng = random.Random(0)
-    log, clicks, texts = [], ["id,clicked\n"], {}
-    for number, (dish, day, price) in enumerate(rng.sample(list(product(_DISHES, _DAYS, range(12, 60))), _REQUESTS)):
-        request_id, brief = f"c{number:04}", f"{dish}, {day}, ${price}"
-        text = texts[request_id] = writer.v1({"input": brief})
-        placement = "email" if rng.random() < 0.7 else "banner"
-        log.append(json.dumps({"id": request_id, "brief": brief, "placement": placement, "text": text}) + "\n")
-        atmosphere = judge.ANCHORS["atmosphere"].index(judge.label({}, text, "atmosphere"))
-        clicks.append(f"{request_id},{str(rng.random() < 0.05 + 0.08 * atmosphere).lower()}\n")
-    files = {"logs/requests.jsonl": log, "outcomes/clicks.csv": clicks} | _labels(rng, texts)
-    return {path: "".join(lines) for path, lines in files.items()}
+    briefs = [f"{dish}, {day}, ${price}" for dish, day, price in product(_DISHES, _DAYS, range(12, 60))]
+    before = [_serve(rng, number, brief, "v1") for number, brief in enumerate(rng.sample(briefs, _REQUESTS))]
+    files = _files(before, "", "requests") | _labels(rng, {one["id"]: one["text"] for one in before})
+    numbers = range(_REQUESTS, _REQUESTS + _IN_THE_TRIAL)
+    trial = [_serve(rng, number, rng.choice(briefs), rng.choice(("v1", "v2"))) for number in numbers]
+    return {path: "".join(lines) for path, lines in (files | _files(trial, "served/", "trial")).items()}
+
+
+def _serve(rng: random.Random, number: int, brief: str, system: str) -> dict[str, str]:
+    text = getattr(writer, system)({"input": brief})
+    placement = "email" if rng.random() < 0.7 else "banner"
+    atmosphere = judge.ANCHORS["atmosphere"].index(judge.label({}, text, "atmosphere"))
+    return {
+        "id": f"c{number:04}",
+        "timestamp": (_START + number * _APART).isoformat(),
+        "session": f"reader-{number}",
+        "system": system,
+        "brief": brief,
+        "placement": placement,
+        "text": text,
+        "clicked": str(rng.random() < 0.05 + 0.08 * atmosphere).lower(),
+    }
+
+
+def _files(requests: list[dict[str, str]], folder: str, name: str) -> dict[str, list[str]]:
+    log = [json.dumps({key: one[key] for key in one if key != "clicked"}) + "\n" for one in requests]
+    clicks = ["id,clicked\n", *(f"{one['id']},{one['clicked']}\n" for one in requests)]
+    return {f"{folder}logs/{name}.jsonl": log, f"{folder}outcomes/clicks_on_{name}.csv": clicks}
 
 
 def _labels(rng: random.Random, texts: dict[str, str]) -> dict[str, list[str]]:

@@ -40,3 +40,9 @@ labels: labels/*.csv              # from two simulated raters. Yours come from p
 
 gate:
   baseline: v1
+
+monitor:
+  metrics:
+    click_rate: clicked           # a column of logs.join
+  wait_days: 1                    # a text's click is pending until then
+  split: 0.5
