@@ -25,6 +25,7 @@ from evalpipe.cli import (
     shadow,
     task_set,
     upkeep,
+    worker,
 )
 from evalpipe.cli.session import FAILED, AsJson, Folder, Options
 
@@ -61,6 +62,7 @@ for _command in (
     explore.sql,
     explore.catalogue,
     explore.ui,
+    worker.worker,
     upkeep.verify,
     upkeep.forget,
 ):

@@ -13,6 +13,7 @@ from evalpipe.config.monitor import Monitor
 from evalpipe.config.predictions import OUTCOME, Predictions
 from evalpipe.config.release import Release
 from evalpipe.config.rules import Dimension, Policy
+from evalpipe.config.services import Services, switched_off
 from evalpipe.config.shadow import Shadow
 from evalpipe.config.tables import Logs, Privacy, Table, TaskSet
 from evalpipe.errors import EvalpipeError
@@ -26,6 +27,7 @@ ANSWERED = "answered"
 class Config(Section):
     store: Text = "store"
     sealed_store: Text | None = None
+    services: Services | None = None
     logs: Logs | None = None
     privacy: Privacy = Privacy()
     task_set: TaskSet = TaskSet()
@@ -109,6 +111,11 @@ class Project:
             raise EvalpipeError(
                 f"{written[:80]} ({role}) cannot be read: {error.strerror}. Give a file's path from {CONFIG_FILE}."
             ) from None
+
+    @property
+    def services(self) -> Services | None:
+        """The team's, unless this machine has been told to work without them."""
+        return None if switched_off() else self.config.services
 
     @property
     def local(self) -> Path:

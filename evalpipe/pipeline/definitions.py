@@ -13,8 +13,10 @@ from evalpipe.pipeline import (
     task_set_assets,
     trial_assets,
 )
+from evalpipe.pipeline.errands import with_workers
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.sensors import sensors
+from evalpipe.pipeline.share_jobs import backfill_share, ingest_share
 from evalpipe.pipeline.tag_job import release_at_tag
 
 _SCORE = ["systems", "outputs", "check_results", "judges", "scores"]
@@ -73,6 +75,7 @@ def definitions(launch: Launch) -> dg.Definitions:
         jobs=[
             *(dg.define_asset_job(name, assets, description=about) for name, (about, assets) in _JOBS.items()),
             release_at_tag,
+            *([backfill_share, ingest_share] if with_workers(launch.project) else []),
         ],
         sensors=sensors(launch.project.root),
         schedules=[task_set_assets.rotation_schedule(launch.project), monitor_assets.monitor_schedule(launch.project)],

@@ -1,17 +1,35 @@
-"""The project's own Dagster instance, which commands and the UI share. It can be deleted at any time."""
+"""The project's Dagster instance, which commands and the UI share. It can be deleted at any time.
 
-from pathlib import Path
+It lies in .evalpipe/, or with `services` in the team's PostgreSQL.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
 
 import dagster as dg
+import yaml
 from dagster._core.instance import InstanceRef
 from filelock import FileLock
 
+from evalpipe.calls.team_redis import redis_of
 from evalpipe.config.project import Project
+from evalpipe.config.services import NEEDS_THE_EXTRA, Services
+from evalpipe.errors import EvalpipeError
+from evalpipe.pipeline import team_locks
 from evalpipe.pipeline.event_log import KeptOpenEventLog
-from evalpipe.pipeline.liveness import end_dead_runs
+from evalpipe.pipeline.liveness import end_dead_runs, home_of
 
 PROJECT_VARIABLE = "EVALPIPE_PROJECT"
 LOCATION = "evalpipe"
+LOCATION_MODULE = "evalpipe.pipeline.location"
+SHOWN_UNDER = {".dagster/repository": f"__repository__@{LOCATION}", "dagster/code_location": LOCATION}
+"""The tags that put a command's run under its job in the UI."""
+# Dagster copies its settings into messages and shows them in the UI, so they only name these.
+_POSTGRES_VARIABLE = "EVALPIPE_DAGSTER_STORAGE"
+_REDIS_VARIABLE = "EVALPIPE_DAGSTER_BROKER"
 _SETTINGS = """\
 telemetry:
   enabled: false
@@ -24,7 +42,7 @@ nux:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
-# Each run paces its own calls, so runs side by side would multiply the judge's rate.
+# Trials share outputs, which runs side by side would each pay to have judged.
 concurrency:
   runs:
     tag_concurrency_limits:
@@ -33,25 +51,71 @@ concurrency:
 _WORKSPACE = f"""\
 load_from:
   - python_module:
-      module_name: evalpipe.pipeline.location
+      module_name: {LOCATION_MODULE}
       location_name: {LOCATION}
 """
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
-    home = home_of(project)
     # Two processes that create its databases at once would race.
     with FileLock(project.local / "dagster.lock"):
-        home.mkdir(exist_ok=True)
-        for name, text in (("dagster.yaml", _SETTINGS), ("workspace.yaml", _WORKSPACE)):
-            if not (home / name).exists():
-                (home / name).write_text(text)
-        events = {"module": KeptOpenEventLog.__module__, "class": KeptOpenEventLog.__name__}
-        overrides = {"event_log_storage": {**events, "config": {"base_dir": str(home / "history" / "runs")}}}
-        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
-        end_dead_runs(instance, project)
-        return instance
+        instance = _of_the_team(project, project.services) if project.services else _of_this_machine(project)
+    end_dead_runs(instance, project)
+    return instance
 
 
-def home_of(project: Project) -> Path:
-    return project.local.resolve() / "dagster"
+@contextmanager
+def outages_explained(project: Project) -> Iterator[None]:
+    """Inside, what Dagster or Celery raises over a service that is down gives way to an error that names it."""
+    try:
+        yield
+    except Exception as error:
+        if project.services and not isinstance(error, EvalpipeError):
+            _require(project.services)
+        raise
+
+
+def _of_this_machine(project: Project) -> dg.DagsterInstance:
+    home = _furnished(project, _SETTINGS)
+    events = {"module": KeptOpenEventLog.__module__, "class": KeptOpenEventLog.__name__}
+    overrides = {"event_log_storage": {**events, "config": {"base_dir": f"{home}/history/runs"}}}
+    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(home, overrides=overrides))
+
+
+def _of_the_team(project: Project, services: Services) -> dg.DagsterInstance:
+    _require(services)
+    # dagster-postgres brings psycopg2, which is no longer SQLAlchemy's default.
+    os.environ[_POSTGRES_VARIABLE] = "postgresql+psycopg2://" + services.url("postgres").partition("://")[2]
+    more: dict[str, Any] = {
+        "storage": {"postgres": {"postgres_url": {"env": _POSTGRES_VARIABLE}}},
+        # Only a run that `end_dead_runs` has tagged for it is tried again.
+        "run_retries": {"enabled": True, "max_retries": 0},
+    }
+    if services.redis:
+        os.environ[_REDIS_VARIABLE] = services.url("redis")
+        more["run_launcher"] = {
+            "module": "evalpipe.pipeline.celery_launcher",
+            "class": "WorkerLauncher",
+            "config": {"broker": {"env": _REDIS_VARIABLE}, "backend": None},
+        }
+    home = _furnished(project, _SETTINGS + yaml.safe_dump(more), always=True)
+    with team_locks.in_turn(services, "creating the tables"):
+        return dg.DagsterInstance.from_ref(InstanceRef.from_dir(home))
+
+
+def _require(services: Services) -> None:
+    if not (find_spec("dagster_postgres") and find_spec("dagster_celery")):
+        raise EvalpipeError(NEEDS_THE_EXTRA)
+    team_locks.connect(services).close()
+    if services.redis:
+        with redis_of(services) as redis:
+            redis.ping()
+
+
+def _furnished(project: Project, settings: str, *, always: bool = False) -> str:
+    """The instance's folder, with its files. Unless `always`, those that are there are left as they are."""
+    (home := home_of(project)).mkdir(exist_ok=True)
+    for file, text in ((home / "dagster.yaml", settings), (home / "workspace.yaml", _WORKSPACE)):
+        if not file.exists() or (always and file.read_text() != text):
+            file.write_text(text)
+    return str(home)

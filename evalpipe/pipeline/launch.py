@@ -1,6 +1,6 @@
 """What one run is about. Its partition names the trial and the judge, and its tags the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +11,8 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import Judge
+from evalpipe.pipeline import errands
+from evalpipe.pipeline.liveness import BACKFILL_TAG as BACKFILL_TAG
 from evalpipe.pipeline.liveness import adopt
 from evalpipe.pipeline.partitions import contest_at, judge_at, trial_at
 from evalpipe.pipeline.specs import CONTRACT_CHECK
@@ -21,8 +23,8 @@ from evalpipe.steps.contests import Contest
 from evalpipe.steps.questions import Question
 from evalpipe.steps.trials import Trial, baseline_of
 from evalpipe.store.contracts import BrokenContract
+from evalpipe.traffic.log_rows import Gaps
 
-BACKFILL_TAG = "dagster/backfill"
 BASELINE_TAG = "evalpipe/baseline"
 RELEASE_TAG = "evalpipe/release"
 STAGED_TAG = "evalpipe/staged"
@@ -39,6 +41,8 @@ class Launch:
     results: dict[str, Any] = field(default_factory=dict)
     """By asset."""
     error: BaseException | None = None
+    stage: Callable[..., Gaps] | None = None
+    """What reads new logs, if this process is not to."""
     _questions: dict[str, Question] = field(default_factory=dict)
     _trials: dict[str, Trial] = field(default_factory=dict)
 
@@ -49,8 +53,15 @@ class Launch:
         def launch(context: dg.InitResourceContext) -> Iterator[Launch]:
             if context.instance and context.run:
                 adopt(context.instance, self.project, context.run)
+            errand = context.run if context.run and errands.PROJECT_TAG in context.run.tags else None
+            if errand:
+                with self.step():
+                    errands.require_same_project(self.project, errand.tags[errands.PROJECT_TAG])
             try:
                 yield self
+                if errand:
+                    result = self.results.get(errand.tags[errands.RESULT_TAG])
+                    errands.send_back(self.project, errand.run_id, result, self.tally)
             finally:
                 catalogue.keep_current(self.project)
 

@@ -1,68 +1,116 @@
-"""A run whose process has died is marked as failed. A process proves that it lives by holding a lock."""
+"""A run whose process has died is marked as failed. A process proves that it lives by holding a lock.
+
+On one machine that is a file's lock. In a team it is PostgreSQL's too, as no machine can see another's files.
+"""
 
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock, Timeout
 
 from evalpipe.config.project import Project
+from evalpipe.pipeline import team_locks
+from evalpipe.pipeline.errands import launcher_of, with_workers
 
 LOCK_TAG = ".dagster/evalpipe_lock"
 """The UI hides tags with this prefix."""
+DIED_TAG = "evalpipe/died"
+BACKFILL_TAG = "dagster/backfill"
+MOST_ATTEMPTS = 3
+_AGAIN = {"dagster/max_retries": str(MOST_ATTEMPTS - 1), "dagster/retry_strategy": "ALL_STEPS"}
 _LONGEST_START_S = 300
+_LONGEST_HANDOVER_S = 30
 _Status = dg.DagsterRunStatus
 _UNDER_WAY = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
-_held: list[FileLock] = []
+_until_the_end = ExitStack()
 
 
 @contextmanager
-def alive(project: Project) -> Iterator[dict[str, str]]:
+def alive(project: Project, name: str | None = None) -> Iterator[dict[str, str]]:
     """The tags for a run that ends inside this block."""
-    lock = _lock(project, uuid.uuid4().hex)
+    lock, services = _lock(project, name := name or uuid.uuid4().hex), project.services
     try:
-        with lock:
-            yield {LOCK_TAG: Path(lock.lock_file).name}
+        with lock, team_locks.holding(services, name) if services else nullcontext():
+            yield {LOCK_TAG: name}
     finally:
         Path(lock.lock_file).unlink(missing_ok=True)
 
 
 def adopt(instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun) -> None:
     """For a run that has this process to itself, as the daemon's do. The lock is held until the process ends."""
-    if _is_own(instance, project) and (LOCK_TAG not in run.tags or run.parent_run_id):
-        _held.append(lock := _lock(project, run.run_id))
-        lock.acquire()
-        instance.add_run_tags(run.run_id, {LOCK_TAG: run.run_id})
+    if _is_own(instance, project) and _lock_name(run) is None:
+        instance.add_run_tags(run.run_id, _until_the_end.enter_context(alive(project, run.run_id)))
+
+
+def let_go() -> None:
+    """Of what was adopted, for a process that is to end without Python's own clean-up."""
+    _until_the_end.close()
 
 
 def end_dead_runs(instance: dg.DagsterInstance, project: Project) -> None:
     if not _is_own(instance, project):
         return
-    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY)):
-        if _is_dead(project, record):
-            # It may have ended, and let go of its lock, since it was listed.
-            run = instance.get_run_by_id(record.dagster_run.run_id)
-            if run and not run.is_finished:
-                instance.report_run_failed(run, "Its process has ended. Finished calls are kept; launch it again.")
+    dead = _seemingly_dead(instance, project)
+    if dead and project.services:
+        time.sleep(team_locks.RETAKEN_WITHIN_S)
+        dead &= _seemingly_dead(instance, project)
+    for run_id in dead:
+        # It may have ended, and let go of its lock, since it was listed.
+        run = instance.get_run_by_id(run_id)
+        if run and run.status == _Status.CANCELING:
+            instance.report_run_canceled(run)
+        elif run and not run.is_finished:
+            instance.add_run_tags(run_id, {DIED_TAG: "true"} | (_AGAIN if BACKFILL_TAG in run.tags else {}))
+            instance.report_run_failed(run, "Its process has ended. Finished calls are kept; launch it again.")
 
 
 def _is_own(instance: dg.DagsterInstance, project: Project) -> bool:
-    """The runs of another deployment may be on other machines, whose locks cannot be seen from here."""
-    return not instance.is_ephemeral and Path(instance.root_directory).resolve().parent == project.local.resolve()
+    """The runs of another deployment hold no lock that can be seen from here."""
+    return not instance.is_ephemeral and Path(instance.root_directory).resolve() == home_of(project)
 
 
-def _is_dead(project: Project, record: dg.RunRecord) -> bool:
-    run = record.dagster_run
+def home_of(project: Project) -> Path:
+    """The folder of the project's instance. The team's has its own, so that the two kinds of lock never meet."""
+    return project.local.resolve() / ("dagster-team" if project.services else "dagster")
+
+
+def _seemingly_dead(instance: dg.DagsterInstance, project: Project) -> set[str]:
+    records = instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY))
+    names = [_lock_name(record.dagster_run) for record in records]
+    free = _free(project, [name for name in names if name])
+    return {
+        record.dagster_run.run_id
+        for record, name in zip(records, names, strict=True)
+        if (name in free if name else _never_started(instance, project, record))
+    }
+
+
+def _lock_name(run: dg.DagsterRun) -> str | None:
     name = run.tags.get(LOCK_TAG, "")
     # A run that is launched again begins with the tags of the first.
-    if not name.replace("-", "").isalnum() or (run.parent_run_id and name != run.run_id):
-        return time.time() - record.update_timestamp.timestamp() > _LONGEST_START_S
-    with suppress(Timeout), _lock(project, name).acquire(blocking=False):
-        return True
-    return False
+    return name if name.replace("-", "").isalnum() and (not run.parent_run_id or name == run.run_id) else None
+
+
+def _never_started(instance: dg.DagsterInstance, project: Project, record: dg.RunRecord) -> bool:
+    idle_s = time.time() - record.update_timestamp.timestamp()
+    if with_workers(project) and record.dagster_run.status == _Status.STARTING:
+        # It may wait for a worker for any length of time, but not in an empty queue.
+        return idle_s > _LONGEST_HANDOVER_S and not launcher_of(instance).has_waiting_runs()
+    return idle_s > _LONGEST_START_S
+
+
+def _free(project: Project, names: list[str]) -> set[str]:
+    if names and project.services:
+        return team_locks.free(project.services, names)
+    found = set()
+    for name in names:
+        with suppress(Timeout), _lock(project, name).acquire(blocking=False):
+            found.add(name)
+    return found
 
 
 def _lock(project: Project, name: str) -> FileLock:

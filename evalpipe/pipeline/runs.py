@@ -11,8 +11,10 @@ import dagster as dg
 from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
 from evalpipe.judging.judge import Judge
+from evalpipe.pipeline import spreading
 from evalpipe.pipeline.definitions import definitions
-from evalpipe.pipeline.instance import LOCATION, open_instance
+from evalpipe.pipeline.errands import with_workers
+from evalpipe.pipeline.instance import SHOWN_UNDER, open_instance, outages_explained
 from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, ORDER_TAG, RELEASE_TAG, STAGED_TAG, Launch
 from evalpipe.pipeline.liveness import alive
 from evalpipe.pipeline.partitions import grid_key, judge_key, register, subset_key
@@ -23,9 +25,9 @@ from evalpipe.steps.freeze import FIRST
 from evalpipe.steps.ingest import Ingested
 from evalpipe.steps.label_sheets import Order
 from evalpipe.steps.questions import Question
+from evalpipe.steps.shadow import watch
 from evalpipe.steps.trials import Trial
 
-_SHOWN_UNDER = {".dagster/repository": f"__repository__@{LOCATION}", "dagster/code_location": LOCATION}
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -79,8 +81,12 @@ def compare(contest: Contest, tally: Tally) -> None:
 def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> dict[str, Any]:
     """A run for each trial, as the UI's backfill makes, so that one that is cut short keeps the trials before it."""
     project = trials[0].project
-    for trial in trials:
-        run(Launch(project, tally), "backfill", grid_key(trial, judge))
+    # A spending limit is kept by one process, and a batch's answers are in this machine's journal.
+    if with_workers(project) and not (tally.limit or tally.batch):
+        spreading.backfill(project, judge, tally)
+    else:
+        for trial in trials:
+            run(Launch(project, tally), "backfill", grid_key(trial, judge))
     result: dict[str, Any] = run(Launch(project), "compare_verdicts", judge_key(judge))["changed_verdicts"]
     return result
 
@@ -93,6 +99,8 @@ def monitor(project: Project) -> dict[str, Any]:
 def shadow(project: Project, candidate: str, baseline: str | None, judge: str | None, tally: Tally) -> dict[str, Any]:
     given = {CANDIDATE_TAG: candidate, BASELINE_TAG: baseline, JUDGE_TAG: judge}
     tags = {tag: name for tag, name in given.items() if name}
+    if with_workers(project):
+        return spreading.shadow(watch(project, candidate, baseline, judge), tags, tally)
     answer: dict[str, Any] = run(Launch(project, tally), "shadow", tags=tags)["shadow_decisions"]
     return answer
 
@@ -114,14 +122,16 @@ def run(launch: Launch, job: str, key: str | None = None, tags: Mapping[str, str
     """The results of a job's assets. A step's error is raised as it was; a failed check is a result."""
     # Inside a caller's running loop, as in a notebook, Dagster skips the clean-up of a loop that no asset here uses.
     warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning, "dagster")
-    with open_instance(launch.project) as instance, alive(launch.project) as lock:
+    if with_workers(launch.project):
+        launch.stage = spreading.stage
+    with outages_explained(launch.project), open_instance(launch.project) as instance, alive(launch.project) as lock:
         if isinstance(key, dg.MultiPartitionKey):
             register(instance, key)
         outcome = (
             definitions(launch)
             .resolve_job_def(job)
             .execute_in_process(
-                _QUIET, instance, key, raise_on_error=False, tags={**_SHOWN_UNDER, **lock, **(tags or {})}
+                _QUIET, instance, key, raise_on_error=False, tags={**SHOWN_UNDER, **lock, **(tags or {})}
             )
         )
     if launch.error is not None:

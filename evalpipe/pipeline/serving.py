@@ -1,15 +1,21 @@
-"""Dagster's web server and daemon, on the project's instance."""
+"""Dagster's web server and daemon, or one of its Celery workers, on the project's instance."""
 
 import fcntl
 import os
 import socket
 import sys
+import uuid
 from typing import NoReturn
 
 from evalpipe.config.project import Project
+from evalpipe.config.services import Services
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline.instance import PROJECT_VARIABLE, home_of, open_instance
+from evalpipe.pipeline import errands, team_locks
+from evalpipe.pipeline.instance import PROJECT_VARIABLE, open_instance
+from evalpipe.pipeline.liveness import home_of
 from evalpipe.steps import release_tags
+
+_claims: list[object] = []
 
 
 def prepare(project: Project, host: str, port: int) -> None:
@@ -29,13 +35,35 @@ def prepare(project: Project, host: str, port: int) -> None:
     if project.config.release:
         release_tags.watch(project)
     open_instance(project).dispose()
+    if project.services:
+        _claim_the_daemon(project.services)
+
+
+def _claim_the_daemon(services: Services) -> None:
+    """Two daemons on one instance would each launch every scheduled run. The claim outlives `_become`."""
+    connection = team_locks.claimed(services, "the daemon")
+    if connection is None:
+        raise EvalpipeError("`evalpipe ui` is already running on another of the team's machines. Use that one.")
+    os.set_inheritable(connection.fileno(), True)
+    _claims.append(connection)
 
 
 def become_ui(project: Project, host: str, port: int) -> NoReturn:
-    """Replace this process, so that whatever signal it is sent reaches Dagster."""
+    _become(project, ["dagster", "dev", "-w", "workspace.yaml", "-h", host, "-p", str(port), "--log-level", "warning"])
+
+
+def become_worker(project: Project) -> NoReturn:
+    errands.services_of(project)
+    open_instance(project).dispose()
+    name = f"{uuid.uuid4().hex[:8]}@{socket.gethostname()}"
+    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    _become(project, ["celery", "--quiet", "--app", "evalpipe.pipeline.celery_app", "worker", "-n", name, *alone])
+
+
+def _become(project: Project, command: list[str]) -> NoReturn:
+    """Replace this process, so that whatever signal it is sent reaches Dagster or Celery."""
     home = home_of(project)
     # In the project's folder Dagster would read its .env, which commands do not, and import its modules as its own.
     os.chdir(home)
-    command = ["-m", "dagster", "dev", "-w", "workspace.yaml", "-h", host, "-p", str(port), "--log-level", "warning"]
     environment = os.environ | {"DAGSTER_HOME": str(home), PROJECT_VARIABLE: str(project.root)}
-    os.execve(sys.executable, [sys.executable, "-W", "ignore", *command], environment)
+    os.execve(sys.executable, [sys.executable, "-W", "ignore", "-m", *command], environment)

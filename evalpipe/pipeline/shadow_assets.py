@@ -5,16 +5,21 @@ import time
 
 import dagster as dg
 
+from evalpipe.checks.version import checks_version
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
+from evalpipe.pipeline import errands
 from evalpipe.pipeline.cells import decision_metadata
 from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, Launch
 from evalpipe.pipeline.specs import Events, table_spec
 from evalpipe.steps import shadow
+from evalpipe.systems.system import resolve_system
 from evalpipe.traffic.files import file_state, matching_files
 
 CANDIDATE_TAG = "evalpipe/candidate"
+MAX_COST_TAG = "evalpipe/max_cost"
+MEANT_TAG = ".dagster/evalpipe_meant"
 ASSETS = ["traffic", "shadow_items", "shadow_looks", "shadow_decisions"]
 
 
@@ -36,7 +41,8 @@ def shadow_looks(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Lau
 @dg.multi_asset(specs=[table_spec("shadow_decisions", "shadow", ["shadow_looks", "decisions"])])
 def shadow_decisions(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
-        launch.tally.limit = launch.tally.limit or shadow.limit_of(launch.project, None)
+        max_cost = float(context.run.tags[MAX_COST_TAG]) if MAX_COST_TAG in context.run.tags else None
+        launch.tally.limit = launch.tally.limit or shadow.limit_of(launch.project, max_cost)
         answer = launch.results["shadow_decisions"] = _watch(context, launch).run(launch.tally)
     yield dg.MaterializeResult(metadata=decision_metadata(answer) | {"look": answer["shadow"]["look"]})
 
@@ -48,7 +54,7 @@ def new_logs(context: dg.SensorEvaluationContext, project: Project) -> dg.RunReq
         return "shadow.sensor is off, or there are no logs."
     if not all(run.is_finished for run in context.instance.get_runs(dg.RunsFilter(job_name="shadow"), limit=10)):
         return "A candidate is being shadowed."
-    watched = shadow.promoted(project)
+    watched = [watch for watch in shadow.promoted(project) if watch.has_later_logs()]
     state = digest([file_state(project, path) for path in matching_files(project, logs.path)]) if watched else None
     launched = json.loads(context.cursor or "{}")
     for watch in watched:
@@ -64,4 +70,13 @@ def _watch(context: dg.AssetExecutionContext, launch: Launch) -> shadow.Watch:
     tags = context.run.tags
     if CANDIDATE_TAG not in tags:
         raise EvalpipeError(f"Name the candidate in the run's tag {CANDIDATE_TAG}.")
-    return shadow.watch(launch.project, tags[CANDIDATE_TAG], tags.get(BASELINE_TAG), tags.get(JUDGE_TAG))
+    watch = shadow.watch(launch.project, tags[CANDIDATE_TAG], tags.get(BASELINE_TAG), tags.get(JUDGE_TAG))
+    if MEANT_TAG in tags and tags[MEANT_TAG] != meaning(watch):
+        raise errands.differs("the candidate, the baseline, the judge or the checks")
+    return watch
+
+
+def meaning(watch: shadow.Watch) -> str:
+    """What the names stand for here. In a worker's checkout they could stand for other code."""
+    baseline = watch.baseline and resolve_system(watch.project, watch.baseline).system_id
+    return digest(watch.system.system_id, baseline, watch.judge and watch.judge.version, checks_version(watch.project))

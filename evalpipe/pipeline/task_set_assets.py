@@ -20,7 +20,7 @@ AGAINST_TAG = "evalpipe/against"
 def traffic(launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         outcomes.validate(launch.project)
-        result = launch.results["traffic"] = ingest.run(launch.project)
+        result = launch.results["traffic"] = ingest.run(launch.project, launch.stage)
         outcomes.run(launch.project)
         mirrored.run(launch.project)
     counts = {name: value for name, value in asdict(result).items() if isinstance(value, int)}

@@ -1,6 +1,6 @@
 """New log lines into `traffic`. Each request counts once, and a failed ingest leaves nothing behind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from evalpipe.traffic.attributes import kept_attributes
 from evalpipe.traffic.files import file_state, find_files
 from evalpipe.traffic.ids import logs_key
 from evalpipe.traffic.joining import AWAITED, Join
+from evalpipe.traffic.log_rows import Gaps
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.rows import place
 from evalpipe.traffic.staging import stage_logs
@@ -71,6 +72,11 @@ def traffic_files(project: Project) -> list[Path]:
     return Store.of(project).files("traffic", LogMapping.of(project).version)
 
 
+def extent(project: Project) -> dict[str, Any]:
+    """How far the logs have been read. Parts are only ever added, so this names the requests read so far for good."""
+    return {"mapping": LogMapping.of(project).version, "parts": len(traffic_files(project))}
+
+
 def traffic_relation(project: Project) -> str:
     """SQL for `traffic`, each request as it was last revised."""
     return _revised(traffic_files(project), _revision_files(project))
@@ -81,7 +87,8 @@ def stored(project: Project) -> Ingested:
     return Ingested(pl.scan_parquet(files, glob=False).select(pl.len()).collect().item() if files else 0)
 
 
-def run(project: Project) -> Ingested:
+def run(project: Project, stage: Callable[..., Gaps] | None = None) -> Ingested:
+    """`stage` does the work of `stage_logs` in its place."""
     join_digest = _join_digest(project)
     files = _unread(project, join_digest)
     if not files:
@@ -93,7 +100,7 @@ def run(project: Project) -> Ingested:
     first_joined = join_digest != AWAITED and set(log_files(project)["join_digest"]) == {AWAITED}
     check_columns = first_joined or not traffic_files(project)
     with connect() as connection, track("Reading the logs"):
-        notes = stage_logs(connection, project, files, key, check_columns=check_columns)
+        notes = (stage or stage_logs)(connection, project, files, key, check_columns=check_columns).notes
         [(needs_key,)] = connection.execute("select bool_or(needs_key) from log_lines").fetchall()
         if needs_key:
             bound_key(project)

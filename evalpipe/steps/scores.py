@@ -87,13 +87,16 @@ def applicability(task_set: TaskSet, outputs: Mapping[str, Output]) -> dict[str,
     }
 
 
-def run(sheets: Sequence[Sheet], tally: Tally) -> None:
-    """Judge the sheets together, so that an output that two systems share is judged once."""
+def run(sheets: Sequence[Sheet], tally: Tally, known: Mapping[str, Labelled] | None = None) -> None:
+    """Judge the sheets together, so that an output that two systems share is judged once.
+
+    `known` has the labels of other sheets.
+    """
     from evalpipe.judging.judgments import judge_cases
 
     project, judge = sheets[0].trial.project, sheets[0].judge
     unscored = [sheet.unscored for sheet in sheets]
-    judgments: dict[str, Labelled | Missing] = {**_labels(sheets)}
+    judgments: dict[str, Labelled | Missing] = {**(known or {}), **_labels(sheets)}
     wanted = {key: case for cases in unscored for key, case in cases if key not in judgments}
     tally.reused += sum(len(sheet.cases) for sheet in sheets) - len(wanted)
     if wanted:

@@ -54,6 +54,7 @@ def _over_the_data_of(working: Project, tagged: Project) -> Project:
         "logs": own.logs and own.logs.model_copy(update={"path": _paths(working, own.logs), "join": join}),
         "privacy": tagged.config.privacy.model_copy(update={"names": own.privacy.names}),
         "task_set": own.task_set,
+        "services": own.services,
         # The working project's files have just been read into the store. Older copies must not replace them there.
         "labels": label_files.table_of(working).model_copy(update={"path": []}),
         "release": tagged.config.release or own.release,

@@ -1,7 +1,7 @@
 """Logs of any format as one row per request, with the joined columns and the built-in attributes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalpipe.config.project import Project
@@ -14,11 +14,23 @@ from evalpipe.traffic.joining import Join, JoinedColumns
 from evalpipe.traffic.json_lines import batches
 from evalpipe.traffic.json_rows import JsonRows
 from evalpipe.traffic.mapping import LogMapping, define_is_error
-from evalpipe.traffic.rows import fill, require_columns, selects
+from evalpipe.traffic.rows import absent_columns, fill, require_columns, selects
 from evalpipe.traffic.traces.gathering import request_lines
 
 # What does not fit is spilled to disk, so that ten times the logs do not take ten times the memory.
 _MEMORY = "384MB"
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """The expected columns that some logs lack."""
+
+    notes: list[str]
+    """On those that one table lacks."""
+    absent: dict[str, str]
+    """As `absent_columns`."""
+    readable: bool
+    """Whether any of the logs showed its columns."""
 
 
 def load_logs(
@@ -31,7 +43,7 @@ def load_logs(
     only: Only = None,
     check_columns: bool = False,
     more: Mapping[str, Field] | None = None,
-) -> list[str]:
+) -> Gaps:
     """Fill the table `into` with the select `keep` over `log_rows`, and say which files lack which columns.
 
     With `only`, just those lines are read, and read whole for items.
@@ -58,7 +70,8 @@ def load_logs(
         require_columns(fields, found)
     tables = [one for one in found if is_table and not holds_json(Path(one.file))]
     lacking = sorted({(one.file, ".".join(path)) for one in tables for path in one.lacking})
-    return [f'{file} has no column "{column}", so its requests have no value there.' for file, column in lacking]
+    notes = [f'{file} has no column "{column}", so its requests have no value there.' for file, column in lacking]
+    return Gaps(notes, absent_columns(fields, found), any(one.names for one in found))
 
 
 def _derived(connection: Connection, mapping: LogMapping, fields: Mapping[str, Field]) -> str:

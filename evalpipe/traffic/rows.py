@@ -69,11 +69,19 @@ def fill(
 
 
 def require_columns(fields: Mapping[str, Field], found: Sequence[Columns]) -> None:
+    for absence in absent_columns(fields, found).values():
+        raise EvalpipeError(absence)
+
+
+def absent_columns(fields: Mapping[str, Field], found: Sequence[Columns]) -> dict[str, str]:
+    """What to tell the user, by each expected column that no file has."""
     readable = [columns for columns in found if columns.names]
-    for field in fields.values():
-        for path in field.expected_paths:
-            if readable and all(path in columns.lacking for columns in readable):
-                raise field.absent(readable[0].file, path, readable[0].names)
+    return {
+        f"{name} {'.'.join(path)}": str(field.absent(readable[0].file, path, readable[0].names))
+        for name, field in fields.items()
+        for path in field.expected_paths
+        if readable and all(path in columns.lacking for columns in readable)
+    }
 
 
 def place(file: str, line: int) -> str:

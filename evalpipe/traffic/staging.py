@@ -9,7 +9,7 @@ from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, literal
 from evalpipe.traffic.fields import Field
 from evalpipe.traffic.ids import define_stored_id
-from evalpipe.traffic.log_rows import load_logs
+from evalpipe.traffic.log_rows import Gaps, load_logs
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.spellings import NO_VALUE
 from evalpipe.traffic.times import define_times, settle_times
@@ -26,7 +26,7 @@ def stage_logs(
     check_columns: bool,
     more: Mapping[str, Field] | None = None,
     numbers: Sequence[str] = (),
-) -> list[str]:
+) -> Gaps:
     """Make the table `log_lines` and the view `logged_requests`, and give notes on the files' columns.
 
     Their `attribute_values` are the mapping's attributes in order, and then the logged system. Their `measures` are
@@ -48,10 +48,10 @@ def stage_logs(
         from {_with_names(names) if names else "log_rows"}
     """
     keep = f"with mapped_rows as ({mapped}) from ({select('log_lines')})"
-    notes = load_logs(connection, project, files, into="log_lines", keep=keep, check_columns=check_columns, more=more)
+    gaps = load_logs(connection, project, files, into="log_lines", keep=keep, check_columns=check_columns, more=more)
     settle_times(connection, "log_lines")
     connection.execute(f"create or replace temp view logged_requests as {select('logged_requests')}")
-    return notes
+    return gaps
 
 
 def _with_names(names: str) -> str:

@@ -1,0 +1,48 @@
+"""What `evalpipe worker` gives Celery: Dagster's own task, with a fresh process for each run.
+
+The process that forks them must not import polars or DuckDB, whose threads a fork would lose.
+"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from celery import signals
+from dagster_celery.tasks import create_execute_job_task
+
+from evalpipe.config.loading import load_project
+from evalpipe.pipeline.errands import launcher_of
+from evalpipe.pipeline.instance import PROJECT_VARIABLE
+from evalpipe.pipeline.liveness import adopt, let_go
+
+_project = load_project(Path(os.environ[PROJECT_VARIABLE]))
+with dg.DagsterInstance.get() as _instance:
+    app = launcher_of(_instance).celery
+create_execute_job_task(app)
+app.conf.update(
+    worker_concurrency=1,
+    # Each run reads evalpipe.yaml and imports the users' code anew.
+    worker_max_tasks_per_child=1,
+    # A run that a busy worker had set aside would be kept from an idle one.
+    worker_disable_prefetch=True,
+    worker_redirect_stdouts=False,
+    broker_connection_max_retries=None,
+    broker_transport_options={"visibility_timeout": 60},
+)
+
+
+def _prove_life(kwargs: dict[str, Any], **_: object) -> None:
+    """Before the run's code is loaded, as a worker can be killed during that too."""
+    with dg.DagsterInstance.get() as instance:
+        if run := instance.get_run_by_id(kwargs["execute_job_args_packed"]["run_id"]):
+            adopt(instance, _project, run)
+
+
+def _announce(**_: object) -> None:
+    print("The worker is ready. Ctrl-C stops it after its run.", flush=True)
+
+
+signals.task_prerun.connect(_prove_life)
+signals.task_postrun.connect(lambda **_: let_go(), weak=False)
+signals.worker_ready.connect(_announce)

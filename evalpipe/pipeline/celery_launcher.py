@@ -1,0 +1,35 @@
+"""Dagster's Celery run launcher, which gives a whole run to one worker.
+
+Its Celery executor would spread a run's steps. These follow one another, share what they hold in memory, and are
+waited for without end if their worker dies.
+"""
+
+import dagster as dg
+from dagster_celery.launcher import CeleryRunLauncher
+from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
+
+
+class WorkerLauncher(CeleryRunLauncher):  # type: ignore[misc]
+    def terminate(self, run_id: str) -> bool:
+        """The stock method stops the task and tells nobody, so that a cancelled run would pass for a killed one."""
+        run = self._instance.get_run_by_id(run_id)
+        # A command's own run is no worker's to stop.
+        if run is None or run.is_finished or DAGSTER_CELERY_TASK_ID_TAG not in run.tags:
+            return False
+        self._instance.report_run_canceling(run)
+        if run.status != dg.DagsterRunStatus.STARTED:
+            self._instance.report_run_canceled(run)
+        return bool(super().terminate(run_id))
+
+    def count_workers(self) -> int:
+        for patience_s in (0.5, 5):
+            if replies := self.celery.control.ping(timeout=patience_s):
+                return len(replies)
+        return 0
+
+    def has_waiting_runs(self) -> bool:
+        """In the queue, or on their way from it to a worker."""
+        with self.celery.connection_for_read() as connection:
+            channel = connection.default_channel
+            waiting = channel.queue_declare(self.default_queue).message_count
+            return bool(waiting or channel.client.hlen(channel.unacked_key))

@@ -1,0 +1,104 @@
+"""A run that a command has sent to a worker: what the worker checks before it, and what it sends back after it."""
+
+import socket
+import uuid
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, cast
+
+import dagster as dg
+import orjson
+
+from evalpipe.calls.tally import Tally
+from evalpipe.calls.team_redis import redis_of
+from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.services import ALONE, Services
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.store.store import Store
+
+if TYPE_CHECKING:
+    from evalpipe.pipeline.celery_launcher import WorkerLauncher
+
+PROJECT_TAG = ".dagster/evalpipe_project"
+RESULT_TAG = ".dagster/evalpipe_result"
+KEPT_FOR_S = 3600
+"""How long Redis keeps what a worker has sent back, should the command be gone."""
+_COUNTS = ("system", "judge", "reused", "cost_usd", "unknown_cost")
+
+
+@dataclass(frozen=True)
+class Receipt:
+    number: int
+    """Of its errand, among those that were sent together."""
+    run_id: str
+    result: Any
+    tally: dict[str, Any]
+
+    def add_to(self, tally: Tally) -> None:
+        for name in _COUNTS:
+            setattr(tally, name, getattr(tally, name) + self.tally[name])
+        tally.missing.update(self.tally["missing"])
+        if tally.limit and (limit := self.tally["limit"]):
+            tally.limit.spent_usd += limit["spent_usd"]
+            tally.limit.uncounted += limit["uncounted"]
+
+
+def with_workers(project: Project) -> Services | None:
+    return project.services if project.services and project.services.redis else None
+
+
+def services_of(project: Project) -> Services:
+    if services := with_workers(project):
+        return services
+    raise EvalpipeError(f"Workers need services.postgres and services.redis in {CONFIG_FILE}. Add them.")
+
+
+def launcher_of(instance: dg.DagsterInstance) -> "WorkerLauncher":
+    return cast("WorkerLauncher", instance.run_launcher)
+
+
+def project_mark(project: Project) -> str:
+    """The value of PROJECT_TAG. A store is known by an id in it, as its path may differ from machine to machine."""
+    Store.of(project).settle("id", uuid.uuid4().hex)
+    return f"{Store.of(project).setting('id', str)} {_settings_digest(project)}"
+
+
+def require_same_project(project: Project, mark: str) -> None:
+    store_id, settings = mark.split()
+    if settings != _settings_digest(project):
+        raise differs(CONFIG_FILE)
+    if store_id != Store.of(project).setting("id", str):
+        raise EvalpipeError(
+            f"The worker on {socket.gethostname()} has a store of its own. Set store in {CONFIG_FILE} to a bucket, or "
+            "to a folder that every machine has mounted."
+        )
+
+
+def differs(what: str) -> EvalpipeError:
+    return EvalpipeError(
+        f"The worker on {socket.gethostname()} does not have {what} as this command does. Bring its checkout and "
+        f"its variables up to date. {ALONE}"
+    )
+
+
+def send_back(project: Project, run_id: str, result: Any, tally: Tally) -> None:
+    counts = {name: getattr(tally, name) for name in _COUNTS}
+    spent = counts | {"missing": tally.missing, "limit": tally.limit and asdict(tally.limit)}
+    with redis_of(services_of(project)) as redis:
+        redis.set(f"evalpipe:receipt:{run_id}", orjson.dumps([result, spent], default=str), ex=KEPT_FOR_S)
+
+
+def receipt_of(project: Project, number: int, run_id: str) -> Receipt:
+    with redis_of(services_of(project)) as redis:
+        sent = redis.get(f"evalpipe:receipt:{run_id}")
+    if not isinstance(sent, bytes):
+        raise lost()
+    return Receipt(number, run_id, *orjson.loads(sent))
+
+
+def lost() -> EvalpipeError:
+    return EvalpipeError("Redis no longer has what a worker sent back. What was stored is kept: run this again.")
+
+
+def _settings_digest(project: Project) -> str:
+    return digest(project.config.model_dump_json(exclude={"services", "store", "sealed_store"}))

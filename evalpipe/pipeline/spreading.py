@@ -1,0 +1,68 @@
+"""What a command gives to the workers: a share each of a backfill or an ingest, or a whole shadow run to one."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from evalpipe.calls.tally import Tally
+from evalpipe.calls.team_redis import redis_of
+from evalpipe.config.project import Project
+from evalpipe.judging.judge import Judge
+from evalpipe.pipeline import errands, share_jobs
+from evalpipe.pipeline.dispatch import Errand, workers_of
+from evalpipe.pipeline.partitions import judge_key
+from evalpipe.pipeline.shadow_assets import MAX_COST_TAG, MEANT_TAG, meaning
+from evalpipe.privacy.key import key_digest
+from evalpipe.steps import ingest_shares
+from evalpipe.steps.shadow import Watch
+from evalpipe.store.engine import Connection
+from evalpipe.traffic.log_rows import Gaps
+from evalpipe.traffic.staging import stage_logs
+
+
+def backfill(project: Project, judge: Judge, tally: Tally) -> None:
+    with workers_of(project) as workers:
+        order = {"judge": judge_key(judge), "opened": share_jobs.opened_digest(project), "shares": workers.count}
+        shares = [
+            Errand("backfill_share", config=_of_op("judge_share", order | {"share": share}))
+            for share in range(workers.count)
+        ]
+        for receipt in workers.do("Waiting for the workers' judgments", shares):
+            receipt.add_to(tally)
+
+
+def shadow(watch: Watch, tags: Mapping[str, str], tally: Tally) -> dict[str, Any]:
+    limit = {MAX_COST_TAG: str(tally.limit.usd)} if tally.limit else {}
+    errand = Errand("shadow", "shadow_decisions", tags={**tags, **limit, MEANT_TAG: meaning(watch)})
+    with workers_of(watch.project) as workers:
+        [receipt] = workers.do("Waiting for a worker's shadow run", [errand])
+    receipt.add_to(tally)
+    answer: dict[str, Any] = receipt.result
+    return answer
+
+
+def stage(connection: Connection, project: Project, files: Sequence[Path], key: bytes, *, check_columns: bool) -> Gaps:
+    """As `stage_logs`."""
+    if not ingest_shares.can_be_shared(project, files):
+        return stage_logs(connection, project, files, key, check_columns=check_columns)
+    stage_logs(connection, project, [], key, check_columns=False)
+    # A parcel is deleted as it is read, so no other command may take these runs for its own.
+    order = {"key": key_digest(key), "join": share_jobs.join_digest(project), "ingest": uuid.uuid4().hex}
+    with workers_of(project) as workers, redis_of(errands.services_of(project)) as redis:
+        shares = [
+            Errand("ingest_share", "parsed", _of_op("parse_share", order | {"sizes": sizes}))
+            for sizes in ingest_shares.shares_of(project, files, workers.count)
+        ]
+        gaps = {}
+        for receipt in workers.do("Waiting for the workers to read the logs", shares):
+            for number in range(1, receipt.result["parcels"] + 1):
+                if not isinstance(parcel := redis.getdel(share_jobs.parcel_name(receipt.run_id, number)), bytes):
+                    raise errands.lost()
+                ingest_shares.unpack(connection, key, parcel)
+            gaps[receipt.number] = Gaps(**receipt.result["gaps"])
+    return ingest_shares.together((gaps[number] for number in sorted(gaps)), check_columns=check_columns)
+
+
+def _of_op(name: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    return {"ops": {name: {"config": config}}}
