@@ -24,7 +24,7 @@ from evalpipe.store.engine import connect
 from evalpipe.store.store import Store, frame, now
 from evalpipe.systems.output import Output, cleaned
 from evalpipe.systems.replies import amount, from_value
-from evalpipe.traffic.files import file_state, matching_files, opened
+from evalpipe.traffic.files import file_state, matching_files, opened, shown
 from evalpipe.traffic.ids import RequestIds
 
 TABLE, FILES = "mirrored", "mirror_files"
@@ -32,8 +32,7 @@ _KEY = ["request_id", "mirror", "file"]
 
 
 def unread(project: Project) -> list[Path]:
-    config = project.config
-    files = matching_files(project, [*(config.logs.path if config.logs else ()), *config.shadow.mirrored], mirrors=True)
+    files = _logs(project)
     read = set(Store.of(project).read(FILES).select("file", "size_bytes", "modified_ns").rows()) if files else ()
     return [path for path in files if file_state(project, path) not in read]
 
@@ -74,18 +73,23 @@ def outputs_of(trial: Trial) -> dict[str, Output]:
         return {}
     version = expand(written, f"systems.{name}.version")
     mine = (pl.col("mirror") == digest(name, version)) & pl.col("request_id").is_in(list(lacking))
-    files = Store.of(project).read(TABLE, where=mine)["file"].unique().sort()
-    if files.is_empty():
+    files = Store.of(project).read(TABLE, where=mine)["file"].unique().to_list()
+    if not files:
         return {}
     key, ids = project_key(project, trial.task_set.about["key_digest"]), RequestIds(project)
     rules, found = PrivacyRules.of(project, trial.system.prompt_text), {}
-    for file in files:
-        for line in _lines(file, path) if (path := project.root / file).is_file() else ():
+    for path in _logs(project):
+        for line in _lines(file, path) if (file := shown(project, path)) in files else ():
             if not (line and line["mirror_of"] and (line["system"], line["version"]) == (name, version)):
                 continue
             if item := lacking.pop(ids.stored(line["mirror_of"]), None):
                 found[item.item_id] = cleaned(_output(line), item, key, rules=rules)
     return found
+
+
+def _logs(project: Project) -> list[Path]:
+    config = project.config
+    return matching_files(project, [*(config.logs.path if config.logs else ()), *config.shadow.mirrored], mirrors=True)
 
 
 def _lines(file: str, path: Path) -> Iterator[dict[str, Any] | None]:

@@ -57,7 +57,7 @@ def matching_files(project: Project, patterns: Sequence[str], *, mirrors: bool =
             wanted = str(Path(expand(pattern, f'The path "{pattern}"')).expanduser())
             found.update(project.root / name for name in glob.glob(wanted, root_dir=project.root, recursive=True))  # noqa: PTH207
     files = objects | {Path(os.path.normpath(path)) for path in found if path.is_file()}
-    found = {path for path in found if (".mirror.jsonl" in path.name) == mirrors}
+    files = {path for path in files if (".mirror.jsonl" in path.name) == mirrors}
     # Excel keeps ~$name.xlsx beside a workbook that is open.
     return sorted(path for path in files if not path.name.startswith("~$"))
 
