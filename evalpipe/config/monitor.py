@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from evalpipe.config.base import KeyProblem, Name, Section, Share, Text
+from evalpipe.config.drift import Drift
+from evalpipe.config.goodhart import Goodhart
 from evalpipe.config.tables import Table
 from evalpipe.errors import suggest
 
@@ -53,6 +55,8 @@ class Monitor(Section):
     max_missing: Share = 0.01
     max_abandonment: Share = 0.1
     max_input_shift: Share = 0.1
+    drift: Drift = Drift()
+    goodhart: Goodhart = Goodhart()
     cron: Text = "0 7 * * *"
 
     @model_validator(mode="after")
@@ -62,6 +66,8 @@ class Monitor(Section):
         for name in self.tolerance:
             if name not in self.metric_names:
                 raise KeyProblem("tolerance", f'"{name}" is no metric. {suggest(name, self.metric_names)}')
+        if (name := self.goodhart.metric) not in self.metric_names:
+            raise KeyProblem("goodhart", f'"{name}" is no metric. {suggest(name, self.metric_names)}')
         if self.candidate is not None and self.candidate == self.incumbent:
             raise KeyProblem("incumbent", "it is the candidate too. Name two values of the logs' system field.")
         return self

@@ -61,16 +61,17 @@ def shift(before: Sequence[Asked], after: Sequence[Asked]) -> Shift | None:
     if any(rows.sessions(side) < FEWEST_SESSIONS for one in (choosing, measuring) for side in (one > 0, one < 0)):
         return None
     errors, odds = rows.contrast(rows.chooses)
-    scores = np.bincount(rows.row, np.where(np.abs(errors) >= _TO_CHOOSE, odds, 0)[rows.word], len(rows.later))
+    scores = _sums(rows.row, np.where(np.abs(errors) >= _TO_CHOOSE, odds, 0)[rows.word], len(rows.later))
     marked = scores > _best_cut(scores, choosing)
     moved = float(measuring @ marked)
 
-    expected = share(np.bincount(rows.stratum, np.abs(measuring) * marked), np.bincount(rows.stratum, abs(measuring)))
+    expected = share(_sums(rows.stratum, np.abs(measuring) * marked), _sums(rows.stratum, np.abs(measuring)))
     squares = np.bincount(rows.session, measuring * (marked - expected[rows.stratum])) ** 2
     # One unseen request, so that words which marked nothing still leave some doubt.
     squares = np.append(squares, np.abs(measuring[measuring != 0]).mean() ** 2)
-    # Satterthwaite's: when a few sessions make up most of the variance, it is itself uncertain.
-    error, freedom = np.sqrt(squares.sum()), squares.sum() ** 2 / (squares**2).sum() + 1
+    # When a few sessions make up most of the variance, it is itself uncertain. This is Satterthwaite's freedom, with
+    # a squared deviation's variance taken as two thirds of its own square, as it is for a normal one.
+    error, freedom = np.sqrt(squares.sum()), 3 * squares.sum() ** 2 / (squares**2).sum() - 2
     margin = float(stdtrit(freedom, 0.975) * error)
     low, middle, high = (round(float(np.clip(moved + step, 0, 1)), 4) for step in (-margin, 0, margin))
     return Shift(middle, (low, high), float(stdtr(freedom, -moved / error)), *rows.named())
@@ -108,7 +109,7 @@ class _Rows:
     def compared(self, among: Flags, by: Floats | float = 1.0) -> Floats:
         """Weights that sum to 1 over the later rows and to -1 over the earlier, with the later mix on both sides."""
         weight, cell = self.weight * among * by, 2 * self.stratum + self.later
-        totals = np.bincount(cell, weight, 2 * (self.stratum.max(initial=0) + 1)).astype(np.float64)
+        totals = _sums(cell, weight, 2 * (self.stratum.max(initial=0) + 1))
         mix = totals[1::2] * (totals[::2] > 0)
         return np.where(self.later, 1, -1) * share(weight * mix[self.stratum], totals[cell] * mix.sum())
 
@@ -133,6 +134,10 @@ class _Rows:
     def _spread(self, owner: Numbers) -> Flags:
         pairs = np.unique(self.word * len(owner) + owner[self.row])
         return np.bincount(pairs // len(owner)) >= FEWEST_TO_NAME
+
+
+def _sums(groups: Numbers, values: Floats, length: int = 0) -> Floats:
+    return np.bincount(groups, values, length).astype(np.float64)
 
 
 def _numbered(names: Sequence[str]) -> Numbers:

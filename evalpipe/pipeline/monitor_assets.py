@@ -24,7 +24,10 @@ def measure_requests(launch: dg.ResourceParam[Launch]) -> Events:
 @dg.multi_asset(
     specs=[
         table_spec(monitor.METRICS, _GROUP, ["traffic", request_metrics.TABLE]),
-        table_spec(monitor.TABLE, _GROUP, [monitor.METRICS]),
+        table_spec("drift", _GROUP, ["traffic", "strata"]),
+        table_spec("release_changes", _GROUP, ["traffic", request_metrics.TABLE, "decisions"]),
+        table_spec("goodhart", _GROUP, ["release_changes"]),
+        table_spec(monitor.TABLE, _GROUP, [monitor.METRICS, "drift", "goodhart"]),
     ],
     check_specs=[_QUIET],
 )
@@ -32,6 +35,10 @@ def monitor_runs(launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         result = launch.results[monitor.TABLE] = monitor.run(launch.project)
     yield dg.MaterializeResult(asset_key=monitor.METRICS, metadata={"rows": len(result["online"]["cells"])})
+    yield dg.MaterializeResult(asset_key="drift", metadata={"status": result["drift"]["status"]})
+    yield dg.MaterializeResult(asset_key="release_changes", metadata={"releases": len(result["goodhart"]["releases"])})
+    statuses = {one["dimension"]: one["status"] for one in result["goodhart"]["dimensions"]}
+    yield dg.MaterializeResult(asset_key="goodhart", metadata={"dimensions": statuses})
     counts = {name: len(result[name]) for name in ("alarms", "warnings")}
     yield dg.MaterializeResult(asset_key=monitor.TABLE, metadata=counts)
     said = "\n\n".join(alarm["message"] for alarm in result["alarms"])

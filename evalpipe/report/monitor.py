@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalpipe.report.online import print_online
+from evalpipe.report import drift, goodhart, online
 from evalpipe.report.terminal import Terminal
 from evalpipe.wording import counted
 
 
 def print_monitor(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    print_online(terminal, result)
+    for blocks in (online.blocks(result), drift.blocks(result["drift"]), goodhart.blocks(result["goodhart"])):
+        online.print_blocks(terminal, blocks)
     for warning in result["warnings"]:
         terminal.line(("warning: ", "yellow"), warning["message"])
     for alarm in result["alarms"]:

@@ -1,6 +1,6 @@
 """Online metrics and the biases of the logs, as the lines and tables that a terminal and the HTML page both show."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ _FINDINGS = {
     "better": "better", "worse": "WORSE", "tolerated": "worse, within tolerance", "within_noise": "within noise",
     "pending": "pending", "too_few": "too few to test",
 }  # fmt: skip
-_STYLES = {"better": "green", "WORSE": "bold red"}
+_STYLES = {"better": "green", "WORSE": "bold red", "GAMED": "bold red"}
 _OUTCOMES = {"win": "a win", "loss": "a loss", "undecided": "undecided"}
 _DESIGNS = {
     "together": "Both served{dates}.",
@@ -35,8 +35,8 @@ class Block:
     notes: list[str] = field(default_factory=list)
 
 
-def print_online(terminal: Terminal, result: Row) -> None:
-    for block in blocks(result):
+def print_blocks(terminal: Terminal, shown: Iterable[Block]) -> None:
+    for block in shown:
         terminal.say(block.title, "bold")
         if block.rows:
             styled = ([(cell, _STYLES.get(cell, "")) for cell in row] for row in block.rows)

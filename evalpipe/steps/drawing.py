@@ -62,7 +62,7 @@ def run(project: Project, version: str, tick: str | None = None) -> TaskSet:
             "key_digest": key_digest(key) if any(item.replaced for item in drawn.items) else last.get("key_digest"),
             "settings": project.config.task_set.model_dump(),
             "length_cuts": drawn.length_cuts,
-            "traffic_read": {"mapping": LogMapping.of(project).version, "parts": len(ingest.traffic_files(project))},
+            "traffic_read": ingest.extent(project),
             "newest_request_at": drawn.newest,
             "tick": tick,
             "notes": drawn.notes,

@@ -14,22 +14,36 @@ from evalpipe.traffic.files import file_state, matching_files
 
 TABLE = "monitor_runs"
 METRICS = "online_metrics"
-_READS = ("traffic", "traffic_revisions", "metric_readings", "erasures", "task_sets", "decisions")
+_READS = (
+    "traffic",
+    "traffic_revisions",
+    "metric_readings",
+    "erasures",
+    "task_sets",
+    "decisions",
+    "retirements",
+    "scores",
+)
 """A new file in one of these tables can change the result."""
 
 
 def run(project: Project) -> dict[str, Any]:
     """The result is what `monitor --json` prints."""
-    from evalpipe.steps import online
+    from evalpipe.steps import drift, goodhart, online
 
     state = _state(project)
     served = online.run(project)
     alarms, warnings, parts = served.alarms, served.warnings, served.parts
+    parts["drift"], drifted = drift.run(project)
+    parts["goodhart"], gamed, flags = goodhart.run(project)
+    alarms, warnings = [*alarms, *drifted, *gamed], [*warnings, *flags]
     found = {"alarms": list(map(asdict, alarms)), "warnings": list(map(asdict, warnings)), **parts}
     # A fresh result is to equal a stored one.
     result: dict[str, Any] = orjson.loads(orjson.dumps(found, option=orjson.OPT_SERIALIZE_NUMPY))
     store, when = Store.of(project), {"monitored_at": now()}
     store.append(METRICS, [_metric_row(cell) | when for cell in result["online"]["cells"]])
+    drift.save(project, when["monitored_at"], parts["drift"])
+    goodhart.save(project, when["monitored_at"], parts["goodhart"])
     store.append(TABLE, [when | {"state": state, "alarms": len(alarms), "result": result}])
     return result
 

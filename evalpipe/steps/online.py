@@ -1,6 +1,6 @@
 """How served requests went: by system and stratum, and the candidate against the incumbent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -27,19 +27,23 @@ class Online:
     warnings: list[Alarm] = field(default_factory=list)
 
 
-def change(project: Project, incumbent: str, candidate: str, metric: str) -> Change | None:
-    """The overall change between two values of the logs' `system`: `.change`, and its standard `.error`.
+def overall_changes(
+    connection: Connection, project: Project, calendar: Calendar, pairs: Sequence[Pair], metric: str
+) -> dict[Pair, tuple[float, float]]:
+    """Each pair's change in a metric and its standard error, unless it is unknown or pending. It needs `timed_traffic`.
 
-    None where it is unknown or pending. It rests on the same requests as `monitor` would compare them over.
+    It rests on the same requests as `monitor` would compare the two over.
     """
-    with timed_traffic(project) as (connection, calendar):
-        if incumbent == candidate or not {incumbent, candidate} <= calendar.by_system.keys():
-            return None
-        pair = Pair(incumbent, candidate)
-        design, period = calendar.compared(pair, project.config.monitor.window_days)
-        served = serve(connection, project, calendar, [period], only=metric)
-        found, _ = _changes(connection, served, pair, design, period)
-    return next((one for one in found if one.change is not None), None)
+    if not pairs:
+        return {}
+    compared = {pair: calendar.compared(pair, project.config.monitor.window_days) for pair in pairs}
+    served = serve(connection, project, calendar, [period for _, period in compared.values()], only=metric)
+    return {
+        pair: (one.change, one.error)
+        for pair, (design, period) in compared.items()
+        for one in _changes(connection, served, pair, design, period)[0]
+        if one.change is not None and one.error is not None
+    }
 
 
 def run(project: Project) -> Online:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby
 
@@ -88,6 +89,11 @@ class Population:
         thirds = "select quantile_disc(input_chars, [1 / 3, 2 / 3]) from recent"
         cuts = self.length_cuts = self.length_cuts or self._connection.execute(thirds).fetchall()[0][0]
         return length_band(cuts)
+
+    def newest(self) -> datetime | None:
+        """When the last request in the window was made."""
+        [(seconds,)] = self._connection.execute('select epoch(max("timestamp")) from windowed').fetchall()
+        return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
     @cached_property
     def strata(self) -> list[Stratum]:

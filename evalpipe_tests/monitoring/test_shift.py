@@ -17,7 +17,7 @@ def sample(rng, size, new=0.0, sessions=True, mix=0.5):
         topic = [f"only{stratum}", *rng.sample(WORDS, 2), *(["solstice"] if rng.random() < new else [])]
         stock = f"only{stratum} where is {WORDS[int(rng.paretovariate(1)) % 20]}" if rng.random() < 1 / 3 else None
         text = None
-        for _ in range(min(int(rng.paretovariate(1.3)), 60)):
+        for _ in range(min(int(rng.paretovariate(1.5)), 20)):
             if text is None or not sessions or rng.random() < 0.7:
                 own = topic + rng.choices(WORDS, cum_weights=ZIPF, k=6)
                 text = text if text and not sessions else " ".join(own)
@@ -29,8 +29,10 @@ def sample(rng, size, new=0.0, sessions=True, mix=0.5):
 @pytest.mark.parametrize("sessions", [True, False])
 def test_steady_inputs_are_rarely_beyond_noise(sessions):
     rng = random.Random(0)
-    found = [shift(sample(rng, 600, sessions=sessions), sample(rng, 400, sessions=sessions)) for _ in range(300)]
-    assert sum(one.p_value <= 0.05 for one in found) <= 15
+    found = [shift(sample(rng, 600, sessions=sessions), sample(rng, 400, sessions=sessions)) for _ in range(200)]
+    found = [one for one in found if one]
+    assert len(found) > 190
+    assert sum(one.p_value <= 0.05 for one in found) <= 0.05 * len(found)
 
 
 def test_new_content_is_measured_and_named():

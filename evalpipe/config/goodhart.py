@@ -1,0 +1,28 @@
+"""`monitor.goodhart`: what the offline scores are meant to predict, and when they are taken to have stopped."""
+
+from typing import Annotated
+
+from pydantic import Field, model_validator
+
+from evalpipe.config.base import KeyProblem, Name, Section, Share, Text
+
+
+class Goodhart(Section):
+    metric: Name = "acceptance_rate"
+    served_as: dict[Text, Text] = {}
+    """By a release's tag or a system's name, its value in the logs' `system` field, where that is neither."""
+    min_releases: Annotated[int, Field(ge=4)] = 6
+    max_releases: int = 26
+    min_rise: Share = 0.05
+    flat: Annotated[float, Field(gt=0)] = 0.2
+    """Online is flat if the metric gains less than this for each 1 that the score gains."""
+    borrowed_words: Annotated[int, Field(ge=3)] = 5
+    max_gap_growth: Share = 0.05
+    max_length_growth: Annotated[float, Field(ge=0)] = 0.2
+    judge_family_days: Annotated[float, Field(gt=0)] = 180
+
+    @model_validator(mode="after")
+    def _enough_releases(self) -> "Goodhart":
+        if self.max_releases < self.min_releases:
+            raise KeyProblem("max_releases", f"it is under min_releases ({self.min_releases}). Raise it.")
+        return self

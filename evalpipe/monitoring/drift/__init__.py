@@ -1,0 +1,1 @@
+"""Whether the task set is still the traffic."""

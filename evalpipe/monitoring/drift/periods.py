@@ -1,0 +1,125 @@
+"""Recent traffic, and the traffic that a set was drawn from, counted and sampled in DuckDB. Time is the logs' own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+
+from evalpipe.stats.mix import Mix
+from evalpipe.store.bundled import select
+from evalpipe.store.engine import Connection
+from evalpipe.tasksets.strata import Values
+from evalpipe.traffic.requests import Location
+
+_DAY_S = 86400
+_WEEK = 7
+_FEWEST_SHARING = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One combination of logged values."""
+
+    key: int
+    values: Values
+    then: int
+    """Its requests in the set's window, on any day of the week."""
+    now: int
+    is_lone: bool
+    """Whether a single session brought it into the set's window."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sampled:
+    request_id: str
+    is_recent: bool
+    part: int
+    session: int
+    weight: float
+    location: Location
+
+
+def recent_span(connection: Connection, drawn_until: datetime, days: float) -> tuple[datetime, datetime] | None:
+    """The first and last of the recent requests in `traffic`; None if none is newer than the set."""
+    connection.execute("set variable window_s = ?", [days * _DAY_S])
+    newer = f"from traffic where \"timestamp\" > timestamptz '{drawn_until.isoformat()}'"
+    recent = select("recent_requests").replace("from traffic", f"from ({newer})")
+    [ends] = connection.execute(f'select epoch(min("timestamp")), epoch(max("timestamp")) from ({recent})').fetchall()
+    return None if ends[0] is None else (datetime.fromtimestamp(ends[0], UTC), datetime.fromtimestamp(ends[1], UTC))
+
+
+class Periods:
+    """Over the relation `traffic`. `values` is SQL for each of a request's logged values."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        values: Sequence[str],
+        then: tuple[datetime, datetime],
+        now: tuple[datetime, datetime],
+    ) -> None:
+        self._connection = connection
+        for name, moment in zip(("then_from", "then_to", "now_from", "now_to"), (*then, *now), strict=True):
+            connection.execute(f"set variable {name} = timestamptz '{moment.isoformat()}'")
+        listed = ", ".join(values)
+        key = f"hash({listed or 0})"
+        connection.execute(f"create temp view periods as select *, {key} as key from ({select('drift_requests')})")
+        connection.execute(f"""
+            create temp table counts as
+            select key, is_recent, weekday, [{", ".join(f"any_value({value})" for value in values)}] as member,
+                   count(*) as requests, min(session) as one, max(session) as other
+            from periods group by key, is_recent, weekday
+        """)
+        # A weekend is not drift: part of a week is compared with the same days of the set's weeks, if it saw them all.
+        [(before, recent)] = connection.execute(
+            "select count(distinct weekday) filter (not is_recent), list(distinct weekday) filter (is_recent) "
+            "from counts"
+        ).fetchall()
+        self._alike = f"weekday in {sorted(recent)}" if before == _WEEK else "true"
+
+    def members(self) -> list[Member]:
+        rows = self._connection.execute("""
+            select key, member,
+                   sum(requests * (not is_recent)::int),
+                   sum(requests * is_recent::int),
+                   coalesce(min(one) filter (not is_recent) = max(other) filter (not is_recent), false)
+            from counts group by all order by member
+        """).fetchall()
+        return [Member(key, tuple(values), *rest) for key, values, *rest in rows]
+
+    def divide(self, parts: Mapping[int, int]) -> None:
+        """Put each member, by its key, into a numbered part."""
+        table = pa.table({"key": pa.array(parts, pa.uint64()), "part": pa.array(parts.values(), pa.int32())})
+        self._connection.register("parts", table)
+        self._connection.execute(
+            f"create temp view compared as from periods inner join parts using (key) where {self._alike}"
+        )
+
+    def mixes(self, parts: int) -> tuple[Mix, Mix]:
+        """Then, and now."""
+        sums = np.zeros((2, 3, parts))
+        for is_recent, part, *own in self._connection.execute(select("drift_sessions")).fetchall():
+            sums[int(is_recent), :, part] = own
+        return Mix(*sums[0]), Mix(*sums[1])
+
+    def sample(self, mixes: tuple[Mix, Mix], size: int) -> list[Sampled]:
+        """About `size` requests a period, and at most as many again for the small parts. The last part gives none."""
+        among = [part for part in range(len(mixes[0].requests) - 1) if all(mix.requests[part] for mix in mixes)]
+        least = size / max(len(among), _FEWEST_SHARING)
+        chances = [
+            {"is_recent": bool(side), "part": part, "chance": max(size * mix.shares[part], least) / mix.requests[part]}
+            for side, mix in enumerate(mixes)
+            for part in among
+        ]
+        if not chances:
+            return []
+        self._connection.register("chances", pa.Table.from_pylist(chances))
+        rows = self._connection.execute("""
+            select request_id, is_recent, part, session, 1 / least(chance, 1), file, line, input_digest
+            from compared inner join chances using (is_recent, part)
+            where hash(request_id, 'drift') / 2 ** 64 < chance
+            order by request_id
+        """).fetchall()
+        return [Sampled(row[0], row[1], row[2], row[3], row[4], Location(*row[5:])) for row in rows]

@@ -1,0 +1,1 @@
+"""Whether offline scores still tell of what users get."""

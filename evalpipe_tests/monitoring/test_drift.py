@@ -1,0 +1,107 @@
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from evalpipe.calls.tally import Tally
+from evalpipe.config.drift import Drift
+from evalpipe.monitoring.drift.coverage import Coverage, coverage_of
+from evalpipe.monitoring.drift.periods import Member
+from evalpipe.monitoring.drift.rule import drifted
+from evalpipe.stats.mix import Mix
+from evalpipe.steps import drawing, drift, ingest, scoring
+from evalpipe.steps.questions import ask
+from evalpipe_tests import drafter
+from evalpipe_tests.simulations.drift_designs import DESIGNS, FROZEN_DAY, Design, rates, requests
+
+JUDGE = """
+def by_language(item, output, dimension):
+    return "broken" if item.language == "de" else "held"
+"""
+
+
+def logged(design, days, **more):
+    rows = requests(design, days, random.Random(days[0]))
+    return [row | {"timestamp": row["timestamp"].isoformat(), "output": "good"} | more for row in rows]
+
+
+def freeze(folder, rows):
+    drafter.write(folder, rows, judges={"j1": {"python": "app:by_language"}}, privacy={"names": ["contact"]})
+    folder.write("app.py", drafter.APP + JUDGE)
+    ingest.run(folder.project)
+    drawing.run(folder.project, "v1")
+
+
+def look(folder, rows=None):
+    if rows:
+        folder.write("logs/later.jsonl", rows)
+        ingest.run(folder.project)
+    result, alarms = drift.run(folder.project)
+    return result, {one.kind: one for one in alarms}
+
+
+def test_drift_is_found_named_and_reweighted_with_no_personal_data_and_no_sealed_store(folder):
+    freeze(folder, logged(Design(sessions_a_day=60), range(FROZEN_DAY - 7, FROZEN_DAY), contact=None))
+    assert look(folder)[0]["status"] == "unknown"
+    question = ask(folder.project, "good", None, None, None)
+    scoring.judge_trials([question.baseline], question.judge, Tally())
+    folder.configure(sealed_store="out-of-reach")
+
+    design = Design(sessions_a_day=60, rotating=0.4, japanese=0.08, to_german=0.4)
+    rows = logged(design, range(FROZEN_DAY, FROZEN_DAY + 7), contact="Zorvath")
+    rows = [row | {"input": row["input"].replace("harvest", "harvest for Zorvath")} for row in rows]
+    result, alarms = look(folder, rows)
+    assert alarms.keys() == {"unrepresented", "mix_drift", "content_drift"}
+    assert (alarms["unrepresented"].group, alarms["mix_drift"].group) == ("language=ja", "language=de")
+    assert result["unrepresented"] == pytest.approx(sum(row["language"] == "ja" for row in rows) / len(rows))
+    assert "harvest" in result["content"]["risen"]
+    assert "zorvath" not in repr([result, alarms]).lower()
+    assert result["rotate"]
+
+    [cell], covered = result["scores"]["cells"], [row["language"] for row in rows if row["language"] != "ja"]
+    assert cell["today"] == pytest.approx(1 - covered.count("de") / len(covered), abs=1e-3)
+    assert cell["frozen"] > cell["today"] + 0.2
+
+    (folder.root / "logs/first.jsonl").unlink()
+    result, _ = look(folder)
+    assert "open items' words stand in" in result["notes"][0]
+
+
+def test_logs_without_times_are_never_called_steady(folder):
+    freeze(folder, [row | {"contact": None} for row in drafter.requests(60)])
+    result, alarms = look(folder)
+    assert (result["status"], alarms) == ("unknown", {})
+    assert "logs.fields.timestamp" in result["notes"][0]
+
+
+def test_a_pool_stands_only_for_the_values_that_it_was_drawn_from():
+    members = [
+        Member(0, ("en",), then=90, now=80, is_lone=False),
+        Member(1, ("fi",), then=8, now=5, is_lone=False),
+        Member(2, ("is",), then=2, now=0, is_lone=True),
+        Member(3, ("ja",), then=0, now=15, is_lone=False),
+    ]
+    strata = {"language=en": 50, "language=other": 20}
+    found = coverage_of(["language"], strata, set(strata), members)
+    assert found == Coverage(list(strata), {0: 0, 1: 1, 2: 1, 3: 2}, {"language=ja": 15}, expected=0.02)
+
+
+def test_at_a_large_volume_a_trivial_difference_is_beyond_noise_and_no_alarm():
+    mixes = tuple(Mix(*np.array([counts] * 3)) for counts in ([5e6, 5e6, 0], [5.2e6, 4.78e6, 2e4]))
+    found = drifted(Coverage(["a", "b"], {}, Counter(c=20_000), 0), mixes, ([], []), Drift())
+    assert [one.moved for one in found.strata] == [True, True, False]
+    assert found.alarms == []
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize("title", [title for title in DESIGNS if title.startswith("steady")])
+def test_steady_traffic_rarely_raises_an_alarm(title):
+    assert rates(DESIGNS[title], 20).get("any", 0) <= 0.05
+
+
+@pytest.mark.outside
+def test_a_weekly_rotation_of_content_is_noticed_within_the_week_and_not_as_a_change_of_mix():
+    found = rates(DESIGNS["campaign in 30%, day 7"], 20)
+    assert found["content_drift"] >= 0.95
+    assert found.get("mix_drift", 0) <= 0.05
