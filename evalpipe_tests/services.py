@@ -51,8 +51,13 @@ class Service:
 
     def start(self):
         log = self.folder / "server.log"
+        # SeaweedFS would make an administrator of whoever these variables name.
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+        variables["AWS_EC2_METADATA_DISABLED"] = "true"
         with log.open("a") as output:
-            self._process = subprocess.Popen(self.command(), cwd=self.folder, stdout=output, stderr=output)
+            self._process = subprocess.Popen(
+                self.command(), cwd=self.folder, env=variables, stdout=output, stderr=output
+            )
         deadline = time.monotonic() + 120
         while not self.is_ready():
             if self._process.poll() is not None or time.monotonic() > deadline:

@@ -69,7 +69,7 @@ class Bucket(Disk):
         return self._service.stamp(self._name(path)) is not None
 
     def fetch(self, files: Sequence[Path], *, afresh: bool = False) -> None:
-        if wanted := [one for one in files if afresh or one not in self._seen or _stamp(one) != self._seen[one]]:
+        if wanted := [file for file in files if afresh or not self._is_current(file)]:
             with ThreadPoolExecutor(_AT_ONCE) as pool:
                 try:
                     list(pool.map(self._download, wanted, [afresh] * len(wanted)))
@@ -135,6 +135,10 @@ class Bucket(Disk):
                 "each other's files. Nothing was stored. Upgrade it, or use storage with conditional writes."
             )
         self._honours_conditions = True
+
+    def _is_current(self, copy: Path) -> bool:
+        """Nobody drops the stale ones among fleeting copies, so those are asked about each time."""
+        return not self._fleeting and copy in self._seen and _stamp(copy) == self._seen[copy]
 
     def _download(self, path: Path, afresh: bool) -> None:
         name = self._name(path)
