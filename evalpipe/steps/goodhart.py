@@ -28,7 +28,8 @@ CHANGES = "release_changes"
 def run(project: Project) -> tuple[dict[str, Any], list[Alarm], list[Alarm]]:
     """The `goodhart` of `monitor --json`, its alarms and its warnings."""
     settings, gone, rubric = project.config.monitor.goodhart, retired(project), project.config.rubric
-    shipped, newest_s = shipped_releases.load(project) if rubric else ([], 0)
+    every, newest_s = shipped_releases.load(project) if rubric else ([], 0)
+    shipped = every[-settings.max_releases :]
     releases = [one.release for one in shipped]
     prompt = prompts.text_of(project, shipped[-1].row["decision"]["candidate"]["tuple"]["prompt"]) if shipped else None
     dimensions = [
@@ -41,7 +42,7 @@ def run(project: Project) -> tuple[dict[str, Any], list[Alarm], list[Alarm]]:
             flags += mechanisms.widening_gap(name, releases, settings)
             # Longer outputs that users are shown to prefer are better ones.
             flags += mechanisms.growing_length(name, releases, settings) if one.status != "predicts" else ()
-    flags += _long_service(project, shipped, newest_s)
+    flags += _long_service(project, every, newest_s)
     result = {
         "metric": settings.metric,
         "min_releases": settings.min_releases,

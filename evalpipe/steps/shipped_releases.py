@@ -49,7 +49,7 @@ class _Succession:
 
 
 def load(project: Project) -> tuple[list[Shipped], float]:
-    """The last `max_releases`, oldest first, and the time of the newest request."""
+    """Oldest first, and the time of the newest request. Only the last `max_releases` are measured."""
     decided = records("decisions", Store.of(project).read("decisions", RELEASES))
     # A tag keeps its place when it is decided again.
     rows = list({row["tag"]: row for row in decided}.values())
@@ -58,8 +58,9 @@ def load(project: Project) -> tuple[list[Shipped], float]:
     settings = project.config.monitor.goodhart
     with timed_traffic(project) as (connection, calendar):
         served = _served_as(rows, calendar, settings.served_as)
-        successions = _successions(rows, served)[-settings.max_releases :]
-        named = {one.system_ids for one in successions if served.keys() >= set(one.system_ids)}
+        successions = _successions(rows, served)
+        measured = {one.system_ids for one in successions[-settings.max_releases :]}
+        named = [system_ids for system_ids in measured if served.keys() >= set(system_ids)]
         pairs = {(before, after): Pair(served[before], served[after]) for before, after in named}
         changes = online.overall_changes(connection, project, calendar, list(pairs.values()), settings.metric)
     [better] = (one.better for one in metrics_of(project.config.monitor) if one.name == settings.metric)
@@ -69,7 +70,8 @@ def load(project: Project) -> tuple[list[Shipped], float]:
     found = []
     for one in successions:
         row, pair, name = one.row, pairs.get(one.system_ids), served.get(one.system_ids[1])
-        gain, lengthening = gains.get(pair) if pair else None, _lengthening(project, *one.system_ids)
+        gain = gains.get(pair) if pair else None
+        lengthening = _lengthening(project, *one.system_ids) if one.system_ids in measured else None
         release = Release(row["tag"], _offline(row, one.former), gain, _gaps(row), lengthening)
         since_s = calendar.start(name) * DAY_S if name else min(row["decided_at"].timestamp(), calendar.newest)
         found.append(Shipped(row, release, name, pair is not None, since_s))
