@@ -1,6 +1,6 @@
 """What only live traffic shows: errors, failed tools, empty retrievals, and latency by the size of the payload."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -122,10 +122,15 @@ def latency_by_size(items: Sequence[Item], served: Outputs, own: Outputs) -> lis
     return bands
 
 
-def as_one_look(evidence: Evidence, alarm_share: float, served_rate: float, requests: int) -> Evidence:
-    """The evidence with this look's part of the false alarms, and with the errors excused that production has too."""
+def as_one_look(evidence: Evidence, alarm_share: float, served: Iterable[tuple[float, int]]) -> Evidence:
+    """The evidence with this look's part of the false alarms, and with the errors excused that production has too.
+
+    `served` has production's rate of failure and its requests, since the freeze and ever. The first follows a rate that
+    has risen, and the second knows of failures that a few recent requests happen to lack.
+    """
     checked = sum(output is not None for output in evidence.outputs)
-    excused = explained_failures(checked, served_rate, requests, FALSE_ALARMS * alarm_share * (1 - FOR_CELLS))
+    level = FALSE_ALARMS * alarm_share * (1 - FOR_CELLS)
+    excused = max(explained_failures(checked, rate, requests, level) for rate, requests in served)
     checks = [
         replace(check, max_rate=excused / check.checked) if check.name == ANSWERED and check.checked else check
         for check in evidence.checks

@@ -27,7 +27,7 @@ from evalpipe.traffic.rows import place
 from evalpipe.traffic.staging import stage_logs
 
 __all__ = [
-    "Ingested", "add_part", "file_state", "log_files", "run", "stored", "summary", "traffic_files",
+    "Ingested", "add_part", "extent", "file_state", "log_files", "run", "stored", "summary", "traffic_files",
     "traffic_relation", "unread_files",
 ]  # fmt: skip
 

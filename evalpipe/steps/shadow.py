@@ -14,7 +14,7 @@ from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import Judge, resolve_judge
 from evalpipe.monitoring.shadow_looks import next_look_at
-from evalpipe.steps import decisions, mirrored, outputs, scoring, shadow_samples, shadow_verdicts, task_sets
+from evalpipe.steps import decisions, ingest, mirrored, outputs, scoring, shadow_samples, shadow_verdicts, task_sets
 from evalpipe.steps.questions import Question
 from evalpipe.steps.shadow_drawing import Recent, recent
 from evalpipe.steps.shadow_samples import Sample
@@ -101,6 +101,12 @@ class Watch:
         known = [outputs.load(trial) | mirrored.outputs_of(trial) for trial in question.trials]
         systems = sum(map(outputs.estimate, question.trials, known), Estimate())
         return decisions.estimate(question) | {"system": systems}
+
+    def has_later_logs(self) -> bool:
+        """Told without reading any traffic."""
+        return ingest.extent(self.project) != self.frozen.about["traffic_read"] or bool(
+            ingest.unread_files(self.project)
+        )
 
     def may_look_again(self, past: Sequence[Sample]) -> bool:
         """A look is finished before the next is drawn, and a block ends them."""

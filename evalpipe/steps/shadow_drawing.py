@@ -101,13 +101,14 @@ class Recent:
             for one in (quota.stratum for quota in plan.quotas)
         ]
         served = {item.item_id: served[item.item_id] for item in items if item.item_id in served}
+        [ever] = self.connection.execute("select avg(failed::int), count(*) from every_request").fetchall()
         row = shadow_samples.row_of(
             self.frozen,
             self.system.system_id,
             replace(plan.look, size=len(items)),
             items,
             strata=strata,
-            served_failure_rate=fmean(rates[item.stratum] for item in items),
+            served_failures=[(fmean(rates[item.stratum] for item in items), self.requests), ever],
             has_served=any(output.answered for output in served.values()),
         )
         return Drawn(row, items, served)

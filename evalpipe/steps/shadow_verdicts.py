@@ -50,9 +50,8 @@ class ShadowQuestion(Question):
 
     @cached_property
     def screened(self) -> Evidence:
-        look = self.sample.look
-        rate = self.sample.about["served_failure_rate"]
-        return shadow_rates.as_one_look(super().screened, look.alarm_share, rate, look.requests)
+        served = self.sample.about["served_failures"]
+        return shadow_rates.as_one_look(super().screened, self.sample.look.alarm_share, served)
 
     @cached_property
     def uncovered(self) -> list[Reason]:
@@ -111,6 +110,7 @@ def too_early(question: Question, requests: int) -> dict[str, Any]:
         "candidate": described(question.candidate, judge),
         "baseline": described(question.baseline, judge),
         "staged": False,
+        "retired": judge.retired if judge else {},
         "judge": judge and {"name": judge.name, "version": judge.version},
         "rules": rules_of(question.project),
         "shadow": {"look": 0, "sample": None, "level": None, "requests": 0}

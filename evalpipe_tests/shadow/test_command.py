@@ -1,0 +1,175 @@
+import dagster as dg
+import pytest
+
+from evalpipe import api
+from evalpipe.mirror import Mirror
+from evalpipe.pipeline.definitions import definitions
+from evalpipe.pipeline.launch import Launch
+from evalpipe.steps import task_sets
+from evalpipe_tests import drafter
+from evalpipe_tests.drafter import requests
+from evalpipe_tests.endpoint import Endpoint, Reply
+
+APP = """
+def no_german(item):
+    assert item.evaluation
+    return f"{'bad' if item.language == 'de' else 'good'} answer to {item.input}"
+
+def loses_pages(item):
+    return {"output": f"good answer to {item.input}", "context": [] if item.language == "tr" else ["page"]}
+
+def flaky(item):
+    assert int(item.input.split()[-1]) % 20 != 7
+    return f"good answer to {item.input}"
+"""
+
+
+@pytest.fixture
+def live(frozen):
+    frozen.write("app.py", drafter.APP + APP)
+    names = ("no_german", "loses_pages", "flaky", *drafter.SYSTEMS)
+    frozen.configure(systems={name: {"python": f"app:{name}", "version": "1"} for name in names}, shadow={"size": 90})
+    return frozen
+
+
+def test_a_candidate_that_passes_the_frozen_set_is_blocked_on_a_language_that_came_later(live):
+    gated = live.json("gate", "no_german")
+    assert gated["verdict"] == "promote"
+    early = live.json("shadow", "no_german", status=3)
+    german = [row | {"input": f"Frage von a{row['id']}@mail.example {row['id']}"} for row in requests(45, 9000)]
+    live.write("logs/later.jsonl", requests(2955, 1000) + [row | {"language": "de"} for row in german])
+
+    found = live.json("shadow", "no_german", "--html", "report.html", status=1)
+    assert early.keys() == gated.keys() | {"shadow"} == found.keys() - {"spending_limit"}
+    assert (found["reasons"][0]["kind"], found["reasons"][0]["group"]) == ("regression", "language=de")
+    cells = {cell["group"]: cell for cell in found["cells"]}
+    assert (cells["language=de"]["items"], cells["language=de"]["weight"]) == (30, pytest.approx(0.015))
+    assert cells[None]["change"] == pytest.approx(-0.015)
+    assert "New since the freeze: language=de" in (live.root / "report.html").read_text()
+    drawn = live.sql("select request_id, input from shadow_items")
+    assert min(int(row["request_id"][1:]) for row in drawn) >= 1000
+    assert "r9" in str(drawn)
+    assert "ar9" not in str(drawn)
+
+    again = live.run("shadow", "no_german")
+    assert (again.status, live.sql("select number from shadow_looks")) == (1, [{"number": 1}])
+    assert "Calls: 0 system, 0 judge" in again.out
+
+
+@pytest.mark.outside
+def test_looks_follow_the_traffic_and_not_the_runs(live):
+    def look(status):
+        found = live.json("shadow", "no_german", status=status)
+        return found["shadow"]["look"], found["calls"]["system"]
+
+    live.write("logs/1.jsonl", requests(1000, 1000))
+    assert live.json("shadow", "no_german", "--dry-run")["calls"] == {"system": 90, "judge": 180}
+    assert [look(0), look(0)] == [(1, 90), (1, 0)]
+    live.write("logs/2.jsonl", requests(100, 2000))
+    assert look(0) == (1, 0)
+    live.write("logs/3.jsonl", requests(400, 3000))
+    number, calls = look(0)
+    assert number == 2
+    assert 30 <= calls < 90
+    live.write("logs/4.jsonl", requests(12, 4000, language="de"))
+    assert look(3) == (2, 0)
+    live.write("logs/5.jsonl", requests(18, 5000, language="de"))
+    assert look(1)[0] == 3
+    live.write("logs/6.jsonl", requests(5000, 6000))
+    assert look(1) == (3, 0)
+
+
+@pytest.mark.outside
+def test_errors_and_retrieval_are_held_to_what_was_served(live):
+    rows = requests(1000, 1000, context=["page"])
+    live.write("logs/1.jsonl", [row | {"error": "down"} if n % 20 == 3 else row for n, row in enumerate(rows)])
+    assert api.shadow("flaky", project=live.root).failure_rates["candidate"][0] > 0
+    assert live.json("shadow", "flaky")["verdict"] == "promote"
+    assert live.json("shadow", "raises", status=1)["reasons"][0]["kind"] == "check"
+    reason = live.json("shadow", "loses_pages", status=1)["reasons"][0]
+    assert (reason["dimension"], reason["group"]) == ("retrieval hit rate", "language=tr")
+    live.configure(gate={})
+    assert live.json("shadow", "bad_in_turkish", status=3)["would_decide"] == {"tone": "block"}
+
+
+@pytest.mark.outside
+def test_mirrored_answers_are_used_and_are_never_traffic(live):
+    rows = requests(200, 1000)
+    live.write("logs/1.jsonl", rows)
+    for version, reply in (("0", "bad"), ("1", "good, says eve@mail.example")):
+        mirror = Mirror(
+            lambda _, reply=reply: reply, name="raises", version=version, folder=live.root / "logs", backlog=200
+        )
+        for row in rows:
+            mirror.send(row)
+        assert mirror.flush(30)
+    live.write("logs/cut.mirror.jsonl", '{"mirror_of": "r10')
+    ingested = live.json("ingest")
+    assert (ingested["requests"], ingested["rejected"]) == (600, 0)
+    assert ingested["mirrored"] == {"answers": 400, "shed": 0, "damaged": 1}
+    assert live.json("shadow", "raises", "--dry-run")["calls"]["system"] == 0
+    assert live.json("shadow", "raises")["calls"]["system"] == 0
+    assert "eve@" not in str(live.sql("from outputs"))
+
+    [gone] = live.sql("select request_id, item_id from shadow_items limit 1")
+    live.json("forget", gone["request_id"])
+    kept = str([live.sql(f"from stored.{table}") for table in ("shadow_items", "mirrored", "outputs", "scores")])
+    assert not any(f"'{one}'" in kept for one in gone.values())
+    assert live.json("shadow", "raises")["items"] == 89
+    assert live.json("verify")["ok"]
+
+
+@pytest.mark.outside
+def test_spending_is_capped_in_dollars_and_where_they_are_unknown_in_requests(live):
+    live.write("logs/1.jsonl", requests(1000, 1000))
+    with Endpoint(Reply("good")) as endpoint:
+        model = {"model": "openai/unlisted", "api_base": endpoint.url}
+        dear = model | {"model": "openai/dear", "price": {"input": 2500, "output": 0}}
+        live.configure(systems={"unpriced": model, "dear": dear}, shadow={"max_requests": 50})
+        assert "spending limit of $5" in live.error("shadow", "dear")
+        assert 0 < (paid := len(endpoint.requests)) <= 20
+        assert live.json("shadow", "unpriced")["cost_usd"] is None
+        live.write("logs/2.jsonl", requests(9000, 2000))
+        assert live.json("shadow", "unpriced")["shadow"]["next_look_at"] is None
+        assert 30 <= len(endpoint.requests) - paid <= 50
+
+
+@pytest.mark.outside
+def test_the_sample_tells_nothing_of_the_seal_and_is_never_sealed_later(live, tmp_path):
+    """Every frozen input is asked again, and a machine without the sealed store draws the very same sample."""
+    live.write("logs/1.jsonl", [row | {"id": f"again-{row['id']}"} for row in requests(400)] + requests(100, 1000))
+    blind = live.copy_to(tmp_path / "blind", without=["sealed"])
+    assert blind.json("shadow", "good")["shadow"]["sample"] == live.json("shadow", "good")["shadow"]["sample"]
+    shown = {row["text"] for row in live.sql("select input ->> '$' as text from shadow_items")}
+    live.json("rotate")
+    sealed = {item.input for item in task_sets.load(live.project, unsealed=True).items if item.subset == "sealed"}
+    assert sealed
+    assert sealed.isdisjoint(shown)
+    assert live.json("shadow", "good", status=3)["shadow"]["look"] == 0
+
+
+@pytest.mark.outside
+def test_the_sensor_shadows_a_promoted_candidate_as_logs_arrive(live):
+    live.configure(shadow={"size": 90, "every_minutes": 0})
+    live.json("gate", "no_german")
+    live.json("gate", "raises", status=1)
+    defs, instance, cursor = definitions(Launch(live.project)), dg.DagsterInstance.ephemeral(), None
+
+    def tick():
+        nonlocal cursor
+        context = dg.build_sensor_context(instance=instance, cursor=cursor, definitions=defs)
+        result = defs.resolve_sensor_def("new_logs").evaluate_tick(context)
+        cursor = result.cursor
+        for request in result.run_requests:
+            defs.resolve_job_def("shadow").execute_in_process(instance=instance, tags=request.tags)
+        return len(result.run_requests)
+
+    assert tick() == 0
+    live.write("logs/1.jsonl", requests(500, 1000))
+    assert [tick(), tick()] == [1, 0]
+    live.write("logs/2.jsonl", requests(30, 2000, language="de"))
+    assert tick() == 1
+    live.write("logs/3.jsonl", requests(900, 3000))
+    assert tick() == 0
+    rows = live.sql("select candidate, verdict from shadow_decisions order by decided_at")
+    assert rows == [{"candidate": "no_german", "verdict": verdict} for verdict in ("promote", "block")]

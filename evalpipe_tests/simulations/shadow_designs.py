@@ -1,0 +1,120 @@
+"""Generated days of traffic, a shadow evaluation that is run after each, and how often it blocks.
+
+The looks, the quotas and the verdict are the product's. Scores come from the gate's reference design.
+`python -m evalpipe_tests.simulations.shadow_designs` prints the figures of docs/shadow.md.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+
+from evalpipe.config.rules import Policy
+from evalpipe.config.shadow import Shadow
+from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.rule import decide
+from evalpipe.monitoring import shadow_looks, shadow_rates
+from evalpipe.monitoring.shadow_quotas import quotas_for
+from evalpipe.systems.output import Output
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.strata import Stratum
+from evalpipe_tests.simulations.gate_designs import REFERENCE, REFERENCE_WEIGHTS
+
+LATE = len(REFERENCE_WEIGHTS)
+_ANSWER, _ERROR = Output("text"), Output(error="failed")
+
+
+def _strata(values):
+    counts = enumerate(np.bincount(values).tolist())
+    return [Stratum(("a",), (str(value),), count, count, ((str(value),),)) for value, count in counts if count]
+
+
+@dataclass(frozen=True)
+class Days:
+    days: int = 40
+    per_day: int = 500
+    late_from: int = 20
+    late_share: float = 0.015
+    drop: float = 0.0
+    """In the first dimension."""
+    only_late: bool = False
+    error_rates: tuple[float, float] = (0.01, 0.01)
+    """The served system's and the candidate's."""
+    plain_daily: bool = False
+    """Instead, a fresh sample and the gate's whole 5% every day."""
+
+    def run(self, generator):
+        """The day of the block or None, and the looks that were taken."""
+        settings, total = Shadow(), self.days * self.per_day
+        values = generator.choice(LATE, total, p=REFERENCE_WEIGHTS)
+        values[(np.arange(total) >= self.late_from * self.per_day) & (generator.random(total) < self.late_share)] = LATE
+        priority, scores = generator.random(total), self._scores(generator, values)
+        failed = generator.random((2, total)) < np.array(self.error_rates)[:, None]
+        before = _strata(np.repeat(range(LATE), np.round(np.multiply(REFERENCE_WEIGHTS, 1000)).astype(int)))
+        failed_before = generator.random(1000) < self.error_rates[0]
+        past, had = [], set()
+        for day in range(1, self.days + 1):
+            so_far = values[: day * self.per_day]
+            groups = shadow_looks.new_groups(before, strata := _strata(so_far))
+            due = shadow_looks.due([] if self.plain_daily else past, len(so_far), groups, settings)
+            if due is None:
+                continue
+            priority = generator.random(total) if self.plain_daily else priority
+            rows, items = _drawn(quotas_for(strata, groups, due.size, settings.min_per_group), so_far, priority)
+            if (added := len(set(rows) - had)) > due.most_added:
+                continue
+            had.update(rows)
+            counts = {group.name: group.requests for group in groups}
+            past.append(shadow_looks.Look(len(past) + 1, len(so_far), len(rows), added, counts))
+            share = 1 / shadow_looks.FOR_CELLS if self.plain_daily else past[-1].alarm_share
+            evidence = _evidence(items, scores[:, :, rows], failed[:, rows])
+            since = failed[0, : len(so_far)]
+            served = [(one.mean(), len(one)) for one in (since, np.append(failed_before, since))]
+            evidence = shadow_rates.as_one_look(evidence, share, served)
+            if decide(evidence, Policy()).verdict == "block":
+                return day, len(past)
+        return None, len(past)
+
+    def blocked(self, runs):
+        generator = np.random.default_rng([self.per_day, round(self.drop * 1000)])
+        return sum(self.run(generator)[0] is not None for _ in range(runs)) / runs
+
+    def _scores(self, generator, values):
+        design = REFERENCE
+        shared, *own = generator.normal(size=(3, design.dimensions, len(values)))
+        latent = np.sqrt(design.correlation) * shared + np.sqrt(1 - design.correlation) * np.array(own)
+        if self.drop:
+            shift = brentq(lambda shift: design.true_score(shift) - design.true_score() + self.drop, 0, 20)
+            latent[1, 0] -= shift * ((values == LATE) | (not self.only_late))
+        return np.searchsorted(design.cuts, latent) / len(design.cuts)
+
+
+def _drawn(quotas, values, priority):
+    rows, items = [], []
+    for quota in quotas:
+        inside = np.flatnonzero(np.isin(values, [int(value) for (value,) in quota.stratum.members]))
+        rows += (own := inside[np.argsort(priority[inside])[: quota.open]].tolist())
+        items += [Item(f"{row:06}", "", stratum=quota.stratum.name, weight=len(inside) / len(own)) for row in own]
+    return rows, items
+
+
+def _evidence(items, scores, failed):
+    served, own = ([_ERROR if flag else _ANSWER for flag in side] for side in failed)
+    both = ~failed.any(axis=0)
+    pairs = {f"d{index}": Pairs(*np.ma.MaskedArray(scores[:, index]), both) for index in range(scores.shape[1])}
+    return Evidence(items, {}, pairs | shadow_rates.with_a_failure(shadow_rates.successes(items, served, own)), [], own)
+
+
+UNCHANGED = Days()
+
+if __name__ == "__main__":
+    for name, days, runs in (
+        ("unchanged", UNCHANGED, 300),
+        ("unchanged, 50 requests a day for 120 days", replace(UNCHANGED, per_day=50, days=120), 200),
+        ("unchanged, a plain gate every day", replace(UNCHANGED, plain_daily=True), 40),
+        ("0.05 lower everywhere", replace(UNCHANGED, drop=0.05), 100),
+        ("0.25 lower in the late group", replace(UNCHANGED, drop=0.25, only_late=True), 100),
+        ("0.40 lower in the late group", replace(UNCHANGED, drop=0.4, only_late=True), 100),
+        ("errors from 1% to 3%", replace(UNCHANGED, error_rates=(0.01, 0.03)), 100),
+    ):
+        print(f"{name}: {days.blocked(runs):.1%} of {runs} runs blocked", flush=True)

@@ -1,0 +1,16 @@
+from dataclasses import replace
+
+import pytest
+
+from evalpipe_tests.simulations.shadow_designs import UNCHANGED
+
+pytestmark = pytest.mark.outside
+
+
+@pytest.mark.parametrize("per_day", [50, 500])
+def test_forty_daily_runs_rarely_block_an_unchanged_system(per_day):
+    assert replace(UNCHANGED, per_day=per_day).blocked(60) <= 0.05
+
+
+def test_a_large_drop_in_a_group_that_appears_late_is_blocked():
+    assert replace(UNCHANGED, drop=0.4, only_late=True).blocked(20) >= 0.8
