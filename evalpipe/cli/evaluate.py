@@ -40,17 +40,18 @@ def power(
         str | None, typer.Argument(metavar="[SYSTEM]", help="Take the noise from this system and the baseline.")
     ] = None,
     delta: Annotated[float | None, typer.Option(help="The drop to detect, on the 0..1 scale.")] = None,
+    delta_group: Annotated[float | None, typer.Option(help="The drop to detect in a group. Default: --delta.")] = None,
     baseline: Baseline = None,
     judge_name: JudgeName = None,
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the smallest drop that the gate can detect. No call is made."""
+    """Show the smallest drop that the gate can detect, and the set that a wanted one needs. No call is made."""
     with session(context, folder, as_json) as current:
-        from evalpipe.report.scores import print_power
+        from evalpipe.report.power import print_power
         from evalpipe.steps import power as step
 
-        current.show(step.run(current.project, system, baseline, judge_name, delta), print_power)
+        current.show(step.run(current.project, system, baseline, judge_name, delta, delta_group), print_power)
 
 
 def gate(

@@ -10,14 +10,14 @@ from evalpipe.gate.groups import Coverage, Groups
 from evalpipe.stats.detection import Sensitivity, noise_in, scale_step, sensitivity, steadied
 from evalpipe.stats.intervals import Estimate, change_interval
 from evalpipe.stats.segments import Flags, Floats
-from evalpipe.stats.signflip import FlipTest, chance_of, draw_flips, flip_test
+from evalpipe.stats.signflip import FlipTest, chance_of, draw_flips, flip_test, reach
 
 FALSE_ALARMS = 0.05
 MIN_PAIRS = 30
 MIN_GROUP_PAIRS = 10
 SEED = 0
 # What the whole test must catch for four in five to be left, once some cells have stopped too soon.
-_POWER_BEFORE_STOPPING = 0.87
+_POWER_BEFORE_STOPPING = 0.82
 
 
 def large_drop(overall: bool) -> float:
@@ -105,6 +105,8 @@ def families(
         test = flip_test(-coverage.weights * changes, groups.cells, members, level, large_drop(is_overall), flips)
         sensitive = sensitivity((planned or coverage).weights, groups.cells, members, noise, step, test.critical, level)
         if planned:
-            sensitive = replace(sensitive, power=_POWER_BEFORE_STOPPING)
+            # The stopped cells' few items set a lower threshold than all of them would.
+            critical = max(test.critical, reach(level, int(members.sum())))
+            sensitive = replace(sensitive, critical=critical, power=_POWER_BEFORE_STOPPING)
         found.append(Family(is_overall, members, level, test, sensitive))
     return found

@@ -2,18 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from evalpipe.gate.cells import tidy
-from evalpipe.gate.decision import Cell
+from evalpipe.gate.decision import Cell, PowerCell
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.wording import PER_REQUESTS
 
+Staked = TypeVar("Staked", Cell, PowerCell)
 
-def with_stakes(cells: Sequence[Cell], groups: Groups, pairs: Mapping[str, Pairs]) -> list[Cell]:
+
+def with_stakes(cells: Sequence[Staked], groups: Groups, pairs: Mapping[str, Pairs]) -> list[Staked]:
     """`cells` are by dimension and then by group."""
     stakes = groups.mean_stakes(groups.table(own.applicable for own in pairs.values())).T.ravel() * PER_REQUESTS
     return [replace(cell, stake=tidy(stake)) for cell, stake in zip(cells, stakes, strict=True)]
+
+
+def power_in_costs(cell: PowerCell) -> PowerCell:
+    stake = cell.stake or 0
+    return replace(cell, detectable=cell.detectable and tidy(stake * cell.detectable), delta=tidy(stake * cell.delta))
 
 
 def in_costs(cell: Cell) -> Cell:

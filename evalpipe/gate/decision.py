@@ -112,6 +112,8 @@ class PowerCell:
     """The drop that one wants to detect."""
     items_needed: int | None
     """About how many pairs this cell needs in all for `delta`; None if no number is enough."""
+    stake: float | None = None
+    """With predictions, as in a decision's cells. `detectable` and `delta` are then rises in cost."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """What the gate could detect on a task set, from the best evidence of noise that there is so far."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +13,11 @@ from evalpipe.gate.cells import Place, by_place, detectable_drops, tolerated_dro
 from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, MIN_PAIRS, SEED, families, large_drop, step_of
 from evalpipe.gate.decision import Power, PowerCell
 from evalpipe.gate.evidence import Pairs, Scores
-from evalpipe.gate.groups import Groups
+from evalpipe.gate.groups import Coverage, Groups
 from evalpipe.stats.detection import noise_in, scale_step, sensitivity, steadied
 from evalpipe.stats.intervals import unweighted_variance
 from evalpipe.stats.segments import Flags, Floats
 from evalpipe.stats.signflip import reach
-from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted
 
 
@@ -42,53 +41,79 @@ class _Noise:
     assumption: str
 
 
-def power(
-    items: Sequence[Item],
-    slices: Mapping[str, Sequence[str]],
-    dimensions: Mapping[str, Pairs | Scores | Scale],
-    policy: Policy,
-    delta: float | None = None,
-) -> Power:
-    """Each cell's detectable drop, as the gate would state it, and the pairs that tell a drop of `delta` from noise.
+@dataclass(frozen=True, slots=True)
+class Noise:
+    """Every dimension's, side by side."""
 
-    Without `delta`, the wanted drop is the policy's, or under `auto` what the gate calls large.
-    """
-    if delta is not None and not 0 < delta <= 1:
-        raise EvalpipeError(f"A delta of {delta:g} is not a drop on the 0..1 scale. Give one above 0, such as 0.05.")
-    if not dimensions:
-        return Power((), {})
-    groups = Groups(items, slices)
-    noises = {name: _noise(groups, dimensions[name], index) for index, name in enumerate(dimensions)}
-    present = np.hstack([noise.present for noise in noises.values()])
-    coverage = groups.coverage(present, groups.table(seen.applicable for seen in dimensions.values()))
-    changes = np.hstack([noise.changes for noise in noises.values()])[groups.cells.items]
-    step = np.array([noise.step for noise in noises.values()])
-    by_cell = np.hstack([noise.by_cell for noise in noises.values()])
-    by_cell = steadied(by_cell, changes, coverage.weights, groups.cells, step)
+    groups: Groups
+    coverage: Coverage
+    whole: Coverage
+    """With every item judged."""
+    changes: Floats
+    """By row."""
+    by_cell: Floats
+    step: Floats
+    assumptions: dict[str, str]
 
-    def wanted(overall: bool) -> float:
-        return delta or tolerated_drop(policy, overall) or large_drop(overall)
 
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """The drops to detect. One that is not given is the policy's, or under `auto` what the gate calls large."""
+
+    policy: Policy
+    delta: float | None = None
+    delta_group: float | None = None
+    """By default `delta`."""
+
+    def __post_init__(self) -> None:
+        for delta in (self.delta, self.delta_group):
+            if delta is not None and not 0 < delta <= 1:
+                raise EvalpipeError(
+                    f"A delta of {delta:g} is not a drop on the 0..1 scale. Give one above 0, such as 0.05."
+                )
+
+    def drop(self, overall: bool) -> float:
+        given = self.delta if overall else self.delta_group or self.delta
+        return given or tolerated_drop(self.policy, overall) or large_drop(overall)
+
+
+def noise_of(groups: Groups, dimensions: Mapping[str, Pairs | Scores | Scale]) -> Noise:
+    noises = [_noise(groups, seen, index) for index, seen in enumerate(dimensions.values())]
+    present = np.hstack([noise.present for noise in noises])
+    applicable = groups.table(seen.applicable for seen in dimensions.values())
+    coverage = groups.coverage(present, applicable)
+    changes = np.hstack([noise.changes for noise in noises])[groups.cells.items]
+    step = np.array([noise.step for noise in noises])
+    by_cell = steadied(np.hstack([noise.by_cell for noise in noises]), changes, coverage.weights, groups.cells, step)
+    assumptions = {name: noise.assumption for name, noise in zip(dimensions, noises, strict=True)}
+    return Noise(groups, coverage, groups.coverage(applicable, applicable), changes, by_cell, step, assumptions)
+
+
+def power(noise: Noise, wanted: Wanted) -> Power:
+    """Each cell's detectable drop, as the gate would state it, and the pairs that tell the wanted drop from noise."""
+    groups, coverage, by_cell, step = noise.groups, noise.coverage, noise.by_cell, noise.step
+    # A staged gate has judged only some of the items that the next gate can.
+    whole, is_partial = noise.whole, bool((coverage.present < coverage.total).any())
     # A group too small to be gated now would be once it had grown, and then among all the others.
     judged, level = coverage.present > 0, FALSE_ALARMS / 2
-    grown = sensitivity(coverage.weights, groups.cells, judged, by_cell, step, reach(level, int(judged.sum())), level)
-    growth = by_place(judged, grown.growth_needed(wanted(overall=False)))
+    grown = sensitivity(whole.weights, groups.cells, judged, by_cell, step, reach(level, int(judged.sum())), level)
+    growth = by_place(judged, grown.growth_needed(wanted.drop(overall=False)))
     detectable: dict[Place, float | None] = {}
-    for family in families(groups, coverage, changes, by_cell, step):
-        detectable |= detectable_drops(family, policy)
-        growth |= by_place(family.members, family.sensitivity.growth_needed(wanted(family.overall)))
+    for family in families(groups, coverage, noise.changes, by_cell, step, whole if is_partial else None):
+        detectable |= detectable_drops(family, wanted.policy)
+        growth |= by_place(family.members, family.sensitivity.growth_needed(wanted.drop(family.overall)))
 
     cells = []
-    for column, dimension in enumerate(dimensions):
+    for column, dimension in enumerate(noise.assumptions):
         for row, group in enumerate(groups.groups):
             place = row, column
-            count, factor = int(coverage.present[place]), growth.get(place)
+            count, factor = int(coverage.total[place]), growth.get(place)
             overall = group.scope == "overall"
             least = MIN_PAIRS if overall else MIN_GROUP_PAIRS
             needed = None if factor is None else max(math.ceil(count * factor), least)
-            found = count, place in detectable, detectable.get(place), wanted(overall), needed
+            found = count, place in detectable, detectable.get(place), wanted.drop(overall), needed
             cells.append(PowerCell(dimension, group.scope, group.name, group.weight, *found))
-    return Power(tuple(cells), {name: noise.assumption for name, noise in noises.items()})
+    return Power(tuple(cells), noise.assumptions)
 
 
 def _noise(groups: Groups, seen: Pairs | Scores | Scale, stream: int) -> _Noise:

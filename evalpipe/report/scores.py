@@ -1,4 +1,4 @@
-"""One system's scores, what the gate can detect, and what calls cost."""
+"""One system's scores, and what calls cost."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -33,23 +33,6 @@ def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
     for note in result["notes"]:
         terminal.say(note)
     print_calls(terminal, result)
-
-
-def print_power(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    terminal.line(
-        ("The smallest drop that is blocked four times in five", "bold"), f", on task set {result['task_set']}.\n"
-    )
-    print_grid(terminal, result["cells"], _detectable)
-    terminal.say(
-        "In brackets: a wanted drop, and the items that the group needs for it. --delta sets that drop.", "dim"
-    )
-    if result["systems"]:
-        terminal.say(f"Scores seen: {' and '.join(result['systems'])}.")
-    by_assumption: dict[str, list[str]] = {}
-    for dimension, assumption in result["assumptions"].items():
-        by_assumption.setdefault(assumption, []).append(dimension)
-    for assumption, dimensions in by_assumption.items():
-        terminal.say(f"{', '.join(dimensions)}: {assumption}")
 
 
 def print_estimate(terminal: Terminal, result: Mapping[str, Any]) -> None:
@@ -137,10 +120,3 @@ def _score(cell: Cell) -> Styled:
     if cell["score"] is None:
         return "-" + judged_of_total(cell)
     return f"{cell['score']:.2f}  {span(cell['interval'])}{judged_of_total(cell)}"
-
-
-def _detectable(cell: Cell) -> Styled:
-    needed = f" ({cell['delta']:g}: {number(cell['items_needed'], ',')})"
-    if not cell["gated"]:
-        return f"not gated{needed}", "dim"
-    return ("none" if cell["detectable"] is None else f"{cell['detectable']:.2f}") + needed

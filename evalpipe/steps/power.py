@@ -1,8 +1,8 @@
 """What the gate could detect, given the noise in the scores that are stored. Nothing is called."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
 
@@ -10,42 +10,75 @@ import numpy as np
 
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError
+from evalpipe.gate.costs import power_in_costs, with_stakes
 from evalpipe.gate.evidence import Pairs, Scores
-from evalpipe.gate.power import Scale, power
+from evalpipe.gate.groups import Groups
+from evalpipe.gate.power import Scale, Wanted, noise_of, power
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.retirements import retired
-from evalpipe.steps import outputs, scores, task_sets
+from evalpipe.steps import outputs, predictions, scores, sizing, task_sets
 from evalpipe.steps.pairs import pairs_of
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.steps.trials import Trial, baseline_of, trial_of
 
 
 def run(
-    project: Project, system: str | None, baseline: str | None, judge_name: str | None, delta: float | None
+    project: Project,
+    system: str | None,
+    baseline: str | None,
+    judge_name: str | None,
+    delta: float | None,
+    delta_group: float | None = None,
 ) -> dict[str, Any]:
     """What `power --json` prints."""
-    task_set, rubric = task_sets.load(project), project.config.rubric
+    task_set, wanted = task_sets.load(project), Wanted(project.config.gate, delta, delta_group)
+    trials = list({trial.system.system_id: trial for trial in _trials(task_set, system, baseline)}.values())
     if project.config.predictions:
-        raise EvalpipeError("With predictions, each verdict states the smallest rise in cost that it could detect.")
-    if not rubric:
-        raise EvalpipeError("There is no rubric, so there is no score whose drop could be detected. Add a dimension.")
+        return {"task_set": task_set.version, **_of_predictions(trials, wanted), "design": None}
     judge = resolve_judge(project, judge_name) if judge_name or project.config.judges else None
-    trials = {trial.system.system_id: trial for trial in _trials(task_set, system, baseline)}.values()
     every = (scores.sheet_of(trial, judge, outputs.load(trial)) for trial in trials if judge)
     sheets = list(islice((sheet for sheet in every if any(own.judged.any() for own in sheet.scores().values())), 2))
-
-    applicable = scores.applicability(task_set, {})
-    noise: dict[str, Pairs | Scores | Scale] = {
-        name: Scale(len(dimension.anchors) or 2, np.array(applicable[name])) for name, dimension in rubric.items()
+    noise = noise_of(Groups(task_set.items, task_set.slices), _seen(task_set, sheets))
+    return {
+        "task_set": task_set.version,
+        "systems": [sheet.trial.system.name for sheet in sheets],
+        **asdict(power(noise, wanted)),
+        "design": sizing.described(task_set, noise, wanted, judge, sheets),
     }
+
+
+def _seen(task_set: TaskSet, sheets: Sequence[scores.Sheet]) -> dict[str, Pairs | Scores | Scale]:
+    """For each dimension, the best evidence of its noise."""
+    project, applicable = task_set.project, scores.applicability(task_set, {})
+    gone = retired(project)
+    seen: dict[str, Pairs | Scores | Scale] = {
+        name: Scale(len(dimension.anchors) or 2, np.array(applicable[name]))
+        for name, dimension in project.config.rubric.items()
+        if name not in gone
+    }
+    if not seen:
+        raise EvalpipeError("There is no rubric, so there is no score whose drop could be detected. Add a dimension.")
     if sheets:
-        noise |= {name: own for name, own in sheets[0].scores().items() if own.judged.any()}
+        seen |= {name: own for name, own in sheets[0].scores().items() if own.judged.any()}
     if len(sheets) == 2:
-        noise |= {name: pairs for name, pairs in pairs_of(sheets[0], sheets[1]).items() if pairs.judged.any()}
-    for name in retired(project):
-        del noise[name]
-    found = power(task_set.items, task_set.slices, noise, project.config.gate, delta)
-    return {"task_set": task_set.version, "systems": [sheet.trial.system.name for sheet in sheets], **asdict(found)}
+        seen |= {name: pairs for name, pairs in pairs_of(sheets[0], sheets[1]).items() if pairs.judged.any()}
+    return seen
+
+
+def _of_predictions(trials: Sequence[Trial], wanted: Wanted) -> dict[str, Any]:
+    """Nothing tells how often two classifiers differ but two classifiers."""
+    every = predictions.predictors(trials) if trials else []
+    seen = [one for one in every if (one.predicted.present & one.truth.known).any()][:2]
+    if len(seen) < 2:
+        raise EvalpipeError(
+            "With predictions, power is measured on two systems' predictions for items whose outcome is known. "
+            "Run `evalpipe gate CANDIDATE` first."
+        )
+    truth, pairs = seen[1].truth, seen[1].against(seen[0])
+    groups = Groups(truth.items, truth.slices, truth.stakes)
+    found = power(noise_of(groups, pairs), wanted)
+    cells = tuple(map(power_in_costs, with_stakes(found.cells, groups, pairs)))
+    return {"systems": [one.trial.system.name for one in seen], **asdict(replace(found, cells=cells))}
 
 
 def _trials(task_set: TaskSet, system: str | None, baseline: str | None) -> Iterator[Trial]:

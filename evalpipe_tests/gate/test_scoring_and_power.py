@@ -4,7 +4,8 @@ import pytest
 from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Scores
-from evalpipe.gate.power import Scale, power
+from evalpipe.gate.groups import Groups
+from evalpipe.gate.power import Scale, Wanted, noise_of, power
 from evalpipe.gate.rule import decide
 from evalpipe.gate.scoring import score_cells
 from evalpipe_tests.gate.cases import cell, stratum
@@ -25,9 +26,13 @@ def test_a_cell_with_no_judgment_has_no_score():
     assert (overall.score, overall.interval, overall.items, overall.total) == (None, None, 0, 3)
 
 
+def power_of(items, slices, seen, policy, delta=None):
+    return power(noise_of(Groups(items, slices), seen), Wanted(policy, delta))
+
+
 def test_power_from_pairs_states_what_the_gate_states():
     evidence, policy = REFERENCE.evidence(np.random.default_rng(0)), Policy(delta=0.05)
-    found = power(evidence.items, evidence.slices, evidence.pairs, policy)
+    found = power_of(evidence.items, evidence.slices, evidence.pairs, policy)
     assert [one.detectable for one in found.cells] == [one.detectable for one in decide(evidence, policy).cells]
     assert found.assumptions["d0"] == "Measured on 304 pairs already judged."
     assert {one.delta for one in found.cells} == {0.05, 0.25}
@@ -37,7 +42,7 @@ def test_power_before_any_pair_is_close_from_scores_and_cautious_from_the_scale(
     evidence = REFERENCE.evidence(np.random.default_rng(0))
     scores = {name: Scores(pairs.baseline, pairs.applicable) for name, pairs in evidence.pairs.items()}
     scales = {name: Scale(4, pairs.applicable) for name, pairs in evidence.pairs.items()}
-    found = [power(evidence.items, evidence.slices, seen, Policy()) for seen in (evidence.pairs, scores, scales)]
+    found = [power_of(evidence.items, evidence.slices, seen, Policy()) for seen in (evidence.pairs, scores, scales)]
     measured, from_scores, from_scale = (np.mean([one.detectable for one in each.cells]) for each in found)
     assert from_scores == pytest.approx(measured, rel=0.1)
     assert measured < from_scale < 1.4 * measured
@@ -47,13 +52,13 @@ def test_power_before_any_pair_is_close_from_scores_and_cautious_from_the_scale(
 
 def test_the_detectable_drop_needs_the_items_that_there_are():
     arguments = stratum("all", 200), {}, {"tone": Scale(2, np.ones(200, bool))}, Policy()
-    (stated,) = power(*arguments).cells
-    assert power(*arguments, delta=stated.detectable).cells[0].items_needed == pytest.approx(200, abs=3)
+    (stated,) = power_of(*arguments).cells
+    assert power_of(*arguments, delta=stated.detectable).cells[0].items_needed == pytest.approx(200, abs=3)
 
 
 def test_a_group_too_small_to_gate_is_told_what_it_needs():
     items = stratum("en", 60, 0.9) + stratum("tr", 4, 0.1) + stratum("de", 4, 0.1)
-    found = power(items, {}, {"tone": Scale(3, np.arange(68) < 64)}, Policy())
+    found = power_of(items, {}, {"tone": Scale(3, np.arange(68) < 64)}, Policy())
     assert (cell(found, "tr").gated, cell(found, "tr").detectable) == (False, None)
     assert cell(found, "tr").items_needed > 10
     assert cell(found, "de").items_needed is None
@@ -62,4 +67,4 @@ def test_a_group_too_small_to_gate_is_told_what_it_needs():
 @pytest.mark.parametrize("delta", [0, -0.1, 5, float("nan")])
 def test_a_wanted_drop_off_the_scale_is_an_error(delta):
     with pytest.raises(EvalpipeError, match="not a drop"):
-        power([], {}, {}, Policy(), delta)
+        Wanted(Policy(), delta)
