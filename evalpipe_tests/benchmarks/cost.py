@@ -1,4 +1,4 @@
-"""How far `--dry-run` is from the bill, and how much of a judge's prompts a provider's cache serves. Text is generated."""
+"""How far `--dry-run` is from the bill, and how much of a judge's prompts a cache serves. The text is generated."""
 
 import os
 import random

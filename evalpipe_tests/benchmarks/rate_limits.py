@@ -45,16 +45,17 @@ def measure():
         "tokens, bare 429": Quota(TOKENS, "tokens", span_s=2),
         "requests, OpenAI's headers": Quota(REQUESTS / 2, headers="openai"),
         "tokens, OpenAI's headers": Quota(TOKENS / 2, "tokens", headers="openai"),
-        "tokens, Anthropic's headers": Quota(TOKENS / 2, "tokens", headers="anthropic"),
+        # Smaller, so that the quota and not LiteLLM's own time is the limit.
+        "tokens, Anthropic's headers": Quota(TOKENS / 10, "tokens", headers="anthropic"),
         f"{CAP} at a time, bare 429": None,
     }
     figures = []
     for what, quota in limits.items():
         with scratch() as folder, Endpoint(limited := Limited(quota)) as endpoint:
-            model = {"model": "openai/any", "api_base": endpoint.openai}
+            model, calls = {"model": "openai/any", "api_base": endpoint.openai}, 3000
             if quota and quota.headers == "anthropic":
-                model = {"model": "anthropic/claude-sonnet-4-5", "api_base": endpoint.url}
-            judge(judge_in(folder.root, **model, api_key_env="LOCAL_KEY", concurrency=32), cases(scaled(3000)))
+                model, calls = {"model": "anthropic/claude-sonnet-4-5", "api_base": endpoint.url}, 600
+            judge(judge_in(folder.root, **model, api_key_env="LOCAL_KEY", concurrency=32), cases(scaled(calls)))
         figures.append(Figure(f"{what}: limit used", 100 * limited.used, "%", at_least=90))
         figures.append(Figure(f"{what}: refused", 100 * limited.refused / len(endpoint.requests), "%", at_most=2))
     return figures
