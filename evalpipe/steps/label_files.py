@@ -22,7 +22,7 @@ from evalpipe.store.marks import Marks
 from evalpipe.store.store import Store, frame, now, records
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
-from evalpipe.traffic.files import matching_files, shown
+from evalpipe.traffic.files import are_here, matching_files, shown
 
 DEFAULT_FOLDER = "labels"
 _WRITTEN = [one.name for one in fields(TableLabel)]
@@ -219,7 +219,7 @@ class _Binder:
     @cached_property
     def _requests(self) -> pl.LazyFrame:
         logs = self._project.config.logs
-        if logs and all(matching_files(self._project, [pattern]) for pattern in logs.path):
+        if logs and are_here(self._project, logs.path):
             ingest.run(self._project)
         files = ingest.traffic_files(self._project) if logs else []
         traffic = pl.scan_parquet(files, glob=False) if files else Store.of(self._project).read_files("traffic", [])

@@ -5,7 +5,7 @@ pseudonymised, and kept in the sealed store. Nothing here looks at which items a
 """
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -58,7 +58,9 @@ def load(project: Project, labels: pl.DataFrame, *, save: bool = True) -> dict[K
         found.setdefault(
             (row["item_id"], row["system_id"]), LabelledOutput(Item(**row["item"]), Output(**row["output"]))
         )
-    fresh = dict(_from_logs(project, outside.join(rows, on=["item_id", "system_id"], how="anti")))
+    fresh: dict[Key, LabelledOutput] = {}
+    with nullcontext() if store else suppress(PermissionError):
+        fresh = dict(_from_logs(project, outside.join(rows, on=["item_id", "system_id"], how="anti")))
     if store is None and len(fresh) < len(outside):
         # A judge that was held to fewer labels here would stand differently for everyone.
         raise EvalpipeError(

@@ -5,7 +5,7 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from io import BufferedIOBase
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeGuard, cast
@@ -71,6 +71,13 @@ def find_files(project: Project, patterns: Sequence[str]) -> list[Path]:
             raise EvalpipeError(f'No file matches "{pattern}". Paths are relative to the folder of {CONFIG_FILE}.')
         found.update(files)
     return sorted(found)
+
+
+def are_here(project: Project, patterns: Sequence[str]) -> bool:
+    """Whether each matches a file that this user may see. It is for work that can do without them."""
+    with suppress(PermissionError):
+        return all(matching_files(project, [pattern]) for pattern in patterns)
+    return False
 
 
 def shown(project: Project, path: Path) -> str:

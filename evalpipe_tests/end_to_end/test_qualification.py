@@ -168,6 +168,17 @@ def test_a_sealed_request_counts_like_any_other_and_never_shows(project):
     assert all(f"<{one[1:]}>" in shown for one in open_requests)
 
 
+def test_without_the_sealed_store_a_judge_is_held_to_every_label_or_to_none(project):
+    project.configure(sealed_store="unmounted")
+    read(project, "first.csv", table(range(120)))
+    (project.root / "logs").rename(project.root / "away")
+    with pytest.raises(EvalpipeError, match="neither the sealed store nor the logs"):
+        qualified(project)
+    (project.root / "away").rename(project.root / "logs")
+    assert qualified(project)["judged"] == 120
+    assert not (project.root / "unmounted").exists()
+
+
 def test_sheets_are_blind_shared_never_overwritten_and_read_back(project):
     [first] = project.json("labels", "export", "--rater", "a")["files"]
     fill(project, first["path"])
