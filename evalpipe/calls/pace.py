@@ -51,7 +51,7 @@ class LocalPace:
     """The pace of one process."""
 
     def __init__(self, requests_per_minute: float | None) -> None:
-        self._least_gap_s = 60 / requests_per_minute if requests_per_minute else 0.0
+        self.least_gap_s = 60 / requests_per_minute if requests_per_minute else 0.0
         self._sent = self._refused = self._in_flight = 0
         self._began = self._next_start = self._held_until = -math.inf
         self._buckets: dict[str, Bucket] = {}
@@ -73,7 +73,7 @@ class LocalPace:
             self._began = now
         self._sent += 1
         self._in_flight += 1
-        self._next_start = now + self._least_gap_s
+        self._next_start = now + self.least_gap_s
         if self._rate:
             gap_s = self._rate.gap_s(self._sent - self._refused, self._refused)
             # A timer fires late, which must not add up.

@@ -16,6 +16,7 @@ from evalpipe.calls.modules import importing_from, load_function
 from evalpipe.calls.own_loop import on_its_own_loop
 from evalpipe.calls.pacer import Pacer
 from evalpipe.calls.prompt_cache import Opening, first_of_each_ahead
+from evalpipe.calls.shared_pace import shared_pace
 from evalpipe.calls.spending_limit import Allowance, SpendingLimit, unpriced, unreported
 from evalpipe.calls.tally import Estimate, Tally, total_cost
 from evalpipe.config.callables import Callee as Configured
@@ -55,7 +56,7 @@ class Run:
         batch: bool,
     ) -> None:
         self.journal, self.openings, self.batch = journal, openings, batch
-        self.pacer = Pacer(limits, where)
+        self.pacer = Pacer(limits, where, project.services and shared_pace(project.services, limits, where))
         self.connections = AsyncExitStack()
         self._root = project.root
         self._imports = imports

@@ -1,5 +1,6 @@
 """Commands that keep the store whole."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -33,7 +34,10 @@ def forget(
 ) -> None:
     """Erase requests or sessions from the store, for good."""
     with session(context, folder, as_json) as current:
+        from evalpipe.pipeline.team_erasure import reaching_the_team
         from evalpipe.report.upkeep import print_forgotten
         from evalpipe.steps import forget as step
 
-        current.show(step.run(current.project, ids or [], sessions=sessions, dry_run=dry_run), print_forgotten)
+        with nullcontext() if dry_run else reaching_the_team(current.project):
+            result = step.run(current.project, ids or [], sessions=sessions, dry_run=dry_run)
+        current.show(result, print_forgotten)

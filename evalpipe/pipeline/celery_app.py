@@ -9,6 +9,8 @@ from typing import Any
 
 import dagster as dg
 from celery import signals
+from dagster._grpc.types import ExecuteRunArgs
+from dagster._serdes import unpack_value
 from dagster_celery.tasks import create_execute_job_task
 
 from evalpipe.config.loading import load_project
@@ -34,8 +36,9 @@ app.conf.update(
 
 def _prove_life(kwargs: dict[str, Any], **_: object) -> None:
     """Before the run's code is loaded, as a worker can be killed during that too."""
+    run_id = unpack_value(kwargs["execute_job_args_packed"], ExecuteRunArgs).run_id
     with dg.DagsterInstance.get() as instance:
-        if run := instance.get_run_by_id(kwargs["execute_job_args_packed"]["run_id"]):
+        if run := instance.get_run_by_id(run_id):
             adopt(instance, _project, run)
 
 

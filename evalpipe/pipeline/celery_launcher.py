@@ -4,12 +4,20 @@ Its Celery executor would spread a run's steps. These follow one another, share 
 waited for without end if their worker dies.
 """
 
+import warnings
+
 import dagster as dg
+from dagster._core.launcher import LaunchRunContext
 from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
 
 
 class WorkerLauncher(CeleryRunLauncher):  # type: ignore[misc]
+    def launch_run(self, context: LaunchRunContext) -> None:
+        # The stock method defines its task anew for each run.
+        warnings.filterwarnings("ignore", "Task name 'execute_job' is already registered")
+        super().launch_run(context)
+
     def terminate(self, run_id: str) -> bool:
         """The stock method stops the task and tells nobody, so that a cancelled run would pass for a killed one."""
         run = self._instance.get_run_by_id(run_id)

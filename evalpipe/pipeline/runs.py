@@ -83,7 +83,7 @@ def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> dict[str, A
     project = trials[0].project
     # A spending limit is kept by one process, and a batch's answers are in this machine's journal.
     if with_workers(project) and not (tally.limit or tally.batch):
-        spreading.backfill(project, judge, tally)
+        spreading.backfill(trials, judge, tally)
     else:
         for trial in trials:
             run(Launch(project, tally), "backfill", grid_key(trial, judge))

@@ -11,18 +11,21 @@ from evalpipe.config.project import Project
 from evalpipe.judging.judge import Judge
 from evalpipe.pipeline import errands, share_jobs
 from evalpipe.pipeline.dispatch import Errand, workers_of
-from evalpipe.pipeline.partitions import judge_key
+from evalpipe.pipeline.partitions import grid_key, judge_key, register
 from evalpipe.pipeline.shadow_assets import MAX_COST_TAG, MEANT_TAG, meaning
 from evalpipe.privacy.key import key_digest
 from evalpipe.steps import ingest_shares
 from evalpipe.steps.shadow import Watch
+from evalpipe.steps.trials import Trial
 from evalpipe.store.engine import Connection
 from evalpipe.traffic.log_rows import Gaps
 from evalpipe.traffic.staging import stage_logs
 
 
-def backfill(project: Project, judge: Judge, tally: Tally) -> None:
-    with workers_of(project) as workers:
+def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> None:
+    with workers_of(project := trials[0].project) as workers:
+        for trial in trials:
+            register(workers.instance, grid_key(trial, judge))
         order = {"judge": judge_key(judge), "opened": share_jobs.opened_digest(project), "shares": workers.count}
         shares = [
             Errand("backfill_share", config=_of_op("judge_share", order | {"share": share}))

@@ -17,7 +17,7 @@ _SERVER_KEEPALIVE = "set tcp_keepalives_idle = 30; set tcp_keepalives_interval =
 _CLIENT_KEEPALIVE = {"keepalives_idle": 30, "keepalives_interval": 10, "tcp_user_timeout": 60_000}
 _HELD = """
     select classid::bigint << 32 | objid::bigint from pg_locks
-    where locktype = 'advisory' and granted
+    where locktype = 'advisory' and mode = 'ShareLock' and granted
         and database = (select oid from pg_database where datname = current_database())
 """
 
@@ -46,6 +46,7 @@ def holding(services: Services, name: str) -> Iterator[None]:
         yield
     finally:
         done.set()
+        keeper.join(_LOOK_UP_S)
 
 
 @contextmanager
@@ -63,10 +64,19 @@ def claimed(services: Services, name: str) -> Any:
 
 
 def free(services: Services, names: Collection[str]) -> set[str]:
+    """Those that nobody is `holding`."""
+    held = _held(services)
+    return {name for name in names if _number(name) not in held}
+
+
+def any_holding(services: Services) -> bool:
+    return bool(_held(services))
+
+
+def _held(services: Services) -> set[int]:
     with closing(connect(services)) as connection:
         (cursor := connection.cursor()).execute(_HELD)
-        held = {number for (number,) in cursor.fetchall()}
-    return {name for name in names if _number(name) not in held}
+        return {number for (number,) in cursor.fetchall()}
 
 
 def _taken(services: Services, name: str) -> Any:

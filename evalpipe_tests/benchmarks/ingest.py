@@ -22,9 +22,8 @@ def _write(folder, documents):
         file.writelines(json.dumps(document) + "\n" for document in documents)
 
 
-def _table():
-    count = scaled(1_000_000)
-    rows = (
+def table_rows(numbers):
+    return (
         {
             "id": f"r{number}",
             "timestamp": START + number,
@@ -34,10 +33,14 @@ def _table():
             "context": [DOCUMENT],
             "latency_ms": 200 + number % 900,
         }
-        for number in range(count)
+        for number in numbers
     )
+
+
+def _table():
+    count = scaled(1_000_000)
     with scratch() as folder:
-        _write(folder, rows)
+        _write(folder, table_rows(range(count)))
         cost = _ingest(folder, count, path="log.jsonl", attributes={"intent": "intent", "hit": "len(context) > 0"})
     yield Figure(f"{count:,} lines of 1.2 kB", cost.seconds, "s")
     yield Figure(f"{count:,} lines, peak memory", cost.megabytes, "MB", at_most=1000)

@@ -1,0 +1,45 @@
+"""`forget` reaches the team's instance as it does one in .evalpipe/: a failed check's event may quote an item."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.pipeline import team_locks
+from evalpipe.steps import erasures
+from evalpipe.store.engine import identifier
+from evalpipe.store.marks import Marks
+
+_TEXT_COLUMNS = """
+    select table_name, column_name from information_schema.columns
+    where table_schema = current_schema() and data_type = 'text'
+"""
+
+
+@contextmanager
+def reaching_the_team(project: Project) -> Iterator[None]:
+    """For the block that erases from the store."""
+    if (services := project.services) is None:
+        yield
+        return
+    if team_locks.any_holding(services):
+        raise EvalpipeError("A run is under way on one of the team's machines. Let it end, and run this again.")
+    yield
+    marks = erasures.marks(project)
+    with closing(team_locks.connect(services)) as connection:
+        (cursor := connection.cursor()).execute(_TEXT_COLUMNS)
+        for table, column in cursor.fetchall():
+            _sweep(connection, identifier(table), identifier(column), marks)
+
+
+def _sweep(connection: Any, table: str, column: str, marks: Marks) -> None:
+    with connection.cursor("texts", withhold=True) as texts:
+        texts.execute(f"select {column} from {table} where {column} like '{{%'")
+        quoting = {text: json.dumps(marks.scrubbed(json.loads(text))) for (text,) in texts if marks.may_be_in(text)}
+    for text, clean in quoting.items():
+        connection.cursor().execute(f"update {table} set {column} = %s where {column} = %s", [clean, text])
+    if quoting:
+        # A row's old version stays in the table's file until that is rewritten.
+        connection.cursor().execute(f"vacuum full {table}")

@@ -1,0 +1,64 @@
+"""Whole commands on one worker and on two, with a real PostgreSQL and Redis. It needs the `workers` extra."""
+
+import json
+import os
+from itertools import pairwise
+
+from evalpipe.steps.ingest_shares import LEAST_BYTES
+from evalpipe_tests import calling, drafter
+from evalpipe_tests.benchmarks.ingest import table_rows
+from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch
+from evalpipe_tests.endpoint import Endpoint, Reply, verdict
+from evalpipe_tests.folders import Folder
+from evalpipe_tests.team import PASSWORD, PASSWORD_VARIABLE, Postgres, Redis, Team
+
+LATENCY_S = 1
+SYSTEMS = ("good", "also_good", "uneven")
+
+
+def measure():
+    os.environ[PASSWORD_VARIABLE] = PASSWORD
+    with scratch() as top, Postgres() as postgres, Redis(top.root) as redis, Team(top.root, postgres, redis) as team:
+        return [*_backfill(team), *_ingest(team)]
+
+
+def _backfill(team):
+    size, seconds = scaled(400), {}
+    history = drafter.write(
+        Folder(team.root / "history"), drafter.requests(2 * size), task_set={"size": size, "sealed_fraction": 0}
+    )
+    history.json("freeze")
+    for name in SYSTEMS:
+        history.json("check", name)
+    with Endpoint(Reply(verdict("held"), delay_s=LATENCY_S)) as endpoint:
+        history.configure(judges={"slow": calling.model_at(endpoint, concurrency=8)})
+        for count in (1, 2):
+            store = Folder(history.root / "store").copy_to(team.root / f"store-{count}")
+            history.configure(store=str(store.root))
+            cost = evalpipe(team.deploy(history, count), "backfill", "slow", "--json")
+            assert json.loads(cost.out)["calls"]["judge"] == (calls := size * len(SYSTEMS))
+            seconds[count] = cost.seconds
+    yield Figure(f"`backfill` of {calls:,} calls of {LATENCY_S} s, 8 in flight, on one worker", seconds[1], "s")
+    yield Figure("two workers' speed against one's", seconds[1] / seconds[2], "times", at_least=1.7)
+
+
+def _ingest(team):
+    """The workers have the command's own two cores, so what they save it shows in its CPU time alone."""
+    count, folder, logs = scaled(1_000_000), Folder(team.root / "ingesting"), Folder(team.root / "logs")
+    for start, end in pairwise(count * part // 8 for part in range(9)):
+        logs.write(f"{start:08}.jsonl", list(table_rows(range(start, end))))
+    if sum(file.stat().st_size for file in logs.root.iterdir()) < LEAST_BYTES:
+        return
+    folder.configure(logs={"path": str(logs.root), "attributes": {"intent": "intent"}}, store=str(team.root / "alone"))
+    alone = evalpipe(folder, "ingest", "--json")
+    # A file's name in the store is its path from the checkout, so the checkouts lie side by side.
+    folder.configure(store=str(team.root / "spread"))
+    before = team.redis.client.info()["total_net_input_bytes"]
+    spread = evalpipe(team.deploy(folder), "ingest", "--json")
+    assert spread.out == alone.out
+    sent = team.redis.client.info()["total_net_input_bytes"] - before
+    yield Figure(f"`ingest` of {count:,} lines in 8 files, CPU with no worker", alone.cpu_seconds, "s")
+    yield Figure("the CPU left to that command when workers parse them", spread.cpu_seconds, "s")
+    yield Figure("sent through Redis for each line", sent / count, "bytes")
+    stored = sum(file.stat().st_size for file in (team.root / "spread/traffic").rglob("*.parquet"))
+    yield Figure("stored for each request", stored / count, "bytes")
