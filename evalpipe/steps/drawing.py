@@ -13,6 +13,7 @@ from evalpipe.progress import track
 from evalpipe.steps import erasures, ingest, outcomes, outputs, sealed_access, task_sets
 from evalpipe.steps.logged_items import read_items, traffic_in_reach
 from evalpipe.steps.task_sets import TaskSet
+from evalpipe.store.store import now
 from evalpipe.systems.output import Output
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.allocation import Quota
@@ -63,7 +64,7 @@ def run(project: Project, version: str, tick: str | None = None) -> TaskSet:
             "settings": project.config.task_set.model_dump(),
             "length_cuts": drawn.length_cuts,
             "traffic_read": ingest.extent(project),
-            "newest_request_at": drawn.newest,
+            "newest_request_at": drawn.newest and min(drawn.newest, now()),
             "tick": tick,
             "notes": drawn.notes,
         }

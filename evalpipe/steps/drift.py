@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
 from evalpipe.config.predictions import OUTCOME
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
-from evalpipe.gate.scoring import score_cells
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.drift.coverage import Coverage, coverage_of
 from evalpipe.monitoring.drift.periods import Periods, Sampled, recent_span
+from evalpipe.monitoring.drift.reweighting import reweighted
 from evalpipe.monitoring.drift.rule import drifted
 from evalpipe.monitoring.shift import Asked
 from evalpipe.progress import track
@@ -32,6 +31,7 @@ from evalpipe.wording import counted
 
 TABLE = "drift"
 _MEMORY = "768MB"
+_FEWEST_REQUESTS = 50
 
 
 class _Unknown(Exception):
@@ -78,6 +78,8 @@ def _measured(project: Project) -> tuple[dict[str, Any], list[Alarm]]:
         members = periods.members()
         if not any(member.then for member in members):
             raise _Unknown(f"The requests that {version} was drawn from are no longer in `traffic`. Rotate the set.")
+        if (count := sum(member.now for member in members)) < _FEWEST_REQUESTS:
+            raise _Unknown(f"It takes {_FEWEST_REQUESTS} recent requests that are newer than {version}, not {count}.")
         slices = {name for own in task_set.slices.values() for name in own}
         coverage = coverage_of(list(values), _by_stratum(task_set, "open_items"), slices, members)
         periods.divide(coverage.parts)
@@ -89,6 +91,8 @@ def _measured(project: Project) -> tuple[dict[str, Any], list[Alarm]]:
     if found.content is None:
         notes.append("Too few inputs could be read to compare their words.")
     today = _scores_today(task_set, {one.stratum: one.now for one in found.strata if one.represented})
+    if today is None and project.config.rubric:
+        notes.append(f"No score is reweighted, as the baseline has none on {version}. `evalpipe score` gives it some.")
     result = {
         "status": "drifted" if found.alarms else "steady",
         "task_set": version,
@@ -154,25 +158,16 @@ def _inputs(
 
 def _scores_today(task_set: TaskSet, shares: Mapping[str, float]) -> dict[str, Any] | None:
     """The default baseline's stored scores, under the set's weights and under today's. None if it has no scores."""
-    with suppress(EvalpipeError):
+    try:
         trial, judge = baseline_of(task_set, None), resolve_judge(task_set.project, None)
-        stored = scores.sheet_of(trial, judge, outputs.load(trial)).scores() if judge else {}
-        then = _by_stratum(task_set, "weight")
-        reweighted = [
-            replace(item, weight=item.weight * shares[item.stratum] / then[item.stratum]) if item.weight else item
-            for item in task_set.items
-        ]
-        if any(own.judged.any() for own in stored.values()) and any(shares.values()):
-            frozen, today = (
-                [cell for cell in score_cells(items, {}, stored) if cell.scope == "overall"]
-                for items in (task_set.items, reweighted)
-            )
-            cells = [
-                {"dimension": one.dimension, "frozen": one.score, "today": other.score, "interval": other.interval}
-                for one, other in zip(frozen, today, strict=True)
-            ]
-            return {"system": trial.system.name, "system_id": trial.system.system_id, "cells": cells}
-    return None
+    except EvalpipeError:
+        # Monitoring may run where no system or judge can be resolved.
+        return None
+    stored = scores.sheet_of(trial, judge, outputs.load(trial)).scores() if judge else {}
+    if not any(own.judged.any() for own in stored.values()):
+        return None
+    cells = reweighted(task_set.items, stored, _by_stratum(task_set, "weight"), shares)
+    return {"system": trial.system.name, "system_id": trial.system.system_id, "cells": list(map(asdict, cells))}
 
 
 def _advice(task_set: TaskSet) -> str:

@@ -91,8 +91,8 @@ class Population:
         return length_band(cuts)
 
     def newest(self) -> datetime | None:
-        """When the last request in the window was made."""
-        [(seconds,)] = self._connection.execute('select epoch(max("timestamp")) from windowed').fetchall()
+        """The end of the window."""
+        [(seconds,)] = self._connection.execute("select max(newest_s) from windowed").fetchall()
         return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
     @cached_property

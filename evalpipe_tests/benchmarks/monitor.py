@@ -59,12 +59,12 @@ def fill(folder, count):
         "line": "i + 1",
     }
     folders = request_metrics.folders(folder.project)
-    _store(folder, "traffic", 2, requests, f"range({count})", folders[:1])
-    _store(folder, "request_metrics", 2, numbers | {"revision": "0"}, f"range({count})", folders)
-    _store(folder, "request_metrics", 3, numbers | {"revision": "3"}, f"range(0, {count}, 10)", folders)
+    store_rows(folder, "traffic", 2, requests, f"range({count})", folders[:1])
+    store_rows(folder, "request_metrics", 2, numbers | {"revision": "0"}, f"range({count})", folders)
+    store_rows(folder, "request_metrics", 3, numbers | {"revision": "3"}, f"range(0, {count}, 10)", folders)
 
 
-def _store(folder, table, number, values, rows, folders):
+def store_rows(folder, table, number, values, rows, folders):
     columns = ", ".join(
         f'({values.get(one.name, "null")})::{one.type} as "{one.name}"' for one in contract(table).columns
     )

@@ -6,12 +6,15 @@ import pytest
 
 from evalpipe.calls.tally import Tally
 from evalpipe.config.drift import Drift
+from evalpipe.gate.evidence import Scores
 from evalpipe.monitoring.drift.coverage import Coverage, coverage_of
 from evalpipe.monitoring.drift.periods import Member
+from evalpipe.monitoring.drift.reweighting import reweighted
 from evalpipe.monitoring.drift.rule import drifted
 from evalpipe.stats.mix import Mix
 from evalpipe.steps import drawing, drift, ingest, scoring
 from evalpipe.steps.questions import ask
+from evalpipe.tasksets.item import Item
 from evalpipe_tests import drafter
 from evalpipe_tests.simulations.drift_designs import DESIGNS, FROZEN_DAY, Design, rates, requests
 
@@ -42,7 +45,8 @@ def look(folder, rows=None):
 
 
 def test_drift_is_found_named_and_reweighted_with_no_personal_data_and_no_sealed_store(folder):
-    freeze(folder, logged(Design(sessions_a_day=60), range(FROZEN_DAY - 7, FROZEN_DAY), contact=None))
+    rows = logged(Design(sessions_a_day=60), range(FROZEN_DAY - 7, FROZEN_DAY), contact=None)
+    freeze(folder, [*rows, rows[0] | {"id": "wrong clock", "timestamp": "2099-01-01T00:00:00Z"}])
     assert look(folder)[0]["status"] == "unknown"
     question = ask(folder.project, "good", None, None, None)
     scoring.judge_trials([question.baseline], question.judge, Tally())
@@ -73,6 +77,17 @@ def test_logs_without_times_are_never_called_steady(folder):
     result, alarms = look(folder)
     assert (result["status"], alarms) == ("unknown", {})
     assert "logs.fields.timestamp" in result["notes"][0]
+
+
+def test_a_dimension_whose_strata_have_lost_their_traffic_has_no_score_today():
+    items = [Item(f"{name}{number}", "?", stratum=name, weight=0.25) for name in "ab" for number in range(2)]
+    scores = {"all": Scores.of([1, 1, 0, 1]), "b only": Scores.of([None, None, 1, 1], [False, False, True, True])}
+    then = {"a": 0.5, "b": 0.5}
+    assert [(one.frozen, one.today) for one in reweighted(items, scores, then, {"a": 0.7, "b": 0})] == [
+        (0.75, 1),
+        (1, None),
+    ]
+    assert [one.today for one in reweighted(items, scores, then, {"a": 0, "b": 0})] == [None, None]
 
 
 def test_a_pool_stands_only_for_the_values_that_it_was_drawn_from():

@@ -5,20 +5,17 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from evalpipe.calls.tally import Tally
 from evalpipe.config.goodhart import Goodhart
 from evalpipe.config.rules import Dimension
 from evalpipe.gate.overfitting import Gap
-from evalpipe.judging.judge import resolve_judge
 from evalpipe.monitoring.goodhart import mechanisms
 from evalpipe.monitoring.goodhart.gaming import tracking
 from evalpipe.monitoring.goodhart.release import Release
 from evalpipe.stats import surrogacy
 from evalpipe.stats.surrogacy import Measured
-from evalpipe.steps import decisions, drawing, ingest, outputs, seal, task_sets
-from evalpipe.steps.questions import Question
-from evalpipe.steps.trials import baseline_of, trial_of
+from evalpipe.steps import drawing, ingest
 from evalpipe_tests import drafter
+from evalpipe_tests.releasing import release
 from evalpipe_tests.simulations.goodhart_designs import DESIGNS, flagged
 
 SETTINGS = Goodhart()
@@ -115,15 +112,15 @@ def test_a_gamed_dimension_is_flagged_within_a_year_and_an_honest_one_is_not():
     assert found["honest"] <= 0.05
 
 
-def served(release):
-    rng, start = random.Random(release), datetime(2024, 1, 1, tzinfo=UTC) + timedelta(28 * release)
+def served(age):
+    rng, start = random.Random(age), datetime(2024, 1, 1, tzinfo=UTC) + timedelta(28 * age)
     return [
-        {"id": f"{release}-{number}", "input": f"question {number}", "output": "reply", "language": "en"}
+        {"id": f"{age}-{number}", "input": f"question {number}", "output": "reply", "language": "en"}
         | {
             "timestamp": (start + timedelta(28 * number / 2500)).isoformat(),
-            "system": f"r{release}" if release else "old",
+            "system": f"r{age}" if age else "old",
         }
-        | {"accepted": rng.random() < 0.1 + 0.8 * RIGHT[release]}
+        | {"accepted": rng.random() < 0.1 + 0.8 * RIGHT[age]}
         for number in range(2500)
     ]
 
@@ -142,14 +139,8 @@ def release_all(folder, **gate):
     folder.write("app.py", APP)
     ingest.run(project := folder.project)
     drawing.run(project, "v1")
-    task_set = task_sets.load(project, unsealed=True)
     for number in range(1, len(RIGHT)):
-        baseline = baseline_of(task_set, "s0" if number == 1 else None, tag := f"r{number}")
-        question = Question(trial_of(task_set, f"s{number}"), baseline, resolve_judge(project, None), tag)
-        seal.record_opening(question.candidate, tag)
-        outputs.run(question.candidate, tally := Tally())
-        decisions.judge_both(question, tally)
-        assert decisions.run(question)["verdict"] == "promote"
+        assert release(project, f"s{number}", f"r{number}", "s0" if number == 1 else None)["verdict"] == "promote"
         folder.write(f"logs/{number}.jsonl", served(number))
 
 

@@ -14,7 +14,7 @@ from evalpipe.tasksets.strata import Values
 from evalpipe.traffic.requests import Location
 
 _DAY_S = 86400
-_WEEK = 7
+_ENOUGH_ALIKE = 1000
 _FEWEST_SHARING = 5
 
 
@@ -25,7 +25,7 @@ class Member:
     key: int
     values: Values
     then: int
-    """Its requests in the set's window, on any day of the week."""
+    """Its requests in the set's window, at any time of the week."""
     now: int
     is_lone: bool
     """Whether a single session brought it into the set's window."""
@@ -46,7 +46,7 @@ def recent_span(connection: Connection, drawn_until: datetime, days: float) -> t
     connection.execute("set variable window_s = ?", [days * _DAY_S])
     newer = f"from traffic where \"timestamp\" > timestamptz '{drawn_until.isoformat()}'"
     recent = select("recent_requests").replace("from traffic", f"from ({newer})")
-    [ends] = connection.execute(f'select epoch(min("timestamp")), epoch(max("timestamp")) from ({recent})').fetchall()
+    [ends] = connection.execute(f'select epoch(min("timestamp")), max(newest_s) from ({recent})').fetchall()
     return None if ends[0] is None else (datetime.fromtimestamp(ends[0], UTC), datetime.fromtimestamp(ends[1], UTC))
 
 
@@ -68,16 +68,16 @@ class Periods:
         connection.execute(f"create temp view periods as select *, {key} as key from ({select('drift_requests')})")
         connection.execute(f"""
             create temp table counts as
-            select key, is_recent, weekday, [{", ".join(f"any_value({value})" for value in values)}] as member,
+            select key, is_recent, is_alike, [{", ".join(f"any_value({value})" for value in values)}] as member,
                    count(*) as requests, min(session) as one, max(session) as other
-            from periods group by key, is_recent, weekday
+            from periods group by key, is_recent, is_alike
         """)
-        # A weekend is not drift: part of a week is compared with the same days of the set's weeks, if it saw them all.
-        [(before, recent)] = connection.execute(
-            "select count(distinct weekday) filter (not is_recent), list(distinct weekday) filter (is_recent) "
-            "from counts"
+        # A night or a weekend is not drift: part of a week is compared with the same part of the set's weeks, if those
+        # hold enough requests.
+        [(alike, recent)] = connection.execute(
+            "select sum(requests * (is_alike and not is_recent)::int), sum(requests * is_recent::int) from counts"
         ).fetchall()
-        self._alike = f"weekday in {sorted(recent)}" if before == _WEEK else "true"
+        self._alike = "is_alike" if 2 * alike >= min(recent, 2 * _ENOUGH_ALIKE) else "true"
 
     def members(self) -> list[Member]:
         rows = self._connection.execute("""

@@ -26,7 +26,7 @@ class StratumDrift:
     represented: bool
     then: float | None
     now: float
-    """Shares of requests: in the set's window, on the days of the week that recent traffic covers, and in that."""
+    """Shares of requests: in the set's window, over the part of the week that recent traffic covers, and in that."""
     moved: bool = False
     """Whether its share has changed beyond noise."""
     content: Shift | None = None

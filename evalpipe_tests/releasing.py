@@ -1,0 +1,18 @@
+"""A release through the steps alone, which spares a Dagster run for each of many."""
+
+from evalpipe.calls.tally import Tally
+from evalpipe.judging.judge import resolve_judge
+from evalpipe.steps import decisions, outputs, seal, task_sets
+from evalpipe.steps.questions import Question
+from evalpipe.steps.trials import baseline_of, trial_of
+
+
+def release(project, system, tag, baseline=None):
+    task_set = task_sets.load(project, unsealed=True)
+    question = Question(
+        trial_of(task_set, system), baseline_of(task_set, baseline, tag), resolve_judge(project, None), tag
+    )
+    seal.record_opening(question.candidate, tag)
+    outputs.run(question.candidate, tally := Tally())
+    decisions.judge_both(question, tally)
+    return decisions.run(question)
