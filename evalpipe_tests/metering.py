@@ -70,6 +70,9 @@ class Meter:
     def usd_without_a_cache(self):
         return Rates(Price(**PRICE), "", "").cost(Usage(self.usage.prompt, self.usage.completion))
 
+    def expire(self):
+        self._stored.clear()
+
     def __call__(self, request):
         body = request.body
         schema = body.get("output_format") or body.get("response_format", {}).get("json_schema")

@@ -21,12 +21,13 @@ def frozen(folder, kind, system, judge, **more):
 
 
 def forecast_errors(kind, tokenizer, reasoning):
-    """In percent, for scoring a first system and then another."""
+    """In percent, for scoring a first system and then, once the provider's cache has expired, another."""
     meter = Meter(tokenizer, kind=kind, cache="automatic", reasoning=reasoning)
     with scratch() as folder, Endpoint(meter) as endpoint:
         model = {"model": "openai/gpt-4o-mini", "api_base": endpoint.openai, "price": PRICE}
         frozen(folder, kind, model, model)
         for name in ("v1", "v2"):
+            meter.expire()
             foreseen, before = folder.json("score", name, "--dry-run")["cost_usd"], meter.usd
             folder.json("score", name)
             yield 100 * abs(foreseen / (meter.usd - before) - 1)
