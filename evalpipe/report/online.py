@@ -72,6 +72,8 @@ def _served(online: Row) -> Block:
         rows.append([metric["name"], *map(_value, own), ", ".join(left_out)])
     notes = ["Not available:"] * bool(online["unavailable"])
     notes += [f"  {one['metric']}: {one['reason']}" for one in online["unavailable"]]
+    if online["metrics"] and any(one["group"] != OVERALL for one in online["cells"]):
+        notes.insert(0, "Each stratum is in the table online_metrics.")
     if not online["comparison"]:
         notes.append("No comparison: it takes two values of logs.fields.system that have both served lately.")
     header = ["", *(one["name"] for one in systems), "left out" * any(row[-1] for row in rows)]

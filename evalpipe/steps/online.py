@@ -5,18 +5,20 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from evalpipe.config.project import Project
-from evalpipe.errors import EvalpipeError
+from evalpipe.errors import EvalpipeError, either
 from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.online import comparison
 from evalpipe.monitoring.online.comparison import Change, Tallies
 from evalpipe.monitoring.online.figures import OVERALL
-from evalpipe.monitoring.online.periods import Calendar, Design, Pair, Period, date_of
+from evalpipe.monitoring.online.periods import DAY_S, Calendar, Design, Pair, Period, date_of
 from evalpipe.monitoring.online.split import split_of, split_warnings
 from evalpipe.monitoring.online.tallies import tally
-from evalpipe.steps import biases, ingest
+from evalpipe.steps import biases, ingest, request_metrics
 from evalpipe.steps.online_traffic import Served, serve, timed_traffic
 from evalpipe.store.engine import Connection
 from evalpipe.wording import counted
+
+_GRACE_DAYS = 2
 
 
 @dataclass
@@ -61,7 +63,7 @@ def run(project: Project) -> Online:
             against = _compare(connection, project, calendar, served, pair, *compared, found)
         [(has_sessions,)] = connection.execute("select bool_or(has_session) from served").fetchall()
     logged["feedback"], shifted = biases.shift_in_inputs(project, pair, compared[1] if compared else None)
-    found.warnings += [*shifted, *_gaps(project, calendar, pair, has_sessions)]
+    found.warnings += [*shifted, *_gaps(project, calendar, pair, has_sessions), *_overdue(project, calendar, served)]
     systems = dict.fromkeys(sorted({system for system, _ in recent.weights}, key=calendar.seniority))
     online = {
         **_dates(calendar, recent),
@@ -140,3 +142,20 @@ def _gaps(project: Project, calendar: Calendar, pair: Pair | None, has_sessions:
         yield Alarm("no_sessions", f"{said} Set logs.fields.session.")
     if untimed := ingest.stored(project).requests - sum(one.requests for one in calendar.days):
         yield Alarm("untimed", f"Left out: {counted(untimed, 'request')} with no timestamp, or one in the future.")
+
+
+def _overdue(project: Project, calendar: Calendar, served: Served) -> Iterator[Alarm]:
+    """Pending raises no alarm, so an export that has stopped, or whose ids match nothing, must not go unsaid."""
+    spans, began = request_metrics.spans(project), min(one.first for one in calendar.days)
+    overdue = [
+        metric.name
+        for metric in served.metrics
+        for _, last in (spans[part] for part in metric.parts if part in spans)
+        if calendar.newest - (last or began) > (metric.wait_days + _GRACE_DAYS) * DAY_S
+    ]
+    if overdue:
+        yield Alarm(
+            "overdue",
+            f"logs.join has nothing on {either(overdue)} for the requests of the last {_GRACE_DAYS} days that were "
+            "due. See that it is still exported, with the logs' ids.",
+        )

@@ -146,6 +146,7 @@ def test_an_outcome_is_pending_until_it_could_have_come_and_stays_when_its_file_
     awaited = cell(found, "v1", "acceptance_rate")
     assert cell(found, "v1", "format_failure_rate")["pending"] == 0
     assert (awaited["value"], awaited["pending"]) == (None, awaited["requests"])
+    assert (found.alarms, kinds(found.warnings)) == ([], [("overdue", None)])
 
     def export(days, name):
         rows = [one for one in sent if one["action"] and (one["timestamp"] - START) // DAY in days]

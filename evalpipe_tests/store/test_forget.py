@@ -27,6 +27,9 @@ def lenient(item, output, dimension):
     return "held" if item.input.endswith("0") else label(item, output, dimension)
 """
 NO_ONES = {
+    "metric_readings",
+    "monitor_runs",
+    "online_metrics",
     *("mirror_files", "shadow_looks"),
     *("drift", "goodhart", "release_changes", "retirements"),
     *("erasures", "judges", "label_files", "log_files", "rejections", "release_tags", "sealed_openings", "strata"),

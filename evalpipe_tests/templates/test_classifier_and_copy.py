@@ -192,4 +192,5 @@ def test_raters_agree_on_the_second_wording_of_atmosphere_and_not_the_first(fold
     assert len(second["dimensions"]["atmosphere"]["wordings"]) == 2
     [clicks, *_] = monitored["online"]["comparison"]["changes"]
     assert (clicks["metric"], clicks["finding"], monitored["alarms"]) == ("click_rate", "better", [])
+    assert "v2 against v1: a win" in (folder.root / folder.json("report")["file"]).read_text(encoding="utf-8")
     assert (decision["verdict"], decision["would_decide"]) == ("promote", {})

@@ -97,6 +97,8 @@ def outcome(found: Sequence[Change], *, sound: bool) -> tuple[Outcome, str]:
         lost = f"It is worse in {', '.join(losses)}."
         beside = "a guardrail's loss" if any(losses.values()) else "a loss"
         return "loss", f"{lost} Its gain in {gains} is no win beside {beside}." if gains else lost
+    if all(one.change is None for one in overall):
+        return "undecided", "No metric has been measured on enough sessions of both to be tested."
     if not gains:
         return "undecided", "No gain and no loss is beyond noise so far."
     if untested := [one.metric for one in overall if one.guardrail and one.change is None]:
