@@ -56,7 +56,7 @@ class Run:
         batch: bool,
     ) -> None:
         self.journal, self.openings, self.batch = journal, openings, batch
-        self.pacer = Pacer(limits, where, project.services and shared_pace(project.services, limits, where))
+        self.pacer = Pacer(limits, where, shared_pace(project.services, limits, where))
         self.connections = AsyncExitStack()
         self._root = project.root
         self._imports = imports

@@ -34,9 +34,9 @@ redis.call('SET', KEYS[1], ARGV[2], 'EX', ARGV[3])
 """
 
 
-def shared_pace(services: Services, limits: Limits, where: str) -> "SharedPace | None":
+def shared_pace(services: Services | None, limits: Limits, where: str) -> "SharedPace | None":
     """A model's is that of every system and judge that calls it. There is none for code that has no limit to meet."""
-    if not (services.redis and isinstance(limits, Callee)):
+    if not (services and services.redis and isinstance(limits, Callee)):
         return None
     if limits.kind == "model":
         return SharedPace(services, digest(limits.model, limits.api_base, limits.api_key_env), limits)

@@ -34,7 +34,7 @@ def judge_share(context: dg.OpExecutionContext, launch: dg.ResourceParam[Launch]
     context.add_output_metadata({"calls": launch.tally.judge, "reused": launch.tally.reused})
 
 
-@dg.op(config_schema={"sizes": dg.Map(str, int), "key": str, "join": str, "ingest": str})
+@dg.op(config_schema={"sizes": {str: int}, "key": str, "join": str, "ingest": str})
 def parse_share(context: dg.OpExecutionContext, launch: dg.ResourceParam[Launch]) -> None:
     order, project = context.op_config, launch.project
     with launch.step(), connect() as connection, redis_of(errands.services_of(project)) as redis:

@@ -4,7 +4,12 @@ import json
 import os
 from itertools import pairwise
 
+import polars as pl
+
+from evalpipe.steps import ingest
 from evalpipe.steps.ingest_shares import LEAST_BYTES
+from evalpipe.store.store import Store
+from evalpipe.traffic.mapping import LogMapping
 from evalpipe_tests import calling, drafter
 from evalpipe_tests.benchmarks.ingest import table_rows
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch
@@ -19,11 +24,12 @@ SYSTEMS = ("good", "also_good", "uneven")
 def measure():
     os.environ[PASSWORD_VARIABLE] = PASSWORD
     with scratch() as top, Postgres() as postgres, Redis(top.root) as redis, Team(top.root, postgres, redis) as team:
-        return [*_backfill(team), *_ingest(team)]
+        return [*_backfill(team), *_ingest(team), *_long_history(team)]
 
 
 def _backfill(team):
     size, seconds = scaled(400), {}
+    calls = size * len(SYSTEMS)
     history = drafter.write(
         Folder(team.root / "history"), drafter.requests(2 * size), task_set={"size": size, "sealed_fraction": 0}
     )
@@ -36,7 +42,7 @@ def _backfill(team):
             store = Folder(history.root / "store").copy_to(team.root / f"store-{count}")
             history.configure(store=str(store.root))
             cost = evalpipe(team.deploy(history, count), "backfill", "slow", "--json")
-            assert json.loads(cost.out)["calls"]["judge"] == (calls := size * len(SYSTEMS))
+            assert json.loads(cost.out)["calls"]["judge"] == calls
             seconds[count] = cost.seconds
     yield Figure(f"`backfill` of {calls:,} calls of {LATENCY_S} s, 8 in flight, on one worker", seconds[1], "s")
     yield Figure("two workers' speed against one's", seconds[1] / seconds[2], "times", at_least=1.7)
@@ -51,7 +57,6 @@ def _ingest(team):
         return
     folder.configure(logs={"path": str(logs.root), "attributes": {"intent": "intent"}}, store=str(team.root / "alone"))
     alone = evalpipe(folder, "ingest", "--json")
-    # A file's name in the store is its path from the checkout, so the checkouts lie side by side.
     folder.configure(store=str(team.root / "spread"))
     before = team.redis.client.info()["total_net_input_bytes"]
     spread = evalpipe(team.deploy(folder), "ingest", "--json")
@@ -62,3 +67,21 @@ def _ingest(team):
     yield Figure("sent through Redis for each line", sent / count, "bytes")
     stored = sum(file.stat().st_size for file in (team.root / "spread/traffic").rglob("*.parquet"))
     yield Figure("stored for each request", stored / count, "bytes")
+
+
+def _long_history(team):
+    """Each ingest looks its requests up among all that are stored, which no worker takes over."""
+    folder, count, parts, costs = Folder(team.root / "long"), scaled(100_000), 200, []
+    folder.configure(logs={"path": "logs"})
+    folder.write("logs/0.jsonl", list(table_rows(range(count))))
+    folder.json("ingest")
+    project = folder.project
+    first = pl.read_parquet(ingest.traffic_files(project))
+    for day, copies in ((1, range(0)), (2, range(3, parts + 3))):
+        for number in copies:
+            part = first.with_columns(request_id=pl.col("request_id") + f"-{number}")
+            Store.of(project).create("traffic", f"{number:08}", part, LogMapping.of(project).version)
+        folder.write(f"logs/{day}.jsonl", list(table_rows(range(day * count, (day + 1) * count))))
+        costs.append(evalpipe(folder, "ingest").cpu_seconds)
+    what = f"CPU that each stored million adds to an `ingest`, at {parts * count:,} requests"
+    yield Figure(what, (costs[1] - costs[0]) / (parts * count / 1e6), "s")
