@@ -47,7 +47,7 @@ class Object(PosixPath):
 
 def object_at(url: str) -> Object | None:
     stamp = s3.service().stamp(name := s3.name_in(url))
-    return stamp and Object.named(name, stamp)
+    return Object.named(name, stamp) if stamp else None
 
 
 def objects_matching(url: str) -> tuple[list[Object], bool]:
