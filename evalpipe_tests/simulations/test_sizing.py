@@ -17,8 +17,7 @@ SMALL = Design(160, (4,), 1, passing(0.8))
 
 def test_the_recommended_set_catches_the_wanted_drops_without_being_far_too_large():
     _, overall, in_group = designs.power_reached(SMALL, 0.12, 0.3, "a=3", pilots=3, runs=20)
-    assert min(overall, in_group) >= 0.8
-    assert min(overall, in_group) <= 0.97
+    assert 0.8 <= min(overall, in_group) <= 0.97
 
 
 def test_a_noisy_stratum_is_oversampled_and_the_quiet_ones_are_not_grown_with_it():
