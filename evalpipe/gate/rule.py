@@ -24,11 +24,11 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
     groups = Groups(evidence.items, evidence.slices, evidence.stakes)
     budgets = measure_budgets(evidence, policy)
     unqualified = evidence.unqualified if policy.require_qualified_judge else {}
-    cells, incomplete = judge_cells(groups, evidence.pairs, policy, unqualified)
+    cells, incomplete = judge_cells(groups, evidence.pairs, policy, unqualified, evidence.alarm_share)
     if evidence.stakes is not None:
         cells = with_stakes(cells, groups, evidence.pairs)
     deciding = most_telling([cell for cell in cells if cell.qualified])
-    too_few = _too_few_pairs(evidence, groups)
+    too_few = too_few_pairs(evidence, groups)
     would_decide = {name: _would_decide(name, cells, bool(too_few)) for name in evidence.pairs if name in unqualified}
 
     hard_failures = _hard_failures(evidence, budgets)
@@ -68,13 +68,13 @@ def _hard_failures(evidence: Evidence, budgets: Sequence[Budget]) -> list[Reason
     found = [reasons.failed_check(check) for check in evidence.checks if check.blocks]
     # A system's own failure blocks whichever checks were run; a check that blocks tells it in more detail.
     failed = sum(output is not None and not output.answered for output in evidence.outputs)
-    if failed and not found:
+    if failed > evidence.excused_failures and not found:
         found.append(reasons.unanswered(failed, len(evidence.outputs)))
     found += contamination.broken_seal(evidence.contaminated)
     return found + [reasons.over_budget(budget) for budget in budgets if budget.status == "over"]
 
 
-def _too_few_pairs(evidence: Evidence, groups: Groups) -> list[Reason]:
+def too_few_pairs(evidence: Evidence, groups: Groups) -> list[Reason]:
     """An item counts once, however many dimensions it was judged on, and only if it stands for traffic."""
     if not evidence.pairs:
         return []
