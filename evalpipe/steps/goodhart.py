@@ -75,8 +75,8 @@ def save(project: Project, monitored_at: datetime, result: Mapping[str, Any]) ->
 def _notes(shipped: Sequence[Shipped], metric: str, prompt: str | None) -> Iterator[str]:
     if unplaced := [one.release.tag for one in shipped if not one.in_logs]:
         yield (
-            f"For {counted(len(unplaced), 'release')}, the last being {unplaced[-1]}, the logs name neither it nor its "
-            "baseline by tag, name or system_id, or only one of them. monitor.goodhart.served_as gives other names."
+            f"For {counted(len(unplaced), 'release')}, the last being {unplaced[-1]}, the logs' system field lacks "
+            "the release or its baseline. If it holds no tag, name or system_id, set monitor.goodhart.served_as."
         )
     if unknown := sum(one.in_logs and one.release.online is None for one in shipped):
         yield f"For {counted(unknown, 'release')}, the change in {metric} is pending, or the logs do not give it."

@@ -109,9 +109,11 @@ def _content(overall: Shift | None, strata: Sequence[StratumDrift], settings: Dr
         (one for one in shifted if one[0].share > settings.max_stratum_content), key=lambda one: -one[0].share
     )
     if overall and overall.exceeds(settings.max_content, _LEVEL):
-        where = f", most in {large[0][1]}" if large and len(strata) > 1 else ""
+        # Where it runs through every stratum, the largest figure is only the luckiest.
+        group = large[0][1] if large and 2 * len(shifted) <= len(strata) else None
+        where = f", most in {group}" if group else ""
         message = f"Within strata, the inputs have changed in {_how_many(overall)} of requests{where}.{_words(overall)}"
-        yield Alarm("content_drift", message, group=large[0][1] if large else None)
+        yield Alarm("content_drift", message, group=group)
     elif large:
         found, name = large[0]
         message = f"In {name}, the inputs have changed in {_how_many(found)} of requests.{_words(found)}"
