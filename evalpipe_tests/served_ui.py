@@ -11,6 +11,8 @@ import urllib.request
 from contextlib import suppress
 
 REPOSITORY = {"repositoryLocationName": "evalpipe", "repositoryName": "__repository__"}
+LAUNCH_BACKFILL = """mutation($wanted: LaunchBackfillParams!) {
+    launchPartitionBackfill(backfillParams: $wanted) { __typename ... on PythonError { message } } }"""
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

@@ -5,10 +5,8 @@ import pytest
 
 from evalpipe_tests import drafter
 from evalpipe_tests.repositories import commit
-from evalpipe_tests.served_ui import REPOSITORY, ServedUi, eventually
+from evalpipe_tests.served_ui import LAUNCH_BACKFILL, REPOSITORY, ServedUi, eventually
 
-BACKFILL = """mutation($wanted: LaunchBackfillParams!) {
-    launchPartitionBackfill(backfillParams: $wanted) { __typename ... on PythonError { message } } }"""
 RUNS = """query($job: PipelineSelector!) {
     pipelineOrError(params: $job) { ... on Pipeline { runs { status repositoryOrigin { repositoryName } } } } }"""
 REPORT = "assetMaterializations { metadataEntries { ... on MarkdownMetadataEntry { mdStr } } }"
@@ -47,7 +45,7 @@ def test_the_daemon_gates_a_tag_rotates_on_a_tick_and_backfills_a_judge(frozen):
             return [key for key in keys if re.fullmatch(r"j2@\w+\|(bad_in_turkish|logged)@\w+@v1", key)]
 
         wanted = {"assetSelection": [{"path": ["scores"]}], "partitionNames": eventually(column)}
-        launched = ui.query(BACKFILL, wanted=wanted)["launchPartitionBackfill"]
+        launched = ui.query(LAUNCH_BACKFILL, wanted=wanted)["launchPartitionBackfill"]
         assert launched == {"__typename": "LaunchBackfillSuccess"}
         [event] = eventually(lambda: ui.asset("changed_verdicts", REPORT)["assetMaterializations"])
         [report] = [entry["mdStr"] for entry in event["metadataEntries"] if entry]

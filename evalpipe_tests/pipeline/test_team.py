@@ -1,6 +1,7 @@
 """What machines that share a PostgreSQL and a Redis owe each other."""
 
 import pickle
+import re
 import time
 
 import dagster as dg
@@ -63,6 +64,12 @@ def test_forget_erases_what_the_teams_event_log_quotes(frozen, services, team): 
     assert not mentions(first)
     with open_instance(frozen.project) as instance:
         assert "(erased)" in str(instance.all_logs(instance.get_runs()[0].run_id))
+
+
+def test_a_project_without_services_imports_none_of_their_clients(frozen):
+    imported = frozen.shell("score", "good", python=["-X", "importtime"]).err
+    assert "evalpipe.pipeline.runs" in imported
+    assert not re.findall(r"\| +(celery|kombu|redis|psycopg2|dagster_celery|dagster_postgres)\b", imported)
 
 
 def test_a_team_has_one_daemon(frozen, services):

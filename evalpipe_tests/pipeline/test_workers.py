@@ -1,6 +1,7 @@
 """Two workers with a checkout each, on a real PostgreSQL, Redis and S3."""
 
 import json
+import re
 import signal
 from collections import Counter
 
@@ -16,6 +17,7 @@ from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import NEVER, Endpoint, Reply, verdict
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.quotas import Quota
+from evalpipe_tests.served_ui import LAUNCH_BACKFILL, ServedUi, eventually
 from evalpipe_tests.services import OPEN, act_as, fresh_prefix
 from evalpipe_tests.team import PASSWORD, team, until  # noqa: F401 (a fixture)
 
@@ -151,6 +153,28 @@ def test_an_interrupted_command_stops_its_runs_and_a_killed_one_finds_them_again
     assert laptop.json("backfill", "j2")["unscored"] == 0
     assert len(runs_of(laptop, "backfill_share")) == before + 2
     assert len(endpoint.requests) == alone[0]["calls"]["judge"]
+
+
+def test_the_uis_backfill_goes_to_a_worker_and_is_launched_again_when_that_is_killed(laptop, endpoint, crew):
+    def cells():
+        keys = ui.asset("scores", "partitionKeys")["partitionKeys"]
+        return [key for key in keys if re.fullmatch(r"j2@\w+\|twin@\w+@v2", key)]
+
+    endpoint.script = NEVER
+    laptop.configure(shadow={"sensor": False})
+    with ServedUi(crew.deploy(laptop, count=1)) as ui:
+        eventually(ui.answers)
+        wanted = {"assetSelection": [{"path": ["scores"]}], "partitionNames": eventually(cells)}
+        ui.query(LAUNCH_BACKFILL, wanted=wanted)
+        endpoint.wait_for(1, timeout_s=240)
+        crew.workers[0].kill()
+        endpoint.script = by_its_text
+        crew.deploy(laptop)
+        eventually(lambda: any(run.is_success for run in runs_of(laptop, "__ASSET_JOB")))
+        assert [run.status.value for run in runs_of(laptop, "__ASSET_JOB")] == ["SUCCESS", "FAILURE"]
+        settings = ui.query("{ instance { info } }")["instance"]["info"]
+    assert "WorkerLauncher" in settings
+    assert PASSWORD[:6] not in settings + ui.log.read_text()
 
 
 def test_a_worker_with_other_settings_or_a_store_of_its_own_pays_for_nothing(laptop, history, crew, endpoint, tmp_path):
