@@ -38,6 +38,8 @@ def init(
 
             if logs:
                 raise EvalpipeError("A template brings its own generated logs. Leave out either LOGS or --template.")
+            if template == "year":
+                raise EvalpipeError("The year's logs are made as it runs. Use `evalpipe demo DIR --template year`.")
             tour = write_template(template, current.folder, model, api_base)
             written = {"folder": str(current.folder), "introduction": tour.introduction}
             current.show(written | {"next": [line for step in tour.steps for line in step.typed]}, print_template)

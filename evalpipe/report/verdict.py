@@ -10,7 +10,7 @@ from evalpipe.report.terminal import Styled, Terminal, dollars
 from evalpipe.wording import counted
 
 _MOST_REASONS = 4
-_STYLES = {"promote": "bold green", "block": "bold red", "inconclusive": "bold yellow"}
+VERDICT_STYLES = {"promote": "bold green", "block": "bold red", "inconclusive": "bold yellow"}
 _MARKS = {
     "regression": (" !", "bold red"),
     "within_noise": (" ?", "yellow"),
@@ -29,7 +29,7 @@ def print_verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
 
 def print_headline(terminal: Terminal, result: Mapping[str, Any], on_what: str) -> None:
     terminal.line(
-        (result["verdict"].upper(), _STYLES[result["verdict"]]),
+        (result["verdict"].upper(), VERDICT_STYLES[result["verdict"]]),
         f"  {result['candidate']['name']} against {result['baseline']['name']}, {on_what}\n",
     )
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from evalpipe.errors import EvalpipeError, suggest
-from evalpipe.templates import classifier, copy, drafting, qc, rag
+from evalpipe.templates import classifier, copy, drafting, qc, rag, year
 from evalpipe.templates.template import Step, Tour
 
 __all__ = ["TEMPLATES", "Step", "Tour", "write_template"]
 
-_OFFLINE = {"classifier": classifier.build, "copy": copy.build, "qc": qc.build, "rag": rag.build}
+_OFFLINE = {"classifier": classifier.build, "copy": copy.build, "qc": qc.build, "rag": rag.build, "year": year.build}
 TEMPLATES = ("drafting", *_OFFLINE)
 
 
@@ -25,6 +25,10 @@ def write_template(name: str, folder: Path, model: str | None = None, api_base: 
     # The tour copies these folders over the project, and starts again from the first version.
     edits = [folder / step.copied_in for step in template.tour.steps if step.copied_in]
     try:
+        if template.tour.story and any(folder.glob("*")):
+            raise EvalpipeError(
+                f"{folder} is not empty, and the template {name} starts from nothing. Name a new folder."
+            )
         found = {file: file.read_bytes() for file in files if file.exists()}
         for file, content in found.items():
             if content not in [files.get(place / file.relative_to(folder)) for place in (folder, *edits)]:

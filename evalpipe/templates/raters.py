@@ -7,7 +7,8 @@ _SLIPS = 0.05
 
 
 def slipped(rng: random.Random, label: str, anchors: tuple[str, ...]) -> str:
-    """The label, or now and then its neighbour among three anchors."""
+    """The label, or now and then its neighbour among the anchors."""
     if rng.random() >= _SLIPS:
         return label
-    return rng.choice(anchors[::2]) if label == anchors[1] else anchors[1]
+    neighbours = [one for at, one in enumerate(anchors) if abs(at - anchors.index(label)) == 1]
+    return rng.choice(neighbours) if neighbours[1:] else neighbours[0]

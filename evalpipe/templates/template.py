@@ -2,8 +2,9 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +31,19 @@ class Step:
         return [*([f"cp -r {self.copied_in}/. ."] if self.copied_in else []), f"evalpipe {shlex.join(self.command)}"]
 
 
+class Narrator(Protocol):
+    def say(self, sentence: str) -> None: ...
+
+    def run(self, *arguments: str) -> Any:
+        """Run a command and sum it up. The result is what it prints with --json."""
+
+
 @dataclass(frozen=True, slots=True)
 class Tour:
     introduction: str
-    steps: list[Step]
+    steps: list[Step] = field(default_factory=list)
+    story: Callable[[Path, Narrator], None] | None = None
+    """In place of steps, where what happens next depends on what a command found. It writes the project's logs."""
 
 
 @dataclass(frozen=True, slots=True)

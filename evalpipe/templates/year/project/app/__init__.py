@@ -1,0 +1,1 @@
+"""The made-up application and its made-up judge."""
