@@ -103,6 +103,8 @@ def _refuse_early_exits() -> None:
 def main() -> None:
     # Importing Dagster and Great Expectations makes a million lasting objects, which the default would rescan.
     gc.set_threshold(100_000)
+    # OpenBLAS's idle threads would spin for a tenth of a second, once for NumPy and once for SciPy.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     _refuse_early_exits()
     try:
         app(prog_name="evalpipe")
@@ -115,3 +117,6 @@ def main() -> None:
         # Python's own status for a crash is 1, which here means block.
         sys.excepthook(*sys.exc_info())
         sys.exit(FAILED)
+    finally:
+        # The collections at exit would walk all those objects again.
+        gc.freeze()

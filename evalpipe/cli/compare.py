@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from evalpipe.cli.session import AsJson, DryRun, Folder, MaxCost, session
-from evalpipe.operations.spending import estimated
 
 
 def compare(
@@ -27,6 +26,7 @@ def compare(
     with session(context, folder, as_json) as current:
         from evalpipe.calls.tally import Estimate
         from evalpipe.operations import comparing
+        from evalpipe.operations.spending import estimated
         from evalpipe.report.comparison import print_comparison
         from evalpipe.report.scores import print_estimate
         from evalpipe.steps import standings

@@ -73,7 +73,10 @@ def definitions(launch: Launch) -> dg.Definitions:
             monitor_assets.monitor_runs,
         ],
         jobs=[
-            *(dg.define_asset_job(name, assets, description=about) for name, (about, assets) in _JOBS.items()),
+            *(
+                dg.define_asset_job(name, dg.AssetSelection.assets(*assets), description=about)
+                for name, (about, assets) in _JOBS.items()
+            ),
             release_at_tag,
             *([backfill_share, ingest_share] if with_workers(launch.project) else []),
         ],

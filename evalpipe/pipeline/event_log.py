@@ -1,43 +1,61 @@
-"""Dagster's event log, in the same files, with its connections kept open.
+"""Dagster's event log in one SQLite file, with its connections kept open.
 
-The stock class connects, compiles its SQL and syncs to disk several times for each event, which makes a hundred asset
-checks cost ten seconds.
+The stock classes make a database for each run, and connect, compile their SQL and sync to disk several times for each
+event, which makes a hundred asset checks cost ten seconds.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from pathlib import Path
 
+import dagster as dg
 import sqlalchemy
-from dagster._core.storage.event_log import SqliteEventLogStorage
-from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlPollingEventWatcher
+from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS, create_db_conn_string
 from dagster._serdes import ConfigurableClassData
 
+_Watching = Callable[[dg.EventLogEntry, str], None]
 
-class KeptOpenEventLog(SqliteEventLogStorage):
+
+class KeptOpenEventLog(ConsolidatedSqliteEventLogStorage):
     def __init__(self, base_dir: str, inst_data: ConfigurableClassData | None = None) -> None:
-        self._engines: dict[str, sqlalchemy.Engine] = {}
+        Path(base_dir).mkdir(parents=True, exist_ok=True)
+        self._engine = sqlalchemy.create_engine(
+            create_db_conn_string(base_dir, "event_log"),
+            connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS},
+            max_overflow=-1,
+        )
+        # With a write-ahead log, a power cut can then lose the last events but never damage the file.
+        sqlalchemy.event.listen(self._engine, "connect", lambda raw, _: raw.execute("pragma synchronous = normal"))
+        # The stock class watches the file, which does not change while events go to the write-ahead log.
+        self._watcher = SqlPollingEventWatcher(self)
         super().__init__(base_dir, inst_data)
+        self._finish_creating()
 
-    @classmethod
-    def from_config_value(cls, inst_data: ConfigurableClassData | None, config_value: Any) -> Self:
-        return cls(inst_data=inst_data, **config_value)
+    def _finish_creating(self) -> None:
+        """The stock class takes a file that exists for a whole database, though its maker may have been killed."""
+        with self._connect() as connection:
+            if connection.exec_driver_sql("pragma user_version").scalar():
+                return
+        self._init_db()  # type: ignore[no-untyped-call]
+        with self._connect() as connection:
+            connection.exec_driver_sql("pragma user_version = 1")
 
     @contextmanager
-    def _connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
-        with self._db_lock:
-            if shard not in self._engines:
-                engine = sqlalchemy.create_engine(
-                    self.conn_string_for_shard(shard), connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS}
-                )
-                # With a write-ahead log, a power cut can then lose the last events but never damage the file.
-                sqlalchemy.event.listen(engine, "connect", lambda raw, _: raw.execute("pragma synchronous = normal"))
-                self._initdb(engine)
-                self._engines[shard] = engine
-            with self._engines[shard].begin() as connection:
-                yield connection
+    def _connect(self) -> Iterator[sqlalchemy.Connection]:
+        with self._engine.begin() as connection:
+            yield connection
+
+    def has_table(self, table_name: str) -> bool:
+        with self._connect() as connection:
+            return self._engine.dialect.has_table(connection, table_name)
+
+    def watch(self, run_id: str, cursor: str | None, callback: _Watching) -> None:
+        self._watcher.watch_run(run_id, cursor, callback)
+
+    def end_watch(self, run_id: str, handler: _Watching) -> None:
+        self._watcher.unwatch_run(run_id, handler)
 
     def dispose(self) -> None:
-        super().dispose()
-        for engine in self._engines.values():
-            engine.dispose()
+        self._watcher.close()
+        self._engine.dispose()

@@ -78,7 +78,7 @@ def outages_explained(project: Project) -> Iterator[None]:
 def _of_this_machine(project: Project) -> dg.DagsterInstance:
     home = _furnished(project, _SETTINGS)
     events = {"module": KeptOpenEventLog.__module__, "class": KeptOpenEventLog.__name__}
-    overrides = {"event_log_storage": {**events, "config": {"base_dir": f"{home}/history/runs"}}}
+    overrides = {"event_log_storage": {**events, "config": {"base_dir": f"{home}/history"}}}
     return dg.DagsterInstance.from_ref(InstanceRef.from_dir(home, overrides=overrides))
 
 

@@ -23,6 +23,7 @@ from evalpipe.tasksets.outcomes import without_outcome
 from evalpipe.tasksets.removal import reweighted
 
 SHADOW_ITEMS = "shadow_items"
+_ITEM_FIELDS = [field.name for field in fields(Item)]
 
 
 @dataclass(frozen=True)
@@ -237,7 +238,7 @@ def _set_digest(items: pl.DataFrame) -> str:
 
 
 def _row(item: Item) -> dict[str, Any]:
-    row = {field.name: getattr(item, field.name) for field in fields(Item)}
+    row = {name: getattr(item, name) for name in _ITEM_FIELDS}
     is_chat = not isinstance(item.input, str)
     return row | {"input": orjson.dumps(item.input).decode() if is_chat else item.input, "is_chat": is_chat}
 
@@ -245,4 +246,4 @@ def _row(item: Item) -> dict[str, Any]:
 def _item(row: dict[str, Any]) -> Item:
     if row["is_chat"]:
         row["input"] = orjson.loads(row["input"])
-    return Item(**{field.name: row[field.name] for field in fields(Item)})
+    return Item(**{name: row[name] for name in _ITEM_FIELDS})
