@@ -102,7 +102,7 @@ def _refuse_early_exits() -> None:
 
 def main() -> None:
     # Importing Dagster and Great Expectations makes a million lasting objects, which the default would rescan.
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000, 50)
     # OpenBLAS's idle threads would spin for a tenth of a second, once for NumPy and once for SciPy.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     _refuse_early_exits()
