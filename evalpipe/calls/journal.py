@@ -1,6 +1,7 @@
 """Finished calls. One that is written here is never paid for again."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass
@@ -30,6 +31,7 @@ create table if not exists seen (
 );
 """
 _RECENT_CALLS = 500
+_CHECKSUM_BYTES = 4
 _AMONG = "key in (select value from json_each(?))"
 
 
@@ -50,16 +52,22 @@ class Journal:
         self._connection = connection
 
     def answers(self, keys: Iterable[str]) -> dict[str, Answer]:
-        """If two processes made the same call, both go on with the first answer."""
+        """If two processes made the same call, both go on with the first answer. One that is damaged is not there."""
         query = f"select key, answer, cost_usd from calls where {_AMONG} and answer is not null order by rowid desc"
-        return {key: Answer(orjson.loads(value), cost) for key, value, cost in self._among(query, keys)}
+        rows = ((key, row, row[_CHECKSUM_BYTES:], cost) for key, row, cost in self._among(query, keys))
+        return {
+            key: Answer(orjson.loads(value), cost)
+            for key, row, value, cost in rows
+            if isinstance(row, bytes) and row == _with_checksum(key, value, cost)
+        }
 
     def write(self, key: str, item_ids: list[str], answer: Answer) -> None:
         """Each item that an answer belongs to gets a row, so that erasing any of them finds it."""
         if isinstance(answer.value, Missing):
             rows: list[tuple[object, ...]] = [(key, item_ids[0], None, answer.cost_usd)] if answer.cost_usd != 0 else []
         else:
-            rows = [(key, item_id, orjson.dumps(answer.value), answer.cost_usd) for item_id in item_ids]
+            value = _with_checksum(key, orjson.dumps(answer.value), answer.cost_usd)
+            rows = [(key, item_id, value, answer.cost_usd) for item_id in item_ids]
         self._connection.executemany("insert into calls values (?, ?, ?, ?)", rows)
 
     def wasted(self, keys: Iterable[str]) -> list[float | None]:
@@ -94,6 +102,12 @@ class Journal:
 
     def _among(self, query: str, keys: Iterable[str]) -> sqlite3.Cursor:
         return self._connection.execute(query, [orjson.dumps(list(keys)).decode()])
+
+
+def _with_checksum(key: str, value: bytes, cost_usd: float | None) -> bytes:
+    """SQLite keeps none, and a changed byte would be stored as what a system or a judge said."""
+    about = f"{key} {None if cost_usd is None else cost_usd + 0.0}".encode()
+    return zlib.crc32(about + value).to_bytes(_CHECKSUM_BYTES) + value
 
 
 @contextmanager

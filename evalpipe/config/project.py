@@ -121,7 +121,8 @@ class Project:
     def local(self) -> Path:
         """The folder for what is local and disposable. It keeps itself out of git."""
         folder = self.root / ".evalpipe"
-        if not (folder / ".gitignore").exists():
+        # A kill or a full disk leaves it empty.
+        if not ((ignored := folder / ".gitignore").exists() and ignored.stat().st_size):
             folder.mkdir(exist_ok=True)
-            (folder / ".gitignore").write_text("*\n")
+            ignored.write_text("*\n")
         return folder

@@ -58,8 +58,9 @@ def _from_file(project: Project, make: bool) -> bytes:
     file = project.root / KEY_FILE
     with FileLock(project.local / "key.lock"):
         if make and not (file.exists() and file.stat().st_size):
-            file.touch(mode=0o600)
-            file.write_text(secrets.token_hex(32) + "\n")
+            # First, so that a kill never leaves a key that git would take.
             with (project.root / ".gitignore").open("a") as ignored:
                 ignored.write(f"\n{KEY_FILE}\n")
+            file.touch(mode=0o600)
+            file.write_text(secrets.token_hex(32) + "\n")
         return file.read_bytes().strip() if file.exists() else b""

@@ -52,11 +52,15 @@ def query_frame(project: Project, sql: str) -> pl.DataFrame:
 @contextmanager
 def _confined(project: Project, sql: str) -> Iterator[Connection]:
     """A connection for this query, which can read the tables and no other file."""
+    store, named = Store.of(project), _named(sql)
+    for table in named.intersection(tables()):
+        # This holds each file to its digest.
+        store.files(table, *_folders(project, table))
     with connect() as connection:
-        for statement in _views(project, _needed(project, sql)):
+        # From a bucket, only the tables that the query names are fetched. To read another is an error.
+        for statement in _views(project, named if named and store.disk.is_remote else _names()):
             connection.execute(statement)
-        root = Store.of(project).root
-        folders = [str(root.joinpath(table, *_folders(project, table))) for table in tables()]
+        folders = [str(store.root.joinpath(table, *_folders(project, table))) for table in tables()]
         connection.execute("set allowed_directories = ?", [folders])
         connection.execute("set enable_external_access = false; set lock_configuration = true")
         try:
@@ -88,7 +92,7 @@ def refresh(project: Project) -> Path:
     with FileLock(project.local / "catalogue.lock"):
         statements = list(_views(project, _names()))
         # The views read whole folders, so they change only when a table gets its first file.
-        if not (target.exists() and stamp.exists() and stamp.read_text() == digest(statements)):
+        if not (target.exists() and stamp.exists() and stamp.read_bytes() == digest(statements).encode()):
             with draft_of(target) as draft:
                 with connect() as connection:
                     connection.execute(f"attach {literal(str(draft))} as catalogue; use catalogue")
@@ -103,14 +107,14 @@ def _names() -> list[str]:
     return [*sorted(tables(), key=lambda table: table != "items"), "regressions"]
 
 
-def _needed(project: Project, sql: str) -> Collection[str]:
-    """From a bucket, only the tables that the query names are fetched. To read another is an error."""
-    found, unread = set[str](), [sql] if project.url(project.config.store) else []
+def _named(sql: str) -> set[str]:
+    """The tables and views that a query names, and those that they read."""
+    found, unread = set[str](), [sql]
     while unread:
         named = set(re.findall(r"\w+", unread.pop().lower())).intersection(_names()) - found
         found |= named
         unread += [re.sub("--.*", "", select(name)) for name in named if has_select(name)]
-    return found or _names()
+    return found
 
 
 def _views(project: Project, names: Collection[str]) -> Iterator[str]:
@@ -119,7 +123,8 @@ def _views(project: Project, names: Collection[str]) -> Iterator[str]:
     for table in (table for table in tables() if table in names):
         folders = _folders(project, table)
         everything = f"{glob.escape(str(store.root.joinpath(table, *folders)))}/**/*.parquet"
-        yield f"create view stored.{table} as {relation(table, [everything] if store.files(table, *folders) else [])}"
+        store.disk.fetch(files := store.names(table, *folders))
+        yield f"create view stored.{table} as {relation(table, [everything] if files else [])}"
     for name in (name for name in _names() if name in names):
         yield f"create view {name} as {select(name) if has_select(name) else f'from stored.{name}'}"
 

@@ -34,7 +34,9 @@ def run(project: Project) -> dict[str, Any]:
                 advance(1)
         faulty = {fault.file for fault in faults}
         faults += [one for one in _of_task_sets(project, stores, files - faulty) if one.file not in faulty]
-        if erasures.unfinished(project):
+        if faulty.intersection(stores[0].names(erasures.TABLE)):
+            skipped.append("Erasures were not verified, as their record is at fault.")
+        elif erasures.unfinished(project):
             faults = [one for one in faults if one.kind != "task_set"] + [Fault("erasure", None, erasures.UNFINISHED)]
         elif erasures.state(project) and not faults:
             if _has_key(project):

@@ -76,9 +76,16 @@ class Bucket(Disk):
                 finally:
                     pool.shutdown(cancel_futures=True)
 
+    def keep_empty(self, files: Sequence[Path]) -> None:
+        for file in files:
+            DISK.touch(file)
+            # Without the object's time, the next listing would drop it.
+            with suppress(KeyError, FileNotFoundError):
+                os.utime(file, (self._seen[file].modified_s,) * 2)
+
     def drop_stale_copies(self, occasion: str) -> None:
         done = self.root / ".checked"
-        if self.root.exists() and not (done.exists() and done.read_text() == occasion):
+        if self.root.exists() and not (done.exists() and done.read_bytes() == occasion.encode()):
             for folder in filter(Path.is_dir, list(self.root.iterdir())):
                 self.walk(folder)
             done.write_text(occasion)

@@ -4,10 +4,12 @@ A digest is announced before its file appears and confirmed after. So at whateve
 that is there has a digest, and a confirmed digest has a file.
 """
 
+import os
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from evalpipe.identity import file_digest
@@ -26,7 +28,7 @@ class Recorded:
 
 def place(disk: Disk, root: Path, draft: Path, path: Path, move: Callable[[Path, Path], object]) -> Path:
     """Move a finished draft to `path`, and return the record of its digest."""
-    record = Path(f"{root / FOLDER / path.relative_to(root)}.{file_digest(draft)}")
+    record = _record(root, path, file_digest(draft))
     announcement = Path(f"{record}.{_ANNOUNCED}{uuid.uuid4().hex[:12]}")
     disk.touch(announcement)
     try:
@@ -47,10 +49,38 @@ def withdraw_others(disk: Disk, record: Path) -> None:
             disk.remove(other)
 
 
-def recorded(disk: Disk, root: Path, table: str) -> dict[Path, Recorded]:
-    """By the file that each is about."""
+def altered(disk: Disk, root: Path, files: Sequence[Path]) -> list[Path]:
+    """Of files that have been fetched, those that differ from their digests. One with no digest is left to `verify`."""
+    found = {}
+    for file in files:
+        with suppress(FileNotFoundError):
+            status = file.stat()
+            digest = _digest_of(file, status.st_ino, status.st_size, status.st_ctime_ns)
+            if not _record(root, file, digest).exists():
+                found[file] = digest
+    if not found:
+        return []
+    known = recorded(disk, root, os.path.commonpath([file.parent.relative_to(root) for file in found]))
+    own = {file: known[file] for file in found if file in known}
+    sound = {file for file in own if found[file] in own[file].digests}
+    disk.keep_empty([_record(root, file, found[file]) for file in sound])
+    return [file for file in own if file not in sound]
+
+
+@lru_cache(maxsize=100_000)
+def _digest_of(file: Path, *state: int) -> str:
+    """A process reads each file through once, however often it reads its rows."""
+    return file_digest(file)
+
+
+def _record(root: Path, file: Path, digest: str) -> Path:
+    return Path(f"{root / FOLDER / file.relative_to(root)}.{digest}")
+
+
+def recorded(disk: Disk, root: Path, folder: str) -> dict[Path, Recorded]:
+    """Of a table, or a folder in one, by the file that each is about."""
     found: dict[Path, Recorded] = {}
-    for record in disk.walk(root / FOLDER / table):
+    for record in disk.walk(root / FOLDER / folder):
         name, is_record, rest = record.name.rpartition(".parquet.")
         if is_record:
             digest, _, state = rest.partition(".")

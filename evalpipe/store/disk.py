@@ -29,6 +29,9 @@ class Disk:
     def fetch(self, files: Sequence[Path], *, afresh: bool = False) -> None:
         """Make those that exist readable at their paths. With `afresh`, no earlier copy is trusted."""
 
+    def keep_empty(self, files: Sequence[Path]) -> None:
+        """As `fetch`, for empty files that have just been listed."""
+
     def drop_stale_copies(self, occasion: str) -> None:
         """Keep no copy of a file that has been rewritten. It is done once for each occasion."""
 
@@ -88,6 +91,13 @@ def written(path: Path, write: Callable[[Path], object]) -> Iterator[Path]:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         yield draft
+
+
+def overwrite(path: Path, content: bytes) -> None:
+    """Whatever happens meanwhile, the file is as it was or has all of this."""
+    with draft_of(path) as draft:
+        draft.write_bytes(content)
+        draft.replace(path)
 
 
 def publish(path: Path, write: Callable[[Path], object], add: Callable[[Path, Path], object] = DISK.add) -> bool:

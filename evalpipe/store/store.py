@@ -122,8 +122,8 @@ class Store:
         return list(known[folder])
 
     def files(self, table: str, *folders: str) -> list[Path]:
-        """Oldest first, and ready for polars or DuckDB to read."""
-        self.disk.fetch(files := self.names(table, *folders))
+        """Oldest first, as they were written, and ready for polars or DuckDB to read."""
+        self._make_ready(files := self.names(table, *folders))
         return files
 
     def has(self, table: str, name: str, *folders: str) -> bool:
@@ -136,18 +136,15 @@ class Store:
         schema = contract(table).schema
         if not files:
             return pl.DataFrame(schema=schema)
-        self.disk.fetch(files)
+        self._make_ready(files)
         try:
             return pl.scan_parquet(list(files), schema=schema, glob=False).filter(where).collect()
         except (pl.exceptions.PolarsError, OSError) as error:
             if len(files) > 1:
                 for file in files:
                     self.read_files(table, [file])
-            name, remedy = self.disk.address(files[0]), "Restore it from a backup."
-            if self.disk.is_remote:
-                files[0].unlink(missing_ok=True)
-                remedy = "If that is so again on the next run, which downloads it afresh, restore it from a backup."
-            raise EvalpipeError(f"{name} is damaged or missing ({error}). {remedy}") from None
+            name = self.disk.address(files[0])
+            raise EvalpipeError(f"{name} is damaged or missing ({error}). Restore it from a backup.") from None
 
     def append(self, table: str, rows: Sequence[Record] | pl.DataFrame, *folders: str) -> None:
         if len(rows):
@@ -170,6 +167,18 @@ class Store:
     def path(self, table: str, name: str, *folders: str) -> Path:
         """A file's name, for `read_files` and `rewrite`."""
         return self.root.joinpath(table, *folders, f"{name}.parquet")
+
+    def _make_ready(self, files: Sequence[Path]) -> None:
+        """Parquet has no checksum of its own, so a changed byte can read as another score."""
+        self.disk.fetch(files)
+        if doubted := digests.altered(self.disk, self.root, files):
+            # The fault may be in this machine's copy alone, or an erasure may just have rewritten the file.
+            self.disk.fetch(doubted, afresh=True)
+            if damaged := digests.altered(self.disk, self.root, doubted):
+                raise EvalpipeError(
+                    f"{self.disk.address(damaged[0])} is damaged: it is not as it was written. Restore it from a "
+                    "backup. `evalpipe verify` lists every such file."
+                )
 
     def _add(self, path: Path, write: Callable[[Path], object]) -> bool:
         _LISTINGS.get({}).clear()
