@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 _LOOK_UP_S = 0.1
 
 
-def on_its_own_loop(work: Coroutine[Any, Any, None]) -> None:
+def on_its_own_loop(work: Coroutine[Any, Any, None], meanwhile: Callable[[], None] = lambda: None) -> None:
     """The caller's thread may have a loop already, or be interrupted; then the work is cancelled in good order."""
     started: Future[asyncio.Task[Any]] = Future()
     ended: Future[BaseException | None] = Future()
@@ -31,7 +31,7 @@ def on_its_own_loop(work: Coroutine[Any, Any, None]) -> None:
     try:
         # A signal that another thread receives does not wake this one, so it looks up now and then.
         while not wait([ended], _LOOK_UP_S).done:
-            pass
+            meanwhile()
     except BaseException:
         task = started.result()
         while not ended.done():

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from evalpipe.calls.functions import UserFunction
 from evalpipe.calls.journal import Answer, Journal, open_journal
+from evalpipe.calls.keeping import kept
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.modules import importing_from, load_function
 from evalpipe.calls.own_loop import on_its_own_loop
@@ -97,8 +98,14 @@ def submitted(project: Project, calls: Sequence[Call[Request]]) -> set[str]:
         return journal.ledger.submitted(call.key for call in calls)
 
 
-def run_calls(project: Project, callee: Callee[Request], calls: Sequence[Call[Request]], tally: Tally) -> list[Answer]:
-    """Each call's answer, in order."""
+def run_calls(
+    project: Project,
+    callee: Callee[Request],
+    calls: Sequence[Call[Request]],
+    tally: Tally,
+    keep: Callable[[dict[int, Answer]], None] | None = None,
+) -> list[Answer]:
+    """Each call's answer, in order. Now and then, and if it is cut short, `keep` gets those so far by their places."""
     alike: dict[str, list[Call[Request]]] = {}
     for call in calls:
         alike.setdefault(call.key, []).append(call)
@@ -122,13 +129,18 @@ def run_calls(project: Project, callee: Callee[Request], calls: Sequence[Call[Re
                 if isinstance(answer.value, Missing):
                     tally.given_up[key] = answer.value
 
+        def keep_finished() -> None:
+            if keep:
+                keep({place: answers[call.key] for place, call in enumerate(calls) if call.key in answers})
+
         outage, limit = None, tally.limit
-        if pending and batch:
-            with _alone_with_batches(project, callee.where):
-                for some in _rounds(journal, callee, pending, limit, answers) if limit else [pending]:
-                    _make(project, journal, callee, some, finish, batch=True)
-        elif pending:
-            outage = _make(project, journal, callee, pending, finish, limit)
+        with kept(keep_finished) as meanwhile:
+            if pending and batch:
+                with _alone_with_batches(project, callee.where):
+                    for some in _rounds(journal, callee, pending, limit, answers) if limit else [pending]:
+                        _make(project, journal, callee, some, finish, meanwhile, batch=True)
+            elif pending:
+                outage = _make(project, journal, callee, pending, finish, meanwhile, limit)
         journal.settle(alike)
     unasked = Answer(Missing(outage or "not asked"), 0.0)
     return [answers.get(call.key, unasked) for call in calls]
@@ -140,6 +152,7 @@ def _make(
     callee: Callee[Request],
     calls: list[Call[Request]],
     finish: Callable[[str, Answer], None],
+    meanwhile: Callable[[], None],
     limit: SpendingLimit | None = None,
     *,
     batch: bool = False,
@@ -179,7 +192,7 @@ def _make(
 
         doing = "Waiting for the batches of" if batch else "Calling"
         with track(f"{doing} {callee.role} {callee.where.partition('.')[2]}", len(calls)) as advance:
-            on_its_own_loop(work_together())
+            on_its_own_loop(work_together(), meanwhile)
     if allowance and (stop := allowance.stop(list(weights.values()))):
         raise stop
     return run.pacer.outage

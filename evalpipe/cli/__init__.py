@@ -3,8 +3,10 @@
 import gc
 import json
 import os
+import signal
 import sys
 from pathlib import Path
+from types import FrameType
 from typing import Annotated, NoReturn
 
 import typer
@@ -100,12 +102,19 @@ def _refuse_early_exits() -> None:
     os._exit = refuse
 
 
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    """A runner is told to stop with SIGTERM. As after Ctrl-C, the calls that have finished are stored first."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
+
 def main() -> None:
     # Importing Dagster and Great Expectations makes a million lasting objects, which the default would rescan.
     gc.set_threshold(100_000, 50)
     # OpenBLAS's idle threads would spin for a tenth of a second, once for NumPy and once for SciPy.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     _refuse_early_exits()
+    signal.signal(signal.SIGTERM, _interrupt)
     try:
         app(prog_name="evalpipe")
     except SystemExit as ending:

@@ -1,7 +1,7 @@
 """Cases in, labels out. Whatever is not an anchor's label is missing evidence, never a score."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from evalpipe.calls.forecast import ENOUGH_CALLS
@@ -18,8 +18,22 @@ from evalpipe.judging.judge import Judge, judgment_key
 from evalpipe.judging.label_table import agree, read_labels
 
 
-def judge_cases(project: Project, judge: Judge, cases: Sequence[Case], tally: Tally) -> list[Labelled | Missing]:
-    """Each case's judgment, in order. Computed dimensions and recorded labels are not counted as calls."""
+def judge_cases(
+    project: Project,
+    judge: Judge,
+    cases: Sequence[Case],
+    tally: Tally,
+    keep: Callable[[dict[str, Labelled]], None] = lambda _: None,
+) -> list[Labelled | Missing]:
+    """Each case's judgment, in order. Computed dimensions and recorded labels are not counted as calls.
+
+    `keep` is given the judge's labels so far, by judgment key.
+    """
+
+    def keep_labels(calls: Sequence[Call[Case]], so_far: dict[int, Answer]) -> None:
+        found = {calls[place].key: _judgment(project, calls[place].request, one) for place, one in so_far.items()}
+        keep({key: one for key, one in found.items() if isinstance(one, Labelled)})
+
     answers: dict[int, Answer] = {}
     for computed, places in _by_labeller(judge, cases).items():
         chosen = [cases[place] for place in places]
@@ -30,7 +44,8 @@ def judge_cases(project: Project, judge: Judge, cases: Sequence[Case], tally: Ta
         elif judge.kind == "recorded":
             found = list(_recorded(project, judge, chosen))
         else:
-            found = run_calls(project, _callee(project, judge, batch=tally.batch), _calls(judge, chosen), tally)
+            callee, calls = _callee(project, judge, batch=tally.batch), _calls(judge, chosen)
+            found = run_calls(project, callee, calls, tally, partial(keep_labels, calls))
         answers.update(zip(places, found, strict=True))
     return [_judgment(project, case, answers[place]) for place, case in enumerate(cases)]
 

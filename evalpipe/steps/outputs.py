@@ -57,11 +57,18 @@ def run(trial: Trial, tally: Tally) -> dict[str, Output]:
     if trial.system.kind == "recorded" and any(item.replaced for item in items):
         # Under another key, the names in the file would be stored as they are.
         project_key(trial.project, trial.task_set.about["key_digest"])
-    answers = run_system(trial.project, trial.system, items, tally)
+    saved = set[str]()
+
+    def keep(answers: Mapping[str, Output | Missing]) -> None:
+        found = {item_id: one for item_id, one in answers.items() if isinstance(one, Output) and item_id not in saved}
+        if found:
+            save(trial.project, trial.system, found, trial.task_set.sealed_ids)
+            saved.update(found)
+
+    keep(answers := run_system(trial.project, trial.system, items, tally, keep=keep))
+    _register(trial.project, trial.system)
     shown = (answer for item_id, answer in answers.items() if item_id not in trial.task_set.sealed_ids)
     tally.missing.update(f"{trial.system.name}: {answer.why}" for answer in shown if isinstance(answer, Missing))
-    found = {item_id: answer for item_id, answer in answers.items() if isinstance(answer, Output)}
-    save(trial.project, trial.system, found, trial.task_set.sealed_ids)
     return load(trial)
 
 

@@ -99,15 +99,28 @@ def run(sheets: Sequence[Sheet], tally: Tally, known: Mapping[str, Labelled] | N
     judgments: dict[str, Labelled | Missing] = {**(known or {}), **_labels(sheets)}
     wanted = {key: case for cases in unscored for key, case in cases if key not in judgments}
     tally.reused += sum(len(sheet.cases) for sheet in sheets) - len(wanted)
+    saved = set[str]()
+
+    def keep(so_far: Mapping[str, Labelled | Missing]) -> None:
+        fresh = so_far.keys() - saved
+        _save(sheets, [[(key, case) for key, case in cases if key in fresh] for cases in unscored], so_far)
+        saved.update(fresh)
+
     if wanted:
-        judgments.update(zip(wanted, judge_cases(project, judge, list(wanted.values()), tally), strict=True))
+        judgments.update(zip(wanted, judge_cases(project, judge, list(wanted.values()), tally, keep), strict=True))
     shown = (judgments[key] for key, case in wanted.items() if case.item.subset != "sealed")
     tally.missing.update(f"{judge.name}: {judgment.why}" for judgment in shown if isinstance(judgment, Missing))
+    keep(judgments)
 
+
+def _save(
+    sheets: Sequence[Sheet], judged: Sequence[list[tuple[str, Case]]], judgments: Mapping[str, Labelled | Missing]
+) -> None:
+    project, judge = sheets[0].trial.project, sheets[0].judge
     about = {"judge_version": judge.version, "name": judge.name, "kind": judge.kind, "first_run_at": now()}
     about["dimension_versions"] = judge.dimension_versions
     Store.of(project).create("judges", digest(judge.name), [about], judge.version)
-    for sheet, cases in zip(sheets, unscored, strict=True):
+    for sheet, cases in zip(sheets, judged, strict=True):
         marks = {"set_version": sheet.trial.task_set.version, "judge_version": judge.version}
         rows = [_row(key, case, judgments[key]) | marks for key, case in cases]
         sheet.trial.task_set.append("scores", sheet.trial.system.system_id, rows)

@@ -1,7 +1,7 @@
 """Items in, outputs out. The system's own failure is an output; a provider's outage is missing evidence."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -35,9 +35,14 @@ _Request = tuple[Item, Any]
 
 
 def run_system(
-    project: Project, system: System, items: Sequence[Item], tally: Tally, repeat: int = 0
+    project: Project,
+    system: System,
+    items: Sequence[Item],
+    tally: Tally,
+    repeat: int = 0,
+    keep: Callable[[dict[str, Output | Missing]], None] = lambda _: None,
 ) -> dict[str, Output | Missing]:
-    """Each item's output, by the item's id. Another `repeat` draws the outputs afresh."""
+    """Each item's output, by the item's id. Another `repeat` draws them afresh. `keep` is given those so far."""
     if system.kind == LOGGED:
         return {item.item_id: Missing("the logs hold no output for this item") for item in items}
     kind = _kind_of(project, system)
@@ -45,7 +50,12 @@ def run_system(
     key = project_key(project) if recorded and any(item.replaced for item in items) else _live_key(kind)
     estimate = partial(_estimate, kind) if system.kind == "model" else None
     callee = Callee("system", kind.where, kind.config, partial(_asker, kind, key), estimate)
-    answers = run_calls(project, callee, _calls(kind, items, key, repeat), Tally() if recorded else tally)
+
+    def keep_outputs(so_far: dict[int, Answer]) -> None:
+        keep({items[place].item_id: _restored(answer) for place, answer in so_far.items()})
+
+    calls = _calls(kind, items, key, repeat)
+    answers = run_calls(project, callee, calls, Tally() if recorded else tally, keep_outputs)
     return {item.item_id: _restored(answer) for item, answer in zip(items, answers, strict=True)}
 
 
