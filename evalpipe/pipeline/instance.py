@@ -21,6 +21,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import team_locks
 from evalpipe.pipeline.event_log import KeptOpenEventLog
 from evalpipe.pipeline.liveness import end_dead_runs, home_of
+from evalpipe.store.disk import overwrite
 
 PROJECT_VARIABLE = "EVALPIPE_PROJECT"
 LOCATION = "evalpipe"
@@ -117,5 +118,5 @@ def _furnished(project: Project, settings: str, *, always: bool = False) -> str:
     (home := home_of(project)).mkdir(exist_ok=True)
     for file, text in ((home / "dagster.yaml", settings), (home / "workspace.yaml", _WORKSPACE)):
         if not file.exists() or (always and file.read_text() != text):
-            file.write_text(text)
+            overwrite(file, text.encode())
     return str(home)

@@ -9,6 +9,7 @@ from typing import Any
 
 from evalpipe.config.project import CONFIG_FILE, Config, Project
 from evalpipe.errors import EvalpipeError
+from evalpipe.store.disk import publish
 from evalpipe.templates.starter import USUAL_MODEL, starter
 from evalpipe.traffic.files import find_files, matching_files, shown
 from evalpipe.traffic.proposal import propose
@@ -42,12 +43,8 @@ def run(folder: Path, logs: Sequence[str], model: str | None = None, api_base: s
         model=model,
         api_base=api_base,
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with target.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise taken from None
+    if not publish(target, lambda draft: draft.write_text(text, encoding="utf-8")):
+        raise taken
     about = {"config": str(target), "files": len(files), "requests_seen": seen.rows}
     return about | vars(found) | {"model": model or USUAL_MODEL, "model_given": model is not None}
 

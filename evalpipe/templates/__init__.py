@@ -36,7 +36,11 @@ def write_template(name: str, folder: Path, model: str | None = None, api_base: 
         for file, content in files.items():
             if found.get(file) != content:
                 file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(content)
+                # Half a file would pass for somebody else's on the next run.
+                (draft := file.with_name(f".{file.name}.partial")).write_bytes(content)
+                draft.replace(file)
     except OSError as error:
-        raise EvalpipeError(f"{error.filename} cannot be written: {error.strerror}. Name another folder.") from None
+        raise EvalpipeError(
+            f"{error.filename or folder} cannot be written: {error.strerror}. Name another folder."
+        ) from None
     return template.tour
