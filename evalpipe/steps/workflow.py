@@ -62,8 +62,14 @@ def run(project: Project) -> dict[str, Any]:
     for store in stores:
         required[store.repository] = f"the private repository that holds the {store.name}, as OWNER/NAME"
         required[store.key] = "a deploy key that may write to that repository"
-    required[f"secrets.{KEY_VARIABLE}"] = f"the contents of {KEY_FILE}"
+    required[f"secrets.{KEY_VARIABLE}"] = (
+        "the team's key" if _is_bucket(config.store) else f"the contents of {KEY_FILE}"
+    )
     others = {value: "as on your machine, if the gate needs it" for value in variables.values() if "secrets." in value}
+    if _is_bucket(config.store) or _is_bucket(config.sealed_store):
+        aws, needed = _aws(sealed_apart=_is_bucket(config.sealed_store))
+        variables, required = variables | aws, required | needed
+        others["vars.AWS_ENDPOINT_URL"] = "the storage's address, unless it is Amazon's"
     settings = required | {name: meaning for name, meaning in others.items() if name not in required}
     text = _template().render(
         settings=settings,
@@ -115,7 +121,7 @@ def _variables(project: Project) -> dict[str, str]:
 def _stores(project: Project, top: Path) -> tuple[list[_Checkout], list[str]]:
     checkouts, notes = [], []
     for key, written in (("store", project.config.store), ("sealed_store", project.config.sealed_store)):
-        if written is None:
+        if written is None or _is_bucket(written):
             continue
         folder = None if "://" in written or variables_in(written) else project.path(written).resolve()
         if folder and folder.is_relative_to(top) and not project.root.is_relative_to(folder):
@@ -123,6 +129,23 @@ def _stores(project: Project, top: Path) -> tuple[list[_Checkout], list[str]]:
         else:
             notes.append(f"{key} is {written}, which the workflow does not fetch. Give the runner access to it.")
     return checkouts, notes
+
+
+def _is_bucket(written: str | None) -> bool:
+    return (written or "").startswith("s3://")
+
+
+def _aws(*, sealed_apart: bool) -> tuple[dict[str, str], dict[str, str]]:
+    """The gate's variables, and the settings that they need. Only a tag gets the key to the sealed store."""
+    variables = {name: f"vars.{name}" for name in ("AWS_REGION", "AWS_ENDPOINT_URL")}
+    settings = {"vars.AWS_REGION": "the bucket's region"}
+    for name, part in (("AWS_ACCESS_KEY_ID", "id"), ("AWS_SECRET_ACCESS_KEY", "secret")):
+        variables[name] = usual = f"secrets.{name}"
+        settings[usual] = f"the {part} of a key that may list, read and add to the store"
+        if sealed_apart:
+            variables[name] = f"github.ref_type == 'tag' && secrets.RELEASE_{name} || {usual}"
+            settings[f"secrets.RELEASE_{name}"] = f"the {part} of a key that may use the sealed store too"
+    return variables, settings
 
 
 def _installs(project: Project, top: Path) -> Iterator[str]:

@@ -14,6 +14,7 @@ from evalpipe_tests.documents import examples
 from evalpipe_tests.folders import Folder
 
 TAG = "v1$(touch${IFS}ran);'\"`id`"
+BUCKETS = {"store": "s3://evals/drafts", "sealed_store": "s3://evals-sealed/drafts"}
 IDENTITY = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 
@@ -59,6 +60,17 @@ def test_the_workflow_follows_the_project_and_is_never_written_over(nested, tmp_
     assert "exists already" in nested.error("init", "--ci", "github")
 
 
+def test_a_store_in_a_bucket_is_not_fetched_and_only_a_tag_gets_the_key_to_the_sealed_one(folder):
+    written = drafter.write(folder, **BUCKETS).json("init", "--ci", "github")
+    steps = steps_of(folder.root)[1]
+    assert (written["notes"], "Fetch the store" in steps) == ([], False)
+    assert steps["Gate"]["env"]["AWS_ENDPOINT_URL"] == "${{ vars.AWS_ENDPOINT_URL }}"
+    assert steps["Gate"]["env"]["AWS_ACCESS_KEY_ID"] == (
+        "${{ github.ref_type == 'tag' && secrets.RELEASE_AWS_ACCESS_KEY_ID || secrets.AWS_ACCESS_KEY_ID }}"
+    )
+    assert "secrets.RELEASE_AWS_SECRET_ACCESS_KEY != ''" in steps["Check the settings"]["env"]["COMPLETE"]
+
+
 def test_among_several_systems_none_is_guessed(folder):
     assert drafter.write(folder).json("init", "--ci", "github")["candidate"] is None
     check = steps_of(folder.root)[1]["Check the settings"]
@@ -98,7 +110,7 @@ def test_a_runner_set_up_as_documented_gates_a_tag_and_keeps_the_record(frozen, 
 def test_actionlint_passes_the_workflow(nested, tmp_path_factory):
     assert shutil.which("actionlint"), "actionlint is not on PATH. conda-forge has it"
     plain = drafter.write(Folder(tmp_path_factory.mktemp("plain")))
-    for folder in (nested, plain):
+    for folder in (nested, plain, drafter.write(Folder(tmp_path_factory.mktemp("team")), **BUCKETS)):
         file = folder.json("init", "--ci", "github")["workflow"]
         linted = subprocess.run(["actionlint", "-"], input=Path(file).read_text(), capture_output=True, text=True)
         assert linted.returncode == 0, linted.stdout + linted.stderr
