@@ -25,11 +25,11 @@ def eventually(found, seconds=240):
 
 
 class ServedUi:
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.log = folder.root.parent / "ui.log"
-        command = [sys.executable, "-m", "evalpipe", "-C", str(folder.root), "ui", "--port", str(self.port)]
+        command = [python, "-m", "evalpipe", "-C", str(folder.root), "ui", "--port", str(self.port)]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
 
