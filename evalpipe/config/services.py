@@ -22,9 +22,9 @@ _ONE_VARIABLE = re.compile(r"\$\{\w+\}")
 
 class Services(Section):
     postgres: Text
-    """Holds Dagster's runs and events."""
+    """The URL of the database for Dagster's runs and events. A password in it must be a `${VARIABLE}`."""
     redis: Text | None = None
-    """Holds the workers' queue and the providers' rate limits. Without it, a run stays where it was launched."""
+    """The URL for the workers' queue and the shared rate limits. Without it, a run stays where it was launched."""
 
     @field_validator("postgres", "redis")
     @classmethod
@@ -55,7 +55,7 @@ class Services(Section):
 
     def unusable(self, service: str, why: object) -> EvalpipeError:
         url = urlsplit(self.url(service))
-        said = " ".join(str(why).split()).rstrip(".")
+        said = str(why).partition("\n")[0].rpartition(" failed: ")[2].rstrip(". ")
         for secret in filter(None, [url.password, *parse_qs(url.query).get("password", ())]):
             said = said.replace(secret, "***")
         return EvalpipeError(

@@ -11,7 +11,7 @@ import orjson
 from evalpipe.calls.tally import Tally
 from evalpipe.calls.team_redis import redis_of
 from evalpipe.config.project import CONFIG_FILE, Project
-from evalpipe.config.services import ALONE, Services
+from evalpipe.config.services import ALONE, SWITCH, Services
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.store.store import Store
@@ -23,6 +23,7 @@ PROJECT_TAG = ".dagster/evalpipe_project"
 RESULT_TAG = ".dagster/evalpipe_result"
 KEPT_FOR_S = 3600
 """How long Redis keeps what a worker has sent back, should the command be gone."""
+_UIS_STORE = "evalpipe/store"
 _COUNTS = ("system", "judge", "reused", "cost_usd", "unknown_cost")
 
 
@@ -50,7 +51,7 @@ def with_workers(project: Project) -> Services | None:
 def services_of(project: Project) -> Services:
     if services := with_workers(project):
         return services
-    raise EvalpipeError(f"Workers need services.postgres and services.redis in {CONFIG_FILE}. Add them.")
+    raise EvalpipeError(f"Workers need services.postgres and services.redis in {CONFIG_FILE}, and no {SWITCH}=off.")
 
 
 def launcher_of(instance: dg.DagsterInstance) -> "WorkerLauncher":
@@ -58,16 +59,26 @@ def launcher_of(instance: dg.DagsterInstance) -> "WorkerLauncher":
 
 
 def project_mark(project: Project) -> str:
-    """The value of PROJECT_TAG. A store is known by an id in it, as its path may differ from machine to machine."""
-    Store.of(project).settle("id", uuid.uuid4().hex)
-    return f"{Store.of(project).setting('id', str)} {_settings_digest(project)}"
+    """The value of PROJECT_TAG."""
+    return f"{_store_id(project)} {_settings_digest(project)}"
 
 
-def require_same_project(project: Project, mark: str) -> None:
-    store_id, settings = mark.split()
-    if settings != _settings_digest(project):
-        raise differs(CONFIG_FILE)
-    if store_id != Store.of(project).setting("id", str):
+def note_the_uis_store(instance: dg.DagsterInstance, project: Project) -> None:
+    """The runs that the UI and the daemon launch have no PROJECT_TAG."""
+    instance.daemon_cursor_storage.set_cursor_values({_UIS_STORE: _store_id(project)})
+
+
+def require_same_project(instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun) -> None:
+    """As that of whoever has sent this run to a worker, if anyone has."""
+    if PROJECT_TAG in run.tags:
+        store_id, settings = run.tags[PROJECT_TAG].split()
+        if settings != _settings_digest(project):
+            raise differs(CONFIG_FILE)
+    elif with_workers(project) and run.remote_job_origin:
+        store_id = instance.daemon_cursor_storage.get_cursor_values({_UIS_STORE}).get(_UIS_STORE, "")
+    else:
+        return
+    if store_id and store_id != Store.of(project).setting("id", str):
         raise EvalpipeError(
             f"The worker on {socket.gethostname()} has a store of its own. Set store in {CONFIG_FILE} to a bucket, or "
             "to a folder that every machine has mounted."
@@ -98,6 +109,12 @@ def receipt_of(project: Project, number: int, run_id: str) -> Receipt:
 
 def lost() -> EvalpipeError:
     return EvalpipeError("Redis no longer has what a worker sent back. What was stored is kept: run this again.")
+
+
+def _store_id(project: Project) -> str:
+    """A store is known by an id in it, as its path may differ from machine to machine."""
+    Store.of(project).settle("id", uuid.uuid4().hex)
+    return str(Store.of(project).setting("id", str))
 
 
 def _settings_digest(project: Project) -> str:

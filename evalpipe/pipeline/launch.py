@@ -53,15 +53,12 @@ class Launch:
         def launch(context: dg.InitResourceContext) -> Iterator[Launch]:
             if context.instance and context.run:
                 adopt(context.instance, self.project, context.run)
-            errand = context.run if context.run and errands.PROJECT_TAG in context.run.tags else None
-            if errand:
                 with self.step():
-                    errands.require_same_project(self.project, errand.tags[errands.PROJECT_TAG])
+                    errands.require_same_project(context.instance, self.project, context.run)
             try:
                 yield self
-                if errand:
-                    result = self.results.get(errand.tags[errands.RESULT_TAG])
-                    errands.send_back(self.project, errand.run_id, result, self.tally)
+                if context.run and (wanted := context.run.tags.get(errands.RESULT_TAG)):
+                    errands.send_back(self.project, context.run.run_id, self.results.get(wanted), self.tally)
             finally:
                 catalogue.keep_current(self.project)
 

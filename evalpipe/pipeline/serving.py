@@ -34,9 +34,10 @@ def prepare(project: Project, host: str, port: int) -> None:
         ) from None
     if project.config.release:
         release_tags.watch(project)
-    open_instance(project).dispose()
-    if project.services:
-        _claim_the_daemon(project.services)
+    with open_instance(project) as instance:
+        if project.services:
+            _claim_the_daemon(project.services)
+            errands.note_the_uis_store(instance, project)
 
 
 def _claim_the_daemon(services: Services) -> None:

@@ -31,7 +31,9 @@ def _backfill(team):
     size, seconds = scaled(400), {}
     calls = size * len(SYSTEMS)
     history = drafter.write(
-        Folder(team.root / "history"), drafter.requests(2 * size), task_set={"size": size, "sealed_fraction": 0}
+        Folder(team.root / "history"),
+        drafter.requests(2 * size),
+        task_set={"size": size, "sealed_fraction": 0, "strata": ["language"]},
     )
     history.json("freeze")
     for name in SYSTEMS:

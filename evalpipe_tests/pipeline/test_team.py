@@ -6,12 +6,13 @@ import time
 
 import dagster as dg
 import pytest
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteRepositoryOrigin
 
 from evalpipe.calls.pace import Turn
 from evalpipe.calls.shared_pace import shared_pace
 from evalpipe.config.callables import Judge
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline import serving
+from evalpipe.pipeline import errands, serving
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.steps import task_sets
 from evalpipe_tests import calling
@@ -78,6 +79,18 @@ def test_a_team_has_one_daemon(frozen, services):
     serving.prepare(frozen.project, "127.0.0.1", free_ports(1)[0])
     with pytest.raises(EvalpipeError, match="already running on another of the team's machines"):
         serving.prepare(other.project, "127.0.0.1", free_ports(1)[0])
+
+
+def test_a_run_from_the_ui_is_refused_by_a_worker_with_a_store_of_its_own(frozen, services):
+    frozen.configure(services=services)
+    apart = frozen.copy_to(frozen.root.with_name("apart"))
+    location = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("evalpipe"), "__repository__")
+    run = dg.DagsterRun("score", remote_job_origin=location.get_job_origin("score"))
+    with open_instance(frozen.project) as instance:
+        errands.note_the_uis_store(instance, frozen.project)
+        errands.require_same_project(instance, frozen.project, run)
+        with pytest.raises(EvalpipeError, match="has a store of its own"):
+            errands.require_same_project(instance, apart.project, run)
 
 
 def test_what_is_missing_is_named_and_the_password_is_not(frozen, services, team, monkeypatch):  # noqa: F811
