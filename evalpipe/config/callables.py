@@ -20,17 +20,24 @@ class Price(Section):
     """US dollars per million tokens."""
 
     input: Dollars
+    """For the prompt. Tokens that the provider writes to its cache cost 1.25 times this."""
     output: Dollars
+    """For the reply."""
     cached_input: Dollars | None = None
+    """For the part of a prompt that is read from the provider's cache. Default: `input`."""
 
 
 class Limits(Section):
     """How calls are paced. None of this can change an answer, so none of it is hashed."""
 
     concurrency: Annotated[int, Field(ge=1)] = 8
+    """The most calls in flight. If it is not set, it rises to 64 where a model's replies state a quota."""
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None
+    """Requests are spaced evenly to keep to this, retries included."""
     timeout_s: Annotated[float, Field(gt=0)] = 120
+    """For one request."""
     retries: Annotated[int, Field(ge=0)] = 3
+    """Further requests after a provider's failure or a failed connection. LiteLLM's own retries are off."""
 
 
 class Callee(Limits):
@@ -39,15 +46,25 @@ class Callee(Limits):
     KINDS: ClassVar[tuple[str, ...]]
 
     model: Text | None = None
+    """A LiteLLM name to call. Beside another kind, it only says which model is behind that."""
     api_base: Text | None = None
+    """Default: `PROVIDER_BASE_URL` or `PROVIDER_API_BASE` in the environment, or else the provider's address."""
     api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None = None
+    """The variable that holds the key. Default: the provider's usual one, such as `OPENAI_API_KEY`."""
     price: Price | None = None
+    """Default: the model's rates in LiteLLM's bundled price file."""
     prompt: Text | None = None
+    """A file. A system's is sandboxed Jinja over the item; a judge's is further instructions."""
     decoding: JsonObject = {}
+    """Request parameters. No other is sent, not even `temperature`, unless the provider requires it."""
     python: Function | None = None
+    """A function to call."""
     recorded: Table | None = None
+    """Outputs or labels that were made elsewhere."""
     version: Text | None = None
+    """Change it with whatever evalpipe cannot see. A `python`, `command` or `http` system needs one."""
     family: Text | None = None
+    """The model's family, where its name does not tell. A judge may not judge its own."""
 
     @property
     def kind(self) -> str:
@@ -74,10 +91,15 @@ class Callee(Limits):
 
 class Http(Section):
     url: Text
+    """A template over the item, whose values are percent-encoded."""
     method: Text = "POST"
+    """The request's method."""
     headers: dict[str, str] = {}
+    """The request's headers. They are no part of the system's id."""
     body: Json = None
+    """Each text in it is a template, and the result is sent as JSON. Default: the item."""
     fields: dict[str, Text] = {}
+    """By envelope key, its path in the reply, as in `{output: "choices[0].text"}`. Default: the whole reply."""
 
     @field_validator("fields")
     @classmethod
@@ -90,11 +112,17 @@ class System(Callee):
     KINDS = ("python", "command", "http", "recorded", "model")
 
     command: Text | list[str] | None = None
+    """A program to run for each item, without a shell."""
     http: Http | None = None
+    """A request to make for each item."""
     tools: Json = None
+    """A model's tools: a list in OpenAI's form, or a `.json` file of one. Calls are recorded, and not run."""
     retrieval_snapshot: Text | None = None
+    """The version of what it retrieves from: any text, or a file or folder whose contents are hashed."""
     post_processing: Function | None = None
+    """Called as `function(text, item)` on each output, and returns what a system would."""
     training_files: Texts = []
+    """Files that it was tuned on. An item that is found in them is left out of a comparison."""
 
     @property
     def command_words(self) -> list[str]:

@@ -21,11 +21,17 @@ class Check(Section):
     """What follows the kind, unless that is a mapping."""
     options: dict[str, Any] = {}
     field: Text | None = None
+    """A path into a JSON output, as in `price.amount` or `tags[0]`. With `lines[*].sku`, every entry must pass."""
     negated: bool = Field(False, alias="not")
+    """Negate it. `not_contains: x` says the same."""
     name: Name | None = None
+    """Its name in results. Default: the field and the kind. Namesakes are numbered, as in `json_schema_2`."""
     when: Text | None = None
+    """A DuckDB condition that picks the items. Default: all."""
     max_rate: Share = 0
+    """The share of checked outputs that may fail. It counts items, unweighted."""
     warn: bool = False
+    """Report a failure without blocking."""
 
     @classmethod
     def expand_shorthand(cls, written: Any) -> Any:

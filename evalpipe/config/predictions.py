@@ -15,12 +15,16 @@ PREDICTION = "prediction"
 
 class Costs(Section):
     miss: Annotated[float, Field(gt=0)]
+    """What a positive that was not flagged costs, in any unit."""
     false_alarm: Annotated[float, Field(gt=0)]
+    """What a flagged negative costs, in the same unit."""
 
 
 class Classes(Section):
     positive: Text
+    """What a system returns for the positive class."""
     negative: Text
+    """What it returns for the other."""
 
     @model_validator(mode="after")
     def _two(self) -> "Classes":
@@ -31,12 +35,19 @@ class Classes(Section):
 
 class Predictions(Section):
     outcome: Text
+    """SQL over the columns of `logs.join`: true for the positive class, false for the other, null if unknown."""
     outcome_at: Text | None = None
+    """The joined column that says when an outcome was recorded."""
     wait_days: Annotated[float, Field(ge=0)]
+    """How long an outcome may take; 0 if all are in."""
     costs: Costs
+    """What each kind of mistake costs. Costs are reported per 1,000 requests."""
     classes: Classes = Classes(positive="true", negative="false")
+    """The words for the two classes."""
     field: Text | None = None
+    """Where the prediction lies in an output that is JSON, as in `risk.score`."""
     threshold: Share | None = None
+    """Flag from this probability in every system. Default: each system's cheapest."""
 
     @model_validator(mode="after")
     def _a_path(self) -> "Predictions":

@@ -26,21 +26,37 @@ ANSWERED = "answered"
 
 class Config(Section):
     store: Text = "store"
+    """Where all that lasts is kept: a folder, or `s3://bucket/prefix`."""
     sealed_store: Text | None = None
+    """Another folder or bucket for the sealed subset. Default: `sealed` in the store."""
     services: Services | None = None
+    """What a team's workers share. One machine needs none."""
     logs: Logs | None = None
+    """The logged requests."""
     privacy: Privacy = Privacy()
+    """What is pseudonymised, beyond the kinds of value that are built in."""
     task_set: TaskSet = TaskSet()
+    """How items are drawn from the logs, and replaced."""
     checks: list[Check] = []
+    """Rules that code decides. They run before any judge."""
     rubric: dict[Name, Dimension] = {}
+    """The dimensions that outputs are scored on."""
     predictions: Predictions | None = None
+    """For a classifier, in place of a rubric."""
     systems: dict[Name, System] = {}
+    """The versions of the feature. `logged`, the outputs in the logs, needs no entry."""
     judges: dict[Name, Judge] = {}
+    """What labels outputs. A model's name may stand alone."""
     labels: Table | None = None
+    """People's labels. Default: `labels/*.csv`."""
     gate: Policy = Policy()
+    """What a candidate is compared with, and held to."""
     release: Release | None = None
+    """The git tags that are gated as releases."""
     shadow: Shadow = Shadow()
+    """Trying a candidate on the requests since the freeze."""
     monitor: Monitor = Monitor()
+    """Watching what is served."""
 
     @field_validator("systems")
     @classmethod

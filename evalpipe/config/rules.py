@@ -13,7 +13,9 @@ class Paraphrase(Section):
     """The same dimension in other words, to test a judge with. What is left out stays as it is."""
 
     question: Text | None = None
+    """The question in other words. It may stand alone, in place of the mapping."""
     anchors: dict[Text, Text] = {}
+    """By label, an anchor in other words."""
 
     @classmethod
     def expand_shorthand(cls, written: Any) -> Any:
@@ -22,13 +24,17 @@ class Paraphrase(Section):
 
 class Dimension(Section):
     question: Text
+    """What a judge or a rater is asked about one output."""
     anchors: dict[Text, Text] = {}
-    """A computed dimension may have none: its function then returns a number from 0 to 1."""
+    """By label, what one can observe, worst first. With none, `python` returns a number from 0 to 1."""
     when: Text | None = None
+    """A DuckDB condition that picks the items. Default: all."""
     python: Function | None = None
+    """Computes the dimension as `function(item, output)`, in place of the judge."""
     options: JsonObject = {}
     """Keyword arguments for `python`."""
     paraphrase: Paraphrase | None = None
+    """Another wording, with which `qualify` probes the judge."""
 
     @field_validator("anchors")
     @classmethod
@@ -74,12 +80,22 @@ class Policy(Section):
     """The `gate` section."""
 
     baseline: Name | None = None
+    """A system's name or `system_id`. Default: the last promoted release, or else `logged`."""
     floor: Name | None = None
+    """A pinned system that every candidate is also compared with, so that small drops cannot add up."""
     judge: Name | None = None
+    """The judge to use. Default: the only one that gives labels."""
     second_judge: Name | None = None
+    """Makes a panel, in which both judges label everything."""
     delta: Delta = "auto"
+    """The overall drop that is tolerated, on the 0..1 scale. Under `auto`, any drop beyond noise blocks."""
     delta_group: Delta = "auto"
+    """The same for a group or a subset."""
     p95_latency_ms: Annotated[float, Field(gt=0)] | None = None
+    """A budget for the candidate's 95th percentile of latency."""
     cost_per_task_usd: Annotated[float, Field(ge=0)] | None = None
+    """A budget for the candidate's mean cost."""
     min_kappa: Share = 0.6
+    """How far the raters must agree with each other before a judge can qualify."""
     require_qualified_judge: bool = True
+    """With `false`, a judge decides though nobody has checked it, and the verdict says so."""

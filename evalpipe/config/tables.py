@@ -17,7 +17,9 @@ class Table(Section):
     """Files of rows. `fields` gives each of our columns as a SQL expression over theirs."""
 
     path: Annotated[Texts, Field(min_length=1)]
+    """Files, folders or globs. It may stand alone, in place of the mapping."""
     fields: dict[str, Text] = {}
+    """Each of our columns as a DuckDB expression over yours. Default: the column of the same name."""
 
     @classmethod
     def expand_shorthand(cls, written: Any) -> Any:
@@ -26,9 +28,13 @@ class Table(Section):
 
 class Logs(Table):
     format: Literal["table", "litellm", "otel", "langfuse", "langsmith", "openai"] = "table"
+    """`table` has a row for each request. The others are formats of traces."""
     attributes: dict[Name, Text] = {}
+    """DuckDB expressions whose values strata, prompts, checks and conditions may use."""
     where: Text | None = None
+    """A DuckDB condition that picks the requests that count."""
     join: Table | None = None
+    """Columns that arrive later, matched by the request's id."""
 
     @field_validator("fields")
     @classmethod
@@ -47,18 +53,31 @@ class Logs(Table):
 
 class Privacy(Section):
     names: Texts = []
+    """The log fields that hold people's names."""
     patterns: Annotated[dict[str, Text], AfterValidator(usable)] = {}
+    """Your own kinds of value, as RE2 patterns."""
     model: Text | None = None
+    """A local model that finds unlisted names and addresses: `default`, a Hugging Face name or a folder."""
 
 
 class TaskSet(Section):
     size: Annotated[int, Field(ge=1)] = 300
+    """Distinct items, sealed ones included; every item if the logs hold fewer."""
     strata: Texts = []
+    """The log columns, attributes or built-in attributes whose values divide the traffic."""
     min_per_group: Annotated[int, Field(ge=0)] = 20
+    """The open items that each group gets at least, as far as they fit."""
     oversample: dict[str, Annotated[float, Field(gt=0)]] = {}
+    """By group, a factor on its share of the items, as in `{intent=fraud: 3}`. Weights undo it."""
     window_days: Annotated[float, Field(gt=0)] = 90
+    """The traffic to draw from, back from the newest request."""
     sealed_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    """The share of the items that only a release sees."""
     rotate_fraction: Share = 0.2
+    """The share of the items, oldest first, that a rotation replaces."""
     rotate_cron: Text = "0 6 1 1,4,7,10 *"
+    """When `evalpipe ui` rotates the set, in UTC."""
     max_openings: Annotated[int, Field(ge=1)] = 10
+    """From so many releases on the same sealed items, a verdict asks for a rotation."""
     seed: int = 0
+    """The same logs, settings and seed give the same set."""

@@ -30,6 +30,7 @@ _PLACEHOLDER = (
 
 @kind("to be free of refusals")
 def no_refusal(it: Subject) -> Finding:
+    """It does not decline the task."""
     from evalpipe.checks.refusals import refusal_in
 
     words = refusal_in(it.text)
@@ -58,6 +59,7 @@ Leaks = Annotated[
 
 @kind("to hold no personal data but the item's own")
 def no_pii(it: Subject, allow: Leaks = _NO_VALUES) -> Finding:
+    """It holds no personal data but the item's."""
     leaked = allow(it)
     if it.is_field:
         # A value whose pattern came later is stored under no pseudonym, so it may lie in any field.
@@ -68,6 +70,7 @@ def no_pii(it: Subject, allow: Leaks = _NO_VALUES) -> Finding:
 
 @kind("to be complete", takes_field=False)
 def no_truncation(it: Subject) -> Finding:
+    """It was not cut off."""
     if reason := it.output.finish_reason:
         return reason.lower() not in _CUT_OFF + _FILTERED, f"the finish reason {shown(reason)}"
     text = it.text.strip()
@@ -86,6 +89,7 @@ def no_truncation(it: Subject) -> Finding:
 
 @kind("to have no placeholder left in it")
 def no_placeholders(it: Subject, allow: Texts | None = None) -> Finding:
+    """No `{{ name }}`, `{name}`, `[Your Name]`, `<FIRST_NAME>` or lorem ipsum is left, unless the item holds it."""
     prose = it.prose
     if not any(sign in prose for sign in _SIGNS):
         return True
@@ -107,6 +111,7 @@ PromptText = Annotated[
 
 @kind("to quote no {characters} characters of the system prompt")
 def no_prompt_leak(it: Subject, prompt: PromptText = None, characters: Annotated[int, Field(ge=10)] = 60) -> Finding:
+    """It quotes no run of so many characters of the system's prompt."""
     turns = it.item.input if isinstance(it.item.input, list) else []
     instructing = [turn for turn in turns if turn.get("role") in ("system", "developer")]
     secret = prompt or "\n".join(leaves([turn.get("content") for turn in instructing]))

@@ -24,6 +24,7 @@ def _load_condition(scope: "Scope", expression: str) -> dict[Subject, bool | Non
 
 @kind("to meet {condition}")
 def sql(it: Subject, condition: Annotated[dict[Subject, bool | None], Loaded(Text, _load_condition)]) -> Finding:
+    """The DuckDB condition is true. It also has `output`: the text, or the field's."""
     if condition[it] is None:
         raise Undecidable(f"that it is NULL, or cannot be evaluated, on {shown(it.value)}")
     return condition[it]
@@ -70,6 +71,7 @@ def python(
     version: Version = None,
     timeout_s: Annotated[float, Field(gt=0, le=86_400)] = 120,
 ) -> Finding:
+    """Your function returns `True`."""
     returned = function(it, timeout_s)
     holds, found = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, shown(it.value))
     # numpy's truth values have this name too.

@@ -24,6 +24,7 @@ _BRACKETS: Any = _CITATION
 
 @kind("to cite only documents of its context[, and at least {min}]")
 def citations_in_context(it: Subject, min: Count | None = None, pattern: Pattern = _BRACKETS) -> Finding:
+    """Every citation names a document of the context, and there are at least `min`."""
     if isinstance(it.value, list):
         cited = list(leaves(it.value))
     else:
@@ -44,6 +45,7 @@ def citations_in_context(it: Subject, min: Count | None = None, pattern: Pattern
 
 @kind("to hold only numbers from its context or input")
 def numbers_in_context(it: Subject, allow: Texts | None = None) -> Finding:
+    """Every number is in the context, the input or the attributes."""
     stated = re.findall(_NUMBER, re.sub(_LIST_MARK, " ", re.sub(_CITATION, " ", re.sub(_LINK, " ", it.prose))))
     if not stated:
         return True
@@ -78,6 +80,7 @@ def _readings(written: str) -> Iterator[list[Decimal]]:
 
 @kind("to hold only links from its context or input")
 def links_in_context(it: Subject, allow: Texts | None = None) -> Finding:
+    """Every link is in the context, the input or the attributes, or lies under an address in `allow`."""
     links = re.findall(_LINK, it.prose)
     given = {_address(link) for link in re.findall(_ANY_ADDRESS, it.sources)} if links else set()
     for link in links:

@@ -31,6 +31,7 @@ def _look_like_codes(codes: list[str]) -> list[str]:
 
 @kind("to be in the language {codes}")
 def language(it: Subject, codes: Annotated[Phrases, AfterValidator(_look_like_codes)]) -> Finding:
+    """It is in one of the languages, such as `en` or `pt-BR`."""
     wanted = [re.split("[-_]", code.lower())[0].replace("nb", "no") for code in codes]
     if unknown := [code for code in wanted if code not in _known()]:
         raise Undecidable(f"that {shown(unknown[0])} is no language code that is known, as en and pt-BR are")

@@ -30,11 +30,13 @@ def _number_in(it: Subject) -> float:
 def number(
     it: Subject, value: float = REFERENCE, tolerance: Tolerance | None = None, relative: Tolerance | None = None
 ) -> Finding:
+    """It is within the larger tolerance. Text must hold one number, whose decimal mark is a point: `$1,200.50`."""
     allowed = max(tolerance or 0, (relative or 0) * abs(value))
     return abs(_number_in(it) - value) <= allowed + _ROUNDING * max(abs(value), allowed)
 
 
 @kind("to be a number[ from {min}][ up to {max}]", needs_one_of=("min", "max"))
 def between(it: Subject, min: float | None = None, max: float | None = None) -> Finding:
+    """It is a number in that range, ends included."""
     found = _number_in(it)
     return (min is None or found >= min) and (max is None or found <= max)

@@ -25,5 +25,6 @@ def prediction_in(value: object, positive: str, negative: str) -> Prediction:
 
 @kind("to be {positive}, {negative} or a probability from 0 to 1")
 def prediction(it: Subject, positive: str = "true", negative: str = "false") -> Finding:
+    """It is one of the classes, or a probability from 0 to 1. `predictions` adds this check by itself."""
     prediction_in(it.value, positive, negative)
     return True

@@ -27,6 +27,7 @@ Schema = Annotated[
 
 @kind("to be JSON")
 def is_json(it: Subject) -> Finding:
+    """It is strict JSON. A code fence, `NaN` or text around it fails."""
     text = it.text
     try:
         parsed(text)
@@ -37,5 +38,6 @@ def is_json(it: Subject) -> Finding:
 
 @kind("to fit the schema")
 def json_schema(it: Subject, schema: Schema) -> Finding:
+    """It is strict JSON that fits the schema, which is a file or is written in place."""
     fault = schema(it.json)
     return fault is None or (False, fault)

@@ -96,11 +96,13 @@ def _present(it: Subject, values: list[str], ignore_case: bool) -> list[str]:
 
 @kind("to equal {value}" + _CASE)
 def equals(it: Subject, value: Json = REFERENCE, ignore_case: bool = False) -> Finding:
+    """It is the value. Space around text does not count, JSON is compared by value, and `5` equals `"5"`."""
     return same(it.value, value, ignore_case)
 
 
 @kind("to be one of {values}" + _CASE)
 def one_of(it: Subject, values: Values, ignore_case: bool = False) -> Finding:
+    """It equals one of the values."""
     if type(it.value) is str and it.value in values:
         return True
     return any(same(it.value, value, ignore_case) for value in values)
@@ -108,34 +110,40 @@ def one_of(it: Subject, values: Values, ignore_case: bool = False) -> Finding:
 
 @kind("to contain {value}" + _CASE)
 def contains(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
+    """It holds the text, as written or with JSON's escapes read. A field that is a list has it as an entry."""
     return bool(_present(it, [value], ignore_case))
 
 
 @kind("to contain one of {values}" + _CASE)
 def contains_any(it: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
+    """It holds at least one of the values."""
     present = _present(it, values, ignore_case)
     return (True, shown(present[0])) if present else False
 
 
 @kind("to contain all of {values}" + _CASE)
 def contains_all(it: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
+    """It holds every one."""
     present = _present(it, values, ignore_case)
     return len(present) == len(values) or (False, f"no {shown(next(v for v in values if v not in present))}")
 
 
 @kind("to contain none of {values}" + _CASE)
 def contains_none(it: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
+    """It holds none."""
     present = _present(it, values, ignore_case)
     return (False, shown(present[0])) if present else True
 
 
 @kind("to start with {value}" + _CASE)
 def starts_with(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
+    """It starts with the value, after any space."""
     return folded(it.text.lstrip(), ignore_case).startswith(folded(value.lstrip() or value, ignore_case))
 
 
 @kind("to end with {value}" + _CASE)
 def ends_with(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
+    """It ends with the value, before any space."""
     text = it.text.rstrip()
     holds = folded(text, ignore_case).endswith(folded(value.rstrip() or value, ignore_case))
     return holds, f'"{"..." * (len(text) > 60)}{text[-60:]}"'
@@ -143,6 +151,7 @@ def ends_with(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -
 
 @kind("to match {pattern}" + _CASE)
 def regex(it: Subject, pattern: Pattern, ignore_case: bool = False) -> Finding:
+    """The pattern is found anywhere. The syntax is Python's, with Unicode properties; a match may take 1 s."""
     match = pattern(it, ignore_case).search(it.text, timeout=PATTERN_SECONDS)
     return (True, f'"{match[0][:80]}"') if match else False
 
@@ -151,6 +160,7 @@ def regex(it: Subject, pattern: Pattern, ignore_case: bool = False) -> Finding:
 def length(
     it: Subject, max: Count | None = None, min: Count | None = None, unit: Literal["characters", "words"] = "characters"
 ) -> Finding:
+    """It is that long, or a list has that many entries. A Chinese or Japanese character is a word."""
     if isinstance(it.value, list):
         count, counted = len(it.value), "entries"
     else:
@@ -180,6 +190,7 @@ def edit_distance(
     to: Text = REFERENCE,
     ignore_case: bool = False,
 ) -> Finding:
+    """The Levenshtein distance is at most `max`, and at most `max_share` of the longer text."""
     texts = folded(it.text.strip(), ignore_case), folded(to.strip(), ignore_case)
     edits, longest = _levenshtein()(*texts), sorted(map(len, texts))[1]
     holds = (max is None or edits <= max) and (max_share is None or not edits or edits / longest <= max_share)

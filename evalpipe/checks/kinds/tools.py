@@ -40,6 +40,7 @@ Tools = Annotated[dict[str, Callable[[Any], str | None]], Loaded(Json, _load_too
 
 @kind("to call only known tools, with valid arguments", takes_field=False)
 def valid_tool_calls(it: Subject, tools: Tools) -> Finding:
+    """Each call fits one of the tools: a list or JSON file in OpenAI's, Anthropic's or MCP's form. No call abstains."""
     for call in it.tool_calls:
         if call.name not in tools:
             return False, f"a call of {shown(call.name)}, which is no tool"
@@ -52,6 +53,7 @@ def valid_tool_calls(it: Subject, tools: Tools) -> Finding:
 
 @kind("to call {tool}[ with {arguments}]", takes_field=False)
 def tool_called(it: Subject, tool: Text, arguments: JsonObject | None = None) -> Finding:
+    """Some call of the tool has these arguments, and perhaps others."""
     given = [call.arguments for call in it.tool_calls if call.name == tool]
     if not given or not arguments:
         return bool(given), _calls(it)
@@ -64,6 +66,7 @@ def tool_called(it: Subject, tool: Text, arguments: JsonObject | None = None) ->
 
 @kind("to call {tools} in that order[, and nothing else{exact?}]", takes_field=False)
 def tool_order(it: Subject, tools: Phrases, exact: bool = False) -> Finding:
+    """The tools were called in this order, with any others between unless `exact`."""
     names = [call.name for call in it.tool_calls]
     later = iter(names)
     return names == tools if exact else all(tool in later for tool in tools), _calls(it)
