@@ -15,6 +15,7 @@ from evalpipe.calls.completion import Completion, Refusal, read_completion
 from evalpipe.calls.failures import Transient, Unreachable, retry_after
 from evalpipe.calls.quotas import quotas_in
 from evalpipe.calls.route import Route
+from evalpipe.calls.web import EVALUATION_HEADER
 from evalpipe.errors import EvalpipeError
 
 _BEFORE_IMPORT = {
@@ -55,7 +56,7 @@ class LiteLLMTransport:
             "num_retries": 0,
             "max_retries": 0,
         }
-        _refuse_redirects()
+        _guard_requests()
         connections.push_async_callback(self._close)
 
     async def send(self, request: dict[str, Any]) -> Completion:
@@ -80,16 +81,18 @@ class LiteLLMTransport:
 
 
 @cache
-def _refuse_redirects() -> None:
+def _guard_requests() -> None:
     """LiteLLM follows a redirect with the key in its headers, and no setting of its own stops that for all providers.
 
-    Each of them sends through httpx, so the stop goes there. It leaves alone any request that is not ours.
+    Each of them sends through httpx, so the stop goes there. So does the mark of an evaluation, since some
+    providers would put `extra_headers` in the body. It leaves alone any request that is not ours.
     """
     send = httpx.AsyncClient.send
 
     async def send_once(client: httpx.AsyncClient, request: httpx.Request, **options: Any) -> httpx.Response:
         if not _in_our_call.get():
             return await send(client, request, **options)
+        request.headers.update(EVALUATION_HEADER)
         response = await send(client, request, **{**options, "follow_redirects": False})
         if response.is_redirect:
             await response.aclose()

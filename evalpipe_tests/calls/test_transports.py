@@ -87,13 +87,14 @@ def test_a_request_rejected_for_its_own_content_is_that_items_error(tmp_path, mo
 
 @pytest.mark.filterwarnings("ignore:.*ReadOnly")
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "azure", "deepseek", "gemini", "together_ai"])
-def test_a_key_does_not_follow_a_redirect(tmp_path, monkeypatch, provider):
+def test_a_call_is_marked_as_an_evaluation_and_its_key_does_not_follow_a_redirect(tmp_path, monkeypatch, provider):
     monkeypatch.setenv("MY_KEY", KEY)
     with Endpoint() as elsewhere, Endpoint() as endpoint:
         endpoint.script = lambda request: Reply(status=307, headers={"Location": elsewhere.url + request.path})
         with pytest.raises(EvalpipeError, match="redirects"):
             run(system_in(tmp_path, model=f"{provider}/local", api_base=endpoint.url, api_key_env="MY_KEY"))
     assert elsewhere.requests == []
+    assert endpoint.requests[0].headers["X-Evalpipe-Evaluation"] == "true"
 
 
 def test_a_closed_port_is_named(tmp_path, model):
