@@ -8,6 +8,7 @@ import asyncio
 import atexit
 import inspect
 import json
+import logging
 import os
 import threading
 import time
@@ -24,11 +25,13 @@ from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
 from evalpipe.systems.plain import plain
+from evalpipe.systems.source_mark import source_mark
 from evalpipe.systems.view import View
 
 Served = TypeVar("Served", bound=Callable[..., Any])
 _PARTS = ("id", "input", "context", "attributes")
 _AT_EXIT_S = 2.0
+_UNUSABLE = "A %s could not be mirrored (%s). An item is a mapping with an id and an input that can be copied."
 _mirrors: "weakref.WeakSet[Mirror]" = weakref.WeakSet()
 
 
@@ -52,8 +55,9 @@ class Mirror:
         if workers < 1 or backlog < 0:
             raise ValueError(f"A mirror needs workers from 1 up and a backlog from 0 up, not {workers} and {backlog}.")
         self._candidate, self._folder, self._timeout_s = candidate, Path(folder).absolute(), timeout_s
-        self._marks = {"system": name, "version": str(version)}
+        self._marks = {"system": name, "version": str(version), "source": _source_of(candidate)}
         self._workers, self._room = workers, workers + backlog
+        self._has_warned = False
         self._start_afresh()
         _mirrors.add(self)
 
@@ -73,15 +77,21 @@ class Mirror:
                 view = _view_of(item)
                 self._hire()
                 self._queue.put(view)
-            except Exception:
+            except Exception as error:
                 self._done("shed")
+                if not self._has_warned:
+                    self._has_warned = True
+                    logging.getLogger(__name__).warning(_UNUSABLE, type(item).__name__, type(error).__name__)
 
     def beside(self, served: Served) -> Served:
-        """Decorates a function, sync or async, whose first argument is the item."""
+        """Decorates a function or a method, sync or async, whose first parameter is the item."""
+        names = list(inspect.signature(served).parameters)
+        place = int(names[:1] in (["self"], ["cls"]))
+        name = "".join(names[place : place + 1])
 
         @wraps(served)
         def call(*arguments: Any, **named: Any) -> Any:
-            self.send(next(iter((*arguments, *named.values())), {}))
+            self.send(arguments[place] if arguments[place:] else named.get(name, {}))
             return served(*arguments, **named)
 
         @wraps(served)
@@ -167,10 +177,17 @@ class Mirror:
 
 def _view_of(item: Mapping[str, Any]) -> View:
     """As `evalpipe gate` would show it. It is a copy, so that neither system sees what the other does to it."""
-    own = deepcopy(dict(item))
+    # Not dict(item), which would use up an iterator that the served function has yet to read.
+    own = deepcopy(plain(item))
     attributes = {name: value for name, value in own.items() if name not in _PARTS} | (own.get("attributes") or {})
     parts = {"id": str(own["id"]), "input": own["input"], "context": own.get("context")}
     return View({**attributes, **parts, "attributes": View(attributes), "evaluation": True})
+
+
+def _source_of(candidate: Callable[[Any], Any]) -> list[str] | None:
+    with suppress(TypeError, OSError):
+        return source_mark(Path(inspect.getfile(inspect.unwrap(candidate))))
+    return None
 
 
 def _run_for_good(loop: asyncio.AbstractEventLoop) -> None:

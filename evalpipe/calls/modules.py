@@ -44,15 +44,21 @@ def function_digest(root: Path, function: str, where: str) -> str:
     return digest((module, name), *code_digests(root, _source_of(root, function, where), module))
 
 
+def function_files(root: Path, function: str, where: str) -> list[Path]:
+    return _code_files(root, _source_of(root, function, where), _split(function)[0])
+
+
 def code_digests(root: Path, file: Path, module: str | None = None) -> list[str]:
-    """Of a script or a module, and of all that it imports from the project's folder or from its own package."""
+    return list(map(source_digest, _code_files(root, file, module)))
+
+
+def _code_files(root: Path, file: Path, module: str | None) -> list[Path]:
+    """A script or a module, and all that it imports from the project's folder or from its own package."""
     depth = module.count(".") + (file.stem == "__init__") if module else 0
     home = file.parents[depth]
     # Installed libraries differ between machines, even those in a virtual environment inside the project.
     beside = [home] if home != root and home.is_relative_to(root) and not home.name.endswith("-packages") else []
-    return [
-        source_digest(one) for one in with_imports(file, [root, *beside], file.parents[depth - 1] if depth else None)
-    ]
+    return list(with_imports(file, [root, *beside], file.parents[depth - 1] if depth else None))
 
 
 def _split(function: str) -> tuple[str, str]:

@@ -16,9 +16,7 @@ def shadow(
         str | None, typer.Option(metavar="SYSTEM", help="Call this one too. Default: what the logs say was served.")
     ] = None,
     judge_name: JudgeName = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the gate's report there, with a section on this.")
-    ] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as an HTML page.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as JUnit XML.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown.")] = None,
     max_cost: Annotated[

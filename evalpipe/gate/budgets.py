@@ -23,9 +23,14 @@ def measure_budgets(evidence: Evidence, policy: Policy) -> tuple[Budget, Budget]
     weights = np.array(traffic_weights(items))
     latencies = [output.latency_ms if output else None for output in outputs]
     costs = [output.cost_usd if output else None for output in outputs]
+    # A call that raised reports no cost and did no task. Where errors are excused, it must not hide the others' cost.
+    raised = [bool(evidence.excused_failures and one and not one.answered and one.cost_usd is None) for one in outputs]
+    tasks = [place for place, has_raised in enumerate(raised) if not has_raised]
     return (
         _budget("p95_latency_ms", latencies, weights, policy.p95_latency_ms, _p95),
-        _budget("cost_per_task_usd", costs, weights, policy.cost_per_task_usd, _mean),
+        _budget(
+            "cost_per_task_usd", [costs[place] for place in tasks], weights[tasks], policy.cost_per_task_usd, _mean
+        ),
     )
 
 

@@ -46,6 +46,8 @@ class Truth:
     outcomes: Sequence[Outcome | None]
     """Aligned with the items. None for one that is left out, being adversarial or contaminated."""
     settings: Predictions
+    advice: str | None = None
+    """On too few of one class, if they are not a task set's items."""
 
     @cached_property
     def items(self) -> list[Item]:
@@ -143,7 +145,9 @@ class Truth:
         for name, own in (("positive", self.positive), ("negative", ~self.positive)):
             if (count := int((judged & own).sum())) < MIN_PAIRS:
                 found = f"Only {counted(count, f'{name} item')} could be compared"
-                yield Reason("missing", COST, None, f"{found}, and promoting takes at least {MIN_PAIRS}. {advice}")
+                yield Reason(
+                    "missing", COST, None, f"{found}, and promoting takes at least {MIN_PAIRS}. {self.advice or advice}"
+                )
                 return
 
     def _unknown(self) -> Iterator[Reason]:

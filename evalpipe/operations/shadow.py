@@ -5,7 +5,6 @@ from typing import Any
 
 from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
-from evalpipe.errors import EvalpipeError
 from evalpipe.operations import task_set
 from evalpipe.operations.spending import estimated, with_calls
 from evalpipe.steps import shadow as step
@@ -22,9 +21,6 @@ def shadow(
     max_cost: float | None = None,
 ) -> dict[str, Any]:
     watch, limit = step.watch(project, candidate, baseline, judge_name), step.limit_of(project, max_cost)
-    gated = step.gate_decisions(project, watch.system) if html else []
-    if html and not gated:
-        raise EvalpipeError(f"The report is the gate's, with a section on this. Run `evalpipe gate {candidate}` first.")
     task_set.ingest(project)
     if dry_run:
         return estimated(watch.estimate())
@@ -36,5 +32,5 @@ def shadow(
     if html:
         from evalpipe.steps import report
 
-        report.write(project, gated[-1], html)
+        report.write_shadow(project, answer, html)
     return with_calls(answer, tally)

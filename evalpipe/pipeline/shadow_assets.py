@@ -51,11 +51,12 @@ def new_logs(context: dg.SensorEvaluationContext, project: Project) -> dg.RunReq
     """Runs `shadow` for each promoted candidate when the logs have changed, one candidate at a time."""
     settings, logs = project.config.shadow, project.config.logs
     if not (settings.sensor and logs):
-        return "shadow.sensor is off, or there are no logs."
+        return "Set shadow.sensor to true, beside logs, to have promoted candidates called on new requests."
     if not all(run.is_finished for run in context.instance.get_runs(dg.RunsFilter(job_name="shadow"), limit=10)):
         return "A candidate is being shadowed."
     watched = [watch for watch in shadow.promoted(project) if watch.has_later_logs()]
-    state = digest([file_state(project, path) for path in matching_files(project, logs.path)]) if watched else None
+    paths = [*logs.path, *(logs.join.path if logs.join and project.config.predictions else ())]
+    state = digest([file_state(project, path) for path in matching_files(project, paths)]) if watched else None
     launched = json.loads(context.cursor or "{}")
     for watch in watched:
         seen, at = launched.get(watch.system.system_id, (None, 0))

@@ -29,14 +29,16 @@ def print_shadow(terminal: Terminal, result: Mapping[str, Any]) -> None:
         terminal.say()
         if shadow["new_groups"]:
             terminal.line(("New since the freeze: ", "bold"), ", ".join(shadow["new_groups"][:10]), ".")
-        if later := max(shadow["requests_now"] - shadow["requests"], 0):
-            terminal.say(f"Not in this verdict: {counted(later, 'request')} that came after the look.", "yellow")
+        if shadow["requests_after"]:
+            later = counted(shadow["requests_after"], "request")
+            terminal.say(f"Not in this verdict: {later} that came after the look.", "yellow")
+        part = f"This look may use {shadow['level']:.1%}" if shadow["level"] else "An interim look uses none"
         terminal.say(
-            f"This look may use {shadow['level']:.1%} of the 5% for false blocks. {shadow['sampled']:,} of at most "
+            f"{part} of the 5% for false blocks. {shadow['sampled']:,} of at most "
             f"{counted(shadow['max_requests'], 'request')} have been sampled.",
             "dim",
         )
-        terminal.line(("Next: ", "bold"), _next(result))
+        terminal.line(("Next: ", "bold"), next_step(result))
 
 
 def on_look(result: Mapping[str, Any]) -> str:
@@ -44,7 +46,8 @@ def on_look(result: Mapping[str, Any]) -> str:
     if not shadow["look"]:
         return "no look yet"
     requests = counted(shadow["requests"], "request")
-    return f"look {shadow['look']}: {result['items']:,} of {requests} since task set {result['task_set']}"
+    kind = "look" if shadow["level"] else "interim look"
+    return f"{kind} {shadow['look']}: {result['items']:,} of {requests} since task set {result['task_set']}"
 
 
 def cell_rows(result: Mapping[str, Any]) -> list[list[str]]:
@@ -85,14 +88,18 @@ def latency_rows(shadow: Mapping[str, Any]) -> list[list[str]]:
     ]
 
 
-def _next(result: Mapping[str, Any]) -> str:
+def next_step(result: Mapping[str, Any]) -> str:
     shadow = result["shadow"]
+    mine = f"system_id = '{result['candidate']['system_id']}' and sample = '{shadow['sample']}'"
+    rows = f"stratum, input, output, error from shadow_items natural join outputs where {mine} order by stratum"
+    outputs = f'Its outputs: evalpipe sql "select {rows}"'
     if result["verdict"] == "block":
-        mine = f"system_id = '{result['candidate']['system_id']}' and sample = '{shadow['sample']}'"
-        rows = f"stratum, input, output, error from shadow_items natural join outputs where {mine} order by stratum"
-        return f'mend it and give it a new version. Its outputs: evalpipe sql "select {rows}"'
-    if shadow["next_look_at"]:
-        return (
-            f"another look is due at {counted(shadow['next_look_at'], 'request')} since the freeze, or for a new group."
-        )
-    return "growth alone brings no further look. `evalpipe rotate` starts a new series."
+        return f"mend it and give it a new version. {outputs}"
+    again = "run this again as logs arrive."
+    if more := shadow["full_look_in"]:
+        again = f"a full look is due after {counted(more, 'more request')}, or for a new group."
+    if result["verdict"] == "promote":
+        return f"it may be served. If that waits, {again}"
+    if result["reasons"][0]["kind"] in ("within_noise", "check"):
+        return f"{again} {outputs}"
+    return "do as the reason says; nothing is paid for twice."

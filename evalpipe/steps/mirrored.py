@@ -4,7 +4,8 @@ The store keeps where each answer lies. Its text is read, and pseudonymised, onl
 """
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 import polars as pl
 
 from evalpipe.calls.failures import Failed
+from evalpipe.calls.modules import function_files
 from evalpipe.config.base import expand
 from evalpipe.config.project import Project
 from evalpipe.identity import digest
@@ -24,8 +26,10 @@ from evalpipe.store.engine import connect
 from evalpipe.store.store import Store, frame, now
 from evalpipe.systems.output import Output, cleaned
 from evalpipe.systems.replies import amount, from_value
+from evalpipe.systems.source_mark import source_mark
 from evalpipe.traffic.files import file_state, matching_files, opened, shown
 from evalpipe.traffic.ids import RequestIds
+from evalpipe.wording import counted
 
 TABLE, FILES = "mirrored", "mirror_files"
 _KEY = ["request_id", "mirror", "file"]
@@ -65,26 +69,66 @@ def summary(project: Project) -> dict[str, Any]:
 
 
 def outputs_of(trial: Trial) -> dict[str, Output]:
-    """By item id, for the items that lack one. Only a mirror with the system's name and version counts."""
-    project, name = trial.project, trial.system.name
+    """By item id, for the items that lack one."""
+    project = trial.project
     lacking = {item.request_id: item for item in outputs.lacking(trial, outputs.load(trial))}
-    written = project.config.systems[name].version if lacking else None
-    if written is None:
+    lines = {request: line for request, line, objection in _answers(trial, lacking) if not objection}
+    if not lines:
         return {}
-    version = expand(written, f"systems.{name}.version")
-    mine = (pl.col("mirror") == digest(name, version)) & pl.col("request_id").is_in(list(lacking))
-    files = Store.of(project).read(TABLE, where=mine)["file"].unique().to_list()
+    key = project_key(project, trial.task_set.about["key_digest"])
+    rules = PrivacyRules.of(project, trial.system.prompt_text)
+    return {lacking[one].item_id: cleaned(_output(line), lacking[one], key, rules=rules) for one, line in lines.items()}
+
+
+def notes(trial: Trial) -> list[str]:
+    """How many of the items a mirror has answered for this system, and why any other answers were passed over."""
+    requests = {item.request_id for item in trial.task_set.items}
+    counts = Counter(why for _, why in {(request, why) for request, _, why in _answers(trial, requests)})
+    return [
+        f"Mirrored answers to {counted(count, 'item')} were not used: {why}."
+        if why
+        else f"A mirror has answered {count:,} of {counted(len(requests), 'item')}."
+        for why, count in sorted(counts.items())
+    ]
+
+
+def _answers(trial: Trial, requests: Collection[str | None]) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """The lines with the system's name on these requests, each with what speaks against its being this system's."""
+    project = trial.project
+    files = set(Store.of(project).read(TABLE, where=pl.col("request_id").is_in(list(requests)))["file"])
     if not files:
-        return {}
-    key, ids = project_key(project, trial.task_set.about["key_digest"]), RequestIds(project)
-    rules, found = PrivacyRules.of(project, trial.system.prompt_text), {}
+        return
+    ids, objection = RequestIds(project), _objection(trial)
     for path in _logs(project):
         for line in _lines(file, path) if (file := shown(project, path)) in files else ():
-            if not (line and line["mirror_of"] and (line["system"], line["version"]) == (name, version)):
-                continue
-            if item := lacking.pop(ids.stored(line["mirror_of"]), None):
-                found[item.item_id] = cleaned(_output(line), item, key, rules=rules)
-    return found
+            mine = line and line["mirror_of"] and line["system"] == trial.system.name
+            if line and mine and (request := ids.stored(line["mirror_of"])) in requests:
+                yield request, line, objection(line)
+
+
+def _objection(trial: Trial) -> Callable[[dict[str, Any]], str]:
+    """A version is only a name. The system may have been edited under it since the application was started."""
+    project, system = trial.project, trial.system
+    config, where = project.config.systems[system.name], f"systems.{system.name}"
+    version = config.version and expand(config.version, f"{where}.version")
+    sources = (
+        [source_mark(file) for file in function_files(project.root, config.python, where)] if config.python else []
+    )
+    others = Store.of(project).read("systems").filter(pl.col("system_id") != system.system_id, name=system.name)
+    is_reused = any(f" version {version} " in f"{model} " for model in others["model"])
+
+    def objection(line: dict[str, Any]) -> str:
+        if line["version"] != version:
+            return f"their version is not {where}.version"
+        if (source := line.get("source")) and source not in sources and source[0] in (name for name, _ in sources):
+            return f"{source[0]} was another when they were made"
+        if is_reused:
+            return f"{where} has changed under the same version, so they may be the earlier system's"
+        if config.python and config.post_processing:
+            return f"a mirror does not apply {where}.post_processing"
+        return ""
+
+    return objection
 
 
 def _logs(project: Project) -> list[Path]:

@@ -86,13 +86,9 @@ def stratify(connection: Connection, project: Project) -> list[str]:
     settings = project.config.predictions
     if settings is None or OUTCOME not in project.config.task_set.strata:
         return []
-    _define_outcomes(connection, project, settings)
-    connection.execute(f"""
-        create temp table mature as
-        select traffic.* replace (json_merge_patch(attributes, json_object('{OUTCOME}', outcome)) as attributes)
-        from traffic inner join request_outcomes using (request_id)
-        where outcome != 'pending'
-    """)
+    connection.execute(
+        f"create temp table mature as {attached(connection, project, settings)} where outcome != 'pending'"
+    )
     [(mature, every)] = connection.execute("select (select count(*) from mature), count(*) from traffic").fetchall()
     if not mature:
         raise EvalpipeError(
@@ -102,6 +98,15 @@ def stratify(connection: Connection, project: Project) -> list[str]:
     connection.execute("create or replace temp view traffic as from mature")
     left_out = f"Left out until a later rotation: {counted(every - mature, 'request')} whose outcome is pending."
     return [left_out] if every > mature else []
+
+
+def attached(connection: Connection, project: Project, settings: Predictions) -> str:
+    """SQL for `traffic` with the outcome as an attribute. A `where` may follow it."""
+    _define_outcomes(connection, project, settings)
+    return f"""
+        select traffic.* replace (json_merge_patch(attributes, json_object('{OUTCOME}', outcome)) as attributes)
+        from traffic inner join request_outcomes using (request_id)
+    """
 
 
 def _define_outcomes(connection: Connection, project: Project, settings: Predictions) -> datetime | None:

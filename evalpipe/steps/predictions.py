@@ -62,7 +62,7 @@ def predictors(trials: Sequence[Trial], left_out: Collection[str] = ()) -> list[
         return []
     found = outcomes.of_items(task_set, settings)
     own = [None if item.item_id in left_out else found.by_item.get(item.item_id) for item in task_set.items]
-    truth = Truth(task_set.items, task_set.slices, own, settings)
+    truth = Truth(task_set.items, task_set.slices, own, settings, task_set.for_more_of_a_class)
     return [Predictor(trial, truth, found.known_until) for trial in trials]
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest
-from evalpipe.report.html.page import render
-from evalpipe.steps import monitor, prompts, report_items, task_sets
+from evalpipe.report.html.page import render, render_shadow
+from evalpipe.steps import monitor, prompts, report_items, shadow_samples, task_sets
 from evalpipe.steps.trials import RELEASES
 from evalpipe.store.store import Store, records
 from evalpipe.systems.system import NONE
@@ -43,11 +43,20 @@ def giving(question: "Question", answer: Row) -> Row:
 
 def write(project: Project, row: Row, file: Path) -> dict[str, Any]:
     """The result is what `report --json` prints."""
-    page = render(gather(project, row)).encode()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(page)
+    size = _saved(render(gather(project, row)), file)
     about = {name: row[name] for name in ("decision_id", "verdict", "candidate", "baseline")}
-    return {"file": str(file), "bytes": len(page), **about}
+    return {"file": str(file), "bytes": size, **about}
+
+
+def write_shadow(project: Project, answer: Row, file: Path) -> None:
+    """Headed by the shadow verdict. The gate's may be another, or not have been asked for."""
+    earlier = shadow_samples.verdicts(project, answer["candidate"]["system_id"])
+    _saved(render_shadow(answer, list((earlier | {answer["shadow"]["sample"]: answer}).values())), file)
+
+
+def _saved(page: str, file: Path) -> int:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return file.write_bytes(page.encode())
 
 
 def gather(project: Project, row: Row) -> dict[str, Any]:
@@ -63,15 +72,9 @@ def gather(project: Project, row: Row) -> dict[str, Any]:
         "prompts": {role: _prompt(project, answer[role]["tuple"]["prompt"]) for role in ("baseline", "candidate")},
         "releases": _releases(project, row),
         "monitored": monitor.newest(project),
-        "shadow_looks": _shadow_looks(project, row["candidate_id"]),
+        "shadow_looks": list(shadow_samples.verdicts(project, row["candidate_id"]).values()),
         "listing": report_items.listing(task_set, row),
     }
-
-
-def _shadow_looks(project: Project, system_id: str) -> list[Row]:
-    """The last verdict on each of the candidate's looks, oldest first."""
-    rows = Store.of(project).read("shadow_decisions", system_id).sort("decided_at")
-    return list({row["sample"]: row["decision"] for row in records("shadow_decisions", rows)}.values())
 
 
 def _prompt(project: Project, element: str) -> str | None:

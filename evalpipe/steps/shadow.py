@@ -13,7 +13,7 @@ from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import Judge, resolve_judge
-from evalpipe.monitoring.shadow_looks import next_look_at
+from evalpipe.monitoring.shadow_looks import next_full_look_at
 from evalpipe.steps import decisions, ingest, mirrored, outputs, scoring, shadow_samples, shadow_verdicts, task_sets
 from evalpipe.steps.questions import Question
 from evalpipe.steps.shadow_drawing import Recent, recent
@@ -112,9 +112,8 @@ class Watch:
         """A look is finished before the next is drawn, and a block ends them."""
         if not (past and past[-1].items):
             return True
-        rows = shadow_verdicts.history(Store.of(self.project), self.system.system_id)
-        verdicts = [row["verdict"] for row in rows if row["sample"] == past[-1].version]
-        return bool(verdicts) and verdicts[-1] != "block"
+        last = shadow_samples.verdicts(self.project, self.system.system_id).get(past[-1].version)
+        return last is not None and last["verdict"] != "block"
 
     def _is_due(self, traffic: Recent) -> bool:
         return self.may_look_again(traffic.past) and traffic.plan is not None
@@ -134,21 +133,21 @@ class Watch:
             trial_of(sample, name),
             self.judge,
             frozen_version=self.frozen.version,
-            new_groups=traffic.new_groups,
+            now=traffic.reach,
+            another_is_due=traffic.plan is not None,
         )
 
     def _too_early(self, traffic: Recent) -> dict[str, Any]:
         baseline = Trial(self.frozen, resolve_system(self.project, self.baseline or LOGGED), callable=False)
-        return shadow_verdicts.too_early(
-            Question(Trial(self.frozen, self.system), baseline, self.judge), traffic.requests
-        )
+        question = Question(Trial(self.frozen, self.system), baseline, self.judge)
+        return shadow_verdicts.too_early(question, traffic.reach.requests, traffic.served_by_candidate())
 
     def _as_of_now(self, answer: dict[str, Any], traffic: Recent) -> dict[str, Any]:
-        looks = [sample.look for sample in traffic.past]
-        wanted = next_look_at(looks, self.project.config.shadow) if looks and answer["verdict"] != "block" else None
+        looks, now = [sample.look for sample in traffic.past], traffic.reach
+        wanted = next_full_look_at(looks, self.project.config.shadow) if answer["verdict"] != "block" else None
         present = {
-            "requests_now": traffic.requests,
-            "next_look_at": wanted if wanted and wanted > traffic.requests else None,
+            "requests_after": now.since(looks[-1].reach) if looks else now.requests,
+            "full_look_in": wanted - now.comparable if wanted and wanted > now.comparable else None,
             "sampled": sum(look.added for look in looks),
             "max_requests": self.project.config.shadow.max_requests,
         }
@@ -165,7 +164,7 @@ def limit_of(project: Project, max_cost: float | None) -> KnownCostLimit:
     return KnownCostLimit(project.config.shadow.max_cost_usd if max_cost is None else max_cost)
 
 
-def gate_decisions(project: Project, system: System) -> list[dict[str, Any]]:
+def _gate_decisions(project: Project, system: System) -> list[dict[str, Any]]:
     """Oldest first."""
     store, mine = Store.of(project), pl.col("candidate_id") == system.system_id
     rows = pl.concat(store.read("decisions", folder, where=mine) for folder in (system.system_id, RELEASES))
@@ -183,10 +182,13 @@ def promoted(project: Project) -> list[Watch]:
             continue
         # One that cannot be resolved here cannot be called here.
         with suppress(EvalpipeError):
-            rows = gate_decisions(project, resolve_system(project, name))
-            if rows and rows[-1]["verdict"] == "promote":
+            rows, newest = _gate_decisions(project, resolve_system(project, name)), task_sets.load(project).version
+            rows = [row for row in rows if row["set_version"] == newest]
+            # A promote on the open items does not undo a release that the sealed ones blocked.
+            lasts = rows[-1:] + [row for row in rows if row["tag"]][-1:]
+            if {row["verdict"] for row in lasts} == {"promote"}:
                 one = watch(project, name, judge=_configured(project, rows[-1]["judge"]))
-                if rows[-1]["set_version"] == one.frozen.version and one.may_look_again(one.samples()):
+                if one.may_look_again(one.samples()):
                     found.append(one)
     return found
 

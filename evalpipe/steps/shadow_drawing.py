@@ -9,15 +9,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
 
 from evalpipe.config.predictions import OUTCOME
+from evalpipe.config.project import Project
 from evalpipe.gate.comparison import MIN_PAIRS
+from evalpipe.identity import digest
 from evalpipe.monitoring import shadow_looks
-from evalpipe.monitoring.shadow_looks import Look, NewGroup
-from evalpipe.monitoring.shadow_quotas import quotas_for
+from evalpipe.monitoring.shadow_looks import Due, Look, Reach
+from evalpipe.monitoring.shadow_quotas import CLASSES, quotas_for
 from evalpipe.privacy.key import project_key
-from evalpipe.steps import ingest, shadow_samples
+from evalpipe.steps import ingest, outcomes, shadow_samples
 from evalpipe.steps.logged_items import read_items, traffic_in_reach
 from evalpipe.steps.shadow_samples import Drawn, Sample
 from evalpipe.steps.task_sets import TaskSet
@@ -30,6 +31,7 @@ from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.freezing import placed
 from evalpipe.tasksets.population import Population
 from evalpipe.tasksets.sampling import Pick
+from evalpipe.tasksets.strata import Stratum, is_in
 from evalpipe.traffic.mapping import LogMapping
 
 # With a task set's own seed, the inputs that it sealed would be the first to be drawn when they are asked again.
@@ -54,36 +56,48 @@ class Recent:
     connection: Connection
     population: Population
 
-    @property
-    def requests(self) -> int:
-        return sum(stratum.requests for stratum in self.population.strata)
-
     @cached_property
-    def new_groups(self) -> list[NewGroup]:
+    def reach(self) -> Reach:
+        project, strata = self.frozen.project, self.population.strata
         with connect() as connection:
-            connection.execute(f"create temp view every_request as {ingest.traffic_relation(self.frozen.project)}")
+            connection.execute(f"create temp view every_request as {ingest.traffic_relation(project)}")
             connection.execute(f"create temp view traffic as from every_request where {_was_read(self.frozen)}")
-            before = _population(connection, self.frozen, moved=False).strata
-        return shadow_looks.new_groups(before, self.population.strata)
+            before = _population(connection, self.frozen, _logged_strata(project), moved=False).strata
+        [(arrived,)] = self.connection.execute("select count(*) from traffic").fetchall()
+        comparable, settings = arrived, project.config.task_set
+        if project.config.predictions:
+            in_window = [sum(one.distinct for one in strata if is_in(one, name)) for name in CLASSES]
+            known = f"select count(*) from traffic where (attributes ->> '{OUTCOME}') in ('positive', 'negative')"
+            comparable = self.connection.execute(known).fetchall()[0][0] if min(in_window) >= MIN_PAIRS else 0
+        return Reach(
+            sum(one.requests for one in strata),
+            arrived,
+            comparable,
+            digest(LogMapping.of(project).version, settings.strata, settings.window_days),
+            shadow_looks.new_groups(before, [_without_outcome(project, one) for one in strata]),
+        )
 
     @cached_property
     def plan(self) -> Plan | None:
         """The look that is due, if the cap on requests has room for it."""
-        settings, groups = self.frozen.project.config.shadow, self.new_groups
-        due = shadow_looks.due([sample.look for sample in self.past], self.requests, groups, settings)
-        if due is None or not any(stratum.distinct for stratum in self.population.strata):
-            return None
-        had, size = shadow_samples.requests_in(self.frozen.project, self.past), due.size
-        while size >= MIN_PAIRS:
-            quotas = quotas_for(self.population.strata, groups, size, settings.min_per_group)
+        wanted = shadow_looks.due([sample.look for sample in self.past], self.reach, self.frozen.project.config.shadow)
+        drawable = any(stratum.distinct for stratum in self.population.strata)
+        return next(filter(None, map(self._fitted, wanted)), None) if drawable else None
+
+    def served_by_candidate(self) -> int:
+        mine = f"not ({_was_read(self.frozen)}) and system = {literal(self.system.name)}"
+        return int(self.connection.execute(f"select count(*) from every_request where {mine}").fetchall()[0][0])
+
+    def _fitted(self, due: Due) -> Plan | None:
+        project, size = self.frozen.project, due.size
+        had, least = shadow_samples.requests_in(project, self.past), project.config.shadow.min_per_group
+        while size >= due.least_size:
+            quotas = quotas_for(self.population.strata, list(self.reach.new_groups), size, least)
             picks = sampling.draw(quotas, self.population.candidates(quotas))
             added = sum(pick.request.request_id not in had for pick in picks if pick.request)
             if added <= due.most_added:
-                counts = {group.name: group.requests for group in groups}
-                look = Look(len(self.past) + 1, self.requests, len(picks), added, counts)
+                look = Look(len(self.past) + 1, self.reach, len(picks), added, due.alarm_share)
                 return Plan(look, quotas, picks) if self.past or len(picks) >= MIN_PAIRS else None
-            if not due.for_new_group:
-                break
             size = min(size, len(picks)) - max(added - due.most_added, size // 10)
         return None
 
@@ -97,18 +111,19 @@ class Recent:
         items = placed(items, plan.picks, plan.quotas, {}, frozenset(), frozenset())
         counts, rates = Counter(item.stratum for item in items), self._failure_rates(plan.quotas)
         strata = [
-            {"stratum": one.name, "slices": one.slices, "requests": one.requests, "items": counts[one.name]}
+            {"stratum": one.name, "slices": one.slices, "requests": one.requests}
+            | {"items": counts[one.name], "failure_rate": rates[one.name]}
             for one in (quota.stratum for quota in plan.quotas)
         ]
         served = {item.item_id: served[item.item_id] for item in items if item.item_id in served}
-        [ever] = self.connection.execute("select avg(failed::int), count(*) from every_request").fetchall()
+        failure = f"select 1 from every_request where failed and {_is_by_another(self.system)} limit 1"
         row = shadow_samples.row_of(
             self.frozen,
             self.system.system_id,
             replace(plan.look, size=len(items)),
             items,
             strata=strata,
-            served_failures=[(fmean(rates[item.stratum] for item in items), self.requests), ever],
+            has_failed=bool(self.connection.execute(failure).fetchall()),
             has_served=any(output.answered for output in served.values()),
         )
         return Drawn(row, items, served)
@@ -128,11 +143,18 @@ def recent(frozen: TaskSet, system: System, past: Sequence[Sample]) -> Iterator[
     key = project_key(project, frozen.about["key_digest"])
     with traffic_in_reach(project, key) as (connection, moved):
         connection.execute(f"create temp view every_request as {ingest.traffic_relation(project)}")
-        connection.execute(f"""
-            create or replace temp view traffic as
-            from every_request where not ({_was_read(frozen)}) and system is distinct from {literal(system.name)}
-        """)
-        yield Recent(frozen, system, past, key, connection, _population(connection, frozen, moved=moved))
+        since = f"from every_request where not ({_was_read(frozen)}) and {_is_by_another(system)}"
+        connection.execute(f"create or replace temp view traffic as {since}")
+        strata = project.config.task_set.strata
+        if predictions := project.config.predictions:
+            connection.execute(f"create temp table attached as {outcomes.attached(connection, project, predictions)}")
+            connection.execute("create or replace temp view traffic as from attached")
+            strata = list(dict.fromkeys([*strata, OUTCOME]))
+        yield Recent(frozen, system, past, key, connection, _population(connection, frozen, strata, moved=moved))
+
+
+def _is_by_another(system: System) -> str:
+    return f"system is distinct from {literal(system.name)}"
 
 
 def _was_read(frozen: TaskSet) -> str:
@@ -146,10 +168,18 @@ def _was_read(frozen: TaskSet) -> str:
     return f"{by_id} or (file, line, input_digest) in (select (file, line, input_digest) from ({before}))"
 
 
-def _population(connection: Connection, frozen: TaskSet, *, moved: bool) -> Population:
-    """A request's outcome is no stratum here, since the newest requests have none yet."""
+def _population(connection: Connection, frozen: TaskSet, strata: list[str], *, moved: bool) -> Population:
     config = frozen.project.config
-    strata = [name for name in config.task_set.strata if not (config.predictions and name == OUTCOME)]
     settings = config.task_set.model_copy(update={"seed": config.task_set.seed + _SEED_STEP, "strata": strata})
-    attributes = list(LogMapping.of(frozen.project).attributes)
+    attributes = [*LogMapping.of(frozen.project).attributes, *([OUTCOME] if config.predictions else [])]
     return Population(connection, settings, attributes, moved=moved, length_cuts=frozen.about["length_cuts"])
+
+
+def _logged_strata(project: Project) -> list[str]:
+    """An outcome makes no group new."""
+    return [name for name in project.config.task_set.strata if not (project.config.predictions and name == OUTCOME)]
+
+
+def _without_outcome(project: Project, stratum: Stratum) -> Stratum:
+    names, values = _logged_strata(project), dict(zip(stratum.attributes, stratum.values, strict=True))
+    return replace(stratum, attributes=tuple(names), values=tuple(values[name] for name in names))

@@ -9,15 +9,18 @@ import polars as pl
 
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.identity import digest
-from evalpipe.monitoring.shadow_looks import Look
+from evalpipe.monitoring.shadow_looks import Look, Reach
+from evalpipe.monitoring.shadow_quotas import PENDING
+from evalpipe.monitoring.shadow_rates import Served
 from evalpipe.steps import outputs
 from evalpipe.steps.task_sets import SHADOW_ITEMS, TaskSet, shadow_items_of
 from evalpipe.store.store import Store, now, records
 from evalpipe.systems.output import Output
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
+from evalpipe.wording import counted
 
-LOOKS = "shadow_looks"
+LOOKS, DECISIONS = "shadow_looks", "shadow_decisions"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,27 @@ class Sample(TaskSet):
 
     @property
     def look(self) -> Look:
-        return Look(**{one.name: self.about[one.name] for one in fields(Look)})
+        own = {one.name: self.about[one.name] for one in fields(Look) if one.name != "reach"}
+        return Look(reach=Reach(**{one.name: self.about[one.name] for one in fields(Reach)}), **own)
+
+    @property
+    def served(self) -> Served:
+        rates = {row["stratum"]: row["failure_rate"] for row in self.strata}
+        return Served(rates, self.about["requests"], self.about["has_failed"])
+
+    @cached_property
+    def pending_ids(self) -> frozenset[str]:
+        """Drawn before their outcome came. A positive among them would outweigh all the oversampled ones."""
+        slices = self.slices if self.project.config.predictions else {}
+        return frozenset(item.item_id for item in self.items if PENDING in slices.get(item.stratum, ()))
+
+    @property
+    def for_more_of_a_class(self) -> str:
+        pending = sum(row["requests"] for row in self.strata if PENDING in row["slices"])
+        return (
+            f"A look draws each class apart, so it takes more requests with an outcome: {pending:,} of the "
+            f"{counted(self.about['requests'], 'request')} since the freeze had none yet. Run this again as they come."
+        )
 
     @cached_property
     def strata(self) -> list[dict[str, Any]]:
@@ -66,6 +89,12 @@ def samples(frozen: TaskSet, system_id: str) -> list[Sample]:
     return [Sample.of(frozen, row) for row in records(LOOKS, rows)]
 
 
+def verdicts(project: Project, system_id: str) -> dict[str, dict[str, Any]]:
+    """By sample, oldest first: the last answer on each of the candidate's looks."""
+    rows = Store.of(project).read(DECISIONS, system_id).sort("decided_at")
+    return {row["sample"]: row["decision"] for row in records(DECISIONS, rows)}
+
+
 def requests_in(project: Project, past: Sequence[Sample]) -> set[str]:
     rows = (Store.of(project).read(SHADOW_ITEMS, sample.version) for sample in past)
     return set(pl.concat(one["request_id"] for one in rows)) if past else set()
@@ -74,7 +103,8 @@ def requests_in(project: Project, past: Sequence[Sample]) -> set[str]:
 def row_of(frozen: TaskSet, system_id: str, look: Look, items: Sequence[Item], **facts: Any) -> dict[str, Any]:
     name = digest(system_id, series(frozen), look.number, [[item.item_id, item.weight] for item in items])
     marks = {"system_id": system_id, "series": series(frozen), "sample": f"{frozen.version}.shadow.{name}"}
-    return {**asdict(look), **marks, "alarm_share": look.alarm_share, "drawn_at": now(), **facts}
+    own = asdict(look)
+    return {**own.pop("reach"), **own, **marks, "drawn_at": now(), **facts}
 
 
 def save(project: Project, drawn: Drawn) -> None:

@@ -1,6 +1,5 @@
 """The verdict on a look: the gate's own, at that look's level, with the failure rates as further dimensions."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -15,24 +14,24 @@ from evalpipe.gate.groups import Groups
 from evalpipe.gate.rule import too_few_pairs
 from evalpipe.identity import digest
 from evalpipe.monitoring import shadow_looks, shadow_rates
-from evalpipe.monitoring.shadow_looks import NewGroup
-from evalpipe.steps import decisions, findings, outputs
+from evalpipe.monitoring.shadow_looks import Reach
+from evalpipe.steps import decisions, findings, mirrored, outputs
 from evalpipe.steps.questions import Question
-from evalpipe.steps.shadow_samples import Sample
+from evalpipe.steps.shadow_samples import DECISIONS, Sample
 from evalpipe.steps.trials import Trial, described
 from evalpipe.store.store import Store, now, records
+from evalpipe.tasksets.strata import is_among
 from evalpipe.wording import counted
 
-DECISIONS = "shadow_decisions"
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ShadowQuestion(Question):
     """Its trials are on a sample. There is no floor: that guards the frozen set's scores."""
 
-    frozen_version: str = ""
-    new_groups: Sequence[NewGroup] = ()
-    """As the traffic has them now, which may be later than the look."""
+    frozen_version: str
+    now: Reach
+    """The traffic may have moved on since the look."""
+    another_is_due: bool
 
     @property
     def sample(self) -> Sample:
@@ -46,22 +45,19 @@ class ShadowQuestion(Question):
     def left_out(self) -> set[str]:
         """An error is counted as an error, and is not also a missing score."""
         failed = {item_id for item_id, output in outputs.load(self.candidate).items() if not output.answered}
-        return super().left_out | failed
+        return super().left_out | failed | self.sample.pending_ids
 
     @cached_property
     def screened(self) -> Evidence:
-        served = self.sample.about["served_failures"]
-        return shadow_rates.as_one_look(super().screened, self.sample.look.alarm_share, served)
+        return shadow_rates.as_one_look(super().screened, self.sample.look.alarm_share, self.sample.served)
 
     @cached_property
     def uncovered(self) -> list[Reason]:
-        items = {
-            group.name: sum(
-                row["items"] for row in self.sample.strata if group.name in (row["stratum"], *row["slices"])
-            )
-            for group in self.new_groups
-        }
-        return shadow_looks.uncovered(self.new_groups, self.sample.look, items, self.project.config.shadow)
+        sample, slices = self.sample, self.sample.slices
+        held = [slices[item.stratum] for item in sample.items if item.item_id not in sample.pending_ids]
+        items = {name: sum(is_among(name, own) for own in held) for name in self.now.new_groups}
+        settings = self.project.config.shadow
+        return shadow_looks.uncovered(sample.look, self.now, items, settings, another_is_due=self.another_is_due)
 
     @cached_property
     def digest(self) -> str:
@@ -83,13 +79,20 @@ def run(question: ShadowQuestion) -> dict[str, Any]:
     answer["task_set"] = question.frozen_version
     if found.evidence.pairs and not question.compares:
         answer["notes"].append("There is no rubric: quality was not compared.")
+    answer["notes"] += mirrored.notes(question.candidate)
     look = question.sample.look
+    if answer["verdict"] == "block" and not (look.alarm_share or findings.is_blocked(question)):
+        answer = _withheld(answer)
+    if answer["verdict"] == "block":
+        # More traffic would not undo it.
+        moot = [asdict(reason) for reason in question.uncovered]
+        answer["reasons"] = [reason for reason in answer["reasons"] if reason not in moot]
     answer["shadow"] = {
         "look": look.number,
         "sample": question.sample.version,
         "level": round(FALSE_ALARMS * look.alarm_share, 9),
-        "requests": look.requests,
-        "new_groups": list(look.new_groups),
+        "requests": look.reach.requests,
+        "new_groups": list(look.reach.new_groups),
         "failure_rates": [asdict(rate) for rate in shadow_rates.failure_rates(items, successes)],
         "latency": [asdict(band) for band in shadow_rates.latency_by_size(items, served, own)],
     }
@@ -97,12 +100,30 @@ def run(question: ShadowQuestion) -> dict[str, Any]:
     return answer
 
 
-def too_early(question: Question, requests: int) -> dict[str, Any]:
+def _withheld(answer: dict[str, Any]) -> dict[str, Any]:
+    """An interim look has no part of the false alarms, so what would block by a test is a doubt."""
+
+    def doubted(rows: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
+        return [row | {key: "within_noise"} if row[key] == "regression" else row for row in rows]
+
+    note = (
+        "A full look would block on this. An interim look only withholds the promote, so that false blocks stay rare."
+    )
+    changed = {"reasons": doubted(answer["reasons"], "kind"), "cells": doubted(answer["cells"], "status")}
+    return answer | changed | {"verdict": "inconclusive", "notes": [note, *answer["notes"]]}
+
+
+def too_early(question: Question, requests: int, served_by_candidate: int) -> dict[str, Any]:
     """The answer before there is a sample, in the same shape. `question` is on the frozen set."""
     message = (
         f"{counted(requests, 'request')} came since the set was frozen, and a first look takes {MIN_PAIRS} with "
         "distinct inputs and sessions. Run this again when there are more logs."
     )
+    if served_by_candidate:
+        message += (
+            f" Left out: {counted(served_by_candidate, 'request')} whose logged system is the candidate's name, "
+            f"{question.candidate.system.name}. If an older version served them, give the candidate another name."
+        )
     judge = question.judge
     return {
         **asdict(Decision("inconclusive", (Reason("missing", None, None, message),), (), (), {}, ())),
@@ -121,16 +142,11 @@ def too_early(question: Question, requests: int) -> dict[str, Any]:
     }
 
 
-def history(store: Store, system_id: str) -> list[dict[str, Any]]:
-    """Every verdict on the candidate, oldest first."""
-    return records(DECISIONS, store.read(DECISIONS, system_id).sort("decided_at"))
-
-
 def _with_successes(question: ShadowQuestion, evidence: Evidence, successes: dict[str, Pairs]) -> Evidence:
     """Predictions are weighed by their stakes, which a failure does not have."""
     if findings.is_blocked(question):
         return evidence
-    doubts = [*evidence.doubts, *question.uncovered]
+    doubts = list(dict.fromkeys([*evidence.doubts, *question.screened.doubts, *question.uncovered]))
     further = successes if evidence.stakes is None else {}
     further = shadow_rates.with_a_failure(further)
     if bool(further) == bool(evidence.pairs):

@@ -47,6 +47,11 @@ class TaskSet:
     def slices(self) -> dict[str, list[str]]:
         return {row["stratum"]: row["slices"] for row in self.strata}
 
+    @property
+    def for_more_of_a_class(self) -> str | None:
+        """The advice on too few of one outcome, where `rotate` would not help."""
+        return None
+
     @cached_property
     def items(self) -> list[Item]:
         rows = [row for row in self._stored(Store.of(self.project), "items") if row["subset"] != "sealed"]

@@ -71,4 +71,9 @@ def factor(stratum: Stratum, oversample: Mapping[str, float]) -> float:
 
 
 def is_in(stratum: Stratum, group: str) -> bool:
-    return group in stratum.slices or set(group.split(",")) <= set(stratum.slices)
+    return is_among(group, stratum.slices)
+
+
+def is_among(group: str, slices: Collection[str]) -> bool:
+    """Whether the stratum with these slices lies in the group."""
+    return group in slices or set(group.split(",")) <= set(slices)

@@ -1,3 +1,5 @@
+import runpy
+
 import dagster as dg
 import pytest
 
@@ -18,6 +20,9 @@ def no_german(item):
 def loses_pages(item):
     return {"output": f"good answer to {item.input}", "context": [] if item.language == "tr" else ["page"]}
 
+def no_news(item):
+    return f"{'bad' if 'news' in item.input else 'good'} answer to {item.input}"
+
 def flaky(item):
     assert int(item.input.split()[-1]) % 20 != 7
     return f"good answer to {item.input}"
@@ -27,7 +32,7 @@ def flaky(item):
 @pytest.fixture
 def live(frozen):
     frozen.write("app.py", drafter.APP + APP)
-    names = ("no_german", "loses_pages", "flaky", *drafter.SYSTEMS)
+    names = ("no_german", "loses_pages", "flaky", "no_news", *drafter.SYSTEMS)
     frozen.configure(systems={name: {"python": f"app:{name}", "version": "1"} for name in names}, shadow={"size": 90})
     return frozen
 
@@ -45,7 +50,8 @@ def test_a_candidate_that_passes_the_frozen_set_is_blocked_on_a_language_that_ca
     cells = {cell["group"]: cell for cell in found["cells"]}
     assert (cells["language=de"]["items"], cells["language=de"]["weight"]) == (30, pytest.approx(0.015))
     assert cells[None]["change"] == pytest.approx(-0.015)
-    assert "New since the freeze: language=de" in (live.root / "report.html").read_text()
+    page = (live.root / "report.html").read_text()
+    assert all(text in page for text in ("<title>Block", "may not ship", "New since the freeze: language=de"))
     drawn = live.sql("select request_id, input from shadow_items")
     assert min(int(row["request_id"][1:]) for row in drawn) >= 1000
     assert "r9" in str(drawn)
@@ -77,6 +83,81 @@ def test_looks_follow_the_traffic_and_not_the_runs(live):
     assert look(1)[0] == 3
     live.write("logs/6.jsonl", requests(5000, 6000))
     assert look(1) == (3, 0)
+
+
+@pytest.mark.outside
+def test_a_promote_does_not_outlive_the_traffic_or_the_checks_that_it_was_for(live):
+    def news(count, start):
+        return [row | {"input": f"news {row['id']}"} for row in requests(count, start)]
+
+    live.write("logs/1.jsonl", requests(1000, 1000))
+    live.json("shadow", "no_news", "--html", "never_gated.html")
+    assert "holds up" in (live.root / "never_gated.html").read_text()
+    live.json("shadow", "good")
+    live.write("logs/2.jsonl", news(400, 2000))
+    interim = live.json("shadow", "no_news", status=3)
+    assert (interim["reasons"][0]["kind"], interim["shadow"]["level"]) == ("within_noise", 0)
+    assert interim["shadow"]["full_look_in"] == 100
+    live.write("logs/3.jsonl", news(100, 3000))
+    assert live.json("shadow", "no_news", status=1)["shadow"]["level"] == 0.01
+
+    live.configure(shadow={"size": 90, "max_requests": 90})
+    assert "max_requests (90) has no room" in live.json("shadow", "good", status=3)["reasons"][0]["message"]
+    live.configure(shadow={"size": 90})
+    live.json("shadow", "good")
+    live.configure(checks=[{"length": {"max": 5}}])
+    live.json("shadow", "good", status=1)
+
+
+@pytest.mark.outside
+def test_a_rare_class_is_drawn_apart_once_its_outcomes_have_come(folder):
+    def serve(name, start, count, day):
+        rows = requests(count, start, timestamp=f"2025-{day}T00:00:00Z")
+        folder.write(f"logs/{name}.jsonl", [row | {"output": str(n % 100 == 0)} for n, row in enumerate(rows)])
+
+    def report(name, start, count, day):
+        rows = [{"id": f"r{n}", "fraud_at": f"2025-{day}T00:00:00Z"} for n in range(start, start + count, 100)]
+        folder.write(f"outcomes/{name}.jsonl", rows)
+
+    folder.write("app.py", "def right(i): return int(i.input.split()[1]) % 100 == 0\ndef lax(i): return False\n")
+    fraud = {"outcome": "fraud_at is not null", "outcome_at": "fraud_at", "wait_days": 10}
+    folder.configure(
+        logs={"path": "logs/*.jsonl", "join": "outcomes/*.jsonl"},
+        task_set={"size": 100, "strata": ["outcome", "input_length"]},
+        predictions=fraud | {"costs": {"miss": 100, "false_alarm": 1}},
+        systems={name: {"python": f"app:{name}", "version": "1"} for name in ("right", "lax")},
+    )
+    serve("old", 0, 1000, "01-01")
+    report("old", 0, 1000, "01-20")
+    folder.json("freeze")
+    serve("new", 10_000, 5000, "02-01")
+    waiting = folder.json("shadow", "right", status=3)
+    assert "5,000 of the 5,000 requests since the freeze had none yet" in str(waiting["reasons"])
+    assert waiting["shadow"]["level"] == 0
+    report("new", 10_000, 5000, "02-20")
+    serve("newest", 20_000, 5000, "02-19")
+    assert folder.json("shadow", "right")["predictions"]["outcomes"]["positive"] == 50
+    assert folder.json("shadow", "lax", status=1)["cells"][0]["candidate"] == pytest.approx(1000, rel=0.01)
+
+
+@pytest.mark.outside
+def test_mirrored_answers_of_code_that_has_since_been_edited_are_not_the_candidates(live):
+    rows = requests(60, 1000)
+    live.write("logs/1.jsonl", rows)
+    file = live.write("next.py", "def reply(item): return 'good'")
+    mirror = Mirror(runpy.run_path(str(file))["reply"], name="v2", version="1", folder=live.root / "mirror")
+    for row in rows:
+        mirror.send(row)
+    assert mirror.flush(30)
+    system = {"python": "next:reply", "version": "1"}
+    live.configure(systems={"v2": system})
+    live.write("next.py", "def reply(item): return 'bad'")
+    assert "next.py was another" in str(live.json("shadow", "v2", status=1)["notes"])
+    live.write("next.py", "def reply(item): return 'good'")
+    live.configure(systems={"v2": system | {"retrieval_snapshot": "june"}})
+    found = live.json("shadow", "v2")
+    assert found["calls"]["system"] == 60
+    assert "changed under the same version" in str(found["notes"])
 
 
 @pytest.mark.outside
@@ -130,7 +211,7 @@ def test_spending_is_capped_in_dollars_and_where_they_are_unknown_in_requests(li
         assert 0 < (paid := len(endpoint.requests)) <= 20
         assert live.json("shadow", "unpriced")["cost_usd"] is None
         live.write("logs/2.jsonl", requests(9000, 2000))
-        assert live.json("shadow", "unpriced")["shadow"]["next_look_at"] is None
+        assert live.json("shadow", "unpriced", status=3)["shadow"]["look"] == 1
         assert 30 <= len(endpoint.requests) - paid <= 50
 
 
@@ -149,8 +230,7 @@ def test_the_sample_tells_nothing_of_the_seal_and_is_never_sealed_later(live, tm
 
 
 @pytest.mark.outside
-def test_the_sensor_shadows_a_promoted_candidate_as_logs_arrive(live):
-    live.configure(shadow={"size": 90, "every_minutes": 0})
+def test_the_sensor_shadows_a_promoted_candidate_as_logs_arrive_once_it_is_turned_on(live):
     live.json("gate", "no_german")
     live.json("gate", "raises", status=1)
     defs, instance, cursor = definitions(Launch(live.project)), dg.DagsterInstance.ephemeral(), None
@@ -164,8 +244,9 @@ def test_the_sensor_shadows_a_promoted_candidate_as_logs_arrive(live):
             defs.resolve_job_def("shadow").execute_in_process(instance=instance, tags=request.tags)
         return len(result.run_requests)
 
-    assert tick() == 0
     live.write("logs/1.jsonl", requests(500, 1000))
+    assert tick() == 0
+    live.configure(shadow={"size": 90, "every_minutes": 0, "sensor": True})
     assert [tick(), tick()] == [1, 0]
     live.write("logs/2.jsonl", requests(30, 2000, language="de"))
     assert tick() == 1

@@ -4,6 +4,7 @@ The looks, the quotas and the verdict are the product's. Scores come from the ga
 `python -m evalpipe_tests.simulations.shadow_designs` prints the figures of docs/shadow.md.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from evalpipe.config.shadow import Shadow
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.rule import decide
 from evalpipe.monitoring import shadow_looks, shadow_rates
+from evalpipe.monitoring.shadow_looks import Look, Reach
 from evalpipe.monitoring.shadow_quotas import quotas_for
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
@@ -44,40 +46,41 @@ class Days:
     """Instead, a fresh sample and the gate's whole 5% every day."""
 
     def run(self, generator):
-        """The day of the block or None, and the looks that were taken."""
+        """The verdict that stands on each day, up to a block. A promote that the traffic has outgrown is told apart."""
         settings, total = Shadow(), self.days * self.per_day
         values = generator.choice(LATE, total, p=REFERENCE_WEIGHTS)
         values[(np.arange(total) >= self.late_from * self.per_day) & (generator.random(total) < self.late_share)] = LATE
         priority, scores = generator.random(total), self._scores(generator, values)
         failed = generator.random((2, total)) < np.array(self.error_rates)[:, None]
         before = _strata(np.repeat(range(LATE), np.round(np.multiply(REFERENCE_WEIGHTS, 1000)).astype(int)))
-        failed_before = generator.random(1000) < self.error_rates[0]
-        past, had = [], set()
+        past, had, verdicts, verdict = [], set(), [], "inconclusive"
         for day in range(1, self.days + 1):
-            so_far = values[: day * self.per_day]
-            groups = shadow_looks.new_groups(before, strata := _strata(so_far))
-            due = shadow_looks.due([] if self.plain_daily else past, len(so_far), groups, settings)
-            if due is None:
-                continue
-            priority = generator.random(total) if self.plain_daily else priority
-            rows, items = _drawn(quotas_for(strata, groups, due.size, settings.min_per_group), so_far, priority)
-            if (added := len(set(rows) - had)) > due.most_added:
-                continue
-            had.update(rows)
-            counts = {group.name: group.requests for group in groups}
-            past.append(shadow_looks.Look(len(past) + 1, len(so_far), len(rows), added, counts))
-            share = 1 / shadow_looks.FOR_CELLS if self.plain_daily else past[-1].alarm_share
-            evidence = _evidence(items, scores[:, :, rows], failed[:, rows])
-            since = failed[0, : len(so_far)]
-            served = [(one.mean(), len(one)) for one in (since, np.append(failed_before, since))]
-            evidence = shadow_rates.as_one_look(evidence, share, served)
-            if decide(evidence, Policy()).verdict == "block":
-                return day, len(past)
-        return None, len(past)
+            so_far = values[: (count := day * self.per_day)]
+            now = Reach(count, count, count, "", shadow_looks.new_groups(before, _strata(so_far)))
+            if self.plain_daily:
+                past, priority = [], generator.random(total)
+            if found := _fitting(shadow_looks.due(past, now, settings), now, so_far, priority, had):
+                share, rows, items = found
+                past.append(Look(len(past) + 1, now, len(rows), len(set(rows) - had), share))
+                had.update(rows)
+                rates = {f"a={value}": failed[0, :count][so_far == value].mean() for value in set(so_far.tolist())}
+                evidence = shadow_rates.as_one_look(
+                    _evidence(items, scores[:, :, rows], failed[:, rows]),
+                    1 / shadow_looks.FOR_CELLS if self.plain_daily else share,
+                    shadow_rates.Served(rates, count, has_failed=True),
+                )
+                if (verdict := decide(evidence, Policy()).verdict) == "block" and share:
+                    return [*verdicts, "block"]
+            stands = verdict == "promote" and not now.has_outgrown(past[-1].reach)
+            verdicts.append("promote" if stands else "outgrown" if verdict == "promote" else "inconclusive")
+        return verdicts
 
-    def blocked(self, runs):
+    def runs(self, count):
         generator = np.random.default_rng([self.per_day, round(self.drop * 1000)])
-        return sum(self.run(generator)[0] is not None for _ in range(runs)) / runs
+        return [self.run(generator) for _ in range(count)]
+
+    def blocked(self, count):
+        return sum(verdicts[-1] == "block" for verdicts in self.runs(count)) / count
 
     def _scores(self, generator, values):
         design = REFERENCE
@@ -87,6 +90,18 @@ class Days:
             shift = brentq(lambda shift: design.true_score(shift) - design.true_score() + self.drop, 0, 20)
             latent[1, 0] -= shift * ((values == LATE) | (not self.only_late))
         return np.searchsorted(design.cuts, latent) / len(design.cuts)
+
+
+def _fitting(wanted, now, values, priority, had):
+    for due in wanted:
+        size = due.size
+        while size >= due.least_size:
+            quotas = quotas_for(_strata(values), list(now.new_groups), size, Shadow().min_per_group)
+            rows, items = _drawn(quotas, values, priority)
+            if (added := len(set(rows) - had)) <= due.most_added:
+                return due.alarm_share, rows, items
+            size = min(size, len(rows)) - max(added - due.most_added, size // 10)
+    return None
 
 
 def _drawn(quotas, values, priority):
@@ -109,12 +124,14 @@ UNCHANGED = Days()
 
 if __name__ == "__main__":
     for name, days, runs in (
-        ("unchanged", UNCHANGED, 300),
-        ("unchanged, 50 requests a day for 120 days", replace(UNCHANGED, per_day=50, days=120), 200),
+        ("unchanged", UNCHANGED, 200),
+        ("unchanged, 50 requests a day for 120 days", replace(UNCHANGED, per_day=50, days=120), 100),
         ("unchanged, a plain gate every day", replace(UNCHANGED, plain_daily=True), 40),
-        ("0.05 lower everywhere", replace(UNCHANGED, drop=0.05), 100),
-        ("0.25 lower in the late group", replace(UNCHANGED, drop=0.25, only_late=True), 100),
-        ("0.40 lower in the late group", replace(UNCHANGED, drop=0.4, only_late=True), 100),
-        ("errors from 1% to 3%", replace(UNCHANGED, error_rates=(0.01, 0.03)), 100),
+        ("0.05 lower everywhere", replace(UNCHANGED, drop=0.05), 50),
+        ("0.25 lower in the late group", replace(UNCHANGED, drop=0.25, only_late=True), 50),
+        ("0.40 lower in the late group", replace(UNCHANGED, drop=0.4, only_late=True), 50),
+        ("errors from 1% to 3%", replace(UNCHANGED, error_rates=(0.01, 0.03)), 50),
     ):
-        print(f"{name}: {days.blocked(runs):.1%} of {runs} runs blocked", flush=True)
+        found = days.runs(runs)
+        ends, daily = Counter(one[-1] for one in found), Counter(verdict for one in found for verdict in one)
+        print(f"{name}: of {runs} runs, at the end {dict(ends)}; over their days {dict(daily)}", flush=True)

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,12 @@ def render(report: Mapping[str, Any]) -> str:
         # With no "<" in it, no text can end the element or open a comment.
         data=Markup(orjson.dumps(for_script).replace(b"<", rb"\u003c").decode()),
     )
+
+
+def render_shadow(answer: Mapping[str, Any], looks: Sequence[Mapping[str, Any]]) -> str:
+    """A page with no script. `looks` ends with `answer`."""
+    page = _templates().get_template("shadow_page.html")
+    return page.render(answer=answer, shadow_looks=looks, style=Markup(_joined(_STYLES)))
 
 
 def _templates() -> jinja2.Environment:
