@@ -1,5 +1,6 @@
 -- One row per pair of gated systems, judge, open item and dimension on which the candidate scored lower, worst first.
 -- The scores are those that the latest verdict counted. Of a panel, the judge nearest to that score gives the label.
+-- Of repeats, the candidate's is one that scored no higher than its mean, and the baseline's no lower.
 with gated as (
     select
         decision_id, set_version, candidate_id, baseline_id, judge_version,
@@ -22,8 +23,6 @@ select
     after.reason, items.input, was.output as baseline_output, outputs.output
 from fell
 inner join items on (items.set_version, items.item_id) = (fell.set_version, fell.item_id)
-left join outputs on (outputs.system_id, outputs.item_id) = (candidate_id, fell.item_id)
-left join outputs as was on (was.system_id, was.item_id) = (baseline_id, fell.item_id)
 left join scores as after
     on (after.set_version, after.system_id, after.item_id, after.dimension)
     = (fell.set_version, candidate_id, fell.item_id, fell.dimension)
@@ -32,10 +31,15 @@ left join scores as before
     on (before.set_version, before.system_id, before.item_id, before.dimension)
     = (fell.set_version, baseline_id, fell.item_id, fell.dimension)
     and list_contains(panel, before.judge_version)
+left join outputs
+    on (outputs.system_id, outputs.item_id, outputs.repeat) = (candidate_id, fell.item_id, coalesce(after.repeat, 1))
+left join outputs as was
+    on (was.system_id, was.item_id, was.repeat) = (baseline_id, fell.item_id, coalesce(before.repeat, 1))
 qualify row_number() over (
     partition by decision_id, fell.item_id, fell.dimension
     order by
+        after.score > candidate_score + 1e-9, before.score < baseline_score - 1e-9,
         abs(after.score - candidate_score), abs(before.score - baseline_score), after.judge_version,
-        before.judge_version
+        before.judge_version, after.repeat, before.repeat
 ) = 1
 order by change, items.stratum, fell.item_id

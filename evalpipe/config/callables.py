@@ -123,6 +123,8 @@ class System(Callee):
     """Called as `function(text, item)` on each output, and returns what a system would."""
     training_files: Texts = []
     """Files that it was tuned on. An item that is found in them is left out of a comparison."""
+    repeats: Annotated[int, Field(ge=1, le=100)] = 1
+    """How often it answers each item. An item's score is the mean. Raising it pays only for the new repeats."""
 
     @property
     def command_words(self) -> list[str]:
@@ -137,6 +139,12 @@ class System(Callee):
             raise KeyProblem("command", "a quote is never closed. Close it, or list the arguments.") from None
         if self.command is not None and not words:
             raise KeyProblem("command", "the command is empty. Name a program.")
+        return self
+
+    @model_validator(mode="after")
+    def _repeatable(self) -> "System":
+        if self.recorded and self.repeats > 1:
+            raise KeyProblem("repeats", "a recorded system has one output for each item. Remove repeats.")
         return self
 
     @model_validator(mode="after")

@@ -77,6 +77,8 @@ class Config(Section):
             )
         if self.predictions and self.logs and OUTCOME in self.logs.attributes:
             raise KeyProblem("logs", f'"{OUTCOME}" is what predictions are held to. Give the attribute another name.')
+        if self.predictions and (names := [name for name, system in self.systems.items() if system.repeats > 1]):
+            raise KeyProblem("systems", f"{names[0]} has repeats, and an item takes one prediction. Remove them.")
         return self
 
     @property

@@ -16,8 +16,9 @@ _SLACK = 1e-9
 
 
 def measure_budgets(evidence: Evidence, policy: Policy) -> tuple[Budget, Budget]:
-    """Over the items that stand for traffic."""
-    ordered = sorted(zip(evidence.items, evidence.outputs, strict=True), key=lambda pair: pair[0].item_id)
+    """Over the items that stand for traffic, and every repeat."""
+    every = (pair for outputs in evidence.repeats for pair in zip(evidence.items, outputs, strict=True))
+    ordered = sorted(every, key=lambda pair: pair[0].item_id)
     items = [item for item, _ in ordered if item.subset != "adversarial"]
     outputs = [output for item, output in ordered if item.subset != "adversarial"]
     weights = np.array(traffic_weights(items))

@@ -75,7 +75,7 @@ def compare(groups: Groups, dimensions: Sequence[Pairs], alarm_share: float = 1.
 
 
 def step_of(pairs: Pairs) -> float:
-    return scale_step(np.append(pairs.baseline.compressed(), pairs.candidate.compressed()))
+    return pairs.step or scale_step(np.append(pairs.baseline.compressed(), pairs.candidate.compressed()))
 
 
 def gated_families(groups: Groups, coverage: Coverage, alarm_share: float = 1.0) -> dict[bool, tuple[Flags, float]]:

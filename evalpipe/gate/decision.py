@@ -53,6 +53,8 @@ class Cell:
     """With predictions, the cost per 1,000 requests of getting every one wrong. A decision's figures are then costs."""
     skipped: int = 0
     """The pairs that its figures go without, as it stopped early in a staged gate. They are not missing."""
+    first_change: float | None = None
+    """For a cell whose block was put to a second draw of the baseline: its change against the first draw alone."""
 
 
 @dataclass(frozen=True, slots=True)

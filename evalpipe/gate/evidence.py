@@ -47,6 +47,10 @@ class Pairs:
     applicable: NDArray[np.bool_]
     """False where the dimension's `when` leaves the item out, which is not the same as missing."""
     stopped: Stops = field(default_factory=dict)
+    step: float | None = None
+    """The distance between anchors, where the scores are means and so do not show it."""
+    first_draw: Masked | None = None
+    """The baseline's scores before a second draw was pooled with them."""
 
     def __post_init__(self) -> None:
         _require_scores(self.baseline, self.applicable)
@@ -112,13 +116,37 @@ class Evidence:
     """The part of the false alarms that this comparison may use, where it is one look among several."""
     excused_failures: int = 0
     """How many errors and empty outputs the failures of the served traffic account for."""
+    later_repeats: Sequence[Sequence[Output | None]] = ()
+    """The candidate's other repeats, each like `outputs`."""
 
     def __post_init__(self) -> None:
-        lengths = {len(self.items), len(self.outputs), *(len(pairs.applicable) for pairs in self.pairs.values())}
+        lengths = {len(self.items), *map(len, self.repeats), *(len(pairs.applicable) for pairs in self.pairs.values())}
         if len(lengths) > 1:
             raise ValueError("outputs and pairs must be aligned with the items")
         if not self.release and any(item.subset == "sealed" for item in self.items):
             raise ValueError("only a release may be judged on sealed items")
+
+    @property
+    def repeats(self) -> list[Sequence[Output | None]]:
+        return [self.outputs, *self.later_repeats]
+
+    @property
+    def has_outputs(self) -> NDArray[np.bool_]:
+        """Where the candidate has every repeat."""
+        return np.array([None not in own for own in zip(*self.repeats, strict=True)], dtype=np.bool_)
+
+
+def mean_where(repeats: Sequence[Masked], counts: Sequence[NDArray[np.bool_]]) -> Masked:
+    """Each item's mean over the repeats that count for it; masked if one of those is, or if none counts.
+
+    >>> mean_where([_masked([1, 1, 1]), _masked([0, None, None])], [_flags(None, 3), _flags([1, 1, 0], 3)]).tolist()
+    [0.5, None, 1.0]
+    """
+    values, number = np.ma.stack(repeats), np.sum(counts, axis=0)
+    missing = (np.ma.getmaskarray(values) & counts).any(axis=0) | (number == 0)
+    # Summed in order of size, the same labels give the very same mean, and so a change of exactly zero.
+    total = np.sort(values.filled(0) * counts, axis=0).sum(axis=0)
+    return np.ma.MaskedArray(total / np.maximum(number, 1), mask=missing)
 
 
 def _masked(values: Sequence[float | None]) -> Masked:

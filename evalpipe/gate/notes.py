@@ -7,13 +7,13 @@ from evalpipe.gate.cells import drop_in, most_telling
 from evalpipe.gate.comparison import MIN_GROUP_PAIRS, MIN_PAIRS, large_drop
 from evalpipe.gate.decision import Cell
 from evalpipe.gate.evidence import Evidence
-from evalpipe.gate.reasons import failed_check, fall
+from evalpipe.gate.reasons import failed_check, fall, where
 from evalpipe.stats.detection import POWER
 from evalpipe.wording import counted
 
 
 def on_outputs(evidence: Evidence, blocked: bool) -> Iterator[str]:
-    answered = sum(output is not None for output in evidence.outputs)
+    answered = int(evidence.has_outputs.sum())
     if not evidence.pairs and blocked:
         yield "Nothing was judged: checks and budgets come first."
     elif not evidence.pairs:
@@ -25,7 +25,8 @@ def on_outputs(evidence: Evidence, blocked: bool) -> Iterator[str]:
                 "of items for the checks to see it four times in five."
             )
     if answered < len(evidence.outputs):
-        yield f"The candidate has an output for {answered:,} of {counted(len(evidence.outputs), 'item')}."
+        what = "every repeat" if evidence.later_repeats else "an output"
+        yield f"The candidate has {what} for {answered:,} of {counted(len(evidence.outputs), 'item')}."
     for check in evidence.checks:
         if check.warn and not check.passed:
             yield f"Warning only: {failed_check(check).message}"
@@ -48,6 +49,13 @@ def on_cells(cells: Sequence[Cell]) -> Iterator[str]:
         yield (
             f"Staged: {stopped:,} of {counted(len(cells), 'cell')} stopped early, as they did not look worse. Their "
             "changes lean a little the candidate's way. Without --staged, only the other pairs are paid for."
+        )
+
+    if undone := [cell for cell in cells if cell.first_change is not None and cell.status == "ok" and cell.qualified]:
+        cell = most_telling(undone)[0]
+        yield (
+            f"The second draw undid a block: {cell.dimension} changed by {cell.first_change:+.2f} "
+            f"{where(cell.scope, cell.group)} against the first draw, and by {cell.change:+.2f} against both."
         )
 
     small = [cell for cell in cells if cell.p_value is None and cell.total and cell.scope != "overall"]

@@ -54,6 +54,9 @@ def regression(cell: Cell) -> Reason:
 
 
 def within_noise(cell: Cell) -> Reason:
+    if cell.first_change is not None:
+        message = f"{fall(cell)}: a second draw of the baseline left that in doubt. More items would settle it."
+        return Reason("within_noise", cell.dimension, cell.group, message)
     size = "too much to pass" if cell.delta is None else f"more than the {_delta(cell)} tolerated"
     if cell.items_to_settle is None:
         advice = "The drop comes from one much-repeated input, so more items would not settle it: read its outputs."

@@ -80,6 +80,13 @@ def next_stage(
     return Stage(dict(zip(pairs, groups.columns(due), strict=True)), marked)
 
 
+def blocks_for_certain(groups: Groups, pairs: Mapping[str, Pairs], policy: Policy) -> bool:
+    """Whether a cell blocks, whatever the unjudged pairs hold."""
+    found, _ = judge_cells(groups, pairs, policy, unqualified=())
+    blocks = any(cell.status == "regression" for cell in found)
+    return blocks and not _is_in_doubt(groups, pairs, _Table.of(groups, pairs.values()), policy)
+
+
 def _rounds(groups: Groups, applicable: Flags, seed: int) -> Integers:
     """By row, the round in which the cell wants the pair. The first has the heavy items, and enough to gate."""
     order, heavy = np.random.default_rng(seed).permutation(len(applicable)), groups.heavy

@@ -7,12 +7,13 @@ import numpy as np
 from evalpipe.config.rules import Policy
 from evalpipe.gate import contamination, notes, reasons
 from evalpipe.gate.budgets import measure_budgets
-from evalpipe.gate.cells import judge_cells, most_telling, too_much_missing
+from evalpipe.gate.cells import most_telling, too_much_missing
 from evalpipe.gate.comparison import MIN_PAIRS
 from evalpipe.gate.costs import in_costs, with_stakes
 from evalpipe.gate.decision import Budget, Cell, Decision, Reason, Verdict
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.groups import Groups
+from evalpipe.gate.second_draw import judge_both_draws
 
 
 def blocked_before_judging(evidence: Evidence, policy: Policy) -> bool:
@@ -24,7 +25,7 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
     groups = Groups(evidence.items, evidence.slices, evidence.stakes)
     budgets = measure_budgets(evidence, policy)
     unqualified = evidence.unqualified if policy.require_qualified_judge else {}
-    cells, incomplete = judge_cells(groups, evidence.pairs, policy, unqualified, evidence.alarm_share)
+    cells, incomplete = judge_both_draws(groups, evidence.pairs, policy, unqualified, evidence.alarm_share)
     if evidence.stakes is not None:
         cells = with_stakes(cells, groups, evidence.pairs)
     deciding = most_telling([cell for cell in cells if cell.qualified])
@@ -67,7 +68,7 @@ def _would_decide(dimension: str, cells: Sequence[Cell], too_few: bool) -> Verdi
 def _hard_failures(evidence: Evidence, budgets: Sequence[Budget]) -> list[Reason]:
     found = [reasons.failed_check(check) for check in evidence.checks if check.blocks]
     # A system's own failure blocks whichever checks were run; a check that blocks tells it in more detail.
-    failed = sum(output is not None and not output.answered for output in evidence.outputs)
+    failed = sum(any(one and not one.answered for one in own) for own in zip(*evidence.repeats, strict=True))
     if failed > evidence.excused_failures and not found:
         found.append(reasons.unanswered(failed, len(evidence.outputs)))
     found += contamination.broken_seal(evidence.contaminated)
@@ -84,7 +85,7 @@ def too_few_pairs(evidence: Evidence, groups: Groups) -> list[Reason]:
 
 
 def _missing_outputs(evidence: Evidence, groups: Groups) -> list[Reason]:
-    present = groups.table([np.array([output is not None for output in evidence.outputs], dtype=np.bool_)])
+    present = groups.table([evidence.has_outputs])
     if not present[groups.traffic > 0].any():
         return [reasons.no_outputs()]
     if present.all():

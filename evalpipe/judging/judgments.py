@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from evalpipe.calls.forecast import ENOUGH_CALLS
-from evalpipe.calls.journal import Answer
+from evalpipe.calls.journal import Answer, open_journal
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.runner import Call, Callee, run_calls, submitted, unanswered
 from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
 from evalpipe.judging.askers import Prompter, ask_function, ask_model, estimate_model
 from evalpipe.judging.case import Case as Case
 from evalpipe.judging.case import Labelled as Labelled
@@ -34,6 +35,8 @@ def judge_cases(
         found = {calls[place].key: _judgment(project, calls[place].request, one) for place, one in so_far.items()}
         keep({key: one for key, one in found.items() if isinstance(one, Labelled)})
 
+    if not tally.batch:
+        require_none_in_batches(project, judge, cases)
     answers: dict[int, Answer] = {}
     for computed, places in _by_labeller(judge, cases).items():
         chosen = [cases[place] for place in places]
@@ -79,9 +82,23 @@ def estimate_judging(
     return found
 
 
-def in_batches(project: Project, judge: Judge, cases: Sequence[Case]) -> int:
-    """How many of these have been submitted in a batch, and not yet collected."""
-    return len(submitted(project, unanswered(project, _calls(judge, cases))))
+def require_none_in_batches(project: Project, judge: Judge, cases: Sequence[Case]) -> None:
+    """A batch that is out has been paid for, and may take a day, which no other command waits."""
+    if (
+        judge.kind == "model"
+        and _has_batches(project)
+        and (sent := submitted(project, unanswered(project, _calls(judge, cases))))
+    ):
+        raise EvalpipeError(
+            f"A batch with the provider holds {len(sent):,} of these calls, which would be paid for twice. "
+            f"Collect them with `evalpipe backfill {judge.name} --batch`, and run this again. "
+            "To go on sooner, first cancel the batch at the provider."
+        )
+
+
+def _has_batches(project: Project) -> bool:
+    with open_journal(project) as journal:
+        return not journal.ledger.is_empty()
 
 
 def _by_labeller(judge: Judge, cases: Sequence[Case]) -> dict[str | None, list[int]]:

@@ -22,7 +22,7 @@ def backfill(
     from evalpipe.pipeline import runs
     from evalpipe.pipeline.liveness import alive
 
-    trials = [sheet.trial for sheet in sheets]
+    trials = list({(one.trial.system.system_id, one.trial.task_set.version): one.trial for one in sheets}.values())
     if not batch:
         work.require_none_in_batches(sheets)
         return with_calls(runs.backfill(trials, work.judge, tally), tally)

@@ -18,7 +18,7 @@ def check(project: Project, system: str, *, dry_run: bool = False, max_cost: flo
 
     trial, tally = trial_of(task_sets.load(project), system), None
     if dry_run:
-        return estimated(scoring.estimate([trial], None))
+        return estimated(scoring.estimate(trial.draws, None))
     if not scoring.is_scored(trial, None):
         from evalpipe.pipeline import runs
 
@@ -34,7 +34,7 @@ def score(
     trial, tally = trial_of(task_sets.load(project), system), None
     judge = resolve_judge(project, judge_name)
     if dry_run:
-        return estimated(scoring.estimate([trial], judge))
+        return estimated(scoring.estimate(trial.draws, judge))
     if not scoring.is_scored(trial, judge):
         from evalpipe.pipeline import runs
 
@@ -60,7 +60,9 @@ def gate(
     if dry_run:
         from evalpipe.steps import decisions
 
-        return estimated(decisions.estimate(question)) | {"staged": question.in_rounds}
+        second = decisions.estimate_second_draw(question)
+        at_most = {"calls": second.calls, "cost_usd": second.cost_usd}
+        return estimated(decisions.estimate(question)) | {"staged": question.in_rounds, "second_draw": at_most}
     if answer is None:
         from evalpipe.pipeline import runs
 

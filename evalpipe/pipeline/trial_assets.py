@@ -34,9 +34,11 @@ def run_system(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launc
         trial = launch.trial(context)
         scoring.validate(trial)
         outcomes.run(launch.project)
-        found = outputs.run(trial, launch.tally)
+        found = [
+            outputs.run(draw, launch.tally) for draw in ([trial] if context.job_name == "compare" else trial.draws)
+        ]
     yield _cell(context, launch).result("systems")
-    yield _cell(context, launch).result("outputs", {ROWS: len(found)})
+    yield _cell(context, launch).result("outputs", {ROWS: sum(map(len, found))})
 
 
 def run_checks(project: Project) -> dg.AssetsDefinition:
@@ -48,7 +50,7 @@ def run_checks(project: Project) -> dg.AssetsDefinition:
     def checked(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
         with launch.step():
             trial = launch.trial(context)
-            summaries = check_results.run(trial, outputs.load(trial))
+            summaries = check_results.run(trial, *map(outputs.load, trial.draws))
         yield _cell(context, launch).result("check_results", {ROWS: sum(one.checked for one in summaries)})
         if is_gate(context) and any(one.blocks for one in summaries):
             # Nothing downstream of a failed check runs, and a block is a decision too.
@@ -77,14 +79,16 @@ def run_judge(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch
         if is_gate(context):
             decisions.judge_both(question := launch.question(context), launch.tally)
             _show_others(context, question)
+            draws = [draw for draw in question.draws if draw.system == trial.system]
         else:
+            draws = trial.draws
             if context.job_name != "score" or BACKFILL_TAG in context.run.tags:
-                trial = backfill.as_stored(trial, backfill.opened_pairs(launch.project))
-            scoring.judge_trials([trial], judge, launch.tally)
-        sheet = judge and scores.sheet_of(trial, judge, outputs.load(trial))
+                draws = outputs.stored_draws(backfill.as_stored(trial, backfill.opened_pairs(launch.project)))
+            scoring.judge_trials(draws, judge, launch.tally)
+        sheets = scores.sheets_of(draws, judge) if judge else []
     cell.show(context, "systems", "outputs", "judges")
-    missing = len(sheet.unscored) if sheet else 0
-    yield cell.result("scores", {ROWS: len(sheet.cases) - missing if sheet else 0, "missing": missing})
+    missing = sum(len(sheet.unscored) for sheet in sheets)
+    yield cell.result("scores", {ROWS: sum(len(sheet.cases) for sheet in sheets) - missing, "missing": missing})
 
 
 def _show_others(context: dg.AssetExecutionContext, question: Question) -> None:

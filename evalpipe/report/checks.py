@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalpipe.report.scores import print_calls, print_checks, print_rules
+from evalpipe.report.scores import print_calls, print_checks, print_outputs, print_rules
 from evalpipe.report.terminal import Terminal
 from evalpipe.wording import counted
 
@@ -15,8 +15,7 @@ def print_check_run(terminal: Terminal, result: Mapping[str, Any]) -> None:
         (result["result"].upper(), _STYLES[result["result"]]),
         f"  {result['system']['name']} on task set {result['task_set']} ({counted(result['items'], 'open item')})\n",
     )
-    if result["outputs"] < result["items"]:
-        terminal.say(f"There is an output for only {result['outputs']:,} of the items.", "yellow")
+    print_outputs(terminal, result)
     print_checks(terminal, result["checks"], with_examples=True)
     if result["outputs"] and (idle := [check["name"] for check in result["checks"] if not check["checked"]]):
         terminal.say(f"Applied to no output: {', '.join(idle)}.", "yellow")

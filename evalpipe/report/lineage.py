@@ -51,6 +51,8 @@ def _score(terminal: Terminal, result: Result) -> None:
         _links(terminal, "scores", [_label(one) for one in system["scores"]] or ["none"])
         output = system["output"]
         _links(terminal, "output", [_cut(output["error"] or output["text"] or "") if output else "none"])
+        for one in system["later_repeats"]:
+            _links(terminal, f"repeat {one['repeat']}", [_cut(one["error"] or one["text"] or "")])
         terminal.say()
     item, log = result["item"], result["log"]
     about = f"{item['item_id']}, {item['subset']}, {item['stratum']}, in task set {either(result['task_sets'], 'and')}"
@@ -107,6 +109,7 @@ def _verdict(row: Result) -> str:
 def _label(row: Result) -> str:
     label = "missing" if row["score"] is None else f"{row['label']} ({number(row['score'])})"
     reason = f": {_cut(row['reason'])}" if row["reason"] else ""
+    label += f" in repeat {row['repeat']}" if row["repeat"] > 1 else ""
     return f"{row['dimension']} {label}, by {row['judge']} ({row['judge_version']}) on {row['set_version']}{reason}"
 
 

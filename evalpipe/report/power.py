@@ -25,7 +25,8 @@ def print_power(terminal: Terminal, result: Mapping[str, Any]) -> None:
         "dim",
     )
     if result["systems"]:
-        terminal.say(f"Scores seen: {' and '.join(result['systems'])}.")
+        each = f", as means of {result['repeats']} repeats" if result["repeats"] > 1 else ""
+        terminal.say(f"Scores seen: {' and '.join(result['systems'])}{each}.")
     by_assumption: dict[str, list[str]] = {}
     for dimension, assumption in result["assumptions"].items():
         by_assumption.setdefault(assumption, []).append(dimension)

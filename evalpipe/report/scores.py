@@ -26,8 +26,7 @@ def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
         print_grid(terminal, result["cells"], _score)
         terminal.say("Scores run from 0 to 1 and are weighted by traffic, with 95% intervals.", "dim")
     _print_corrections(terminal, result)
-    if result["outputs"] < result["items"]:
-        terminal.say(f"There is an output for only {result['outputs']:,} of the items.", "yellow")
+    print_outputs(terminal, result)
     print_checks(terminal, result["checks"], with_examples=True)
     print_rules(terminal, result["rules"])
     for note in result["notes"]:
@@ -45,8 +44,22 @@ def print_estimate(terminal: Terminal, result: Mapping[str, Any]) -> None:
             "that reasons can cost many times more. Run with a small --max-cost first, and ask again.",
             "yellow",
         )
+    if (second := result.get("second_draw")) and second["calls"]:
+        terminal.say(
+            "If a cell would block, the baseline is first drawn again on its items: at most "
+            f"{counted(second['calls'], 'more call')}, cost {dollars(second['cost_usd'])}."
+        )
     if result.get("staged"):
         terminal.say("These are the most that it can take. Staged, a candidate that is no worse takes about half.")
+
+
+def print_outputs(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    repeats, wanted = result["repeats"], result["items"] * result["repeats"]
+    if repeats > 1:
+        terminal.say(f"Each item has {repeats} repeats, and all of them count.")
+    if result["outputs"] < wanted:
+        whole = f"the {wanted:,} repeats" if repeats > 1 else "the items"
+        terminal.say(f"There is an output for only {result['outputs']:,} of {whole}.", "yellow")
 
 
 def print_checks(terminal: Terminal, checks: Sequence[Mapping[str, Any]], *, with_examples: bool) -> None:

@@ -13,7 +13,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Contaminated
 from evalpipe.judging.case import Case
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
-from evalpipe.judging.judgments import in_batches, judge_cases
+from evalpipe.judging.judgments import judge_cases, require_none_in_batches
 from evalpipe.progress import track
 from evalpipe.steps import decisions, outputs, scores, sealed_access
 from evalpipe.steps.history import History
@@ -70,6 +70,11 @@ class _Replay(Question):
 
     compared: Sequence[Trial] = ()
     quoted: Sequence[Mapping[str, str]] = ()
+    repeated: int = 1
+
+    @property
+    def repeats(self) -> int:
+        return self.repeated
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -94,12 +99,16 @@ class Backfill:
         return [as_stored(trial, self._opened) for trial in self.history.trials]
 
     @cached_property
+    def draws(self) -> list[Trial]:
+        return [draw for trial in self.trials for draw in outputs.stored_draws(trial)]
+
+    @cached_property
     def _opened(self) -> set[tuple[str, str]]:
         return opened_pairs(self.project)
 
     def unfinished(self) -> Iterator[scores.Sheet]:
-        with track("Reading the stored trials", len(self.trials)) as advance:
-            for trial in self.trials:
+        with track("Reading the stored trials", len(self.draws)) as advance:
+            for trial in self.draws:
                 if (sheet := self._sheet(trial)).unscored:
                     yield sheet
                 advance(1)
@@ -115,11 +124,7 @@ class Backfill:
         route_to(self.project.config.judges[name], f"judges.{name}").require_batches()
 
     def require_none_in_batches(self, sheets: Sequence[scores.Sheet]) -> None:
-        if self.judge.kind == "model" and (count := in_batches(self.project, self.judge, self._wanted(sheets))):
-            raise EvalpipeError(
-                f"A batch with the provider holds {count:,} of these calls, which would be paid for twice. "
-                f"Collect them with `evalpipe backfill {self.judge.name} --batch`."
-            )
+        require_none_in_batches(self.project, self.judge, self._wanted(sheets))
 
     def ask_in_batches(self, sheets: Sequence[scores.Sheet], tally: Tally) -> None:
         """All trials' calls go to the journal together, since each batch may take a day."""
@@ -134,9 +139,7 @@ class Backfill:
 
     def summary(self) -> dict[str, Any]:
         """What `backfill --json` prints, but for the calls."""
-        counts = [
-            (len(sheet.outputs), len(sheet.cases), len(sheet.unscored)) for sheet in map(self._sheet, self.trials)
-        ]
+        counts = [(len(sheet.outputs), len(sheet.cases), len(sheet.unscored)) for sheet in map(self._sheet, self.draws)]
         past = self._past_decisions()
         verdicts = []
         with track("Deciding again", len(past)) as advance:
@@ -190,7 +193,7 @@ class Backfill:
         if not now["cells"]:
             return None, f"It would not be judged today. {now['reasons'][0]['message']}"
         if any(reason["kind"] == "missing" for reason in now["reasons"]) and now["verdict"] != "block":
-            sheets = map(self._sheet, question.trials)
+            sheets = map(self._sheet, question.draws)
             if any(sheet.unscored for sheet in sheets):
                 return None, f"{self.judge.name} has not scored all of its outputs."
         if now["verdict"] == "promote" and any(budget["status"] == "unknown" for budget in then["budgets"]):
@@ -206,7 +209,8 @@ class Backfill:
         project = self._under(row["policy"])
         task_set = replace(self.history.task_sets[row["set_version"]], project=project, unsealed=row["tag"] is not None)
         trials = [Trial(task_set, systems[system_id], callable=False) for system_id in _compared(row)]
-        return _Replay(trials[1], trials[0], self.judge, row["tag"], trials, row["decision"]["contaminated"])
+        then = row["decision"]
+        return _Replay(trials[1], trials[0], self.judge, row["tag"], trials, then["contaminated"], then["repeats"])
 
     def _under(self, policy: Mapping[str, Any]) -> Project:
         gate = Policy.model_validate({**policy, **_IN_A_REPLAY})

@@ -16,7 +16,7 @@ STORED_EVERY = 1000
 
 def run(work: Backfill, share: int, shares: int, tally: Tally) -> None:
     unfinished, known = [], dict[str, Labelled]()
-    for trial in work.trials:
+    for trial in work.draws:
         whole = scores.sheet_of(trial, work.judge, outputs.load(trial))
         sheet = replace(whole, cases=[(key, case) for key, case in whole.cases if int(key, 16) % shares == share])
         known |= sheet.labels

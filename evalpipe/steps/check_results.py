@@ -27,36 +27,46 @@ def unchecked(outputs: Mapping[str, Output], stored: pl.DataFrame) -> set[str]:
     return outputs.keys() - stored["item_id"].unique().to_list()
 
 
-def run(trial: Trial, outputs: Mapping[str, Output]) -> list[CheckSummary]:
-    results, task_set = load(trial), trial.task_set
-    if lacking := unchecked(outputs, results):
-        fresh = run_checks(trial.project, task_set.items, outputs, trial.system.prompt_text)
-        fresh = fresh.filter(pl.col("item_id").is_in(list(lacking)))
-        _save(trial, fresh)
-        results = pl.concat([results, fresh])
-    return summarise(trial.project, results, task_set.sealed_ids)
+def run(trial: Trial, *repeats: Mapping[str, Output]) -> list[CheckSummary]:
+    """Over the outputs of its first repeat, its second, and so on."""
+    draws = trial.numbered(range(1, len(repeats) + 1))
+    results = pl.concat(_results(draw, outputs) for draw, outputs in zip(draws, repeats, strict=True))
+    return summarise(trial.project, results, trial.task_set.sealed_ids)
 
 
 def summary(trial: Trial) -> dict[str, Any]:
     """What `check --json` prints. A failure outranks a gap, as it does in the gate."""
-    outputs, items = stored_outputs.load(trial), len(trial.task_set.items)
-    summaries = run(trial, outputs)
+    repeats, items = [stored_outputs.load(draw) for draw in trial.draws], len(trial.task_set.items)
+    summaries, outputs = run(trial, *repeats), [output for own in repeats for output in own.values()]
     failed = any(one.blocks for one in summaries)
     return {
-        "result": "failed" if failed else "incomplete" if len(outputs) < items else "passed",
+        "result": "failed" if failed else "incomplete" if len(outputs) < items * len(repeats) else "passed",
         "system": trials.described(trial, None),
         "task_set": trial.task_set.version,
         "items": items,
+        "repeats": len(repeats),
         "outputs": len(outputs),
         "judgments": 0,
         "checks": described(summaries),
         "rules": rules_of(trial.project),
-        "notes": stored_outputs.on_failures(trial, outputs.values()),
+        "notes": stored_outputs.on_failures(trial, outputs),
     }
 
 
 def described(summaries: Iterable[CheckSummary]) -> list[dict[str, Any]]:
     return [asdict(one) | {"passed": one.passed, "blocks": one.blocks} for one in summaries]
+
+
+def _results(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
+    results = load(trial)
+    if lacking := unchecked(outputs, results):
+        fresh = run_checks(trial.project, trial.task_set.items, outputs, trial.system.prompt_text)
+        fresh = fresh.filter(pl.col("item_id").is_in(list(lacking)))
+        if trial.repeat > 1:
+            fresh = fresh.with_columns(detail=f"in repeat {trial.repeat}, " + pl.col("detail"))
+        _save(trial, fresh)
+        results = pl.concat([results, fresh])
+    return results
 
 
 def _save(trial: Trial, results: pl.DataFrame) -> None:
@@ -69,5 +79,6 @@ def _save(trial: Trial, results: pl.DataFrame) -> None:
         Store.sealed(trial.project).append("check_results", rows.filter(sealed), system_id)
 
 
-def _marks(trial: Trial) -> dict[str, str]:
-    return {"set_version": trial.task_set.version, "checks_version": checks_version(trial.project)}
+def _marks(trial: Trial) -> dict[str, str | int]:
+    checks = checks_version(trial.project)
+    return {"set_version": trial.task_set.version, "checks_version": checks, "repeat": trial.repeat}

@@ -23,6 +23,7 @@ from evalpipe.steps import (
     staging,
 )
 from evalpipe.steps.findings import Findings
+from evalpipe.steps.panel import Panel
 from evalpipe.steps.questions import Question
 from evalpipe.steps.task_sets import WithStandIns
 from evalpipe.steps.trials import Trial, described
@@ -31,15 +32,25 @@ from evalpipe.store.store import Store, now
 
 def judge_both(question: Question, tally: Tally) -> None:
     """Run the baseline and judge both systems, unless checks or budgets have already decided."""
-    if question.compares and not findings.is_blocked(question):
-        for trial in question.trials:
-            if trial is not question.candidate:
-                outputs.run(trial, tally)
-        if question.panel and question.in_rounds:
-            staging.judge(question, question.panel, tally)
-        elif question.panel:
-            for judge in question.panel.judges:
-                scoring.judge_trials(question.trials, judge, tally)
+    if not question.compares or findings.is_blocked(question):
+        return
+    for draw in question.draws:
+        if draw.system != question.candidate.system:
+            outputs.run(draw, tally)
+    if panel := question.panel:
+        _judge(question, panel, tally)
+
+
+def _judge(question: Question, panel: Panel, tally: Tally) -> None:
+    if question.in_rounds:
+        staging.judge(question, panel, tally)
+    else:
+        for judge in panel.judges:
+            scoring.judge_trials(question.draws, judge, tally)
+    if any(map(question.second_draws, question.trials[::2])):
+        (second := findings.second_draw(question, panel)).make(tally)
+        if second.needs_every_pair:
+            _judge(replace(question, staged=False), panel, tally)
 
 
 def qualify(question: Question, tally: Tally) -> None:
@@ -54,16 +65,19 @@ def estimate(question: Question) -> dict[str, Estimate]:
     """The calls still to be made. A release's are reckoned from the open items, so that the seal stays shut."""
     if question.settled():
         return {"system": Estimate(), "judge": Estimate()}
-    trials = question.trials if question.compares else [question.candidate]
-    found = _scoring_estimate(question, trials)
+    trials = question.draws if question.compares else []
+    found = _estimate_of(question, trials, [draw for draw in question.candidate_draws if draw not in trials])
     for standing, dimensions in question.panel.undecided() if question.panel else ():
-        sheets = [scores.sheet_of(trial, standing.judge, outputs.load(trial)) for trial in trials]
+        sheets = scores.sheets_of(trials, standing.judge)
         found["judge"] += qualification.estimate(standing, dimensions, {key for one in sheets for key, _ in one.cases})
-    if question.tag is None:
-        return found
-    blind = WithStandIns(question.project, question.candidate.task_set.about)
-    sealed = _scoring_estimate(question, [replace(trial, task_set=blind) for trial in trials])
-    return {role: found[role] + sealed[role] for role in found}
+    return found
+
+
+def estimate_second_draw(question: Question) -> Estimate:
+    """The most that it can add, which is if every cell would block."""
+    others = question.trials[::2] if question.judge and not question.settled() else []
+    draws = [draw for other in others if other.can_repeat for draw in question.second_draws(other)]
+    return sum(_estimate_of(question, draws, []).values(), Estimate())
 
 
 def run(question: Question) -> dict[str, Any]:
@@ -76,7 +90,7 @@ def run(question: Question) -> dict[str, Any]:
 def answered(question: Question) -> tuple[dict[str, Any], bool, grounds.Compared]:
     """The answer, unrecorded, whether no evidence was missing from it, and the pairs that it rests on."""
     found = findings.of(question)
-    settled = found.is_complete and None not in found.evidence.outputs
+    settled = found.is_complete and bool(found.evidence.has_outputs.all())
     return answer_from(question, found), settled, {"baseline": found.evidence.pairs, "floor": found.floor_pairs}
 
 
@@ -89,16 +103,18 @@ def answer_from(question: Question, found: Findings) -> dict[str, Any]:
     )
     older = adversarial.stale(candidate.task_set, candidate.system)
     retired = judge.retired if judge else {}
+    every_output = [output for own in evidence.repeats for output in own]
     return {
         "verdict": decision.verdict,
         "task_set": candidate.task_set.version,
         "release": question.tag,
         "staged": question.in_rounds,
+        "repeats": question.repeats,
         "candidate": described(candidate, judge),
         "baseline": described(question.baseline, judge),
         "judge": judge and {"name": judge.name, "version": judge.version},
         "items": len(evidence.items),
-        "outputs": sum(output is not None for output in evidence.outputs) + found.other_outputs,
+        "outputs": sum(output is not None for output in every_output) + found.other_outputs,
         "judgments": found.judgments,
         **asdict(decision),
         "checks": check_results.described(evidence.checks),
@@ -115,7 +131,7 @@ def answer_from(question: Question, found: Findings) -> dict[str, Any]:
             *on_retired(retired),
             *found.on_pairs,
             *decision.notes,
-            *outputs.on_failures(candidate, evidence.outputs),
+            *outputs.on_failures(candidate, every_output),
             *found.on_method,
             *adversarial.on_stale(older),
             *seal_notes,
@@ -133,10 +149,15 @@ def _decide(question: Question, found: Findings) -> tuple[Decision, dict[str, An
     return decision, described(floor, question.judge) | {"cells": [asdict(cell) for cell in cells]}
 
 
-def _scoring_estimate(question: Question, trials: list[Trial]) -> dict[str, Estimate]:
-    found = scoring.estimate(trials, question.judge)
-    for second in question.panel.judges[1:] if question.panel else ():
-        found["judge"] += scoring.estimate(trials, second)["judge"]
+def _estimate_of(question: Question, judged: list[Trial], unjudged: list[Trial]) -> dict[str, Estimate]:
+    found, task_set = {"system": Estimate(), "judge": Estimate()}, question.candidate.task_set
+    for side in [task_set, *([WithStandIns(question.project, task_set.about)] if question.tag else [])]:
+        for draws, judges in ((judged, question.panel.judges if question.panel else [None]), (unjudged, [None])):
+            each = [
+                scoring.estimate([replace(one, task_set=side) for one in draws], judge) for judge in judges if draws
+            ]
+            found["system"] += each[0]["system"] if each else Estimate()
+            found["judge"] += sum((one["judge"] for one in each), Estimate())
     return found
 
 

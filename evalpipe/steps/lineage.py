@@ -144,12 +144,13 @@ def _of_item(
 
 
 def _answer(history: History, trial: Trial, item: Item, mine: pl.Expr) -> dict[str, Any]:
-    output = outputs.load(trial).get(item.item_id)
-    keys = ["set_version", "judge_version", "dimension"]
+    (_, output), *later = ((draw.repeat, outputs.load(draw).get(item.item_id)) for draw in outputs.stored_draws(trial))
+    keys = ["set_version", "judge_version", "dimension", "repeat"]
     rows = trial.task_set.read("scores", trial.system.system_id, mine)
     standing = rows.sort(pl.col("score").is_null(), maintain_order=True).unique(keys, keep="first").sort(keys)
     return _shown(trial.system) | {
         "output": output and {"text": output.text, "error": output.error},
+        "later_repeats": [{"repeat": repeat, "text": one.text, "error": one.error} for repeat, one in later if one],
         "scores": [
             row | {"judge": history.judges.get(row["judge_version"])}
             for row in standing.select(*keys, "label", "score", "reason").to_dicts()

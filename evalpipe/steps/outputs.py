@@ -1,9 +1,11 @@
-"""A system's outputs on the items. The first one stored for an item stands for ever, in every version of the set."""
+"""A system's outputs on the items. The first stored for an item and repeat stands for ever, in every set."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import astuple
 from itertools import cycle, islice
+
+import polars as pl
 
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.tally import Estimate, Tally
@@ -27,17 +29,22 @@ _AS_STORED = ("context", "tool_calls", "error", "latency_ms", "cost_usd", "usage
 
 def load(trial: Trial) -> dict[str, Output]:
     """By item id, under the present price and `no_pii.allow`."""
-    rows = trial.task_set.read("outputs", trial.system.system_id).unique("item_id", keep="first")
+    rows = trial.task_set.read("outputs", trial.system.system_id, pl.col("repeat") == trial.repeat)
     stored = {
         row["item_id"]: Output(
             text=row["output"],
             **{name: row[name] for name in _AS_STORED},
             leaks=tuple(Leak(*leak) for leak in row["leaks"]),
         )
-        for row in records("outputs", rows)
+        for row in records("outputs", rows.unique("item_id", keep="first"))
     }
     rules, price = PrivacyRules.of(trial.project), trial.price
     return {item_id: with_allowed(priced(one, price) if price else one, rules) for item_id, one in stored.items()}
+
+
+def stored_draws(trial: Trial) -> list[Trial]:
+    """The first repeat, and each later one that has an output on this set."""
+    return trial.numbered(sorted({1, *trial.task_set.read("outputs", trial.system.system_id)["repeat"].unique()}))
 
 
 def lacking(trial: Trial, stored: Mapping[str, Output]) -> list[Item]:
@@ -45,12 +52,13 @@ def lacking(trial: Trial, stored: Mapping[str, Output]) -> list[Item]:
     return [item for item in trial.task_set.items if item.item_id not in stored] if trial.callable else []
 
 
-def run(trial: Trial, tally: Tally) -> dict[str, Output]:
+def run(trial: Trial, tally: Tally, only: Container[str] | None = None) -> dict[str, Output]:
+    """One repeat, on every item or on those with these ids."""
     from evalpipe.systems.running import run_system
 
     stored = load(trial)
-    tally.reused += len(stored)
-    items = lacking(trial, stored)
+    tally.reused += sum(only is None or item_id in only for item_id in stored)
+    items = [item for item in lacking(trial, stored) if only is None or item.item_id in only]
     if not items:
         _register(trial.project, trial.system)
         return stored
@@ -62,10 +70,10 @@ def run(trial: Trial, tally: Tally) -> dict[str, Output]:
     def keep(answers: Mapping[str, Output | Missing]) -> None:
         found = {item_id: one for item_id, one in answers.items() if isinstance(one, Output) and item_id not in saved}
         if found:
-            save(trial.project, trial.system, found, trial.task_set.sealed_ids)
+            save(trial.project, trial.system, found, trial.task_set.sealed_ids, trial.repeat)
             saved.update(found)
 
-    keep(answers := run_system(trial.project, trial.system, items, tally, keep=keep))
+    keep(answers := run_system(trial.project, trial.system, items, tally, trial.repeat, keep))
     _register(trial.project, trial.system)
     shown = (answer for item_id, answer in answers.items() if item_id not in trial.task_set.sealed_ids)
     tally.missing.update(f"{trial.system.name}: {answer.why}" for answer in shown if isinstance(answer, Missing))
@@ -95,7 +103,7 @@ def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:
 
     items = lacking(trial, stored)
     return (
-        estimate_system(trial.project, trial.system, items, list(_likely(trial, stored).values()))
+        estimate_system(trial.project, trial.system, items, list(_likely(trial, stored).values()), trial.repeat)
         if items
         else Estimate()
     )
@@ -115,7 +123,7 @@ def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
             or next(others, None)
             or Output("".join(islice(cycle(f"{item.input} "), _USUAL_LENGTH)))
         )
-        text = f"{digest(trial.system.system_id, item.item_id)[:6]} {model.text or ''}"
+        text = f"{digest(trial.system.system_id, item.item_id, trial.repeat)[:6]} {model.text or ''}"
         found[item.item_id] = Output(text, context=model.context, tool_calls=model.tool_calls)
     return found
 
@@ -134,11 +142,14 @@ def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
     return {}
 
 
-def save(project: Project, system: System, outputs: Mapping[str, Output], sealed: frozenset[str]) -> None:
+def save(
+    project: Project, system: System, outputs: Mapping[str, Output], sealed: frozenset[str], repeat: int = 1
+) -> None:
     _register(project, system)
     rows = [
         {name: getattr(output, name) for name in _AS_STORED}
-        | {"item_id": item_id, "output": output.text, "leaks": [astuple(leak) for leak in output.leaks]}
+        | {"item_id": item_id, "repeat": repeat, "output": output.text}
+        | {"leaks": [astuple(leak) for leak in output.leaks]}
         for item_id, output in outputs.items()
     ]
     append_by_side(project, "outputs", system.system_id, rows, sealed)

@@ -1,27 +1,47 @@
 """Two systems' scores on the same items, side by side."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from evalpipe.config.project import LOGGED
-from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.comparison import step_of
+from evalpipe.gate.evidence import Pairs, mean_where
 from evalpipe.steps import outputs
 from evalpipe.steps.scores import Sheet
 from evalpipe.wording import counted
 
+_Own = TypeVar("_Own")
 
-def pairs_of(baseline: Sheet, candidate: Sheet, contaminated: Iterable[str] = ()) -> dict[str, Pairs]:
-    """A request that failed in production has no score to fall from, and never will: it is left out, not missing."""
-    left_out = {*contaminated, *_never_served(baseline)}
-    if baseline.trial.system.kind == LOGGED:
-        left_out |= _failed(baseline)
-    pairable = np.array([item.item_id not in left_out for item in baseline.trial.task_set.items])
-    before, after = baseline.scores(), candidate.scores()
-    return {
-        name: Pairs(one.values, after[name].values, one.applicable & after[name].applicable & pairable)
-        for name, one in before.items()
-    }
+
+def pairs_of(
+    baseline: Sequence[Sheet], candidate: Sequence[Sheet], contaminated: Iterable[str] = ()
+) -> dict[str, Pairs]:
+    """From each system's repeats. A repeat counts for both or for neither.
+
+    Where failures are rare, a mean of several repeats is usually below a single one, which would pass for a drop.
+    """
+    theirs, left_out = {sheet.trial.repeat: sheet for sheet in baseline}, set(contaminated)
+    each = [_paired(theirs[own.trial.repeat], own, left_out) for own in candidate if own.trial.repeat in theirs]
+    return {name: _mean([own[name] for own in each]) for name in each[0]} if each[1:] else each[0]
+
+
+def side_by_side(comparisons: Iterable[Mapping[str, _Own]]) -> dict[str, _Own]:
+    """The baseline's pairs and the floor's as the dimensions of one test, each named after its place."""
+    return {f"{place} {name}": own for place, pairs in enumerate(comparisons) for name, own in pairs.items()}
+
+
+def on_repeats(baseline: Sequence[Sheet], repeats: int, role: str = "baseline") -> Iterator[str]:
+    if repeats == 1:
+        return
+    if len(baseline) == repeats and len(baseline[-1].outputs) == len(baseline[0].outputs):
+        yield f"Against the {role}, an item's score is the mean of {repeats} repeats of each system."
+    elif not baseline[0].trial.can_repeat:
+        yield (
+            f"All {repeats} repeats were checked. The {role} {baseline[0].trial.system.name} cannot be repeated, so "
+            "scores are compared only on the repeats that it has."
+        )
 
 
 def unpaired(baseline: Sheet, candidate: Sheet, role: str = "baseline") -> Iterator[str]:
@@ -71,6 +91,31 @@ def ways_out(baseline: Sheet, role: str = "baseline") -> Iterator[str]:
 
 def can_retry(sheets: Iterable[Sheet]) -> bool:
     return any(sheet.unscored or outputs.lacking(sheet.trial, sheet.outputs) for sheet in sheets)
+
+
+def _paired(baseline: Sheet, candidate: Sheet, left_out: set[str]) -> dict[str, Pairs]:
+    """What will never have a score is left out, not missing: a request that failed in production, or a later repeat."""
+    trial, left_out = baseline.trial, left_out | _never_served(baseline)
+    if trial.system.kind == LOGGED or trial.repeat > 1:
+        left_out |= _failed(baseline)
+    if trial.repeat > 1 and not trial.can_repeat:
+        left_out |= {item.item_id for item in trial.task_set.items} - baseline.outputs.keys()
+    pairable = np.array([item.item_id not in left_out for item in trial.task_set.items])
+    before, after = baseline.scores(), candidate.scores()
+    return {
+        name: Pairs(one.values, after[name].values, one.applicable & after[name].applicable & pairable)
+        for name, one in before.items()
+    }
+
+
+def _mean(repeats: Sequence[Pairs]) -> Pairs:
+    counts = [own.applicable for own in repeats]
+    return Pairs(
+        mean_where([own.baseline for own in repeats], counts),
+        mean_where([own.candidate for own in repeats], counts),
+        np.any(counts, axis=0),
+        step=min(map(step_of, repeats)),
+    )
 
 
 def _failed(sheet: Sheet) -> set[str]:

@@ -106,8 +106,10 @@ class Panel:
         # A label is on a text, whichever systems wrote it. Otherwise identical outputs could get different scores.
         reviews: dict[str, dict[str, str]] = {}
         for sheet in sheets:
+            # People are shown the first repeat.
+            labelled = given if sheet.trial.repeat == 1 else {}
             for _, case in sheet.cases:
-                own = given.get((case.item.item_id, sheet.trial.system.system_id, case.dimension), {})
+                own = labelled.get((case.item.item_id, sheet.trial.system.system_id, case.dimension), {})
                 reviews.setdefault(subject(case), {}).update(own)
         return [list(self._opinions(sheet, reviews)) for sheet in sheets]
 

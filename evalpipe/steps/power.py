@@ -34,20 +34,32 @@ def run(
     task_set, wanted = task_sets.load(project), Wanted(project.config.gate, delta, delta_group)
     trials = list({trial.system.system_id: trial for trial in _trials(task_set, system, baseline)}.values())
     if project.config.predictions:
-        return {"task_set": task_set.version, **_of_predictions(trials, wanted), "design": None}
+        return {"task_set": task_set.version, "repeats": 1, **_of_predictions(trials, wanted), "design": None}
     judge = resolve_judge(project, judge_name) if judge_name or project.config.judges else None
     every = (scores.sheet_of(trial, judge, outputs.load(trial)) for trial in trials if judge)
-    sheets = list(islice((sheet for sheet in every if any(own.judged.any() for own in sheet.scores().values())), 2))
-    noise = noise_of(Groups(task_set.items, task_set.slices), _seen(task_set, sheets))
+    sheets = list(islice(filter(_is_judged, every), 2))
+    repeats = [[sheet, *_later_repeats(sheet, sheets[-1].trial.repeats)] for sheet in sheets]
+    noise = noise_of(Groups(task_set.items, task_set.slices), _seen(task_set, repeats))
     return {
         "task_set": task_set.version,
         "systems": [sheet.trial.system.name for sheet in sheets],
+        "repeats": min(map(len, repeats)) if repeats[1:] else 1,
         **asdict(power(noise, wanted)),
-        "design": sizing.described(task_set, noise, wanted, judge, sheets),
+        "design": sizing.described(task_set, noise, wanted, judge, repeats),
     }
 
 
-def _seen(task_set: TaskSet, sheets: Sequence[scores.Sheet]) -> dict[str, Pairs | Scores | Scale]:
+def _is_judged(sheet: scores.Sheet) -> bool:
+    return any(own.judged.any() for own in sheet.scores().values())
+
+
+def _later_repeats(first: scores.Sheet, repeats: int) -> list[scores.Sheet]:
+    """Those that were judged as widely as the first, which leaves out a second draw."""
+    later = scores.sheets_of(first.trial.numbered(range(2, repeats + 1)), first.judge)
+    return [sheet for sheet in later if _is_judged(sheet) and 2 * len(sheet.outputs) > len(first.outputs)]
+
+
+def _seen(task_set: TaskSet, sheets: Sequence[Sequence[scores.Sheet]]) -> dict[str, Pairs | Scores | Scale]:
     """For each dimension, the best evidence of its noise."""
     project, applicable = task_set.project, scores.applicability(task_set, {})
     gone = retired(project)
@@ -59,7 +71,7 @@ def _seen(task_set: TaskSet, sheets: Sequence[scores.Sheet]) -> dict[str, Pairs 
     if not seen:
         raise EvalpipeError("There is no rubric, so there is no score whose drop could be detected. Add a dimension.")
     if sheets:
-        seen |= {name: own for name, own in sheets[0].scores().items() if own.judged.any()}
+        seen |= {name: own for name, own in sheets[0][0].scores().items() if own.judged.any()}
     if len(sheets) == 2:
         seen |= {name: pairs for name, pairs in pairs_of(sheets[0], sheets[1]).items() if pairs.judged.any()}
     return seen

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from evalpipe.checks.running import checks_version
-from evalpipe.config.project import Project
+from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Contaminated, Evidence
 from evalpipe.identity import digest
@@ -65,6 +65,38 @@ class Question:
             trials.append(floor)
         return trials
 
+    @property
+    def repeats(self) -> int:
+        """The candidate's. The others are drawn as often, if they can be."""
+        return self.candidate.repeats
+
+    @property
+    def candidate_draws(self) -> list[Trial]:
+        return self.candidate.numbered(range(1, self.repeats + 1))
+
+    @cached_property
+    def draws(self) -> list[Trial]:
+        """The repeats that are compared, by trial. The candidate's that no other system has are only checked."""
+        from evalpipe.steps import outputs
+
+        if self.repeats == 1:
+            return self.trials
+        drawn = [
+            [draw for draw in outputs.stored_draws(other) if draw.repeat <= self.repeats]
+            if not other.can_repeat
+            else other.numbered(range(1, self.repeats + 1))
+            for other in self.trials[::2]
+        ]
+        own = self.candidate.numbered(sorted({draw.repeat for draws in drawn for draw in draws}))
+        return [*drawn[0], *own, *(draw for draws in drawn[1:] for draw in draws)]
+
+    def second_draws(self, other: Trial) -> list[Trial]:
+        """The baseline's or the floor's next repeats, as many again. None if it is known to answer alike each time."""
+        config = self.project.config.systems[other.system.name] if other.callable else None
+        if other.system.kind in ("recorded", LOGGED) or (config and config.decoding.get("temperature") == 0):
+            return []
+        return other.numbered(range(self.repeats + 1, 2 * self.repeats + 1))
+
     @cached_property
     def contaminated(self) -> list[Contaminated]:
         return contamination.find(self.candidate, [trial for trial in self.trials if trial is not self.candidate])
@@ -79,13 +111,15 @@ class Question:
         """The evidence of checks and budgets. It is read once, so ask only when the candidate has been run."""
         from evalpipe.steps import check_results, outputs
 
-        stored, task_set = outputs.load(self.candidate), self.candidate.task_set
+        stored, task_set = [outputs.load(draw) for draw in self.candidate_draws], self.candidate.task_set
+        first, *later = ([own.get(item.item_id) for item in task_set.items] for own in stored)
         return Evidence(
             task_set.items,
             task_set.slices,
             {},
-            check_results.run(self.candidate, stored),
-            [stored.get(item.item_id) for item in task_set.items],
+            check_results.run(self.candidate, *stored),
+            first,
+            later_repeats=later,
             release=task_set.unsealed,
             contaminated=self.contaminated,
         )
@@ -111,6 +145,7 @@ class Question:
             [[name, dimension.when] for name, dimension in config.rubric.items()],
             self.judge and self.judge.retired,
             [config.gate.model_dump(), self.in_rounds],
+            self.repeats > 1 and [self.repeats, [trial.can_repeat for trial in self.trials]],
             [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],
         )
 
@@ -121,8 +156,9 @@ class Question:
 
     def settled(self) -> dict[str, Any] | None:
         """None while a label file is unread, as a run must tie its labels to the wording that they were given for."""
-        if self.in_rounds and (in_full := replace(self, staged=False).settled()):
-            return in_full
+        # Even with some evidence missing, a full gate has seen more than a staged answer from before it.
+        if self.in_rounds and (in_full := replace(self, staged=False)).answers():
+            return in_full.settled()
         answer = next((row["decision"] for row in self.answers() if row["settled"]), None)
         return None if label_files.unread(self.project) or outcomes.unread(self.project) else answer
 

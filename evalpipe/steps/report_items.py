@@ -28,12 +28,15 @@ def listing(task_set: TaskSet, row: Mapping[str, Any]) -> dict[str, Any]:
     store, candidate = Store.of(task_set.project), row["candidate_id"]
     pairs = store.read_files("pairs", [store.path("pairs", row["decision_id"])] if answer["cells"] else [])
     this_run = (pl.col("set_version") == task_set.version) & (pl.col("checks_version") == grounds["checks_version"])
+    this_run &= pl.col("repeat") <= answer["repeats"]
     failures = task_set.read("check_results", candidate, this_run & ~pl.col("passed"))
+    worst = _worst_repeats(task_set, row, failures)
+    shown = {role: pl.col("repeat") == (worst if role == "candidate" else 1) for role in systems}
     return {
         "names": {role: system["name"] for role, system in systems.items()},
         "slices": task_set.slices,
         "items": [_item(item) for item in task_set.items],
-        "outputs": {role: _outputs(task_set, system["system_id"]) for role, system in systems.items()},
+        "outputs": {role: _outputs(task_set, system["system_id"], shown[role]) for role, system in systems.items()},
         "failures": rows(failures.unique(["item_id", "check_name"], maintain_order=True), "check_name", "detail"),
         "comparisons": [
             {"against": against, "dimension": name, "pairs": rows(own, "baseline_score", "candidate_score")}
@@ -43,11 +46,22 @@ def listing(task_set: TaskSet, row: Mapping[str, Any]) -> dict[str, Any]:
             {"role": role, "judge": judge["name"], "dimension": name, "labels": rows(own, "label", "score", "reason")}
             for role, system in systems.items()
             for judge in grounds["judges"]
-            for (name,), own in _scores(task_set, system["system_id"], judge["version"]).group_by(
+            for (name,), own in _scores(task_set, system["system_id"], judge["version"], shown[role]).group_by(
                 "dimension", maintain_order=True
             )
         ],
     }
+
+
+def _worst_repeats(task_set: TaskSet, row: Mapping[str, Any], failures: pl.DataFrame) -> pl.Expr:
+    """For each item, the candidate's repeat to show: one that failed a check, else the one that scored lowest."""
+    if (repeats := row["decision"]["repeats"]) == 1:
+        return pl.lit(1)
+    judged = (pl.col("judge_version") == pl.lit(row["judge_version"], pl.String)) & (pl.col("repeat") <= repeats)
+    scores = task_set.read("scores", row["candidate_id"], judged).drop_nulls("score")
+    means = scores.group_by("item_id", "repeat").agg(pl.col("score").mean()).sort("score", "repeat")
+    worst = pl.concat([failures["item_id", "repeat"], means["item_id", "repeat"]]).unique("item_id", keep="first")
+    return pl.col("item_id").replace_strict(dict(worst.rows()), default=1, return_dtype=pl.Int64)
 
 
 def _item(item: Item) -> dict[str, Any]:
@@ -65,25 +79,25 @@ def _item(item: Item) -> dict[str, Any]:
     }
 
 
-def _outputs(task_set: TaskSet, system_id: str) -> list[dict[str, Any] | None]:
+def _outputs(task_set: TaskSet, system_id: str, shown: pl.Expr) -> list[dict[str, Any] | None]:
     """Aligned with the items."""
-    stored = task_set.read("outputs", system_id).unique("item_id", keep="first")
+    stored = task_set.read("outputs", system_id, shown).unique("item_id", keep="first")
     found = {
         row["item_id"]: {
             "text": _text(row["output"]),
             "context": _text(row["context"], _LONGEST_CONTEXT),
             **{name: _text(row[name]) for name in ("tool_calls", "error")},
-            **{name: row[name] for name in ("latency_ms", "cost_usd")},
+            **{name: row[name] for name in ("latency_ms", "cost_usd", "repeat")},
         }
         for row in stored.iter_rows(named=True)
     }
     return [found.get(item.item_id) for item in task_set.items]
 
 
-def _scores(task_set: TaskSet, system_id: str, judge_version: str) -> pl.DataFrame:
+def _scores(task_set: TaskSet, system_id: str, judge_version: str, shown: pl.Expr) -> pl.DataFrame:
     """A label outranks the missing judgments that came before it."""
     mine = (pl.col("set_version") == task_set.version) & (pl.col("judge_version") == judge_version)
-    rows = task_set.read("scores", system_id, mine).sort(pl.col("score").is_null(), maintain_order=True)
+    rows = task_set.read("scores", system_id, mine & shown).sort(pl.col("score").is_null(), maintain_order=True)
     return rows.unique(["item_id", "dimension"], keep="first", maintain_order=True)
 
 

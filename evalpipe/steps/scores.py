@@ -1,28 +1,33 @@
 """A judge's scores on a trial's outputs. A label is reused wherever its key recurs; a missing judgment never is."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.checks.conditions import applies
 from evalpipe.config.project import CONFIG_FILE
-from evalpipe.gate.evidence import Scores
+from evalpipe.gate.evidence import Scores, mean_where
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.judge import Judge, judgment_key
+from evalpipe.steps import outputs as stored_outputs
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.steps.trials import Trial
 from evalpipe.store.store import Store, now
 from evalpipe.systems.output import Output
 
+Subject = tuple[str, str]
+"""A dimension and an item's id."""
+
 
 @dataclass(frozen=True)
 class Sheet:
-    """What a judge has to label for one trial, and the rows that the store holds for it."""
+    """What a judge has to label for one repeat of a trial, and the rows that the store holds for it."""
 
     trial: Trial
     judge: Judge
@@ -44,10 +49,10 @@ class Sheet:
     @property
     def unscored(self) -> list[tuple[str, Case]]:
         mine = self.stored.filter(set_version=self.trial.task_set.version, judge_version=self.judge.version)
-        done = set(mine.drop_nulls("score")["item_id", "judgment_key"].rows())
+        done = set(mine.filter(repeat=self.trial.repeat).drop_nulls("score")["item_id", "judgment_key"].rows())
         return [(key, case) for key, case in self.cases if (case.item.item_id, key) not in done]
 
-    def only(self, wanted: Container[tuple[str, str]]) -> "Sheet":
+    def only(self, wanted: Container[Subject]) -> "Sheet":
         """With the cases that are about these dimensions and items."""
         return replace(self, cases=[(key, case) for key, case in self.cases if case.about in wanted])
 
@@ -75,6 +80,27 @@ def sheet_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Sheet
     ]
     keyed = [(judgment_key(judge, case), case) for case in cases]
     return Sheet(trial, judge, outputs, applicable, keyed, trial.task_set.read("scores", trial.system.system_id))
+
+
+def sheets_of(draws: Iterable[Trial], judge: Judge) -> list[Sheet]:
+    return [sheet_of(draw, judge, stored_outputs.load(draw)) for draw in draws]
+
+
+def by_system(sheets: Iterable[Sheet]) -> list[list[Sheet]]:
+    """Each system's repeats together."""
+    found: dict[str, list[Sheet]] = {}
+    for sheet in sheets:
+        found.setdefault(sheet.trial.system.system_id, []).append(sheet)
+    return list(found.values())
+
+
+def mean_of(repeats: Sequence[Sheet]) -> dict[str, Scores]:
+    """By dimension, each item's mean over the repeats that it applies to. It is missing if one of them is."""
+    each, found = [sheet.scores() for sheet in repeats], {}
+    for name in each[0]:
+        counts = [own[name].applicable for own in each]
+        found[name] = Scores(mean_where([own[name].values for own in each], counts), np.any(counts, axis=0))
+    return found
 
 
 def applicability(task_set: TaskSet, outputs: Mapping[str, Output]) -> dict[str, list[bool]]:
@@ -122,7 +148,7 @@ def _save(
     Store.of(project).create("judges", digest(judge.name), [about], judge.version)
     for sheet, cases in zip(sheets, judged, strict=True):
         marks = {"set_version": sheet.trial.task_set.version, "judge_version": judge.version}
-        rows = [_row(key, case, judgments[key]) | marks for key, case in cases]
+        rows = [_row(key, case, judgments[key]) | marks | {"repeat": sheet.trial.repeat} for key, case in cases]
         sheet.trial.task_set.append("scores", sheet.trial.system.system_id, rows)
 
 

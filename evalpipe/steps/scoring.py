@@ -24,30 +24,36 @@ def validate(trial: Trial) -> None:
 
 
 def is_scored(trial: Trial, judge: Judge | None) -> bool:
-    stored = outputs.load(trial)
-    if outcomes.unread(trial.project):
+    return not outcomes.unread(trial.project) and all(_is_scored(draw, judge) for draw in trial.draws)
+
+
+def _is_scored(draw: Trial, judge: Judge | None) -> bool:
+    stored = outputs.load(draw)
+    if outputs.lacking(draw, stored) or check_results.unchecked(stored, check_results.load(draw)):
         return False
-    if outputs.lacking(trial, stored) or check_results.unchecked(stored, check_results.load(trial)):
-        return False
-    return judge is None or not scores.sheet_of(trial, judge, stored).unscored
+    return judge is None or not scores.sheet_of(draw, judge, stored).unscored
 
 
 def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
     """What `score --json` prints, from the store and people's labels."""
-    stored, task_set = outputs.load(trial), trial.task_set
-    by_dimension = scores.sheet_of(trial, judge, stored).scores() if judge else {}
-    corrections = corrections_of(trial, by_dimension)
+    stored, task_set = [outputs.load(draw) for draw in trial.draws], trial.task_set
+    sheets = [scores.sheet_of(draw, judge, own) for draw, own in zip(trial.draws, stored, strict=True) if judge]
+    by_repeat, every_output = [sheet.scores() for sheet in sheets], [one for own in stored for one in own.values()]
+    by_dimension = scores.mean_of(sheets) if sheets else {}
+    # People label the first repeat.
+    corrections = corrections_of(trial, by_repeat[0] if sheets else {})
     cells = score_cells(task_set.items, task_set.slices, by_dimension)
     return {
         "system": described(trial, judge),
         "task_set": task_set.version,
         "judge": judge and {"name": judge.name, "version": judge.version},
         "items": len(task_set.items),
-        "outputs": len(stored),
-        "judgments": sum(int(own.judged.sum()) for own in by_dimension.values()),
-        "checks": check_results.described(check_results.run(trial, stored)),
+        "repeats": len(stored),
+        "outputs": len(every_output),
+        "judgments": sum(int(own.judged.sum()) for repeat in by_repeat for own in repeat.values()),
+        "checks": check_results.described(check_results.run(trial, *stored)),
         "rules": rules_of(trial.project),
-        "notes": [*on_retired(judge.retired if judge else {}), *outputs.on_failures(trial, stored.values())],
+        "notes": [*on_retired(judge.retired if judge else {}), *outputs.on_failures(trial, every_output)],
         "cells": [_described(cell, corrections.get(cell.dimension)) for cell in cells],
         "corrections": {
             name: {"labels": one.labels, "chosen": one.chosen, "notes": one.notes} for name, one in corrections.items()
@@ -74,4 +80,4 @@ def estimate(trials: list[Trial], judge: Judge | None) -> dict[str, Estimate]:
 
 def judge_trials(trials: list[Trial], judge: Judge | None, tally: Tally) -> None:
     if judge is not None:
-        scores.run([scores.sheet_of(trial, judge, outputs.load(trial)) for trial in trials], tally)
+        scores.run(scores.sheets_of(trials, judge), tally)

@@ -42,6 +42,14 @@ class ShadowQuestion(Question):
         return [self.baseline, self.candidate]
 
     @property
+    def repeats(self) -> int:
+        """Traffic has more inputs to give, and those tell more than repeats."""
+        return 1
+
+    def second_draws(self, other: Trial) -> list[Trial]:
+        return []
+
+    @property
     def left_out(self) -> set[str]:
         """An error is counted as an error, and is not also a missing score."""
         failed = {item_id for item_id, output in outputs.load(self.candidate).items() if not output.answered}
@@ -131,6 +139,7 @@ def too_early(question: Question, requests: int, served_by_candidate: int) -> di
         "candidate": described(question.candidate, judge),
         "baseline": described(question.baseline, judge),
         "staged": False,
+        "repeats": 1,
         "retired": judge.retired if judge else {},
         "judge": judge and {"name": judge.name, "version": judge.version},
         "rules": rules_of(question.project),

@@ -18,16 +18,18 @@ _MOST_NAMED = 4
 
 
 def described(
-    task_set: TaskSet, noise: Noise, wanted: Wanted, judge: Judge | None, sheets: Sequence[Sheet]
+    task_set: TaskSet, noise: Noise, wanted: Wanted, judge: Judge | None, sheets: Sequence[Sequence[Sheet]]
 ) -> dict[str, Any]:
-    """The calls are a new candidate's, against a baseline that is scored. The last sheet gives their prices."""
+    """The calls are a new candidate's, against a baseline that is scored. The last system gives prices and repeats."""
     strata = [_stratum(row) for row in task_set.strata if row["requests"]]
     design = cheapest(noise, strata, task_set.project.config.task_set, wanted)
     adversarial = sum(item.subset == "adversarial" for item in task_set.items)
-    pairs = {name: count + adversarial for name, count in zip(noise.assumptions, design.pairs, strict=True)}
-    priced = sheets[-1] if sheets else None
+    priced = sheets[-1][0] if sheets else None
+    run = priced.trial.repeats if priced else 1
+    judged = run if not sheets[1:] or sheets[0][0].trial.can_repeat else len(sheets[0])
+    pairs = {name: (count + adversarial) * judged for name, count in zip(noise.assumptions, design.pairs, strict=True)}
     costs = [output.cost_usd for output in priced.outputs.values()] if priced else []
-    system = _at(sum(design.open_items.values()) + adversarial, costs)
+    system = _at((sum(design.open_items.values()) + adversarial) * run, costs)
     judging = sum(_judging(pairs, Panel(task_set.project, judge).judges if judge else [], priced), Estimate())
     return {
         "delta": wanted.drop(overall=True),

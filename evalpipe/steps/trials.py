@@ -1,9 +1,9 @@
 """A trial: one version of a system on one version of the task set."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -27,6 +27,8 @@ class Trial:
     system: System
     callable: bool = True
     """False for `logged`, and for a past system that the configuration no longer describes."""
+    repeat: int = 1
+    """Which of the system's answers to each item is meant."""
 
     @property
     def project(self) -> Project:
@@ -37,6 +39,22 @@ class Trial:
         """A past system has none: the one under its name may be another model's."""
         config = self.project.config.systems.get(self.system.name) if self.callable else None
         return config.price if config else None
+
+    @property
+    def repeats(self) -> int:
+        return self.project.config.systems[self.system.name].repeats if self.can_repeat else 1
+
+    @property
+    def can_repeat(self) -> bool:
+        return self.callable and self.system.kind not in ("recorded", LOGGED)
+
+    @property
+    def draws(self) -> list["Trial"]:
+        """One for each of its repeats."""
+        return self.numbered(range(1, self.repeats + 1))
+
+    def numbered(self, repeats: Iterable[int]) -> list["Trial"]:
+        return [replace(self, repeat=repeat) for repeat in repeats]
 
 
 def trial_of(task_set: TaskSet, name: str, system_id: str | None = None) -> Trial:

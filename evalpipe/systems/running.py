@@ -39,7 +39,7 @@ def run_system(
     system: System,
     items: Sequence[Item],
     tally: Tally,
-    repeat: int = 0,
+    repeat: int = 1,
     keep: Callable[[dict[str, Output | Missing]], None] = lambda _: None,
 ) -> dict[str, Output | Missing]:
     """Each item's output, by the item's id. Another `repeat` draws them afresh. `keep` is given those so far."""
@@ -59,12 +59,14 @@ def run_system(
     return {item.item_id: _restored(answer) for item, answer in zip(items, answers, strict=True)}
 
 
-def estimate_system(project: Project, system: System, items: Sequence[Item], like: Sequence[Output] = ()) -> Estimate:
+def estimate_system(
+    project: Project, system: System, items: Sequence[Item], like: Sequence[Output] = (), repeat: int = 1
+) -> Estimate:
     """What `run_system` would still have to pay for."""
     if system.kind == LOGGED:
         return Estimate()
     kind = _kind_of(project, system)
-    calls = unanswered(project, _calls(kind, items, _live_key(kind)))
+    calls = unanswered(project, _calls(kind, items, _live_key(kind), repeat))
     return _estimate(kind, [call.request for call in calls], like) if calls else Estimate()
 
 
@@ -96,7 +98,7 @@ def _kind_of(project: Project, system: System) -> Kind:
             return PythonKind(project, system)
 
 
-def _calls(kind: Kind, items: Sequence[Item], key: bytes | None, repeat: int = 0) -> list[Call[_Request]]:
+def _calls(kind: Kind, items: Sequence[Item], key: bytes | None, repeat: int) -> list[Call[_Request]]:
     calls = []
     for item in items:
         request = kind.request(item)

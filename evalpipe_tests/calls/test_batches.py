@@ -191,6 +191,8 @@ def test_a_backfill_sends_all_trials_in_one_batch_and_makes_no_ordinary_call(fro
         endpoint.trouble = {"look": [401]}
         assert "BATCH_KEY was refused" in frozen.error("backfill", "j2", "--batch")
         assert "holds 140 of these calls" in frozen.error("backfill", "j2")
+        assert "backfill j2 --batch" in frozen.error("gate", "good", "--judge", "j2", "--staged")
+        assert "holds 70 of these calls" in frozen.error("score", "good", "--judge", "j2")
         assert "j1 is not" in frozen.error("backfill", "j1", "--batch")
         result = api.backfill("j2", batch=True, project=frozen.root)
     assert ([len(batch.requests) for batch in endpoint.batches], endpoint.requests) == ([140, 1], [])

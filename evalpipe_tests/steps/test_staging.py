@@ -88,6 +88,13 @@ def test_a_failed_judgment_is_missing_not_skipped_and_the_next_run_asks_again(la
     assert gate(larger, "good")[0]["verdict"] == "promote"
 
 
+def test_a_staged_promote_is_not_reused_after_a_full_gate_that_lacked_a_judgment(larger, monkeypatch):
+    larger.configure(judges={"j1": {"python": "more:unsteady"}})
+    assert gate(larger, "good")[0]["verdict"] == "promote"
+    monkeypatch.setenv("JUDGE_IS_DOWN", "1")
+    assert [gate(larger, "good", staged=staged)[0]["verdict"] for staged in (False, True)] == ["inconclusive"] * 2
+
+
 def test_pairs_that_no_run_has_judged_are_missing(larger):
     question = ask(larger.project, "good", None, None, None, staged=True)
     outputs.run(question.candidate, Tally())

@@ -172,7 +172,7 @@ def test_what_another_machine_stores_again_is_found_and_erased(frozen):
     task_set = task_sets.load(frozen.project)
     item = task_set.items[0]
     forget.run(frozen.project, [item.request_id])
-    task_set.append("outputs", "0" * 16, [{"item_id": item.item_id, "output": "late", "leaks": []}])
+    task_set.append("outputs", "0" * 16, [{"item_id": item.item_id, "repeat": 1, "output": "late", "leaks": []}])
     assert "stored again" in frozen.json("verify", status=2)["faults"][0]["message"]
     assert frozen.json("forget")["rows"] == {"outputs": 1}
     assert not traces(frozen, item.item_id)

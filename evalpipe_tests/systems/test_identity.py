@@ -40,6 +40,7 @@ NOT_HASHED = {
     "timeout_s": (MODEL, 1),
     "retries": (MODEL, 1),
     "training_files": (MODEL, ["a.csv"]),
+    "repeats": (MODEL, 3),
     "pairwise": (MODEL, True),
     "family": (MODEL, "claude"),
     "api_key_env": (MODEL, "OTHER"),

@@ -70,6 +70,9 @@ class Ledger:
     def submitted(self, keys: Iterable[str]) -> set[str]:
         return {key for (key,) in self._among(f"select key from batched where key in {_EACH}", keys)}
 
+    def is_empty(self) -> bool:
+        return self._connection.execute("select 1 from batched limit 1").fetchone() is None
+
     def entry(self, token: str) -> Entry:
         query = "select token, size, after, batch_id from batches where token = ?"
         return Entry(*self._connection.execute(query, [token]).fetchone())

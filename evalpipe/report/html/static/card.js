@@ -35,6 +35,7 @@ function input(item) {
 function side(role, output, pieces) {
   if (!output) return element("div", role, element("h4", "", nameOf(role)), element("p", "quiet", "No output is stored."));
   const figures = [
+    output.repeat > 1 && `repeat ${output.repeat}`,
     output.latency_ms >= 1 && `${Math.round(output.latency_ms).toLocaleString("en")} ms`,
     output.cost_usd !== null && `$${Number(output.cost_usd.toPrecision(3))}`,
   ];
@@ -65,7 +66,7 @@ function opinion(item, role, dimension, counted) {
     "",
     element("small", "whose", nameOf(role)),
     said.length ? said : element("p", "", element("b", "", scoreInWords(dimension, counted))),
-    isSettled && element("p", "", `The panel's score is ${scoreInWords(dimension, counted)}.`),
+    isSettled && element("p", "", `${own.length > 1 ? "The panel's score" : "The mean of its draws"} is ${scoreInWords(dimension, counted)}.`),
   );
 }
 

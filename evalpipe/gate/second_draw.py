@@ -1,0 +1,58 @@
+"""A second draw of the baseline can undo a block that rested on its luck. It never makes one."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from evalpipe.config.rules import Policy
+from evalpipe.gate.cells import COLLAPSE, drop_in, judge_cells
+from evalpipe.gate.comparison import step_of
+from evalpipe.gate.decision import Cell, Status
+from evalpipe.gate.evidence import Masked, Pairs, mean_where
+from evalpipe.gate.groups import Groups
+from evalpipe.stats.segments import Flags
+
+# Up to this adjusted p value, a drop that blocked against the first draw is not promoted.
+_STILL_DOUBTFUL = 0.2
+
+
+def blocking(groups: Groups, pairs: Mapping[str, Pairs], policy: Policy) -> dict[str, Flags]:
+    """By dimension, the judged pairs of the cells that would block."""
+    cells, _ = judge_cells(groups, pairs, policy, unqualified=())
+    blocks = np.array([cell.status == "regression" for cell in cells]).reshape(len(pairs), -1).T
+    inside = np.zeros((len(groups.traffic), len(pairs)), dtype=np.bool_)
+    np.logical_or.at(inside, groups.cells.items, groups.cells.spread(blocks))
+    return {name: flags & pairs[name].judged for name, flags in zip(pairs, groups.columns(inside), strict=True)}
+
+
+def pooled(pairs: Pairs, second: Masked) -> Pairs:
+    """With the mean of both draws as the baseline's score, wherever it has both."""
+    both = pairs.judged & ~np.ma.getmaskarray(second)
+    mean = mean_where([pairs.baseline, second], [np.ones_like(both), both])
+    return replace(pairs, baseline=mean, first_draw=pairs.baseline, step=step_of(pairs))
+
+
+def judge_both_draws(
+    groups: Groups, pairs: Mapping[str, Pairs], policy: Policy, unqualified: Collection[str], alarm_share: float
+) -> tuple[list[Cell], dict[Cell, float]]:
+    """As `judge_cells`. Where the baseline was drawn again, a cell blocks only if it did before, too."""
+    cells, incomplete = judge_cells(groups, pairs, policy, unqualified, alarm_share)
+    if all(own.first_draw is None for own in pairs.values()):
+        return cells, incomplete
+    first = {
+        name: own if own.first_draw is None else replace(own, baseline=own.first_draw) for name, own in pairs.items()
+    }
+    before, _ = judge_cells(groups, first, policy, unqualified, alarm_share)
+    return [_reconsidered(*both) for both in zip(before, cells, strict=True)], incomplete
+
+
+def _reconsidered(first: Cell, both: Cell) -> Cell:
+    """A drop must be found against the first draw before anything else, so that draw tells what is detectable."""
+    both = replace(both, detectable=first.detectable)
+    if "regression" not in (first.status, both.status):
+        return both
+    status: Status = both.status
+    if first.status != both.status and ((both.adjusted_p_value or 0) <= _STILL_DOUBTFUL or drop_in(first) >= COLLAPSE):
+        status = "within_noise"
+    return replace(both, status=status, first_change=first.change)
