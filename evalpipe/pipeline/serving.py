@@ -14,12 +14,14 @@ from evalpipe.pipeline import errands, team_locks
 from evalpipe.pipeline.instance import PROJECT_VARIABLE, open_instance
 from evalpipe.pipeline.liveness import home_of
 from evalpipe.steps import release_tags
+from evalpipe.store.store import Store
 
 _claims: list[object] = []
 
 
 def prepare(project: Project, host: str, port: int) -> None:
     """Raise now what Dagster would bury in a traceback, and begin to watch the tags before anyone can push one."""
+    _require_the_store(project)
     lock = os.open(project.local / "ui.lock", os.O_CREAT | os.O_RDWR)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -40,6 +42,11 @@ def prepare(project: Project, host: str, port: int) -> None:
             errands.note_the_uis_store(instance, project)
 
 
+def _require_the_store(project: Project) -> None:
+    """One that is out of reach, or of a newer format, would fail every run."""
+    Store.of(project)
+
+
 def _claim_the_daemon(services: Services) -> None:
     """Two daemons on one instance would each launch every scheduled run. The claim outlives `_become`."""
     connection = team_locks.claimed(services, "the daemon")
@@ -54,6 +61,7 @@ def become_ui(project: Project, host: str, port: int) -> NoReturn:
 
 
 def become_worker(project: Project) -> NoReturn:
+    _require_the_store(project)
     errands.services_of(project)
     open_instance(project).dispose()
     name = f"{uuid.uuid4().hex[:8]}@{socket.gethostname()}"
