@@ -1,5 +1,6 @@
 """A judge's identity. Rewording one dimension changes that dimension's version and no other's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalpipe.calls.modules import function_digest
@@ -75,18 +76,30 @@ def resolve_judge(project: Project, name: str | None, *, comparing: bool = False
 
 
 def judgment_key(judge: Judge, case: Case) -> str:
-    """A digest of all that can change the label. Only a recorded judge knows one system from another."""
+    return judgment_keys(judge, [case])[0]
+
+
+def judgment_keys(judge: Judge, cases: Sequence[Case]) -> list[str]:
+    """For each case, a digest of all that can change its label. A text is read once, for all of its dimensions."""
+    shown: dict[tuple[int, int, str, str], str] = {}
+    keys = []
+    for case in cases:
+        kind = COMPUTED if case.dimension in judge.computed else judge.kind
+        if (subject := (id(case.item), id(case.output), case.system_name, kind)) not in shown:
+            shown[subject] = _shown_digest(case, kind)
+        keys.append(digest(judge.dimension_versions[case.dimension], shown[subject], case.repeat, case.phrasing))
+    return keys
+
+
+def _shown_digest(case: Case, kind: str) -> str:
+    """Only a recorded judge knows one system from another."""
     item, output = case.item, case.output
-    kind = COMPUTED if case.dimension in judge.computed else judge.kind
     return digest(
-        judge.dimension_versions[case.dimension],
         [item.input, dict(item.attributes), case.context, item.reference, output.text or "", output.tool_calls or None],
         None if kind == "model" else item.item_id,
         [item.request_id, case.system_name] if kind == "recorded" else None,
-        case.repeat,
-        *([case.phrasing] if case.phrasing else []),
         # The item's own context sets the prompt's order even where the system's takes its place.
-        *([is_long(item)] if kind == "model" and output.context is not None else []),
+        is_long(item) if kind == "model" and output.context is not None else None,
     )
 
 

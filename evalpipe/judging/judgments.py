@@ -15,7 +15,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.judging.askers import Prompter, ask_function, ask_model, estimate_model
 from evalpipe.judging.case import Case as Case
 from evalpipe.judging.case import Labelled as Labelled
-from evalpipe.judging.judge import Judge, judgment_key
+from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.label_table import agree, read_labels
 
 
@@ -110,7 +110,7 @@ def _by_labeller(judge: Judge, cases: Sequence[Case]) -> dict[str | None, list[i
 
 
 def _calls(judge: Judge, cases: Sequence[Case]) -> list[Call[Case]]:
-    return [Call(judgment_key(judge, case), case.item.item_id, case) for case in cases]
+    return [Call(key, case.item.item_id, case) for key, case in zip(judgment_keys(judge, cases), cases, strict=True)]
 
 
 def _callee(project: Project, judge: Judge, *, batch: bool) -> Callee[Case]:

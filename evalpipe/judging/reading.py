@@ -10,6 +10,7 @@ from evalpipe.judging.label_table import spelled_label
 
 _FENCED = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.DOTALL | re.IGNORECASE)
 _LABEL_FIELD = re.compile(r"""["']label\\?["']\s*:""")
+_ESCAPE = re.compile(r"\\[nt]?")
 _TWO_VERDICTS = "the reply holds more than one verdict"
 
 
@@ -45,4 +46,4 @@ def read_verdict(reply: str, dimension: Dimension, data: str) -> tuple[str, str 
 
 
 def _squeezed(text: str) -> str:
-    return re.sub(r"\s|\\[nt]?", "", text)
+    return "".join(_ESCAPE.sub("", text).split())

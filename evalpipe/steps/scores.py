@@ -14,7 +14,7 @@ from evalpipe.config.project import CONFIG_FILE
 from evalpipe.gate.evidence import Scores, mean_where
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case, Labelled
-from evalpipe.judging.judge import Judge, judgment_key
+from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.steps import outputs as stored_outputs
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.steps.trials import Trial
@@ -78,7 +78,7 @@ def sheet_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Sheet
         for item, flag in zip(items, flags, strict=True)
         if flag and (output := outputs.get(item.item_id)) and output.answered
     ]
-    keyed = [(judgment_key(judge, case), case) for case in cases]
+    keyed = list(zip(judgment_keys(judge, cases), cases, strict=True))
     return Sheet(trial, judge, outputs, applicable, keyed, trial.task_set.read("scores", trial.system.system_id))
 
 
