@@ -16,6 +16,7 @@ def print_initialised(terminal: Terminal, result: Mapping[str, Any]) -> None:
         ["strata", ", ".join(result["strata"])],
         ["names", ", ".join(result["names"]) or "no column seems to hold people's names; list any in privacy.names"],
         ["model", result["model"] + ("" if result["model_given"] else " (a placeholder: set your own before scoring)")],
+        ["judge", "the same; change it to another model family, or the gate stays inconclusive"],
     ]
     terminal.table(["setting", "proposed"], rows)
     terminal.say()

@@ -78,7 +78,7 @@ def starter(
         *served,
         _noted("    # prompt: prompts/v1.txt", "with none, the input is sent as it was logged"),
     ]
-    judges = [_noted("judges:", "best from another model family than the systems"), "  j1:", *served]
+    judges = [_noted("judges:", "change it: a judge may not decide on its own model family"), "  j1:", *served]
     gate = [] if has_outputs else ["gate:", _noted("  baseline: v1", "add v2 to systems, then `evalpipe gate v2`")]
     sections = (logs, privacy, task_set, _RULES.splitlines(), systems, judges, gate)
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
