@@ -1,11 +1,27 @@
-"""The examples in the docs, so that tests can run them."""
+"""The manual's pages and the examples in them, so that tests can run those."""
 
-import re
+from functools import cache
 from pathlib import Path
 
+from markdown_it import MarkdownIt
 
-def examples(page, language):
-    text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
-    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
+
+
+@cache
+def tokens(page):
+    """In the order of the page, with those within a line of text too."""
+    outer = MarkdownIt("commonmark").enable("table").parse(page.read_text(encoding="utf-8"))
+    return [token for one in outer for token in (one, *(one.children or ()))]
+
+
+def blocks(page, *languages):
+    return [token for token in tokens(page) if token.type == "fence" and token.info in languages]
+
+
+def examples(name, language):
+    found = [block.content for block in blocks(DOCS / name, language)]
     assert found
     return found

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -145,12 +144,8 @@ def test_a_check_tells_good_from_bad_and_its_negation_the_reverse(outcomes, chec
     assert outcomes(check, good, bad) == [(True, False), (False, True)]
 
 
-def test_every_kind_is_tested_and_documented():
+def test_every_kind_is_tested():
     assert {check.partition(":")[0] for check, *_ in RULES + UNDECIDABLE} == set(KINDS)
-    docs = (Path(__file__).parents[2] / "docs/checks.md").read_text(encoding="utf-8")
-    for name, kind in KINDS.items():
-        row = next(line for line in docs.splitlines() if line.startswith(f"| `{name}` |"))
-        assert all(f"`{option}`" in row for option in kind.options), name
 
 
 @pytest.mark.parametrize(("check", "output"), UNDECIDABLE)

@@ -1,4 +1,3 @@
-import re
 import shutil
 from pathlib import Path
 
@@ -7,7 +6,6 @@ import pytest
 
 from evalpipe.store import digests
 from evalpipe.store.audit import check_contract, check_digests
-from evalpipe.store.contracts import contract, tables
 from evalpipe.store.store import Store, frame, now
 
 ROW = {"file": "a.jsonl", "line": 3, "reason": "it has no input", "ingested_at": now()}
@@ -69,9 +67,3 @@ def test_a_writer_that_dies_on_either_side_of_its_link_leaves_no_fault(tmp_path)
             digests.place(store.disk, tmp_path, draft, store.path("rejections", name), die)
     assert store.create("rejections", "before", [ROW])
     assert check_digests(store, "rejections") == (store.files("rejections"), [])
-
-
-def test_the_docs_list_every_table():
-    page = (Path(__file__).parents[2] / "docs/store.md").read_text(encoding="utf-8")
-    listed = re.findall(r"^\| `(\w+)` \|", page.partition("## Tables")[2].partition("\n## ")[0], re.MULTILINE)
-    assert sorted(listed) == tables(), [f"| `{one}` | {contract(one).grain} |" for one in {*tables()} - {*listed}]
