@@ -1,7 +1,7 @@
 -- One row per stratum and input, with its band: 0 for a one-off, and 1, 2, 3, ... for 2, 4, 16, ... requests or more.
 -- A one-off in a session of 16, 64, ... requests or more is in band -1, -2, ..., where a session gives only one item.
 with placed as (
-    select stratum, input_digest, session_digest from windowed inner join members using (member)
+    select stratum, input_digest, session_digest from windowed inner join kinds using (kind)
 ),
 
 long_sessions as (

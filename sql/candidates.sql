@@ -1,32 +1,29 @@
 -- For the inputs that come first in each stratum's priority sample: one row per request that could stand for the
 -- input, each from another session. An input's priority is its number of requests over a uniform draw.
-with inputs as (
-    select stratum, input_digest, count(*) as requests
-    from drawable
-    inner join members using (member)
+with pooled as (
+    select stratum, input_digest, sum(requests)::bigint as requests
+    from inputs
+    inner join kinds using (kind)
     group by stratum, input_digest
 ),
 
 foremost as (
     select
         stratum,
-        unnest(max_by(
-            {'input_digest': input_digest, 'requests': requests},
-            (requests / uniform(input_digest), input_digest),
-            getvariable('depth')
-        )) as input
-    from inputs
+        unnest(max_by(input_digest, requests / uniform(input_digest), getvariable('depth'))) as input_digest
+    from pooled
     group by stratum
 ),
 
 sessions as (
-    select foremost.stratum, input.requests, drawable.*, uniform(request_id) as luck
+    select
+        stratum, input_digest, request_id, member, session_digest, file, line, latency_ms, cost_usd,
+        count(*) over (partition by stratum, input_digest) as requests,
+        uniform(request_id) as luck
     from drawable
-    inner join members using (member)
-    inner join foremost on members.stratum = foremost.stratum and drawable.input_digest = input.input_digest
-    qualify row_number() over (
-        partition by foremost.stratum, drawable.input_digest, session_digest order by luck, request_id
-    ) = 1
+    inner join kinds using (kind)
+    inner join foremost using (stratum, input_digest)
+    qualify row_number() over (partition by stratum, input_digest, session_digest order by luck, request_id) = 1
 )
 
 select

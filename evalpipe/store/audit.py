@@ -63,24 +63,18 @@ def missing(file: Path) -> Fault:
 def check_contract(table: str, files: Sequence[Path]) -> Iterator[Fault]:
     """Keys are unique within a file. Two writers may store the same row, and readers take the first."""
     batch: list[tuple[Path, pl.DataFrame]] = []
-    waiting = 0
+    waiting, ruled = 0, contract(table).columns_under(contract(table).value_rules)
     for file in files:
         rows = pl.scan_parquet(file, glob=False)
         if faults := _wrong_columns(table, rows.collect_schema()) or list(_repeated_keys(table, rows)):
             yield _broken(table, file, faults)
             continue
-        for part in rows.select(_ruled(table)).collect_batches(chunk_size=_ROWS_AT_ONCE):
+        for part in rows.select(ruled).collect_batches(chunk_size=_ROWS_AT_ONCE):
             batch.append((file, part))
             if (waiting := waiting + len(part)) >= _ROWS_AT_ONCE:
                 yield from _broken_rules(table, batch)
                 batch, waiting = [], 0
     yield from _broken_rules(table, batch)
-
-
-def _ruled(table: str) -> list[str]:
-    terms = contract(table)
-    named = {rule["kwargs"].get("column") for rule in terms.value_rules}
-    return terms.schema.names() if None in named else [name for name in terms.schema.names() if name in named]
 
 
 def _wrong_columns(table: str, found: pl.Schema) -> list[str]:

@@ -54,6 +54,11 @@ class Contract:
         """The rules that each row keeps or breaks by itself."""
         return [rule for rule in self.rules if not rule["type"].endswith("_to_be_unique")]
 
+    def columns_under(self, rules: Iterable[dict[str, Any]]) -> list[str]:
+        """Those that the rules need to see."""
+        named = {rule["kwargs"].get("column") for rule in rules}
+        return [one.name for one in self.columns if None in named or one.name in named]
+
 
 class BrokenContract(EvalpipeError):
     def __init__(self, table: str, faults: Iterable[str]) -> None:
@@ -83,14 +88,18 @@ def enforce(table: str, frames: Iterable["pl.DataFrame"], only: Iterable[dict[st
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
+    from great_expectations.execution_engine import pandas_execution_engine
 
+    # Below this size it hashes every cell, for a fingerprint that nothing reads. That takes longer than the rules.
+    pandas_execution_engine.HASH_THRESHOLD = 0
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     source = context.data_sources.add_pandas(table).add_dataframe_asset(table)
     batches = source.add_batch_definition_whole_dataframe(table)
-    suite = gx.ExpectationSuite(name=table, expectations=[dict(rule) for rule in only or contract(table).rules])
+    rules = [dict(rule) for rule in only or contract(table).rules]
+    columns, suite = contract(table).columns_under(rules), gx.ExpectationSuite(name=table, expectations=rules)
     for frame in frames:
-        batch = batches.get_batch({"dataframe": frame.to_pandas()})
+        batch = batches.get_batch({"dataframe": frame.select(columns).to_pandas()})
         outcome = batch.validate(suite, result_format="BASIC")
         if not outcome.success:
             raise BrokenContract(table, (_fault(result) for result in outcome.results if not result.success))

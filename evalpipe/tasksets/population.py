@@ -18,6 +18,7 @@ from evalpipe.traffic.requests import Location
 
 # A long session can fill most of a stratum's first places, and gives only one item.
 _DEPTH_WITH_SESSIONS = 30
+_MEMORY = "800MB"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,31 +69,41 @@ class Population:
         self.length_cuts = length_cuts
         """Once set by the first draw they stay, so that `short` means the same in every version."""
         self._strata = tuple(settings.strata)
+        connection.execute(f"set memory_limit = '{_MEMORY}'")
         connection.execute("set variable window_s = ?", [settings.window_days * 86400])
         connection.execute(
             f"create temp macro uniform(x) as ((md5_number('{settings.seed} ' || x) >> 76)::double + 1) / 2 ** 52"
         )
         connection.execute(f"create temp view recent as {select('recent_requests')}")
-        member = f"[{', '.join(self._value(name, attributes) for name in self._strata)}]::varchar[]"
-        connection.execute(
-            f"create temp table windowed as select * exclude (attributes), {member} as member from recent"
-        )
+        known = {"failed": "failed::varchar"} | {name: attribute_value(name) for name in attributes}
+        values = [known.get(name, "input_length") for name in self._strata]
+        length = self._length() if "input_length" in values else "''"
+        # Requests are many and their combinations few. So each is read once, and goes by a number from then on.
+        connection.execute(f"""
+            create temp view sized as select *, {length} as input_length from recent;
+            create temp table combinations as
+            select *, [{", ".join(values)}]::varchar[] as member, (dense_rank() over (order by member))::int as kind
+            from (
+                select attributes, failed, input_length, count(*) as alike, max(newest_s) as end_s
+                from sized group by all
+            );
+            create temp view windowed as from sized inner join combinations using (attributes, failed, input_length)
+        """)
         located = "select windowed.* replace (located.file as file, located.line as line) from windowed "
         located += "inner join located using (request_id, input_digest)"
         connection.execute(f"create temp view drawable as {located if moved else 'from windowed'}")
+        connection.execute(
+            "create temp table inputs as select kind, input_digest, count(*) as requests from drawable group by all"
+        )
 
-    def _value(self, name: str, attributes: Sequence[str]) -> str:
-        if name in attributes:
-            return attribute_value(name)
-        if name == "failed":
-            return "failed::varchar"
+    def _length(self) -> str:
         thirds = "select quantile_disc(input_chars, [1 / 3, 2 / 3]) from recent"
         cuts = self.length_cuts = self.length_cuts or self._connection.execute(thirds).fetchall()[0][0]
         return length_band(cuts)
 
     def newest(self) -> datetime | None:
         """The end of the window."""
-        [(seconds,)] = self._connection.execute("select max(newest_s) from windowed").fetchall()
+        [(seconds,)] = self._connection.execute("select max(end_s) from combinations").fetchall()
         return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
     @cached_property
@@ -100,16 +111,16 @@ class Population:
         """Each combination of logged values. Its requests all count, whether or not their logs are still there."""
         found = self._connection.execute("""
             select member, requests, coalesce(inputs, 0)
-            from (select member, count(*) as requests from windowed group by member)
-            left join (select member, count(distinct input_digest) as inputs from drawable group by member)
-                using (member)
+            from (select kind, member, sum(alike) as requests from combinations group by all)
+            left join (select kind, count(*) as inputs from inputs group by kind) using (kind)
+            order by kind
         """).fetchall()
         return [Stratum(self._strata, tuple(one), requests, inputs, (tuple(one),)) for one, requests, inputs in found]
 
     def outside_window(self) -> int:
         """How many requests are too old to count."""
         [(count,)] = self._connection.execute(
-            "select count(*) - (select count(*) from windowed) from traffic"
+            "select count(*) - (select coalesce(sum(alike), 0) from combinations) from traffic"
         ).fetchall()
         return int(count)
 
@@ -159,4 +170,8 @@ class Population:
         members = pa.table([[index for index, _ in pairs], [member for _, member in pairs]], ["stratum", "member"])
         self._connection.register(
             "members", members.cast(pa.schema({"stratum": "int64", "member": pa.list_(pa.string())}))
+        )
+        self._connection.execute(
+            "create or replace temp table kinds as "
+            "select distinct kind, stratum from combinations inner join members using (member)"
         )

@@ -151,13 +151,10 @@ def _selected(fields: Mapping[str, Field], file: str, layout: _Layout, source: s
     for key, inner in flattened.items():
         scope[key] = "{" + ", ".join(f"{literal(below)}: {value}" for below, value in inner.items()) + "}"
     texts = ", ".join(f"_cell_{place}::varchar" for place in range(len(layout.header)))
-    sql = f"""
-        select *, to_json([{texts}])::varchar as _content,
-               {", ".join(f"{value} as {identifier(key)}" for key, value in scope.items())}
-        from {source}
-    """
+    named = "".join(f", {value} as {identifier(key)}" for key, value in scope.items())
     lacking = {path for field in fields.values() for path in field.expected_paths if not found[path]}
-    return Selected(sql, boxed, Columns(file, [name for name in layout.header if name], lacking))
+    columns = Columns(file, [name for name in layout.header if name], lacking)
+    return Selected(f"select * {named} from {source}", boxed, f"to_json([{texts}])::varchar", columns)
 
 
 def _plain(field: Field, column: tuple[int, KeyPath] | None, layout: _Layout) -> str | None:

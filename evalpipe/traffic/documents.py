@@ -9,7 +9,7 @@ import pyarrow as pa
 from evalpipe.errors import EvalpipeError
 from evalpipe.traffic.cells import Sheet
 from evalpipe.traffic.files import holds_json, kind_of
-from evalpipe.traffic.json_lines import NOT_AN_OBJECT, NOT_JSON, lines_of, loaded
+from evalpipe.traffic.json_lines import NOT_AN_OBJECT, NOT_JSON, blocks_of, lines_in, loaded
 
 Numbered = tuple[int, dict[str, Any] | str]
 """A row's number, and the row or else the reason that it cannot be read."""
@@ -19,9 +19,10 @@ def documents(name: str, path: Path, only: Collection[int] | None = None, *, unw
     if not path.stat().st_size:
         return
     if holds_json(path):
-        for _, number, line in lines_of(name, path, unwrap=unwrap):
-            if (only is None or number in only) and not line.isspace():
-                yield from ((number, one) for one in ([line] if isinstance(line, str) else _objects(line)))
+        for block in blocks_of(name, path, only, unwrap=unwrap):
+            for _, number, line in lines_in(block):
+                if not line.isspace():
+                    yield from ((number, one) for one in ([line] if isinstance(line, str) else _objects(line)))
     else:
         rows = _parquet(name, path) if kind_of(path) == "parquet" else _cells(Sheet(name, path))
         yield from (row for row in rows if only is None or row[0] in only)

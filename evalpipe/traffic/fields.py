@@ -28,6 +28,8 @@ class Field:
     """Whether to give it as JSON, which tells 3 from "3", and not as text."""
     numeric: bool = False
     """Whether it must be a number, which a spreadsheet may have spelled 1.234,5."""
+    used: bool = True
+    """If not, its columns are only looked for."""
     joined: frozenset[str] = frozenset()
     """Those of its columns that `logs.join` may bring, so that a log need not have them."""
 

@@ -119,7 +119,7 @@ class JoinedColumns:
                 at = self._names.index(field.paths[0][0])
                 late = self._spellings[at].boxed(field, f"_joined_{at}", field.paths[0][1:])
                 boxed[name] = f"if(coalesce(({boxed[name]})[1], 'null') = 'null', {late}, {boxed[name]})"
-        return Selected(sql, boxed, one.columns)
+        return replace(one, sql=sql, boxed=boxed)
 
 
 def read_joined(project: Project, names: Sequence[str], *, times: Collection[str] = ()) -> pl.DataFrame:

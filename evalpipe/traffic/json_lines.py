@@ -3,8 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Container, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from io import BufferedIOBase
 from itertools import count
@@ -16,7 +15,7 @@ import orjson
 import pyarrow as pa
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.traffic.files import BATCH_BYTES, GZIP_CUT, MOST_ROW_BYTES, TOO_LONG, kind_of, opened
+from evalpipe.traffic.files import GZIP_CUT, MOST_ROW_BYTES, TOO_LONG, kind_of, opened
 
 MOST_DEPTH = 100
 NOT_JSON = "it is not JSON, or is cut short"
@@ -26,9 +25,8 @@ TOO_DEEP = f"it is nested over {MOST_DEPTH} levels deep"
 Line = tuple[str, int, bytes | str]
 """A file, a line's number, and its JSON or else the reason that it cannot be read."""
 
-_CHUNK_BYTES = 1 << 20
-# DuckDB's working memory grows with the number of rows in a batch, however short they are.
-_BATCH_LINES = 10_000
+_BLOCK_BYTES = 2 << 20
+_BLOCK = pa.schema({"file": pa.string(), "line": pa.int64(), "raw": pa.large_binary(), "fault": pa.string()})
 # Half of a surrogate pair, as left by an application that cut a string in the middle of an emoji.
 _ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
@@ -38,46 +36,41 @@ _BETWEEN = re.compile(r"[\s,]*")
 _ENVELOPE = re.compile(r'\{\s*"(?:data|batches|resourceSpans)"\s*:\s*\[')
 
 
-def lines_of(name: str, path: Path, *, unwrap: bool = False, only: Container[int] | None = None) -> Iterator[Line]:
-    """Each line, or each element of an array; or `only` those of some numbers.
+def blocks_of(
+    name: str, path: Path, only: Collection[int] | None = None, *, unwrap: bool = False
+) -> Iterator[pa.RecordBatch]:
+    """Each line, or each element of an array, or `only` those of some numbers, as `file`, `line`, `raw` and `fault`.
 
     With `unwrap`, an envelope of any size around the array is opened.
     """
+    wanted, last = np.array(sorted(only or ()), np.int64), 0
     with opened(name, path) as file:
         if file.read(3) != codecs.BOM_UTF8:
             file.seek(0)
         by_line = kind_of(path) == "lines" or _holds_lines(file)
-        number = 0
         try:
-            for number, line in enumerate(_lines(file) if by_line else _Values(name, file).rows(unwrap), 1):
-                if only is None or number in only:
-                    yield name, number, TOO_DEEP if isinstance(line, bytes) and too_deep(line) else line
+            for block in _lines(name, file) if by_line else _packed(_Values(name, file).rows(unwrap)):
+                before, last = last, last + len(block)
+                if only is None:
+                    yield _checked(block)
+                elif len(here := wanted[(before < wanted) & (wanted <= last)]):
+                    yield _checked(block.take(here - before - 1))
+                    if here[-1] == wanted[-1]:
+                        return
         except EOFError:
             if only is None:
-                yield name, number + 1, GZIP_CUT
+                yield from blocks([(name, last + 1, GZIP_CUT)])
 
 
-def batches(lines: Iterable[Line]) -> Iterator[pa.Table]:
-    """Tables of `file`, `line`, `raw` and `fault`. Small files share a batch."""
-    held: list[Line] = []
-    size = 0
-    for line in lines:
-        held.append(line)
-        size += len(line[2])
-        if size >= BATCH_BYTES or len(held) >= _BATCH_LINES:
-            batch, held, size = _table(held), [], 0
-            yield batch
-    if held:
-        yield _table(held)
+def blocks(lines: Iterable[Line]) -> Iterator[pa.RecordBatch]:
+    """As `blocks_of`, for lines that no file has."""
+    return map(_checked, _packed(lines))
 
 
-def read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """The same tables, each read while DuckDB works on the one before."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, tables, None)
-        while (table := coming.result()) is not None:
-            coming = reader.submit(next, tables, None)
-            yield table
+def lines_in(block: pa.RecordBatch | pa.Table) -> Iterator[Line]:
+    """The reverse of `blocks`."""
+    columns = block.select(_BLOCK.names).to_pydict().values()
+    return ((file, line, fault or raw) for file, line, raw, fault in zip(*columns, strict=True))
 
 
 def loaded(text: bytes | str) -> Any:
@@ -113,21 +106,72 @@ def _opens_too_many(line: bytes) -> bool:
     return len(steps) > MOST_DEPTH and bool(np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max() > MOST_DEPTH)
 
 
-def _table(lines: list[Line]) -> pa.Table:
-    files, numbers, contents = zip(*lines, strict=True)
-    raw = pa.array([None if isinstance(one, str) else one for one in contents], pa.large_binary())
-    faults = pa.array([one if isinstance(one, str) else None for one in contents], pa.string())
-    return pa.table({"file": files, "line": numbers, "raw": raw, "fault": faults})
+def _checked(block: pa.RecordBatch) -> pa.RecordBatch:
+    """Without the lines that are too long or too deep. Only one with many bytes or brackets is looked at by itself."""
+    _, offsets, text = block["raw"].buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(block) + 1)
+    # [ and { differ in one bit.
+    openings = np.flatnonzero(np.frombuffer(text, np.uint8) | 0x20 == ord("{"))
+    too_long = np.diff(bounds) >= MOST_ROW_BYTES
+    faults = {
+        at: TOO_LONG if too_long[at] else TOO_DEEP
+        for at in np.flatnonzero(too_long | (np.diff(openings.searchsorted(bounds)) > MOST_DEPTH)).tolist()
+        if too_long[at] or too_deep(block["raw"][at].as_py())
+    }
+    if not faults:
+        return block
+    return _block([(file, line, faults.get(at, one)) for at, (file, line, one) in enumerate(lines_in(block))])
 
 
-def _lines(file: BufferedIOBase) -> Iterator[bytes | str]:
-    while line := file.readline(MOST_ROW_BYTES):
-        if len(line) < MOST_ROW_BYTES:
-            yield line
-        else:
-            while line and not line.endswith(b"\n"):
-                line = file.readline(_CHUNK_BYTES)
-            yield TOO_LONG
+def _packed(lines: Iterable[Line]) -> Iterator[pa.RecordBatch]:
+    held: list[Line] = []
+    size = 0
+    try:
+        for line in lines:
+            held.append(line)
+            if (size := size + len(line[2])) >= _BLOCK_BYTES:
+                block, held, size = _block(held), [], 0
+                yield block
+    except EOFError:
+        yield _block(held)
+        raise
+    yield _block(held)
+
+
+def _block(lines: list[Line]) -> pa.RecordBatch:
+    raw = [None if isinstance(one, str) else one for *_, one in lines]
+    faults = [one if isinstance(one, str) else None for *_, one in lines]
+    return pa.record_batch([[line[0] for line in lines], [line[1] for line in lines], raw, faults], _BLOCK)
+
+
+def _lines(name: str, file: BufferedIOBase) -> Iterator[pa.RecordBatch]:
+    """A block points into the bytes as they were read, so no line becomes a Python object."""
+    rest, first = b"", 1
+    for chunk in _chunks(file):
+        ends = np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord("\n")) + len(rest) + 1
+        text, bounds, size = rest + chunk, np.append(0, ends), len(ends)
+        raw = pa.Array.from_buffers(pa.large_binary(), size, [None, pa.py_buffer(bounds), pa.py_buffer(text)])
+        columns = [pa.repeat(name, size), np.arange(first, first + size), raw, pa.nulls(size, pa.string())]
+        yield pa.record_batch(columns, _BLOCK)
+        # Of a line that is too long, enough is kept to show that it is.
+        rest, first = text[bounds[-1] : bounds[-1] + MOST_ROW_BYTES], first + size
+    if rest:
+        yield _block([(name, first, rest)])
+
+
+def _chunks(file: BufferedIOBase) -> Iterator[bytes]:
+    """Where a gzip file is cut short, all that came before the cut is given first."""
+    parts, size = [], 0
+    try:
+        while part := file.read1(_BLOCK_BYTES):
+            parts.append(part)
+            if (size := size + len(part)) >= _BLOCK_BYTES:
+                yield b"".join(parts)
+                parts, size = [], 0
+    except EOFError:
+        yield b"".join(parts)
+        raise
+    yield b"".join(parts)
 
 
 def _holds_lines(file: BufferedIOBase) -> bool:
@@ -143,12 +187,12 @@ class _Values:
     """The values in a file that is not laid out by line. Each keeps its own spelling, and only one is held at once."""
 
     def __init__(self, name: str, file: BufferedIOBase) -> None:
-        self._name, self._file = name, file
+        self._name, self._chunks = name, _chunks(file)
         self._decode = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode
         self._scan = json.JSONDecoder().raw_decode
         self._text, self._at, self._cut = "", 0, False
 
-    def rows(self, unwrap: bool) -> Iterator[bytes | str]:
+    def rows(self, unwrap: bool) -> Iterator[Line]:
         in_array, after = False, ""
         for number in count(1):
             while (first := self._next_character()) == ("]" if in_array else "[") or (
@@ -165,11 +209,11 @@ class _Values:
                 break
             if (value := self._value(number)) is None:
                 break
-            yield value.encode(errors="surrogateescape")
+            yield self._name, number, value.encode(errors="surrogateescape")
         if self._cut:
             raise EOFError
         if first or in_array:
-            yield NOT_JSON
+            yield self._name, number, NOT_JSON
 
     def _next_character(self) -> str:
         while True:
@@ -195,9 +239,9 @@ class _Values:
                     return None
 
     def _read_more(self) -> bool:
-        chunks, wanted = [], max(_CHUNK_BYTES, len(self._text) - self._at)
+        chunks, wanted = [], max(1, len(self._text) - self._at)
         try:
-            while wanted > 0 and not self._cut and (chunk := self._file.read1(wanted)):
+            while wanted > 0 and (chunk := next(self._chunks, None)) is not None:
                 chunks.append(chunk)
                 wanted -= len(chunk)
         except EOFError:

@@ -1,19 +1,26 @@
 """Fields from JSON objects. Only the keys that the fields name are parsed into columns."""
 
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from evalpipe.store.engine import Connection, identifier, literal
+from evalpipe.store.engine import Connection, connect, identifier, literal
 from evalpipe.traffic.fields import Field, KeyPath, computed, fault_when, fold, pointer
-from evalpipe.traffic.files import NOT_UTF8
-from evalpipe.traffic.json_lines import NOT_AN_OBJECT, NOT_JSON, mended
+from evalpipe.traffic.files import BATCH_BYTES, NOT_UTF8
+from evalpipe.traffic.json_lines import NOT_AN_OBJECT, NOT_JSON, blocks, lines_in, mended
 from evalpipe.traffic.selected import Columns, Selected
 
 _NUMBERS = ("UBIGINT", "BIGINT", "DOUBLE")
+_BATCH_LINES = 50_000
+_CONTENT = "try(decode(_raw))"
+_SKIPPED = "skipped"
+"""The flaw of a line that is blank, or that is given again mended."""
 
 
 class JsonRows:
@@ -28,14 +35,36 @@ class JsonRows:
             path for path in needed if not any(path[:depth] in needed for depth in range(1, len(path)))
         )
 
-    def selects(self, batches: Iterable[pa.Table]) -> Iterator[Selected]:
-        for batch in batches:
-            self._learn_keys(batch)
-            self._extract(batch)
+    def selects(self, lines: Iterable[pa.RecordBatch]) -> Iterator[Selected]:
+        for parsed in self._parsed_ahead(_batches(lines)):
+            self._connection.register("extracted", parsed)
             self._note_seen()
             # Objects may leave a key out, so a column is absent only if no object that was read has it.
-            columns = Columns(batch["file"][0].as_py(), list(map(".".join, self._keys)), set(self._unseen))
-            yield Selected(self._select(), self._boxed(), columns)
+            columns = Columns(parsed["file"][0].as_py(), list(map(".".join, self._keys)), set(self._unseen))
+            yield Selected(self._select(), self._boxed(), _CONTENT, columns)
+            self._connection.unregister("extracted")
+
+    def _parsed_ahead(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        """Each batch is parsed while the one before it is used."""
+        coming = deque[Future[pa.Table]]()
+        with connect() as parser, ThreadPoolExecutor(1) as thread:
+            # JSON stays JSON on its way through Arrow.
+            parser.execute("set arrow_lossless_conversion = true")
+            for batch in batches:
+                coming.append(thread.submit(self._parsed, parser, batch))
+                if len(coming) > 1:
+                    yield coming.popleft().result()
+            yield from (last.result() for last in coming)
+
+    def _parsed(self, parser: Connection, batch: pa.Table) -> pa.Table:
+        self._learn_keys(batch)
+        found = self._extracted(parser, batch)
+        broken = pc.fill_null(pc.equal(found["flaw"], NOT_JSON), False)
+        if not pc.any(broken).as_py():
+            return found
+        again = [(file, line, mended(cast(bytes, raw))) for file, line, raw in lines_in(batch.filter(broken))]
+        others = found.set_column(found.column_names.index("flaw"), "flaw", pc.if_else(broken, _SKIPPED, found["flaw"]))
+        return pa.concat_tables([others, self._extracted(parser, pa.Table.from_batches(blocks(again)))])
 
     def _learn_keys(self, batch: pa.Table) -> None:
         for line in batch["raw"].slice(0, 20).drop_null().to_pylist():
@@ -48,44 +77,32 @@ class JsonRows:
             path = next((key for key in self._keys if fold(".".join(key)) == spelling), path)
         return pointer(path)
 
-    def _extract(self, batch: pa.Table) -> None:
-        plain = [field for field in self._fields.values() if field.plain]
+    def _extracted(self, parser: Connection, batch: pa.Table) -> pa.Table:
+        """The lines, each with the `texts` and the JSON `parts` that the fields read."""
+        self._learn_keys(batch)
+        plain = [field for field in self._fields.values() if field.plain and field.used]
         texts = [self._pointer(field.paths[0]) for field in plain if not field.typed]
         values = [self._pointer(path) for path in [*self._computed_from, *(f.paths[0] for f in plain if f.typed)]]
-        extract = f"""
-            select file, line, fault, content,
-                   try(json_extract_string(content, [{", ".join(texts or ["'/'"])}])) as texts,
-                   {f"try(json_extract(content, [{', '.join(values)}]))" if values else "[]::json[]"} as parts
-            from (select file, line, fault, try(decode(raw)) as content from raw_lines)
-            where content is null or content like '{{%' or not regexp_full_match(content, '\\s*')
+        extract = rf"""
+            select try(json_extract_string(content, [{", ".join(texts or ["'/'"])}])) as texts,
+                   {f"try(json_extract(content, [{', '.join(values)}]))" if values else "[]::json[]"} as parts,
+                   case when content is null then {literal(NOT_UTF8)}
+                        when texts is null then if(regexp_full_match(content, '\s*'), '{_SKIPPED}', {literal(NOT_JSON)})
+                        when not regexp_matches(content, '^\s*\{{') then {literal(NOT_AN_OBJECT)} end as flaw
+            from (select try(decode(raw)) as content from raw_lines)
         """
-        self._connection.register("raw_lines", batch)
-        self._connection.execute(f"create or replace temp table extracted as {extract}")
-        halves = "texts is null and content ilike '%\\ud%'"
-        broken = self._connection.execute(f"select file, line, content from extracted where {halves}").fetchall()
-        if broken:
-            files, lines, contents = zip(*broken, strict=True)
-            raw, faults = [mended(content.encode()) for content in contents], pa.nulls(len(files), pa.string())
-            self._connection.register(
-                "raw_lines", pa.table({"file": files, "line": lines, "raw": raw, "fault": faults})
-            )
-            self._connection.execute(f"delete from extracted where {halves}; insert into extracted {extract}")
-        self._connection.unregister("raw_lines")
+        found = parser.register("raw_lines", batch).sql(extract).to_arrow_table()
+        return pa.table([*batch.columns, *found.columns], [*batch.column_names, *found.column_names])
 
     def _note_seen(self) -> None:
         for path in list(self._unseen):
-            has_it = f"select 1 from extracted where try(json_exists(content, {self._pointer(path)})) limit 1"
+            has_it = f"select 1 from extracted where try(json_exists(decode(raw), {self._pointer(path)})) limit 1"
             if self._connection.execute(has_it).fetchall():
                 self._unseen.remove(path)
 
     def _select(self) -> str:
         scope: dict[str, Any] = {}
-        faults = [
-            "fault",
-            fault_when("content is null", NOT_UTF8),
-            fault_when("texts is null", NOT_JSON),
-            fault_when("not regexp_matches(content, '^\\s*\\{')", NOT_AN_OBJECT),
-        ]
+        faults = ["fault", "flaw"]
         for index, path in enumerate(self._computed_from, 1):
             part = f"parts[{index}]"
             value = self._typed(part)
@@ -100,9 +117,9 @@ class JsonRows:
             branch[path[-1]] = value
         columns = [f"{_packed(inner)} as {identifier(key)}" for key, inner in scope.items()]
         return f"""
-            select file as _file, line as _line, content as _content,
+            select file as _file, line as _line, raw as _raw,
                    coalesce({", ".join(faults)}) as _fault, texts as _texts, parts as _parts, {", ".join(columns)}
-            from extracted
+            from extracted where flaw is distinct from '{_SKIPPED}'
         """
 
     def _boxed(self) -> dict[str, str]:
@@ -111,6 +128,8 @@ class JsonRows:
         for name, field in self._fields.items():
             if not field.plain:
                 columns[name] = computed(field)
+            elif not field.used:
+                columns[name] = "[null::varchar]"
             elif field.typed:
                 columns[name] = f"[_parts[{(parts := parts + 1)}]::varchar]"
             else:
@@ -131,6 +150,20 @@ class JsonRows:
         # Where the rows show nothing, JSON is the type that any expression can still be applied to.
         structure = found[0][1].replace('"NULL"', '"JSON"')
         return f"json_transform({part}, {literal(structure)})"
+
+
+def _batches(found: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Small files share a batch."""
+    held: list[pa.RecordBatch] = []
+    size = lines = 0
+    for block in filter(len, found):
+        held.append(block)
+        size, lines = size + block.nbytes, lines + len(block)
+        if size >= BATCH_BYTES or lines >= _BATCH_LINES:
+            batch, held, size, lines = pa.Table.from_batches(held), [], 0, 0
+            yield batch
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 def _key_paths(value: Any, above: KeyPath) -> Iterator[KeyPath]:

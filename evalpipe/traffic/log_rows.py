@@ -11,7 +11,7 @@ from evalpipe.traffic.column_rows import Only
 from evalpipe.traffic.fields import Field, parse_field, spelled
 from evalpipe.traffic.files import holds_json
 from evalpipe.traffic.joining import Join, JoinedColumns
-from evalpipe.traffic.json_lines import batches
+from evalpipe.traffic.json_lines import blocks
 from evalpipe.traffic.json_rows import JsonRows
 from evalpipe.traffic.mapping import LogMapping, define_is_error
 from evalpipe.traffic.rows import absent_columns, fill, require_columns, selects
@@ -61,7 +61,7 @@ def load_logs(
     if is_table:
         selected = selects(connection, project, files, fields, only)
     else:
-        selected = JsonRows(connection, fields).selects(batches(request_lines(project, files, only)))
+        selected = JsonRows(connection, fields).selects(blocks(request_lines(project, files, only)))
     if join and any(field.joined for field in fields.values()):
         selected = map(JoinedColumns(connection, join, fields).added_to, selected)
     keep = f"with log_rows as ({_derived(connection, mapping, fields)}) from ({keep})"

@@ -1,7 +1,7 @@
 """How a project's log rows become requests."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from evalpipe.config.predictions import OUTCOME
@@ -63,9 +63,10 @@ class LogMapping:
                 typed=name in _ITEM_ONLY,
             )
             for name in LOG_FIELDS
-            # Text that only an item needs is still looked for, so that a misspelling shows at once.
             if whole or name in given or name not in unread
         }
+        # Text that only an item needs is still looked for, so that a misspelling shows at once.
+        fields |= {name: replace(one, used=whole) for name, one in fields.items() if name in unread}
         for index, (sql, role) in enumerate(self.attributes.values()):
             fields[f"attribute_{index}"] = parse_field(connection, sql, role, expected=sql not in DERIVED, typed=whole)
         for index, sql in enumerate(self.names):

@@ -1,4 +1,7 @@
-"""Any of the users' files as the same rows: `file`, `line`, `content`, `fault` and a text column for each field."""
+"""Any of the users' files as the same rows: `file`, `line`, `fault` and a text column for each field.
+
+A row whose field `id` is empty also has its whole text, as `content`.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -12,7 +15,7 @@ from evalpipe.store.engine import Connection, complaint, identifier
 from evalpipe.traffic.column_rows import Only, parquet_select, sheet_selects
 from evalpipe.traffic.fields import Field, fault_when
 from evalpipe.traffic.files import holds_json, kind_of, shown
-from evalpipe.traffic.json_lines import batches, lines_of, read_ahead
+from evalpipe.traffic.json_lines import blocks_of
 from evalpipe.traffic.json_rows import JsonRows
 from evalpipe.traffic.selected import Columns, Selected
 
@@ -38,8 +41,8 @@ def selects(
     """The files' rows, a batch at a time. `only` narrows each file to some of its lines."""
     named = {shown(project, path): path for path in files if path.stat().st_size}
     objects = {name: path for name, path in named.items() if holds_json(path)}
-    lines = (lines_of(name, path, only=only[name] if only else None) for name, path in objects.items())
-    yield from JsonRows(connection, fields).selects(read_ahead(batches(chain.from_iterable(lines))))
+    blocks = (blocks_of(name, path, only[name] if only else None) for name, path in objects.items())
+    yield from JsonRows(connection, fields).selects(chain.from_iterable(blocks))
     sheets = {name: path for name, path in named.items() if kind_of(path) in ("csv", "xlsx")}
     yield from sheet_selects(connection, fields, sheets, only)
     for name, path in named.items():
@@ -101,11 +104,13 @@ def _name_the_misfit(connection: Connection, one: Selected, fields: Mapping[str,
 def _with_fields(one: Selected, fields: Mapping[str, Field]) -> str:
     box = {name: identifier(f"_{name}_box") for name in fields}
     faults = [fault_when(f"{box[name]} is null", f"{field.role} cannot be computed") for name, field in fields.items()]
+    unnamed = f"nullif(trim({box['id']}[1]), '') is null" if "id" in fields else "false"
     return f"""
         select _file as file, _line as line, _content as content, coalesce(_fault, {", ".join(faults)}) as fault,
                {", ".join(f"{box[name]}[1] as {identifier(name)}" for name in fields)}
         from (
-            select _file, _line, _content, _fault, {", ".join(f"{one.boxed[name]} as {box[name]}" for name in fields)}
+            select _file, _line, _fault, {", ".join(f"{one.boxed[name]} as {box[name]}" for name in fields)},
+                   case when {unnamed} then {one.content} end as _content
             from ({one.sql})
         )
     """

@@ -17,7 +17,9 @@ class Columns:
 @dataclass(frozen=True)
 class Selected:
     sql: str
-    """It gives `_file`, `_line`, `_content`, `_fault`, and the columns that computed fields read."""
+    """It gives `_file`, `_line`, `_fault`, and the columns that the rest read."""
     boxed: Mapping[str, str]
     """SQL for each field over the select, in a one-element list that is NULL where it cannot be computed."""
+    content: str
+    """SQL for the whole row as text."""
     columns: Columns

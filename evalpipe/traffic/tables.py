@@ -71,7 +71,7 @@ def columns_of(project: Project, file: Path) -> list[str]:
     with connect() as connection:
         if kind_of(file) == "parquet":
             return list(parquet_columns(connection, shown(project, file), file))
-        fields = {"id": parse_field(connection, "id", "fields.id", expected=False)}
+        fields = {"id": parse_field(connection, "null", "fields.id")}
         keep = "select line, try(json_keys(content)) as names from file_rows"
         load_rows(connection, project, [file], fields, into="found", keep=keep)
         shapes = connection.execute("select names from found group by names order by min(line)").fetchall()

@@ -15,7 +15,7 @@ from evalpipe.config.project import Project
 from evalpipe.traffic.column_rows import Only
 from evalpipe.traffic.documents import documents
 from evalpipe.traffic.files import matching_files, shown
-from evalpipe.traffic.json_lines import TOO_DEEP, Line, too_deep
+from evalpipe.traffic.json_lines import Line
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.traces.assembly import row_of
 from evalpipe.traffic.traces.formats import FORMATS
@@ -98,4 +98,4 @@ class _Gathering:
         except MISSHAPEN:
             yield file, line, "its trace has messages in a shape that cannot be read"
         else:
-            yield from ((file, line, TOO_DEEP if too_deep(row) else row) for row in packed)
+            yield from ((file, line, row) for row in packed)
