@@ -1,6 +1,6 @@
 """Samples of traffic with 1% positives, and classifiers of known skill.
 
-`python -m evalpipe_tests.simulations.classifier_designs` prints the figures in docs/predictions.md.
+`python -m evalpipe_tests.simulations.classifier_designs` prints the figures in docs/accuracy.md.
 """
 
 from dataclasses import dataclass

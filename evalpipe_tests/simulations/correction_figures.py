@@ -1,4 +1,4 @@
-"""The figures in docs/comparing.md: `python -m evalpipe_tests.simulations.correction_figures`."""
+"""The figures in docs/accuracy.md: `python -m evalpipe_tests.simulations.correction_figures`."""
 
 from dataclasses import replace
 

@@ -1,6 +1,6 @@
 """Quarters of generated traffic whose true score is known, put through the real rotation and weighting.
 
-`python -m evalpipe_tests.simulations.rotation_designs` prints the figures of docs/task-sets.md.
+`python -m evalpipe_tests.simulations.rotation_designs` prints the figures of docs/accuracy.md.
 """
 
 import json
