@@ -1,11 +1,23 @@
-"""The one error that users see without a traceback."""
+"""The errors that users see without a traceback."""
 
 import difflib
+import errno
+import os
 from collections.abc import Iterable
 
 
 class EvalpipeError(Exception):
     """Something the user can put right. The message says where, what was found and what to do."""
+
+
+class DamagedFile(OSError):
+    """A fault in the store, in words for the user. No EvalpipeError, so that none who passes over those hides it."""
+
+
+def lack_of_room(error: BaseException) -> int | None:
+    """The error's number, if it tells of a full disk. polars and DuckDB do so only in the words of their own errors."""
+    numbers = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return next((number for number in numbers if os.strerror(number) in str(error)), None)
 
 
 def either(words: Iterable[str], last: str = "or") -> str:

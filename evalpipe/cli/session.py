@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from evalpipe.errors import EvalpipeError
+from evalpipe.errors import DamagedFile, EvalpipeError, lack_of_room
 from evalpipe.progress import watched_by
 
 if TYPE_CHECKING:
@@ -92,12 +92,16 @@ def session(context: typer.Context, folder: Path | None, as_json: bool) -> Itera
 
 
 def _explained(error: BaseException) -> str:
-    if isinstance(error, EvalpipeError):
+    if isinstance(error, EvalpipeError | DamagedFile):
         return str(error)
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted. Finished calls are kept; run the same command to go on."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'A file'} cannot be used: {error.strerror}. Put that right, and run this again."
+    if lack_of_room(error):
+        return (
+            f"A disk is full ({error}). Make room, or if it is the temporary folder's set TMPDIR, and run this again."
+        )
     return f"An internal error, {type(error).__name__}: {error}\nSet EVALPIPE_DEBUG=1 to see where it arose."
 
 

@@ -4,12 +4,14 @@ It lies in .evalpipe/, or with `services` in the team's PostgreSQL.
 """
 
 import os
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
+import sqlalchemy
 import yaml
 from dagster._core.instance import InstanceRef
 from filelock import FileLock
@@ -59,21 +61,36 @@ load_from:
 
 def open_instance(project: Project) -> dg.DagsterInstance:
     # Two processes that create its databases at once would race.
-    with FileLock(project.local / "dagster.lock"):
-        instance = _of_the_team(project, project.services) if project.services else _of_this_machine(project)
-    end_dead_runs(instance, project)
+    with _files_explained(project, UnicodeError, yaml.YAMLError, dg.DagsterInvalidConfigError):
+        with FileLock(project.local / "dagster.lock"):
+            instance = _of_the_team(project, project.services) if project.services else _of_this_machine(project)
+        end_dead_runs(instance, project)
     return instance
 
 
 @contextmanager
 def outages_explained(project: Project) -> Iterator[None]:
-    """Inside, what Dagster or Celery raises over a service that is down gives way to an error that names it."""
+    """Inside, what Dagster or Celery raises over a service or a file that has failed gives way to its name."""
     try:
-        yield
+        with _files_explained(project):
+            yield
     except Exception as error:
         if project.services and not isinstance(error, EvalpipeError):
             _require(project.services)
         raise
+
+
+@contextmanager
+def _files_explained(project: Project, *others: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (sqlalchemy.exc.DatabaseError, sqlite3.DatabaseError, *others) as error:
+        if project.services:
+            raise
+        raise EvalpipeError(
+            f"Dagster's files in {home_of(project)} cannot be used: {getattr(error, 'orig', error)}. If the disk is "
+            "not full, delete that folder: it holds only the history of runs that the UI shows."
+        ) from None
 
 
 def _of_this_machine(project: Project) -> dg.DagsterInstance:

@@ -9,7 +9,7 @@ import dagster as dg
 
 from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
-from evalpipe.errors import EvalpipeError
+from evalpipe.errors import DamagedFile, EvalpipeError
 from evalpipe.judging.judge import Judge
 from evalpipe.pipeline import errands
 from evalpipe.pipeline.liveness import BACKFILL_TAG as BACKFILL_TAG
@@ -72,7 +72,8 @@ class Launch:
         except Exception as error:
             self.error = error
             pseudonymiser = Pseudonymiser(None, rules=PrivacyRules(self.project.config.privacy.patterns))
-            said = pseudonymiser.clean(str(error)) if isinstance(error, EvalpipeError) else type(error).__name__
+            is_for_users = isinstance(error, EvalpipeError | DamagedFile)
+            said = pseudonymiser.clean(str(error)) if is_for_users else type(error).__name__
             if isinstance(error, BrokenContract):
                 _fail_contract(error.table, said)
             raise dg.Failure(said, allow_retries=False) from None

@@ -97,6 +97,7 @@ def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks
         task_sets.restate(project)
         _unsettle_decisions(stores[0])
         _remove_leftovers(stores)
+    stores[0].disk.drop_stray_copies()
     for file in sorted(DISK.walk(project.local)):
         if file.suffix in (".sqlite", ".db"):
             sweep_database(file, marks)

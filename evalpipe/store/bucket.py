@@ -5,14 +5,16 @@ So polars and DuckDB see only local files, and a file is downloaded once. The bu
 
 import os
 import shutil
-import tempfile
 import time
 import uuid
+import weakref
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
@@ -26,7 +28,7 @@ _PROBE = "probe"
 
 
 def bucket_at(url: str, copies: Path, *, keep_copies: bool) -> "Bucket":
-    """Without `keep_copies`, they last as long as this process."""
+    """Without `keep_copies`, they last as long as this process, or if that is killed until the next one begins."""
     return _bucket(s3.service(), s3.name_in(url), copies, keep_copies)
 
 
@@ -41,8 +43,12 @@ class Bucket(Disk):
     def __init__(self, service: s3.Service, prefix: str, copies: Path, keep_copies: bool) -> None:
         self._service, self._prefix, self._copies = service, prefix, copies
         copies.mkdir(parents=True, exist_ok=True)
-        self._fleeting = None if keep_copies else tempfile.TemporaryDirectory(prefix=_FLEETING, dir=copies)
-        self.root = Path(self._fleeting.name) if self._fleeting else copies / digest(service.endpoint, prefix)
+        self._fleeting = not keep_copies
+        self.root = copies / (digest(service.endpoint, prefix) if keep_copies else f"{_FLEETING}{uuid.uuid4().hex}")
+        _remove_abandoned(copies)
+        if self._fleeting:
+            (lock := _lock_of(self.root)).acquire()
+            weakref.finalize(self, _remove_fleeting, self.root, lock)
         self._seen: dict[Path, s3.Stamp] = {}
         self._honours_conditions = False
 
@@ -90,6 +96,13 @@ class Bucket(Disk):
                 self.walk(folder)
             done.write_text(occasion)
 
+    def drop_stray_copies(self) -> None:
+        DISK.remove_leftovers(self.root)
+        _remove_abandoned(self._copies)
+        for other in self._copies.glob("*/"):
+            if other != self.root and not other.name.startswith(_FLEETING):
+                shutil.rmtree(other)
+
     def add(self, draft: Path, path: Path) -> None:
         self._require_conditions()
         if not self._service.put_new(self._name(path), draft):
@@ -119,9 +132,6 @@ class Bucket(Disk):
     def remove_leftovers(self, folder: Path) -> None:
         super().remove_leftovers(folder)
         self._service.delete_versions(self._name(folder))
-        if self._fleeting:
-            for abandoned in set(self._copies.glob(f"{_FLEETING}*")) - {self.root}:
-                shutil.rmtree(abandoned, ignore_errors=True)
 
     def require_writable(self, root: Path, *, to_erase: bool = False) -> None:
         self._require_conditions()
@@ -170,6 +180,24 @@ class Bucket(Disk):
 
     def _name(self, path: Path) -> str:
         return "/".join([self._prefix, *path.relative_to(self.root).parts])
+
+
+def _lock_of(fleeting: Path) -> FileLock:
+    """Its process holds this from before the folder is made."""
+    return FileLock(fleeting.with_suffix(".lock"), thread_local=False)
+
+
+def _remove_abandoned(copies: Path) -> None:
+    for folder in {path.with_suffix("") for path in copies.glob(f"{_FLEETING}*")}:
+        with suppress(Timeout):
+            (lock := _lock_of(folder)).acquire(blocking=False)
+            _remove_fleeting(folder, lock)
+
+
+def _remove_fleeting(folder: Path, lock: FileLock) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    Path(lock.lock_file).unlink(missing_ok=True)
+    lock.release()
 
 
 def _stamp(copy: Path) -> s3.Stamp | None:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from evalpipe.errors import lack_of_room
+
 
 class Disk:
     is_remote = False
@@ -34,6 +36,9 @@ class Disk:
 
     def drop_stale_copies(self, occasion: str) -> None:
         """Keep no copy of a file that has been rewritten. It is done once for each occasion."""
+
+    def drop_stray_copies(self) -> None:
+        """Those that no listing reaches: half a download, or the copies of a store that had another address."""
 
     def add(self, draft: Path, path: Path) -> None:
         """Raises FileExistsError if another writer has the name."""
@@ -79,6 +84,10 @@ def draft_of(path: Path) -> Iterator[Path]:
     draft = path.with_name(f"{uuid.uuid4().hex}.partial")
     try:
         yield draft
+    except Exception as error:
+        if number := lack_of_room(error):
+            raise OSError(number, os.strerror(number), str(path.parent)) from error
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

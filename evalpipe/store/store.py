@@ -16,7 +16,7 @@ import orjson
 import polars as pl
 
 from evalpipe.config.project import Project
-from evalpipe.errors import EvalpipeError
+from evalpipe.errors import DamagedFile, EvalpipeError
 from evalpipe.store import digests
 from evalpipe.store.contracts import BrokenContract, contract
 from evalpipe.store.disk import DISK, Disk, publish, written
@@ -105,7 +105,7 @@ class Store:
         try:
             return kind(json.loads(file.read_bytes())[name]) if file.exists() else None
         except (ValueError, KeyError, TypeError):
-            raise EvalpipeError(f"{self.disk.address(file)} is damaged. Restore it from a backup.") from None
+            raise DamagedFile(f"{self.disk.address(file)} is damaged. Restore it from a backup.") from None
 
     def settle(self, name: str, value: object) -> None:
         """Give a setting its value for good, unless it has one."""
@@ -144,7 +144,7 @@ class Store:
                 for file in files:
                     self.read_files(table, [file])
             name = self.disk.address(files[0])
-            raise EvalpipeError(f"{name} is damaged or missing ({error}). Restore it from a backup.") from None
+            raise DamagedFile(f"{name} is damaged or missing ({error}). Restore it from a backup.") from None
 
     def append(self, table: str, rows: Sequence[Record] | pl.DataFrame, *folders: str) -> None:
         if len(rows):
@@ -175,7 +175,7 @@ class Store:
             # The fault may be in this machine's copy alone, or an erasure may just have rewritten the file.
             self.disk.fetch(doubted, afresh=True)
             if damaged := digests.altered(self.disk, self.root, doubted):
-                raise EvalpipeError(
+                raise DamagedFile(
                     f"{self.disk.address(damaged[0])} is damaged: it is not as it was written. Restore it from a "
                     "backup. `evalpipe verify` lists every such file."
                 )

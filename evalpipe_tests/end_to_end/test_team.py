@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 from unittest import mock
@@ -169,3 +171,24 @@ def test_an_erasure_reaches_old_versions_of_objects_and_other_machines_copies(te
     team.machine("runner", "runner").json("lineage")
     assert not [text for text in gone if text in copies_on(runner) + copies_on(laptop)]
     assert not runner.json("forget")["sealed_store"]
+
+
+def test_an_erasure_reaches_copies_that_were_made_under_another_address(team):
+    with Relay(team.seaweed.port) as relay:
+        moved = team.machine("moved", "runner", relay.endpoint)
+        [item] = moved.sql("select request_id, input from items where subset = 'rotating' order by all limit 1")
+    team.machine("laptop").json("forget", item["request_id"])
+    assert f'{item["input"]}"' in copies_on(moved)
+    team.machine("moved", "runner").json("forget")
+    assert f'{item["input"]}"' not in copies_on(moved)
+
+
+def test_sealed_copies_that_a_killed_process_left_go_with_the_next_command(team):
+    folder = team.machine("killed")
+    script = "Store.sealed(load_valid_project(Path())).read('items'); os.kill(os.getpid(), 9)"
+    imports = "import os; from pathlib import Path; from evalpipe.store.store import Store"
+    imports += "; from evalpipe.checks.options import load_valid_project"
+    subprocess.run([sys.executable, "-c", f"{imports}; {script}"], cwd=folder.root)
+    assert "question" in copies_on(folder)
+    folder.sql("from sealed_openings")
+    assert "question" not in copies_on(folder)

@@ -1,6 +1,6 @@
 import pytest
 
-from evalpipe.errors import EvalpipeError
+from evalpipe.errors import DamagedFile
 from evalpipe.store.contracts import BrokenContract, contract, enforce, tables
 from evalpipe.store.store import Store, frame, now
 
@@ -33,7 +33,7 @@ def test_a_damaged_file_is_named(tmp_path):
     for name in "abc":
         store.create("rejections", name, [ROW])
     store.path("rejections", "b").write_bytes(b"PAR1")
-    with pytest.raises(EvalpipeError, match=r"b\.parquet is damaged"):
+    with pytest.raises(DamagedFile, match=r"b\.parquet is damaged"):
         store.read("rejections")
 
 
