@@ -52,6 +52,8 @@ def blocks(drift: Row) -> Iterator[Block]:
 
 
 def _changed(stratum: Row) -> str:
+    if stratum["content"] and not stratum["shifted"]:
+        return "within noise"
     return span(stratum["content"] and stratum["content"]["interval"], ".0%")
 
 

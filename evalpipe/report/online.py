@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any
 
 from evalpipe.errors import either
@@ -14,9 +15,9 @@ _MOST_ROWS = 12
 _MOST_SYSTEMS = 5
 _FINDINGS = {
     "better": "better", "worse": "WORSE", "tolerated": "worse, within tolerance", "within_noise": "within noise",
-    "pending": "pending", "too_few": "too few to test",
+    "pending": "pending", "too_few": "too few to test", "doubtful": "may be worse",
 }  # fmt: skip
-_STYLES = {"better": "green", "WORSE": "bold red", "GAMED": "bold red"}
+_STYLES = {"better": "green", "may be worse": "yellow", "WORSE": "bold red", "GAMED": "bold red"}
 _OUTCOMES = {"win": "a win", "loss": "a loss", "undecided": "undecided"}
 _DESIGNS = {
     "together": "Both served{dates}.",
@@ -70,14 +71,19 @@ def _served(online: Row) -> Block:
         own = [cells[one["name"], metric["name"]] for one in systems]
         left_out = [f"{count:,} {why}" for why in ("pending", "unknown") if (count := sum(one[why] for one in own))]
         rows.append([metric["name"], *map(_value, own), ", ".join(left_out)])
-    notes = ["Not available:"] * bool(online["unavailable"])
-    notes += [f"  {one['metric']}: {one['reason']}" for one in online["unavailable"]]
+    notes = [f"{one['metric']} is not available. {one['reason']}" for one in online["unavailable"] if one["is_set"]]
+    if unset := [f"{one['metric']} ({_settings(one)})" for one in online["unavailable"] if not one["is_set"]]:
+        notes.append(f"Not set: {', '.join(unset)}.")
     if online["metrics"] and any(one["group"] != OVERALL for one in online["cells"]):
         notes.insert(0, "Each stratum is in the table online_metrics.")
     if not online["comparison"]:
         notes.append("No comparison: it takes two values of logs.fields.system that have both served lately.")
     header = ["", *(one["name"] for one in systems), "left out" * any(row[-1] for row in rows)]
     return Block(f"{counted(total, 'request')} served{_dates(online)}", header, rows, range(1, len(systems) + 1), notes)
+
+
+def _settings(unavailable: Row) -> str:
+    return str(unavailable["reason"]).removeprefix("Set ").removesuffix(".")
 
 
 def _value(cell: Row) -> str:
@@ -91,6 +97,8 @@ def _comparison(against: Row) -> Block:
     if split := against["split"]:
         meant = "monitor.split is not set" if split["intended"] is None else f"{split['intended']:.1%} was intended"
         notes.append(f"{against['candidate']} got {split['share']:.1%} of sessions lately; {meant}.")
+    if any(one["finding"] in ("within_noise", "doubtful") and prod(one["interval"]) > 0 for one in overall):
+        notes.append("A finding takes more than an interval that excludes 0, as it allows for every metric and day.")
     if worse[_MOST_ROWS:]:
         notes.append(f"{counted(len(worse) - _MOST_ROWS, 'more loss')} in strata: see --json.")
     return Block(
@@ -114,7 +122,12 @@ def _biases(biases: Row) -> Block:
     left = biases["survivorship"]["rows"]
     ranked = sorted(left[1:], key=lambda one: (not one["beyond_noise"], one["after_success"] - one["after_failure"]))
     rows = [
-        [one["group"], f"{one['failures']:,}", f"{one['after_failure']:.0%}", f"{one['after_success']:.0%}"]
+        [
+            one["group"],
+            f"{one['failures']:,}",
+            *(f"{one[name]:.0%}" for name in ("after_failure", "after_success")),
+            "beyond noise" if one["beyond_noise"] else "within noise",
+        ]
         for one in [*left[:1], *ranked][:_MOST_ROWS]
     ]
     notes = [
@@ -128,7 +141,7 @@ def _biases(biases: Row) -> Block:
         notes.append(f"Inputs under {one['candidate']} against {one['incumbent']}: {moved}.{words}")
     titles = {"survivorship": "Abandonment", "missing": "Missing requests", "feedback": "A shift in inputs"}
     notes += [f"{title}: not measured. {why}" for name, title in titles.items() if (why := biases[name]["unavailable"])]
-    header = ["", "failures", "session ends after one", "after other requests"]
+    header = ["", "failures", "session ends after one", "after other requests", ""]
     return Block("Biases of the logs", header, rows, range(1, 4), notes)
 
 

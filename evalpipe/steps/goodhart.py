@@ -74,9 +74,10 @@ def save(project: Project, monitored_at: datetime, result: Mapping[str, Any]) ->
 
 def _notes(shipped: Sequence[Shipped], metric: str, prompt: str | None) -> Iterator[str]:
     if unplaced := [one.release.tag for one in shipped if not one.in_logs]:
+        earlier = f" and {counted(len(unplaced) - 1, 'earlier release')}" if unplaced[1:] else ""
         yield (
-            f"For {counted(len(unplaced), 'release')}, the last being {unplaced[-1]}, the logs' system field lacks "
-            "the release or its baseline. If it holds no tag, name or system_id, set monitor.goodhart.served_as."
+            f"Left out: {unplaced[-1]}{earlier}. The logs' system field does not name both it and its baseline. If it "
+            "has served under another name than its tag, name or system_id, set monitor.goodhart.served_as."
         )
     if unknown := sum(one.in_logs and one.release.online is None for one in shipped):
         yield f"For {counted(unknown, 'release')}, the change in {metric} is pending, or the logs do not give it."

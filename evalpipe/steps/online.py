@@ -10,6 +10,7 @@ from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.online import comparison
 from evalpipe.monitoring.online.comparison import Change, Tallies
 from evalpipe.monitoring.online.figures import OVERALL
+from evalpipe.monitoring.online.metrics import metrics_of
 from evalpipe.monitoring.online.periods import DAY_S, Calendar, Design, Pair, Period, date_of
 from evalpipe.monitoring.online.split import split_of, split_warnings
 from evalpipe.monitoring.online.tallies import tally
@@ -63,7 +64,11 @@ def run(project: Project) -> Online:
             against = _compare(connection, project, calendar, served, pair, *compared, found)
         [(has_sessions,)] = connection.execute("select bool_or(has_session) from served").fetchall()
     logged["feedback"], shifted = biases.shift_in_inputs(project, pair, compared[1] if compared else None)
-    found.warnings += [*shifted, *_gaps(project, calendar, pair, has_sessions), *_overdue(project, calendar, served)]
+    found.warnings += [
+        *shifted,
+        *_gaps(project, calendar, pair, has_sessions),
+        *_overdue_warnings(_overdue(project, calendar, served)),
+    ]
     systems = dict.fromkeys(sorted({system for system, _ in recent.weights}, key=calendar.seniority))
     online = {
         **_dates(calendar, recent),
@@ -91,7 +96,9 @@ def _compare(
     split = None if design == "before_and_after" else split_of(connection, pair, period, project.config.monitor.split)
     uneven = list(comparison.uneven_reporting(pair, by_session))
     in_doubt = pair.guessed or found.alarms or uneven or (split and split.is_off)
-    outcome, why = comparison.outcome(changes, sound=design == "together" and not in_doubt)
+    lacking = {*_overdue(project, calendar, served), *(one.metric for one in served.unavailable if one.is_set)}
+    unwatched = [one.name for one in metrics_of(project.config.monitor) if one.guardrail and one.name in lacking]
+    outcome, why = comparison.outcome(changes, unwatched, sound=design == "together" and not in_doubt)
     # Once a candidate has been withdrawn, its losses call for nothing more.
     (found.alarms if calendar.is_serving(pair.candidate) else found.warnings).extend(comparison.losses(pair, changes))
     found.warnings += [*(split_warnings(pair, split) if split else ()), *uneven]
@@ -137,6 +144,9 @@ def _gaps(project: Project, calendar: Calendar, pair: Pair | None, has_sessions:
     if pair and pair.guessed:
         said = f"{pair.incumbent} and {pair.candidate} began on one day, and {pair.candidate} is taken for the"
         yield Alarm("candidate", f"{said} candidate by its name alone. Set monitor.candidate.")
+    if pair and not project.config.monitor.candidate and (others := calendar.serving_beside(pair)):
+        said = f"Also serving: {either(others, 'and')}. Only {pair.candidate} is held to the guardrails."
+        yield Alarm("uncompared", f"{said} To choose which is, set monitor.candidate.")
     if pair and not has_sessions:
         said = "The logs have no sessions, so each request counts as independent, and the intervals may be too narrow."
         yield Alarm("no_sessions", f"{said} Set logs.fields.session.")
@@ -144,15 +154,18 @@ def _gaps(project: Project, calendar: Calendar, pair: Pair | None, has_sessions:
         yield Alarm("untimed", f"Left out: {counted(untimed, 'request')} with no timestamp, or one in the future.")
 
 
-def _overdue(project: Project, calendar: Calendar, served: Served) -> Iterator[Alarm]:
-    """Pending raises no alarm, so an export that has stopped, or whose ids match nothing, must not go unsaid."""
+def _overdue(project: Project, calendar: Calendar, served: Served) -> list[str]:
     spans, began = request_metrics.spans(project), min(one.first for one in calendar.days)
-    overdue = [
+    return [
         metric.name
         for metric in served.metrics
         for _, last in (spans[part] for part in metric.parts if part in spans)
         if calendar.newest - (last or began) > (metric.wait_days + _GRACE_DAYS) * DAY_S
     ]
+
+
+def _overdue_warnings(overdue: Sequence[str]) -> Iterator[Alarm]:
+    """Pending raises no alarm, so an export that has stopped, or whose ids match nothing, must not go unsaid."""
     if overdue:
         yield Alarm(
             "overdue",

@@ -1,20 +1,20 @@
 """The releases that were promoted or served, each with what changed offline and online from the one before."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import Project
+from evalpipe.config.project import LOGGED, Project
 from evalpipe.gate.overfitting import Gap
 from evalpipe.monitoring.goodhart.release import Release
 from evalpipe.monitoring.online.metrics import metrics_of
-from evalpipe.monitoring.online.periods import DAY_S, Calendar, Pair
+from evalpipe.monitoring.online.periods import DAY_S, UNNAMED, Calendar, Pair
 from evalpipe.stats.surrogacy import Measured
-from evalpipe.steps import online
+from evalpipe.steps import online, task_sets
 from evalpipe.steps.online_traffic import timed_traffic
 from evalpipe.steps.trials import RELEASES
 from evalpipe.store.store import Store, records
@@ -22,6 +22,7 @@ from evalpipe.store.store import Store, records
 Row = Mapping[str, Any]
 _ERRORS_IN_AN_INTERVAL = 2 * 1.96
 _FEWEST_OUTPUTS = 10
+_NEARLY_ALL = 0.95
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,10 @@ def load(project: Project) -> tuple[list[Shipped], float]:
     settings = project.config.monitor.goodhart
     with timed_traffic(project) as (connection, calendar):
         served = _served_as(rows, calendar, settings.served_as)
+        served = _logged_as(project, rows, calendar) | served
         successions = _successions(rows, served)
         measured = {one.system_ids for one in successions[-settings.max_releases :]}
-        named = [system_ids for system_ids in measured if served.keys() >= set(system_ids)]
+        named = [system_ids for system_ids in measured if len({served.get(one) for one in system_ids} - {None}) == 2]
         pairs = {(before, after): Pair(served[before], served[after]) for before, after in named}
         changes = online.overall_changes(connection, project, calendar, list(pairs.values()), settings.metric)
     [better] = (one.better for one in metrics_of(project.config.monitor) if one.name == settings.metric)
@@ -103,6 +105,18 @@ def _served_as(rows: Sequence[Row], calendar: Calendar, given: Mapping[str, str]
         if (value := given.get(label, label)) in calendar.by_system and value not in found.values():
             found.setdefault(system_id, value)
     return found
+
+
+def _logged_as(project: Project, rows: Sequence[Row], calendar: Calendar) -> dict[str, str]:
+    """The baseline `logged` is the system that served the traffic which its sets were drawn from, if one did."""
+    against, requests = [row for row in rows if row["baseline"] == LOGGED], Counter[str]()
+    for about in (task_sets.load(project, version).about for version in {row["set_version"] for row in against}):
+        until = about["newest_request_at"].timestamp() if about["newest_request_at"] else -math.inf
+        for day in calendar.days:
+            if until - about["settings"]["window_days"] * DAY_S < day.first <= until:
+                requests[day.system] += day.requests
+    name, count = max(requests.items(), key=lambda one: one[1], default=(UNNAMED, 0))
+    return {against[0]["baseline_id"]: name} if name != UNNAMED and count >= _NEARLY_ALL * requests.total() else {}
 
 
 def _offline(row: Row, former: Row | None) -> dict[str, Measured]:

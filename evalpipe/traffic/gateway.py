@@ -14,6 +14,7 @@ from evalpipe.traffic.tables import refuse_faults
 
 _COLUMNS = ("date", "requests", "system")
 _ROLE = "monitor.gateway_counts.fields"
+_GROUPED = r"[1-9]\d{0,2}(,\d{3})+"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +35,16 @@ def read_counts(project: Project, table: Table) -> list[Counted]:
             sql, expected = table.fields.get(name, identifier(name)), name != "system" or name in table.fields
             field = parse_field(connection, sql, f"{_ROLE}.{name}", expected=expected)
             fields[f"_{name}"] = replace(field, numeric=name == "requests")
+        fields["_written"] = replace(fields["_requests"], numeric=False)
         load_rows(connection, project, find_files(project, table.path), fields, into="counts")
         respell_times(connection, "counts", "_date")
+        # In a count, 1,237 is no fraction.
+        connection.execute("update counts set _requests = replace(_written, ',', '') where _written ~ ?", [_GROUPED])
         connection.execute("""
             update counts set fault = coalesce(fault, case
                 when _date is null then 'it has no date'
-                when try_cast(_requests as double) between 0 and 1e15 is not true then 'its requests is no count'
+                when try_cast(_requests as double) between 0 and 1e15 is not true
+                    then 'its requests is not a plain count, such as 1237'
             end)
         """)
         refuse_faults(connection, "counts")

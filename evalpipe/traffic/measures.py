@@ -145,5 +145,5 @@ def _distances(drafts: pa.Array, sent: pa.Array) -> pa.Array:
 
 
 def _as_typed(text: str) -> str:
-    """A mail program's line endings and accents are no edits."""
-    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
+    """A mail program's line endings, accents and non-breaking spaces are no edits."""
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\N{NO-BREAK SPACE}", " ").strip()

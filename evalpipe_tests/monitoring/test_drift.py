@@ -11,6 +11,7 @@ from evalpipe.monitoring.drift.coverage import Coverage, coverage_of
 from evalpipe.monitoring.drift.periods import Member
 from evalpipe.monitoring.drift.reweighting import reweighted
 from evalpipe.monitoring.drift.rule import drifted
+from evalpipe.report.drift import blocks
 from evalpipe.stats.mix import Mix
 from evalpipe.steps import drawing, drift, ingest, scoring
 from evalpipe.steps.questions import ask
@@ -70,6 +71,14 @@ def test_drift_is_found_named_and_reweighted_with_no_personal_data_and_no_sealed
     (folder.root / "logs/first.jsonl").unlink()
     result, _ = look(folder)
     assert "open items' words stand in" in result["notes"][0]
+
+
+def test_a_stratum_whose_inputs_are_within_noise_shows_no_share_as_changed():
+    stratum = {"stratum": "en", "represented": True, "then": 1, "now": 1, "moved": False, "shifted": False}
+    strata = [stratum | {"content": {"interval": (0.01, 0.12)}, "shifted": shifted} for shifted in (True, False)]
+    steady = {"status": "steady", "task_set": "v1", "recent": ["", ""], "requests": 9, "unrepresented": 0, "mix": 0}
+    [table] = blocks(steady | {"content": None, "shifted": False, "strata": strata, "notes": [], "scores": None})
+    assert [row[3] for row in table.rows] == ["1% to 12%", "within noise"]
 
 
 def test_logs_without_times_are_never_called_steady(folder):

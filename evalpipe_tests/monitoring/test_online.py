@@ -14,6 +14,7 @@ from evalpipe.monitoring.online.periods import Pair
 from evalpipe.steps import catalogue, online, request_metrics
 from evalpipe.steps.online_traffic import timed_traffic
 from evalpipe.store.store import Store
+from evalpipe.traffic.gateway import read_counts
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.served import DAY, DRAFT, SETTINGS, START, generate, measured, write
 
@@ -253,3 +254,64 @@ def test_the_command_ends_in_1_on_an_alarm_runs_once_and_forgets(served):
     assert served.json("monitor")["online"]["comparison"]["outcome"] == "win"
     assert served.sql("from request_metrics where request_id = 'r0-0'") == []
     served.json("verify")
+
+
+def liked(rng, request):
+    request["action"] = "sent" if rng.random() < 0.4 else request["action"]
+
+
+@pytest.fixture(scope="module")
+def winning(tmp_path_factory):
+    folder = write(Folder(tmp_path_factory.mktemp("winning")), generate(sessions=800, change=liked))
+    assert measured(folder).parts["online"]["comparison"]["outcome"] == "win"
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("sql", "flagged", "why"),
+    [
+        pytest.param(
+            "flagged", lambda one: one["system"] == "v2" and "refund" in one["input"], "cannot be tested",
+            id="a file that lists only the violations",
+        ),
+        pytest.param(
+            "coalesce(flagged, false)",
+            lambda one: one["id"] == "r0-0" or (one["system"] == "v2" and (one["timestamp"] - START) // DAY == 5),
+            "cannot be tested",
+            id="a burst in the last rows of an export",
+        ),
+        pytest.param(
+            "system = 'v2' and id like '%3-0' and id < 'r25'", lambda one: False, "may be worse",
+            id="a loss that is likely and not yet beyond noise",
+        ),
+    ],
+)  # fmt: skip
+def test_a_guardrail_that_is_set_and_not_seen_to_hold_is_no_win(winning, tmp_path, sql, flagged, why):
+    folder = winning.copy_to(tmp_path / "project")
+    rows = [f"{one['id']},true\n" for one in generate(sessions=800, change=liked) if flagged(one)]
+    if rows:
+        folder.write("outcomes/flags.csv", "".join(["id,flagged\n", *rows]))
+    folder.configure(monitor=SETTINGS | {"safety_violation": sql})
+    found = measured(folder)
+    against = found.parts["online"]["comparison"]
+    assert (against["outcome"], found.alarms) == ("undecided", [])
+    assert f"safety_violation_rate {why}" in against["why"]
+
+
+def test_a_third_system_that_is_serving_does_not_go_uncompared_in_silence(folder):
+    requests = generate(sessions=400, system_of=lambda rng, day: rng.choice(["v1", "v2", "v3"][: 1 + day // 3]))
+    found = measured(write(folder, requests, candidate=None, incumbent="v1"))
+    assert found.parts["online"]["comparison"]["candidate"] == "v3"
+    assert [one.message[:17] for one in found.warnings if one.kind == "uncompared"] == ["Also serving: v2."]
+
+
+def test_a_dashboards_count_may_have_commas_between_its_thousands(folder):
+    folder.write("gateway.csv", 'date,requests\n2025-03-01,"1,237"\n2025-03-02,980\n')
+    folder.configure(monitor={"gateway_counts": "gateway.csv"})
+    counts = read_counts(folder.project, folder.project.config.monitor.gateway_counts)
+    assert [one.requests for one in counts] == [1237, 980]
+
+
+def test_a_mail_programs_non_breaking_spaces_are_no_edits(folder):
+    requests = [one | {"final_text": DRAFT.replace(" ", "\N{NO-BREAK SPACE}")} for one in generate(sessions=10)]
+    assert cell(measured(write(folder, requests)), "v1", "edit_distance")["value"] == 0

@@ -36,6 +36,8 @@ def test_a_year_of_releases_shows_gaming_drift_and_a_late_language(folder):
     answers, warmth = (one["seen"] for one in folder.sql(statuses))
     assert answers == ["too_few_releases"] * 4 + ["predicts"] * 2
     assert warmth == ["too_few_releases"] * 4 + ["gamed", "retired"]
+    # The first release is set against `logged`, which the logs call v1.
+    assert folder.sql("from release_changes where tag = '2025.02' and online is null") == []
     assert folder.sql("select dimension from retirements") == [{"dimension": "warmth"}]
 
     released = folder.sql("select candidate, verdict from decisions where tag is not null order by decided_at")

@@ -125,5 +125,5 @@ def _how_many(found: Shift) -> str:
 
 
 def _words(found: Shift) -> str:
-    named = {"More": found.risen, "Less": found.fallen}
-    return "".join(f" {how} often: {', '.join(words)}." for how, words in named.items() if words)
+    named = {"more": found.risen, "less": found.fallen}
+    return "".join(f" Words used {how} often: {', '.join(words)}." for how, words in named.items() if words)

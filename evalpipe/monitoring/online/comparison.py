@@ -17,7 +17,7 @@ from evalpipe.stats.clustered import Measured
 from evalpipe.wording import counted
 
 Tallies = Mapping[Cell, Mapping[str, Tally]]
-Finding = Literal["better", "worse", "tolerated", "within_noise", "pending", "too_few"]
+Finding = Literal["better", "worse", "tolerated", "doubtful", "within_noise", "pending", "too_few"]
 Outcome = Literal["win", "loss", "undecided"]
 
 LEVEL = 0.05
@@ -78,7 +78,11 @@ def change(metric: Metric, group: str, sides: Sequence[Tally], days: Sequence[Me
         margin = float(stdtrit(freedom, 0.975)) * error
         interval = min(interval[0], moved - margin), max(interval[1], moved + margin)
         beyond_noise &= clustered.in_errors(moved, error, 0) > clustered.boundary(level, evidence, freedom)
-    finding = _finding(metric, before.value, moved) if beyond_noise else "within_noise"
+    finding = _finding(metric, before.value, moved)
+    if not beyond_noise:
+        # An alarm must allow for every look, and a guardrail that has not yet earned one has not thereby held.
+        is_likely = finding == "worse" and metric.guardrail and interval[0] * interval[1] > 0
+        finding = "doubtful" if is_likely else "within_noise"
     return Change(*about, finding, moved, interval, (interval[1] - interval[0]) / (2 * 1.96))
 
 
@@ -88,8 +92,11 @@ def _finding(metric: Metric, before: float, moved: float) -> Finding:
     return "worse" if abs(moved) > metric.tolerance * abs(before) else "tolerated"
 
 
-def outcome(found: Sequence[Change], *, sound: bool) -> tuple[Outcome, str]:
-    """And why. It is `sound` if the two served together, and nothing is amiss with the split or the logs."""
+def outcome(found: Sequence[Change], unwatched: Sequence[str], *, sound: bool) -> tuple[Outcome, str]:
+    """And why. `unwatched` are the guardrails that are set, and have no figure or only a stale one.
+
+    It is `sound` if the two served together, and nothing is amiss with the split or the logs.
+    """
     overall = [one for one in found if one.group == OVERALL]
     gains = ", ".join(one.metric for one in overall if one.finding == "better" and not one.guardrail)
     losses = {one.metric: one.guardrail for one in found if one.finding == "worse"}
@@ -101,7 +108,9 @@ def outcome(found: Sequence[Change], *, sound: bool) -> tuple[Outcome, str]:
         return "undecided", "No metric has been measured on enough sessions of both to be tested."
     if not gains:
         return "undecided", "No gain and no loss is beyond noise so far."
-    if untested := [one.metric for one in overall if one.guardrail and one.change is None]:
+    if doubtful := [one.metric for one in overall if one.finding == "doubtful"]:
+        return "undecided", f"It is better in {gains}, but {', '.join(doubtful)} may be worse."
+    if untested := sorted({*unwatched, *(one.metric for one in overall if one.guardrail and one.change is None)}):
         return "undecided", f"It is better in {gains}, but {', '.join(untested)} cannot be tested yet."
     if not sound:
         return "undecided", f"It is better in {gains}, but this comparison cannot show that it is the cause."

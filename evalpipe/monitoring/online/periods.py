@@ -89,6 +89,12 @@ class Calendar:
     def is_serving(self, system: str) -> bool:
         return max(one.last for one in self.by_system[system].values()) > self.newest - DAY_S
 
+    def serving_beside(self, pair: Pair) -> list[str]:
+        """The other systems that still serve, and have done so in earnest since the candidate's first day."""
+        others = sorted(self.by_system.keys() - {UNNAMED, pair.incumbent, pair.candidate})
+        since = self.start(pair.candidate)
+        return [one for one in others if self.is_serving(one) and self.requests(one, since) >= FEWEST_SESSIONS]
+
     def pair(self, settings: Monitor) -> Pair | None:
         """By default, the system that began last, against the one that has served most from the day before that."""
         for role in ("candidate", "incumbent"):

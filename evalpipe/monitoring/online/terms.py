@@ -18,6 +18,8 @@ from evalpipe.traffic.measures import Span
 class Unavailable:
     metric: str
     reason: str
+    is_set: bool
+    """Whether the project asks for it."""
 
 
 def terms_of(
@@ -34,7 +36,7 @@ def terms_of(
     terms, unavailable = [], []
     for metric in metrics:
         if reason := _why_not(metric, found, spans, timed):
-            unavailable.append(Unavailable(metric.name, reason))
+            unavailable.append(Unavailable(metric.name, reason, found.keys() >= set(metric.parts)))
             continue
         y, *per = (columns[part] for part in metric.parts)
         counts, pending = " and ".join(f"{one} is not null" for one in (y, *per)), "false"
