@@ -13,11 +13,12 @@ from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.progress import track
 from evalpipe.steps import erasures, ingest
+from evalpipe.steps.joined_days import Days, changed_days, days_by_log, holds_any, joined_by_day
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, connect, literal
 from evalpipe.store.store import Store, now, records
 from evalpipe.store.views import relation
-from evalpipe.traffic.files import file_state, matching_files
+from evalpipe.traffic.files import file_state, matching_files, shown
 from evalpipe.traffic.ids import logs_key
 from evalpipe.traffic.joining import Join
 from evalpipe.traffic.mapping import LogMapping
@@ -80,34 +81,63 @@ class _Reading:
         return _last_reading(self.project)
 
     @cached_property
-    def late(self) -> list[bool]:
+    def late(self) -> list[frozenset[str]]:
         with connect() as connection:
-            return list(map(bool, late_columns(connection, self.project, self.measures)))
+            return late_columns(connection, self.project, self.measures)
+
+    @cached_property
+    def join(self) -> Join | None:
+        """None if no measure takes anything from it."""
+        return Join.of(self.project) if any(self.late) else None
+
+    @cached_property
+    def join_state(self) -> str:
+        return digest([file_state(self.project, path) for path in self.join.files] if self.join else [])
 
     @cached_property
     def states(self) -> dict[Path, str]:
-        """A log is read again if it, the joined files or the definitions have changed."""
-        join = Join.of(self.project) if any(self.late) else None
-        shared = folders(self.project), join and [file_state(self.project, path) for path in join.files]
+        """Each changes with its log, with the definitions, and with what they and the mapping take from the join."""
+        shared = folders(self.project), list(map(sorted, self.late)), self.join and self.join.state()
         logs = matching_files(self.project, LogMapping.of(self.project).logs.path)
         return {path: digest(file_state(self.project, path), shared) for path in logs}
 
     @cached_property
-    def files(self) -> list[Path]:
-        read = set(self.last.get("logs", ()))
-        return [path for path, state in self.states.items() if state not in read]
+    def read(self) -> Mapping[str, Any]:
+        return self.last.get("logs") or {"days": {}, "join": None, "joined": {}}
+
+    @cached_property
+    def joined(self) -> dict[str, str]:
+        names = frozenset[str]().union(*self.late)
+        return joined_by_day(self.project, self.join, names) if self.join and self.join.files else {}
 
     @property
     def is_due(self) -> bool:
-        return bool(self.measures and self.files)
+        if not (self.measures and self.states):
+            return False
+        return self.join_state != self.read["join"] or not self.read["days"].keys() >= set(self.states.values())
+
+    def _files(self) -> list[Path]:
+        """The logs that are new or changed, or hold a day on which the joined files have changed."""
+        days, changed = self.read["days"], changed_days(self.read["joined"], self.joined)
+        return [path for path, state in self.states.items() if state not in days or holds_any(days[state], changed)]
+
+    def _days(self, connection: Connection) -> dict[str, Days]:
+        """By each log's state. A trace may be placed in a log of which nothing else was read."""
+        staged, days = days_by_log(connection), {}
+        for path, state in self.states.items():
+            ends = [*self.read["days"].get(state, ()), *staged.get(shown(self.project, path), ())]
+            days[state] = ends and [min(ends), max(ends)]
+        return days
 
     def save(self) -> bool:
         """False if another run got in first."""
         project, store = self.project, Store.of(self.project)
         number = len(store.names(TABLE, *folders(project))) + 1
         with connect() as connection, track("Measuring the requests"):
+            # Taken before reading, so that what the files gain meanwhile is read next time.
+            join_state, files = self.join_state, self._files()
             stage_measures(
-                connection, project, self.files, logs_key(project), self.measures, check_columns=self._may_lack_a_column
+                connection, project, files, logs_key(project), self.measures, check_columns=self._may_lack_a_column
             )
             kept = erasures.not_forgotten(project, connection, "from measured")
             connection.execute(f"create temp table fresh as {kept}")
@@ -117,9 +147,10 @@ class _Reading:
                 connection, project, TABLE, number, "from changed", folders(project)[1]
             ):
                 return False
-            known = self._spans(connection)
+            known, days = self._spans(connection), self._days(connection)
         # Written last, so that a reading that was cut short is made again.
-        row = {"definitions": _definitions(project), "logs": list(self.states.values()), "spans": known}
+        logs = {"days": days, "join": join_state, "joined": self.joined}
+        row = {"definitions": _definitions(project), "logs": logs, "spans": known}
         store.append(READINGS, [row | {"read_at": now()}], LogMapping.of(project).version)
         return True
 
@@ -151,7 +182,7 @@ class _Reading:
         """Those of other definitions are kept, for the day that one of them is put back."""
         known, join = dict(self.last.get("spans", {})), Join.of(self.project)
         for at, ((name, definition), late) in enumerate(
-            zip(_definitions(self.project).items(), self.late, strict=True)
+            zip(_definitions(self.project).items(), map(bool, self.late), strict=True)
         ):
             before = known.pop(definition, None)
             [span] = connection.execute(

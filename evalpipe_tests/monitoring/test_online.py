@@ -11,8 +11,9 @@ from evalpipe import api
 from evalpipe.errors import EvalpipeError
 from evalpipe.monitoring.online import tallies
 from evalpipe.monitoring.online.periods import Pair
-from evalpipe.steps import catalogue, online, request_metrics
+from evalpipe.steps import catalogue, ingest, online, request_metrics
 from evalpipe.steps.online_traffic import timed_traffic
+from evalpipe.store.engine import connect
 from evalpipe.store.store import Store
 from evalpipe.traffic.gateway import read_counts
 from evalpipe_tests.folders import Folder
@@ -175,6 +176,32 @@ def test_an_outcome_is_pending_until_it_could_have_come_and_stays_when_its_file_
     folder.write("outcomes/other.csv", "id,stars\nr0-0,5\n")
     with pytest.raises(EvalpipeError, match='no column "action"'):
         measured(folder)
+
+
+def test_a_changed_outcome_has_only_its_days_logs_read_again_whatever_they_are_now_called(folder, monkeypatch):
+    for day in range(3):
+        folder.write(f"logs/{day}.jsonl", [{"id": f"r{day}", "input": "hello", "timestamp": START + day * DAY}])
+    folder.configure(logs={"path": "logs", "join": "outcomes.csv"}, monitor={"accepted": "sent"})
+    stage, read = request_metrics.stage_measures, []
+
+    def noted(connection, project, files, *rest, **options):
+        read[:] = [path.stem for path in files]
+        stage(connection, project, files, *rest, **options)
+
+    def after(rows):
+        folder.write("outcomes.csv", f"id,sent\n{rows}")
+        request_metrics.run(folder.project)
+        assert not request_metrics.unread(folder.project)
+        with connect() as connection:
+            accepted = f"select request_id, accepted from ({request_metrics.current(folder.project)})"
+            return read, dict(connection.execute(accepted).fetchall())
+
+    monkeypatch.setattr(request_metrics, "stage_measures", noted)
+    ingest.run(folder.project)
+    (folder.root / "logs/0.jsonl").rename(folder.root / "logs/old.jsonl")
+    assert after("r0,true\nr1,true\n") == (["1", "2", "old"], {"r0": 1, "r1": 1})
+    assert after("r0,false\nr1,true\nr2,true\n") == (["2", "old"], {"r0": 0, "r1": 1, "r2": 1})
+    assert after("r2,true\nr1,true\nr0,false\nother,true\n") == ([], {"r0": 0, "r1": 1, "r2": 1})
 
 
 @pytest.mark.outside
