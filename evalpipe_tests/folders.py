@@ -72,7 +72,7 @@ class Folder:
     def error(self, *arguments):
         ran = self.run(*arguments)
         assert ran.status == 2, ran.out + ran.err
-        assert "internal error" not in ran.err
+        assert "internal error" not in ran.err, ran.err
         return ran.err
 
     def sql(self, query):

@@ -98,10 +98,11 @@ def _explained(error: BaseException) -> str:
         return "Interrupted. Finished calls are kept; run the same command to go on."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'A file'} cannot be used: {error.strerror}. Put that right, and run this again."
+    # DuckDB sets that limit from the room that it finds there.
+    if "max_temp_directory_size" in str(error):
+        return "The disk of the temporary folder is full. Make room, or set TMPDIR to another, and run this again."
     if lack_of_room(error):
-        return (
-            f"A disk is full ({error}). Make room, or if it is the temporary folder's set TMPDIR, and run this again."
-        )
+        return f"A disk is full ({error}). Make room, and run this again."
     return f"An internal error, {type(error).__name__}: {error}\nSet EVALPIPE_DEBUG=1 to see where it arose."
 
 

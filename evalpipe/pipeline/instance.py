@@ -82,9 +82,10 @@ def outages_explained(project: Project) -> Iterator[None]:
 
 @contextmanager
 def _files_explained(project: Project, *others: type[Exception]) -> Iterator[None]:
+    faults: tuple[type[Exception], ...] = (sqlalchemy.exc.DatabaseError, sqlite3.DatabaseError, *others)
     try:
         yield
-    except (sqlalchemy.exc.DatabaseError, sqlite3.DatabaseError, *others) as error:
+    except faults as error:
         if project.services:
             raise
         raise EvalpipeError(

@@ -1,10 +1,10 @@
-import io
 import os
 import re
 import shutil
 from contextlib import suppress
 
-import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from evalpipe.calls.journal import JOURNAL_FILE, Answer, open_journal
@@ -22,15 +22,20 @@ def truncated(content):
 
 def flipped(content):
     """With one bit changed, so that it reads as other rows. A file with no rows is given back as it is."""
-    rows, rng = pl.read_parquet(io.BytesIO(content)), chance("flip")
+
+    # polars would abort the process on some of the bits that are tried.
+    def read(data):
+        return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+
+    rows, rng = read(content), chance("flip")
     footer = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
     for _ in range(2000 if len(rows) else 0):
         changed = bytearray(content)
         changed[rng.randrange(4, footer)] ^= 1
-        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-            if not pl.read_parquet(io.BytesIO(changed)).equals(rows):
+        with suppress(pa.ArrowException, OSError):
+            if len(found := read(changed)) == len(rows) and not found.equals(rows):
                 return bytes(changed)
-    assert rows.is_empty()
+    assert not len(rows)
     return content
 
 

@@ -1,4 +1,3 @@
-import re
 import shutil
 import subprocess
 import tempfile
@@ -77,4 +76,4 @@ def test_a_query_that_spills_into_a_full_temporary_folder_says_so(folder, tmp_pa
         if fault is limit_files:
             pytest.skip("it may not mount a file system")
         fault()
-        assert re.search(f"A disk is full.*{place}.*TMPDIR", folder.error("verify"))
+        assert "temporary folder is full" in folder.error("verify")
