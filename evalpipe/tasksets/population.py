@@ -18,7 +18,7 @@ from evalpipe.traffic.requests import Location
 
 # A long session can fill most of a stratum's first places, and gives only one item.
 _DEPTH_WITH_SESSIONS = 30
-_MEMORY = "800MB"
+_MEMORY = "600MB"
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, complaint, identifier, literal
+from evalpipe.store.views import globs
 from evalpipe.traffic.cells import Cells, Sheet
 from evalpipe.traffic.fields import Field, KeyPath, computed, fold, spelled
 from evalpipe.traffic.files import BATCH_BYTES, is_object
@@ -18,6 +19,7 @@ from evalpipe.traffic.spellings import Spelling
 
 Only = Mapping[str, Collection[int]] | None
 _BATCH_CELLS = 500_000
+_LINE_BITS = 40
 
 
 @dataclass(frozen=True)
@@ -52,30 +54,40 @@ def sheet_selects(
     yield from release()
 
 
-def parquet_select(connection: Connection, fields: Mapping[str, Field], name: str, path: Path, only: Only) -> Selected:
-    types = parquet_columns(connection, name, path)
-    cells = ", ".join(f"{identifier(header)} as _cell_{place}" for place, header in enumerate(types))
-    source = f"""(
-        select {literal(name)} as _file, file_row_number + 1 as _line, null::varchar as _fault, {cells}
-        from {_parquet(connection, path)} {f"where _line in {sorted(only[name])}" if only else ""}
-    )"""
-    # Text in a Parquet file was meant as text.
-    spellings = tuple(Spelling("VARCHAR") if kind == "VARCHAR" else None for kind in types.values())
-    return _selected(fields, name, _Layout(tuple(types), spellings), source)
+def parquet_selects(
+    connection: Connection, fields: Mapping[str, Field], files: Mapping[str, Path], only: Only
+) -> Iterator[Selected]:
+    """Files with the same columns are read by one select, as planning it takes longer than a small file does."""
+    alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for name, path in files.items():
+        alike.setdefault(tuple(parquet_columns(connection, name, path).items()), []).append(name)
+    for types, names in alike.items():
+        cells = ", ".join(f"_cell_{place}" for place in range(len(types)))
+        places = [(at << _LINE_BITS) + line for at, name in enumerate(names) for line in (only[name] if only else ())]
+        source = f"""(
+            select [{", ".join(map(literal, names))}][file_index::bigint + 1] as _file, file_row_number + 1 as _line,
+                   null::varchar as _fault, {cells}
+            from {_parquet(connection, [files[name] for name in names])} as cells({cells})
+            {f"where (file_index::bigint << {_LINE_BITS}) + _line in {places}" if only else ""}
+        )"""
+        # Text in a Parquet file was meant as text.
+        spellings = tuple(Spelling("VARCHAR") if kind == "VARCHAR" else None for _, kind in types)
+        one = _selected(fields, names[0], _Layout(tuple(header for header, _ in types), spellings), source)
+        yield replace(one, other_files=len(names) - 1)
 
 
 def parquet_columns(connection: Connection, name: str, path: Path) -> dict[str, str]:
     try:
-        described = connection.execute(f"describe from {_parquet(connection, path)}").fetchall()
+        described = connection.execute(f"describe from {_parquet(connection, [path])}").fetchall()
         return {header: kind for header, kind, *_ in described}
     except duckdb.Error as error:
         raise EvalpipeError(f"{name} cannot be read as Parquet ({complaint(error)}). Export it again.") from None
 
 
-def _parquet(connection: Connection, path: Path) -> str:
-    if is_object(path):
+def _parquet(connection: Connection, paths: Sequence[Path]) -> str:
+    for path in filter(is_object, paths):
         path.shown_to(connection)
-    return f"read_parquet({literal(glob.escape(path.as_uri() if is_object(path) else str(path)))})"
+    return f"read_parquet({globs([glob.escape(path.as_uri()) if is_object(path) else path for path in paths])})"
 
 
 def _tables(

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from evalpipe.errors import EvalpipeError, suggest
@@ -61,6 +62,7 @@ def parse_field(connection: Connection, sql: str, role: str, *, expected: bool =
     raise EvalpipeError(f'{role} is not a SQL expression: {tree.get("error_message", "it holds a ;")}. Found "{sql}".')
 
 
+@cache
 def fold(name: str) -> str:
     """A column's name without what a spreadsheet's user does not think of as part of it.
 

@@ -67,10 +67,9 @@ def blocks(lines: Iterable[Line]) -> Iterator[pa.RecordBatch]:
     return map(_checked, _packed(lines))
 
 
-def lines_in(block: pa.RecordBatch | pa.Table) -> Iterator[Line]:
+def lines_in(block: pa.RecordBatch) -> Iterator[Line]:
     """The reverse of `blocks`."""
-    columns = block.select(_BLOCK.names).to_pydict().values()
-    return ((file, line, fault or raw) for file, line, raw, fault in zip(*columns, strict=True))
+    return ((file, line, fault or raw) for file, line, raw, fault in zip(*block.to_pydict().values(), strict=True))
 
 
 def loaded(text: bytes | str) -> Any:

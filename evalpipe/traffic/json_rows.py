@@ -5,22 +5,21 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from evalpipe.store.engine import Connection, connect, identifier, literal
 from evalpipe.traffic.fields import Field, KeyPath, computed, fault_when, fold, pointer
 from evalpipe.traffic.files import BATCH_BYTES, NOT_UTF8
-from evalpipe.traffic.json_lines import NOT_AN_OBJECT, NOT_JSON, blocks, lines_in, mended
+from evalpipe.traffic.json_lines import NOT_AN_OBJECT, NOT_JSON, blocks, mended
 from evalpipe.traffic.selected import Columns, Selected
 
 _NUMBERS = ("UBIGINT", "BIGINT", "DOUBLE")
 _BATCH_LINES = 50_000
 _CONTENT = "try(decode(_raw))"
-_SKIPPED = "skipped"
-"""The flaw of a line that is blank, or that is given again mended."""
+_BLANK = "it is blank"
 
 
 class JsonRows:
@@ -59,12 +58,11 @@ class JsonRows:
     def _parsed(self, parser: Connection, batch: pa.Table) -> pa.Table:
         self._learn_keys(batch)
         found = self._extracted(parser, batch)
-        broken = pc.fill_null(pc.equal(found["flaw"], NOT_JSON), False)
-        if not pc.any(broken).as_py():
+        broken = np.array([flaw == NOT_JSON for flaw in found["flaw"].to_pylist()])
+        if not any(b"\\ud" in raw.lower() for raw in batch["raw"].filter(broken).to_pylist()):
             return found
-        again = [(file, line, mended(cast(bytes, raw))) for file, line, raw in lines_in(batch.filter(broken))]
-        others = found.set_column(found.column_names.index("flaw"), "flaw", pc.if_else(broken, _SKIPPED, found["flaw"]))
-        return pa.concat_tables([others, self._extracted(parser, pa.Table.from_batches(blocks(again)))])
+        again = [(row["file"], row["line"], mended(row["raw"])) for row in batch.filter(broken).to_pylist()]
+        return pa.concat_tables([found.filter(~broken), self._extracted(parser, pa.Table.from_batches(blocks(again)))])
 
     def _learn_keys(self, batch: pa.Table) -> None:
         for line in batch["raw"].slice(0, 20).drop_null().to_pylist():
@@ -78,8 +76,7 @@ class JsonRows:
         return pointer(path)
 
     def _extracted(self, parser: Connection, batch: pa.Table) -> pa.Table:
-        """The lines, each with the `texts` and the JSON `parts` that the fields read."""
-        self._learn_keys(batch)
+        """The lines, each with the `texts` and the JSON `parts` that the fields read, or else its `flaw`."""
         plain = [field for field in self._fields.values() if field.plain and field.used]
         texts = [self._pointer(field.paths[0]) for field in plain if not field.typed]
         values = [self._pointer(path) for path in [*self._computed_from, *(f.paths[0] for f in plain if f.typed)]]
@@ -87,7 +84,7 @@ class JsonRows:
             select try(json_extract_string(content, [{", ".join(texts or ["'/'"])}])) as texts,
                    {f"try(json_extract(content, [{', '.join(values)}]))" if values else "[]::json[]"} as parts,
                    case when content is null then {literal(NOT_UTF8)}
-                        when texts is null then if(regexp_full_match(content, '\s*'), '{_SKIPPED}', {literal(NOT_JSON)})
+                        when texts is null then if(regexp_full_match(content, '\s*'), '{_BLANK}', {literal(NOT_JSON)})
                         when not regexp_matches(content, '^\s*\{{') then {literal(NOT_AN_OBJECT)} end as flaw
             from (select try(decode(raw)) as content from raw_lines)
         """
@@ -119,7 +116,7 @@ class JsonRows:
         return f"""
             select file as _file, line as _line, raw as _raw,
                    coalesce({", ".join(faults)}) as _fault, texts as _texts, parts as _parts, {", ".join(columns)}
-            from extracted where flaw is distinct from '{_SKIPPED}'
+            from extracted where flaw is distinct from '{_BLANK}'
         """
 
     def _boxed(self) -> dict[str, str]:

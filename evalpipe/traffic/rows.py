@@ -12,7 +12,7 @@ import duckdb
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, complaint, identifier
-from evalpipe.traffic.column_rows import Only, parquet_select, sheet_selects
+from evalpipe.traffic.column_rows import Only, parquet_selects, sheet_selects
 from evalpipe.traffic.fields import Field, fault_when
 from evalpipe.traffic.files import holds_json, kind_of, shown
 from evalpipe.traffic.json_lines import blocks_of
@@ -45,9 +45,8 @@ def selects(
     yield from JsonRows(connection, fields).selects(chain.from_iterable(blocks))
     sheets = {name: path for name, path in named.items() if kind_of(path) in ("csv", "xlsx")}
     yield from sheet_selects(connection, fields, sheets, only)
-    for name, path in named.items():
-        if kind_of(path) == "parquet":
-            yield parquet_select(connection, fields, name, path, only)
+    parquets = {name: path for name, path in named.items() if kind_of(path) == "parquet"}
+    yield from parquet_selects(connection, fields, parquets, only)
 
 
 def fill(
@@ -66,7 +65,8 @@ def fill(
             _name_the_misfit(connection, one, fields)
             raise
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
-            raise EvalpipeError(f"{one.columns.file} cannot be read ({complaint(error)}). Export it again.") from None
+            file = one.columns.file + (", or a later file with the same columns," if one.other_files else "")
+            raise EvalpipeError(f"{file} cannot be read ({complaint(error)}). Export it again.") from None
         found.append(one.columns)
     return found
 

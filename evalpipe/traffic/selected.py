@@ -23,3 +23,5 @@ class Selected:
     content: str
     """SQL for the whole row as text."""
     columns: Columns
+    other_files: int = 0
+    """How many files it opens besides the one that `columns` names."""

@@ -161,6 +161,18 @@ def test_nested_columns_are_reached_however_they_were_saved(folder):
     assert [(one.input, one.attributes) for one in whole(folder, rows)] == [("007", {"double": 6})] * 4
 
 
+def test_parquet_files_that_are_read_together_keep_their_own_names_and_rows(folder):
+    (folder.root / "logs").mkdir()
+    for name in "ab'":
+        rows = {"input": [f"{name}1", f"{name}2"], "file_index": [9, 9], "file_row_number": [9, 9]}
+        pl.DataFrame(rows).write_parquet(folder.root / f"logs/{name}.parquet")
+    rows, _ = staged(folder, path="logs")
+    places = sorted((row["file"], row["line"]) for row in rows)
+    assert places == [(f"logs/{name}.parquet", line) for name in "'ab" for line in (1, 2)]
+    chosen = [row for row in rows if (row["file"], row["line"]) in (places[1], places[4])]
+    assert sorted(one.input for one in whole(folder, chosen)) == ["'2", "b1"]
+
+
 def test_a_table_of_outputs_gets_the_same_reading_and_needs_its_columns_in_every_file(folder):
     folder.configure()
     folder.write("out/a.csv", "Outputs\nID;Output;Cost USD\n007;1,5 kg;0,002\n")

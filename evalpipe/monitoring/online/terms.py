@@ -39,7 +39,9 @@ def terms_of(
             unavailable.append(Unavailable(metric.name, reason, found.keys() >= set(metric.parts)))
             continue
         y, *per = (columns[part] for part in metric.parts)
-        counts, pending = " and ".join(f"{one} is not null" for one in (y, *per)), "false"
+        # Metrics that count the same requests have the same SQL, and DuckDB sums it once.
+        known = [f"{columns[part]} is not null" for part in metric.parts if found[part][0]]
+        counts, pending = " and ".join(known) or "true", "false"
         for first, last in (spans[part] for part in metric.parts if part in spans):
             if last is None:
                 counts, pending = "false", "true"
