@@ -14,13 +14,14 @@ from evalpipe.monitoring.shadow_quotas import PENDING
 from evalpipe.monitoring.shadow_rates import Served
 from evalpipe.steps import outputs
 from evalpipe.steps.task_sets import SHADOW_ITEMS, TaskSet, shadow_items_of
+from evalpipe.steps.trials import SHADOW_DECISIONS
 from evalpipe.store.store import Store, now, records
 from evalpipe.systems.output import Output
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted
 
-LOOKS, DECISIONS = "shadow_looks", "shadow_decisions"
+LOOKS = "shadow_looks"
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,8 @@ def samples(frozen: TaskSet, system_id: str) -> list[Sample]:
 
 def verdicts(project: Project, system_id: str) -> dict[str, dict[str, Any]]:
     """By sample, oldest first: the last answer on each of the candidate's looks."""
-    rows = Store.of(project).read(DECISIONS, system_id).sort("decided_at")
-    return {row["sample"]: row["decision"] for row in records(DECISIONS, rows)}
+    rows = Store.of(project).read(SHADOW_DECISIONS, system_id).sort("decided_at")
+    return {row["sample"]: row["decision"] for row in records(SHADOW_DECISIONS, rows)}
 
 
 def requests_in(project: Project, past: Sequence[Sample]) -> set[str]:

@@ -17,8 +17,8 @@ from evalpipe.monitoring import shadow_looks, shadow_rates
 from evalpipe.monitoring.shadow_looks import Reach
 from evalpipe.steps import decisions, findings, mirrored, outputs
 from evalpipe.steps.questions import Question
-from evalpipe.steps.shadow_samples import DECISIONS, Sample
-from evalpipe.steps.trials import Trial, described
+from evalpipe.steps.shadow_samples import Sample
+from evalpipe.steps.trials import SHADOW_DECISIONS, Trial, described
 from evalpipe.store.store import Store, now, records
 from evalpipe.tasksets.strata import is_among
 from evalpipe.wording import counted
@@ -72,8 +72,8 @@ class ShadowQuestion(Question):
         return digest(super().digest, self.frozen_version, [reason.message for reason in self.uncovered])
 
     def answers(self) -> list[dict[str, Any]]:
-        rows = Store.of(self.project).read(DECISIONS, self.folder, where=pl.col("question") == self.digest)
-        return records(DECISIONS, rows)
+        rows = Store.of(self.project).read(SHADOW_DECISIONS, self.folder, where=pl.col("question") == self.digest)
+        return records(SHADOW_DECISIONS, rows)
 
 
 def run(question: ShadowQuestion) -> dict[str, Any]:
@@ -179,4 +179,4 @@ def _record(question: ShadowQuestion, answer: dict[str, Any], settled: bool) -> 
         "decision": answer,
     }
     if all(known["decision_id"] != row["decision_id"] for known in question.answers()):
-        Store.of(question.project).append(DECISIONS, [row], question.folder)
+        Store.of(question.project).append(SHADOW_DECISIONS, [row], question.folder)

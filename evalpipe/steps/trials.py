@@ -19,6 +19,7 @@ from evalpipe.systems.system import ELEMENTS, System, resolve_system
 
 RELEASES = "releases"
 """The folder of `decisions` that holds those on releases."""
+SHADOW_DECISIONS = "shadow_decisions"
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,7 @@ def baseline_of(task_set: TaskSet, name: str | None, tag: str | None = None, sys
     """The named baseline, else the configured one, else the last system released before `tag`, else `logged`."""
     name = name or task_set.project.config.gate.baseline
     if name is None:
-        releases = Store.of(task_set.project).read("decisions", RELEASES)
-        before = releases.filter((pl.col("tag") == (tag or "")).cum_sum() == 0, pl.col("verdict") == "promote")
-        name = before["candidate_id"][-1] if len(before) else None
+        name = _last_released(Store.of(task_set.project), tag)
     if name is None and not task_set.about["has_logged_outputs"]:
         raise EvalpipeError(
             "There is no baseline: the logs held no outputs, and nothing has been released. "
@@ -103,6 +102,17 @@ def differing(one: Mapping[str, object], other: Mapping[str, object]) -> list[st
 def stored_system(row: Mapping[str, Any]) -> System:
     """From its row in `systems`."""
     return System(row["name"], row["kind"], row["system_id"], {name: row[name] for name in ELEMENTS})
+
+
+def _last_released(store: Store, tag: str | None) -> str | None:
+    """One that shadow has since blocked was not to be served, and would lower the bar for every candidate after it."""
+    releases = store.read("decisions", RELEASES)
+    before = releases.filter((pl.col("tag") == (tag or "")).cum_sum() == 0, pl.col("verdict") == "promote")
+    for system_id in before["candidate_id"].reverse():
+        decided = store.read(SHADOW_DECISIONS, system_id, where=pl.col("verdict") != "inconclusive").sort("decided_at")
+        if decided["verdict"].last() != "block":
+            return str(system_id)
+    return None
 
 
 def _with_id(task_set: TaskSet, system_id: str, likely_name: str) -> Trial | None:

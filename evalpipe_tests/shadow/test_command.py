@@ -8,9 +8,11 @@ from evalpipe.mirror import Mirror
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.launch import Launch
 from evalpipe.steps import task_sets
+from evalpipe.steps.trials import baseline_of
 from evalpipe_tests import drafter
 from evalpipe_tests.drafter import requests
 from evalpipe_tests.endpoint import Endpoint, Reply
+from evalpipe_tests.releasing import release
 
 APP = """
 def no_german(item):
@@ -39,14 +41,16 @@ def live(frozen):
 
 def test_a_candidate_that_passes_the_frozen_set_is_blocked_on_a_language_that_came_later(live):
     gated = live.json("gate", "no_german")
-    assert gated["verdict"] == "promote"
+    assert gated["verdict"] == release(live.project, "no_german", "v1")["verdict"] == "promote"
     early = live.json("shadow", "no_german", status=3)
+    assert baseline_of(task_sets.load(live.project), None).system.name == "no_german"
     german = [row | {"input": f"Frage von a{row['id']}@mail.example {row['id']}"} for row in requests(45, 9000)]
     live.write("logs/later.jsonl", requests(2955, 1000) + [row | {"language": "de"} for row in german])
 
     found = live.json("shadow", "no_german", "--html", "report.html", status=1)
     assert early.keys() == gated.keys() | {"shadow"} == found.keys() - {"spending_limit"}
     assert (found["reasons"][0]["kind"], found["reasons"][0]["group"]) == ("regression", "language=de")
+    assert baseline_of(task_sets.load(live.project), None).system.name == "logged"
     cells = {cell["group"]: cell for cell in found["cells"]}
     assert (cells["language=de"]["items"], cells["language=de"]["weight"]) == (30, pytest.approx(0.015))
     assert cells[None]["change"] == pytest.approx(-0.015)
