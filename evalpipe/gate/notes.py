@@ -54,7 +54,7 @@ def on_cells(cells: Sequence[Cell]) -> Iterator[str]:
     if undone := [cell for cell in cells if cell.first_change is not None and cell.status == "ok" and cell.qualified]:
         cell = most_telling(undone)[0]
         yield (
-            f"The second draw undid a block: {cell.dimension} changed by {cell.first_change:+.2f} "
+            f"The second draw cleared a block: {cell.dimension} changed by {cell.first_change:+.2f} "
             f"{where(cell.scope, cell.group)} against the first draw, and by {cell.change:+.2f} against both."
         )
 

@@ -55,7 +55,11 @@ def regression(cell: Cell) -> Reason:
 
 def within_noise(cell: Cell) -> Reason:
     if cell.first_change is not None:
-        message = f"{fall(cell)}: a second draw of the baseline left that in doubt. More items would settle it."
+        message = (
+            f"{cell.dimension} changed by {cell.first_change:+.2f} {where(cell.scope, cell.group)} against the "
+            f"baseline's first draw and by {cell.change:+.2f} against both, which leaves it in doubt. "
+            "More items would settle it."
+        )
         return Reason("within_noise", cell.dimension, cell.group, message)
     size = "too much to pass" if cell.delta is None else f"more than the {_delta(cell)} tolerated"
     if cell.items_to_settle is None:

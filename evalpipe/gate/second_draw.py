@@ -1,4 +1,4 @@
-"""A second draw of the baseline can undo a block that rested on its luck. It never makes one."""
+"""A second draw of the baseline can clear a block that rested on its luck. It never makes one."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -8,13 +8,15 @@ import numpy as np
 from evalpipe.config.rules import Policy
 from evalpipe.gate.cells import COLLAPSE, drop_in, judge_cells
 from evalpipe.gate.comparison import step_of
-from evalpipe.gate.decision import Cell, Status
+from evalpipe.gate.decision import Cell
 from evalpipe.gate.evidence import Masked, Pairs, mean_where
 from evalpipe.gate.groups import Groups
 from evalpipe.stats.segments import Flags
 
-# Up to this adjusted p value, a drop that blocked against the first draw is not promoted.
+# Up to this adjusted p value, the first draw's block stands. To call it inconclusive can cost 5 points of power.
 _STILL_DOUBTFUL = 0.2
+# Luck seldom explains more of a drop than this. A baseline that has broken since its first draw would explain any.
+_MOST_LUCK = 0.75
 
 
 def blocking(groups: Groups, pairs: Mapping[str, Pairs], policy: Policy) -> dict[str, Flags]:
@@ -49,10 +51,15 @@ def judge_both_draws(
 
 def _reconsidered(first: Cell, both: Cell) -> Cell:
     """A drop must be found against the first draw before anything else, so that draw tells what is detectable."""
-    both = replace(both, detectable=first.detectable)
-    if "regression" not in (first.status, both.status):
-        return both
-    status: Status = both.status
-    if first.status != both.status and ((both.adjusted_p_value or 0) <= _STILL_DOUBTFUL or drop_in(first) >= COLLAPSE):
-        status = "within_noise"
-    return replace(both, status=status, first_change=first.change)
+    if first.status == "regression" and both.status != "regression" and _is_doubtful(first, both):
+        both = first
+    elif first.status != "regression" and both.status == "regression":
+        both = replace(both, status="within_noise")
+    elif first.status != "regression":
+        return replace(both, detectable=first.detectable)
+    return replace(both, detectable=first.detectable, first_change=first.change)
+
+
+def _is_doubtful(first: Cell, both: Cell) -> bool:
+    beyond_luck = drop_in(both) < (1 - _MOST_LUCK) * drop_in(first)
+    return (both.adjusted_p_value or 0) <= _STILL_DOUBTFUL or beyond_luck or drop_in(first) >= COLLAPSE

@@ -39,7 +39,7 @@ def on_repeats(baseline: Sequence[Sheet], repeats: int, role: str = "baseline") 
         yield f"Against the {role}, an item's score is the mean of {repeats} repeats of each system."
     elif not baseline[0].trial.can_repeat:
         yield (
-            f"All {repeats} repeats were checked. The {role} {baseline[0].trial.system.name} cannot be repeated, so "
+            f"Every repeat was checked. The {role} {baseline[0].trial.system.name} cannot be repeated, so "
             "scores are compared only on the repeats that it has."
         )
 

@@ -99,7 +99,7 @@ class SecondDraw:
             items = counted(len({item_id for _, item_id in self.due[place]}), "item")
             notes.append(
                 f"{draws[0].trial.system.name} was drawn a second time on {items}, where a drop stood out against its "
-                "first draw. Its scores there are the mean of both."
+                "first draw. A block stands unless the mean of both draws clears it."
             )
         return Outcome(pairs, sheets, notes=notes)
 

@@ -41,7 +41,8 @@ def test_the_documented_examples_run(project, capsys):
 def test_a_function_gives_what_its_command_does_and_pays_once(once, project):
     _, estimate, first = once
     again = api.gate("v2")
-    assert (first.verdict, first.calls["system"], again.calls["system"]) == ("block", estimate.calls["system"], 0)
+    drawn_again = first.calls["system"] - estimate.calls["system"]
+    assert (first.verdict, drawn_again, again.calls["system"]) == ("block", estimate.second_draw["calls"] / 2, 0)
     assert again.details == project.json("gate", "v2", status=1)
     assert again.cells.equals(first.cells)
     assert again._repr_markdown_().startswith("## BLOCK")

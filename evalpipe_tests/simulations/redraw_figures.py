@@ -32,7 +32,7 @@ def main(runs):
     print("| Comparison | Blocked, one draw | two | Promoted, one draw | two |\n|---|---|---|---|---|")
     _with_and_without("reference, unchanged", second_draw_rates(REFERENCE, runs))
     _with_and_without("pass/fail, unchanged", second_draw_rates(PASS_FAIL, runs))
-    _with_and_without("reference, unchanged, the luckiest of 100 baselines", luckiest(REFERENCE, 100, runs // 5))
+    _with_and_without("reference, unchanged, the luckiest of 100 baselines", luckiest(REFERENCE, 100, runs // 3))
     for name, drop in _DROPS.items():
         design, group = (DETECTION | WRECKED)[name]
         _with_and_without(f"{name}: {drop}", second_draw_rates(design, runs, drop, group))
@@ -40,10 +40,10 @@ def main(runs):
     print("\n| Blocked | 1 repeat | 2 repeats | Twice the items |\n|---|---|---|---|")
     ways = [(REFERENCE, (1, 1)), (REFERENCE, (2, 2)), (TWICE, (1, 1))]
     for name, drop, own in (("unchanged", 0, 0), ("0.15", 0.15, 0), ("0.15, half of the noise fixed", 0.15, 0.5)):
-        _row(name, *(blocked_with_repeats(design, runs // 4, repeats, drop, RAREST, own) for design, repeats in ways))
-    unequal = (blocked_with_repeats(PASS_FAIL, runs // 4, repeats) for repeats in ((3, 3), (1, 3)))
+        _row(name, *(blocked_with_repeats(design, runs // 3, repeats, drop, RAREST, own) for design, repeats in ways))
+    unequal = (blocked_with_repeats(PASS_FAIL, runs // 3, repeats) for repeats in ((3, 3), (1, 3)))
     _row("pass/fail, unchanged: 3 repeats against 3, and against 1", *unequal)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2000)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1200)

@@ -22,8 +22,9 @@ def scripted(name, item):
     file.write_text(asked := (file.read_text() if file.exists() else "") + ".")
     script = os.environ[name.upper()].split()
     word = script[min(len(asked), len(script)) - 1] if item.language == "tr" else "good"
-    if word == "half":
-        word = "good" if int(item.input.split()[-1]) % 2 else "bad"
+    number = int(item.input.split()[-1])
+    if word in ("half", "other"):
+        word = "good" if (number % 2 if word == "half" else number % 2 == 0 and number % 3) else "bad"
     return {"output": "" if word == "empty" else f"{word} {name} {item.input}", "cost_usd": 0.01 * len(asked)}
 
 def old(item):
@@ -142,25 +143,36 @@ def test_repeats_are_refused_where_they_cannot_be_had(frozen):
 
 @pytest.mark.parametrize("staged", [False, True])
 def test_a_lucky_baseline_is_drawn_again_once_and_a_backfill_replays_both_draws(frozen, scripts, staged):
-    scripts("good bad", "half")
+    scripts("good other", "half")
     answer, tally = gate(frozen, staged=staged)
     cell = turkish(answer)
-    assert (answer["verdict"], cell["baseline"], cell["first_change"] < -0.3) == ("promote", 0.5, True)
+    assert (answer["verdict"], cell["first_change"] < cell["change"] < 0) == ("promote", True)
     assert not any(cell["skipped"] for cell in answer["cells"])
-    assert any("undid a block" in note for note in answer["notes"])
+    assert any("cleared a block" in note for note in answer["notes"])
 
     (frozen.root / ".evalpipe/journal.sqlite").unlink()
-    scripts("good bad", "half", delta_group=0.01)
+    scripts("good other", "half", delta_group=0.01)
     answer, tally = gate(frozen, staged=staged)
-    assert (turkish(answer)["baseline"], tally.system, tally.judge) == (0.5, 0, 0)
+    assert (turkish(answer)["baseline"], tally.system, tally.judge) == (cell["baseline"], 0, 0)
 
     work = Backfill(frozen.project, judge_named(frozen.project, "j2"))
     scoring.judge_trials(work.draws, work.judge, Tally())
     assert [one["would_be"] for one in work.summary()["verdicts"]] == [answer["verdict"]]
 
 
+@pytest.mark.outside
+def test_a_floor_is_repeated_and_drawn_again_under_both_judges_of_a_panel(frozen, scripts):
+    scripts("good good other", "half", repeats=2, floor="old", second_judge="j2")
+    systems = {name: one.model_dump(exclude_unset=True) for name, one in frozen.project.config.systems.items()}
+    frozen.configure(systems=systems | {"twin": {"python": "app:bad_in_turkish", "version": "1"}})
+    answer, _ = gate(frozen, "twin", staged=True)
+    cell = turkish(answer["floor"])
+    assert (answer["verdict"], cell["first_change"] < cell["change"] < 0) == ("promote", True)
+    assert gate(frozen, "twin", staged=True)[1] is None
+
+
 def test_the_block_stands_until_the_second_draw_is_whole(frozen, scripts, monkeypatch):
-    scripts("good bad", "half")
+    scripts("good other", "half")
     answer, tally = gate(frozen, max_cost=2 * ITEMS * 0.01 + 0.1)
     assert (answer["verdict"], list(tally.missing)) == ("block", ["the second draw: the spending limit was reached"])
     monkeypatch.setenv("UNREADABLE", "bad old")
@@ -171,10 +183,10 @@ def test_the_block_stands_until_the_second_draw_is_whole(frozen, scripts, monkey
 
 
 def test_a_baseline_whose_code_has_changed_is_not_drawn_again(frozen, scripts):
-    scripts("good bad", "half")
+    scripts("good other", "half")
     past = question_of(frozen).baseline
     outputs.run(past, Tally())
-    scripts("good bad", "half", baseline={"python": "scripted:old", "version": "2"})
+    scripts("good other", "half", baseline={"python": "scripted:old", "version": "2"})
     answer, tally = gate(frozen, past.system.system_id)
     assert (answer["verdict"], tally.system) == ("block", ITEMS)
     assert gate(frozen, past.system.system_id)[1] is None
@@ -190,7 +202,7 @@ def test_a_model_at_temperature_zero_is_not_drawn_again(frozen, scripts):
 
 @pytest.mark.outside
 def test_repeats_and_a_second_draw_reach_every_command(frozen, scripts):
-    scripts("good good bad", "half", repeats=2)
+    scripts("good good other", "half", repeats=2)
     release = ("gate", "new", "--baseline", "old", "--release", "r1")
     foreseen, answer = frozen.json(*release, "--dry-run"), frozen.json(*release)
     assert (foreseen["calls"]["system"], foreseen["second_draw"]["calls"]) == (400, 400)
