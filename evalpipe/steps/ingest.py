@@ -34,7 +34,8 @@ __all__ = [
 MOST_REJECTED = 0.05
 _CLASH = "its id is that of a request with another input"
 _PLACE = ("file", "line")
-_ROWS_PER_VALIDATION = 200_000
+_ROWS_PER_VALIDATION = 61_440
+"""Half of a row group, as DuckDB writes them."""
 
 
 @dataclass(frozen=True)
@@ -204,9 +205,9 @@ def add_part(connection: Connection, project: Project, table: str, number: int, 
     return Store.of(project).create_with(table, f"{number:08}", write, LogMapping.of(project).version, *folders)
 
 
-def _slices(file: Path, rows: int) -> Iterator[pl.DataFrame]:
+def _slices(file: Path, rows: int) -> Iterator[pl.LazyFrame]:
     for start in range(0, rows, _ROWS_PER_VALIDATION):
-        yield pl.scan_parquet(file, glob=False).slice(start, _ROWS_PER_VALIDATION).collect()
+        yield pl.scan_parquet(file, glob=False).slice(start, _ROWS_PER_VALIDATION)
 
 
 def _too_many_rejected(project: Project, rejected: int, lines: int, examples: Sequence[str]) -> EvalpipeError:

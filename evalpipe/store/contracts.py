@@ -83,7 +83,7 @@ def contract(table: str) -> Contract:
     return Contract(table, suite["notes"], columns, rules)
 
 
-def enforce(table: str, frames: Iterable["pl.DataFrame"], only: Iterable[dict[str, Any]] = ()) -> None:
+def enforce(table: str, frames: Iterable["pl.DataFrame | pl.LazyFrame"], only: Iterable[dict[str, Any]] = ()) -> None:
     """Run the table's suite on each frame. The error gives counts alone, as the failing values may be personal."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx
@@ -99,7 +99,7 @@ def enforce(table: str, frames: Iterable["pl.DataFrame"], only: Iterable[dict[st
     rules = [dict(rule) for rule in only or contract(table).rules]
     columns, suite = contract(table).columns_under(rules), gx.ExpectationSuite(name=table, expectations=rules)
     for frame in frames:
-        batch = batches.get_batch({"dataframe": frame.select(columns).to_pandas()})
+        batch = batches.get_batch({"dataframe": frame.lazy().select(columns).collect().to_pandas()})
         outcome = batch.validate(suite, result_format="BASIC")
         if not outcome.success:
             raise BrokenContract(table, (_fault(result) for result in outcome.results if not result.success))

@@ -18,6 +18,7 @@ from evalpipe.traffic.selected import Columns, Selected
 
 _NUMBERS = ("UBIGINT", "BIGINT", "DOUBLE")
 _BATCH_LINES = 50_000
+_SMALL_BYTES = 256 << 10
 _CONTENT = "try(decode(_raw))"
 _BLANK = "it is blank"
 
@@ -157,10 +158,16 @@ def _batches(found: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         held.append(block)
         size, lines = size + block.nbytes, lines + len(block)
         if size >= BATCH_BYTES or lines >= _BATCH_LINES:
-            batch, held, size, lines = pa.Table.from_batches(held), [], 0, 0
+            batch, held, size, lines = _table(held), [], 0, 0
             yield batch
     if held:
-        yield pa.Table.from_batches(held)
+        yield _table(held)
+
+
+def _table(held: list[pa.RecordBatch]) -> pa.Table:
+    """DuckDB gives each block to a thread, at a cost that is more than that of copying a small one."""
+    table = pa.Table.from_batches(held)
+    return table.combine_chunks() if table.nbytes < _SMALL_BYTES * len(held) else table
 
 
 def _key_paths(value: Any, above: KeyPath) -> Iterator[KeyPath]:

@@ -1,13 +1,16 @@
-"""Ingest as a whole command, on generated logs: a million lines, each trace format, and thousands of small files."""
+"""Ingest as a whole command, on generated logs: a million lines, long conversations, trace formats, small files."""
 
+import gzip
 import json
+
+import polars as pl
 
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch
 from evalpipe_tests.traces import DOCUMENT, START, WRITERS
 
 
 def measure():
-    return [*_table(), *_small_files(), *(figure for name in WRITERS for figure in _traces(name))]
+    return [*_table(), *_conversations(), *_small_files(), *(figure for name in WRITERS for figure in _traces(name))]
 
 
 def _ingest(folder, requests, **logs):
@@ -46,12 +49,25 @@ def _table():
     yield Figure(f"{count:,} lines, peak memory", cost.megabytes, "MB", at_most=1000)
 
 
+def _conversations():
+    count = scaled(20_000)
+    with scratch() as folder:
+        with gzip.open(folder.root / "log.jsonl.gz", "wt", compresslevel=1) as file:
+            file.writelines(json.dumps(row | {"input": row["input"] * 120}) + "\n" for row in table_rows(range(count)))
+        cost = _ingest(folder, count, path="log.jsonl.gz")
+    yield Figure(f"{count:,} conversations of 120 turns, gzipped", cost.seconds, "s")
+    yield Figure(f"{count:,} conversations, peak memory", cost.megabytes, "MB", at_most=1000)
+
+
 def _small_files():
     count = scaled(3000)
-    with scratch() as folder:
-        for number in range(count):
-            folder.write(f"logs/{number}.csv", "id,input\n" + "".join(f"{number}-{row},{row}\n" for row in range(20)))
-        yield Figure(f"{count:,} CSV files of 20 rows", _ingest(folder, 20 * count, path="logs").seconds, "s")
+    for kind in ("csv", "ndjson", "parquet"):
+        with scratch() as folder:
+            (logs := folder.root / "logs").mkdir()
+            for number in range(count):
+                rows = pl.DataFrame({"id": f"{number}-{row}", "input": f"Question {row}"} for row in range(20))
+                getattr(rows, f"write_{kind}")(logs / f"{number}.{kind}")
+            yield Figure(f"{count:,} .{kind} files of 20 rows", _ingest(folder, 20 * count, path="logs").seconds, "s")
 
 
 def _traces(name):
