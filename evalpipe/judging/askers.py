@@ -85,7 +85,7 @@ async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: It
         reply = await model.complete_from(opening, own + reminder, bill, schema)
         if not reply.text.strip():
             return Missing(reply.why_empty, "")
-        return read_verdict(reply.text, scale, opening.common + own)
+        return read_verdict(reply.text, scale, opening.common, own)
 
     verdict: _Verdict = Missing("not asked")
     try:

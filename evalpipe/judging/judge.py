@@ -1,6 +1,6 @@
 """A judge's identity. Rewording one dimension changes that dimension's version and no other's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from evalpipe.calls.modules import function_digest
@@ -75,20 +75,18 @@ def resolve_judge(project: Project, name: str | None, *, comparing: bool = False
     return Judge(name, kind, digest(versions), versions, frozenset(computed), prompt, gone)
 
 
-def judgment_key(judge: Judge, case: Case) -> str:
-    return judgment_keys(judge, [case])[0]
+def judgment_keys(judge: Judge) -> Callable[[Case], str]:
+    """Gives a digest of all that can change a case's label. It reads a text once, for all of its dimensions."""
+    shown: dict[tuple[int, int, str, str], tuple[str, Case]] = {}
 
-
-def judgment_keys(judge: Judge, cases: Sequence[Case]) -> list[str]:
-    """For each case, a digest of all that can change its label. A text is read once, for all of its dimensions."""
-    shown: dict[tuple[int, int, str, str], str] = {}
-    keys = []
-    for case in cases:
+    def key_of(case: Case) -> str:
         kind = COMPUTED if case.dimension in judge.computed else judge.kind
         if (subject := (id(case.item), id(case.output), case.system_name, kind)) not in shown:
-            shown[subject] = _shown_digest(case, kind)
-        keys.append(digest(judge.dimension_versions[case.dimension], shown[subject], case.repeat, case.phrasing))
-    return keys
+            # The case is kept so that no other object can take these ids.
+            shown[subject] = _shown_digest(case, kind), case
+        return digest(judge.dimension_versions[case.dimension], shown[subject][0], case.repeat, case.phrasing)
+
+    return key_of
 
 
 def _shown_digest(case: Case, kind: str) -> str:

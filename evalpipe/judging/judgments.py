@@ -110,7 +110,8 @@ def _by_labeller(judge: Judge, cases: Sequence[Case]) -> dict[str | None, list[i
 
 
 def _calls(judge: Judge, cases: Sequence[Case]) -> list[Call[Case]]:
-    return [Call(key, case.item.item_id, case) for key, case in zip(judgment_keys(judge, cases), cases, strict=True)]
+    key_of = judgment_keys(judge)
+    return [Call(key_of(case), case.item.item_id, case) for case in cases]
 
 
 def _callee(project: Project, judge: Judge, *, batch: bool) -> Callee[Case]:

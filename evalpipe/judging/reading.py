@@ -14,8 +14,8 @@ _ESCAPE = re.compile(r"\\[nt]?")
 _TWO_VERDICTS = "the reply holds more than one verdict"
 
 
-def read_verdict(reply: str, dimension: Dimension, data: str) -> tuple[str, str | None] | Missing:
-    """The label and the reason. `data` is the case that the judge was shown, which it may be merely quoting."""
+def read_verdict(reply: str, dimension: Dimension, *data: str) -> tuple[str, str | None] | Missing:
+    """The label and the reason. `data` is the case as the judge was shown it, which it may be merely quoting."""
     text = reply.strip()
     if not text.startswith(("{", "```")):
         _, closed, rest = text.partition("</think>")
@@ -40,7 +40,7 @@ def read_verdict(reply: str, dimension: Dimension, data: str) -> tuple[str, str 
         return Missing(_TWO_VERDICTS if labels else "the reply has no label", reply)
     if (label := labels.pop()) is None:
         return Missing("the reply's label is not an anchor", reply)
-    if "label" in data and _squeezed(text) in _squeezed(data):
+    if any("label" in part and _squeezed(text) in _squeezed(part) for part in data):
         return Missing("the reply only repeats a verdict that the case itself holds", reply)
     return label, next((value for name, value in fields if name == "reason" and isinstance(value, str)), None)
 

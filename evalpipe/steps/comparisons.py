@@ -1,6 +1,6 @@
 """Two systems' outputs judged side by side on the open items. A verdict is reused; a missing one never is."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from evalpipe.calls.runner import Call
 from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case
-from evalpipe.judging.judge import judgment_key
+from evalpipe.judging.judge import judgment_keys
 from evalpipe.judging.pairwise.bias import longer_wins, padding_probes
 from evalpipe.judging.pairwise.matchup import Choice, Matchup, instructions, length_of
 from evalpipe.judging.pairwise.pair import Pair, judged_pair, scored_pair
@@ -98,12 +98,16 @@ class Comparison:
             return Pair("identical", None, lengths)
         if matchup.first.dimension in self.contest.side_by_side:
             return self.judged(matchup)
-        a, b = (self._scores.get(judgment_key(self.contest.judge, case)) for case in cases)
+        a, b = (self._scores.get(self._key_of(case)) for case in cases)
         return scored_pair(a, b, lengths)
 
     def _key(self, matchup: Matchup) -> str:
-        keys = [judgment_key(self.contest.judge, case) for case in (matchup.first, matchup.second)]
+        keys = [self._key_of(case) for case in (matchup.first, matchup.second)]
         return digest(self._how_asked[matchup.first.dimension], keys)
+
+    @cached_property
+    def _key_of(self) -> Callable[[Case], str]:
+        return judgment_keys(self.contest.judge)
 
     @cached_property
     def _how_asked(self) -> dict[str, object]:

@@ -11,7 +11,7 @@ from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.judging.agreement import OUTPUT
 from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.example import Example
-from evalpipe.judging.judge import Judge, judgment_key
+from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.steps import sealed_access
 from evalpipe.steps.labelled_outputs import Key, LabelledOutput
 from evalpipe.store.store import Store, now
@@ -75,7 +75,8 @@ def _split(
     project: Project, judge: Judge, cases: Sequence[Case], systems: Collection[str]
 ) -> tuple[dict[str, Labelled], dict[str, Case]]:
     """By judgment key: the labels that the store has, and the cases that it has none for."""
-    keyed = {judgment_key(judge, case): case for case in cases}
+    key_of = judgment_keys(judge)
+    keyed = {key_of(case): case for case in cases}
     mine = pl.col("judgment_key").is_in(list(keyed)) & pl.col("label").is_not_null()
     store = Store.of(project)
     tables = [store.read("qualification_judgments", where=mine)]

@@ -19,7 +19,7 @@ from evalpipe.judging.agreement import OUTPUT, twice_labelled
 from evalpipe.judging.bindings import wording_of
 from evalpipe.judging.case import Case
 from evalpipe.judging.example import Example
-from evalpipe.judging.judge import COMPUTED, Judge, judgment_key, resolve_judge
+from evalpipe.judging.judge import COMPUTED, Judge, judgment_keys, resolve_judge
 from evalpipe.judging.probes import probe_cases
 from evalpipe.judging.qualification import FEWEST_JUDGED, RULE, assess, people_faults
 from evalpipe.steps import examples, labelled_outputs
@@ -127,9 +127,10 @@ def run(standing: Standing, dimensions: Sequence[str], tally: Tally) -> None:
     plans = _plans(standing, dimensions, save=True)
     cases = [case for plan in plans for case in plan.cases]
     judgments = examples.judge_once(project, judge, cases, set(standing.labels["system_id"]), tally)
+    key_of = judgment_keys(judge)
 
     def answers(asked: dict[int, Case]) -> dict[int, Any]:
-        return {place: judgments[judgment_key(judge, case)] for place, case in asked.items()}
+        return {place: judgments[key_of(case)] for place, case in asked.items()}
 
     for plan in plans:
         name, first = plan.dimension, answers(plan.first)
@@ -147,7 +148,8 @@ def estimate(standing: Standing, dimensions: Sequence[str], counted_already: Col
     if not dimensions:
         return Estimate()
     cases = [case for plan in _plans(standing, dimensions, save=False) for case in plan.cases]
-    cases = [case for case in cases if judgment_key(standing.judge, case) not in counted_already]
+    key_of = judgment_keys(standing.judge)
+    cases = [case for case in cases if key_of(case) not in counted_already]
     return examples.estimate(standing.project, standing.judge, cases, set(standing.labels["system_id"]))
 
 

@@ -78,7 +78,7 @@ def sheet_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Sheet
         for item, flag in zip(items, flags, strict=True)
         if flag and (output := outputs.get(item.item_id)) and output.answered
     ]
-    keyed = list(zip(judgment_keys(judge, cases), cases, strict=True))
+    keyed = list(zip(map(judgment_keys(judge), cases), cases, strict=True))
     return Sheet(trial, judge, outputs, applicable, keyed, trial.task_set.read("scores", trial.system.system_id))
 
 

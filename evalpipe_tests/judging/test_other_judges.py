@@ -6,7 +6,7 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.tally import Tally
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
-from evalpipe.judging.judge import Case, judgment_key, resolve_judge
+from evalpipe.judging.judge import Case, judgment_keys, resolve_judge
 from evalpipe.judging.label_table import read_labels
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
@@ -42,7 +42,7 @@ def test_all_that_a_judge_sees_is_in_the_key(tmp_path):
     variants = [case, replace(case, dimension="twin")]
     variants += [replace(case, item=replace(case.item, **change)) for change in of_item]
     variants += [replace(case, output=replace(case.output, **change)) for change in of_output]
-    assert len({judgment_key(resolved, variant) for variant in variants}) == len(variants)
+    assert len(set(map(judgment_keys(resolved), variants))) == len(variants)
 
 
 def test_a_function_judges_with_the_reference_and_the_systems_own_context(tmp_path):
@@ -86,7 +86,7 @@ def test_recorded_labels_are_read_wide_or_long_and_belong_to_a_system(tmp_path, 
     item = Item("i0", "Ask", request_id="r0")
     chosen = [Case(item, Output("Same"), name, system) for system in ("v1", "logged") for name in RUBRIC]
     assert labels(judge(project, chosen)) == ["held", "4", "broken", None]
-    assert len({judgment_key(resolve_judge(project, None), case) for case in chosen}) == 4
+    assert len(set(map(judgment_keys(resolve_judge(project, None)), chosen))) == 4
 
 
 @pytest.mark.parametrize(
