@@ -75,19 +75,20 @@ class Population:
             f"create temp macro uniform(x) as ((md5_number('{settings.seed} ' || x) >> 76)::double + 1) / 2 ** 52"
         )
         connection.execute(f"create temp view recent as {select('recent_requests')}")
-        known = {"failed": "failed::varchar"} | {name: attribute_value(name) for name in attributes}
+        known = {"failed": "failure"} | {name: attribute_value(name) for name in attributes}
         values = [known.get(name, "input_length") for name in self._strata]
         length = self._length() if "input_length" in values else "''"
         # Requests are many and their combinations few. So each is read once, and goes by a number from then on.
         connection.execute(f"""
-            create temp view sized as select *, {length} as input_length from recent;
+            create temp view sized as
+            select *, (failed is true)::varchar as failure, {length} as input_length from recent;
             create temp table combinations as
             select *, [{", ".join(values)}]::varchar[] as member, (dense_rank() over (order by member))::int as kind
             from (
-                select attributes, failed, input_length, count(*) as alike, max(newest_s) as end_s
+                select attributes, failure, input_length, count(*) as alike, max(newest_s) as end_s
                 from sized group by all
             );
-            create temp view windowed as from sized inner join combinations using (attributes, failed, input_length)
+            create temp view windowed as from sized inner join combinations using (attributes, failure, input_length)
         """)
         located = "select windowed.* replace (located.file as file, located.line as line) from windowed "
         located += "inner join located using (request_id, input_digest)"
