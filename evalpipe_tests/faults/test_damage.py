@@ -95,7 +95,7 @@ def test_no_result_comes_from_a_damaged_file(life, typed, damage, tmp_path):
 
 @pytest.mark.outside
 @pytest.mark.parametrize(
-    "name", ["journal.sqlite", "catalogue.*", "dagster/**/runs.db", "dagster/**/index.db", "**/*.yaml"]
+    "name", ["journal.sqlite", "catalogue.*", "dagster/**/runs.db", "dagster/**/event_log.db", "**/*.yaml"]
 )
 def test_a_damaged_local_file_is_passed_over_or_said_to_be_disposable(life, name, tmp_path):
     taken = life["score old"]

@@ -6,7 +6,6 @@ from evalpipe.store import s3
 from evalpipe_tests import lifetime
 from evalpipe_tests.faults.forking import forked
 from evalpipe_tests.faults.undisturbed import chance
-from evalpipe_tests.folders import Folder
 from evalpipe_tests.relay import Relay
 from evalpipe_tests.services import OPEN, SEALED, act_as, fresh_prefix
 
@@ -31,13 +30,14 @@ def from_put(number, outage):
 
 
 def test_a_bucket_that_fails_in_every_command_ends_with_the_tables_of_a_folder(life, seaweed, tmp_path, monkeypatch):
-    folder = lifetime.begin(Folder(tmp_path / "project"), store=fresh_prefix(OPEN), sealed_store=fresh_prefix(SEALED))
+    buckets = {"store": fresh_prefix(OPEN), "sealed_store": fresh_prefix(SEALED)}
     with Relay(seaweed.port) as relay:
         act_as(monkeypatch, seaweed, endpoint=relay.endpoint)
         for step in lifetime.STEPS:
             taken, rng = life[step.typed], chance("outage", step.typed)
             (tmp_path / "calls").write_text("")
-            step.prepare(folder)
+            folder = taken.before.copy_to(tmp_path / "project", without=["store", ".evalpipe"])
+            folder.configure(**buckets)
             # A file takes three puts: its digest's announcement, itself, and its digest.
             if files := sum(".announced-" in path for path in set(taken.writes)):
                 is_crash = step.command == "rotate"

@@ -170,7 +170,9 @@ def test_two_gates_a_rotation_and_an_analyst_lose_no_row(frozen, read_only):
 
     decided = frozen.sql("select set_version, candidate_id, baseline_id from decisions")
     assert len(decided) == 2
-    scored = frozen.sql("select set_version, system_id, count(score) as scores from scores group by all")
+    scored = frozen.sql(
+        "select set_version, system_id, count(score) as scores from scores where repeat = 1 group by all"
+    )
     trials = {(row["set_version"], row[role]) for row in decided for role in ("candidate_id", "baseline_id")}
     assert {(row["set_version"], row["system_id"]): row["scores"] for row in scored} == dict.fromkeys(trials, 70)
     assert frozen.sql("select count(*) as requests from traffic") == [{"requests": 800}]
