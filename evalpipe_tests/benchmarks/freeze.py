@@ -2,7 +2,8 @@
 
 Method: the lines are nested, of about 1.35 kB, in files of 100,000. Sessions have 4 requests, a fifth of the inputs are
 repeats, and there are 24 strata. pandas only reads and samples: it checks no line, finds no duplicate and pseudonymises
-nothing. It is timed in each of the three ways of reading that its docs give.
+nothing. It is timed in each of the three ways of reading that its docs give. The pyarrow engine is the quickest. It
+reads these logs, but not a lone surrogate, nor `content` that is text in one message and a list in another.
 """
 
 import json
