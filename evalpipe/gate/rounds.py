@@ -97,7 +97,8 @@ def _rounds(groups: Groups, applicable: Flags, seed: int) -> Integers:
         first = (before <= _LOOKS[0] * count) | (before < MIN_GROUP_PAIRS) & (count >= MIN_GROUP_PAIRS)
         ahead[own] = np.where(first, 0, share(before, count))
     cells, usual = groups.cells, groups.usual[groups.cells.items, None]
-    return np.searchsorted(_LOOKS, ahead[cells.items] * cells.spread(cells.max(usual)) / usual)
+    rounds: Integers = np.searchsorted(_LOOKS, ahead[cells.items] * cells.spread(cells.max(usual)) / usual)
+    return rounds
 
 
 def _going_on(groups: Groups, table: _Table, skipped: Flags, policy: Policy) -> Flags:
@@ -128,7 +129,8 @@ def _may_fall(
     doubtful = np.clip(reach(UNLIKELY, 1) * np.sqrt(at_last), large_drop(overall), COLLAPSE)
     tolerated = tolerated_drop(policy, overall)
     in_the_way = np.minimum(critical * np.sqrt(at_last), doubtful) if tolerated is None else tolerated
-    return cells.sum(seen.weights * falls) > in_the_way - _MARGIN * np.sqrt(np.maximum(now - at_last, 0))
+    worse: Flags = cells.sum(seen.weights * falls) > in_the_way - _MARGIN * np.sqrt(np.maximum(now - at_last, 0))
+    return worse
 
 
 def _may_have_collapsed(groups: Groups, table: _Table, seen: Coverage, whole: Coverage) -> Flags:

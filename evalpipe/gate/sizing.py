@@ -72,7 +72,7 @@ class _Search:
     @cached_property
     def most(self) -> Integers:
         room = [math.ceil(stratum.distinct * (1 - self.settings.sealed_fraction)) for stratum in self.strata]
-        return np.minimum(room, MOST_ITEMS * np.maximum(self.weights, 1 / len(room))).astype(np.int64)
+        return np.array(np.minimum(room, MOST_ITEMS * np.maximum(self.weights, 1 / len(room))), np.int64)
 
     @cached_property
     def _rows(self) -> list[int]:
@@ -148,7 +148,7 @@ class _Search:
         shares = self.weights * np.sqrt(self.noise.by_cell[self._rows].mean(axis=1))
 
         def counts(total: int) -> Integers:
-            return np.clip(np.ceil(total * shares / shares.sum()), needs, self.most).astype(np.int64)
+            return np.array(np.clip(np.ceil(total * shares / shares.sum()), needs, self.most), np.int64)
 
         factors = counts(self._fewest(1, counts)) / self.weights
         rounded = {one.name: _rounded(own) for one, own in zip(self.strata, factors / factors.min(), strict=True)}
