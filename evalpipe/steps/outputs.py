@@ -133,7 +133,9 @@ def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
     systems = trial.project.config.systems
     own = systems.get(trial.system.name)
     same = [name for name, other in systems.items() if own and own.model and other.model == own.model]
-    task_set = TaskSet(trial.project, trial.task_set.about)
+    task_set = trial.task_set
+    if isinstance(task_set, WithStandIns):
+        task_set = TaskSet(trial.project, task_set.about)
     for name in [None, *same, LOGGED, *systems]:
         with suppress(EvalpipeError):
             found = load(trial_of(task_set, name)) if name else stored
