@@ -40,9 +40,11 @@ class LabelledOutput:
 def keep(project: Project) -> None:
     """Store the label files that have changed, and what they are about, for a runner that has no logs."""
     if label_files.unread(project):
-        labels = human_labels(project)
+        labels = human_labels(project, save=False)
         can_keep_all = labels["is_open"].all() or sealed_access.if_in_reach(project, to_write=True)
         load(project, labels if can_keep_all else labels.filter("is_open"))
+        # Last, as the files then count as read, and a run that was cut short would not come back to them.
+        label_files.run(project)
 
 
 def load(project: Project, labels: pl.DataFrame, *, save: bool = True) -> dict[Key, LabelledOutput]:

@@ -23,6 +23,14 @@ def test_a_command_that_is_killed_twice_loses_no_finished_work(life, typed, tmp_
     taken.recovers(folder, faults=2)
 
 
+def test_labels_that_count_as_read_have_their_requests_kept(life, tmp_path):
+    taken = life["agreement"]
+    folder = taken.before.copy_to(tmp_path / "project")
+    at = max(number for number, path in enumerate(taken.writes) if path.startswith("store/label_files/"))
+    assert forked(folder, ["agreement"], at=at, fault=kill).status == -signal.SIGKILL
+    taken.recovers(folder, faults=0)
+
+
 @pytest.mark.parametrize("typed", ["init", "init --template qc", "init --ci github"])
 def test_a_project_that_is_begun_again_after_a_kill_is_whole(typed, tmp_path):
     def begun(name):
