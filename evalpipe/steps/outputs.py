@@ -16,7 +16,7 @@ from evalpipe.privacy.key import project_key
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps import prompts
-from evalpipe.steps.task_sets import TaskSet, WithStandIns, append_by_side
+from evalpipe.steps.task_sets import WithStandIns, append_by_side
 from evalpipe.steps.trials import Trial, trial_of
 from evalpipe.store.store import Store, now, records
 from evalpipe.systems.output import Output, priced, with_allowed
@@ -133,9 +133,7 @@ def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
     systems = trial.project.config.systems
     own = systems.get(trial.system.name)
     same = [name for name, other in systems.items() if own and own.model and other.model == own.model]
-    task_set = trial.task_set
-    if isinstance(task_set, WithStandIns):
-        task_set = TaskSet(trial.project, task_set.about)
+    task_set = trial.task_set.model if isinstance(trial.task_set, WithStandIns) else trial.task_set
     for name in [None, *same, LOGGED, *systems]:
         with suppress(EvalpipeError):
             found = load(trial_of(task_set, name)) if name else stored

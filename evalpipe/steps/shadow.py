@@ -33,6 +33,10 @@ class _Unsaved(Sample, WithStandIns):
     held: tuple[Item, ...] = ()
 
     @cached_property
+    def model(self) -> TaskSet:
+        return task_sets.load(self.project)
+
+    @cached_property
     def items(self) -> list[Item]:
         return list(self.held)
 

@@ -86,8 +86,13 @@ class WithStandIns(TaskSet):
     """As many unanswered items as are sealed, modelled on the open ones, for pricing a release."""
 
     @cached_property
+    def model(self) -> TaskSet:
+        """The stored set whose items and outputs are like its own."""
+        return TaskSet(self.project, self.about)
+
+    @cached_property
     def items(self) -> list[Item]:
-        models = cycle(TaskSet(self.project, self.about).items)
+        models = cycle(self.model.items)
         return [
             replace(model, item_id=f"stand-in-{number}", input=f"{number} {model.input}")
             for number, model in zip(range(sum(row["sealed_items"] for row in self.strata)), models, strict=False)
