@@ -1,7 +1,7 @@
 """Generated days of traffic, a shadow evaluation that is run after each, and how often it blocks.
 
 The looks, the quotas and the verdict are the product's. Scores come from the gate's reference design.
-`python -m evalpipe_tests.simulations.shadow_designs` prints the figures of docs/shadow.md.
+`python -m evalpipe_tests.simulations.shadow_designs` prints the figures of docs/accuracy.md.
 """
 
 from collections import Counter
