@@ -18,8 +18,9 @@ def test_a_command_that_is_killed_twice_loses_no_finished_work(life, typed, tmp_
     in_the_store = [number for number in anywhere if taken.writes[number].startswith("store/")]
     first = rng.choice(in_the_store or anywhere)
     assert forked(folder, taken.step.arguments, at=first, fault=kill).status == -signal.SIGKILL
-    again = forked(folder, taken.step.arguments, at=rng.randrange(len(taken.writes) - first), fault=kill)
-    assert again.status in (-signal.SIGKILL, taken.step.status), again.err
+    if not taken.is_spent(folder):
+        again = forked(folder, taken.step.arguments, at=rng.randrange(len(taken.writes) - first), fault=kill)
+        assert again.status in (-signal.SIGKILL, taken.step.status), again.err
     taken.recovers(folder, faults=2)
 
 

@@ -1,12 +1,13 @@
 """The project of lifetime.py before and after each step, when nothing goes wrong."""
 
+import json
 import os
 import random
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalpipe.steps import catalogue
+from evalpipe.steps import catalogue, task_sets
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import contract, tables
 from evalpipe.store.store import Store
@@ -43,7 +44,9 @@ def contents(folder):
         for table in tables()
     )
     for row in catalogue.query(project, shown):
-        found.setdefault(row["name"], Counter())[row["row"]] += 1
+        # The last digits of a sum depend on the order in which DuckDB's threads finish.
+        rounded = json.loads(row["row"], parse_float=lambda text: round(float(text), 9) + 0.0)
+        found.setdefault(row["name"], Counter())[json.dumps(rounded)] += 1
     # `forget ID` is on record each time that it is typed.
     found["erasures"] = Counter(set(found.get("erasures", ())))
     sealed = Store.sealed(project)
@@ -77,9 +80,14 @@ class Taken:
 
     def recovers(self, folder, faults):
         """The next run ends as this one did."""
-        ran = forked(folder, self.step.arguments)
-        assert ran.status == self.step.status, ran.out + ran.err
+        if not self.is_spent(folder):
+            ran = forked(folder, self.step.arguments)
+            assert ran.status == self.step.status, ran.out + ran.err
         self.is_matched_by(folder, faults)
+
+    def is_spent(self, folder):
+        """A rotation that was cut short once its version was there is done. Another would draw the one after."""
+        return self.step.command == "rotate" and "v2" in task_sets.versions(folder.project)
 
     def is_matched_by(self, folder, faults):
         """Each fault may have cost the one call that was in flight."""
