@@ -46,7 +46,7 @@ def contents(folder):
     for row in catalogue.query(project, shown):
         # The last digits of a sum depend on the order in which DuckDB's threads finish.
         rounded = json.loads(row["row"], parse_float=lambda text: round(float(text), 9) + 0.0)
-        found.setdefault(row["name"], Counter())[json.dumps(rounded)] += 1
+        found.setdefault(row["name"], Counter())[json.dumps(rounded, sort_keys=True)] += 1
     # `forget ID` is on record each time that it is typed.
     found["erasures"] = Counter(set(found.get("erasures", ())))
     sealed = Store.sealed(project)
