@@ -80,7 +80,7 @@ class Policy(Section):
     """The `gate` section."""
 
     baseline: Name | None = None
-    """A system's name or `system_id`. Default: the last promoted release, or else `logged`."""
+    """A system's name or `system_id`. Default: the last promoted release that shadow has not blocked, or `logged`."""
     floor: Name | None = None
     """A pinned system that every candidate is also compared with, so that small drops cannot add up."""
     judge: Name | None = None

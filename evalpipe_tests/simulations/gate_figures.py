@@ -1,4 +1,4 @@
-"""The simulated figures in docs/gate.md: python -m evalpipe_tests.simulations.gate_figures [RUNS]"""
+"""The simulated figures in docs/accuracy.md: python -m evalpipe_tests.simulations.gate_figures [RUNS]"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The tables of docs/repeats.md.
+"""The tables of docs/accuracy.md.
 
 python -m evalpipe_tests.simulations.redraw_figures [RUNS]
 """

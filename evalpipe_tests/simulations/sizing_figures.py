@@ -1,4 +1,4 @@
-"""The figures on sizing in docs/fewer-calls.md: python -m evalpipe_tests.simulations.sizing_figures [PILOTS]"""
+"""The figures on sizing in docs/accuracy.md: python -m evalpipe_tests.simulations.sizing_figures [PILOTS]"""
 
 import sys
 

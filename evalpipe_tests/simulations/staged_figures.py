@@ -1,4 +1,4 @@
-"""The figures on staging in docs/fewer-calls.md: python -m evalpipe_tests.simulations.staged_figures [RUNS]"""
+"""The figures on staging in docs/accuracy.md: python -m evalpipe_tests.simulations.staged_figures [RUNS]"""
 
 import sys
 
