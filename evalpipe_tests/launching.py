@@ -34,8 +34,10 @@ def launch(folder, job, key=None, tags=None, assets=None):
 
 def tick(folder, sensor):
     loaded = definitions(Launch(folder.project))
-    with open_instance(folder.project) as instance:
-        context = dg.build_sensor_context(instance_ref=instance.get_ref(), definitions=loaded)
+    with (
+        open_instance(folder.project) as instance,
+        dg.build_sensor_context(instance_ref=instance.get_ref(), definitions=loaded) as context,
+    ):
         return loaded.resolve_sensor_def(sensor).evaluate_tick(context)
 
 

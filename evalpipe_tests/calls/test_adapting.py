@@ -1,5 +1,6 @@
 import pytest
 
+from evalpipe.calls.pace import LocalPace
 from evalpipe_tests.calling import items, model_at, run, system_in
 from evalpipe_tests.endpoint import Endpoint, Reply
 from evalpipe_tests.quotas import Quota, simulate
@@ -52,6 +53,8 @@ def test_concurrency_rises_only_under_a_stated_quota_and_never_past_a_configured
 def test_anthropic_s_headers_reach_the_pacer_through_litellm(tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "local")
     headers = {"anthropic-ratelimit-requests-limit": "600", "anthropic-ratelimit-requests-remaining": "10"}
+    heard = []
+    monkeypatch.setattr(LocalPace, "end", lambda _, turn, quotas: heard.append(quotas))
     with Endpoint(Reply("Hi", headers=headers)) as endpoint:
-        run(system_in(tmp_path, model="anthropic/claude-sonnet-4-5", api_base=endpoint.url, concurrency=1), items(2))
-    assert endpoint.requests[1].at - endpoint.requests[0].at > 0.1
+        run(system_in(tmp_path, model="anthropic/claude-sonnet-4-5", api_base=endpoint.url), items(1))
+    assert heard == [{"anthropic-ratelimit-requests-limit": (600, 10)}]

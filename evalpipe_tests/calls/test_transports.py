@@ -33,7 +33,7 @@ def test_a_model_answers_with_text_tool_calls_and_a_cost(tmp_path, model):
     (request,) = endpoint.requests
     assert (request.text, request.body["temperature"]) == ("question 0", 0.3)
     assert KEY in request.headers.get("x-api-key", request.headers.get("authorization"))
-    assert ("X-Evalpipe-Evaluation" in request.headers) == request.path.endswith("chat/completions")
+    assert request.headers["X-Evalpipe-Evaluation"] == "true"
 
 
 def test_a_judge_is_held_to_a_schema(tmp_path, model):
