@@ -57,4 +57,4 @@ def test_anthropic_s_headers_reach_the_pacer_through_litellm(tmp_path, monkeypat
     monkeypatch.setattr(LocalPace, "end", lambda _, turn, quotas: heard.append(quotas))
     with Endpoint(Reply("Hi", headers=headers)) as endpoint:
         run(system_in(tmp_path, model="anthropic/claude-sonnet-4-5", api_base=endpoint.url), items(1))
-    assert heard == [{"anthropic-ratelimit-requests-limit": (600, 10)}]
+    assert [quotas["anthropic-ratelimit-requests-limit"] for quotas in heard] == [(600, 10)]

@@ -241,8 +241,8 @@ def test_the_sensor_shadows_a_promoted_candidate_as_logs_arrive_once_it_is_turne
 
     def tick():
         nonlocal cursor
-        context = dg.build_sensor_context(instance=instance, cursor=cursor, definitions=defs)
-        result = defs.resolve_sensor_def("new_logs").evaluate_tick(context)
+        with dg.build_sensor_context(instance=instance, cursor=cursor, definitions=defs) as context:
+            result = defs.resolve_sensor_def("new_logs").evaluate_tick(context)
         cursor = result.cursor
         for request in result.run_requests:
             defs.resolve_job_def("shadow").execute_in_process(instance=instance, tags=request.tags)
