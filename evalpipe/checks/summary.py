@@ -1,6 +1,6 @@
 """How one check fared over a system's outputs, and how much of the rules the checks decide."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,10 +51,11 @@ def summarise(project: Project, results: pl.DataFrame, hidden: Collection[str]) 
     return summaries
 
 
-def rules_of(project: Project) -> dict[str, Any]:
-    """A rule is a configured check or a dimension of the rubric, or the cost of predictions."""
-    checks, rubric = len(project.config.named_checks), project.config.rubric
-    judged = sum(dimension.python is None for dimension in rubric.values())
+def rules_of(project: Project, retired: Container[str]) -> dict[str, Any]:
+    """A rule is a configured check or a dimension that is not retired, or the cost of predictions."""
+    checks = len(project.config.named_checks)
+    rubric = [dimension for name, dimension in project.config.rubric.items() if name not in retired]
+    judged = sum(dimension.python is None for dimension in rubric)
     computed = len(rubric) - judged + bool(project.config.predictions)
     share = checks / (checks + computed + judged) if checks or rubric else None
     return {"checks": checks, "computed": computed, "judged": judged, "share_checks": share}

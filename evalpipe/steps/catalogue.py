@@ -58,8 +58,14 @@ def _confined(project: Project, sql: str) -> Iterator[Connection]:
         store.files(table, *_folders(project, table))
     with connect() as connection:
         # From a bucket, only the tables that the query names are fetched. To read another is an error.
-        for statement in _views(project, named if named and store.disk.is_remote else _names()):
-            connection.execute(statement)
+        try:
+            for statement in _views(project, named if named and store.disk.is_remote else _names()):
+                connection.execute(statement)
+        except duckdb.Error as error:
+            raise EvalpipeError(
+                f"A file in the store is not as its table's contract says ({complaint(error)}). "
+                "`evalpipe verify` names it."
+            ) from None
         folders = [str(store.root.joinpath(table, *_folders(project, table))) for table in tables()]
         connection.execute("set allowed_directories = ?", [folders])
         connection.execute("set enable_external_access = false; set lock_configuration = true")

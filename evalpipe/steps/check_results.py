@@ -8,6 +8,7 @@ import polars as pl
 
 from evalpipe.checks.running import checks_version, run_checks
 from evalpipe.checks.summary import CheckSummary, rules_of, summarise
+from evalpipe.judging.retirements import retired
 from evalpipe.steps import outputs as stored_outputs
 from evalpipe.steps import trials
 from evalpipe.steps.trials import Trial
@@ -48,7 +49,7 @@ def summary(trial: Trial) -> dict[str, Any]:
         "outputs": len(outputs),
         "judgments": 0,
         "checks": described(summaries),
-        "rules": rules_of(trial.project),
+        "rules": rules_of(trial.project, retired(trial.project)),
         "notes": stored_outputs.on_failures(trial, outputs),
     }
 

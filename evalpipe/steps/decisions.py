@@ -118,7 +118,7 @@ def answer_from(question: Question, found: Findings) -> dict[str, Any]:
         "judgments": found.judgments,
         **asdict(decision),
         "checks": check_results.described(evidence.checks),
-        "rules": rules_of(question.project),
+        "rules": rules_of(question.project, retired),
         "predictions": found.predictions,
         "floor": floor,
         "seal": on_seal,

@@ -13,6 +13,7 @@ from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.rule import too_few_pairs
 from evalpipe.identity import digest
+from evalpipe.judging.retirements import retired
 from evalpipe.monitoring import shadow_looks, shadow_rates
 from evalpipe.monitoring.shadow_looks import Reach
 from evalpipe.steps import decisions, findings, mirrored, outputs
@@ -142,7 +143,7 @@ def too_early(question: Question, requests: int, served_by_candidate: int) -> di
         "repeats": 1,
         "retired": judge.retired if judge else {},
         "judge": judge and {"name": judge.name, "version": judge.version},
-        "rules": rules_of(question.project),
+        "rules": rules_of(question.project, retired(question.project)),
         "shadow": {"look": 0, "sample": None, "level": None, "requests": 0}
         | {name: [] for name in ("new_groups", "failure_rates", "latency")},
         **dict.fromkeys(("items", "outputs", "judgments"), 0),

@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 
 from evalpipe.errors import DamagedFile
@@ -57,3 +58,9 @@ def test_each_table_has_the_columns_and_types_of_its_contract(frozen):
         shown = {row["column_name"]: row["column_type"] for row in frozen.sql(f"describe {table}")}
         for column in contract(table).columns:
             assert shown[column.name] == column.type.replace("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"), table
+
+
+def test_a_file_with_other_columns_is_a_clear_error_in_sql(frozen):
+    Store.of(frozen.project).create_with("scores", "stray", pl.DataFrame({"a": [1]}).write_parquet)
+    assert "`evalpipe verify` names it" in frozen.error("sql", "from items")
+    assert "stray.parquet" in frozen.run("verify").out
