@@ -23,6 +23,7 @@ from evalpipe.pipeline.instance import LOCATION_MODULE, SHOWN_UNDER, open_instan
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import DIED_TAG, MOST_ATTEMPTS, end_dead_runs
 from evalpipe.progress import track
+from evalpipe.wording import counted
 
 _ERRAND_TAG = ".dagster/evalpipe_errand"
 _LOOK_UP_S = 0.25
@@ -39,6 +40,7 @@ class Errand:
     """The key in `Launch.results` of what is to be sent back."""
     config: Mapping[str, Any] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
+    attempts: int = MOST_ATTEMPTS
 
 
 @contextmanager
@@ -84,6 +86,9 @@ class Workers:
                     elif called_at - attended_at > _LONGEST_WITHOUT_WORKERS_S:
                         raise _no_worker()
 
+    def at_work(self, job: str) -> Sequence[dg.DagsterRun]:
+        return self.instance.get_runs(dg.RunsFilter(job_name=job, statuses=_AT_WORK))
+
     def cancel(self) -> None:
         for run_id in self._waited_for:
             # The error that has ended the wait says more than one from a service that is down.
@@ -111,19 +116,19 @@ class Workers:
     def _has_succeeded(self, run: dg.DagsterRun) -> bool:
         errand, attempt = self._waited_for.pop(run.run_id)
         if not run.is_success:
-            if DIED_TAG not in run.tags or attempt == MOST_ATTEMPTS:
-                raise EvalpipeError(self._why_failed(run))
+            if DIED_TAG not in run.tags or attempt == errand.attempts:
+                raise EvalpipeError(self._why_failed(run, attempt))
             self._launch(errand, attempt + 1)
         return bool(run.is_success)
 
-    def _why_failed(self, run: dg.DagsterRun) -> str:
+    def _why_failed(self, run: dg.DagsterRun, attempts: int) -> str:
         for entry in self.instance.all_logs(run.run_id):
             error = getattr(entry.dagster_event and entry.dagster_event.event_specific_data, "error", None)
             while error and error.cls_name not in _OWN_WORDS:
                 error = error.cause
             if error:
                 return f"On a worker: {error.message.partition(': ')[2].strip()}"
-        died = f"lost its worker {MOST_ATTEMPTS} times, as when memory runs out"
+        died = f"lost its worker {counted(attempts, 'time')}, as when memory runs out"
         fate = died if DIED_TAG in run.tags else "failed" if run.is_failure else "was cancelled"
         return f"The run {run.run_id[:8]} {fate}; `evalpipe ui` has its log. What was stored is kept: run this again."
 

@@ -14,6 +14,7 @@ from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.config.services import ALONE, SWITCH, Services
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
+from evalpipe.steps import label_files, outcomes
 from evalpipe.store.store import Store
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ PROJECT_TAG = ".dagster/evalpipe_project"
 RESULT_TAG = ".dagster/evalpipe_result"
 KEPT_FOR_S = 3600
 """How long Redis keeps what a worker has sent back, should the command be gone."""
-_UIS_STORE = "evalpipe/store"
 _COUNTS = ("system", "judge", "reused", "cost_usd", "unknown_cost")
 
 
@@ -63,32 +63,29 @@ def project_mark(project: Project) -> str:
     return f"{_store_id(project)} {_settings_digest(project)}"
 
 
-def note_the_uis_store(instance: dg.DagsterInstance, project: Project) -> None:
-    """The runs that the UI and the daemon launch have no PROJECT_TAG."""
-    instance.daemon_cursor_storage.set_cursor_values({_UIS_STORE: _store_id(project)})
-
-
-def require_same_project(instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun) -> None:
+def require_same_project(project: Project, run: dg.DagsterRun) -> None:
     """As that of whoever has sent this run to a worker, if anyone has."""
-    if PROJECT_TAG in run.tags:
-        store_id, settings = run.tags[PROJECT_TAG].split()
-        if settings != _settings_digest(project):
-            raise differs(CONFIG_FILE)
-    elif with_workers(project) and run.remote_job_origin:
-        store_id = instance.daemon_cursor_storage.get_cursor_values({_UIS_STORE}).get(_UIS_STORE, "")
-    else:
+    if PROJECT_TAG not in run.tags:
         return
-    if store_id and store_id != Store.of(project).setting("id", str):
+    store_id, settings = run.tags[PROJECT_TAG].split()
+    if settings != _settings_digest(project):
+        raise differs(CONFIG_FILE)
+    if store_id != Store.of(project).setting("id", str):
         raise EvalpipeError(
             f"The worker on {socket.gethostname()} has a store of its own. Set store in {CONFIG_FILE} to a bucket, or "
             "to a folder that every machine has mounted."
         )
+    # A file that a person puts back is read again. A worker's old copy must not pass for that.
+    if old := label_files.superseded(project):
+        raise differs(old[0])
+    if outcomes.superseded(project):
+        raise differs("the files of logs.join")
 
 
 def differs(what: str) -> EvalpipeError:
     return EvalpipeError(
-        f"The worker on {socket.gethostname()} does not have {what} as this command does. Bring its checkout and "
-        f"its variables up to date. {ALONE}"
+        f"The worker on {socket.gethostname()} does not have {what} as the rest of the team does. Bring its checkout "
+        f"and its variables up to date. {ALONE}"
     )
 
 

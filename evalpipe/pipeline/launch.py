@@ -54,7 +54,7 @@ class Launch:
             if context.instance and context.run:
                 adopt(context.instance, self.project, context.run)
                 with self.step():
-                    errands.require_same_project(context.instance, self.project, context.run)
+                    errands.require_same_project(self.project, context.run)
             try:
                 yield self
                 if context.run and (wanted := context.run.tags.get(errands.RESULT_TAG)):

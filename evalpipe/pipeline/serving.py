@@ -36,10 +36,9 @@ def prepare(project: Project, host: str, port: int) -> None:
         ) from None
     if project.config.release:
         release_tags.watch(project)
-    with open_instance(project) as instance:
+    with open_instance(project):
         if project.services:
             _claim_the_daemon(project.services)
-            errands.note_the_uis_store(instance, project)
 
 
 def _require_the_store(project: Project) -> None:

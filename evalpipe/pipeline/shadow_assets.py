@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 
 import dagster as dg
 
@@ -9,11 +10,12 @@ from evalpipe.checks.version import checks_version
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
+from evalpipe.judging.judge import resolve_judge
 from evalpipe.pipeline import errands
 from evalpipe.pipeline.cells import decision_metadata
 from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, Launch
 from evalpipe.pipeline.specs import Events, table_spec
-from evalpipe.steps import shadow
+from evalpipe.steps import label_files, mirrored, shadow
 from evalpipe.systems.system import resolve_system
 from evalpipe.traffic.files import file_state, matching_files
 
@@ -73,11 +75,26 @@ def _watch(context: dg.AssetExecutionContext, launch: Launch) -> shadow.Watch:
         raise EvalpipeError(f"Name the candidate in the run's tag {CANDIDATE_TAG}.")
     watch = shadow.watch(launch.project, tags[CANDIDATE_TAG], tags.get(BASELINE_TAG), tags.get(JUDGE_TAG))
     if MEANT_TAG in tags and tags[MEANT_TAG] != meaning(watch):
-        raise errands.differs("the candidate, the baseline, the judge or the checks")
+        raise errands.differs("the candidate, the baseline, the judges, the checks, the labels or the mirror's logs")
     return watch
 
 
 def meaning(watch: shadow.Watch) -> str:
     """What the names stand for here. In a worker's checkout they could stand for other code."""
-    baseline = watch.baseline and resolve_system(watch.project, watch.baseline).system_id
-    return digest(watch.system.system_id, baseline, watch.judge and watch.judge.version, checks_version(watch.project))
+    project, policy = watch.project, watch.project.config.gate
+    baseline = watch.baseline or policy.baseline
+    judges = [watch.judge, policy.second_judge and resolve_judge(project, policy.second_judge)]
+    return digest(
+        [watch.system.system_id, baseline and _id_of(project, baseline)],
+        [judge and judge.version for judge in judges],
+        checks_version(project),
+        label_files.unread(project),
+        mirrored.file_names(project),
+    )
+
+
+def _id_of(project: Project, name: str) -> str | None:
+    """None for a system that cannot be told here, which a look then never calls."""
+    with suppress(EvalpipeError):
+        return resolve_system(project, name).system_id
+    return None

@@ -15,7 +15,7 @@ from evalpipe.privacy.key import key_digest
 from evalpipe.steps import backfill_shares, ingest_shares
 from evalpipe.steps.backfill import Backfill, judge_named, opened_pairs
 from evalpipe.store.engine import connect
-from evalpipe.traffic.files import file_shown_as, file_state
+from evalpipe.traffic.files import content_digest, file_shown_as, file_state
 from evalpipe.traffic.ids import logs_key
 from evalpipe.traffic.joining import Join
 from evalpipe.traffic.staging import stage_logs
@@ -64,9 +64,8 @@ def opened_digest(project: Project) -> str:
 
 
 def join_digest(project: Project) -> str:
-    """By name and size, as each checkout gives its files other times."""
     join = Join.of(project)
-    return digest([file_state(project, path)[:2] for path in join.files] if join else None)
+    return digest([content_digest(project, path) for path in join.files] if join else None)
 
 
 def parcel_name(run_id: str, number: int) -> str:

@@ -26,10 +26,13 @@ def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> None:
     with workers_of(project := trials[0].project) as workers:
         for trial in trials:
             register(workers.instance, grid_key(trial, judge))
-        order = {"judge": judge_key(judge), "opened": share_jobs.opened_digest(project), "shares": workers.count}
+        # Shares that a killed command has left at work are waited for, so the rest must be cut as they were.
+        left: list[Any] = [run.run_config for run in workers.at_work("backfill_share")]
+        orders = (config["ops"]["judge_share"]["config"] for config in left)
+        count = next((one["shares"] for one in orders if one["judge"] == judge_key(judge)), workers.count)
+        order = {"judge": judge_key(judge), "opened": share_jobs.opened_digest(project), "shares": count}
         shares = [
-            Errand("backfill_share", config=_of_op("judge_share", order | {"share": share}))
-            for share in range(workers.count)
+            Errand("backfill_share", config=_of_op("judge_share", order | {"share": share})) for share in range(count)
         ]
         for receipt in workers.do("Waiting for the workers' judgments", shares):
             receipt.add_to(tally)
@@ -37,7 +40,8 @@ def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> None:
 
 def shadow(watch: Watch, tags: Mapping[str, str], tally: Tally) -> dict[str, Any]:
     limit = {MAX_COST_TAG: str(tally.limit.usd)} if tally.limit else {}
-    errand = Errand("shadow", "shadow_decisions", tags={**tags, **limit, MEANT_TAG: meaning(watch)})
+    # Another attempt would not know what the last one spent, and would have the whole limit again.
+    errand = Errand("shadow", "shadow_decisions", tags={**tags, **limit, MEANT_TAG: meaning(watch)}, attempts=1)
     with workers_of(watch.project) as workers:
         [receipt] = workers.do("Waiting for a worker's shadow run", [errand])
     receipt.add_to(tally)

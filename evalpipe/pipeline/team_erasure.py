@@ -24,14 +24,15 @@ def reaching_the_team(project: Project) -> Iterator[None]:
     if (services := project.services) is None:
         yield
         return
-    if team_locks.any_holding(services):
-        raise EvalpipeError("A run is under way on one of the team's machines. Let it end, and run this again.")
-    yield
-    marks = erasures.marks(project)
-    with closing(team_locks.connect(services)) as connection:
-        (cursor := connection.cursor()).execute(_TEXT_COLUMNS)
-        for table, column in cursor.fetchall():
-            _sweep(connection, identifier(table), identifier(column), marks)
+    with team_locks.in_turn(services, team_locks.ERASING):
+        if team_locks.any_holding(services):
+            raise EvalpipeError("A run is under way on one of the team's machines. Let it end, and run this again.")
+        yield
+        marks = erasures.marks(project)
+        with closing(team_locks.connect(services)) as connection:
+            (cursor := connection.cursor()).execute(_TEXT_COLUMNS)
+            for table, column in cursor.fetchall():
+                _sweep(connection, identifier(table), identifier(column), marks)
 
 
 def _sweep(connection: Any, table: str, column: str, marks: Marks) -> None:

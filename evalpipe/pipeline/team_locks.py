@@ -11,6 +11,8 @@ from evalpipe.identity import digest
 
 RETAKEN_WITHIN_S = 5
 """How soon after a lost connection, or a restart of the server, a living holder has its lock again."""
+ERASING = "erasing"
+"""While it is held `in_turn`, no `holding` begins."""
 _LOOK_UP_S = 1
 # A machine that loses power closes no connection. With these, either end gives the other up after a minute.
 _SERVER_KEEPALIVE = "set tcp_keepalives_idle = 30; set tcp_keepalives_interval = 10; set tcp_keepalives_count = 3"
@@ -40,7 +42,10 @@ def connect(services: Services) -> Any:
 def holding(services: Services, name: str) -> Iterator[None]:
     """Held throughout the block, and taken again if the connection breaks."""
     done = threading.Event()
-    keeper = threading.Thread(target=_keep, args=(services, name, _taken(services, name), done), daemon=True)
+    # In this order, an erasure either finds the lock or is over before the block begins.
+    connection = _taken(services, name)
+    connection.cursor().execute("select pg_advisory_xact_lock_shared(%s)", [_number(ERASING)])
+    keeper = threading.Thread(target=_keep, args=(services, name, connection, done), daemon=True)
     keeper.start()
     try:
         yield

@@ -63,6 +63,12 @@ def unread(project: Project) -> dict[str, str]:
     return {name: now_is for name, now_is in digests.items() if read.get(name) != now_is}
 
 
+def superseded(project: Project) -> list[str]:
+    """The files that are as they were once read, though the store has read them otherwise since."""
+    past = set(Store.of(project).read("label_files")["file", "source_digest"].rows())
+    return [name for name, now_is in unread(project).items() if (name, now_is) in past]
+
+
 def last_readings(project: Project) -> pl.DataFrame:
     """Oldest first."""
     return Store.of(project).read("label_files").unique("file", keep="last", maintain_order=True)

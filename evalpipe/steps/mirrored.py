@@ -131,6 +131,10 @@ def _objection(trial: Trial) -> Callable[[dict[str, Any]], str]:
     return objection
 
 
+def file_names(project: Project) -> list[str]:
+    return [shown(project, path) for path in _logs(project)]
+
+
 def _logs(project: Project) -> list[Path]:
     config = project.config
     return matching_files(project, [*(config.logs.path if config.logs else ()), *config.shadow.mirrored], mirrors=True)

@@ -36,6 +36,11 @@ def unread(project: Project) -> bool:
     return source is not None and source != _readings(project)["source_digest"].last()
 
 
+def superseded(project: Project) -> bool:
+    """Whether the files are as they were once read, though the store has read them otherwise since."""
+    return unread(project) and _source_digest(project) in _readings(project)["source_digest"]
+
+
 def state(project: Project) -> list[object] | None:
     """All that an item's outcome and its cost depend on."""
     settings, store = project.config.predictions, Store.of(project)

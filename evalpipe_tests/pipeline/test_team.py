@@ -3,17 +3,19 @@
 import pickle
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 
 import dagster as dg
 import pytest
-from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteRepositoryOrigin
 
 from evalpipe.calls.pace import Turn
 from evalpipe.calls.shared_pace import shared_pace
 from evalpipe.config.callables import Judge
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline import errands, serving
+from evalpipe.pipeline import serving, team_locks
 from evalpipe.pipeline.instance import open_instance
+from evalpipe.pipeline.team_erasure import reaching_the_team
 from evalpipe.steps import task_sets
 from evalpipe_tests import calling
 from evalpipe_tests.endpoint import NEVER, Endpoint
@@ -81,16 +83,13 @@ def test_a_team_has_one_daemon(frozen, services):
         serving.prepare(other.project, "127.0.0.1", free_ports(1)[0])
 
 
-def test_a_run_from_the_ui_is_refused_by_a_worker_with_a_store_of_its_own(frozen, services):
+def test_no_run_begins_during_an_erasure(frozen, services):
     frozen.configure(services=services)
-    apart = frozen.copy_to(frozen.root.with_name("apart"))
-    location = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("evalpipe"), "__repository__")
-    run = dg.DagsterRun("score", remote_job_origin=location.get_job_origin("score"))
-    with open_instance(frozen.project) as instance:
-        errands.note_the_uis_store(instance, frozen.project)
-        errands.require_same_project(instance, frozen.project, run)
-        with pytest.raises(EvalpipeError, match="has a store of its own"):
-            errands.require_same_project(instance, apart.project, run)
+    with ThreadPoolExecutor(1) as other_machine, ExitStack() as run:
+        with reaching_the_team(frozen.project):
+            begun = other_machine.submit(run.enter_context, team_locks.holding(frozen.project.services, "a run"))
+            assert not wait([begun], 2).done
+        begun.result(60)
 
 
 def test_what_is_missing_is_named_and_the_password_is_not(frozen, services, team, monkeypatch):  # noqa: F811

@@ -9,6 +9,7 @@ import dagster as dg
 import polars as pl
 import pytest
 
+from evalpipe.pipeline.errands import PROJECT_TAG, project_mark
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.steps import ingest, ingest_shares
 from evalpipe.store.engine import connect
@@ -134,7 +135,7 @@ def test_a_backfill_outlives_a_killed_worker_and_keeps_the_trials_that_it_had_st
     assert needed <= len(endpoint.requests) <= needed + 65
 
 
-def test_an_interrupted_command_stops_its_runs_and_a_killed_one_finds_them_again(laptop, alone, endpoint):
+def test_an_interrupted_command_stops_its_runs_and_a_killed_one_finds_them_again(laptop, alone, endpoint, monkeypatch):
     endpoint.script = NEVER
     command = laptop.start("backfill", "j2")
     endpoint.wait_for(8)
@@ -150,6 +151,7 @@ def test_an_interrupted_command_stops_its_runs_and_a_killed_one_finds_them_again
     endpoint.wait_for(8)
     command.kill()
     command.communicate()
+    monkeypatch.setattr("evalpipe.pipeline.celery_launcher.WorkerLauncher.count_workers", lambda _: 3)
     assert laptop.json("backfill", "j2")["unscored"] == 0
     assert len(runs_of(laptop, "backfill_share")) == before + 2
     assert len(endpoint.requests) == alone[0]["calls"]["judge"]
@@ -172,6 +174,7 @@ def test_the_uis_backfill_goes_to_a_worker_and_is_launched_again_when_that_is_ki
         crew.deploy(laptop)
         eventually(lambda: any(run.is_success for run in runs_of(laptop, "__ASSET_JOB")))
         assert [run.status.value for run in runs_of(laptop, "__ASSET_JOB")] == ["SUCCESS", "FAILURE"]
+        assert {run.tags[PROJECT_TAG] for run in runs_of(laptop, "__ASSET_JOB")} == {project_mark(laptop.project)}
         settings = ui.query("{ instance { info } }")["instance"]["info"]
     assert "WorkerLauncher" in settings
     assert PASSWORD[:6] not in settings + ui.log.read_text()
@@ -179,7 +182,7 @@ def test_the_uis_backfill_goes_to_a_worker_and_is_launched_again_when_that_is_ki
 
 def test_a_worker_with_other_settings_or_a_store_of_its_own_pays_for_nothing(laptop, history, crew, endpoint, tmp_path):
     laptop.configure(rubric={"tone": drafter.TONE | {"question": "Is it kind?"}})
-    assert "does not have evalpipe.yaml as this command does" in laptop.error("backfill", "j2")
+    assert "does not have evalpipe.yaml as the rest" in laptop.error("backfill", "j2")
     assert "has a store of its own" in crew.deploy(history.copy_to(tmp_path / "unshared")).error("backfill", "j2")
     assert not endpoint.requests
 
