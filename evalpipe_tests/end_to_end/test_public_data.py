@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+pytestmark = pytest.mark.outside
+
 DIMENSIONS = ("relevance", "coherence", "empathy", "surprise", "engagement", "complexity")
 SCALE = {str(level): f"The crowd's rating was {level} of 5." for level in range(1, 6)}
 

@@ -2,6 +2,8 @@ import pytest
 
 from evalpipe_tests.simulations.classifier_designs import Design, coverage, verdicts
 
+pytestmark = pytest.mark.outside
+
 
 @pytest.mark.parametrize(
     ("design", "how"),

@@ -6,6 +6,8 @@ import pytest
 from evalpipe.stats.correction import corrected_score
 from evalpipe_tests.simulations.correction_designs import BIASED, CORRELATED, width
 
+pytestmark = pytest.mark.outside
+
 
 @pytest.mark.parametrize("name", BIASED)
 def test_the_corrected_interval_covers_the_peoples_score_under_a_biased_judge(name):

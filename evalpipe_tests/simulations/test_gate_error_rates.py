@@ -10,6 +10,8 @@ from evalpipe.gate.groups import Groups
 from evalpipe.gate.power import Wanted, noise_of, power
 from evalpipe_tests.simulations import gate_designs as designs
 
+pytestmark = pytest.mark.outside
+
 RUNS = 120
 
 

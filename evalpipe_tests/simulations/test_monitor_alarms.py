@@ -3,8 +3,9 @@ import pytest
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.simulations.monitor_designs import history
 
+pytestmark = pytest.mark.outside
 
-@pytest.mark.outside
+
 def test_steady_traffic_raises_any_of_the_alarms_in_at_most_one_run_in_twenty(tmp_path):
     looks = [one for seed in range(3) for one in history(Folder(tmp_path / str(seed)), seed)]
     assert sum(bool(one["alarms"]) for one in looks) <= 0.05 * len(looks)

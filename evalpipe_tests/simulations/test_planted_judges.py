@@ -2,6 +2,8 @@ import pytest
 
 from evalpipe_tests.simulations.judge_designs import rates
 
+pytestmark = pytest.mark.outside
+
 
 def test_a_judge_as_good_as_the_raters_qualifies_and_is_rarely_accused():
     found = rates("as good as the raters", 120)

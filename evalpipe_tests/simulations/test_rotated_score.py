@@ -3,6 +3,8 @@ import pytest
 
 from evalpipe_tests.simulations.rotation_designs import Traffic, errors
 
+pytestmark = pytest.mark.outside
+
 
 @pytest.mark.parametrize("traffic", [Traffic(fashions=True), Traffic(growing=True, sessions=True)])
 def test_the_weighted_score_follows_the_traffic_through_rotations(traffic):

@@ -4,6 +4,8 @@ import pytest
 from evalpipe_tests.simulations import redraw_designs as designs
 from evalpipe_tests.simulations.gate_designs import RAREST, REFERENCE, Design, passing
 
+pytestmark = pytest.mark.outside
+
 
 def outcome(first, second, candidate, strata=()):
     """Of 60 items on a pass/fail scale, each argument lists those that fail."""
@@ -26,7 +28,6 @@ def test_a_collapse_blocks_whatever_the_second_draw():
     assert outcome((), range(2, 10), range(6), strata=(6,)) == ("block", "block")
 
 
-@pytest.mark.outside
 def test_a_second_draw_cuts_false_alarms_and_lets_hardly_more_drops_through():
     once, twice = designs.second_draw_rates(REFERENCE, 500)
     assert twice["block"] < 0.8 * once["block"]

@@ -12,6 +12,8 @@ from evalpipe.gate.sizing import cheapest
 from evalpipe_tests.simulations import sizing_designs as designs
 from evalpipe_tests.simulations.gate_designs import Design, passing
 
+pytestmark = pytest.mark.outside
+
 SMALL = Design(160, (4,), 1, passing(0.8))
 
 
@@ -37,7 +39,6 @@ def test_a_group_that_the_logs_cannot_fill_is_named_and_the_rest_are_served():
     assert found.settings.size < 600
 
 
-@pytest.mark.outside
 def test_crossed_strata_too_small_to_gate_are_sized_through_their_slices():
     _, overall, in_slice = designs.power_reached(Design(150, (3, 6), 1, passing(0.9)), 0.08, 0.25, "b=5", 4, runs=30)
     assert min(overall, in_slice) >= 0.8

@@ -6,6 +6,8 @@ from evalpipe_tests.gate.cases import cell, evidence, stratum
 from evalpipe_tests.simulations import staged_designs as designs
 from evalpipe_tests.simulations.gate_designs import RAREST, REFERENCE, Design, passing
 
+pytestmark = pytest.mark.outside
+
 
 def test_an_equally_good_candidate_costs_about_half_and_its_figures_hold():
     found = designs.outcomes(REFERENCE, 40)
@@ -38,7 +40,6 @@ def test_a_much_repeated_input_is_always_judged_and_keeps_its_own_weight():
         assert (overall.status, overall.change) == ("stopped", 0.4)
 
 
-@pytest.mark.outside
 def test_the_targets_in_the_reference_design():
     assert designs.calls(designs.outcomes(REFERENCE, 200)) <= 0.5
     fallen = designs.outcomes(REFERENCE, 400, 0.22, RAREST)

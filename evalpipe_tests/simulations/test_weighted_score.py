@@ -13,6 +13,8 @@ from evalpipe.tasksets.allocation import allocate
 from evalpipe.tasksets.population import Population
 from evalpipe.tasksets.sampling import draw, weigh
 
+pytestmark = pytest.mark.outside
+
 REQUESTS = 3000
 DRAWS = 40
 

@@ -8,6 +8,8 @@ from evalpipe.judging.pairwise.bias import conduct_of
 from evalpipe.judging.pairwise.pair import Pair, judged_pair
 from evalpipe.tasksets.item import Item
 
+pytestmark = pytest.mark.outside
+
 ITEMS = [Item(f"i{n}", "", stratum=f"s={n % 4}", weight=(8.0, 4.0, 2.0, 1.0)[n % 4]) for n in range(200)]
 
 

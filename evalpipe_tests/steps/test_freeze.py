@@ -92,6 +92,7 @@ def test_a_log_that_changed_after_ingest_is_never_misread(folder):
     )
 
 
+@pytest.mark.outside
 def test_no_table_tells_which_requests_are_sealed(frozen):
     sealed = [item for item in task_sets.load(frozen.project, unsealed=True).items if item.subset == "sealed"]
     assert frozen.json("gate", "good", "--release", "r1")["items"] == 100

@@ -75,6 +75,7 @@ def turkish(answer):
     return next(cell for cell in answer["cells"] if cell["group"] == "language=tr")
 
 
+@pytest.mark.outside
 def test_an_items_score_is_the_mean_of_its_repeats_and_more_of_them_pay_only_for_what_is_new(frozen, scripts):
     scripts("good", "good bad good")
     assert gate(frozen, max_cost=100)[0]["verdict"] == "promote"

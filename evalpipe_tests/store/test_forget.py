@@ -151,6 +151,7 @@ def contents(folder):
     return task_set.about, task_set.strata, task_set.items
 
 
+@pytest.mark.outside
 def test_an_erasure_that_is_cut_short_is_finished_without_its_id(frozen, tmp_path):
     items = {item.subset: item for item in task_sets.load(frozen.project, unsealed=True).items}.values()
     ids = [item.request_id for item in items]

@@ -16,6 +16,8 @@ from evalpipe.store.store import Store
 from evalpipe_tests import drafter
 from evalpipe_tests.killing import failing_after, killed
 
+pytestmark = pytest.mark.outside
+
 NAMES = ["Ada Byron", "Grace Hopper", "Alan Turing"]
 TOKEN = re.compile(r"\bq\d+x\b")
 
@@ -135,7 +137,6 @@ def test_a_history_with_a_kill_keeps_every_promise(folder):
         history.step(kind, ending)
 
 
-@pytest.mark.outside
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_random_histories_keep_every_promise(folder, seed):
     history = History(folder, seed)

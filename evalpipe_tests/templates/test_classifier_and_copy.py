@@ -17,6 +17,8 @@ from evalpipe.steps.trials import trial_of
 from evalpipe.templates.classifier.project.app import fraud
 from evalpipe_tests.folders import Folder
 
+pytestmark = pytest.mark.outside
+
 FRAUD = {
     "outcome": "charged_back_at is not null",
     "outcome_at": "charged_back_at",

@@ -2,6 +2,8 @@ import pytest
 
 from evalpipe.testing import assert_system_passes
 
+pytestmark = pytest.mark.outside
+
 
 def results_of_tour(folder, name):
     steps = folder.json("demo", str(folder.root), "--template", name)["steps"]
