@@ -157,7 +157,7 @@ print(count())
 """
 
 
-@pytest.mark.parametrize("read_only", [False, pytest.param(True, marks=pytest.mark.outside)])
+@pytest.mark.parametrize("read_only", [False, True])
 def test_two_gates_a_rotation_and_an_analyst_lose_no_row(frozen, read_only):
     frozen.write("logs/second.jsonl", drafter.requests(start=1000))
     command = [sys.executable, "-c", ANALYST, str(catalogue.refresh(frozen.project)), str(read_only)]
