@@ -14,6 +14,10 @@ Baseline = Annotated[
     str | None,
     typer.Option(metavar="SYSTEM", help="A name or a system_id. Default: gate.baseline, the last release, or logged."),
 ]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as JUnit XML.")]
+Markdown = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown, and to GitHub's step summary.")
+]
 
 
 def score(
@@ -64,10 +68,8 @@ def gate(
         bool, typer.Option("--staged", help="Stop judging a cell once it does not look worse. A release judges all.")
     ] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report there.")] = None,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as JUnit XML.")] = None,
-    markdown: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown, and to GitHub's step summary.")
-    ] = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
     dry_run: DryRun = False,
     max_cost: MaxCost = None,
     folder: Folder = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli.evaluate import JudgeName
+from evalpipe.cli.evaluate import JudgeName, Junit, Markdown
 from evalpipe.cli.session import STATUS, AsJson, DryRun, Folder, session
 
 
@@ -17,8 +17,8 @@ def shadow(
     ] = None,
     judge_name: JudgeName = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as an HTML page.")] = None,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as JUnit XML.")] = None,
-    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown.")] = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
     max_cost: Annotated[
         float | None, typer.Option(metavar="USD", help="Stop before spending more. Default: shadow.max_cost_usd.")
     ] = None,
