@@ -1,6 +1,7 @@
 import pytest
 
 from evalpipe.checks.conditions import applies
+from evalpipe.checks.existing_values import existing_values
 from evalpipe.errors import EvalpipeError
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
@@ -48,3 +49,21 @@ def test_an_error_quotes_no_item():
     with pytest.raises(EvalpipeError) as raised:
         applies("input::int > 0", ITEMS, None, "here")
     assert "late" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("expression", "sentence"),
+    [
+        ("Intent = 'zip'", "Among the items, intent is 'abuse', 'refund' or null."),
+        ("vip and turns > 50", "Among the items, turns is 10, 2.5 or null; vip is true, false or null."),
+        ("input like '%x%'", "The items have the attributes intent, note, turns, vip and zip."),
+    ],
+)
+def test_the_values_that_exist_are_named_and_no_sealed_one(expression, sentence):
+    sealed = Item("d", "hidden", attributes={"intent": "hidden"}, subset="sealed")
+    assert existing_values(expression, [*ITEMS, sealed]) == sentence
+
+
+def test_many_values_are_summed_up():
+    items = [Item(str(size), "hi", attributes={"size": size, "code": f"c{size}"}) for size in range(30)]
+    assert existing_values("size > 99 and code = 'x'", items).endswith("'c9' or one of 20 more; size is from 0 to 29.")
