@@ -10,7 +10,7 @@ from evalpipe.config.project import Project
 from evalpipe.steps import task_sets
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.steps.trials import Trial, stored_system
-from evalpipe.store.store import Store, records
+from evalpipe.store.store import Store, records, scan
 from evalpipe.systems.system import System
 
 
@@ -68,5 +68,5 @@ class History:
     def _scan(self, table: str) -> pl.LazyFrame:
         """Only the columns that are asked for are read, where `Store.read` would load every judge's reason."""
         store = Store.of(self.project)
-        files, empty = store.files(table), store.read_files(table, [])
-        return pl.scan_parquet(files, schema=empty.schema, glob=False) if files else empty.lazy()
+        files = store.files(table)
+        return scan(table, files) if files else store.read_files(table, []).lazy()

@@ -10,7 +10,7 @@ import polars as pl
 from evalpipe.identity import file_digest
 from evalpipe.store import digests
 from evalpipe.store.contracts import BrokenContract, contract, enforce
-from evalpipe.store.store import Store
+from evalpipe.store.store import Store, scan
 
 _ROWS_AT_ONCE = 500_000
 _REMEDIES = {
@@ -65,8 +65,10 @@ def check_contract(table: str, files: Sequence[Path]) -> Iterator[Fault]:
     batch: list[tuple[Path, pl.DataFrame]] = []
     waiting, ruled = 0, contract(table).columns_under(contract(table).value_rules)
     for file in files:
-        rows = pl.scan_parquet(file, glob=False)
-        if faults := _wrong_columns(table, rows.collect_schema()) or list(_repeated_keys(table, rows)):
+        rows = scan(table, [file])
+        if faults := _wrong_columns(table, pl.scan_parquet(file, glob=False).collect_schema()) or list(
+            _repeated_keys(table, rows)
+        ):
             yield _broken(table, file, faults)
             continue
         for part in rows.select(ruled).collect_batches(chunk_size=_ROWS_AT_ONCE):
@@ -79,7 +81,8 @@ def check_contract(table: str, files: Sequence[Path]) -> Iterator[Fault]:
 
 def _wrong_columns(table: str, found: pl.Schema) -> list[str]:
     wanted = contract(table).schema
-    wrong = [name for name in {*wanted, *found} if found.get(name) != wanted.get(name)]
+    expected = set(wanted).difference(column.name for column in contract(table).optional_tail)
+    wrong = [name for name in {*expected, *found} if found.get(name) != wanted.get(name)]
     return [f"{name} is {found.get(name, 'absent')}, not {wanted.get(name, 'absent')}" for name in sorted(wrong)]
 
 

@@ -44,6 +44,12 @@ class Contract:
         return pl.Schema({column.name: types[column.type] for column in self.columns})
 
     @property
+    def optional_tail(self) -> tuple[Column, ...]:
+        """The columns after the last required one. A table grows there, so an older file may lack them."""
+        last_required = max(place for place, column in enumerate(self.columns) if column.required)
+        return self.columns[last_required + 1 :]
+
+    @property
     def keys(self) -> list[list[str]]:
         """Each list of columns that must be unique."""
         unique = (rule["kwargs"] for rule in self.rules if rule not in self.value_rules)

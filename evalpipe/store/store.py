@@ -21,7 +21,7 @@ from evalpipe.store import digests
 from evalpipe.store.contracts import BrokenContract, contract
 from evalpipe.store.disk import DISK, Disk, publish, written
 
-FORMAT = 1
+FORMAT = 2
 Record = Mapping[str, Any]
 _Value = TypeVar("_Value")
 _LISTINGS = ContextVar[dict[Path, list[Path]]]("listings")
@@ -57,6 +57,11 @@ def records(table: str, rows: pl.DataFrame) -> list[dict[str, Any]]:
             if record.get(name) is not None:
                 record[name] = orjson.loads(record[name])
     return found
+
+
+def scan(table: str, files: Sequence[Path]) -> pl.LazyFrame:
+    """The rows of a table's files. A column that was added after a file was written is empty in that file's rows."""
+    return pl.scan_parquet(list(files), schema=contract(table).schema, glob=False, missing_columns="insert")
 
 
 @contextmanager
@@ -133,12 +138,11 @@ class Store:
         return self.read_files(table, self.names(table, *folders), where)
 
     def read_files(self, table: str, files: Sequence[Path], where: pl.Expr | bool = True) -> pl.DataFrame:
-        schema = contract(table).schema
         if not files:
-            return pl.DataFrame(schema=schema)
+            return pl.DataFrame(schema=contract(table).schema)
         self._make_ready(files)
         try:
-            return pl.scan_parquet(list(files), schema=schema, glob=False).filter(where).collect()
+            return scan(table, files).filter(where).collect()
         except (pl.exceptions.PolarsError, OSError) as error:
             if len(files) > 1:
                 for file in files:
@@ -161,6 +165,7 @@ class Store:
 
     def rewrite(self, path: Path, rows: pl.LazyFrame) -> None:
         """Replace a file, whole or not at all. It is for erasing, and a file with no row left keeps its name taken."""
+        self._mark_format()
         with written(path, rows.sink_parquet) as draft:
             digests.withdraw_others(self.disk, digests.place(self.disk, self.root, draft, path, self.disk.replace))
 
@@ -182,8 +187,17 @@ class Store:
 
     def _add(self, path: Path, write: Callable[[Path], object]) -> bool:
         _LISTINGS.get({}).clear()
-        self.settle("format", FORMAT)
+        self._mark_format()
         return publish(path, write, partial(digests.place, self.disk, self.root, move=self.disk.add))
+
+    def _mark_format(self) -> None:
+        """Record this version's format before writing in it, so that an older version asks to be upgraded."""
+        self.settle("format", FORMAT)
+        marker = self.root / "format.json"
+        if json.loads(marker.read_bytes())["format"] < FORMAT:
+            with written(marker, lambda draft: draft.write_text(json.dumps({"format": FORMAT}) + "\n")) as draft:
+                self.disk.replace(draft, marker)
+            self.disk.fetch([marker])
 
 
 def sealed_address(project: Project) -> str:

@@ -4,7 +4,7 @@ import glob
 from collections.abc import Sequence
 from pathlib import Path
 
-from evalpipe.store.contracts import contract
+from evalpipe.store.contracts import Column, contract
 from evalpipe.store.engine import identifier, literal
 
 
@@ -12,9 +12,15 @@ def relation(table: str, files: Sequence[Path | str]) -> str:
     """SQL for the rows in a table's files, with the contract's columns even if there are none. Text is a glob."""
     columns = contract(table).columns
     if not files:
-        return f"select {', '.join(f'null::{one.type} as {identifier(one.name)}' for one in columns)} where false"
+        return _no_rows(columns)
     typed = ", ".join(f"{identifier(one.name)}::{one.type} as {identifier(one.name)}" for one in columns)
-    return f"select {typed} from read_parquet({globs(files)}, hive_partitioning = false)"
+    tail = contract(table).optional_tail
+    rows = f"from read_parquet({globs(files)}, hive_partitioning = false, union_by_name = {bool(tail)})"
+    return f"select {typed} from ({rows} union all by name {_no_rows(tail)})" if tail else f"select {typed} {rows}"
+
+
+def _no_rows(columns: Sequence[Column]) -> str:
+    return f"select {', '.join(f'null::{column.type} as {identifier(column.name)}' for column in columns)} where false"
 
 
 def globs(files: Sequence[Path | str]) -> str:

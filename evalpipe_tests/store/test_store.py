@@ -1,9 +1,11 @@
+import json
+
 import polars as pl
 import pytest
 
 from evalpipe.errors import DamagedFile
 from evalpipe.store.contracts import BrokenContract, contract, enforce, tables
-from evalpipe.store.store import Store, frame, now
+from evalpipe.store.store import FORMAT, Store, frame, now
 
 ROW = {"file": "a.jsonl", "line": 3, "reason": "it has no input", "ingested_at": now()}
 
@@ -42,6 +44,15 @@ def test_a_store_of_a_later_format_is_refused(folder):
     folder.configure()
     folder.write("store/format.json", '{"format": 99}')
     assert "Upgrade" in folder.error("sql", "select 1")
+
+
+def test_the_first_write_to_a_store_of_an_earlier_format_keeps_earlier_versions_out(folder):
+    folder.configure()
+    marker = folder.write("store/format.json", '{"format": 1}')
+    folder.sql("select 1")
+    assert json.loads(marker.read_text()) == {"format": 1}
+    Store.of(folder.project).append("rejections", [ROW])
+    assert json.loads(marker.read_text()) == {"format": FORMAT}
 
 
 def test_a_broken_contract_gives_counts_and_no_values():
