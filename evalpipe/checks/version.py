@@ -24,7 +24,7 @@ def checks_version(project: Project) -> str:
         ]
         # As text, because a schema may hold an integer of any size.
         checks[name] = ascii([check.kind, check.negated, check.field, check.when, options[name], behind])
-    return digest(checks, project.config.privacy.patterns, _own_code())
+    return digest(checks, project.config.privacy.model_dump(), _own_code())
 
 
 @cache

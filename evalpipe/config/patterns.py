@@ -5,6 +5,8 @@ from typing import Any
 
 from evalpipe.config.base import KeyProblem
 
+BUILT_IN_KINDS = ("contact", "address", "email", "phone", "card", "iban", "national_id", "ip_address", "api_key")
+
 
 def compiled(pattern: str) -> Any:
     import re2

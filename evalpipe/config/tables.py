@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from evalpipe.config.base import KeyProblem, Name, Section, Share, Text, Texts, refuse_unknown
-from evalpipe.config.patterns import usable
+from evalpipe.config.patterns import BUILT_IN_KINDS, usable
+from evalpipe.errors import suggest
 
 LOG_FIELDS = (
     "id", "input", "output", "timestamp", "context", "reference", "latency_ms", "cost_usd", "error", "session",
@@ -51,13 +52,32 @@ class Logs(Table):
         return attributes
 
 
+class Keep(Section):
+    kinds: Texts = []
+    """Kinds of value, such as `email` or `phone`, or the names of your own patterns."""
+    fields: Texts = []
+    """Attributes and JSON keys. What one of them holds stays throughout its item and that item's outputs."""
+
+
 class Privacy(Section):
+    enabled: bool = True
+    """False replaces nothing, for data with nothing personal in it. `no_pii` still checks the outputs."""
+    keep: Keep = Keep()
+    """What stays as it is written, because a system's tools need it. It is stored, and sent to systems and judges."""
     names: Texts = []
     """The log fields that hold people's names."""
     patterns: Annotated[dict[str, Text], AfterValidator(usable)] = {}
     """Your own kinds of value, as RE2 patterns."""
     model: Text | None = None
     """A local model that finds unlisted names and addresses: `default`, a Hugging Face name or a folder."""
+
+    @model_validator(mode="after")
+    def _keeps_known_kinds(self) -> "Privacy":
+        known = [*BUILT_IN_KINDS, *self.patterns]
+        for kind in self.keep.kinds:
+            if kind not in known:
+                raise KeyProblem("keep", f'"{kind}" is no kind of personal value. {suggest(kind, known)}')
+        return self
 
 
 class TaskSet(Section):

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+from evalpipe.config.patterns import BUILT_IN_KINDS
 from evalpipe.privacy.found import Found
-
-KINDS = ("contact", "address", "email", "phone", "card", "iban", "national_id", "ip_address", "api_key")
 
 
 def pseudonym_for(kind: str, number: int) -> str:
@@ -36,5 +35,5 @@ def _prefix(kind: str) -> str:
 
 @cache
 def _forms(own_kinds: tuple[str, ...]) -> tuple[re.Pattern[str], dict[str, str]]:
-    kinds = {_prefix(kind): kind for kind in (*KINDS, *own_kinds)}
+    kinds = {_prefix(kind): kind for kind in (*BUILT_IN_KINDS, *own_kinds)}
     return re.compile(rf"(?<![A-Za-z])({'|'.join(kinds)})-0\d\d(?!\d)"), kinds

@@ -9,6 +9,7 @@ from typing import Any
 
 from evalpipe.privacy.finder import Found, find, without_overlaps
 from evalpipe.privacy.json_text import is_json, rewrite_json, rewrite_value, texts_in, unescaped, well_formed
+from evalpipe.privacy.kept import texts_in_fields
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.phrases import find_phrases, opening, phrase
 from evalpipe.privacy.pseudonym_forms import find_pseudonyms, kind_of, pseudonym_for
@@ -39,6 +40,8 @@ class Pseudonymiser:
         self._known: dict[tuple[str, str], str | None] = {}
         self._met: dict[str, Found] = {}
         self._passed_over: set[tuple[str, str]] = set()
+        self._kept_values: set[str] = set()
+        self._kept_words = ""
         self._kinds = set() if key is None else {kind_of(pseudonym, rules.patterns) for pseudonym in self._held}
         """Those of which a value can be looked up."""
         for name in names:
@@ -54,9 +57,12 @@ class Pseudonymiser:
         texts = [text for text, _ in texts_in(value)]
         # A pseudonym that is there already must not come to stand for a second value.
         self._taken.update(found.value for text in texts for found in self._pseudonyms(text))
+        if self._rules.kept.fields:
+            self._note_kept_fields([value, seen])
         for text in texts if self._rules.patterns else ():
             for found in self._rules.find(text):
-                if found.kind in self._rules.patterns and found.value not in self._rules.allowed:
+                stays = found.value in self._rules.allowed or self._is_kept(found)
+                if found.kind in self._rules.patterns and not stays:
                     self._add_phrase(found.kind, found.value)
         if self._rules.model:
             self._add_guesses(self._rules.model, value, seen)
@@ -83,6 +89,14 @@ class Pseudonymiser:
             if found.value not in in_item
         )
 
+    def _note_kept_fields(self, value: Any) -> None:
+        for text, label in texts_in_fields(value, self._rules.kept.fields):
+            self._kept_values.update(found.value for found in self._rules.candidates(text, label))
+            self._kept_words += f" {phrase(text)} |"
+
+    def _is_kept(self, found: Found) -> bool:
+        return self._rules.kept.has_kind(found.kind) or found.value in self._kept_values
+
     def _add_guesses(self, model: str, value: Any, seen: Any) -> None:
         """A model's find may be false, so it counts as held, and never overrules the item, the prompt or `allow`."""
         public = [self._rules.prompt, *self._rules.allow, *(text for text, _ in texts_in(seen))]
@@ -95,7 +109,7 @@ class Pseudonymiser:
                 guesses += [(guess.kind, piece) for piece in _outside(text, guess, sure) if piece.strip()]
         # The whole name comes before its parts, which then share its pseudonym.
         for kind, written in sorted(guesses, key=lambda guess: -len(guess[1].split())):
-            if f" {phrase(written)} " in public_words:
+            if f" {phrase(written)} " in public_words or self._rules.kept.has_kind(kind):
                 continue
             if kind == "address":
                 self._held.add(self._add_phrase(kind, phrase(written)))
@@ -116,6 +130,8 @@ class Pseudonymiser:
     def _add_name(self, name: str) -> None:
         from evalpipe.privacy.names import clues
 
+        if self._rules.kept.has_kind("contact"):
+            return
         # An address in a name's place is replaced as an address; "com" is no part of a name.
         for found in reversed(find(name)):
             name = name[: found.start] + name[found.end :]
@@ -187,6 +203,8 @@ class Pseudonymiser:
             yield from find_names(text, partial(self._lookup, "contact"), is_key=is_key)
 
     def _replacement(self, found: Found, written: str) -> str:
+        if found.kind in ("contact", "address") and f" {phrase(written)} " in self._kept_words:
+            return written
         if kind_of(found.value, self._rules.patterns):
             shown = found.value
         elif found.value in self._rules.published:
@@ -195,6 +213,13 @@ class Pseudonymiser:
             if self._lookup(found.kind, found.value):
                 return written
             # Still noted, so that no_pii sees it if it is ever taken off the list.
+            shown = written
+        elif known := self._lookup(found.kind, found.value):
+            shown = known
+        elif not self._rules.seeks(found.kind):
+            return written
+        elif self._is_kept(found):
+            # Still noted, so that no_pii fails a value that the item did not hold.
             shown = written
         else:
             shown = self._pseudonym(found.kind, found.value)

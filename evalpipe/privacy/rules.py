@@ -12,6 +12,7 @@ from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.privacy.finder import candidates, without_overlaps
 from evalpipe.privacy.found import Found
+from evalpipe.privacy.kept import Kept
 from evalpipe.privacy.phrases import phrase
 
 # What a business prints on its letterhead. A card or a key in a prompt is a mistake, and must not be repeated.
@@ -27,16 +28,27 @@ class PrivacyRules:
     """Of the system whose outputs are cleaned."""
     model: str | None = None
     root: Path = Path()
+    kept: Kept = field(default_factory=Kept)
+    sought: frozenset[str] | None = None
+    """For text that has been cleaned before: the only built-in kinds to look for again. None means all of them."""
 
     @classmethod
     def of(cls, project: Project, prompt: str | None = None) -> "PrivacyRules":
         config = project.config
         allow = tuple(value.strip() for check in config.checks for value in check.allow)
-        return cls(config.privacy.patterns, allow, prompt or "", config.privacy.model, project.root)
+        privacy = config.privacy
+        kept = Kept(not privacy.enabled, frozenset(privacy.keep.kinds), frozenset(privacy.keep.fields))
+        model = privacy.model if privacy.enabled else None
+        return cls(privacy.patterns, allow, prompt or "", model, project.root, kept)
 
     @cached_property
     def digest(self) -> str:
-        return digest(list(self.patterns.items()), self.allow, self.prompt, self.model)
+        kept = [self.kept.as_json] if self.kept else []
+        return digest(list(self.patterns.items()), self.allow, self.prompt, self.model, *kept)
+
+    def seeks(self, kind: str) -> bool:
+        """Whether values of this kind are looked for, beyond those that are known from the item or a list."""
+        return self.sought is None or kind in self.sought or kind in self.patterns
 
     @cached_property
     def allowed(self) -> dict[str, str]:
@@ -51,6 +63,12 @@ class PrivacyRules:
     def find(self, text: str, label: str = "") -> list[Found]:
         """As `finder.find`, with the patterns."""
         return without_overlaps(found for found in self.candidates(text, label) if found.certain)
+
+    def hidden(self, text: str, label: str = "") -> list[Found]:
+        """Those of `find` that the project does not keep."""
+        if label in self.kept.fields:
+            return []
+        return [found for found in self.find(text, label) if not self.kept.has_kind(found.kind)]
 
     def candidates(self, text: str, label: str = "") -> list[Found]:
         """As `finder.candidates`. A pattern's match comes first, unless it is only a piece of another value."""

@@ -48,11 +48,14 @@ def _over_the_data_of(working: Project, tagged: Project) -> Project:
     own = working.config
     joined = own.logs.join if own.logs else None
     join = joined and joined.model_copy(update={"path": _paths(working, joined)})
+    patterns = tagged.config.privacy.patterns | own.privacy.patterns
+    model = own.privacy.model or tagged.config.privacy.model
     settings = {
         "store": working.address(own.store),
         "sealed_store": working.address(sealed_address(working)),
         "logs": own.logs and own.logs.model_copy(update={"path": _paths(working, own.logs), "join": join}),
-        "privacy": tagged.config.privacy.model_copy(update={"names": own.privacy.names}),
+        # A rule that was added after the tag protects the tag's calls too.
+        "privacy": own.privacy.model_copy(update={"patterns": patterns, "model": model}),
         "task_set": own.task_set,
         "services": own.services,
         # The working project's files have just been read into the store. Older copies must not replace them there.

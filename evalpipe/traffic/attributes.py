@@ -32,7 +32,7 @@ def _kept(connection: Connection, column: str, name: str, rules: PrivacyRules, *
         value: count
         for value, count in ([] if is_text else found)
         # A phrase that only one request has is somebody's words, and no label.
-        if value == WITHHELD or rules.find(value, name) or (count == 1 and " " in value and not is_stratum)
+        if value == WITHHELD or rules.hidden(value, name) or (count == 1 and " " in value and not is_stratum)
     }
     if is_stratum and (is_text or sum(withheld.values()) > sum(count for _, count in found) / 2):
         raise EvalpipeError(

@@ -9,6 +9,8 @@ from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.config.tables import LOG_FIELDS, Logs
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
+from evalpipe.privacy.kept import Kept
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.engine import Connection, identifier
 from evalpipe.traffic.built_in import DERIVED
 from evalpipe.traffic.fields import Field, parse_field
@@ -25,6 +27,7 @@ class LogMapping:
     """Each attribute's SQL, and the key of evalpipe.yaml that asks for it. A stratum's column is an attribute too."""
     patterns: Mapping[str, str]
     """Those of `privacy`, which decide what attribute values are withheld."""
+    kept: Kept
 
     @classmethod
     def of(cls, project: Project) -> Self:
@@ -35,14 +38,16 @@ class LogMapping:
         for name in config.task_set.strata:
             if name not in attributes and name not in BUILT_IN and not (name == OUTCOME and config.predictions):
                 attributes[name] = config.logs.fields.get(name, name), "task_set.strata"
-        return cls(config.logs, tuple(config.privacy.names), attributes, config.privacy.patterns)
+        kept = PrivacyRules.of(project).kept
+        names = () if kept.has_kind("contact") else tuple(config.privacy.names)
+        return cls(config.logs, names, attributes, config.privacy.patterns, kept)
 
     @property
     def version(self) -> str:
         """Traffic that was read under another mapping holds other things, and is kept apart."""
         attributes = {name: sql for name, (sql, _) in self.attributes.items()}
         joined = self.logs.join.fields if self.logs.join else {}
-        private = self.names, sorted(self.patterns.values())
+        private = self.names, sorted(self.patterns.values()), *([self.kept.as_json] if self.kept else [])
         return digest(self.logs.format, self.logs.fields, self.logs.where, joined, attributes, *private)
 
     @property

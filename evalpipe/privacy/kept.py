@@ -1,0 +1,42 @@
+"""The personal values that a project keeps as they are written, because its systems' tools need them."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalpipe.privacy.json_text import is_json, texts_in
+
+
+@dataclass(frozen=True)
+class Kept:
+    everything: bool = False
+    kinds: frozenset[str] = frozenset()
+    fields: frozenset[str] = frozenset()
+    """The names of attributes, and of keys in JSON."""
+
+    def __bool__(self) -> bool:
+        return bool(self.everything or self.kinds or self.fields)
+
+    def has_kind(self, kind: str) -> bool:
+        return self.everything or kind in self.kinds
+
+    @property
+    def as_json(self) -> dict[str, Any]:
+        return {"everything": self.everything, "kinds": sorted(self.kinds), "fields": sorted(self.fields)}
+
+
+def texts_in_fields(value: Any, fields: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each text that lies under one of these keys, at any depth, with the key that holds it.
+
+    >>> list(texts_in_fields([{"payer": {"iban": "DE89"}, "note": "Hi"}, '{"payer": "Jo"}'], ["payer"]))
+    [('DE89', 'iban'), ('Jo', 'payer')]
+    """
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from texts_in({key: inner}, keys=False) if key in fields else texts_in_fields(inner, fields)
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from texts_in_fields(inner, fields)
+    elif isinstance(value, str) and is_json(value):
+        yield from texts_in_fields(json.loads(value, parse_int=str), fields)
