@@ -43,4 +43,4 @@ def test_no_pii_passes_the_items_own_kept_value_and_fails_another_persons(folder
 
 def test_a_misspelt_kind_is_refused(folder):
     drafter.write(folder, privacy={"keep": {"kinds": ["emails"]}})
-    assert 'Did you mean "email"' in folder.error("ingest", "--preview", "1")
+    assert "Did you mean email?" in folder.error("ingest", "--preview", "1")
