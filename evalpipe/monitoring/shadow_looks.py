@@ -19,8 +19,6 @@ ALARM_SHARES = (0.2, 0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1)
 FOR_CELLS = 0.8
 """Of a look's part. The rest is for the count of the candidate's errors."""
 KEPT_FOR_NEW_GROUPS = 2
-MOST_UNSEEN = 0.1
-"""The share of the traffic that may have come after the look that a promote rests on."""
 _NEW_AT = 10
 _NOTABLE = 0.01
 
@@ -44,10 +42,8 @@ class Reach:
         return max(self.arrived - earlier.arrived, self.comparable - earlier.comparable, 0)
 
     def has_outgrown(self, earlier: "Reach") -> bool:
-        gains = (self.arrived, earlier.arrived), (self.comparable, earlier.comparable)
-        return self.basis != earlier.basis or any(
-            now - then >= MIN_GROUP_PAIRS and now - then > MOST_UNSEEN * min(now, self.requests) for now, then in gains
-        )
+        """Whether this is other traffic than an earlier look was drawn from. Erasures can make it less, yet newer."""
+        return (self.basis, self.arrived, self.comparable) != (earlier.basis, earlier.arrived, earlier.comparable)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +120,7 @@ def uncovered(
     )
     if now.has_outgrown(look.reach):
         what = (
-            f"Over {MOST_UNSEEN:.0%} of the traffic came after look {look.number}"
+            f"Look {look.number} has not seen the newest traffic"
             if now.basis == look.reach.basis
             else f"The settings of the logs, the strata or the window have changed since look {look.number}"
         )

@@ -66,6 +66,17 @@ def test_a_candidate_that_passes_the_frozen_set_is_blocked_on_a_language_that_ca
     assert "Calls: 0 system, 0 judge" in again.out
 
 
+def test_a_promote_is_not_repeated_over_newer_requests_that_fail(live):
+    live.configure(shadow={})
+    live.write("logs/1.jsonl", requests(4000, 1000))
+    assert live.json("shadow", "no_news")["verdict"] == "promote"
+    live.write("logs/2.jsonl", [row | {"input": f"news {row['id']}"} for row in requests(380, 5000)])
+    found = live.json("shadow", "no_news", status=3)
+    assert (found["shadow"]["requests"], found["shadow"]["requests_after"]) == (4380, 0)
+    assert found["cells"][0]["change"] == pytest.approx(-380 / 4380, abs=0.04)
+    assert found["calls"]["system"] < 50
+
+
 @pytest.mark.outside
 def test_looks_follow_the_traffic_and_not_the_runs(live):
     def look(status):
@@ -76,17 +87,19 @@ def test_looks_follow_the_traffic_and_not_the_runs(live):
     assert live.json("shadow", "no_german", "--dry-run")["calls"] == {"system": 90, "judge": 180}
     assert [look(0), look(0)] == [(1, 90), (1, 0)]
     live.write("logs/2.jsonl", requests(100, 2000))
-    assert look(0) == (1, 0)
-    live.write("logs/3.jsonl", requests(400, 3000))
     number, calls = look(0)
     assert number == 2
+    assert 0 < calls < 20
+    live.write("logs/3.jsonl", requests(400, 3000))
+    number, calls = look(0)
+    assert number == 3
     assert 30 <= calls < 90
     live.write("logs/4.jsonl", requests(12, 4000, language="de"))
-    assert look(3) == (2, 0)
+    assert look(3)[0] == 4
     live.write("logs/5.jsonl", requests(18, 5000, language="de"))
-    assert look(1)[0] == 3
+    assert look(1)[0] == 5
     live.write("logs/6.jsonl", requests(5000, 6000))
-    assert look(1) == (3, 0)
+    assert look(1) == (5, 0)
 
 
 @pytest.mark.outside
@@ -200,7 +213,8 @@ def test_mirrored_answers_are_used_and_are_never_traffic(live):
     live.json("forget", gone["request_id"])
     kept = str([live.sql(f"from stored.{table}") for table in ("shadow_items", "mirrored", "outputs", "scores")])
     assert not any(f"'{one}'" in kept for one in gone.values())
-    assert live.json("shadow", "raises")["items"] == 89
+    assert live.json("shadow", "raises")["shadow"]["requests"] == 199
+    assert gone["request_id"] not in str(live.sql("select request_id from shadow_items"))
     assert live.json("verify")["ok"]
 
 

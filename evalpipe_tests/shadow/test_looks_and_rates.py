@@ -41,27 +41,27 @@ def test_a_year_of_runs_spends_no_more_than_the_five_percent_and_never_lags_the_
         for due in shadow_looks.due(past, now, settings)[:1]:
             past.append(Look(len(past) + 1, now, due.size, 100, due.alarm_share))
         assert not shadow_looks.due(past, now, settings)
-        assert arrived - past[-1].reach.arrived <= 0.1 * now.requests
+        assert past[-1].reach.arrived == arrived
     assert sum(bool(look.alarm_share) for look in past) == 8
     assert sum(look.alarm_share for look in past) == pytest.approx(1)
 
 
 def test_growth_leaves_full_looks_for_new_groups():
-    def shares(past, now):
-        return [due.alarm_share for due in shadow_looks.due(past, now, Shadow())]
+    def share(past, now):
+        return shadow_looks.due(past, now, Shadow())[0].alarm_share
 
     late = reach(1030, {"language=de": 30})
-    assert [shares(looks(6), reach(10**6)), shares(looks(6), late), shares(looks(8), late)] == [[0], [0.1], [0]]
+    assert [share(looks(6), reach(10**6)), share(looks(6), late), share(looks(8), late)] == [0, 0.1, 0]
 
 
 @pytest.mark.parametrize(
-    "now", [reach(1200), reach(1000, arrived=1101), reach(1000, basis="other"), reach(1030, {"language=de": 30})]
+    "now", [reach(1001), reach(1000, arrived=980), reach(1000, basis="other"), reach(1030, {"language=de": 30})]
 )
 def test_traffic_that_no_look_is_left_for_stands_in_the_way_of_promoting(now):
     [look] = looks(1)
-    assert not shadow_looks.uncovered(look, reach(1100), {}, Shadow(), another_is_due=False)
-    [reason] = shadow_looks.uncovered(look, now, {"language=de": 0}, Shadow(), another_is_due=False)
-    assert "max_requests" in reason.message
+    assert not shadow_looks.uncovered(look, reach(1000), {}, Shadow(), another_is_due=False)
+    reasons = shadow_looks.uncovered(look, now, {"language=de": 0}, Shadow(), another_is_due=False)
+    assert {"max_requests" in reason.message for reason in reasons} == {True}
 
 
 def test_a_new_value_and_a_new_combination_are_new_groups():
