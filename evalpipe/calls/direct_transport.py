@@ -20,9 +20,12 @@ class DirectTransport:
         if base is None:
             raise EvalpipeError(f"{route.where}: api_base is not a URL. Write it like http://localhost:8000/v1.")
         self._url = base.joinpath("chat/completions").with_query(base.query)
-        self._headers = {"Content-Type": "application/json", **EVALUATION_HEADER}
+        ours = {"Content-Type": "application/json", **EVALUATION_HEADER}
         if key and not base.user:
-            self._headers["Authorization"] = f"Bearer {key}"
+            ours["Authorization"] = f"Bearer {key}"
+        configured = route.headers()
+        replaced = {name.lower() for name in configured}
+        self._headers = {name: value for name, value in ours.items() if name.lower() not in replaced} | configured
         self._model = route.name
         self._web = Web(connections, timeout_s)
 
@@ -36,4 +39,8 @@ class DirectTransport:
             reply = json.loads(response.text)
         except ValueError:
             raise Transient("the reply is not JSON") from None
+        match reply:
+            # A gateway that has already sent status 200 puts the real status in the body.
+            case {"error": {"code": 401 | 402 as status}}:
+                raise Refusal(status, response.text, None)
         return read_completion(reply, response.latency_ms, quotas_in(response.headers))

@@ -13,7 +13,9 @@ import httpx
 
 from evalpipe.calls.completion import Completion, Refusal, read_completion
 from evalpipe.calls.failures import Transient, Unreachable, retry_after
+from evalpipe.calls.headers import EXTRA_HEADERS
 from evalpipe.calls.quotas import quotas_in
+from evalpipe.calls.reply_size import ReplyTooLarge, within_limit
 from evalpipe.calls.route import Route
 from evalpipe.calls.web import EVALUATION_HEADER
 from evalpipe.errors import EvalpipeError
@@ -47,7 +49,7 @@ class LiteLLMTransport:
                 f'{route.where}: LiteLLM has no provider "{route.provider}". '
                 f"For an OpenAI-compatible endpoint, write model: openai/{route.model} and give its api_base."
             ) from None
-        self._settings = {
+        self._settings: dict[str, Any] = {
             "model": route.model,
             "api_base": address,
             # Unless a variable was named, LiteLLM knows best where this provider's credentials are.
@@ -56,6 +58,8 @@ class LiteLLMTransport:
             "num_retries": 0,
             "max_retries": 0,
         }
+        if headers := route.headers():
+            self._settings[EXTRA_HEADERS] = headers
         _guard_requests()
         connections.push_async_callback(self._close)
 
@@ -84,8 +88,8 @@ class LiteLLMTransport:
 def _guard_requests() -> None:
     """LiteLLM follows a redirect with the key in its headers, and no setting of its own stops that for all providers.
 
-    Each of them sends through httpx, so the stop goes there. So does the mark of an evaluation, since some
-    providers would put `extra_headers` in the body. It leaves alone any request that is not ours.
+    Each of them sends through httpx, so the stop goes there. So do the limit on a reply's size and the mark of an
+    evaluation, which some providers would put in the body. It leaves alone any request that is not ours.
     """
     send = httpx.AsyncClient.send
 
@@ -93,10 +97,17 @@ def _guard_requests() -> None:
         if not _in_our_call.get():
             return await send(client, request, **options)
         request.headers.update(EVALUATION_HEADER)
-        response = await send(client, request, **{**options, "follow_redirects": False})
-        if response.is_redirect:
+        response = await send(client, request, **{**options, "follow_redirects": False, "stream": True})
+        chunks = within_limit(response.aiter_bytes())
+        # httpx reads a body through this method, after any decompression.
+        response.aiter_bytes = lambda *_, **__: chunks  # type: ignore[method-assign]
+        try:
+            if response.is_redirect:
+                raise Refusal(response.status_code, "", None)
+            await response.aread()
+        finally:
+            del response.aiter_bytes
             await response.aclose()
-            raise Refusal(response.status_code, "", None)
         return response
 
     httpx.AsyncClient.send = send_once  # type: ignore[method-assign, assignment]
@@ -113,7 +124,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 def _translated(error: Exception) -> Exception:
     """LiteLLM gives status 500 to much that never was a reply, so the cause is looked at first."""
     for cause in _causes(error):
-        if isinstance(cause, Refusal):
+        if isinstance(cause, Refusal | ReplyTooLarge):
             return cause
         if isinstance(cause, aiohttp.ClientConnectorError):
             return Unreachable(f"no connection to {cause.host}:{cause.port} ({type(cause).__name__})")

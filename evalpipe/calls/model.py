@@ -9,23 +9,24 @@ from typing import Any, Protocol
 
 import orjson
 
+from evalpipe.calls.account import account_problem
 from evalpipe.calls.completion import Completion, Messages, Refusal
 from evalpipe.calls.failures import Failed, Throttled, Transient, excerpt
 from evalpipe.calls.forecast import kind_of_call
+from evalpipe.calls.headers import EXTRA_HEADERS
 from evalpipe.calls.pacer import RESUME
 from evalpipe.calls.prices import Rates, Usage
 from evalpipe.calls.prompt_cache import Opening, PromptCache
 from evalpipe.calls.route import route_to
 from evalpipe.calls.runner import Run
-from evalpipe.calls.secrets import Secrets, secrets_in
+from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import total_cost
 from evalpipe.calls.tokens import Seen, size_of, size_of_messages
 from evalpipe.config.callables import Callee
 from evalpipe.errors import EvalpipeError
 
 _PROBE = "Reply with the JSON object {}."
-# OpenAI sends these with status 429, though waiting cures neither.
-_NO_CREDIT = re.compile("insufficient_quota")
+# OpenAI sends this with status 429, though waiting does not cure it.
 _TOO_LARGE = re.compile("request too large", re.IGNORECASE)
 
 
@@ -63,7 +64,7 @@ class Model:
             from evalpipe.calls.litellm_transport import LiteLLMTransport
 
             self._transport = LiteLLMTransport(route, run.connections, config.timeout_s)
-        self.secrets = Secrets([route.key() or "", *secrets_in(route.api_base or "")])
+        self.secrets = Secrets(route.credentials())
         self._rates = Rates(config.price, route.provider, route.name)
         self._pacer, self._retries = run.pacer, config.retries
         self._batches: Transport | None = None
@@ -77,10 +78,12 @@ class Model:
         self._cache = PromptCache(route, [] if run.batch else run.openings)
         for_judge = self._cache.parameters if system_id is None else {}
         self._parameters = for_judge | config.decoding | ({"tools": tools} if tools else {})
+        self._parameters.pop(EXTRA_HEADERS, None)
         self._seen, self._tools_size = Seen(), size_of(orjson.dumps(tools).decode()) if tools else 0
         run.connections.callback(run.journal.note, *kind_of_call(route, config, system_id), self._seen)
         self._takes_schema = "response_format" not in config.decoding
         self._proven = False
+        self._probed_wordings: set[str] = set()
         self._probing = asyncio.Lock()
 
     async def complete_from(self, opening: Opening, own: str, bill: Bill, schema: dict[str, Any]) -> Completion:
@@ -100,18 +103,20 @@ class Model:
         sent = schema if self._takes_schema else None
         try:
             return await self._request(messages, sent, bill)
-        except Failed:
+        except Failed as rejection:
             async with self._probing:
                 if not self._proven:
                     await self._probe(messages, schema, bill)
+                elif _wording(rejection) not in self._probed_wordings:
+                    await self._probe_for(rejection, messages, bill)
+                self._probed_wordings.add(_wording(rejection))
             if sent is None or self._takes_schema:
                 raise
         return await self._request(messages, None, bill)
 
     async def _probe(self, like: Messages, schema: dict[str, Any] | None, bill: Bill) -> None:
         """Rejections are worded freely, so a trivial request shows whether the settings or the item is at fault."""
-        roles = ["system", "user"] if like and like[0].get("role") == "system" else ["user"]
-        messages = [{"role": role, "content": _PROBE} for role in roles]
+        messages = _trivial_messages(like)
         if schema and self._takes_schema:
             try:
                 await self._request(messages, schema, bill, probe=True)
@@ -123,8 +128,19 @@ class Model:
         except Failed as failure:
             raise EvalpipeError(
                 f"{self._route.where}: {self._route.model} rejects even a trivial request: {failure}. "
-                "Correct the model's name, or remove what it does not take from decoding or tools."
+                "Check the account and the model's name, or remove what it does not take from decoding or tools."
             ) from None
+
+    async def _probe_for(self, rejection: Failed, like: Messages, bill: Bill) -> None:
+        """Stop the run if a trivial request gets the same rejection, as when an account runs dry part of the way."""
+        try:
+            await self._request(_trivial_messages(like), None, bill, probe=True)
+        except (Failed, Transient) as failure:
+            if _wording(failure) == _wording(rejection):
+                raise EvalpipeError(
+                    f"{self._route.where}: {self._route.model} has begun to reject even a trivial request: {failure}. "
+                    f"Check the account's credit, quota and key. {RESUME}"
+                ) from None
 
     async def _request(
         self, messages: Messages, schema: dict[str, Any] | None, bill: Bill, *, probe: bool = False
@@ -165,13 +181,13 @@ class Model:
         said = f"HTTP {status} {excerpt(self.secrets.hide(refusal.text))}".strip()
         if status in (401, 403):
             # The body is left out, since providers quote a part of the key in it.
-            problem = "was refused" if route.key() else "is not set"
+            state = "was refused" if route.key() else "is not set"
             return EvalpipeError(
-                f"{route.where}: the key in {route.key_variable} {problem} (HTTP {status}). "
+                f"{route.where}: the key in {route.key_variable} {state} (HTTP {status}). "
                 f"Set it to a key that may use {route.model}, or name another variable with api_key_env. {RESUME}"
             )
-        if status == 402 or (status == 429 and _NO_CREDIT.search(refusal.text)):
-            return EvalpipeError(f"{route.where}: the account has no credit left ({said}). Add some. {RESUME}")
+        if problem := account_problem(f"HTTP {status} {refusal.text}", rate_limited=status == 429):
+            return EvalpipeError(f"{route.where}, with the key in {route.key_variable}: {problem} {RESUME}")
         if status < 400:
             return EvalpipeError(
                 f"{route.where}: the endpoint redirects (HTTP {status}), and a key is not sent on to another address. "
@@ -185,3 +201,13 @@ class Model:
         if status == 429 and not _TOO_LARGE.search(refusal.text):
             return Throttled(said, refusal.retry_after_s)
         return Transient(said, refusal.retry_after_s) if status >= 500 or status in (408, 409) else Failed(said)
+
+
+def _trivial_messages(like: Messages) -> Messages:
+    roles = ["system", "user"] if like and like[0].get("role") == "system" else ["user"]
+    return [{"role": role, "content": _PROBE} for role in roles]
+
+
+def _wording(failure: Exception) -> str:
+    """A failure's message without the ids and counts that differ from one request to the next."""
+    return re.sub(r"(?<!^HTTP )\b\w*\d\w*", "", str(failure))

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
+from evalpipe.calls.account import account_problem
 from evalpipe.calls.completion import Completion
 from evalpipe.calls.failures import Failed, Throttled, Transient, Unreachable
 from evalpipe.calls.pace import LocalPace, Pace, Turn, back_off
@@ -71,7 +72,7 @@ class Pacer:
     ) -> T:
         try:
             async with asyncio.timeout(self._limits.timeout_s):
-                result = await send()
+                result = await self._unless_account_problem(send)
         except Throttled as failure:
             self._bear(failure, clock(), self._pace.refuse(turn, clock(), failure.retry_after_s))
             raise
@@ -88,6 +89,15 @@ class Pacer:
             self._ended.set()
         self._note_answer(turn, result.quotas if isinstance(result, Completion) else {})
         return result
+
+    async def _unless_account_problem(self, send: Callable[[], Awaitable[T]]) -> T:
+        """The users' code and services pass their provider's error on, in an exception or under any status."""
+        try:
+            return await send()
+        except (Failed, Transient) as failure:
+            if problem := account_problem(str(failure), rate_limited=isinstance(failure, Throttled)):
+                raise EvalpipeError(f"{self._where}: {problem} {RESUME}") from None
+            raise
 
     def _note_answer(self, turn: Turn, quotas: Quotas) -> None:
         self._pace.end(turn, quotas)

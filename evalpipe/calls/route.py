@@ -1,10 +1,12 @@
 """Where a LiteLLM model name leads: which provider, at which address, with which key."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from evalpipe.calls.headers import EXTRA_HEADERS, credentials_in, sent_headers
 from evalpipe.calls.prices import listing
-from evalpipe.calls.secrets import public
+from evalpipe.calls.secrets import public, secrets_in
 from evalpipe.config.base import expand
 from evalpipe.config.callables import Callee
 from evalpipe.errors import EvalpipeError
@@ -32,6 +34,8 @@ class Route:
     api_base: str | None
     """As written in the configuration or the provider's environment variable."""
     api_key_env: str | None
+    extra_headers: Mapping[str, str]
+    """As written under `decoding`."""
 
     @property
     def direct(self) -> bool:
@@ -63,6 +67,15 @@ class Route:
             raise EvalpipeError(f"{self.where}: {self.key_variable} holds characters that no key has. Set it again.")
         return key or None
 
+    def headers(self) -> dict[str, str]:
+        """The configured headers, as they are sent."""
+        return sent_headers(self.extra_headers, f"{self.where}.decoding.{EXTRA_HEADERS}")
+
+    def credentials(self) -> list[str]:
+        """The values in the key, the address and the headers that must never be stored."""
+        in_headers = credentials_in(self.extra_headers, f"{self.where}.decoding.{EXTRA_HEADERS}")
+        return [self.key() or "", *secrets_in(self.api_base or ""), *in_headers]
+
     def address(self) -> str | None:
         """The base URL. None leaves it to LiteLLM."""
         base = expand(self.api_base, self.where) if self.api_base else _DIRECT.get(self.provider)
@@ -85,4 +98,5 @@ def route_to(callee: Callee, where: str) -> Route:
             raise EvalpipeError(f'{where}: the model "{model}" has no known provider. Write it as provider/{model}.')
     prefix = provider.removesuffix("_chat").upper()
     api_base = callee.api_base or os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
-    return Route(where, model, provider, name, api_base or None, callee.api_key_env)
+    headers = callee.decoding.get(EXTRA_HEADERS, {})
+    return Route(where, model, provider, name, api_base or None, callee.api_key_env, headers)

@@ -11,6 +11,7 @@ import aiohttp
 from yarl import URL
 
 from evalpipe.calls.failures import Transient, Unreachable, retry_after
+from evalpipe.calls.reply_size import within_limit
 
 _LONGEST_CONNECT_S = 10
 
@@ -28,8 +29,9 @@ class Response:
 
 
 class Web:
-    def __init__(self, connections: AsyncExitStack, timeout_s: float) -> None:
-        self._connections = connections
+    def __init__(self, connections: AsyncExitStack, timeout_s: float, *, any_size: bool = False) -> None:
+        """`any_size` is for a file of many replies, to which the limit on one reply does not apply."""
+        self._connections, self._any_size = connections, any_size
         # Connecting gives up first, so that a host that is not there is told from one that is slow to answer.
         self._timeout = aiohttp.ClientTimeout(connect=min(_LONGEST_CONNECT_S, timeout_s / 2))
         self._session: aiohttp.ClientSession | None = None
@@ -46,12 +48,14 @@ class Web:
             async with session.request(
                 method, url, headers=headers, data=body, proxy=proxy, allow_redirects=False
             ) as response:
-                text = (await response.read()).decode("utf-8-sig", "replace")
+                chunks = response.content.iter_any()
+                content = b"".join([chunk async for chunk in (chunks if self._any_size else within_limit(chunks))])
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
             # The libraries' own messages can quote the whole URL, with any key in it.
             raise Unreachable(f"no connection to {url.host}:{url.port} ({type(error).__name__})") from None
         except aiohttp.ClientError as error:
             raise Transient(f"the connection to {url.host}:{url.port} broke ({type(error).__name__})") from None
+        text = content.decode("utf-8-sig", "replace")
         wait = retry_after(response.headers) if response.status >= 400 else None
         return Response(response.status, text, wait, (perf_counter() - started) * 1000, response.headers)
 

@@ -37,7 +37,7 @@ class Limits(Section):
     timeout_s: Annotated[float, Field(gt=0)] = 120
     """For one request."""
     retries: Annotated[int, Field(ge=0)] = 3
-    """Further requests after a provider's failure or a failed connection. LiteLLM's own retries are off."""
+    """Further requests after a model's or a URL's passing fault. LiteLLM's own retries are off."""
 
 
 class Callee(Limits):
@@ -56,7 +56,10 @@ class Callee(Limits):
     prompt: Text | None = None
     """A file. A system's is sandboxed Jinja over the item; a judge's is further instructions."""
     decoding: JsonObject = {}
-    """Request parameters. No other is sent, not even `temperature`, unless the provider requires it."""
+    """Request parameters. No other is sent, not even `temperature`, unless the provider requires it.
+
+    `extra_headers` are sent as headers, and may use `${VARIABLES}`.
+    """
     python: Function | None = None
     """A function to call."""
     recorded: Table | None = None
@@ -77,6 +80,9 @@ class Callee(Limits):
         for key in decoding:
             if key in _NOT_DECODING:
                 raise KeyProblem(key, f'evalpipe sets "{key}" itself, from the keys beside decoding. Remove it here.')
+        headers = decoding.get("extra_headers", {})
+        if not (isinstance(headers, dict) and all(isinstance(value, str) for value in headers.values())):
+            raise KeyProblem("extra_headers", 'give each header a text, as in extra_headers: {X-Variant: "2"}.')
         return decoding
 
     @model_validator(mode="after")
@@ -95,7 +101,7 @@ class Http(Section):
     method: Text = "POST"
     """The request's method."""
     headers: dict[str, str] = {}
-    """The request's headers. They are no part of the system's id."""
+    """The request's headers. All but credentials are part of the system's id."""
     body: Json = None
     """Each text in it is a template, and the result is sent as JSON. Default: the item."""
     fields: dict[str, Text] = {}

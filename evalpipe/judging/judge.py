@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from evalpipe.calls.headers import identifying_decoding
 from evalpipe.calls.modules import function_digest
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, public
@@ -123,4 +124,4 @@ def _own_digest(project: Project, name: str, prompt: str | None) -> str:
     else:
         behind = route_to(config, where).identity
     version = config.version and identifying(config.version, f"{where}.version")
-    return digest(config.kind, behind, prompt, config.decoding, version)
+    return digest(config.kind, behind, prompt, identifying_decoding(config.decoding, where), version)

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import signal
-from asyncio.subprocess import PIPE
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
@@ -12,6 +13,7 @@ import orjson
 
 from evalpipe.calls.failures import Failed, excerpt
 from evalpipe.calls.model import Bill
+from evalpipe.calls.reply_size import ReplyTooLarge, within_limit
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets, secrets_in
 from evalpipe.config.base import expand
@@ -22,6 +24,7 @@ from evalpipe.systems.replies import from_text
 from evalpipe.systems.view import View
 
 _LAST_LINES = 3
+_CHUNK_BYTES = 65_536
 
 
 class CommandKind(Kind):
@@ -47,13 +50,13 @@ class CommandKind(Kind):
                 "Name a program on the PATH, or an executable file in the project's folder as ./name."
             ) from None
         try:
-            stdout, stderr = await process.communicate(stdin)
-        except asyncio.CancelledError:
+            stdout, stderr = await _communicate(process, stdin)
+        except (asyncio.CancelledError, ReplyTooLarge):
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             # A descendant that has left the group may hold the pipes open.
             with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), 1)
+                await asyncio.wait_for(_drained(process), 1)
             raise
         latency_ms = (perf_counter() - started) * 1000
         if process.returncode:
@@ -61,3 +64,39 @@ class CommandKind(Kind):
             raise Failed(f"exit status {process.returncode}: {excerpt(last)}".removesuffix(": "))
         text = stdout.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")
         return replace(from_text(text), latency_ms=latency_ms)
+
+
+async def _communicate(process: Process, stdin: bytes) -> tuple[bytes, bytes]:
+    """Standard output up to the limit on a reply's size, and the end of standard error, once the program has ended."""
+    assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+    # The pipe is written in the background, and closed once the program has read it all or has ended.
+    process.stdin.write(stdin)
+    process.stdin.close()
+    reading_errors = asyncio.create_task(_end_of(process.stderr))
+    try:
+        stdout = b"".join([chunk async for chunk in within_limit(_chunks(process.stdout))])
+        await process.wait()
+        return stdout, await reading_errors
+    finally:
+        reading_errors.cancel()
+        await asyncio.wait([reading_errors])
+
+
+async def _drained(process: Process) -> None:
+    """Wait for a killed program. It does not count as ended while its pipes hold anything unread."""
+    await asyncio.gather(*(_end_of(pipe) for pipe in (process.stdout, process.stderr) if pipe), process.wait())
+
+
+async def _end_of(stream: asyncio.StreamReader) -> bytes:
+    end = b""
+    async for chunk in _chunks(stream):
+        end += chunk
+        if len(end) > _CHUNK_BYTES:
+            # It is cut between words, since half of a key or an address could no longer be found and replaced.
+            end = b"".join(end[-_CHUNK_BYTES:].split(maxsplit=1)[1:])
+    return end
+
+
+async def _chunks(stream: asyncio.StreamReader) -> AsyncIterator[bytes]:
+    while chunk := await stream.read(_CHUNK_BYTES):
+        yield chunk

@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 import orjson
 
-from evalpipe.calls.failures import Failed, Throttled, Transient, Unreachable, excerpt
+from evalpipe.calls.failures import Failed, Throttled, Transient, excerpt
+from evalpipe.calls.headers import credentials_in, sent_headers
 from evalpipe.calls.model import Bill
 from evalpipe.calls.pacer import RESUME
 from evalpipe.calls.runner import Run
@@ -25,7 +26,6 @@ from evalpipe.systems.templates import Template, variables_of
 from evalpipe.systems.view import View, view_of
 from evalpipe.tasksets.item import Item
 
-_CREDENTIAL_HEADER = re.compile("auth|key|token|secret|password|cookie|signature", re.IGNORECASE)
 _URL_SYNTAX = "%/:?#[]@!$&'()*+,;="
 _ABSENT = object()
 
@@ -44,10 +44,7 @@ class HttpKind(Kind):
 
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]:
         where = f"{self.where}.http"
-        headers = {name: expand(value, f"{where}.headers").strip() for name, value in self._http.headers.items()}
-        if not all(value.isprintable() for value in headers.values()):
-            raise EvalpipeError(f"{where}.headers: a value holds a line break or a control character. Remove it.")
-        secrets = self._secrets(headers)
+        headers, secrets = sent_headers(self._http.headers, f"{where}.headers"), self._secrets()
         given = {name.lower() for name in headers}
         ours = {"Content-Type": "application/json", **EVALUATION_HEADER}
         headers |= {name: value for name, value in ours.items() if name.lower() not in given}
@@ -56,17 +53,16 @@ class HttpKind(Kind):
 
         async def send(item_id: str) -> Response:
             url, body = requests[item_id]
-            try:
-                response = await web.request(self._http.method, url, headers, body)
-            except Unreachable:
-                raise
-            except Transient as broken:
-                raise Failed(str(broken)) from None
+            response = await web.request(self._http.method, url, headers, body)
             self._check(response, secrets)
             return response
 
         async def answer(item: View, _: Bill) -> Output:
-            response = await run.pacer.attempt(lambda: send(item["id"]))
+            try:
+                response = await run.pacer.attempt(lambda: send(item["id"]), retry_timeouts=True)
+            except Transient as failure:
+                # The service is what is being released, so a fault that outlasts the retries counts against it.
+                raise Failed(str(failure)) from None
             return replace(self._read(response.text), latency_ms=response.latency_ms)
 
         return answer, secrets
@@ -93,19 +89,15 @@ class HttpKind(Kind):
 
         return {item_id: build(item) for item_id, item in self._items.items()}
 
-    def _secrets(self, headers: dict[str, str]) -> Secrets:
-        found = secrets_in(self._http.url) + secrets_in(json.dumps(self._http.body))
-        for name, written in self._http.headers.items():
-            found += [expand(f"${{{variable}}}", name).strip() for variable in variables(written)]
-            if _CREDENTIAL_HEADER.search(name):
-                found += [headers[name], headers[name].rpartition(" ")[2]]
-        return Secrets(found)
+    def _secrets(self) -> Secrets:
+        in_headers = credentials_in(self._http.headers, f"{self.where}.http.headers")
+        return Secrets([*secrets_in(self._http.url), *secrets_in(json.dumps(self._http.body)), *in_headers])
 
     def _check(self, response: Response, secrets: Secrets) -> None:
         status = response.status
         if status < 300:
             return
-        # Headers are no part of the system's id, so an error stored for a wrong token would outlive the right one.
+        # Credentials are no part of the system's id, so an error stored for a wrong token would outlive the right one.
         if status in (401, 403):
             named = variables(" ".join([self._http.url, *self._http.headers.values()]))
             raise EvalpipeError(
@@ -118,7 +110,9 @@ class HttpKind(Kind):
                 "Set url to the final one."
             )
         said = f"HTTP {status} {excerpt(secrets.hide(response.text))}".strip()
-        raise Throttled(said, response.retry_after_s) if status == 429 else Failed(said)
+        if status == 429:
+            raise Throttled(said, response.retry_after_s)
+        raise Transient(said, response.retry_after_s) if status >= 500 or status == 408 else Failed(said)
 
     def _read(self, text: str) -> Output:
         if not self._http.fields:

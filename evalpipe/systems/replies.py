@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalpipe.calls.failures import Failed
+from evalpipe.calls.reply_size import MAX_REPLY_BYTES, ReplyTooLarge
 from evalpipe.config.callables import ANSWER_FIELDS
 from evalpipe.systems.output import Output
 from evalpipe.systems.plain import plain
@@ -37,6 +38,8 @@ def from_fields(fields: Mapping[str, Any]) -> Output:
     if cost is not None and (cost := amount(cost)) is None:
         raise Failed("cost_usd is not a number of dollars")
     text = answer if answer is None or isinstance(answer, str) else _json_text(answer)
+    if text and len(text) > MAX_REPLY_BYTES:
+        raise ReplyTooLarge
     reason = fields.get("finish_reason") or None
     # It is stored as it is, so it must be a provider's word and not the users' text.
     if reason is not None and not (isinstance(reason, str) and re.fullmatch(r"[A-Za-z_-]{1,40}", reason)):

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from evalpipe.calls.headers import identifying_decoding, identifying_headers
 from evalpipe.calls.modules import code_digests, function_digest, source_digest, source_file
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, map_text, public
@@ -44,13 +45,13 @@ def resolve_system(project: Project, name: str) -> System:
     config, where = project.config.systems[name], f"systems.{name}"
     prompt = project.read_text(config.prompt, f"{where}.prompt") if config.prompt else None
     tools = tools_of(project, config, where)
-    post = config.post_processing
+    post, decoding = config.post_processing, identifying_decoding(config.decoding, where)
     elements = {
         "model": _answerer(project, config, where),
         "prompt": NONE if prompt is None else digest(prompt),
         "retrieval_snapshot": _snapshot(project, config, where),
         "tools": digest(tools) if tools else NONE,
-        "decoding": json.dumps(config.decoding, sort_keys=True) if config.decoding else NONE,
+        "decoding": json.dumps(decoding, sort_keys=True) if decoding else NONE,
         "post_processing": f"{post} {function_digest(project.root, post, f'{where}.post_processing')}"
         if post
         else NONE,
@@ -86,7 +87,10 @@ def _answerer(project: Project, config: callables.System, where: str) -> str:
     elif config.command:
         behind = [behind, _command_contents(project, config.command_words, where)]
     elif config.http:
-        behind = [behind, map_text(config.http.model_dump(exclude={"headers"}), lambda text: public(text, where))]
+        request = map_text(config.http.model_dump(exclude={"headers"}), lambda text: public(text, where))
+        if headers := identifying_headers(config.http.headers, f"{where}.http.headers"):
+            request["headers"] = headers
+        behind = [behind, request]
     elif config.recorded:
         behind = [behind, table_digest(project, config.recorded)]
     else:

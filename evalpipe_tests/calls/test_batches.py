@@ -59,6 +59,8 @@ def test_each_failure_in_a_batch_ends_as_an_ordinary_call_s_would(tmp_path, prov
     scripts |= {4: [Reply("too long", status=400)], 5: [HELD]}
 
     def script(request):
+        if "question" not in request.text:
+            return "{}"
         return next(own for number, own in scripts.items() if f"question {number}" in request.text).pop(0)
 
     with BatchEndpoint(script) as endpoint:
@@ -67,7 +69,8 @@ def test_each_failure_in_a_batch_ends_as_an_ordinary_call_s_would(tmp_path, prov
         assert [isinstance(label, Missing) for label in labels] == [False, True, False, True, True, False]
         assert (labels[1].reply, "too long" in labels[4].why) == ("prose", True)
         assert not any(scripts.values())
-        assert tally.cost_usd == pytest.approx(6 * COST / 2)
+        # The trivial request, which shows that the rejection is the item's own, is no part of a batch.
+        assert tally.cost_usd == pytest.approx(6 * COST / 2 + COST)
         endpoint.script = HELD
         assert in_batches(project, 6)[0] == ["held"] * 6
     assert [len(batch.requests) for batch in endpoint.batches] == [6, 4, 3]

@@ -87,9 +87,7 @@ def test_without_a_body_or_fields_a_url_is_like_a_command(tmp_path):
 @pytest.mark.parametrize(
     ("reply", "error"),
     [
-        (Reply("oops", status=500), "HTTP 500 oops"),
-        (Reply(disconnect=True), "broke"),
-        (NEVER, "no answer within"),
+        (Reply("oops", status=422), "HTTP 422 oops"),
         (Reply("<html>"), "the reply is not JSON"),
         (Reply(json={"other": 1}), "the reply has no draft.text"),
     ],
@@ -102,11 +100,18 @@ def test_a_services_failure_is_an_output_and_is_not_retried(tmp_path, reply, err
     assert len(endpoint.requests) == 1
 
 
+@pytest.mark.parametrize("fault", [Reply(status=503), Reply(status=500), Reply(disconnect=True), NEVER])
+def test_a_services_passing_fault_is_retried(tmp_path, monkeypatch, fault):
+    monkeypatch.setattr("evalpipe.calls.pace.FIRST_WAIT_S", 0.005)
+    with Endpoint([fault, "Hi"]) as endpoint:
+        assert run(service(tmp_path, endpoint.url, timeout_s=0.5))[0].text == "Hi"
+
+
 def test_a_header_that_is_echoed_is_not_kept(tmp_path, monkeypatch):
     monkeypatch.setenv("PASS", "open-sesame")
 
     def echo(request):
-        return Reply(f"{request.headers['Authorization']}, {request.headers['X-Api-Key']}", 200 + 300 * request.number)
+        return Reply(f"{request.headers['Authorization']}, {request.headers['X-Api-Key']}", 200 + 200 * request.number)
 
     with Endpoint(echo) as endpoint:
         project = service(

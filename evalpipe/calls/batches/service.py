@@ -57,8 +57,8 @@ class Service(ABC):
         if url is None:
             raise EvalpipeError(f"{route.where}: api_base is not a URL. Write it like http://localhost:8000/v1.")
         self._route, self._base, self._meaning = route, url, meaning
-        self._headers: dict[str, str] = {}
-        self._web = Web(connections, _TRANSFER_S)
+        self._headers = route.headers()
+        self._web = Web(connections, _TRANSFER_S, any_size=True)
         self._pacer = Pacer(Limits(timeout_s=_TRANSFER_S, retries=retries), route.where)
 
     @abstractmethod

@@ -1,0 +1,35 @@
+"""Errors of billing, quota and keys. They say nothing about a system, whichever status or exception carries them."""
+
+import re
+
+# These are providers' own phrases. Looser words, such as "insufficient funds", may be a system's real failure.
+_NO_CREDIT = re.compile(
+    r"your credit balance is too low|credit_balance_too_low|insufficient_quota|billing_(hard_limit|not_active|error)"
+    r"|billing hard limit|reached your specified (workspace )?API usage limits|budget has been exceeded"
+    r"|requires more credits|token_quota_reached|^HTTP 402\b|Error code: 402\b",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect)[ _](x-)?api[ _-]key|API[ _]key[ _](not valid|invalid|expired)|no API key provided"
+    r"|api_key client option must be set|security token included in the request is (invalid|expired)"
+    r"|Error code: 401\b|litellm\.AuthenticationError",
+    re.IGNORECASE,
+)
+# Some providers word a limit per minute like this too, so a reply with status 429 is first waited out.
+_NO_QUOTA = re.compile("exceeded your current quota", re.IGNORECASE)
+
+
+def account_problem(error: str, *, rate_limited: bool = False) -> str | None:
+    """What is wrong with the account and how to mend it, or None if the error is about something else.
+
+    Only the telling phrase is quoted, since the rest of an error may hold a key or an item's text.
+
+    >>> account_problem("HTTP 400 Your credit balance is too low to access the Anthropic API.")
+    'the account has no credit or quota left ("Your credit balance is too low"). Add some.'
+    >>> account_problem("ValueError: insufficient funds for this transfer")
+    """
+    if phrase := _NO_CREDIT.search(error) or (not rate_limited and _NO_QUOTA.search(error)):
+        return f'the account has no credit or quota left ("{phrase[0]}"). Add some.'
+    if phrase := _BAD_KEY.search(error):
+        return f'a key is missing or was refused ("{phrase[0]}"). Set a valid one.'
+    return None
