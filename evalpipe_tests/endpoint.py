@@ -57,6 +57,8 @@ class Reply:
     """Those that went into it, at a surcharge."""
     completion_tokens: int = 10
     disconnect: bool = False
+    model: str | None = None
+    """The model that it names, in place of the one that was asked for."""
 
 
 NEVER = Reply(delay_s=3600)
@@ -165,7 +167,7 @@ def _openai(request, reply):
         "id": f"chatcmpl-{request.number}",
         "object": "chat.completion",
         "created": 0,
-        "model": request.body.get("model"),
+        "model": reply.model or request.body.get("model"),
         "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
         "usage": {
             "prompt_tokens": reply.prompt_tokens,
@@ -187,7 +189,7 @@ def _anthropic(request, reply):
         "id": f"msg_{request.number}",
         "type": "message",
         "role": "assistant",
-        "model": request.body["model"],
+        "model": reply.model or request.body["model"],
         "content": content,
         "stop_reason": "tool_use" if reply.tool_calls else stop,
         "usage": {

@@ -20,6 +20,8 @@ class Completion:
     usage: Usage | None
     latency_ms: float
     quotas: Quotas = field(default_factory=dict)
+    model: str | None = None
+    """The model that the reply names, which may be more exact than the one that was asked for."""
 
     @property
     def why_empty(self) -> str:
@@ -46,7 +48,8 @@ def read_completion(body: Any, latency_ms: float, quotas: Quotas) -> Completion:
         raise Transient("the reply is not a chat completion") from None
     if choice.get("finish_reason") == "error":
         raise Transient("the provider failed part of the way through its reply")
-    return Completion(text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms, quotas)
+    model = text_of(body.get("model")) or None
+    return Completion(text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms, quotas, model)
 
 
 def text_of(content: Any) -> str:

@@ -80,9 +80,12 @@ async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: It
     """One of the scale's labels. A reply that cannot be read is asked for once more."""
     (opening, own), bill = prompt, Bill()
     schema = reply_schema(None if opening.common else scale)
+    named_model: str | None = None
 
     async def ask_once(reminder: str) -> _Verdict:
+        nonlocal named_model
         reply = await model.complete_from(opening, own + reminder, bill, schema)
+        named_model = reply.model and model.secrets.hide(reply.model)
         if not reply.text.strip():
             return Missing(reply.why_empty, "")
         return read_verdict(reply.text, scale, opening.common, own)
@@ -95,7 +98,7 @@ async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: It
             verdict = await ask_once(f"\n\n{reply_form(scale)}")
     except (Failed, Transient) as failure:
         verdict = Missing(str(failure), verdict.reply if isinstance(verdict, Missing) else None)
-    return cleaned_answer(verdict, item, rules, model.secrets, bill.usd)
+    return cleaned_answer(verdict, item, rules, model.secrets, bill.usd, named_model)
 
 
 def estimate_model(
@@ -149,11 +152,16 @@ async def consult_function(
 
 
 def cleaned_answer(
-    verdict: _Verdict, item: Item, rules: PrivacyRules, secrets: Secrets, cost_usd: float | None
+    verdict: _Verdict,
+    item: Item,
+    rules: PrivacyRules,
+    secrets: Secrets,
+    cost_usd: float | None,
+    model: str | None = None,
 ) -> Answer:
     def clean(text: str | None) -> str | None:
         return text and Pseudonymiser(None, item.replaced, rules=rules).clean(secrets.hide(text))
 
     if isinstance(verdict, Missing):
         return Answer(Missing(clean(verdict.why) or "", clean(verdict.reply)), cost_usd)
-    return Answer({"label": verdict[0], "reason": clean(verdict[1])}, cost_usd)
+    return Answer({"label": verdict[0], "reason": clean(verdict[1]), "model": model}, cost_usd)

@@ -40,12 +40,22 @@ def all_labels(project: Project, *, save: bool = True) -> pl.DataFrame:
     ids = {request: items.get(request) or outside_id(request) for request in requests}
     rows = rows.with_columns(
         rater=FIRST_SPELLING,
+        wording=pl.col("wording").replace(_turned_round(project)),
         is_open=pl.col("item_id").is_not_null() | pl.col("id").is_in([one for one in requests if one in items]),
         item_id=pl.coalesce("item_id", pl.col("id").replace(ids)),
     )
     return rows.unique(["item_id", "system_id", "wording", "rater"], keep="last", maintain_order=True).select(
         "item_id", "system_id", "dimension", "rater", "label", "wording", "is_open", "id", "system"
     )
+
+
+def _turned_round(project: Project) -> dict[str, str]:
+    """Each wording, by the one that lists its anchors in reverse. A rater's choice among them means the same."""
+    wordings = {}
+    for name, dimension in project.config.anchored.items():
+        reverse = dimension.model_copy(update={"anchors": dict(reversed(dimension.anchors.items()))})
+        wordings[wording_of(name, reverse)] = wording_of(name, dimension)
+    return wordings
 
 
 def outside_id(request_id: str) -> str:

@@ -84,8 +84,8 @@ def _result(result: dict[str, Any]) -> Completion | Exception:
     # For a model without structured output, LiteLLM puts the schema on a tool that must be called.
     forced = [json.dumps(block["input"]) for block in message["content"] if block["type"] == "tool_use"]
     text = forced[0] if forced else "".join(map(text_of, message["content"]))
-    reason = message.get("stop_reason")
-    return Completion(text, None, "length" if reason == "max_tokens" else reason, _usage(message.get("usage")), 0)
+    reason = "length" if message.get("stop_reason") == "max_tokens" else message.get("stop_reason")
+    return Completion(text, None, reason, _usage(message.get("usage")), 0, model=message.get("model"))
 
 
 def _usage(usage: dict[str, Any] | None) -> Usage | None:
