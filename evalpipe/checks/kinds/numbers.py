@@ -17,9 +17,11 @@ _ROUNDING = 1e-15
 
 
 def _number_in(it: Subject) -> float:
+    from evalpipe.privacy.pseudonym_forms import with_pseudonyms_as
+
     if type(it.value) in (int, float):
         return it.value  # type: ignore[no-any-return]
-    found = re.findall(_NUMBER, it.value) if isinstance(it.value, str) else []
+    found = re.findall(_NUMBER, with_pseudonyms_as(it.value, lambda _: " ")) if isinstance(it.value, str) else []
     if len(found) == 1 and re.fullmatch(r"(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?", found[0][1]):
         sign, digits, exponent = found[0]
         return float("-" * len(sign) + digits.replace(",", "") + exponent)

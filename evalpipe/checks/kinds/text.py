@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from evalpipe.checks.batch import Scope
 
 PATTERN_SECONDS = 1
+_PRIVATE_USE = 0xF0000
 _CASE = "[, ignoring case{ignore_case?}]"
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 
@@ -191,10 +192,22 @@ def edit_distance(
     ignore_case: bool = False,
 ) -> Finding:
     """The Levenshtein distance is at most `max`, and at most `max_share` of the longer text."""
-    texts = folded(it.text.strip(), ignore_case), folded(to.strip(), ignore_case)
+    texts = [folded(text.strip(), ignore_case) for text in _with_pseudonyms_apart(it.text, to)]
     edits, longest = _levenshtein()(*texts), sorted(map(len, texts))[1]
     holds = (max is None or edits <= max) and (max_share is None or not edits or edits / longest <= max_share)
     return holds, f"{shown(it.text)}, at a distance of {edits}"
+
+
+def _with_pseudonyms_apart(*texts: str) -> list[str]:
+    """Give each pseudonym a character of its own, since Name-001 is one edit from Name-002 and another person."""
+    from evalpipe.privacy.pseudonym_forms import with_pseudonyms_as
+
+    characters: dict[str, str] = {}
+
+    def spelled_apart(pseudonym: str) -> str:
+        return characters.setdefault(pseudonym.lower(), chr(_PRIVATE_USE + len(characters))) * len(pseudonym)
+
+    return [with_pseudonyms_as(text, spelled_apart) for text in texts]
 
 
 @cache
