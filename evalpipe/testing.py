@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from evalpipe.calls.secrets import Secrets
 from evalpipe.checks.options import load_valid_project
 from evalpipe.checks.running import run_checks
 from evalpipe.checks.summary import summarise
@@ -13,7 +14,7 @@ from evalpipe.operations import evaluate
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps import check_results
-from evalpipe.systems.output import cleaned
+from evalpipe.systems.output import cleaned, with_truncation_noted, without_secrets
 from evalpipe.systems.replies import as_json, from_value
 from evalpipe.tasksets.item import Item
 
@@ -36,7 +37,8 @@ def assert_output_passes(
     pseudonymiser = Pseudonymiser(key, rules=rules)
     item = Item("given", *pseudonymiser.clean(as_json([input, context, reference, attributes or {}])))
     item = replace(item, replaced=pseudonymiser.replaced)
-    results = run_checks(loaded, [item], {item.item_id: cleaned(from_value(output), item, key, rules=rules)}, prompt)
+    outputs = {item.item_id: cleaned(without_secrets(from_value(output), Secrets()), item, key, rules=rules)}
+    results = run_checks(loaded, [item], with_truncation_noted(outputs, loaded), prompt)
     if failures := _failures(check_results.described(summarise(loaded, results, ()))):
         raise AssertionError(failures.replace("item given: ", ""))
 

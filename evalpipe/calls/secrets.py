@@ -1,9 +1,11 @@
 """Keys and tokens stay out of every id, message and stored answer."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
+from urllib.parse import quote, unquote
 
 from evalpipe.config.base import expand
 from evalpipe.errors import EvalpipeError
@@ -13,9 +15,19 @@ HIDDEN = "[secret]"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
 _USER_INFO = re.compile(r"(?<=://)[^/@\s]+@")
+_CREDENTIAL_NAME = re.compile(
+    r"(PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD|SECRET|TOKEN|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)_?KEY)(_?\d+)?$", re.I
+)
+# SORT_KEY and TOKEN_MODEL are named so too, so the value has to look generated.
+_POSSIBLE_NAME = re.compile(r"(?!.*(PUBLIC|PUBLISHABLE)).*(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)S?(_|$)", re.I)
+_GENERATED = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{8}|(?=.*[a-z])(?=.*[A-Z]{2})[A-Za-z]{20}")
+_URL_PASSWORD = re.compile(r"[\w+:]+://[^:/@\s]*:([^/\s]+)@")
+# One word, one number, or what people give to a local server that asks for no key.
+_ORDINARY = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[\d.]+|(?i:not[ _-](needed|required|used)|lm-studio)")
 # Shorter values are placeholders such as "none" or "ollama", and hiding those would garble honest outputs.
-_SHORTEST_CONFIGURED = 8
-_SHORTEST_AMBIENT = 16
+_SHORTEST = 8
+_LONG = 16
+_UNNAMED = "a credential in evalpipe.yaml"
 
 
 def variables(text: str) -> list[str]:
@@ -63,18 +75,65 @@ class Secrets:
     """The values that a callee was given, and those in the environment, which a function or a command can read."""
 
     def __init__(self, configured: Iterable[str] = ()) -> None:
-        ambient = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-        values = {value for value in configured if len(value) >= _SHORTEST_CONFIGURED}
-        values |= {value for value in ambient if len(value) >= _SHORTEST_AMBIENT}
-        self._values = sorted(values, key=len, reverse=True)
+        given = [value for value in configured if len(value) >= _SHORTEST]
+        named = {value: _variable_holding(value) for value in given if _is_distinctive(value)} | _in_environment()
+        self._names = {spelling: name for value, name in named.items() for spelling in _spellings(value)}
+        self._distinctive = sorted(self._names, key=len, reverse=True)
+        self._every = sorted({*self._names, *given}, key=len, reverse=True)
 
     def hide(self, value: Any) -> Any:
-        """Any JSON value, without them."""
-        if isinstance(value, dict):
-            return {self.hide(key): self.hide(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [self.hide(inner) for inner in value]
-        if isinstance(value, str):
-            for secret in self._values:
+        """A message, or any JSON value, without them. A credential that is an ordinary word is hidden too."""
+        return _hidden(value, self._every, set())
+
+    def take_out(self, answer: Any) -> tuple[Any, tuple[str, ...]]:
+        """An answer without the secrets that it cannot hold by chance, and the names of those that it held."""
+        met: set[str] = set()
+        hidden = _hidden(answer, self._distinctive, met)
+        return hidden, tuple(sorted({self._names[spelling] for spelling in met}))
+
+
+def _in_environment() -> dict[str, str]:
+    """Each secret value, with the variable that holds it."""
+    named = {}
+    for name, written in sorted(os.environ.items()):
+        value = written.strip()
+        in_url = _URL_PASSWORD.match(value)
+        credentials = [in_url[1], unquote(in_url[1])] if in_url else []
+        if _CREDENTIAL_NAME.search(name) or (
+            _POSSIBLE_NAME.match(name) and len(value) >= _LONG and _GENERATED.search(value)
+        ):
+            credentials.append(value)
+        named |= dict.fromkeys(filter(_is_distinctive, credentials), f"${name}")
+    return named
+
+
+def _is_distinctive(credential: str) -> bool:
+    """Whether an answer that holds this value cannot be using it as an ordinary word or number.
+
+    >>> [_is_distinctive(value) for value in ("Hunter2!x9", "postgres", "not-needed", "12345678", "a1!")]
+    [True, False, False, False, False]
+    """
+    return len(credential) >= _LONG or (len(credential) >= _SHORTEST and not _ORDINARY.fullmatch(credential))
+
+
+def _variable_holding(value: str) -> str:
+    return next((f"${name}" for name, held in sorted(os.environ.items()) if held.strip() == value), _UNNAMED)
+
+
+def _spellings(value: str) -> set[str]:
+    """The value as it is, inside a JSON string and inside a URL."""
+    in_json = (json.dumps(value, ensure_ascii=escaping)[1:-1] for escaping in (True, False))
+    return {value, *in_json, quote(value, safe="", errors="replace")}
+
+
+def _hidden(value: Any, secrets: list[str], met: set[str]) -> Any:
+    if isinstance(value, dict):
+        return {_hidden(key, secrets, met): _hidden(inner, secrets, met) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_hidden(inner, secrets, met) for inner in value]
+    if isinstance(value, str):
+        for secret in secrets:
+            if secret in value:
+                met.add(secret)
                 value = value.replace(secret, HIDDEN)
-        return value
+    return value

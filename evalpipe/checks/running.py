@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
+from evalpipe.calls.secrets import HIDDEN
 from evalpipe.checks.batch import Batch, Scope
 from evalpipe.checks.item_values import filler, names_in, require_known
 from evalpipe.checks.kind import Finding, Kind, Option
@@ -17,8 +18,8 @@ from evalpipe.checks.options import options_of
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown
 from evalpipe.checks.version import checks_version
 from evalpipe.config.checks import Check
-from evalpipe.config.project import ANSWERED, CONFIG_FILE, Project
-from evalpipe.errors import EvalpipeError
+from evalpipe.config.project import ANSWERED, CONFIG_FILE, NO_SECRET, Project
+from evalpipe.errors import EvalpipeError, either
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
 
@@ -38,7 +39,7 @@ def run_checks(
     """
     options = options_of(project)
     ids = pl.Series([item.item_id for item in items], dtype=pl.String)
-    frames = [_frame(ANSWERED, ids, _answered(items, outputs))]
+    frames = [_frame(ANSWERED, ids, _answered(items, outputs)), _frame(NO_SECRET, ids, _no_secret(items, outputs))]
     with _uncollected(), ExitStack() as resources:
         batch = Batch(project, items, outputs, prompt, resources)
         for name, check in project.config.named_checks.items():
@@ -66,10 +67,29 @@ def _uncollected() -> Iterator[None]:
 def _answered(items: Sequence[Item], outputs: Mapping[str, Output]) -> _Results:
     own = [outputs.get(item.item_id) for item in items]
     return [output.answered if output else None for output in own], {
-        row: "the output is empty" if output.error is None else f"the system failed: {output.error}"
-        for row, output in enumerate(own)
-        if output and not output.answered
+        row: _why_unanswered(output) for row, output in enumerate(own) if output and not output.answered
     }
+
+
+def _why_unanswered(output: Output) -> str:
+    if output.error is not None:
+        return f"the system failed: {output.error}"
+    if output.cut_short:
+        return (
+            f"the reply was cut short (finish_reason: {output.finish_reason}). Raise the system's token limit, or "
+            "allow a share of such replies with no_truncation and its max_rate"
+        )
+    return "the output is empty"
+
+
+def _no_secret(items: Sequence[Item], outputs: Mapping[str, Output]) -> _Results:
+    """Only a failure is a result, since an output may hold a secret that evalpipe was never given."""
+    failures = {
+        row: f"the output held {either(output.secrets, 'and')}, which is stored as {HIDDEN}"
+        for row, item in enumerate(items)
+        if (output := outputs.get(item.item_id)) and output.secrets
+    }
+    return [False if row in failures else None for row in range(len(items))], failures
 
 
 def _frame(name: str, ids: pl.Series, results: _Results) -> pl.DataFrame:

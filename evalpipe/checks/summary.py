@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import ANSWERED, Project
+from evalpipe.config.project import ANSWERED, NO_SECRET, Project
 
 _EXAMPLES = 3
 
@@ -34,7 +34,10 @@ class CheckSummary:
 
 
 def summarise(project: Project, results: pl.DataFrame, hidden: Collection[str]) -> list[CheckSummary]:
-    """One summary for each check, `answered` first. Failures on `hidden` items count, and are never shown."""
+    """One summary for each check, `answered` first, and `no_secret` last if it failed.
+
+    Failures on `hidden` items count, and are never shown.
+    """
     tallies = results.group_by("check_name").agg(pl.len(), (~pl.col("passed")).sum())
     counts = {name: (checked, failed) for name, checked, failed in tallies.iter_rows()}
     failures = results.filter(~pl.col("passed")).filter(~pl.col("item_id").is_in(list(hidden))).sort("item_id")
@@ -43,6 +46,9 @@ def summarise(project: Project, results: pl.DataFrame, hidden: Collection[str]) 
     terms = {ANSWERED: (ANSWERED, 0.0, False)} | {
         name: (check.kind, check.max_rate, check.warn) for name, check in project.config.named_checks.items()
     }
+    if NO_SECRET in counts:
+        terms[NO_SECRET] = (NO_SECRET, 0.0, False)
+        counts[NO_SECRET] = (counts[ANSWERED][0], counts[NO_SECRET][1])
     summaries = []
     for name, (kind, max_rate, warn) in terms.items():
         checked, failed = counts.get(name, (0, 0))

@@ -21,7 +21,9 @@ from evalpipe.errors import EvalpipeError
 CONFIG_FILE = "evalpipe.yaml"
 LOGGED = "logged"
 ANSWERED = "answered"
-"""The check that every project has: the system gave an output, and not an empty one."""
+"""A check that every project has: the system gave an output that is neither empty nor cut short."""
+NO_SECRET = "no_secret"
+"""A check that every project has: no output held a key or a password that evalpipe knows."""
 
 
 class Config(Section):
@@ -90,7 +92,7 @@ class Config(Section):
     def named_checks(self) -> dict[str, Check]:
         """The configured checks by name. Namesakes are numbered: json_schema, json_schema_2."""
         named: dict[str, Check] = {}
-        seen = Counter([ANSWERED])
+        seen = Counter([ANSWERED, NO_SECRET])
         for check in [*self.checks, *([self.predictions.check] if self.predictions else [])]:
             name = stem = check.name or check.default_name
             while seen[name]:

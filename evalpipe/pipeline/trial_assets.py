@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from evalpipe.checks.summary import CheckSummary
-from evalpipe.config.project import ANSWERED, Project
+from evalpipe.config.project import ANSWERED, NO_SECRET, Project
 from evalpipe.identity import digest
 from evalpipe.pipeline.cells import ROWS, UPSTREAM, Cell, decision_metadata
 from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG, Launch, is_gate
@@ -43,7 +43,7 @@ def run_system(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launc
 
 def run_checks(project: Project) -> dg.AssetsDefinition:
     """Each configured check is an asset check. In a gate, a failed one stops the run before a judge is paid."""
-    names = map(_asset_check_name, [ANSWERED, *project.config.named_checks])
+    names = map(_asset_check_name, [ANSWERED, NO_SECRET, *project.config.named_checks])
     specs = [dg.AssetCheckSpec(name, asset="check_results", blocking=True, partitions_def=grid) for name in names]
 
     @dg.multi_asset(name="check_results", specs=[_spec("check_results")], check_specs=specs)
@@ -57,6 +57,8 @@ def run_checks(project: Project) -> dg.AssetsDefinition:
             context.log_event(_cell(context, launch).event("decisions", _decide(context, launch)))
         deciding = is_gate(context) or context.job_name == "check"
         yield from (_check_result(one, deciding) for one in summaries)
+        if all(summary.name != NO_SECRET for summary in summaries):
+            yield dg.AssetCheckResult(check_name=NO_SECRET, passed=True)
 
     return checked
 

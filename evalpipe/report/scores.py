@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalpipe.config.project import ANSWERED
+from evalpipe.config.project import ANSWERED, NO_SECRET
 from evalpipe.report.cells import Cell, group_name, judged_of_total, print_grid
 from evalpipe.report.predictions import print_predictions
 from evalpipe.report.terminal import Styled, Terminal, dollars, number, span
@@ -66,7 +66,8 @@ def print_checks(terminal: Terminal, checks: Sequence[Mapping[str, Any]], *, wit
     failing = [check for check in checks if check["failed"]]
     if passed := [check["name"] for check in checks if check["checked"] and not check["failed"]]:
         # Only configured checks are counted, as they are among the rules.
-        many = f"{len(set(passed) - {ANSWERED})} of {len(checks) - 1}"
+        configured = {check["name"] for check in checks} - {ANSWERED, NO_SECRET}
+        many = f"{len(configured.intersection(passed))} of {len(configured)}"
         terminal.line(("Checks passed: ", "bold"), ", ".join(passed) if len(passed) <= 8 else many, ".")
     for check in failing:
         standing = "within max_rate" if check["passed"] else "failed" if check["blocks"] else "warns"

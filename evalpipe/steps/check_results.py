@@ -1,4 +1,4 @@
-"""The checks' results on a trial's outputs."""
+"""The checks' results on a trial's outputs. A result is used only for the very output that it was found on."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -8,6 +8,7 @@ import polars as pl
 
 from evalpipe.checks.running import checks_version, run_checks
 from evalpipe.checks.summary import CheckSummary, rules_of, summarise
+from evalpipe.identity import digest
 from evalpipe.judging.retirements import retired
 from evalpipe.steps import outputs as stored_outputs
 from evalpipe.steps import trials
@@ -18,10 +19,22 @@ from evalpipe.systems.output import Output
 _RESULT = ("check_name", "item_id", "passed", "detail")
 
 
-def load(trial: Trial) -> pl.DataFrame:
+def load(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
+    """The stored results of these outputs. Another machine may have stored and checked other ones."""
     marks = [pl.col(name) == value for name, value in _marks(trial).items()]
     rows = trial.task_set.read("check_results", trial.system.system_id, pl.all_horizontal(marks))
+    if len(rows):
+        rows = rows.join(output_digests(outputs), on=["item_id", "output_digest"], how="semi", maintain_order="left")
     return rows.select(_RESULT).unique(["item_id", "check_name"], keep="first")
+
+
+def output_digests(outputs: Mapping[str, Output]) -> pl.DataFrame:
+    """For each item, a digest of all that a check can see of its output."""
+    rows = [
+        (item_id, digest(out.text, out.context, out.tool_calls, out.error, out.finish_reason, out.leaks, out.secrets))
+        for item_id, out in outputs.items()
+    ]
+    return pl.DataFrame(rows, schema={"item_id": pl.String, "output_digest": pl.String}, orient="row")
 
 
 def unchecked(outputs: Mapping[str, Output], stored: pl.DataFrame) -> set[str]:
@@ -59,13 +72,13 @@ def described(summaries: Iterable[CheckSummary]) -> list[dict[str, Any]]:
 
 
 def _results(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
-    results = load(trial)
+    results = load(trial, outputs)
     if lacking := unchecked(outputs, results):
         fresh = run_checks(trial.project, trial.task_set.items, outputs, trial.system.prompt_text)
         fresh = fresh.filter(pl.col("item_id").is_in(list(lacking)))
         if trial.repeat > 1:
             fresh = fresh.with_columns(detail=f"in repeat {trial.repeat}, " + pl.col("detail"))
-        _save(trial, fresh)
+        _save(trial, fresh.join(output_digests(outputs), on="item_id", maintain_order="left"))
         results = pl.concat([results, fresh])
     return results
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from evalpipe.calls.secrets import Secrets
 from evalpipe.config.predictions import OUTCOME
 from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps import ingest
 from evalpipe.store.engine import Connection, connect
-from evalpipe.systems.output import Output, cleaned
+from evalpipe.systems.output import Output, cleaned, without_secrets
 from evalpipe.tasksets.freezing import pseudonymised
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Logged
@@ -49,7 +50,7 @@ def traffic_in_reach(project: Project, key: bytes) -> Iterator[tuple[Connection,
 def read_items(project: Project, key: bytes, chosen: Sequence[Logged]) -> tuple[list[Item], dict[str, Output]]:
     """The requests as items, in order, and by item id the outputs that were served for them."""
     requests = read_requests(project, {one.request_id: one.location for one in chosen})
-    items, served, rules = [], {}, PrivacyRules.of(project)
+    items, served, rules, secrets = [], {}, PrivacyRules.of(project), Secrets()
     for one in chosen:
         request = requests[one.request_id]
         built_in = _built_in(project, one, request.attributes)
@@ -57,7 +58,7 @@ def read_items(project: Project, key: bytes, chosen: Sequence[Logged]) -> tuple[
         # With neither an output nor an error, the log does not say what was served.
         if (request.output, request.tool_calls, request.error) != (None, None, None):
             output = Output(request.output, None, request.tool_calls, request.error, one.latency_ms, one.cost_usd)
-            served[item.item_id] = cleaned(output, item, key, request.names, rules=rules)
+            served[item.item_id] = cleaned(without_secrets(output, secrets), item, key, request.names, rules=rules)
     return items, served
 
 

@@ -15,6 +15,7 @@ import polars as pl
 
 from evalpipe.calls.failures import Failed
 from evalpipe.calls.modules import function_files
+from evalpipe.calls.secrets import Secrets, secrets_in
 from evalpipe.config.base import expand
 from evalpipe.config.project import Project
 from evalpipe.identity import digest
@@ -24,7 +25,7 @@ from evalpipe.steps import erasures, outputs
 from evalpipe.steps.trials import Trial
 from evalpipe.store.engine import connect
 from evalpipe.store.store import Store, frame, now
-from evalpipe.systems.output import Output, cleaned
+from evalpipe.systems.output import Output, cleaned, without_secrets
 from evalpipe.systems.replies import amount, from_value
 from evalpipe.systems.source_mark import source_mark
 from evalpipe.traffic.files import file_state, matching_files, opened, shown
@@ -77,7 +78,11 @@ def outputs_of(trial: Trial) -> dict[str, Output]:
         return {}
     key = project_key(project, trial.task_set.about["key_digest"])
     rules = PrivacyRules.of(project, trial.system.prompt_text)
-    return {lacking[one].item_id: cleaned(_output(line), lacking[one], key, rules=rules) for one, line in lines.items()}
+    secrets = Secrets(secrets_in(project.config.systems[trial.system.name].model_dump_json()))
+    return {
+        lacking[request].item_id: cleaned(without_secrets(_output(line), secrets), lacking[request], key, rules=rules)
+        for request, line in lines.items()
+    }
 
 
 def notes(trial: Trial) -> list[str]:

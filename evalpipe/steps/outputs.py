@@ -19,7 +19,7 @@ from evalpipe.steps import prompts
 from evalpipe.steps.task_sets import WithStandIns, append_by_side
 from evalpipe.steps.trials import Trial, trial_of
 from evalpipe.store.store import Store, now, records
-from evalpipe.systems.output import Output, priced, with_allowed
+from evalpipe.systems.output import Output, noted_secrets, priced, with_allowed, with_truncation_noted
 from evalpipe.systems.system import System
 from evalpipe.tasksets.item import Item
 
@@ -28,18 +28,36 @@ _AS_STORED = ("context", "tool_calls", "error", "latency_ms", "cost_usd", "usage
 
 
 def load(trial: Trial) -> dict[str, Output]:
-    """By item id, under the present price and `no_pii.allow`."""
+    """By item id, under the present price, `no_pii.allow` and `no_truncation`."""
     rows = trial.task_set.read("outputs", trial.system.system_id, pl.col("repeat") == trial.repeat)
     stored = {
         row["item_id"]: Output(
             text=row["output"],
             **{name: row[name] for name in _AS_STORED},
             leaks=tuple(Leak(*leak) for leak in row["leaks"]),
+            secrets=noted_secrets(row["secrets"], [row["output"], row["tool_calls"], row["context"]]),
         )
         for row in records("outputs", rows.unique("item_id", keep="first"))
     }
     rules, price = PrivacyRules.of(trial.project), trial.price
-    return {item_id: with_allowed(priced(one, price) if price else one, rules) for item_id, one in stored.items()}
+    current = {item_id: with_allowed(priced(one, price) if price else one, rules) for item_id, one in stored.items()}
+    return with_truncation_noted(current, trial.project)
+
+
+def contested(trial: Trial) -> list[tuple[str, int, int]]:
+    """The items and repeats that have several answers, each with their number. Two machines made them at once.
+
+    The answer that was stored first stands, and it may have reached this store after a verdict on the other.
+    """
+    store, keys = Store.of(trial.project), ["item_id", "repeat"]
+    files = store.names("outputs", trial.system.system_id)
+    if len(files) < 2:
+        return []
+    rows = store.read_files("outputs", files, pl.col("error").is_null())
+    answers = rows.filter(pl.struct(keys).is_duplicated()).unique(
+        [*keys, "output", "context", "tool_calls", "finish_reason", "leaks", "secrets"]
+    )
+    return answers.group_by(keys).len().filter(pl.col("len") > 1).sort(keys).rows()
 
 
 def stored_draws(trial: Trial) -> list[Trial]:
@@ -82,7 +100,7 @@ def run(trial: Trial, tally: Tally, only: Container[str] | None = None) -> dict[
 
 def on_failures(trial: Trial, stored: Iterable[Output | None]) -> list[str]:
     """A note for a system that has failed, since running it again would look as if it had failed again."""
-    failed = any(output and not output.answered for output in stored)
+    failed = any(output and not output.answered and not output.cut_short for output in stored)
     return [how_to_rerun(trial)] if failed and trial.callable else []
 
 
@@ -149,7 +167,7 @@ def save(
     rows = [
         {name: getattr(output, name) for name in _AS_STORED}
         | {"item_id": item_id, "repeat": repeat, "output": output.text}
-        | {"leaks": [astuple(leak) for leak in output.leaks]}
+        | {"leaks": [astuple(leak) for leak in output.leaks], "secrets": output.secrets}
         for item_id, output in outputs.items()
     ]
     append_by_side(project, "outputs", system.system_id, rows, sealed)

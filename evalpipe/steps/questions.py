@@ -132,11 +132,14 @@ class Question:
     @cached_property
     def digest(self) -> str:
         """Of all that can change the answer, given that stored outputs and labels never change."""
+        from evalpipe.steps import outputs
+
         config = self.project.config
         return digest(
             version("evalpipe"),
             [self.candidate.task_set.version, self.candidate.task_set.about["set_digest"], self.tag],
             [[trial.system.name, trial.system.system_id] for trial in self.trials],
+            [outputs.contested(trial) for trial in self.trials],
             contamination.basis(self.trials),
             erasures.state(self.project),
             outcomes.state(self.project),

@@ -6,8 +6,11 @@ from typing import Any
 import orjson
 import polars as pl
 
+from evalpipe.steps import check_results, outputs
 from evalpipe.steps.task_sets import TaskSet
+from evalpipe.steps.trials import Trial
 from evalpipe.store.store import Store
+from evalpipe.systems.system import System
 from evalpipe.tasksets.item import Item
 
 # Thousands of whole documents would make a page that nobody can send or open.
@@ -29,7 +32,7 @@ def listing(task_set: TaskSet, row: Mapping[str, Any]) -> dict[str, Any]:
     pairs = store.read_files("pairs", [store.path("pairs", row["decision_id"])] if answer["cells"] else [])
     this_run = (pl.col("set_version") == task_set.version) & (pl.col("checks_version") == grounds["checks_version"])
     this_run &= pl.col("repeat") <= answer["repeats"]
-    failures = task_set.read("check_results", candidate, this_run & ~pl.col("passed"))
+    failures = _failures(task_set, candidate, this_run)
     worst = _worst_repeats(task_set, row, failures)
     shown = {role: pl.col("repeat") == (worst if role == "candidate" else 1) for role in systems}
     return {
@@ -51,6 +54,17 @@ def listing(task_set: TaskSet, row: Mapping[str, Any]) -> dict[str, Any]:
             )
         ],
     }
+
+
+def _failures(task_set: TaskSet, system_id: str, this_run: pl.Expr) -> pl.DataFrame:
+    """The failed checks, but for those of an output that lost to one that another machine had stored first."""
+    failures = task_set.read("check_results", system_id, this_run & ~pl.col("passed"))
+    trial = Trial(task_set, System("", "", system_id, {}), callable=False)
+    for draw in trial.numbered(failures["repeat"].unique()) if outputs.contested(trial) else ():
+        standing = check_results.output_digests(outputs.load(draw))
+        other = failures.filter(repeat=draw.repeat).join(standing, on=standing.columns, how="anti")
+        failures = failures.join(other, on=["repeat", *standing.columns], how="anti", maintain_order="left")
+    return failures
 
 
 def _worst_repeats(task_set: TaskSet, row: Mapping[str, Any], failures: pl.DataFrame) -> pl.Expr:

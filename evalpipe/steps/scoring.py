@@ -29,7 +29,7 @@ def is_scored(trial: Trial, judge: Judge | None) -> bool:
 
 def _is_scored(draw: Trial, judge: Judge | None) -> bool:
     stored = outputs.load(draw)
-    if outputs.lacking(draw, stored) or check_results.unchecked(stored, check_results.load(draw)):
+    if outputs.lacking(draw, stored) or check_results.unchecked(stored, check_results.load(draw, stored)):
         return False
     return judge is None or not scores.sheet_of(draw, judge, stored).unscored
 

@@ -123,7 +123,7 @@ def _text_key(case: Case) -> str:
 def _offers(trial: Trial) -> Iterator[Offer]:
     """A likely failure has failed a check, or has had less than the top label from any judge."""
     stored = outputs.load(trial)
-    suspects = set(check_results.load(trial).filter(passed=False)["item_id"])
+    suspects = set(check_results.load(trial, stored).filter(passed=False)["item_id"])
     suspects.update(trial.task_set.read("scores", trial.system.system_id, pl.col("score") < 1)["item_id"])
     applicable = scores.applicability(trial.task_set, stored)
     for item, *flags in zip(trial.task_set.items, *applicable.values(), strict=True):

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalpipe.calls.prices import Rates, Usage
+from evalpipe.calls.secrets import HIDDEN, Secrets
 from evalpipe.calls.tally import total_cost
 from evalpipe.config.callables import Price
+from evalpipe.config.project import Project
 from evalpipe.privacy.json_text import rewrite_value
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.pseudonym_forms import kind_of
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules, short_digest
+from evalpipe.systems.finish_reasons import means_cut_short
 from evalpipe.tasksets.item import Item
 
 
@@ -32,11 +35,39 @@ class Output:
     """A model's `tokens`, and the `other_usd` that post-processing cost: enough to price it again."""
     finish_reason: str | None = None
     """Why the model stopped, in its provider's word."""
+    secrets: tuple[str, ...] = ()
+    """The names of the secrets that it held, such as $DB_PASSWORD. Their values have been taken out."""
+    cut_short: bool = False
+    """The reply ended early, and no check has been configured to decide what that means."""
 
     @property
     def answered(self) -> bool:
         """Whether there is anything to check and to judge."""
-        return self.error is None and bool((self.text or "").strip() or self.tool_calls)
+        return self.error is None and not self.cut_short and bool((self.text or "").strip() or self.tool_calls)
+
+
+def without_secrets(output: Output, secrets: Secrets) -> Output:
+    """Take the secrets out, and note which they were. It comes before `cleaned`, which might replace only a part."""
+    (text, tool_calls, context), names = secrets.take_out([output.text, output.tool_calls, output.context])
+    error = secrets.hide(output.error)
+    return replace(output, text=text, tool_calls=tool_calls, context=context, error=error, secrets=names)
+
+
+def noted_secrets(names: list[str] | None, parts: list[Any]) -> tuple[str, ...]:
+    """The secrets of a stored output. Where their names were not kept, the mark that replaced them still tells."""
+    if names is None:
+        return ("a secret",) if HIDDEN in repr(parts) else ()
+    return tuple(names)
+
+
+def with_truncation_noted(outputs: dict[str, Output], project: Project) -> dict[str, Output]:
+    """A reply that was cut short is no answer, unless the project leaves that to a no_truncation check."""
+    if any(check.kind == "no_truncation" for check in project.config.checks):
+        return outputs
+    return {
+        item_id: replace(output, cut_short=True) if means_cut_short(output.finish_reason) else output
+        for item_id, output in outputs.items()
+    }
 
 
 def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] = (), *, rules: PrivacyRules) -> Output:

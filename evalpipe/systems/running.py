@@ -13,7 +13,6 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.model import Bill
 from evalpipe.calls.pacer import Pacer
 from evalpipe.calls.runner import Ask, Call, Callee, Run, run_calls, unanswered
-from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import Estimate, Tally, total_cost
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import LOGGED, Project
@@ -23,7 +22,7 @@ from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.recogniser import recogniser
 from evalpipe.systems.command_kind import CommandKind
 from evalpipe.systems.kind import Kind
-from evalpipe.systems.output import Output, cleaned
+from evalpipe.systems.output import Output, cleaned, noted_secrets, without_secrets
 from evalpipe.systems.python_kind import PythonKind
 from evalpipe.systems.recorded_kind import RecordedKind
 from evalpipe.systems.replies import from_value
@@ -121,7 +120,7 @@ def _asker(kind: Kind, key: bytes | None, run: Run) -> Ask[_Request]:
     unpaced = Pacer(Limits(timeout_s=kind.config.timeout_s), kind.where)
 
     async def clean(output: Output, item: Item) -> Output:
-        work = partial(cleaned, output, item, key, rules=kind.rules)
+        work = partial(cleaned, without_secrets(output, secrets), item, key, rules=kind.rules)
         # On this loop, a model's time would count as the latency of the calls in flight.
         return await asyncio.to_thread(work) if kind.rules.model else work()
 
@@ -138,8 +137,7 @@ def _asker(kind: Kind, key: bytes | None, run: Run) -> Ask[_Request]:
                 output = replace(output, cost_usd=bill.usd, usage=bill.usage)
         if post_processing and (output.error is None or output.text == ""):
             output = await _post_processed(output, item, post_processing, unpaced)
-        # Cleaning comes first, so that a key in the answer is a leak and not just a blank.
-        return _journalled(await clean(output, item), secrets)
+        return _journalled(await clean(output, item))
 
     return ask
 
@@ -164,15 +162,17 @@ async def _post_processed(output: Output, item: Item, function: UserFunction, pa
     )
 
 
-def _journalled(output: Output, secrets: Secrets) -> Answer:
-    texts = {name: secrets.hide(getattr(output, name)) for name in ("text", "context", "tool_calls", "error")}
+def _journalled(output: Output) -> Answer:
+    texts = {name: getattr(output, name) for name in ("text", "context", "tool_calls", "error")}
     leaks = [[leak.kind, leak.pseudonym, leak.fingerprint] for leak in output.leaks]
     facts = {name: getattr(output, name) for name in ("latency_ms", "usage", "finish_reason")}
-    return Answer({**texts, **facts, "leaks": leaks}, output.cost_usd)
+    return Answer({**texts, **facts, "leaks": leaks, "secrets": list(output.secrets)}, output.cost_usd)
 
 
 def _restored(answer: Answer) -> Output | Missing:
     if isinstance(answer.value, Missing):
         return answer.value
     leaks = tuple(Leak(*leak) for leak in answer.value["leaks"])
-    return Output(**{**answer.value, "leaks": leaks}, cost_usd=answer.cost_usd)
+    parts = [answer.value[name] for name in ("text", "tool_calls", "context")]
+    secrets = noted_secrets(answer.value.get("secrets"), parts)
+    return Output(**{**answer.value, "leaks": leaks, "secrets": secrets}, cost_usd=answer.cost_usd)

@@ -45,7 +45,8 @@ def test_a_sealed_failure_counts_and_its_text_stays_in_the_sealed_store(folder):
     assert sealed
     assert not any(text in shown for text in sealed)
     assert shown.count("found") == 3 + len(IDS) - len(sealed)
-    assert all(any(text in detail for detail in check_results.load(trial)["detail"].drop_nulls()) for text in sealed)
+    details = check_results.load(trial, outputs.load(trial))["detail"].drop_nulls()
+    assert all(any(text in detail for detail in details) for text in sealed)
 
 
 def test_a_providers_finish_reason_reaches_the_check(folder):

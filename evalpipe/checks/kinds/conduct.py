@@ -11,12 +11,11 @@ from evalpipe.checks.kind import Finding, Loaded, kind
 from evalpipe.checks.kinds.text import folded
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown, unpacked
 from evalpipe.config.base import Texts
+from evalpipe.systems.finish_reasons import means_cut_short
 
 if TYPE_CHECKING:
     from evalpipe.checks.batch import Scope
 
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
-_FILTERED = ("content_filter", "safety", "recitation")
 _SLOT = r"(?:name|date|time|company|address|link|url|number|email|phone|product|recipient|title|amount)"
 # Every placeholder holds one of these, and most outputs hold none.
 _SIGNS = ("[", "{", "<", "%(", "psum", "PSUM", "TODO", "TBD", "FIXME")
@@ -70,9 +69,9 @@ def no_pii(it: Subject, allow: Leaks = _NO_VALUES) -> Finding:
 
 @kind("to be complete", takes_field=False)
 def no_truncation(it: Subject) -> Finding:
-    """It was not cut off."""
+    """It was not cut off. With this check, `answered` no longer fails such a reply."""
     if reason := it.output.finish_reason:
-        return reason.lower() not in _CUT_OFF + _FILTERED, f"the finish reason {shown(reason)}"
+        return not means_cut_short(reason), f"the finish reason {shown(reason)}"
     text = it.text.strip()
     ending = f'the ending "{text[-40:]}"'
     if not isinstance(unpacked(text), str):
