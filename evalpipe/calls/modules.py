@@ -1,18 +1,24 @@
 """The users' own Python code. What runs is what is on disk now, in this project's folder."""
 
 import importlib
+import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path, PurePosixPath
 from types import CodeType
 from typing import Any
 
 from evalpipe.calls.imports import with_imports
+from evalpipe.calls.named_files.finding import named_files
 from evalpipe.calls.secrets import Secrets
+from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, suggest
-from evalpipe.identity import digest
+from evalpipe.identity import digest, file_digest
+
+_LARGE_BYTES = 1_000_000
 
 
 def source_file(root: Path, module: str) -> Path | None:
@@ -38,21 +44,43 @@ def source_digest(file: Path) -> str:
     return digest(file.read_bytes().replace(b"\r\n", b"\n").decode("latin-1"))
 
 
-def function_digest(root: Path, function: str, where: str) -> str:
-    """The digest of a "module:name" and of the code behind it."""
-    module, name = _split(function)
-    return digest((module, name), *code_digests(root, _source_of(root, function, where), module))
+def function_digest(project: Project, function: str, where: str, hashed_apart: Sequence[Path] = ()) -> str:
+    """The digest of a "module:name", of the code behind it, and of the files that this code names."""
+    sources = function_files(project.root, function, where)
+    named = named_digests(project, sources, hashed_apart=hashed_apart)
+    return digest(_split(function), *map(source_digest, sources), *named)
+
+
+def named_digests(
+    project: Project, sources: Sequence[Path], command: Sequence[str] = (), hashed_apart: Sequence[Path] = ()
+) -> list[str]:
+    """A digest for each file that the code names, but for those in `hashed_apart`, which an id holds already."""
+    digests = {
+        file: digest(os.path.relpath(file, project.root), _content_digest(file))
+        for file in named_files(project, sources, command)
+    }
+    # A module may have read a file when it was imported, and must not go on answering from that copy.
+    _project_modules.note_named([*digests.items(), (tuple(sources), digest(list(digests.values())))])
+    return [value for file, value in digests.items() if not any(map(file.is_relative_to, hashed_apart))]
+
+
+def _content_digest(file: Path) -> str:
+    status = file.stat()
+    if status.st_size < _LARGE_BYTES:
+        return source_digest(file)
+    return _large_file_digest(file, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=1024)
+def _large_file_digest(file: Path, _size: int, _changed_ns: int) -> str:
+    return file_digest(file)
 
 
 def function_files(root: Path, function: str, where: str) -> list[Path]:
-    return _code_files(root, _source_of(root, function, where), _split(function)[0])
+    return code_files(root, _source_of(root, function, where), _split(function)[0])
 
 
-def code_digests(root: Path, file: Path, module: str | None = None) -> list[str]:
-    return list(map(source_digest, _code_files(root, file, module)))
-
-
-def _code_files(root: Path, file: Path, module: str | None) -> list[Path]:
+def code_files(root: Path, file: Path, module: str | None) -> list[Path]:
     """A script or a module, and all that it imports from the project's folder or from its own package."""
     depth = module.count(".") + (file.stem == "__init__") if module else 0
     home = file.parents[depth]
@@ -95,14 +123,22 @@ class _ProjectModules:
         self._root = Path()
         self._names: set[str] = set()
         self._sources: dict[Path, str] = {}
+        self._named: dict[Hashable, str] = {}
+        self._named_has_changed = False
+
+    def note_named(self, digests: Sequence[tuple[Hashable, str]]) -> None:
+        """Remember the files that code names. Once one has changed, the next run imports the modules anew."""
+        self._named_has_changed |= any(self._named.get(key, value) != value for key, value in digests)
+        self._named.update(digests)
 
     def switch_to(self, root: Path) -> None:
         """Unchanged modules stay, since importing one may load a model or open connections."""
         edited = any(not file.is_file() or source_digest(file) != was for file, was in self._sources.items())
-        if edited or root != self._root:
+        if edited or self._named_has_changed or root != self._root:
             for name in self._names:
                 sys.modules.pop(name, None)
             self._root, self._names, self._sources = root, set(), {}
+            self._named_has_changed = False
         importlib.invalidate_caches()
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:

@@ -53,7 +53,7 @@ def resolve_judge(project: Project, name: str | None, *, comparing: bool = False
             f"or put one back with `evalpipe retire {next(iter(gone))} --undo --reason TEXT`."
         )
     computed = {
-        key: digest(function_digest(project.root, dimension.python, f"rubric.{key}"), dimension.options)
+        key: digest(function_digest(project, dimension.python, f"rubric.{key}"), dimension.options)
         for key, dimension in rubric.items()
         if dimension.python
     }
@@ -118,7 +118,7 @@ def _own_digest(project: Project, name: str, prompt: str | None) -> str:
     config, where = project.config.judges[name], f"judges.{name}"
     behind: object = [public(text, where) if text else None for text in (config.model, config.api_base)]
     if config.python:
-        behind = [behind, function_digest(project.root, config.python, where)]
+        behind = [behind, function_digest(project, config.python, where)]
     elif config.recorded:
         behind = [behind, table_digest(project, config.recorded)]
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evalpipe.calls.headers import identifying_decoding, identifying_headers
-from evalpipe.calls.modules import code_digests, function_digest, source_digest, source_file
+from evalpipe.calls.modules import code_files, function_digest, named_digests, source_digest, source_file
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, map_text, public
 from evalpipe.config import callables
@@ -46,15 +46,14 @@ def resolve_system(project: Project, name: str) -> System:
     prompt = project.read_text(config.prompt, f"{where}.prompt") if config.prompt else None
     tools = tools_of(project, config, where)
     post, decoding = config.post_processing, identifying_decoding(config.decoding, where)
+    post_digest = post and function_digest(project, post, f"{where}.post_processing", _declared(project, config, where))
     elements = {
         "model": _answerer(project, config, where),
         "prompt": NONE if prompt is None else digest(prompt),
         "retrieval_snapshot": _snapshot(project, config, where),
         "tools": digest(tools) if tools else NONE,
         "decoding": json.dumps(decoding, sort_keys=True) if decoding else NONE,
-        "post_processing": f"{post} {function_digest(project.root, post, f'{where}.post_processing')}"
-        if post
-        else NONE,
+        "post_processing": f"{post} {post_digest}" if post else NONE,
     }
     return System(name, config.kind, digest(config.kind, elements), elements, prompt)
 
@@ -83,9 +82,10 @@ def _answerer(project: Project, config: callables.System, where: str) -> str:
     behind: object = config.api_base and public(config.api_base, where)
     name = config.kind
     if config.python:
-        name, behind = config.python, [behind, function_digest(project.root, config.python, where)]
+        code = function_digest(project, config.python, where, _declared(project, config, where))
+        name, behind = config.python, [behind, code]
     elif config.command:
-        behind = [behind, _command_contents(project, config.command_words, where)]
+        behind = [behind, _command_contents(project, config, where)]
     elif config.http:
         request = map_text(config.http.model_dump(exclude={"headers"}), lambda text: public(text, where))
         if headers := identifying_headers(config.http.headers, f"{where}.http.headers"):
@@ -114,16 +114,24 @@ def _snapshot(project: Project, config: callables.System, where: str) -> str:
     return f"{folder.name} {digest(kept)}"
 
 
-def _command_contents(project: Project, words: list[str], where: str) -> object:
-    words = [public(word, f"{where}.command").replace(str(project.root), ".") for word in words]
+def _declared(project: Project, config: callables.System, where: str) -> list[Path]:
+    """The files and folders that are elements of the system in their own right."""
+    tools = config.tools if isinstance(config.tools, str) and config.tools.endswith(".json") else None
+    names = filter(None, [config.prompt, config.retrieval_snapshot, tools])
+    paths = (Path(os.path.normpath(project.root / public(name, where))) for name in names)
+    return [path for path in paths if project.root in path.parents]
+
+
+def _command_contents(project: Project, config: callables.System, where: str) -> object:
+    words = [public(word, f"{where}.command").replace(str(project.root), ".") for word in config.command_words]
     paths = [word.rpartition("=")[2] if word.startswith("-") else word for word in words]
     modules = [word for flag, word in pairwise(words) if flag == "-m" and word.replace(".", "_").isidentifier()]
     sources = [(source_file(project.root, name), name) for one in modules for name in (one, f"{one}.__main__")]
-    digests = []
+    files = []
     for path, module in [*((path, None) for path in paths), *sources]:
         if path and (file := _project_file(project.root, str(path))):
-            digests += code_digests(project.root, file, module) if file.suffix == ".py" else [source_digest(file)]
-    return words, digests
+            files += code_files(project.root, file, module) if file.suffix == ".py" else [file]
+    return words, [*map(source_digest, files), *named_digests(project, files, words, _declared(project, config, where))]
 
 
 def _project_file(root: Path, written: str) -> Path | None:
