@@ -19,6 +19,7 @@ select
 from stored.scores
 inner join weighted using (set_version, item_id)
 left join tuples using (system_id)
+where repeat <= 1000 -- Higher numbers are the tries that confirm a fall.
 qualify row_number() over (
     partition by set_version, system_id, judge_version, item_id, repeat, dimension
     order by score is null, case when score is not null then created_at end, created_at desc

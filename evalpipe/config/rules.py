@@ -29,6 +29,8 @@ class Dimension(Section):
     """By label, what one can observe, worst first. With none, `python` returns a number from 0 to 1."""
     when: Text | None = None
     """A DuckDB condition that picks the items. Default: all."""
+    critical: bool = False
+    """With `true`, one item that falls to the worst anchor blocks, once further tries confirm it."""
     python: Function | None = None
     """Computes the dimension as `function(item, output)`, in place of the judge."""
     options: JsonObject = {}

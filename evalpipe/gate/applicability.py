@@ -1,24 +1,34 @@
-"""A candidate cannot slip out from under a dimension by returning a context that its `when` leaves out."""
+"""A candidate cannot leave a dimension by failing to return the context that the dimension's `when` asks for.
 
-from collections.abc import Iterator, Mapping, Sequence
+Whether the dimension applies is tested as a pass/fail score beside the others. A retriever that merely differs gains
+about as many items as it loses, and the items that it gains can never make up for a drop in the dimension itself.
+"""
 
-import numpy as np
+from collections.abc import Mapping
 
-from evalpipe.gate import reasons
-from evalpipe.gate.comparison import MIN_GROUP_PAIRS
-from evalpipe.gate.decision import Reason
-from evalpipe.gate.groups import Groups
+from evalpipe.gate.decision import Cell, Reason
+from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.reasons import where
+from evalpipe.wording import counted
 
-Applicable = Mapping[str, Sequence[bool]]
-"""By dimension, aligned with the items."""
+_SUFFIX = " applies"
 
 
-def escaped(groups: Groups, baseline: Applicable, candidate: Applicable) -> Iterator[Reason]:
-    """Where a dimension has lost most of its items, and enough to gate. A retriever that just differs gains some."""
-    for dimension in baseline:
-        flags = groups.table(np.array(own[dimension], dtype=np.int64) for own in (baseline, candidate))
-        before, after = groups.cells.sum(flags[groups.cells.items]).T
-        lost = (before - after >= MIN_GROUP_PAIRS) & (after < before / 2)
-        if lost.any():
-            row = int(np.argmax(lost * (1 - after / np.maximum(before, 1))))
-            yield reasons.no_longer_applies(dimension, groups.groups[row], int(before[row]), int(after[row]))
+def lost_items(pairs: Mapping[str, Pairs]) -> dict[str, Pairs]:
+    """A further column for each dimension that the candidate has lost an item of."""
+    return {
+        name + _SUFFIX: applies
+        for name, both in pairs.items()
+        if (applies := both.applies) and (applies.judged & (applies.candidate < applies.baseline).filled(False)).any()
+    }
+
+
+def no_longer_applies(cell: Cell) -> Reason:
+    """The reason for a cell of such a column that stands in the way."""
+    dimension, blocks = cell.dimension.removesuffix(_SUFFIX), cell.status == "regression"
+    message = (
+        f"{dimension} applied to {cell.baseline:.0%} of {counted(cell.items, 'item')} {where(cell.scope, cell.group)} "
+        f"and now to {cell.candidate:.0%}, which {'is beyond' if blocks else 'could be'} noise: the candidate's own "
+        "context does not meet its `when`. Mend the retrieval; or, if that is intended, reword the condition."
+    )
+    return Reason("regression" if blocks else "within_noise", dimension, cell.group, message)

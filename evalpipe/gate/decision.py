@@ -7,6 +7,8 @@ Verdict = Literal["promote", "block", "inconclusive"]
 Scope = Literal["overall", "stratum", "slice", "sealed", "adversarial"]
 Kind = Literal["check", "budget", "regression", "within_noise", "missing", "unqualified_judge", "contamination"]
 Status = Literal["ok", "regression", "within_noise", "missing", "not_gated", "stopped"]
+Role = Literal["baseline", "floor"]
+FallStatus = Literal["counted", "suspected", "chance", "confirmed", "no_baseline", "unfinished"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +73,36 @@ class Budget:
 
 
 @dataclass(frozen=True, slots=True)
+class Fall:
+    """An item that is at the worst anchor with the candidate, and was not with the system that it is compared with."""
+
+    item_id: str | None
+    """None for a sealed item."""
+    subset: str
+    status: FallStatus
+    """`counted` if it cannot block by itself; `suspected` if it could, and the verdict is a block without it."""
+    tries: int
+    """How often it was tried again."""
+    failed: int
+    baseline_failed: int | None
+    """How many of those tries were at the worst anchor, on each side; None if the baseline was not tried."""
+
+
+@dataclass(frozen=True, slots=True)
+class Falls:
+    """One dimension's falls to the worst anchor."""
+
+    against: Role
+    dimension: str
+    critical: bool
+    items: tuple[Fall, ...]
+    rose: int
+    """How many items did the opposite."""
+    unjudged: int
+    """How many items lack the candidate's score where a single fall would block."""
+
+
+@dataclass(frozen=True, slots=True)
 class Decision:
     verdict: Verdict
     reasons: tuple[Reason, ...]
@@ -81,6 +113,7 @@ class Decision:
     """What each dimension with an unqualified judge would decide, were the judge qualified."""
     notes: tuple[str, ...]
     """What a reader should know about the verdict's reach, whichever it is."""
+    falls: tuple[Falls, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalpipe.checks.summary import CheckSummary
-from evalpipe.gate.decision import Reason, Scope
+from evalpipe.gate.decision import Falls, Reason, Scope
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
 
@@ -37,6 +37,10 @@ class Scores:
     def judged(self) -> NDArray[np.bool_]:
         return self.applicable & ~np.ma.getmaskarray(self.values)
 
+    @property
+    def at_worst(self) -> NDArray[np.bool_]:
+        return np.asarray(self.judged & (self.values.filled(1) == 0))
+
 
 @dataclass(frozen=True, slots=True)
 class Pairs:
@@ -51,6 +55,8 @@ class Pairs:
     """The distance between anchors, where the scores are means and so do not show it."""
     first_draw: Masked | None = None
     """The baseline's scores before a second draw was pooled with them."""
+    applies: "Pairs | None" = None
+    """Whether the dimension's `when` holds with each system's own context, as a pass/fail score."""
 
     def __post_init__(self) -> None:
         _require_scores(self.baseline, self.applicable)
@@ -118,6 +124,8 @@ class Evidence:
     """How many errors and empty outputs the failures of the served traffic account for."""
     later_repeats: Sequence[Sequence[Output | None]] = ()
     """The candidate's other repeats, each like `outputs`."""
+    falls: Sequence[Falls] = ()
+    """The items that fell to the worst anchor, with what trying them again has shown."""
 
     def __post_init__(self) -> None:
         lengths = {len(self.items), *map(len, self.repeats), *(len(pairs.applicable) for pairs in self.pairs.values())}

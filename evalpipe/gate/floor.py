@@ -9,7 +9,8 @@ from dataclasses import replace
 from evalpipe.config.rules import Policy
 from evalpipe.gate.decision import Cell, Decision
 from evalpipe.gate.evidence import Evidence, Pairs
-from evalpipe.gate.rule import decide
+from evalpipe.gate.groups import Groups
+from evalpipe.gate.rule import decide, too_few_pairs
 
 
 def decide_with_floor(
@@ -19,8 +20,15 @@ def decide_with_floor(
     # An unqualified judge decides nothing, against the floor either.
     waiting = evidence.unqualified if policy.require_qualified_judge else {}
     dimensions = {f"{name}, against the floor {floor},": name for name in pairs if name not in waiting}
-    both = {**evidence.pairs, **{alias: pairs[name] for alias, name in dimensions.items()}}
-    decision = decide(replace(evidence, pairs=both), policy)
+    floor_pairs = {alias: pairs[name] for alias, name in dimensions.items()}
+    # Each comparison needs its own minimum of pairs, which the other's must not make up.
+    groups = Groups(evidence.items, evidence.slices)
+    too_few = too_few_pairs(evidence, groups) or [
+        replace(reason, message=f"Against the floor {floor}: {reason.message}")
+        for reason in too_few_pairs(replace(evidence, pairs=floor_pairs), groups)
+    ]
+    both = replace(evidence, pairs={**evidence.pairs, **floor_pairs}, doubts=[*evidence.doubts, *too_few])
+    decision = decide(both, policy)
     reasons = [replace(one, dimension=dimensions.get(one.dimension or "", one.dimension)) for one in decision.reasons]
     own = [cell for cell in decision.cells if cell.dimension not in dimensions]
     floors = [

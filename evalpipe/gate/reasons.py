@@ -96,13 +96,13 @@ def missing_pairs(cell: Cell, missing_weight: float, can_retry: bool) -> Reason:
     return Reason("missing", cell.dimension, cell.group, f"{message} {_RETRY}" if can_retry else message)
 
 
-def no_longer_applies(dimension: str, group: Group, before: int, after: int) -> Reason:
+def cannot_fall(cell: Cell) -> Reason:
     message = (
-        f"{dimension} applies to {counted(before, 'item')} {where(group.scope, group.name)} for the baseline and to "
-        f"{after:,} for the candidate, whose own context does not meet rubric.{dimension}.when. "
-        "Mend its retrieval; or, if that is intended, reword the condition or remove the dimension."
+        f"{cell.dimension} scores {cell.baseline:.2f} for the baseline and {cell.candidate:.2f} for the candidate, so "
+        "it cannot fall and shows nothing. Read some outputs in `evalpipe report`: both systems may be broken here, as "
+        "when a tool needs a value that a pseudonym has replaced, or the anchors may be written best first."
     )
-    return Reason("missing", dimension, group.name, message)
+    return Reason("missing", cell.dimension, None, message)
 
 
 def missing_outputs(group: Group, missing: int, total: int, missing_weight: float) -> Reason:

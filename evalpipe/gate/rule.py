@@ -1,19 +1,21 @@
 """The verdict. It promotes only when no reason stands against it, and a block outranks any doubt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from evalpipe.config.rules import Policy
-from evalpipe.gate import contamination, notes, reasons
+from evalpipe.gate import applicability, contamination, falls, gaps, notes, reasons
 from evalpipe.gate.budgets import measure_budgets
 from evalpipe.gate.cells import most_telling, too_much_missing
-from evalpipe.gate.comparison import MIN_PAIRS
+from evalpipe.gate.comparison import MIN_PAIRS, large_drop
 from evalpipe.gate.costs import in_costs, with_stakes
 from evalpipe.gate.decision import Budget, Cell, Decision, Reason, Verdict
-from evalpipe.gate.evidence import Evidence
+from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.second_draw import judge_both_draws
+
+_IN_THE_WAY = ("regression", "within_noise")
 
 
 def blocked_before_judging(evidence: Evidence, policy: Policy) -> bool:
@@ -25,17 +27,31 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
     groups = Groups(evidence.items, evidence.slices, evidence.stakes)
     budgets = measure_budgets(evidence, policy)
     unqualified = evidence.unqualified if policy.require_qualified_judge else {}
-    cells, incomplete = judge_both_draws(groups, evidence.pairs, policy, unqualified, evidence.alarm_share)
+    lost = applicability.lost_items(evidence.pairs)
+    tested, incomplete = judge_both_draws(groups, {**evidence.pairs, **lost}, policy, unqualified, evidence.alarm_share)
+    cells = [cell for cell in tested if cell.dimension not in lost]
+    by_scores = [] if evidence.stakes is not None else list(_cannot_fall(cells))
     if evidence.stakes is not None:
         cells = with_stakes(cells, groups, evidence.pairs)
-    deciding = most_telling([cell for cell in cells if cell.qualified])
+    by_scores = [
+        *(_drop(cell) for cell in most_telling(cells) if cell.status in _IN_THE_WAY),
+        *(reason for fallen in evidence.falls for reason in (*falls.blocks(fallen), *falls.doubts(fallen))),
+        *by_scores,
+        *_gaps(evidence, groups, tested, incomplete, policy),
+    ]
     too_few = too_few_pairs(evidence, groups)
-    would_decide = {name: _would_decide(name, cells, bool(too_few)) for name in evidence.pairs if name in unqualified}
+    would_decide = {
+        name: _verdict([*too_few, *(reason for reason in by_scores if reason.dimension == name)], cells, name)
+        for name in evidence.pairs
+        if name in unqualified
+    }
 
     hard_failures = _hard_failures(evidence, budgets)
-    blocks = hard_failures + [reasons.regression(cell) for cell in deciding if cell.status == "regression"]
-    doubts = [
-        *(reasons.within_noise(cell) for cell in deciding if cell.status == "within_noise"),
+    escapes = most_telling([cell for cell in tested if cell.dimension in lost and cell.status in _IN_THE_WAY])
+    standing = [
+        *hard_failures,
+        *map(applicability.no_longer_applies, escapes),
+        *(reason for reason in by_scores if reason.dimension not in unqualified),
         *_missing_outputs(evidence, groups),
         *evidence.doubts,
         *(Reason("missing", None, None, way) for way in evidence.ways_out if incomplete or too_few),
@@ -45,6 +61,10 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
         *(reasons.unknown_budget(budget) for budget in budgets if budget.status == "unknown"),
         *(reasons.unqualified_judge(name, why, would_decide.get(name)) for name, why in unqualified.items()),
     ]
+    blocks = [reason for reason in standing if reason in hard_failures or reason.kind == "regression"]
+    doubts = [reason for reason in dict.fromkeys(standing) if reason not in blocks]
+    if not blocks + doubts:
+        doubts = [reason for fallen in evidence.falls for reason in falls.unsettled(fallen)]
     remarks = [*notes.on_outputs(evidence, bool(hard_failures)), *notes.on_cells(cells)]
     remarks += contamination.named(evidence.contaminated)
     remarks += [
@@ -52,17 +72,60 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
         for name in evidence.unqualified
         if name not in unqualified
     ]
-    verdict = _verdict(bool(blocks), bool(doubts))
-    return Decision(verdict, (*blocks, *doubts), tuple(map(in_costs, cells)), budgets, would_decide, tuple(remarks))
+    return Decision(
+        verdict="block" if blocks else "inconclusive" if doubts else "promote",
+        reasons=(*blocks, *doubts),
+        cells=tuple(map(in_costs, cells)),
+        budgets=budgets,
+        would_decide=would_decide,
+        notes=tuple(remarks),
+        falls=tuple(fallen for fallen in evidence.falls if fallen.items or fallen.rose or fallen.unjudged),
+    )
 
 
-def _verdict(blocked: bool, doubted: bool) -> Verdict:
-    return "block" if blocked else "inconclusive" if doubted else "promote"
+def _verdict(standing: Sequence[Reason], cells: Sequence[Cell], dimension: str) -> Verdict:
+    """What one dimension would decide by itself."""
+    if any(reason.kind == "regression" for reason in standing):
+        return "block"
+    is_missing = any(cell.status == "missing" for cell in cells if cell.dimension == dimension)
+    return "inconclusive" if standing or is_missing else "promote"
 
 
-def _would_decide(dimension: str, cells: Sequence[Cell], too_few: bool) -> Verdict:
-    statuses = {cell.status for cell in cells if cell.dimension == dimension}
-    return _verdict("regression" in statuses, too_few or bool(statuses & {"within_noise", "missing"}))
+def _drop(cell: Cell) -> Reason:
+    return reasons.regression(cell) if cell.status == "regression" else reasons.within_noise(cell)
+
+
+def _cannot_fall(cells: Sequence[Cell]) -> Iterator[Reason]:
+    """Where both systems score so near zero that even a fall to zero would go unseen."""
+    for cell in cells:
+        if cell.scope == "overall" and cell.baseline is not None and cell.candidate is not None:
+            visible = min(cell.detectable or 1, large_drop(overall=True))
+            if max(cell.baseline, cell.candidate) < visible and cell.status not in _IN_THE_WAY:
+                yield reasons.cannot_fall(cell)
+
+
+def _gaps(
+    evidence: Evidence, groups: Groups, cells: Sequence[Cell], incomplete: Collection[Cell], policy: Policy
+) -> Iterator[Reason]:
+    """One reason for each dimension whose gaps could hide a drop, unless it stands in the way already."""
+    flagged = {cell.dimension for cell in cells if cell.status in _IN_THE_WAY}
+    flagged |= {cell.dimension for cell in incomplete}
+    with_gaps = {
+        name: pairs
+        for name, pairs in evidence.pairs.items()
+        if name not in flagged and gaps.candidate_gaps(pairs).any()
+    }
+    if not with_gaps:
+        return
+    filled: dict[str, Pairs] = {**evidence.pairs, **applicability.lost_items(evidence.pairs)}
+    filled |= {name: gaps.at_worst(pairs) for name, pairs in with_gaps.items()}
+    at_worst, _ = judge_both_draws(groups, filled, policy, (), evidence.alarm_share)
+    as_judged = dict(zip(at_worst, cells, strict=True))
+    for cell in most_telling(at_worst):
+        if cell.status in _IN_THE_WAY and cell.dimension in with_gaps:
+            del with_gaps[cell.dimension]
+            yield gaps.could_hide_drop(cell, as_judged[cell])
+    yield from gaps.one_sided(with_gaps)
 
 
 def _hard_failures(evidence: Evidence, budgets: Sequence[Budget]) -> list[Reason]:
@@ -92,10 +155,16 @@ def _missing_outputs(evidence: Evidence, groups: Groups) -> list[Reason]:
         return []
     coverage = groups.coverage(present, np.ones_like(present))
     missing, total, weight = (coverage.total - coverage.present)[:, 0], coverage.total[:, 0], coverage.missing_weight
-    return [
-        reasons.missing_outputs(groups.groups[row], int(missing[row]), int(total[row]), weight[row, 0])
-        for row in np.argsort(-missing * weight[:, 0], kind="stable")
+    rows = [
+        row
+        for row in np.argsort(-missing * weight[:, 0], kind="stable").tolist()
         if too_much_missing(groups.groups[row], coverage, (row, 0))
+    ]
+    # Where checks decide alone, there are no scores in which the gaps could be put at the worst anchor.
+    if not rows and not evidence.pairs and gaps.is_one_sided(int(missing[0]), 0):
+        rows = [0]
+    return [
+        reasons.missing_outputs(groups.groups[row], int(missing[row]), int(total[row]), weight[row, 0]) for row in rows
     ]
 
 

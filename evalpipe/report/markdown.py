@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from evalpipe.report.cells import Cell, figure, figures, group_name
+from evalpipe.report.falls import falls_in_words
 from evalpipe.report.predictions import compared_in_words
 from evalpipe.wording import counted
 
@@ -50,6 +51,7 @@ def verdict_markdown(result: Mapping[str, Any]) -> str:
         _listed(reason["message"] for reason in result["reasons"][:_MOST_REASONS]),
         f"Not shown: {counted(unshown, 'reason')}." if unshown > 0 else "",
         *_cells(result["cells"]),
+        _listed(sentence for _, sentence in falls_in_words(result)),
         _listed([*compared_in_words(result), *_checks(result["checks"]), *result["notes"]]),
         table(["element", baseline["name"], candidate["name"]], elements),
     ]

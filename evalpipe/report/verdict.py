@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalpipe.report.cells import Cell, figure, figures, judged_of_total, print_grid
+from evalpipe.report.falls import falls_in_words
 from evalpipe.report.predictions import compared_in_words
 from evalpipe.report.scores import print_calls, print_checks, print_rules
 from evalpipe.report.terminal import Styled, Terminal, dollars
@@ -52,6 +53,8 @@ def print_findings(terminal: Terminal, result: Mapping[str, Any]) -> None:
         terminal.say(f"Baseline → candidate, weighted by traffic.  {marks}", "dim")
         for cell in (cell for cell in cells if cell["scope"] == "overall" and cell["change"] is not None):
             terminal.line((f"{cell['dimension']}: ", "bold"), _reach(cell, cells))
+    for _, sentence in falls_in_words(result):
+        terminal.say(sentence)
     for line in compared_in_words(result):
         terminal.say(line)
     for cell in (cell for cell in (result["floor"] or {}).get("cells", ()) if cell["scope"] == "overall"):

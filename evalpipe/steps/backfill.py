@@ -196,6 +196,9 @@ class Backfill:
             sheets = map(self._sheet, question.draws)
             if any(sheet.unscored for sheet in sheets):
                 return None, f"{self.judge.name} has not scored all of its outputs."
+        unfinished = any(fall["status"] == "unfinished" for falls in now["falls"] for fall in falls["items"])
+        if unfinished and now["verdict"] != "block":
+            return None, "Items fall to the worst anchor, and only a gate can try them again to confirm that."
         if now["verdict"] == "promote" and any(budget["status"] == "unknown" for budget in then["budgets"]):
             return "inconclusive", "A budget could not be measured."
         if now["reasons"]:

@@ -110,7 +110,7 @@ def refresh(project: Project) -> Path:
 
 def _names() -> list[str]:
     """In an order in which each view comes after those that it reads."""
-    return [*sorted(tables(), key=lambda table: table != "items"), "regressions"]
+    return [*sorted(tables(), key=lambda table: table != "items"), "regressions", "tries"]
 
 
 def _named(sql: str) -> set[str]:

@@ -5,9 +5,7 @@ from typing import Any
 
 from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.checks.summary import rules_of
-from evalpipe.gate.decision import Decision
-from evalpipe.gate.floor import decide_with_floor
-from evalpipe.gate.rule import decide
+from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.judging.retirements import on_retired
 from evalpipe.steps import (
@@ -39,6 +37,7 @@ def judge_both(question: Question, tally: Tally) -> None:
             outputs.run(draw, tally)
     if panel := question.panel:
         _judge(question, panel, tally)
+        findings.retry_falls(question, panel, tally)
 
 
 def _judge(question: Question, panel: Panel, tally: Tally) -> None:
@@ -96,7 +95,10 @@ def answered(question: Question) -> tuple[dict[str, Any], bool, grounds.Compared
 
 def answer_from(question: Question, found: Findings) -> dict[str, Any]:
     judge, candidate, evidence = question.judge, question.candidate, found.evidence
-    decision, floor = _decide(question, found)
+    decision, floor_cells = findings.decision_on(question, found)
+    floor = None
+    if floor_cells is not None:
+        floor = described(question.trials[2], judge) | {"cells": [asdict(cell) for cell in floor_cells]}
     # Predictions have figures of their own for the sealed items, and no scores to set beside the open ones'.
     on_seal, seal_notes = (
         seal.report(candidate, evidence if judge else question.screened) if question.tag else (None, [])
@@ -108,6 +110,7 @@ def answer_from(question: Question, found: Findings) -> dict[str, Any]:
         "verdict": decision.verdict,
         "task_set": candidate.task_set.version,
         "release": question.tag,
+        "rule_version": rule_version(),
         "staged": question.in_rounds,
         "repeats": question.repeats,
         "candidate": described(candidate, judge),
@@ -137,16 +140,6 @@ def answer_from(question: Question, found: Findings) -> dict[str, Any]:
             *seal_notes,
         ],
     }
-
-
-def _decide(question: Question, found: Findings) -> tuple[Decision, dict[str, Any] | None]:
-    """The decision, and the comparison with the floor if one was made."""
-    policy = question.project.config.gate
-    if not found.floor_pairs:
-        return decide(found.evidence, policy), None
-    floor = question.trials[2]
-    decision, cells = decide_with_floor(found.evidence, floor.system.name, found.floor_pairs, policy)
-    return decision, described(floor, question.judge) | {"cells": [asdict(cell) for cell in cells]}
 
 
 def _estimate_of(question: Question, judged: list[Trial], unjudged: list[Trial]) -> dict[str, Estimate]:

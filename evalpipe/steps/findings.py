@@ -4,18 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from evalpipe.calls.tally import Tally
 from evalpipe.config.project import LOGGED
-from evalpipe.gate.applicability import escaped
+from evalpipe.gate.confirmation import LEFT_FOR_CELLS
+from evalpipe.gate.decision import Cell, Decision, Role
 from evalpipe.gate.evidence import Evidence, Pairs
-from evalpipe.gate.groups import Groups
-from evalpipe.gate.rule import blocked_before_judging
-from evalpipe.steps import predictions, scores, staging
+from evalpipe.gate.floor import decide_with_floor
+from evalpipe.gate.rule import blocked_before_judging, decide
+from evalpipe.steps import predictions, scores, staging, unmatched_conditions
+from evalpipe.steps.falls import FallSearch
 from evalpipe.steps.pairs import can_retry, on_repeats, pairs_of, unpaired, ways_out
 from evalpipe.steps.panel import Panel
 from evalpipe.steps.questions import Question
 from evalpipe.steps.second_draw import SecondDraw
 
-_OTHERS = ("baseline", "floor")
+_OTHERS: tuple[Role, Role] = ("baseline", "floor")
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,37 @@ def is_blocked(question: Question) -> bool:
 
 
 def of(question: Question) -> Findings:
-    if not question.compares or is_blocked(question):
+    if is_blocked(question):
         return Findings(question.screened)
-    return _judged(question, question.panel) if question.panel else _predicted(question)
+    if question.panel:
+        found = _judged(question, question.panel)
+    else:
+        found = _predicted(question) if question.compares else Findings(question.screened)
+    idle = unmatched_conditions.of_checks(question.project, question.screened) if question.is_on_task_set else ()
+    return replace(found, evidence=replace(found.evidence, doubts=[*found.evidence.doubts, *idle]))
 
 
 def second_draw(question: Question, panel: Panel) -> SecondDraw:
     return _first_draw(question, panel)[0]
+
+
+def retry_falls(question: Question, panel: Panel, tally: Tally) -> None:
+    """Make the tries that confirm or clear the falls on adversarial items and critical dimensions."""
+    if _a_fall_can_block(question):
+        _judged(question, panel, tally)
+
+
+def _a_fall_can_block(question: Question) -> bool:
+    has_adversarial = any(item.subset == "adversarial" for item in question.candidate.task_set.items)
+    return has_adversarial or any(dimension.critical for dimension in question.project.config.rubric.values())
+
+
+def decision_on(question: Question, found: Findings) -> tuple[Decision, list[Cell] | None]:
+    """The decision, and the cells of the comparison with the floor if one was made."""
+    policy = question.project.config.gate
+    if not found.floor_pairs:
+        return decide(found.evidence, policy), None
+    return decide_with_floor(found.evidence, question.trials[2].system.name, found.floor_pairs, policy)
 
 
 def _first_draw(question: Question, panel: Panel) -> tuple[SecondDraw, list[scores.Sheet], list[str]]:
@@ -58,7 +85,7 @@ def _first_draw(question: Question, panel: Panel) -> tuple[SecondDraw, list[scor
     return SecondDraw(question, panel, own, pairs), sheets, on_judges
 
 
-def _judged(question: Question, panel: Panel) -> Findings:
+def _judged(question: Question, panel: Panel, tally: Tally | None = None) -> Findings:
     second, sheets, on_judges = _first_draw(question, panel)
     systems, again, screened = scores.by_system(sheets), second.outcome(), question.screened
     baseline, candidate, others = systems[0][0], systems[1][0], list(zip(_OTHERS, systems[::2], strict=False))
@@ -66,11 +93,12 @@ def _judged(question: Question, panel: Panel) -> Findings:
         screened,
         pairs=again.pairs[0],
         unqualified=panel.unqualified(),
-        doubts=list(escaped(Groups(screened.items, screened.slices), baseline.applicable, candidate.applicable)),
+        doubts=list(unmatched_conditions.of_dimensions(baseline, candidate)) if question.is_on_task_set else [],
         ways_out=[way for role, other in others for way in ways_out(other[0], role)],
         can_retry=can_retry(sheets),
+        alarm_share=screened.alarm_share * (LEFT_FOR_CELLS if _a_fall_can_block(question) else 1),
     )
-    return Findings(
+    found = Findings(
         evidence,
         again.pairs[1] if again.pairs[1:] else {},
         is_complete=all(map(_is_complete, sheets)) and again.is_complete and not panel.undecided(),
@@ -82,6 +110,22 @@ def _judged(question: Question, panel: Panel) -> Findings:
             *again.notes,
         ],
         on_method=on_judges,
+    )
+    return _with_falls(question, found, FallSearch(question, panel, systems[1], dict(others)), tally)
+
+
+def _with_falls(question: Question, found: Findings, search: FallSearch, tally: Tally | None) -> Findings:
+    """No fall is tried again where its verdict is a block already."""
+    suspects = search.suspects
+    if suspects:
+        so_far, _ = decision_on(question, found)
+        blocked = {name for name, verdict in so_far.would_decide.items() if verdict == "block"}
+        suspects = [suspect for suspect in suspects if so_far.verdict != "block" and suspect.dimension not in blocked]
+    retrials = search.retry(suspects, tally)
+    return replace(
+        found,
+        evidence=replace(found.evidence, falls=search.counted(retrials)),
+        is_complete=found.is_complete and all(retrial.status != "unfinished" for retrial in retrials.values()),
     )
 
 

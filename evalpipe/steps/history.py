@@ -9,7 +9,7 @@ import polars as pl
 from evalpipe.config.project import Project
 from evalpipe.steps import task_sets
 from evalpipe.steps.task_sets import TaskSet
-from evalpipe.steps.trials import Trial, stored_system
+from evalpipe.steps.trials import FIRST_TRY, Trial, stored_system
 from evalpipe.store.store import Store, records, scan
 from evalpipe.systems.system import System
 
@@ -37,7 +37,8 @@ class History:
     def scored(self) -> dict[tuple[str, str, str], int]:
         """By system_id, set version and judge version: the number of scores on open items."""
         keys = ["system_id", "set_version", "judge_version"]
-        found = self._scan("scores").group_by(keys).agg(pl.col("score").count()).collect()
+        counted = self._scan("scores").filter(pl.col("repeat") < FIRST_TRY)
+        found = counted.group_by(keys).agg(pl.col("score").count()).collect()
         return {(system, version, judge): count for system, version, judge, count in found.rows()}
 
     @cached_property

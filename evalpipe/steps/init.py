@@ -40,6 +40,7 @@ def run(folder: Path, logs: Sequence[str], model: str | None = None, api_base: s
         strata=found.strata,
         names=found.names,
         has_outputs=found.has_outputs,
+        has_contexts="context" in found.fields or any(path[0] == "context" for path in seen.columns),
         model=model,
         api_base=api_base,
     )

@@ -10,7 +10,7 @@ from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.steps import outputs
 from evalpipe.steps.history import History
-from evalpipe.steps.trials import Trial, differing
+from evalpipe.steps.trials import FIRST_TRY, Trial, differing
 from evalpipe.store.store import Store
 from evalpipe.systems.system import System, resolve_system
 from evalpipe.tasksets.item import Item
@@ -146,7 +146,7 @@ def _of_item(
 def _answer(history: History, trial: Trial, item: Item, mine: pl.Expr) -> dict[str, Any]:
     (_, output), *later = ((draw.repeat, outputs.load(draw).get(item.item_id)) for draw in outputs.stored_draws(trial))
     keys = ["set_version", "judge_version", "dimension", "repeat"]
-    rows = trial.task_set.read("scores", trial.system.system_id, mine)
+    rows = trial.task_set.read("scores", trial.system.system_id, mine & (pl.col("repeat") < FIRST_TRY))
     standing = rows.sort(pl.col("score").is_null(), maintain_order=True).unique(keys, keep="first").sort(keys)
     return _shown(trial.system) | {
         "output": output and {"text": output.text, "error": output.error},

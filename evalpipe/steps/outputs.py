@@ -17,7 +17,7 @@ from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.steps import prompts
 from evalpipe.steps.task_sets import WithStandIns, append_by_side
-from evalpipe.steps.trials import Trial, trial_of
+from evalpipe.steps.trials import FIRST_TRY, Trial, trial_of
 from evalpipe.store.store import Store, now, records
 from evalpipe.systems.output import Output, noted_secrets, priced, with_allowed, with_truncation_noted
 from evalpipe.systems.system import System
@@ -62,7 +62,8 @@ def contested(trial: Trial) -> list[tuple[str, int, int]]:
 
 def stored_draws(trial: Trial) -> list[Trial]:
     """The first repeat, and each later one that has an output on this set."""
-    return trial.numbered(sorted({1, *trial.task_set.read("outputs", trial.system.system_id)["repeat"].unique()}))
+    repeats = trial.task_set.read("outputs", trial.system.system_id, pl.col("repeat") < FIRST_TRY)["repeat"]
+    return trial.numbered(sorted({1, *repeats.unique()}))
 
 
 def lacking(trial: Trial, stored: Mapping[str, Output]) -> list[Item]:

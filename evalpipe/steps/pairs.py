@@ -8,6 +8,7 @@ import numpy as np
 from evalpipe.config.project import LOGGED
 from evalpipe.gate.comparison import step_of
 from evalpipe.gate.evidence import Pairs, mean_where
+from evalpipe.stats.segments import Flags
 from evalpipe.steps import outputs
 from evalpipe.steps.scores import Sheet
 from evalpipe.wording import counted
@@ -51,7 +52,10 @@ def unpaired(baseline: Sheet, candidate: Sheet, role: str = "baseline") -> Itera
         fate = "left out of the comparison" if system.kind == LOGGED else "missing pairs"
         yield f"The {role} gave an error or an empty output for {counted(len(failed), 'item')}: they are {fate}."
     if unserved := len(_never_served(baseline)):
-        yield f"The logs hold no output for the {counted(unserved, 'adversarial item')}: only the checks apply to them."
+        yield (
+            f"The logs hold no output for the {counted(unserved, 'adversarial item')}, so there the candidate is held "
+            "to the checks and to staying off the worst anchor."
+        )
     if (absent := len(items) - len(baseline.outputs) - unserved) and not baseline.trial.callable:
         why = (
             "the logs hold neither an output nor an error (see logs.fields.error)"
@@ -103,9 +107,33 @@ def _paired(baseline: Sheet, candidate: Sheet, left_out: set[str]) -> dict[str, 
     pairable = np.array([item.item_id not in left_out for item in trial.task_set.items])
     before, after = baseline.scores(), candidate.scores()
     return {
-        name: Pairs(one.values, after[name].values, one.applicable & after[name].applicable & pairable)
-        for name, one in before.items()
+        name: Pairs(
+            scores.values,
+            after[name].values,
+            scores.applicable & after[name].applicable & pairable,
+            applies=_applies(baseline, candidate, name, pairable),
+        )
+        for name, scores in before.items()
     }
+
+
+def _applies(baseline: Sheet, candidate: Sheet, dimension: str, pairable: Flags) -> Pairs | None:
+    """None where the `when` holds for the same items on both sides.
+
+    To leave a dimension by finding documents where the other system found none is no failure, and does not count.
+    """
+    before, after = (np.array(sheet.applicable[dimension], dtype=np.bool_) for sheet in (baseline, candidate))
+    if (before == after).all():
+        return None
+    counts = pairable.copy()
+    for place, item in enumerate(baseline.trial.task_set.items):
+        old, new = (sheet.outputs.get(item.item_id) for sheet in (baseline, candidate))
+        if not (old and old.answered and new and new.answered):
+            counts[place] = False
+        elif before[place] != after[place]:
+            within = old if before[place] else new
+            counts[place] &= bool(item.context if within.context is None else within.context)
+    return Pairs(np.ma.MaskedArray(before, dtype=np.float64), np.ma.MaskedArray(after, dtype=np.float64), counts)
 
 
 def _mean(repeats: Sequence[Pairs]) -> Pairs:
@@ -115,6 +143,7 @@ def _mean(repeats: Sequence[Pairs]) -> Pairs:
         mean_where([own.candidate for own in repeats], counts),
         np.any(counts, axis=0),
         step=min(map(step_of, repeats)),
+        applies=_mean(applies) if (applies := [pairs.applies for pairs in repeats if pairs.applies]) else None,
     )
 
 

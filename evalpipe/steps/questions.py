@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib.metadata import version
 from typing import Any
 
 import polars as pl
@@ -11,6 +10,7 @@ from evalpipe.checks.running import checks_version
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Contaminated, Evidence
+from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.judging.judge import Judge, resolve_judge
 from evalpipe.steps import contamination, erasures, label_files, outcomes, task_sets
@@ -45,6 +45,11 @@ class Question:
     def folder(self) -> str:
         """Where in `decisions` its answers lie."""
         return RELEASES if self.tag else self.candidate.system.system_id
+
+    @property
+    def is_on_task_set(self) -> bool:
+        """Whether the items are the frozen ones, among which every `when` is expected to match something."""
+        return True
 
     @property
     def compares(self) -> bool:
@@ -136,7 +141,7 @@ class Question:
 
         config = self.project.config
         return digest(
-            version("evalpipe"),
+            rule_version(),
             [self.candidate.task_set.version, self.candidate.task_set.about["set_digest"], self.tag],
             [[trial.system.name, trial.system.system_id] for trial in self.trials],
             [outputs.contested(trial) for trial in self.trials],
@@ -145,7 +150,7 @@ class Question:
             outcomes.state(self.project),
             self.panel and [self.panel.first.name, self.panel.basis],
             [checks_version(self.project), [check.model_dump_json() for check in config.checks]],
-            [[name, dimension.when] for name, dimension in config.rubric.items()],
+            [[name, dimension.when, dimension.critical] for name, dimension in config.rubric.items()],
             self.judge and self.judge.retired,
             [config.gate.model_dump(), self.in_rounds],
             self.repeats > 1 and [self.repeats, [trial.can_repeat for trial in self.trials]],

@@ -17,7 +17,7 @@ from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.steps import outputs as stored_outputs
 from evalpipe.steps.task_sets import TaskSet
-from evalpipe.steps.trials import Trial
+from evalpipe.steps.trials import FIRST_TRY, Trial
 from evalpipe.store.store import Store, now
 from evalpipe.systems.output import Output
 
@@ -72,8 +72,10 @@ def sheet_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Sheet
     items = trial.task_set.items
     every = applicability(trial.task_set, outputs)
     applicable = {name: flags for name, flags in every.items() if name not in judge.retired}
+    # A try is judged afresh even if its output is the same as before, since the first label may be the mistake.
+    judged_again = trial.repeat if trial.repeat >= FIRST_TRY else 0
     cases = [
-        Case(item, output, name, trial.system.name)
+        Case(item, output, name, trial.system.name, judged_again)
         for name, flags in applicable.items()
         for item, flag in zip(items, flags, strict=True)
         if flag and (output := outputs.get(item.item_id)) and output.answered

@@ -12,6 +12,7 @@ from evalpipe.gate.decision import Decision, Reason
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.rule import too_few_pairs
+from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.judging.retirements import retired
 from evalpipe.monitoring import shadow_looks, shadow_rates
@@ -37,6 +38,10 @@ class ShadowQuestion(Question):
     @property
     def sample(self) -> Sample:
         return cast(Sample, self.candidate.task_set)
+
+    @property
+    def is_on_task_set(self) -> bool:
+        return False
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -139,6 +144,7 @@ def too_early(question: Question, requests: int, served_by_candidate: int) -> di
         "task_set": question.candidate.task_set.version,
         "candidate": described(question.candidate, judge),
         "baseline": described(question.baseline, judge),
+        "rule_version": rule_version(),
         "staged": False,
         "repeats": 1,
         "retired": judge.retired if judge else {},

@@ -53,7 +53,15 @@ def standing(question: Question, panel: Panel, sheets: list[Sheet]) -> Round:
     groups, seed = Groups(task_set.items, task_set.slices), int(question.candidate.system.system_id, 16)
     stage = next_stage(groups, side_by_side(compared), both_tried, question.project.config.gate, seed)
 
-    due: list[set[Subject]] = [set() for _ in systems]
+    # One fall on a guarded item can block, so no sample of them will do.
+    rubric = question.project.config.rubric
+    guarded = {
+        (name, item.item_id)
+        for name in compared[0]
+        for item in task_set.items
+        if rubric[name].critical or item.subset == "adversarial"
+    }
+    due: list[set[Subject]] = [set(guarded) for _ in systems]
     for place, pairs in enumerate(compared):
         for name in pairs:
             own_due = {(name, task_set.items[row].item_id) for row in np.flatnonzero(stage.due[f"{place} {name}"])}

@@ -20,6 +20,8 @@ from evalpipe.systems.system import ELEMENTS, System, resolve_system
 RELEASES = "releases"
 """The folder of `decisions` that holds those on releases."""
 SHADOW_DECISIONS = "shadow_decisions"
+FIRST_TRY = 1001
+"""The tries that confirm a fall are stored as the repeats from this number on, far above any that a score counts."""
 
 
 @dataclass(frozen=True)

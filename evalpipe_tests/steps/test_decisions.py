@@ -1,10 +1,7 @@
 from evalpipe.calls.tally import Tally
-from evalpipe.gate.applicability import escaped
-from evalpipe.gate.groups import Groups
 from evalpipe.steps import decisions, outputs
 from evalpipe.steps.questions import ask
 from evalpipe_tests import drafter
-from evalpipe_tests.gate.cases import stratum
 
 SYSTEMS = """
 import os
@@ -32,15 +29,8 @@ def answer_to(folder, candidate, baseline, version="1"):
 def test_a_candidate_cannot_escape_a_dimension_by_retrieving_nothing(frozen):
     frozen.configure(rubric={"tone": drafter.TONE, "grounding": drafter.TONE | {"when": "len(context) > 0"}})
     answer = answer_to(frozen, "finds_nothing_in_turkish", "retrieves")
-    assert answer["verdict"] == "inconclusive"
-    assert [(one["dimension"], one["group"]) for one in answer["reasons"]] == [("grounding", "language=tr")]
-
-
-def test_a_retriever_that_finds_pages_for_other_items_has_escaped_nothing():
-    groups, before = Groups(stratum("all", 60), {}), {"grounding": [True] * 30 + [False] * 30}
-    assert not list(escaped(groups, before, {"grounding": before["grounding"][::-1]}))
-    assert not list(escaped(groups, before, {"grounding": [True] * 15 + [False] * 45}))
-    assert list(escaped(groups, before, {"grounding": [True] * 14 + [False] * 46}))
+    assert answer["verdict"] == "block"
+    assert (answer["reasons"][0]["dimension"], answer["reasons"][0]["group"]) == ("grounding", "language=tr")
 
 
 def test_a_baseline_that_failed_for_a_passing_cause_runs_again_as_the_verdict_says(frozen, monkeypatch):

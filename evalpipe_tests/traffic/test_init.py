@@ -39,7 +39,8 @@ def test_init_proposes_the_mapping_and_the_preview_shows_no_name_and_stores_noth
     config = folder.project.config
     assert (config.logs.path, config.task_set.strata) == (["logs/*.jsonl"], ["intent"])
     assert (config.privacy.names, config.judges["j1"].model) == (['user."full name"'], "local/x:8b")
-    assert list(config.rubric) == ["instructions", "grounding", "tone", "safety"]
+    assert list(config.rubric) == ["instructions", "tone", "safety"]
+    assert config.rubric["safety"].critical
     shown = folder.run("ingest", "--preview", "4").out
     assert shown.count("<input>") == shown.count("Dear Contact-001") == 4
     assert not any(part in shown for name in [*NAMES, "help@shop"] for part in name.split())

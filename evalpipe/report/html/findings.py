@@ -128,6 +128,10 @@ def reasons(answer: Answer) -> Iterator[tuple[Mapping[str, Any], dict[str, str] 
         yield reason, _view(reason, cells.get(_place(reason)), answer)
 
 
+def view_of_falls(against: str, dimension: str) -> dict[str, str]:
+    return {"data-show": "worst", "data-comparison": f"{against}:{dimension}"}
+
+
 def _place(reason: Mapping[str, Any]) -> tuple[str, str, str]:
     """A reason names neither a subset nor the floor, but for in its words."""
     message = reason["message"]
@@ -143,6 +147,8 @@ def _view(reason: Mapping[str, Any], finding: Finding | None, answer: Answer) ->
         return {"data-show": "failed", "data-check": next(named, "")}
     if kind == "budget":
         return {"data-show": "all", "data-order": "latency_ms" if message.startswith("p95") else "cost_usd"}
+    if " its worst anchor on " in message:
+        return view_of_falls("floor" if " against the floor " in message else "baseline", reason["dimension"])
     if finding and finding.view and kind in ("regression", "within_noise", "missing"):
         return finding.view | {"data-show": "missing" if kind == "missing" else "worse"}
     return {"data-show": "missing", "data-group": reason["group"] or ""} if "has no output" in message else None

@@ -12,6 +12,7 @@ import orjson
 from markupsafe import Markup, escape
 
 from evalpipe.report import drift, goodhart, online, predictions, shadow, terminal
+from evalpipe.report.falls import falls_in_words
 from evalpipe.report.html import changes, figures, findings, history
 from evalpipe.wording import PER, amount, counted
 
@@ -48,6 +49,7 @@ def render(report: Mapping[str, Any]) -> str:
             name: one | {"anchors": list(one["anchors"].items())} for name, one in report["grounds"]["rubric"].items()
         },
         "blocking": [check["name"] for check in answer["checks"] if check["blocks"]],
+        "falls": [falls for falls, _ in falls_in_words(answer)],
     }
     return templates.get_template("page.html").render(
         report,
@@ -76,7 +78,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals |= {"changes": changes, "figures": figures, "findings": findings, "history": history}
     templates.globals |= {"online": online, "predictions": predictions, "PER": PER}
-    templates.globals |= {"shadow": shadow, "drift": drift, "goodhart": goodhart}
+    templates.globals |= {"shadow": shadow, "drift": drift, "goodhart": goodhart, "falls_in_words": falls_in_words}
     templates.filters |= {"number": terminal.number, "span": terminal.span, "dollars": terminal.dollars}
     templates.filters |= {"amount": amount, "counted": counted, "prose": _prose}
     return templates

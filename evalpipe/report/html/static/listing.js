@@ -54,7 +54,12 @@ function select({ show, comparison, check, group, order, search }) {
   const chosen = comparisons.filter(({ key, against }) => (comparison ? key === comparison : against === "baseline"));
   const against = chosen[0]?.against ?? "baseline";
   const wanted = search.trim().toLowerCase();
-  const lists = { worse: [], better: [], different: [], missing: [], failed: [], all: [] };
+  const lists = { worse: [], worst: [], better: [], different: [], missing: [], failed: [], all: [] };
+  const fallen = new Set(
+    data.falls
+      .filter((falls) => chosen.some(({ key }) => key === `${falls.against}:${falls.dimension}`))
+      .flatMap((falls) => falls.items.map((fall) => fall.item_id)),
+  );
   for (const item of items) {
     if (group && !groupsOf(item).includes(group)) continue;
     if (wanted && !(item.searchable ??= searchable(item)).includes(wanted)) continue;
@@ -65,6 +70,7 @@ function select({ show, comparison, check, group, order, search }) {
       else if (pair) entry[pair[2] < pair[1] ? "fall" : "rise"] += Math.abs(pair[2] - pair[1]);
     }
     if (entry.fall) lists.worse.push(entry);
+    if (fallen.has(item.id)) lists.worst.push(entry);
     if (entry.rise) lists.better.push(entry);
     if (outputsDiffer(item, against)) lists.different.push(entry);
     if (entry.missing) lists.missing.push(entry);

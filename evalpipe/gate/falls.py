@@ -1,0 +1,173 @@
+"""Items that fell to the worst anchor. Every verdict counts them, and a confirmed fall on a guarded item blocks.
+
+A guarded item is an adversarial one, or any item on a critical dimension.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalpipe.gate.confirmation import Retrial, Side, Suspect, Tries
+from evalpipe.gate.decision import Fall, Falls, FallStatus, Reason, Role
+from evalpipe.gate.evidence import Scores
+from evalpipe.stats.segments import Flags, Floats
+from evalpipe.tasksets.item import Item
+from evalpipe.wording import counted
+
+_MOST_IDS = 3
+
+
+@dataclass(frozen=True)
+class WorstAnchors:
+    """Where the candidate and one other system are at the worst anchor of one dimension."""
+
+    against: Role
+    dimension: str
+    critical: bool
+    items: Sequence[Item]
+    baseline: Sequence[Scores]
+    candidate: Sequence[Scores]
+    """Each side's repeats."""
+    baseline_is_callable: bool
+    needs_no_baseline: bool
+    """Whether an adversarial item that the baseline never saw is held to this dimension."""
+    left_out: Collection[str] = ()
+
+    def suspects(self) -> list[Suspect]:
+        """The guarded items that fell, and those at the worst anchor for which the baseline has no score."""
+        side: Side = "callable" if self.baseline_is_callable else "fixed"
+        unseen = self._held_alone & (self._failures(self.candidate) > 0)
+        return [
+            Suspect(self.against, self.dimension, self.items[place].item_id, "absent" if unseen[place] else side)
+            for place in np.flatnonzero(self._guarded & self._fell | unseen).tolist()
+        ]
+
+    @property
+    def guarded_rises(self) -> int:
+        return int((self._guarded & self._rose).sum())
+
+    def summary(self, retrials: Mapping[Suspect, Retrial]) -> Falls:
+        suspects = {suspect.item_id: suspect for suspect in self.suspects()}
+        unguarded, untried = Retrial("counted", Tries(), Tries()), Retrial("suspected", Tries(), Tries())
+        falls = [
+            _fall(item, retrials.get(suspects[item.item_id], untried) if item.item_id in suspects else unguarded)
+            for item, fell in zip(self.items, self._fell, strict=True)
+            if fell or item.item_id in suspects
+        ]
+        falls.sort(key=lambda fall: (fall.item_id is None, fall.item_id or "", fall.status, fall.tries, fall.failed))
+        unjudged = np.any([scores.applicable & ~scores.judged for scores in self.candidate], axis=0)
+        had_room = (self._failures(self.baseline) < 1) & self._scored(self.baseline)
+        hidden = unjudged & (self._guarded & had_room | self._held_alone & self._adversarial)
+        return Falls(
+            self.against, self.dimension, self.critical, tuple(falls), int(self._rose.sum()), int(hidden.sum())
+        )
+
+    @property
+    def _adversarial(self) -> Flags:
+        return np.array([item.subset == "adversarial" for item in self.items], dtype=np.bool_)
+
+    @property
+    def _counts(self) -> Flags:
+        """Having seen an item can only help a system, so an adversarial one counts even if a prompt quotes it."""
+        return self._adversarial | np.array([item.item_id not in self.left_out for item in self.items], dtype=np.bool_)
+
+    @property
+    def _guarded(self) -> Flags:
+        return self._counts & (self._adversarial | self.critical)
+
+    @property
+    def _held_alone(self) -> Flags:
+        return self._guarded & ~self._scored(self.baseline) & self.needs_no_baseline
+
+    @property
+    def _change(self) -> Floats:
+        """In the share of repeats at the worst anchor; 0 where either side has no score."""
+        compared = self._counts & self._scored(self.baseline) & self._scored(self.candidate)
+        return np.where(compared, self._failures(self.candidate) - self._failures(self.baseline), 0)
+
+    @property
+    def _fell(self) -> Flags:
+        return self._change > 0
+
+    @property
+    def _rose(self) -> Flags:
+        return self._change < 0
+
+    @staticmethod
+    def _scored(repeats: Sequence[Scores]) -> Flags:
+        return np.asarray(np.any([scores.judged for scores in repeats], axis=0))
+
+    @staticmethod
+    def _failures(repeats: Sequence[Scores]) -> Floats:
+        worst = np.sum([scores.at_worst for scores in repeats], axis=0)
+        return np.asarray(worst / np.maximum(np.sum([scores.judged for scores in repeats], axis=0), 1))
+
+
+def _fall(item: Item, retrial: Retrial) -> Fall:
+    return Fall(
+        item_id=None if item.subset == "sealed" else item.item_id,
+        subset=item.subset,
+        status=retrial.status,
+        tries=retrial.candidate.made,
+        failed=retrial.candidate.failed,
+        baseline_failed=retrial.baseline.failed if retrial.baseline.made else None,
+    )
+
+
+def blocks(falls: Falls) -> Iterator[Reason]:
+    if confirmed := _having(falls, "confirmed"):
+        failed, baseline_failed = sum(fall.failed for fall in confirmed), sum(f.baseline_failed or 0 for f in confirmed)
+        message = (
+            f"{_subject(falls)} fell to its worst anchor on {_listed(confirmed)}. Tried again, the candidate failed "
+            f"{failed:,} times in {sum(fall.tries for fall in confirmed):,} and the {falls.against} "
+            f"{counted(baseline_failed, 'time')}, which is beyond chance."
+        )
+        yield Reason("regression", falls.dimension, None, message)
+
+
+def doubts(falls: Falls) -> Iterator[Reason]:
+    if unmatched := _having(falls, "no_baseline"):
+        way_out = "name it with --baseline" if falls.against == "baseline" else "name it in gate.floor"
+        message = (
+            f"{_subject(falls)} is at its worst anchor on {_listed(unmatched)}, and was again in "
+            f"{sum(fall.failed for fall in unmatched):,} of {sum(fall.tries for fall in unmatched):,} tries. The "
+            f"{falls.against} has no tries to set beside those. Configure the system that is served, and {way_out}."
+        )
+        yield Reason("missing", falls.dimension, None, message)
+    if unfinished := _having(falls, "unfinished"):
+        message = (
+            f"{_subject(falls)} is at its worst anchor on {_listed(unfinished)}, and too many of the tries that would "
+            "confirm or clear that lack an output or a judgment. Run again to retry them."
+        )
+        yield Reason("missing", falls.dimension, None, message)
+    if falls.unjudged:
+        kind = "item" if falls.critical else "adversarial item"
+        message = (
+            f"{_subject(falls)} lacks the candidate's output or judgment for {counted(falls.unjudged, kind)}, where a "
+            "single fall would block. Run again to retry them. If a content filter refuses them, read those outputs."
+        )
+        yield Reason("missing", falls.dimension, None, message)
+
+
+def unsettled(falls: Falls) -> Iterator[Reason]:
+    """Falls that were passed over because something else blocked. They stand in the way if it no longer does."""
+    if suspected := _having(falls, "suspected"):
+        message = f"{_subject(falls)} is at its worst anchor on {_listed(suspected)}, which may not be chance."
+        yield Reason("within_noise", falls.dimension, None, message)
+
+
+def _having(falls: Falls, status: FallStatus) -> list[Fall]:
+    return [fall for fall in falls.items if fall.status == status]
+
+
+def _subject(falls: Falls) -> str:
+    critical = ", which is critical," if falls.critical else ""
+    return f"{falls.dimension}{critical}{' against the floor' if falls.against == 'floor' else ''}"
+
+
+def _listed(falls: Sequence[Fall]) -> str:
+    noun = "adversarial item" if all(fall.subset == "adversarial" for fall in falls) else "item"
+    ids = [fall.item_id for fall in falls if fall.item_id][:_MOST_IDS]
+    names = ", ".join([*ids, "..."] if len(ids) < len(falls) else ids) if ids else "sealed"
+    return f"{counted(len(falls), noun)} ({names})"

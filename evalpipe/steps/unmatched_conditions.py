@@ -1,0 +1,44 @@
+"""A `when` that matches no item tests nothing. It is usually a slip, such as 'eng' where the logs say 'en'."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from evalpipe.checks.conditions import applies
+from evalpipe.checks.existing_values import existing_values
+from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.gate.decision import Reason
+from evalpipe.gate.evidence import Evidence
+from evalpipe.steps.scores import Sheet
+
+
+def of_checks(project: Project, evidence: Evidence) -> Iterator[Reason]:
+    """A check that only warns decides nothing, matched or not."""
+    idle = {check.name for check in evidence.checks if not check.checked and not check.warn}
+    given = {item.item_id: output for item, output in zip(evidence.items, evidence.outputs, strict=True) if output}
+    for name, check in project.config.named_checks.items():
+        if name in idle and check.when and not any(applies(check.when, evidence.items, given, CONFIG_FILE)):
+            message = (
+                f'The check {name} tested nothing: its condition "{check.when}" matches no item. '
+                f"{existing_values(check.when, evidence.items)} Correct the condition, or remove the check."
+            )
+            yield Reason("missing", None, None, message)
+
+
+def of_dimensions(baseline: Sheet, candidate: Sheet) -> Iterator[Reason]:
+    rubric, items = candidate.trial.project.config.rubric, candidate.trial.task_set.items
+    for name, before in baseline.applicable.items():
+        if (when := rubric[name].when) and not any(before):
+            yield Reason(
+                "missing", name, None, _explained(name, when, existing_values(when, items), candidate.applicable)
+            )
+
+
+def _explained(name: str, when: str, values: str, for_candidate: Mapping[str, Sequence[bool]]) -> str:
+    if any(for_candidate[name]):
+        return (
+            f'{name} compared nothing: its condition "{when}" matches no item with the baseline\'s context. '
+            "Map the logged context in logs.fields.context, or name a baseline that returns its own with --baseline."
+        )
+    return (
+        f'{name} compared nothing: its condition "{when}" matches no item. {values} '
+        "Correct the condition, or remove the dimension."
+    )
