@@ -20,8 +20,10 @@ def report(
 ) -> None:
     """Write a decision's report: one HTML file that loads nothing."""
     with session(context, folder, as_json) as current:
+        from evalpipe.report.own_files import HTML_REPORT
         from evalpipe.steps import report as step
 
+        HTML_REPORT.require_replaceable(current.folder / out)
         written = step.write(current.project, step.newest(current.project, candidate), current.folder / out)
         said = "Wrote {file}: {verdict}, {candidate} against {baseline}.".format_map(written)
         current.show(written, lambda terminal, _: terminal.say(said))

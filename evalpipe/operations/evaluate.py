@@ -7,6 +7,7 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.operations.spending import estimated, with_calls
+from evalpipe.report.own_files import HTML_REPORT
 from evalpipe.steps import task_sets
 from evalpipe.steps.questions import ask
 from evalpipe.steps.trials import trial_of
@@ -54,6 +55,8 @@ def gate(
     dry_run: bool = False,
     max_cost: float | None = None,
 ) -> dict[str, Any]:
+    if html:
+        HTML_REPORT.require_replaceable(html)
     with listed_once():
         question = ask(project, candidate, baseline, judge_name, release, staged=staged)
         answer, tally = None if dry_run else question.settled(), None

@@ -7,6 +7,7 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
 from evalpipe.operations import task_set
 from evalpipe.operations.spending import estimated, with_calls
+from evalpipe.report.own_files import HTML_REPORT
 from evalpipe.steps import shadow as step
 
 
@@ -20,6 +21,8 @@ def shadow(
     dry_run: bool = False,
     max_cost: float | None = None,
 ) -> dict[str, Any]:
+    if html:
+        HTML_REPORT.require_replaceable(html)
     watch, limit = step.watch(project, candidate, baseline, judge_name), step.limit_of(project, max_cost)
     task_set.ingest(project)
     if dry_run:

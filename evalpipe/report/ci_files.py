@@ -8,6 +8,7 @@ from typing import Any
 
 from evalpipe.report.junit import no_verdict_junit, verdict_junit
 from evalpipe.report.markdown import verdict_markdown
+from evalpipe.report.own_files import JUNIT, MARKDOWN
 
 # An error's own words may quote the users' data, and these files travel further than the log.
 _NO_VERDICT = "The gate ended before it reached a verdict. Its log says why."
@@ -28,8 +29,10 @@ def for_ci(folder: Path, junit: Path | None, markdown: Path | None) -> Iterator[
             _write(markdown, verdict_markdown(result))
 
     if junit:
+        JUNIT.require_replaceable(junit)
         _write(junit, no_verdict_junit(_NO_VERDICT))
     if markdown:
+        MARKDOWN.require_replaceable(markdown)
         _write(markdown, f"## NO VERDICT\n\n{_NO_VERDICT}\n")
     try:
         yield write

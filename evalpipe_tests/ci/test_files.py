@@ -63,6 +63,30 @@ def test_a_path_that_cannot_be_written_is_found_before_any_call(frozen):
     assert not (frozen.root / "store/scores").exists()
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["report --out", *(f"{run} good --{kind}" for run in ("gate", "shadow") for kind in ("html", "junit", "markdown"))],
+)
+def test_no_output_option_replaces_a_file_of_another_kind(frozen, command):
+    frozen.write("index.html", '<!doctype html>\n<html lang="en"><title>Ours</title>')
+    frozen.write("pytest.xml", '<?xml version="1.0"?><testsuites name="all"><testsuite name="pytest"/></testsuites>')
+    frozen.write("notes.md", "## Notes")
+    for name in ("evalpipe.key", "evalpipe.yaml", "index.html", "pytest.xml", "notes.md"):
+        before = (frozen.root / name).read_bytes()
+        assert f"{name} exists and is not" in frozen.error(*command.split(), name)
+        assert (frozen.root / name).read_bytes() == before
+    assert not (frozen.root / "store/scores").exists()
+
+
+def test_an_output_replaces_an_empty_file_and_then_its_own(blocked, tmp_path):
+    folder = Folder(blocked[0]).copy_to(tmp_path / "again")
+    page = folder.write("page.html", "")
+    for _ in range(2):
+        folder.json("gate", "bad_in_turkish", *FILES, "--html", "page.html", status=1)
+    assert folder.json("report", "--out", "page.html")["bytes"] == page.stat().st_size > 0
+    assert "is not a Markdown verdict" in folder.error("gate", "good", "--markdown", "page.html")
+
+
 def test_users_text_stays_text_in_both(blocked):
     result = blocked[1] | {
         "release": HOSTILE,
