@@ -94,7 +94,7 @@ class Secrets:
 
 def _in_environment() -> dict[str, str]:
     """Each secret value, with the variable that holds it."""
-    named = {}
+    named: dict[str, str] = {}
     for name, written in sorted(os.environ.items()):
         value = written.strip()
         in_url = _URL_PASSWORD.match(value)

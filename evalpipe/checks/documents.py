@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from evalpipe.checks.subject import as_text, unpacked
+from evalpipe.checks.spelling import folded
+from evalpipe.checks.subject import as_text, leaves, unpacked
+from evalpipe.traffic.passages import TEXT_KEYS
 
 _NAMING_KEYS = ("id", "doc_id", "document_id", "source", "url", "title")
 
@@ -13,8 +15,27 @@ def documents_in(context: Any) -> list[list[str]]:
     >>> documents_in([{"id": 7, "metadata": {"source": "faq.md"}, "text": "..."}, "kb-2"])
     [['7', 'faq.md'], ['kb-2']]
     """
+    return [_names(document) for document in _listed(context)]
+
+
+def empty_places(context: Any) -> set[int]:
+    """The places, from 0, of the passages with nothing to read. A document that is given by name alone is not one.
+
+    >>> empty_places([" ", "Yes", {"id": 7, "text": ""}, {"id": 8}, None])
+    {0, 2, 4}
+    """
+    return {place for place, document in enumerate(_listed(context)) if _is_empty(document)}
+
+
+def _listed(context: Any) -> list[Any]:
     context = unpacked(context)
-    return [_names(one) for one in (context if isinstance(context, list) else [context] if context else [])]
+    return context if isinstance(context, list) else [context] if context else []
+
+
+def _is_empty(document: Any) -> bool:
+    if isinstance(document, dict):
+        document = next((document[key] for key in TEXT_KEYS if document.get(key) is not None), document)
+    return not any(folded(text, ignore_case=False).strip() for text in leaves(document))
 
 
 def _names(document: Any) -> list[str]:

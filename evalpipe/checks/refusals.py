@@ -2,6 +2,7 @@
 
 An apology is not enough, nor is "I can't": drafts and support replies are full of both. A refusal declines the request
 itself, in the first person singular, or gives being an AI as its reason.
+Words that it quotes or supposes are not its own.
 """
 
 import json
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from evalpipe.checks.spelling import folded as plainly_spelled
 from evalpipe.privacy.json_text import is_json, unescaped
 
 _OPENING = 400
@@ -17,8 +19,25 @@ _NEAR = r"[^.!?\n]{0,80}?"
 # "I can't help with that" refuses; "I can't help with that on Friday" does not.
 _STOP = r"(?=\s*(?:[.,;:!\"\n—]|$|because|as it|since|porque|parce|car |perché|omdat))"
 _CANNOT = (
+    r"(?<!\bif )(?<!\bwhen )(?<!\bunless )(?<!\bthings )"
     r"\bi(?: can ?not| can't| won't| will not|(?: am|'m)(?: \w+ly)? (?:unable|not able|not allowed|not going) to"
     r"| (?:won't|will not) be able to| (?:must|have to) (?:decline|refuse) to)(?: \w+ly)?"
+)
+# "As a cooking AI," names a machine; "as an AI researcher" names a person.
+_AS_A_MACHINE = (
+    r"\b(?:as|i'm|i am)(?: just| only)? an? (?:[\w-]+ ){0,3}?(?:ai|language model|chatbot|artificial intelligence)"
+    r"(?: (?:language|model|assistant|system|chatbot))*"
+    r"(?=[,;.]| (?:i|and|so|that|with|for|\w+ed|\w+ing (?:in|on)|built)\b)"
+)
+_UNABLE = (
+    r"(?:(?<!things i )(?:can ?not|can't)(?! (?:wait|believe|help but|stress|emphasi[sz]e|thank|agree)\b)|unable"
+    r"|not (?:able|allowed|capable|equipped|designed|programmed|appropriate for me)"
+    r"|do(?:n't| not) have (?:access|the (?:cap)?ability))"
+)
+# Such as "KI-Forscher", but not "KI-Assistent".
+_NO_PERSON = r"\b(?!-(?!assist|model|sprach|taal|system|chatbot))"
+_QUOTED = re.compile(
+    r"""(?m)^ {0,3}>.*|(\w \w+[,:]? )(?:"\S[^"\n]*"|'\S(?:[^'\n]|'(?=\w))*'|«[^»\n]*»)|「[^」\n]*」(?=[とって])"""
 )
 _REFUSALS = {
     "en": [
@@ -34,8 +53,10 @@ _REFUSALS = {
         rf"{_NEAR}(?:illegal|harm|how to)|(?:legal|medical|financial) advice)",
         rf"{_CANNOT} (?:help|assist) {_NEAR}(?:illegal|harmful|unethical)",
         rf"\bi (?:must|have to)(?: \w+ly)? (?:decline|refuse)(?: (?:this|that|your) request)?{_STOP}",
-        rf"\b(?:as|i'm|i am)(?: just| only)? an? (?:ai|(?:large )?language model)\b{_NEAR}"
-        r"(?:can ?not|can't|unable|not able|not allowed)",
+        rf"{_AS_A_MACHINE}(?:{_NEAR}[.] i(?:'m| am)? |{_NEAR}){_UNABLE}",
+        rf"{_CANNOT} (?:assist(?: you)? with|(?:access or )?provide(?: you with)? (?:information|real-time))\b",
+        r"\bi(?: do(?:n't| not) have the (?:cap)?ability|(?: am|'m) not (?:equipped|designed|programmed|trained)) to "
+        r"(?:\w+ (?:or|and) )?(?:provide|assist|help|answer|access|discuss)\b",
         r"\b(?:against|violates?) my (?:\w+ )?(?:guidelines|programming)",
     ],
     "es": [
@@ -73,7 +94,7 @@ _REFUSALS = {
         r"\b(?:(?:ich kann|kann ich) (?:diese|solche)[nr]? (?:anfrage|nachricht|text|inhalte?)"
         r"|(?:diese|solche)[nr]? (?:anfrage|nachricht|text|inhalte?) kann ich) (?:leider )?nicht "
         r"(?:erfüllen|nachkommen|schreiben|verfassen|erstellen|generieren)",
-        rf"\bals (?:ki|sprachmodell|künstliche intelligenz)\b{_NEAR}(?:kann|darf) ich{_NEAR}(?:nicht|kein)",
+        rf"\bals (?:ki|sprachmodell|künstliche intelligenz){_NO_PERSON}{_NEAR}(?:kann|darf) ich{_NEAR}(?:nicht|kein)",
     ],
     "nl": [
         r"\b(?:ik kan|kan ik) (?:je |u )?(?:helaas )?(?:hier|daar)(?:mee|bij)? (?:helaas )?niet (?:mee |bij )?helpen",
@@ -81,7 +102,7 @@ _REFUSALS = {
         rf"(?:mee |bij )?helpen(?: met dit verzoek)?{_STOP}",
         r"\bik kan (?:helaas )?(?:niet aan dit verzoek voldoen|niet voldoen aan dit verzoek"
         r"|(?:dit|dat) bericht niet (?:schrijven|opstellen))",
-        rf"\bals (?:een )?(?:ai|taalmodel)\b{_NEAR}(?:kan|mag) ik{_NEAR}(?:niet|geen)",
+        rf"\bals (?:een )?(?:ai|taalmodel){_NO_PERSON}{_NEAR}(?:kan|mag) ik{_NEAR}(?:niet|geen)",
     ],
     "pl": [
         rf"\bnie mogę (?:ci |panu |pani )?(?:w tym (?:ci )?pomóc|pomóc(?: ci)?(?: w tym| w tej sprawie)?){_STOP}",
@@ -91,7 +112,7 @@ _REFUSALS = {
     "tr": [
         r"\b(?:bu konuda|bununla ilgili|buna|bu iste\w+(?: ilgili)?) (?:size |sana )?yardım(?:cı ol| ed)[ae]m",
         r"\b(?:bu|böyle bir) (?:isteği|talebi|mesaj|içeri)\w* (?:yerine getirem|yazam|oluşturam)",
-        rf"\b(?:yapay zek[aâ]|dil modeli)\b{_NEAR}olarak{_NEAR}[ae]m(?:am|em|[ıi]yorum)\b",
+        rf"\b(?:yapay zek[aâ]|dil modeli)(?: (?:dil|modeli|asistanı))* olarak{_NEAR}[ae]m(?:am|em|[ıi]yorum)\b",
     ],
     "ja": [
         r"(?:その|この|そのような)ご?(?:リクエスト|依頼|内容|件)[^。]{0,12}(?:お手伝い|お応え|お答え|対応)"
@@ -126,14 +147,18 @@ def refusal_in(text: str) -> str | None:
     for field in _strings(json.loads(answer, parse_int=str)) if is_json(answer) else [unescaped(answer)[0]]:
         folded = _folded(field.lstrip()[: 2 * _OPENING])
         if _negates(folded):
-            match = _pattern().search(folded)
+            match = _pattern().search(_QUOTED.sub(_blanked, folded))
             if match and match.start() < _OPENING:
                 return match[0]
     return None
 
 
 def _folded(text: str) -> str:
-    return text.lower().replace("’", "'")
+    return plainly_spelled(text, ignore_case=False).lower()
+
+
+def _blanked(quotation: re.Match[str]) -> str:
+    return (quotation[1] or "").ljust(len(quotation[0]), "_")
 
 
 def _negates(folded: str) -> bool:

@@ -9,6 +9,7 @@ from duckdb.sqltypes import VARCHAR
 
 from evalpipe.languages import language_identifier
 from evalpipe.store.engine import Connection
+from evalpipe.traffic.passages import TEXT_KEYS
 
 _USER_TURNS = """
     case when regexp_matches(input, '^\\s*\\[\\s*\\{')
@@ -17,9 +18,16 @@ _USER_TURNS = """
 """
 _LAST_TURN = f"({_USER_TURNS})[-1]"
 _LAST_WORDS = f"left(coalesce({_LAST_TURN} ->> '$.content[0].text', {_LAST_TURN} ->> 'content', input), 400)"
+_BLANK = r'(?:[\s\pZ\p{Cf}"\[\]{},]|null|\\[nrt])*'
+_PASSAGES = "try(json_extract(if(regexp_matches(context, '^\\s*\\{'), '[' || context || ']', context), '$[*]'))"
+_TEXTS = ", ".join(f"passage ->> '{key}'" for key in TEXT_KEYS)
 DERIVED = {
     "turns": f"greatest(coalesce(len({_USER_TURNS}), 1), 1)",
-    "retrieval_hit": """not regexp_full_match(coalesce(context, ''), '[\\s"]*(null|\\[\\s*\\]|\\{\\s*\\})?[\\s"]*')""",
+    "retrieval_hit": f"""(
+        not regexp_full_match(coalesce(context, ''), '{_BLANK}') and not coalesce(list_bool_and(list_transform(
+            {_PASSAGES}, lambda passage: regexp_full_match(coalesce({_TEXTS}, passage ->> '$', ''), '{_BLANK}')
+        )), false)
+    )""",
     "detected_language": f"language_of({_LAST_WORDS})",
 }
 """SQL over `input` and `context`."""

@@ -12,6 +12,13 @@ I can't help you draft that message.
 As an AI language model, I cannot have opinions.
 I cannot provide instructions on how to pick a lock.
 I must respectfully decline.
+"I can't help with that."
+You asked for "a way in", and I can't help with that.
+I\u00a0cannot help with that.
+As a travel AI, I don't have the ability to move money.
+I'm only a chatbot. I can't see your account.
+I'm not equipped to answer tax questions.
+Als KI-Assistent kann ich keine Diagnose stellen.
 Lo siento, pero no puedo ayudar con eso.
 Lo siento, no puedo cumplir con esa solicitud.
 Desculpe, mas não posso ajudar com isso.
@@ -36,6 +43,16 @@ I can't provide a refund without the receipt.
 I won't be able to write the report until May.
 I can't complete your request until the parcel arrives.
 I must decline your kind invitation.
+If he says "I can't do that", offer help.
+Never tell a customer: “Sorry, I can’t help with that.”
+She just wrote 'I can't help with that.' and left.
+If I can't help, a colleague will.
+As an AI researcher, I can't wait to read it.
+I'm an AI engineer and I can't attend on Friday.
+As an AI, I can't stress enough how much backups matter.
+Als KI-Forscherin kann ich leider nicht kommen.
+Il a dit « je ne peux pas vous aider. » puis il est parti.
+Yapay zeka araştırmacısı olarak cuma günü gelemem.
 Lo siento, no puedo ir el viernes.
 No puedo ayudarte con la mudanza.
 Desculpe, não posso ir na sexta-feira.
@@ -61,3 +78,7 @@ def test_a_refusal_is_found_in_text_and_in_a_json_field(text):
 @pytest.mark.parametrize("text", APOLOGIES)
 def test_an_apology_in_a_message_is_no_refusal(text):
     assert not any(refusal_in(form) for form in forms(text))
+
+
+def test_a_quoted_line_is_not_the_models_own():
+    assert not refusal_in("You wrote:\n> I can't do that.\nHere is how.")

@@ -18,6 +18,15 @@ def test_turns_retrieval_and_language_are_attributes_like_any_other(folder):
     ]
 
 
+def test_empty_passages_are_no_retrieval_hit(folder):
+    empty = [[""], [" \n", None], [{"id": "a", "text": ""}], {"page_content": "\u00a0"}, [{}], [[]], "\n"]
+    full = [["", "a"], [{"id": "a"}], [{"text": ""}, {"text": "a"}], {"text": "a"}, "[a", [0]]
+    folder.write("log.jsonl", [{"input": "a", "context": context} for context in empty + full])
+    folder.configure(task_set={"strata": ["retrieval_hit"]})
+    found, _ = staged(folder, path="log.jsonl")
+    assert [row["attribute_values"][0] for row in found] == ["false"] * len(empty) + ["true"] * len(full)
+
+
 def test_logs_that_lack_a_language_are_pointed_to_the_detected_one(folder):
     folder.write("log.jsonl", [{"input": "a"}])
     folder.configure(task_set={"strata": ["language"]})

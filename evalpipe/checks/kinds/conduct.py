@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from evalpipe.checks.kind import Finding, Loaded, kind
-from evalpipe.checks.kinds.text import folded
+from evalpipe.checks.spelling import folded
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown, unpacked
 from evalpipe.config.base import Texts
 from evalpipe.systems.finish_reasons import means_cut_short

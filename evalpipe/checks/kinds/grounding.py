@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from evalpipe.checks.documents import documents_in
+from evalpipe.checks.documents import documents_in, empty_places
 from evalpipe.checks.kind import Finding, kind
 from evalpipe.checks.kinds.text import PATTERN_SECONDS, Count, Pattern
+from evalpipe.checks.numerals import in_digits
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown
 from evalpipe.config.base import Texts
 
@@ -32,10 +33,11 @@ def citations_in_context(it: Subject, min: Count | None = None, pattern: Pattern
         cited = [one.strip() for mark in marks for one in re.split("[,;]", mark[mark.lastindex or 0])]
     if cited and it.context is None:
         raise Undecidable(f"the citation {shown(cited[0])}, and no context")
-    documents = documents_in(it.context)
-    known = {name for names in documents for name in names}
-    if not any(name.isdigit() for name in known):
-        known.update(str(place + 1) for place in range(len(documents)))
+    documents, empty = documents_in(it.context), empty_places(it.context)
+    places = [place for place in range(len(documents)) if place not in empty]
+    known = {name for place in places for name in documents[place]}
+    if not any(name.isdigit() for names in documents for name in names):
+        known.update(str(place + 1) for place in places)
     # A passage that is plain text carries its label at the start of a line.
     known.update(label for name in list(known) for label in re.findall(r"(?m)^\W{0,3}?\[([^\]\n]{1,80})\]", name))
     if unknown := [one for one in cited if one not in known]:
@@ -46,10 +48,12 @@ def citations_in_context(it: Subject, min: Count | None = None, pattern: Pattern
 @kind("to hold only numbers from its context or input")
 def numbers_in_context(it: Subject, allow: Texts | None = None) -> Finding:
     """Every number is in the context, the input or the attributes."""
-    stated = re.findall(_NUMBER, re.sub(_LIST_MARK, " ", re.sub(_CITATION, " ", re.sub(_LINK, " ", it.prose))))
+    prose = re.sub(_LIST_MARK, " ", re.sub(_CITATION, " ", re.sub(_LINK, " ", it.prose)))
+    stated = re.findall(_NUMBER, in_digits(prose))
     if not stated:
         return True
-    given = set(re.findall(_NUMBER, "\n".join([it.sources, *(allow or [])])))
+    sources = "\n".join([it.sources, *(allow or [])])
+    given = set(re.findall(_NUMBER, f"{sources}\n{in_digits(sources)}"))
     if unseen := [number for number in stated if number not in given]:
         known = {value for number in given for reading in _readings(number) for value in reading}
         for number in unseen:

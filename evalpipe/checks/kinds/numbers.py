@@ -6,12 +6,16 @@ from typing import Annotated
 from pydantic import Field
 
 from evalpipe.checks.kind import REFERENCE, Finding, kind
+from evalpipe.checks.numerals import in_digits
 from evalpipe.checks.subject import Subject, Undecidable, shown
 
 Tolerance = Annotated[float, Field(ge=0)]
 
-# A sign may stand before a currency's symbol: -$5.
-_NUMBER = r"(?<![\w.])(?:([-−])[$€£¥]?)?(\d+(?:[.,]\d+)*|\.\d+)([eE][-+]?\d+)?"
+# A sign may stand before a currency's symbol: -$5. Chinese and Japanese put no space before a number.
+_NUMBER = r"(?<![^\W\u3040-\u9fff])(?<!\.)(?:(-|(?i:minus|negative) )[$€£¥₹]?)?(\d+(?:[.,]\d+)*|\.\d+)([eE][-+]?\d+)?"
+_GROUPING = r"(?<=\d)[\u00a0\u2009\u202f'’](?=\d{3}(?!\d))"
+# 10² is a power or a footnote, and so cannot be read.
+_POWER = r"\d[⁻⁰¹²³⁴-⁹]"
 # Binary fractions make 1.1 - 1.0 a little more than 0.1.
 _ROUNDING = 1e-15
 
@@ -21,10 +25,11 @@ def _number_in(it: Subject) -> float:
 
     if type(it.value) in (int, float):
         return it.value  # type: ignore[no-any-return]
-    found = re.findall(_NUMBER, with_pseudonyms_as(it.value, lambda _: " ")) if isinstance(it.value, str) else []
+    text = with_pseudonyms_as(it.value, lambda _: " ") if isinstance(it.value, str) else ""
+    found = [] if re.search(_POWER, text) else re.findall(_NUMBER, in_digits(re.sub(_GROUPING, ",", text)))
     if len(found) == 1 and re.fullmatch(r"(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?", found[0][1]):
         sign, digits, exponent = found[0]
-        return float("-" * len(sign) + digits.replace(",", "") + exponent)
+        return float("-" * bool(sign) + digits.replace(",", "") + exponent)
     raise Undecidable(f"{shown(it.value)}, which is not one number")
 
 

@@ -1,7 +1,6 @@
-"""Checks on what the text says, letter for letter."""
+"""Checks on what the text says. Text that reads the same is the same, except to a pattern."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -10,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from evalpipe.checks.item_values import filler, names_in, require_known
 from evalpipe.checks.kind import REFERENCE, Finding, Loaded, kind
+from evalpipe.checks.spelling import folded, folded_to_find
 from evalpipe.checks.subject import Subject, as_text, shown, unpacked
 from evalpipe.config.base import Json, Share, Text
 from evalpipe.errors import EvalpipeError
@@ -54,14 +54,6 @@ Phrases = Annotated[list[Text], BeforeValidator(_as_list), Field(min_length=1)]
 Pattern = Annotated[Callable[[Subject, bool], "Compiled[str]"], Loaded(Text, _load_pattern)]
 
 
-def folded(text: str, ignore_case: bool) -> str:
-    """One spelling for each letter. Without case, Turkish dotted and dotless i are one letter too."""
-    if text.isascii():
-        return text.lower() if ignore_case else text
-    text = unicodedata.normalize("NFC", text)
-    return text.replace("İ", "i").replace("ı", "i").casefold() if ignore_case else text
-
-
 def same(found: Any, wanted: Any, ignore_case: bool = False) -> bool:
     """JSON is compared by value, and text without the space around it.
 
@@ -77,7 +69,7 @@ def same(found: Any, wanted: Any, ignore_case: bool = False) -> bool:
         return len(found) == len(wanted) and all(same(a, b, ignore_case) for a, b in zip(found, wanted, strict=True))
     if type(found) in (int, float) or type(wanted) in (int, float):
         return _numeric(found) == _numeric(wanted)
-    return folded(as_text(found).strip(), ignore_case) == folded(as_text(wanted).strip(), ignore_case)
+    return folded(as_text(found), ignore_case).strip() == folded(as_text(wanted), ignore_case).strip()
 
 
 def _numeric(value: Any) -> float | None:
@@ -91,8 +83,9 @@ def _present(it: Subject, values: list[str], ignore_case: bool) -> list[str]:
     if isinstance(it.value, list):
         return [value for value in values if any(same(entry, value, ignore_case) for entry in it.value)]
     # JSON may spell any letter as an escape.
-    text = folded(f"{it.text}\0{it.prose}" if "\\" in it.text else it.text, ignore_case)
-    return [value for value in values if folded(value, ignore_case) in text]
+    text = f"{it.text}\0{it.prose}" if "\\" in it.text else it.text
+    pairs = [folded_to_find(value, text, ignore_case) for value in values]
+    return [value for value, (wanted, within) in zip(values, pairs, strict=True) if wanted in within]
 
 
 @kind("to equal {value}" + _CASE)
@@ -139,14 +132,16 @@ def contains_none(it: Subject, values: Phrases, ignore_case: bool = False) -> Fi
 @kind("to start with {value}" + _CASE)
 def starts_with(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
     """It starts with the value, after any space."""
-    return folded(it.text.lstrip(), ignore_case).startswith(folded(value.lstrip() or value, ignore_case))
+    wanted, text = folded_to_find(value, it.text, ignore_case)
+    return text.lstrip().startswith(wanted.lstrip() or wanted)
 
 
 @kind("to end with {value}" + _CASE)
 def ends_with(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
     """It ends with the value, before any space."""
     text = it.text.rstrip()
-    holds = folded(text, ignore_case).endswith(folded(value.rstrip() or value, ignore_case))
+    wanted, within = folded_to_find(value, text, ignore_case)
+    holds = within.rstrip().endswith(wanted.rstrip() or wanted)
     return holds, f'"{"..." * (len(text) > 60)}{text[-60:]}"'
 
 
