@@ -1,6 +1,8 @@
-"""Label Studio's JSON export as the rows of a long label table. A control's name is the dimension."""
+"""Label Studio's exports as label tables. A control's name is the dimension."""
 
+import ast
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,30 @@ from evalpipe.judging.raters import GOLD
 from evalpipe.traffic.tables import Row, read_rows
 
 _OF_THE_TASK = ("id", "system", "round")
+_CONTROLS = ("choices", "rating", "number", "taxonomy")
+BOOKKEEPING = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time")
+"""The columns that a flat export (CSV, TSV or JSON-MIN) has beside the task's data and the controls."""
 
 
 def is_export(columns: Collection[str]) -> bool:
     return "annotations" in columns and "data" in columns
+
+
+def is_flat_export(columns: Collection[str]) -> bool:
+    return "annotator" in columns and "annotation_id" in columns
+
+
+def unwrapped(cell: str) -> str:
+    """Return the label in a cell that holds a control's value or a list, as JSON or as pandas prints it.
+
+    >>> [unwrapped(cell) for cell in ('[{"rating": 4}]', '{"choices": ["b", "a"]}', "['held']", "[]", "[sic]")]
+    ['4', 'a + b', 'held', '', '[sic]']
+    """
+    if cell.startswith(("[", "{")):
+        for parse in (orjson.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                return _label(parse(cell))
+    return cell
 
 
 def rows_of(project: Project, file: Path, fields: dict[str, str], *, standalone: bool) -> Iterator[Row]:
@@ -53,10 +75,20 @@ def _labels(annotation: dict[str, Any]) -> Iterator[dict[str, str | None]]:
     # Taking a starred annotation away from its rater would hide the very disagreements that it settles.
     raters += [GOLD] if annotation.get("ground_truth") else []
     for result in annotation["result"]:
-        if result.get("type") in ("choices", "rating", "number"):
-            value = result["value"][result["type"]]
-            label = " + ".join(sorted(value)) if isinstance(value, list) else _text(value)
+        if result.get("type") in _CONTROLS:
+            label = _label({result["type"]: result["value"][result["type"]]})
             yield from ({"rater": rater, "dimension": result["from_name"], "label": label} for rater in raters)
+
+
+def _label(value: object) -> str:
+    """Join the values that were chosen. Raises ValueError for an object that is no control's value."""
+    if isinstance(value, list):
+        return " + ".join(sorted(filter(None, map(_label, value))))
+    if isinstance(value, dict):
+        [control] = value.keys() & _CONTROLS
+        # Each choice in a taxonomy is the path that leads to it.
+        return _label([path[-1] for path in value[control] if path] if control == "taxonomy" else value[control])
+    return _text(value) or ""
 
 
 def _text(value: object) -> str | None:

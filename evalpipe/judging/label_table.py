@@ -132,6 +132,9 @@ def written_labels(
     present = {fold(column) for column in columns}
     if SHEET_COLUMN in present:
         fields = {}
+    elif label_studio.is_flat_export(present) and dimensions is None:
+        fields = fields if "rater" in present else {"rater": "annotator", **fields}
+        columns = [column for column in columns if fold(column) not in label_studio.BOOKKEEPING]
     is_long = all(key in present or key in fields for key in ("dimension", "label"))
     if dimensions is None:
         dimensions = [] if is_long else _likely_dimensions(columns, fields)
@@ -188,6 +191,7 @@ def _labels_in(row: Row, dimensions: Collection[str], required: list[str]) -> It
         given = {name: cells[name] for name in dimensions if name in cells}
         if "label" in cells and not given:
             raise EvalpipeError(f"{row.where} has a label and no dimension. Give its dimension's name.")
+    given = {name: label for name, cell in given.items() if (label := label_studio.unwrapped(cell))}
     for column in required:
         if given and column not in cells:
             raise EvalpipeError(f"{row.where} has no {column}. Fill it in.")
