@@ -10,7 +10,7 @@ from evalpipe.errors import EvalpipeError
 if TYPE_CHECKING:
     from evalpipe.config.project import Project
 
-labels = typer.Typer(help="Sheets for people to label.", no_args_is_help=True, rich_markup_mode=None)
+labels = typer.Typer(help="Sheets for people to label, and label files.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @labels.command()
@@ -36,6 +36,21 @@ def export(
 
         order = Order(raters or [], systems or [], size, review)
         current.show(runs.export_sheets(current.project, order), print_export)
+
+
+@labels.command()
+def revert(
+    context: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A label file, from the project's folder.")],
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go back to an older copy of a label file, and withdraw the labels that it lacks."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.operations.judges import revert_labels
+        from evalpipe.report.agreement import print_reverted
+
+        current.show(revert_labels(current.project, file), print_reverted)
 
 
 def agreement(

@@ -5,9 +5,11 @@ from typing import Any
 
 from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.operations.spending import estimated, with_calls
 from evalpipe.steps import agreement as measuring
 from evalpipe.steps import label_files, qualification
+from evalpipe.traffic.files import shown
 
 
 def agreement(project: Project, dimensions: Sequence[str]) -> dict[str, Any]:
@@ -17,6 +19,15 @@ def agreement(project: Project, dimensions: Sequence[str]) -> dict[str, Any]:
         runs.agreement(project)
     measuring.require_labels(project)
     return measuring.of_project(project, dimensions)
+
+
+def revert_labels(project: Project, file: str) -> dict[str, Any]:
+    """Make the store hold what a label file holds, though it is older than a copy that was read before."""
+    present = label_files.present(project)
+    if (name := shown(project, project.path(file))) not in present:
+        raise EvalpipeError(f'"{file}" is not one of the project\'s label files. {suggest(name, present)}')
+    label_files.run(project, reverted=[name])
+    return {"file": name}
 
 
 def qualify(

@@ -56,6 +56,10 @@ def print_advice(terminal: Terminal, result: Result) -> None:
         terminal.say(note)
 
 
+def print_reverted(terminal: Terminal, result: Result) -> None:
+    terminal.say(f"The labels of {result['file']} now count as the file has them.")
+
+
 def print_export(terminal: Terminal, result: Result) -> None:
     if not result["outputs"]:
         terminal.say(

@@ -50,7 +50,12 @@ def of_project(project: Project, only: Sequence[str] = ()) -> dict[str, Any]:
         if not rubric[name].python or by_wording[current][2]["items"]:
             dimensions[name] = by_wording[current][2] | {"wordings": history}
     advice = [asdict(one) for one in lint(rubric)]
-    return {"dimensions": dimensions, "min_kappa": min_kappa, "lint": advice, "notes": [], "in_project": True}
+    notes = [
+        f"{file} is an older copy, so the newer labels in the store still count. If you meant to go back to it, run "
+        f"`evalpipe labels revert {file}`."
+        for file in label_files.older_copies(project)
+    ]
+    return {"dimensions": dimensions, "min_kappa": min_kappa, "lint": advice, "notes": notes, "in_project": True}
 
 
 def with_judge(standing: Standing) -> dict[str, Any]:

@@ -1,7 +1,7 @@
-"""Label files into the store. A file is read again whenever it changes, and its last reading replaces the others."""
+"""Label files into the store. A file's last reading counts, unless it is of an older copy."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
 from evalpipe.judging.bindings import Bound, Precedents, replaces, wording_of
+from evalpipe.judging.label_history import is_older_copy
 from evalpipe.judging.label_table import TableLabel, agree, anchored, dimension_of, once_each, written_labels
 from evalpipe.steps import erasures, ingest, page_answers, task_sets
 from evalpipe.store.contracts import enforce
@@ -23,6 +24,7 @@ from evalpipe.store.store import Store, frame, now, records
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
 from evalpipe.traffic.files import are_here, matching_files, shown
+from evalpipe.traffic.tables import read_rows
 
 DEFAULT_FOLDER = "labels"
 _WRITTEN = [one.name for one in fields(TableLabel)]
@@ -34,6 +36,8 @@ class Reading:
     file: str
     source_digest: str | None
     labels: Sequence[Bound]
+    older_copy: bool = False
+    """If so, `labels` are those of the newer copy."""
     name: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
 
     @property
@@ -58,9 +62,18 @@ def present(project: Project) -> dict[str, Path]:
 def unread(project: Project) -> dict[str, str]:
     """Each file that is not as it was last read, with its digest now."""
     read = dict(last_readings(project)["file", "source_digest"].rows())
-    how = [table_of(project).fields, sorted(project.config.rubric)]
-    digests = {name: digest(file_digest(file), how) for name, file in present(project).items()}
+    digests = {name: _source_digest(project, file) for name, file in present(project).items()}
     return {name: now_is for name, now_is in digests.items() if read.get(name) != now_is}
+
+
+def _source_digest(project: Project, file: Path) -> str:
+    return digest(file_digest(file), [table_of(project).fields, sorted(project.config.rubric)])
+
+
+def older_copies(project: Project) -> list[str]:
+    """Return the files that are here and were last found to lack labels that the store has read since."""
+    older = last_readings(project).filter("older_copy")["file"].to_list()
+    return [name for name in present(project) if name in older] if older else []
 
 
 def superseded(project: Project) -> list[str]:
@@ -97,9 +110,9 @@ def open_items(project: Project) -> dict[str, Item]:
     return {item.item_id: item for version in versions for item in version.items}
 
 
-def run(project: Project) -> None:
-    """One bad row, and nothing is stored."""
-    readings = read(project)
+def run(project: Project, reverted: Collection[str] = ()) -> None:
+    """One bad row, and nothing is stored. The `reverted` files count as they are, even if they are older copies."""
+    readings = read(project, reverted)
     if not readings:
         return
     if rows := [row for reading in readings for row in reading.rows]:
@@ -109,42 +122,52 @@ def run(project: Project) -> None:
     for reading in (reading for reading in readings if reading.labels):
         store.create("labels", reading.name, reading.rows)
     # Written last, so that a reading that was cut short does not count.
-    about = [{"reading": one.name, "file": one.file, "source_digest": one.source_digest} for one in readings]
+    columns = ("file", "source_digest", "older_copy")
+    about = [{"reading": one.name, **{name: getattr(one, name) for name in columns}} for one in readings]
     store.append("label_files", [row | {"read_at": now()} for row in about])
 
 
-def read(project: Project) -> list[Reading]:
+def read(project: Project, reverted: Collection[str] = ()) -> list[Reading]:
     """What `run` would store."""
     changed, files = unread(project), present(project)
+    changed |= {name: _source_digest(project, files[name]) for name in reverted}
     if not changed:
         return []
-    history, standing = _history(project)
+    past = _past_readings(project)
+    history = {name: [label for reading in held for label in reading] for name, held in past.items()}
+    standing = {name: held[-1] for name, held in past.items()}
     binder = _Binder(project)
     dimensions = list(dict.fromkeys([*project.config.rubric, *(name for name, _ in binder.wordings.values())]))
     readings = []
     for name, source_digest in changed.items():
         written = written_labels(project, files[name], table_of(project).fields, dimensions)
-        standing[name] = binder.bind(written, Precedents(name, written, history))
-        readings.append(Reading(name, source_digest, standing[name]))
+        labels = binder.bind(written, Precedents(name, written, history))
+        as_it_is = name in reverted or not (written or _has_rows(project, files[name]))
+        is_older = not as_it_is and is_older_copy(name, labels, past.get(name, []))
+        standing[name] = standing[name] if is_older else labels
+        readings.append(Reading(name, source_digest, standing[name], is_older))
     binder.refuse_conflicts([one for name in files for one in standing[name]])
     fresh = [one for reading in readings for one in reading.labels]
     moved = [Reading(name, None, []) for name in standing if name not in files and replaces(fresh, standing[name])]
     return moved + readings
 
 
-def _history(project: Project) -> tuple[dict[str, list[Bound]], dict[str, list[Bound]]]:
-    """By file: all that it ever held, and what it held when it was last read."""
+def _has_rows(project: Project, file: Path) -> bool:
+    """A header alone withdraws every label. A sheet that is not filled in yet does not."""
+    return bool(read_rows(project, Table(path=[str(file)]), [], ["id"]))
+
+
+def _past_readings(project: Project) -> dict[str, list[list[Bound]]]:
+    """Return by file the labels of each of its readings, oldest first."""
     store = Store.of(project)
     held: dict[str, list[Bound]] = {}
     for row in store.read("labels").iter_rows(named=True):
         written = TableLabel(*(row[name] for name in _WRITTEN))
         held.setdefault(row["reading"], []).append(Bound(written, row["item_id"], row["system_id"], row["wording"]))
-    history: dict[str, list[Bound]] = {}
-    standing: dict[str, list[Bound]] = {}
+    readings: dict[str, list[list[Bound]]] = {}
     for file, reading in store.read("label_files")["file", "reading"].rows():
-        standing[file] = held.get(reading, [])
-        history.setdefault(file, []).extend(standing[file])
-    return history, standing
+        readings.setdefault(file, []).append(held.get(reading, []))
+    return readings
 
 
 class _Binder:
