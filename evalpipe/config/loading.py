@@ -34,8 +34,8 @@ def load_project(folder: Path) -> Project:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise EvalpipeError(
-            f"{CONFIG_FILE}, line {line}: this is not valid YAML ({error.problem}). "
-            "Check the indentation, and quote any value that holds : { } or #."
+            f"{CONFIG_FILE}, line {line}: this is not valid YAML ({error.problem}). Check the indentation, retype any "
+            "no-break space that was pasted near this line, and quote any value that holds : { } or #."
         ) from None
     except yaml.YAMLError:
         raise EvalpipeError(f"{CONFIG_FILE} is not UTF-8 text. Save it as UTF-8.") from None

@@ -24,6 +24,9 @@ from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.outcomes import read_outcomes, refuse_leaks
 from evalpipe.wording import counted
 
+_READER_VERSION = 2
+"""Raise it when the same files would give other outcomes, so that they are read again."""
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -169,4 +172,4 @@ def _source_digest(project: Project) -> str | None:
     """None where there is nothing to read, as on a runner that has only the store."""
     join = LogMapping.of(project).logs.join if project.config.predictions else None
     files = [file for file in matching_files(project, join.path) if file.stat().st_size] if join else []
-    return digest([content_digest(project, file) for file in files]) if files else None
+    return digest([content_digest(project, file) for file in files], _READER_VERSION) if files else None

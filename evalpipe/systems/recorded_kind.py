@@ -16,9 +16,15 @@ from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.output import Output
 from evalpipe.systems.replies import amount, from_fields
 from evalpipe.tasksets.item import Item
+from evalpipe.traffic.spellings import AMBIGUOUS
 from evalpipe.traffic.tables import Row, read_rows
 
-_OPTIONAL = ("context", "tool_calls", "latency_ms", "cost_usd", "error", "finish_reason")
+_OPTIONAL = {
+    **dict.fromkeys(("context", "tool_calls"), "if(stated({text}) is null, null, {text})"),
+    **dict.fromkeys(("latency_ms", "cost_usd", "finish_reason"), "stated({text})"),
+    "error": "if(is_error({text}), trim({text}), null)",
+}
+"""Each optional column, with SQL that reads it as a log's column is read."""
 
 
 class RecordedKind(Kind):
@@ -28,7 +34,7 @@ class RecordedKind(Kind):
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]:
         assert self.config.recorded is not None
         rows: dict[str, tuple[str, Output]] = {}
-        for row in read_rows(self.project, self.config.recorded, ["id", "output"], _OPTIONAL):
+        for row in read_rows(self.project, self.config.recorded, ["id", "output"], list(_OPTIONAL), _OPTIONAL):
             if not (row_id := row.values["id"]):
                 raise EvalpipeError(f"{row.where} has no id. Give it the id of an item or of a logged request.")
             found = (row.where, _output(row))
@@ -59,10 +65,9 @@ def _output(row: Row) -> Output:
         output = from_fields(fields | {"finish_reason": values["finish_reason"]})
     except Failed as failure:
         raise EvalpipeError(f"{row.where}: {failure}. Correct it, or leave it empty.") from None
-    error = (values["error"] or "").strip()
     return replace(
         output,
-        error=None if error.lower() in ("", "false", "0") else error,
+        error=values["error"],
         latency_ms=_number(row, "latency_ms"),
         cost_usd=_number(row, "cost_usd"),
     )
@@ -78,6 +83,11 @@ def _nested(text: str | None) -> Any:
 def _number(row: Row, column: str) -> float | None:
     written = row.values[column]
     number = amount(written)
+    if written and written.endswith(AMBIGUOUS):
+        raise EvalpipeError(
+            f"{row.where}: {column} could have decimals or thousands after its comma or point. "
+            "Save it without grouping."
+        )
     if written and number is None:
         # In a row whose cells have slipped, this one holds a piece of the output, with its real names.
         found = "text" if any(map(str.isalpha, written)) else f'"{written[:8]}"'

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -22,8 +22,10 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 class Sheet:
     def __init__(self, name: str, path: Path) -> None:
         self.name, self.separator = name, ""
+        self._errors: dict[int, dict[int, str]] = {}
+        """A workbook's error values, such as #REF!, by row and by the column's place."""
         rows = self._workbook(path) if kind_of(path) == "xlsx" else self._csv(path)
-        filled = (row for row in rows if isinstance(row[1], str) or "".join(row[1]).strip())
+        filled = (row for row in rows if isinstance(row[1], str) or "".join(row[1]).strip() or row[0] in self._errors)
         head = list(islice(filled, _HEAD_ROWS))
         titles = _titles([cells for _, cells in head])
         number, header = head[titles] if head else (1, [])
@@ -32,8 +34,19 @@ class Sheet:
         self.header = [cell.strip() for cell in header]
         while self.header and not self.header[-1]:
             self.header.pop()
-        self.rows = self._fitted(chain(head[titles + 1 :], filled))
-        """They can be read once. Empty ones are left out."""
+        self._rows = self._fitted(chain(head[titles + 1 :], filled))
+
+    def rows(self, read: Collection[int]) -> Iterator[Cells]:
+        """Give the rows that are not empty, once. An error value is a fault in the columns whose places are `read`."""
+        return self._without_errors(read) if self._errors else self._rows
+
+    def _without_errors(self, read: Collection[int]) -> Iterator[Cells]:
+        for number, cells in self._rows:
+            errors = self._errors.get(number, {})
+            if places := [place for place in errors if place in read]:
+                yield number, f'it has the error {errors[places[0]]} in the column "{self.header[places[0]]}"'
+            elif "".join(cells).strip():
+                yield number, cells
 
     def _fitted(self, rows: Iterable[Cells]) -> Iterator[Cells]:
         width = len(self.header)
@@ -60,16 +73,21 @@ class Sheet:
             yield from _split(text, self.separator, spaced=spaced)
 
     def _workbook(self, path: Path) -> Iterator[Cells]:
-        from python_calamine import CalamineError, CalamineWorkbook
+        from python_calamine import CalamineError, CalamineWorkbook, CellError
 
         try:
             with path.open("rb") as raw, CalamineWorkbook.from_filelike(raw) as book:
                 sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-                rows = next(filter(None, (sheet.to_python(skip_empty_area=False) for sheet in sheets)), [])
+                tables = (sheet.to_python(skip_empty_area=False, preserve_errors=True) for sheet in sheets)
+                rows: Sequence[Sequence[object]] = next(filter(None, tables), [])
         except CalamineError as error:
             raise EvalpipeError(f"{self.name} cannot be read as a workbook ({error}). Save it again.") from None
         for number, row in enumerate(rows, 1):
-            yield number, [_text(value) for value in row]
+            if CellError in map(type, row):
+                self._errors[number] = {at: cell.value for at, cell in enumerate(row) if isinstance(cell, CellError)}
+        for number, row in enumerate(rows, 1):
+            errors = self._errors.get(number, ())
+            yield number, ["" if place in errors else _text(value) for place, value in enumerate(row)]
 
 
 def _split(lines: Iterable[str], separator: str, *, spaced: bool = False) -> Iterator[Cells]:

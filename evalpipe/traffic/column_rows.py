@@ -1,7 +1,9 @@
 """Fields from files that have columns of their own: CSV, workbooks and Parquet."""
 
 import glob
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import pickle
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,11 +13,12 @@ import pyarrow as pa
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, complaint, identifier, literal
 from evalpipe.store.views import globs
+from evalpipe.traffic.blanks import unpadded
 from evalpipe.traffic.cells import Cells, Sheet
 from evalpipe.traffic.fields import Field, KeyPath, computed, fold, spelled
 from evalpipe.traffic.files import BATCH_BYTES, is_object
 from evalpipe.traffic.selected import Columns, Selected
-from evalpipe.traffic.spellings import Spelling
+from evalpipe.traffic.spellings import ColumnSurvey, Spelling
 
 Only = Mapping[str, Collection[int]] | None
 _BATCH_CELLS = 500_000
@@ -93,33 +96,44 @@ def _parquet(connection: Connection, paths: Sequence[Path]) -> str:
 def _tables(
     fields: Mapping[str, Field], sheet: Sheet, only: Collection[int] | None
 ) -> Iterator[tuple[_Layout, pa.Table]]:
+    """Yield the sheet's rows a chunk at a time, once all of them have shown what each column holds."""
     if not sheet.header:
         return
     found = (_find(sheet.name, sheet.header, path) for field in fields.values() for path in field.paths)
-    read = {one[0] for one in found if one}
+    surveys = {column[0]: ColumnSurvey() for column in found if column}
+    # The chunks wait in a file with no name, so not even a kill leaves the users' text on the disk.
+    with tempfile.SpooledTemporaryFile(BATCH_BYTES) as waiting:
+        count = 0
+        for chunk in _chunks(sheet.rows(surveys), len(sheet.header)):
+            # Columns are judged before `only` narrows the rows, so that a row reads alike at ingest and in a draw.
+            rows = [cells for _, cells in chunk if isinstance(cells, list)]
+            for place, survey in surveys.items():
+                survey.add(row[place] for row in rows)
+            kept = chunk if only is None else [row for row in chunk if row[0] in only]
+            pickle.dump(_table(sheet, kept), waiting, pickle.HIGHEST_PROTOCOL)
+            count += 1
+        spellings = {place: survey.spelling(sheet.separator) for place, survey in surveys.items()}
+        layout = _Layout(tuple(sheet.header), tuple(map(spellings.get, range(len(sheet.header)))))
+        waiting.seek(0)
+        yield from ((layout, pickle.load(waiting)) for _ in range(count))
+
+
+def _table(sheet: Sheet, chunk: list[Cells]) -> pa.Table:
     blank = [""] * len(sheet.header)
-    for chunk in _chunks(sheet):
-        # Types are judged before `only` narrows the rows, so that a row reads alike at ingest and in a draw.
-        rows = [cells for _, cells in chunk if isinstance(cells, list)]
-        spellings = tuple(
-            Spelling.of((row[place] for row in rows), sheet.separator) if place in read else None
-            for place in range(len(blank))
-        )
-        kept = chunk if only is None else [row for row in chunk if row[0] in only]
-        rows = [cells if isinstance(cells, list) else blank for _, cells in kept]
-        columns = {
-            "_file": pa.repeat(sheet.name, len(kept)),
-            "_line": pa.array([number for number, _ in kept], pa.int64()),
-            "_fault": pa.array([cells if isinstance(cells, str) else None for _, cells in kept], pa.string()),
-            **{f"_cell_{at}": pa.array([row[at] or None for row in rows], pa.string()) for at in range(len(blank))},
-        }
-        yield _Layout(tuple(sheet.header), spellings), pa.table(columns)
+    rows = [cells if isinstance(cells, list) else blank for _, cells in chunk]
+    columns = {
+        "_file": pa.repeat(sheet.name, len(chunk)),
+        "_line": pa.array([number for number, _ in chunk], pa.int64()),
+        "_fault": pa.array([cells if isinstance(cells, str) else None for _, cells in chunk], pa.string()),
+        **{f"_cell_{at}": pa.array([row[at] or None for row in rows], pa.string()) for at in range(len(blank))},
+    }
+    return pa.table(columns)
 
 
-def _chunks(sheet: Sheet) -> Iterator[list[Cells]]:
+def _chunks(rows: Iterable[Cells], width: int) -> Iterator[list[Cells]]:
     chunk: list[Cells] = []
-    size, most_rows = 0, _BATCH_CELLS // len(sheet.header)
-    for row in sheet.rows:
+    size, most_rows = 0, _BATCH_CELLS // width
+    for row in rows:
         if size >= BATCH_BYTES or len(chunk) >= most_rows:
             yield chunk
             chunk, size = [], 0
@@ -153,6 +167,7 @@ def _selected(fields: Mapping[str, Field], file: str, layout: _Layout, source: s
         for path in field.paths:
             if column := found[path]:
                 cell, spelling = f"_cell_{column[0]}", layout.spellings[column[0]]
+                cell = unpadded(cell) if spelling and field.unpadded else cell
                 value = (f"try_cast({cell} as json)" if column[1] else spelling.value(cell)) if spelling else cell
                 if len(path) == 2 and not column[1]:
                     flattened.setdefault(path[0].lower(), {})[path[1]] = value

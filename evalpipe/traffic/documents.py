@@ -37,7 +37,7 @@ def _objects(line: bytes) -> list[dict[str, Any] | str]:
 
 
 def _cells(sheet: Sheet) -> Iterator[Numbered]:
-    for number, cells in sheet.rows:
+    for number, cells in sheet.rows(range(len(sheet.header))):
         yield number, cells if isinstance(cells, str) else dict(zip(sheet.header, cells, strict=True))
 
 

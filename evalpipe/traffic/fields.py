@@ -31,6 +31,8 @@ class Field:
     """Whether it must be a number, which a spreadsheet may have spelled 1.234,5."""
     used: bool = True
     """If not, its columns are only looked for."""
+    unpadded: bool = False
+    """Whether its expression sees text without the spaces around it, so that " fraud " equals 'fraud'."""
     joined: frozenset[str] = frozenset()
     """Those of its columns that `logs.join` may bring, so that a log need not have them."""
 

@@ -1,6 +1,7 @@
 """`logs.join`: columns that arrive after their requests, matched by id. Of several values, the last one counts."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -11,13 +12,14 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.store.engine import Connection, connect, identifier
+from evalpipe.traffic.blanks import unpadded
 from evalpipe.traffic.fields import Field, fold, parse_field
 from evalpipe.traffic.files import file_state, holds_json, matching_files
 from evalpipe.traffic.ids import RequestIds
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.rows import load_rows, require_columns
 from evalpipe.traffic.selected import Selected
-from evalpipe.traffic.spellings import Spelling
+from evalpipe.traffic.spellings import ColumnSurvey, Spelling
 from evalpipe.traffic.tables import columns_of, refuse_faults
 from evalpipe.traffic.times import define_times, settle_times
 
@@ -72,22 +74,27 @@ class Join:
         fields = {"id": parse_field(connection, given["id"], "logs.join.fields.id")}
         for place, name in enumerate(names):
             sql = given.get(fold(name), identifier(name))
-            fields[f"_joined_{place}"] = parse_field(connection, sql, f"logs.join.fields.{name}")
-        for columns in load_rows(connection, self.project, self.files, fields, into="joined_rows"):
+            field = parse_field(connection, sql, f"logs.join.fields.{name}")
+            fields[f"_joined_{place}"] = replace(field, unpadded=True)
+        texts = ", ".join(f"{unpadded(name)} as {name}" for name in fields)
+        keep = f"select file, line, fault, {texts} from file_rows"
+        with ignoring_case(connection):
+            found = load_rows(connection, self.project, self.files, fields, into="joined_rows", keep=keep)
+        for columns in found:
             if not holds_json(Path(columns.file)):
                 require_columns({"id": fields["id"]}, [columns])
-        connection.execute("update joined_rows set fault = coalesce(fault, 'it has no id') where trim(id) is null")
+        connection.execute("update joined_rows set fault = coalesce(fault, 'it has no id') where id is null")
         for place in (names.index(name) for name in times):
             respell_times(connection, "joined_rows", f"_joined_{place}")
         refuse_faults(connection, "joined_rows")
         cells = list(fields)[1:]
         last = "".join(f", arg_max({cell}, (file, line)) as {cell}" for cell in cells)
         connection.execute(
-            f"create or replace temp table joined as select trim(id) as _joined_id {last} from joined_rows group by 1;"
+            f"create or replace temp table joined as select id as _joined_id {last} from joined_rows group by 1;"
             "drop table joined_rows"
         )
         samples = (f"select distinct {cell} from joined order by md5({cell}) limit {_SAMPLE}" for cell in cells)
-        return [Spelling.of(text for (text,) in connection.execute(sample).fetchall()) for sample in samples]
+        return [ColumnSurvey(text for (text,) in connection.execute(sql).fetchall()).spelling() for sql in samples]
 
 
 class JoinedColumns:
@@ -140,6 +147,16 @@ def read_joined(project: Project, names: Sequence[str], *, times: Collection[str
         )
         found: pl.DataFrame = connection.sql(f"select _joined_id as request_id {columns} from joined order by 1").pl()
     return found.with_columns(pl.col("request_id").map_elements(RequestIds(project).stored, pl.String))
+
+
+@contextmanager
+def ignoring_case(connection: Connection) -> Iterator[None]:
+    """Within this block, `status = 'fraud'` also holds for Fraud and FRAUD, and an accent may be stored either way."""
+    connection.execute("set default_collation = 'nocase.nfc'")
+    try:
+        yield
+    finally:
+        connection.execute("reset default_collation")
 
 
 def respell_times(connection: Connection, table: str, cell: str) -> None:

@@ -15,7 +15,7 @@ import orjson
 import pyarrow as pa
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.traffic.files import GZIP_CUT, MOST_ROW_BYTES, TOO_LONG, kind_of, opened
+from evalpipe.traffic.files import GZIP_CUT, MOST_ROW_BYTES, TOO_LONG, Kind, kind_of, opened
 
 MOST_DEPTH = 100
 NOT_JSON = "it is not JSON, or is cut short"
@@ -32,6 +32,10 @@ _ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNOREC
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+_LONE_CR = re.compile(rb"\r[^\r\n]")
+_ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*(\{|\]\s*$)")
+_INDENTED_OBJECT = re.compile(rb'\s*\{[ \t]*[\r\n]+\s+"')
+_HEAD_BYTES = 4096
 _BETWEEN = re.compile(r"[\s,]*")
 _ENVELOPE = re.compile(r'\{\s*"(?:data|batches|resourceSpans)"\s*:\s*\[')
 
@@ -47,9 +51,9 @@ def blocks_of(
     with opened(name, path) as file:
         if file.read(3) != codecs.BOM_UTF8:
             file.seek(0)
-        by_line = kind_of(path) == "lines" or _holds_lines(file)
+        line_end = _line_end(file, kind_of(path), arrays_are_rows=unwrap)
         try:
-            for block in _lines(name, file) if by_line else _packed(_Values(name, file).rows(unwrap)):
+            for block in _lines(name, file, line_end) if line_end else _packed(_Values(name, file).rows(unwrap)):
                 before, last = last, last + len(block)
                 if only is None:
                     yield _checked(block)
@@ -143,11 +147,11 @@ def _block(lines: list[Line]) -> pa.RecordBatch:
     return pa.record_batch([[line[0] for line in lines], [line[1] for line in lines], raw, faults], _BLOCK)
 
 
-def _lines(name: str, file: BufferedIOBase) -> Iterator[pa.RecordBatch]:
+def _lines(name: str, file: BufferedIOBase, line_end: str) -> Iterator[pa.RecordBatch]:
     """A block points into the bytes as they were read, so no line becomes a Python object."""
     rest, first = b"", 1
     for chunk in _chunks(file):
-        ends = np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord("\n")) + len(rest) + 1
+        ends = np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord(line_end)) + len(rest) + 1
         text, bounds, size = rest + chunk, np.append(0, ends), len(ends)
         raw = pa.Array.from_buffers(pa.large_binary(), size, [None, pa.py_buffer(bounds), pa.py_buffer(text)])
         columns = [pa.repeat(name, size), np.arange(first, first + size), raw, pa.nulls(size, pa.string())]
@@ -173,13 +177,23 @@ def _chunks(file: BufferedIOBase) -> Iterator[bytes]:
     yield b"".join(parts)
 
 
-def _holds_lines(file: BufferedIOBase) -> bool:
-    """Many programs give the name .json to JSON Lines."""
-    start, first = file.tell(), b""
+def _line_end(file: BufferedIOBase, kind: Kind, *, arrays_are_rows: bool) -> str | None:
+    """Return the character that ends each row, or None if the rows are not laid out one to a line.
+
+    Programs give the name .json to JSON Lines, and .jsonl to an array, so the file's start decides.
+    """
+    start, line, after = file.tell(), b"", b""
     with suppress(EOFError):
-        first = file.readline(MOST_ROW_BYTES).strip()
+        line = file.readline(MOST_ROW_BYTES)
+        after = file.read(_HEAD_BYTES)
     file.seek(start)
-    return len(first) < MOST_ROW_BYTES - 2 and first.startswith(b"{") and first.endswith(b"}")
+    line_end = "\r" if _LONE_CR.search(line) and not (line.endswith(b"\n") and after.strip()) else "\n"
+    first, head = line.partition(line_end.encode())[0].strip(), line[:_HEAD_BYTES] + after
+    is_whole = len(first) < MOST_ROW_BYTES - 2
+    if kind == "json":
+        return line_end if is_whole and first.startswith(b"{") and first.endswith(b"}") else None
+    is_array = _ARRAY_OF_OBJECTS.match(head) and not (arrays_are_rows and is_whole and first.endswith(b"]"))
+    return None if is_array or _INDENTED_OBJECT.match(head) else line_end
 
 
 class _Values:

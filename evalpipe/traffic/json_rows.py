@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from evalpipe.store.engine import Connection, connect, identifier, literal
+from evalpipe.traffic.blanks import unpadded
 from evalpipe.traffic.fields import Field, KeyPath, computed, fault_when, fold, pointer
 from evalpipe.traffic.files import BATCH_BYTES, NOT_UTF8
 from evalpipe.traffic.json_lines import NOT_AN_OBJECT, NOT_JSON, blocks, mended
@@ -21,6 +22,7 @@ _BATCH_LINES = 50_000
 _SMALL_BYTES = 256 << 10
 _CONTENT = "try(decode(_raw))"
 _BLANK = "it is blank"
+_TEXT = literal('"VARCHAR"')
 
 
 class JsonRows:
@@ -30,6 +32,7 @@ class JsonRows:
         self._unseen = {path for field in fields.values() for path in field.expected_paths}
         self._keys: list[KeyPath] = []
         self._joined = {name for field in fields.values() for name in field.joined}
+        self._unpadded = {path for field in fields.values() if field.unpadded for path in field.paths}
         needed = {path for field in fields.values() if not field.plain for path in field.paths}
         self._computed_from = sorted(
             path for path in needed if not any(path[:depth] in needed for depth in range(1, len(path)))
@@ -109,6 +112,8 @@ class JsonRows:
             faults.append(
                 fault_when(f"{part} != 'null' and {value} is null", f"{'.'.join(path)} is of another type than usual")
             )
+            if path in self._unpadded and value.endswith(f"{_TEXT})"):
+                value = unpadded(value)
             branch = scope
             for key in path[:-1]:
                 branch = branch.setdefault(key, {})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evalpipe.config.project import Project
 from evalpipe.store.engine import Connection
+from evalpipe.traffic.blanks import define_blanks
 from evalpipe.traffic.built_in import DERIVED, define_language_of
 from evalpipe.traffic.column_rows import Only
 from evalpipe.traffic.fields import Field, parse_field, spelled
@@ -13,7 +14,7 @@ from evalpipe.traffic.files import holds_json
 from evalpipe.traffic.joining import Join, JoinedColumns
 from evalpipe.traffic.json_lines import blocks
 from evalpipe.traffic.json_rows import JsonRows
-from evalpipe.traffic.mapping import LogMapping, define_is_error
+from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.rows import absent_columns, fill, require_columns, selects
 from evalpipe.traffic.traces.gathering import request_lines
 
@@ -50,7 +51,7 @@ def load_logs(
     """
     mapping = LogMapping.of(project)
     connection.execute(f"set memory_limit = '{_MEMORY}'")
-    define_is_error(connection)
+    define_blanks(connection)
     is_table = mapping.logs.format == "table"
     fields = {**mapping.fields(connection, whole=only is not None), **(more or {})}
     if join := Join.of(project):

@@ -79,11 +79,3 @@ class LogMapping:
         if self.logs.where and not whole:
             fields["wanted"] = parse_field(connection, f"({self.logs.where}\n)::boolean", "logs.where")
         return fields
-
-
-def define_is_error(connection: Connection) -> None:
-    """Logs say "no error" in many ways."""
-    nothing = "('', 'false', '0', 'null', 'none', 'no', 'nan', '{}', '[]')"
-    connection.execute(
-        f"create or replace temp macro is_error(text) as lower(trim(coalesce(text, ''))) not in {nothing}"
-    )

@@ -11,7 +11,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, complaint, connect, identifier
 from evalpipe.traffic.fields import Field, fold, parse_field
 from evalpipe.traffic.files import matching_files
-from evalpipe.traffic.joining import Join, read_joined
+from evalpipe.traffic.joining import Join, ignoring_case, read_joined
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.tables import columns_of
 
@@ -20,7 +20,7 @@ _ROLE = "predictions.outcome"
 
 def read_outcomes(project: Project, settings: Predictions) -> tuple[pl.DataFrame, bool | None]:
     """`request_id`, `positive` and `outcome_at` for each id in the files; and what having no row there means."""
-    with connect() as connection:
+    with connect() as connection, ignoring_case(connection):
         field = parse_field(connection, settings.outcome, _ROLE)
         names, join = _columns(field, settings), Join.of(project)
         for name in names:
@@ -37,12 +37,27 @@ def read_outcomes(project: Project, settings: Predictions) -> tuple[pl.DataFrame
             ).pl()
             [(absent,)] = connection.execute(f"select {positive} from (select 1) left join joined on false").fetchall()
         except duckdb.Error as error:
+            _refuse_stray_text(connection, [name for name in names if rows[name].dtype == pl.String])
             # A failed conversion quotes the value, which may be anything.
             why = "a value is neither" if isinstance(error, duckdb.ConversionException) else complaint(error)
             raise EvalpipeError(
                 f"{_ROLE} must be true or false for each row of logs.join: {why}. Write a test, as in status = 'fraud'."
             ) from None
     return found, absent
+
+
+def _refuse_stray_text(connection: Connection, names: Iterable[str]) -> None:
+    """Raise if a few cells, such as #DIV/0!, have made text of a column of numbers or of truth values."""
+    for name in names:
+        column = identifier(name)
+        is_text = f"{column} is not null and coalesce(try({column}::double), try({column}::boolean)::int) is null"
+        strays = f"select min(request_id) from joined where {is_text} having 2 * count(*) < "
+        strays += f"(select count({column}) from joined) and count(*) > 0"
+        for (request_id,) in connection.execute(strays).fetchall():
+            raise EvalpipeError(
+                f'logs.join: {name} is text for the id "{request_id}", and a number or true or false for most. '
+                "Correct that cell, or leave it empty."
+            ) from None
 
 
 def refuse_leaks(project: Project, settings: Predictions, frozen: Iterable[str] = ()) -> None:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
 
+from evalpipe.traffic.blanks import NO_VALUE
 from evalpipe.traffic.fields import Field, KeyPath, pointer, spelled
 
-NO_VALUE = ("", "nan", "nat", "null", "none", "na", "n/a")
-"""How programs write that a number or a time is unknown."""
+AMBIGUOUS = " (decimals or thousands?)"
+"""What is added to a number that could be read in two ways, so that it is no number."""
 
 _SPACES = " \xa0\u202f'’"
 _NUMBER = (
@@ -25,31 +25,6 @@ class Spelling:
     decimal_mark: str | None = "."
     """None where nothing in the column tells 1,234 from 1.234."""
 
-    @classmethod
-    def of(cls, texts: Iterable[str | None], separator: str = "") -> Self:
-        """
-        >>> [Spelling.of(texts).type for texts in (["7"], ["007"], ["1,5", "1.234"], ["1,234"], ["TRUE"])]
-        ['BIGINT', 'VARCHAR', 'DOUBLE', 'VARCHAR', 'BOOLEAN']
-        """
-        written = {text.strip() for text in texts if text} - {""}
-        values = {value for value in written if len(value) > 4 or value.lower() not in NO_VALUE}
-        if not values:
-            return cls("VARCHAR" if written else None)
-        if all(value.lower() in ("true", "false") for value in values):
-            return cls("BOOLEAN")
-        if all(map(_INTEGER.fullmatch, values)):
-            return cls("BIGINT")
-        amounts = {value.strip("$ ") for value in values if len(value) < 40}
-        point, comma = (set(filter(re.compile(_WITH[mark]).fullmatch, amounts)) for mark in ".,")
-        mark: str | None
-        if point != comma:
-            mark = None if point - comma and comma - point else "." if point - comma else ","
-        else:
-            # Semicolons separate the columns where commas are decimal marks.
-            doubtful = any("," in value or ("." in value and separator == ";") for value in point)
-            mark = None if doubtful else "."
-        return cls("DOUBLE" if mark and values <= point | comma else "VARCHAR", mark)
-
     def number(self, cell: str) -> str:
         """SQL for the text with a decimal point and no grouping. What is no number, or is ambiguous, stays none."""
         bare = f"trim({cell}, '$ ')"
@@ -58,7 +33,7 @@ class Spelling:
         if self.decimal_mark:
             return f"case when {fits[self.decimal_mark]} then {plain[self.decimal_mark]} else {cell} end"
         return f"""case
-            when {fits["."]} and {fits[","]} and {plain["."]} != {plain[","]} then {cell} || ' (decimals or thousands?)'
+            when {fits["."]} and {fits[","]} and {plain["."]} != {plain[","]} then {cell} || '{AMBIGUOUS}'
             when {fits["."]} then {plain["."]} when {fits[","]} then {plain[","]} else {cell}
         end"""
 
@@ -79,3 +54,50 @@ class Spelling:
             return f"[to_json({self.value(cell)})::varchar]"
         respelled = field.numeric or (self.type, self.decimal_mark) == ("DOUBLE", ",")
         return f"[{self.number(cell) if respelled else cell}]"
+
+
+class ColumnSurvey:
+    """What the texts of one column have shown so far. They may be added in any number of parts.
+
+    >>> [ColumnSurvey(texts).spelling().type for texts in (["7"], ["007"], ["1,5", "1.234"], ["1,234"], ["TRUE"])]
+    ['BIGINT', 'VARCHAR', 'DOUBLE', 'VARCHAR', 'BOOLEAN']
+    """
+
+    def __init__(self, texts: Iterable[str | None] = ()) -> None:
+        self._has_text = self._has_value = False
+        self._types = ["BOOLEAN", "BIGINT", "DOUBLE"]
+        """The types that every value fits, the narrowest first."""
+        self._decimal_marks: set[str] = set()
+        """The marks that some number can only have as its decimal mark, as in 1,5."""
+        self._doubtful_marks: set[str] = set()
+        """The marks that some number may have for its decimals or for its thousands, as in 1,234."""
+        self.add(texts)
+
+    def add(self, texts: Iterable[str | None]) -> None:
+        if not self._types:
+            # The column is text, and only its decimal mark is still open.
+            texts = (text for text in texts if text and len(text) < 100 and ("." in text or "," in text))
+        written = {text.strip() for text in texts if text} - {""}
+        values = {value for value in written if len(value) > 4 or value.lower() not in NO_VALUE}
+        self._has_text |= bool(written)
+        self._has_value |= bool(values)
+        fits = {"BOOLEAN": all(value.lower() in ("true", "false") for value in values)}
+        fits["BIGINT"] = fits["DOUBLE"] = all(map(_INTEGER.fullmatch, values))
+        if not fits["BIGINT"]:
+            amounts = {value.strip("$ ") for value in values if len(value) < 40}
+            point, comma = (set(filter(re.compile(_WITH[mark]).fullmatch, amounts)) for mark in ".,")
+            fits["DOUBLE"] = values <= point | comma
+            self._decimal_marks.update(mark for mark, shown in ((".", point - comma), (",", comma - point)) if shown)
+            self._doubtful_marks.update({".", ","}.intersection("".join(point & comma)))
+        self._types = [name for name in self._types if fits[name]]
+
+    def spelling(self, separator: str = "") -> Spelling:
+        if not self._has_value:
+            return Spelling("VARCHAR" if self._has_text else None)
+        mark: str | None
+        if self._decimal_marks:
+            mark = min(self._decimal_marks) if len(self._decimal_marks) == 1 else None
+        else:
+            # Semicolons separate the columns where commas are decimal marks.
+            mark = None if self._doubtful_marks & ({".", ","} if separator == ";" else {","}) else "."
+        return Spelling(self._types[0] if mark and self._types else "VARCHAR", mark)

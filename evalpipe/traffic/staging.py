@@ -11,7 +11,6 @@ from evalpipe.traffic.fields import Field
 from evalpipe.traffic.ids import define_stored_id
 from evalpipe.traffic.log_rows import Gaps, load_logs
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.spellings import NO_VALUE
 from evalpipe.traffic.times import define_times, settle_times
 
 WITHHELD = "(withheld)"
@@ -36,7 +35,6 @@ def stage_logs(
     connection.execute("set variable session_key = ?", [key.hex()])
     define_stored_id(connection, key)
     define_times(connection)
-    connection.execute(f"create or replace temp macro stated(x) as if(lower(trim(x)) in {NO_VALUE}, null, trim(x))")
     names = " || ' ' || ".join(f"coalesce(name_{index}, '')" for index in range(len(mapping.names)))
     columns = [*(f"attribute_{index}" for index in range(len(mapping.attributes))), "system"]
     values = ", ".join(_short_and_nameless(column, names) for column in columns)

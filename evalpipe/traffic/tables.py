@@ -1,6 +1,6 @@
 """Small tables that users bring, such as recorded outputs and labels. Every row of one must be readable."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from evalpipe.config.project import Project
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.store.engine import Connection, connect, identifier
+from evalpipe.traffic.blanks import define_blanks
 from evalpipe.traffic.cells import Sheet
 from evalpipe.traffic.column_rows import parquet_columns
 from evalpipe.traffic.fields import parse_field
@@ -28,7 +29,14 @@ class Row:
         return place(self.file, self.line)
 
 
-def read_rows(project: Project, table: Table, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+def read_rows(
+    project: Project,
+    table: Table,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    read_as: Mapping[str, str] | None = None,
+) -> list[Row]:
+    """Read the named columns. `read_as` gives SQL for some of them, over their `{text}` and the macros of `blanks`."""
     names = [*required, *optional]
     for name in table.fields:
         if name not in names:
@@ -47,7 +55,9 @@ def read_rows(project: Project, table: Table, required: Sequence[str], optional:
             if not holds_json(Path(columns.file)):
                 require_columns(dict(list(fields.items())[: len(required)]), [columns])
         refuse_faults(connection, "found")
-        found = connection.execute(f"select file, line, {', '.join(fields)} from found order by 1, 2").fetchall()
+        define_blanks(connection)
+        values = [(read_as or {}).get(name, "{text}").format(text=key) for name, key in zip(names, fields, strict=True)]
+        found = connection.execute(f"select file, line, {', '.join(values)} from found order by 1, 2").fetchall()
     rows = [Row(file, line, dict(zip(names, values, strict=True))) for file, line, *values in found]
     ids = RequestIds(project)
     for row in rows:

@@ -27,6 +27,7 @@ def fault(folder, text):
         ("task_set:\n  size: many\n", ["line 2", "integer"]),
         ("rubric:\n  tone:\n    question: q\n    anchors: {ok: fine}\n", ["two anchors"]),
         ("logs:\n  path: a\n where: b\n", ["line 3", "not valid YAML"]),
+        ("logs:\xa0\n  path: a\n", ["line 2", "no-break space"]),
         ("- logs\n", ["key: value"]),
     ],
 )

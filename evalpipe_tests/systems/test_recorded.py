@@ -41,6 +41,14 @@ def test_a_faulty_row_is_named(tmp_path, second, message):
         run(recorded(tmp_path, {"id": "i0", "output": "Hi"}, second), [Item("i0", "a", request_id="r0")])
 
 
+@pytest.mark.parametrize("blank", ["NULL", "NaN", "n/a", " None ", "\\N"])
+def test_a_cell_that_says_there_is_no_value_is_read_as_in_a_log(tmp_path, blank):
+    header = "id,output,error,latency_ms,cost_usd,context,tool_calls,finish_reason"
+    table = f"{header}\ni0,{blank}{f',{blank}' * 6}\ni1,,timeout,12,,,,\n"
+    project = system_in(tmp_path, {"v1.csv": table}, recorded="v1.csv")
+    assert run(project, [Item("i0", "a"), Item("i1", "b")]) == [Output(blank), Output(error="timeout", latency_ms=12)]
+
+
 def test_a_recorded_output_gets_its_items_pseudonyms(tmp_path):
     project = recorded(tmp_path, {"id": "i0", "output": "Dear Ayşe, ask ada@mail.test"})
     pseudonymiser = Pseudonymiser(project_key(project), names=["Ayşe Kaya"])

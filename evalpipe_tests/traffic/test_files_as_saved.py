@@ -8,6 +8,7 @@ import xlsxwriter
 
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
+from evalpipe.traffic import column_rows
 from evalpipe.traffic.files import MOST_ROW_BYTES
 from evalpipe.traffic.tables import read_rows
 from evalpipe_tests.ingesting import staged, whole
@@ -28,6 +29,12 @@ SAVED = {
     "log.jsonl": LINES,
     "mark.jsonl": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
     "lines.json": LINES,
+    "array.jsonl": json.dumps(ROWS),
+    "indented-array.jsonl": json.dumps(ROWS, indent=2),
+    "indented-objects.jsonl": "\n".join(json.dumps(row, indent=2) for row in ROWS),
+    "cr.jsonl": LINES.replace("\n", "\r"),
+    "cr.json": LINES.replace("\n", "\r"),
+    "cr.csv": SEMICOLONS.replace("\r\n", "\r"),
     "array.json": "\ufeff" + json.dumps(ROWS, indent=2),
     "log.jsonl.1.gz": gzip.compress(LINES.encode()),
     "log.csv.gz": gzip.compress(CLEAN.encode()),
@@ -85,6 +92,45 @@ def test_a_workbook_and_parquet_give_the_clean_files_result(folder):
 def test_a_value_that_is_ambiguous_or_unreadable_is_named_and_never_empty(folder, rows, cause):
     folder.write("log.csv", HEADER + rows)
     assert cause in staged(folder, path="log.csv")[1][2]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["1.234", "850", "7", "2,5"], [1234, 850, 7, 2.5]),
+        (["2,5", "850", "7", "1.234"], [2.5, 850, 7, 1234]),
+        (["1,234", "850", "7", "2.5"], [1234, 850, 7, 2.5]),
+    ],
+)
+@pytest.mark.parametrize("field", ["took", "took * 1"])
+def test_the_decimal_mark_is_decided_for_the_whole_file(folder, monkeypatch, written, meant, field):
+    monkeypatch.setattr(column_rows, "_BATCH_CELLS", 6)
+    folder.write("log.csv", "id,input,took\n" + "".join(f'{at},q,"{text}"\n' for at, text in enumerate(written)))
+    rows, faults = staged(folder, path="log.csv", fields={"latency_ms": field})
+    assert ([row["latency_ms"] for row in rows], faults) == (meant, {})
+
+
+def test_an_error_value_in_a_workbook_names_its_row_if_its_column_is_read(folder):
+    with xlsxwriter.Workbook(folder.root / "log.xlsx") as book:
+        sheet = book.add_worksheet()
+        for at, cells in enumerate([["id", "input", "latency_ms", "remark"], ["a", "q", 5], ["b", "q"]]):
+            sheet.write_row(at, 0, cells)
+        for cell, error in {"D2": "#N/A", "C3": "#DIV/0!", "B4": "#REF!", "D5": "#N/A"}.items():
+            sheet.write_formula(cell, "=1/0", None, error)
+    rows, faults = staged(folder, path="log.xlsx")
+    assert [row["request_id"] for row in rows] == ["a"]
+    assert faults == {
+        3: 'it has the error #DIV/0! in the column "latency_ms"',
+        4: 'it has the error #REF! in the column "input"',
+    }
+    with pytest.raises(EvalpipeError, match=r"log.xlsx, row 4: it has the error #REF!"):
+        read_rows(folder.project, Table(path=["log.xlsx"]), ["id", "input"])
+
+
+def test_a_log_whose_first_line_opens_with_a_bracket_is_still_read_by_line(folder):
+    folder.write("app.log", "[INFO] started\r1%\n" + LINES)
+    rows, faults = staged(folder, path="app.log")
+    assert ([row["line"] for row in rows], list(faults)) == ([2, 3], [1])
 
 
 def test_an_ambiguous_date_is_read_as_the_message_says_to(folder):
@@ -182,6 +228,28 @@ def test_a_table_of_outputs_gets_the_same_reading_and_needs_its_columns_in_every
     folder.write("out/b.csv", "id,text\n1,a\n")
     with pytest.raises(EvalpipeError, match=r'b.csv has no column "output"'):
         read()
+
+
+@pytest.mark.parametrize(
+    "cell", ['[{"rating": N}]', '[{"number": N.0}]', "[{'rating': N}]", '{"choices": ["N"]}', '["N"]', "['N']"]
+)
+@pytest.mark.parametrize("name", ["flat.csv", "flat.json"])
+def test_a_flat_label_studio_export_gives_the_figures_of_its_numbers(folder, name, cell):
+    ratings = [(1, 2), (2, 2), (3, 4), (4, 4), (5, 4), (5, 5), (1, 1), (2, 3)]
+    rows = [(task, rater, pair[rater]) for task, pair in enumerate(ratings) for rater in (0, 1)]
+    folder.write("plain.csv", "id,rater,quality\n" + "".join(f"{a},{b},{c}\n" for a, b, c in rows))
+    export = pl.DataFrame(
+        {
+            "annotation_id": at,
+            "annotator": rater,
+            "id": task,
+            "lead_time": 1.5,
+            "quality": cell.replace("N", str(label)),
+        }
+        for at, (task, rater, label) in enumerate(rows)
+    )
+    getattr(export, f"write_{name.split('.')[1]}")(folder.root / name)
+    assert folder.json("agreement", name) == folder.json("agreement", "plain.csv")
 
 
 def test_labels_typed_in_another_case_are_the_same_labels(folder):
