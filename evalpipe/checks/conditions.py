@@ -28,6 +28,7 @@ class Conditions:
     def __init__(self, items: Sequence[Item], outputs: Mapping[str, Output]) -> None:
         self._items, self._outputs = items, outputs
         self._columns: dict[str, str] = {}
+        self._text_attributes: set[str] = set()
         self._known: dict[str, list[bool]] = {}
 
     def __enter__(self) -> Self:
@@ -83,7 +84,7 @@ class Conditions:
             own.append(f"{_unnested('VARCHAR')} as output")
             documents.append(orjson.dumps(texts).decode())
         used = [name for name in self._names if name.lower() in expression.lower()]
-        joins = "".join(f" join {self._column(name)} using (evalpipe_row)" for name in used)
+        joins = "".join(f" join {self._column(name, ignore_case=texts is None)} using (evalpipe_row)" for name in used)
         truth = f"({expression}\n)" if texts is None else f"try({expression}\n)"
         query = f"select {truth} from (select {', '.join(own)}){joins} order by evalpipe_place"
         result = self._connection.execute(query, documents)
@@ -93,8 +94,11 @@ class Conditions:
             raise duckdb.BinderException("it is not true or false of an item")
         return [row[0] for row in found]
 
-    def _column(self, name: str) -> str:
-        """A relation with that one value of every item."""
+    def _column(self, name: str, *, ignore_case: bool) -> str:
+        """Return a relation with that one value of every item.
+
+        `when` ignores an attribute's case, as strata do, so that an item logged as EN cannot escape `language = 'en'`.
+        """
         if name not in self._columns:
             values = [_value(name, item, self._outputs) for item in self._items]
             numbered, table = f"unnest(range({len(values)})) as evalpipe_row", f"evalpipe_{len(self._columns)}"
@@ -105,7 +109,12 @@ class Conditions:
                 sql_type, typed = _typed(values)
                 create = f"create table {table} as select {numbered}, {_unnested(sql_type)} as {identifier(name)}"
                 self._connection.execute(create, [json.dumps(typed)]).fetchall()
+                if sql_type == "VARCHAR" and name not in PARTS:
+                    self._text_attributes.add(name)
             self._columns[name] = table
+        if ignore_case and name in self._text_attributes:
+            column = identifier(name)
+            return f"(select evalpipe_row, {column} collate nocase as {column} from {self._columns[name]})"
         return self._columns[name]
 
 

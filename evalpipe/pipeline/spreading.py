@@ -19,6 +19,7 @@ from evalpipe.steps.shadow import Watch
 from evalpipe.steps.trials import Trial
 from evalpipe.store.engine import Connection
 from evalpipe.traffic.log_rows import Gaps
+from evalpipe.traffic.overlaps import define_logged_requests
 from evalpipe.traffic.staging import stage_logs
 
 
@@ -68,6 +69,7 @@ def stage(connection: Connection, project: Project, files: Sequence[Path], key: 
                     raise errands.lost()
                 ingest_shares.unpack(connection, key, parcel)
             gaps[receipt.number] = Gaps(**receipt.result["gaps"])
+    define_logged_requests(connection, project)
     return ingest_shares.together((gaps[number] for number in sorted(gaps)), check_columns=check_columns)
 
 

@@ -4,10 +4,16 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.engine import Connection, literal
+from evalpipe.traffic.fields import pointer
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.staging import WITHHELD
 
+WITHHELD = "(withheld)"
 _MOST_VALUES = 5000
+
+
+def label_key(text: str) -> str:
+    """Return SQL that is equal for two spellings of one value, such as en-US and EN_us."""
+    return rf"regexp_replace(trim(regexp_replace(lower({text}), '[\s\pZ]+', ' ', 'g')), '\b[ _-]\b|_', ' ', 'g')"
 
 
 def kept_attributes(connection: Connection, project: Project) -> tuple[str, str]:
@@ -40,4 +46,27 @@ def _kept(connection: Connection, column: str, name: str, rules: PrivacyRules, *
             "Define an attribute that sorts it into a few kinds (logs.attributes), and stratify by that."
         )
     hidden = "is not null" if is_text else f"in ({', '.join(map(literal, [WITHHELD, *withheld]))})"
-    return f"case when {column} {hidden} then '{WITHHELD}' else {column} end"
+    labels = {value: count for value, count in found if value not in withheld}
+    usual = _usual_spellings(connection, name, labels) if is_stratum and labels else {}
+    respelled = "".join(f" when {column} = {literal(value)} then {literal(usual[value])}" for value in usual)
+    return f"case when {column} {hidden} then '{WITHHELD}'{respelled} else {column} end"
+
+
+def _usual_spellings(connection: Connection, name: str, counts: dict[str, int]) -> dict[str, str]:
+    """Map each unusual spelling of a stratum's value to the one that `traffic` has, or else to the commonest.
+
+    A stratum so keeps its name for good, whichever spelling is commoner later.
+    """
+    spellings = f"""
+        with spellings as (
+            select unnest($labels) as label, 0 as stored, unnest($counts) as staged
+            union all
+            select attributes ->> {pointer((name,))}, count(*), 0 from traffic group by attributes
+        ),
+        totals as (select label, sum(stored) as stored, sum(staged) as staged from spellings group by label)
+        select label,
+               first(label) over (partition by {label_key("label")} order by stored desc, staged desc, label desc)
+        from totals
+    """
+    pairs = connection.execute(spellings, {"labels": list(counts), "counts": list(counts.values())}).fetchall()
+    return {label: usual for label, usual in pairs if label != usual and label in counts}

@@ -7,13 +7,13 @@ from evalpipe.config.project import Project
 from evalpipe.privacy.name_words import ORDINARY
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, literal
+from evalpipe.traffic.attributes import WITHHELD
 from evalpipe.traffic.fields import Field
 from evalpipe.traffic.ids import define_stored_id
 from evalpipe.traffic.log_rows import Gaps, load_logs
 from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.overlaps import define_logged_requests
 from evalpipe.traffic.times import define_times, settle_times
-
-WITHHELD = "(withheld)"
 
 
 def stage_logs(
@@ -48,7 +48,7 @@ def stage_logs(
     keep = f"with mapped_rows as ({mapped}) from ({select('log_lines')})"
     gaps = load_logs(connection, project, files, into="log_lines", keep=keep, check_columns=check_columns, more=more)
     settle_times(connection, "log_lines")
-    connection.execute(f"create or replace temp view logged_requests as {select('logged_requests')}")
+    define_logged_requests(connection, project)
     return gaps
 
 

@@ -17,6 +17,9 @@ ITEMS = [
     ("expression", "expected"),
     [
         ("intent != 'abuse'", "b"),
+        ("intent = 'ABUSE' or intent like 'REF%'", "ab"),
+        ("intent in ('Refund', 'other') and regexp_matches(intent, '^ref')", "b"),
+        ("input = 'HELLO'", ""),
         ("turns > 9", "a"),
         ("vip", "a"),
         ("not VIP -- a comment", "b"),
