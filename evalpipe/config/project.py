@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import field_validator, model_validator
 
+from evalpipe.config.anchor_order import shows_best_first
 from evalpipe.config.base import KeyProblem, Name, Section, Text, expand
 from evalpipe.config.callables import Judge, System
 from evalpipe.config.checks import Check
@@ -59,6 +60,19 @@ class Config(Section):
     """Trying a candidate on the requests since the freeze."""
     monitor: Monitor = Monitor()
     """Watching what is served."""
+
+    @field_validator("rubric")
+    @classmethod
+    def _worst_first(cls, rubric: dict[str, Dimension]) -> dict[str, Dimension]:
+        for name, dimension in rubric.items():
+            if dimension.anchors and not dimension.worst and shows_best_first(dimension.question, dimension.anchors):
+                first = next(iter(dimension.anchors))
+                raise KeyProblem(
+                    name,
+                    f'anchors go from worst to best, so "{first}" would score 0 and every drop would pass for a rise. '
+                    f'List them worst first. If "{first}" really is the worst, add `worst: "{first}"` to {name}.',
+                )
+        return rubric
 
     @field_validator("systems")
     @classmethod

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from evalpipe.config.anchor_order import shows_worst_first
 from evalpipe.config.base import JsonObject, KeyProblem, Name, Section, Share, Text
 from evalpipe.config.callables import Function
 from evalpipe.errors import suggest
@@ -27,6 +28,8 @@ class Dimension(Section):
     """What a judge or a rater is asked about one output."""
     anchors: dict[Text, Text] = {}
     """By label, what one can observe, worst first. With none, `python` returns a number from 0 to 1."""
+    worst: Text | None = None
+    """The first anchor's label, to confirm the order where evalpipe doubts it."""
     when: Text | None = None
     """A DuckDB condition that picks the items. Default: all."""
     critical: bool = False
@@ -52,10 +55,25 @@ class Dimension(Section):
                 raise KeyProblem("paraphrase", f'"{label}" is not one of the anchors. {suggest(label, self.anchors)}')
         return self
 
+    @model_validator(mode="after")
+    def _worst_is_first(self) -> "Dimension":
+        first = next(iter(self.anchors), None)
+        if self.worst is not None and self.worst not in self.anchors:
+            raise KeyProblem("worst", f'"{self.worst}" is not one of the anchors. {suggest(self.worst, self.anchors)}')
+        if self.worst not in (None, first):
+            raise KeyProblem("worst", f'"{self.worst}" is the worst, but "{first}" comes first. List them worst first.')
+        return self
+
+    @property
+    def is_known_worst_first(self) -> bool:
+        """Whether `worst` or the labels show that a higher score is better, which a computed number is taken to be."""
+        return not self.anchors or self.worst is not None or shows_worst_first(self.anchors)
+
     @property
     def paraphrased(self) -> "Dimension":
         other = self.paraphrase or Paraphrase()
-        return Dimension(question=other.question or self.question, anchors=self.anchors | other.anchors)
+        reworded = {"question": other.question or self.question, "anchors": self.anchors | other.anchors}
+        return self.model_copy(update=reworded)
 
     @model_validator(mode="after")
     def _anchored_or_computed(self) -> "Dimension":

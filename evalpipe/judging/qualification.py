@@ -13,6 +13,7 @@ from evalpipe.judging.case import Labelled
 from evalpipe.judging.example import Example, settled_label
 from evalpipe.judging.probes import Judgments, Probe, read_probes, too_many_missing
 from evalpipe.judging.raters import GOLD
+from evalpipe.judging.reversed_anchors import doubt_from_labels
 from evalpipe.stats.agreement import MIN_SHARED, Coefficient, Pairings, cohen_kappas, outputs_by_level
 from evalpipe.wording import counted
 
@@ -31,7 +32,7 @@ _JUDGE = ""
 @dataclass(frozen=True, slots=True)
 class Fault:
     kind: str
-    """too_few_labels, one_sided_labels, raters_disagree, missing, judge_disagrees or verbosity."""
+    """too_few_labels, one_sided_labels, raters_disagree, anchor_order, missing, judge_disagrees or verbosity."""
     message: str
 
 
@@ -72,6 +73,8 @@ def people_faults(labels: pl.DataFrame, dimension: Dimension, min_kappa: float) 
     if not reaches(value_of(kappa), min_kappa) and (not faults or (kappa and items >= MIN_ITEMS)):
         message = f"The raters' kappa is {_shown(kappa, min_kappa)}, and it must reach {min_kappa:g}."
         faults.append(Fault("raters_disagree", f"{message} `evalpipe agreement` names the anchors to sharpen."))
+    if items >= MIN_ITEMS and (doubt := doubt_from_labels(dimension, people["label"].to_list())):
+        faults.append(Fault("anchor_order", doubt))
     return faults
 
 

@@ -66,7 +66,9 @@ class Standing:
         config = self.project.config
         labels = self.evidence[name].select(*OUTPUT, "rater", "label", "is_open").sort(pl.all()).rows()
         rule = [RULE, config.gate.min_kappa, config.task_set.strata]
-        return digest(self.judge.dimension_versions[name], config.rubric[name].model_dump(), rule, labels)
+        dimension = config.rubric[name]
+        settings = dimension.model_dump(exclude={"critical"} if dimension.worst else {"critical", "worst"})
+        return digest(self.judge.dimension_versions[name], settings, rule, labels)
 
     def report(self, name: str) -> dict[str, Any] | None:
         """What was last measured on this basis: a `Qualification`, with `absent`, `judgments` and `complete`."""
