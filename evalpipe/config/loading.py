@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from evalpipe.config.base import KeyProblem, Unquoted
 from evalpipe.config.project import CONFIG_FILE, Config, Project
+from evalpipe.config.yaml_tree import BoundedLoader
 from evalpipe.errors import EvalpipeError
 
 _MERGE = "tag:yaml.org,2002:merge"
@@ -30,7 +31,7 @@ def load_project(folder: Path) -> Project:
             "`evalpipe demo` writes an example."
         )
     try:
-        tree = yaml.compose(file.read_bytes(), yaml.SafeLoader)
+        tree = yaml.compose(file.read_bytes(), BoundedLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise EvalpipeError(
@@ -65,6 +66,8 @@ def _mapping(node: yaml.MappingNode) -> dict[str, Any]:
         value = _value(inner)
         if key.tag == _MERGE:
             for mapping in value if isinstance(value, list) else [value]:
+                if not isinstance(mapping, dict):
+                    raise EvalpipeError(f"{where}: << takes an alias of key: value lines, or a list of such aliases.")
                 merged = mapping | merged
         elif key.value in own:
             raise EvalpipeError(f'{where}: "{key.value}" is given twice. Remove or rename one.')
@@ -92,7 +95,7 @@ def _explain(fault: ErrorDetails, tree: yaml.Node | None) -> str:
 
 def fault_at(folder: Path, keys: list[Any], problem: str) -> str:
     """A fault that is found after loading, with the line that `keys` lead to."""
-    return _placed(yaml.compose((folder / CONFIG_FILE).read_bytes(), yaml.SafeLoader), keys, problem)
+    return _placed(yaml.compose((folder / CONFIG_FILE).read_bytes(), BoundedLoader), keys, problem)
 
 
 def _placed(tree: yaml.Node | None, keys: list[Any], problem: str) -> str:
