@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
@@ -14,6 +14,7 @@ from evalpipe.calls.journal import Answer, Journal, open_journal
 from evalpipe.calls.keeping import kept
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.modules import importing_from, load_function
+from evalpipe.calls.muting import muted
 from evalpipe.calls.own_loop import on_its_own_loop
 from evalpipe.calls.pacer import Pacer
 from evalpipe.calls.prompt_cache import Opening, first_of_each_ahead
@@ -40,6 +41,8 @@ class Call(Generic[Request]):
     """A digest of all that can change the answer."""
     item_id: str
     request: Request
+    sealed: bool = False
+    """Whether the request may hold a sealed item's text."""
 
 
 class Run:
@@ -163,7 +166,7 @@ def _make(
         calls = [calls[place] for place in first_of_each_ahead(openings, callee.limits.concurrency)]
     queue, started = iter(calls), 0
     allowance, weights = _allowance(callee, calls, limit) if limit else (None, {})
-    with ExitStack() as imports:
+    with muted() if any(call.sealed for call in calls) else nullcontext(), ExitStack() as imports:
         run = Run(project, callee.limits, callee.where, imports, journal, openings, batch=batch)
         ask = callee.prepare(run)
 

@@ -7,6 +7,10 @@ from evalpipe.config.rules import Dimension
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
 
+# A request that is not open is asked about under a number of its own. Otherwise a release's judgment of it would be
+# reused, and the count of calls would tell that it is sealed.
+OUTSIDE_REPEAT = 2
+
 
 @dataclass(frozen=True, slots=True)
 class Phrasing:
@@ -39,6 +43,10 @@ class Case:
     def about(self) -> tuple[str, str]:
         """Its dimension and its item's id."""
         return self.dimension, self.item.item_id
+
+    @property
+    def may_be_sealed(self) -> bool:
+        return self.item.subset == "sealed" or self.repeat >= OUTSIDE_REPEAT
 
     @property
     def context(self) -> Any:

@@ -111,7 +111,7 @@ def _by_labeller(judge: Judge, cases: Sequence[Case]) -> dict[str | None, list[i
 
 def _calls(judge: Judge, cases: Sequence[Case]) -> list[Call[Case]]:
     key_of = judgment_keys(judge)
-    return [Call(key_of(case), case.item.item_id, case) for case in cases]
+    return [Call(key_of(case), case.item.item_id, case, case.may_be_sealed) for case in cases]
 
 
 def _callee(project: Project, judge: Judge, *, batch: bool) -> Callee[Case]:

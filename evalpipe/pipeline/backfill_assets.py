@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from evalpipe.checks.examples import without_quote
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import judge_at, judge_versions
 from evalpipe.report.backfill import backfill_markdown
@@ -14,7 +15,8 @@ def changed_verdicts(context: dg.AssetExecutionContext, launch: dg.ResourceParam
     with launch.step():
         judge = judge_at(launch.project, context.partition_key) or judge_named(launch.project, context.partition_key)
         result = launch.results["changed_verdicts"] = Backfill(launch.project, judge).summary()
-    report = dg.MetadataValue.md(backfill_markdown(result))
+    verdicts = [row | {"why": row["why"] and without_quote(row["why"])} for row in result["verdicts"]]
+    report = dg.MetadataValue.md(backfill_markdown(result | {"verdicts": verdicts}))
     return dg.MaterializeResult(
         metadata={"changed": result["changed"], "verdicts": len(result["verdicts"]), "report": report}
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 import dagster as dg
 
+from evalpipe.checks.examples import without_quote
 from evalpipe.identity import digest
 from evalpipe.pipeline.partitions import register
 from evalpipe.report.markdown import verdict_markdown
@@ -85,9 +86,10 @@ class Cell:
 
 
 def decision_metadata(answer: Mapping[str, Any]) -> dict[str, Any]:
+    reasons = [reason | {"message": without_quote(reason["message"])} for reason in answer["reasons"]]
     return {
         "verdict": answer["verdict"],
-        "report": dg.MetadataValue.md(verdict_markdown(answer)),
+        "report": dg.MetadataValue.md(verdict_markdown({**answer, "reasons": reasons})),
         "baseline": answer["baseline"]["name"],
         **({"release": answer["release"]} if answer["release"] else {}),
     }

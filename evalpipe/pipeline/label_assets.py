@@ -6,9 +6,11 @@ from dataclasses import asdict
 import dagster as dg
 
 from evalpipe.pipeline.launch import JUDGE_TAG, ORDER_TAG, Launch, is_gate
-from evalpipe.pipeline.specs import Events, contract_check, contracts_kept, table_spec
+from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
 from evalpipe.steps import agreement, decisions, label_sheets, labelled_outputs, qualification
 from evalpipe.steps.labels import human_labels
+from evalpipe.store.contracts import counting_validated, enforce
+from evalpipe.store.store import Store
 
 
 @dg.multi_asset(name="label_sheets", specs=[table_spec("label_sheets", "judging", ["outputs", "scores"])])
@@ -23,13 +25,17 @@ def export_sheets(context: dg.AssetExecutionContext, launch: dg.ResourceParam[La
     name="labels",
     specs=[table_spec("labels", "judging", ["items", "label_sheets"])],
     check_specs=[contract_check("labels")],
+    can_subset=True,
 )
-def read_labels(launch: dg.ResourceParam[Launch]) -> Events:
-    with launch.step():
+def read_labels(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+    with launch.step(), counting_validated() as validated:
         labelled_outputs.keep(launch.project)
+        # The suite takes seconds to start, which a gate with no new labels does not spend.
+        if not (validated["labels"] or is_gate(context)) and len(stored := Store.of(launch.project).read("labels")):
+            enforce("labels", [stored])
         labels = human_labels(launch.project)
-    yield dg.MaterializeResult(metadata={"dagster/row_count": len(labels)})
-    yield from contracts_kept("labels")
+    result = dg.MaterializeResult(asset_key="labels", metadata={"dagster/row_count": len(labels)})
+    yield from reported(context, [result], validated)
 
 
 @dg.asset(name="agreement", deps=["labels"], group_name="judging")

@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from evalpipe.calls.tally import Tally
+from evalpipe.checks.examples import without_quote
 from evalpipe.config.project import Project
 from evalpipe.errors import DamagedFile, EvalpipeError
 from evalpipe.judging.judge import Judge
@@ -73,7 +74,7 @@ class Launch:
             self.error = error
             pseudonymiser = Pseudonymiser(None, rules=PrivacyRules(self.project.config.privacy.patterns))
             is_for_users = isinstance(error, EvalpipeError | DamagedFile)
-            said = pseudonymiser.clean(str(error)) if is_for_users else type(error).__name__
+            said = pseudonymiser.clean(without_quote(str(error))) if is_for_users else type(error).__name__
             if isinstance(error, BrokenContract):
                 _fail_contract(error.table, said)
             raise dg.Failure(said, allow_retries=False) from None

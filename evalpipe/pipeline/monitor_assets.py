@@ -4,21 +4,23 @@ import dagster as dg
 
 from evalpipe.config.project import Project
 from evalpipe.pipeline.launch import Launch
-from evalpipe.pipeline.specs import Events, contract_check, contracts_kept, table_spec
+from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
 from evalpipe.steps import monitor, request_metrics
+from evalpipe.store.contracts import counting_validated
 
 _GROUP = "monitoring"
 _QUIET = dg.AssetCheckSpec("no_alarm", asset=monitor.TABLE, description="What `evalpipe monitor` ends in status 1 for.")
 
 
 @dg.multi_asset(
-    specs=[table_spec(request_metrics.TABLE, _GROUP, ["traffic"])], check_specs=[contract_check(request_metrics.TABLE)]
+    specs=[table_spec(request_metrics.TABLE, _GROUP, ["traffic"])],
+    check_specs=[contract_check(request_metrics.TABLE)],
+    can_subset=True,
 )
-def measure_requests(launch: dg.ResourceParam[Launch]) -> Events:
-    with launch.step():
+def measure_requests(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+    with launch.step(), counting_validated() as validated:
         request_metrics.run(launch.project)
-    yield dg.MaterializeResult(asset_key=request_metrics.TABLE)
-    yield from contracts_kept(request_metrics.TABLE)
+    yield from reported(context, [dg.MaterializeResult(asset_key=request_metrics.TABLE)], validated)
 
 
 @dg.multi_asset(

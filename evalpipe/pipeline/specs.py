@@ -1,6 +1,6 @@
 """An asset is a table: its name, description and columns come from the table's contract."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import dagster as dg
@@ -40,14 +40,19 @@ def _column(column: Column, made_from: list[tuple[str, str]]) -> dg.TableColumn:
 
 
 def contract_check(table: str) -> dg.AssetCheckSpec:
-    description = "The table's Great Expectations suite. Rows that break it are never stored."
-    return dg.AssetCheckSpec(CONTRACT_CHECK, asset=table, description=description, blocking=True)
+    description = "The table's Great Expectations suite, on the rows that a run adds. None that breaks it is stored."
+    return dg.AssetCheckSpec(CONTRACT_CHECK, asset=table, description=description)
 
 
-def contracts_kept(*tables: str) -> Events:
-    """A step enforces the contracts before it stores a row, so one that has returned has kept them.
+def reported(
+    context: dg.AssetExecutionContext, results: Iterable[dg.MaterializeResult[Any]], validated: Mapping[str, int]
+) -> Events:
+    """The results of the assets that the run selects, and a passed contract check for each suite that did run.
 
-    `Launch.step` reports the failure.
+    `validated` counts the rows that each table's suite passed. With none, the check has no result, which Dagster allows
+    of an asset with `can_subset`. `Launch.step` reports a failure.
     """
-    for table in tables:
-        yield dg.AssetCheckResult(asset_key=table, check_name=CONTRACT_CHECK, passed=True)
+    yield from (result for result in results if result.asset_key in context.selected_asset_keys)
+    for table, rows in validated.items():
+        if rows and dg.AssetCheckKey(dg.AssetKey(table), CONTRACT_CHECK) in context.selected_asset_check_keys:
+            yield dg.AssetCheckResult(asset_key=table, check_name=CONTRACT_CHECK, passed=True, metadata={"rows": rows})

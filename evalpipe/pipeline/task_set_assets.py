@@ -7,25 +7,26 @@ import dagster as dg
 from evalpipe.config.project import Project
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import SUBSETS, by_subset, register, subset_key
-from evalpipe.pipeline.specs import Events, contract_check, contracts_kept, table_spec
+from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
 from evalpipe.steps import adversarial, drawing, freeze, ingest, mirrored, outcomes
 from evalpipe.steps.task_sets import TaskSet, versions
+from evalpipe.store.contracts import counting_validated
 
 TICK_TAG = "evalpipe/tick"
 FILE_TAG = "evalpipe/adversarial_file"
 AGAINST_TAG = "evalpipe/against"
 
 
-@dg.multi_asset(specs=[table_spec("traffic", "traffic")], check_specs=[contract_check("traffic")])
-def traffic(launch: dg.ResourceParam[Launch]) -> Events:
-    with launch.step():
+@dg.multi_asset(specs=[table_spec("traffic", "traffic")], check_specs=[contract_check("traffic")], can_subset=True)
+def traffic(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+    with launch.step(), counting_validated() as validated:
         outcomes.validate(launch.project)
         result = launch.results["traffic"] = ingest.run(launch.project, launch.stage)
         outcomes.run(launch.project)
         mirrored.run(launch.project)
     counts = {name: value for name, value in asdict(result).items() if isinstance(value, int)}
-    yield dg.MaterializeResult(asset_key="traffic", metadata={"dagster/row_count": result.requests, **counts})
-    yield from contracts_kept("traffic")
+    metadata = {"dagster/row_count": result.requests, **counts}
+    yield from reported(context, [dg.MaterializeResult(asset_key="traffic", metadata=metadata)], validated)
 
 
 @dg.multi_asset(
@@ -34,21 +35,23 @@ def traffic(launch: dg.ResourceParam[Launch]) -> Events:
         table_spec("items", "task_set", ["traffic", "strata"], by_subset),
     ],
     check_specs=[contract_check("strata"), contract_check("items")],
+    can_subset=True,
 )
 def task_set(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     """One draw makes every subset of a version, whichever of them the run is for."""
-    with launch.step():
+    with launch.step(), counting_validated() as validated:
         drawn = launch.results["items"] = _draw(context, launch)
     counts = freeze.subset_sizes(drawn)
+    results: list[dg.MaterializeResult[None]] = []
     for subset in SUBSETS:
         key = subset_key(drawn.version, subset)
         for table, rows in (("strata", len(drawn.strata)), ("items", counts[subset])):
             metadata = {"dagster/partition_row_count": rows, "set_digest": drawn.about["set_digest"]}
             if key == context.partition_key:
-                yield dg.MaterializeResult(asset_key=table, metadata=metadata)
+                results.append(dg.MaterializeResult(asset_key=table, metadata=metadata))
             else:
                 context.log_event(dg.AssetMaterialization(table, partition=key, metadata=metadata))
-    yield from contracts_kept("strata", "items")
+    yield from reported(context, results, validated)
 
 
 def _draw(context: dg.AssetExecutionContext, launch: Launch) -> TaskSet:

@@ -9,7 +9,7 @@ from evalpipe.calls.tally import Estimate, Tally
 from evalpipe.checks.conditions import applies
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.judging.agreement import OUTPUT
-from evalpipe.judging.case import Case, Labelled
+from evalpipe.judging.case import OUTSIDE_REPEAT, Case, Labelled
 from evalpipe.judging.example import Example
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.steps import sealed_access
@@ -17,10 +17,6 @@ from evalpipe.steps.labelled_outputs import Key, LabelledOutput
 from evalpipe.store.store import Store, now
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.strata import UNKNOWN
-
-# A request that is not open is asked about under a number of its own. Otherwise a release's judgment of it would be
-# reused, and the count of calls would tell that it is sealed.
-_OUTSIDE_REPEAT = 2
 
 
 def examples_of(
@@ -31,7 +27,7 @@ def examples_of(
     by_system: dict[str, list[Example]] = {}
     for item_id, system_id, system, is_open, raters, given in by_output.rows():
         if (found := outputs.get((item_id, system_id))) and found.output.answered:
-            case = Case(found.item, found.output, dimension, system, 0 if is_open else _OUTSIDE_REPEAT)
+            case = Case(found.item, found.output, dimension, system, 0 if is_open else OUTSIDE_REPEAT)
             example = Example(case, dict(zip(raters, given, strict=True)), _groups(project, found.item), is_open)
             by_system.setdefault(system_id, []).append(example)
     examples = [example for own in by_system.values() for example in _applicable(project, dimension, own)]
@@ -49,7 +45,7 @@ def judge_once(
     fresh = dict(zip(wanted, judge_cases(project, judge, list(wanted.values()), tally), strict=True))
     rows: dict[bool, list[dict[str, object]]] = {True: [], False: []}
     for key, judgment in fresh.items():
-        is_open = wanted[key].repeat < _OUTSIDE_REPEAT
+        is_open = wanted[key].repeat < OUTSIDE_REPEAT
         if isinstance(judgment, Labelled):
             said = {"label": judgment.label, "reason": judgment.reason, "cost_usd": judgment.cost_usd}
             rows[is_open].append(
@@ -81,7 +77,7 @@ def _split(
     store = Store.of(project)
     tables = [store.read("qualification_judgments", where=mine)]
     tables += [store.read("scores", system_id, where=mine) for system_id in systems]
-    if any(case.repeat >= _OUTSIDE_REPEAT for case in cases) and (sealed := sealed_access.if_in_reach(project)):
+    if any(case.repeat >= OUTSIDE_REPEAT for case in cases) and (sealed := sealed_access.if_in_reach(project)):
         tables.append(sealed.read("qualification_judgments", where=mine))
     known: dict[str, Labelled] = {}
     for table in tables:

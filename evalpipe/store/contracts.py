@@ -2,7 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -12,6 +15,8 @@ from evalpipe.store.bundled import CONTRACTS
 
 if TYPE_CHECKING:
     import polars as pl
+
+_VALIDATED = ContextVar[Counter[str]]("validated")
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,16 @@ def contract(table: str) -> Contract:
     return Contract(table, suite["notes"], columns, rules)
 
 
+@contextmanager
+def counting_validated() -> Iterator[Counter[str]]:
+    """Count, by table, the rows that pass their suite inside this block."""
+    outer = _VALIDATED.set(validated := Counter[str]())
+    try:
+        yield validated
+    finally:
+        _VALIDATED.reset(outer)
+
+
 def enforce(table: str, frames: Iterable["pl.DataFrame | pl.LazyFrame"], only: Iterable[dict[str, Any]] = ()) -> None:
     """Run the table's suite on each frame. The error gives counts alone, as the failing values may be personal."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
@@ -105,10 +120,12 @@ def enforce(table: str, frames: Iterable["pl.DataFrame | pl.LazyFrame"], only: I
     rules = [dict(rule) for rule in only or contract(table).rules]
     columns, suite = contract(table).columns_under(rules), gx.ExpectationSuite(name=table, expectations=rules)
     for frame in frames:
-        batch = batches.get_batch({"dataframe": frame.lazy().select(columns).collect().to_pandas()})
+        rows = frame.lazy().select(columns).collect()
+        batch = batches.get_batch({"dataframe": rows.to_pandas()})
         outcome = batch.validate(suite, result_format="BASIC")
         if not outcome.success:
             raise BrokenContract(table, (_fault(result) for result in outcome.results if not result.success))
+        _VALIDATED.get(Counter())[table] += len(rows)
 
 
 def _fault(result: Any) -> str:
