@@ -61,6 +61,13 @@ class Journal:
             if isinstance(row, bytes) and row == _with_checksum(key, value, cost)
         }
 
+    def every_answer(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each sound answer, with the id of an item that it belongs to."""
+        rows = self._connection.execute("select key, item_id, answer, cost_usd from calls where answer is not null")
+        for key, item_id, row, cost in rows:
+            if isinstance(row, bytes) and row == _with_checksum(key, row[_CHECKSUM_BYTES:], cost):
+                yield item_id, orjson.loads(row[_CHECKSUM_BYTES:])
+
     def write(self, key: str, item_ids: list[str], answer: Answer) -> None:
         """Each item that an answer belongs to gets a row, so that erasing any of them finds it."""
         if isinstance(answer.value, Missing):

@@ -67,6 +67,7 @@ for _command in (
     worker.worker,
     upkeep.verify,
     upkeep.forget,
+    upkeep.clean,
 ):
     app.command()(_command)
 app.add_typer(judges.labels, name="labels")

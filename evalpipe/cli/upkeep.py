@@ -1,6 +1,7 @@
 """Commands that keep the store whole."""
 
 from contextlib import nullcontext
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -41,3 +42,22 @@ def forget(
         with nullcontext() if dry_run else reaching_the_team(current.project):
             result = step.run(current.project, ids or [], sessions=sessions, dry_run=dry_run)
         current.show(result, print_forgotten)
+
+
+def clean(
+    context: typer.Context,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what it would change.")] = False,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Apply privacy rules that were added later to what is stored, for good."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.pipeline.team_erasure import reaching_the_team
+        from evalpipe.report.upkeep import print_cleaned
+        from evalpipe.steps import clean as step
+        from evalpipe.store.marks import Marks
+
+        touched = Marks()
+        with nullcontext() if dry_run else reaching_the_team(current.project, touched):
+            result = step.run(current.project, touched, dry_run=dry_run)
+        current.show(asdict(result), print_cleaned)

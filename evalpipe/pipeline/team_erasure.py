@@ -19,8 +19,8 @@ _TEXT_COLUMNS = """
 
 
 @contextmanager
-def reaching_the_team(project: Project) -> Iterator[None]:
-    """For the block that erases from the store."""
+def reaching_the_team(project: Project, marked: Marks | None = None) -> Iterator[None]:
+    """For the block that erases from the store. Quotes go of what it has `marked`, or else of what is forgotten."""
     if (services := project.services) is None:
         yield
         return
@@ -28,7 +28,7 @@ def reaching_the_team(project: Project) -> Iterator[None]:
         if team_locks.any_holding(services):
             raise EvalpipeError("A run is under way on one of the team's machines. Let it end, and run this again.")
         yield
-        marks = erasures.marks(project)
+        marks = marked or erasures.marks(project)
         with closing(team_locks.connect(services)) as connection:
             (cursor := connection.cursor()).execute(_TEXT_COLUMNS)
             for table, column in cursor.fetchall():

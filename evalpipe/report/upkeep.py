@@ -1,4 +1,4 @@
-"""What `verify` found, and what `forget` erased."""
+"""What `verify` found, what `forget` erased, and what `clean` replaced."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -47,6 +47,21 @@ def print_forgotten(terminal: Terminal, result: Mapping[str, Any]) -> None:
         terminal.say("If it is in a log that has not been read yet, it will be left out.")
     else:
         _print_reach(terminal, result)
+
+
+def print_cleaned(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    if listed := [f"{count:,} in {table}" for table, count in result["rows"].items()]:
+        terminal.say(f"{'Would clean' if result['dry_run'] else 'Cleaned'} the store.", "bold")
+        terminal.say(f"Rows in the open store: {either(listed, 'and')}.")
+    else:
+        terminal.say("The open store holds nothing that an added privacy rule finds.", "bold")
+    if result["dry_run"]:
+        terminal.say("Nothing was changed.")
+        return
+    terminal.say("The same rules were applied to the sealed store, the call journal and Dagster's metadata.")
+    if listed:
+        terminal.line(("Next: ", "bold"), "delete the reports, label sheets and backups that were made before.")
+        terminal.say("Each other machine that uses this store has a call journal of its own: run this there too.")
 
 
 def _print_reach(terminal: Terminal, result: Mapping[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Erasure of requests, or of people's sessions: the one rewrite of the store.
+"""Erasure of requests, or of people's sessions.
 
 All that is to go is marked before any of it goes, and each later step works from the marks. So an erasure that was cut
 short can be finished without its identifier. Nothing that is said or raised here depends on what is sealed.
@@ -50,8 +50,8 @@ def _run(project: Project, ids: Sequence[str], sessions: bool, dry_run: bool) ->
         raise EvalpipeError("The id is empty. Give a request's id, or a session's with --session.")
     if not (ids or erasures.state(project)):
         raise EvalpipeError("Nothing has been forgotten yet. Give a request's id, or a session's with --session.")
-    with _alone(project), track("Erasing"):
-        stores = _sound_stores(project, all_needed=bool(ids or erasures.unfinished(project)))
+    with alone(project), track("Erasing"):
+        stores = sound_stores(project, all_needed=bool(ids or erasures.unfinished(project)))
         key = _key(project)
         known = replace(erasures.marks(project), key=key)
         marks = Marks(key, set(known.digests))
@@ -100,7 +100,7 @@ def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks
     stores[0].disk.drop_stray_copies()
     for file in sorted(DISK.walk(project.local)):
         if file.suffix in (".sqlite", ".db"):
-            sweep_database(file, marks)
+            sweep_database(file, marks, "forget")
     for begun in records(erasures.TABLE, stores[0].read(erasures.TABLE)):
         if begun["erasure"] in unfinished:
             finished = begun | {"stage": "finished", "recorded_at": now(), "marks": []}
@@ -108,7 +108,7 @@ def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks
 
 
 @contextmanager
-def _alone(project: Project) -> Iterator[None]:
+def alone(project: Project) -> Iterator[None]:
     """A run under way holds items in memory, and would store them again. None can start while this lock is held."""
     with FileLock(project.local / "dagster.lock"):
         try:
@@ -120,7 +120,7 @@ def _alone(project: Project) -> Iterator[None]:
         yield
 
 
-def _sound_stores(project: Project, *, all_needed: bool) -> list[Store]:
+def sound_stores(project: Project, *, all_needed: bool) -> list[Store]:
     """The open store, and the sealed one if it is in reach."""
     stores = [verify.open_store(project)]
     if all_needed:

@@ -16,6 +16,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import project_key
 from evalpipe.steps import ingest, label_files, logged_items, outputs, sealed_access, task_sets
 from evalpipe.steps.labels import human_labels, outside_id
+from evalpipe.steps.recleaning import Recleaner
 from evalpipe.steps.trials import Trial
 from evalpipe.store.store import frame, now, records
 from evalpipe.systems.output import Output
@@ -56,10 +57,10 @@ def load(project: Project, labels: pl.DataFrame, *, save: bool = True) -> dict[K
         return found
     store, mine = sealed_access.if_in_reach(project), pl.col("item_id").is_in(outside["item_id"].to_list())
     rows = store.read("labelled_requests", where=mine) if store else frame("labelled_requests", [])
-    for row in records("labelled_requests", rows):
-        found.setdefault(
-            (row["item_id"], row["system_id"]), LabelledOutput(Item(**row["item"]), Output(**row["output"]))
-        )
+    stored, recleaner = records("labelled_requests", rows), Recleaner(project)
+    for row, item in zip(stored, recleaner.items([Item(**row["item"]) for row in stored]), strict=True):
+        output = recleaner.output(Output(**row["output"]), item)
+        found.setdefault((row["item_id"], row["system_id"]), LabelledOutput(item, output))
     fresh: dict[Key, LabelledOutput] = {}
     with nullcontext() if store else suppress(PermissionError):
         fresh = dict(_from_logs(project, outside.join(rows, on=["item_id", "system_id"], how="anti")))

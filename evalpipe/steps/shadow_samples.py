@@ -63,7 +63,7 @@ class Sample(TaskSet):
 
     @cached_property
     def items(self) -> list[Item]:
-        return shadow_items_of(Store.of(self.project).read(SHADOW_ITEMS, self.version))
+        return self.recleaner.items(shadow_items_of(Store.of(self.project).read(SHADOW_ITEMS, self.version)))
 
     @cached_property
     def listed_ids(self) -> frozenset[str]:

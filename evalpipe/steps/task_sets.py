@@ -1,4 +1,7 @@
-"""Versions of the task set in the store. A version exists once its row in `task_sets` does. Only `forget` edits it."""
+"""Versions of the task set in the store. A version exists once its row in `task_sets` does.
+
+Only `forget` and `clean` edit one. Its text is always read under the present privacy rules.
+"""
 
 import uuid
 from collections import Counter
@@ -14,8 +17,10 @@ import polars as pl
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
+from evalpipe.privacy.coverage import Coverage
 from evalpipe.privacy.key import bound_key
 from evalpipe.steps import erasures
+from evalpipe.steps.recleaning import Recleaner
 from evalpipe.store.contracts import contract, enforce
 from evalpipe.store.store import Record, Store, frame, now, records
 from evalpipe.tasksets.item import Item
@@ -57,7 +62,11 @@ class TaskSet:
         rows = [row for row in self._stored(Store.of(self.project), "items") if row["subset"] != "sealed"]
         if self.unsealed and any(row["sealed_items"] for row in self.strata):
             rows += self._stored(Store.sealed(self.project), "items")
-        return [_item(row) for row in rows]
+        return self.recleaner.items([_item(row) for row in rows])
+
+    @cached_property
+    def recleaner(self) -> Recleaner:
+        return Recleaner(self.project)
 
     @cached_property
     def listed_ids(self) -> frozenset[str]:
@@ -72,7 +81,8 @@ class TaskSet:
         """A system's rows about these items, from both sides of the seal if it is open. The oldest come first."""
         stores = [Store.of(self.project), *([Store.sealed(self.project)] if self.unsealed else [])]
         mine = pl.col("item_id").is_in([item.item_id for item in self.items]) & where
-        return pl.concat(store.read(table, system_id, where=mine) for store in stores)
+        rows = pl.concat(store.read(table, system_id, where=mine) for store in stores)
+        return self.recleaner.rows(table, rows, self.items)
 
     def append(self, table: str, system_id: str, rows: Sequence[Record]) -> None:
         """Save a system's rows, each on its item's side of the seal."""
@@ -161,6 +171,7 @@ def save(
     store.create("strata", marks["draw"], strata, version)
     with_it()
     drawn = {"sealed_digest": digest([row["item_id"] for row in sealed]), **about, **marks, "frozen_at": now()}
+    drawn["privacy"] = Coverage.of(project).model_dump()
     if store.create("task_sets", version, [drawn | {"set_digest": _set_digest(frame("items", rows))}]):
         return True
     _withdraw(load(project, version), marks["draw"], [row["item_id"] for row in rows if row["subset"] != "sealed"])
@@ -170,7 +181,8 @@ def save(
 def ever_shown(project: Project) -> list[Item]:
     """The items that the open store has the text of: every version's, shadow's, and those of draws cut short."""
     rows = Store.of(project).read("items", where=pl.col("subset") != "sealed")
-    return items_of(rows.unique("item_id")) + shadow_items_of(Store.of(project).read(SHADOW_ITEMS).unique("item_id"))
+    shadowed = shadow_items_of(Store.of(project).read(SHADOW_ITEMS).unique("item_id"))
+    return Recleaner(project).items(items_of(rows.unique("item_id")) + shadowed)
 
 
 def shadow_items_of(rows: pl.DataFrame) -> list[Item]:

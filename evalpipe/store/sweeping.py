@@ -75,7 +75,7 @@ def _scrubbed_json(text: str, marks: Marks) -> str:
     return text if (clean := marks.scrubbed(value)) == value else orjson.dumps(clean).decode()
 
 
-def sweep_database(file: Path, marks: Marks) -> None:
+def sweep_database(file: Path, marks: Marks, command: str) -> None:
     """Erase from a SQLite database, leaving nothing in its free pages or its write-ahead log. It may be in use."""
     try:
         with closing(sqlite3.connect(file, timeout=30, isolation_level=None)) as database:
@@ -89,10 +89,10 @@ def sweep_database(file: Path, marks: Marks) -> None:
             [(is_busy, *_)] = database.execute("pragma wal_checkpoint(truncate)").fetchall()
     except sqlite3.DatabaseError as error:
         raise EvalpipeError(
-            f"Nothing can be erased from {file}: {error}. Delete that file, and run `evalpipe forget` to finish."
+            f"Nothing can be erased from {file}: {error}. Delete that file, and run `evalpipe {command}` to finish."
         ) from None
     if is_busy:
-        raise EvalpipeError(f"Another program is reading {file}. Close it, and run `evalpipe forget` to finish.")
+        raise EvalpipeError(f"Another program is reading {file}. Close it, and run `evalpipe {command}` to finish.")
 
 
 def _erasing(table: str, name: str) -> str:
