@@ -5,6 +5,7 @@ from typing import Any
 
 import dagster as dg
 
+from evalpipe.checks.examples import without_quote
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.config.project import ANSWERED, NO_SECRET, Project
 from evalpipe.identity import digest
@@ -128,9 +129,10 @@ def _asset_check_name(name: str) -> str:
 
 
 def _check_result(summary: CheckSummary, gating: bool) -> dg.AssetCheckResult:
+    examples = "\n".join(map(without_quote, summary.examples))
     return dg.AssetCheckResult(
         check_name=_asset_check_name(summary.name),
         passed=summary.passed,
         severity=dg.AssetCheckSeverity.ERROR if gating and not summary.warn else dg.AssetCheckSeverity.WARN,
-        metadata={"checked": summary.checked, "failed": summary.failed, "examples": "\n".join(summary.examples)},
+        metadata={"checked": summary.checked, "failed": summary.failed, "examples": examples},
     )

@@ -105,7 +105,8 @@ def _calls(kind: Kind, items: Sequence[Item], key: bytes | None, repeat: int) ->
         seen = [item.input, item.context, dict(item.attributes), dict(item.replaced)]
         keyed = key_digest(key) if key and item.replaced else None
         after = [seen, keyed, kind.rules.digest, kind.config.post_processing and item.item_id]
-        calls.append(Call(digest(kind.system.system_id, request, after, repeat), item.item_id, (item, request)))
+        call_key = digest(kind.system.system_id, request, after, repeat)
+        calls.append(Call(call_key, item.item_id, (item, request), sealed=item.subset == "sealed"))
     return calls
 
 
