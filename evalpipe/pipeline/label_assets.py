@@ -34,7 +34,7 @@ def read_labels(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Laun
         if not (validated["labels"] or is_gate(context)) and len(stored := Store.of(launch.project).read("labels")):
             enforce("labels", [stored])
         labels = human_labels(launch.project)
-    result = dg.MaterializeResult(asset_key="labels", metadata={"dagster/row_count": len(labels)})
+    result = dg.MaterializeResult[None](asset_key="labels", metadata={"dagster/row_count": len(labels)})
     yield from reported(context, [result], validated)
 
 

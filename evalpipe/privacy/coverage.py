@@ -1,7 +1,7 @@
 """The privacy rules that stored text was cleaned under, and what a project has added to them since."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from pydantic import BaseModel
 
@@ -48,7 +48,7 @@ class AddedRules(PrivacyRules):
     def seeking(cls, project: Project, kinds: Iterable[str]) -> "AddedRules":
         present, sought = PrivacyRules.of(project), frozenset(kinds)
         settings = {field.name: getattr(present, field.name) for field in fields(present)}
-        return cls(**settings | {"sought": sought, "model": present.model if "contact" in sought else None})
+        return replace(cls(**settings), sought=sought, model=present.model if "contact" in sought else None)
 
     def matches(self, text: str) -> Iterator[Found]:
         """A pattern such as `member (?P<value>\\w+)` also matches its own pseudonym, which is no further value."""

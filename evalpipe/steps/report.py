@@ -61,7 +61,9 @@ def _saved(page: str, file: Path) -> int:
 
 def gather(project: Project, row: Row) -> dict[str, Any]:
     """Each key is a variable of the page's templates."""
-    task_set, answer = task_sets.load(project, row["set_version"]), row["decision"]
+    task_set = task_sets.load(project, row["set_version"])
+    looks = list(shadow_samples.verdicts(project, row["candidate_id"]).values())
+    answer, looks = task_set.recleaner.quotes([row["decision"], looks], {item.item_id: item for item in task_set.items})
     return {
         "decision_id": row["decision_id"],
         "decided_at": row["decided_at"],
@@ -72,7 +74,7 @@ def gather(project: Project, row: Row) -> dict[str, Any]:
         "prompts": {role: _prompt(project, answer[role]["tuple"]["prompt"]) for role in ("baseline", "candidate")},
         "releases": _releases(project, row),
         "monitored": monitor.newest(project),
-        "shadow_looks": list(shadow_samples.verdicts(project, row["candidate_id"]).values()),
+        "shadow_looks": looks,
         "listing": report_items.listing(task_set, row),
     }
 

@@ -33,8 +33,11 @@ def sql(it: Subject, condition: Annotated[dict[Subject, bool | None], Loaded(Tex
 def _load_function(scope: "Scope", written: str) -> Callable[[Subject, float], Any]:
     from evalpipe.calls.functions import on_a_thread
     from evalpipe.calls.modules import importing_from, load_function
+    from evalpipe.calls.muting import muted
     from evalpipe.systems.view import view_of
 
+    if any(it.item.subset == "sealed" for it in scope.subjects):
+        scope.batch.resources.enter_context(muted())
     root = scope.batch.project.root
     scope.batch.resources.enter_context(importing_from(root))
 
