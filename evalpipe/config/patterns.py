@@ -5,7 +5,18 @@ from typing import Any
 
 from evalpipe.config.base import KeyProblem
 
-BUILT_IN_KINDS = ("contact", "address", "email", "phone", "card", "iban", "national_id", "ip_address", "api_key")
+BUILT_IN_KINDS = (
+    "contact",
+    "address",
+    "email",
+    "phone",
+    "card",
+    "iban",
+    "national_id",
+    "ip_address",
+    "api_key",
+    "password",
+)
 
 
 def compiled(pattern: str) -> Any:

@@ -19,10 +19,11 @@ _CUES = {
     "card": r"""cards? cc visa mastercard amex maestro \w*karte\w* carte tarjeta cart[ãa]o carta kart\w* \w*kaart
         карт\w*""",
     "ip_address": r"ip ipv4 address host server dns",
-    "other": r"""orders? invoices? ref reference tracking ticket case booking confirmation transaction serial sku isbn
-        ean gtin upc imei id code quote parcel shipment item product model policy account version v build release
-        firmware section chapter price costs? total amount balance timestamp \w*bestell\w* rechnung\w* auftrag\w*
-        sendung\w* commande facture pedido factura fatura ordine fattura sipari[şs]\w* zam[óo]wieni\w* заказ\w*""",
+    "other": r"""orders? ord invoices? inv ref reference tracking ticket case booking confirmation transaction
+        serial sku isbn ean gtin upc imei id code quote parcel shipment item product model policy account version v
+        build release firmware section chapter price costs? total amount balance timestamp \w*bestell\w* rechnung\w*
+        auftrag\w* sendung\w* commande facture pedido factura fatura ordine fattura sipari[şs]\w* zam[óo]wieni\w*
+        заказ\w*""",
 }
 _UNSPACED_CUES = {
     "national_id": "身份证|マイナンバー|주민등록번호",

@@ -6,19 +6,15 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from evalpipe.privacy.cues import cue_before
+from evalpipe.privacy.emails import emails
 from evalpipe.privacy.found import Found
 from evalpipe.privacy.numbers import numbers
+from evalpipe.privacy.passwords import passwords
 
 __all__ = ["Found", "candidates", "find", "without_overlaps"]
 
 _LOOKALIKE = re.compile(r"[\xa0\u2007\u2009\u202f\u2010-\u2013\u2212\uff01-\uff5e]|[^\D0-9]")
 _DIGITS = re.compile(r"[0-9](?:[ ()./A-Za-z-]{0,3}[0-9]){4}")
-
-# Scripts that put no space before an address are left out, so that the words next to it stay.
-_LETTER = r"A-Za-z0-9\xc0-\xd6\xd8-\xf6\xf8-\u024f\u0300-\u052f"
-_MAILBOX = re.compile(rf"(?:[{_LETTER}]')?[{_LETTER}][{_LETTER}._%+-]*+\Z")
-_DOMAIN = re.compile(rf"(?:@|%40)((?:[{_LETTER}-]{{1,63}}+\.){{1,8}}(?:[A-Za-z]{{2,24}}|рф))(?![A-Za-z0-9])")
-_FILE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".js", ".css")
 
 _DOTTED = re.compile(r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]")
 _IPV4 = re.compile(r"(?<![A-Za-z0-9_.])(?:\d{1,3}\.){3}\d{1,3}(?![A-Za-z0-9_]|\.\d)")
@@ -39,6 +35,10 @@ _ISSUED_KEY = re.compile(
 )
 _KEY_CUE = r"(?:api[ _-]?(?:key|token)|secret(?:[ _-]?(?:access[ _-]?)?key)?|(?:access|auth)[ _-]?token|bearer)"
 _CUED_KEY = re.compile(_KEY_CUE + r"""(?:[\s"':=]{1,6}is)?[\s"':=]{1,6}([\w+/-]{16,}+=*)""", re.IGNORECASE | re.ASCII)
+_TOKEN_IN_URL = re.compile(r"://([A-Za-z0-9]{20,128}+)@")
+_IDENTIFIER = re.compile(
+    r"(?:[a-z]+|[A-Z][a-z]+|[A-Z]{2,})(?:[A-Z][a-z]+|[A-Z]{2,4}(?![a-z])|_[A-Za-z]+)++(?:_?[Vv]?\d)?"
+)
 
 
 def find(text: str, label: str = "") -> list[Found]:
@@ -58,7 +58,8 @@ def candidates(text: str, label: str = "") -> list[Found]:
     if _LONG_WORD.search(text):
         found += _keys(text, label)
     if "@" in text or "%40" in text:
-        found += _emails(text)
+        found += emails(text)
+    found += passwords(text, label)
     if _DOTTED.search(text):
         found += _ip_addresses(_IPV4, text, label)
     if _COLONS.search(text):
@@ -89,13 +90,6 @@ def _plain_character(match: re.Match[str]) -> str:
     return unicodedata.normalize("NFKC", character) if character >= "\uff01" else "-"
 
 
-def _emails(text: str) -> Iterator[Found]:
-    for domain in _DOMAIN.finditer(text):
-        mailbox = _MAILBOX.search(text, max(0, domain.start() - 64), domain.start())
-        if mailbox and mailbox[0] != "git" and not domain[1].lower().endswith(_FILE_ENDINGS):
-            yield Found("email", mailbox.start(), domain.end(), f"{mailbox[0]}@{domain[1]}".lower())
-
-
 def _ip_addresses(pattern: re.Pattern[str], text: str, label: str) -> Iterator[Found]:
     for match in pattern.finditer(text):
         try:
@@ -111,10 +105,23 @@ def _ip_addresses(pattern: re.Pattern[str], text: str, label: str) -> Iterator[F
 
 def _keys(text: str, label: str) -> Iterator[Found]:
     spans = [match.span() for match in _ISSUED_KEY.finditer(text)]
+    spans += [match.span(1) for match in _TOKEN_IN_URL.finditer(text)]
     shift = len(label) + 1
-    spans += [(match.start(1) - shift, match.end(1) - shift) for match in _CUED_KEY.finditer(f"{label}:{text}")]
+    cued = (match for match in _CUED_KEY.finditer(f"{label}:{text}") if not _is_code(match))
+    spans += [(match.start(1) - shift, match.end(1) - shift) for match in cued]
     for start, end in spans:
         key = text[start:end]
         # A placeholder or a run of words (YOUR_API_KEY_HERE, sk-learn-compatible-models) is not random enough.
         if start >= 0 and re.search(r"\d|[a-z][A-Z]|^A[KS]IA|^-----", key):
             yield Found("api_key", start, end, key)
+
+
+def _is_code(cued: re.Match[str]) -> bool:
+    """Tell whether what follows a key's cue is a call, or the name of a variable, and not the key itself."""
+    if cued.string.startswith(("(", "["), cued.end()):
+        return True
+    # Random letters can be cut into humps too, but into short ones with few vowels.
+    name = cued[1]
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    is_wordlike = len(name) >= 3.5 * len(words) and 4 * len(re.findall("[aeiouy]", name.lower())) >= len(name)
+    return is_wordlike and bool(_IDENTIFIER.fullmatch(name))

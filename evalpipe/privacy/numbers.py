@@ -12,6 +12,8 @@ from evalpipe.privacy.phones import (
     international_value,
     is_national_phone,
     national_value,
+    north_american_phones,
+    numbers_joined_to_words,
 )
 
 # A number that is joined to a word or to more digits is a piece of something else: ORD-4673395, 0.4673395.
@@ -20,10 +22,22 @@ _END = r"(?![A-Za-z0-9_]|[-/][A-Za-z0-9]|[.:]\d)"
 
 _IBAN = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]{2}\d\d(?=((?:[ -]?[A-Za-z0-9]){11,30}))")
 _CARD = re.compile(
-    r"(?<![A-Za-z0-9_#])(?<![A-Za-z0-9]-)(?<!\d\.)"
-    r"(?=(\d{12,19}|\d{4}([ .-])(?:\d{4}\2\d{4}\2\d{1,4}|\d{6}\2\d{4,5}))(?![A-Za-z0-9_]|[-.]\d))"
+    r"(?<![0-9#])(?<!\d[-.])"
+    r"(?=(\d{12,19}|\d{4}([ .-])(?:\d{4}\2\d{4}\2\d{4}\2\d{1,3}|\d{4}\2\d{4}\2\d{1,4}"
+    r"|\d{4,6}\2\d{4,5}|\d{3}\2\d{3}\2\d{3}))"
+    r"(?![A-Za-z0-9_]|[-.]\d))"
 )
-_ISSUED_CARD = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}|3[068]\d{12}")
+_JOINED_TO_A_WORD = re.compile(r"(?<=[A-Za-z_])|(?<=[A-Za-z]-)")
+_ISSUED_CARD = re.compile(
+    r"""4(?:\d{12}|\d{15}|\d{18})                            # Visa
+      | (?:5[1-5]|2[2-7])\d{14}                              # Mastercard
+      | 3[47]\d{13}                                          # American Express
+      | 3[0689]\d{12,17}                                     # Diners Club
+      | (?:35|6[02-5]|81)\d{14,17}                           # JCB, Discover, UnionPay, RuPay
+      | (?:220[0-4]|506[01]|508\d|82\d\d|9792)\d{12,15}      # Mir, Verve, RuPay, Troy
+      | (?:5018|5020|5038|5893|6304|6759|676[1-3])\d{8,15}   # Maestro""",
+    re.VERBOSE,
+)
 _ID_LAYOUTS = {
     "us.ssn": r"\d{3}-\d\d-\d{4}",
     "br.cpf": r"\d{3}\.\d{3}\.\d{3}-\d\d",
@@ -66,6 +80,8 @@ def numbers(text: str, label: str) -> Iterator[Found]:
     for match in _NUMBER.finditer(text):
         if match.end() - match.start() >= 6 and _NUMBER_END.match(text, match.end()):
             yield from _plain_number(match, label)
+    yield from north_american_phones(text, label)
+    yield from _phones_joined_to_words(text, label)
 
 
 def _valid(module: str, written: str) -> bool:
@@ -90,13 +106,27 @@ def _is_iban(value: str) -> bool:
 
 def _cards(text: str, label: str) -> Iterator[Found]:
     for match in _CARD.finditer(text):
-        value = compact(match[1])
-        if not _valid("luhn", value) or len(set(value)) == 1:
-            continue
-        # One order number in ten passes Luhn's test too.
-        cue = cue_before(text, match.start(), label)
-        if cue.kind == "card" or (_ISSUED_CARD.fullmatch(value) and (match[2] or cue != Cue("other", direct=True))):
-            yield Found("card", match.start(), match.end(1), value)
+        # A fifth group may be the security code or the month of expiry, so the first four are tried too.
+        first_four = match[1][:19]
+        for written in dict.fromkeys([match[1], first_four] if match[2] else [match[1]]):
+            if _is_card(written, text, match.start(), label):
+                yield Found("card", match.start(), match.start() + len(written), compact(written))
+                break
+
+
+def _is_card(written: str, text: str, start: int, label: str) -> bool:
+    digits = compact(written)
+    if not _valid("luhn", digits) or len(set(digits)) == 1:
+        return False
+    cue = cue_before(text, start, label)
+    if _JOINED_TO_A_WORD.match(text, start):
+        return cue == Cue("card", direct=True)
+    if cue.kind == "card":
+        return True
+    # One order number or barcode in ten passes Luhn's test too.
+    is_barcode = len(digits) == 13 and _valid("ean", digits)
+    is_other = is_barcode or (written == digits and cue == Cue("other", direct=True))
+    return bool(_ISSUED_CARD.fullmatch(digits)) and not is_other
 
 
 def _national_ids(text: str, label: str) -> Iterator[Found]:
@@ -108,6 +138,17 @@ def _national_ids(text: str, label: str) -> Iterator[Found]:
         if sum(map(str.isdigit, match[0])) >= 5:
             certain = cue_before(text, match.start(), label) == Cue("national_id", direct=True)
             yield Found("national_id", *match.span(), compact(match[0]), certain)
+
+
+def _phones_joined_to_words(text: str, label: str) -> Iterator[Found]:
+    for match in numbers_joined_to_words(text):
+        written, digits = match[0], compact(match[0])
+        if len(written) > _LONGEST_PHONE or _DATE_OR_AMOUNT.fullmatch(written):
+            continue
+        # Without a cue or a space in it, it is more likely a code, such as AB-0123-456789.
+        cue = cue_before(text, match.start(), label)
+        if (" " in written or cue == Cue("phone", direct=True)) and is_national_phone(written, digits, cue):
+            yield Found("phone", *match.span(), national_value(digits))
 
 
 def _plain_number(match: re.Match[str], label: str) -> Iterator[Found]:

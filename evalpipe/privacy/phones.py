@@ -2,13 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
-from evalpipe.privacy.cues import Cue
+from evalpipe.privacy.cues import Cue, cue_before
 from evalpipe.privacy.found import Found
 
-_INTERNATIONAL = re.compile(r"(?<![A-Za-z0-9+])\(?\+ ?[1-9]\d{0,14}(?:[ .()/-]{1,3}\d{1,12}){0,7}(?!\d)")
+_INTERNATIONAL = re.compile(r"(?<![0-9+])\(?\+ ?[1-9]\d{0,14}(?:[ .()/-]{1,3}\d{1,12}){0,7}(?!\d)")
 EXTENSION = re.compile(r"(?: ?(?:x|ext\.? ?)\d{1,5})?")
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}")
+# No digit may continue it, unless that begins another such number.
+_NORTH_AMERICAN_IN_TEXT = re.compile(
+    rf"(?<![\d#$€£¥₺₹])(?:(?<!\d[.-])|(?<=-\d{{4}}-)(?=\d{{3}}-))({_NORTH_AMERICAN.pattern}){EXTENSION.pattern}"
+    r"(?!\d|[.-](?!\d{3}-\d{3}-\d{4})\d)"
+)
+_BESIDE_A_WORD = re.compile(r"(?<![\d#$€£¥₺₹])(?<!\d[ .,:/-])(?:\(\d{1,5}\) ?)?\d++(?:[ .-]\d++)*+")
+_WORD_BEFORE = re.compile(r"(?<![\w/-])[A-Za-z][A-Za-z_/-]+\Z")
+_WORD_AFTER = re.compile(r"[-/_]?[^\W\d](?:[^\W\d]|[/-]){1,30}+(?!\w)")
 _AREA_CODE = re.compile(r"(?:0[1-9]\d{0,3}[ ./-]|(?:8 ?)?\(\d{2,5}\)).*")
 _REGIONS = ("US", "GB", "DE", "FR", "ES", "IT", "NL", "PL", "TR", "BR", "JP", "IN", "CN", "KR", "RU", "AU")
 _TRUNK_ZERO_REGIONS = ("GB", "DE", "FR", "NL", "TR", "JP", "KR", "AU")
@@ -41,13 +50,40 @@ def international_phones(text: str) -> Iterator[Found]:
             continue
         # The last groups may belong to what follows: "+44 20 7946 0958 24 hours a day".
         ends = [group.end() for group in re.finditer(r"\d+", written)][::-1]
-        for strict, end in [(strict, end) for strict in (True, False) for end in ends]:
+        # After a letter the plus may be a sum, so the number must be one that is in use.
+        after_a_letter = re.match("[A-Za-z]", text[match.start() - 1 : match.start()])
+        for strict, end in product((True,) if after_a_letter else (True, False), ends):
             digits = sum(map(str.isdigit, written[:end]))
             if digits >= (8 if strict else 10) and (value := international_value(written[:end], strict=strict)):
                 bracketed = written[0] == "(" and ")" not in written[:end]
                 extension = EXTENSION.match(text, match.start() + end)
                 yield Found("phone", match.start() + bracketed, (extension or match).end(), value)
                 break
+
+
+def north_american_phones(text: str, label: str) -> Iterator[Found]:
+    """Yield the numbers in the North American layout, which is telling enough whatever stands next to it."""
+    for match in _NORTH_AMERICAN_IN_TEXT.finditer(text):
+        digits = re.sub(r"\D", "", match[1])
+        if is_national_phone(match[1], digits, cue_before(text, match.start(), label)):
+            yield Found("phone", *match.span(), national_value(digits))
+
+
+def numbers_joined_to_words(text: str) -> Iterator[re.Match[str]]:
+    """Yield the numbers that touch a word, as in `Tel030 901820` or `030 901820-Büro`, but no piece of an id."""
+    for match in _BESIDE_A_WORD.finditer(text):
+        start, end = match.span()
+        if end - start < 7:
+            continue
+        joined_before, joined_after = text[start - 1 : start], text[end : end + 1]
+        before = _WORD_BEFORE.search(text, max(0, start - 32), start) if _is_joint(joined_before) else None
+        after = _WORD_AFTER.match(text, end) if _is_joint(joined_after) else None
+        if (before or after) and bool(before) == _is_joint(joined_before) and bool(after) == _is_joint(joined_after):
+            yield match
+
+
+def _is_joint(character: str) -> bool:
+    return character.isascii() and (character.isalpha() or character in ("-", "/", "_"))
 
 
 def is_national_phone(written: str, digits: str, cue: Cue) -> bool:
