@@ -9,6 +9,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.finder import find
 from evalpipe.store.engine import identifier
 from evalpipe.traffic.fields import KeyPath, fold
+from evalpipe.traffic.name_columns import holds_names
 from evalpipe.traffic.survey import Survey
 from evalpipe.traffic.traces.messages import parsed
 
@@ -31,11 +32,6 @@ _CALLED = {
 _TEXT_BELOW = ("messages", "text", "content", "message")
 _TELLING = re.compile(r"intent|category|topic|task|use_case|tone|lang|locale|channel|feature|segment|tier|plan|countr")
 _UNTELLING = re.compile(r"(^|_)(id|status|env|environment|model|version|host|level|score|label|rating|name|reason)$")
-_PERSON = "contact|customer|user|client|sender|recipient|author|person|member|patient|employee|guest|owner|caller"
-_NAME = re.compile(
-    rf"(^|_)((full|first|last|given|family|middle|display|sur|nick|real)_?name|({_PERSON})s?_name|{_PERSON})s?$|^name$"
-)
-_LIKE_A_NAME = re.compile(r"[^\W\d_]+([ .'’-]+[^\W\d_]+){0,5}\.?")
 _MOST_KINDS = 100
 # What 300 items can cover at 20 open items each, with room for rare values to be pooled.
 _MOST_SLICES = 16
@@ -52,9 +48,11 @@ class Proposal:
 
 
 def propose(seen: Survey) -> Proposal:
-    names = [path for path, values in seen.columns.items() if _holds_names(path, values)]
+    names = [path for path, values in seen.columns.items() if holds_names(_snake(path), values)]
     if seen.format == "table":
         found = _fields(seen)
+        # The answers to a quiz may all be people, and a model may be called Claude.
+        names = [path for path in names if not any(path[: len(field)] == field for field in found.values())]
         spare = [path for path in seen.columns if path not in found.values() and path not in names]
     else:
         found = {name: (name,) for name in ("input", "output", "context") if (name,) in seen.columns}
@@ -144,16 +142,6 @@ def _varying(seen: Survey, found: dict[str, KeyPath]) -> Iterator[str]:
         yield "turns"
     if "context" in found and 0 < sum(bool(parsed(one)) for one in seen.columns[found["context"]]) < seen.rows:
         yield "retrieval_hit"
-
-
-def _holds_names(path: KeyPath, values: list[Any]) -> bool:
-    texts = [one for value in values[:500] for one in (value if isinstance(value, list) else [value])]
-    like = [text for text in texts if isinstance(text, str) and _LIKE_A_NAME.fullmatch(text.strip())]
-    name = _snake(path)
-    if not _NAME.search(name) or 2 * len(like) <= len(texts):
-        return False
-    # `user` may hold a message and `name` a step's title, so there the values must be written as names are.
-    return ("name" in name and name != "name") or 2 * sum(text.istitle() for text in like) > len(texts)
 
 
 def _repeats_names(values: list[Any], parts: set[str]) -> bool:

@@ -81,3 +81,28 @@ def test_init_never_overwrites_and_writes_nothing_when_it_cannot_propose(folder)
     mine = folder.write("evalpipe.yaml", "mine")
     assert "exists already" in folder.error("init", "logs")
     assert mine.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "are_names"),
+    [
+        ("From", ["Maria Lopez <maria@example.org>", '"Okafor, Tom" <tom@example.org>', "li@example.org"], True),
+        ("assignee", ["Priya", "Tom", "Unassigned"], True),
+        ("handledBy", ["maria.lopez", "tom.okafor", "anna.meyer"], True),
+        ("desk", ["Maria Lopez", "Anna Meyer", "Zerrin Quaglietti"], True),
+        ("From", ["English", "German", "French"], False),
+        ("To", ["Paris", "New York", "Florence"], False),
+        ("agent", ["Billing Bot", "Sales Assistant", "Router"], False),
+        ("desk", ["Credit Cards", "Home Loans", "Travel Insurance"], False),
+    ],
+)
+def test_a_column_of_people_is_listed_as_names_and_is_no_stratum(folder, column, values, are_names):
+    folder.write("logs/a.jsonl", [{"input": f"question {number}", column: values[number % 3]} for number in range(30)])
+    proposed = init.run(folder.root, [])
+    assert (len(proposed["names"]), proposed["strata"] == ["input_length"]) == (are_names, are_names)
+
+
+def test_answers_that_are_people_are_not_listed_as_names(folder):
+    people = ["Marie Curie", "Albert Einstein", "Isaac Newton"]
+    folder.write("logs/a.jsonl", [{"input": f"question {number}", "gold": people[number % 3]} for number in range(30)])
+    assert init.run(folder.root, [])["names"] == []
