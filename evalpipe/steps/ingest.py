@@ -19,7 +19,7 @@ from evalpipe.store.store import Store, now
 from evalpipe.store.views import relation
 from evalpipe.traffic.attributes import kept_attributes
 from evalpipe.traffic.files import file_state, find_files
-from evalpipe.traffic.ids import logs_key
+from evalpipe.traffic.ids import logs_key, settle_ids
 from evalpipe.traffic.joining import AWAITED, Join
 from evalpipe.traffic.log_rows import Gaps
 from evalpipe.traffic.mapping import LogMapping
@@ -105,6 +105,7 @@ def run(project: Project, stage: Callable[..., Gaps] | None = None) -> Ingested:
         [(needs_key,)] = connection.execute("select bool_or(needs_key) from log_lines").fetchall()
         if needs_key:
             bound_key(project)
+        settle_ids(project)
         while (result := _save_requests(connection, project)) is None:
             pass
         while (revised := _save_revisions(connection, project)) is None:

@@ -23,7 +23,7 @@ def joined_by_day(project: Project, join: Join, names: Collection[str]) -> dict[
     key = logs_key(project)
     with connect() as connection:
         spellings = repr(join.load(connection, sorted(names)))
-        define_stored_id(connection, key)
+        define_stored_id(connection, project, key)
         days = connection.execute(f"""
             select {_DAY}, bit_xor(said)
             from (select stored_id(_joined_id) as request_id, md5_number(to_json(joined)::varchar) as said from joined)

@@ -1,17 +1,27 @@
-"""An id that is somebody's e-mail address, phone number or IP address is stored as a keyed digest."""
+"""An id that is somebody's e-mail address, phone number or IP address, or holds a name, is stored as a keyed digest."""
 
 import hashlib
 import re
-from functools import cached_property
+from functools import cache, cached_property
 
 from evalpipe.config.project import Project
 from evalpipe.privacy.key import project_key
+from evalpipe.privacy.name_lists import fold, name_lists
 from evalpipe.store.engine import Connection, literal
 from evalpipe.store.store import Store
 
 # DuckDB and Python must both read it, and read it alike.
 _PERSONAL = r"[^@ ](@|%40)[^@ ]+\.[A-Za-z]{2}"
 _PERSONAL += r"|(^|[^0-9A-Za-z])\+[0-9][0-9 ()-]{7}|^([0-9]{1,3}\.){3}[0-9]{1,3}($|[^0-9.])"
+_HUMP = r"([a-z]{3})([A-Z][a-z]{3})"
+# Letters amid digits are a piece of a random id, and no word.
+_WORD = r"(?<![0-9A-Za-z])([A-Za-z]{4,})[0-9]*(?![0-9A-Za-z])"
+# With the Kelvin sign, which DuckDB alone would take for a K.
+_ACCENTED = (*range(0xC0, 0x180), 0x212A)
+_PLAIN = {letter: fold(letter) for letter in map(chr, _ACCENTED) if re.fullmatch("[a-z]", fold(letter))}
+_PLAIN = {letter: plain.upper() if letter.isupper() else plain for letter, plain in _PLAIN.items()}
+_TO_PLAIN = str.maketrans(_PLAIN)
+_HIDES_NAMES = "names_in_ids_hidden"
 
 
 def logs_key(project: Project) -> bytes:
@@ -20,11 +30,39 @@ def logs_key(project: Project) -> bytes:
     return project_key(project, used[0] if used else None)
 
 
-def define_stored_id(connection: Connection, key: bytes) -> None:
+def settle_ids(project: Project) -> None:
+    """Record, before any log is stored, how this store spells ids. Labels and erasures depend on it never changing."""
+    Store.of(project).settle(_HIDES_NAMES, _hides_names(project))
+
+
+def _hides_names(project: Project) -> bool:
+    """A store that holds traffic and not the setting has its ids' names as they were written."""
+    store = Store.of(project)
+    # In this order, since another machine's first ingest writes the setting and then the traffic.
+    is_empty, settled = not store.names("traffic"), store.setting(_HIDES_NAMES, bool)
+    return is_empty if settled is None else settled
+
+
+@cache
+def _names() -> frozenset[str]:
+    lists = name_lists()
+    names = lists.familiar | lists.familiar_surnames
+    return frozenset(name for name in names if re.fullmatch("[a-z]{4,}", name) and not re.fullmatch("[a-f]+", name))
+
+
+def define_stored_id(connection: Connection, project: Project, key: bytes) -> None:
     connection.execute("set variable id_key = ?", [key.hex()])
+    is_personal = f"regexp_matches(id, {literal(_PERSONAL)})"
+    if _hides_names(project):
+        letters = f"{literal(''.join(_PLAIN))}, {literal(''.join(_PLAIN.values()))}"
+        plain = f"if(strlen(id) = length(id), id, translate(id, {letters}))"
+        words = rf"regexp_replace({plain}, '{_HUMP}', '\1 \2', 'g')"
+        # DuckDB's engine reads an id once, however many names the pattern has.
+        a_name = f"(^|[^0-9A-Za-z])(?i:{'|'.join(sorted(_names()))})[0-9]*($|[^0-9A-Za-z])"
+        is_personal += f" or regexp_matches({words}, '{a_name}')"
     connection.execute(f"""
         create or replace temp macro stored_id(id) as case
-            when regexp_matches(id, {literal(_PERSONAL)}) then 'id-' || left(sha256(getvariable('id_key') || id), 20)
+            when {is_personal} then 'id-' || left(sha256(getvariable('id_key') || id), 20)
             else id
         end
     """)
@@ -38,9 +76,17 @@ class RequestIds:
 
     def stored(self, written: str) -> str:
         written = written.strip()
-        if self._project.config.logs is None or not re.search(_PERSONAL, written):
+        if self._project.config.logs is None or not (re.search(_PERSONAL, written) or self._holds_a_name(written)):
             return written
         return "id-" + hashlib.sha256((self._key + written).encode()).hexdigest()[:20]
+
+    def _holds_a_name(self, written: str) -> bool:
+        words = re.findall(_WORD, re.sub(_HUMP, r"\1 \2", written.translate(_TO_PLAIN)))
+        return any(word.lower() in _names() for word in words) and self._hides_names
+
+    @cached_property
+    def _hides_names(self) -> bool:
+        return _hides_names(self._project)
 
     @cached_property
     def _key(self) -> str:

@@ -33,7 +33,7 @@ def stage_logs(
     """
     mapping = LogMapping.of(project)
     connection.execute("set variable session_key = ?", [key.hex()])
-    define_stored_id(connection, key)
+    define_stored_id(connection, project, key)
     define_times(connection)
     names = " || ' ' || ".join(f"coalesce(name_{index}, '')" for index in range(len(mapping.names)))
     columns = [*(f"attribute_{index}" for index in range(len(mapping.attributes))), "system"]
