@@ -8,5 +8,5 @@ left join stored.outputs using (system_id, item_id, repeat)
 where scores.repeat > 1000
 qualify row_number() over (
     partition by scores.set_version, scores.system_id, judge_version, scores.item_id, dimension, scores.repeat
-    order by score is null, scores.created_at, outputs.created_at
+    order by score is null, scores.created_at, coalesce(outputs.rerun, 0) desc, outputs.created_at
 ) = 1

@@ -86,14 +86,21 @@ def rotate(*, project: str | Path = ".") -> TaskSet:
     return TaskSet(task_set.rotate(_loaded(project)))
 
 
-def check(system: str, *, max_cost: float | None = None, project: str | Path = ".") -> Checked:
-    """Run one system and its checks, with no judge."""
-    return Checked(evaluate.check(_loaded(project), system, max_cost=max_cost))
+def check(system: str, *, fresh: bool = False, max_cost: float | None = None, project: str | Path = ".") -> Checked:
+    """Run one system and its checks, with no judge. `fresh` asks it again on every item."""
+    return Checked(evaluate.check(_loaded(project), system, fresh=fresh, max_cost=max_cost))
 
 
-def score(system: str, *, judge: str | None = None, max_cost: float | None = None, project: str | Path = ".") -> Scores:
-    """Run, check and judge one system on the open items."""
-    return Scores(evaluate.score(_loaded(project), system, judge, max_cost=max_cost))
+def score(
+    system: str,
+    *,
+    judge: str | None = None,
+    fresh: bool = False,
+    max_cost: float | None = None,
+    project: str | Path = ".",
+) -> Scores:
+    """Run, check and judge one system on the open items. `fresh` asks it again on every item."""
+    return Scores(evaluate.score(_loaded(project), system, judge, fresh=fresh, max_cost=max_cost))
 
 
 def power(
@@ -116,12 +123,18 @@ def gate(
     judge: str | None = None,
     release: str | None = None,
     staged: bool = False,
+    fresh: bool = False,
     max_cost: float | None = None,
     project: str | Path = ".",
 ) -> Decision:
-    """The verdict on a candidate. `release` is a tag, and opens the sealed subset. `staged` saves judge calls."""
+    """The verdict on a candidate. `release` is a tag, and opens the sealed subset. `staged` saves judge calls.
+
+    `fresh` asks the candidate again on every item, and a named baseline too if it is a URL.
+    """
     return Decision(
-        evaluate.gate(_loaded(project), candidate, baseline, judge, release, staged=staged, max_cost=max_cost)
+        evaluate.gate(
+            _loaded(project), candidate, baseline, judge, release, staged=staged, fresh=fresh, max_cost=max_cost
+        )
     )
 
 
@@ -131,10 +144,11 @@ def estimate(
     baseline: str | None = None,
     judge: str | None = None,
     release: str | None = None,
+    fresh: bool = False,
     project: str | Path = ".",
 ) -> Estimate:
     """The calls that `gate` would make, and their cost."""
-    return Estimate(evaluate.gate(_loaded(project), candidate, baseline, judge, release, dry_run=True))
+    return Estimate(evaluate.gate(_loaded(project), candidate, baseline, judge, release, fresh=fresh, dry_run=True))
 
 
 def shadow(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli.session import STATUS, AsJson, DryRun, Folder, MaxCost, session
+from evalpipe.cli.session import STATUS, AsJson, DryRun, Folder, Fresh, MaxCost, session
 
 _STATUS = {"passed": STATUS["promote"], "failed": STATUS["block"], "incomplete": STATUS["inconclusive"]}
 
@@ -12,6 +12,7 @@ _STATUS = {"passed": STATUS["promote"], "failed": STATUS["block"], "incomplete":
 def check(
     context: typer.Context,
     system: Annotated[str, typer.Argument(metavar="SYSTEM", help="A system in evalpipe.yaml, or logged.")],
+    fresh: Fresh = False,
     dry_run: DryRun = False,
     max_cost: MaxCost = None,
     folder: Folder = None,
@@ -23,6 +24,6 @@ def check(
         from evalpipe.report.checks import print_check_run
         from evalpipe.report.scores import print_estimate
 
-        result = evaluate.check(current.project, system, dry_run=dry_run, max_cost=max_cost)
+        result = evaluate.check(current.project, system, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_check_run)
     raise typer.Exit(0 if dry_run else _STATUS[result["result"]])

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalpipe.cli.session import STATUS, AsJson, DryRun, Folder, MaxCost, session
+from evalpipe.cli.session import STATUS, AsJson, DryRun, Folder, Fresh, MaxCost, session
 
 JudgeName = Annotated[
     str | None, typer.Option("--judge", metavar="JUDGE", help="Default: gate.judge, or the only one.")
@@ -24,6 +24,7 @@ def score(
     context: typer.Context,
     system: Annotated[str, typer.Argument(metavar="SYSTEM", help="A system in evalpipe.yaml, or logged.")],
     judge_name: JudgeName = None,
+    fresh: Fresh = False,
     dry_run: DryRun = False,
     max_cost: MaxCost = None,
     folder: Folder = None,
@@ -34,7 +35,7 @@ def score(
         from evalpipe.operations import evaluate
         from evalpipe.report.scores import print_estimate, print_scores
 
-        result = evaluate.score(current.project, system, judge_name, dry_run=dry_run, max_cost=max_cost)
+        result = evaluate.score(current.project, system, judge_name, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_scores)
 
 
@@ -67,6 +68,7 @@ def gate(
     staged: Annotated[
         bool, typer.Option("--staged", help="Stop judging a cell once it does not look worse. A release judges all.")
     ] = False,
+    fresh: Fresh = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report there.")] = None,
     junit: Junit = None,
     markdown: Markdown = None,
@@ -91,6 +93,7 @@ def gate(
             judge_name,
             release,
             staged=staged,
+            fresh=fresh,
             html=page,
             dry_run=dry_run,
             max_cost=max_cost,

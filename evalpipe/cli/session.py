@@ -25,6 +25,7 @@ STATUS = {"promote": 0, "block": 1, "inconclusive": 3}
 Folder = Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The project's folder, if not this one.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the calls that it would make and their cost.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Ask the system again on every item, as after a deployment.")]
 MaxCost = Annotated[
     float | None, typer.Option(metavar="USD", help="Stop before spending more. The next run goes on from there.")
 ]

@@ -9,17 +9,22 @@ from evalpipe.judging.judge import resolve_judge
 from evalpipe.operations.spending import estimated, with_calls
 from evalpipe.report.own_files import HTML_REPORT
 from evalpipe.steps import task_sets
+from evalpipe.steps.fresh import renewed
 from evalpipe.steps.questions import ask
-from evalpipe.steps.trials import trial_of
+from evalpipe.steps.trials import Trial, trial_of
 from evalpipe.store.store import listed_once
 
 
-def check(project: Project, system: str, *, dry_run: bool = False, max_cost: float | None = None) -> dict[str, Any]:
+def check(
+    project: Project, system: str, *, fresh: bool = False, dry_run: bool = False, max_cost: float | None = None
+) -> dict[str, Any]:
     from evalpipe.steps import check_results, scoring
 
-    trial, tally = trial_of(task_sets.load(project), system), None
+    trial, tally = _trial(project, system, fresh), None
     if dry_run:
         return estimated(scoring.estimate(trial.draws, None))
+    if fresh:
+        _start_afresh([trial])
     if not scoring.is_scored(trial, None):
         from evalpipe.pipeline import runs
 
@@ -28,14 +33,22 @@ def check(project: Project, system: str, *, dry_run: bool = False, max_cost: flo
 
 
 def score(
-    project: Project, system: str, judge_name: str | None, *, dry_run: bool = False, max_cost: float | None = None
+    project: Project,
+    system: str,
+    judge_name: str | None,
+    *,
+    fresh: bool = False,
+    dry_run: bool = False,
+    max_cost: float | None = None,
 ) -> dict[str, Any]:
     from evalpipe.steps import scoring
 
-    trial, tally = trial_of(task_sets.load(project), system), None
+    trial, tally = _trial(project, system, fresh), None
     judge = resolve_judge(project, judge_name)
     if dry_run:
         return estimated(scoring.estimate(trial.draws, judge))
+    if fresh:
+        _start_afresh([trial])
     if not scoring.is_scored(trial, judge):
         from evalpipe.pipeline import runs
 
@@ -51,6 +64,7 @@ def gate(
     release: str | None,
     *,
     staged: bool = False,
+    fresh: bool = False,
     html: Path | None = None,
     dry_run: bool = False,
     max_cost: float | None = None,
@@ -58,7 +72,7 @@ def gate(
     if html:
         HTML_REPORT.require_replaceable(html)
     with listed_once():
-        question = ask(project, candidate, baseline, judge_name, release, staged=staged)
+        question = ask(project, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
         answer, tally = None if dry_run else question.settled(), None
     if dry_run:
         from evalpipe.steps import decisions
@@ -66,6 +80,8 @@ def gate(
         second = decisions.estimate_second_draw(question)
         at_most = {"calls": second.calls, "cost_usd": second.cost_usd}
         return estimated(decisions.estimate(question)) | {"staged": question.in_rounds, "second_draw": at_most}
+    if fresh:
+        _start_afresh([question.candidate, question.baseline], release)
     if answer is None:
         from evalpipe.pipeline import runs
 
@@ -75,3 +91,18 @@ def gate(
 
         report.write(project, report.giving(question, answer), html)
     return with_calls(answer, tally)
+
+
+def _trial(project: Project, system: str, fresh: bool) -> Trial:
+    trial = trial_of(task_sets.load(project), system)
+    return renewed(trial) if fresh else trial
+
+
+def _start_afresh(trials: list[Trial], release: str | None = None) -> None:
+    """Make these ids the current ones, unless the release of the first would be refused under its new id."""
+    from evalpipe.steps import outputs, seal
+
+    if release:
+        seal.require_own_tag(trials[0], release)
+    for trial in trials:
+        outputs.register(trial.project, trial.system)

@@ -10,8 +10,8 @@ from evalpipe.checks.running import checks_version, run_checks
 from evalpipe.checks.summary import CheckSummary, rules_of, summarise
 from evalpipe.identity import digest
 from evalpipe.judging.retirements import retired
+from evalpipe.steps import fresh, trials
 from evalpipe.steps import outputs as stored_outputs
-from evalpipe.steps import trials
 from evalpipe.steps.trials import Trial
 from evalpipe.store.store import Store, now
 from evalpipe.systems.output import Output
@@ -63,7 +63,7 @@ def summary(trial: Trial) -> dict[str, Any]:
         "judgments": 0,
         "checks": described(summaries),
         "rules": rules_of(trial.project, retired(trial.project)),
-        "notes": stored_outputs.on_failures(trial, outputs),
+        "notes": [*stored_outputs.on_failures(trial, outputs), *fresh.on_age([trial])],
     }
 
 
@@ -74,12 +74,12 @@ def described(summaries: Iterable[CheckSummary]) -> list[dict[str, Any]]:
 def _results(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
     results = load(trial, outputs)
     if lacking := unchecked(outputs, results):
-        fresh = run_checks(trial.project, trial.task_set.items, outputs, trial.system.prompt_text)
-        fresh = fresh.filter(pl.col("item_id").is_in(list(lacking)))
+        added = run_checks(trial.project, trial.task_set.items, outputs, trial.system.prompt_text)
+        added = added.filter(pl.col("item_id").is_in(list(lacking)))
         if trial.repeat > 1:
-            fresh = fresh.with_columns(detail=f"in repeat {trial.repeat}, " + pl.col("detail"))
-        _save(trial, fresh.join(output_digests(outputs), on="item_id", maintain_order="left"))
-        results = pl.concat([results, fresh])
+            added = added.with_columns(detail=f"in repeat {trial.repeat}, " + pl.col("detail"))
+        _save(trial, added.join(output_digests(outputs), on="item_id", maintain_order="left"))
+        results = pl.concat([results, added])
     return results
 
 

@@ -11,12 +11,13 @@ from evalpipe.gate.decision import Cell, Decision, Role
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.floor import decide_with_floor
 from evalpipe.gate.rule import blocked_before_judging, decide
-from evalpipe.steps import predictions, scores, staging, unmatched_conditions
+from evalpipe.steps import outputs, predictions, scores, staging, unmatched_conditions
 from evalpipe.steps.falls import FallSearch
 from evalpipe.steps.pairs import can_retry, on_repeats, pairs_of, unpaired, ways_out
 from evalpipe.steps.panel import Panel
 from evalpipe.steps.questions import Question
 from evalpipe.steps.second_draw import SecondDraw
+from evalpipe.steps.trials import Trial
 
 _OTHERS: tuple[Role, Role] = ("baseline", "floor")
 
@@ -43,13 +44,23 @@ def is_blocked(question: Question) -> bool:
 
 def of(question: Question) -> Findings:
     if is_blocked(question):
-        return Findings(question.screened)
+        return Findings(question.screened, is_complete=not _has_passing_fault(question.candidate_draws))
     if question.panel:
         found = _judged(question, question.panel)
     else:
         found = _predicted(question) if question.compares else Findings(question.screened)
     idle = unmatched_conditions.of_checks(question.project, question.screened) if question.is_on_task_set else ()
-    return replace(found, evidence=replace(found.evidence, doubts=[*found.evidence.doubts, *idle]))
+    drawn = [*question.candidate_draws, *(question.draws if question.compares else ())]
+    return replace(
+        found,
+        evidence=replace(found.evidence, doubts=[*found.evidence.doubts, *idle]),
+        is_complete=found.is_complete and not _has_passing_fault(drawn),
+    )
+
+
+def _has_passing_fault(draws: Sequence[Trial]) -> bool:
+    """A verdict that rests on one is not given again, since the next run asks for that output."""
+    return any(outputs.reruns(draw, outputs.load(draw)) for draw in draws if draw.can_repeat)
 
 
 def second_draw(question: Question, panel: Panel) -> SecondDraw:

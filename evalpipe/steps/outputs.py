@@ -1,8 +1,8 @@
-"""A system's outputs on the items. The first stored for an item and repeat stands for ever, in every set."""
+"""A system's outputs on the items. The first for an item and repeat stands in every set, but for a passing fault."""
 
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import cycle, islice
 
 import polars as pl
@@ -20,8 +20,10 @@ from evalpipe.steps.task_sets import WithStandIns, append_by_side
 from evalpipe.steps.trials import FIRST_TRY, Trial, trial_of
 from evalpipe.store.store import Store, now, records
 from evalpipe.systems.output import Output, noted_secrets, priced, with_allowed, with_truncation_noted
+from evalpipe.systems.passing_faults import is_passing_fault
 from evalpipe.systems.system import System
 from evalpipe.tasksets.item import Item
+from evalpipe.wording import counted
 
 _USUAL_LENGTH = 800
 _AS_STORED = ("context", "tool_calls", "error", "latency_ms", "cost_usd", "usage", "finish_reason")
@@ -36,12 +38,19 @@ def load(trial: Trial) -> dict[str, Output]:
             **{name: row[name] for name in _AS_STORED},
             leaks=tuple(Leak(*leak) for leak in row["leaks"]),
             secrets=noted_secrets(row["secrets"], [row["output"], row["tool_calls"], row["context"]]),
+            rerun=row["rerun"] or 0,
         )
-        for row in records("outputs", rows.unique("item_id", keep="first"))
+        for row in records("outputs", standing(rows))
     }
     rules, price = PrivacyRules.of(trial.project), trial.price
     current = {item_id: with_allowed(priced(one, price) if price else one, rules) for item_id, one in stored.items()}
     return with_truncation_noted(current, trial.project)
+
+
+def standing(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of one repeat's rows, oldest first, the one that counts for each item: the first of its last rerun."""
+    rerun = pl.col("rerun").fill_null(0)
+    return rows.filter(rerun == rerun.max().over("item_id")).unique("item_id", keep="first")
 
 
 def contested(trial: Trial) -> list[tuple[str, int, int]]:
@@ -67,8 +76,19 @@ def stored_draws(trial: Trial) -> list[Trial]:
 
 
 def lacking(trial: Trial, stored: Mapping[str, Output]) -> list[Item]:
-    """The items that the system can still be asked about."""
-    return [item for item in trial.task_set.items if item.item_id not in stored] if trial.callable else []
+    """The items that the system can still be asked about: those with no output, or with a passing fault."""
+    finished = stored.keys() - reruns(trial, stored).keys()
+    return [item for item in trial.task_set.items if item.item_id not in finished] if trial.callable else []
+
+
+def reruns(trial: Trial, stored: Mapping[str, Output]) -> dict[str, int]:
+    """For each item whose output is a passing fault, the number of the rerun that is to replace it."""
+    faults = {item_id: output for item_id, output in stored.items() if _will_be_rerun(trial, output)}
+    return {item_id: output.rerun + 1 for item_id, output in faults.items()}
+
+
+def _will_be_rerun(trial: Trial, output: Output) -> bool:
+    return trial.can_repeat and is_passing_fault(trial.system.kind, output.error)
 
 
 def run(trial: Trial, tally: Tally, only: Container[str] | None = None) -> dict[str, Output]:
@@ -76,10 +96,11 @@ def run(trial: Trial, tally: Tally, only: Container[str] | None = None) -> dict[
     from evalpipe.systems.running import run_system
 
     stored = load(trial)
-    tally.reused += sum(only is None or item_id in only for item_id in stored)
+    again = reruns(trial, stored)
+    tally.reused += sum(only is None or item_id in only for item_id in stored.keys() - again.keys())
     items = [item for item in lacking(trial, stored) if only is None or item.item_id in only]
     if not items:
-        _register(trial.project, trial.system)
+        register(trial.project, trial.system)
         return stored
     if trial.system.kind == "recorded" and any(item.replaced for item in items):
         # Under another key, the names in the file would be stored as they are.
@@ -87,13 +108,17 @@ def run(trial: Trial, tally: Tally, only: Container[str] | None = None) -> dict[
     saved = set[str]()
 
     def keep(answers: Mapping[str, Output | Missing]) -> None:
-        found = {item_id: one for item_id, one in answers.items() if isinstance(one, Output) and item_id not in saved}
+        found = {
+            item_id: replace(answer, rerun=again.get(item_id, 0))
+            for item_id, answer in answers.items()
+            if isinstance(answer, Output) and item_id not in saved
+        }
         if found:
             save(trial.project, trial.system, found, trial.task_set.sealed_ids, trial.repeat)
             saved.update(found)
 
-    keep(answers := run_system(trial.project, trial.system, items, tally, trial.repeat, keep))
-    _register(trial.project, trial.system)
+    keep(answers := run_system(trial.project, trial.system, items, tally, trial.repeat, keep, again))
+    register(trial.project, trial.system)
     shown = (answer for item_id, answer in answers.items() if item_id not in trial.task_set.sealed_ids)
     tally.missing.update(f"{trial.system.name}: {answer.why}" for answer in shown if isinstance(answer, Missing))
     return load(trial)
@@ -101,8 +126,12 @@ def run(trial: Trial, tally: Tally, only: Container[str] | None = None) -> dict[
 
 def on_failures(trial: Trial, stored: Iterable[Output | None]) -> list[str]:
     """A note for a system that has failed, since running it again would look as if it had failed again."""
-    failed = any(output and not output.answered and not output.cut_short for output in stored)
-    return [how_to_rerun(trial)] if failed and trial.callable else []
+    failed = [output for output in stored if output and not output.answered and not output.cut_short]
+    passing = sum(_will_be_rerun(trial, output) for output in failed)
+    notes = [how_to_rerun(trial)] if len(failed) > passing and trial.callable else []
+    if passing:
+        notes.append(f"{counted(passing, 'call')} to {trial.system.name} met a passing fault. The next run asks again.")
+    return notes
 
 
 def how_to_rerun(trial: Trial) -> str:
@@ -112,7 +141,7 @@ def how_to_rerun(trial: Trial) -> str:
     tag = " A release then needs a new tag." if trial.task_set.unsealed else ""
     return (
         "A failure is kept as the system's output and is not asked for again. If its cause has passed (an unset "
-        f'variable, a server that was down, too short a timeout_s), change {where}.version, say by adding "-2", '
+        f"variable, say), run `evalpipe check {trial.system.name} --fresh`, or change {where}.version, "
         f"and it runs afresh.{tag}"
     )
 
@@ -121,16 +150,16 @@ def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:
     from evalpipe.systems.running import estimate_system
 
     items = lacking(trial, stored)
-    return (
-        estimate_system(trial.project, trial.system, items, list(_likely(trial, stored).values()), trial.repeat)
-        if items
-        else Estimate()
-    )
+    if not items:
+        return Estimate()
+    like = list(_likely(trial, stored).values())
+    return estimate_system(trial.project, trial.system, items, like, trial.repeat, reruns(trial, stored))
 
 
 def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
     """Distinct, likely texts for the outputs still to come, by which judging them can be priced."""
-    items = [item for item in trial.task_set.items if item.item_id not in stored]
+    finished = stored.keys() - reruns(trial, stored).keys()
+    items = [item for item in trial.task_set.items if item.item_id not in finished]
     if not (items and (trial.callable or isinstance(trial.task_set, WithStandIns))):
         return {}
     like = _likely(trial, stored)
@@ -164,17 +193,18 @@ def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
 def save(
     project: Project, system: System, outputs: Mapping[str, Output], sealed: frozenset[str], repeat: int = 1
 ) -> None:
-    _register(project, system)
+    register(project, system)
     rows = [
         {name: getattr(output, name) for name in _AS_STORED}
-        | {"item_id": item_id, "repeat": repeat, "output": output.text}
+        | {"item_id": item_id, "repeat": repeat, "output": output.text, "rerun": output.rerun}
         | {"leaks": [astuple(leak) for leak in output.leaks], "secrets": output.secrets}
         for item_id, output in outputs.items()
     ]
     append_by_side(project, "outputs", system.system_id, rows, sealed)
 
 
-def _register(project: Project, system: System) -> None:
+def register(project: Project, system: System) -> None:
+    """Record the system under its name. From then on a fresh start is its current id."""
     row = {"system_id": system.system_id, "name": system.name, "kind": system.kind, "first_run_at": now()}
     Store.of(project).create("systems", digest(system.name), [row | system.elements], system.system_id)
     prompts.remember(project, system)

@@ -14,6 +14,7 @@ from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.judging.judge import Judge, resolve_judge
 from evalpipe.steps import contamination, erasures, label_files, outcomes, task_sets
+from evalpipe.steps.fresh import renewed
 from evalpipe.steps.panel import Panel
 from evalpipe.steps.trials import RELEASES, Trial, baseline_of, trial_of
 from evalpipe.store.store import Store, records
@@ -172,14 +173,23 @@ class Question:
 
 
 def ask(
-    project: Project, candidate: str, baseline: str | None, judge: str | None, tag: str | None, *, staged: bool = False
+    project: Project,
+    candidate: str,
+    baseline: str | None,
+    judge: str | None,
+    tag: str | None,
+    *,
+    staged: bool = False,
+    fresh: bool = False,
 ) -> Question:
-    """The question by its names, on the newest set. Asking opens no seal; the run that answers does."""
+    """The question by its names, on the newest set. Asking opens no seal; the run that answers does.
+
+    With `fresh` the candidate gets a new id, and so does a baseline that is given by name and is a URL.
+    """
     task_set = task_sets.load(project)
-    return Question(
-        trial_of(task_set, candidate),
-        baseline_of(task_set, baseline, tag),
-        resolve_judge(project, judge),
-        tag,
-        staged=staged,
-    )
+    own, other = trial_of(task_set, candidate), baseline_of(task_set, baseline, tag)
+    if fresh:
+        own = renewed(own)
+        if other.system.kind == "http" and (baseline or project.config.gate.baseline) in project.config.systems:
+            other = renewed(other)
+    return Question(own, other, resolve_judge(project, judge), tag, staged=staged)

@@ -7,6 +7,7 @@ import orjson
 import polars as pl
 
 from evalpipe.steps import check_results, outputs
+from evalpipe.steps.outputs import standing
 from evalpipe.steps.task_sets import TaskSet
 from evalpipe.steps.trials import Trial
 from evalpipe.store.store import Store
@@ -95,7 +96,7 @@ def _item(item: Item) -> dict[str, Any]:
 
 def _outputs(task_set: TaskSet, system_id: str, shown: pl.Expr) -> list[dict[str, Any] | None]:
     """Aligned with the items."""
-    stored = task_set.read("outputs", system_id, shown).unique("item_id", keep="first")
+    stored = standing(task_set.read("outputs", system_id, shown))
     found = {
         row["item_id"]: {
             "text": _text(row["output"]),

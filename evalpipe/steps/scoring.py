@@ -11,7 +11,7 @@ from evalpipe.gate.decision import ScoreCell
 from evalpipe.gate.scoring import score_cells
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.retirements import on_retired, retired
-from evalpipe.steps import check_results, outcomes, outputs, predictions, scores
+from evalpipe.steps import check_results, fresh, outcomes, outputs, predictions, scores
 from evalpipe.steps.corrections import corrections_of
 from evalpipe.steps.trials import Trial, described
 
@@ -53,7 +53,11 @@ def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
         "judgments": sum(int(own.judged.sum()) for repeat in by_repeat for own in repeat.values()),
         "checks": check_results.described(check_results.run(trial, *stored)),
         "rules": rules_of(trial.project, retired(trial.project)),
-        "notes": [*on_retired(judge.retired if judge else {}), *outputs.on_failures(trial, every_output)],
+        "notes": [
+            *on_retired(judge.retired if judge else {}),
+            *outputs.on_failures(trial, every_output),
+            *fresh.on_age([trial]),
+        ],
         "cells": [_described(cell, corrections.get(cell.dimension)) for cell in cells],
         "corrections": {
             name: {"labels": one.labels, "chosen": one.chosen, "notes": one.notes} for name, one in corrections.items()

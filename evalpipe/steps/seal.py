@@ -18,12 +18,12 @@ from evalpipe.wording import counted
 def record_opening(trial: Trial, tag: str) -> None:
     """The same tag and system again is the same opening."""
     store, version, system = Store.of(trial.project), trial.task_set.version, trial.system
-    _require_own_tag(trial, tag)
+    require_own_tag(trial, tag)
     if any(row["sealed_items"] for row in trial.task_set.strata):
         sealed_access.require(trial.project, "A release", "No opening was counted.")
     row = {"tag": tag, "opened_at": now(), "set_version": version, "system_id": system.system_id, "system": system.name}
     if not store.create("sealed_openings", digest(tag, version), [row]):
-        _require_own_tag(trial, tag)
+        require_own_tag(trial, tag)
 
 
 def report(trial: Trial, evidence: Evidence) -> tuple[dict[str, Any], list[str]]:
@@ -46,7 +46,7 @@ def report(trial: Trial, evidence: Evidence) -> tuple[dict[str, Any], list[str]]
     return {"openings": openings, "worn": worn, "gaps": described}, notes
 
 
-def _require_own_tag(trial: Trial, tag: str) -> None:
+def require_own_tag(trial: Trial, tag: str) -> None:
     for row in Store.of(trial.project).read("sealed_openings").filter(tag=tag).to_dicts():
         if row["system_id"] != trial.system.system_id:
             raise EvalpipeError(

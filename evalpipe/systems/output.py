@@ -39,6 +39,8 @@ class Output:
     """The names of the secrets that it held, such as $DB_PASSWORD. Their values have been taken out."""
     cut_short: bool = False
     """The reply ended early, and no check has been configured to decide what that means."""
+    rerun: int = 0
+    """How many earlier runs stored a passing fault in its place."""
 
     @property
     def answered(self) -> bool:

@@ -1,7 +1,7 @@
 """Items in, outputs out. The system's own failure is an output; a provider's outage is missing evidence."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -40,8 +40,12 @@ def run_system(
     tally: Tally,
     repeat: int = 1,
     keep: Callable[[dict[str, Output | Missing]], None] = lambda _: None,
+    reruns: Mapping[str, int] | None = None,
 ) -> dict[str, Output | Missing]:
-    """Each item's output, by the item's id. Another `repeat` draws them afresh. `keep` is given those so far."""
+    """Each item's output, by the item's id. Another `repeat` draws them afresh. `keep` is given those so far.
+
+    `reruns` numbers the items that are asked again after a passing fault, so that the journal does not repeat it.
+    """
     if system.kind == LOGGED:
         return {item.item_id: Missing("the logs hold no output for this item") for item in items}
     kind = _kind_of(project, system)
@@ -53,19 +57,24 @@ def run_system(
     def keep_outputs(so_far: dict[int, Answer]) -> None:
         keep({items[place].item_id: _restored(answer) for place, answer in so_far.items()})
 
-    calls = _calls(kind, items, key, repeat)
+    calls = _calls(kind, items, key, repeat, reruns or {})
     answers = run_calls(project, callee, calls, Tally() if recorded else tally, keep_outputs)
     return {item.item_id: _restored(answer) for item, answer in zip(items, answers, strict=True)}
 
 
 def estimate_system(
-    project: Project, system: System, items: Sequence[Item], like: Sequence[Output] = (), repeat: int = 1
+    project: Project,
+    system: System,
+    items: Sequence[Item],
+    like: Sequence[Output] = (),
+    repeat: int = 1,
+    reruns: Mapping[str, int] | None = None,
 ) -> Estimate:
     """What `run_system` would still have to pay for."""
     if system.kind == LOGGED:
         return Estimate()
     kind = _kind_of(project, system)
-    calls = unanswered(project, _calls(kind, items, _live_key(kind), repeat))
+    calls = unanswered(project, _calls(kind, items, _live_key(kind), repeat, reruns or {}))
     return _estimate(kind, [call.request for call in calls], like) if calls else Estimate()
 
 
@@ -97,7 +106,9 @@ def _kind_of(project: Project, system: System) -> Kind:
             return PythonKind(project, system)
 
 
-def _calls(kind: Kind, items: Sequence[Item], key: bytes | None, repeat: int) -> list[Call[_Request]]:
+def _calls(
+    kind: Kind, items: Sequence[Item], key: bytes | None, repeat: int, reruns: Mapping[str, int]
+) -> list[Call[_Request]]:
     calls = []
     for item in items:
         request = kind.request(item)
@@ -105,7 +116,8 @@ def _calls(kind: Kind, items: Sequence[Item], key: bytes | None, repeat: int) ->
         seen = [item.input, item.context, dict(item.attributes), dict(item.replaced)]
         keyed = key_digest(key) if key and item.replaced else None
         after = [seen, keyed, kind.rules.digest, kind.config.post_processing and item.item_id]
-        call_key = digest(kind.system.system_id, request, after, repeat)
+        draw = [repeat, reruns[item.item_id]] if item.item_id in reruns else repeat
+        call_key = digest(kind.system.system_id, request, after, draw)
         calls.append(Call(call_key, item.item_id, (item, request), sealed=item.subset == "sealed"))
     return calls
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -17,6 +18,7 @@ from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
+from evalpipe.store.store import Store
 from evalpipe.traffic.files import find_files
 
 ELEMENTS = ("model", "prompt", "retrieval_snapshot", "tools", "decoding", "post_processing")
@@ -35,8 +37,8 @@ class System:
     prompt_text: str | None = None
 
 
-def resolve_system(project: Project, name: str) -> System:
-    """The system as its files are now. No user code is run."""
+def resolve_system(project: Project, name: str, *, fresh: bool = False) -> System:
+    """The system as its files are now, or with `fresh` the same under an id that has no outputs. No code is run."""
     if name == LOGGED:
         return System(LOGGED, LOGGED, digest(LOGGED), dict.fromkeys(ELEMENTS, "as logged"))
     if name not in project.config.systems:
@@ -55,7 +57,30 @@ def resolve_system(project: Project, name: str) -> System:
         "decoding": json.dumps(decoding, sort_keys=True) if decoding else NONE,
         "post_processing": f"{post} {post_digest}" if post else NONE,
     }
+    if config.kind != "recorded":
+        elements = _after_fresh_starts(Store.of(project), config.kind, elements, fresh)
     return System(name, config.kind, digest(config.kind, elements), elements, prompt)
+
+
+def _after_fresh_starts(store: Store, kind: str, elements: dict[str, str], one_more: bool) -> dict[str, str]:
+    """The elements with the number of times that --fresh has started the system again.
+
+    Each start has an id of its own, and the last that the store knows is the current one. So all machines on a store
+    agree on it, and past verdicts keep the outputs that they rest on.
+    """
+
+    def numbered(start: int) -> dict[str, str]:
+        return elements | {"model": f"{elements['model']} fresh {start}"} if start else elements
+
+    def is_unused(start: int) -> bool:
+        return not store.names("systems", digest(kind, numbered(start)))
+
+    # A nightly --fresh makes hundreds of starts, and in a bucket each look is a request.
+    limit = 1
+    while not is_unused(limit):
+        limit *= 2
+    latest = bisect_left(range(1, limit), True, key=is_unused)
+    return numbered(latest + 1 if one_more and not is_unused(latest) else latest)
 
 
 def tools_of(project: Project, config: callables.System, where: str) -> Any:
