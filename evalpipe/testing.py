@@ -34,7 +34,7 @@ def assert_output_passes(
     loaded = load_valid_project(Path(project))
     # Checks see pseudonyms here too, so that they decide as they will in the gate.
     key, rules = os.urandom(32), PrivacyRules.of(loaded, prompt)
-    pseudonymiser = Pseudonymiser(key, rules=rules)
+    pseudonymiser = Pseudonymiser(key, rules=rules, by_word=rules.is_compared(reference))
     item = Item("given", *pseudonymiser.clean(as_json([input, context, reference, attributes or {}])))
     item = replace(item, replaced=pseudonymiser.replaced)
     outputs = {item.item_id: cleaned(without_secrets(from_value(output), Secrets()), item, key, rules=rules)}

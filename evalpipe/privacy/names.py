@@ -4,20 +4,21 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import regex
 from anyascii import anyascii
 
 from evalpipe.privacy import name_words as words
 from evalpipe.privacy.found import Found
+from evalpipe.privacy.name_lists import fold
+from evalpipe.privacy.pseudonym_forms import NAME_PART
 
 Lookup = Callable[[str], str | None]
 """From one of a name's `clues` to its pseudonym."""
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"(?V1)([{_UNSPACED}]+)|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+")
-_ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("ıøłđ", "iold")
 _WITHIN_A_NAME = regex.compile(r"[ \xa0\u3000._・'’-]{0,2}")
 _IRISH_PREFIX = regex.compile(r"(?<=\bO['’])")
 # Alphabets that write their vowels. Arabic and Hebrew would turn David into dvd, and Han has several readings.
@@ -36,15 +37,6 @@ class _Word:
     folded: str
     pseudonym: str | None = None
     unspaced: bool = False
-
-
-@lru_cache(maxsize=20_000)
-def fold(word: str) -> str:
-    """
-    >>> fold("YILMAZ") == fold("Yılmaz") == "yilmaz"
-    True
-    """
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", word.casefold()).translate(_ACCENTS))
 
 
 @lru_cache(maxsize=20_000)
@@ -77,11 +69,16 @@ def clues(name: str) -> list[str]:
     return list(dict.fromkeys([*_clues(name), *_clues(spelled_out)]))
 
 
-def is_known(name: str, lookup: Lookup) -> bool:
-    """Whether each of its words is a part of a known name already."""
-    found = list(_words(name, lookup))
-    others = [word.folded for word in found if not word.pseudonym and len(word.folded) > 1]
-    return any(word.pseudonym for word in found) and (words.TITLES | words.PARTICLES).issuperset(others)
+def parts_of(name: str) -> list[str]:
+    """Return the words of a name as they are written, without its titles, initials and particles."""
+    fillers = words.TITLES | words.PARTICLES
+    return [word[0] for word in _WORD.finditer(name) if word[1] or (len(word[0]) > 1 and fold(word[0]) not in fillers)]
+
+
+def part_clues(part: str) -> list[str]:
+    """Return what `find_parts` may ask about one word of a name."""
+    folded = fold(part)
+    return [folded, f"start {folded[0]}"] if regex.match(f"[{_UNSPACED}]", part) else [folded]
 
 
 def _clues(name: str) -> list[str]:
@@ -121,6 +118,17 @@ def find_names(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[F
                 prefixed = bool(_IRISH_PREFIX.match(text, first.start))
                 yield Found("contact", first.start - 2 * prefixed, last.end, pseudonym)
         at += 1
+
+
+def find_parts(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[Found]:
+    """Yield each known word of a name by itself. Its value is its spelling, which only case does not change."""
+    known = [word for word in _words(text, lookup) if word.pseudonym]
+    for at, word in enumerate(known):
+        gaps = [text[left.end : right.start] for left, right in pairwise(known[max(0, at - 1) : at + 2])]
+        if " " in gaps or (_stands_alone(text, word) and not (is_key and text[word.start].islower())):
+            yield Found(
+                NAME_PART, word.start, word.end, unicodedata.normalize("NFC", text[word.start : word.end]).casefold()
+            )
 
 
 def _pair(first: str, second: str) -> str:

@@ -1,8 +1,9 @@
 """One value, one pseudonym, throughout an item and every output for it. Only keyed digests of the values are kept."""
 
 import hashlib
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import partial
 from types import MappingProxyType
 from typing import Any
@@ -11,10 +12,15 @@ from evalpipe.privacy.finder import Found, find, without_overlaps
 from evalpipe.privacy.json_text import is_json, rewrite_json, rewrite_value, texts_in, unescaped, well_formed
 from evalpipe.privacy.kept import texts_in_fields
 from evalpipe.privacy.leak import Leak
+from evalpipe.privacy.name_guesses import guess_names, is_common_word
+from evalpipe.privacy.name_lists import fold
+from evalpipe.privacy.passwords import is_distinctive
 from evalpipe.privacy.phrases import find_phrases, opening, phrase
-from evalpipe.privacy.pseudonym_forms import find_pseudonyms, kind_of, pseudonym_for
+from evalpipe.privacy.pseudonym_forms import NAME_PART, find_pseudonyms, in_case_of, kind_of, pseudonym_for
 from evalpipe.privacy.recogniser import recogniser
 from evalpipe.privacy.rules import BUILT_IN, PrivacyRules, short_digest
+
+_PART_CLUE = "name clue"
 
 
 class Pseudonymiser:
@@ -22,6 +28,12 @@ class Pseudonymiser:
 
     >>> Pseudonymiser(b"key", names=["Ayşe Kaya"]).clean("Ayşe'ye yaz: ayse@example.org")
     "Contact-001'ye yaz: Email-001"
+
+    With `by_word`, each word of a guessed name has a pseudonym of its own. Then two texts are equal, or one holds the
+    other, exactly when that was so before, wherever the name was guessed.
+
+    >>> Pseudonymiser(b"key", by_word=True).clean(["Marie Curie", "Curie", "Irene Curie"])
+    ['Name-001 Name-002', 'Name-002', 'Name-003 Name-002']
     """
 
     def __init__(
@@ -30,7 +42,10 @@ class Pseudonymiser:
         replaced: Mapping[str, str] = MappingProxyType({}),
         names: Iterable[str] = (),
         rules: PrivacyRules = BUILT_IN,
+        *,
+        by_word: bool = False,
     ) -> None:
+        self._by_word = by_word
         self._rules = rules
         self._hash = None if key is None else hashlib.blake2b(key=hashlib.sha256(key).digest(), digest_size=12)
         self._replaced = dict(replaced)
@@ -64,12 +79,11 @@ class Pseudonymiser:
                 stays = found.value in self._rules.allowed or self._is_kept(found)
                 if found.kind in self._rules.patterns and not stays:
                     self._add_phrase(found.kind, found.value)
-        if self._rules.model:
-            self._add_guesses(self._rules.model, value, seen)
+        self._add_guesses(value, seen)
         self._passed_over.clear()
         cleaned = rewrite_value(value, "", self._clean_text)
-        # A number may be shown to be personal only by a later mention of it.
-        if any(self._known[value] for value in self._passed_over):
+        # A number or a password may be shown to be personal only by another mention of it.
+        if self._add_passwords() or any(self._known[value] for value in self._passed_over):
             return rewrite_value(value, "", self._clean_text)
         return cleaned
 
@@ -97,29 +111,71 @@ class Pseudonymiser:
     def _is_kept(self, found: Found) -> bool:
         return self._rules.kept.has_kind(found.kind) or found.value in self._kept_values
 
-    def _add_guesses(self, model: str, value: Any, seen: Any) -> None:
-        """A model's find may be false, so it counts as held, and never overrules the item, the prompt or `allow`."""
-        public = [self._rules.prompt, *self._rules.allow, *(text for text, _ in texts_in(seen))]
-        public_words = f" {' | '.join(map(phrase, public))} "
-        guesses = []
-        for text, _ in texts_in(value, keys=False):
-            sure = [*self._pseudonyms(text), *self._rules.find(text)]
-            for guess in recogniser(model, self._rules.root).find(text):
-                # "Contact-001" and the name in an e-mail address are no further people.
-                guesses += [(guess.kind, piece) for piece in _outside(text, guess, sure) if piece.strip()]
+    def _add_guesses(self, value: Any, seen: Any) -> None:
+        """A guess may be false, so it counts as held, and never overrules what the item or the project spells out."""
+        guesses = [guess for text, label in texts_in(value, keys=False) for guess in self._guesses(text, label)]
+        if not guesses:
+            return
+        shown = " | ".join(phrase(text) for text, _ in texts_in(seen))
+        public_words = self._rules.public_words.union(shown.split())
+        public_text = f" {' | '.join(map(phrase, [self._rules.prompt, *self._rules.allow]))} | {shown} "
         # The whole name comes before its parts, which then share its pseudonym.
         for kind, written in sorted(guesses, key=lambda guess: -len(guess[1].split())):
-            if f" {phrase(written)} " in public_words or self._rules.kept.has_kind(kind):
-                continue
-            if kind == "address":
+            if kind == "contact":
+                self._add_guessed_name(written, public_words, public_text)
+            elif f" {phrase(written)} " not in public_text:
                 self._held.add(self._add_phrase(kind, phrase(written)))
-            elif not self._is_known_name(written):
-                self._add_name(written)
 
-    def _is_known_name(self, name: str) -> bool:
-        from evalpipe.privacy.names import is_known
+    def _guesses(self, text: str, label: str) -> Iterator[tuple[str, str]]:
+        """Yield the kind and the text of each likely name or address that is not known as something else."""
+        rules, guesses = self._rules, list[Found]()
+        if rules.model:
+            guesses += recogniser(rules.model, rules.root).find(text)
+        if rules.seeks("contact") and not rules.kept.has_kind("contact"):
+            guesses += guess_names(text, label)
+        # "Contact-001", a listed name and the name in an e-mail address are no further people.
+        sure = list(self._find(text, label, is_key=False)) if guesses else []
+        for guess in without_overlaps(guesses):
+            for piece in () if rules.kept.has_kind(guess.kind) else _outside(text, guess, sure):
+                # What is left beside a known name needs to look like a name by itself.
+                if piece == guess.value or any(len(word) > 1 and not is_common_word(word) for word in piece.split()):
+                    yield guess.kind, piece
 
-        return is_known(name, partial(self._lookup, "contact"))
+    def _add_guessed_name(self, name: str, public_words: Set[str], public_text: str) -> None:
+        from evalpipe.privacy.names import part_clues, parts_of
+
+        parts = parts_of(name)
+        # In a script without spaces, a name is a piece of a longer run of letters.
+        private = [
+            part
+            for part in parts
+            if phrase(part) not in public_words and (part.lower() != part.upper() or part not in public_text)
+        ]
+        if self._by_word:
+            for part in private:
+                self._kinds.add(NAME_PART)
+                pseudonym = self._name_part(part.casefold())
+                for clue in part_clues(part):
+                    self._remember(_PART_CLUE, clue, pseudonym)
+        elif not all(self._lookup("contact", fold(part)) for part in private):
+            self._add_name(name if private == parts else " ".join(private))
+
+    def _name_part(self, spelling: str) -> str:
+        pseudonym = self._pseudonym(NAME_PART, unicodedata.normalize("NFC", spelling))
+        self._held.add(pseudonym)
+        return pseudonym
+
+    def _add_passwords(self) -> bool:
+        """Let the passwords that have been replaced be found again without a cue, and tell whether there are any."""
+        added = False
+        for found in self._met.values():
+            pseudonym = self._lookup(found.kind, found.value) if found.kind == "password" else None
+            if pseudonym and is_distinctive(found.value):
+                self._remember("password", phrase(found.value), pseudonym)
+                self._remember("password", opening(phrase(found.value)), pseudonym)
+                self._kinds.add("password")
+                added = True
+        return added
 
     def _add_phrase(self, kind: str, value: str) -> str:
         pseudonym = self._pseudonym(kind, value)
@@ -194,17 +250,23 @@ class Pseudonymiser:
                 yield found
             else:
                 self._passed_over.add((found.kind, found.value))
-        for kind in ("address", *self._rules.patterns):
+        for kind in ("address", "password", *self._rules.patterns):
             if kind in self._kinds:
                 yield from find_phrases(text, kind, partial(self._lookup, kind))
         if "contact" in self._kinds:
             from evalpipe.privacy.names import find_names
 
             yield from find_names(text, partial(self._lookup, "contact"), is_key=is_key)
+        if NAME_PART in self._kinds:
+            from evalpipe.privacy.names import find_parts
+
+            yield from find_parts(text, partial(self._lookup, _PART_CLUE), is_key=is_key)
 
     def _replacement(self, found: Found, written: str) -> str:
-        if found.kind in ("contact", "address") and f" {phrase(written)} " in self._kept_words:
+        if found.kind in ("contact", NAME_PART, "address") and f" {phrase(written)} " in self._kept_words:
             return written
+        if found.kind == NAME_PART and NAME_PART not in self._rules.patterns and not kind_of(written):
+            return in_case_of(written, self._name_part(found.value))
         if kind_of(found.value, self._rules.patterns):
             shown = found.value
         elif found.value in self._rules.published:

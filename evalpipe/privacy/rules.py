@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from evalpipe.config.patterns import compiled
-from evalpipe.config.project import Project
+from evalpipe.config.project import Config, Project
 from evalpipe.identity import digest
 from evalpipe.privacy.finder import candidates, without_overlaps
 from evalpipe.privacy.found import Found
+from evalpipe.privacy.json_text import texts_in
 from evalpipe.privacy.kept import Kept
 from evalpipe.privacy.phrases import phrase
 
@@ -31,6 +32,8 @@ class PrivacyRules:
     kept: Kept = field(default_factory=Kept)
     sought: frozenset[str] | None = None
     """For text that has been cleaned before: the only built-in kinds to look for again. None means all of them."""
+    quoted: tuple[str, ...] = ()
+    """The texts in the project's checks and conditions. A guess leaves their words alone, so that they still match."""
 
     @classmethod
     def of(cls, project: Project, prompt: str | None = None) -> "PrivacyRules":
@@ -39,12 +42,21 @@ class PrivacyRules:
         privacy = config.privacy
         kept = Kept(not privacy.enabled, frozenset(privacy.keep.kinds), frozenset(privacy.keep.fields))
         model = privacy.model if privacy.enabled else None
-        return cls(privacy.patterns, allow, prompt or "", model, project.root, kept)
+        return cls(privacy.patterns, allow, prompt or "", model, project.root, kept, quoted=_quoted(config))
 
     @cached_property
     def digest(self) -> str:
         kept = [self.kept.as_json] if self.kept else []
         return digest(list(self.patterns.items()), self.allow, self.prompt, self.model, *kept)
+
+    @cached_property
+    def public_words(self) -> frozenset[str]:
+        """The words that the project itself spells out, which are never taken for a name."""
+        return frozenset(phrase(" ".join([self.prompt, *self.allow, *self.quoted])).split())
+
+    def is_compared(self, reference: object) -> bool:
+        """Whether outputs are compared with an item's own values: its reference, or a `{{ name }}` in a check."""
+        return reference is not None or any("{{" in text for text in self.quoted)
 
     def seeks(self, kind: str) -> bool:
         """Whether values of this kind are looked for, beyond those that are known from the item or a list."""
@@ -111,6 +123,13 @@ class PrivacyRules:
 
 
 BUILT_IN = PrivacyRules()
+
+
+def _quoted(config: Config) -> tuple[str, ...]:
+    checks = [[check.value, list(check.options.values()), check.when] for check in config.checks]
+    conditions = [dimension.when for dimension in config.rubric.values()]
+    classes = config.predictions and config.predictions.model_dump(mode="json")
+    return tuple(text for text, _ in texts_in([checks, conditions, classes], keys=False))
 
 
 def short_digest(value: str) -> str:

@@ -28,8 +28,10 @@ def remember(project: Project, system: System) -> None:
 
     config = project.config.systems[system.name]
     secrets = Secrets([os.environ.get(config.api_key_env or "", ""), *secrets_in(config.model_dump_json())])
-    text = Pseudonymiser(None, rules=PrivacyRules.of(project)).clean(secrets.hide(system.prompt_text))
-    if _quotes_no_item(project, text):
+    rules, written = PrivacyRules.of(project), secrets.hide(system.prompt_text)
+    text, by_word = (Pseudonymiser(None, rules=rules, by_word=each).clean(written) for each in (False, True))
+    # An item may have a name as it was written, as one pseudonym, or as one for each word.
+    if all(_quotes_no_item(project, spelling) for spelling in {written, text, by_word}):
         row = {"prompt": prompt, "set_version": version, "text": text, "created_at": now()}
         store.create("prompts", version, [row], prompt)
 

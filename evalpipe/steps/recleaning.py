@@ -131,7 +131,8 @@ class Recleaner:
         parts = [item.input, item.context, item.reference, dict(item.attributes)]
         if not (names or self.rules.sought or self._has_match(parts)):
             return item
-        pseudonymiser = Pseudonymiser(self._key, item.replaced, names, self.rules)
+        by_word = self.rules.is_compared(item.reference)
+        pseudonymiser = Pseudonymiser(self._key, item.replaced, names, self.rules, by_word=by_word)
         text, context, reference, attributes = pseudonymiser.clean(parts)
         attributes = dict(zip(item.attributes, attributes.values(), strict=True))
         item = replace(item, input=text, context=context, reference=reference, attributes=attributes)

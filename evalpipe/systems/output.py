@@ -74,10 +74,13 @@ def with_truncation_noted(outputs: dict[str, Output], project: Project) -> dict[
 
 def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] = (), *, rules: PrivacyRules) -> Output:
     """The output with the item's pseudonyms for personal data. Only what users would see can be a leak."""
-    pseudonymiser, seen = Pseudonymiser(key, item.replaced, names, rules), _seen(item)
-    text, tool_calls = pseudonymiser.clean([output.text, output.tool_calls], seen)
+    pseudonymiser = Pseudonymiser(key, item.replaced, names, rules, by_word=rules.is_compared(item.reference))
+    # A word that the reference shows as written must stay in the output too, or the two would no longer match.
+    seen = _seen(item)
+    shown = [*seen, item.reference]
+    text, tool_calls = pseudonymiser.clean([output.text, output.tool_calls], shown)
     leaks = pseudonymiser.leaks(seen)
-    context, error = pseudonymiser.clean([output.context, output.error], seen)
+    context, error = pseudonymiser.clean([output.context, output.error], shown)
     return replace(output, text=text, tool_calls=tool_calls, context=context, error=error, leaks=leaks)
 
 

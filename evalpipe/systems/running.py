@@ -19,6 +19,7 @@ from evalpipe.config.project import LOGGED, Project
 from evalpipe.identity import digest
 from evalpipe.privacy.key import key_digest, key_if_here, project_key
 from evalpipe.privacy.leak import Leak
+from evalpipe.privacy.pseudonym_forms import NAME_PART, kind_of
 from evalpipe.privacy.recogniser import recogniser
 from evalpipe.systems.command_kind import CommandKind
 from evalpipe.systems.kind import Kind
@@ -50,7 +51,7 @@ def run_system(
         return {item.item_id: Missing("the logs hold no output for this item") for item in items}
     kind = _kind_of(project, system)
     recorded = system.kind == "recorded"
-    key = project_key(project) if recorded and any(item.replaced for item in items) else _live_key(kind)
+    key = project_key(project) if recorded and any(item.replaced for item in items) else _live_key(kind, items)
     estimate = partial(_estimate, kind) if system.kind == "model" else None
     callee = Callee("system", kind.where, kind.config, partial(_asker, kind, key), estimate)
 
@@ -74,7 +75,7 @@ def estimate_system(
     if system.kind == LOGGED:
         return Estimate()
     kind = _kind_of(project, system)
-    calls = unanswered(project, _calls(kind, items, _live_key(kind), repeat, reruns or {}))
+    calls = unanswered(project, _calls(kind, items, _live_key(kind, items), repeat, reruns or {}))
     return _estimate(kind, [call.request for call in calls], like) if calls else Estimate()
 
 
@@ -82,9 +83,23 @@ def _estimate(kind: Kind, requests: Sequence[_Request], like: Sequence[Output] =
     return kind.estimate([sent for _, sent in requests], like)
 
 
-def _live_key(kind: Kind) -> bytes | None:
+def _live_key(kind: Kind, items: Sequence[Item]) -> bytes | None:
+    if any(map(_expects_a_name, items)):
+        return project_key(kind.project)
+    return key_if_here(kind.project) if _may_look_up_values(kind) else None
+
+
+def _may_look_up_values(kind: Kind) -> bool:
     """A model sees only pseudonyms. The users' own code may look up the very values that they stand for."""
-    return None if kind.system.kind == "model" and not kind.config.post_processing else key_if_here(kind.project)
+    return kind.system.kind != "model" or bool(kind.config.post_processing)
+
+
+def _expects_a_name(item: Item) -> bool:
+    """Any system may know that the answer is Marie Curie, and only the key gives her the reference's pseudonyms."""
+    reference = str(item.reference).lower()
+    return any(
+        kind_of(pseudonym) == NAME_PART and pseudonym.lower() in reference for pseudonym in item.replaced.values()
+    )
 
 
 def _kind_of(project: Project, system: System) -> Kind:
@@ -114,7 +129,8 @@ def _calls(
         request = kind.request(item)
         # The journalled output has been post-processed and cleaned, and both look at the whole item.
         seen = [item.input, item.context, dict(item.attributes), dict(item.replaced)]
-        keyed = key_digest(key) if key and item.replaced else None
+        needs_key = item.replaced and (_may_look_up_values(kind) or _expects_a_name(item))
+        keyed = key_digest(key) if key and needs_key else None
         after = [seen, keyed, kind.rules.digest, kind.config.post_processing and item.item_id]
         draw = [repeat, reruns[item.item_id]] if item.item_id in reruns else repeat
         call_key = digest(kind.system.system_id, request, after, draw)

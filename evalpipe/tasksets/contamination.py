@@ -18,6 +18,7 @@ FEWEST_WORDS = 6
 # A long input is known by its end: its start is often a template, which a prompt may well share.
 _MOST_WORDS = 120
 _WINDOW = 8 * _MOST_WORDS
+_NAMES = regex.compile(r"(?<= )(?:(?:contact|name) 0\d\d )+")
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}\p{N}]+")
 
 
@@ -63,7 +64,7 @@ class Detector:
 
     def _holds(self, passage: str, number: int) -> bool:
         text = f" {self._texts[number]} "
-        if text in passage:
+        if text in passage or _holds_with_names(passage, text):
             return True
         # Padded, so that a passage shorter than the item is not looked for inside the item.
         similarity = fuzz.partial_ratio(text, passage.center(len(passage) + 2 * len(text), "\0"))
@@ -75,6 +76,18 @@ class Detector:
         others = self._texts[:number] + self._texts[number + 1 :]
         nearest = process.extractOne(text, others, scorer=fuzz.ratio)
         return 100 - (100 - nearest[1]) / 3 if nearest else 0
+
+
+def _holds_with_names(passage: str, text: str) -> bool:
+    """A prompt or a training file has the names that the item has pseudonyms for.
+
+    >>> _holds_with_names(" hi this is maria de lopez about my order ", " hi this is contact 001 about my order ")
+    True
+    """
+    pieces = _NAMES.split(text)
+    if len(pieces) == 1 or len(" ".join(pieces).split()) < FEWEST_WORDS:
+        return False
+    return bool(regex.search(r"(?:\S+ ){1,4}".join(map(regex.escape, pieces)), passage))
 
 
 def _least_similarity(word_count: int) -> float:

@@ -19,7 +19,7 @@ def pseudonymised(
     request_id: str, request: Request, key: bytes, built_in: Mapping[str, object] | None = None, *, rules: PrivacyRules
 ) -> Item:
     """A request as an item that has no place in a set yet."""
-    pseudonymiser = Pseudonymiser(key, names=request.names, rules=rules)
+    pseudonymiser = Pseudonymiser(key, names=request.names, rules=rules, by_word=rules.is_compared(request.reference))
     parts = pseudonymiser.clean([request.input, request.context, request.reference, request.attributes])
     text, context, reference, attributes = parts
     # Attributes' names are ours, whatever a contact is called.

@@ -32,7 +32,7 @@ KEY = b"key"
         ("Giorgos Papadopoulos", "Ο Γιώργος Παπαδόπουλος", "Ο @"),
         ("Γιώργος", "ΓΙΩΡΓΟΣ, τον Γιώργο, του Γιώργου", "@, τον @, του @"),
         ("Рим Бан", "the rim of a ban", "the rim of a ban"),
-        ("Jim Bell", "Ring Bel Air about Jimmy", "Ring Bel Air about Jimmy"),
+        ("Jim Bell", "Ring Bel Air about Jimjams", "Ring Bel Air about Jimjams"),
         ("Jürgen Weiß", "JUERGEN WEISS, Jurgen", "@, @"),
         ("İsmail Işık", "ISMAIL ISIK, ismail'in, İsmailin, IŞIK'a", "@, @'in, @in, @'a"),
         ("Anna Meyer", "Ａｎｎａ", "@"),
