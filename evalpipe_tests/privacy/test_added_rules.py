@@ -12,7 +12,7 @@ from evalpipe_tests.endpoint import Endpoint, verdict
 
 VALUES = ("918273", "quaglietti", "zq@shop.example")
 LAX = {"keep": {"kinds": ["email"]}}
-STRICT = {"names": ["contact"], "patterns": {"member": r"member (?P<value>\w+)"}}
+STRICT = {"names": ["handle"], "patterns": {"member": r"member (?P<value>\w+)"}}
 
 
 def values_in(text):
@@ -25,13 +25,13 @@ def freeze(folder, privacy, **settings):
             "id": f"r{number}",
             "input": f"Question {number} on member 918273 for quaglietti, zq@shop.example",
             "output": f"Reply {number}: quaglietti has 918273 and zq@shop.example",
-            "contact": "Zerrin Quaglietti",
+            "handle": "quaglietti",
             "note": "member 918273",
         }
         for number in range(12)
     ]
     folder.write("logs/all.jsonl", rows)
-    logs = {"path": "logs/*.jsonl", "attributes": {"note": "note", "contact": "contact"}}
+    logs = {"path": "logs/*.jsonl", "attributes": {"note": "note", "handle": "handle"}}
     folder.configure(logs=logs, privacy=privacy, task_set={"size": 8}, **settings)
     folder.json("freeze")
 
@@ -102,6 +102,6 @@ def test_rules_that_were_there_from_the_start_change_nothing(folder, privacy):
 
 def test_a_new_name_field_without_the_logs_stops_the_command(folder):
     freeze(folder, {})
-    folder.configure(privacy={"names": ["contact"]})
+    folder.configure(privacy={"names": ["handle"]})
     shutil.rmtree(folder.root / "logs")
     assert "Run `evalpipe clean` where they are" in folder.error("score", "logged")
