@@ -44,12 +44,13 @@ def assert_output_passes(
 
 
 def assert_system_passes(system: str, *, project: str | Path = ".") -> None:
-    """As `evalpipe check SYSTEM`: the system on the open items. Missing outputs fail it too."""
+    """As `evalpipe check SYSTEM`: the system on the open items. An incomplete result fails it too."""
     __tracebackhide__ = True
     result = evaluate.check(load_valid_project(Path(project)), system)
     if result["result"] != "passed":
         gap = f"{system} has an output for only {result['outputs']:,} of {result['items']:,} items."
-        raise AssertionError(_failures(result["checks"]) or gap)
+        lacks_outputs = result["outputs"] < result["items"] * result["repeats"]
+        raise AssertionError(_failures(result["checks"]) or (gap if lacks_outputs else "\n".join(result["notes"])))
 
 
 def _failures(checks: Iterable[Mapping[str, Any]]) -> str:

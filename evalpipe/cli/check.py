@@ -18,7 +18,7 @@ def check(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run one system and its checks, with no judge. Exit 1 if a check fails, 3 if outputs are missing."""
+    """Run one system and its checks, with no judge. Exit 1 if a check fails, 3 if evidence is missing."""
     with session(context, folder, as_json) as current:
         from evalpipe.operations import evaluate
         from evalpipe.report.checks import print_check_run

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalpipe.checks.running import checks_version, run_checks
 from evalpipe.checks.summary import CheckSummary, rules_of, summarise
+from evalpipe.checks.unmatched import unmatched_checks
 from evalpipe.identity import digest
 from evalpipe.judging.retirements import retired
 from evalpipe.steps import fresh, trials
@@ -53,8 +54,13 @@ def summary(trial: Trial) -> dict[str, Any]:
     repeats, items = [stored_outputs.load(draw) for draw in trial.draws], len(trial.task_set.items)
     summaries, outputs = run(trial, *repeats), [output for own in repeats for output in own.values()]
     failed = any(one.blocks for one in summaries)
+    unmatched = list(unmatched_checks(trial.project, summaries, trial.task_set.items, repeats[0]))
     return {
-        "result": "failed" if failed else "incomplete" if len(outputs) < items * len(repeats) else "passed",
+        "result": "failed"
+        if failed
+        else "incomplete"
+        if unmatched or len(outputs) < items * len(repeats)
+        else "passed",
         "system": trials.described(trial, None),
         "task_set": trial.task_set.version,
         "items": items,
@@ -63,7 +69,7 @@ def summary(trial: Trial) -> dict[str, Any]:
         "judgments": 0,
         "checks": described(summaries),
         "rules": rules_of(trial.project, retired(trial.project)),
-        "notes": [*stored_outputs.on_failures(trial, outputs), *fresh.on_age([trial])],
+        "notes": [*unmatched, *stored_outputs.on_failures(trial, outputs), *fresh.on_age([trial])],
     }
 
 

@@ -2,25 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from evalpipe.checks.conditions import applies
 from evalpipe.checks.existing_values import existing_values
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.checks.unmatched import unmatched_checks
+from evalpipe.config.project import Project
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.evidence import Evidence
 from evalpipe.steps.scores import Sheet
 
 
 def of_checks(project: Project, evidence: Evidence) -> Iterator[Reason]:
-    """A check that only warns decides nothing, matched or not."""
-    idle = {check.name for check in evidence.checks if not check.checked and not check.warn}
     given = {item.item_id: output for item, output in zip(evidence.items, evidence.outputs, strict=True) if output}
-    for name, check in project.config.named_checks.items():
-        if name in idle and check.when and not any(applies(check.when, evidence.items, given, CONFIG_FILE)):
-            message = (
-                f'The check {name} tested nothing: its condition "{check.when}" matches no item. '
-                f"{existing_values(check.when, evidence.items)} Correct the condition, or remove the check."
-            )
-            yield Reason("missing", None, None, message)
+    for message in unmatched_checks(project, evidence.checks, evidence.items, given):
+        yield Reason("missing", None, None, message)
 
 
 def of_dimensions(baseline: Sheet, candidate: Sheet) -> Iterator[Reason]:

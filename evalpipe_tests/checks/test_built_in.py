@@ -10,7 +10,7 @@ from evalpipe.calls.tally import Tally
 from evalpipe.monitoring import shadow_rates
 from evalpipe.steps import outputs, questions, task_sets, trials
 from evalpipe.store.store import Store
-from evalpipe.testing import assert_output_passes
+from evalpipe.testing import assert_output_passes, assert_system_passes
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import Endpoint, Reply
 from evalpipe_tests.folders import Folder
@@ -162,3 +162,13 @@ def test_each_providers_word_for_a_cut_fails(bare, reason):
 @pytest.mark.parametrize("reason", ["stop", "end_turn", "STOP", "tool_calls", "stop_sequence", "COMPLETE", None])
 def test_a_finished_reply_passes(bare, reason):
     assert_output_passes({"output": "It is", "finish_reason": reason}, project=bare)
+
+
+def test_a_check_whose_condition_matches_no_item_is_no_pass(frozen):
+    frozen.configure(checks=[{"starts_with": "good", "when": "language = 'eng'"}])
+    assert "'en'" in frozen.json("check", "good", status=3)["notes"][0]
+    assert "'en'" in frozen.json("gate", "good", status=3)["reasons"][0]["message"]
+    with pytest.raises(AssertionError, match="matches no item"):
+        assert_system_passes("good", project=frozen.root)
+    frozen.configure(checks=[{"starts_with": "good", "when": "language = 'en'"}])
+    assert frozen.json("check", "good")["result"] == "passed"

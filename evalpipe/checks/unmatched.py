@@ -1,0 +1,23 @@
+"""The checks that tested nothing because their `when` matches no item."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from evalpipe.checks.conditions import applies
+from evalpipe.checks.existing_values import existing_values
+from evalpipe.checks.summary import CheckSummary
+from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.systems.output import Output
+from evalpipe.tasksets.item import Item
+
+
+def unmatched_checks(
+    project: Project, summaries: Iterable[CheckSummary], items: Sequence[Item], outputs: Mapping[str, Output]
+) -> Iterator[str]:
+    """A message for each. A check that only warns decides nothing, matched or not."""
+    idle = {summary.name for summary in summaries if not summary.checked and not summary.warn}
+    for name, check in project.config.named_checks.items():
+        if name in idle and check.when and not any(applies(check.when, items, outputs, CONFIG_FILE)):
+            yield (
+                f'The check {name} tested nothing: its condition "{check.when}" matches no item. '
+                f"{existing_values(check.when, items)} Correct the condition, or remove the check."
+            )
