@@ -16,6 +16,7 @@ from evalpipe.steps import (
     grounds,
     outputs,
     qualification,
+    release_verdicts,
     scores,
     scoring,
     seal,
@@ -31,7 +32,7 @@ from evalpipe.store.store import Store, now
 
 def judge_both(question: Question, tally: Tally) -> None:
     """Run the baseline and judge both systems, unless checks or budgets have already decided."""
-    if not question.compares or findings.is_blocked(question):
+    if not question.compares or release_verdicts.standing_answer(question) or findings.is_blocked(question):
         return
     for draw in question.draws:
         if draw.system != question.candidate.system:
@@ -82,6 +83,8 @@ def estimate_second_draw(question: Question) -> Estimate:
 
 def run(question: Question) -> dict[str, Any]:
     """Decide and record. The result is what `gate --json` prints, but for the calls."""
+    if standing := release_verdicts.standing_answer(question):
+        return standing
     answer, settled, compared = answered(question)
     _record(question, answer, settled, compared)
     return answer
@@ -131,7 +134,9 @@ def answer_from(question: Question, found: Findings) -> dict[str, Any]:
         ],
         "older_adversarial_items": older,
         "retired": retired,
+        "loosened_rules": [asdict(loosening) for loosening in question.loosenings],
         "notes": [
+            *(loosening.note for loosening in question.loosenings),
             *on_retired(retired),
             *found.on_pairs,
             *decision.notes,

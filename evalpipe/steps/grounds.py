@@ -8,7 +8,7 @@ import polars as pl
 from evalpipe.checks.running import checks_version
 from evalpipe.gate.evidence import Pairs
 from evalpipe.judging.qualification import MARGIN
-from evalpipe.steps import prompts
+from evalpipe.steps import prompts, release_rules
 from evalpipe.steps.kinship import judge_families
 from evalpipe.steps.qualification import Standing
 from evalpipe.steps.questions import Question
@@ -21,7 +21,7 @@ _MEASURED = ("judged", "human_kappa", "judge_kappa", "judge_interval", "gold_kap
 
 
 def described(question: Question, judged: bool) -> dict[str, Any]:
-    """The rubric's wording, the version of the checks, and where each judge stood against people's labels."""
+    """The rubric's wording, the rules, the checks' version, and where each judge stood against people's labels."""
     project = question.project
     judges = question.panel.judges if question.panel and judged else []
     return {
@@ -29,6 +29,7 @@ def described(question: Question, judged: bool) -> dict[str, Any]:
         "rubric": {
             name: {"question": one.question, "anchors": one.anchors} for name, one in project.config.rubric.items()
         },
+        "rules": release_rules.to_store(project),
         "kappa_margin": MARGIN,
         "judges": [_standing(Standing(project, judge)) for judge in judges],
     }

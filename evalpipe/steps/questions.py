@@ -13,7 +13,7 @@ from evalpipe.gate.evidence import Contaminated, Evidence
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.judging.judge import Judge, resolve_judge
-from evalpipe.steps import contamination, erasures, label_files, outcomes, task_sets
+from evalpipe.steps import contamination, erasures, label_files, outcomes, release_rules, release_verdicts, task_sets
 from evalpipe.steps.fresh import renewed
 from evalpipe.steps.panel import Panel
 from evalpipe.steps.trials import RELEASES, Trial, baseline_of, trial_of
@@ -136,6 +136,10 @@ class Question:
         return Panel(self.project, self.judge, systems) if self.judge else None
 
     @cached_property
+    def loosenings(self) -> list[release_rules.Loosening]:
+        return release_rules.loosened_since_releases(self.project, self.baseline.system.system_id, self.tag)
+
+    @cached_property
     def digest(self) -> str:
         """Of all that can change the answer, given that stored outputs and labels never change."""
         from evalpipe.steps import outputs
@@ -151,9 +155,10 @@ class Question:
             outcomes.state(self.project),
             self.panel and [self.panel.first.name, self.panel.basis],
             [checks_version(self.project), [check.model_dump_json() for check in config.checks]],
-            [[name, dimension.when, dimension.critical] for name, dimension in config.rubric.items()],
+            [[name, rule.when, rule.critical, rule.worst] for name, rule in config.rubric.items()],
             self.judge and self.judge.retired,
             [config.gate.model_dump(), self.in_rounds],
+            [loosening.note for loosening in self.loosenings],
             self.repeats > 1 and [self.repeats, [trial.can_repeat for trial in self.trials]],
             [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],
         )
@@ -165,6 +170,8 @@ class Question:
 
     def settled(self) -> dict[str, Any] | None:
         """None while a label file is unread, as a run must tie its labels to the wording that they were given for."""
+        if standing := release_verdicts.standing_answer(self):
+            return standing
         # Even with some evidence missing, a full gate has seen more than a staged answer from before it.
         if self.in_rounds and (in_full := replace(self, staged=False)).answers():
             return in_full.settled()

@@ -9,7 +9,7 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest
 from evalpipe.report.html.page import render, render_shadow
-from evalpipe.steps import monitor, prompts, report_items, shadow_samples, task_sets
+from evalpipe.steps import monitor, prompts, release_verdicts, report_items, shadow_samples, task_sets
 from evalpipe.steps.trials import RELEASES
 from evalpipe.store.store import Store, records
 from evalpipe.systems.system import NONE
@@ -37,6 +37,8 @@ def newest(project: Project, subject: str | None) -> Row:
 
 def giving(question: "Question", answer: Row) -> Row:
     """The decision with this answer. A run that qualifies a judge records it under another digest than was asked."""
+    if (standing := release_verdicts.last_decision(question)) is not None:
+        return standing | {"decision": answer}
     rows = chain(question.answers(), _newest_first(question.project, question.folder))
     return next(row for row in rows if digest(row["decision"]) == digest(answer))
 
