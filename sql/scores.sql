@@ -15,7 +15,7 @@ weighted as (
 
 select
     set_version, system_id, judge_version, item_id, repeat, dimension, label, score, reason, reply, cost_usd, judgment_key,
-    created_at, stratum, weight, system, model, prompt, retrieval_snapshot, tools, decoding, post_processing
+    created_at, stratum, weight, system, model, prompt, retrieval_snapshot, tools, decoding, post_processing, judge_model
 from stored.scores
 inner join weighted using (set_version, item_id)
 left join tuples using (system_id)

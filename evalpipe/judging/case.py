@@ -61,3 +61,5 @@ class Labelled:
     reason: str | None = None
     cost_usd: float | None = None
     """Of the call that gave the label, which identical cases share."""
+    model: str | None = None
+    """The model that the reply named."""

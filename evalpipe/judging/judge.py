@@ -13,6 +13,7 @@ from evalpipe.identity import digest
 from evalpipe.judging.case import Case as Case
 from evalpipe.judging.prompt import ITEM_FIRST, instructions, is_long
 from evalpipe.judging.retirements import retired
+from evalpipe.judging.served_model import ServedModel
 from evalpipe.systems.system import table_digest
 
 COMPUTED = "computed"
@@ -30,6 +31,8 @@ class Judge:
     prompt_text: str | None = None
     retired: dict[str, str] = field(default_factory=dict)
     """The dimensions that it is not asked about, each with the reason. They are part of its version all the same."""
+    served: ServedModel = field(default=ServedModel(""), compare=False)
+    """The model behind its name. Only a model judge's replies name one."""
 
     @property
     def asked(self) -> list[str]:
@@ -37,7 +40,9 @@ class Judge:
         return [name for name in self.dimension_versions if name not in self.computed and name not in self.retired]
 
 
-def resolve_judge(project: Project, name: str | None, *, comparing: bool = False) -> Judge | None:
+def resolve_judge(
+    project: Project, name: str | None, *, comparing: bool = False, accept_changed_model: bool = False
+) -> Judge | None:
     """The judge as its files are now, or None if there is no rubric. No user code is run."""
     rubric, judges = project.config.rubric, project.config.judges
     name = name or project.config.gate.judge
@@ -57,14 +62,18 @@ def resolve_judge(project: Project, name: str | None, *, comparing: bool = False
         for key, dimension in rubric.items()
         if dimension.python
     }
-    prompt, own = None, None
+    prompt, own, served = None, None, ServedModel("")
     if len(computed) == len(rubric):
         name = kind = COMPUTED
     else:
         name = name or _only_judge(project)
         kind, file = judges[name].kind, judges[name].prompt
         prompt = project.read_text(file, f"judges.{name}.prompt") if file else None
-        own = _own_digest(project, name, prompt)
+        served = ServedModel.load(project, own := _own_digest(project, name, prompt))
+        if accept_changed_model and served.changed_to:
+            served = served.renewed()
+        if served.generation:
+            own = digest(own, served.generation)
     versions = {
         key: digest(
             computed.get(key, own),
@@ -73,7 +82,7 @@ def resolve_judge(project: Project, name: str | None, *, comparing: bool = False
         )
         for key, dimension in rubric.items()
     }
-    return Judge(name, kind, digest(versions), versions, frozenset(computed), prompt, gone)
+    return Judge(name, kind, digest(versions), versions, frozenset(computed), prompt, gone, served)
 
 
 def judgment_keys(judge: Judge) -> Callable[[Case], str]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from evalpipe.calls.forecast import ENOUGH_CALLS
@@ -17,6 +18,7 @@ from evalpipe.judging.case import Case as Case
 from evalpipe.judging.case import Labelled as Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.label_table import agree, read_labels
+from evalpipe.judging.model_guard import ModelGuard
 
 
 def judge_cases(
@@ -31,10 +33,6 @@ def judge_cases(
     `keep` is given the judge's labels so far, by judgment key.
     """
 
-    def keep_labels(calls: Sequence[Call[Case]], so_far: dict[int, Answer]) -> None:
-        found = {calls[place].key: _judgment(project, calls[place].request, one) for place, one in so_far.items()}
-        keep({key: one for key, one in found.items() if isinstance(one, Labelled)})
-
     if not tally.batch:
         require_none_in_batches(project, judge, cases)
     answers: dict[int, Answer] = {}
@@ -47,10 +45,27 @@ def judge_cases(
         elif judge.kind == "recorded":
             found = list(_recorded(project, judge, chosen))
         else:
-            callee, calls = _callee(project, judge, batch=tally.batch), _calls(judge, chosen)
-            found = run_calls(project, callee, calls, tally, partial(keep_labels, calls))
+            found = _ask_judge(project, judge, _calls(judge, chosen), tally, keep)
         answers.update(zip(places, found, strict=True))
     return [_judgment(project, case, answers[place]) for place, case in enumerate(cases)]
+
+
+def _ask_judge(
+    project: Project, judge: Judge, calls: list[Call[Case]], tally: Tally, keep: Callable[[dict[str, Labelled]], None]
+) -> list[Answer]:
+    """The journal's answers are held to the judge's model too, as another machine may have met another one first."""
+    callee, guard = _callee(project, judge, batch=tally.batch), ModelGuard(project, judge.name, judge.served)
+    guarded = replace(callee, prepare=lambda run: guard.around(callee.prepare(run), run.pacer))
+
+    def keep_labels(so_far: dict[int, Answer]) -> None:
+        for_calls = ((calls[place], guard.admit(answer)) for place, answer in so_far.items())
+        judgments = {call.key: _judgment(project, call.request, answer) for call, answer in for_calls}
+        keep({key: judgment for key, judgment in judgments.items() if isinstance(judgment, Labelled)})
+
+    try:
+        return [guard.admit(answer) for answer in run_calls(project, guarded, calls, tally, keep_labels)]
+    finally:
+        guard.record()
 
 
 def estimate_judging(
@@ -143,4 +158,4 @@ def _judgment(project: Project, case: Case, answer: Answer) -> Labelled | Missin
         return answer.value
     label = answer.value["label"]
     score = project.config.rubric[case.dimension].score(label)
-    return Labelled(label, score, answer.value.get("reason"), answer.cost_usd)
+    return Labelled(label, score, answer.value.get("reason"), answer.cost_usd, answer.value.get("model"))

@@ -11,7 +11,7 @@ from evalpipe.gate.decision import Cell, Decision, Role
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.floor import decide_with_floor
 from evalpipe.gate.rule import blocked_before_judging, decide
-from evalpipe.steps import outputs, predictions, scores, staging, unmatched_conditions
+from evalpipe.steps import judge_doubts, outputs, predictions, scores, staging, unmatched_conditions
 from evalpipe.steps.falls import FallSearch
 from evalpipe.steps.pairs import can_retry, on_repeats, pairs_of, unpaired, ways_out
 from evalpipe.steps.panel import Panel
@@ -50,10 +50,12 @@ def of(question: Question) -> Findings:
     else:
         found = _predicted(question) if question.compares else Findings(question.screened)
     idle = unmatched_conditions.of_checks(question.project, question.screened) if question.is_on_task_set else ()
+    # A change of the judge's model leaves alone a comparison that the earlier model had finished.
+    changed = judge_doubts.changed_models(question.panel) if question.panel and not found.is_complete else ()
     drawn = [*question.candidate_draws, *(question.draws if question.compares else ())]
     return replace(
         found,
-        evidence=replace(found.evidence, doubts=[*found.evidence.doubts, *idle]),
+        evidence=replace(found.evidence, doubts=[*changed, *found.evidence.doubts, *idle]),
         is_complete=found.is_complete and not _has_passing_fault(drawn),
     )
 
@@ -100,11 +102,12 @@ def _judged(question: Question, panel: Panel, tally: Tally | None = None) -> Fin
     second, sheets, on_judges = _first_draw(question, panel)
     systems, again, screened = scores.by_system(sheets), second.outcome(), question.screened
     baseline, candidate, others = systems[0][0], systems[1][0], list(zip(_OTHERS, systems[::2], strict=False))
+    idle = unmatched_conditions.of_dimensions(baseline, candidate) if question.is_on_task_set else ()
     evidence = replace(
         screened,
         pairs=again.pairs[0],
         unqualified=panel.unqualified(),
-        doubts=list(unmatched_conditions.of_dimensions(baseline, candidate)) if question.is_on_task_set else [],
+        doubts=[*judge_doubts.reversed_anchors(baseline), *idle],
         ways_out=[way for role, other in others for way in ways_out(other[0], role)],
         can_retry=can_retry(sheets),
         alarm_share=screened.alarm_share * (LEFT_FOR_CELLS if _a_fall_can_block(question) else 1),

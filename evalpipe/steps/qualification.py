@@ -116,7 +116,8 @@ class Standing:
 
 
 def standing_of(project: Project, name: str | None) -> Standing:
-    judge = resolve_judge(project, name)
+    """The judge that `qualify` measures. If the model behind its name has changed, that is the new model."""
+    judge = resolve_judge(project, name, accept_changed_model=True)
     if judge is None or judge.kind == COMPUTED:
         raise EvalpipeError(f"No dimension in {CONFIG_FILE} is for a judge to label, so there is nothing to qualify.")
     return Standing(project, judge)

@@ -42,9 +42,8 @@ class Sheet:
     def labels(self) -> dict[str, Labelled]:
         """By judgment key, from whichever version of the set or the judge they were first given under."""
         rows = self.stored.drop_nulls("score").unique("judgment_key", keep="first")
-        return {
-            key: Labelled(*rest) for key, *rest in rows["judgment_key", "label", "score", "reason", "cost_usd"].rows()
-        }
+        columns = rows["judgment_key", "label", "score", "reason", "cost_usd", "judge_model"]
+        return {key: Labelled(*rest) for key, *rest in columns.rows()}
 
     @property
     def unscored(self) -> list[tuple[str, Case]]:
@@ -177,4 +176,5 @@ def _row(key: str, case: Case, judgment: Labelled | Missing) -> dict[str, Any]:
         "score": judgment.score,
         "reason": judgment.reason,
         "cost_usd": judgment.cost_usd,
+        "judge_model": judgment.model,
     }

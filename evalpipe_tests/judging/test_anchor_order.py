@@ -50,6 +50,29 @@ def test_worst_must_name_the_first_anchor(folder, worst, said):
     assert said in folder.error("freeze")
 
 
+def test_an_inverted_gate_does_not_promote_a_worse_candidate(frozen):
+    frozen.write("app.py", drafter.APP + YES_OR_NO + "\ndef worse(item):\n    return 'bad'\n")
+    systems = {name: {"python": f"app:{name}", "version": "1"} for name in ("uneven", "worse")}
+    frozen.configure(rubric={"tone": YES_FIRST}, systems=systems)
+    [reason] = frozen.json("gate", "worse", "--baseline", "uneven", status=3)["reasons"]
+    assert "written best first" in reason["message"]
+    # Once the order is confirmed, the same scores are a rise from a weak baseline.
+    frozen.configure(rubric={"tone": YES_FIRST | {"worst": "yes"}})
+    assert frozen.json("gate", "worse", "--baseline", "uneven")["calls"]["judge"] == 0
+
+
+@pytest.mark.parametrize("labels", [("yes", "no"), ("1", "2", "3")])
+def test_a_rise_from_a_baseline_at_zero_is_not_promoted_while_the_order_is_in_doubt(frozen, labels):
+    rule = f"def label(item, output, dimension):\n    return {labels}[0 if output.startswith('good') else -1]\n"
+    frozen.write("rule.py", rule)
+    anchors = {label: f"It is of kind {label}." for label in labels}
+    frozen.configure(rubric={"tone": YES_FIRST | {"anchors": anchors}}, judges={"j1": {"python": "rule:label"}})
+    found = frozen.json("gate", "uneven", status=3)
+    assert found["cells"][0]["baseline"] == 0
+    assert found["cells"][0]["change"] > 0.2
+    assert "written best first" in found["reasons"][0]["message"]
+
+
 def test_numbers_are_read_by_their_descriptions(folder):
     anchors = {"1": "Excellent. Nothing is amiss.", "2": "Fair. One fact is amiss.", "3": "Poor. Several are."}
     folder.configure(rubric={"quality": {"question": "How is the reply?", "anchors": anchors}})

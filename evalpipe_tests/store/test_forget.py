@@ -30,7 +30,7 @@ NO_ONES = {
     "metric_readings",
     "monitor_runs",
     "online_metrics",
-    *("mirror_files", "shadow_looks"),
+    *("judge_models", "mirror_files", "shadow_looks"),
     *("drift", "goodhart", "release_changes", "retirements"),
     *("erasures", "judges", "label_files", "log_files", "rejections", "release_tags", "sealed_openings", "strata"),
     *("prompts", "systems", "task_sets", "wordings", "outcome_files", "prompts"),

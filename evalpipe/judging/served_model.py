@@ -1,0 +1,53 @@
+"""The model behind a judge's name. One version of a judge stands for one model: the first that a reply names.
+
+A provider may put another model behind the same name. Its replies are missing judgments and never scores, so no
+comparison mixes two models, and no qualification is passed on to a model that did not earn it.
+"""
+
+from dataclasses import dataclass
+
+from evalpipe.config.project import Project
+from evalpipe.store.store import Store, now
+
+TABLE = "judge_models"
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    """What the store knows of the model behind one judge's settings."""
+
+    settings_digest: str
+    generation: int = 0
+    """How often a changed model has been accepted in its place. It is part of the judge's version."""
+    model: str | None = None
+    """None until a reply has named one."""
+    changed_to: str | None = None
+    """The other model, while it is the one that answered last."""
+
+    @classmethod
+    def load(cls, project: Project, settings_digest: str, generation: int | None = None) -> "ServedModel":
+        """The latest generation, unless one is given."""
+        rows = Store.of(project).read(TABLE, settings_digest)
+        if generation is None:
+            generation = max(rows["generation"], default=0)
+        models = rows.filter(generation=generation)["model"].to_list() or [None]
+        return cls(settings_digest, generation, models[0], None if models[-1] == models[0] else models[-1])
+
+    def reloaded(self, project: Project) -> "ServedModel":
+        return self.load(project, self.settings_digest, self.generation)
+
+    def renewed(self) -> "ServedModel":
+        """The next generation, under which everything is judged and qualified afresh. Its first reply starts it."""
+        return ServedModel(self.settings_digest, self.generation + 1)
+
+    def record(self, project: Project, model: str) -> None:
+        row = {"settings_digest": self.settings_digest, "generation": self.generation, "model": model}
+        Store.of(project).append(TABLE, [row | {"created_at": now()}], self.settings_digest)
+
+
+def on_change(judge: str, model: str | None, changed_to: str) -> str:
+    return (
+        f"The model behind the judge {judge} has changed from {model} to {changed_to}, and judgments of two models are "
+        f"not compared. Run `evalpipe qualify {judge}`, or give judges.{judge} a new `version`: the next run then "
+        "judges both systems afresh. If the provider only fell back to it for a while, run this again."
+    )
