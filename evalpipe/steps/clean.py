@@ -28,7 +28,7 @@ from evalpipe.store.store import Record, Store, frame, records
 from evalpipe.store.sweeping import sweep_database
 from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
-from evalpipe.traffic.staging import WITHHELD
+from evalpipe.traffic.attributes import WITHHELD
 
 _ITEM_TABLES = ("labelled_requests", task_sets.SHADOW_ITEMS, "items")
 _RESULT_TABLES = ("decisions", "shadow_decisions", "qualifications")
