@@ -67,7 +67,7 @@ def answer(request):
         return Reply(f"No such customer: {SAID}", status=500)
     if request.body["model"] == "judge":
         return verdict("held", f"It gives {DETAILS.replace('CUS-918273', '')}")
-    return f"good, {request.text} {OUR_KEY}"
+    return f"good, {request.text} {OUR_KEY if request.body['model'] == 'leaker' else ''}"
 
 
 def contents(file):
@@ -106,6 +106,7 @@ def test_planted_personal_data_is_nowhere_to_be_found(folder, monkeypatch):
             rubric={"tone": drafter.TONE},
             systems={
                 "model": {"model": "openai/drafter", "api_base": endpoint.openai},
+                "leaker": {"model": "openai/leaker", "api_base": endpoint.openai},
                 "looks_up": {"python": "app:looks_up", "version": "1"},
                 "raises": {"python": "app:raises", "version": "1"},
                 "command": {"command": [sys.executable, "app.py"], "version": "1"},
@@ -122,6 +123,7 @@ def test_planted_personal_data_is_nowhere_to_be_found(folder, monkeypatch):
             "gate model --baseline looks_up": 3,
             "gate recorded --release v1.0 --json": 3,
             "gate raises": 1,
+            "gate leaker": 1,
             "score slipped": 2,
         }
         ran = {command: folder.run(*command.split()) for command in commands}
