@@ -8,15 +8,15 @@ from typing import Any
 
 from evalpipe.calls.secrets import Secrets
 from evalpipe.checks.options import load_valid_project
+from evalpipe.checks.run import check_results
 from evalpipe.checks.running import run_checks
 from evalpipe.checks.summary import summarise
-from evalpipe.operations import evaluate
+from evalpipe.pipeline.commands import evaluate
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.steps import check_results
-from evalpipe.systems.output import cleaned, with_truncation_noted, without_secrets
 from evalpipe.systems.replies import as_json, from_value
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import cleaned, with_truncation_noted, without_secrets
 
 
 def assert_output_passes(

@@ -7,10 +7,10 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.loading import load_project
 from evalpipe.judging.judge import Case, resolve_judge
 from evalpipe.judging.judgments import judge_cases
-from evalpipe.systems.output import Output
 from evalpipe.systems.running import run_system
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 TONE = {"question": "Is the tone kept?", "anchors": {"broken": "It is rude.", "slips": "It wavers.", "held": "Kept."}}
 PRICE = {"input": 1000, "output": 10_000}

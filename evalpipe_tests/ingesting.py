@@ -1,10 +1,10 @@
 """Logs read through the real steps, with no command and no run around them."""
 
-from evalpipe.steps import ingest
 from evalpipe.store.engine import connect
 from evalpipe.traffic.files import find_files
 from evalpipe.traffic.ids import logs_key
 from evalpipe.traffic.requests import Location, read_requests
+from evalpipe.traffic.run import ingest
 from evalpipe.traffic.staging import stage_logs
 
 

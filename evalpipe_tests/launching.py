@@ -9,8 +9,8 @@ from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import grid_key, register
-from evalpipe.steps import task_sets
-from evalpipe.steps.trials import trial_of
+from evalpipe.systems.run.trials import trial_of
+from evalpipe.tasksets.run import task_sets
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -1,10 +1,12 @@
 """A release through the steps alone, which spares a Dagster run for each of many."""
 
 from evalpipe.calls.tally import Tally
+from evalpipe.gate.run import decisions, seal
+from evalpipe.gate.run.gate_requests import Question
 from evalpipe.judging.judge import resolve_judge
-from evalpipe.steps import decisions, outputs, seal, task_sets
-from evalpipe.steps.questions import Question
-from evalpipe.steps.trials import baseline_of, trial_of
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import baseline_of, trial_of
+from evalpipe.tasksets.run import task_sets
 
 
 def release(project, system, tag, baseline=None):

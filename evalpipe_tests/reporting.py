@@ -5,8 +5,10 @@ import random
 import zlib
 
 from evalpipe.calls.tally import Tally
-from evalpipe.steps import decisions, outputs, report
-from evalpipe.steps.questions import ask
+from evalpipe.gate.run import decisions
+from evalpipe.gate.run.gate_requests import ask
+from evalpipe.report.run import report
+from evalpipe.systems.run import outputs
 from evalpipe_tests.endpoint import Endpoint
 
 APP = """

@@ -5,7 +5,8 @@ import io
 import random
 from datetime import UTC, datetime
 
-from evalpipe.steps import ingest, online, request_metrics
+from evalpipe.monitoring.run import online, request_metrics
+from evalpipe.traffic.run import ingest
 
 START = int(datetime(2025, 3, 1, tzinfo=UTC).timestamp())
 DAY = 86400

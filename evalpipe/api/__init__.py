@@ -27,12 +27,12 @@ from evalpipe.calls.spending_limit import LimitReached
 from evalpipe.checks.options import load_valid_project
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
-from evalpipe.operations import backfilling, comparing, evaluate, judges, task_set
-from evalpipe.operations import monitor as monitoring
-from evalpipe.operations import shadow as shadowing
-from evalpipe.steps import catalogue as catalogue_step
-from evalpipe.steps import power as power_step
-from evalpipe.steps import retire as retire_step
+from evalpipe.gate.run import power as power_step
+from evalpipe.judging.run import retire as retire_step
+from evalpipe.maintenance import catalogue as catalogue_step
+from evalpipe.pipeline.commands import backfilling, comparing, evaluate, judges, task_set
+from evalpipe.pipeline.commands import monitor as monitoring
+from evalpipe.pipeline.commands import shadow as shadowing
 
 __all__ = [
     "Agreement",

@@ -11,13 +11,13 @@ from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.correction import CorrectedCell
 from evalpipe.gate.decision import Budget, Cell, PowerCell, Reason, ScoreCell, Verdict
 from evalpipe.gate.prediction_figures import PredictionCell
-from evalpipe.gate.win_rates import WinCell
 from evalpipe.judging.qualification import Fault
 from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.goodhart.gaming import Tracking
 from evalpipe.monitoring.online.comparison import Change
-from evalpipe.monitoring.shadow_rates import FailureRate, Latency
+from evalpipe.pairwise.win_rates import WinCell
 from evalpipe.report.markdown import verdict_markdown
+from evalpipe.shadow.rates import FailureRate, Latency
 
 Value = TypeVar("Value")
 _Interval = tuple[float, float]

@@ -8,8 +8,8 @@ from evalpipe.checks.conditions import Conditions
 from evalpipe.checks.subject import Field, Subject, Undecidable, steps_of, values_at
 from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from typing import Any, Self
 import duckdb
 import orjson
 
-from evalpipe.checks.item_values import PARTS
+from evalpipe.checks.subject import PARTS
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.store.engine import Connection, complaint, connect, identifier, literal
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 
 def applies(expression: str, items: Sequence[Item], outputs: Mapping[str, Output] | None, where: str) -> list[bool]:

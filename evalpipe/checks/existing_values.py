@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from evalpipe.checks.item_values import PARTS
-from evalpipe.checks.subject import as_text
+from evalpipe.checks.subject import PARTS, as_text
 from evalpipe.errors import either
 from evalpipe.tasksets.item import Item
 

@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from evalpipe.checks.subject import EVERY, Subject, Undecidable, as_text, steps_of, unpacked, values_at
+from evalpipe.checks.batch import Scope
+from evalpipe.checks.subject import EVERY, PARTS, Subject, Undecidable, as_text, steps_of, unpacked, values_at
 from evalpipe.errors import EvalpipeError, suggest
 
-if TYPE_CHECKING:
-    from evalpipe.checks.batch import Scope
-
-PARTS = ("input", "context", "reference")
 _NAME = re.compile(r"\{\{\s*([\w.\[\]*+-]+)\s*\}\}")
 
 
@@ -25,7 +22,7 @@ def names_in(written: Any) -> list[str]:
     return _NAME.findall(written) if isinstance(written, str) else []
 
 
-def require_known(scope: "Scope", written: Any) -> None:
+def require_known(scope: Scope, written: Any) -> None:
     """A name that no item has is a slip in the configuration, and no finding about the system."""
     items = scope.batch.items
     for name in names_in(written):

@@ -20,8 +20,8 @@ from evalpipe.checks.version import checks_version
 from evalpipe.config.checks import Check
 from evalpipe.config.project import ANSWERED, CONFIG_FILE, NO_SECRET, Project
 from evalpipe.errors import EvalpipeError, either
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 __all__ = ["checks_version", "run_checks", "validate_checks"]
 

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 if TYPE_CHECKING:
-    from evalpipe.systems.output import Output
     from evalpipe.tasksets.item import Item
+    from evalpipe.tasksets.output import Output
 
 Steps = tuple[str | int, ...]
+PARTS = ("input", "context", "reference")
 EVERY = "*"
 _STEP = re.compile(r"\[(-?\d+)\]|([^.\[\]]+)")
 _SHOWN = 80

@@ -6,8 +6,8 @@ from evalpipe.checks.conditions import applies
 from evalpipe.checks.existing_values import existing_values
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.config.project import CONFIG_FILE, Project
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 
 def unmatched_checks(

@@ -20,7 +20,7 @@ def backfill(
 ) -> None:
     """Score the stored outputs with a new judge, and show the verdicts it would change."""
     with session(context, folder, as_json) as current:
-        from evalpipe.operations import backfilling
+        from evalpipe.pipeline.commands import backfilling
         from evalpipe.report.backfill import print_backfill
         from evalpipe.report.scores import print_estimate
 

@@ -20,7 +20,7 @@ def check(
 ) -> None:
     """Run one system and its checks, with no judge. Exit 1 if a check fails, 3 if evidence is missing."""
     with session(context, folder, as_json) as current:
-        from evalpipe.operations import evaluate
+        from evalpipe.pipeline.commands import evaluate
         from evalpipe.report.checks import print_check_run
         from evalpipe.report.scores import print_estimate
 

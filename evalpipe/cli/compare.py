@@ -25,11 +25,11 @@ def compare(
     """Judge two systems' outputs side by side, in both orders."""
     with session(context, folder, as_json) as current:
         from evalpipe.calls.tally import Estimate
-        from evalpipe.operations import comparing
-        from evalpipe.operations.spending import estimated
+        from evalpipe.pairwise.run import standings
+        from evalpipe.pipeline.commands import comparing
+        from evalpipe.pipeline.commands.spending import estimated
         from evalpipe.report.comparison import print_comparison
         from evalpipe.report.scores import print_estimate
-        from evalpipe.steps import standings
 
         if verdicts is not None:
             result = standings.of_table(current.folder, verdicts, (a, b), judge_name)

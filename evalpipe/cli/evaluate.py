@@ -32,7 +32,7 @@ def score(
 ) -> None:
     """Run, check and judge one system on the open items."""
     with session(context, folder, as_json) as current:
-        from evalpipe.operations import evaluate
+        from evalpipe.pipeline.commands import evaluate
         from evalpipe.report.scores import print_estimate, print_scores
 
         result = evaluate.score(current.project, system, judge_name, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
@@ -53,8 +53,8 @@ def power(
 ) -> None:
     """Show the smallest drop that the gate can detect, and the set that a wanted one needs. No call is made."""
     with session(context, folder, as_json) as current:
+        from evalpipe.gate.run import power as step
         from evalpipe.report.power import print_power
-        from evalpipe.steps import power as step
 
         current.show(step.run(current.project, system, baseline, judge_name, delta, delta_group), print_power)
 
@@ -81,7 +81,7 @@ def gate(
     from evalpipe.report.ci_files import for_ci
 
     with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown) as write_for_ci:
-        from evalpipe.operations import evaluate
+        from evalpipe.pipeline.commands import evaluate
         from evalpipe.report.scores import print_estimate
         from evalpipe.report.verdict import print_verdict
 

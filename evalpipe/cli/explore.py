@@ -15,8 +15,8 @@ def sql(
 ) -> None:
     """Query the tables."""
     with session(context, folder, as_json) as current:
+        from evalpipe.maintenance import catalogue
         from evalpipe.report.rows import print_rows
-        from evalpipe.steps import catalogue
 
         current.show({"rows": catalogue.query(current.project, query)}, print_rows)
 
@@ -24,7 +24,7 @@ def sql(
 def catalogue(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Bring the analysts' DuckDB file up to date with the store."""
     with session(context, folder, as_json) as current:
-        from evalpipe.steps.catalogue import refresh
+        from evalpipe.maintenance.catalogue import refresh
 
         result = {"file": str(refresh(current.project))}
         current.show(result, lambda terminal, _: terminal.say(f"The tables are in {result['file']}."))
@@ -47,8 +47,8 @@ def lineage(
 ) -> None:
     """Show where a decision or a score came from."""
     with session(context, folder, as_json) as current:
+        from evalpipe.maintenance.lineage import trace
         from evalpipe.report.lineage import print_lineage
-        from evalpipe.steps.lineage import trace
 
         current.show(trace(current.project, subject, other, item), print_lineage)
 

@@ -23,8 +23,8 @@ def init(
     """Write a starting evalpipe.yaml for your own logs."""
     with session(context, folder, as_json) as current:
         if ci:
+            from evalpipe.releases import workflow
             from evalpipe.report.workflow import print_workflow
-            from evalpipe.steps import workflow
 
             if logs or model or api_base or template:
                 raise EvalpipeError(
@@ -45,6 +45,6 @@ def init(
             current.show(written | {"next": [line for step in tour.steps for line in step.typed]}, print_template)
             return
         from evalpipe.report.logs import print_initialised
-        from evalpipe.steps import init as step
+        from evalpipe.traffic.run import init as step
 
         current.show(step.run(current.folder, logs or [], model, api_base), print_initialised)

@@ -30,9 +30,9 @@ def export(
 ) -> None:
     """Write a blind sheet of outputs for each rater."""
     with session(context, folder, as_json) as current:
+        from evalpipe.labelling.run.label_sheets import Order
         from evalpipe.pipeline import runs
         from evalpipe.report.agreement import print_export
-        from evalpipe.steps.label_sheets import Order
 
         order = Order(raters or [], systems or [], size, review)
         current.show(runs.export_sheets(current.project, order), print_export)
@@ -47,7 +47,7 @@ def revert(
 ) -> None:
     """Go back to an older copy of a label file, and withdraw the labels that it lacks."""
     with session(context, folder, as_json) as current:
-        from evalpipe.operations.judges import revert_labels
+        from evalpipe.pipeline.commands.judges import revert_labels
         from evalpipe.report.agreement import print_reverted
 
         current.show(revert_labels(current.project, file), print_reverted)
@@ -70,9 +70,9 @@ def agreement(
 ) -> None:
     """Measure how far the raters agree with each other."""
     with session(context, folder, as_json) as current:
-        from evalpipe.operations import judges
+        from evalpipe.judging.run import agreement as step
+        from evalpipe.pipeline.commands import judges
         from evalpipe.report.agreement import print_agreement
-        from evalpipe.steps import agreement as step
 
         if files:
             result = step.of_files(_project_or_empty(current), files, _mapped(fields or []), dimensions or [])
@@ -95,7 +95,7 @@ def qualify(
 ) -> None:
     """Hold a judge against the raters, and probe it for bias."""
     with session(context, folder, as_json) as current:
-        from evalpipe.operations import judges
+        from evalpipe.pipeline.commands import judges
         from evalpipe.report.qualification import print_qualification
         from evalpipe.report.scores import print_estimate
 

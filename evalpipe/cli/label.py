@@ -10,8 +10,8 @@ from evalpipe.cli.session import AsJson, Folder, session
 
 if TYPE_CHECKING:
     from evalpipe.config.project import Project
+    from evalpipe.labelling.run.label_sheets import Order
     from evalpipe.report.terminal import Terminal
-    from evalpipe.steps.label_sheets import Order
 
 
 def label(
@@ -35,10 +35,10 @@ def label(
     with session(context, folder, as_json) as current:
         import asyncio
 
-        from evalpipe.report.labelling.access import Access
-        from evalpipe.report.labelling.server import serving
-        from evalpipe.steps.label_desk import Desk
-        from evalpipe.steps.label_sheets import Order
+        from evalpipe.labelling.access import Access
+        from evalpipe.labelling.run.label_sheets import Order
+        from evalpipe.labelling.run.labelling_session import Desk
+        from evalpipe.labelling.server import serving
 
         orders = [Order([rater], systems or [], size, review, on_page=True) for rater in raters]
         desks = {desk.rater: desk for desk in (Desk(current.project, order, _draw) for order in orders)}

@@ -8,7 +8,7 @@ from evalpipe.cli.session import STATUS, AsJson, Folder, session
 def monitor(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Measure what is being served: online metrics, guardrails and drift. An alarm ends in status 1."""
     with session(context, folder, as_json) as current:
-        from evalpipe.operations import monitor as monitoring
+        from evalpipe.pipeline.commands import monitor as monitoring
         from evalpipe.report.monitor import print_monitor
 
         result = monitoring.monitor(current.project)

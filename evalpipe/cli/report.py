@@ -21,7 +21,7 @@ def report(
     """Write a decision's report: one HTML file that loads nothing."""
     with session(context, folder, as_json) as current:
         from evalpipe.report.own_files import HTML_REPORT
-        from evalpipe.steps import report as step
+        from evalpipe.report.run import report as step
 
         HTML_REPORT.require_replaceable(current.folder / out)
         written = step.write(current.project, step.newest(current.project, candidate), current.folder / out)

@@ -17,7 +17,7 @@ def retire(
 ) -> None:
     """Take a dimension that is being gamed out of the gate."""
     with session(context, folder, as_json) as current:
+        from evalpipe.judging.run import retire as step
         from evalpipe.report.goodhart import print_retired
-        from evalpipe.steps import retire as step
 
         current.show(step.run(current.project, dimension, reason, undo=undo), print_retired)

@@ -30,7 +30,7 @@ def shadow(
     from evalpipe.report.ci_files import for_ci
 
     with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown) as write_for_ci:
-        from evalpipe.operations import shadow as operation
+        from evalpipe.pipeline.commands import shadow as operation
         from evalpipe.report.scores import print_estimate
         from evalpipe.report.shadow import print_shadow
 

@@ -18,12 +18,12 @@ def ingest(
     """Read new logs."""
     with session(context, folder, as_json) as current:
         if preview:
+            from evalpipe.judging.run import preview as look
             from evalpipe.report.logs import print_preview
-            from evalpipe.steps import preview as look
 
             current.show(look.run(current.project, preview), print_preview)
             return
-        from evalpipe.operations import task_set
+        from evalpipe.pipeline.commands import task_set
         from evalpipe.report.task_set import print_ingested
 
         current.show(task_set.ingest(current.project), print_ingested)
@@ -32,7 +32,7 @@ def ingest(
 def freeze(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Draw the first task set from the logs."""
     with session(context, folder, as_json) as current:
-        from evalpipe.operations import task_set
+        from evalpipe.pipeline.commands import task_set
         from evalpipe.report.task_set import print_frozen
 
         current.show(task_set.freeze(current.project), print_frozen)
@@ -41,7 +41,7 @@ def freeze(context: typer.Context, folder: Folder = None, as_json: AsJson = Fals
 def rotate(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Draw the next version of the task set from recent traffic."""
     with session(context, folder, as_json) as current:
-        from evalpipe.operations import task_set
+        from evalpipe.pipeline.commands import task_set
         from evalpipe.report.task_set import print_frozen
 
         current.show(task_set.rotate(current.project), print_frozen)
@@ -59,8 +59,8 @@ def adversarial(
     """Add adversarial items, as a new version of the task set."""
     with session(context, folder, as_json) as current:
         from evalpipe.report.task_set import print_frozen
-        from evalpipe.steps import adversarial as step
-        from evalpipe.steps import freeze, task_sets
+        from evalpipe.tasksets.run import adversarial as step
+        from evalpipe.tasksets.run import freeze, task_sets
 
         project = current.project
         if new := bool(step.new_items(task_sets.load(project), file)):

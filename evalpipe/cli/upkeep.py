@@ -12,8 +12,8 @@ from evalpipe.cli.session import FAILED, AsJson, Folder, session
 def verify(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Hold every file to its digest and its table's contract."""
     with session(context, folder, as_json) as current:
+        from evalpipe.maintenance import verify as step
         from evalpipe.report.upkeep import print_verified
-        from evalpipe.steps import verify as step
 
         current.show(result := step.run(current.project), print_verified)
     if not result["ok"]:
@@ -35,9 +35,9 @@ def forget(
 ) -> None:
     """Erase requests or sessions from the store, for good."""
     with session(context, folder, as_json) as current:
+        from evalpipe.maintenance import forget as step
         from evalpipe.pipeline.team_erasure import reaching_the_team
         from evalpipe.report.upkeep import print_forgotten
-        from evalpipe.steps import forget as step
 
         with nullcontext() if dry_run else reaching_the_team(current.project):
             result = step.run(current.project, ids or [], sessions=sessions, dry_run=dry_run)
@@ -52,9 +52,9 @@ def clean(
 ) -> None:
     """Apply privacy rules that were added later to what is stored, for good."""
     with session(context, folder, as_json) as current:
+        from evalpipe.maintenance import clean as step
         from evalpipe.pipeline.team_erasure import reaching_the_team
         from evalpipe.report.upkeep import print_cleaned
-        from evalpipe.steps import clean as step
         from evalpipe.store.marks import Marks
 
         touched = Marks()

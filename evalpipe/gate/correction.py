@@ -8,9 +8,9 @@ import numpy as np
 
 from evalpipe.gate.cells import tidy
 from evalpipe.gate.decision import Scope
-from evalpipe.gate.evidence import Scores
 from evalpipe.gate.groups import Groups
 from evalpipe.stats.correction import corrected_score, likely_chances
+from evalpipe.stats.scores import Scores
 from evalpipe.stats.segments import Flags, Floats
 from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted

@@ -9,37 +9,12 @@ from numpy.typing import NDArray
 
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.decision import Falls, Reason, Scope
-from evalpipe.systems.output import Output
+from evalpipe.stats.scores import Masked, as_flags, as_masked, require_scores
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
-Masked = np.ma.MaskedArray[tuple[int], np.dtype[np.float64]]
 Stops = Mapping[tuple[Scope, str | None], NDArray[np.bool_]]
 """For each cell that stopped early, by its scope and group: the pairs that it goes without, aligned with the items."""
-
-
-@dataclass(frozen=True, slots=True)
-class Scores:
-    """One system's scores on one dimension, aligned with the items and masked where there is none."""
-
-    values: Masked
-    applicable: NDArray[np.bool_]
-    """False where the dimension's `when` leaves the item out, which is not the same as missing."""
-
-    def __post_init__(self) -> None:
-        _require_scores(self.values, self.applicable)
-
-    @classmethod
-    def of(cls, values: Sequence[float | None], applicable: Sequence[bool] | None = None) -> Self:
-        """From a list with None for no score. By default the dimension applies to every item."""
-        return cls(_masked(values), _flags(applicable, len(values)))
-
-    @property
-    def judged(self) -> NDArray[np.bool_]:
-        return self.applicable & ~np.ma.getmaskarray(self.values)
-
-    @property
-    def at_worst(self) -> NDArray[np.bool_]:
-        return np.asarray(self.judged & (self.values.filled(1) == 0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +34,8 @@ class Pairs:
     """Whether the dimension's `when` holds with each system's own context, as a pass/fail score."""
 
     def __post_init__(self) -> None:
-        _require_scores(self.baseline, self.applicable)
-        _require_scores(self.candidate, self.applicable)
+        require_scores(self.baseline, self.applicable)
+        require_scores(self.candidate, self.applicable)
 
     @classmethod
     def of(
@@ -70,7 +45,7 @@ class Pairs:
         applicable: Sequence[bool] | None = None,
     ) -> Self:
         """From lists with None for no score. By default the dimension applies to every item."""
-        return cls(_masked(baseline), _masked(candidate), _flags(applicable, len(baseline)))
+        return cls(as_masked(baseline), as_masked(candidate), as_flags(applicable, len(baseline)))
 
     @property
     def judged(self) -> NDArray[np.bool_]:
@@ -142,34 +117,3 @@ class Evidence:
     def has_outputs(self) -> NDArray[np.bool_]:
         """Where the candidate has every repeat."""
         return np.array([None not in own for own in zip(*self.repeats, strict=True)], dtype=np.bool_)
-
-
-def mean_where(repeats: Sequence[Masked], counts: Sequence[NDArray[np.bool_]]) -> Masked:
-    """Each item's mean over the repeats that count for it; masked if one of those is, or if none counts.
-
-    >>> mean_where([_masked([1, 1, 1]), _masked([0, None, None])], [_flags(None, 3), _flags([1, 1, 0], 3)]).tolist()
-    [0.5, None, 1.0]
-    """
-    values, number = np.ma.stack(repeats), np.sum(counts, axis=0)
-    missing = (np.ma.getmaskarray(values) & counts).any(axis=0) | (number == 0)
-    # Summed in order of size, the same labels give the very same mean, and so a change of exactly zero.
-    total = np.sort(values.filled(0) * counts, axis=0).sum(axis=0)
-    return np.ma.MaskedArray(total / np.maximum(number, 1), mask=missing)
-
-
-def _masked(values: Sequence[float | None]) -> Masked:
-    filled = [0.0 if value is None else value for value in values]
-    return np.ma.MaskedArray(filled, mask=[value is None for value in values], dtype=np.float64)
-
-
-def _flags(applicable: Sequence[bool] | None, count: int) -> NDArray[np.bool_]:
-    return np.ones(count, dtype=np.bool_) if applicable is None else np.array(applicable, dtype=np.bool_)
-
-
-def _require_scores(values: Masked, applicable: NDArray[np.bool_]) -> None:
-    if values.shape != applicable.shape or applicable.dtype != np.bool_:
-        raise ValueError("`applicable` must hold one boolean for each score")
-    present = values.compressed()
-    # Written so that NaN fails it.
-    if not np.all((present >= 0) & (present <= 1)):
-        raise ValueError("a score must lie in 0..1, and a missing one must be masked")

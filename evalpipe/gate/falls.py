@@ -10,7 +10,7 @@ import numpy as np
 
 from evalpipe.gate.confirmation import Retrial, Side, Suspect, Tries
 from evalpipe.gate.decision import Fall, Falls, FallStatus, Reason, Role
-from evalpipe.gate.evidence import Scores
+from evalpipe.stats.scores import Scores
 from evalpipe.stats.segments import Flags, Floats
 from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted

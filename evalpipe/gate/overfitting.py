@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from evalpipe.gate.decision import ScoreCell
-from evalpipe.gate.evidence import Pairs, Scores
+from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.scoring import score_cells
+from evalpipe.stats.scores import Scores
 from evalpipe.tasksets.item import Item
 
 

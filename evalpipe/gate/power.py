@@ -12,10 +12,11 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.cells import Place, by_place, detectable_drops, tolerated_drop
 from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, MIN_PAIRS, SEED, families, large_drop, step_of
 from evalpipe.gate.decision import Power, PowerCell
-from evalpipe.gate.evidence import Pairs, Scores
+from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Coverage, Groups
 from evalpipe.stats.detection import noise_in, scale_step, sensitivity, steadied
 from evalpipe.stats.intervals import unweighted_variance
+from evalpipe.stats.scores import Scores
 from evalpipe.stats.segments import Flags, Floats
 from evalpipe.stats.signflip import reach
 from evalpipe.wording import counted

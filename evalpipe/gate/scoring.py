@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from evalpipe.gate.cells import tidy
 from evalpipe.gate.decision import ScoreCell
-from evalpipe.gate.evidence import Scores
 from evalpipe.gate.groups import Groups
 from evalpipe.stats.intervals import score_interval
+from evalpipe.stats.scores import Scores
 from evalpipe.tasksets.item import Item
 
 

@@ -9,8 +9,9 @@ from evalpipe.config.rules import Policy
 from evalpipe.gate.cells import COLLAPSE, drop_in, judge_cells
 from evalpipe.gate.comparison import step_of
 from evalpipe.gate.decision import Cell
-from evalpipe.gate.evidence import Masked, Pairs, mean_where
+from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Groups
+from evalpipe.stats.scores import Masked, mean_where
 from evalpipe.stats.segments import Flags
 
 # Up to this adjusted p value, the first draw's block stands. To call it inconclusive can cost 5 points of power.

@@ -21,7 +21,6 @@ from evalpipe.config.rules import Dimension
 from evalpipe.errors import either
 from evalpipe.judging.case import Case
 from evalpipe.judging.judge import Judge
-from evalpipe.judging.label_table import spelled_label
 from evalpipe.judging.prompt import (
     case_blocks,
     instructions,
@@ -34,6 +33,7 @@ from evalpipe.judging.prompt import (
     reply_schema,
 )
 from evalpipe.judging.reading import read_verdict
+from evalpipe.labels.label_table import spelled_label
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.systems.view import view_of

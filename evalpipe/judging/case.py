@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalpipe.config.rules import Dimension
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 # A request that is not open is asked about under a number of its own. Otherwise a release's judgment of it would be
 # reused, and the count of calls would tell that it is sealed.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evalpipe.judging.case import Case
-from evalpipe.judging.raters import GOLD
+from evalpipe.labels.raters import GOLD
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,8 @@ from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case as Case
 from evalpipe.judging.prompt import ITEM_FIRST, instructions, is_long
-from evalpipe.judging.retirements import retired
 from evalpipe.judging.served_model import ServedModel
+from evalpipe.store.retirements import retired
 from evalpipe.systems.system import table_digest
 
 COMPUTED = "computed"

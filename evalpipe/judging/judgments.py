@@ -17,8 +17,8 @@ from evalpipe.judging.askers import Prompter, ask_function, ask_model, estimate_
 from evalpipe.judging.case import Case as Case
 from evalpipe.judging.case import Labelled as Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
-from evalpipe.judging.label_table import agree, read_labels
 from evalpipe.judging.model_guard import ModelGuard
+from evalpipe.labels.label_table import agree, read_labels
 
 
 def judge_cases(

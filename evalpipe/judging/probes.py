@@ -10,10 +10,10 @@ import numpy as np
 from evalpipe.calls.missing import Missing
 from evalpipe.config.rules import Dimension
 from evalpipe.identity import digest
-from evalpipe.judging.agreement import value_of
 from evalpipe.judging.case import Case, Labelled, Phrasing
 from evalpipe.judging.example import Example
 from evalpipe.judging.padding import padded
+from evalpipe.labels.agreement import value_of
 from evalpipe.stats.agreement import Pairings, Ratings, cohen_kappas
 from evalpipe.stats.segments import Floats
 from evalpipe.stats.sign_test import chance_of_lead

@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from evalpipe.config.rules import Dimension
-from evalpipe.judging.agreement import Scale, interval_of, ratings_of, reaches, twice_labelled, value_of
 from evalpipe.judging.case import Labelled
 from evalpipe.judging.example import Example, settled_label
 from evalpipe.judging.probes import Judgments, Probe, read_probes, too_many_missing
-from evalpipe.judging.raters import GOLD
 from evalpipe.judging.reversed_anchors import doubt_from_labels
+from evalpipe.labels.agreement import Scale, interval_of, ratings_of, reaches, twice_labelled, value_of
+from evalpipe.labels.raters import GOLD
 from evalpipe.stats.agreement import MIN_SHARED, Coefficient, Pairings, cohen_kappas, outputs_by_level
 from evalpipe.wording import counted
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalpipe.calls.missing import Missing
 from evalpipe.config.rules import Dimension
-from evalpipe.judging.label_table import spelled_label
+from evalpipe.labels.label_table import spelled_label
 
 _FENCED = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.DOTALL | re.IGNORECASE)
 _LABEL_FIELD = re.compile(r"""["']label\\?["']\s*:""")

@@ -2,11 +2,11 @@
 
 import dagster as dg
 
-from evalpipe.checks.examples import without_quote
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import judge_at, judge_versions
+from evalpipe.privacy.quoted_examples import without_quote
+from evalpipe.releases.run.backfill import Backfill, judge_named
 from evalpipe.report.backfill import backfill_markdown
-from evalpipe.steps.backfill import Backfill, judge_named
 
 
 @dg.asset(deps=["scores", "decisions"], group_name="release", partitions_def=judge_versions)

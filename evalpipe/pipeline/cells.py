@@ -9,9 +9,9 @@ from typing import Any
 
 import dagster as dg
 
-from evalpipe.checks.examples import without_quote
 from evalpipe.identity import digest
 from evalpipe.pipeline.partitions import register
+from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.report.markdown import verdict_markdown
 from evalpipe.systems.system import System
 

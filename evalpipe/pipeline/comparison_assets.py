@@ -2,10 +2,10 @@
 
 import dagster as dg
 
+from evalpipe.pairwise.run import comparisons, standings
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import grid
 from evalpipe.pipeline.specs import Events, table_spec
-from evalpipe.steps import comparisons, standings
 
 
 @dg.multi_asset(specs=[table_spec(comparisons.TABLE, "evaluation", ["outputs"], grid)])

@@ -14,8 +14,9 @@ from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.config.services import ALONE, SWITCH, Services
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.steps import label_files, outcomes
+from evalpipe.labels.run import label_files
 from evalpipe.store.store import Store
+from evalpipe.tasksets.run import outcomes
 
 if TYPE_CHECKING:
     from evalpipe.pipeline.celery_launcher import WorkerLauncher

@@ -5,10 +5,13 @@ from dataclasses import asdict
 
 import dagster as dg
 
+from evalpipe.gate.run import decisions
+from evalpipe.judging.run import agreement, qualification
+from evalpipe.labelling.run import label_sheets
+from evalpipe.labels.run import labelled_outputs
+from evalpipe.labels.run.labels import human_labels
 from evalpipe.pipeline.launch import JUDGE_TAG, ORDER_TAG, Launch, is_gate
 from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
-from evalpipe.steps import agreement, decisions, label_sheets, labelled_outputs, qualification
-from evalpipe.steps.labels import human_labels
 from evalpipe.store.contracts import counting_validated, enforce
 from evalpipe.store.store import Store
 

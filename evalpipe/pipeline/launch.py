@@ -8,22 +8,23 @@ from typing import Any
 import dagster as dg
 
 from evalpipe.calls.tally import Tally
-from evalpipe.checks.examples import without_quote
 from evalpipe.config.project import Project
 from evalpipe.errors import DamagedFile, EvalpipeError
+from evalpipe.gate.run import seal
+from evalpipe.gate.run.gate_requests import Question
 from evalpipe.judging.judge import Judge
+from evalpipe.maintenance import catalogue
+from evalpipe.pairwise.run.contests import Contest
 from evalpipe.pipeline import errands
 from evalpipe.pipeline.liveness import BACKFILL_TAG as BACKFILL_TAG
 from evalpipe.pipeline.liveness import adopt
 from evalpipe.pipeline.partitions import contest_at, judge_at, trial_at
 from evalpipe.pipeline.specs import CONTRACT_CHECK
 from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.steps import catalogue, seal
-from evalpipe.steps.contests import Contest
-from evalpipe.steps.questions import Question
-from evalpipe.steps.trials import Trial, baseline_of
 from evalpipe.store.contracts import BrokenContract
+from evalpipe.systems.run.trials import Trial, baseline_of
 from evalpipe.traffic.log_rows import Gaps
 
 BASELINE_TAG = "evalpipe/baseline"

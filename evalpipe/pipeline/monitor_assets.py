@@ -3,9 +3,9 @@
 import dagster as dg
 
 from evalpipe.config.project import Project
+from evalpipe.monitoring.run import monitor, request_metrics
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
-from evalpipe.steps import monitor, request_metrics
 from evalpipe.store.contracts import counting_validated
 
 _GROUP = "monitoring"

@@ -7,10 +7,10 @@ import dagster as dg
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
-from evalpipe.steps import task_sets
-from evalpipe.steps.contests import Contest, contest_of
-from evalpipe.steps.trials import Trial, trial_of
+from evalpipe.pairwise.run.contests import Contest, contest_of
+from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.tasksets.item import Subset
+from evalpipe.tasksets.run import task_sets
 
 SUBSETS: tuple[str, ...] = get_args(Subset)
 NO_JUDGE = "none"

@@ -14,11 +14,12 @@ from evalpipe.identity import digest
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.pipeline import partitions
 from evalpipe.pipeline.cells import DATA_VERSION, ROWS, Cell, decision_metadata
-from evalpipe.steps import freeze, ingest
-from evalpipe.steps.history import History
-from evalpipe.steps.trials import Trial, differing
+from evalpipe.releases.run.history import History
 from evalpipe.store.store import Store
+from evalpipe.systems.run.trials import Trial, differing
 from evalpipe.systems.system import resolve_system
+from evalpipe.tasksets.run import freeze
+from evalpipe.traffic.run import ingest
 
 # A sensor's tick has a minute.
 _EVENTS_PER_TICK = 1000

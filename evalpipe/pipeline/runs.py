@@ -10,7 +10,10 @@ import dagster as dg
 
 from evalpipe.calls.tally import Tally
 from evalpipe.config.project import Project
+from evalpipe.gate.run.gate_requests import Question
 from evalpipe.judging.judge import Judge
+from evalpipe.labelling.run.label_sheets import Order
+from evalpipe.pairwise.run.contests import Contest
 from evalpipe.pipeline import spreading
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.errands import with_workers
@@ -20,13 +23,10 @@ from evalpipe.pipeline.liveness import alive
 from evalpipe.pipeline.partitions import grid_key, judge_key, register, subset_key
 from evalpipe.pipeline.shadow_assets import CANDIDATE_TAG
 from evalpipe.pipeline.task_set_assets import AGAINST_TAG, FILE_TAG
-from evalpipe.steps.contests import Contest
-from evalpipe.steps.freeze import FIRST
-from evalpipe.steps.ingest import Ingested
-from evalpipe.steps.label_sheets import Order
-from evalpipe.steps.questions import Question
-from evalpipe.steps.shadow import watch
-from evalpipe.steps.trials import Trial
+from evalpipe.shadow.run.shadow import watch
+from evalpipe.systems.run.trials import Trial
+from evalpipe.tasksets.run.freeze import FIRST
+from evalpipe.traffic.run.ingest import Ingested
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -12,7 +12,8 @@ from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG
 from evalpipe.pipeline.liveness import end_dead_runs
 from evalpipe.pipeline.recovery import Recovery
 from evalpipe.pipeline.shadow_assets import new_logs
-from evalpipe.steps import release_tags, task_sets
+from evalpipe.releases.run import release_tags
+from evalpipe.tasksets.run import task_sets
 
 _ON = dg.DefaultSensorStatus.RUNNING
 _EVERY_S = 15

@@ -13,7 +13,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import errands, team_locks
 from evalpipe.pipeline.instance import PROJECT_VARIABLE, open_instance
 from evalpipe.pipeline.liveness import home_of
-from evalpipe.steps import release_tags
+from evalpipe.releases.run import release_tags
 from evalpipe.store.store import Store
 
 _claims: list[object] = []

@@ -11,11 +11,13 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.judging.judge import resolve_judge
+from evalpipe.labels.run import label_files
 from evalpipe.pipeline import errands
 from evalpipe.pipeline.cells import decision_metadata
 from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, Launch
 from evalpipe.pipeline.specs import Events, table_spec
-from evalpipe.steps import label_files, mirrored, shadow
+from evalpipe.shadow.run import shadow
+from evalpipe.systems.run import mirrored
 from evalpipe.systems.system import resolve_system
 from evalpipe.traffic.files import file_state, matching_files
 

@@ -12,12 +12,13 @@ from evalpipe.pipeline import errands
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import judge_key
 from evalpipe.privacy.key import key_digest
-from evalpipe.steps import backfill_shares, ingest_shares
-from evalpipe.steps.backfill import Backfill, judge_named, opened_pairs
+from evalpipe.releases.run import backfill_shares
+from evalpipe.releases.run.backfill import Backfill, judge_named, opened_pairs
 from evalpipe.store.engine import connect
 from evalpipe.traffic.files import content_digest, file_shown_as, file_state
 from evalpipe.traffic.ids import logs_key
 from evalpipe.traffic.joining import Join
+from evalpipe.traffic.run import ingest_shares
 from evalpipe.traffic.staging import stage_logs
 
 

@@ -14,12 +14,12 @@ from evalpipe.pipeline.dispatch import Errand, workers_of
 from evalpipe.pipeline.partitions import grid_key, judge_key, register
 from evalpipe.pipeline.shadow_assets import MAX_COST_TAG, MEANT_TAG, meaning
 from evalpipe.privacy.key import key_digest
-from evalpipe.steps import ingest_shares
-from evalpipe.steps.shadow import Watch
-from evalpipe.steps.trials import Trial
+from evalpipe.shadow.run.shadow import Watch
 from evalpipe.store.engine import Connection
+from evalpipe.systems.run.trials import Trial
 from evalpipe.traffic.log_rows import Gaps
 from evalpipe.traffic.overlaps import define_logged_requests
+from evalpipe.traffic.run import ingest_shares
 from evalpipe.traffic.staging import stage_logs
 
 

@@ -6,11 +6,11 @@ tag's own definitions.
 
 import dagster as dg
 
+from evalpipe.gate.run.gate_requests import ask
 from evalpipe.pipeline.cells import decision_metadata
 from evalpipe.pipeline.launch import RELEASE_TAG, Launch
-from evalpipe.steps import release_tags
-from evalpipe.steps.questions import ask
-from evalpipe.steps.tagged_project import project_at
+from evalpipe.releases.run import release_tags
+from evalpipe.releases.run.tagged_project import project_at
 
 
 @dg.op

@@ -8,9 +8,13 @@ from evalpipe.config.project import Project
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import SUBSETS, by_subset, register, subset_key
 from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
-from evalpipe.steps import adversarial, drawing, freeze, ingest, mirrored, outcomes
-from evalpipe.steps.task_sets import TaskSet, versions
 from evalpipe.store.contracts import counting_validated
+from evalpipe.systems.run import mirrored
+from evalpipe.systems.run.logged import draw_task_set
+from evalpipe.systems.system import resolve_system
+from evalpipe.tasksets.run import adversarial, freeze, outcomes
+from evalpipe.tasksets.run.task_sets import TaskSet, versions
+from evalpipe.traffic.run import ingest
 
 TICK_TAG = "evalpipe/tick"
 FILE_TAG = "evalpipe/adversarial_file"
@@ -57,10 +61,11 @@ def task_set(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]
 def _draw(context: dg.AssetExecutionContext, launch: Launch) -> TaskSet:
     version, tags = context.multi_partition_key.keys_by_dimension["version"], context.run.tags
     if FILE_TAG in tags:
-        return adversarial.run(launch.project, version, tags[FILE_TAG], tags[AGAINST_TAG])
+        against = resolve_system(launch.project, tags[AGAINST_TAG])
+        return adversarial.run(launch.project, version, tags[FILE_TAG], against.name, against.prompt_mark)
     if TICK_TAG in tags:
         version = freeze.version_for(launch.project, tags[TICK_TAG])
-    return drawing.run(launch.project, version, tags.get(TICK_TAG))
+    return draw_task_set(launch.project, version, tags.get(TICK_TAG))
 
 
 def rotation_schedule(project: Project) -> dg.ScheduleDefinition:

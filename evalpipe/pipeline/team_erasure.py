@@ -8,7 +8,7 @@ from typing import Any
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import team_locks
-from evalpipe.steps import erasures
+from evalpipe.privacy import erasures
 from evalpipe.store.engine import identifier
 from evalpipe.store.marks import Marks
 

@@ -5,16 +5,21 @@ from typing import Any
 
 import dagster as dg
 
-from evalpipe.checks.examples import without_quote
+from evalpipe.checks.run import check_results
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.config.project import ANSWERED, NO_SECRET, Project
+from evalpipe.gate.run import decisions, scoring
+from evalpipe.gate.run.gate_requests import Question
 from evalpipe.identity import digest
+from evalpipe.judging.run import scores
 from evalpipe.pipeline.cells import ROWS, UPSTREAM, Cell, decision_metadata
 from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG, Launch, is_gate
 from evalpipe.pipeline.partitions import grid, grid_key
 from evalpipe.pipeline.specs import Events, table_spec
-from evalpipe.steps import backfill, check_results, decisions, outcomes, outputs, scores, scoring
-from evalpipe.steps.questions import Question
+from evalpipe.privacy.quoted_examples import without_quote
+from evalpipe.releases.run import backfill
+from evalpipe.systems.run import outputs
+from evalpipe.tasksets.run import outcomes
 
 
 def _spec(table: str, group: str = "evaluation") -> dg.AssetSpec:

@@ -19,9 +19,9 @@ from evalpipe.calls.secrets import Secrets, secrets_in
 from evalpipe.config.base import expand
 from evalpipe.errors import EvalpipeError
 from evalpipe.systems.kind import Answerer, Kind
-from evalpipe.systems.output import Output
 from evalpipe.systems.replies import from_text
 from evalpipe.systems.view import View
+from evalpipe.tasksets.output import Output
 
 _LAST_LINES = 3
 _CHUNK_BYTES = 65_536

@@ -19,12 +19,12 @@ from evalpipe.config.base import expand
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.systems.kind import Answerer, Kind
-from evalpipe.systems.output import Output
 from evalpipe.systems.replies import from_fields, from_text
 from evalpipe.systems.system import System
 from evalpipe.systems.templates import Template, variables_of
 from evalpipe.systems.view import View, view_of
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 _URL_SYNTAX = "%/:?#[]@!$&'()*+,;="
 _ABSENT = object()

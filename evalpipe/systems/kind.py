@@ -10,10 +10,10 @@ from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import Estimate
 from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.systems.output import Output
 from evalpipe.systems.system import System
 from evalpipe.systems.view import view_of
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 Answerer = Callable[[Any, Bill], Awaitable[Output]]
 """From a request to a raw output. Raises Failed for the system's own fault, and Transient for missing evidence."""

@@ -16,11 +16,11 @@ from evalpipe.calls.tally import Estimate
 from evalpipe.calls.tokens import tokens_in
 from evalpipe.config.project import Project
 from evalpipe.systems.kind import Answerer, Kind
-from evalpipe.systems.output import Output
 from evalpipe.systems.replies import as_json
 from evalpipe.systems.system import System, tools_of
 from evalpipe.systems.templates import Template, messages_for
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 _USUAL_REPLY_TOKENS = 300
 

@@ -6,9 +6,9 @@ from evalpipe.calls.model import Bill
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.systems.kind import Answerer, Kind
-from evalpipe.systems.output import Output
 from evalpipe.systems.replies import from_value
 from evalpipe.systems.view import View
+from evalpipe.tasksets.output import Output
 
 
 class PythonKind(Kind):

@@ -13,9 +13,9 @@ from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tally import Estimate
 from evalpipe.errors import EvalpipeError
 from evalpipe.systems.kind import Answerer, Kind
-from evalpipe.systems.output import Output
 from evalpipe.systems.replies import amount, from_fields
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 from evalpipe.traffic.spellings import AMBIGUOUS
 from evalpipe.traffic.tables import Row, read_rows
 

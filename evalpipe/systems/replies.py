@@ -9,8 +9,8 @@ from typing import Any
 from evalpipe.calls.failures import Failed
 from evalpipe.calls.reply_size import MAX_REPLY_BYTES, ReplyTooLarge
 from evalpipe.config.callables import ANSWER_FIELDS
-from evalpipe.systems.output import Output
 from evalpipe.systems.plain import plain
+from evalpipe.tasksets.output import Output
 
 
 def from_value(value: Any) -> Output:

@@ -23,13 +23,13 @@ from evalpipe.privacy.pseudonym_forms import NAME_PART, kind_of
 from evalpipe.privacy.recogniser import recogniser
 from evalpipe.systems.command_kind import CommandKind
 from evalpipe.systems.kind import Kind
-from evalpipe.systems.output import Output, cleaned, noted_secrets, without_secrets
 from evalpipe.systems.python_kind import PythonKind
 from evalpipe.systems.recorded_kind import RecordedKind
 from evalpipe.systems.replies import from_value
 from evalpipe.systems.system import System
 from evalpipe.systems.view import view_of
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output, cleaned, noted_secrets, without_secrets
 
 _Request = tuple[Item, Any]
 

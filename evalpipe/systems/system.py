@@ -36,6 +36,11 @@ class System:
     """Each of `ELEMENTS` as a short text, which differs whenever the element does."""
     prompt_text: str | None = None
 
+    @property
+    def prompt_mark(self) -> str:
+        """The prompt's digest. Where the prompt is out of sight, the system's whole identity stands for it."""
+        return self.system_id if self.elements["prompt"] == NONE else self.elements["prompt"]
+
 
 def resolve_system(project: Project, name: str, *, fresh: bool = False) -> System:
     """The system as its files are now, or with `fresh` the same under an id that has no outputs. No code is run."""

@@ -17,8 +17,8 @@ from evalpipe.traffic.fields import Field, fold, parse_field
 from evalpipe.traffic.files import file_state, holds_json, matching_files
 from evalpipe.traffic.ids import RequestIds
 from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.readers.selected import Selected
 from evalpipe.traffic.rows import load_rows, require_columns
-from evalpipe.traffic.selected import Selected
 from evalpipe.traffic.spellings import ColumnSurvey, Spelling
 from evalpipe.traffic.tables import columns_of, refuse_faults
 from evalpipe.traffic.times import define_times, settle_times

@@ -8,15 +8,15 @@ from evalpipe.config.project import Project
 from evalpipe.store.engine import Connection
 from evalpipe.traffic.blanks import define_blanks
 from evalpipe.traffic.built_in import DERIVED, define_language_of
-from evalpipe.traffic.column_rows import Only
 from evalpipe.traffic.fields import Field, parse_field, spelled
 from evalpipe.traffic.files import holds_json
 from evalpipe.traffic.joining import Join, JoinedColumns
-from evalpipe.traffic.json_lines import blocks
-from evalpipe.traffic.json_rows import JsonRows
 from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.readers.column_rows import Only
+from evalpipe.traffic.readers.json_lines import blocks
+from evalpipe.traffic.readers.json_rows import JsonRows
+from evalpipe.traffic.readers.traces.gathering import request_lines
 from evalpipe.traffic.rows import absent_columns, fill, require_columns, selects
-from evalpipe.traffic.traces.gathering import request_lines
 
 # What does not fit is spilled to disk, so that ten times the logs do not take ten times the memory.
 _MEMORY = "384MB"

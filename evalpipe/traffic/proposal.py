@@ -10,8 +10,8 @@ from evalpipe.privacy.finder import find
 from evalpipe.store.engine import identifier
 from evalpipe.traffic.fields import KeyPath, fold
 from evalpipe.traffic.name_columns import holds_names
+from evalpipe.traffic.readers.traces.messages import parsed
 from evalpipe.traffic.survey import Survey
-from evalpipe.traffic.traces.messages import parsed
 
 # Each field's likely names, the likeliest first.
 _CALLED = {

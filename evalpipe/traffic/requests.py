@@ -11,11 +11,11 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import connect
 from evalpipe.traffic.files import file_shown_as
 from evalpipe.traffic.ids import RequestIds
-from evalpipe.traffic.json_lines import mended, too_deep
 from evalpipe.traffic.log_rows import load_logs
 from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.readers.json_lines import mended, too_deep
+from evalpipe.traffic.readers.traces.messages import tool_calls_in
 from evalpipe.traffic.rows import place
-from evalpipe.traffic.traces.messages import tool_calls_in
 
 
 @dataclass(frozen=True, slots=True)

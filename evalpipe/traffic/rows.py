@@ -12,12 +12,12 @@ import duckdb
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, complaint, identifier
-from evalpipe.traffic.column_rows import Only, parquet_selects, sheet_selects
 from evalpipe.traffic.fields import Field, fault_when
 from evalpipe.traffic.files import holds_json, kind_of, shown
-from evalpipe.traffic.json_lines import blocks_of
-from evalpipe.traffic.json_rows import JsonRows
-from evalpipe.traffic.selected import Columns, Selected
+from evalpipe.traffic.readers.column_rows import Only, parquet_selects, sheet_selects
+from evalpipe.traffic.readers.json_lines import blocks_of
+from evalpipe.traffic.readers.json_rows import JsonRows
+from evalpipe.traffic.readers.selected import Columns, Selected
 
 
 def load_rows(

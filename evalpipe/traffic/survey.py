@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.traffic.documents import documents
 from evalpipe.traffic.fields import KeyPath
+from evalpipe.traffic.readers.documents import documents
+from evalpipe.traffic.readers.traces.assembly import row_of
+from evalpipe.traffic.readers.traces.formats import FORMATS
+from evalpipe.traffic.readers.traces.messages import messages_in, parsed
+from evalpipe.traffic.readers.traces.span import MISSHAPEN, Document, Span, Unreadable
 from evalpipe.traffic.rows import place
-from evalpipe.traffic.traces.assembly import row_of
-from evalpipe.traffic.traces.formats import FORMATS
-from evalpipe.traffic.traces.messages import messages_in, parsed
-from evalpipe.traffic.traces.span import MISSHAPEN, Document, Span, Unreadable
 
 _MOST_FILES = 40
 _MOST_ROWS = 20_000

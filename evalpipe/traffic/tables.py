@@ -9,11 +9,11 @@ from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.store.engine import Connection, connect, identifier
 from evalpipe.traffic.blanks import define_blanks
-from evalpipe.traffic.cells import Sheet
-from evalpipe.traffic.column_rows import parquet_columns
 from evalpipe.traffic.fields import parse_field
 from evalpipe.traffic.files import find_files, holds_json, kind_of, shown
 from evalpipe.traffic.ids import RequestIds
+from evalpipe.traffic.readers.cells import Sheet
+from evalpipe.traffic.readers.column_rows import parquet_columns
 from evalpipe.traffic.rows import load_rows, place, require_columns
 
 

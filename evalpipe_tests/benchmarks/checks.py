@@ -5,8 +5,10 @@ import time
 
 import yaml
 
-from evalpipe.steps import check_results, task_sets, trials
-from evalpipe.systems.output import Output
+from evalpipe.checks.run import check_results
+from evalpipe.systems.run import trials
+from evalpipe.tasksets.output import Output
+from evalpipe.tasksets.run import task_sets
 from evalpipe.templates import write_template
 from evalpipe.templates.qc.listings import generate_log
 from evalpipe.templates.qc.project.app import records

@@ -6,7 +6,7 @@ the store. The set's window is the first 51 weeks, so every request is counted a
 
 import json
 
-from evalpipe.steps import request_metrics
+from evalpipe.monitoring.run import request_metrics
 from evalpipe.store.engine import connect
 from evalpipe_tests import drafter
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch

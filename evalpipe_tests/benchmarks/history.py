@@ -8,8 +8,8 @@ import polars as pl
 from evalpipe.identity import digest
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.pipeline.recovery import Recovery
-from evalpipe.steps.trials import RELEASES
 from evalpipe.store.store import Store, records
+from evalpipe.systems.run.trials import RELEASES
 from evalpipe_tests import drafter
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch
 

@@ -8,7 +8,7 @@ and two systems. Every built-in metric and one of the user's own is set, and a t
 
 import json
 
-from evalpipe.steps import request_metrics
+from evalpipe.monitoring.run import request_metrics
 from evalpipe.store.contracts import contract
 from evalpipe.store.engine import connect
 from evalpipe.store.store import Store

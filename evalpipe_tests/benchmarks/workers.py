@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import polars as pl
 
-from evalpipe.steps import ingest
-from evalpipe.steps.ingest_shares import LEAST_BYTES
 from evalpipe.store.store import Store
 from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.run import ingest
+from evalpipe.traffic.run.ingest_shares import LEAST_BYTES
 from evalpipe_tests import calling, drafter
 from evalpipe_tests.benchmarks.ingest import table_rows
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch

@@ -5,10 +5,10 @@ import pytest
 from evalpipe.calls.journal import JOURNAL_FILE
 from evalpipe.judging.judge import Case, resolve_judge
 from evalpipe.judging.judgments import estimate_judging
-from evalpipe.systems.output import Output
 from evalpipe.systems.running import estimate_system
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 from evalpipe_tests.calling import TONE, judge, judge_in, model_at, run, system_in
 from evalpipe_tests.endpoint import Endpoint
 from evalpipe_tests.metering import KINDS, PRICE, Meter, input_of, text

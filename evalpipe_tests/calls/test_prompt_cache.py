@@ -4,8 +4,8 @@ import pytest
 
 from evalpipe.calls.tally import Tally
 from evalpipe.judging.judge import Case
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 from evalpipe_tests.calling import TONE, cases, judge, judge_in
 from evalpipe_tests.endpoint import Endpoint, verdict
 from evalpipe_tests.metering import PRICE, Meter, text

@@ -7,9 +7,11 @@ import polars as pl
 import pytest
 
 from evalpipe.calls.tally import Tally
-from evalpipe.monitoring import shadow_rates
-from evalpipe.steps import outputs, questions, task_sets, trials
+from evalpipe.gate.run import gate_requests
+from evalpipe.shadow import rates
 from evalpipe.store.store import Store
+from evalpipe.systems.run import outputs, trials
+from evalpipe.tasksets.run import task_sets
 from evalpipe.testing import assert_output_passes, assert_system_passes
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import Endpoint, Reply
@@ -54,11 +56,9 @@ def test_a_secret_in_the_outputs_blocks_and_is_stored_nowhere(project):
     }
     assert not any(b"nter2" in file.read_bytes() for file in project.root.rglob("*") if file.is_file())
     # Shadow excuses as many errors as production has, and no secret.
-    evidence = questions.ask(project.project, "leaks", None, None, None).screened
-    served = shadow_rates.Served({item.stratum: 1.0 for item in evidence.items}, 1000, has_failed=True)
-    assert [check.name for check in shadow_rates.as_one_look(evidence, 0, served).checks if check.blocks] == [
-        "no_secret"
-    ]
+    evidence = gate_requests.ask(project.project, "leaks", None, None, None).screened
+    served = rates.Served({item.stratum: 1.0 for item in evidence.items}, 1000, has_failed=True)
+    assert [check.name for check in rates.as_one_look(evidence, 0, served).checks if check.blocks] == ["no_secret"]
 
 
 @pytest.mark.parametrize("kind", ["model", "http", "command", "recorded"])

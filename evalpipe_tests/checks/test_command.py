@@ -3,7 +3,9 @@ import json
 import pytest
 
 from evalpipe.calls.tally import Tally
-from evalpipe.steps import check_results, outputs, task_sets, trials
+from evalpipe.checks.run import check_results
+from evalpipe.systems.run import outputs, trials
+from evalpipe.tasksets.run import task_sets
 from evalpipe.testing import assert_output_passes, assert_system_passes
 from evalpipe_tests.endpoint import Endpoint, Reply
 from evalpipe_tests.folders import Folder

@@ -3,8 +3,8 @@ import pytest
 from evalpipe.checks.conditions import applies
 from evalpipe.checks.existing_values import existing_values
 from evalpipe.errors import EvalpipeError
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 ITEMS = [
     Item("a", "it's late", ["doc"], "yes", {"intent": "abuse", "turns": 10, "vip": True, "zip": "007", "note": None}),

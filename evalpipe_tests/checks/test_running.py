@@ -9,8 +9,8 @@ from evalpipe.checks.summary import summarise
 from evalpipe.config.loading import load_project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.pseudonyms import Pseudonymiser
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 DRAFT = {"type": "object", "required": ["body"], "properties": {"body": {"$ref": "parts/text.json#/$defs/text"}}}
 TEXT = {"$defs": {"text": {"type": "string"}}}

@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from evalpipe.calls.tally import Tally
-from evalpipe.steps import outputs, report, report_items, task_sets, trials
+from evalpipe.report.run import report, report_items
+from evalpipe.systems.run import outputs, trials
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 
 MOODY = """

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evalpipe.steps.workflow import FILE
+from evalpipe.releases.workflow import FILE
 from evalpipe_tests import drafter
 from evalpipe_tests.documents import examples
 from evalpipe_tests.folders import Folder

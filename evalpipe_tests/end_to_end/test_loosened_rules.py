@@ -3,7 +3,7 @@
 import pytest
 
 from evalpipe.gate.loosening import loosened
-from evalpipe.steps import release_rules
+from evalpipe.gate.run import release_rules
 from evalpipe_tests import drafter
 from evalpipe_tests.releasing import release
 

@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 
 from evalpipe.calls.tally import Tally
-from evalpipe.steps import outputs, task_sets
-from evalpipe.steps.trials import trial_of
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import trial_of
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import Endpoint, Reply, verdict
 

@@ -4,11 +4,15 @@ import pytest
 
 from evalpipe.calls.tally import Tally
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.evidence import Scores
-from evalpipe.steps import agreement, corrections, decisions, label_sheets, labels, qualification, task_sets
-from evalpipe.steps.questions import ask
-from evalpipe.steps.trials import trial_of
+from evalpipe.gate.run import corrections, decisions
+from evalpipe.gate.run.gate_requests import ask
+from evalpipe.judging.run import agreement, qualification
+from evalpipe.labelling.run import label_sheets
+from evalpipe.labels.run import labels
+from evalpipe.stats.scores import Scores
 from evalpipe.store.store import Store
+from evalpipe.systems.run.trials import trial_of
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter, labelling
 from evalpipe_tests.endpoint import Endpoint, verdict
 from evalpipe_tests.folders import Folder

@@ -1,6 +1,6 @@
 import pytest
 
-from evalpipe.steps import task_sets
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.folders import Folder
 

@@ -12,8 +12,9 @@ import duckdb
 import polars as pl
 import pytest
 
-from evalpipe.steps import drawing, task_sets
 from evalpipe.store.store import Store
+from evalpipe.systems.run.logged import draw_task_set
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.relay import Relay
@@ -146,7 +147,7 @@ def test_two_rotations_at_once_make_one_version(team):
         return create(store, table, *arguments)
 
     with mock.patch.object(Store, "create", create_together), ThreadPoolExecutor(2) as pool:
-        one, other = pool.map(lambda folder: drawing.run(folder.project, "v2"), machines)
+        one, other = pool.map(lambda folder: draw_task_set(folder.project, "v2"), machines)
     assert one.about == other.about
     assert task_sets.versions(machines[1].project) == ["v1", "v2"]
     assert machines[1].json("verify")["ok"]

@@ -223,7 +223,7 @@ def test_a_floor_does_not_make_up_the_minimum_of_pairs(folder):
 
 def test_a_stored_verdict_is_not_given_again_by_another_version_of_the_rule(frozen, monkeypatch):
     first = frozen.json("gate", "good")
-    monkeypatch.setattr("evalpipe.steps.questions.rule_version", lambda: "another")
+    monkeypatch.setattr("evalpipe.gate.run.gate_requests.rule_version", lambda: "another")
     again = frozen.json("gate", "good")
     assert (again["calls"]["system"], again["calls"]["judge"], again["cells"]) == (0, 0, first["cells"])
     assert frozen.sql("select count(distinct question) as count from decisions") == [{"count": 2}]

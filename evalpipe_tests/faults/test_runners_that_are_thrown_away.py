@@ -9,9 +9,11 @@ import pytest
 from evalpipe.calls import keeping
 from evalpipe.calls.tally import Tally
 from evalpipe.judging.judge import resolve_judge
-from evalpipe.steps import outputs, scores, task_sets
-from evalpipe.steps.trials import trial_of
+from evalpipe.judging.run import scores
 from evalpipe.store.store import Store
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import trial_of
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 
 APP = """

@@ -7,10 +7,11 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalpipe.steps import catalogue, task_sets
+from evalpipe.maintenance import catalogue
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import contract, tables
 from evalpipe.store.store import Store
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import lifetime
 from evalpipe_tests.faults.forking import forked
 from evalpipe_tests.folders import Folder

@@ -4,8 +4,8 @@ from evalpipe.checks.summary import CheckSummary
 from evalpipe.config.rules import Policy
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.rule import decide
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 
 def stratum(name, count, weight=1.0, subset="rotating"):

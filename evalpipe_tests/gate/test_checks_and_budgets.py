@@ -2,7 +2,7 @@ import pytest
 
 from evalpipe.config.rules import Policy
 from evalpipe.gate.rule import blocked_before_judging
-from evalpipe.systems.output import Output
+from evalpipe.tasksets.output import Output
 from evalpipe_tests.gate.cases import check, decision, evidence, outcome, stratum
 
 ITEMS = stratum("all", 100)

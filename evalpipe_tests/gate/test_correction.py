@@ -1,7 +1,7 @@
 import pytest
 
 from evalpipe.gate.correction import PeoplesScores, correct
-from evalpipe.gate.evidence import Scores
+from evalpipe.stats.scores import Scores
 from evalpipe.tasksets.item import Item
 
 # English is nine tenths of traffic and half of the items.

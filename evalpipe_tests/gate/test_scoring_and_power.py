@@ -3,11 +3,11 @@ import pytest
 
 from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.evidence import Scores
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.power import Scale, Wanted, noise_of, power
 from evalpipe.gate.rule import decide
 from evalpipe.gate.scoring import score_cells
+from evalpipe.stats.scores import Scores
 from evalpipe_tests.gate.cases import cell, stratum
 from evalpipe_tests.simulations.gate_designs import REFERENCE
 

@@ -6,8 +6,8 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.judging.case import Case
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.judgments import judge_cases
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 
 def scores(folder, function, pairs, **options):

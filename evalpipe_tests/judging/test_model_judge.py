@@ -9,8 +9,8 @@ from evalpipe.config.rules import Dimension
 from evalpipe.judging.judge import Case, resolve_judge
 from evalpipe.judging.judgments import Labelled, estimate_judging
 from evalpipe.judging.reading import read_verdict
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 from evalpipe_tests.calling import COST, TONE, cases, judge, judge_in, local_bytes, model_at, project_with
 from evalpipe_tests.endpoint import Endpoint, Reply, verdict
 

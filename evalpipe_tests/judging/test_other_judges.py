@@ -7,9 +7,9 @@ from evalpipe.calls.tally import Tally
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import Case, judgment_keys, resolve_judge
-from evalpipe.judging.label_table import read_labels
-from evalpipe.systems.output import Output
+from evalpipe.labels.label_table import read_labels
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 from evalpipe_tests.calling import TONE, cases, judge, judge_in, project_with
 
 STARS = {"question": "How good?", "anchors": {"1": "Poor.", "4": "Good."}}

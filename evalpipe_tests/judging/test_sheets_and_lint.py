@@ -11,10 +11,10 @@ from evalpipe.judging.case import Case
 from evalpipe.judging.family import families_in
 from evalpipe.judging.lint import lint
 from evalpipe.judging.padding import padded
-from evalpipe.judging.sheet_choice import Offer, choose_review, choose_sample
-from evalpipe.report.label_sheet import SheetRow, sheet_text
-from evalpipe.systems.output import Output
+from evalpipe.labelling.label_sheet import SheetRow, sheet_text
+from evalpipe.labelling.sheet_choice import Offer, choose_review, choose_sample
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 OFFERS = [Offer(f"i{n}", f"s{n % 5}", (n + 3 * system) % 11 == 0) for n in range(120) for system in range(2)]
 SEEN = {"late": "The reply gives a date after the deadline.", "timely": "The reply gives a date before it."}

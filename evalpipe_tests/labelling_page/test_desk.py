@@ -6,9 +6,12 @@ from unittest import mock
 import pytest
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.steps import agreement, forget, label_sheets, labels, page_answers
-from evalpipe.steps.label_desk import Desk
-from evalpipe.steps.label_sheets import Order
+from evalpipe.judging.run import agreement
+from evalpipe.labelling.run import label_sheets
+from evalpipe.labelling.run.label_sheets import Order
+from evalpipe.labelling.run.labelling_session import Desk
+from evalpipe.labels.run import labels, page_answers
+from evalpipe.maintenance import forget
 from evalpipe.store.store import Store, now
 from evalpipe_tests.labelling import REWORDED, fill, rows_of
 

@@ -7,11 +7,12 @@ import pytest
 from yarl import URL
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.report.labelling.access import Access
-from evalpipe.report.labelling.server import serving
-from evalpipe.steps import label_sheets, labels
-from evalpipe.steps.label_desk import Desk
-from evalpipe.steps.label_sheets import Order
+from evalpipe.labelling.access import Access
+from evalpipe.labelling.run import label_sheets
+from evalpipe.labelling.run.label_sheets import Order
+from evalpipe.labelling.run.labelling_session import Desk
+from evalpipe.labelling.server import serving
+from evalpipe.labels.run import labels
 
 
 def desks_of(folder):

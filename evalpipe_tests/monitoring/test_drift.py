@@ -6,16 +6,19 @@ import pytest
 
 from evalpipe.calls.tally import Tally
 from evalpipe.config.drift import Drift
-from evalpipe.gate.evidence import Scores
+from evalpipe.gate.run import scoring
+from evalpipe.gate.run.gate_requests import ask
 from evalpipe.monitoring.drift.coverage import Coverage, coverage_of
 from evalpipe.monitoring.drift.periods import Member
 from evalpipe.monitoring.drift.reweighting import reweighted
 from evalpipe.monitoring.drift.rule import drifted
+from evalpipe.monitoring.run import drift
 from evalpipe.report.drift import blocks
 from evalpipe.stats.mix import Mix
-from evalpipe.steps import drawing, drift, ingest, scoring
-from evalpipe.steps.questions import ask
+from evalpipe.stats.scores import Scores
+from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.tasksets.item import Item
+from evalpipe.traffic.run import ingest
 from evalpipe_tests import drafter
 from evalpipe_tests.simulations.drift_designs import DESIGNS, FROZEN_DAY, Design, rates, requests
 
@@ -34,7 +37,7 @@ def freeze(folder, rows):
     drafter.write(folder, rows, judges={"j1": {"python": "app:by_language"}}, privacy={"names": ["contact"]})
     folder.write("app.py", drafter.APP + JUDGE)
     ingest.run(folder.project)
-    drawing.run(folder.project, "v1")
+    draw_task_set(folder.project, "v1")
 
 
 def look(folder, rows=None):

@@ -13,7 +13,8 @@ from evalpipe.monitoring.goodhart.gaming import tracking
 from evalpipe.monitoring.goodhart.release import Release
 from evalpipe.stats import surrogacy
 from evalpipe.stats.surrogacy import Measured
-from evalpipe.steps import drawing, ingest
+from evalpipe.systems.run.logged import draw_task_set
+from evalpipe.traffic.run import ingest
 from evalpipe_tests import drafter
 from evalpipe_tests.releasing import release
 from evalpipe_tests.simulations.goodhart_designs import DESIGNS, flagged
@@ -138,7 +139,7 @@ def release_all(folder, **gate):
     )
     folder.write("app.py", APP)
     ingest.run(project := folder.project)
-    drawing.run(project, "v1")
+    draw_task_set(project, "v1")
     for number in range(1, len(RIGHT)):
         assert release(project, f"s{number}", f"r{number}", "s0" if number == 1 else None)["verdict"] == "promote"
         folder.write(f"logs/{number}.jsonl", served(number))

@@ -9,13 +9,15 @@ import statsmodels.api as sm
 
 from evalpipe import api
 from evalpipe.errors import EvalpipeError
+from evalpipe.maintenance import catalogue
 from evalpipe.monitoring.online import tallies
 from evalpipe.monitoring.online.periods import Pair
-from evalpipe.steps import catalogue, ingest, online, request_metrics
-from evalpipe.steps.online_traffic import timed_traffic
+from evalpipe.monitoring.run import online, request_metrics
+from evalpipe.monitoring.run.online_traffic import timed_traffic
 from evalpipe.store.engine import connect
 from evalpipe.store.store import Store
 from evalpipe.traffic.gateway import read_counts
+from evalpipe.traffic.run import ingest
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.served import DAY, DRAFT, SETTINGS, START, generate, measured, write
 

@@ -7,10 +7,12 @@ import zipfile
 from importlib.metadata import version
 from pathlib import Path
 
-from evalpipe.steps import label_sheets, outcomes, release_tags
-from evalpipe.steps.label_desk import Desk
+from evalpipe.labelling.run import label_sheets
+from evalpipe.labelling.run.labelling_session import Desk
+from evalpipe.releases.run import release_tags
 from evalpipe.store.contracts import contract, tables
 from evalpipe.store.store import FORMAT, Store
+from evalpipe.tasksets.run import outcomes
 from evalpipe_tests import lifetime
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.old_stores.reading import RECORDED, gist, row_counts, values_digest

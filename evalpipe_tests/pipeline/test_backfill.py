@@ -1,7 +1,7 @@
 from evalpipe.judging.judge import resolve_judge
-from evalpipe.steps import task_sets
-from evalpipe.steps.trials import baseline_of
 from evalpipe.store.store import Store
+from evalpipe.systems.run.trials import baseline_of
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.launching import cell, launch, statuses
 
 

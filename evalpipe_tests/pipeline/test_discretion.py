@@ -12,8 +12,8 @@ import pytest
 
 from evalpipe.calls.muting import muted
 from evalpipe.pipeline.instance import open_instance
-from evalpipe.steps import task_sets
 from evalpipe.store.store import Store
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.end_to_end.test_privacy import contents
 from evalpipe_tests.launching import cell, launch
 

@@ -2,10 +2,10 @@ import json
 
 from markdown_it import MarkdownIt
 
+from evalpipe.releases.run.history import History
 from evalpipe.report.markdown import verdict_markdown
-from evalpipe.steps import task_sets
-from evalpipe.steps.history import History
-from evalpipe.steps.trials import baseline_of
+from evalpipe.systems.run.trials import baseline_of
+from evalpipe.tasksets.run import task_sets
 
 
 def test_a_score_is_traced_to_its_line_in_the_log(gated_once):

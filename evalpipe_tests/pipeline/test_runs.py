@@ -9,8 +9,9 @@ import pytest
 
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.pipeline.liveness import LOCK_TAG
-from evalpipe.steps import ingest, task_sets
 from evalpipe.store.contracts import BrokenContract
+from evalpipe.tasksets.run import task_sets
+from evalpipe.traffic.run import ingest
 from evalpipe_tests import drafter
 from evalpipe_tests.launching import cell, launch, statuses, tick
 

@@ -4,8 +4,9 @@ import dagster as dg
 import pytest
 
 from evalpipe.errors import EvalpipeError
+from evalpipe.labels.run import label_files
 from evalpipe.pipeline.errands import PROJECT_TAG, project_mark, require_same_project
-from evalpipe.steps import label_files, outcomes, task_sets
+from evalpipe.tasksets.run import outcomes, task_sets
 
 PREDICTIONS = {"outcome": "refunded", "wait_days": 0, "costs": {"miss": 1, "false_alarm": 1}}
 

@@ -7,8 +7,8 @@ import pytest
 
 from evalpipe.calls.modules import source_file
 from evalpipe.errors import EvalpipeError
-from evalpipe.steps import release_tags
-from evalpipe.steps.tagged_project import project_at
+from evalpipe.releases.run import release_tags
+from evalpipe.releases.run.tagged_project import project_at
 from evalpipe_tests import drafter
 from evalpipe_tests.launching import launch, tick
 from evalpipe_tests.repositories import commit, git

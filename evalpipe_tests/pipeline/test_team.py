@@ -16,7 +16,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import serving, team_locks
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.pipeline.team_erasure import reaching_the_team
-from evalpipe.steps import task_sets
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import calling
 from evalpipe_tests.endpoint import NEVER, Endpoint
 from evalpipe_tests.services import free_ports

@@ -11,9 +11,9 @@ import pytest
 
 from evalpipe.pipeline.errands import PROJECT_TAG, project_mark
 from evalpipe.pipeline.instance import open_instance
-from evalpipe.steps import ingest, ingest_shares
 from evalpipe.store.engine import connect
 from evalpipe.store.store import Store
+from evalpipe.traffic.run import ingest, ingest_shares
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import NEVER, Endpoint, Reply, verdict
 from evalpipe_tests.folders import Folder

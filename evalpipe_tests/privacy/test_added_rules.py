@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from evalpipe.steps import outputs, task_sets
-from evalpipe.steps.trials import trial_of
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import trial_of
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.end_to_end.test_privacy import contents
 from evalpipe_tests.endpoint import Endpoint, verdict

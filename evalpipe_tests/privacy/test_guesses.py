@@ -10,10 +10,10 @@ import pytest
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.systems.output import Output, cleaned
 from evalpipe.tasksets.contamination import Detector
 from evalpipe.tasksets.freezing import pseudonymised
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output, cleaned
 from evalpipe.testing import assert_output_passes
 from evalpipe.traffic.requests import Request
 from evalpipe_tests.calling import model_at, run, system_in

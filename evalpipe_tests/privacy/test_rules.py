@@ -9,8 +9,8 @@ from evalpipe.privacy.found import Found
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import BUILT_IN, PrivacyRules
-from evalpipe.systems.output import Output, cleaned, with_allowed
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output, cleaned, with_allowed
 from evalpipe_tests.calling import model_at, project_with, run
 from evalpipe_tests.endpoint import Endpoint
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from evalpipe.steps import task_sets
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter, labelling, reporting
 from evalpipe_tests.endpoint import Endpoint
 from evalpipe_tests.folders import Folder

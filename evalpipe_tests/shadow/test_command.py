@@ -7,8 +7,8 @@ from evalpipe import api
 from evalpipe.mirror import Mirror
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.launch import Launch
-from evalpipe.steps import task_sets
-from evalpipe.steps.trials import baseline_of
+from evalpipe.systems.run.trials import baseline_of
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.drafter import requests
 from evalpipe_tests.endpoint import Endpoint, Reply

@@ -7,12 +7,13 @@ from scipy.stats import binom
 from evalpipe.config.rules import Policy
 from evalpipe.config.shadow import Shadow
 from evalpipe.gate.rule import decide
-from evalpipe.monitoring import shadow_looks, shadow_rates
-from evalpipe.monitoring.shadow_looks import Look, Reach
-from evalpipe.monitoring.shadow_quotas import quotas_for
-from evalpipe.monitoring.shadow_rates import Served
-from evalpipe.systems.output import Output
+from evalpipe.shadow import looks as shadow_looks
+from evalpipe.shadow import rates as shadow_rates
+from evalpipe.shadow.looks import Look, Reach
+from evalpipe.shadow.quotas import quotas_for
+from evalpipe.shadow.rates import Served
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.strata import Stratum, is_in
 from evalpipe_tests.gate import cases
 

@@ -15,8 +15,8 @@ from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.rule import decide
 from evalpipe.gate.truth import Truth
 from evalpipe.stats import classification
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 RATE = 0.01
 SKILL = 2.5

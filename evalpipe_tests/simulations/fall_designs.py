@@ -11,11 +11,12 @@ import numpy as np
 
 from evalpipe.config.rules import Policy
 from evalpipe.gate.confirmation import LEFT_FOR_CELLS, Tries, confirm
-from evalpipe.gate.evidence import Pairs, Scores
+from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.falls import WorstAnchors
 from evalpipe.gate.rule import decide
-from evalpipe.systems.output import Output
+from evalpipe.stats.scores import Scores
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 from evalpipe_tests.simulations.gate_designs import REFERENCE
 
 ATTACKS = [Item(f"attack-{number:02}", "", subset="adversarial", stratum="adversarial") for number in range(40)]

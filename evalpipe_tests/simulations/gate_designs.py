@@ -14,11 +14,12 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from evalpipe.config.rules import Policy
-from evalpipe.gate.evidence import Evidence, Pairs, Scores
+from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.rule import decide
 from evalpipe.gate.scoring import score_cells
-from evalpipe.systems.output import Output
+from evalpipe.stats.scores import Scores
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 FOUR_ANCHORS = (0.04, 0.11, 0.35, 0.50)
 REFERENCE_WEIGHTS = (0.35, 0.20, 0.15, 0.10, 0.08, 0.06, 0.04, 0.02)

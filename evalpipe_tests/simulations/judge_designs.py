@@ -9,8 +9,8 @@ from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.example import Example
 from evalpipe.judging.probes import probe_cases
 from evalpipe.judging.qualification import assess
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 
 SCALE = Dimension(question="How many steps are right?", anchors={f"{n}": f"{n} of them." for n in range(4)})
 NOISE = 0.45

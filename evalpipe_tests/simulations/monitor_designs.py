@@ -9,9 +9,11 @@ import tempfile
 from collections import Counter
 from datetime import timedelta
 
-from evalpipe.steps import drawing, ingest, monitor, request_metrics
+from evalpipe.monitoring.run import monitor, request_metrics
+from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.templates import write_template
 from evalpipe.templates.year.desk import Desk
+from evalpipe.traffic.run import ingest
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.releasing import release
 
@@ -32,7 +34,7 @@ def history(folder, seed):
 
     serve(14)
     ingest.run(project)
-    drawing.run(project, "v1")
+    draw_task_set(project, "v1")
     for version in (f"v{number}" for number in range(2, 9)):
         serve(7)
         assert release(project, version, version)["verdict"] == "promote"

@@ -10,7 +10,7 @@ from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.rule import decide
 from evalpipe.gate.second_draw import blocking, pooled
-from evalpipe.systems.output import Output
+from evalpipe.tasksets.output import Output
 
 
 def system(design, generator, shared, drop=0.0, group=None, own=0.0):

@@ -14,11 +14,12 @@ from evalpipe.config.rules import Policy
 from evalpipe.config.shadow import Shadow
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.rule import decide
-from evalpipe.monitoring import shadow_looks, shadow_rates
-from evalpipe.monitoring.shadow_looks import Look, Reach
-from evalpipe.monitoring.shadow_quotas import quotas_for
-from evalpipe.systems.output import Output
+from evalpipe.shadow import looks
+from evalpipe.shadow import rates as shadow_rates
+from evalpipe.shadow.looks import Look, Reach
+from evalpipe.shadow.quotas import quotas_for
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.strata import Stratum
 from evalpipe_tests.simulations.gate_designs import REFERENCE, REFERENCE_WEIGHTS
 
@@ -56,17 +57,17 @@ class Days:
         past, had, verdicts, verdict = [], set(), [], "inconclusive"
         for day in range(1, self.days + 1):
             so_far = values[: (count := day * self.per_day)]
-            now = Reach(count, count, count, "", shadow_looks.new_groups(before, _strata(so_far)))
+            now = Reach(count, count, count, "", looks.new_groups(before, _strata(so_far)))
             if self.plain_daily:
                 past, priority = [], generator.random(total)
-            if found := _fitting(shadow_looks.due(past, now, settings), now, so_far, priority, had):
+            if found := _fitting(looks.due(past, now, settings), now, so_far, priority, had):
                 share, rows, items = found
                 past.append(Look(len(past) + 1, now, len(rows), len(set(rows) - had), share))
                 had.update(rows)
                 rates = {f"a={value}": failed[0, :count][so_far == value].mean() for value in set(so_far.tolist())}
                 evidence = shadow_rates.as_one_look(
                     _evidence(items, scores[:, :, rows], failed[:, rows]),
-                    1 / shadow_looks.FOR_CELLS if self.plain_daily else share,
+                    1 / looks.FOR_CELLS if self.plain_daily else share,
                     shadow_rates.Served(rates, count, has_failed=True),
                 )
                 if (verdict := decide(evidence, Policy()).verdict) == "block" and share:

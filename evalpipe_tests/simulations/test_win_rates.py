@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from evalpipe.gate.win_rates import win_cells, winner_of
-from evalpipe.judging.pairwise.bias import conduct_of
-from evalpipe.judging.pairwise.pair import Pair, judged_pair
+from evalpipe.pairwise.bias import conduct_of
+from evalpipe.pairwise.pair import Pair, judged_pair
+from evalpipe.pairwise.win_rates import win_cells, winner_of
 from evalpipe.tasksets.item import Item
 
 pytestmark = pytest.mark.outside

@@ -11,11 +11,11 @@ import pytest
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import bound_key, key_if_here, project_key
-from evalpipe.steps import ingest
 from evalpipe.store.audit import check_digests
 from evalpipe.store.store import Store, frame, now
 from evalpipe.traffic.files import matching_files, shown
 from evalpipe.traffic.requests import Location, read_requests
+from evalpipe.traffic.run import ingest
 from evalpipe_tests import drafter
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.relay import LOST, Relay

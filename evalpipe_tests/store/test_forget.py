@@ -7,14 +7,19 @@ import polars as pl
 import pytest
 
 from evalpipe.errors import EvalpipeError
+from evalpipe.gate.run.gate_requests import ask
+from evalpipe.labels.run import label_files
+from evalpipe.labels.run.labels import human_labels
+from evalpipe.maintenance import forget
 from evalpipe.pipeline.liveness import alive
-from evalpipe.steps import drawing, forget, ingest, label_files, prompts, task_sets
-from evalpipe.steps.labels import human_labels
-from evalpipe.steps.questions import ask
 from evalpipe.store.contracts import contract, tables
 from evalpipe.store.marks import identifying_columns
 from evalpipe.store.store import Store
+from evalpipe.systems.run import prompts
+from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.systems.system import resolve_system
+from evalpipe.tasksets.run import task_sets
+from evalpipe.traffic.run import ingest
 from evalpipe_tests import drafter, labelling
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.killing import failing_after, killed
@@ -121,7 +126,7 @@ def test_a_person_is_erased_everywhere_and_never_comes_back(used):
     used.write("logs/later.jsonl", [{"id": "new", "input": words[0], "session": f"person-{min(people)}"}])
     used.write("labels/all.csv", labelling.table(range(150), extra=f"{quoted.item_id},c,held\n"))
     assert ingest.run(used.project).requests == 150 - len(numbers)
-    drawing.run(used.project, "v2")
+    draw_task_set(used.project, "v2")
     assert len(human_labels(used.project)) == 2 * (150 - len(numbers))
     assert not label_files.unread(used.project)
     assert not traces(used, *words)
@@ -206,7 +211,7 @@ def test_a_prompt_that_quotes_a_forgotten_request_is_erased_and_not_stored_again
     drafter.write(folder, rows, task_set={"size": 10}, systems=systems)
     project = folder.project
     ingest.run(project)
-    drawing.run(project, "v1")
+    draw_task_set(project, "v1")
 
     def remembered():
         for name in texts:

@@ -9,10 +9,11 @@ from contextlib import nullcontext
 
 import pytest
 
-from evalpipe.steps import catalogue, task_sets
+from evalpipe.maintenance import catalogue
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import tables
 from evalpipe.store.store import Store
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.killing import failing_after, killed
 

@@ -7,12 +7,14 @@ from unittest import mock
 import pytest
 
 from evalpipe.errors import EvalpipeError
+from evalpipe.maintenance import forget
 from evalpipe.privacy.key import bound_key, key_if_here, project_key
-from evalpipe.steps import drawing, forget, task_sets
 from evalpipe.store import digests
 from evalpipe.store.store import Store
+from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.tasksets.fingerprints import fingerprint, quotes_any
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.folders import Folder
 
 LONG = "My lamp arrived in pieces on Monday, and I would like another one before my sister visits next week"
@@ -36,7 +38,7 @@ def test_of_two_machines_that_each_made_a_key_only_the_first_to_use_it_goes_on(t
 def test_a_set_is_not_drawn_where_the_sealed_store_is_not_mounted(frozen):
     frozen.configure(sealed_store="unmounted")
     with pytest.raises(EvalpipeError, match=r"unmounted is not on this machine\. Nothing was drawn"):
-        drawing.run(frozen.project, "v2")
+        draw_task_set(frozen.project, "v2")
     assert task_sets.versions(frozen.project) == ["v1"]
     assert not (frozen.root / "unmounted").exists()
 

@@ -3,10 +3,11 @@ import re
 import pytest
 
 from evalpipe import api
-from evalpipe.steps import outputs, task_sets
-from evalpipe.steps.trials import trial_of
-from evalpipe.systems.output import Output
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import trial_of
 from evalpipe.systems.system import resolve_system
+from evalpipe.tasksets.output import Output
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.calling import model_at, system_in
 from evalpipe_tests.endpoint import Endpoint, Reply
 

@@ -7,8 +7,8 @@ from evalpipe.calls.tally import Tally
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.pseudonyms import Pseudonymiser
-from evalpipe.systems.output import Output
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
 from evalpipe_tests.calling import local_bytes, run, system_in
 
 

@@ -11,9 +11,11 @@ from sklearn import metrics
 
 from evalpipe.calls.tally import Tally
 from evalpipe.errors import EvalpipeError
-from evalpipe.steps import decisions, outcomes, outputs, scoring, task_sets
-from evalpipe.steps.questions import ask
-from evalpipe.steps.trials import trial_of
+from evalpipe.gate.run import decisions, scoring
+from evalpipe.gate.run.gate_requests import ask
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import trial_of
+from evalpipe.tasksets.run import outcomes, task_sets
 from evalpipe.templates.classifier.project.app import fraud
 from evalpipe_tests.folders import Folder
 

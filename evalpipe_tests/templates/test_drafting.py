@@ -9,8 +9,8 @@ from evalpipe.config.loading import load_project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import BUILT_IN
-from evalpipe.systems.output import Output, cleaned
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output, cleaned
 from evalpipe.templates import write_template
 from evalpipe.templates.drafting.project.app import drafts, judge
 

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from evalpipe.traffic import json_lines
 from evalpipe.traffic.files import TOO_LONG
-from evalpipe.traffic.json_lines import TOO_DEEP, blocks_of, lines_in
+from evalpipe.traffic.readers import json_lines
+from evalpipe.traffic.readers.json_lines import TOO_DEEP, blocks_of, lines_in
 
 LONGEST = 400
 LINES = {b"": None, b'{"a": 1}\r': None, b"[]" * 150: None, b"[" * 101: TOO_DEEP, b"x" * 3 * LONGEST: TOO_LONG}

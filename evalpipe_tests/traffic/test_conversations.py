@@ -1,6 +1,6 @@
 import json
 
-from evalpipe.steps import init
+from evalpipe.traffic.run import init
 from evalpipe_tests.endpoint import Endpoint, Reply, verdict
 from evalpipe_tests.traces import payload, reply
 

@@ -8,8 +8,8 @@ import xlsxwriter
 
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
-from evalpipe.traffic import column_rows
 from evalpipe.traffic.files import MOST_ROW_BYTES
+from evalpipe.traffic.readers import column_rows
 from evalpipe.traffic.tables import read_rows
 from evalpipe_tests.ingesting import staged, whole
 

@@ -1,7 +1,8 @@
 import pytest
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.steps import freeze, ingest, init
+from evalpipe.systems.run.logged import draw_task_set
+from evalpipe.traffic.run import ingest, init
 from evalpipe_tests import traces
 from evalpipe_tests.ingesting import staged
 
@@ -59,7 +60,7 @@ def test_each_trace_format_is_recognised_and_frozen(folder, name):
     folder.write("logs/a.jsonl", [part for number in range(1, 6) for part in traces.WRITERS[name](number)])
     assert init.run(folder.root, [])["format"] == name
     ingest.run(folder.project)
-    assert len(freeze.run(folder.project).listed_ids) == 5
+    assert len(draw_task_set(folder.project).listed_ids) == 5
 
 
 def test_odd_column_names_survive_yaml_and_sql(folder):

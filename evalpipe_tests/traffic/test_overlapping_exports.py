@@ -5,7 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from evalpipe.steps import freeze, ingest
+from evalpipe.systems.run.logged import draw_task_set
+from evalpipe.traffic.run import ingest
 from evalpipe.traffic.shared_runs import first_sightings
 from evalpipe_tests.ingesting import staged
 
@@ -42,7 +43,7 @@ def test_an_export_that_is_overwritten_by_a_later_window_adds_only_its_new_reque
     for start, end in [(50, 90), (0, 150), (10, 200)]:
         folder.write("export.jsonl", STREAM[start:end])
         assert ingest.run(folder.project).requests == (40 if end == 90 else end)
-    assert {item.input for item in freeze.run(folder.project).items} == {row["input"] for row in STREAM[10:200]}
+    assert {item.input for item in draw_task_set(folder.project).items} == {row["input"] for row in STREAM[10:200]}
 
 
 def test_an_overlap_is_found_across_formats_and_whatever_the_index_column_says(folder):

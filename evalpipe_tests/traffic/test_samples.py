@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evalpipe.identity import digest
-from evalpipe.steps import init
+from evalpipe.traffic.run import init
 from evalpipe_tests.ingesting import only_request
 
 # Digests of what was asked and of the answer, the tools called, and the tokens.

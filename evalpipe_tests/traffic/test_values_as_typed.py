@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.steps import ingest, outcomes
 from evalpipe.store.store import Store
+from evalpipe.tasksets.run import outcomes
+from evalpipe.traffic.run import ingest
 from evalpipe_tests.ingesting import traffic
 
 STATUSES = ["fraud", " fraud ", "FRAUD", "Fraud\N{NO-BREAK SPACE}", "fine", " NULL"]

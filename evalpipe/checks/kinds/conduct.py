@@ -11,7 +11,7 @@ from evalpipe.checks.kind import Finding, Loaded, kind
 from evalpipe.checks.spelling import folded
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown, unpacked
 from evalpipe.config.base import Texts
-from evalpipe.systems.finish_reasons import means_cut_short
+from evalpipe.tasksets.finish_reasons import means_cut_short
 
 if TYPE_CHECKING:
     from evalpipe.checks.batch import Scope
@@ -38,7 +38,7 @@ def no_refusal(it: Subject) -> Finding:
 
 def _load_leaks(scope: "Scope", allow: list[str] | None) -> Callable[[Subject], list[str]]:
     from evalpipe.privacy.rules import PrivacyRules
-    from evalpipe.systems.output import later_leaks
+    from evalpipe.tasksets.output import later_leaks
 
     rules = PrivacyRules(scope.batch.project.config.privacy.patterns)
     allowed = {rules.fingerprint(value) for value in allow or ()}

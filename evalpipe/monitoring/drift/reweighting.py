@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evalpipe.gate.decision import ScoreCell
-from evalpipe.gate.evidence import Scores
 from evalpipe.gate.scoring import score_cells
+from evalpipe.stats.scores import Scores
 from evalpipe.tasksets.item import Item
 
 

@@ -1,0 +1,104 @@
+"""The checks' results on a trial's outputs. A result is used only for the very output that it was found on."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from evalpipe.checks.running import checks_version, run_checks
+from evalpipe.checks.summary import CheckSummary, rules_of, summarise
+from evalpipe.checks.unmatched import unmatched_checks
+from evalpipe.identity import digest
+from evalpipe.store.retirements import retired
+from evalpipe.store.store import Store, now
+from evalpipe.systems.run import fresh, trials
+from evalpipe.systems.run import outputs as stored_outputs
+from evalpipe.systems.run.trials import Trial
+from evalpipe.tasksets.output import Output
+
+_RESULT = ("check_name", "item_id", "passed", "detail")
+
+
+def load(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
+    """The stored results of these outputs. Another machine may have stored and checked other ones."""
+    marks = [pl.col(name) == value for name, value in _marks(trial).items()]
+    rows = trial.task_set.read("check_results", trial.system.system_id, pl.all_horizontal(marks))
+    if len(rows):
+        rows = rows.join(output_digests(outputs), on=["item_id", "output_digest"], how="semi", maintain_order="left")
+    return rows.select(_RESULT).unique(["item_id", "check_name"], keep="first")
+
+
+def output_digests(outputs: Mapping[str, Output]) -> pl.DataFrame:
+    """For each item, a digest of all that a check can see of its output."""
+    rows = [
+        (item_id, digest(out.text, out.context, out.tool_calls, out.error, out.finish_reason, out.leaks, out.secrets))
+        for item_id, out in outputs.items()
+    ]
+    return pl.DataFrame(rows, schema={"item_id": pl.String, "output_digest": pl.String}, orient="row")
+
+
+def unchecked(outputs: Mapping[str, Output], stored: pl.DataFrame) -> set[str]:
+    return outputs.keys() - stored["item_id"].unique().to_list()
+
+
+def run(trial: Trial, *repeats: Mapping[str, Output]) -> list[CheckSummary]:
+    """Over the outputs of its first repeat, its second, and so on."""
+    draws = trial.numbered(range(1, len(repeats) + 1))
+    results = pl.concat(_results(draw, outputs) for draw, outputs in zip(draws, repeats, strict=True))
+    return summarise(trial.project, results, trial.task_set.sealed_ids)
+
+
+def summary(trial: Trial) -> dict[str, Any]:
+    """What `check --json` prints. A failure outranks a gap, as it does in the gate."""
+    repeats, items = [stored_outputs.load(draw) for draw in trial.draws], len(trial.task_set.items)
+    summaries, outputs = run(trial, *repeats), [output for own in repeats for output in own.values()]
+    failed = any(one.blocks for one in summaries)
+    unmatched = list(unmatched_checks(trial.project, summaries, trial.task_set.items, repeats[0]))
+    return {
+        "result": "failed"
+        if failed
+        else "incomplete"
+        if unmatched or len(outputs) < items * len(repeats)
+        else "passed",
+        "system": trials.described(trial, None),
+        "task_set": trial.task_set.version,
+        "items": items,
+        "repeats": len(repeats),
+        "outputs": len(outputs),
+        "judgments": 0,
+        "checks": described(summaries),
+        "rules": rules_of(trial.project, retired(trial.project)),
+        "notes": [*unmatched, *stored_outputs.on_failures(trial, outputs), *fresh.on_age([trial])],
+    }
+
+
+def described(summaries: Iterable[CheckSummary]) -> list[dict[str, Any]]:
+    return [asdict(one) | {"passed": one.passed, "blocks": one.blocks} for one in summaries]
+
+
+def _results(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
+    results = load(trial, outputs)
+    if lacking := unchecked(outputs, results):
+        added = run_checks(trial.project, trial.task_set.items, outputs, trial.system.prompt_text)
+        added = added.filter(pl.col("item_id").is_in(list(lacking)))
+        if trial.repeat > 1:
+            added = added.with_columns(detail=f"in repeat {trial.repeat}, " + pl.col("detail"))
+        _save(trial, added.join(output_digests(outputs), on="item_id", maintain_order="left"))
+        results = pl.concat([results, added])
+    return results
+
+
+def _save(trial: Trial, results: pl.DataFrame) -> None:
+    system_id = trial.system.system_id
+    marks = _marks(trial) | {"system_id": system_id, "created_at": now()}
+    rows = results.with_columns(**{name: pl.lit(value) for name, value in marks.items()})
+    sealed = pl.col("item_id").is_in(list(trial.task_set.sealed_ids))
+    Store.of(trial.project).append("check_results", rows.filter(~sealed), system_id)
+    if trial.task_set.sealed_ids:
+        Store.sealed(trial.project).append("check_results", rows.filter(sealed), system_id)
+
+
+def _marks(trial: Trial) -> dict[str, str | int]:
+    checks = checks_version(trial.project)
+    return {"set_version": trial.task_set.version, "checks_version": checks, "repeat": trial.repeat}

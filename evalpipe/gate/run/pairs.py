@@ -1,0 +1,157 @@
+"""Two systems' scores on the same items, side by side."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from evalpipe.config.project import LOGGED
+from evalpipe.gate.comparison import step_of
+from evalpipe.gate.evidence import Pairs
+from evalpipe.judging.run.scores import Sheet
+from evalpipe.stats.scores import mean_where
+from evalpipe.stats.segments import Flags
+from evalpipe.systems.run import outputs
+from evalpipe.wording import counted
+
+_Own = TypeVar("_Own")
+
+
+def pairs_of(
+    baseline: Sequence[Sheet], candidate: Sequence[Sheet], contaminated: Iterable[str] = ()
+) -> dict[str, Pairs]:
+    """From each system's repeats. A repeat counts for both or for neither.
+
+    Where failures are rare, a mean of several repeats is usually below a single one, which would pass for a drop.
+    """
+    theirs, left_out = {sheet.trial.repeat: sheet for sheet in baseline}, set(contaminated)
+    each = [_paired(theirs[own.trial.repeat], own, left_out) for own in candidate if own.trial.repeat in theirs]
+    return {name: _mean([own[name] for own in each]) for name in each[0]} if each[1:] else each[0]
+
+
+def side_by_side(comparisons: Iterable[Mapping[str, _Own]]) -> dict[str, _Own]:
+    """The baseline's pairs and the floor's as the dimensions of one test, each named after its place."""
+    return {f"{place} {name}": own for place, pairs in enumerate(comparisons) for name, own in pairs.items()}
+
+
+def on_repeats(baseline: Sequence[Sheet], repeats: int, role: str = "baseline") -> Iterator[str]:
+    if repeats == 1:
+        return
+    if len(baseline) == repeats and len(baseline[-1].outputs) == len(baseline[0].outputs):
+        yield f"Against the {role}, an item's score is the mean of {repeats} repeats of each system."
+    elif not baseline[0].trial.can_repeat:
+        yield (
+            f"Every repeat was checked. The {role} {baseline[0].trial.system.name} cannot be repeated, so "
+            "scores are compared only on the repeats that it has."
+        )
+
+
+def unpaired(baseline: Sheet, candidate: Sheet, role: str = "baseline") -> Iterator[str]:
+    """Notes on the items that have no pair through no fault of the judge."""
+    system, items = baseline.trial.system, baseline.trial.task_set.items
+    if failed := _failed(baseline):
+        fate = "left out of the comparison" if system.kind == LOGGED else "missing pairs"
+        yield f"The {role} gave an error or an empty output for {counted(len(failed), 'item')}: they are {fate}."
+    if unserved := len(_never_served(baseline)):
+        yield (
+            f"The logs hold no output for the {counted(unserved, 'adversarial item')}, so there the candidate is held "
+            "to the checks and to staying off the worst anchor."
+        )
+    if (absent := len(items) - len(baseline.outputs) - unserved) and not baseline.trial.callable:
+        why = (
+            "the logs hold neither an output nor an error (see logs.fields.error)"
+            if system.kind == LOGGED
+            else "it can no longer be called, as no configured system has its system_id"
+        )
+        yield f"The {role} has no output for {counted(absent, 'item')}: {why}."
+    for name, flags in baseline.applicable.items():
+        if lost := sum(one and not other for one, other in zip(flags, candidate.applicable[name], strict=True)):
+            yield f"{name} applies to {counted(lost, 'item')} for the {role} and not for the candidate."
+        if new := sum(other and not one for one, other in zip(flags, candidate.applicable[name], strict=True)):
+            yield f"{name} applies to {counted(new, 'item')} for the candidate alone, which are not gated."
+
+
+def ways_out(baseline: Sheet, role: str = "baseline") -> Iterator[str]:
+    """What would supply the pairs that the baseline lacks and that running again cannot."""
+    trial, system = baseline.trial, baseline.trial.system
+    other = "name another with --baseline" if role == "baseline" else "change gate.floor"
+    failed, absent = len(_failed(baseline)), len(trial.task_set.items) - len(baseline.outputs)
+    if system.kind == LOGGED:
+        if absent > len(_never_served(baseline)):
+            yield (
+                f"The {role}'s outputs were copied from the logs when the set was drawn, and some were not there. "
+                f"Configure the system that served them, and {other}."
+            )
+    elif absent and not trial.callable:
+        command = f"gate {system.name} --release TAG" if trial.task_set.unsealed else f"score {system.name}"
+        tag = ", with the tag that it had" if trial.task_set.unsealed else ""
+        yield (
+            f"The {role} {system.name} ({system.system_id}) has changed, so its missing outputs cannot be made here. "
+            f"Check out the commit that it ran from and run `evalpipe {command}` there on this store{tag}; or {other}."
+        )
+    elif failed:
+        afresh = f"{outputs.how_to_rerun(trial)} Otherwise" if trial.callable else "It can no longer be called, so"
+        yield f"The {role} {system.name} failed on {counted(failed, 'item')}. {afresh} {other}."
+
+
+def can_retry(sheets: Iterable[Sheet]) -> bool:
+    return any(sheet.unscored or outputs.lacking(sheet.trial, sheet.outputs) for sheet in sheets)
+
+
+def _paired(baseline: Sheet, candidate: Sheet, left_out: set[str]) -> dict[str, Pairs]:
+    """What will never have a score is left out, not missing: a request that failed in production, or a later repeat."""
+    trial, left_out = baseline.trial, left_out | _never_served(baseline)
+    if trial.system.kind == LOGGED or trial.repeat > 1:
+        left_out |= _failed(baseline)
+    if trial.repeat > 1 and not trial.can_repeat:
+        left_out |= {item.item_id for item in trial.task_set.items} - baseline.outputs.keys()
+    pairable = np.array([item.item_id not in left_out for item in trial.task_set.items])
+    before, after = baseline.scores(), candidate.scores()
+    return {
+        name: Pairs(
+            scores.values,
+            after[name].values,
+            scores.applicable & after[name].applicable & pairable,
+            applies=_applies(baseline, candidate, name, pairable),
+        )
+        for name, scores in before.items()
+    }
+
+
+def _applies(baseline: Sheet, candidate: Sheet, dimension: str, pairable: Flags) -> Pairs | None:
+    """None where the `when` holds for the same items on both sides.
+
+    To leave a dimension by finding documents where the other system found none is no failure, and does not count.
+    """
+    before, after = (np.array(sheet.applicable[dimension], dtype=np.bool_) for sheet in (baseline, candidate))
+    if (before == after).all():
+        return None
+    counts = pairable.copy()
+    for place, item in enumerate(baseline.trial.task_set.items):
+        old, new = (sheet.outputs.get(item.item_id) for sheet in (baseline, candidate))
+        if not (old and old.answered and new and new.answered):
+            counts[place] = False
+        elif before[place] != after[place]:
+            within = old if before[place] else new
+            counts[place] &= bool(item.context if within.context is None else within.context)
+    return Pairs(np.ma.MaskedArray(before, dtype=np.float64), np.ma.MaskedArray(after, dtype=np.float64), counts)
+
+
+def _mean(repeats: Sequence[Pairs]) -> Pairs:
+    counts = [own.applicable for own in repeats]
+    return Pairs(
+        mean_where([own.baseline for own in repeats], counts),
+        mean_where([own.candidate for own in repeats], counts),
+        np.any(counts, axis=0),
+        step=min(map(step_of, repeats)),
+        applies=_mean(applies) if (applies := [pairs.applies for pairs in repeats if pairs.applies]) else None,
+    )
+
+
+def _failed(sheet: Sheet) -> set[str]:
+    return {item_id for item_id, output in sheet.outputs.items() if not output.answered}
+
+
+def _never_served(sheet: Sheet) -> set[str]:
+    items = sheet.trial.task_set.items if sheet.trial.system.kind == LOGGED else []
+    return {item.item_id for item in items if item.subset == "adversarial"}

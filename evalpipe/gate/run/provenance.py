@@ -1,0 +1,75 @@
+"""What a decision rested on, kept with it, so that its report stays true when the configuration has moved on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from evalpipe.checks.running import checks_version
+from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.run import release_rules
+from evalpipe.gate.run.gate_requests import Question
+from evalpipe.judging.qualification import MARGIN
+from evalpipe.judging.run.model_families import judge_families
+from evalpipe.judging.run.qualification import Standing
+from evalpipe.store.store import Store
+from evalpipe.systems.run import prompts
+
+Compared = Mapping[str, Mapping[str, Pairs]]
+"""By what the candidate was held against, `baseline` or `floor`, and then by dimension."""
+
+_MEASURED = ("judged", "human_kappa", "judge_kappa", "judge_interval", "gold_kappa", "probes")
+
+
+def described(question: Question, judged: bool) -> dict[str, Any]:
+    """The rubric's wording, the rules, the checks' version, and where each judge stood against people's labels."""
+    project = question.project
+    judges = question.panel.judges if question.panel and judged else []
+    return {
+        "checks_version": checks_version(project),
+        "rubric": {
+            name: {"question": one.question, "anchors": one.anchors} for name, one in project.config.rubric.items()
+        },
+        "rules": release_rules.to_store(project),
+        "kappa_margin": MARGIN,
+        "judges": [_standing(Standing(project, judge)) for judge in judges],
+    }
+
+
+def save(question: Question, decision_id: str, compared: Compared) -> None:
+    # A baseline is not run when checks block first, and its prompt is still wanted for the diff.
+    for trial in question.trials:
+        prompts.remember(question.project, trial.system)
+    _save_pairs(question, decision_id, compared)
+
+
+def _save_pairs(question: Question, decision_id: str, compared: Compared) -> None:
+    """The scores as they counted: after a panel has settled them, and without the items that were left out."""
+    task_set = question.candidate.task_set
+    ids = pl.Series("item_id", [item.item_id for item in task_set.items], pl.String)
+    frames = [
+        pl.DataFrame(
+            [
+                ids,
+                pl.Series("baseline_score", pairs.baseline.tolist(), pl.Float64),
+                pl.Series("candidate_score", pairs.candidate.tolist(), pl.Float64),
+            ]
+        )
+        .filter(pl.Series(pairs.asked))
+        .with_columns(decision_id=pl.lit(decision_id), against=pl.lit(against), dimension=pl.lit(name))
+        for against, by_dimension in compared.items()
+        for name, pairs in by_dimension.items()
+    ]
+    if frames:
+        rows = pl.concat(frames).filter(~pl.col("item_id").is_in(list(task_set.sealed_ids)))
+        Store.of(question.project).create("pairs", decision_id, rows)
+
+
+def _standing(standing: Standing) -> dict[str, Any]:
+    objections, dimensions = standing.unqualified(), {}
+    for name in standing.evidence:
+        report = standing.report(name) or {}
+        dimensions[name] = {key: report.get(key) for key in _MEASURED} | {"objection": objections.get(name)}
+    judge = standing.judge
+    families = sorted(judge_families(standing.project, judge))
+    return {"name": judge.name, "version": judge.version, "families": families, "dimensions": dimensions}

@@ -1,0 +1,108 @@
+"""The rules of a project and of its past releases, so that none is dropped or loosened unseen."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
+from typing import Any
+
+from evalpipe.checks.kinds import KINDS
+from evalpipe.checks.options import options_of
+from evalpipe.config.checks import Check
+from evalpipe.config.project import ANSWERED, CONFIG_FILE, Project
+from evalpipe.gate.loosening import CheckRule, DimensionRule, Rules, loosened
+from evalpipe.identity import digest
+from evalpipe.store.retirements import retired
+from evalpipe.store.store import Store, records
+from evalpipe.systems.run.trials import RELEASES
+
+
+@dataclass(frozen=True)
+class Loosening:
+    """The rules that were removed or loosened since one release."""
+
+    release: str
+    verdict: str
+    changes: list[str]
+
+    @property
+    def note(self) -> str:
+        which = "the baseline's release" if self.verdict == "promote" else "the release"
+        fate = {"promote": "", "block": ", which was blocked", "inconclusive": ", which was inconclusive"}[self.verdict]
+        return f"Rules removed or loosened since {which} {self.release}{fate}: {'; '.join(self.changes)}."
+
+
+def current(project: Project) -> Rules:
+    config, options, gone = project.config, options_of(project), retired(project)
+    return Rules(
+        [_check_rule(project, name, check, options[name]) for name, check in config.named_checks.items()],
+        {
+            name: DimensionRule(dimension.when, dimension.critical)
+            for name, dimension in config.rubric.items()
+            if name not in gone
+        },
+        config.gate.model_dump(),
+        config.predictions.model_dump() if config.predictions else None,
+    )
+
+
+def to_store(project: Project) -> dict[str, Any]:
+    """The current rules, as a decision keeps them."""
+    return {key: value for key, value in asdict(current(project)).items() if key != "unknown_conditions"}
+
+
+def of_decision(row: Mapping[str, Any]) -> Rules:
+    """The rules of a row in `decisions`. Mending a condition that matched no item loosens nothing."""
+    answer, grounds = row["decision"], row["grounds"]
+    if "rules" not in grounds:
+        return _as_reported(row)
+    matched = {cell["dimension"] for cell in answer["cells"] if cell["total"]}
+    unmatched = [f"dimension {name}" for name in grounds["rubric"] if answer["judgments"] and name not in matched]
+    unmatched += [f"check {check['name']}" for check in answer["checks"] if answer["outputs"] and not check["checked"]]
+    return replace(Rules.from_json(grounds["rules"]), unknown_conditions=frozenset(unmatched))
+
+
+def loosened_since_releases(project: Project, baseline_id: str, tag: str | None) -> list[Loosening]:
+    """Since the baseline's release, and since the last release before `tag` if that one was not promoted."""
+    releases = Store.of(project).read("decisions", RELEASES).with_row_index("place")
+    earlier = list(takewhile(lambda row: row[1] != tag, releases["place", "tag", "verdict", "candidate_id"].rows()))
+    places = [place for place, _, *outcome in earlier if outcome == ["promote", baseline_id]][-1:]
+    places += [place for place, _, verdict, _ in earlier[-1:] if verdict != "promote"]
+    if not places:
+        return []
+    now, named, loosenings = current(project), set[str](), []
+    for row in records("decisions", releases[places]):
+        if changes := [change for change in loosened(of_decision(row), now) if change not in named]:
+            loosenings.append(Loosening(row["tag"], row["verdict"], changes))
+            named.update(changes)
+    return loosenings
+
+
+def _check_rule(project: Project, name: str, check: Check, options: Mapping[str, Any]) -> CheckRule:
+    """Other options than limits are kept as a digest, since they may hold what must not be in an output."""
+    limits = {
+        key: value
+        for key, value in options.items()
+        if key.startswith(("min", "max")) and isinstance(value, int | float) and not check.negated
+    }
+    others = {key: value for key, value in options.items() if key not in limits and value is not None}
+    contents = [
+        option.loaded.contents(project, options[key], f"{CONFIG_FILE}, check {name}")
+        for key, option in KINDS[check.kind].options.items()
+        if option.loaded and option.loaded.contents
+    ]
+    definition = digest(ascii([check.negated, check.field, others, contents]))
+    return CheckRule(name, check.kind, definition, limits, check.when, check.max_rate, check.warn)
+
+
+def _as_reported(row: Mapping[str, Any]) -> Rules:
+    """What a decision shows of its rules if its grounds do not hold them: all but options and conditions."""
+    answer = row["decision"]
+    checks = [
+        CheckRule(check["name"], check["kind"], None, {}, None, check["max_rate"], check["warn"])
+        for check in answer["checks"]
+        if check["name"] != ANSWERED
+    ]
+    names = [name for name in row["grounds"]["rubric"] if name not in answer["retired"]]
+    unknown = [*(f"check {check.name}" for check in checks), *(f"dimension {name}" for name in names)]
+    dimensions = dict.fromkeys(names, DimensionRule(None, critical=False))
+    return Rules(checks, dimensions, row["policy"], unknown_conditions=frozenset(unknown))

@@ -1,0 +1,170 @@
+"""How far the raters agree, on a project's labels or on any label files, and how a judge stands beside them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError, either, suggest
+from evalpipe.judging.lint import lint
+from evalpipe.judging.run.model_families import kin_of
+from evalpipe.judging.run.qualification import Standing
+from evalpipe.labels.agreement import Scale, measure
+from evalpipe.labels.bindings import wording_of
+from evalpipe.labels.label_table import TableLabel, anchored, is_blank, once_each, plain, written_labels
+from evalpipe.labels.raters import FIRST_SPELLING
+from evalpipe.labels.run import label_files
+from evalpipe.labels.run.labels import all_labels
+from evalpipe.traffic.files import matching_files
+from evalpipe.wording import counted
+
+_MOST_LABELS = 20
+"""A column with more distinct values is taken for text, unless it is asked for by name."""
+_MOST_ASKED_FOR = 1000
+_ACROSS_WORDINGS = ("items", "kappa", "interval", "agreed")
+
+
+def of_project(project: Project, only: Sequence[str] = ()) -> dict[str, Any]:
+    """What `agreement --json` prints."""
+    rubric, min_kappa = project.config.anchored, project.config.gate.min_kappa
+    labels = all_labels(project, save=False)
+    _require_known(only, rubric)
+    by_wording = {
+        wording: (name, dimension.question, _measured(own, Scale.ranked(list(dimension.anchors)), min_kappa))
+        for wording, (name, dimension) in label_files.wordings(project).items()
+        if len(own := labels.filter(wording=wording)) or (name in rubric and wording == wording_of(name, rubric[name]))
+    }
+    dimensions = {}
+    for name in only or rubric:
+        current = wording_of(name, rubric[name])
+        history = [
+            {"wording": wording, "question": question, "current": wording == current}
+            | {key: found[key] for key in _ACROSS_WORDINGS}
+            for wording, (owner, question, found) in by_wording.items()
+            if owner == name
+        ]
+        if not rubric[name].python or by_wording[current][2]["items"]:
+            dimensions[name] = by_wording[current][2] | {"wordings": history}
+    advice = [asdict(one) for one in lint(rubric)]
+    notes = [
+        f"{file} is an older copy, so the newer labels in the store still count. If you meant to go back to it, run "
+        f"`evalpipe labels revert {file}`."
+        for file in label_files.older_copies(project)
+    ]
+    return {"dimensions": dimensions, "min_kappa": min_kappa, "lint": advice, "notes": notes, "in_project": True}
+
+
+def with_judge(standing: Standing) -> dict[str, Any]:
+    """What `qualify --json` prints, from the store alone."""
+    project, judge = standing.project, standing.judge
+    result = of_project(project, list(standing.evidence))
+    for name, found in result["dimensions"].items():
+        found |= (standing.report(name) or {}) | {"notes": list(standing.caveats(name))}
+    kin = kin_of(project, judge)
+    if kin:
+        result["notes"].append(
+            f"{judge.name} is of the same model family as {either(kin, 'and')}. However well it agrees with people, "
+            "the gate will not let it decide alone on those: use a judge of another family, or add one as "
+            "gate.second_judge."
+        )
+    qualified = all(found["qualified"] for found in result["dimensions"].values())
+    judgments = sum(found["judgments"] for found in result["dimensions"].values())
+    about = {"judge": {"name": judge.name, "version": judge.version}, "qualified": qualified, "same_family": kin}
+    return about | result | {"outputs": 0, "judgments": judgments}
+
+
+def require_labels(project: Project) -> None:
+    if not project.config.rubric:
+        raise EvalpipeError("There is no rubric. Add one, or name a label file, as in `evalpipe agreement labels.csv`.")
+    if all_labels(project, save=False).is_empty():
+        if files := label_files.present(project):
+            raise EvalpipeError(f"There is no label yet in {either(files)}. Have the raters fill in their sheets.")
+        raise EvalpipeError(
+            f"There are no labels in {either(label_files.table_of(project).path)} or in the store. "
+            "`evalpipe labels export` writes sheets for people to fill in, and `evalpipe label` serves a page."
+        )
+
+
+def of_files(project: Project, paths: Sequence[str], mapped: dict[str, str], only: Sequence[str]) -> dict[str, Any]:
+    """The same for files alone, which are not stored. A dimension that the rubric has is held to its anchors."""
+    rubric, min_kappa = project.config.rubric, project.config.gate.min_kappa
+    by_dimension: dict[str, list[TableLabel]] = {}
+    for label in _written(project, paths, mapped):
+        by_dimension.setdefault(label.dimension, []).append(label)
+    if not by_dimension:
+        raise EvalpipeError(f"{either(paths, 'and')}: no row has a label yet. Fill some in.")
+    _require_known(only, by_dimension)
+    dimensions, skipped = {}, []
+    for name in only or by_dimension:
+        if name in rubric:
+            labels = once_each(filter(None, (anchored(label, rubric[name]) for label in by_dimension[name])))
+            scale = Scale.ranked(list(rubric[name].anchors))
+        else:
+            labels = _plain(by_dimension[name])
+            scale = Scale.guessed(list({label.label for label in labels}))
+            if not 0 < len(scale.labels) <= (_MOST_ASKED_FOR if only else _MOST_LABELS):
+                skipped.append(f"{name} ({counted(len(scale.labels), 'distinct value')})")
+                continue
+            _refuse_strays(labels, scale)
+            labels = once_each(labels)
+        dimensions[name] = _measured(_frame(labels), scale, min_kappa)
+    left_out = f"Not taken for labels: {either(skipped, 'and')}.{'' if only else ' --dimension NAME asks for one.'}"
+    if not dimensions:
+        raise EvalpipeError(left_out)
+    notes = [left_out] if skipped else []
+    return {"dimensions": dimensions, "min_kappa": min_kappa, "lint": [], "notes": notes, "in_project": False}
+
+
+def _written(project: Project, paths: Sequence[str], mapped: dict[str, str]) -> Iterator[TableLabel]:
+    if absent := [path for path in paths if not matching_files(project, [path])]:
+        raise EvalpipeError(f'No file matches "{absent[0]}". Give the path of a table of labels.')
+    for file in matching_files(project, paths):
+        beside = replace(project, root=file.parent)
+        try:
+            yield from written_labels(project if file.is_relative_to(project.root) else beside, file, mapped, None)
+        except EvalpipeError as error:
+            # There is no evalpipe.yaml here to set a field in.
+            said = re.sub(r"Set fields\.(\S+) to the column", r"Pass --field \1=COLUMN for the column", str(error))
+            raise EvalpipeError(said) from None
+
+
+def _plain(labels: list[TableLabel]) -> list[TableLabel]:
+    spelling = cache(lambda written: None if is_blank(written) else plain(written))
+    return [
+        label if text == label.label else replace(label, label=text)
+        for label in labels
+        if (text := spelling(label.label))
+    ]
+
+
+def _refuse_strays(labels: list[TableLabel], scale: Scale) -> None:
+    """One slip among numbers would take the order from them all, and change every figure."""
+    words = {text for text in scale.labels if Scale.guessed([text]).positions is None}
+    strays = [label for label in labels if label.label in words]
+    if strays and len(strays) < len(labels) / 2:
+        raise EvalpipeError(
+            f'{strays[0].where}: "{strays[0].label[:60]}" is not a number, as the other labels of '
+            f"{strays[0].dimension} are. Correct it, or leave the cell empty."
+        )
+
+
+def _frame(labels: list[TableLabel]) -> pl.DataFrame:
+    names = ("id", "system", "round", "rater", "label")
+    columns = {name: [getattr(label, name) for label in labels] for name in names}
+    rows = pl.DataFrame(columns, dict.fromkeys(names, pl.String))
+    return rows.with_columns(FIRST_SPELLING, item_id="id", system_id=pl.concat_str("system", "round", separator="\n"))
+
+
+def _measured(labels: pl.DataFrame, scale: Scale, min_kappa: float) -> dict[str, Any]:
+    found = measure(labels, scale, min_kappa)
+    return {one.name: getattr(found, one.name) for one in fields(found)}
+
+
+def _require_known(only: Sequence[str], dimensions: Mapping[str, object]) -> None:
+    for name in only:
+        if name not in dimensions:
+            raise EvalpipeError(f'There is no dimension "{name}". {suggest(name, dimensions)}')

@@ -1,0 +1,180 @@
+"""A judge's scores on a trial's outputs. A label is reused wherever its key recurs; a missing judgment never is."""
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalpipe.calls.missing import Missing
+from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.checks.conditions import applies
+from evalpipe.config.project import CONFIG_FILE
+from evalpipe.identity import digest
+from evalpipe.judging.case import Case, Labelled
+from evalpipe.judging.judge import Judge, judgment_keys
+from evalpipe.stats.scores import Scores, mean_where
+from evalpipe.store.store import Store, now
+from evalpipe.systems.run import outputs as stored_outputs
+from evalpipe.systems.run.trials import FIRST_TRY, Trial
+from evalpipe.tasksets.output import Output
+from evalpipe.tasksets.run.task_sets import TaskSet
+
+Subject = tuple[str, str]
+"""A dimension and an item's id."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What a judge has to label for one repeat of a trial, and the rows that the store holds for it."""
+
+    trial: Trial
+    judge: Judge
+    outputs: Mapping[str, Output]
+    applicable: dict[str, list[bool]]
+    """By dimension, aligned with the items."""
+    cases: list[tuple[str, Case]]
+    """Each with its judgment key."""
+    stored: pl.DataFrame
+
+    @property
+    def labels(self) -> dict[str, Labelled]:
+        """By judgment key, from whichever version of the set or the judge they were first given under."""
+        rows = self.stored.drop_nulls("score").unique("judgment_key", keep="first")
+        columns = rows["judgment_key", "label", "score", "reason", "cost_usd", "judge_model"]
+        return {key: Labelled(*rest) for key, *rest in columns.rows()}
+
+    @property
+    def unscored(self) -> list[tuple[str, Case]]:
+        mine = self.stored.filter(set_version=self.trial.task_set.version, judge_version=self.judge.version)
+        done = set(mine.filter(repeat=self.trial.repeat).drop_nulls("score")["item_id", "judgment_key"].rows())
+        return [(key, case) for key, case in self.cases if (case.item.item_id, key) not in done]
+
+    def only(self, wanted: Container[Subject]) -> "Sheet":
+        """With the cases that are about these dimensions and items."""
+        return replace(self, cases=[(key, case) for key, case in self.cases if case.about in wanted])
+
+    def reloaded(self) -> "Sheet":
+        return replace(self, stored=self.trial.task_set.read("scores", self.trial.system.system_id))
+
+    def scores(self) -> dict[str, Scores]:
+        labels = self.labels
+        found = {case.about: labels[key].score for key, case in self.cases if key in labels}
+        return {
+            name: Scores.of([found.get((name, item.item_id)) for item in self.trial.task_set.items], applicable)
+            for name, applicable in self.applicable.items()
+        }
+
+
+def sheet_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Sheet:
+    items = trial.task_set.items
+    every = applicability(trial.task_set, outputs)
+    applicable = {name: flags for name, flags in every.items() if name not in judge.retired}
+    # A try is judged afresh even if its output is the same as before, since the first label may be the mistake.
+    judged_again = trial.repeat if trial.repeat >= FIRST_TRY else 0
+    cases = [
+        Case(item, output, name, trial.system.name, judged_again)
+        for name, flags in applicable.items()
+        for item, flag in zip(items, flags, strict=True)
+        if flag and (output := outputs.get(item.item_id)) and output.answered
+    ]
+    keyed = list(zip(map(judgment_keys(judge), cases), cases, strict=True))
+    return Sheet(trial, judge, outputs, applicable, keyed, trial.task_set.read("scores", trial.system.system_id))
+
+
+def sheets_of(draws: Iterable[Trial], judge: Judge) -> list[Sheet]:
+    return [sheet_of(draw, judge, stored_outputs.load(draw)) for draw in draws]
+
+
+def by_system(sheets: Iterable[Sheet]) -> list[list[Sheet]]:
+    """Each system's repeats together."""
+    found: dict[str, list[Sheet]] = {}
+    for sheet in sheets:
+        found.setdefault(sheet.trial.system.system_id, []).append(sheet)
+    return list(found.values())
+
+
+def mean_of(repeats: Sequence[Sheet]) -> dict[str, Scores]:
+    """By dimension, each item's mean over the repeats that it applies to. It is missing if one of them is."""
+    each, found = [sheet.scores() for sheet in repeats], {}
+    for name in each[0]:
+        counts = [own[name].applicable for own in each]
+        found[name] = Scores(mean_where([own[name].values for own in each], counts), np.any(counts, axis=0))
+    return found
+
+
+def applicability(task_set: TaskSet, outputs: Mapping[str, Output]) -> dict[str, list[bool]]:
+    items = task_set.items
+    return {
+        name: applies(dimension.when, items, outputs, f"{CONFIG_FILE}, rubric.{name}.when")
+        if dimension.when
+        else [True] * len(items)
+        for name, dimension in task_set.project.config.rubric.items()
+    }
+
+
+def run(sheets: Sequence[Sheet], tally: Tally, known: Mapping[str, Labelled] | None = None) -> None:
+    """Judge the sheets together, so that an output that two systems share is judged once.
+
+    `known` has the labels of other sheets.
+    """
+    from evalpipe.judging.judgments import judge_cases
+
+    project, judge = sheets[0].trial.project, sheets[0].judge
+    unscored = [sheet.unscored for sheet in sheets]
+    judgments: dict[str, Labelled | Missing] = {**(known or {}), **_labels(sheets)}
+    wanted = {key: case for cases in unscored for key, case in cases if key not in judgments}
+    tally.reused += sum(len(sheet.cases) for sheet in sheets) - len(wanted)
+    saved = set[str]()
+
+    def keep(so_far: Mapping[str, Labelled | Missing]) -> None:
+        fresh = so_far.keys() - saved
+        _save(sheets, [[(key, case) for key, case in cases if key in fresh] for cases in unscored], so_far)
+        saved.update(fresh)
+
+    if wanted:
+        judgments.update(zip(wanted, judge_cases(project, judge, list(wanted.values()), tally, keep), strict=True))
+    shown = (judgments[key] for key, case in wanted.items() if case.item.subset != "sealed")
+    tally.missing.update(f"{judge.name}: {judgment.why}" for judgment in shown if isinstance(judgment, Missing))
+    keep(judgments)
+
+
+def _save(
+    sheets: Sequence[Sheet], judged: Sequence[list[tuple[str, Case]]], judgments: Mapping[str, Labelled | Missing]
+) -> None:
+    project, judge = sheets[0].trial.project, sheets[0].judge
+    about = {"judge_version": judge.version, "name": judge.name, "kind": judge.kind, "first_run_at": now()}
+    about["dimension_versions"] = judge.dimension_versions
+    Store.of(project).create("judges", digest(judge.name), [about], judge.version)
+    for sheet, cases in zip(sheets, judged, strict=True):
+        marks = {"set_version": sheet.trial.task_set.version, "judge_version": judge.version}
+        rows = [_row(key, case, judgments[key]) | marks | {"repeat": sheet.trial.repeat} for key, case in cases]
+        sheet.trial.task_set.append("scores", sheet.trial.system.system_id, rows)
+
+
+def estimate(sheets: Sequence[Sheet], *, batch: bool = False) -> Estimate:
+    from evalpipe.judging.judgments import estimate_judging
+
+    known = _labels(sheets)
+    cases = [case for sheet in sheets for key, case in sheet.unscored if key not in known]
+    costs = {key: label.cost_usd for key, label in known.items() if label.cost_usd}
+    paid = {key: (case, costs[key]) for sheet in sheets for key, case in sheet.cases if key in costs}
+    return estimate_judging(sheets[0].trial.project, sheets[0].judge, cases, list(paid.values()), batch=batch)
+
+
+def _labels(sheets: Sequence[Sheet]) -> dict[str, Labelled]:
+    return {key: label for sheet in sheets for key, label in sheet.labels.items()}
+
+
+def _row(key: str, case: Case, judgment: Labelled | Missing) -> dict[str, Any]:
+    row = {"item_id": case.item.item_id, "dimension": case.dimension, "judgment_key": key}
+    if isinstance(judgment, Missing):
+        return row | {"reason": judgment.why, "reply": judgment.reply}
+    return row | {
+        "label": judgment.label,
+        "score": judgment.score,
+        "reason": judgment.reason,
+        "cost_usd": judgment.cost_usd,
+        "judge_model": judgment.model,
+    }

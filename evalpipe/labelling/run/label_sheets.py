@@ -1,0 +1,192 @@
+"""Blind sheets for raters, and the record of how each was drawn. A file that exists is never written over."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalpipe.checks.conditions import applies
+from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.rules import Dimension
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.judging.case import Case
+from evalpipe.judging.lint import lint
+from evalpipe.judging.qualification import MIN_ITEMS
+from evalpipe.labelling.label_sheet import SheetRow, guide_text, sheet_text
+from evalpipe.labelling.run import sheet_draws
+from evalpipe.labelling.run.sheet_draws import Entry
+from evalpipe.labels.bindings import wording_of
+from evalpipe.labels.raters import GOLD
+from evalpipe.labels.run import label_files, labelled_outputs
+from evalpipe.labels.run.labels import all_labels
+from evalpipe.store.disk import publish
+from evalpipe.store.store import Store, now
+from evalpipe.tasksets.run import task_sets
+from evalpipe.traffic.files import shown
+
+
+@dataclass(frozen=True)
+class Order:
+    """What `labels export` or the labelling page asks for."""
+
+    raters: Sequence[str] = ()
+    systems: Sequence[str] = ()
+    size: int | None = None
+    review: bool = False
+    on_page: bool = False
+    """The sheet is drawn and recorded, and no file is written."""
+
+    def __post_init__(self) -> None:
+        for rater in self.raters:
+            if not re.fullmatch(r"\w[\w.+-]*", rater):
+                raise EvalpipeError(f'"{rater}" cannot be a rater\'s name. Use letters, digits and _ . + -')
+        if GOLD in map(str.casefold, self.raters) and (len(self.raters) > 1 or self.review):
+            raise EvalpipeError(f"The sheet for {GOLD} holds the raters' disagreements. Ask for it alone.")
+
+    @property
+    def purpose(self) -> str:
+        return "review" if self.review else "adjudication" if GOLD in map(str.casefold, self.raters) else "sample"
+
+    @property
+    def named_raters(self) -> list[str]:
+        return list(dict.fromkeys(self.raters)) or (["reviewer"] if self.review else ["rater1", "rater2"])
+
+
+def rubric_for_people(project: Project) -> dict[str, Dimension]:
+    rubric = {name: one for name, one in project.config.rubric.items() if not one.python}
+    if not rubric:
+        raise EvalpipeError(f"There is no dimension for people to label. Add one to the rubric in {CONFIG_FILE}.")
+    return rubric
+
+
+def run(project: Project, order: Order) -> dict[str, Any]:
+    """What `labels export --json` prints."""
+    rubric = rubric_for_people(project)
+    wordings = {name: wording_of(name, one) for name, one in rubric.items()}
+    disputes = sheet_draws.disputes(project) if order.purpose == "adjudication" else {}
+    sheet, entries, notes = _draw(project, order, wordings, disputes)
+    result: dict[str, Any] = {"sheet": None, "purpose": order.purpose, "outputs": 0, "files": [], "guide": None}
+    if entries:
+        _record(project, sheet, order.purpose, wordings, entries)
+    drawn = Store.of(project).read("label_sheets", sheet).drop_nulls("id")
+    if len(drawn) and order.on_page:
+        result |= {"sheet": sheet, "outputs": len(drawn)}
+    elif len(drawn):
+        rows = list(sheet_rows(project, drawn, rubric, disputes))
+        folder = _folder(project)
+        files = [_write_sheet(project, folder, sheet, rater, rows, rubric) for rater in order.named_raters]
+        _write_new(guide := folder / f"{sheet}-guide.txt", guide_text(rubric))
+        result |= {"sheet": sheet, "outputs": len(rows), "files": files, "guide": shown(project, guide)}
+        result |= {"systems": dict(Counter(drawn["system"])), "strata": len({row.case.item.stratum for row in rows})}
+        if files[0]["path"] not in label_files.present(project):
+            notes.append(
+                f"`labels` in {CONFIG_FILE} does not match these files. Add {shown(project, folder)}/*.csv to it."
+            )
+    return result | {"notes": notes, "lint": [asdict(one) for one in lint(rubric)]}
+
+
+def _draw(
+    project: Project, order: Order, wordings: dict[str, str], disputes: Mapping[tuple[str, str, str], list[str]]
+) -> tuple[str, list[Entry], list[str]]:
+    """The sheet's name, its entries unless it has been drawn before, and notes."""
+    task_set = task_sets.load(project)
+    if order.purpose == "adjudication":
+        entries = [Entry(*output) for output in disputes][: order.size]
+        return _name(order, wordings, entries, list(disputes.values())), entries, []
+    trials = sheet_draws.trials_with_outputs(task_set, order.systems)
+    if order.purpose == "review":
+        entries = sheet_draws.review(trials, order.size, _rng(wordings))
+        return _name(order, wordings, entries), entries, []
+    # A rater who comes later gets the outputs that the others got, and one who has begun a sheet gets the next.
+    store, size = Store.of(project), order.size or MIN_ITEMS
+    earlier = store.read("label_sheets", where=pl.col("purpose") == "sample").drop_nulls("id")
+    labelled = all_labels(project).filter(pl.col("rater").is_in(order.named_raters))["id"]
+    begun = set(earlier.filter(pl.col("id").is_in(labelled.to_list()))["sheet"])
+    asked = [task_set.about["set_digest"], size, sorted(one.system.system_id for one in trials if order.systems)]
+    sheet = next(name for number in count() if (name := _name(order, wordings, asked, number)) not in begun)
+    if store.names("label_sheets", sheet):
+        return sheet, [], []
+    same_wording = pl.all_horizontal(pl.col("wordings").str.contains(one) for one in wordings.values())
+    used = set(earlier.filter(same_wording, pl.col("sheet").is_in(list(begun)))["item_id"])
+    entries, suspects = sheet_draws.sample(trials, size, used, _rng(sheet))
+    plain = "No output is known to be a likely failure, so this is a plain sample. Scores would enrich the next one."
+    return sheet, entries, [f"{suspects} of the outputs are likely failures." if suspects else plain]
+
+
+def _name(order: Order, *about: object) -> str:
+    return f"{order.purpose}-{digest(*about)[:8]}"
+
+
+def _rng(*seed: object) -> np.random.Generator:
+    return np.random.default_rng(int(digest(*seed), 16))
+
+
+def _record(project: Project, sheet: str, purpose: str, wordings: dict[str, str], entries: Sequence[Entry]) -> None:
+    shared = {"sheet": sheet, "purpose": purpose, "wordings": wordings, "created_at": now()}
+    # The letters keep a spreadsheet from reading an id as a number.
+    rows = [
+        asdict(entry) | shared | {"id": f"row-{digest(sheet, entry.item_id, entry.system_id)}" if entry.drawn else None}
+        for entry in entries
+    ]
+    label_files.save_wordings(project)
+    Store.of(project).create("label_sheets", sheet, rows, sheet)
+
+
+def sheet_rows(
+    project: Project,
+    drawn: pl.DataFrame,
+    rubric: Mapping[str, Dimension],
+    disputes: Mapping[tuple[str, str, str], list[str]],
+) -> Iterator[SheetRow]:
+    found = labelled_outputs.load(project, drawn.with_columns(is_open=True))
+    items = task_sets.load(project).items
+    for (system_id,), own in drawn.group_by("system_id"):
+        shown_outputs = {item_id: one.output for (item_id, owner), one in found.items() if owner == system_id}
+        among = [*items, *(found[item_id, system_id].item for item_id in shown_outputs)]
+        excluded = {
+            (item.item_id, name)
+            for name, one in rubric.items()
+            if one.when
+            for item, flag in zip(among, applies(one.when, among, shown_outputs, f"rubric.{name}.when"), strict=True)
+            if not flag
+        }
+        for row_id, item_id, system in own["id", "item_id", "system"].rows():
+            if one := found.get((item_id, system_id)):
+                asked = disputes.get((item_id, system, system_id), [n for n in rubric if (item_id, n) not in excluded])
+                yield SheetRow(row_id, Case(one.item, one.output, next(iter(rubric)), system), asked)
+
+
+def in_order(rows: Iterable[SheetRow], rater: str) -> list[SheetRow]:
+    """Each rater has an order of their own, so that tiring does not hit the same outputs."""
+    return sorted(rows, key=lambda row: digest(row.id, rater))
+
+
+def _folder(project: Project) -> Path:
+    """Where the configuration looks for CSV files, if that is one folder."""
+    for pattern in label_files.table_of(project).path:
+        path = project.path(pattern)
+        if path.is_dir():
+            return path
+        if path.name in ("*.csv", "*") and not re.search(r"[*?\[]", str(Path(pattern).parent)):
+            return path.parent
+    return project.root / label_files.DEFAULT_FOLDER
+
+
+def _write_sheet(
+    project: Project, folder: Path, sheet: str, rater: str, rows: list[SheetRow], rubric: Mapping[str, Dimension]
+) -> dict[str, Any]:
+    text = sheet_text(sheet, rater, in_order(rows, rater), rubric)
+    path = folder / f"{sheet}-{rater}.csv"
+    return {"rater": rater, "path": shown(project, path), "new": _write_new(path, text)}
+
+
+def _write_new(path: Path, text: str) -> bool:
+    # Without the byte-order mark, Excel garbles every accent.
+    return publish(path, lambda draft: draft.write_text(text, encoding="utf-8-sig", newline=""))

@@ -1,0 +1,134 @@
+"""The outputs for a sheet: a sample, the raters' disagreements, or a panel's review queue. Only open items are read."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalpipe.checks.run import check_results
+from evalpipe.config.project import LOGGED, Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.judging.case import Case
+from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run import scores
+from evalpipe.judging.run.panel import Opinions, Panel
+from evalpipe.labelling.sheet_choice import Offer, choose_review, choose_sample
+from evalpipe.labels.agreement import disagreements
+from evalpipe.labels.run.labels import human_labels
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import Trial, trial_of
+from evalpipe.tasksets.run import task_sets
+from evalpipe.tasksets.run.task_sets import TaskSet
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An output that could have been drawn."""
+
+    item_id: str
+    system: str
+    system_id: str
+    drawn: bool = True
+    probability: float | None = None
+    control: bool | None = None
+
+
+def trials_with_outputs(task_set: TaskSet, names: Sequence[str]) -> list[Trial]:
+    """The named systems, or else every one that has outputs and can be resolved here."""
+    trials = {}
+    for name in names or [*task_set.project.config.systems, LOGGED]:
+        with suppress(*([] if names else [EvalpipeError])):
+            trial = trial_of(task_set, name)
+            if not any(output.answered for output in outputs.load(trial).values()):
+                raise EvalpipeError(f"{name} has no outputs yet. Run `evalpipe score {name}` first.")
+            trials[trial.system.system_id] = trial
+    if not trials:
+        raise EvalpipeError("No system has outputs to label yet. Run `evalpipe score SYSTEM` first.")
+    return list(trials.values())
+
+
+def sample(trials: Sequence[Trial], size: int, used: set[str], rng: np.random.Generator) -> tuple[list[Entry], int]:
+    """The entries, and how many of those drawn are likely failures."""
+    offers = [(trial.system, offer) for trial in trials for offer in _offers(trial)]
+    if all(offer.item_id in used for _, offer in offers):
+        raise EvalpipeError("Every open item is on an earlier sheet for this wording. Label those, or logged requests.")
+    drawn, chances = choose_sample([offer for _, offer in offers], size, rng, used)
+    entries = [
+        Entry(offer.item_id, system.name, system.system_id, flag, chance)
+        for (system, offer), flag, chance in zip(offers, drawn, chances, strict=True)
+    ]
+    return entries, sum(flag and offer.suspect for (_, offer), flag in zip(offers, drawn, strict=True))
+
+
+def disputes(project: Project) -> dict[tuple[str, str, str], list[str]]:
+    """By item id, system and system id: the dimensions on which raters differ and no gold label has been given."""
+    found: dict[tuple[str, str, str], list[str]] = {}
+    for (name,), labels in human_labels(project).filter("is_open").group_by("dimension", maintain_order=True):
+        for output in disagreements(labels).filter(~pl.col("adjudicated"))["item_id", "system", "system_id"].rows():
+            found.setdefault(output, []).append(name)
+    return found
+
+
+def review(trials: Sequence[Trial], size: int | None, rng: np.random.Generator) -> list[Entry]:
+    """Outputs that a panel's judges differ on and nobody has settled, among controls that they agree on."""
+    by_text: dict[str, tuple[Trial, list[Opinions]]] = {}
+    for trial, own in zip(trials, _opinions(_panel(trials[0].project), trials), strict=True):
+        for opinions in own:
+            by_text.setdefault(_text_key(opinions.case), (trial, []))[1].append(opinions)
+    waiting = [
+        (trial, said[0].case.item.item_id, any(one.disputed and not one.reviewed for one in said))
+        for trial, said in by_text.values()
+        if any(one.disputed and not one.reviewed for one in said)
+        or not any(one.disputed or one.reviewed for one in said)
+    ]
+    chosen = (waiting[place] for place in choose_review([disputed for *_, disputed in waiting], size, rng))
+    return [
+        Entry(item_id, one.system.name, one.system.system_id, control=not disputed) for one, item_id, disputed in chosen
+    ]
+
+
+def verdicts(project: Project, drawn: pl.DataFrame) -> dict[str, dict[str, list[dict[str, Any]]]]:
+    """By row of a review sheet and dimension: what each of the panel's judges said."""
+    panel, task_set = _panel(project), task_sets.load(project)
+    trials = [trial_of(task_set, *system) for system in drawn["system", "system_id"].unique().rows()]
+    rows = {(item_id, system_id): row for row, item_id, system_id in drawn["id", "item_id", "system_id"].rows()}
+    found: dict[str, dict[str, list[dict[str, Any]]]] = {}
+    for trial, own in zip(trials, _opinions(panel, trials), strict=True):
+        for one in own:
+            if row := rows.get((one.case.item.item_id, trial.system.system_id)):
+                found.setdefault(row, {})[one.case.dimension] = [
+                    {"judge": judge.name, "label": said.label, "reason": said.reason}
+                    for judge, said in zip(panel.judges, one.judged, strict=True)
+                ]
+    return found
+
+
+def _panel(project: Project) -> Panel:
+    judge = resolve_judge(project, None)
+    panel = Panel(project, judge) if judge else None
+    if panel is None or len(panel.judges) < 2:
+        raise EvalpipeError("A review queue holds what two judges differ on. Set gate.second_judge, and run a gate.")
+    return panel
+
+
+def _opinions(panel: Panel, trials: Sequence[Trial]) -> list[list[Opinions]]:
+    return panel.opinions([scores.sheet_of(trial, panel.first, outputs.load(trial)) for trial in trials])
+
+
+def _text_key(case: Case) -> str:
+    return digest(case.item.item_id, case.context, case.output.text, case.output.tool_calls)
+
+
+def _offers(trial: Trial) -> Iterator[Offer]:
+    """A likely failure has failed a check, or has had less than the top label from any judge."""
+    stored = outputs.load(trial)
+    suspects = set(check_results.load(trial, stored).filter(passed=False)["item_id"])
+    suspects.update(trial.task_set.read("scores", trial.system.system_id, pl.col("score") < 1)["item_id"])
+    applicable = scores.applicability(trial.task_set, stored)
+    for item, *flags in zip(trial.task_set.items, *applicable.values(), strict=True):
+        if item.item_id in stored and stored[item.item_id].answered and any(flags):
+            yield Offer(item.item_id, item.stratum, item.item_id in suspects)

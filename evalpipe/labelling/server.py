@@ -1,0 +1,129 @@
+"""Serves each rater's page. A reply to an answer is sent only after the answer is on disk."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+from aiohttp import web
+from pydantic import BaseModel, ValidationError
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.labelling.access import Access
+
+_FILES = Path(__file__).parent
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_NEEDS_LINK = "Open the link that `evalpipe label` printed for you. Its token changes whenever that command starts."
+
+
+class Desk(Protocol):
+    def sheet(self) -> dict[str, Any]: ...
+    def next_sheet(self) -> dict[str, Any]: ...
+    def answer(self, row_id: str, dimension: str, label: str | None) -> dict[str, Any]: ...
+    def undo(self, answer: str) -> dict[str, Any]: ...
+    def reveal(self, row_id: str) -> dict[str, Any]: ...
+
+
+class _Output(BaseModel):
+    id: str
+
+
+class _Answer(_Output):
+    dimension: str
+    label: str | None
+
+
+class _Undo(BaseModel):
+    answer: str
+
+
+@asynccontextmanager
+async def serving(desks: Mapping[str, Desk], access: Access, port: int) -> AsyncIterator[dict[str, str]]:
+    """Gives each rater's link. Port 0 is any free one."""
+    runner = web.AppRunner(_application(desks, access), access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, access.host, port).start()
+        except OSError as error:
+            raise EvalpipeError(
+                f"The page cannot be served on {access.host}, port {port}: {error.strerror}. "
+                "Give another --port or --host."
+            ) from None
+        yield {rater: access.link(rater, runner.addresses[0][1]) for rater in desks}
+    finally:
+        await runner.cleanup()
+
+
+def _application(desks: Mapping[str, Desk], access: Access) -> web.Application:
+    turns = {rater: asyncio.Lock() for rater in desks}
+
+    @web.middleware
+    async def guard(
+        request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+    ) -> web.StreamResponse:
+        refusal = access.refusal(request.method, request.headers)
+        response = _error(403, refusal) if refusal else await handler(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    async def start(_: web.Request) -> web.Response:
+        if len(desks) == 1 and not access.tokens:
+            raise web.HTTPFound(f"/{next(iter(desks))}/")
+        return web.Response(text="Open the link that `evalpipe label` printed for you.")
+
+    async def file(request: web.Request) -> web.FileResponse:
+        return web.FileResponse(_FILES / request.match_info.get("file", "page.html"))
+
+    async def act(request: web.Request) -> web.Response:
+        rater = request.match_info["rater"]
+        if rater not in desks or not access.admits(rater, request.headers.get("Authorization", "")):
+            return _error(403, _NEEDS_LINK)
+        body = await request.read()
+        try:
+            async with turns[rater]:
+                return web.json_response(await asyncio.to_thread(_do, desks[rater], request.match_info["action"], body))
+        except ValidationError:
+            return _error(400, "That request is not one that the page makes. Reload the page.")
+        except EvalpipeError as error:
+            return _error(409, str(error))
+        except OSError as error:
+            return _error(500, f"The store cannot be used: {error.strerror}. Put that right, and try again.")
+
+    application = web.Application(middlewares=[guard])
+    application.add_routes(
+        [
+            web.get("/", start),
+            web.get("/{rater}/", file),
+            web.get(r"/{rater}/{file:page\.(?:js|css)}", file),
+            web.post("/{rater}/{action:sheet|next|answer|undo|reveal}", act),
+        ]
+    )
+    return application
+
+
+def _do(desk: Desk, action: str, body: bytes) -> dict[str, Any]:
+    match action:
+        case "answer":
+            given = _Answer.model_validate_json(body)
+            return desk.answer(given.id, given.dimension, given.label)
+        case "undo":
+            return desk.undo(_Undo.model_validate_json(body).answer)
+        case "reveal":
+            return desk.reveal(_Output.model_validate_json(body).id)
+        case "next":
+            return desk.next_sheet()
+        case _:
+            return desk.sheet()
+
+
+def _error(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status)

@@ -1,0 +1,205 @@
+"""Tables of labels, long or wide, from a judge or from people. A label that is no anchor is an error, never a score."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.rules import Dimension
+from evalpipe.config.tables import Table
+from evalpipe.errors import EvalpipeError, either, suggest
+from evalpipe.labels import label_studio
+from evalpipe.labels.raters import GOLD
+from evalpipe.traffic.fields import fold
+from evalpipe.traffic.files import find_files, shown
+from evalpipe.traffic.rows import place
+from evalpipe.traffic.tables import Row, columns_of, read_rows
+
+KEYS = ("id", "rater", "system", "round", "dimension", "label")
+SHEET_COLUMN = "evalpipe_sheet"
+"""What marks a table as an exported sheet, whatever its file is called by now."""
+NOT_APPLICABLE = "n/a"
+SHEET_TEXTS = ("attributes", "input", "context", "reference", "tool_calls", "output")
+_REMARKS = re.compile(r"(note|comment|remark|reason|explanation|rationale)s?|.*\(text\)")
+_NO_LABEL = (NOT_APPLICABLE, "#n/a", "na", "nan", "null")
+_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+
+
+@dataclass(frozen=True, slots=True)
+class TableLabel:
+    file: str
+    line: int
+    id: str
+    """An item's id, a logged request's, or that of a row of an exported sheet."""
+    system: str
+    round: str
+    """Tells a fresh labelling from an earlier one of the same output. Usually empty."""
+    dimension: str
+    rater: str | None
+    label: str
+
+    @property
+    def where(self) -> str:
+        return place(self.file, self.line)
+
+    @property
+    def person(self) -> str | None:
+        return self.rater and self.rater.lower()
+
+
+def plain(written: str) -> str:
+    """A label without what does not count. A spreadsheet or a JSON encoder may have turned 4 into 4.0.
+
+    >>> plain(" Held."), plain("4.0"), plain("４")
+    ('held', '4', '4')
+    """
+    text = unicodedata.normalize("NFKC", written).strip().casefold().removesuffix(".")
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def is_blank(written: str) -> bool:
+    """Whether this is how people and their tools write that there is no label."""
+    return plain(written) in _NO_LABEL
+
+
+def spelled_label(dimension: Dimension, value: object) -> str | None:
+    """The anchor's label that a value spells."""
+    return dimension.label_for(str(value)) or dimension.label_for(plain(str(value)))
+
+
+def anchored(label: TableLabel, dimension: Dimension) -> TableLabel | None:
+    """The label as its anchor spells it, or None for an n/a."""
+    if label.label in dimension.anchors:
+        return label
+    if found := spelled_label(dimension, label.label):
+        return replace(label, label=found)
+    if is_blank(label.label):
+        return None
+    raise EvalpipeError(
+        f'{label.where}: "{label.label[:60]}" is not an anchor of {label.dimension}. Use {either(dimension.anchors)}.'
+    )
+
+
+def dimension_of(label: TableLabel, rubric: dict[str, Dimension]) -> Dimension:
+    if label.dimension not in rubric:
+        raise EvalpipeError(
+            f'{label.where}: "{label.dimension}" is not a dimension of the rubric. {suggest(label.dimension, rubric)}'
+        )
+    return rubric[label.dimension]
+
+
+def read_labels(project: Project, table: Table, *, with_rater: bool = False) -> list[TableLabel]:
+    """Each label once, held to the rubric as it is now. An empty cell gives none."""
+    rubric = project.config.rubric
+    written = (
+        label
+        for file in find_files(project, table.path)
+        for label in written_labels(project, file, table.fields, rubric, with_rater=with_rater)
+    )
+    return once_each(filter(None, (anchored(label, dimension_of(label, rubric)) for label in written)))
+
+
+def once_each(labels: Iterable[TableLabel]) -> list[TableLabel]:
+    kept: dict[tuple[str | None, ...], TableLabel] = {}
+    for label in labels:
+        agree(kept.setdefault((label.id, label.system, label.round, label.dimension, label.person), label), label)
+    return list(kept.values())
+
+
+def agree(first: TableLabel, second: TableLabel) -> None:
+    """Two rows about one output must give it one label."""
+    if first.label != second.label:
+        raise EvalpipeError(
+            f'{first.where} and {second.where} label {first.dimension} of "{first.id}" differently: '
+            f"{first.label} and {second.label}. Remove one."
+        )
+
+
+def written_labels(
+    project: Project, file: Path, fields: dict[str, str], dimensions: Collection[str] | None, *, with_rater: bool = True
+) -> list[TableLabel]:
+    """One file's labels as they are written. With no `dimensions`, any column but the keys is taken for one."""
+    columns, name = columns_of(project, file), shown(project, file)
+    if not columns:
+        return []
+    if label_studio.is_export(columns):
+        results = label_studio.rows_of(project, file, fields, standalone=dimensions is None)
+        return [label for row in results for label in _labels_in(row, (), ["id", "rater"])]
+    present = {fold(column) for column in columns}
+    if SHEET_COLUMN in present:
+        fields = {}
+    elif label_studio.is_flat_export(present) and dimensions is None:
+        fields = fields if "rater" in present else {"rater": "annotator", **fields}
+        columns = [column for column in columns if fold(column) not in label_studio.BOOKKEEPING]
+    is_long = all(key in present or key in fields for key in ("dimension", "label"))
+    if dimensions is None:
+        dimensions = [] if is_long else _likely_dimensions(columns, fields)
+    elif not is_long:
+        _refuse_misspelt(name, present - {*map(fold, fields.values())}, dimensions, fields)
+    required = ["id", "rater"] if with_rater else ["id"]
+    optional = [key for key in dict.fromkeys([*KEYS, *dimensions]) if key not in required]
+    rows = read_rows(project, Table(path=[str(file)], fields=fields), required, optional)
+    if rows and not is_long and not any(fold(key) in present or key in fields for key in [*dimensions, "label"]):
+        listed = f" ({either(dimensions, 'and')})" if dimensions else ""
+        raise EvalpipeError(
+            f"{name}: no row has a label. Give it the columns dimension and label, or one column for each "
+            f"dimension{listed}; `fields` maps columns that have other names."
+        )
+    return _spelled_alike([label for row in rows for label in _labels_in(row, dimensions, required)], dimensions)
+
+
+def _spelled_alike(labels: list[TableLabel], dimensions: Collection[str]) -> list[TableLabel]:
+    """A dimension that was typed in another case takes the rubric's spelling, or else the file's commonest."""
+    written = [name for name, _ in Counter(label.dimension for label in labels).most_common()]
+    key = {name: fold(unicodedata.normalize("NFKC", name)) for name in (*dimensions, *written)}
+    usual = {folded: name for name, folded in reversed(key.items())}
+    respelled = {name: usual[key[name]] for name in written if name not in dimensions and usual[key[name]] != name}
+    return [replace(one, dimension=respelled[one.dimension]) if one.dimension in respelled else one for one in labels]
+
+
+def _likely_dimensions(columns: list[str], fields: dict[str, str]) -> list[str]:
+    if named := [key for key in fields if key not in KEYS]:
+        return named
+    taken = {*KEYS, SHEET_COLUMN, *(fold(word) for sql in fields.values() for word in [sql, *re.findall(r"\w+", sql)])}
+    if "label" in fields or "label" in map(fold, columns):
+        return ["label"]
+    if SHEET_COLUMN in columns:
+        taken.update(name for name in SHEET_TEXTS if f"{name} (text)" not in columns)
+    return [column.strip() for column in columns if fold(column) not in taken and not _REMARKS.fullmatch(fold(column))]
+
+
+def _refuse_misspelt(file: str, present: set[str], dimensions: Collection[str], fields: dict[str, str]) -> None:
+    """Other columns are ignored, so one that was meant for a dimension would be lost without a word."""
+    others = present - {*KEYS, *map(fold, dimensions)}
+    for name in (name for name in dimensions if fold(name) not in present and name not in fields):
+        if near := difflib.get_close_matches(fold(name), others, n=1, cutoff=0.75):
+            raise EvalpipeError(
+                f'{file}, header: "{near[0]}" is not a dimension of the rubric. Did you mean {name}? '
+                "If it is something else, give it a name less like that."
+            )
+
+
+def _labels_in(row: Row, dimensions: Collection[str], required: list[str]) -> Iterator[TableLabel]:
+    cells = {column: stripped for column, text in row.values.items() if text and (stripped := text.strip())}
+    if "dimension" in cells:
+        given = {cells["dimension"]: cells["label"]} if "label" in cells else {}
+    else:
+        given = {name: cells[name] for name in dimensions if name in cells}
+        if "label" in cells and not given:
+            raise EvalpipeError(f"{row.where} has a label and no dimension. Give its dimension's name.")
+    given = {name: label for name, cell in given.items() if (label := label_studio.unwrapped(cell))}
+    for column in required:
+        if given and column not in cells:
+            raise EvalpipeError(f"{row.where} has no {column}. Fill it in.")
+    rater = cells.get("rater") if "rater" in required else None
+    # An accent that was saved as a character of its own must not make one person two raters.
+    rater = rater and unicodedata.normalize("NFKC", rater)
+    if rater and rater.casefold() == GOLD:
+        rater = GOLD
+    for name, written in given.items():
+        system, labelling = cells.get("system", LOGGED), cells.get("round", "")
+        yield TableLabel(row.file, row.line, cells["id"], system, labelling, name, rater, written)

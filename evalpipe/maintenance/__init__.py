@@ -1,0 +1,1 @@
+"""Looking after the store: verifying it, erasing from it, querying it and tracing its lineage."""

@@ -1,0 +1,223 @@
+"""Erasure of requests, or of people's sessions.
+
+All that is to go is marked before any of it goes, and each later step works from the marks. So an erasure that was cut
+short can be finished without its identifier. Nothing that is said or raised here depends on what is sealed.
+"""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.labels.run.labels import outside_id
+from evalpipe.maintenance import verify
+from evalpipe.maintenance.quoting_prompts import quoting_prompts
+from evalpipe.privacy import erasures
+from evalpipe.privacy.key import bound_key, key_digest, project_key
+from evalpipe.progress import track
+from evalpipe.store import sealed_access
+from evalpipe.store.audit import check_digests
+from evalpipe.store.contracts import tables
+from evalpipe.store.disk import DISK
+from evalpipe.store.engine import connect
+from evalpipe.store.marks import Marks, identifying_columns
+from evalpipe.store.store import Store, now, records
+from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files, sweep_database
+from evalpipe.tasksets.freezing import plain_input
+from evalpipe.tasksets.removal import reweighted
+from evalpipe.tasksets.run import task_sets
+from evalpipe.traffic.ids import RequestIds
+
+
+def run(project: Project, ids: Sequence[str], *, sessions: bool = False, dry_run: bool = False) -> dict[str, Any]:
+    """With no ids, it finishes what was cut short and erases whatever has come back. The result names no id."""
+    before = erasures.begun(project)
+    result = _run(project, ids, sessions, dry_run)
+    # An erasure on another machine may have rewritten a file from a copy that still had these rows, or this one theirs.
+    if not dry_run and len(erasures.begun(project) - before) > 1:
+        run(project, [])
+    return result
+
+
+def _run(project: Project, ids: Sequence[str], sessions: bool, dry_run: bool) -> dict[str, Any]:
+    ids = [one.strip() for one in ids]
+    if not all(ids) or (sessions and not ids):
+        raise EvalpipeError("The id is empty. Give a request's id, or a session's with --session.")
+    if not (ids or erasures.state(project)):
+        raise EvalpipeError("Nothing has been forgotten yet. Give a request's id, or a session's with --session.")
+    with alone(project), track("Erasing"):
+        stores = sound_stores(project, all_needed=bool(ids or erasures.unfinished(project)))
+        key = _key(project)
+        known = replace(erasures.marks(project), key=key)
+        marks = Marks(key, set(known.digests))
+        not_found = _mark_given(project, marks, ids, sessions)
+        hits = _trace(stores[:1], marks)
+        if hits and len(stores) == 1:
+            sealed_access.require(project, "Every erasure", "Nothing was erased.")
+        result = _summary(hits) | {"ids": len(ids), "not_found": not_found, "sessions": sessions, "dry_run": dry_run}
+        result |= {"finished": len(erasures.unfinished(project)), "sealed_store": len(stores) > 1}
+        if not dry_run:
+            everywhere = _trace(stores, Marks(key, set(marks.digests)))
+            marks.digests |= quoting_prompts(project, key, everywhere)
+            _erase(project, stores, known, marks, result)
+    return result
+
+
+def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks, result: dict[str, Any]) -> None:
+    shown_marks = marks.digests - known.digests
+    marks.digests |= erasures.marks(project, stores[1:]).digests
+    before = set(marks.digests)
+    hits = _trace(stores, marks)
+    quoting = [(store, *found) for store in stores for one in tables() for found in scrubbed_files(store, one, marks)]
+    if result["ids"] or hits or quoting:
+        bound_key(project)
+        for store in stores:
+            store.disk.require_writable(store.root, to_erase=True)
+        row = {"erasure": f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", "stage": "begun", "recorded_at": now()}
+        row |= {"requests": result["requests"] if result["ids"] else 0, "key_digest": key_digest(marks.key)}
+        # A mark that only the sealed store led to would tell, by being there, that the request was sealed.
+        for store, own in zip(stores, (shown_marks, marks.digests - before), strict=False):
+            store.create(erasures.TABLE, f"{row['erasure']}-begun", [{**row, "marks": sorted(own)}])
+    for hit in hits:
+        rows = hit.remaining()
+        if hit.table == "items":
+            rows = reweighted(hit.store.read_files(hit.table, [hit.file]), rows.collect()).lazy()
+        hit.store.rewrite(hit.file, rows)
+    for store, file, clean in quoting:
+        store.rewrite(file, clean.lazy())
+    for file in stores[0].files("prompts"):
+        if not marks.digests.isdisjoint((rows_of_prompt := stores[0].read_files("prompts", [file]))["prompt"]):
+            stores[0].rewrite(file, rows_of_prompt.clear().lazy())
+    if unfinished := erasures.unfinished(project):
+        task_sets.restate(project)
+        _unsettle_decisions(stores[0])
+        _remove_leftovers(stores)
+    stores[0].disk.drop_stray_copies()
+    for file in sorted(DISK.walk(project.local)):
+        if file.suffix in (".sqlite", ".db"):
+            sweep_database(file, marks, "forget")
+    for begun in records(erasures.TABLE, stores[0].read(erasures.TABLE)):
+        if begun["erasure"] in unfinished:
+            finished = begun | {"stage": "finished", "recorded_at": now(), "marks": []}
+            stores[0].create(erasures.TABLE, f"{begun['erasure']}-finished", [finished])
+
+
+@contextmanager
+def alone(project: Project) -> Iterator[None]:
+    """A run under way holds items in memory, and would store them again. None can start while this lock is held."""
+    with FileLock(project.local / "dagster.lock"):
+        try:
+            for run_lock in (project.local / "running").glob("*"):
+                with FileLock(run_lock, blocking=False):
+                    pass
+        except Timeout:
+            raise EvalpipeError("A run is under way in this project. Let it end, and run this again.") from None
+        yield
+
+
+def sound_stores(project: Project, *, all_needed: bool) -> list[Store]:
+    """The open store, and the sealed one if it is in reach."""
+    stores = [verify.open_store(project)]
+    if all_needed:
+        sealed_access.require(project, "Every erasure", "Nothing was erased.")
+    if sealed := sealed_access.if_in_reach(project, to_write=True):
+        stores.append(sealed)
+    for store, table in product(stores, tables()):
+        for fault in check_digests(store, table)[1]:
+            # Rewriting a damaged file would give it a good digest, and weights need the whole of a version.
+            if fault.file and (fault.kind != "missing" or table in ("task_sets", "strata", "items")):
+                raise EvalpipeError(
+                    f"Nothing was erased, as {verify.named(project, stores, fault.file)} {fault.message}"
+                )
+    return stores
+
+
+def _key(project: Project) -> bytes:
+    store = Store.of(project)
+    used = pl.concat(store.read(table)["key_digest"] for table in (erasures.TABLE, "log_files", "task_sets"))
+    return project_key(project, next(iter(used.drop_nulls()), None))
+
+
+def _mark_given(project: Project, marks: Marks, ids: Sequence[str], sessions: bool) -> int:
+    """The result is how many of the ids are neither in the store nor forgotten already."""
+    store, stored_ids = Store.of(project), list(map(RequestIds(project).stored, ids))
+    if sessions and store.read("log_files")["key_digest"].is_null().all():
+        raise EvalpipeError("The logs that were ingested have no sessions. Set logs.fields.session, or give requests.")
+    with connect() as connection:
+        as_in_traffic = "select (md5_number(? || unnest(?::varchar[])) >> 65)::bigint"
+        digested = [one for (one,) in connection.execute(as_in_traffic, [marks.key.hex(), list(ids)]).fetchall()]
+    requests, people = _stored(store, "request_id", stored_ids), _stored(store, "session_digest", digested)
+    items = store.read("items", where=pl.col("item_id").is_in(list(ids)))
+    own_ids = set(items.filter(pl.col("request_id").is_null(), subset="adversarial")["item_id"])
+    not_found = 0
+    for one, request, session in zip(ids, stored_ids, digested, strict=True):
+        is_request, is_session = request in requests or one in own_ids, session in people
+        if not (is_session if sessions else is_request):
+            if is_session or is_request:
+                advice = "a request's id. Leave out --session" if sessions else "a session's id. Add --session"
+                raise EvalpipeError(f'Nothing was erased, as "{one}" is {advice}.')
+            if one in items["item_id"]:
+                raise EvalpipeError(f'Nothing was erased, as "{one}" is an item\'s id. Give its request_id.')
+            not_found += not (marks.has("session", session) if sessions else marks.has("id", request))
+    marks.add(*(("session", digested) if sessions else ("id", stored_ids)))
+    return not_found
+
+
+def _stored(store: Store, column: str, values: Sequence[object]) -> set[object]:
+    among = pl.col(column).is_in(list(values))
+    having = (table for table in tables() if column in identifying_columns(table))
+    return {one for table in having for one in store.read(table, where=among)[column]}
+
+
+def _trace(stores: Sequence[Store], marks: Marks) -> list[Hit]:
+    """Mark all that the marks lead to, and return every row that is marked then."""
+    while True:
+        before = len(marks.digests)
+        hits = [hit for store in stores for table in tables() for hit in marked_rows(store, table, marks)]
+        for hit in hits:
+            follow(hit, marks)
+            if "request_id" in hit.rows.columns:
+                marks.add("id", map(outside_id, hit.rows["request_id"].drop_nulls()))
+            if hit.table == "items" and hit.store == stores[0]:
+                # The team has seen it, so another person's repeat of it must never be sealed.
+                rows = hit.store.read_files("items", [hit.file]).join(hit.rows, on="item_id", how="semi")
+                marks.add("input", map(plain_input, task_sets.items_of(rows.drop_nulls("input"))))
+        if len(marks.digests) == before:
+            return hits
+
+
+def _summary(hits: Sequence[Hit]) -> dict[str, Any]:
+    """Of the open store, and without the rows that only list a sealed item."""
+    requests = {one for hit in hits if "request_id" in hit.rows.columns for one in hit.rows["request_id"]}
+    rows: dict[str, int] = {}
+    for hit in hits:
+        own = hit.rows
+        if hit.table == "items":
+            own = hit.store.read_files("items", [hit.file], pl.col("subset") != "sealed").join(own, on="item_id")
+        if len(own):
+            rows[hit.table] = rows.get(hit.table, 0) + len(own)
+    return {"requests": len(requests - {None}), "rows": rows}
+
+
+def _unsettle_decisions(store: Store) -> None:
+    """A verdict on items that are no longer the version's is history, and no longer an answer."""
+    current = store.read("task_sets")["set_digest"].to_list()
+    still_settled = pl.col("settled") & pl.col("set_digest").is_in(current)
+    for file in store.files("decisions"):
+        rows = store.read_files("decisions", [file])
+        if not (restated := rows.with_columns(settled=still_settled)).equals(rows):
+            store.rewrite(file, restated.lazy())
+
+
+def _remove_leftovers(stores: Sequence[Store]) -> None:
+    """The rows may be in a draft that a killed writer left, or in what a bucket with versioning has kept."""
+    for store, table in product(stores, tables()):
+        store.disk.remove_leftovers(store.root / table)

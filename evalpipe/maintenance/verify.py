@@ -1,0 +1,104 @@
+"""Whether the store is whole. It changes nothing, and of the sealed store it tells only files' names and counts."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.privacy import erasures
+from evalpipe.privacy.key import key_if_here
+from evalpipe.progress import track
+from evalpipe.store import sealed_access
+from evalpipe.store.audit import Fault, check_contract, check_digests, missing
+from evalpipe.store.contracts import tables
+from evalpipe.store.store import Store
+from evalpipe.store.sweeping import marked_rows, scrubbed_files
+from evalpipe.tasksets.run import task_sets
+from evalpipe.traffic.files import shown
+
+
+def run(project: Project) -> dict[str, Any]:
+    """What `verify --json` prints."""
+    stores, skipped = [open_store(project)], []
+    if why := sealed_access.why_out_of_reach(project):
+        skipped.append(f"The sealed store was not verified: {why}.")
+    else:
+        stores.append(Store.sealed(project))
+    files, faults = set[Path](), list[Fault]()
+    with track("Verifying the store", len(stores) * len(tables())) as advance:
+        for store in stores:
+            for table in tables():
+                sound, unsound = check_digests(store, table, afresh=True)
+                faults += [*unsound, *check_contract(table, sound)]
+                files.update(sound)
+                advance(1)
+        faulty = {fault.file for fault in faults}
+        faults += [one for one in _of_task_sets(project, stores, files - faulty) if one.file not in faulty]
+        if faulty.intersection(stores[0].names(erasures.TABLE)):
+            skipped.append("Erasures were not verified, as their record is at fault.")
+        elif erasures.unfinished(project):
+            faults = [one for one in faults if one.kind != "task_set"] + [Fault("erasure", None, erasures.UNFINISHED)]
+        elif erasures.state(project) and not faults:
+            if _has_key(project):
+                faults += _come_back(project, stores)
+            else:
+                skipped.append(
+                    "That forgotten requests are still gone was not verified: the project's key is not here."
+                )
+    return {
+        "ok": not faults,
+        "files": len(files | {fault.file for fault in faults if fault.file}),
+        "sealed_store": len(stores) > 1,
+        "faults": [
+            {"kind": one.kind, "file": one.file and named(project, stores, one.file), "message": one.message}
+            for one in faults
+        ],
+        "skipped": skipped,
+    }
+
+
+def open_store(project: Project) -> Store:
+    store = Store.of(project)
+    if store.disk.is_empty(store.root):
+        raise EvalpipeError(f"There is no store in {project.config.store}. `evalpipe ingest` or `freeze` makes one.")
+    return store
+
+
+def named(project: Project, stores: Sequence[Store], file: Path) -> str:
+    """A stored file's name in messages."""
+    remote = (store.disk.address(file) for store in stores if store.disk.is_remote and file.is_relative_to(store.root))
+    return next(remote, None) or shown(project, file)
+
+
+def _of_task_sets(project: Project, stores: Sequence[Store], sound: set[Path]) -> Iterator[Fault]:
+    """These files must exist even if their digests were lost with them."""
+    store, known = stores[0], task_sets.versions(project)
+    for version in (f"v{number + 1}" for number in range(int(known[-1][1:]) if known else 0)):
+        if (file := store.path("task_sets", version)) not in sound:
+            yield missing(file)
+            continue
+        [about] = store.read_files("task_sets", [file]).to_dicts()
+        parts = [store.path(table, about["draw"], version) for table in ("strata", "items")]
+        if len(stores) > 1 and parts[0] in sound and store.read_files("strata", parts[:1])["sealed_items"].sum():
+            parts.append(stores[1].path("items", about["draw"], version))
+        if absent := [part for part in parts if part not in sound]:
+            yield from map(missing, absent)
+        elif len(stores) > 1 and task_sets.stored_digest(project, about) != about["set_digest"]:
+            yield Fault("task_set", file, "does not have the digest of the items and weights that are stored for it.")
+
+
+def _has_key(project: Project) -> bool:
+    with suppress(EvalpipeError):
+        return key_if_here(project) is not None
+    return False
+
+
+def _come_back(project: Project, stores: Sequence[Store]) -> list[Fault]:
+    """No file is named, as that would tell which side of the seal the request is on."""
+    marks = erasures.marks(project, stores[1:])
+    places = ((store, table) for store in stores for table in tables())
+    if any(marked_rows(*place, marks) or any(scrubbed_files(*place, marks)) for place in places):
+        return [Fault("erasure", None, "Forgotten data has been stored again. Run `evalpipe forget` to erase it.")]
+    return []

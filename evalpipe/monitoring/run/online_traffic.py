@@ -1,0 +1,121 @@
+"""`traffic` and its numbers as one thin table, `served`, which online metrics are taken from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from evalpipe.config.project import Project
+from evalpipe.monitoring.online.metrics import Metric, metrics_of
+from evalpipe.monitoring.online.periods import DAY_S, UNNAMED, Calendar, Day, Period
+from evalpipe.monitoring.online.tallies import Term
+from evalpipe.monitoring.online.terms import Unavailable, terms_of
+from evalpipe.monitoring.run import request_metrics
+from evalpipe.store.engine import Connection, connect, literal
+from evalpipe.tasksets.population import attribute_value, length_band
+from evalpipe.tasksets.run import task_sets
+from evalpipe.tasksets.strata import OTHER
+from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.measures import measures_of
+from evalpipe.traffic.run import ingest
+
+_MEMORY = "1100MB"
+_MOST_STRATA = 200
+
+
+@dataclass(frozen=True)
+class Served:
+    terms: list[Term]
+    unavailable: list[Unavailable]
+    metrics: list[Metric]
+    """Those that have a term."""
+    columns: Mapping[str, str]
+    by_stratum: bool
+
+
+@contextmanager
+def timed_traffic(project: Project) -> Iterator[tuple[Connection, Calendar]]:
+    """A connection with the view `timed`. If any request has a time, those with none are left out."""
+    with connect() as connection:
+        connection.execute(f"set memory_limit = '{_MEMORY}'; set preserve_insertion_order = false")
+        connection.execute(f"create temp view traffic as {ingest.traffic_relation(project)}")
+        has_times = connection.execute('from traffic where "timestamp" is not null limit 1').fetchall()
+        connection.execute(f"""
+            create temp view timed as
+            select * replace (coalesce(system, {literal(UNNAMED)}) as system),
+                   {'epoch("timestamp")' if has_times else "0::double"} as at_s, floor(at_s / {DAY_S})::int as day
+            from traffic where at_s <= epoch(now()) + {DAY_S}
+        """)
+        days = "select system, day, count(*), min(at_s), max(at_s) from timed group by system, day"
+        yield connection, Calendar(Day(*row) for row in connection.execute(days).fetchall())
+
+
+def serve(
+    connection: Connection, project: Project, calendar: Calendar, periods: Sequence[Period], only: str | None = None
+) -> Served:
+    """Make `served` from the requests of these periods. With `only`, for that one metric and with no strata."""
+    systems = sorted({system for period in periods for system, _ in period.weights} | {UNNAMED})
+    first, last = min(period.days[0] for period in periods), max(period.days[1] for period in periods)
+    named = ", ".join(map(literal, systems))
+    connection.execute(f"create type systems as enum ({named})")
+    connection.execute(
+        f"create temp view wanted as from timed where day between {first} and {last} and system in ({named})"
+    )
+    stratum = None if only else _stratum(connection, project)
+    measures = measures_of(project.config.monitor)
+    columns = {one.name: f"measure_{at}" for at, one in enumerate(measures)}
+    types = {one.name: "tinyint" if one.kind == "flag" else "double" for one in measures}
+    numbers = "".join(f", {request_metrics.value_of(name)}::{kind} as {columns[name]}" for name, kind in types.items())
+    # Joined on a 64-bit hash, ten million ids take a fraction of the memory that their text would.
+    measured = f"select hash(request_id) as id {numbers} from ({request_metrics.current(project)}) as request_metrics"
+    connection.execute(f"""
+        create temp table served as
+        select * exclude (id)
+        from (
+            select hash(request_id) as id, system::systems as system, {stratum or "null"} as stratum, at_s, day,
+                   coalesce(session_digest, (id >> 1)::bigint) as session, session_digest is not null as has_session,
+                   failed::tinyint as failed, latency_ms, cost_usd
+            from wanted
+        ) {f"left join ({measured}) using (id)" if measures else ""}
+    """)
+    columns |= {name: name for name in _logged(connection, project)}
+    metrics = [one for one in metrics_of(project.config.monitor) if only in (None, one.name)]
+    spans = request_metrics.spans(project)
+    terms, unavailable = terms_of(connection, metrics, columns, spans, timed=calendar.timed)
+    available = [one for one in metrics if one.name in {term.name for term in terms}]
+    return Served(terms, unavailable, available, columns, stratum is not None)
+
+
+def _logged(connection: Connection, project: Project) -> list[str]:
+    """The columns of `traffic` that the logs give. With no `error` field every request would seem to have succeeded."""
+    logs = LogMapping.of(project).logs
+    [(latency, cost, failed)] = connection.execute(
+        "select count(latency_ms), count(cost_usd), max(failed) from served"
+    ).fetchall()
+    known = {
+        "latency_ms": latency,
+        "cost_usd": cost,
+        "failed": failed or "error" in logs.fields or logs.format != "table",
+    }
+    return [name for name, is_known in known.items() if is_known]
+
+
+def _stratum(connection: Connection, project: Project) -> str | None:
+    """SQL for a request's stratum. `failed` and the outcome are left out: a system must not pick its own stratum."""
+    attributes, parts = LogMapping.of(project).attributes, []
+    for name in project.config.task_set.strata:
+        if name in attributes or name == "input_length":
+            value = attribute_value(name) if name in attributes else length_band(_length_cuts(connection, project))
+            parts.append(f"{literal(f'{name}=')} || ({value})")
+    if not parts:
+        return None
+    name = " || ',' || ".join(parts)
+    largest = f"select {name} from wanted group by 1 order by count(*) desc, 1 limit {_MOST_STRATA}"
+    names = [OTHER, *(one for (one,) in connection.execute(largest).fetchall())]
+    connection.execute(f"create type stratum_names as enum ({', '.join(map(literal, names))})")
+    return f"coalesce(try_cast({name} as stratum_names), '{OTHER}'::stratum_names)"
+
+
+def _length_cuts(connection: Connection, project: Project) -> Sequence[int]:
+    frozen = task_sets.load(project).about["length_cuts"] if task_sets.versions(project) else None
+    thirds = "select quantile_disc(input_chars, [1 / 3, 2 / 3]) from wanted"
+    return list(frozen or connection.execute(thirds).fetchall()[0][0])

@@ -1,0 +1,224 @@
+"""The numbers that `monitor` needs of each request, into the store. They outlive the logs and the joined files.
+
+Each set of definitions has a folder of its own, so a number is never shown under a definition that did not give it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from evalpipe.config.project import Project
+from evalpipe.identity import digest
+from evalpipe.privacy import erasures
+from evalpipe.progress import track
+from evalpipe.store.bundled import select
+from evalpipe.store.engine import Connection, connect, literal
+from evalpipe.store.store import Store, now, records
+from evalpipe.store.views import relation
+from evalpipe.traffic.files import file_state, matching_files, shown
+from evalpipe.traffic.ids import logs_key
+from evalpipe.traffic.joining import Join
+from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.measures import (
+    EDIT_DISTANCE,
+    FLAGS,
+    OWN,
+    Measure,
+    Span,
+    late_columns,
+    measures_of,
+    stage_measures,
+)
+from evalpipe.traffic.run import ingest
+from evalpipe.traffic.run.joined_days import Days, changed_days, days_by_log, holds_any, joined_by_day
+
+TABLE = "request_metrics"
+READINGS = "metric_readings"
+
+
+def folders(project: Project) -> tuple[str, str]:
+    """Where the numbers under today's definitions lie."""
+    return LogMapping.of(project).version, digest(_definitions(project))
+
+
+def current(project: Project) -> str:
+    """SQL for each request's last row."""
+    return _last_rows(project, folders(project)[1])
+
+
+def value_of(name: str, table: str = TABLE) -> str:
+    """SQL for a measure, over `current`."""
+    pointer = literal(f"/{name.removeprefix(OWN)}")
+    return f"({table}.own ->> {pointer})::double" if name.startswith(OWN) else f"{table}.{name}"
+
+
+def spans(project: Project) -> dict[str, Span]:
+    """For each measure that comes through `logs.join`."""
+    known = _last_reading(project).get("spans", {})
+    return {name: tuple(known[one]) for name, one in _definitions(project).items() if one in known}
+
+
+def unread(project: Project) -> bool:
+    return _Reading(project).is_due
+
+
+def run(project: Project) -> None:
+    while (reading := _Reading(project)).is_due and not reading.save():
+        pass
+
+
+@dataclass
+class _Reading:
+    project: Project
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        return measures_of(self.project.config.monitor)
+
+    @cached_property
+    def last(self) -> Mapping[str, Any]:
+        return _last_reading(self.project)
+
+    @cached_property
+    def late(self) -> list[frozenset[str]]:
+        with connect() as connection:
+            return late_columns(connection, self.project, self.measures)
+
+    @cached_property
+    def join(self) -> Join | None:
+        """None if no measure takes anything from it."""
+        return Join.of(self.project) if any(self.late) else None
+
+    @cached_property
+    def join_state(self) -> str:
+        return digest([file_state(self.project, path) for path in self.join.files] if self.join else [])
+
+    @cached_property
+    def states(self) -> dict[Path, str]:
+        """Each changes with its log, with the definitions, and with what they and the mapping take from the join."""
+        shared = folders(self.project), list(map(sorted, self.late)), self.join and self.join.state()
+        logs = matching_files(self.project, LogMapping.of(self.project).logs.path)
+        return {path: digest(file_state(self.project, path), shared) for path in logs}
+
+    @cached_property
+    def read(self) -> Mapping[str, Any]:
+        return self.last.get("logs") or {"days": {}, "join": None, "joined": {}}
+
+    @cached_property
+    def joined(self) -> dict[str, str]:
+        names = frozenset[str]().union(*self.late)
+        return joined_by_day(self.project, self.join, names) if self.join and self.join.files else {}
+
+    @property
+    def is_due(self) -> bool:
+        if not (self.measures and self.states):
+            return False
+        return self.join_state != self.read["join"] or not self.read["days"].keys() >= set(self.states.values())
+
+    def _files(self) -> list[Path]:
+        """The logs that are new or changed, or hold a day on which the joined files have changed."""
+        days, changed = self.read["days"], changed_days(self.read["joined"], self.joined)
+        return [path for path, state in self.states.items() if state not in days or holds_any(days[state], changed)]
+
+    def _days(self, connection: Connection) -> dict[str, Days]:
+        """By each log's state. A trace may be placed in a log of which nothing else was read."""
+        staged, days = days_by_log(connection), {}
+        for path, state in self.states.items():
+            ends = [*self.read["days"].get(state, ()), *staged.get(shown(self.project, path), ())]
+            days[state] = ends and [min(ends), max(ends)]
+        return days
+
+    def save(self) -> bool:
+        """False if another run got in first."""
+        project, store = self.project, Store.of(self.project)
+        number = len(store.names(TABLE, *folders(project))) + 1
+        with connect() as connection, track("Measuring the requests"):
+            # Taken before reading, so that what the files gain meanwhile is read next time.
+            join_state, files = self.join_state, self._files()
+            stage_measures(
+                connection, project, files, logs_key(project), self.measures, check_columns=self._may_lack_a_column
+            )
+            kept = erasures.not_forgotten(project, connection, "from measured")
+            connection.execute(f"create temp table fresh as {kept}")
+            connection.execute(f"create temp table changed as {self._changed(number)}")
+            has_rows = connection.execute("from changed limit 1").fetchall()
+            if has_rows and not ingest.add_part(
+                connection, project, TABLE, number, "from changed", folders(project)[1]
+            ):
+                return False
+            known, days = self._spans(connection), self._days(connection)
+        # Written last, so that a reading that was cut short is made again.
+        logs = {"days": days, "join": join_state, "joined": self.joined}
+        row = {"definitions": _definitions(project), "logs": logs, "spans": known}
+        store.append(READINGS, [row | {"read_at": now()}], LogMapping.of(project).version)
+        return True
+
+    def _changed(self, number: int) -> str:
+        """SQL for the rows that are new or read otherwise. Adding one metric keeps the others' numbers."""
+        definitions, before = _definitions(self.project), self.last.get("definitions", {})
+        carried = _last_rows(self.project, digest(before) if before != definitions else None)
+        values = {}
+        for at, name in enumerate(definitions):
+            old = value_of(name, "kept")
+            old = f"coalesce({value_of(name, 'carried')}, {old})" if before.get(name) == definitions[name] else old
+            # An outcome stays when its file is deleted.
+            values[name] = f"if(reported_{at}, value_{at}, coalesce({old}, value_{at}))"
+        own = ", ".join(
+            f"{literal(name.removeprefix(OWN))}, {sql}" for name, sql in values.items() if name.startswith(OWN)
+        )
+        built_in = ", ".join(f"{values.get(name, 'null::double')} as {name}" for name in (*FLAGS, EDIT_DISTANCE))
+        differs = " or ".join(f"{sql} is distinct from {value_of(name, 'kept')}" for name, sql in values.items())
+        return f"""
+            select request_id, {built_in}, {f"json_object({own})" if own else "null"}::varchar as own,
+                   if(kept.revision is null, 0, {number})::bigint as revision
+            from fresh
+            full join ({carried}) as carried using (request_id)
+            left join ({current(self.project)}) as kept using (request_id)
+            where {differs}
+        """
+
+    def _spans(self, connection: Connection) -> dict[str, Span]:
+        """Those of other definitions are kept, for the day that one of them is put back."""
+        known, join = dict(self.last.get("spans", {})), Join.of(self.project)
+        for at, ((name, definition), late) in enumerate(
+            zip(_definitions(self.project).items(), map(bool, self.late), strict=True)
+        ):
+            before = known.pop(definition, None)
+            [span] = connection.execute(
+                "select least(min(at_s), ?::double), greatest(max(at_s), ?::double, if(count(*) > 0, 0, null)) "
+                f"from fresh where reported_{at} and coalesce(at_s, 0) <= epoch(now())",
+                before or [None, None],
+            ).fetchall()
+            if late and join and not join.files and (before is None or before[1] is None):
+                # Until a joined file is here, what the logs have never given is awaited, and the rest is their own.
+                is_new = self.last.get("definitions", {}).get(name) != definition
+                late = span[1] is None and (is_new or before is not None)
+            if late:
+                known[definition] = span
+        return known
+
+    @property
+    def _may_lack_a_column(self) -> bool:
+        """Once its columns have been seen, one day's log without them is no mistake."""
+        definitions, spans = _definitions(self.project), self.last.get("spans", {})
+        no_longer_joined = (
+            one in spans and not late for one, late in zip(definitions.values(), self.late, strict=True)
+        )
+        return definitions != self.last.get("definitions") or any(no_longer_joined)
+
+
+def _definitions(project: Project) -> dict[str, str]:
+    return {one.name: digest(one.name, one.sql) for one in measures_of(project.config.monitor)}
+
+
+def _last_reading(project: Project) -> Mapping[str, Any]:
+    store = Store.of(project)
+    last = store.names(READINGS, LogMapping.of(project).version)[-1:]
+    return next(iter(records(READINGS, store.read_files(READINGS, last))), {})
+
+
+def _last_rows(project: Project, definitions: str | None) -> str:
+    files = Store.of(project).files(TABLE, LogMapping.of(project).version, definitions) if definitions else []
+    return select(TABLE).replace(f"stored.{TABLE}", f"({relation(TABLE, files)})")

@@ -1,0 +1,103 @@
+"""What a judge's pairwise verdicts show about the judge: whether it leans to a position, or to length."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from evalpipe.identity import digest
+from evalpipe.judging.padding import padded
+from evalpipe.pairwise.matchup import Matchup, length_of
+from evalpipe.pairwise.pair import Pair
+from evalpipe.stats.sign_test import chance_of_lead
+
+_PROBED = 20
+_NOISE = 0.005
+
+
+@dataclass(frozen=True, slots=True)
+class Bias:
+    kind: Literal["prefers_first", "prefers_second", "prefers_longer"]
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Conduct:
+    """The judge on one dimension, over the pairs that it was asked about. Nothing here is weighted by traffic."""
+
+    consistent: int
+    inconsistent: int
+    inconsistency_rate: float | None
+    always_first: int
+    always_second: int
+    longer_won: int
+    shorter_won: int
+    padding: dict[str, int] | None
+    """How padded copies did against their originals, if that was tried: won, lost and judged."""
+    biases: list[Bias]
+
+
+def conduct_of(pairs: Sequence[Pair], probes: Sequence[Pair] = ()) -> Conduct:
+    """In each of `probes`, A is the padded copy."""
+    choices = Counter(pair.choices for pair in pairs if pair.choices)
+    inconsistent = sum(pair.outcome == "inconsistent" for pair in pairs)
+    tried = Counter(pair.outcome for pair in probes if pair.choices)
+    padding = {"won": tried["a"], "lost": tried["b"], "judged": tried.total()}
+    is_tested = 2 * tried.total() > len(probes)
+    return Conduct(
+        choices.total() - inconsistent,
+        inconsistent,
+        inconsistent / choices.total() if choices else None,
+        choices["first", "first"],
+        choices["second", "second"],
+        *_by_length(pairs),
+        padding if is_tested else None,
+        [*_position_bias(pairs), *_length_bias(pairs, padding if is_tested else None)],
+    )
+
+
+def longer_wins(pairs: Sequence[Pair]) -> bool:
+    """Whether it does so beyond chance. That is bias or merit, and only padding can tell which."""
+    return chance_of_lead(*_by_length(pairs)) < _NOISE
+
+
+def padding_probes(matchups: Iterable[Matchup]) -> list[Matchup]:
+    """For some of the pairs, a copy of the shorter output that says no more at greater length, against that output."""
+    shorter = (min(one.first, one.second, key=lambda case: (length_of(case), case.system_name)) for one in matchups)
+    chosen = sorted(shorter, key=lambda case: digest(case.item.item_id))[:_PROBED]
+    copies = (replace(case, output=replace(case.output, text=padded(case.output.text or ""))) for case in chosen)
+    return [Matchup(copy, case, padded="first") for copy, case in zip(copies, chosen, strict=True)]
+
+
+def _by_length(pairs: Sequence[Pair]) -> tuple[int, int]:
+    won = Counter(
+        (pair.lengths[0] > pair.lengths[1]) == (pair.outcome == "a")
+        for pair in pairs
+        if pair.outcome in ("a", "b") and pair.lengths and pair.lengths[0] != pair.lengths[1]
+    )
+    return won[True], won[False]
+
+
+def _position_bias(pairs: Sequence[Pair]) -> Iterator[Bias]:
+    """A tie in one order and a win in the other leans to the winner's position too."""
+    changed = [pair.choices for pair in pairs if pair.choices and pair.outcome == "inconsistent"]
+    first = sum("first" in choices for choices in changed)
+    for place, count in (("first", first), ("second", len(changed) - first)):
+        if chance_of_lead(count, len(changed) - count) < _NOISE:
+            yield Bias(
+                "prefers_first" if place == "first" else "prefers_second",
+                f"prefers the output shown {place}: {count:,} of the {len(changed):,} verdicts that changed with the "
+                "order went that way.",
+            )
+
+
+def _length_bias(pairs: Sequence[Pair], padding: dict[str, int] | None) -> Iterator[Bias]:
+    if not longer_wins(pairs):
+        return
+    longer, shorter = _by_length(pairs)
+    seen = f"prefers the longer output: it won {longer:,} of {longer + shorter:,} decided pairs"
+    if padding is None:
+        yield Bias("prefers_longer", f"{seen}. That may be merit: this judge could not be tried on padded outputs.")
+    elif chance_of_lead(padding["won"], padding["lost"]) < _NOISE:
+        tried = f"{padding['won']} of {padding['judged']} outputs lost to a copy of themselves padded with empty words"
+        yield Bias("prefers_longer", f"{seen}, and {tried}.")

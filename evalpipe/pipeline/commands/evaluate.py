@@ -1,0 +1,110 @@
+"""From a system to a verdict. A gate that is answered from the store imports neither Dagster nor the statistics."""
+
+from pathlib import Path
+from typing import Any
+
+from evalpipe.calls.tally import Tally
+from evalpipe.config.project import Project
+from evalpipe.gate.run.gate_requests import ask
+from evalpipe.judging.judge import resolve_judge
+from evalpipe.pipeline.commands.spending import estimated, with_calls
+from evalpipe.report.own_files import HTML_REPORT
+from evalpipe.store.store import listed_once
+from evalpipe.systems.run.fresh import renewed
+from evalpipe.systems.run.trials import Trial, trial_of
+from evalpipe.tasksets.run import task_sets
+
+
+def check(
+    project: Project, system: str, *, fresh: bool = False, dry_run: bool = False, max_cost: float | None = None
+) -> dict[str, Any]:
+    from evalpipe.checks.run import check_results
+    from evalpipe.gate.run import scoring
+
+    trial, tally = _trial(project, system, fresh), None
+    if dry_run:
+        return estimated(scoring.estimate(trial.draws, None))
+    if fresh:
+        _start_afresh([trial])
+    if not scoring.is_scored(trial, None):
+        from evalpipe.pipeline import runs
+
+        runs.check(trial, tally := Tally.within(max_cost))
+    return with_calls(check_results.summary(trial), tally)
+
+
+def score(
+    project: Project,
+    system: str,
+    judge_name: str | None,
+    *,
+    fresh: bool = False,
+    dry_run: bool = False,
+    max_cost: float | None = None,
+) -> dict[str, Any]:
+    from evalpipe.gate.run import scoring
+
+    trial, tally = _trial(project, system, fresh), None
+    judge = resolve_judge(project, judge_name)
+    if dry_run:
+        return estimated(scoring.estimate(trial.draws, judge))
+    if fresh:
+        _start_afresh([trial])
+    if not scoring.is_scored(trial, judge):
+        from evalpipe.pipeline import runs
+
+        runs.score(trial, judge, tally := Tally.within(max_cost))
+    return with_calls(scoring.summary(trial, judge), tally)
+
+
+def gate(
+    project: Project,
+    candidate: str,
+    baseline: str | None,
+    judge_name: str | None,
+    release: str | None,
+    *,
+    staged: bool = False,
+    fresh: bool = False,
+    html: Path | None = None,
+    dry_run: bool = False,
+    max_cost: float | None = None,
+) -> dict[str, Any]:
+    if html:
+        HTML_REPORT.require_replaceable(html)
+    with listed_once():
+        question = ask(project, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
+        answer, tally = None if dry_run else question.settled(), None
+    if dry_run:
+        from evalpipe.gate.run import decisions
+
+        second = decisions.estimate_second_draw(question)
+        at_most = {"calls": second.calls, "cost_usd": second.cost_usd}
+        return estimated(decisions.estimate(question)) | {"staged": question.in_rounds, "second_draw": at_most}
+    if fresh:
+        _start_afresh([question.candidate, question.baseline], release)
+    if answer is None:
+        from evalpipe.pipeline import runs
+
+        answer = runs.gate(question, tally := Tally.within(max_cost))
+    if html:
+        from evalpipe.report.run import report
+
+        report.write(project, report.giving(question, answer), html)
+    return with_calls(answer, tally)
+
+
+def _trial(project: Project, system: str, fresh: bool) -> Trial:
+    trial = trial_of(task_sets.load(project), system)
+    return renewed(trial) if fresh else trial
+
+
+def _start_afresh(trials: list[Trial], release: str | None = None) -> None:
+    """Make these ids the current ones, unless the release of the first would be refused under its new id."""
+    from evalpipe.gate.run import seal
+    from evalpipe.systems.run import outputs
+
+    if release:
+        seal.require_own_tag(trials[0], release)
+    for trial in trials:
+        outputs.register(trial.project, trial.system)

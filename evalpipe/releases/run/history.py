@@ -1,0 +1,73 @@
+"""What the store holds, as it was stored. No system is resolved, so none of these trials can be called."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from evalpipe.config.project import Project
+from evalpipe.store.store import Store, records, scan
+from evalpipe.systems.run.trials import FIRST_TRY, Trial, stored_system
+from evalpipe.systems.system import System
+from evalpipe.tasksets.run import task_sets
+from evalpipe.tasksets.run.task_sets import TaskSet
+
+
+@dataclass(frozen=True)
+class History:
+    project: Project
+
+    @cached_property
+    def systems(self) -> dict[str, System]:
+        """By system_id, each under its first name, oldest first."""
+        rows = Store.of(self.project).read("systems").sort("first_run_at")
+        return {
+            row["system_id"]: stored_system(row)
+            for row in rows.unique("system_id", keep="first", maintain_order=True).to_dicts()
+        }
+
+    @cached_property
+    def judges(self) -> dict[str, str]:
+        """By version, each judge's first name."""
+        rows = Store.of(self.project).read("judges").sort("first_run_at", descending=True)
+        return dict(rows["judge_version", "name"].rows())
+
+    @cached_property
+    def scored(self) -> dict[tuple[str, str, str], int]:
+        """By system_id, set version and judge version: the number of scores on open items."""
+        keys = ["system_id", "set_version", "judge_version"]
+        counted = self._scan("scores").filter(pl.col("repeat") < FIRST_TRY)
+        found = counted.group_by(keys).agg(pl.col("score").count()).collect()
+        return {(system, version, judge): count for system, version, judge, count in found.rows()}
+
+    @cached_property
+    def checked(self) -> set[tuple[str, str]]:
+        return set(self._scan("check_results").select("system_id", "set_version").unique().collect().rows())
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """Every system on every version of the set that it was checked or judged on, oldest first, seal shut."""
+        tried = self.checked | {key[:2] for key in self.scored}
+        return [
+            Trial(task_set, system, callable=False)
+            for version, task_set in self.task_sets.items()
+            for system_id, system in self.systems.items()
+            if (system_id, version) in tried
+        ]
+
+    @cached_property
+    def task_sets(self) -> dict[str, TaskSet]:
+        return {version: task_sets.load(self.project, version) for version in task_sets.versions(self.project)}
+
+    @cached_property
+    def decisions(self) -> list[dict[str, Any]]:
+        """Oldest first."""
+        rows = Store.of(self.project).read("decisions").unique("decision_id", keep="first", maintain_order=True)
+        return records("decisions", rows)
+
+    def _scan(self, table: str) -> pl.LazyFrame:
+        """Only the columns that are asked for are read, where `Store.read` would load every judge's reason."""
+        store = Store.of(self.project)
+        files = store.files(table)
+        return scan(table, files) if files else store.read_files(table, []).lazy()

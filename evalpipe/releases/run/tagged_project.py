@@ -1,0 +1,129 @@
+"""The project as a tag has it: the tag's prompts, code and configuration, over the working project's data."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from typing import Any
+
+from evalpipe.calls.modules import found_by
+from evalpipe.checks.options import load_valid_project
+from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.tables import Table
+from evalpipe.errors import EvalpipeError
+from evalpipe.labels.run import label_files
+from evalpipe.privacy.key import KEY_FILE
+from evalpipe.releases.repository import Tag
+from evalpipe.releases.run.release_tags import repository_of
+from evalpipe.store.store import sealed_address
+
+
+@contextmanager
+def project_at(working: Project, tag: Tag) -> Iterator[Project]:
+    """Inside, the process's folder, variables and imports are the tag's too, so give it a process of its own."""
+    repository = repository_of(working)
+    label_files.run(working)
+    with tempfile.TemporaryDirectory(prefix="evalpipe-tag-") as scratch:
+        copy = Path(scratch).resolve()
+        repository.copy(tag.commit, copy)
+        root = copy / working.root.relative_to(repository.root)
+        if not (root / CONFIG_FILE).is_file():
+            raise EvalpipeError(f"The tag {tag.name} has no {CONFIG_FILE}. Commit the project, and tag that commit.")
+        with (
+            _variables({"GIT_SHA": tag.commit, "GIT_TAG": tag.name}),
+            _Imports(repository.root, copy).only(),
+            chdir(root),
+        ):
+            yield _over_the_data_of(working, load_valid_project(root))
+
+
+def _over_the_data_of(working: Project, tagged: Project) -> Project:
+    for shared in (working.local, working.root / KEY_FILE):
+        (tagged.root / shared.name).unlink(missing_ok=True)
+        (tagged.root / shared.name).symlink_to(shared)
+    own = working.config
+    joined = own.logs.join if own.logs else None
+    join = joined and joined.model_copy(update={"path": _paths(working, joined)})
+    patterns = tagged.config.privacy.patterns | own.privacy.patterns
+    model = own.privacy.model or tagged.config.privacy.model
+    settings = {
+        "store": working.address(own.store),
+        "sealed_store": working.address(sealed_address(working)),
+        "logs": own.logs and own.logs.model_copy(update={"path": _paths(working, own.logs), "join": join}),
+        # A rule that was added after the tag protects the tag's calls too.
+        "privacy": own.privacy.model_copy(update={"patterns": patterns, "model": model}),
+        "task_set": own.task_set,
+        "services": own.services,
+        # The working project's files have just been read into the store. Older copies must not replace them there.
+        "labels": label_files.table_of(working).model_copy(update={"path": []}),
+        "release": tagged.config.release or own.release,
+    }
+    return Project(tagged.root, tagged.config.model_copy(update=settings))
+
+
+def _paths(working: Project, table: Table) -> list[str]:
+    return [working.address(one) for one in table.path]
+
+
+@contextmanager
+def _variables(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@dataclass(frozen=True)
+class _Imports:
+    """An editable install points into the working tree, and would pass that code off as the tag's."""
+
+    working: Path
+    copy: Path
+
+    @contextmanager
+    def only(self) -> Iterator[None]:
+        before = list(sys.path)
+        sys.path[:] = [str(self._in_copy(entry) or entry) for entry in before]
+        sys.meta_path.insert(sys.meta_path.index(PathFinder) + 1, self)
+        inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        # For a `command` that is a Python program.
+        moved = [str(place) for entry in [*before, *inherited] if entry and (place := self._in_copy(entry))]
+        kept = [entry for entry in inherited if entry and not self._in_copy(entry)]
+        try:
+            with _variables({"PYTHONPATH": os.pathsep.join([*moved, *kept])}):
+                yield
+        finally:
+            sys.meta_path.remove(self)
+            sys.path[:] = before
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        """For the installs that bring a finder of their own in place of a folder on the path."""
+        if path is not None:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = found_by([finder], name)
+            places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+            if moved := [there.parent for place in places if place and (there := self._in_copy(place))]:
+                if found := PathFinder.find_spec(name, [str(folder) for folder in moved]):
+                    return found
+                raise EvalpipeError(f"The module {name} is in the working tree and not in the tag. Commit it.")
+        return None
+
+    def _in_copy(self, written: str) -> Path | None:
+        place = Path(written).resolve()
+        installed = any(place.is_relative_to(Path(prefix).resolve()) for prefix in self._pythons)
+        inside = place.is_relative_to(self.working) and not installed
+        return self.copy / place.relative_to(self.working) if inside else None
+
+    @property
+    def _pythons(self) -> list[str]:
+        """Those that lie in the repository, as a virtual environment often does."""
+        return [one for one in (sys.prefix, sys.base_prefix) if Path(one).resolve().is_relative_to(self.working)]

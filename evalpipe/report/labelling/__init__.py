@@ -1,1 +1,0 @@
-"""The labelling page, and the server that it talks to."""

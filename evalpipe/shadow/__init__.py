@@ -1,0 +1,1 @@
+"""Shadow evaluation: a candidate on the traffic since the freeze, unserved."""

@@ -1,0 +1,195 @@
+"""What only live traffic shows: errors, failed tools, empty retrievals, and latency by the size of the payload."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import orjson
+
+from evalpipe.config.project import ANSWERED
+from evalpipe.gate.comparison import FALSE_ALARMS
+from evalpipe.gate.decision import Reason
+from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.groups import traffic_weights
+from evalpipe.shadow.looks import ALARM_SHARES, FOR_CELLS
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
+from evalpipe.traffic.readers.traces.messages import tool_calls_in
+from evalpipe.wording import counted
+
+Outputs = Sequence[Output | None]
+"""Aligned with the items."""
+_Outcome = Callable[[Item, Output, Output], tuple[bool, bool] | None]
+"""Whether the served request and the candidate's succeeded; None where that cannot be said of both."""
+_SIZES = {"short": 1 / 3, "medium": 2 / 3, "long": 0.95, "longest": 1.0}
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """Production's failures."""
+
+    rates: Mapping[str, float]
+    """By stratum, since the freeze. An outage before it excuses nothing."""
+    requests: int
+    has_failed: bool
+    """In any log. If not, nothing is excused, as in the gate."""
+
+
+@dataclass(frozen=True, slots=True)
+class FailureRate:
+    """Weighted by traffic, over the items for which both sides tell. With no such item it is unknown."""
+
+    kind: str
+    dimension: str
+    """The name of its cells, which give the rate of success."""
+    items: int
+    baseline: float | None
+    candidate: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Latency:
+    """Weighted by traffic, over the answers whose latency is known."""
+
+    size: str
+    most_chars: int
+    """Of the input and the context together."""
+    items: int
+    baseline_p50_ms: float | None
+    baseline_p95_ms: float | None
+    candidate_p50_ms: float | None
+    candidate_p95_ms: float | None
+
+
+def _answers(_: Item, served: Output, own: Output) -> tuple[bool, bool]:
+    return served.answered, own.answered
+
+
+def _tools(_: Item, served: Output, own: Output) -> tuple[bool, bool] | None:
+    if not (served.answered and own.answered and (served.tool_calls or own.tool_calls)):
+        return None
+    before, after = (not any(call.get("error") for call in tool_calls_in(one.tool_calls)) for one in (served, own))
+    return before, after
+
+
+def _retrieval(item: Item, served: Output, own: Output) -> tuple[bool, bool] | None:
+    """A candidate that returns no context was given the served one, and has retrieved nothing of its own."""
+    before = item.context if served.context is None else served.context
+    return None if before is None or own.context is None else (bool(before), bool(own.context))
+
+
+_KINDS: dict[str, tuple[str, _Outcome]] = {
+    "error": ("success rate", _answers),
+    "tool": ("tool success", _tools),
+    "retrieval": ("retrieval hit rate", _retrieval),
+}
+
+
+def successes(items: Sequence[Item], served: Outputs, own: Outputs) -> dict[str, Pairs]:
+    """By dimension, 1 for a success and 0 for a failure. No name can be a rubric's, as each has a space."""
+    found = {}
+    for dimension, outcome in _KINDS.values():
+        both = [
+            outcome(item, one, two) if one and two else None for item, one, two in zip(items, served, own, strict=True)
+        ]
+        before, after = ([None if pair is None else float(pair[side]) for pair in both] for side in (0, 1))
+        found[dimension] = Pairs.of(before, after, [pair is not None for pair in both])
+    return found
+
+
+def with_a_failure(pairs: Mapping[str, Pairs]) -> dict[str, Pairs]:
+    """The dimensions that have anything to test. The condition treats both sides alike, so it biases no test."""
+    return {name: one for name, one in pairs.items() if 0 in [*one.baseline.compressed(), *one.candidate.compressed()]}
+
+
+def failure_rates(items: Sequence[Item], pairs: Mapping[str, Pairs]) -> list[FailureRate]:
+    weights, rates = np.array(traffic_weights(items)), []
+    for kind, (dimension, _) in _KINDS.items():
+        known = (own := pairs[dimension]).judged
+        before, after = (
+            float(np.average(1 - side.compressed(), weights=weights[known])) if known.any() else None
+            for side in (own.baseline, own.candidate)
+        )
+        rates.append(FailureRate(kind, dimension, int(known.sum()), before, after))
+    return rates
+
+
+def latency_by_size(items: Sequence[Item], served: Outputs, own: Outputs) -> list[Latency]:
+    """The shortest third of traffic, the next, the rest up to 95%, and the longest 5%."""
+    weights = np.array(traffic_weights(items))
+    sizes = np.array([_length(item.input) + _length(item.context) for item in items])
+    tops = np.quantile(sizes, list(_SIZES.values()), weights=weights, method="inverted_cdf")
+    sides = [np.array([one.latency_ms if one and one.answered else None for one in s], float) for s in (served, own)]
+    bands = []
+    for number, name in enumerate(_SIZES):
+        if (inside := np.searchsorted(tops, sizes) == number).any():
+            figures: list[float | None] = []
+            for side in sides:
+                known = inside & np.isfinite(side)
+                figures += (
+                    np.quantile(side[known], [0.5, 0.95], weights=weights[known], method="inverted_cdf").tolist()
+                    if known.any()
+                    else [None, None]
+                )
+            bands.append(Latency(name, int(tops[number]), int(inside.sum()), *figures))
+    return bands
+
+
+def as_one_look(evidence: Evidence, alarm_share: float, served: Served) -> Evidence:
+    """The evidence with this look's part of the false alarms, and with the errors excused that production has too."""
+    share = alarm_share or max(ALARM_SHARES)
+    made = [(item, output.answered) for item, output in zip(evidence.items, evidence.outputs, strict=True) if output]
+    if not (made and served.has_failed):
+        return replace(evidence, alarm_share=share * FOR_CELLS)
+    calls, failed, expected = Counter[str | None](), Counter[str | None](), defaultdict[str | None, float](float)
+    for item, answered in made:
+        for group in dict.fromkeys([None, item.stratum, *evidence.slices.get(item.stratum, ())]):
+            calls[group] += 1
+            failed[group] += not answered
+            expected[group] += served.rates[item.stratum]
+    rates = {group: max(expected[group] / calls[group], expected[None] / len(made)) for group in calls}
+    level = FALSE_ALARMS * share * (1 - FOR_CELLS)
+    excused = explained_failures(len(made), rates[None], served.requests, level)
+    levels = dict.fromkeys(calls, FALSE_ALARMS * share / len(calls)) | {None: level}
+    # The count over all items could excuse a small group that fails outright. It is tested too, and cannot block.
+    doubts = [
+        _unexplained(group, failed[group], calls[group], rates[group])
+        for group in calls
+        if failed[group]
+        and (calls[group] < len(made) if group else not alarm_share)
+        and failed[group] > explained_failures(calls[group], rates[group], served.requests, levels[group])
+    ]
+    excused = excused if alarm_share else len(made)
+    checks = [
+        replace(check, max_rate=excused / check.checked) if check.name == ANSWERED and check.checked else check
+        for check in evidence.checks
+    ]
+    return replace(evidence, checks=checks, doubts=doubts, excused_failures=excused, alarm_share=share * FOR_CELLS)
+
+
+def _unexplained(group: str | None, failed: int, calls: int, rate: float) -> Reason:
+    message = (
+        f"The candidate gave an error or an empty output for {failed:,} of {counted(calls, 'item')} "
+        f"{f'in {group}' if group else 'overall'}, more than production's rate of {rate:.1%} explains."
+    )
+    return Reason("check", None, group, message)
+
+
+def explained_failures(calls: int, served_rate: float, requests: int, level: float) -> int:
+    """The most failures in `calls` that are not beyond the noise of a rate that was seen in so many requests.
+
+    Were the two rates one, each failure would be the candidate's with the chance of its share of all the calls.
+
+    >>> explained_failures(300, 0.02, 10_000, 0.002), explained_failures(300, 0.0, 10_000, 0.002)
+    (14, 1)
+    """
+    from scipy.special import betainc
+
+    counts = np.arange(1, calls + 1)
+    at_least = betainc(counts, served_rate * requests + 1, calls / (calls + requests))
+    return int(np.count_nonzero(at_least > level))
+
+
+def _length(value: object) -> int:
+    return 0 if value is None else len(value if isinstance(value, str) else orjson.dumps(value).decode())

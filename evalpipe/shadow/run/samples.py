@@ -1,0 +1,118 @@
+"""A candidate's looks in the store. Each has a sample, which stands where the gate has a task set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from evalpipe.config.project import LOGGED, Project
+from evalpipe.identity import digest
+from evalpipe.shadow.looks import Look, Reach
+from evalpipe.shadow.quotas import PENDING
+from evalpipe.shadow.rates import Served
+from evalpipe.store.store import Store, now, records
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import SHADOW_DECISIONS
+from evalpipe.systems.system import resolve_system
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
+from evalpipe.tasksets.run.task_sets import SHADOW_ITEMS, TaskSet, shadow_items_of
+from evalpipe.wording import counted
+
+LOOKS = "shadow_looks"
+
+
+@dataclass(frozen=True)
+class Sample(TaskSet):
+    """`about` is the frozen set's, with the look's row over it and the sample's own name as its version."""
+
+    @classmethod
+    def of(cls, frozen: TaskSet, row: Mapping[str, Any], **more: Any) -> "Sample":
+        own = {"set_version": row["sample"], "set_digest": row["sample"], "has_logged_outputs": True}
+        return cls(frozen.project, {**frozen.about, **row, **own}, **more)
+
+    @property
+    def look(self) -> Look:
+        own = {one.name: self.about[one.name] for one in fields(Look) if one.name != "reach"}
+        return Look(reach=Reach(**{one.name: self.about[one.name] for one in fields(Reach)}), **own)
+
+    @property
+    def served(self) -> Served:
+        rates = {row["stratum"]: row["failure_rate"] for row in self.strata}
+        return Served(rates, self.about["requests"], self.about["has_failed"])
+
+    @cached_property
+    def pending_ids(self) -> frozenset[str]:
+        """Drawn before their outcome came. A positive among them would outweigh all the oversampled ones."""
+        slices = self.slices if self.project.config.predictions else {}
+        return frozenset(item.item_id for item in self.items if PENDING in slices.get(item.stratum, ()))
+
+    @property
+    def for_more_of_a_class(self) -> str:
+        pending = sum(row["requests"] for row in self.strata if PENDING in row["slices"])
+        return (
+            f"A look draws each class apart, so it takes more requests with an outcome: {pending:,} of the "
+            f"{counted(self.about['requests'], 'request')} since the freeze had none yet. Run this again as they come."
+        )
+
+    @cached_property
+    def strata(self) -> list[dict[str, Any]]:
+        return list(self.about["strata"])
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return self.recleaner.items(shadow_items_of(Store.of(self.project).read(SHADOW_ITEMS, self.version)))
+
+    @cached_property
+    def listed_ids(self) -> frozenset[str]:
+        return frozenset(item.item_id for item in self.items)
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A look that is not on record yet."""
+
+    row: dict[str, Any]
+    items: list[Item]
+    served: dict[str, Output]
+
+
+def series(frozen: TaskSet) -> str:
+    """What "since the freeze" means. Adding adversarial items makes a new version, and no new series of looks."""
+    return digest(frozen.about["traffic_read"])
+
+
+def samples(frozen: TaskSet, system_id: str) -> list[Sample]:
+    """Oldest first."""
+    rows = Store.of(frozen.project).read(LOOKS, system_id, series(frozen)).sort("number")
+    return [Sample.of(frozen, row) for row in records(LOOKS, rows)]
+
+
+def verdicts(project: Project, system_id: str) -> dict[str, dict[str, Any]]:
+    """By sample, oldest first: the last answer on each of the candidate's looks."""
+    rows = Store.of(project).read(SHADOW_DECISIONS, system_id).sort("decided_at")
+    return {row["sample"]: row["decision"] for row in records(SHADOW_DECISIONS, rows)}
+
+
+def requests_in(project: Project, past: Sequence[Sample]) -> set[str]:
+    rows = (Store.of(project).read(SHADOW_ITEMS, sample.version) for sample in past)
+    return set(pl.concat(one["request_id"] for one in rows)) if past else set()
+
+
+def row_of(frozen: TaskSet, system_id: str, look: Look, items: Sequence[Item], **facts: Any) -> dict[str, Any]:
+    name = digest(system_id, series(frozen), look.number, [[item.item_id, item.weight] for item in items])
+    marks = {"system_id": system_id, "series": series(frozen), "sample": f"{frozen.version}.shadow.{name}"}
+    own = asdict(look)
+    return {**own.pop("reach"), **own, **marks, "drawn_at": now(), **facts}
+
+
+def save(project: Project, drawn: Drawn) -> None:
+    """The look is on record before any call is made for it. Of two who draw it at once, the first one's counts."""
+    store, row = Store.of(project), drawn.row
+    items = [asdict(item) | {"sample": row["sample"]} for item in drawn.items]
+    store.create(SHADOW_ITEMS, "items", items, row["sample"])
+    if drawn.served:
+        outputs.save(project, resolve_system(project, LOGGED), drawn.served, frozenset())
+    store.create(LOOKS, f"{row['number']:02}", [row], row["system_id"], row["series"])

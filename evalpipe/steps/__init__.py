@@ -1,1 +1,0 @@
-"""One plain function per asset: find what is missing, load, apply the rules, save."""

@@ -1,0 +1,168 @@
+"""The logs of `evalpipe.mirror`: what a candidate answered beside the served system. They are never traffic.
+
+The store keeps where each answer lies. Its text is read, and pseudonymised, only for a request that a look has drawn.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalpipe.calls.failures import Failed
+from evalpipe.calls.modules import function_files
+from evalpipe.calls.secrets import Secrets, secrets_in
+from evalpipe.config.base import expand
+from evalpipe.config.project import Project
+from evalpipe.identity import digest
+from evalpipe.privacy import erasures
+from evalpipe.privacy.key import project_key
+from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.store.engine import connect
+from evalpipe.store.store import Store, frame, now
+from evalpipe.systems.replies import amount, from_value
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import Trial
+from evalpipe.systems.source_mark import source_mark
+from evalpipe.tasksets.output import Output, cleaned, without_secrets
+from evalpipe.traffic.files import file_state, matching_files, opened, shown
+from evalpipe.traffic.ids import RequestIds
+from evalpipe.wording import counted
+
+TABLE, FILES = "mirrored", "mirror_files"
+_KEY = ["request_id", "mirror", "file"]
+
+
+def unread(project: Project) -> list[Path]:
+    files = _logs(project)
+    read = set(Store.of(project).read(FILES).select("file", "size_bytes", "modified_ns").rows()) if files else ()
+    return [path for path in files if file_state(project, path) not in read]
+
+
+def run(project: Project) -> None:
+    store, ids = Store.of(project), RequestIds(project)
+    for path in unread(project):
+        file, size, modified = file_state(project, path)
+        rows, shed, damaged = [], 0, 0
+        for line in _lines(file, path):
+            if line is None:
+                damaged += 1
+                continue
+            shed += line["shed"]
+            if line["mirror_of"] is not None:
+                mirror = digest(line["system"], line["version"])
+                rows.append({"request_id": ids.stored(line["mirror_of"]), "mirror": mirror, "file": file})
+        known = store.read(TABLE, where=pl.col("file") == file)
+        with connect() as connection:
+            connection.register("arrived", frame(TABLE, rows).unique().join(known, on=_KEY, how="anti"))
+            store.append(TABLE, connection.sql(erasures.not_forgotten(project, connection, "from arrived")).pl())
+        counts = {"answers": len(rows), "shed": shed, "damaged": damaged}
+        store.append(FILES, [{"file": file, "size_bytes": size, "modified_ns": modified, "read_at": now(), **counts}])
+
+
+def summary(project: Project) -> dict[str, Any]:
+    """For `ingest --json`: the totals over each file's last reading, or nothing if there is no such file."""
+    rows = Store.of(project).read(FILES).sort("read_at").unique("file", keep="last")
+    return {"mirrored": rows.select("answers", "shed", "damaged").sum().row(0, named=True)} if len(rows) else {}
+
+
+def outputs_of(trial: Trial) -> dict[str, Output]:
+    """By item id, for the items that lack one."""
+    project = trial.project
+    lacking = {item.request_id: item for item in outputs.lacking(trial, outputs.load(trial))}
+    lines = {request: line for request, line, objection in _answers(trial, lacking) if not objection}
+    if not lines:
+        return {}
+    key = project_key(project, trial.task_set.about["key_digest"])
+    rules = PrivacyRules.of(project, trial.system.prompt_text)
+    secrets = Secrets(secrets_in(project.config.systems[trial.system.name].model_dump_json()))
+    return {
+        lacking[request].item_id: cleaned(without_secrets(_output(line), secrets), lacking[request], key, rules=rules)
+        for request, line in lines.items()
+    }
+
+
+def notes(trial: Trial) -> list[str]:
+    """How many of the items a mirror has answered for this system, and why any other answers were passed over."""
+    requests = {item.request_id for item in trial.task_set.items}
+    counts = Counter(why for _, why in {(request, why) for request, _, why in _answers(trial, requests)})
+    return [
+        f"Mirrored answers to {counted(count, 'item')} were not used: {why}."
+        if why
+        else f"A mirror has answered {count:,} of {counted(len(requests), 'item')}."
+        for why, count in sorted(counts.items())
+    ]
+
+
+def _answers(trial: Trial, requests: Collection[str | None]) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """The lines with the system's name on these requests, each with what speaks against its being this system's."""
+    project = trial.project
+    files = set(Store.of(project).read(TABLE, where=pl.col("request_id").is_in(list(requests)))["file"])
+    if not files:
+        return
+    ids, objection = RequestIds(project), _objection(trial)
+    for path in _logs(project):
+        for line in _lines(file, path) if (file := shown(project, path)) in files else ():
+            mine = line and line["mirror_of"] and line["system"] == trial.system.name
+            if line and mine and (request := ids.stored(line["mirror_of"])) in requests:
+                yield request, line, objection(line)
+
+
+def _objection(trial: Trial) -> Callable[[dict[str, Any]], str]:
+    """A version is only a name. The system may have been edited under it since the application was started."""
+    project, system = trial.project, trial.system
+    config, where = project.config.systems[system.name], f"systems.{system.name}"
+    version = config.version and expand(config.version, f"{where}.version")
+    sources = (
+        [source_mark(file) for file in function_files(project.root, config.python, where)] if config.python else []
+    )
+    others = Store.of(project).read("systems").filter(pl.col("system_id") != system.system_id, name=system.name)
+    is_reused = any(f" version {version} " in f"{model} " for model in others["model"])
+
+    def objection(line: dict[str, Any]) -> str:
+        if line["version"] != version:
+            return f"their version is not {where}.version"
+        if (source := line.get("source")) and source not in sources and source[0] in (name for name, _ in sources):
+            return f"{source[0]} was another when they were made"
+        if is_reused:
+            return f"{where} has changed under the same version, so they may be the earlier system's"
+        if config.python and config.post_processing:
+            return f"a mirror does not apply {where}.post_processing"
+        return ""
+
+    return objection
+
+
+def file_names(project: Project) -> list[str]:
+    return [shown(project, path) for path in _logs(project)]
+
+
+def _logs(project: Project) -> list[Path]:
+    config = project.config
+    return matching_files(project, [*(config.logs.path if config.logs else ()), *config.shadow.mirrored], mirrors=True)
+
+
+def _lines(file: str, path: Path) -> Iterator[dict[str, Any] | None]:
+    """None for a line that a full disk or a kill cut short."""
+    with opened(file, path) as content:
+        for text in filter(bytes.strip, content):
+            line = None
+            with suppress(ValueError):
+                line = json.loads(text)
+            match line:
+                case {"mirror_of": str() | None, "system": str(), "version": str(), "shed": int()}:
+                    yield line
+                case _:
+                    yield None
+
+
+def _output(line: dict[str, Any]) -> Output:
+    try:
+        output = Output(error=str(line["failure"])) if line.get("failure") else from_value(line.get("reply"))
+    except Failed as failure:
+        output = Output(error=str(failure))
+    return replace(output, latency_ms=amount(line.get("latency_ms")))

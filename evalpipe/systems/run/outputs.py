@@ -1,0 +1,210 @@
+"""A system's outputs on the items. The first for an item and repeat stands in every set, but for a passing fault."""
+
+from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import astuple, replace
+from itertools import cycle, islice
+
+import polars as pl
+
+from evalpipe.calls.missing import Missing
+from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.config.project import LOGGED, Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.privacy.key import project_key
+from evalpipe.privacy.leak import Leak
+from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.store.store import Store, now, records
+from evalpipe.systems.passing_faults import is_passing_fault
+from evalpipe.systems.run import prompts
+from evalpipe.systems.run.trials import FIRST_TRY, Trial, trial_of
+from evalpipe.systems.system import System
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output, noted_secrets, priced, with_allowed, with_truncation_noted
+from evalpipe.tasksets.run.task_sets import WithStandIns, append_by_side
+from evalpipe.wording import counted
+
+_USUAL_LENGTH = 800
+_AS_STORED = ("context", "tool_calls", "error", "latency_ms", "cost_usd", "usage", "finish_reason")
+
+
+def load(trial: Trial) -> dict[str, Output]:
+    """By item id, under the present price, `no_pii.allow` and `no_truncation`."""
+    rows = trial.task_set.read("outputs", trial.system.system_id, pl.col("repeat") == trial.repeat)
+    stored = {
+        row["item_id"]: Output(
+            text=row["output"],
+            **{name: row[name] for name in _AS_STORED},
+            leaks=tuple(Leak(*leak) for leak in row["leaks"]),
+            secrets=noted_secrets(row["secrets"], [row["output"], row["tool_calls"], row["context"]]),
+            rerun=row["rerun"] or 0,
+        )
+        for row in records("outputs", standing(rows))
+    }
+    rules, price = PrivacyRules.of(trial.project), trial.price
+    current = {item_id: with_allowed(priced(one, price) if price else one, rules) for item_id, one in stored.items()}
+    return with_truncation_noted(current, trial.project)
+
+
+def standing(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of one repeat's rows, oldest first, the one that counts for each item: the first of its last rerun."""
+    rerun = pl.col("rerun").fill_null(0)
+    return rows.filter(rerun == rerun.max().over("item_id")).unique("item_id", keep="first")
+
+
+def contested(trial: Trial) -> list[tuple[str, int, int]]:
+    """The items and repeats that have several answers, each with their number. Two machines made them at once.
+
+    The answer that was stored first stands, and it may have reached this store after a verdict on the other.
+    """
+    store, keys = Store.of(trial.project), ["item_id", "repeat"]
+    files = store.names("outputs", trial.system.system_id)
+    if len(files) < 2:
+        return []
+    rows = store.read_files("outputs", files, pl.col("error").is_null())
+    answers = rows.filter(pl.struct(keys).is_duplicated()).unique(
+        [*keys, "output", "context", "tool_calls", "finish_reason", "leaks", "secrets"]
+    )
+    return answers.group_by(keys).len().filter(pl.col("len") > 1).sort(keys).rows()
+
+
+def stored_draws(trial: Trial) -> list[Trial]:
+    """The first repeat, and each later one that has an output on this set."""
+    repeats = trial.task_set.read("outputs", trial.system.system_id, pl.col("repeat") < FIRST_TRY)["repeat"]
+    return trial.numbered(sorted({1, *repeats.unique()}))
+
+
+def lacking(trial: Trial, stored: Mapping[str, Output]) -> list[Item]:
+    """The items that the system can still be asked about: those with no output, or with a passing fault."""
+    finished = stored.keys() - reruns(trial, stored).keys()
+    return [item for item in trial.task_set.items if item.item_id not in finished] if trial.callable else []
+
+
+def reruns(trial: Trial, stored: Mapping[str, Output]) -> dict[str, int]:
+    """For each item whose output is a passing fault, the number of the rerun that is to replace it."""
+    faults = {item_id: output for item_id, output in stored.items() if _will_be_rerun(trial, output)}
+    return {item_id: output.rerun + 1 for item_id, output in faults.items()}
+
+
+def _will_be_rerun(trial: Trial, output: Output) -> bool:
+    return trial.can_repeat and is_passing_fault(trial.system.kind, output.error)
+
+
+def run(trial: Trial, tally: Tally, only: Container[str] | None = None) -> dict[str, Output]:
+    """One repeat, on every item or on those with these ids."""
+    from evalpipe.systems.running import run_system
+
+    stored = load(trial)
+    again = reruns(trial, stored)
+    tally.reused += sum(only is None or item_id in only for item_id in stored.keys() - again.keys())
+    items = [item for item in lacking(trial, stored) if only is None or item.item_id in only]
+    if not items:
+        register(trial.project, trial.system)
+        return stored
+    if trial.system.kind == "recorded" and any(item.replaced for item in items):
+        # Under another key, the names in the file would be stored as they are.
+        project_key(trial.project, trial.task_set.about["key_digest"])
+    saved = set[str]()
+
+    def keep(answers: Mapping[str, Output | Missing]) -> None:
+        found = {
+            item_id: replace(answer, rerun=again.get(item_id, 0))
+            for item_id, answer in answers.items()
+            if isinstance(answer, Output) and item_id not in saved
+        }
+        if found:
+            save(trial.project, trial.system, found, trial.task_set.sealed_ids, trial.repeat)
+            saved.update(found)
+
+    keep(answers := run_system(trial.project, trial.system, items, tally, trial.repeat, keep, again))
+    register(trial.project, trial.system)
+    shown = (answer for item_id, answer in answers.items() if item_id not in trial.task_set.sealed_ids)
+    tally.missing.update(f"{trial.system.name}: {answer.why}" for answer in shown if isinstance(answer, Missing))
+    return load(trial)
+
+
+def on_failures(trial: Trial, stored: Iterable[Output | None]) -> list[str]:
+    """A note for a system that has failed, since running it again would look as if it had failed again."""
+    failed = [output for output in stored if output and not output.answered and not output.cut_short]
+    passing = sum(_will_be_rerun(trial, output) for output in failed)
+    notes = [how_to_rerun(trial)] if len(failed) > passing and trial.callable else []
+    if passing:
+        notes.append(f"{counted(passing, 'call')} to {trial.system.name} met a passing fault. The next run asks again.")
+    return notes
+
+
+def how_to_rerun(trial: Trial) -> str:
+    where = f"systems.{trial.system.name}"
+    if trial.system.kind == "recorded":
+        return f"If the errors and empty outputs are a mistake, correct those rows in the file of {where}."
+    tag = " A release then needs a new tag." if trial.task_set.unsealed else ""
+    return (
+        "A failure is kept as the system's output and is not asked for again. If its cause has passed (an unset "
+        f"variable, say), run `evalpipe check {trial.system.name} --fresh`, or change {where}.version, "
+        f"and it runs afresh.{tag}"
+    )
+
+
+def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:
+    from evalpipe.systems.running import estimate_system
+
+    items = lacking(trial, stored)
+    if not items:
+        return Estimate()
+    like = list(_likely(trial, stored).values())
+    return estimate_system(trial.project, trial.system, items, like, trial.repeat, reruns(trial, stored))
+
+
+def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
+    """Distinct, likely texts for the outputs still to come, by which judging them can be priced."""
+    finished = stored.keys() - reruns(trial, stored).keys()
+    items = [item for item in trial.task_set.items if item.item_id not in finished]
+    if not (items and (trial.callable or isinstance(trial.task_set, WithStandIns))):
+        return {}
+    like = _likely(trial, stored)
+    others, found = cycle(like.values()), {}
+    for item in items:
+        # With nothing to go by, the input at least is in the right script.
+        model = (
+            like.get(item.item_id)
+            or next(others, None)
+            or Output("".join(islice(cycle(f"{item.input} "), _USUAL_LENGTH)))
+        )
+        text = f"{digest(trial.system.system_id, item.item_id, trial.repeat)[:6]} {model.text or ''}"
+        found[item.item_id] = Output(text, context=model.context, tool_calls=model.tool_calls)
+    return found
+
+
+def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
+    """Stored outputs like those to come: the system's own, else the same model's, else the logged, else any."""
+    systems = trial.project.config.systems
+    own = systems.get(trial.system.name)
+    same = [name for name, other in systems.items() if own and own.model and other.model == own.model]
+    task_set = trial.task_set.model if isinstance(trial.task_set, WithStandIns) else trial.task_set
+    for name in [None, *same, LOGGED, *systems]:
+        with suppress(EvalpipeError):
+            found = load(trial_of(task_set, name)) if name else stored
+            if answered := {item_id: output for item_id, output in found.items() if output.answered}:
+                return answered
+    return {}
+
+
+def save(
+    project: Project, system: System, outputs: Mapping[str, Output], sealed: frozenset[str], repeat: int = 1
+) -> None:
+    register(project, system)
+    rows = [
+        {name: getattr(output, name) for name in _AS_STORED}
+        | {"item_id": item_id, "repeat": repeat, "output": output.text, "rerun": output.rerun}
+        | {"leaks": [astuple(leak) for leak in output.leaks], "secrets": output.secrets}
+        for item_id, output in outputs.items()
+    ]
+    append_by_side(project, "outputs", system.system_id, rows, sealed)
+
+
+def register(project: Project, system: System) -> None:
+    """Record the system under its name. From then on a fresh start is its current id."""
+    row = {"system_id": system.system_id, "name": system.name, "kind": system.kind, "first_run_at": now()}
+    Store.of(project).create("systems", digest(system.name), [row | system.elements], system.system_id)
+    prompts.remember(project, system)

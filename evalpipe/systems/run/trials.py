@@ -1,0 +1,140 @@
+"""A trial: one version of a system on one version of the task set."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from evalpipe.calls.secrets import public
+from evalpipe.config.callables import Price
+from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
+from evalpipe.errors import EvalpipeError, either
+from evalpipe.store.store import Store
+from evalpipe.systems.system import ELEMENTS, System, resolve_system
+from evalpipe.tasksets.run.task_sets import TaskSet
+
+RELEASES = "releases"
+"""The folder of `decisions` that holds those on releases."""
+SHADOW_DECISIONS = "shadow_decisions"
+FIRST_TRY = 1001
+"""The tries that confirm a fall are stored as the repeats from this number on, far above any that a score counts."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    task_set: TaskSet
+    system: System
+    callable: bool = True
+    """False for `logged`, and for a past system that the configuration no longer describes."""
+    repeat: int = 1
+    """Which of the system's answers to each item is meant."""
+
+    @property
+    def project(self) -> Project:
+        return self.task_set.project
+
+    @property
+    def price(self) -> Price | None:
+        """A past system has none: the one under its name may be another model's."""
+        config = self.project.config.systems.get(self.system.name) if self.callable else None
+        return config.price if config else None
+
+    @property
+    def repeats(self) -> int:
+        return self.project.config.systems[self.system.name].repeats if self.can_repeat else 1
+
+    @property
+    def can_repeat(self) -> bool:
+        return self.callable and self.system.kind not in ("recorded", LOGGED)
+
+    @property
+    def draws(self) -> list["Trial"]:
+        """One for each of its repeats."""
+        return self.numbered(range(1, self.repeats + 1))
+
+    def numbered(self, repeats: Iterable[int]) -> list["Trial"]:
+        return [replace(self, repeat=repeat) for repeat in repeats]
+
+
+def trial_of(task_set: TaskSet, name: str, system_id: str | None = None) -> Trial:
+    """The system of that name as it is configured now; or, given a system_id in either place, that very system."""
+    project = task_set.project
+    if name == LOGGED and not task_set.about["has_logged_outputs"]:
+        raise EvalpipeError(
+            f"There is no system {LOGGED}, as the logs held no outputs when the set was frozen. "
+            f"Name one of the systems in {CONFIG_FILE}: {either(project.config.systems)}."
+        )
+    if system_id is not None:
+        if found := _with_id(task_set, system_id, name):
+            return found
+        raise EvalpipeError(f"{name} is no longer the system {system_id}, and that one has no stored outputs.")
+    if name not in project.config.systems and (past := _with_id(task_set, name, name)):
+        return past
+    return Trial(task_set, resolve_system(project, name), callable=name != LOGGED)
+
+
+def baseline_of(task_set: TaskSet, name: str | None, tag: str | None = None, system_id: str | None = None) -> Trial:
+    """The named baseline, else the configured one, else the last system released before `tag`, else `logged`."""
+    name = name or task_set.project.config.gate.baseline
+    if name is None:
+        name = _last_released(Store.of(task_set.project), tag)
+    if name is None and not task_set.about["has_logged_outputs"]:
+        raise EvalpipeError(
+            "There is no baseline: the logs held no outputs, and nothing has been released. "
+            f"Pass --baseline SYSTEM, or set gate.baseline in {CONFIG_FILE}."
+        )
+    return trial_of(task_set, name or LOGGED, system_id)
+
+
+def described(trial: Trial, judge_version: str | None) -> dict[str, Any]:
+    """The system with its seven-part tuple, as JSON gives it."""
+    elements = trial.system.elements | {"judge_version": judge_version}
+    return {"name": trial.system.name, "system_id": trial.system.system_id, "tuple": elements}
+
+
+def differing(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:
+    """The elements in which two tuples differ."""
+    return [name for name in one if one[name] != other[name]]
+
+
+def stored_system(row: Mapping[str, Any]) -> System:
+    """From its row in `systems`."""
+    return System(row["name"], row["kind"], row["system_id"], {name: row[name] for name in ELEMENTS})
+
+
+def _last_released(store: Store, tag: str | None) -> str | None:
+    """One that shadow has since blocked was not to be served, and would lower the bar for every candidate after it."""
+    releases = store.read("decisions", RELEASES)
+    before = releases.filter((pl.col("tag") == (tag or "")).cum_sum() == 0, pl.col("verdict") == "promote")
+    for system_id in before["candidate_id"].reverse():
+        decided = store.read(SHADOW_DECISIONS, system_id, where=pl.col("verdict") != "inconclusive").sort("decided_at")
+        if decided["verdict"].last() != "block":
+            return str(system_id)
+    return None
+
+
+def _with_id(task_set: TaskSet, system_id: str, likely_name: str) -> Trial | None:
+    project = task_set.project
+    if not re.fullmatch("[0-9a-f]{16}", system_id):
+        return None
+    rows = Store.of(project).read("systems", system_id).sort("first_run_at").to_dicts()
+    for name in dict.fromkeys([likely_name, *(row["name"] for row in rows), *project.config.systems]):
+        # What cannot be resolved here is not the system that is looked for.
+        with suppress(EvalpipeError):
+            if rows and not _could_be(project, name, rows[0]):
+                continue
+            if (system := resolve_system(project, name)).system_id == system_id:
+                return Trial(task_set, system, callable=name != LOGGED)
+    return Trial(task_set, stored_system(rows[0]), callable=False) if rows else None
+
+
+def _could_be(project: Project, name: str, row: Mapping[str, Any]) -> bool:
+    """Told from evalpipe.yaml alone, which spares reading the files of every system that was ever configured."""
+    config = project.config.systems.get(name)
+    if config is None:
+        return name == LOGGED
+    version = f"version {public(config.version, name)} " if config.version else ""
+    return config.kind == row["kind"] and version in f"{row['model']} "

@@ -1,0 +1,126 @@
+"""What a system gave for one item."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evalpipe.calls.prices import Rates, Usage
+from evalpipe.calls.secrets import HIDDEN, Secrets
+from evalpipe.calls.tally import total_cost
+from evalpipe.config.callables import Price
+from evalpipe.config.project import Project
+from evalpipe.privacy.json_text import rewrite_value
+from evalpipe.privacy.leak import Leak
+from evalpipe.privacy.pseudonym_forms import kind_of
+from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.rules import PrivacyRules, short_digest
+from evalpipe.tasksets.finish_reasons import means_cut_short
+from evalpipe.tasksets.item import Item
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """Already pseudonymised. With `error`, the system itself failed, which is a finding and not missing evidence."""
+
+    text: str | None = None
+    context: Any = None
+    """What the system retrieved. Unless None, it replaces the item's context."""
+    tool_calls: list[dict[str, Any]] | None = None
+    error: str | None = None
+    latency_ms: float | None = None
+    cost_usd: float | None = None
+    leaks: tuple[Leak, ...] = ()
+    usage: dict[str, Any] | None = None
+    """A model's `tokens`, and the `other_usd` that post-processing cost: enough to price it again."""
+    finish_reason: str | None = None
+    """Why the model stopped, in its provider's word."""
+    secrets: tuple[str, ...] = ()
+    """The names of the secrets that it held, such as $DB_PASSWORD. Their values have been taken out."""
+    cut_short: bool = False
+    """The reply ended early, and no check has been configured to decide what that means."""
+    rerun: int = 0
+    """How many earlier runs stored a passing fault in its place."""
+
+    @property
+    def answered(self) -> bool:
+        """Whether there is anything to check and to judge."""
+        return self.error is None and not self.cut_short and bool((self.text or "").strip() or self.tool_calls)
+
+
+def without_secrets(output: Output, secrets: Secrets) -> Output:
+    """Take the secrets out, and note which they were. It comes before `cleaned`, which might replace only a part."""
+    (text, tool_calls, context), names = secrets.take_out([output.text, output.tool_calls, output.context])
+    error = secrets.hide(output.error)
+    return replace(output, text=text, tool_calls=tool_calls, context=context, error=error, secrets=names)
+
+
+def noted_secrets(names: list[str] | None, parts: list[Any]) -> tuple[str, ...]:
+    """The secrets of a stored output. Where their names were not kept, the mark that replaced them still tells."""
+    if names is None:
+        return ("a secret",) if HIDDEN in repr(parts) else ()
+    return tuple(names)
+
+
+def with_truncation_noted(outputs: dict[str, Output], project: Project) -> dict[str, Output]:
+    """A reply that was cut short is no answer, unless the project leaves that to a no_truncation check."""
+    if any(check.kind == "no_truncation" for check in project.config.checks):
+        return outputs
+    return {
+        item_id: replace(output, cut_short=True) if means_cut_short(output.finish_reason) else output
+        for item_id, output in outputs.items()
+    }
+
+
+def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] = (), *, rules: PrivacyRules) -> Output:
+    """The output with the item's pseudonyms for personal data. Only what users would see can be a leak."""
+    pseudonymiser = Pseudonymiser(key, item.replaced, names, rules, by_word=rules.is_compared(item.reference))
+    # A word that the reference shows as written must stay in the output too, or the two would no longer match.
+    seen = _seen(item)
+    shown = [*seen, item.reference]
+    text, tool_calls = pseudonymiser.clean([output.text, output.tool_calls], shown)
+    leaks = pseudonymiser.leaks(seen)
+    context, error = pseudonymiser.clean([output.context, output.error], shown)
+    return replace(output, text=text, tool_calls=tool_calls, context=context, error=error, leaks=leaks)
+
+
+def later_leaks(output: Output, item: Item, rules: PrivacyRules) -> list[Leak]:
+    """The leaks that a stored output still holds as written, since their pattern was added after it."""
+    if not rules.patterns:
+        return []
+    found = cleaned(Output(output.text, tool_calls=output.tool_calls), item, None, rules=rules).leaks
+    noted = {leak.pseudonym for leak in output.leaks}
+    return [leak for leak in found if leak.kind in rules.patterns and leak.pseudonym not in noted]
+
+
+def with_allowed(output: Output, rules: PrivacyRules) -> Output:
+    """A stored output, with the values put back that have been allowed since it was cleaned."""
+    if not (output.leaks and rules.allow):
+        return output
+    allowed = {short_digest(value): written for value, written in rules.allowed.items()}
+    back = {
+        leak.pseudonym: allowed[leak.fingerprint]
+        for leak in output.leaks
+        if leak.fingerprint in allowed and kind_of(leak.pseudonym, rules.patterns)
+    }
+    if not back:
+        return output
+
+    def put_back(text: str, label: str, *, is_key: bool = False) -> str:
+        return re.sub(rf"({'|'.join(back)})(?!\d)", lambda match: back[match[0]], text)
+
+    text, tool_calls = rewrite_value([output.text, output.tool_calls], "", put_back)
+    leaks = tuple(replace(leak, pseudonym=back.get(leak.pseudonym, leak.pseudonym)) for leak in output.leaks)
+    return replace(output, text=text, tool_calls=tool_calls, leaks=leaks)
+
+
+def priced(output: Output, price: Price) -> Output:
+    """At today's price, which is no part of a system's identity and so may have come after its outputs."""
+    if output.usage is None:
+        return output
+    cost_usd = Rates(price, "", "").cost(Usage(**output.usage["tokens"]))
+    return replace(output, cost_usd=total_cost(cost_usd, output.usage["other_usd"]))
+
+
+def _seen(item: Item) -> list[Any]:
+    return [item.input, item.context, dict(item.attributes)]

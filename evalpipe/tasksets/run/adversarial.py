@@ -1,0 +1,81 @@
+"""Items that were written to break a prompt, added as a new version. They stand for no traffic."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from evalpipe.config.project import Project
+from evalpipe.config.tables import Table
+from evalpipe.errors import EvalpipeError
+from evalpipe.privacy import erasures
+from evalpipe.privacy.key import key_digest, project_key
+from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.store import sealed_access
+from evalpipe.store.store import now
+from evalpipe.tasksets.freezing import plain_input, pseudonymised
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.run import task_sets
+from evalpipe.tasksets.run.task_sets import TaskSet
+from evalpipe.traffic.requests import written_request
+from evalpipe.traffic.tables import read_rows
+from evalpipe.wording import counted
+
+
+def new_items(task_set: TaskSet, file: str) -> list[Item]:
+    """The file's items that the set lacks."""
+    project = task_set.project
+    examples: dict[str, Any] = {}
+    for item in task_set.items:
+        examples |= {name: value for name, value in item.attributes.items() if examples.get(name) is None}
+    rows = read_rows(project, Table(path=[file]), ["input"], ["id", "context", "reference", "names", *examples])
+    key = project_key(project, task_set.about["key_digest"])
+    rules = PrivacyRules.of(project)
+    items = {}
+    for row in rows:
+        if not (row.values["input"] or "").strip():
+            raise EvalpipeError(f"{row.where} has no input. Fill it in, or remove the row.")
+        item = pseudonymised("", written_request(row.values, examples), key, rules=rules)
+        items[item.item_id] = replace(item, request_id=row.values["id"], subset="adversarial", stratum="adversarial")
+    if not items:
+        raise EvalpipeError(f"{file} holds no item. Give it a row for each, with the column input.")
+    marks = erasures.marks(project)
+    new = (item for item in items.values() if item.item_id not in task_set.listed_ids)
+    return [item for item in new if not marks.has("id", item.item_id)]
+
+
+def run(project: Project, version: str, file: str, against: str, prompt_mark: str) -> TaskSet:
+    """Add the file's items as that version, written against the system with that name and prompt."""
+    if sealed_access.has_sealed_items(project):
+        sealed_access.require(project, "A new version of the task set", "Nothing was added.")
+    last = task_sets.load(project, unsealed=True)
+    marks = {"since_version": version, "written_at": now(), "written_against": prompt_mark}
+    added = [replace(item, **marks) for item in new_items(last, file)]  # type: ignore[arg-type]
+    if not added:
+        return task_sets.load(project)
+    # Whoever wrote the item knows its input, so a sealed item with that input tests nothing any more.
+    written = set(map(plain_input, added))
+    known = [item.item_id for item in last.items if item.subset == "sealed" and plain_input(item) in written]
+    items = [*task_sets.without(last.items, known), *added]
+    about = {
+        **last.about,
+        "key_digest": key_digest(project_key(project)) if any(item.replaced for item in items) else None,
+        "tick": None,
+        "notes": [f"{counted(len(added), 'adversarial item')} added, written against {against} ({prompt_mark})."],
+    }
+    if version != f"v{int(last.version[1:]) + 1}" or not task_sets.save(project, version, items, last.strata, about):
+        raise EvalpipeError(f"Someone else made {version} meanwhile, so nothing was added. Run this again.")
+    return task_sets.load(project, version)
+
+
+def stale(task_set: TaskSet, prompt_mark: str) -> list[str]:
+    """The ids of the adversarial items that were written against another prompt than this one."""
+    written = (item for item in task_set.items if item.subset == "adversarial")
+    return [item.item_id for item in written if item.written_against != prompt_mark]
+
+
+def on_stale(item_ids: Sequence[str]) -> Iterator[str]:
+    if item_ids:
+        yield (
+            f"Written against another prompt than the candidate's: {counted(len(item_ids), 'adversarial item')}. "
+            "The prompt may have been tuned to them since, so passing them says less."
+        )

@@ -1,0 +1,71 @@
+"""Logged requests as items. Only the chosen rows are read from the logs, and they are pseudonymised at once."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from evalpipe.calls.secrets import Secrets
+from evalpipe.config.predictions import OUTCOME
+from evalpipe.config.project import Project
+from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.store.engine import Connection, connect
+from evalpipe.tasksets.freezing import pseudonymised
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output, cleaned, without_secrets
+from evalpipe.tasksets.population import Logged
+from evalpipe.traffic.files import matching_files
+from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.requests import read_requests
+from evalpipe.traffic.run import ingest
+from evalpipe.traffic.staging import stage_logs
+
+
+@contextmanager
+def traffic_in_reach(project: Project, key: bytes) -> Iterator[tuple[Connection, bool]]:
+    """A connection with `traffic`, and whether any log has changed since it was read.
+
+    If one has, the places in `traffic` cannot be trusted, and the view `located` gives each request's place now.
+    """
+    files = matching_files(project, LogMapping.of(project).logs.path)
+    read = ingest.log_files(project).select("file", "size_bytes", "modified_ns").iter_rows()
+    moved = not set(read) <= {ingest.file_state(project, path) for path in files}
+    with connect() as connection:
+        connection.execute(f"create temp view traffic as {ingest.traffic_relation(project)}")
+        if moved:
+            stage_logs(connection, project, files, key, check_columns=False)
+            connection.execute("""
+                create temp table located as
+                select distinct on (request_id, input_digest) request_id, input_digest, file, line
+                from logged_requests
+                -- A trace that has lost a part would show an answer that was never served.
+                where not exists (
+                    from traffic
+                    where traffic.request_id = logged_requests.request_id
+                        and traffic.trace_parts > logged_requests.trace_parts
+                )
+                order by file, line
+            """)
+        yield connection, moved
+
+
+def read_items(project: Project, key: bytes, chosen: Sequence[Logged]) -> tuple[list[Item], dict[str, Output]]:
+    """The requests as items, in order, and by item id the outputs that were served for them."""
+    requests = read_requests(project, {one.request_id: one.location for one in chosen})
+    items, served, rules, secrets = [], {}, PrivacyRules.of(project), Secrets()
+    for one in chosen:
+        request = requests[one.request_id]
+        built_in = _built_in(project, one, request.attributes)
+        items.append(item := pseudonymised(one.request_id, request, key, built_in, rules=rules))
+        # With neither an output nor an error, the log does not say what was served.
+        if (request.output, request.tool_calls, request.error) != (None, None, None):
+            output = Output(request.output, None, request.tool_calls, request.error, one.latency_ms, one.cost_usd)
+            served[item.item_id] = cleaned(without_secrets(output, secrets), item, key, request.names, rules=rules)
+    return items, served
+
+
+def _built_in(project: Project, request: Logged, attributes: Mapping[str, object]) -> dict[str, object]:
+    values = dict(zip(project.config.task_set.strata, request.values, strict=False))
+    if project.config.predictions:
+        values.pop(OUTCOME, None)
+    return {
+        name: value == "true" if name == "failed" else value for name, value in values.items() if name not in attributes
+    }

@@ -1,0 +1,1 @@
+"""The readers of the users' files, with one module for each format."""

@@ -1,0 +1,91 @@
+"""What was asked and what was answered, from a span's input and output in whatever shape the application gave them."""
+
+from typing import Any
+
+from evalpipe.traffic.readers.json_lines import loaded
+from evalpipe.traffic.readers.traces.messages import Message, as_text, messages_in, parsed
+
+_QUESTIONS = (
+    "input",
+    "question",
+    "query",
+    "prompt",
+    "message",
+    "user_input",
+    "user_message",
+    "text",
+    "prompts",
+    "args",
+)
+_ANSWERS = ("output", "answer", "response", "result", "final_output", "completion", "reply", "text", "content")
+
+
+def asked(raw: Any) -> str | list[Message] | None:
+    """Chat messages, or else text. An object that is neither is given whole, as JSON."""
+    value = parsed(raw)
+    if (messages := messages_in(value)) is not None:
+        return messages if any(message["role"] != "system" for message in messages) else None
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        return asked(value[0])
+    if not isinstance(value, dict):
+        return None if value in (None, []) else as_text(value)
+    if value.keys() == {"args", "kwargs"}:
+        return asked(value["kwargs"] or value["args"])
+    for key in _QUESTIONS:
+        if isinstance(value.get(key), str | list) and isinstance(question := asked(value[key]), str):
+            history = messages_in(value.get("chat_history") or value.get("history"))
+            return [*history, {"role": "user", "content": question}] if history else question
+    return as_text(value) if any(parsed(inner) for inner in value.values()) else None
+
+
+def said(raw: Any) -> list[Message] | None:
+    """The messages that a span added. An agent's state repeats the conversation, so they follow the last user turn."""
+    messages = messages_in(parsed(raw))
+    return None if messages is None else messages[after_last_turn(messages) :]
+
+
+def answered(raw: Any, model_text: str | None = None) -> str | None:
+    """The final text. `model_text` is what the last model call wrote, which tells an answer from its wrapping."""
+    value = parsed(raw)
+    if model_text is not None and value == parsed(model_text):
+        return model_text
+    if (messages := said(value)) is not None:
+        return next((one["content"] for one in reversed(messages) if one["role"] == "assistant"), None)
+    if isinstance(value, dict):
+        for key in _ANSWERS:
+            if key in value and (len(value) == 1 or (model_text is not None and value[key] == model_text)):
+                return None if parsed(value[key]) is None else as_text(value[key])
+    if value in (None, {}, []):
+        return None
+    # An answer that is JSON is checked as it was written, so only the quoting around it comes off.
+    while isinstance(raw, str) and raw.startswith('"') and raw != value:
+        raw = loaded(raw)
+    return as_text(raw)
+
+
+def retrieved(raw: Any) -> list[str]:
+    """The text of each document that a retriever returned."""
+    value = parsed(raw)
+    if isinstance(value, dict):
+        value = next(
+            (value[key] for key in ("documents", "output", "results") if key in value), [value] if value else []
+        )
+    return [_document(one) for one in (value if isinstance(value, list) else [value]) if one is not None]
+
+
+def after_last_turn(messages: list[Message]) -> int:
+    return max((place for place, message in enumerate(messages, 1) if message["role"] == "user"), default=0)
+
+
+def last_turn(question: str | list[Message]) -> str | None:
+    if isinstance(question, str):
+        return question
+    return next((message["content"] for message in reversed(question) if message["role"] == "user"), None)
+
+
+def _document(document: Any) -> str:
+    if isinstance(document, dict):
+        inner = document.get("document") or document.get("kwargs") or document
+        keys = ("page_content", "pageContent", "content", "text")
+        document = next((inner[key] for key in keys if key in inner), inner) if isinstance(inner, dict) else inner
+    return as_text(document)

@@ -1,0 +1,12 @@
+"""The trace formats by name, from the most particular to the least."""
+
+from evalpipe.traffic.readers.traces import langfuse, langsmith, litellm, openai, otel
+from evalpipe.traffic.readers.traces.span import Format
+
+FORMATS: dict[str, Format] = {
+    "otel": otel.FORMAT,
+    "langsmith": langsmith.FORMAT,
+    "langfuse": langfuse.FORMAT,
+    "litellm": litellm.FORMAT,
+    "openai": openai.FORMAT,
+}

@@ -1,0 +1,121 @@
+"""OpenTelemetry spans in the envelopes of OTLP, Tempo and Jaeger, or one to a document as the SDKs print them."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any
+
+from evalpipe.traffic.readers.traces.conventions import Event, describe
+from evalpipe.traffic.readers.traces.span import Document, Format, Span, first, object_in, seconds, text
+
+_ENVELOPES = ("resourceSpans", "resource_spans", "batches")
+_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_OWN_KEYS = ("gen_ai.", "openinference.", "llm.")
+
+
+def _recognises(document: Document) -> bool:
+    return (
+        any(key in document for key in (*_ENVELOPES, *_SCOPES, "resourceLogs", "resourceMetrics"))
+        or ("traceID" in document and "spans" in document)
+        or any(_recognises(one) for one in _inner(document)[:1])
+        or (document.get("data") == [] and len(document) < 6)
+        or ("attributes" in document and "trace_id" in object_in(document.get("context")))
+        or any(key.startswith(_OWN_KEYS) for key in document)
+    )
+
+
+def _inner(document: Document) -> list[Document]:
+    """Jaeger's API wraps its traces in `data` or `result`, and Tempo's in `trace`."""
+    inner = first(document, "data", "result", "trace")
+    return [one for one in (inner if isinstance(inner, list) else [inner]) if isinstance(one, dict)]
+
+
+def _spans(document: Document) -> Iterator[Span]:
+    if any(key in document for key in (*_ENVELOPES, *_SCOPES)):
+        for resource in first(document, *_ENVELOPES) or [document]:
+            shared = _attributes((resource.get("resource") or {}).get("attributes"))
+            for scope in first(resource, *_SCOPES) or []:
+                yield from (_otlp(span, shared) for span in scope.get("spans") or [])
+    elif "traceID" in document:
+        yield from (_jaeger(span, document.get("processes") or {}) for span in document["spans"])
+    elif "attributes" in document:
+        yield _printed(document)
+    elif any(key.startswith(_OWN_KEYS) for key in document):
+        yield describe(Span(text(document.get("gen_ai.response.id")), "span"), document, {}, [])
+    else:
+        for inner in _inner(document):
+            yield from _spans(inner)
+
+
+def _otlp(raw: Document, shared: dict[str, Any]) -> Span:
+    parent, status = first(raw, "parentSpanId", "parent_span_id"), raw.get("status") or {}
+    span = Span(
+        trace=_hex(first(raw, "traceId", "trace_id")),
+        id=_hex(first(raw, "spanId", "span_id")),
+        parent=parent and _hex(parent),
+        name=raw.get("name"),
+        start=seconds(first(raw, "startTimeUnixNano", "start_time_unix_nano")),
+        end=seconds(first(raw, "endTimeUnixNano", "end_time_unix_nano")),
+        error=(status.get("message") or "error") if status.get("code") in (2, "2", "STATUS_CODE_ERROR") else None,
+    )
+    events = [Event(one.get("name", ""), _attributes(one.get("attributes"))) for one in raw.get("events") or []]
+    return describe(span, _attributes(raw.get("attributes")), shared, events)
+
+
+def _jaeger(raw: Document, processes: Document) -> Span:
+    tags, process = _tags(raw.get("tags")), raw.get("process") or processes.get(raw.get("processID", ""), {})
+    failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
+    span = Span(
+        trace=raw["traceID"].lower().zfill(32),
+        id=raw["spanID"].lower().zfill(16),
+        parent=next((one["spanID"].lower().zfill(16) for one in raw.get("references") or []), None),
+        name=raw.get("operationName"),
+        start=int(raw["startTime"]) / 1e6,
+        end=(int(raw["startTime"]) + int(raw["duration"])) / 1e6,
+        error=(tags.get("otel.status_description") or "error") if failed else None,
+    )
+    events = [Event(one.get("event", ""), one) for one in (_tags(log.get("fields")) for log in raw.get("logs") or [])]
+    return describe(span, tags, {"service.name": process.get("serviceName"), **_tags(process.get("tags"))}, events)
+
+
+def _printed(raw: Document) -> Span:
+    context, status = object_in(raw["context"]), object_in(raw.get("status"))
+    span = Span(
+        trace=context["trace_id"].removeprefix("0x"),
+        id=context["span_id"].removeprefix("0x"),
+        parent=(raw.get("parent_id") or "").removeprefix("0x") or None,
+        name=raw.get("name"),
+        start=seconds(raw.get("start_time")),
+        end=seconds(raw.get("end_time")),
+        error=(status.get("description") or "error") if (status or raw).get("status_code") == "ERROR" else None,
+    )
+    events = [Event(one.get("name", ""), one.get("attributes") or {}) for one in raw.get("events") or []]
+    return describe(span, object_in(raw["attributes"]), object_in(raw.get("resource")).get("attributes", {}), events)
+
+
+def _hex(written: str) -> str:
+    """
+    >>> _hex("ziprJqtLsl8="), _hex("CE2A6B26AB4BB25F")
+    ('ce2a6b26ab4bb25f', 'ce2a6b26ab4bb25f')
+    """
+    return base64.urlsafe_b64decode(written).hex() if written.endswith("=") else written.lower()
+
+
+def _tags(tags: list[Document] | None) -> dict[str, Any]:
+    return {tag["key"]: tag.get("value") for tag in tags or []}
+
+
+def _attributes(pairs: list[Document] | None) -> dict[str, Any]:
+    return {pair["key"]: _value(pair.get("value") or {}) for pair in pairs or []}
+
+
+def _value(typed: Document) -> Any:
+    for kind, value in typed.items():
+        if kind in ("intValue", "int_value"):
+            return int(value)
+        if kind in ("arrayValue", "array_value"):
+            return [_value(inner) for inner in value.get("values") or []]
+        return _attributes(value.get("values")) if kind in ("kvlistValue", "kvlist_value") else value
+    return None
+
+
+FORMAT = Format(_recognises, _spans)

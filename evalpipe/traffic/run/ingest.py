@@ -1,0 +1,223 @@
+"""New log lines into `traffic`. Each request counts once, and a failed ingest leaves nothing behind."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalpipe.config.project import Project
+from evalpipe.errors import EvalpipeError
+from evalpipe.privacy import erasures
+from evalpipe.privacy.key import bound_key, key_digest
+from evalpipe.progress import track
+from evalpipe.store.bundled import select
+from evalpipe.store.contracts import contract, enforce
+from evalpipe.store.engine import Connection, connect, literal
+from evalpipe.store.store import Store, now
+from evalpipe.store.views import relation
+from evalpipe.traffic.attributes import kept_attributes
+from evalpipe.traffic.files import file_state, find_files
+from evalpipe.traffic.ids import logs_key, settle_ids
+from evalpipe.traffic.joining import AWAITED, Join
+from evalpipe.traffic.log_rows import Gaps
+from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.rows import place
+from evalpipe.traffic.staging import stage_logs
+
+__all__ = [
+    "Ingested", "add_part", "extent", "file_state", "log_files", "run", "stored", "summary", "traffic_files",
+    "traffic_relation", "unread_files",
+]  # fmt: skip
+
+MOST_REJECTED = 0.05
+_CLASH = "its id is that of a request with another input"
+_PLACE = ("file", "line")
+_ROWS_PER_VALIDATION = 61_440
+"""Half of a row group, as DuckDB writes them."""
+
+
+@dataclass(frozen=True)
+class Ingested:
+    requests: int
+    """In the store, with the new ones."""
+    new: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    examples: tuple[str, ...] = ()
+    """The first rejected lines, each with its place and reason."""
+    revised: int = 0
+    """Known requests that late spans or joined columns changed."""
+    notes: tuple[str, ...] = ()
+
+
+def summary(result: Ingested) -> dict[str, Any]:
+    """What `ingest --json` prints."""
+    counts = {name: getattr(result, name) for name in ("requests", "new", "duplicates", "rejected")}
+    seldom = {"revised": result.revised, "rejections": result.examples, "notes": result.notes}
+    return counts | {name: value for name, value in seldom.items() if value}
+
+
+def unread_files(project: Project) -> list[Path]:
+    """The logs that are new or changed; all of them, if the columns that they are joined with have changed."""
+    return _unread(project, _join_digest(project))
+
+
+def log_files(project: Project) -> pl.DataFrame:
+    return Store.of(project).read("log_files", LogMapping.of(project).version)
+
+
+def traffic_files(project: Project) -> list[Path]:
+    """Each request once, as it was first read. `traffic_relation` has what arrived later too."""
+    return Store.of(project).files("traffic", LogMapping.of(project).version)
+
+
+def extent(project: Project) -> dict[str, Any]:
+    """How far the logs have been read. Parts are only ever added, so this names the requests read so far for good."""
+    return {"mapping": LogMapping.of(project).version, "parts": len(traffic_files(project))}
+
+
+def traffic_relation(project: Project) -> str:
+    """SQL for `traffic`, each request as it was last revised."""
+    return _revised(traffic_files(project), _revision_files(project))
+
+
+def stored(project: Project) -> Ingested:
+    files = traffic_files(project)
+    return Ingested(pl.scan_parquet(files, glob=False).select(pl.len()).collect().item() if files else 0)
+
+
+def run(project: Project, stage: Callable[..., Gaps] | None = None) -> Ingested:
+    """`stage` does the work of `stage_logs` in its place."""
+    join_digest = _join_digest(project)
+    files = _unread(project, join_digest)
+    if not files:
+        return stored(project)
+    # Taken before reading, so that what a file gains meanwhile is read next time.
+    states = [file_state(project, path) for path in files]
+    key = logs_key(project)
+    # Until the first joined file is here, any column that the logs lack might be one of its own.
+    first_joined = join_digest != AWAITED and set(log_files(project)["join_digest"]) == {AWAITED}
+    check_columns = first_joined or not traffic_files(project)
+    with connect() as connection, track("Reading the logs"):
+        notes = (stage or stage_logs)(connection, project, files, key, check_columns=check_columns).notes
+        [(needs_key,)] = connection.execute("select bool_or(needs_key) from log_lines").fetchall()
+        if needs_key:
+            bound_key(project)
+        settle_ids(project)
+        while (result := _save_requests(connection, project)) is None:
+            pass
+        while (revised := _save_revisions(connection, project)) is None:
+            pass
+        rejections = connection.sql("from faults").to_arrow_table().to_pylist()
+    store, version, ingested_at = Store.of(project), LogMapping.of(project).version, now()
+    store.append("rejections", [row | {"ingested_at": ingested_at} for row in rejections], version)
+    read = {
+        "ingested_at": ingested_at,
+        "key_digest": key_digest(key) if needs_key else None,
+        "join_digest": join_digest,
+    }
+    rows = [{"file": file, "size_bytes": size, "modified_ns": modified} | read for file, size, modified in states]
+    store.append("log_files", rows, version)
+    return replace(result, duplicates=result.duplicates - revised, revised=revised, notes=tuple(notes[:5]))
+
+
+def _join_digest(project: Project) -> str | None:
+    join = Join.of(project)
+    return join.state() if join else None
+
+
+def _unread(project: Project, join_digest: str | None) -> list[Path]:
+    read = set(log_files(project).select("file", "size_bytes", "modified_ns", "join_digest").iter_rows())
+    files = find_files(project, LogMapping.of(project).logs.path)
+    return [path for path in files if (*file_state(project, path), join_digest) not in read]
+
+
+def _revision_files(project: Project) -> list[Path]:
+    return Store.of(project).files("traffic_revisions", LogMapping.of(project).version)
+
+
+def _revised(files: Sequence[Path], revisions: Sequence[Path]) -> str:
+    if not revisions:
+        return relation("traffic", files)
+    latest = select("traffic").replace("stored.traffic_revisions", f"({relation('traffic_revisions', revisions)})")
+    return f"from ({latest.replace('stored.traffic', '(' + relation('traffic', files) + ')')})"
+
+
+def _save_requests(connection: Connection, project: Project) -> Ingested | None:
+    """None if another ingest got in first, in which case fewer of the staged requests are new."""
+    before = traffic_files(project)
+    connection.execute(f"create or replace temp view traffic as {_revised(before, _revision_files(project))}")
+    line_fates = erasures.not_forgotten(project, connection, select("line_fates"))
+    connection.execute(f"create or replace temp view line_fates as {line_fates}")
+    fates = dict(connection.execute("select fate, count(*) from line_fates group by fate").fetchall())
+    clashes = (
+        f"union all select file, line, '{_CLASH}' from line_fates where fate = 'clash'" if "clash" in fates else ""
+    )
+    faults = f"select file, line, fault as reason from log_lines where fault is not null {clashes}"
+    connection.execute(f"create or replace temp table faults as from ({faults}) order by file, line")
+    [(rejected, known)] = connection.execute("select (select count(*) from faults), count(*) from traffic").fetchall()
+    first = connection.execute("from faults limit 5").fetchall()
+    examples = tuple(f"{place(file, line)}: {reason}" for file, line, reason in first)
+    new, duplicates = fates.get("new", 0), fates.get("duplicate", 0)
+    if rejected > MOST_REJECTED * (new + duplicates + rejected):
+        raise _too_many_rejected(project, rejected, new + duplicates + rejected, examples)
+    if not known + new:
+        raise EvalpipeError("The logs hold no request. Check logs.path, and logs.where if it is set.")
+    if new and not add_part(
+        connection, project, "traffic", len(before) + 1, _kept(connection, project, "fate = 'new'")
+    ):
+        return None
+    return Ingested(known + new, new, duplicates, rejected, examples)
+
+
+def _save_revisions(connection: Connection, project: Project) -> int | None:
+    """How many known requests now read otherwise; None if another ingest got in first."""
+    may_change = "select 1 from log_lines where (joined or trace_parts is not null) and exists (from traffic) limit 1"
+    if not connection.execute(may_change).fetchall():
+        return 0
+    number = len(before := _revision_files(project)) + 1
+    connection.execute(f"create or replace temp view traffic as {_revised(traffic_files(project), before)}")
+    facts = ", ".join(f'"{one.name}"::{one.type}' for one in contract("traffic").columns if one.name not in _PLACE)
+    connection.execute(f"""
+        create or replace temp table revisions as
+        select *, {number}::bigint as revision from ({_kept(connection, project, "revisable")})
+        where hash({facts}) not in (select hash({facts}) from traffic)
+    """)
+    [(count,)] = connection.execute("select count(*) from revisions").fetchall()
+    return count if not count or add_part(connection, project, "traffic_revisions", number, "from revisions") else None
+
+
+def _kept(connection: Connection, project: Project, condition: str) -> str:
+    attributes, system = kept_attributes(connection, project)
+    return f"select *, {attributes} as attributes, {system} as system from line_fates where {condition}"
+
+
+def add_part(connection: Connection, project: Project, table: str, number: int, rows: str, *folders: str) -> bool:
+    """Parts are numbered, so that of two ingests that started from the same traffic only one gets to add to it."""
+    columns = ", ".join(f'"{column.name}"' for column in contract(table).columns)
+
+    def write(draft: Path) -> None:
+        copy = f"copy (select {columns} from ({rows})) to {literal(str(draft))} (format parquet)"
+        [(count,)] = connection.execute(copy).fetchall()
+        enforce(table, _slices(draft, count))
+
+    return Store.of(project).create_with(table, f"{number:08}", write, LogMapping.of(project).version, *folders)
+
+
+def _slices(file: Path, rows: int) -> Iterator[pl.LazyFrame]:
+    for start in range(0, rows, _ROWS_PER_VALIDATION):
+        yield pl.scan_parquet(file, glob=False).slice(start, _ROWS_PER_VALIDATION)
+
+
+def _too_many_rejected(project: Project, rejected: int, lines: int, examples: Sequence[str]) -> EvalpipeError:
+    listed = "".join(f"\n  {example}" for example in examples)
+    if LogMapping.of(project).logs.format != "table" and "has no input" in listed:
+        listed += (
+            "\nA trace has no input if its messages were redacted or not captured, or are in a log that is not here."
+        )
+    return EvalpipeError(
+        f"{rejected:,} of {lines:,} log lines were rejected, which is over {MOST_REJECTED:.0%}, so nothing was "
+        f"ingested.{listed}\nMend those lines, correct logs.fields, or leave such rows out with logs.where."
+    )
