@@ -3,7 +3,7 @@
 import json
 import textwrap
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.loading import load_project
 from evalpipe.judging.judge import Case, resolve_judge
 from evalpipe.judging.judgments import judge_cases
@@ -41,18 +41,18 @@ def items(count):
     return [Item(f"i{number}", f"question {number}") for number in range(count)]
 
 
-def run(project, chosen=None, tally=None, **more):
+def run(project, chosen=None, call_usage=None, **more):
     """The outputs of the system v1, in order."""
     system = resolve_system(project, "v1")
-    return list(run_system(project, system, chosen or items(1), tally or Tally(), **more).values())
+    return list(run_system(project, system, chosen or items(1), call_usage or CallUsage(), **more).values())
 
 
 def cases(count, text="An answer.", dimension="tone"):
     return [Case(item, Output(text), dimension, "v1") for item in items(count)]
 
 
-def judge(project, chosen=None, tally=None):
-    return judge_cases(project, resolve_judge(project, None), chosen or cases(1), tally or Tally())
+def judge(project, chosen=None, call_usage=None):
+    return judge_cases(project, resolve_judge(project, None), chosen or cases(1), call_usage or CallUsage())
 
 
 def local_bytes(project):

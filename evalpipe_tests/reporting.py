@@ -4,7 +4,7 @@ import json
 import random
 import zlib
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run import decisions
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.report.run import report
@@ -73,10 +73,10 @@ def write(folder, endpoint, items, *, intents=2, languages=2, dimensions=1, **se
 
 def decide(folder, candidate, baseline=None):
     """The gate's steps, without a Dagster run."""
-    question, tally = ask(folder.project, candidate, baseline, None, None), Tally()
-    outputs.run(question.candidate, tally)
-    decisions.judge_both(question, tally)
-    return decisions.run(question)
+    request, call_usage = ask(folder.project, candidate, baseline, None, None), CallUsage()
+    outputs.run(request.candidate, call_usage)
+    decisions.judge_both(request, call_usage)
+    return decisions.run(request)
 
 
 def page_of(folder, subject=None):

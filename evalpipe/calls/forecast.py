@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from evalpipe.calls.completion import Messages
 from evalpipe.calls.journal import open_journal
 from evalpipe.calls.prices import Rates, Usage, listing_of
-from evalpipe.calls.prompt_cache import Opening, PromptCache
+from evalpipe.calls.prompt_cache import PromptCache, PromptPrefix
 from evalpipe.calls.route import Route, route_to
-from evalpipe.calls.tally import Estimate
 from evalpipe.calls.tokens import Seen, size_of, size_of_messages, tokens_in, tokens_in_messages
+from evalpipe.calls.usage import Estimate
 from evalpipe.config.callables import Callee
 from evalpipe.config.project import Project
 from evalpipe.identity import digest
@@ -20,7 +20,7 @@ _TOKENISED_PROMPTS = 300
 
 @dataclass(frozen=True)
 class Prompts:
-    openings: Sequence[Opening]
+    openings: Sequence[PromptPrefix]
     messages: Callable[[int], Messages]
     """By place, so that they need not all be held at once."""
     reply_tokens: Callable[[], float]
@@ -71,7 +71,13 @@ def _guess(config: Callee, prompts: Prompts, sizes: Sequence[float]) -> tuple[fl
 
 
 def _cached(
-    route: Route, openings: Sequence[Opening], sizes: list[float], per_size: float, seen: Seen | None, *, is_judge: bool
+    route: Route,
+    openings: Sequence[PromptPrefix],
+    sizes: list[float],
+    per_size: float,
+    seen: Seen | None,
+    *,
+    is_judge: bool,
 ) -> Iterator[tuple[float, float]]:
     """The tokens that each call would read from the provider's cache, and write to it."""
     if seen and not is_judge:
@@ -81,7 +87,7 @@ def _cached(
     # A system's prompt is sent as it is, and a provider that wants marks keeps nothing of it.
     keeps = is_judge if cache.mark else listing_of(route.provider, route.name).get("supports_prompt_caching", False)
     hit_rate = min(seen.cache_read / (seen.warm * per_size), 1) if seen and seen.warm else float(keeps)
-    stored: set[Opening] = set()
+    stored: set[PromptPrefix] = set()
     for opening in openings:
         shared = {key: size * per_size for key, size in cache.shared(opening).items()}
         shared = {key: tokens for key, tokens in shared.items() if tokens >= cache.least_tokens}

@@ -16,12 +16,12 @@ from evalpipe.calls.forecast import kind_of_call
 from evalpipe.calls.headers import EXTRA_HEADERS
 from evalpipe.calls.pacer import RESUME
 from evalpipe.calls.prices import Rates, Usage
-from evalpipe.calls.prompt_cache import Opening, PromptCache
+from evalpipe.calls.prompt_cache import PromptCache, PromptPrefix
 from evalpipe.calls.route import route_to
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
-from evalpipe.calls.tally import total_cost
 from evalpipe.calls.tokens import Seen, size_of, size_of_messages
+from evalpipe.calls.usage import total_cost
 from evalpipe.config.callables import Callee
 from evalpipe.errors import EvalpipeError
 
@@ -86,7 +86,7 @@ class Model:
         self._probed_wordings: set[str] = set()
         self._probing = asyncio.Lock()
 
-    async def complete_from(self, opening: Opening, own: str, bill: Bill, schema: dict[str, Any]) -> Completion:
+    async def complete_from(self, opening: PromptPrefix, own: str, bill: Bill, schema: dict[str, Any]) -> Completion:
         """As `complete`, with the opening taken from the provider's cache where that is cheaper."""
         if not self._cache.shared(opening):
             return await self.complete(self._cache.messages(opening, own), bill, schema)

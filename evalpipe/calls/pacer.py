@@ -9,8 +9,8 @@ from typing import TypeVar
 from evalpipe.calls.account import account_problem
 from evalpipe.calls.completion import Completion
 from evalpipe.calls.failures import Failed, Throttled, Transient, Unreachable
-from evalpipe.calls.pace import LocalPace, Pace, Turn, back_off
 from evalpipe.calls.quotas import Quotas
+from evalpipe.calls.rate_limiter import LocalPace, Permit, RateLimiter, back_off
 from evalpipe.config.callables import Limits
 from evalpipe.errors import EvalpipeError
 
@@ -26,7 +26,7 @@ _CONCURRENCY_UNDER_A_QUOTA = 64
 class Pacer:
     """Shared by all calls to one system or judge."""
 
-    def __init__(self, limits: Limits, where: str, pace: Pace | None = None) -> None:
+    def __init__(self, limits: Limits, where: str, pace: RateLimiter | None = None) -> None:
         self._limits = limits
         self._where = where
         self._pace = pace or LocalPace(limits.requests_per_minute)
@@ -58,9 +58,9 @@ class Pacer:
                     self._bear(failure, clock(), until)
                 failures += 1
 
-    async def _turn(self, clock: Callable[[], float]) -> Turn:
+    async def _turn(self, clock: Callable[[], float]) -> Permit:
         async with self._queue:
-            while not isinstance(turn := self._pace.take(clock()), Turn):
+            while not isinstance(turn := self._pace.take(clock()), Permit):
                 self._ended.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(turn):
@@ -68,7 +68,7 @@ class Pacer:
             return turn
 
     async def _once(
-        self, turn: Turn, clock: Callable[[], float], send: Callable[[], Awaitable[T]], retry_timeouts: bool
+        self, turn: Permit, clock: Callable[[], float], send: Callable[[], Awaitable[T]], retry_timeouts: bool
     ) -> T:
         try:
             async with asyncio.timeout(self._limits.timeout_s):
@@ -99,7 +99,7 @@ class Pacer:
                 raise EvalpipeError(f"{self._where}: {problem} {RESUME}") from None
             raise
 
-    def _note_answer(self, turn: Turn, quotas: Quotas) -> None:
+    def _note_answer(self, turn: Permit, quotas: Quotas) -> None:
         self._pace.end(turn, quotas)
         self._throttled_since, self._lost_in_a_row = None, 0
         if quotas and self.concurrency < _CONCURRENCY_UNDER_A_QUOTA:

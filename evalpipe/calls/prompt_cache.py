@@ -19,7 +19,7 @@ _KEPT_S = 240
 _READERS_TO_TELL = 16
 
 
-class Opening(NamedTuple):
+class PromptPrefix(NamedTuple):
     """The start of a prompt, which other calls may share."""
 
     system: str
@@ -27,7 +27,7 @@ class Opening(NamedTuple):
     """The start of the user's message."""
 
 
-def plain_messages(opening: Opening, own: str) -> Messages:
+def plain_messages(opening: PromptPrefix, own: str) -> Messages:
     return [{"role": "system", "content": opening.system}, {"role": "user", "content": opening.common + own}]
 
 
@@ -40,13 +40,13 @@ class _Prefix:
     """While its first call is in flight. A provider can serve it only once that is answered."""
 
 
-def first_of_each_ahead(openings: Sequence[Opening], concurrency: int) -> list[int]:
+def first_of_each_ahead(openings: Sequence[PromptPrefix], concurrency: int) -> list[int]:
     """An order in which calls with a common part are together, and the first of them a wave before the others.
 
     >>> first_of_each_ahead([Opening("", common) for common in "abcabcabc"], concurrency=1)
     [0, 1, 3, 6, 2, 4, 7, 5, 8]
     """
-    groups: dict[Opening | int, list[int]] = {}
+    groups: dict[PromptPrefix | int, list[int]] = {}
     for place, opening in enumerate(openings):
         groups.setdefault(opening if opening.common else place, []).append(place)
     order = [(place, place == group[0] and len(group) > 1) for group in groups.values() for place in group]
@@ -57,7 +57,7 @@ def first_of_each_ahead(openings: Sequence[Opening], concurrency: int) -> list[i
 class PromptCache:
     """What one run's calls have in common, where that is long enough for a provider to keep."""
 
-    def __init__(self, route: Route, openings: Sequence[Opening]) -> None:
+    def __init__(self, route: Route, openings: Sequence[PromptPrefix]) -> None:
         listed = listing_of(route.provider, route.name)
         self.parameters: dict[str, Any] = {}
         self.mark: dict[str, Any] = {}
@@ -71,7 +71,7 @@ class PromptCache:
         self.least_tokens = listed.get("prompt_cache_min_tokens", _LEAST_TOKENS)
         counts, systems = Counter(openings), Counter(opening.system for opening in openings)
         sizes = {system: size_of(system) for system in systems}
-        prefixes = {Opening(system): _Prefix(sizes[system], count) for system, count in systems.items()} | {
+        prefixes = {PromptPrefix(system): _Prefix(sizes[system], count) for system, count in systems.items()} | {
             one: _Prefix(sizes[one.system] + size_of(one.common), count) for one, count in counts.items() if one.common
         }
         # A size is rough, and a mark on too short a prefix is ignored at no charge.
@@ -81,14 +81,16 @@ class PromptCache:
         self._readers = 0
         self._read = Usage(0, 0)
 
-    def shared(self, opening: Opening) -> dict[Opening, float]:
+    def shared(self, opening: PromptPrefix) -> dict[PromptPrefix, float]:
         """The size of each of its prefixes that is worth keeping, the shorter first."""
         if not self._prefixes:
             return {}
-        return {key: self._prefixes[key].size for key in (Opening(opening.system), opening) if key in self._prefixes}
+        return {
+            key: self._prefixes[key].size for key in (PromptPrefix(opening.system), opening) if key in self._prefixes
+        }
 
     @asynccontextmanager
-    async def turn(self, opening: Opening, *, again: bool) -> AsyncIterator[tuple[list[Opening], float]]:
+    async def turn(self, opening: PromptPrefix, *, again: bool) -> AsyncIterator[tuple[list[PromptPrefix], float]]:
         """The prefixes to mark, and the size that should be read from the cache. Waits for any being written."""
         marked, warm = [], 0.0
         with ExitStack() as after:
@@ -114,7 +116,7 @@ class PromptCache:
         if self._readers >= _READERS_TO_TELL and self._read.cache_written > self._read.cache_read:
             self._prefixes = {}
 
-    def messages(self, opening: Opening, own: str, marked: Sequence[Opening] = ()) -> Messages:
+    def messages(self, opening: PromptPrefix, own: str, marked: Sequence[PromptPrefix] = ()) -> Messages:
         """The text is the same with marks and without."""
         system, user = messages = plain_messages(opening, own)
         for key in marked if self.mark else ():

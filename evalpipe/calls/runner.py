@@ -9,18 +9,18 @@ from typing import Generic, Literal, TypeVar
 
 from filelock import FileLock, Timeout
 
+from evalpipe.calls.checkpoints import kept
 from evalpipe.calls.functions import UserFunction
 from evalpipe.calls.journal import Answer, Journal, open_journal
-from evalpipe.calls.keeping import kept
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.modules import importing_from, load_function
 from evalpipe.calls.muting import muted
 from evalpipe.calls.own_loop import on_its_own_loop
 from evalpipe.calls.pacer import Pacer
-from evalpipe.calls.prompt_cache import Opening, first_of_each_ahead
-from evalpipe.calls.shared_pace import shared_pace
+from evalpipe.calls.prompt_cache import PromptPrefix, first_of_each_ahead
+from evalpipe.calls.shared_rate_limiter import shared_pace
 from evalpipe.calls.spending_limit import Allowance, SpendingLimit, unpriced, unreported
-from evalpipe.calls.tally import Estimate, Tally, total_cost
+from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 from evalpipe.config.callables import Callee as Configured
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
@@ -55,7 +55,7 @@ class Run:
         where: str,
         imports: ExitStack,
         journal: Journal,
-        openings: Sequence[Opening],
+        openings: Sequence[PromptPrefix],
         *,
         batch: bool,
     ) -> None:
@@ -83,7 +83,7 @@ class Callee(Generic[Request]):
     """Called only if the journal lacks something, so a repeated run needs no key and imports nothing."""
     estimate: Callable[[Sequence[Request]], Estimate] | None = None
     """For a model, what these requests would cost."""
-    opening: Callable[[Request], Opening] | None = None
+    opening: Callable[[Request], PromptPrefix] | None = None
     """For a model judge, the start of a request's prompt."""
 
 
@@ -105,38 +105,38 @@ def run_calls(
     project: Project,
     callee: Callee[Request],
     calls: Sequence[Call[Request]],
-    tally: Tally,
+    call_usage: CallUsage,
     keep: Callable[[dict[int, Answer]], None] | None = None,
 ) -> list[Answer]:
     """Each call's answer, in order. Now and then, and if it is cut short, `keep` gets those so far by their places."""
     alike: dict[str, list[Call[Request]]] = {}
     for call in calls:
         alike.setdefault(call.key, []).append(call)
-    batch = tally.batch and callee.estimate is not None
+    batch = call_usage.batch and callee.estimate is not None
     with open_journal(project) as journal:
         answers = journal.answers(alike)
         for cost_usd in [*(answer.cost_usd for answer in answers.values()), *journal.wasted(alike)]:
-            tally.charge(cost_usd)
-        answers |= {key: Answer(tally.given_up[key], 0.0) for key in tally.given_up.keys() & alike.keys()}
+            call_usage.charge(cost_usd)
+        answers |= {key: Answer(call_usage.given_up[key], 0.0) for key in call_usage.given_up.keys() & alike.keys()}
         # In the order of their digests, a run of failures says something about the callee and not about one stratum.
         pending = [alike[key][0] for key in sorted(alike.keys() - answers.keys())]
-        tally.reused += len(calls) - len(pending)
+        call_usage.reused += len(calls) - len(pending)
 
         def finish(key: str, answer: Answer) -> None:
             journal.write(key, list(dict.fromkeys(call.item_id for call in alike[key])), answer)
             answers[key] = answer
-            setattr(tally, callee.role, getattr(tally, callee.role) + 1)
-            tally.charge(answer.cost_usd)
+            setattr(call_usage, callee.role, getattr(call_usage, callee.role) + 1)
+            call_usage.charge(answer.cost_usd)
             if batch:
                 journal.ledger.settle(key)
                 if isinstance(answer.value, Missing):
-                    tally.given_up[key] = answer.value
+                    call_usage.given_up[key] = answer.value
 
         def keep_finished() -> None:
             if keep:
                 keep({place: answers[call.key] for place, call in enumerate(calls) if call.key in answers})
 
-        outage, limit = None, tally.limit
+        outage, limit = None, call_usage.limit
         with kept(keep_finished) as meanwhile:
             if pending and batch:
                 with _alone_with_batches(project, callee.where):

@@ -24,15 +24,15 @@ def compare(
 ) -> None:
     """Judge two systems' outputs side by side, in both orders."""
     with session(context, folder, as_json) as current:
-        from evalpipe.calls.tally import Estimate
-        from evalpipe.pairwise.run import standings
+        from evalpipe.calls.usage import Estimate
+        from evalpipe.pairwise.run import results
         from evalpipe.pipeline.commands import comparing
         from evalpipe.pipeline.commands.spending import estimated
         from evalpipe.report.comparison import print_comparison
         from evalpipe.report.scores import print_estimate
 
         if verdicts is not None:
-            result = standings.of_table(current.folder, verdicts, (a, b), judge_name)
+            result = results.of_table(current.folder, verdicts, (a, b), judge_name)
             if dry_run:
                 current.show(estimated({"system": Estimate(), "judge": Estimate()}), print_estimate)
             else:

@@ -37,11 +37,11 @@ def label(
 
         from evalpipe.labelling.access import Access
         from evalpipe.labelling.run.label_sheets import Order
-        from evalpipe.labelling.run.labelling_session import Desk
+        from evalpipe.labelling.run.labelling_session import LabellingSession
         from evalpipe.labelling.server import serving
 
         orders = [Order([rater], systems or [], size, review, on_page=True) for rater in raters]
-        desks = {desk.rater: desk for desk in (Desk(current.project, order, _draw) for order in orders)}
+        desks = {desk.rater: desk for desk in (LabellingSession(current.project, order, _draw) for order in orders)}
         for desk in desks.values():
             # Whatever is wrong with the project is told here, and not to a rater.
             desk.sheet()

@@ -55,9 +55,9 @@ def clean(
         from evalpipe.maintenance import clean as step
         from evalpipe.pipeline.team_erasure import reaching_the_team
         from evalpipe.report.upkeep import print_cleaned
-        from evalpipe.store.marks import Marks
+        from evalpipe.store.tombstones import Tombstones
 
-        touched = Marks()
+        touched = Tombstones()
         with nullcontext() if dry_run else reaching_the_team(current.project, touched):
             result = step.run(current.project, touched, dry_run=dry_run)
         current.show(asdict(result), print_cleaned)

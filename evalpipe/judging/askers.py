@@ -12,10 +12,10 @@ from evalpipe.calls.forecast import Prompts, forecast
 from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.model import Bill, Model
-from evalpipe.calls.prompt_cache import Opening, plain_messages
+from evalpipe.calls.prompt_cache import PromptPrefix, plain_messages
 from evalpipe.calls.runner import Ask, Run
 from evalpipe.calls.secrets import Secrets
-from evalpipe.calls.tally import Estimate
+from evalpipe.calls.usage import Estimate
 from evalpipe.config.project import Project
 from evalpipe.config.rules import Dimension
 from evalpipe.errors import either
@@ -41,7 +41,7 @@ from evalpipe.tasksets.item import Item
 
 _USUAL_REPLY_TOKENS = 60
 
-Prompt = tuple[Opening, str]
+Prompt = tuple[PromptPrefix, str]
 """What other calls may share, and the rest."""
 Request = TypeVar("Request")
 _Verdict = tuple[str, str | None] | Missing
@@ -52,16 +52,18 @@ class Prompter:
 
     def __init__(self, project: Project, judge: Judge) -> None:
         rubric = project.config.rubric
-        self._first = cache(lambda name, words: Opening(instructions(name, rubric[name], judge.prompt_text, words)))
+        self._first = cache(
+            lambda name, words: PromptPrefix(instructions(name, rubric[name], judge.prompt_text, words))
+        )
         self._after = cache(lambda name, words: instructions_after(name, rubric[name], words))
         self._before = instructions_before(judge.prompt_text)
-        self._long: dict[tuple[int, int], tuple[Case, Opening | None]] = {}
+        self._long: dict[tuple[int, int], tuple[Case, PromptPrefix | None]] = {}
 
-    def opening(self, case: Case) -> Opening:
+    def opening(self, case: Case) -> PromptPrefix:
         key = id(case.item), id(case.context)
         if key not in self._long:
             # The case is kept so that no other object can take these ids.
-            self._long[key] = case, Opening(self._before, item_blocks(case)) if is_long(case.item) else None
+            self._long[key] = case, PromptPrefix(self._before, item_blocks(case)) if is_long(case.item) else None
         return self._long[key][1] or self._first(case.dimension, case.phrasing)
 
     def __call__(self, case: Case) -> Prompt:

@@ -9,7 +9,7 @@ from evalpipe.calls.forecast import ENOUGH_CALLS
 from evalpipe.calls.journal import Answer, open_journal
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.runner import Call, Callee, run_calls, submitted, unanswered
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
@@ -25,7 +25,7 @@ def judge_cases(
     project: Project,
     judge: Judge,
     cases: Sequence[Case],
-    tally: Tally,
+    call_usage: CallUsage,
     keep: Callable[[dict[str, Labelled]], None] = lambda _: None,
 ) -> list[Labelled | Missing]:
     """Each case's judgment, in order. Computed dimensions and recorded labels are not counted as calls.
@@ -33,7 +33,7 @@ def judge_cases(
     `keep` is given the judge's labels so far, by judgment key.
     """
 
-    if not tally.batch:
+    if not call_usage.batch:
         require_none_in_batches(project, judge, cases)
     answers: dict[int, Answer] = {}
     for computed, places in _by_labeller(judge, cases).items():
@@ -41,20 +41,24 @@ def judge_cases(
         if computed:
             where, function = f"rubric.{computed}", project.config.rubric[computed].python or ""
             callee = Callee("judge", where, Limits(), partial(ask_function, project, function, where, computed=True))
-            found = run_calls(project, callee, _calls(judge, chosen), Tally())
+            found = run_calls(project, callee, _calls(judge, chosen), CallUsage())
         elif judge.kind == "recorded":
             found = list(_recorded(project, judge, chosen))
         else:
-            found = _ask_judge(project, judge, _calls(judge, chosen), tally, keep)
+            found = _ask_judge(project, judge, _calls(judge, chosen), call_usage, keep)
         answers.update(zip(places, found, strict=True))
     return [_judgment(project, case, answers[place]) for place, case in enumerate(cases)]
 
 
 def _ask_judge(
-    project: Project, judge: Judge, calls: list[Call[Case]], tally: Tally, keep: Callable[[dict[str, Labelled]], None]
+    project: Project,
+    judge: Judge,
+    calls: list[Call[Case]],
+    call_usage: CallUsage,
+    keep: Callable[[dict[str, Labelled]], None],
 ) -> list[Answer]:
     """The journal's answers are held to the judge's model too, as another machine may have met another one first."""
-    callee, guard = _callee(project, judge, batch=tally.batch), ModelGuard(project, judge.name, judge.served)
+    callee, guard = _callee(project, judge, batch=call_usage.batch), ModelGuard(project, judge.name, judge.served)
     guarded = replace(callee, prepare=lambda run: guard.around(callee.prepare(run), run.pacer))
 
     def keep_labels(so_far: dict[int, Answer]) -> None:
@@ -63,7 +67,7 @@ def _ask_judge(
         keep({key: judgment for key, judgment in judgments.items() if isinstance(judgment, Labelled)})
 
     try:
-        return [guard.admit(answer) for answer in run_calls(project, guarded, calls, tally, keep_labels)]
+        return [guard.admit(answer) for answer in run_calls(project, guarded, calls, call_usage, keep_labels)]
     finally:
         guard.record()
 

@@ -24,7 +24,7 @@ _HEADERS = {
 _NEEDS_LINK = "Open the link that `evalpipe label` printed for you. Its token changes whenever that command starts."
 
 
-class Desk(Protocol):
+class LabellingSession(Protocol):
     def sheet(self) -> dict[str, Any]: ...
     def next_sheet(self) -> dict[str, Any]: ...
     def answer(self, row_id: str, dimension: str, label: str | None) -> dict[str, Any]: ...
@@ -46,7 +46,7 @@ class _Undo(BaseModel):
 
 
 @asynccontextmanager
-async def serving(desks: Mapping[str, Desk], access: Access, port: int) -> AsyncIterator[dict[str, str]]:
+async def serving(desks: Mapping[str, LabellingSession], access: Access, port: int) -> AsyncIterator[dict[str, str]]:
     """Gives each rater's link. Port 0 is any free one."""
     runner = web.AppRunner(_application(desks, access), access_log=None, shutdown_timeout=2)
     await runner.setup()
@@ -63,7 +63,7 @@ async def serving(desks: Mapping[str, Desk], access: Access, port: int) -> Async
         await runner.cleanup()
 
 
-def _application(desks: Mapping[str, Desk], access: Access) -> web.Application:
+def _application(desks: Mapping[str, LabellingSession], access: Access) -> web.Application:
     turns = {rater: asyncio.Lock() for rater in desks}
 
     @web.middleware
@@ -110,7 +110,7 @@ def _application(desks: Mapping[str, Desk], access: Access) -> web.Application:
     return application
 
 
-def _do(desk: Desk, action: str, body: bytes) -> dict[str, Any]:
+def _do(desk: LabellingSession, action: str, body: bytes) -> dict[str, Any]:
     match action:
         case "answer":
             given = _Answer.model_validate_json(body)

@@ -24,9 +24,9 @@ from evalpipe.progress import track
 from evalpipe.store import sealed_access
 from evalpipe.store.contracts import contract, tables
 from evalpipe.store.disk import DISK
-from evalpipe.store.marks import Marks
 from evalpipe.store.store import Record, Store, frame, records
 from evalpipe.store.sweeping import sweep_database
+from evalpipe.store.tombstones import Tombstones
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.run import task_sets
@@ -56,7 +56,7 @@ class _Change:
     changed: pl.DataFrame
 
 
-def run(project: Project, touched: Marks, *, dry_run: bool = False) -> Cleaned:
+def run(project: Project, touched: Tombstones, *, dry_run: bool = False) -> Cleaned:
     """`touched` gains the items whose text changes, for the databases that may quote them."""
     erasures.require_finished(project)
     with forget.alone(project), track("Cleaning"):
@@ -160,7 +160,7 @@ def _may_quote_its_item(table: str) -> bool:
     return table == "outputs" or ("item_id" in columns and any(name in columns for name in QUOTING))
 
 
-def _sweep_local_databases(cleaning: _Cleaning, changes: list[_Change], touched: Marks) -> None:
+def _sweep_local_databases(cleaning: _Cleaning, changes: list[_Change], touched: Tombstones) -> None:
     """The journal may also hold an answer that never reached the store."""
     project = cleaning.recleaner.project
     item_ids = {one for change in changes if "item_id" in change.changed.columns for one in change.changed["item_id"]}

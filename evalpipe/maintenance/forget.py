@@ -28,9 +28,9 @@ from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import tables
 from evalpipe.store.disk import DISK
 from evalpipe.store.engine import connect
-from evalpipe.store.marks import Marks, identifying_columns
 from evalpipe.store.store import Store, now, records
 from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files, sweep_database
+from evalpipe.store.tombstones import Tombstones, identifying_columns
 from evalpipe.tasksets.freezing import plain_input
 from evalpipe.tasksets.removal import reweighted
 from evalpipe.tasksets.run import task_sets
@@ -57,7 +57,7 @@ def _run(project: Project, ids: Sequence[str], sessions: bool, dry_run: bool) ->
         stores = sound_stores(project, all_needed=bool(ids or erasures.unfinished(project)))
         key = _key(project)
         known = replace(erasures.marks(project), key=key)
-        marks = Marks(key, set(known.digests))
+        marks = Tombstones(key, set(known.digests))
         not_found = _mark_given(project, marks, ids, sessions)
         hits = _trace(stores[:1], marks)
         if hits and len(stores) == 1:
@@ -65,13 +65,15 @@ def _run(project: Project, ids: Sequence[str], sessions: bool, dry_run: bool) ->
         result = _summary(hits) | {"ids": len(ids), "not_found": not_found, "sessions": sessions, "dry_run": dry_run}
         result |= {"finished": len(erasures.unfinished(project)), "sealed_store": len(stores) > 1}
         if not dry_run:
-            everywhere = _trace(stores, Marks(key, set(marks.digests)))
+            everywhere = _trace(stores, Tombstones(key, set(marks.digests)))
             marks.digests |= quoting_prompts(project, key, everywhere)
             _erase(project, stores, known, marks, result)
     return result
 
 
-def _erase(project: Project, stores: Sequence[Store], known: Marks, marks: Marks, result: dict[str, Any]) -> None:
+def _erase(
+    project: Project, stores: Sequence[Store], known: Tombstones, marks: Tombstones, result: dict[str, Any]
+) -> None:
     shown_marks = marks.digests - known.digests
     marks.digests |= erasures.marks(project, stores[1:]).digests
     before = set(marks.digests)
@@ -146,7 +148,7 @@ def _key(project: Project) -> bytes:
     return project_key(project, next(iter(used.drop_nulls()), None))
 
 
-def _mark_given(project: Project, marks: Marks, ids: Sequence[str], sessions: bool) -> int:
+def _mark_given(project: Project, marks: Tombstones, ids: Sequence[str], sessions: bool) -> int:
     """The result is how many of the ids are neither in the store nor forgotten already."""
     store, stored_ids = Store.of(project), list(map(RequestIds(project).stored, ids))
     if sessions and store.read("log_files")["key_digest"].is_null().all():
@@ -177,7 +179,7 @@ def _stored(store: Store, column: str, values: Sequence[object]) -> set[object]:
     return {one for table in having for one in store.read(table, where=among)[column]}
 
 
-def _trace(stores: Sequence[Store], marks: Marks) -> list[Hit]:
+def _trace(stores: Sequence[Store], marks: Tombstones) -> list[Hit]:
     """Mark all that the marks lead to, and return every row that is marked then."""
     while True:
         before = len(marks.digests)

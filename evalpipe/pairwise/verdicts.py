@@ -8,10 +8,10 @@ from functools import partial
 from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.model import Model
-from evalpipe.calls.prompt_cache import Opening
+from evalpipe.calls.prompt_cache import PromptPrefix
 from evalpipe.calls.runner import Ask, Call, Callee, Run, run_calls, unanswered
 from evalpipe.calls.secrets import Secrets
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.judging.askers import Prompt, cleaned_answer, consult_function, consult_model, estimate_model
@@ -25,7 +25,7 @@ Calls = Sequence[Call[Matchup]]
 
 
 def judge_matchups(
-    project: Project, judge: Judge, systems: tuple[str, str], calls: Calls, tally: Tally
+    project: Project, judge: Judge, systems: tuple[str, str], calls: Calls, call_usage: CallUsage
 ) -> list[Answer]:
     """Each matchup's answer, in order, whose `label` is the choice. Recorded verdicts are not counted as calls."""
     if judge.kind == "recorded":
@@ -40,7 +40,7 @@ def judge_matchups(
         estimate,
         partial(_opening, project, judge),
     )
-    return run_calls(project, callee, calls, tally)
+    return run_calls(project, callee, calls, call_usage)
 
 
 def estimate_matchups(project: Project, judge: Judge, calls: Calls) -> Estimate:
@@ -61,9 +61,9 @@ def _prompt(project: Project, judge: Judge, matchup: Matchup) -> Prompt:
     return _opening(project, judge, matchup), matchup.blocks
 
 
-def _opening(project: Project, judge: Judge, matchup: Matchup) -> Opening:
+def _opening(project: Project, judge: Judge, matchup: Matchup) -> PromptPrefix:
     name = matchup.first.dimension
-    return Opening(sys.intern(instructions(name, project.config.rubric[name], judge.prompt_text)))
+    return PromptPrefix(sys.intern(instructions(name, project.config.rubric[name], judge.prompt_text)))
 
 
 def _ask_model(project: Project, judge: Judge, run: Run) -> Ask[Matchup]:

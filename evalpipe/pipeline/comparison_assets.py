@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from evalpipe.pairwise.run import comparisons, standings
+from evalpipe.pairwise.run import comparisons, results
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import grid
 from evalpipe.pipeline.specs import Events, table_spec
@@ -12,8 +12,8 @@ from evalpipe.pipeline.specs import Events, table_spec
 def pairwise_verdicts(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         contest = launch.contest(context)
-        comparisons.run(contest, launch.tally)
-        result = standings.summary(comparisons.Comparison.stored(contest))
+        comparisons.run(contest, launch.call_usage)
+        result = results.summary(comparisons.Comparison.stored(contest))
     rates = {
         f"win_rate/{cell['dimension']}": cell["win_rate"] for cell in result["cells"] if cell["scope"] == "overall"
     }

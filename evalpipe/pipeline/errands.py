@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 import dagster as dg
 import orjson
 
-from evalpipe.calls.tally import Tally
 from evalpipe.calls.team_redis import redis_of
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.config.services import ALONE, SWITCH, Services
 from evalpipe.errors import EvalpipeError
@@ -34,15 +34,15 @@ class Receipt:
     """Of its errand, among those that were sent together."""
     run_id: str
     result: Any
-    tally: dict[str, Any]
+    call_usage: dict[str, Any]
 
-    def add_to(self, tally: Tally) -> None:
+    def add_to(self, call_usage: CallUsage) -> None:
         for name in _COUNTS:
-            setattr(tally, name, getattr(tally, name) + self.tally[name])
-        tally.missing.update(self.tally["missing"])
-        if tally.limit and (limit := self.tally["limit"]):
-            tally.limit.spent_usd += limit["spent_usd"]
-            tally.limit.uncounted += limit["uncounted"]
+            setattr(call_usage, name, getattr(call_usage, name) + self.call_usage[name])
+        call_usage.missing.update(self.call_usage["missing"])
+        if call_usage.limit and (limit := self.call_usage["limit"]):
+            call_usage.limit.spent_usd += limit["spent_usd"]
+            call_usage.limit.uncounted += limit["uncounted"]
 
 
 def with_workers(project: Project) -> Services | None:
@@ -90,9 +90,9 @@ def differs(what: str) -> EvalpipeError:
     )
 
 
-def send_back(project: Project, run_id: str, result: Any, tally: Tally) -> None:
-    counts = {name: getattr(tally, name) for name in _COUNTS}
-    spent = counts | {"missing": tally.missing, "limit": tally.limit and asdict(tally.limit)}
+def send_back(project: Project, run_id: str, result: Any, call_usage: CallUsage) -> None:
+    counts = {name: getattr(call_usage, name) for name in _COUNTS}
+    spent = counts | {"missing": call_usage.missing, "limit": call_usage.limit and asdict(call_usage.limit)}
     with redis_of(services_of(project)) as redis:
         redis.set(f"evalpipe:receipt:{run_id}", orjson.dumps([result, spent], default=str), ex=KEPT_FOR_S)
 

@@ -54,11 +54,11 @@ def qualify(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch])
     """It comes after the scores, so that a failed check stops it too and their judgments are reused."""
     with launch.step():
         if is_gate(context):
-            decisions.qualify(question := launch.question(context), launch.tally)
-            standing = question.judge and qualification.Standing(launch.project, question.judge)
+            decisions.qualify(request := launch.request(context), launch.call_usage)
+            standing = request.judge and qualification.JudgeQualification(launch.project, request.judge)
         else:
             standing = qualification.standing_of(launch.project, context.run.tags.get(JUDGE_TAG))
-            qualification.run(standing, standing.unmeasured(), launch.tally)
+            qualification.run(standing, standing.unmeasured(), launch.call_usage)
         reports = {name: standing.report(name) for name in standing.evidence} if standing else {}
     yield dg.MaterializeResult(
         metadata={name: bool(report and report["qualified"]) for name, report in reports.items()}

@@ -7,14 +7,14 @@ from typing import Any
 
 import dagster as dg
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import Project
 from evalpipe.errors import DamagedFile, EvalpipeError
 from evalpipe.gate.run import seal
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
 from evalpipe.maintenance import catalogue
-from evalpipe.pairwise.run.contests import Contest
+from evalpipe.pairwise.run.requests import PairwiseComparison
 from evalpipe.pipeline import errands
 from evalpipe.pipeline.liveness import BACKFILL_TAG as BACKFILL_TAG
 from evalpipe.pipeline.liveness import adopt
@@ -39,13 +39,13 @@ class Launch:
     """The assets' one resource. A command that launches a run in its own process reads the outcome from it."""
 
     project: Project
-    tally: Tally = field(default_factory=Tally)
+    call_usage: CallUsage = field(default_factory=CallUsage)
     results: dict[str, Any] = field(default_factory=dict)
     """By asset."""
     error: BaseException | None = None
     stage: Callable[..., Gaps] | None = None
     """What reads new logs, if this process is not to."""
-    _questions: dict[str, Question] = field(default_factory=dict)
+    _questions: dict[str, GateRequest] = field(default_factory=dict)
     _trials: dict[str, Trial] = field(default_factory=dict)
 
     def as_resource(self) -> dg.ResourceDefinition:
@@ -60,7 +60,7 @@ class Launch:
             try:
                 yield self
                 if context.run and (wanted := context.run.tags.get(errands.RESULT_TAG)):
-                    errands.send_back(self.project, context.run.run_id, self.results.get(wanted), self.tally)
+                    errands.send_back(self.project, context.run.run_id, self.results.get(wanted), self.call_usage)
             finally:
                 catalogue.keep_current(self.project)
 
@@ -95,7 +95,7 @@ class Launch:
     def judge(self, context: dg.AssetExecutionContext) -> Judge | None:
         return judge_at(self.project, _part(context, "judge"))
 
-    def question(self, context: dg.AssetExecutionContext) -> Question:
+    def request(self, context: dg.AssetExecutionContext) -> GateRequest:
         if BACKFILL_TAG in context.run.tags:
             raise EvalpipeError("A backfill makes no decision. Select scores alone, or gate one partition at a time.")
         trial = self.trial(context)
@@ -103,12 +103,12 @@ class Launch:
             self._questions[context.run.run_id] = self._ask(context, trial)
         return self._questions[context.run.run_id]
 
-    def contest(self, context: dg.AssetExecutionContext) -> Contest:
+    def contest(self, context: dg.AssetExecutionContext) -> PairwiseComparison:
         return contest_at(self.trial(context), _baseline(context, self.trial(context)), _part(context, "judge"))
 
-    def _ask(self, context: dg.AssetExecutionContext, trial: Trial) -> Question:
+    def _ask(self, context: dg.AssetExecutionContext, trial: Trial) -> GateRequest:
         staged = context.run.tags.get(STAGED_TAG) == "true"
-        return Question(trial, _baseline(context, trial), self.judge(context), _release_tag(context), staged=staged)
+        return GateRequest(trial, _baseline(context, trial), self.judge(context), _release_tag(context), staged=staged)
 
 
 def is_gate(context: dg.AssetExecutionContext) -> bool:

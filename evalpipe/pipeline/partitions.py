@@ -7,7 +7,7 @@ import dagster as dg
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
-from evalpipe.pairwise.run.contests import Contest, contest_of
+from evalpipe.pairwise.run.requests import PairwiseComparison, contest_of
 from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.tasksets.item import Subset
 from evalpipe.tasksets.run import task_sets
@@ -57,7 +57,7 @@ def judge_at(project: Project, key: str) -> Judge | None:
     return judge
 
 
-def contest_at(a: Trial, b: Trial, key: str) -> Contest:
+def contest_at(a: Trial, b: Trial, key: str) -> PairwiseComparison:
     contest = contest_of(a, b, _judge_name(key))
     _require_current(contest.judge, key)
     return contest

@@ -8,12 +8,12 @@ from typing import Any
 
 import dagster as dg
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import Project
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
 from evalpipe.labelling.run.label_sheets import Order
-from evalpipe.pairwise.run.contests import Contest
+from evalpipe.pairwise.run.requests import PairwiseComparison
 from evalpipe.pipeline import spreading
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.errands import with_workers
@@ -50,12 +50,12 @@ def add_adversarial(project: Project, version: str, file: str, against: str) -> 
     run(Launch(project), "add_adversarial", subset_key(version), {FILE_TAG: file, AGAINST_TAG: against})
 
 
-def check(trial: Trial, tally: Tally) -> None:
-    run(Launch(trial.project, tally), "check", grid_key(trial, None))
+def check(trial: Trial, call_usage: CallUsage) -> None:
+    run(Launch(trial.project, call_usage), "check", grid_key(trial, None))
 
 
-def score(trial: Trial, judge: Judge | None, tally: Tally) -> None:
-    run(Launch(trial.project, tally), "score", grid_key(trial, judge))
+def score(trial: Trial, judge: Judge | None, call_usage: CallUsage) -> None:
+    run(Launch(trial.project, call_usage), "score", grid_key(trial, judge))
 
 
 def export_sheets(project: Project, order: Order) -> dict[str, Any]:
@@ -68,25 +68,25 @@ def agreement(project: Project) -> None:
     run(Launch(project), "measure_agreement")
 
 
-def qualify(project: Project, judge: Judge, tally: Tally) -> None:
-    run(Launch(project, tally), "qualify", tags={JUDGE_TAG: judge.name})
+def qualify(project: Project, judge: Judge, call_usage: CallUsage) -> None:
+    run(Launch(project, call_usage), "qualify", tags={JUDGE_TAG: judge.name})
 
 
-def compare(contest: Contest, tally: Tally) -> None:
+def compare(contest: PairwiseComparison, call_usage: CallUsage) -> None:
     a, b = contest.trials
     tags = {BASELINE_TAG: f"{b.system.name}@{b.system.system_id}"}
-    run(Launch(contest.project, tally), "compare", grid_key(a, contest.judge), tags)
+    run(Launch(contest.project, call_usage), "compare", grid_key(a, contest.judge), tags)
 
 
-def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> dict[str, Any]:
+def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> dict[str, Any]:
     """A run for each trial, as the UI's backfill makes, so that one that is cut short keeps the trials before it."""
     project = trials[0].project
     # A spending limit is kept by one process, and a batch's answers are in this machine's journal.
-    if with_workers(project) and not (tally.limit or tally.batch):
-        spreading.backfill(trials, judge, tally)
+    if with_workers(project) and not (call_usage.limit or call_usage.batch):
+        spreading.backfill(trials, judge, call_usage)
     else:
         for trial in trials:
-            run(Launch(project, tally), "backfill", grid_key(trial, judge))
+            run(Launch(project, call_usage), "backfill", grid_key(trial, judge))
     result: dict[str, Any] = run(Launch(project), "compare_verdicts", judge_key(judge))["changed_verdicts"]
     return result
 
@@ -96,23 +96,23 @@ def monitor(project: Project) -> dict[str, Any]:
     return result
 
 
-def shadow(project: Project, candidate: str, baseline: str | None, judge: str | None, tally: Tally) -> dict[str, Any]:
+def shadow(
+    project: Project, candidate: str, baseline: str | None, judge: str | None, call_usage: CallUsage
+) -> dict[str, Any]:
     given = {CANDIDATE_TAG: candidate, BASELINE_TAG: baseline, JUDGE_TAG: judge}
     tags = {tag: name for tag, name in given.items() if name}
     if with_workers(project):
-        return spreading.shadow(watch(project, candidate, baseline, judge), tags, tally)
-    answer: dict[str, Any] = run(Launch(project, tally), "shadow", tags=tags)["shadow_decisions"]
+        return spreading.shadow(watch(project, candidate, baseline, judge), tags, call_usage)
+    answer: dict[str, Any] = run(Launch(project, call_usage), "shadow", tags=tags)["shadow_decisions"]
     return answer
 
 
-def gate(question: Question, tally: Tally) -> dict[str, Any]:
-    baseline = question.baseline.system
-    tags = {BASELINE_TAG: f"{baseline.name}@{baseline.system_id}"} | (
-        {RELEASE_TAG: question.tag} if question.tag else {}
-    )
-    tags |= {STAGED_TAG: "true"} if question.in_rounds else {}
-    key = grid_key(question.candidate, question.judge)
-    answer: dict[str, Any] = run(Launch(question.project, tally), "release" if question.tag else "gate", key, tags)[
+def gate(request: GateRequest, call_usage: CallUsage) -> dict[str, Any]:
+    baseline = request.baseline.system
+    tags = {BASELINE_TAG: f"{baseline.name}@{baseline.system_id}"} | ({RELEASE_TAG: request.tag} if request.tag else {})
+    tags |= {STAGED_TAG: "true"} if request.in_rounds else {}
+    key = grid_key(request.candidate, request.judge)
+    answer: dict[str, Any] = run(Launch(request.project, call_usage), "release" if request.tag else "gate", key, tags)[
         "decisions"
     ]
     return answer

@@ -46,8 +46,8 @@ def shadow_looks(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Lau
 def shadow_decisions(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         max_cost = float(context.run.tags[MAX_COST_TAG]) if MAX_COST_TAG in context.run.tags else None
-        launch.tally.limit = launch.tally.limit or shadow.limit_of(launch.project, max_cost)
-        answer = launch.results["shadow_decisions"] = _watch(context, launch).run(launch.tally)
+        launch.call_usage.limit = launch.call_usage.limit or shadow.limit_of(launch.project, max_cost)
+        answer = launch.results["shadow_decisions"] = _watch(context, launch).run(launch.call_usage)
     yield dg.MaterializeResult(metadata=decision_metadata(answer) | {"look": answer["shadow"]["look"]})
 
 
@@ -71,7 +71,7 @@ def new_logs(context: dg.SensorEvaluationContext, project: Project) -> dg.RunReq
     return "No promoted candidate has new logs to be tried on yet."
 
 
-def _watch(context: dg.AssetExecutionContext, launch: Launch) -> shadow.Watch:
+def _watch(context: dg.AssetExecutionContext, launch: Launch) -> shadow.ShadowRun:
     tags = context.run.tags
     if CANDIDATE_TAG not in tags:
         raise EvalpipeError(f"Name the candidate in the run's tag {CANDIDATE_TAG}.")
@@ -81,7 +81,7 @@ def _watch(context: dg.AssetExecutionContext, launch: Launch) -> shadow.Watch:
     return watch
 
 
-def meaning(watch: shadow.Watch) -> str:
+def meaning(watch: shadow.ShadowRun) -> str:
     """What the names stand for here. In a worker's checkout they could stand for other code."""
     project, policy = watch.project, watch.project.config.gate
     baseline = watch.baseline or policy.baseline

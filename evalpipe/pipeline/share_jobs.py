@@ -31,8 +31,8 @@ def judge_share(context: dg.OpExecutionContext, launch: dg.ResourceParam[Launch]
             raise errands.differs(f"the judge {judge.name}")
         if opened_digest(project) != order["opened"]:
             raise errands.differs("access to the sealed store")
-        backfill_shares.run(Backfill(project, judge), order["share"], order["shares"], launch.tally)
-    context.add_output_metadata({"calls": launch.tally.judge, "reused": launch.tally.reused})
+        backfill_shares.run(Backfill(project, judge), order["share"], order["shares"], launch.call_usage)
+    context.add_output_metadata({"calls": launch.call_usage.judge, "reused": launch.call_usage.reused})
 
 
 @dg.op(config_schema={"sizes": {str: int}, "key": str, "join": str, "ingest": str})

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from evalpipe.calls.tally import Tally
 from evalpipe.calls.team_redis import redis_of
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import Project
 from evalpipe.judging.judge import Judge
 from evalpipe.pipeline import errands, share_jobs
@@ -14,7 +14,7 @@ from evalpipe.pipeline.dispatch import Errand, workers_of
 from evalpipe.pipeline.partitions import grid_key, judge_key, register
 from evalpipe.pipeline.shadow_assets import MAX_COST_TAG, MEANT_TAG, meaning
 from evalpipe.privacy.key import key_digest
-from evalpipe.shadow.run.shadow import Watch
+from evalpipe.shadow.run.shadow import ShadowRun
 from evalpipe.store.engine import Connection
 from evalpipe.systems.run.trials import Trial
 from evalpipe.traffic.log_rows import Gaps
@@ -23,7 +23,7 @@ from evalpipe.traffic.run import ingest_shares
 from evalpipe.traffic.staging import stage_logs
 
 
-def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> None:
+def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> None:
     with workers_of(project := trials[0].project) as workers:
         for trial in trials:
             register(workers.instance, grid_key(trial, judge))
@@ -36,16 +36,16 @@ def backfill(trials: Sequence[Trial], judge: Judge, tally: Tally) -> None:
             Errand("backfill_share", config=_of_op("judge_share", order | {"share": share})) for share in range(count)
         ]
         for receipt in workers.do("Waiting for the workers' judgments", shares):
-            receipt.add_to(tally)
+            receipt.add_to(call_usage)
 
 
-def shadow(watch: Watch, tags: Mapping[str, str], tally: Tally) -> dict[str, Any]:
-    limit = {MAX_COST_TAG: str(tally.limit.usd)} if tally.limit else {}
+def shadow(watch: ShadowRun, tags: Mapping[str, str], call_usage: CallUsage) -> dict[str, Any]:
+    limit = {MAX_COST_TAG: str(call_usage.limit.usd)} if call_usage.limit else {}
     # Another attempt would not know what the last one spent, and would have the whole limit again.
     errand = Errand("shadow", "shadow_decisions", tags={**tags, **limit, MEANT_TAG: meaning(watch)}, attempts=1)
     with workers_of(watch.project) as workers:
         [receipt] = workers.do("Waiting for a worker's shadow run", [errand])
-    receipt.add_to(tally)
+    receipt.add_to(call_usage)
     answer: dict[str, Any] = receipt.result
     return answer
 

@@ -22,8 +22,8 @@ def gate_at_tag(context: dg.OpExecutionContext, launch: dg.ResourceParam[Launch]
         tag = release_tags.named(launch.project, context.run.tags.get(RELEASE_TAG, ""))
         try:
             with project_at(launch.project, tag) as project:
-                question = ask(project, release_tags.settings_of(project).system, None, None, tag.name)
-                answer = question.settled() or runs.gate(question, launch.tally)
+                request = ask(project, release_tags.settings_of(project).system, None, None, tag.name)
+                answer = request.settled() or runs.gate(request, launch.call_usage)
         except Exception:
             release_tags.record(launch.project, tag, "failed")
             raise

@@ -10,7 +10,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import team_locks
 from evalpipe.privacy import erasures
 from evalpipe.store.engine import identifier
-from evalpipe.store.marks import Marks
+from evalpipe.store.tombstones import Tombstones
 
 _TEXT_COLUMNS = """
     select table_name, column_name from information_schema.columns
@@ -19,7 +19,7 @@ _TEXT_COLUMNS = """
 
 
 @contextmanager
-def reaching_the_team(project: Project, marked: Marks | None = None) -> Iterator[None]:
+def reaching_the_team(project: Project, marked: Tombstones | None = None) -> Iterator[None]:
     """For the block that erases from the store. Quotes go of what it has `marked`, or else of what is forgotten."""
     if (services := project.services) is None:
         yield
@@ -35,7 +35,7 @@ def reaching_the_team(project: Project, marked: Marks | None = None) -> Iterator
                 _sweep(connection, identifier(table), identifier(column), marks)
 
 
-def _sweep(connection: Any, table: str, column: str, marks: Marks) -> None:
+def _sweep(connection: Any, table: str, column: str, marks: Tombstones) -> None:
     with connection.cursor("texts", withhold=True) as texts:
         texts.execute(f"select {column} from {table} where {column} like '{{%'")
         quoting = {text: json.dumps(marks.scrubbed(json.loads(text))) for (text,) in texts if marks.may_be_in(text)}

@@ -9,7 +9,7 @@ from evalpipe.checks.run import check_results
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.config.project import ANSWERED, NO_SECRET, Project
 from evalpipe.gate.run import decisions, scoring
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.identity import digest
 from evalpipe.judging.run import scores
 from evalpipe.pipeline.cells import ROWS, UPSTREAM, Cell, decision_metadata
@@ -41,7 +41,7 @@ def run_system(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launc
         scoring.validate(trial)
         outcomes.run(launch.project)
         found = [
-            outputs.run(draw, launch.tally) for draw in ([trial] if context.job_name == "compare" else trial.draws)
+            outputs.run(draw, launch.call_usage) for draw in ([trial] if context.job_name == "compare" else trial.draws)
         ]
     yield _cell(context, launch).result("systems")
     yield _cell(context, launch).result("outputs", {ROWS: sum(map(len, found))})
@@ -85,24 +85,24 @@ def run_judge(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch
         return
     with launch.step():
         if is_gate(context):
-            decisions.judge_both(question := launch.question(context), launch.tally)
-            _show_others(context, question)
-            draws = [draw for draw in question.draws if draw.system == trial.system]
+            decisions.judge_both(request := launch.request(context), launch.call_usage)
+            _show_others(context, request)
+            draws = [draw for draw in request.draws if draw.system == trial.system]
         else:
             draws = trial.draws
             if context.job_name != "score" or BACKFILL_TAG in context.run.tags:
                 draws = outputs.stored_draws(backfill.as_stored(trial, backfill.opened_pairs(launch.project)))
-            scoring.judge_trials(draws, judge, launch.tally)
-        sheets = scores.sheets_of(draws, judge) if judge else []
+            scoring.judge_trials(draws, judge, launch.call_usage)
+        sheets = scores.batches_of(draws, judge) if judge else []
     cell.show(context, "systems", "outputs", "judges")
     missing = sum(len(sheet.unscored) for sheet in sheets)
     yield cell.result("scores", {ROWS: sum(len(sheet.cases) for sheet in sheets) - missing, "missing": missing})
 
 
-def _show_others(context: dg.AssetExecutionContext, question: Question) -> None:
+def _show_others(context: dg.AssetExecutionContext, request: GateRequest) -> None:
     """The baseline and the floor, and every system under a panel's second judge."""
-    for judge in question.panel.judges if question.panel else ():
-        for trial in question.trials:
+    for judge in request.panel.judges if request.panel else ():
+        for trial in request.trials:
             scored = trial.task_set.read("scores", trial.system.system_id)
             count = scored.filter(set_version=trial.task_set.version, judge_version=judge.version)["score"].count()
             if count and (key := grid_key(trial, judge)) != context.partition_key:
@@ -119,7 +119,7 @@ def decide(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) 
 
 def _decide(context: dg.AssetExecutionContext, launch: Launch) -> dict[str, Any]:
     with launch.step():
-        answer = launch.results["decisions"] = decisions.run(launch.question(context))
+        answer = launch.results["decisions"] = decisions.run(launch.request(context))
     return decision_metadata(answer)
 
 

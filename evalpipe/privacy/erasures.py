@@ -7,8 +7,8 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.privacy.key import project_key
 from evalpipe.store.engine import Connection
-from evalpipe.store.marks import Marks
 from evalpipe.store.store import Store, records
+from evalpipe.store.tombstones import Tombstones
 
 TABLE = "erasures"
 UNFINISHED = "An erasure is under way or was cut short. Run `evalpipe forget` to finish it."
@@ -37,12 +37,12 @@ def require_finished(project: Project) -> None:
         raise EvalpipeError(UNFINISHED)
 
 
-def marks(project: Project, others: Iterable[Store] = ()) -> Marks:
+def marks(project: Project, others: Iterable[Store] = ()) -> Tombstones:
     """It takes the key, but only once something has been forgotten."""
     rows = [row for store in (Store.of(project), *others) for row in records(TABLE, store.read(TABLE))]
     if not rows:
-        return Marks()
-    return Marks(project_key(project, rows[0]["key_digest"]), {mark for row in rows for mark in row["marks"]})
+        return Tombstones()
+    return Tombstones(project_key(project, rows[0]["key_digest"]), {mark for row in rows for mark in row["marks"]})
 
 
 def withholds(project: Project, prompt: str) -> bool:

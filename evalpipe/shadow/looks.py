@@ -24,7 +24,7 @@ _NOTABLE = 0.01
 
 
 @dataclass(frozen=True, slots=True)
-class Reach:
+class TrafficSnapshot:
     """The traffic since the freeze, at one moment."""
 
     requests: int
@@ -38,10 +38,10 @@ class Reach:
     new_groups: Mapping[str, int]
     """The requests of each."""
 
-    def since(self, earlier: "Reach") -> int:
+    def since(self, earlier: "TrafficSnapshot") -> int:
         return max(self.arrived - earlier.arrived, self.comparable - earlier.comparable, 0)
 
-    def has_outgrown(self, earlier: "Reach") -> bool:
+    def has_outgrown(self, earlier: "TrafficSnapshot") -> bool:
         """Whether this is other traffic than an earlier look was drawn from. Erasures can make it less, yet newer."""
         return (self.basis, self.arrived, self.comparable) != (earlier.basis, earlier.arrived, earlier.comparable)
 
@@ -49,7 +49,7 @@ class Reach:
 @dataclass(frozen=True, slots=True)
 class Look:
     number: int
-    reach: Reach
+    reach: TrafficSnapshot
     size: int
     added: int
     """Its requests that no earlier look had."""
@@ -77,7 +77,7 @@ def new_groups(before: Sequence[Stratum], since: Sequence[Stratum]) -> dict[str,
     return {name: now[name] for name in sorted(new, key=lambda name: (-now[name], name))}
 
 
-def due(past: Sequence[Look], now: Reach, settings: Shadow) -> list[Due]:
+def due(past: Sequence[Look], now: TrafficSnapshot, settings: Shadow) -> list[Due]:
     """The looks that are called for. The first that the cap on requests has room for is taken."""
     full, left = _full(past), settings.max_requests - sum(look.added for look in past)
     share = ALARM_SHARES[len(full)] if len(full) < len(ALARM_SHARES) and now.comparable else 0
@@ -108,7 +108,7 @@ def next_full_look_at(past: Sequence[Look], settings: Shadow) -> int | None:
 
 
 def uncovered(
-    look: Look, now: Reach, items: Mapping[str, int], settings: Shadow, *, another_is_due: bool
+    look: Look, now: TrafficSnapshot, items: Mapping[str, int], settings: Shadow, *, another_is_due: bool
 ) -> list[Reason]:
     """The traffic that the look does not speak for. `items` is how many of each new group it can compare."""
     reasons = []
@@ -147,7 +147,7 @@ def _full(past: Sequence[Look]) -> list[Look]:
     return [look for look in past if look.alarm_share]
 
 
-def _is_ready(group: str, now: Reach, last: Look, settings: Shadow) -> bool:
+def _is_ready(group: str, now: TrafficSnapshot, last: Look, settings: Shadow) -> bool:
     return last.reach.new_groups.get(group, 0) < settings.min_per_group <= now.new_groups[group]
 
 

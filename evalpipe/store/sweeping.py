@@ -13,8 +13,8 @@ import polars as pl
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.contracts import contract
 from evalpipe.store.engine import connect, identifier
-from evalpipe.store.marks import IDENTIFYING, Marks, identifying_columns
 from evalpipe.store.store import Store
+from evalpipe.store.tombstones import IDENTIFYING, Tombstones, identifying_columns
 from evalpipe.store.views import globs
 
 
@@ -32,7 +32,7 @@ class Hit:
         return rows.join(self.rows.lazy(), on=self.rows.columns, how="anti", nulls_equal=True, maintain_order="left")
 
 
-def marked_rows(store: Store, table: str, marks: Marks) -> list[Hit]:
+def marked_rows(store: Store, table: str, marks: Tombstones) -> list[Hit]:
     columns, files = identifying_columns(table), store.files(table)
     if not (columns and files):
         return []
@@ -46,7 +46,7 @@ def marked_rows(store: Store, table: str, marks: Marks) -> list[Hit]:
     return [Hit(store, table, Path(file), rows) for (file,), rows in by_file.items()]
 
 
-def follow(hit: Hit, marks: Marks) -> None:
+def follow(hit: Hit, marks: Tombstones) -> None:
     """Mark what the rows lead to: a session's requests, a request's items, and an item's rows on label sheets."""
     for row in hit.rows.unique().iter_rows(named=True):
         reached = False
@@ -57,7 +57,7 @@ def follow(hit: Hit, marks: Marks) -> None:
                 marks.add("mention", [value])
 
 
-def scrubbed_files(store: Store, table: str, marks: Marks) -> Iterator[tuple[Path, pl.DataFrame]]:
+def scrubbed_files(store: Store, table: str, marks: Tombstones) -> Iterator[tuple[Path, pl.DataFrame]]:
     """For a table whose rows are no one's, but may quote someone's: each file that does, and its rows without that."""
     quoting = [column.name for column in contract(table).columns if column.type == "JSON"]
     for file in store.files(table) if quoting and not identifying_columns(table) else ():
@@ -70,12 +70,12 @@ def scrubbed_files(store: Store, table: str, marks: Marks) -> Iterator[tuple[Pat
             yield file, clean
 
 
-def _scrubbed_json(text: str, marks: Marks) -> str:
+def _scrubbed_json(text: str, marks: Tombstones) -> str:
     value = orjson.loads(text)
     return text if (clean := marks.scrubbed(value)) == value else orjson.dumps(clean).decode()
 
 
-def sweep_database(file: Path, marks: Marks, command: str) -> None:
+def sweep_database(file: Path, marks: Tombstones, command: str) -> None:
     """Erase from a SQLite database, leaving nothing in its free pages or its write-ahead log. It may be in use."""
     try:
         with closing(sqlite3.connect(file, timeout=30, isolation_level=None)) as database:

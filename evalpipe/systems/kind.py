@@ -7,7 +7,7 @@ from typing import Any
 from evalpipe.calls.model import Bill
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
-from evalpipe.calls.tally import Estimate
+from evalpipe.calls.usage import Estimate
 from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.systems.system import System

@@ -9,11 +9,11 @@ import orjson
 from evalpipe.calls.completion import Messages, text_of
 from evalpipe.calls.forecast import Prompts, forecast
 from evalpipe.calls.model import Bill, Model
-from evalpipe.calls.prompt_cache import Opening
+from evalpipe.calls.prompt_cache import PromptPrefix
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
-from evalpipe.calls.tally import Estimate
 from evalpipe.calls.tokens import tokens_in
+from evalpipe.calls.usage import Estimate
 from evalpipe.config.project import Project
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.replies import as_json
@@ -50,7 +50,7 @@ class ModelKind(Kind):
         tools = orjson.dumps(self._tools).decode() if self._tools else ""
         firsts: Messages = [messages[0] if messages else {} for messages in requests]
         openings = [
-            Opening(tools + text_of(one["content"]) if one.get("role") == "system" else tools) for one in firsts
+            PromptPrefix(tools + text_of(one["content"]) if one.get("role") == "system" else tools) for one in firsts
         ]
         prompts = Prompts(openings, requests.__getitem__, lambda: _reply_tokens(like), tools)
         return forecast(self.project, self.config, self.where, prompts, self.system.system_id)

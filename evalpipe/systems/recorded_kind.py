@@ -10,7 +10,7 @@ from evalpipe.calls.failures import Failed, Transient
 from evalpipe.calls.model import Bill
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
-from evalpipe.calls.tally import Estimate
+from evalpipe.calls.usage import Estimate
 from evalpipe.errors import EvalpipeError
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.replies import amount, from_fields

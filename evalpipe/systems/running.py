@@ -13,7 +13,7 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.model import Bill
 from evalpipe.calls.pacer import Pacer
 from evalpipe.calls.runner import Ask, Call, Callee, Run, run_calls, unanswered
-from evalpipe.calls.tally import Estimate, Tally, total_cost
+from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.identity import digest
@@ -38,7 +38,7 @@ def run_system(
     project: Project,
     system: System,
     items: Sequence[Item],
-    tally: Tally,
+    call_usage: CallUsage,
     repeat: int = 1,
     keep: Callable[[dict[str, Output | Missing]], None] = lambda _: None,
     reruns: Mapping[str, int] | None = None,
@@ -59,7 +59,7 @@ def run_system(
         keep({items[place].item_id: _restored(answer) for place, answer in so_far.items()})
 
     calls = _calls(kind, items, key, repeat, reruns or {})
-    answers = run_calls(project, callee, calls, Tally() if recorded else tally, keep_outputs)
+    answers = run_calls(project, callee, calls, CallUsage() if recorded else call_usage, keep_outputs)
     return {item.item_id: _restored(answer) for item, answer in zip(items, answers, strict=True)}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from evalpipe.calls.prices import Rates, Usage
 from evalpipe.calls.secrets import HIDDEN, Secrets
-from evalpipe.calls.tally import total_cost
+from evalpipe.calls.usage import total_cost
 from evalpipe.config.callables import Price
 from evalpipe.config.project import Project
 from evalpipe.privacy.json_text import rewrite_value

@@ -1,6 +1,6 @@
 import pytest
 
-from evalpipe.calls.pace import LocalPace
+from evalpipe.calls.rate_limiter import LocalPace
 from evalpipe_tests.calling import items, model_at, run, system_in
 from evalpipe_tests.endpoint import Endpoint, Reply
 from evalpipe_tests.quotas import Quota, simulate

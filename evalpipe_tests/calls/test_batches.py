@@ -11,7 +11,7 @@ from evalpipe.calls.batches import transport
 from evalpipe.calls.batches.openai_service import OpenAIService
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.spending_limit import LimitReached
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
 from evalpipe_tests.batch_endpoint import EXPIRED, BatchEndpoint
 from evalpipe_tests.calling import COST, PRICE, cases, judge, judge_in
@@ -25,7 +25,7 @@ both = pytest.mark.parametrize("provider", ["openai", "anthropic"])
 def short_waits(monkeypatch):
     monkeypatch.setattr(transport, "FIRST_POLL_S", 0.002)
     monkeypatch.setattr(transport, "SHOWS_UP_S", 0.05)
-    monkeypatch.setattr("evalpipe.calls.pace.FIRST_WAIT_S", 0.005)
+    monkeypatch.setattr("evalpipe.calls.rate_limiter.FIRST_WAIT_S", 0.005)
     monkeypatch.setenv("BATCH_KEY", "sk-for-the-local-server")
 
 
@@ -37,19 +37,19 @@ def settings(endpoint, provider="openai", **more):
 
 
 def in_batches(project, count, max_cost=None):
-    tally = replace(Tally.within(max_cost), batch=True)
-    return [getattr(one, "label", one) for one in judge(project, cases(count), tally)], tally
+    call_usage = replace(CallUsage.within(max_cost), batch=True)
+    return [getattr(one, "label", one) for one in judge(project, cases(count), call_usage)], call_usage
 
 
 @both
 def test_a_batch_asks_what_an_ordinary_call_would_for_half_the_price_under_the_same_keys(tmp_path, provider):
     with BatchEndpoint(HELD) as endpoint:
         config = settings(endpoint, provider, decoding={"temperature": 0})
-        labels, tally = in_batches(project := judge_in(tmp_path / "a", **config), 5)
+        labels, call_usage = in_batches(project := judge_in(tmp_path / "a", **config), 5)
         judge(project, cases(5))
         assert (labels, len(endpoint.batches), endpoint.requests) == (["held"] * 5, 1, [])
         judge(judge_in(tmp_path / "b", **config), cases(1))
-    assert tally.cost_usd == pytest.approx(5 * COST / 2)
+    assert call_usage.cost_usd == pytest.approx(5 * COST / 2)
     assert endpoint.requests[0].body in [request.body for request in endpoint.billed]
 
 
@@ -65,12 +65,12 @@ def test_each_failure_in_a_batch_ends_as_an_ordinary_call_s_would(tmp_path, prov
 
     with BatchEndpoint(script) as endpoint:
         project = judge_in(tmp_path, **settings(endpoint, provider, retries=1))
-        labels, tally = in_batches(project, 6)
+        labels, call_usage = in_batches(project, 6)
         assert [isinstance(label, Missing) for label in labels] == [False, True, False, True, True, False]
         assert (labels[1].reply, "too long" in labels[4].why) == ("prose", True)
         assert not any(scripts.values())
         # The trivial request, which shows that the rejection is the item's own, is no part of a batch.
-        assert tally.cost_usd == pytest.approx(6 * COST / 2 + COST)
+        assert call_usage.cost_usd == pytest.approx(6 * COST / 2 + COST)
         endpoint.script = HELD
         assert in_batches(project, 6)[0] == ["held"] * 6
     assert [len(batch.requests) for batch in endpoint.batches] == [6, 4, 3]
@@ -128,10 +128,10 @@ def test_kill_9_at_any_point_pays_for_nothing_twice(tmp_path, provider, step, ea
             if endpoint.billed:
                 other = {f"other-{number}": {"model": "other"} for number in range(size)}
                 endpoint.add(other, anthropic=provider == "anthropic")
-        labels, tally = in_batches(project, 4)
+        labels, call_usage = in_batches(project, 4)
     assert labels == ["held"] * 4
     assert sum(request.body["model"] != "other" for request in endpoint.billed) == 5
-    assert tally.cost_usd == pytest.approx(5 * COST / 2)
+    assert call_usage.cost_usd == pytest.approx(5 * COST / 2)
 
 
 @pytest.mark.parametrize("limit", [{"most_requests": 3}, {"queue": 3}])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from evalpipe.calls.journal import JOURNAL_FILE
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.errors import EvalpipeError
 from evalpipe.systems.running import estimate_system
 from evalpipe.systems.system import resolve_system
@@ -36,12 +36,12 @@ def test_a_killed_run_repeats_no_finished_call_and_its_totals_count_everything(t
         process.send_signal(ending)
         assert process.wait(30) == -ending
         endpoint.script = verdict("slips")
-        judgments = judge(project, cases(10), tally := Tally())
-        judge(project, cases(10), again := Tally())
+        judgments = judge(project, cases(10), call_usage := CallUsage())
+        judge(project, cases(10), again := CallUsage())
     assert sorted(judgment.label for judgment in judgments) == ["held"] * 6 + ["slips"] * 4
     assert len(endpoint.requests) == 9 + 4
-    assert tally == Tally(judge=4, reused=6, cost_usd=pytest.approx(12 * COST))
-    assert again == Tally(reused=10, cost_usd=pytest.approx(10 * COST))
+    assert call_usage == CallUsage(judge=4, reused=6, cost_usd=pytest.approx(12 * COST))
+    assert again == CallUsage(reused=10, cost_usd=pytest.approx(10 * COST))
 
 
 def test_two_processes_share_one_journal(tmp_path):
@@ -64,8 +64,12 @@ def test_only_what_can_change_the_answer_makes_a_new_call(tmp_path, monkeypatch)
     with Endpoint() as endpoint, Endpoint() as other:
 
         def calls(repeat=0, **changes):
-            run(system_in(tmp_path, **model_at(endpoint, **changes)), tally=(tally := Tally()), repeat=repeat)
-            return tally.system
+            run(
+                system_in(tmp_path, **model_at(endpoint, **changes)),
+                call_usage=(call_usage := CallUsage()),
+                repeat=repeat,
+            )
+            return call_usage.system
 
         assert calls() == 1
         assert calls(concurrency=2, api_key_env="OTHER_KEY", retries=0) == 0
@@ -80,8 +84,8 @@ def test_identical_calls_are_made_once_and_journalled_under_each_item(tmp_path):
     twins = [replace(item, input="the same") for item in items(3)]
     with Endpoint() as endpoint:
         project = system_in(tmp_path, **model_at(endpoint))
-        outputs = run(project, twins, tally := Tally())
-    assert tally == Tally(system=1, reused=2, cost_usd=pytest.approx(COST))
+        outputs = run(project, twins, call_usage := CallUsage())
+    assert call_usage == CallUsage(system=1, reused=2, cost_usd=pytest.approx(COST))
     assert [output.cost_usd for output in outputs] == pytest.approx([COST] * 3)
     with closing(sqlite3.connect(project.local / JOURNAL_FILE)) as journal:
         assert sorted(journal.execute("select item_id from calls")) == [("i0",), ("i1",), ("i2",)]

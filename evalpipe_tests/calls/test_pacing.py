@@ -6,7 +6,7 @@ import pytest
 
 from evalpipe.calls import pacer
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
 from evalpipe.progress import watched_by
 from evalpipe_tests.calling import items, model_at, run, system_in
@@ -15,7 +15,7 @@ from evalpipe_tests.endpoint import NEVER, Endpoint, Reply, unused_url
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("evalpipe.calls.pace.FIRST_WAIT_S", 0.005)
+    monkeypatch.setattr("evalpipe.calls.rate_limiter.FIRST_WAIT_S", 0.005)
 
 
 def test_no_more_calls_are_in_flight_than_the_concurrency(tmp_path):
@@ -49,8 +49,8 @@ def test_429_for_ever_is_a_stop_that_can_be_resumed(tmp_path, monkeypatch):
         with pytest.raises(EvalpipeError, match=r"systems.v1 is held up by a rate limit.*goes on from here"):
             run(project, items(5))
         endpoint.script = "Hi"
-        run(project, items(5), tally := Tally())
-    assert (tally.system, tally.reused) == (3, 2)
+        run(project, items(5), call_usage := CallUsage())
+    assert (call_usage.system, call_usage.reused) == (3, 2)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.judging.judge import Case
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
@@ -30,9 +30,9 @@ def judged(tmp_path, monkeypatch):
         with Endpoint(meter := Meter(cache=MODELS[model], delay_s=0.01, keeps=keeps)) as endpoint:
             base = endpoint.openai if model.startswith("openai") else endpoint.url
             project = judge_in(tmp_path, files, RUBRIC, model=model, api_base=base, price=PRICE, **more)
-            judgments = judge(project, chosen, tally := Tally())
+            judgments = judge(project, chosen, call_usage := CallUsage())
         assert {one.label for one in judgments} == {"held"}
-        assert tally.cost_usd == pytest.approx(meter.usd)
+        assert call_usage.cost_usd == pytest.approx(meter.usd)
         return meter, endpoint
 
     return run

@@ -2,7 +2,7 @@ import pytest
 
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.prices import Rates, Usage, listing
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
 from evalpipe_tests.calling import COST, PRICE, items, judge, judge_in, local_bytes, model_at, run, system_in
 from evalpipe_tests.endpoint import Endpoint, Reply, unused_url, verdict
@@ -14,7 +14,7 @@ TOOLS = [{"type": "function", "function": {"name": "refund", "parameters": {"typ
 @pytest.fixture(params=["openai", "anthropic"])
 def model(request, monkeypatch):
     """The same model over each transport."""
-    monkeypatch.setattr("evalpipe.calls.pace.FIRST_WAIT_S", 0.005)
+    monkeypatch.setattr("evalpipe.calls.rate_limiter.FIRST_WAIT_S", 0.005)
     monkeypatch.setenv(f"{request.param.upper()}_API_KEY", KEY)
 
     def at(url, **more):
@@ -104,9 +104,9 @@ def test_a_closed_port_is_named(tmp_path, model):
 
 def test_an_empty_reply_is_a_named_error_that_still_costs(tmp_path, model):
     with Endpoint(Reply(None, finish_reason="length")) as endpoint:
-        (output,) = run(system_in(tmp_path, **model(endpoint.url)), tally=(tally := Tally()))
+        (output,) = run(system_in(tmp_path, **model(endpoint.url)), call_usage=(call_usage := CallUsage()))
     assert "reply was empty (finish_reason: length)" in output.error
-    assert tally.cost_usd == pytest.approx(COST)
+    assert call_usage.cost_usd == pytest.approx(COST)
 
 
 def test_no_parameter_is_sent_that_the_user_did_not_set(tmp_path):
@@ -135,9 +135,9 @@ def test_an_unknown_provider_is_named(tmp_path):
 def test_an_unknown_cost_is_not_zero(tmp_path):
     without_usage = Reply(json={"choices": [{"message": {"content": "Hi"}}]})
     with Endpoint(["Hi", without_usage]) as endpoint:
-        unpriced = run(system_in(tmp_path, **model_at(endpoint, price=None)), tally=(tally := Tally()))
-        uncounted = run(system_in(tmp_path, **model_at(endpoint)), tally=tally, repeat=1)
-    assert (unpriced[0].cost_usd, uncounted[0].cost_usd, tally.unknown_cost) == (None, None, 2)
+        unpriced = run(system_in(tmp_path, **model_at(endpoint, price=None)), call_usage=(call_usage := CallUsage()))
+        uncounted = run(system_in(tmp_path, **model_at(endpoint)), call_usage=call_usage, repeat=1)
+    assert (unpriced[0].cost_usd, uncounted[0].cost_usd, call_usage.unknown_cost) == (None, None, 2)
 
 
 def test_listed_prices_follow_the_provider_and_the_prompts_length():

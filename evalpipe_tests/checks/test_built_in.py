@@ -6,7 +6,7 @@ import sys
 import polars as pl
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run import gate_requests
 from evalpipe.shadow import rates
 from evalpipe.store.store import Store
@@ -79,7 +79,7 @@ def test_every_kind_of_system_has_its_secrets_noted(tmp_path, monkeypatch, kind)
         }[kind]
         folder.configure(systems={"it": system})
         for name in ("it", "logged"):
-            [output] = outputs.run(trials.trial_of(task_sets.load(folder.project), name), Tally()).values()
+            [output] = outputs.run(trials.trial_of(task_sets.load(folder.project), name), CallUsage()).values()
             assert (output.text, output.secrets) == ("Use [secret]", ("$DB_PASSWORD",))
 
 
@@ -136,7 +136,7 @@ def test_an_ordinary_value_is_no_secret_and_stays_as_written(folder, monkeypatch
 
 def test_an_output_that_was_stored_without_its_secrets_names_fails_by_its_mark(project):
     trial, store = trials.trial_of(task_sets.load(project.project), "leaks"), Store.of(project.project)
-    outputs.run(trial, Tally())
+    outputs.run(trial, CallUsage())
     for file in store.files("outputs", trial.system.system_id):
         store.rewrite(file, pl.read_parquet(file).lazy().with_columns(secrets=pl.lit(None, pl.String)))
     assert blocking(project.json("check", "leaks", status=1)) == {"no_secret": 70}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.checks.run import check_results
 from evalpipe.systems.run import outputs, trials
 from evalpipe.tasksets.run import task_sets
@@ -40,7 +40,7 @@ def test_missing_outputs_are_never_a_pass(folder):
 def test_a_sealed_failure_counts_and_its_text_stays_in_the_sealed_store(folder):
     task_set = task_sets.load(folder.project, unsealed=True)
     trial = trials.trial_of(task_set, "echo")
-    summaries = check_results.run(trial, outputs.run(trial, Tally()))
+    summaries = check_results.run(trial, outputs.run(trial, CallUsage()))
     sealed = [f'{item.input}"' for item in task_set.items if item.subset == "sealed"]
     shown = json.dumps([summaries[1].examples, folder.sql("select detail from check_results")]).replace("\\", "")
     assert summaries[1].failed == len(IDS)

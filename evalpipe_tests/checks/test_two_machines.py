@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.report.run import report, report_items
 from evalpipe.systems.run import outputs, trials
 from evalpipe.tasksets.run import task_sets
@@ -20,7 +20,7 @@ def moody(item):
 
 def run_on(machine, mood, monkeypatch):
     monkeypatch.setenv("MOOD", mood)
-    outputs.run(trials.trial_of(task_sets.load(machine.project), "moody"), Tally())
+    outputs.run(trials.trial_of(task_sets.load(machine.project), "moody"), CallUsage())
 
 
 def machines(frozen, tmp_path, **sections):

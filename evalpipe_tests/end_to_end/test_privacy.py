@@ -8,7 +8,7 @@ from contextlib import closing
 import polars as pl
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import task_sets
@@ -130,7 +130,7 @@ def test_planted_personal_data_is_nowhere_to_be_found(folder, monkeypatch):
         ran = {command: folder.run(*command.split()) for command in commands}
         # These two differ from `raises` only in how the error arrives, and each command takes seconds.
         task_set = task_sets.load(folder.project)
-        failed = {name: repr(outputs.run(trial_of(task_set, name), Tally())) for name in ("command", "http")}
+        failed = {name: repr(outputs.run(trial_of(task_set, name), CallUsage())) for name in ("command", "http")}
     assert {command: one.status for command, one in ran.items()} == commands, [one.err for one in ran.values()]
 
     places = {command: one.out + one.err for command, one in ran.items()} | failed

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import corrections, decisions
 from evalpipe.gate.run.gate_requests import ask
@@ -41,7 +41,7 @@ def read(folder, name=None, text=None):
 
 def qualified(folder, judge=None):
     standing = qualification.standing_of(folder.project, judge)
-    qualification.run(standing, standing.unmeasured(), Tally())
+    qualification.run(standing, standing.unmeasured(), CallUsage())
     return agreement.with_judge(standing)["dimensions"]["tone"]
 
 
@@ -282,7 +282,7 @@ def test_one_person_is_one_rater_however_the_name_is_capitalised(project):
 def test_labels_from_a_review_queue_correct_no_score(project):
     kin(project, second_judge="label")
     trial = trial_of(task_sets.load(project.project), "good")
-    decisions.judge_both(ask(project.project, "good", None, None, None), Tally())
+    decisions.judge_both(ask(project.project, "good", None, None, None), CallUsage())
     [queue] = export(project, review=True, systems=["good"])["files"]
     fill(project, queue["path"], lambda row: "broken")
     assert len(read(project).filter(system="good")) > 0

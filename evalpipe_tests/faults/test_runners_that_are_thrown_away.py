@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from evalpipe.calls import keeping
-from evalpipe.calls.tally import Tally
+from evalpipe.calls import checkpoints
+from evalpipe.calls.usage import CallUsage
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
 from evalpipe.store.store import Store
@@ -51,16 +51,16 @@ def slow(frozen):
 
 
 def test_a_long_step_stores_each_output_once_while_it_runs(slow, monkeypatch):
-    monkeypatch.setattr(keeping, "EVERY_S", 0)
+    monkeypatch.setattr(checkpoints, "EVERY_S", 0)
     trial = trial_of(task_sets.load(slow.project), "slow")
-    assert all(output.answered for output in outputs.run(trial, Tally()).values())
+    assert all(output.answered for output in outputs.run(trial, CallUsage()).values())
     assert len(Store.of(slow.project).read("outputs", trial.system.system_id)) == 70
 
 
 def test_a_long_step_stores_each_judgment_once_while_it_runs(slow, monkeypatch):
-    monkeypatch.setattr(keeping, "EVERY_S", 0)
+    monkeypatch.setattr(checkpoints, "EVERY_S", 0)
     trial = trial_of(task_sets.load(slow.project), "logged")
-    scores.run([scores.sheet_of(trial, resolve_judge(slow.project, None), outputs.load(trial))], Tally())
+    scores.run([scores.batch_of(trial, resolve_judge(slow.project, None), outputs.load(trial))], CallUsage())
     assert Store.of(slow.project).read("scores")["score"].to_list() == [1] * 70
 
 

@@ -1,4 +1,4 @@
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run import decisions
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.systems.run import outputs
@@ -21,10 +21,10 @@ def needs_a_variable(item):
 def answer_to(folder, candidate, baseline, version="1"):
     folder.write("more.py", SYSTEMS)
     folder.configure(systems={name: {"python": f"more:{name}", "version": version} for name in (candidate, baseline)})
-    question = ask(folder.project, candidate, baseline, None, None)
-    outputs.run(question.candidate, Tally())
-    decisions.judge_both(question, Tally())
-    return decisions.answered(question)[0]
+    request = ask(folder.project, candidate, baseline, None, None)
+    outputs.run(request.candidate, CallUsage())
+    decisions.judge_both(request, CallUsage())
+    return decisions.answered(request)[0]
 
 
 def test_a_candidate_cannot_escape_a_dimension_by_retrieving_nothing(frozen):

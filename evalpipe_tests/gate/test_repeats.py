@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run import decisions, power, scoring
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.releases.run.backfill import Backfill, judge_named
@@ -64,13 +64,13 @@ def question_of(folder, baseline="old", **options):
 
 
 def gate(folder, baseline="old", max_cost=None, **options):
-    question, tally = question_of(folder, baseline, **options), Tally.within(max_cost)
-    if answer := question.settled():
+    request, call_usage = question_of(folder, baseline, **options), CallUsage.within(max_cost)
+    if answer := request.settled():
         return answer, None
-    for draw in question.candidate_draws:
-        outputs.run(draw, tally)
-    decisions.judge_both(question, tally)
-    return decisions.run(question), tally
+    for draw in request.candidate_draws:
+        outputs.run(draw, call_usage)
+    decisions.judge_both(request, call_usage)
+    return decisions.run(request), call_usage
 
 
 def turkish(answer):
@@ -82,23 +82,23 @@ def test_an_items_score_is_the_mean_of_its_repeats_and_more_of_them_pay_only_for
     scripts("good", "good bad good")
     assert gate(frozen, max_cost=100)[0]["verdict"] == "promote"
     scripts("good", "good bad good", repeats=3)
-    question = question_of(frozen)
-    assert decisions.estimate(question)["system"].calls == 2 * 2 * ITEMS
+    request = question_of(frozen)
+    assert decisions.estimate(request)["system"].calls == 2 * 2 * ITEMS
 
-    answer, tally = gate(frozen)
+    answer, call_usage = gate(frozen)
     cell = turkish(answer)
     assert (answer["verdict"], cell["items"], cell["candidate"]) == ("block", TURKISH, pytest.approx(2 / 3))
     # Only the bad outputs are new to the judge. The block was put to three more draws of the baseline.
-    assert tally.judge == TURKISH
-    assert tally.system == 2 * 2 * ITEMS + 3 * ITEMS
+    assert call_usage.judge == TURKISH
+    assert call_usage.system == 2 * 2 * ITEMS + 3 * ITEMS
     assert gate(frozen)[1] is None
 
-    scored = scoring.summary(question.candidate, question.judge)
+    scored = scoring.summary(request.candidate, request.judge)
     assert turkish(scored)["score"] == pytest.approx(2 / 3)
     found = power.run(frozen.project, "new", "old", None, None)
     items = sum(found["design"]["open_items"].values())
     assert (found["repeats"], found["design"]["calls"]) == (3, {"system": 3 * items, "judge": 3 * items})
-    shown = report_items.listing(question.candidate.task_set, question.answers()[-1])["outputs"]["candidate"]
+    shown = report_items.listing(request.candidate.task_set, request.answers()[-1])["outputs"]["candidate"]
     assert Counter((one["repeat"], one["text"][:3]) for one in shown) == {(1, "goo"): 50, (2, "bad"): TURKISH}
     assert frozen.sql("select distinct output[:3] as shown, label from regressions") == [
         {"shown": "bad", "label": "broken"}
@@ -111,15 +111,15 @@ def test_an_items_score_is_the_mean_of_its_repeats_and_more_of_them_pay_only_for
 )
 def test_checks_and_budgets_see_every_repeat_even_against_the_logs(frozen, scripts, script, policy, said):
     scripts("good", script, repeats=2, **policy)
-    answer, tally = gate(frozen, "logged")
-    assert (answer["verdict"], tally.judge) == ("block", 0)
+    answer, call_usage = gate(frozen, "logged")
+    assert (answer["verdict"], call_usage.judge) == ("block", 0)
     assert re.search(said, answer["reasons"][0]["message"])
 
 
 def test_repeats_that_the_baseline_cannot_match_are_not_compared(frozen, scripts):
     scripts("good", "good bad", repeats=2)
-    answer, tally = gate(frozen, "logged")
-    assert (turkish(answer)["candidate"], tally.judge) == (1, 2 * ITEMS)
+    answer, call_usage = gate(frozen, "logged")
+    assert (turkish(answer)["candidate"], call_usage.judge) == (1, 2 * ITEMS)
     assert "logged cannot be repeated" in answer["notes"][0]
 
 
@@ -133,8 +133,8 @@ def test_a_repeat_without_a_judgment_leaves_its_item_without_a_score(frozen, scr
 
 def test_a_repeat_that_was_never_run_is_missing(frozen, scripts):
     scripts("good", "good", repeats=2)
-    outputs.run(question_of(frozen).candidate, Tally())
-    decisions.judge_both(question_of(frozen, "logged"), Tally())
+    outputs.run(question_of(frozen).candidate, CallUsage())
+    decisions.judge_both(question_of(frozen, "logged"), CallUsage())
     answer, settled, _ = decisions.answered(question_of(frozen, "logged"))
     assert (answer["verdict"], settled) == ("inconclusive", False)
 
@@ -147,7 +147,7 @@ def test_repeats_are_refused_where_they_cannot_be_had(frozen):
 @pytest.mark.parametrize("staged", [False, True])
 def test_a_lucky_baseline_is_drawn_again_once_and_a_backfill_replays_both_draws(frozen, scripts, staged):
     scripts("good other", "half")
-    answer, tally = gate(frozen, staged=staged)
+    answer, call_usage = gate(frozen, staged=staged)
     cell = turkish(answer)
     assert (answer["verdict"], cell["first_change"] < cell["change"] < 0) == ("promote", True)
     assert not any(cell["skipped"] for cell in answer["cells"])
@@ -155,11 +155,11 @@ def test_a_lucky_baseline_is_drawn_again_once_and_a_backfill_replays_both_draws(
 
     (frozen.root / ".evalpipe/journal.sqlite").unlink()
     scripts("good other", "half", delta_group=0.01)
-    answer, tally = gate(frozen, staged=staged)
-    assert (turkish(answer)["baseline"], tally.system, tally.judge) == (cell["baseline"], 0, 0)
+    answer, call_usage = gate(frozen, staged=staged)
+    assert (turkish(answer)["baseline"], call_usage.system, call_usage.judge) == (cell["baseline"], 0, 0)
 
     work = Backfill(frozen.project, judge_named(frozen.project, "j2"))
-    scoring.judge_trials(work.draws, work.judge, Tally())
+    scoring.judge_trials(work.draws, work.judge, CallUsage())
     assert [one["would_be"] for one in work.summary()["verdicts"]] == [answer["verdict"]]
 
 
@@ -176,8 +176,11 @@ def test_a_floor_is_repeated_and_drawn_again_under_both_judges_of_a_panel(frozen
 
 def test_the_block_stands_until_the_second_draw_is_whole(frozen, scripts, monkeypatch):
     scripts("good other", "half")
-    answer, tally = gate(frozen, max_cost=2 * ITEMS * 0.01 + 0.1)
-    assert (answer["verdict"], list(tally.missing)) == ("block", ["the second draw: the spending limit was reached"])
+    answer, call_usage = gate(frozen, max_cost=2 * ITEMS * 0.01 + 0.1)
+    assert (answer["verdict"], list(call_usage.missing)) == (
+        "block",
+        ["the second draw: the spending limit was reached"],
+    )
     monkeypatch.setenv("UNREADABLE", "bad old")
     answer, _ = gate(frozen)
     assert (answer["verdict"], "unfinished" in answer["notes"][0]) == ("block", True)
@@ -188,10 +191,10 @@ def test_the_block_stands_until_the_second_draw_is_whole(frozen, scripts, monkey
 def test_a_baseline_whose_code_has_changed_is_not_drawn_again(frozen, scripts):
     scripts("good other", "half")
     past = question_of(frozen).baseline
-    outputs.run(past, Tally())
+    outputs.run(past, CallUsage())
     scripts("good other", "half", baseline={"python": "scripted:old", "version": "2"})
-    answer, tally = gate(frozen, past.system.system_id)
-    assert (answer["verdict"], tally.system) == ("block", ITEMS)
+    answer, call_usage = gate(frozen, past.system.system_id)
+    assert (answer["verdict"], call_usage.system) == ("block", ITEMS)
     assert gate(frozen, past.system.system_id)[1] is None
 
 

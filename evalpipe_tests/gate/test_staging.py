@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run import decisions
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.report.junit import verdict_junit
@@ -45,12 +45,12 @@ def larger(larger_once, tmp_path):
 
 
 def gate(folder, candidate, *, staged=True):
-    question, tally = ask(folder.project, candidate, None, None, None, staged=staged), Tally()
-    if answer := question.settled():
+    request, call_usage = ask(folder.project, candidate, None, None, None, staged=staged), CallUsage()
+    if answer := request.settled():
         return answer, None
-    outputs.run(question.candidate, tally)
-    decisions.judge_both(question, tally)
-    return decisions.run(question), tally
+    outputs.run(request.candidate, call_usage)
+    decisions.judge_both(request, call_usage)
+    return decisions.run(request), call_usage
 
 
 def statuses(answer):
@@ -97,9 +97,9 @@ def test_a_staged_promote_is_not_reused_after_a_full_gate_that_lacked_a_judgment
 
 
 def test_pairs_that_no_run_has_judged_are_missing(larger):
-    question = ask(larger.project, "good", None, None, None, staged=True)
-    outputs.run(question.candidate, Tally())
-    answer, settled, _ = decisions.answered(question)
+    request = ask(larger.project, "good", None, None, None, staged=True)
+    outputs.run(request.candidate, CallUsage())
+    answer, settled, _ = decisions.answered(request)
     assert (answer["verdict"], settled, set(statuses(answer).values())) == ("inconclusive", False, {"missing"})
 
 
@@ -110,10 +110,10 @@ def test_a_second_judge_and_a_floor_are_staged_too_and_a_computed_dimension_is_n
         judges={"j1": {"python": "app:label"}, "j2": {"python": "more:unsteady"}},
         gate={"require_qualified_judge": False, "judge": "j1", "second_judge": "j2", "floor": "also_good"},
     )
-    answer, tally = gate(larger, "good")
+    answer, call_usage = gate(larger, "good")
     found = {(cell["dimension"], cell["status"]) for cell in [*answer["cells"], *answer["floor"]["cells"]]}
     assert (answer["reasons"], found) == ((), {("tone", "stopped"), ("manners", "ok")})
-    assert tally.judge < 0.7 * 2 * 3 * ITEMS
+    assert call_usage.judge < 0.7 * 2 * 3 * ITEMS
     assert gate(larger, "good")[1] is None
 
 

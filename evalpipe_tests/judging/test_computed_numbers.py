@@ -1,7 +1,7 @@
 import pytest
 
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.case import Case
 from evalpipe.judging.judge import resolve_judge
@@ -13,7 +13,7 @@ from evalpipe.tasksets.output import Output
 def scores(folder, function, pairs, **options):
     folder.configure(rubric={"d": {"question": "How good?", "python": function, "options": options}})
     cases = [Case(Item(str(n), "hi", reference=wanted), output, "d", "v1") for n, (wanted, output) in enumerate(pairs)]
-    judgments = judge_cases(folder.project, resolve_judge(folder.project, None), cases, Tally())
+    judgments = judge_cases(folder.project, resolve_judge(folder.project, None), cases, CallUsage())
     return [None if isinstance(one, Missing) else one.score for one in judgments]
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.rules import Dimension
 from evalpipe.judging.judge import Case, resolve_judge
 from evalpipe.judging.judgments import Labelled, estimate_judging
@@ -69,17 +69,19 @@ def test_any_other_reply_is_missing_and_kept(reply):
 def test_an_unreadable_reply_is_asked_for_once_more_and_never_reused(tmp_path):
     with Endpoint(["prose", "more prose", "{}", SLIPS]) as endpoint:
         project = judge_in(tmp_path, **model_at(endpoint))
-        assert judge(project, tally=(tally := Tally())) == [Missing("the reply is not one JSON object", "more prose")]
-        assert tally == Tally(judge=1, cost_usd=pytest.approx(2 * COST))
+        assert judge(project, call_usage=(call_usage := CallUsage())) == [
+            Missing("the reply is not one JSON object", "more prose")
+        ]
+        assert call_usage == CallUsage(judge=1, cost_usd=pytest.approx(2 * COST))
         assert judge(project) == [Labelled("slips", 0.5, "It fits the anchor.", pytest.approx(2 * COST))]
     assert len(endpoint.requests) == 4
 
 
 def test_an_empty_reply_is_named_and_still_costs(tmp_path):
     with Endpoint(Reply(None, finish_reason="length")) as endpoint:
-        (judgment,) = judge(judge_in(tmp_path, **model_at(endpoint)), tally=(tally := Tally()))
+        (judgment,) = judge(judge_in(tmp_path, **model_at(endpoint)), call_usage=(call_usage := CallUsage()))
     assert "raise its token limit" in judgment.why
-    assert tally.cost_usd == pytest.approx(2 * COST)
+    assert call_usage.cost_usd == pytest.approx(2 * COST)
 
 
 def test_the_shared_part_comes_first_and_the_case_is_whole(tmp_path):
@@ -129,10 +131,10 @@ def test_identical_outputs_are_judged_once_and_rewording_voids_one_dimension(tmp
         def calls(form, chosen=both):
             project = judge_in(tmp_path, rubric={"tone": TONE, "form": form}, **model_at(endpoint))
             expected = estimate_judging(project, resolve_judge(project, None), chosen)
-            judge(project, chosen, tally := Tally())
-            assert expected.calls == tally.judge
+            judge(project, chosen, call_usage := CallUsage())
+            assert expected.calls == call_usage.judge
             assert expected.cost_usd > 0 or expected == Estimate(0, 0.0)
-            return tally.judge
+            return call_usage.judge
 
         assert calls(TONE) == 2
         assert calls({**TONE, "when": "true"}) == 0

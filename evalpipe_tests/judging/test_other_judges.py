@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import Case, judgment_keys, resolve_judge
@@ -56,19 +56,21 @@ def test_a_function_judges_with_the_reference_and_the_systems_own_context(tmp_pa
     output = Output("HELD", context="own", tool_calls=[{"name": "a"}])
     chosen = [Case(item, output, "tone", "v1"), Case(item, output, "stars", "v1")]
     chosen += [Case(item, replace(output, text="superb"), "tone", "v1"), *cases(1)]
-    judgments = judge(judge_in(tmp_path, {"app.py": source}, RUBRIC, python="app:label"), chosen, tally := Tally())
+    judgments = judge(
+        judge_in(tmp_path, {"app.py": source}, RUBRIC, python="app:label"), chosen, call_usage := CallUsage()
+    )
     assert labels(judgments) == ["held", "4", None, None]
     assert judgments[2].reply == "superb"
     assert "AttributeError" in judgments[3].why
-    assert tally == Tally(judge=4, unknown_cost=4)
+    assert call_usage == CallUsage(judge=4, unknown_cost=4)
 
 
 def test_a_computed_dimension_needs_no_judge_and_does_not_depend_on_one(tmp_path):
     files = {"app.py": "def stars(item, output): return 4 if output else 1", "l.csv": "id,system,tone\ni0,v1,slips"}
     computed = {"stars": {**STARS, "python": "app:stars"}}
     alone = project_with(tmp_path, files, rubric=computed)
-    assert labels(judge(alone, cases(1, dimension="stars"), tally := Tally())) == ["4"]
-    assert tally == Tally()
+    assert labels(judge(alone, cases(1, dimension="stars"), call_usage := CallUsage())) == ["4"]
+    assert call_usage == CallUsage()
     mixed = judge_in(tmp_path, files, computed | {"tone": TONE}, recorded="l.csv")
     assert labels(judge(mixed, [*cases(1, "", "stars"), *cases(1), *cases(1, "Hi", "stars")])) == ["1", "slips", "4"]
     assert len({resolve_judge(project, None).dimension_versions["stars"] for project in (alone, mixed)}) == 1

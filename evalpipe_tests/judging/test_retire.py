@@ -1,6 +1,6 @@
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run import decisions, gate_requests, power
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.logged import draw_task_set
@@ -25,12 +25,12 @@ def two(folder):
 
 
 def gate(folder):
-    question = gate_requests.ask(folder.project, "bad_in_turkish", "good", None, None)
-    if answer := question.settled():
+    request = gate_requests.ask(folder.project, "bad_in_turkish", "good", None, None)
+    if answer := request.settled():
         return answer
-    outputs.run(question.candidate, tally := Tally())
-    decisions.judge_both(question, tally)
-    return decisions.run(question)
+    outputs.run(request.candidate, call_usage := CallUsage())
+    decisions.judge_both(request, call_usage)
+    return decisions.run(request)
 
 
 def test_a_retired_dimension_is_not_judged_and_every_verdict_says_so_until_it_is_put_back(two):

@@ -9,7 +9,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.judging.run import agreement
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labelling.run.label_sheets import Order
-from evalpipe.labelling.run.labelling_session import Desk
+from evalpipe.labelling.run.labelling_session import LabellingSession
 from evalpipe.labels.run import labels, page_answers
 from evalpipe.maintenance import forget
 from evalpipe.store.store import Store, now
@@ -17,7 +17,7 @@ from evalpipe_tests.labelling import REWORDED, fill, rows_of
 
 
 def desk_of(folder, rater, size=6, **order):
-    desk = Desk(folder.project, Order([rater], size=size, on_page=True, **order), label_sheets.run)
+    desk = LabellingSession(folder.project, Order([rater], size=size, on_page=True, **order), label_sheets.run)
     return desk, [output["id"] for output in desk.sheet()["outputs"]]
 
 

@@ -10,14 +10,14 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.labelling.access import Access
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labelling.run.label_sheets import Order
-from evalpipe.labelling.run.labelling_session import Desk
+from evalpipe.labelling.run.labelling_session import LabellingSession
 from evalpipe.labelling.server import serving
 from evalpipe.labels.run import labels
 
 
 def desks_of(folder):
     orders = (Order([rater], size=3, on_page=True) for rater in ("ana", "ben"))
-    return {order.raters[0]: Desk(folder.project, order, label_sheets.run) for order in orders}
+    return {order.raters[0]: LabellingSession(folder.project, order, label_sheets.run) for order in orders}
 
 
 async def status(link, action="sheet", body=b"{}", **headers):

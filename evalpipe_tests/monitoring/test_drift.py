@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.drift import Drift
 from evalpipe.gate.run import scoring
 from evalpipe.gate.run.gate_requests import ask
@@ -52,8 +52,8 @@ def test_drift_is_found_named_and_reweighted_with_no_personal_data_and_no_sealed
     rows = logged(Design(sessions_a_day=60), range(FROZEN_DAY - 7, FROZEN_DAY), contact=None)
     freeze(folder, [*rows, rows[0] | {"id": "wrong clock", "timestamp": "2099-01-01T00:00:00Z"}])
     assert look(folder)[0]["status"] == "unknown"
-    question = ask(folder.project, "good", None, None, None)
-    scoring.judge_trials([question.baseline], question.judge, Tally())
+    request = ask(folder.project, "good", None, None, None)
+    scoring.judge_trials([request.baseline], request.judge, CallUsage())
     folder.configure(sealed_store="out-of-reach")
 
     design = Design(sessions_a_day=60, rotating=0.4, japanese=0.08, to_german=0.4)

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from evalpipe.labelling.run import label_sheets
-from evalpipe.labelling.run.labelling_session import Desk
+from evalpipe.labelling.run.labelling_session import LabellingSession
 from evalpipe.releases.run import release_tags
 from evalpipe.store.contracts import contract, tables
 from evalpipe.store.store import FORMAT, Store
@@ -24,7 +24,7 @@ _GATES = (["gate", "worse"], ["gate", "new", "--release", "v1.1", "--baseline", 
 
 def fill_other_tables(folder):
     """Those that the labelling page, the tag sensor and a classifier's project write."""
-    desk = Desk(folder.project, label_sheets.Order(["c"], [], 3, False, on_page=True), label_sheets.run)
+    desk = LabellingSession(folder.project, label_sheets.Order(["c"], [], 3, False, on_page=True), label_sheets.run)
     desk.answer(desk.sheet()["outputs"][0]["id"], "tone", "held")
     config = (folder.root / "evalpipe.yaml").read_bytes()
     predictions = {"outcome": "action = 'dropped'", "wait_days": 1, "costs": {"miss": 2, "false_alarm": 1}}

@@ -18,7 +18,7 @@ def test_a_backfill_judges_what_is_stored_and_names_the_verdicts_that_would_chan
     before, resumed = records(gated), cell(gated, "uneven", "j2")
     assert gated.json("backfill", "j2", "--dry-run")["calls"] == {"system": 0, "judge": 340}
     result, state = launch(gated, "__ASSET_JOB", resumed, assets=["scores"])
-    assert (result.success, state.tally.judge, statuses(gated, "scores", resumed)) == (True, 70, ["FRESH"])
+    assert (result.success, state.call_usage.judge, statuses(gated, "scores", resumed)) == (True, 70, ["FRESH"])
 
     answer = gated.json("backfill", "j2")
     assert (answer["calls"]["system"], answer["calls"]["judge"], answer["unscored"]) == (0, 270, 0)
@@ -40,4 +40,4 @@ def test_a_backfill_with_everything_ticked_calls_no_system_and_decides_nothing(g
     result, state = launch(gated, "gate", cell(gated, "also_good", "j2"), {"dagster/backfill": "b"})
     assert not result.success
     assert "A backfill makes no decision" in str(state.error)
-    assert (state.tally.system, records(gated)) == (0, before)
+    assert (state.call_usage.system, records(gated)) == (0, before)

@@ -33,7 +33,7 @@ def test_only_a_whole_release_with_a_tag_opens_the_seal(frozen, job, system, tag
     assert not result.success
     assert ("same system" if system == "logged" else "The seal opens only") in str(state.error)
     assert not (frozen.root / "store/sealed_openings").exists()
-    assert state.tally.system == 0
+    assert state.call_usage.system == 0
 
 
 def test_a_broken_contract_shows_as_a_failed_check(frozen, monkeypatch):

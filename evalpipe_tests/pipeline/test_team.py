@@ -9,8 +9,8 @@ from contextlib import ExitStack
 import dagster as dg
 import pytest
 
-from evalpipe.calls.pace import Turn
-from evalpipe.calls.shared_pace import shared_pace
+from evalpipe.calls.rate_limiter import Permit
+from evalpipe.calls.shared_rate_limiter import shared_pace
 from evalpipe.config.callables import Judge
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import serving, team_locks
@@ -118,8 +118,8 @@ def paces(services, tmp_path):
 def test_a_refusal_on_one_machine_holds_the_other_back(paces):
     one, other = paces
     one.refuse(one.take(now := time.monotonic()), now, retry_after_s=30)
-    assert not isinstance(other.take(now + 29), Turn)
-    assert isinstance(other.take(now + 31), Turn)
+    assert not isinstance(other.take(now + 29), Permit)
+    assert isinstance(other.take(now + 31), Permit)
 
 
 def test_the_turns_of_a_killed_worker_come_free_when_they_would_have_timed_out(paces):
@@ -127,7 +127,7 @@ def test_the_turns_of_a_killed_worker_come_free_when_they_would_have_timed_out(p
     now = time.monotonic()
     assert [killed.take(now).in_flight for _ in range(2)] == [1, 2]
     other.refuse(other.take(now), now, None)
-    assert not isinstance(other.take(now + 4), Turn)
+    assert not isinstance(other.take(now + 4), Permit)
     assert other.take(now + 7).in_flight == 1
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from evalpipe.calls.journal import JOURNAL_FILE
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.checks.run import check_results
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import resolve_judge
@@ -20,9 +20,9 @@ from evalpipe_tests import drafter
 
 def test_shares_judge_each_output_once_with_no_journal_in_common_and_store_as_they_go(frozen, monkeypatch):
     frozen.configure(systems={name: {"python": "app:good", "version": name} for name in ("one", "twin")})
-    project, tally = frozen.project, Tally()
+    project, call_usage = frozen.project, CallUsage()
     for name in ("one", "twin"):
-        check_results.run(trial := trial_of(task_sets.load(project), name), outputs.run(trial, Tally()))
+        check_results.run(trial := trial_of(task_sets.load(project), name), outputs.run(trial, CallUsage()))
     work, store = Backfill(project, resolve_judge(project, None)), scores.run
 
     def dies_after_storing(*arguments):
@@ -33,12 +33,12 @@ def test_shares_judge_each_output_once_with_no_journal_in_common_and_store_as_th
     monkeypatch.setattr(backfill_shares, "STORED_EVERY", 20)
     monkeypatch.setattr(scores, "run", dies_after_storing)
     with pytest.raises(KeyboardInterrupt):
-        backfill_shares.run(work, 0, 2, tally)
+        backfill_shares.run(work, 0, 2, call_usage)
     monkeypatch.setattr(scores, "run", store)
-    assert tally.judge == 20
+    assert call_usage.judge == 20
     for share in (0, 1):
-        backfill_shares.run(replace(work), share, 2, tally)
-    assert (tally.judge, list(replace(work).unfinished())) == (70, [])
+        backfill_shares.run(replace(work), share, 2, call_usage)
+    assert (call_usage.judge, list(replace(work).unfinished())) == (70, [])
 
 
 def test_each_log_is_in_one_share_and_the_shares_are_even(folder):

@@ -9,7 +9,7 @@ from evalpipe.config.shadow import Shadow
 from evalpipe.gate.rule import decide
 from evalpipe.shadow import looks as shadow_looks
 from evalpipe.shadow import rates as shadow_rates
-from evalpipe.shadow.looks import Look, Reach
+from evalpipe.shadow.looks import Look, TrafficSnapshot
 from evalpipe.shadow.quotas import quotas_for
 from evalpipe.shadow.rates import Served
 from evalpipe.tasksets.item import Item
@@ -24,7 +24,7 @@ def strata(counts, attributes=("language",)):
 
 
 def reach(count, groups=(), **more):
-    return replace(Reach(count, count, count, "", dict(groups)), **more)
+    return replace(TrafficSnapshot(count, count, count, "", dict(groups)), **more)
 
 
 def looks(count, **more):

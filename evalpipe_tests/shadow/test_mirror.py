@@ -40,13 +40,13 @@ def test_the_candidate_gets_its_own_copy_marked_as_an_evaluation(tmp_path):
 def test_a_method_is_mirrored_and_an_argument_that_is_no_item_is_left_alone_and_told_of(tmp_path, caplog):
     mirror = mirror_of(lambda item: item.id, tmp_path)
 
-    class Desk:
+    class LabellingSession:
         @mirror.beside
         def serve(self, item, trace=None):
             return list(item)
 
-    assert Desk().serve(ITEM) == Desk().serve(trace=1, item=ITEM) == list(ITEM)
-    assert [Desk().serve(iter([("id", 1)])) for _ in range(2)] == [[("id", 1)]] * 2
+    assert LabellingSession().serve(ITEM) == LabellingSession().serve(trace=1, item=ITEM) == list(ITEM)
+    assert [LabellingSession().serve(iter([("id", 1)])) for _ in range(2)] == [[("id", 1)]] * 2
     assert mirror.flush(30)
     assert mirror.counts == {"written": 2, "failed": 0, "shed": 2, "lost": 0}
     assert len(caplog.records) == 1

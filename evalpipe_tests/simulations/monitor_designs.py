@@ -12,7 +12,7 @@ from datetime import timedelta
 from evalpipe.monitoring.run import monitor, request_metrics
 from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.templates import write_template
-from evalpipe.templates.year.desk import Desk
+from evalpipe.templates.year.desk import LabellingSession
 from evalpipe.traffic.run import ingest
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.releasing import release
@@ -26,7 +26,7 @@ def history(folder, seed):
     answers = folder.project.config.rubric["answers"]
     rubric = {"answers": {"question": answers.question, "anchors": answers.anchors}}
     folder.configure(rubric=rubric, gate={"require_qualified_judge": False})
-    project, desk = folder.project, Desk(folder.root, random.Random(seed))
+    project, desk = folder.project, LabellingSession(folder.root, random.Random(seed))
 
     def serve(days):
         until = desk.today + timedelta(days)

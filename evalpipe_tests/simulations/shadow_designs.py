@@ -16,7 +16,7 @@ from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.rule import decide
 from evalpipe.shadow import looks
 from evalpipe.shadow import rates as shadow_rates
-from evalpipe.shadow.looks import Look, Reach
+from evalpipe.shadow.looks import Look, TrafficSnapshot
 from evalpipe.shadow.quotas import quotas_for
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
@@ -57,7 +57,7 @@ class Days:
         past, had, verdicts, verdict = [], set(), [], "inconclusive"
         for day in range(1, self.days + 1):
             so_far = values[: (count := day * self.per_day)]
-            now = Reach(count, count, count, "", looks.new_groups(before, _strata(so_far)))
+            now = TrafficSnapshot(count, count, count, "", looks.new_groups(before, _strata(so_far)))
             if self.plain_daily:
                 past, priority = [], generator.random(total)
             if found := _fitting(looks.due(past, now, settings), now, so_far, priority, had):

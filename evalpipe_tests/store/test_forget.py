@@ -13,8 +13,8 @@ from evalpipe.labels.run.labels import human_labels
 from evalpipe.maintenance import forget
 from evalpipe.pipeline.liveness import alive
 from evalpipe.store.contracts import contract, tables
-from evalpipe.store.marks import identifying_columns
 from evalpipe.store.store import Store
+from evalpipe.store.tombstones import identifying_columns
 from evalpipe.systems.run import prompts
 from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.systems.system import resolve_system

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
 from evalpipe.tasksets.item import Item
 from evalpipe_tests.calling import items, local_bytes, model_at, run, system_in
@@ -52,9 +52,9 @@ def test_what_a_function_returns_becomes_text(tmp_path, returned, text):
 
 def test_a_command_may_print_an_envelope_or_json_of_its_own(tmp_path):
     envelope = {"output": "Hi", "context": ["own"], "tool_calls": [{"name": "a"}], "cost_usd": 0.5}
-    (output,) = run(script(tmp_path, f"echo '{json.dumps(envelope)}'"), tally=(tally := Tally()))
+    (output,) = run(script(tmp_path, f"echo '{json.dumps(envelope)}'"), call_usage=(call_usage := CallUsage()))
     assert [output.text, output.context, output.tool_calls, output.cost_usd] == list(envelope.values())
-    assert tally == Tally(system=1, cost_usd=0.5)
+    assert call_usage == CallUsage(system=1, cost_usd=0.5)
     assert run(script(tmp_path, """echo '{"output":1,  "ok":true}'"""))[0].text == '{"output":1,  "ok":true}'
 
 
@@ -72,9 +72,9 @@ def test_a_command_may_print_an_envelope_or_json_of_its_own(tmp_path):
 )
 def test_a_functions_failure_is_an_output_and_is_not_asked_for_again(tmp_path, keyword, body, error):
     project = function(tmp_path, f"{keyword} reply(item): {body}")
-    first, again = run(project, tally=(tally := Tally())), run(project, tally=tally)
+    first, again = run(project, call_usage=(call_usage := CallUsage())), run(project, call_usage=call_usage)
     assert error in first[0].error
-    assert (again, tally.system, tally.reused) == (first, 1, 1)
+    assert (again, call_usage.system, call_usage.reused) == (first, 1, 1)
 
 
 def test_a_coroutine_that_blocks_times_out_and_later_ones_are_not_blamed(tmp_path):

@@ -102,7 +102,7 @@ def test_a_services_failure_is_an_output_and_is_not_retried(tmp_path, reply, err
 
 @pytest.mark.parametrize("fault", [Reply(status=503), Reply(status=500), Reply(disconnect=True), NEVER])
 def test_a_services_passing_fault_is_retried(tmp_path, monkeypatch, fault):
-    monkeypatch.setattr("evalpipe.calls.pace.FIRST_WAIT_S", 0.005)
+    monkeypatch.setattr("evalpipe.calls.rate_limiter.FIRST_WAIT_S", 0.005)
     with Endpoint([fault, "Hi"]) as endpoint:
         assert run(service(tmp_path, endpoint.url, timeout_s=0.5))[0].text == "Hi"
 
@@ -126,7 +126,7 @@ def test_a_header_that_is_echoed_is_not_kept(tmp_path, monkeypatch):
 
 
 def test_a_service_that_is_down_busy_or_locked_is_no_finding(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalpipe.calls.pace.FIRST_WAIT_S", 0.005)
+    monkeypatch.setattr("evalpipe.calls.rate_limiter.FIRST_WAIT_S", 0.005)
     monkeypatch.setenv("DRAFT_TOKEN", "expired")
     with pytest.raises(EvalpipeError, match="cannot be reached"):
         run(service(tmp_path, unused_url()))

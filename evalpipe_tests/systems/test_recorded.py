@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.pseudonyms import Pseudonymiser
@@ -20,10 +20,10 @@ def test_rows_are_found_by_item_or_request_and_cost_no_call(tmp_path):
     full = {"id": "i0", "output": "Hi", "context": ["doc"], "latency_ms": 12, "cost_usd": 0.5}
     project = recorded(tmp_path, full, full, {"id": 7, "output": None, "error": "timeout"})
     chosen = [Item("i0", "a"), Item("i1", "b", request_id="7"), Item("i2", "c")]
-    first, second, third = run(project, chosen, tally := Tally())
+    first, second, third = run(project, chosen, call_usage := CallUsage())
     assert (first, second) == (Output("Hi", ["doc"], latency_ms=12, cost_usd=0.5), Output(error="timeout"))
     assert isinstance(third, Missing)
-    assert tally == Tally()
+    assert call_usage == CallUsage()
     assert not (tmp_path / "evalpipe.key").exists()
 
 

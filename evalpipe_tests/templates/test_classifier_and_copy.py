@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import decisions, scoring
 from evalpipe.gate.run.gate_requests import ask
@@ -51,13 +51,13 @@ def churn(toured, tmp_path):
 
 def gate(folder, candidate, tag=None):
     """The steps of `gate`, without the second that Dagster takes."""
-    question = ask(folder.project, candidate, None, None, tag)
-    if answer := question.settled():
+    request = ask(folder.project, candidate, None, None, tag)
+    if answer := request.settled():
         return answer
-    scoring.validate(question.candidate)
+    scoring.validate(request.candidate)
     outcomes.run(folder.project)
-    outputs.run(question.candidate, Tally())
-    decisions.judge_both(question, Tally())
+    outputs.run(request.candidate, CallUsage())
+    decisions.judge_both(request, CallUsage())
     return decisions.run(ask(folder.project, candidate, None, None, tag))
 
 

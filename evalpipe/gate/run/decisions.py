@@ -3,12 +3,12 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.checks.run import check_results
 from evalpipe.checks.summary import rules_of
 from evalpipe.gate.run import findings, provenance, release_verdicts, scoring, seal, staging
-from evalpipe.gate.run.findings import Findings
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.findings import Observations
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.judging.run import qualification, scores
@@ -21,120 +21,118 @@ from evalpipe.tasksets.run import adversarial
 from evalpipe.tasksets.run.task_sets import WithStandIns
 
 
-def judge_both(question: Question, tally: Tally) -> None:
+def judge_both(request: GateRequest, call_usage: CallUsage) -> None:
     """Run the baseline and judge both systems, unless checks or budgets have already decided."""
-    if not question.compares or release_verdicts.standing_answer(question) or findings.is_blocked(question):
+    if not request.compares or release_verdicts.standing_answer(request) or findings.is_blocked(request):
         return
-    for draw in question.draws:
-        if draw.system != question.candidate.system:
-            outputs.run(draw, tally)
-    if panel := question.panel:
-        _judge(question, panel, tally)
-        findings.retry_falls(question, panel, tally)
+    for draw in request.draws:
+        if draw.system != request.candidate.system:
+            outputs.run(draw, call_usage)
+    if panel := request.panel:
+        _judge(request, panel, call_usage)
+        findings.retry_falls(request, panel, call_usage)
 
 
-def _judge(question: Question, panel: Panel, tally: Tally) -> None:
-    if question.in_rounds:
-        staging.judge(question, panel, tally)
+def _judge(request: GateRequest, panel: Panel, call_usage: CallUsage) -> None:
+    if request.in_rounds:
+        staging.judge(request, panel, call_usage)
     else:
         for judge in panel.judges:
-            scoring.judge_trials(question.draws, judge, tally)
-    if any(map(question.second_draws, question.trials[::2])):
-        (second := findings.second_draw(question, panel)).make(tally)
+            scoring.judge_trials(request.draws, judge, call_usage)
+    if any(map(request.second_draws, request.trials[::2])):
+        (second := findings.second_draw(request, panel)).make(call_usage)
         if second.needs_every_pair:
-            _judge(replace(question, staged=False), panel, tally)
+            _judge(replace(request, staged=False), panel, call_usage)
 
 
-def qualify(question: Question, tally: Tally) -> None:
+def qualify(request: GateRequest, call_usage: CallUsage) -> None:
     """Hold the judges against people's labels where that is still to be done, on the same condition."""
-    undecided = question.panel.undecided() if question.panel else []
-    if undecided and not findings.is_blocked(question):
+    undecided = request.panel.undecided() if request.panel else []
+    if undecided and not findings.is_blocked(request):
         for standing, dimensions in undecided:
-            qualification.run(standing, dimensions, tally)
+            qualification.run(standing, dimensions, call_usage)
 
 
-def estimate(question: Question) -> dict[str, Estimate]:
+def estimate(request: GateRequest) -> dict[str, Estimate]:
     """The calls still to be made. A release's are reckoned from the open items, so that the seal stays shut."""
-    if question.settled():
+    if request.settled():
         return {"system": Estimate(), "judge": Estimate()}
-    trials = question.draws if question.compares else []
-    found = _estimate_of(question, trials, [draw for draw in question.candidate_draws if draw not in trials])
-    for standing, dimensions in question.panel.undecided() if question.panel else ():
-        sheets = scores.sheets_of(trials, standing.judge)
+    trials = request.draws if request.compares else []
+    found = _estimate_of(request, trials, [draw for draw in request.candidate_draws if draw not in trials])
+    for standing, dimensions in request.panel.undecided() if request.panel else ():
+        sheets = scores.batches_of(trials, standing.judge)
         found["judge"] += qualification.estimate(standing, dimensions, {key for one in sheets for key, _ in one.cases})
     return found
 
 
-def estimate_second_draw(question: Question) -> Estimate:
+def estimate_second_draw(request: GateRequest) -> Estimate:
     """The most that it can add, which is if every cell would block."""
-    others = question.trials[::2] if question.judge and not question.settled() else []
-    draws = [draw for other in others if other.can_repeat for draw in question.second_draws(other)]
-    return sum(_estimate_of(question, draws, []).values(), Estimate())
+    others = request.trials[::2] if request.judge and not request.settled() else []
+    draws = [draw for other in others if other.can_repeat for draw in request.second_draws(other)]
+    return sum(_estimate_of(request, draws, []).values(), Estimate())
 
 
-def run(question: Question) -> dict[str, Any]:
+def run(request: GateRequest) -> dict[str, Any]:
     """Decide and record. The result is what `gate --json` prints, but for the calls."""
-    if standing := release_verdicts.standing_answer(question):
+    if standing := release_verdicts.standing_answer(request):
         return standing
-    answer, settled, compared = answered(question)
-    _record(question, answer, settled, compared)
+    answer, settled, compared = answered(request)
+    _record(request, answer, settled, compared)
     return answer
 
 
-def answered(question: Question) -> tuple[dict[str, Any], bool, provenance.Compared]:
+def answered(request: GateRequest) -> tuple[dict[str, Any], bool, provenance.Compared]:
     """The answer, unrecorded, whether no evidence was missing from it, and the pairs that it rests on."""
-    found = findings.of(question)
+    found = findings.of(request)
     settled = found.is_complete and bool(found.evidence.has_outputs.all())
-    return answer_from(question, found), settled, {"baseline": found.evidence.pairs, "floor": found.floor_pairs}
+    return answer_from(request, found), settled, {"baseline": found.evidence.pairs, "floor": found.floor_pairs}
 
 
-def answer_from(question: Question, found: Findings) -> dict[str, Any]:
-    judge, candidate, evidence = question.judge, question.candidate, found.evidence
-    decision, floor_cells = findings.decision_on(question, found)
+def answer_from(request: GateRequest, found: Observations) -> dict[str, Any]:
+    judge, candidate, evidence = request.judge, request.candidate, found.evidence
+    decision, floor_cells = findings.decision_on(request, found)
     floor = None
     if floor_cells is not None:
-        floor = described(question.trials[2], judge.version if judge else None) | {
+        floor = described(request.trials[2], judge.version if judge else None) | {
             "cells": [asdict(cell) for cell in floor_cells]
         }
     # Predictions have figures of their own for the sealed items, and no scores to set beside the open ones'.
-    on_seal, seal_notes = (
-        seal.report(candidate, evidence if judge else question.screened) if question.tag else (None, [])
-    )
+    on_seal, seal_notes = seal.report(candidate, evidence if judge else request.screened) if request.tag else (None, [])
     older = adversarial.stale(candidate.task_set, candidate.system.prompt_mark)
     retired = judge.retired if judge else {}
     every_output = [output for own in evidence.repeats for output in own]
     return {
         "verdict": decision.verdict,
         "task_set": candidate.task_set.version,
-        "release": question.tag,
+        "release": request.tag,
         "rule_version": rule_version(),
-        "staged": question.in_rounds,
-        "repeats": question.repeats,
+        "staged": request.in_rounds,
+        "repeats": request.repeats,
         "candidate": described(candidate, judge.version if judge else None),
-        "baseline": described(question.baseline, judge.version if judge else None),
+        "baseline": described(request.baseline, judge.version if judge else None),
         "judge": judge and {"name": judge.name, "version": judge.version},
         "items": len(evidence.items),
         "outputs": sum(output is not None for output in every_output) + found.other_outputs,
         "judgments": found.judgments,
         **asdict(decision),
         "checks": check_results.described(evidence.checks),
-        "rules": rules_of(question.project, retired),
+        "rules": rules_of(request.project, retired),
         "predictions": found.predictions,
         "floor": floor,
         "seal": on_seal,
         "contaminated": [
-            {"item_id": one.item_id, "source": one.source} for one in question.contaminated if not one.sealed
+            {"item_id": one.item_id, "source": one.source} for one in request.contaminated if not one.sealed
         ],
         "older_adversarial_items": older,
         "retired": retired,
-        "loosened_rules": [asdict(loosening) for loosening in question.loosenings],
+        "loosened_rules": [asdict(loosening) for loosening in request.loosenings],
         "notes": [
-            *(loosening.note for loosening in question.loosenings),
+            *(loosening.note for loosening in request.loosenings),
             *on_retired(retired),
             *found.on_pairs,
             *decision.notes,
             *outputs.on_failures(candidate, every_output),
-            *fresh.on_age(question.trials),
+            *fresh.on_age(request.trials),
             *found.on_method,
             *adversarial.on_stale(older),
             *seal_notes,
@@ -142,10 +140,10 @@ def answer_from(question: Question, found: Findings) -> dict[str, Any]:
     }
 
 
-def _estimate_of(question: Question, judged: list[Trial], unjudged: list[Trial]) -> dict[str, Estimate]:
-    found, task_set = {"system": Estimate(), "judge": Estimate()}, question.candidate.task_set
-    for side in [task_set, *([WithStandIns(question.project, task_set.about)] if question.tag else [])]:
-        for draws, judges in ((judged, question.panel.judges if question.panel else [None]), (unjudged, [None])):
+def _estimate_of(request: GateRequest, judged: list[Trial], unjudged: list[Trial]) -> dict[str, Estimate]:
+    found, task_set = {"system": Estimate(), "judge": Estimate()}, request.candidate.task_set
+    for side in [task_set, *([WithStandIns(request.project, task_set.about)] if request.tag else [])]:
+        for draws, judges in ((judged, request.panel.judges if request.panel else [None]), (unjudged, [None])):
             each = [
                 scoring.estimate([replace(one, task_set=side) for one in draws], judge) for judge in judges if draws
             ]
@@ -154,29 +152,29 @@ def _estimate_of(question: Question, judged: list[Trial], unjudged: list[Trial])
     return found
 
 
-def _record(question: Question, answer: dict[str, Any], settled: bool, compared: provenance.Compared) -> None:
-    decision_id = digest(question.digest, answer)
-    if any(row["decision_id"] == decision_id for row in question.answers()):
+def _record(request: GateRequest, answer: dict[str, Any], settled: bool, compared: provenance.Compared) -> None:
+    decision_id = digest(request.digest, answer)
+    if any(row["decision_id"] == decision_id for row in request.answers()):
         return
-    judge, task_set = question.judge, question.candidate.task_set
+    judge, task_set = request.judge, request.candidate.task_set
     row = {
         "decision_id": decision_id,
         "decided_at": now(),
         "verdict": answer["verdict"],
         "set_version": task_set.version,
         "set_digest": task_set.about["set_digest"],
-        "candidate": question.candidate.system.name,
-        "candidate_id": question.candidate.system.system_id,
-        "baseline": question.baseline.system.name,
-        "baseline_id": question.baseline.system.system_id,
+        "candidate": request.candidate.system.name,
+        "candidate_id": request.candidate.system.system_id,
+        "baseline": request.baseline.system.name,
+        "baseline_id": request.baseline.system.system_id,
         "judge": judge and judge.name,
         "judge_version": judge and judge.version,
-        "policy": question.project.config.gate.model_dump(),
-        "tag": question.tag,
-        "question": question.digest,
+        "policy": request.project.config.gate.model_dump(),
+        "tag": request.tag,
+        "question": request.digest,
         "settled": settled,
         "decision": answer,
-        "grounds": provenance.described(question, judged=bool(answer["judgments"])),
+        "grounds": provenance.described(request, judged=bool(answer["judgments"])),
     }
-    provenance.save(question, decision_id, compared)
-    Store.of(question.project).append("decisions", [row], question.folder)
+    provenance.save(request, decision_id, compared)
+    Store.of(request.project).append("decisions", [row], request.folder)

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.confirmation import Retrial, Suspect, Tries, confirm
 from evalpipe.gate.decision import Falls, Role
 from evalpipe.gate.falls import WorstAnchors
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.run import scores
 from evalpipe.judging.run.panel import Panel
-from evalpipe.judging.run.scores import Sheet, Subject
+from evalpipe.judging.run.scores import ScoringBatch, Subject
 from evalpipe.stats.scores import Scores
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import FIRST_TRY
@@ -29,10 +29,10 @@ class _Try:
 
 @dataclass(frozen=True)
 class FallSearch:
-    question: Question
+    request: GateRequest
     panel: Panel
-    candidate: Sequence[Sheet]
-    others: Mapping[Role, Sequence[Sheet]]
+    candidate: Sequence[ScoringBatch]
+    others: Mapping[Role, Sequence[ScoringBatch]]
     """Each system's repeats, with the labels that count."""
     _tries: dict[tuple[str, int], _Try] = field(default_factory=dict)
     _asked: defaultdict[tuple[str, int], set[Subject]] = field(default_factory=lambda: defaultdict(set))
@@ -44,14 +44,14 @@ class FallSearch:
     def counted(self, retrials: Mapping[Suspect, Retrial]) -> list[Falls]:
         return [anchors.summary(retrials) for anchors in self._anchors]
 
-    def retry(self, suspects: Sequence[Suspect], tally: Tally | None) -> dict[Suspect, Retrial]:
+    def retry(self, suspects: Sequence[Suspect], call_usage: CallUsage | None) -> dict[Suspect, Retrial]:
         """With a tally, make the tries that the store lacks. Without one, they count as missing."""
 
         def observe(waiting: Sequence[Suspect], count: int, both_sides: bool) -> dict[Suspect, tuple[Tries, Tries]]:
-            candidate = self._observe(self.candidate[0], waiting, count, tally)
+            candidate = self._observe(self.candidate[0], waiting, count, call_usage)
             baseline: dict[Suspect, Tries] = {}
             for role, sheets in self.others.items() if both_sides else ():
-                baseline |= self._observe(sheets[0], [key for key in waiting if key.against == role], count, tally)
+                baseline |= self._observe(sheets[0], [key for key in waiting if key.against == role], count, call_usage)
             return {suspect: (candidate[suspect], baseline.get(suspect, Tries())) for suspect in waiting}
 
         rises = {(anchors.against, anchors.dimension): anchors.guarded_rises for anchors in self._anchors}
@@ -62,7 +62,7 @@ class FallSearch:
         return list(self._each_comparison())
 
     def _each_comparison(self) -> Iterator[WorstAnchors]:
-        rubric, left_out = self.question.project.config.rubric, self.question.left_out
+        rubric, left_out = self.request.project.config.rubric, self.request.left_out
         candidate = [sheet.scores() for sheet in self.candidate]
         critical = {name for name in candidate[0] if rubric[name].critical}
         for role, sheets in self.others.items():
@@ -81,7 +81,7 @@ class FallSearch:
                 )
 
     def _observe(
-        self, first: Sheet, suspects: Sequence[Suspect], count: int, tally: Tally | None
+        self, first: ScoringBatch, suspects: Sequence[Suspect], count: int, call_usage: CallUsage | None
     ) -> dict[Suspect, Tries]:
         """The first `count` tries of the system whose first repeat is `first`."""
         subjects = {(suspect.dimension, suspect.item_id) for suspect in suspects}
@@ -89,31 +89,31 @@ class FallSearch:
         if new := [key for key in keys if not subjects <= self._asked[key]]:
             for key in new:
                 self._asked[key] |= subjects
-            self._make(first, new, tally)
+            self._make(first, new, call_usage)
         places = {item.item_id: place for place, item in enumerate(first.trial.task_set.items)}
         return {
             suspect: _tallied(suspect, places[suspect.item_id], first, [self._tries[key] for key in keys])
             for suspect in suspects
         }
 
-    def _make(self, first: Sheet, keys: Sequence[tuple[str, int]], tally: Tally | None) -> None:
+    def _make(self, first: ScoringBatch, keys: Sequence[tuple[str, int]], call_usage: CallUsage | None) -> None:
         """A system that cannot be called keeps its one output, and only the judge is asked again."""
         made = []
         for key in keys:
             trial, item_ids = replace(first.trial, repeat=key[1]), {item_id for _, item_id in self._asked[key]}
             if trial.can_repeat:
-                stored = outputs.run(trial, tally, item_ids) if tally else outputs.load(trial)
+                stored = outputs.run(trial, call_usage, item_ids) if call_usage else outputs.load(trial)
             else:
                 stored = {**first.outputs, **outputs.load(trial)}
             made.append((trial, {item_id: stored[item_id] for item_id in item_ids & stored.keys()}, self._asked[key]))
         by_judge = [
-            [scores.sheet_of(trial, judge, stored).only(subjects) for trial, stored, subjects in made]
-            for judge in (self.panel.judges if tally else [self.panel.first])
+            [scores.batch_of(trial, judge, stored).only(subjects) for trial, stored, subjects in made]
+            for judge in (self.panel.judges if call_usage else [self.panel.first])
         ]
-        if tally:
+        if call_usage:
             for sheets in by_judge:
-                scores.run(sheets, tally)
-        own = [sheet.reloaded() for sheet in by_judge[0]] if tally else by_judge[0]
+                scores.run(sheets, call_usage)
+        own = [sheet.reloaded() for sheet in by_judge[0]] if call_usage else by_judge[0]
         # People's labels are on texts, and a text that they have labelled may come again.
         settled = self.panel.settle([*own, first])[0]
         self._tries.update(
@@ -121,7 +121,7 @@ class FallSearch:
         )
 
 
-def _tallied(suspect: Suspect, place: int, first: Sheet, tries: Sequence[_Try]) -> Tries:
+def _tallied(suspect: Suspect, place: int, first: ScoringBatch, tries: Sequence[_Try]) -> Tries:
     each = [attempt.scores[suspect.dimension] for attempt in tries]
     given = [attempt.outputs.get(suspect.item_id) for attempt in tries]
     said = [(output.text, output.tool_calls) for output in [first.outputs.get(suspect.item_id), *given] if output]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import LOGGED
 from evalpipe.gate.confirmation import LEFT_FOR_CELLS
 from evalpipe.gate.decision import Cell, Decision, Role
@@ -13,7 +13,7 @@ from evalpipe.gate.floor import decide_with_floor
 from evalpipe.gate.rule import blocked_before_judging, decide
 from evalpipe.gate.run import judge_doubts, predictions, staging, unmatched_conditions
 from evalpipe.gate.run.falls import FallSearch
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.pairs import can_retry, on_repeats, pairs_of, unpaired, ways_out
 from evalpipe.gate.run.second_draw import SecondDraw
 from evalpipe.judging.run import scores
@@ -25,7 +25,7 @@ _OTHERS: tuple[Role, Role] = ("baseline", "floor")
 
 
 @dataclass(frozen=True)
-class Findings:
+class Observations:
     evidence: Evidence
     floor_pairs: Mapping[str, Pairs] = field(default_factory=dict)
     is_complete: bool = True
@@ -39,22 +39,22 @@ class Findings:
     """Notes: on the items that have no pair, and on the judges or the predictions."""
 
 
-def is_blocked(question: Question) -> bool:
+def is_blocked(request: GateRequest) -> bool:
     """Whether checks or budgets have decided, so that nothing need be compared."""
-    return blocked_before_judging(question.screened, question.project.config.gate)
+    return blocked_before_judging(request.screened, request.project.config.gate)
 
 
-def of(question: Question) -> Findings:
-    if is_blocked(question):
-        return Findings(question.screened, is_complete=not _has_passing_fault(question.candidate_draws))
-    if question.panel:
-        found = _judged(question, question.panel)
+def of(request: GateRequest) -> Observations:
+    if is_blocked(request):
+        return Observations(request.screened, is_complete=not _has_passing_fault(request.candidate_draws))
+    if request.panel:
+        found = _judged(request, request.panel)
     else:
-        found = _predicted(question) if question.compares else Findings(question.screened)
-    idle = unmatched_conditions.of_checks(question.project, question.screened) if question.is_on_task_set else ()
+        found = _predicted(request) if request.compares else Observations(request.screened)
+    idle = unmatched_conditions.of_checks(request.project, request.screened) if request.is_on_task_set else ()
     # A change of the judge's model leaves alone a comparison that the earlier model had finished.
-    changed = judge_doubts.changed_models(question.panel) if question.panel and not found.is_complete else ()
-    drawn = [*question.candidate_draws, *(question.draws if question.compares else ())]
+    changed = judge_doubts.changed_models(request.panel) if request.panel and not found.is_complete else ()
+    drawn = [*request.candidate_draws, *(request.draws if request.compares else ())]
     return replace(
         found,
         evidence=replace(found.evidence, doubts=[*changed, *found.evidence.doubts, *idle]),
@@ -67,44 +67,44 @@ def _has_passing_fault(draws: Sequence[Trial]) -> bool:
     return any(outputs.reruns(draw, outputs.load(draw)) for draw in draws if draw.can_repeat)
 
 
-def second_draw(question: Question, panel: Panel) -> SecondDraw:
-    return _first_draw(question, panel)[0]
+def second_draw(request: GateRequest, panel: Panel) -> SecondDraw:
+    return _first_draw(request, panel)[0]
 
 
-def retry_falls(question: Question, panel: Panel, tally: Tally) -> None:
+def retry_falls(request: GateRequest, panel: Panel, call_usage: CallUsage) -> None:
     """Make the tries that confirm or clear the falls on adversarial items and critical dimensions."""
-    if _a_fall_can_block(question):
-        _judged(question, panel, tally)
+    if _a_fall_can_block(request):
+        _judged(request, panel, call_usage)
 
 
-def _a_fall_can_block(question: Question) -> bool:
-    has_adversarial = any(item.subset == "adversarial" for item in question.candidate.task_set.items)
-    return has_adversarial or any(dimension.critical for dimension in question.project.config.rubric.values())
+def _a_fall_can_block(request: GateRequest) -> bool:
+    has_adversarial = any(item.subset == "adversarial" for item in request.candidate.task_set.items)
+    return has_adversarial or any(dimension.critical for dimension in request.project.config.rubric.values())
 
 
-def decision_on(question: Question, found: Findings) -> tuple[Decision, list[Cell] | None]:
+def decision_on(request: GateRequest, found: Observations) -> tuple[Decision, list[Cell] | None]:
     """The decision, and the cells of the comparison with the floor if one was made."""
-    policy = question.project.config.gate
+    policy = request.project.config.gate
     if not found.floor_pairs:
         return decide(found.evidence, policy), None
-    return decide_with_floor(found.evidence, question.trials[2].system.name, found.floor_pairs, policy)
+    return decide_with_floor(found.evidence, request.trials[2].system.name, found.floor_pairs, policy)
 
 
-def _first_draw(question: Question, panel: Panel) -> tuple[SecondDraw, list[scores.Sheet], list[str]]:
+def _first_draw(request: GateRequest, panel: Panel) -> tuple[SecondDraw, list[scores.ScoringBatch], list[str]]:
     """What a second draw would start from, the sheets as the panel has settled them, and its notes."""
-    own = scores.sheets_of(question.draws, panel.first)
-    stage = staging.standing(question, panel, own) if question.in_rounds else None
+    own = scores.batches_of(request.draws, panel.first)
+    stage = staging.standing(request, panel, own) if request.in_rounds else None
     sheets, on_judges = panel.settle(staging.narrowed(own, stage.due) if stage else own)
     systems = scores.by_system(sheets)
-    pairs = stage.pairs if stage else [pairs_of(other, systems[1], question.left_out) for other in systems[::2]]
-    return SecondDraw(question, panel, own, pairs), sheets, on_judges
+    pairs = stage.pairs if stage else [pairs_of(other, systems[1], request.left_out) for other in systems[::2]]
+    return SecondDraw(request, panel, own, pairs), sheets, on_judges
 
 
-def _judged(question: Question, panel: Panel, tally: Tally | None = None) -> Findings:
-    second, sheets, on_judges = _first_draw(question, panel)
-    systems, again, screened = scores.by_system(sheets), second.outcome(), question.screened
+def _judged(request: GateRequest, panel: Panel, call_usage: CallUsage | None = None) -> Observations:
+    second, sheets, on_judges = _first_draw(request, panel)
+    systems, again, screened = scores.by_system(sheets), second.outcome(), request.screened
     baseline, candidate, others = systems[0][0], systems[1][0], list(zip(_OTHERS, systems[::2], strict=False))
-    idle = unmatched_conditions.of_dimensions(baseline, candidate) if question.is_on_task_set else ()
+    idle = unmatched_conditions.of_dimensions(baseline, candidate) if request.is_on_task_set else ()
     evidence = replace(
         screened,
         pairs=again.pairs[0],
@@ -112,9 +112,9 @@ def _judged(question: Question, panel: Panel, tally: Tally | None = None) -> Fin
         doubts=[*judge_doubts.reversed_anchors(baseline), *idle],
         ways_out=[way for role, other in others for way in ways_out(other[0], role)],
         can_retry=can_retry(sheets),
-        alarm_share=screened.alarm_share * (LEFT_FOR_CELLS if _a_fall_can_block(question) else 1),
+        alarm_share=screened.alarm_share * (LEFT_FOR_CELLS if _a_fall_can_block(request) else 1),
     )
-    found = Findings(
+    found = Observations(
         evidence,
         again.pairs[1] if again.pairs[1:] else {},
         is_complete=all(map(_is_complete, sheets)) and again.is_complete and not panel.undecided(),
@@ -122,22 +122,24 @@ def _judged(question: Question, panel: Panel, tally: Tally | None = None) -> Fin
         judgments=sum(len(sheet.cases) for sheet in [*sheets, *again.sheets]),
         on_pairs=[
             *(note for role, other in others for note in unpaired(other[0], candidate, role)),
-            *(note for role, other in others for note in on_repeats(other, question.repeats, role)),
+            *(note for role, other in others for note in on_repeats(other, request.repeats, role)),
             *again.notes,
         ],
         on_method=on_judges,
     )
-    return _with_falls(question, found, FallSearch(question, panel, systems[1], dict(others)), tally)
+    return _with_falls(request, found, FallSearch(request, panel, systems[1], dict(others)), call_usage)
 
 
-def _with_falls(question: Question, found: Findings, search: FallSearch, tally: Tally | None) -> Findings:
+def _with_falls(
+    request: GateRequest, found: Observations, search: FallSearch, call_usage: CallUsage | None
+) -> Observations:
     """No fall is tried again where its verdict is a block already."""
     suspects = search.suspects
     if suspects:
-        so_far, _ = decision_on(question, found)
+        so_far, _ = decision_on(request, found)
         blocked = {name for name, verdict in so_far.would_decide.items() if verdict == "block"}
         suspects = [suspect for suspect in suspects if so_far.verdict != "block" and suspect.dimension not in blocked]
-    retrials = search.retry(suspects, tally)
+    retrials = search.retry(suspects, call_usage)
     return replace(
         found,
         evidence=replace(found.evidence, falls=search.counted(retrials)),
@@ -145,12 +147,12 @@ def _with_falls(question: Question, found: Findings, search: FallSearch, tally: 
     )
 
 
-def _predicted(question: Question) -> Findings:
-    predictors = predictions.predictors(question.trials, question.left_out)
+def _predicted(request: GateRequest) -> Observations:
+    predictors = predictions.predictors(request.trials, request.left_out)
     baseline, candidate = predictors[:2]
     described, notes = predictions.compared(baseline, candidate)
-    return Findings(
-        candidate.truth.weighed(question.screened, candidate.against(baseline)),
+    return Observations(
+        candidate.truth.weighed(request.screened, candidate.against(baseline)),
         candidate.against(predictors[2]) if predictors[2:] else {},
         is_complete=all(one.is_complete for one in predictors),
         other_outputs=sum(len(other.outputs) for other in predictors[::2]),
@@ -159,7 +161,7 @@ def _predicted(question: Question) -> Findings:
     )
 
 
-def _is_complete(sheet: scores.Sheet) -> bool:
+def _is_complete(sheet: scores.ScoringBatch) -> bool:
     trial = sheet.trial
     never_will = trial.system.kind == LOGGED or (trial.repeat > 1 and not trial.can_repeat)
     return (never_will or len(sheet.outputs) == len(trial.task_set.items)) and not sheet.unscored

@@ -24,7 +24,7 @@ from evalpipe.tasksets.run import outcomes, task_sets
 
 
 @dataclass(frozen=True)
-class Question:
+class GateRequest:
     candidate: Trial
     baseline: Trial
     judge: Judge | None
@@ -192,7 +192,7 @@ def ask(
     *,
     staged: bool = False,
     fresh: bool = False,
-) -> Question:
+) -> GateRequest:
     """The question by its names, on the newest set. Asking opens no seal; the run that answers does.
 
     With `fresh` the candidate gets a new id, and so does a baseline that is given by name and is a URL.
@@ -203,4 +203,4 @@ def ask(
         own = renewed(own)
         if other.system.kind == "http" and (baseline or project.config.gate.baseline) in project.config.systems:
             other = renewed(other)
-    return Question(own, other, resolve_judge(project, judge), tag, staged=staged)
+    return GateRequest(own, other, resolve_judge(project, judge), tag, staged=staged)

@@ -7,7 +7,7 @@ import numpy as np
 from evalpipe.gate.decision import Reason
 from evalpipe.judging.reversed_anchors import doubt_from_score
 from evalpipe.judging.run.panel import Panel
-from evalpipe.judging.run.scores import Sheet
+from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.judging.served_model import on_change
 
 
@@ -19,7 +19,7 @@ def changed_models(panel: Panel) -> Iterator[Reason]:
             yield Reason("unqualified_judge", None, None, on_change(judge.name, served.model, served.changed_to))
 
 
-def reversed_anchors(baseline: Sheet) -> Iterator[Reason]:
+def reversed_anchors(baseline: ScoringBatch) -> Iterator[Reason]:
     """The scores are weighted by traffic, which leaves out the adversarial items that were chosen for failing."""
     weights = np.array([item.weight or 0.0 for item in baseline.trial.task_set.items])
     for name, scores in baseline.scores().items():

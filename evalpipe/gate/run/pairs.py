@@ -8,7 +8,7 @@ import numpy as np
 from evalpipe.config.project import LOGGED
 from evalpipe.gate.comparison import step_of
 from evalpipe.gate.evidence import Pairs
-from evalpipe.judging.run.scores import Sheet
+from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.stats.scores import mean_where
 from evalpipe.stats.segments import Flags
 from evalpipe.systems.run import outputs
@@ -18,7 +18,7 @@ _Own = TypeVar("_Own")
 
 
 def pairs_of(
-    baseline: Sequence[Sheet], candidate: Sequence[Sheet], contaminated: Iterable[str] = ()
+    baseline: Sequence[ScoringBatch], candidate: Sequence[ScoringBatch], contaminated: Iterable[str] = ()
 ) -> dict[str, Pairs]:
     """From each system's repeats. A repeat counts for both or for neither.
 
@@ -34,7 +34,7 @@ def side_by_side(comparisons: Iterable[Mapping[str, _Own]]) -> dict[str, _Own]:
     return {f"{place} {name}": own for place, pairs in enumerate(comparisons) for name, own in pairs.items()}
 
 
-def on_repeats(baseline: Sequence[Sheet], repeats: int, role: str = "baseline") -> Iterator[str]:
+def on_repeats(baseline: Sequence[ScoringBatch], repeats: int, role: str = "baseline") -> Iterator[str]:
     if repeats == 1:
         return
     if len(baseline) == repeats and len(baseline[-1].outputs) == len(baseline[0].outputs):
@@ -46,7 +46,7 @@ def on_repeats(baseline: Sequence[Sheet], repeats: int, role: str = "baseline") 
         )
 
 
-def unpaired(baseline: Sheet, candidate: Sheet, role: str = "baseline") -> Iterator[str]:
+def unpaired(baseline: ScoringBatch, candidate: ScoringBatch, role: str = "baseline") -> Iterator[str]:
     """Notes on the items that have no pair through no fault of the judge."""
     system, items = baseline.trial.system, baseline.trial.task_set.items
     if failed := _failed(baseline):
@@ -71,7 +71,7 @@ def unpaired(baseline: Sheet, candidate: Sheet, role: str = "baseline") -> Itera
             yield f"{name} applies to {counted(new, 'item')} for the candidate alone, which are not gated."
 
 
-def ways_out(baseline: Sheet, role: str = "baseline") -> Iterator[str]:
+def ways_out(baseline: ScoringBatch, role: str = "baseline") -> Iterator[str]:
     """What would supply the pairs that the baseline lacks and that running again cannot."""
     trial, system = baseline.trial, baseline.trial.system
     other = "name another with --baseline" if role == "baseline" else "change gate.floor"
@@ -94,11 +94,11 @@ def ways_out(baseline: Sheet, role: str = "baseline") -> Iterator[str]:
         yield f"The {role} {system.name} failed on {counted(failed, 'item')}. {afresh} {other}."
 
 
-def can_retry(sheets: Iterable[Sheet]) -> bool:
+def can_retry(sheets: Iterable[ScoringBatch]) -> bool:
     return any(sheet.unscored or outputs.lacking(sheet.trial, sheet.outputs) for sheet in sheets)
 
 
-def _paired(baseline: Sheet, candidate: Sheet, left_out: set[str]) -> dict[str, Pairs]:
+def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str]) -> dict[str, Pairs]:
     """What will never have a score is left out, not missing: a request that failed in production, or a later repeat."""
     trial, left_out = baseline.trial, left_out | _never_served(baseline)
     if trial.system.kind == LOGGED or trial.repeat > 1:
@@ -118,7 +118,7 @@ def _paired(baseline: Sheet, candidate: Sheet, left_out: set[str]) -> dict[str, 
     }
 
 
-def _applies(baseline: Sheet, candidate: Sheet, dimension: str, pairable: Flags) -> Pairs | None:
+def _applies(baseline: ScoringBatch, candidate: ScoringBatch, dimension: str, pairable: Flags) -> Pairs | None:
     """None where the `when` holds for the same items on both sides.
 
     To leave a dimension by finding documents where the other system found none is no failure, and does not count.
@@ -148,10 +148,10 @@ def _mean(repeats: Sequence[Pairs]) -> Pairs:
     )
 
 
-def _failed(sheet: Sheet) -> set[str]:
+def _failed(sheet: ScoringBatch) -> set[str]:
     return {item_id for item_id, output in sheet.outputs.items() if not output.answered}
 
 
-def _never_served(sheet: Sheet) -> set[str]:
+def _never_served(sheet: ScoringBatch) -> set[str]:
     items = sheet.trial.task_set.items if sheet.trial.system.kind == LOGGED else []
     return {item.item_id for item in items if item.subset == "adversarial"}

@@ -40,7 +40,7 @@ def run(
     if project.config.predictions:
         return {"task_set": task_set.version, "repeats": 1, **_of_predictions(trials, wanted), "design": None}
     judge = resolve_judge(project, judge_name) if judge_name or project.config.judges else None
-    every = (scores.sheet_of(trial, judge, outputs.load(trial)) for trial in trials if judge)
+    every = (scores.batch_of(trial, judge, outputs.load(trial)) for trial in trials if judge)
     sheets = list(islice(filter(_is_judged, every), 2))
     repeats = [[sheet, *_later_repeats(sheet, sheets[-1].trial.repeats)] for sheet in sheets]
     noise = noise_of(Groups(task_set.items, task_set.slices), _seen(task_set, repeats))
@@ -53,17 +53,17 @@ def run(
     }
 
 
-def _is_judged(sheet: scores.Sheet) -> bool:
+def _is_judged(sheet: scores.ScoringBatch) -> bool:
     return any(own.judged.any() for own in sheet.scores().values())
 
 
-def _later_repeats(first: scores.Sheet, repeats: int) -> list[scores.Sheet]:
+def _later_repeats(first: scores.ScoringBatch, repeats: int) -> list[scores.ScoringBatch]:
     """Those that were judged as widely as the first, which leaves out a second draw."""
-    later = scores.sheets_of(first.trial.numbered(range(2, repeats + 1)), first.judge)
+    later = scores.batches_of(first.trial.numbered(range(2, repeats + 1)), first.judge)
     return [sheet for sheet in later if _is_judged(sheet) and 2 * len(sheet.outputs) > len(first.outputs)]
 
 
-def _seen(task_set: TaskSet, sheets: Sequence[Sequence[scores.Sheet]]) -> dict[str, Pairs | Scores | Scale]:
+def _seen(task_set: TaskSet, sheets: Sequence[Sequence[scores.ScoringBatch]]) -> dict[str, Pairs | Scores | Scale]:
     """For each dimension, the best evidence of its noise."""
     project, applicable = task_set.project, scores.applicability(task_set, {})
     gone = retired(project)

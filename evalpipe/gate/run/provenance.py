@@ -8,10 +8,10 @@ import polars as pl
 from evalpipe.checks.running import checks_version
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.run import release_rules
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.qualification import MARGIN
 from evalpipe.judging.run.model_families import judge_families
-from evalpipe.judging.run.qualification import Standing
+from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.store.store import Store
 from evalpipe.systems.run import prompts
 
@@ -21,10 +21,10 @@ Compared = Mapping[str, Mapping[str, Pairs]]
 _MEASURED = ("judged", "human_kappa", "judge_kappa", "judge_interval", "gold_kappa", "probes")
 
 
-def described(question: Question, judged: bool) -> dict[str, Any]:
+def described(request: GateRequest, judged: bool) -> dict[str, Any]:
     """The rubric's wording, the rules, the checks' version, and where each judge stood against people's labels."""
-    project = question.project
-    judges = question.panel.judges if question.panel and judged else []
+    project = request.project
+    judges = request.panel.judges if request.panel and judged else []
     return {
         "checks_version": checks_version(project),
         "rubric": {
@@ -32,20 +32,20 @@ def described(question: Question, judged: bool) -> dict[str, Any]:
         },
         "rules": release_rules.to_store(project),
         "kappa_margin": MARGIN,
-        "judges": [_standing(Standing(project, judge)) for judge in judges],
+        "judges": [_standing(JudgeQualification(project, judge)) for judge in judges],
     }
 
 
-def save(question: Question, decision_id: str, compared: Compared) -> None:
+def save(request: GateRequest, decision_id: str, compared: Compared) -> None:
     # A baseline is not run when checks block first, and its prompt is still wanted for the diff.
-    for trial in question.trials:
-        prompts.remember(question.project, trial.system)
-    _save_pairs(question, decision_id, compared)
+    for trial in request.trials:
+        prompts.remember(request.project, trial.system)
+    _save_pairs(request, decision_id, compared)
 
 
-def _save_pairs(question: Question, decision_id: str, compared: Compared) -> None:
+def _save_pairs(request: GateRequest, decision_id: str, compared: Compared) -> None:
     """The scores as they counted: after a panel has settled them, and without the items that were left out."""
-    task_set = question.candidate.task_set
+    task_set = request.candidate.task_set
     ids = pl.Series("item_id", [item.item_id for item in task_set.items], pl.String)
     frames = [
         pl.DataFrame(
@@ -62,10 +62,10 @@ def _save_pairs(question: Question, decision_id: str, compared: Compared) -> Non
     ]
     if frames:
         rows = pl.concat(frames).filter(~pl.col("item_id").is_in(list(task_set.sealed_ids)))
-        Store.of(question.project).create("pairs", decision_id, rows)
+        Store.of(request.project).create("pairs", decision_id, rows)
 
 
-def _standing(standing: Standing) -> dict[str, Any]:
+def _standing(standing: JudgeQualification) -> dict[str, Any]:
     objections, dimensions = standing.unqualified(), {}
     for name in standing.evidence:
         report = standing.report(name) or {}

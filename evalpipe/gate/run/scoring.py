@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.checks.run import check_results
 from evalpipe.checks.running import validate_checks
 from evalpipe.checks.summary import rules_of
@@ -35,13 +35,13 @@ def _is_scored(draw: Trial, judge: Judge | None) -> bool:
     stored = outputs.load(draw)
     if outputs.lacking(draw, stored) or check_results.unchecked(stored, check_results.load(draw, stored)):
         return False
-    return judge is None or not scores.sheet_of(draw, judge, stored).unscored
+    return judge is None or not scores.batch_of(draw, judge, stored).unscored
 
 
 def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
     """What `score --json` prints, from the store and people's labels."""
     stored, task_set = [outputs.load(draw) for draw in trial.draws], trial.task_set
-    sheets = [scores.sheet_of(draw, judge, own) for draw, own in zip(trial.draws, stored, strict=True) if judge]
+    sheets = [scores.batch_of(draw, judge, own) for draw, own in zip(trial.draws, stored, strict=True) if judge]
     by_repeat, every_output = [sheet.scores() for sheet in sheets], [one for own in stored for one in own.values()]
     by_dimension = scores.mean_of(sheets) if sheets else {}
     # People label the first repeat.
@@ -82,10 +82,10 @@ def estimate(trials: list[Trial], judge: Judge | None) -> dict[str, Estimate]:
     if judge is None:
         return {"system": systems, "judge": Estimate()}
     expected = [own | outputs.stand_ins(trial, own) for trial, own in zip(trials, stored, strict=True)]
-    sheets = [scores.sheet_of(trial, judge, own) for trial, own in zip(trials, expected, strict=True)]
+    sheets = [scores.batch_of(trial, judge, own) for trial, own in zip(trials, expected, strict=True)]
     return {"system": systems, "judge": scores.estimate(sheets)}
 
 
-def judge_trials(trials: list[Trial], judge: Judge | None, tally: Tally) -> None:
+def judge_trials(trials: list[Trial], judge: Judge | None, call_usage: CallUsage) -> None:
     if judge is not None:
-        scores.run(scores.sheets_of(trials, judge), tally)
+        scores.run(scores.batches_of(trials, judge), call_usage)

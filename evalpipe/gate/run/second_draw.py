@@ -7,19 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from evalpipe.calls.spending_limit import LimitReached
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.rounds import blocks_for_certain
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.pairs import side_by_side
 from evalpipe.gate.second_draw import blocking, pooled
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.run import scores
 from evalpipe.judging.run.panel import Panel
-from evalpipe.judging.run.scores import Sheet, Subject
+from evalpipe.judging.run.scores import ScoringBatch, Subject
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial
 from evalpipe.wording import counted
@@ -28,7 +28,7 @@ from evalpipe.wording import counted
 @dataclass(frozen=True)
 class Outcome:
     pairs: list[dict[str, Pairs]]
-    sheets: Sequence[Sheet] = ()
+    sheets: Sequence[ScoringBatch] = ()
     """Those of the second draw, if it counts."""
     is_complete: bool = True
     notes: Sequence[str] = ()
@@ -38,9 +38,9 @@ class Outcome:
 class SecondDraw:
     """Where it stands follows from the store alone."""
 
-    question: Question
+    request: GateRequest
     panel: Panel
-    sheets: Sequence[Sheet]
+    sheets: Sequence[ScoringBatch]
     """The first judge's, on the first draw."""
     pairs: list[dict[str, Pairs]]
     """Against the baseline and perhaps the floor."""
@@ -48,7 +48,7 @@ class SecondDraw:
     @cached_property
     def due(self) -> dict[int, set[Subject]]:
         """By place in `pairs`. A system that can no longer be called counts if it was drawn again in its day."""
-        task_set, due = self.question.candidate.task_set, dict[int, set[Subject]]()
+        task_set, due = self.request.candidate.task_set, dict[int, set[Subject]]()
         stored = [bool(draws and (draws[0].can_repeat or outputs.load(draws[0]))) for draws in self._draws]
         found = blocking(self._groups, side_by_side(self.pairs), self._policy) if any(stored) else {}
         for place in np.flatnonzero(stored).tolist():
@@ -56,18 +56,18 @@ class SecondDraw:
             due[place] = {(name, task_set.items[row].item_id) for name, rows in flagged for row in rows}
         return {place: own for place, own in due.items() if own}
 
-    def make(self, tally: Tally) -> None:
+    def make(self, call_usage: CallUsage) -> None:
         """Whatever goes wrong here, the first draw has a verdict to give."""
         known = {key: label for sheet in self.sheets for key, label in sheet.labels.items()} if self.due else {}
         try:
             for place, subjects in self.due.items():
                 for draw in self._draws[place]:
-                    outputs.run(draw, tally, {item_id for _, item_id in subjects})
+                    outputs.run(draw, call_usage, {item_id for _, item_id in subjects})
             for judge in self.panel.judges if self.due else ():
-                scores.run([sheet for place in self.due for sheet in self._sheets(place, judge)], tally, known)
+                scores.run([sheet for place in self.due for sheet in self._sheets(place, judge)], call_usage, known)
         except EvalpipeError as error:
             why = "the spending limit was reached" if isinstance(error, LimitReached) else error
-            tally.missing[f"the second draw: {why}"] += 1
+            call_usage.missing[f"the second draw: {why}"] += 1
 
     @property
     def needs_every_pair(self) -> bool:
@@ -106,19 +106,19 @@ class SecondDraw:
 
     @cached_property
     def _draws(self) -> list[list[Trial]]:
-        return [self.question.second_draws(other) for other in self.question.trials[::2]]
+        return [self.request.second_draws(other) for other in self.request.trials[::2]]
 
     @cached_property
     def _groups(self) -> Groups:
-        task_set = self.question.candidate.task_set
+        task_set = self.request.candidate.task_set
         return Groups(task_set.items, task_set.slices)
 
     @property
     def _policy(self) -> Policy:
-        return self.question.project.config.gate
+        return self.request.project.config.gate
 
-    def _sheets(self, place: int, judge: Judge) -> list[Sheet]:
-        return [sheet.only(self.due[place]) for sheet in scores.sheets_of(self._draws[place], judge)]
+    def _sheets(self, place: int, judge: Judge) -> list[ScoringBatch]:
+        return [sheet.only(self.due[place]) for sheet in scores.batches_of(self._draws[place], judge)]
 
     def _lacks_outputs(self, place: int) -> bool:
         wanted = {item_id for _, item_id in self.due[place]}

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from evalpipe.calls.tally import Estimate
+from evalpipe.calls.usage import Estimate
 from evalpipe.errors import either
 from evalpipe.gate.power import Noise, Wanted
 from evalpipe.gate.sizing import MOST_ITEMS, Design, cheapest
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.run.panel import Panel
-from evalpipe.judging.run.scores import Sheet, sheet_of
+from evalpipe.judging.run.scores import ScoringBatch, batch_of
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.tasksets.strata import OTHER, Stratum
 
@@ -18,7 +18,7 @@ _MOST_NAMED = 4
 
 
 def described(
-    task_set: TaskSet, noise: Noise, wanted: Wanted, judge: Judge | None, sheets: Sequence[Sequence[Sheet]]
+    task_set: TaskSet, noise: Noise, wanted: Wanted, judge: Judge | None, sheets: Sequence[Sequence[ScoringBatch]]
 ) -> dict[str, Any]:
     """The calls are a new candidate's, against a baseline that is scored. The last system gives prices and repeats."""
     strata = [_stratum(row) for row in task_set.strata if row["requests"]]
@@ -50,9 +50,9 @@ def _stratum(row: Mapping[str, Any]) -> Stratum:
     return Stratum(tuple(part[0] for part in parts), values, row["requests"], row["requests"], (values,))
 
 
-def _judging(pairs: Mapping[str, int], judges: Sequence[Judge], priced: Sheet | None) -> Iterator[Estimate]:
+def _judging(pairs: Mapping[str, int], judges: Sequence[Judge], priced: ScoringBatch | None) -> Iterator[Estimate]:
     for judge in (judge for judge in judges if judge.kind != "recorded"):
-        sheet = priced and sheet_of(priced.trial, judge, priced.outputs)
+        sheet = priced and batch_of(priced.trial, judge, priced.outputs)
         labels, cases = (sheet.labels, sheet.cases) if sheet else ({}, [])
         for name in (name for name in pairs if name not in judge.computed):
             yield _at(

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.rounds import next_stage
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.pairs import pairs_of, side_by_side
 from evalpipe.judging.run import scores
 from evalpipe.judging.run.panel import Panel
-from evalpipe.judging.run.scores import Sheet, Subject
+from evalpipe.judging.run.scores import ScoringBatch, Subject
 from evalpipe.stats.segments import Flags
 from evalpipe.systems.run import outputs
 
@@ -26,36 +26,36 @@ class Round:
     """Against the baseline and perhaps the floor, with the cells that have stopped."""
 
 
-def judge(question: Question, panel: Panel, tally: Tally) -> None:
+def judge(request: GateRequest, panel: Panel, call_usage: CallUsage) -> None:
     """A judgment that fails is asked for once in a run, and again in the next."""
-    stored = [outputs.load(draw) for draw in question.draws]
+    stored = [outputs.load(draw) for draw in request.draws]
     by_judge = [
-        [scores.sheet_of(draw, one, own) for draw, own in zip(question.draws, stored, strict=True)]
+        [scores.batch_of(draw, one, own) for draw, own in zip(request.draws, stored, strict=True)]
         for one in panel.judges
     ]
-    done: list[set[Subject]] = [set() for _ in question.trials]
+    done: list[set[Subject]] = [set() for _ in request.trials]
     while True:
-        due = standing(question, panel, by_judge[0]).due
+        due = standing(request, panel, by_judge[0]).due
         new = [own - had for own, had in zip(due, done, strict=True)]
         if not any(new):
             return
         for place, sheets in enumerate(by_judge):
-            scores.run(narrowed(sheets, new), tally)
+            scores.run(narrowed(sheets, new), call_usage)
             by_judge[place] = [sheet.reloaded() for sheet in sheets]
         done = [had | own for had, own in zip(done, new, strict=True)]
 
 
-def standing(question: Question, panel: Panel, sheets: list[Sheet]) -> Round:
+def standing(request: GateRequest, panel: Panel, sheets: list[ScoringBatch]) -> Round:
     """From the first judge's sheets. Each candidate has its own order, so that no item is passed over by all."""
-    systems, task_set = scores.by_system(panel.settle(sheets)[0]), question.candidate.task_set
+    systems, task_set = scores.by_system(panel.settle(sheets)[0]), request.candidate.task_set
     tried = [dict(_tried(repeats)) for repeats in systems]
-    compared = [pairs_of(other, systems[1], question.left_out) for other in systems[::2]]
+    compared = [pairs_of(other, systems[1], request.left_out) for other in systems[::2]]
     both_tried = side_by_side({name: own[name] & tried[1][name] for name in own} for own in tried[::2])
-    groups, seed = Groups(task_set.items, task_set.slices), int(question.candidate.system.system_id, 16)
-    stage = next_stage(groups, side_by_side(compared), both_tried, question.project.config.gate, seed)
+    groups, seed = Groups(task_set.items, task_set.slices), int(request.candidate.system.system_id, 16)
+    stage = next_stage(groups, side_by_side(compared), both_tried, request.project.config.gate, seed)
 
     # One fall on a guarded item can block, so no sample of them will do.
-    rubric = question.project.config.rubric
+    rubric = request.project.config.rubric
     guarded = {
         (name, item.item_id)
         for name in compared[0]
@@ -71,13 +71,13 @@ def standing(question: Question, panel: Panel, sheets: list[Sheet]) -> Round:
     return Round(due, [{name: stage.pairs[f"{place} {name}"] for name in own} for place, own in enumerate(compared)])
 
 
-def narrowed(sheets: Sequence[Sheet], subjects: Sequence[set[Subject]]) -> list[Sheet]:
+def narrowed(sheets: Sequence[ScoringBatch], subjects: Sequence[set[Subject]]) -> list[ScoringBatch]:
     return [
         sheet.only(own) for repeats, own in zip(scores.by_system(sheets), subjects, strict=True) for sheet in repeats
     ]
 
 
-def _tried(repeats: Sequence[Sheet]) -> Iterator[tuple[str, Flags]]:
+def _tried(repeats: Sequence[ScoringBatch]) -> Iterator[tuple[str, Flags]]:
     """By dimension, where there is nothing more to ask for. Labels that cost nothing are all due at once."""
     sheet = repeats[0]
     keys, judge = set(sheet.stored["judgment_key"]), sheet.judge

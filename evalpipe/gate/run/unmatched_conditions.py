@@ -7,7 +7,7 @@ from evalpipe.checks.unmatched import unmatched_checks
 from evalpipe.config.project import Project
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.evidence import Evidence
-from evalpipe.judging.run.scores import Sheet
+from evalpipe.judging.run.scores import ScoringBatch
 
 
 def of_checks(project: Project, evidence: Evidence) -> Iterator[Reason]:
@@ -16,7 +16,7 @@ def of_checks(project: Project, evidence: Evidence) -> Iterator[Reason]:
         yield Reason("missing", None, None, message)
 
 
-def of_dimensions(baseline: Sheet, candidate: Sheet) -> Iterator[Reason]:
+def of_dimensions(baseline: ScoringBatch, candidate: ScoringBatch) -> Iterator[Reason]:
     rubric, items = candidate.trial.project.config.rubric, candidate.trial.task_set.items
     for name, before in baseline.applicable.items():
         if (when := rubric[name].when) and not any(before):

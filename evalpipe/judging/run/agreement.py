@@ -12,7 +12,7 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.judging.lint import lint
 from evalpipe.judging.run.model_families import kin_of
-from evalpipe.judging.run.qualification import Standing
+from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.labels.agreement import Scale, measure
 from evalpipe.labels.bindings import wording_of
 from evalpipe.labels.label_table import TableLabel, anchored, is_blank, once_each, plain, written_labels
@@ -58,7 +58,7 @@ def of_project(project: Project, only: Sequence[str] = ()) -> dict[str, Any]:
     return {"dimensions": dimensions, "min_kappa": min_kappa, "lint": advice, "notes": notes, "in_project": True}
 
 
-def with_judge(standing: Standing) -> dict[str, Any]:
+def with_judge(standing: JudgeQualification) -> dict[str, Any]:
     """What `qualify --json` prints, from the store alone."""
     project, judge = standing.project, standing.judge
     result = of_project(project, list(standing.evidence))

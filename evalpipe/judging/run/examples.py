@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.checks.conditions import applies
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.judging.case import OUTSIDE_REPEAT, Case, Labelled
@@ -35,14 +35,14 @@ def examples_of(
 
 
 def judge_once(
-    project: Project, judge: Judge, cases: Sequence[Case], systems: Collection[str], tally: Tally
+    project: Project, judge: Judge, cases: Sequence[Case], systems: Collection[str], call_usage: CallUsage
 ) -> dict[str, Labelled | Missing]:
     """By judgment key. `systems` are the ids of those whose scores may already hold some of them."""
     from evalpipe.judging.judgments import judge_cases
 
     known, wanted = _split(project, judge, cases, systems)
-    tally.reused += len(cases) - len(wanted)
-    fresh = dict(zip(wanted, judge_cases(project, judge, list(wanted.values()), tally), strict=True))
+    call_usage.reused += len(cases) - len(wanted)
+    fresh = dict(zip(wanted, judge_cases(project, judge, list(wanted.values()), call_usage), strict=True))
     rows: dict[bool, list[dict[str, object]]] = {True: [], False: []}
     for key, judgment in fresh.items():
         is_open = wanted[key].repeat < OUTSIDE_REPEAT
@@ -53,7 +53,9 @@ def judge_once(
             )
         else:
             # An error may quote the text that it arose on.
-            tally.missing[f"{judge.name}: {judgment.why if is_open else 'on a request that is not an open item'}"] += 1
+            call_usage.missing[
+                f"{judge.name}: {judgment.why if is_open else 'on a request that is not an open item'}"
+            ] += 1
     Store.of(project).append("qualification_judgments", rows[True])
     # Without the sealed store, only this machine's journal keeps the others.
     if rows[False] and (sealed := sealed_access.if_in_reach(project, to_write=True)):

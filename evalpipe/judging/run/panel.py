@@ -16,8 +16,8 @@ from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.example import settled_label
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
 from evalpipe.judging.run.model_families import shared_families
-from evalpipe.judging.run.qualification import Standing
-from evalpipe.judging.run.scores import Sheet, sheet_of
+from evalpipe.judging.run.qualification import JudgeQualification
+from evalpipe.judging.run.scores import ScoringBatch, batch_of
 from evalpipe.labels.run.labels import human_labels
 from evalpipe.systems.system import System
 from evalpipe.wording import counted
@@ -39,7 +39,7 @@ class Opinions:
 
 
 @dataclass(frozen=True)
-class _PanelSheet(Sheet):
+class _PanelBatch(ScoringBatch):
     settled: dict[str, Labelled] = field(default_factory=dict)
     unscored_by_second: list[tuple[str, Case]] = field(default_factory=list)
 
@@ -88,16 +88,16 @@ class Panel:
             return dict.fromkeys(self.first.asked, refusal)
         found: dict[str, str] = {}
         for judge in self.judges:
-            for name, why in Standing(self.project, judge).unqualified().items():
+            for name, why in JudgeQualification(self.project, judge).unqualified().items():
                 found.setdefault(name, f"{judge.name}: {why}" if len(self.judges) > 1 else why)
         return found
 
-    def undecided(self) -> list[tuple[Standing, list[str]]]:
+    def undecided(self) -> list[tuple[JudgeQualification, list[str]]]:
         """The qualifying that a gate has still to do: each judge, with the dimensions."""
-        standings = [] if self.refusal() else [Standing(self.project, judge) for judge in self.judges]
+        standings = [] if self.refusal() else [JudgeQualification(self.project, judge) for judge in self.judges]
         return [(standing, names) for standing in standings if (names := standing.undecided())]
 
-    def opinions(self, sheets: Sequence[Sheet]) -> list[list[Opinions]]:
+    def opinions(self, sheets: Sequence[ScoringBatch]) -> list[list[Opinions]]:
         """For each of the first judge's sheets, on the cases that both judges have labelled."""
         people = (
             human_labels(self.project, save=False).group_by("item_id", "system_id", "dimension").agg("rater", "label")
@@ -113,7 +113,7 @@ class Panel:
                 reviews.setdefault(subject(case), {}).update(own)
         return [list(self._opinions(sheet, reviews)) for sheet in sheets]
 
-    def settle(self, sheets: list[Sheet]) -> tuple[list[Sheet], list[str]]:
+    def settle(self, sheets: list[ScoringBatch]) -> tuple[list[ScoringBatch], list[str]]:
         """The first judge's sheets with the panel's labels in place of its own, and what the verdict should say."""
         refusal = self.refusal()
         notes = [refusal] if refusal and not self.project.config.gate.require_qualified_judge else []
@@ -121,8 +121,8 @@ class Panel:
             return sheets, notes
         opinions = self.opinions(sheets)
         trusted = [place for place, judge in enumerate(self.judges) if not self._kin(judge)] or [0, 1]
-        settled: list[Sheet] = [
-            _PanelSheet(
+        settled: list[ScoringBatch] = [
+            _PanelBatch(
                 **{one.name: getattr(sheet, one.name) for one in fields(sheet)},
                 settled={one.key: self._settled(one, trusted) for one in own},
                 unscored_by_second=self._second(sheet).unscored,
@@ -131,10 +131,10 @@ class Panel:
         ]
         return settled, [*notes, *self._notes([one for own in opinions for one in own], trusted)]
 
-    def _second(self, sheet: Sheet) -> Sheet:
-        return sheet_of(sheet.trial, self.judges[1], sheet.outputs).only({case.about for _, case in sheet.cases})
+    def _second(self, sheet: ScoringBatch) -> ScoringBatch:
+        return batch_of(sheet.trial, self.judges[1], sheet.outputs).only({case.about for _, case in sheet.cases})
 
-    def _opinions(self, sheet: Sheet, reviews: dict[str, dict[str, str]]) -> Iterator[Opinions]:
+    def _opinions(self, sheet: ScoringBatch, reviews: dict[str, dict[str, str]]) -> Iterator[Opinions]:
         second = self._second(sheet)
         own, others = sheet.labels, second.labels
         for (key, case), (other, _) in zip(sheet.cases, second.cases, strict=True):

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
@@ -43,7 +43,7 @@ class _Plan:
 
 
 @dataclass(frozen=True)
-class Standing:
+class JudgeQualification:
     """A judge against the labels as they are now. Looking at it writes nothing."""
 
     project: Project
@@ -116,21 +116,21 @@ class Standing:
         return [*self.caveats(name), *(measured or [f"Run `evalpipe qualify {self.judge.name}`."])]
 
 
-def standing_of(project: Project, name: str | None) -> Standing:
+def standing_of(project: Project, name: str | None) -> JudgeQualification:
     """The judge that `qualify` measures. If the model behind its name has changed, that is the new model."""
     judge = resolve_judge(project, name, accept_changed_model=True)
     if judge is None or judge.kind == COMPUTED:
         raise EvalpipeError(f"No dimension in {CONFIG_FILE} is for a judge to label, so there is nothing to qualify.")
-    return Standing(project, judge)
+    return JudgeQualification(project, judge)
 
 
-def run(standing: Standing, dimensions: Sequence[str], tally: Tally) -> None:
+def run(standing: JudgeQualification, dimensions: Sequence[str], call_usage: CallUsage) -> None:
     if not dimensions:
         return
     project, judge, config = standing.project, standing.judge, standing.project.config
     plans = _plans(standing, dimensions, save=True)
     cases = [case for plan in plans for case in plan.cases]
-    judgments = examples.judge_once(project, judge, cases, set(standing.labels["system_id"]), tally)
+    judgments = examples.judge_once(project, judge, cases, set(standing.labels["system_id"]), call_usage)
     key_of = judgment_keys(judge)
 
     def answers(asked: dict[int, Case]) -> dict[int, Any]:
@@ -147,7 +147,9 @@ def run(standing: Standing, dimensions: Sequence[str], tally: Tally) -> None:
         )
 
 
-def estimate(standing: Standing, dimensions: Sequence[str], counted_already: Collection[str] = ()) -> Estimate:
+def estimate(
+    standing: JudgeQualification, dimensions: Sequence[str], counted_already: Collection[str] = ()
+) -> Estimate:
     """The calls that `run` would make, but for those with these judgment keys."""
     if not dimensions:
         return Estimate()
@@ -157,7 +159,7 @@ def estimate(standing: Standing, dimensions: Sequence[str], counted_already: Col
     return examples.estimate(standing.project, standing.judge, cases, set(standing.labels["system_id"]))
 
 
-def _plans(standing: Standing, dimensions: Sequence[str], *, save: bool) -> list[_Plan]:
+def _plans(standing: JudgeQualification, dimensions: Sequence[str], *, save: bool) -> list[_Plan]:
     project = standing.project
     outputs = labelled_outputs.load(project, pl.concat(standing.evidence[name] for name in dimensions), save=save)
     plans = []
@@ -171,7 +173,7 @@ def _plans(standing: Standing, dimensions: Sequence[str], *, save: bool) -> list
     return plans
 
 
-def _record(standing: Standing, name: str, report: dict[str, Any]) -> None:
+def _record(standing: JudgeQualification, name: str, report: dict[str, Any]) -> None:
     if digest(report) == digest(standing.report(name)):
         return
     basis, judge = standing.basis(name), standing.judge

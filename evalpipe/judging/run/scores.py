@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.checks.conditions import applies
 from evalpipe.config.project import CONFIG_FILE
 from evalpipe.identity import digest
@@ -26,7 +26,7 @@ Subject = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ScoringBatch:
     """What a judge has to label for one repeat of a trial, and the rows that the store holds for it."""
 
     trial: Trial
@@ -51,11 +51,11 @@ class Sheet:
         done = set(mine.filter(repeat=self.trial.repeat).drop_nulls("score")["item_id", "judgment_key"].rows())
         return [(key, case) for key, case in self.cases if (case.item.item_id, key) not in done]
 
-    def only(self, wanted: Container[Subject]) -> "Sheet":
+    def only(self, wanted: Container[Subject]) -> "ScoringBatch":
         """With the cases that are about these dimensions and items."""
         return replace(self, cases=[(key, case) for key, case in self.cases if case.about in wanted])
 
-    def reloaded(self) -> "Sheet":
+    def reloaded(self) -> "ScoringBatch":
         return replace(self, stored=self.trial.task_set.read("scores", self.trial.system.system_id))
 
     def scores(self) -> dict[str, Scores]:
@@ -67,7 +67,7 @@ class Sheet:
         }
 
 
-def sheet_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Sheet:
+def batch_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> ScoringBatch:
     items = trial.task_set.items
     every = applicability(trial.task_set, outputs)
     applicable = {name: flags for name, flags in every.items() if name not in judge.retired}
@@ -80,22 +80,22 @@ def sheet_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Sheet
         if flag and (output := outputs.get(item.item_id)) and output.answered
     ]
     keyed = list(zip(map(judgment_keys(judge), cases), cases, strict=True))
-    return Sheet(trial, judge, outputs, applicable, keyed, trial.task_set.read("scores", trial.system.system_id))
+    return ScoringBatch(trial, judge, outputs, applicable, keyed, trial.task_set.read("scores", trial.system.system_id))
 
 
-def sheets_of(draws: Iterable[Trial], judge: Judge) -> list[Sheet]:
-    return [sheet_of(draw, judge, stored_outputs.load(draw)) for draw in draws]
+def batches_of(draws: Iterable[Trial], judge: Judge) -> list[ScoringBatch]:
+    return [batch_of(draw, judge, stored_outputs.load(draw)) for draw in draws]
 
 
-def by_system(sheets: Iterable[Sheet]) -> list[list[Sheet]]:
+def by_system(sheets: Iterable[ScoringBatch]) -> list[list[ScoringBatch]]:
     """Each system's repeats together."""
-    found: dict[str, list[Sheet]] = {}
+    found: dict[str, list[ScoringBatch]] = {}
     for sheet in sheets:
         found.setdefault(sheet.trial.system.system_id, []).append(sheet)
     return list(found.values())
 
 
-def mean_of(repeats: Sequence[Sheet]) -> dict[str, Scores]:
+def mean_of(repeats: Sequence[ScoringBatch]) -> dict[str, Scores]:
     """By dimension, each item's mean over the repeats that it applies to. It is missing if one of them is."""
     each, found = [sheet.scores() for sheet in repeats], {}
     for name in each[0]:
@@ -114,7 +114,7 @@ def applicability(task_set: TaskSet, outputs: Mapping[str, Output]) -> dict[str,
     }
 
 
-def run(sheets: Sequence[Sheet], tally: Tally, known: Mapping[str, Labelled] | None = None) -> None:
+def run(sheets: Sequence[ScoringBatch], call_usage: CallUsage, known: Mapping[str, Labelled] | None = None) -> None:
     """Judge the sheets together, so that an output that two systems share is judged once.
 
     `known` has the labels of other sheets.
@@ -125,7 +125,7 @@ def run(sheets: Sequence[Sheet], tally: Tally, known: Mapping[str, Labelled] | N
     unscored = [sheet.unscored for sheet in sheets]
     judgments: dict[str, Labelled | Missing] = {**(known or {}), **_labels(sheets)}
     wanted = {key: case for cases in unscored for key, case in cases if key not in judgments}
-    tally.reused += sum(len(sheet.cases) for sheet in sheets) - len(wanted)
+    call_usage.reused += sum(len(sheet.cases) for sheet in sheets) - len(wanted)
     saved = set[str]()
 
     def keep(so_far: Mapping[str, Labelled | Missing]) -> None:
@@ -134,14 +134,16 @@ def run(sheets: Sequence[Sheet], tally: Tally, known: Mapping[str, Labelled] | N
         saved.update(fresh)
 
     if wanted:
-        judgments.update(zip(wanted, judge_cases(project, judge, list(wanted.values()), tally, keep), strict=True))
+        judgments.update(zip(wanted, judge_cases(project, judge, list(wanted.values()), call_usage, keep), strict=True))
     shown = (judgments[key] for key, case in wanted.items() if case.item.subset != "sealed")
-    tally.missing.update(f"{judge.name}: {judgment.why}" for judgment in shown if isinstance(judgment, Missing))
+    call_usage.missing.update(f"{judge.name}: {judgment.why}" for judgment in shown if isinstance(judgment, Missing))
     keep(judgments)
 
 
 def _save(
-    sheets: Sequence[Sheet], judged: Sequence[list[tuple[str, Case]]], judgments: Mapping[str, Labelled | Missing]
+    sheets: Sequence[ScoringBatch],
+    judged: Sequence[list[tuple[str, Case]]],
+    judgments: Mapping[str, Labelled | Missing],
 ) -> None:
     project, judge = sheets[0].trial.project, sheets[0].judge
     about = {"judge_version": judge.version, "name": judge.name, "kind": judge.kind, "first_run_at": now()}
@@ -153,7 +155,7 @@ def _save(
         sheet.trial.task_set.append("scores", sheet.trial.system.system_id, rows)
 
 
-def estimate(sheets: Sequence[Sheet], *, batch: bool = False) -> Estimate:
+def estimate(sheets: Sequence[ScoringBatch], *, batch: bool = False) -> Estimate:
     from evalpipe.judging.judgments import estimate_judging
 
     known = _labels(sheets)
@@ -163,7 +165,7 @@ def estimate(sheets: Sequence[Sheet], *, batch: bool = False) -> Estimate:
     return estimate_judging(sheets[0].trial.project, sheets[0].judge, cases, list(paid.values()), batch=batch)
 
 
-def _labels(sheets: Sequence[Sheet]) -> dict[str, Labelled]:
+def _labels(sheets: Sequence[ScoringBatch]) -> dict[str, Labelled]:
     return {key: label for sheet in sheets for key, label in sheet.labels.items()}
 
 

@@ -43,7 +43,7 @@ class _Place:
 
 
 @dataclass
-class Desk:
+class LabellingSession:
     project: Project
     order: Order
     """For one rater."""

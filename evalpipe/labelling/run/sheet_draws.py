@@ -116,7 +116,7 @@ def _panel(project: Project) -> Panel:
 
 
 def _opinions(panel: Panel, trials: Sequence[Trial]) -> list[list[Opinions]]:
-    return panel.opinions([scores.sheet_of(trial, panel.first, outputs.load(trial)) for trial in trials])
+    return panel.opinions([scores.batch_of(trial, panel.first, outputs.load(trial)) for trial in trials])
 
 
 def _text_key(case: Case) -> str:

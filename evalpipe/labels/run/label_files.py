@@ -20,8 +20,8 @@ from evalpipe.labels.label_table import TableLabel, agree, anchored, dimension_o
 from evalpipe.labels.run import page_answers
 from evalpipe.privacy import erasures
 from evalpipe.store.contracts import enforce
-from evalpipe.store.marks import Marks
 from evalpipe.store.store import Store, frame, now, records
+from evalpipe.store.tombstones import Tombstones
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.run import task_sets
@@ -239,7 +239,7 @@ class _Binder:
             return set()
         logged = self._requests.filter(pl.col("request_id").is_in([label.id for label in unknown])).collect()
         absent = {label.id for label in unknown}.difference(logged["request_id"])
-        marks = erasures.marks(self._project) if absent else Marks()
+        marks = erasures.marks(self._project) if absent else Tombstones()
         for label in unknown:
             if label.id in absent and not marks.has("id", label.id):
                 raise EvalpipeError(

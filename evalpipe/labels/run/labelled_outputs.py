@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
@@ -92,7 +92,7 @@ def _of_open_items(project: Project, wanted: pl.DataFrame, save: bool) -> Iterat
         system = _on_file(project, own["system"], system_id)
         recorded = system if system and system.kind == "recorded" else None
         if save and recorded:
-            outputs.run(Trial(versions[-1], recorded), Tally())
+            outputs.run(Trial(versions[-1], recorded), CallUsage())
         stored: dict[str, Output] = {}
         for version in versions:
             stored |= outputs.load(Trial(version, System("", "", system_id, {}), callable=False))
@@ -138,7 +138,7 @@ def _on_file(project: Project, names: pl.Series, system_id: str) -> System | Non
 def _recorded(project: Project, system: System, items: list[Item]) -> dict[str, Output]:
     from evalpipe.systems.running import run_system
 
-    answers = run_system(project, system, items, Tally()) if items else {}
+    answers = run_system(project, system, items, CallUsage()) if items else {}
     return {item_id: answer for item_id, answer in answers.items() if isinstance(answer, Output)}
 
 

@@ -166,7 +166,7 @@ def _scores_today(task_set: TaskSet, shares: Mapping[str, float]) -> dict[str, A
     except EvalpipeError:
         # Monitoring may run where no system or judge can be resolved.
         return None
-    stored = scores.sheet_of(trial, judge, outputs.load(trial)).scores() if judge else {}
+    stored = scores.batch_of(trial, judge, outputs.load(trial)).scores() if judge else {}
     if not any(own.judged.any() for own in stored.values()):
         return None
     cells = reweighted(task_set.items, stored, _by_stratum(task_set, "weight"), shares)

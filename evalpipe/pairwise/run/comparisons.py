@@ -8,7 +8,7 @@ from typing import Any
 from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.runner import Call
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.gate.run import scoring
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case
@@ -17,7 +17,7 @@ from evalpipe.judging.run import scores
 from evalpipe.pairwise.bias import longer_wins, padding_probes
 from evalpipe.pairwise.matchup import Choice, Matchup, instructions, length_of
 from evalpipe.pairwise.pair import Pair, judged_pair, scored_pair
-from evalpipe.pairwise.run.contests import Contest
+from evalpipe.pairwise.run.requests import PairwiseComparison
 from evalpipe.store.store import Store, now
 from evalpipe.systems.run import outputs
 from evalpipe.tasksets.output import Output
@@ -29,11 +29,11 @@ TABLE = "pairwise_verdicts"
 class Comparison:
     """What a contest's judge has to decide, given these outputs, and what the store held of that when it was read."""
 
-    contest: Contest
+    contest: PairwiseComparison
     outputs: list[Mapping[str, Output]]
 
     @classmethod
-    def stored(cls, contest: Contest) -> "Comparison":
+    def stored(cls, contest: PairwiseComparison) -> "Comparison":
         return cls(contest, [outputs.load(trial) for trial in contest.trials])
 
     @cached_property
@@ -53,7 +53,7 @@ class Comparison:
         return [one for one in self.matchups[dimension].values() if one and not one.identical]
 
     @cached_property
-    def sheets(self) -> list[scores.Sheet]:
+    def sheets(self) -> list[scores.ScoringBatch]:
         """The outputs that are labelled one at a time."""
         alone = [name for name in self.matchups if name not in self.contest.side_by_side]
         wanted = {(name, one.first.item.item_id) for name in alone for one in self.differing(name)}
@@ -62,7 +62,7 @@ class Comparison:
         both = zip(self.contest.trials, self.outputs, strict=True)
         return [
             replace(sheet, cases=[one for one in sheet.cases if (one[1].dimension, one[1].item.item_id) in wanted])
-            for sheet in (scores.sheet_of(trial, self.contest.judge, own) for trial, own in both)
+            for sheet in (scores.batch_of(trial, self.contest.judge, own) for trial, own in both)
         ]
 
     @cached_property
@@ -136,18 +136,18 @@ def is_complete(found: Comparison) -> bool:
     return not any(found.unjudged(found.wanted(probes=probes)) for probes in (False, True))
 
 
-def run(contest: Contest, tally: Tally) -> None:
+def run(contest: PairwiseComparison, call_usage: CallUsage) -> None:
     """A's outputs must be there already."""
-    outputs.run(contest.trials[1], tally)
+    outputs.run(contest.trials[1], call_usage)
     found = Comparison.stored(contest)
     if found.sheets:
-        scores.run(found.sheets, tally)
-    _judge(found, found.wanted(probes=False), tally)
+        scores.run(found.sheets, call_usage)
+    _judge(found, found.wanted(probes=False), call_usage)
     found = Comparison(contest, found.outputs)
-    _judge(found, found.wanted(probes=True), tally)
+    _judge(found, found.wanted(probes=True), call_usage)
 
 
-def estimate(contest: Contest) -> dict[str, Estimate]:
+def estimate(contest: PairwiseComparison) -> dict[str, Estimate]:
     """The calls still to be made. Whether padding is to be tried is known only once the pairs are judged."""
     from evalpipe.pairwise.verdicts import estimate_matchups
 
@@ -167,20 +167,22 @@ def estimate(contest: Contest) -> dict[str, Estimate]:
     return {"system": systems, "judge": judging, "padding_at_most": sum(map(price, probes), Estimate())}
 
 
-def _judge(found: Comparison, matchups: list[Matchup], tally: Tally) -> None:
+def _judge(found: Comparison, matchups: list[Matchup], call_usage: CallUsage) -> None:
     from evalpipe.pairwise.verdicts import judge_matchups
 
     contest, calls = found.contest, found.unjudged(matchups)
-    tally.reused += 2 * len(matchups) - len(calls)
+    call_usage.reused += 2 * len(matchups) - len(calls)
     if not calls:
         return
-    answers = judge_matchups(contest.project, contest.judge, contest.names, calls, tally)
-    tally.missing.update(f"{contest.judge.name}: {one.value.why}" for one in answers if isinstance(one.value, Missing))
+    answers = judge_matchups(contest.project, contest.judge, contest.names, calls, call_usage)
+    call_usage.missing.update(
+        f"{contest.judge.name}: {one.value.why}" for one in answers if isinstance(one.value, Missing)
+    )
     rows = [_row(contest, call, answer) for call, answer in zip(calls, answers, strict=True)]
     Store.of(contest.project).append(TABLE, rows, contest.folder)
 
 
-def _row(contest: Contest, call: Call[Matchup], answer: Answer) -> dict[str, Any]:
+def _row(contest: PairwiseComparison, call: Call[Matchup], answer: Answer) -> dict[str, Any]:
     ids, matchup = {trial.system.name: trial.system.system_id for trial in contest.trials}, call.request
     row = {
         "set_version": contest.task_set.version,

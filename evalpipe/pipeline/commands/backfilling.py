@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import Project
 from evalpipe.pipeline.commands.spending import estimated, with_calls
 from evalpipe.releases.run.backfill import Backfill, judge_named
@@ -12,7 +12,10 @@ from evalpipe.releases.run.backfill import Backfill, judge_named
 def backfill(
     project: Project, judge_name: str, *, batch: bool = False, dry_run: bool = False, max_cost: float | None = None
 ) -> dict[str, Any]:
-    work, tally = Backfill(project, judge_named(project, judge_name)), replace(Tally.within(max_cost), batch=batch)
+    work, call_usage = (
+        Backfill(project, judge_named(project, judge_name)),
+        replace(CallUsage.within(max_cost), batch=batch),
+    )
     if batch:
         work.require_batches()
     if dry_run:
@@ -25,10 +28,10 @@ def backfill(
     trials = list({(one.trial.system.system_id, one.trial.task_set.version): one.trial for one in sheets}.values())
     if not batch:
         work.require_none_in_batches(sheets)
-        return with_calls(runs.backfill(trials, work.judge, tally), tally)
+        return with_calls(runs.backfill(trials, work.judge, call_usage), call_usage)
     # The wait counts as a run, so that nothing is erased which it would then write to the journal.
     with alive(project):
-        work.ask_in_batches(sheets, tally)
-    storing = Tally(limit=tally.limit, batch=True, given_up=tally.given_up)
+        work.ask_in_batches(sheets, call_usage)
+    storing = CallUsage(limit=call_usage.limit, batch=True, given_up=call_usage.given_up)
     result = runs.backfill(trials, work.judge, storing)
-    return with_calls(result, replace(tally, reused=storing.reused - tally.judge, missing=storing.missing))
+    return with_calls(result, replace(call_usage, reused=storing.reused - call_usage.judge, missing=storing.missing))

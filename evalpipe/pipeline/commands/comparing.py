@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import Project
-from evalpipe.pairwise.run import comparisons, contests, standings
+from evalpipe.pairwise.run import comparisons, requests, results
 from evalpipe.pipeline.commands.spending import estimated, with_calls
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import task_sets
@@ -14,13 +14,13 @@ def compare(
     project: Project, a: str, b: str, judge_name: str | None, *, dry_run: bool = False, max_cost: float | None = None
 ) -> dict[str, Any]:
     task_set = task_sets.load(project)
-    contest = contests.contest_of(trial_of(task_set, a), trial_of(task_set, b), judge_name)
+    contest = requests.contest_of(trial_of(task_set, a), trial_of(task_set, b), judge_name)
     if dry_run:
         return estimated(comparisons.estimate(contest))
-    found, tally = comparisons.Comparison.stored(contest), None
+    found, call_usage = comparisons.Comparison.stored(contest), None
     if not comparisons.is_complete(found):
         from evalpipe.pipeline import runs
 
-        runs.compare(contest, tally := Tally.within(max_cost))
+        runs.compare(contest, call_usage := CallUsage.within(max_cost))
         found = comparisons.Comparison.stored(contest)
-    return with_calls(standings.summary(found), tally)
+    return with_calls(results.summary(found), call_usage)

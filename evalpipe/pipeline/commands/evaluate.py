@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import Project
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.judging.judge import resolve_judge
@@ -21,7 +21,7 @@ def check(
     from evalpipe.checks.run import check_results
     from evalpipe.gate.run import scoring
 
-    trial, tally = _trial(project, system, fresh), None
+    trial, call_usage = _trial(project, system, fresh), None
     if dry_run:
         return estimated(scoring.estimate(trial.draws, None))
     if fresh:
@@ -29,8 +29,8 @@ def check(
     if not scoring.is_scored(trial, None):
         from evalpipe.pipeline import runs
 
-        runs.check(trial, tally := Tally.within(max_cost))
-    return with_calls(check_results.summary(trial), tally)
+        runs.check(trial, call_usage := CallUsage.within(max_cost))
+    return with_calls(check_results.summary(trial), call_usage)
 
 
 def score(
@@ -44,7 +44,7 @@ def score(
 ) -> dict[str, Any]:
     from evalpipe.gate.run import scoring
 
-    trial, tally = _trial(project, system, fresh), None
+    trial, call_usage = _trial(project, system, fresh), None
     judge = resolve_judge(project, judge_name)
     if dry_run:
         return estimated(scoring.estimate(trial.draws, judge))
@@ -53,8 +53,8 @@ def score(
     if not scoring.is_scored(trial, judge):
         from evalpipe.pipeline import runs
 
-        runs.score(trial, judge, tally := Tally.within(max_cost))
-    return with_calls(scoring.summary(trial, judge), tally)
+        runs.score(trial, judge, call_usage := CallUsage.within(max_cost))
+    return with_calls(scoring.summary(trial, judge), call_usage)
 
 
 def gate(
@@ -73,25 +73,25 @@ def gate(
     if html:
         HTML_REPORT.require_replaceable(html)
     with listed_once():
-        question = ask(project, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
-        answer, tally = None if dry_run else question.settled(), None
+        request = ask(project, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
+        answer, call_usage = None if dry_run else request.settled(), None
     if dry_run:
         from evalpipe.gate.run import decisions
 
-        second = decisions.estimate_second_draw(question)
+        second = decisions.estimate_second_draw(request)
         at_most = {"calls": second.calls, "cost_usd": second.cost_usd}
-        return estimated(decisions.estimate(question)) | {"staged": question.in_rounds, "second_draw": at_most}
+        return estimated(decisions.estimate(request)) | {"staged": request.in_rounds, "second_draw": at_most}
     if fresh:
-        _start_afresh([question.candidate, question.baseline], release)
+        _start_afresh([request.candidate, request.baseline], release)
     if answer is None:
         from evalpipe.pipeline import runs
 
-        answer = runs.gate(question, tally := Tally.within(max_cost))
+        answer = runs.gate(request, call_usage := CallUsage.within(max_cost))
     if html:
         from evalpipe.report.run import report
 
-        report.write(project, report.giving(question, answer), html)
-    return with_calls(answer, tally)
+        report.write(project, report.giving(request, answer), html)
+    return with_calls(answer, call_usage)
 
 
 def _trial(project: Project, system: str, fresh: bool) -> Trial:

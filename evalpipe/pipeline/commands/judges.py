@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.judging.run import agreement as measuring
@@ -34,12 +34,12 @@ def revert_labels(project: Project, file: str) -> dict[str, Any]:
 def qualify(
     project: Project, judge_name: str | None, *, dry_run: bool = False, max_cost: float | None = None
 ) -> dict[str, Any]:
-    standing, tally = qualification.standing_of(project, judge_name), None
+    standing, call_usage = qualification.standing_of(project, judge_name), None
     measuring.require_labels(project)
     if dry_run:
         return estimated({"judge": qualification.estimate(standing, standing.unmeasured())})
     if standing.unmeasured() or label_files.unread(project):
         from evalpipe.pipeline import runs
 
-        runs.qualify(project, standing.judge, tally := Tally.within(max_cost))
-    return with_calls(measuring.with_judge(standing), tally)
+        runs.qualify(project, standing.judge, call_usage := CallUsage.within(max_cost))
+    return with_calls(measuring.with_judge(standing), call_usage)

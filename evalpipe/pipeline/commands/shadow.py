@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import Project
 from evalpipe.pipeline.commands import task_set
 from evalpipe.pipeline.commands.spending import estimated, with_calls
@@ -27,13 +27,13 @@ def shadow(
     task_set.ingest(project)
     if dry_run:
         return estimated(watch.estimate())
-    answer, tally = watch.answered(), None
+    answer, call_usage = watch.answered(), None
     if answer is None:
         from evalpipe.pipeline import runs
 
-        answer = runs.shadow(project, candidate, baseline, judge_name, tally := Tally(limit=limit))
+        answer = runs.shadow(project, candidate, baseline, judge_name, call_usage := CallUsage(limit=limit))
     if html:
         from evalpipe.report.run import report
 
         report.write_shadow(project, answer, html)
-    return with_calls(answer, tally)
+    return with_calls(answer, call_usage)

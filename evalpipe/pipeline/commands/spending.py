@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from evalpipe.calls.tally import Estimate, Tally, total_cost
+from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 
 
-def with_calls(result: Mapping[str, Any], tally: Tally | None) -> dict[str, Any]:
+def with_calls(result: Mapping[str, Any], call_usage: CallUsage | None) -> dict[str, Any]:
     """With no tally nothing was run, and every output and judgment was reused."""
-    if tally is None:
+    if call_usage is None:
         calls = {"system": 0, "judge": 0, "reused": result["outputs"] + result["judgments"]}
         return {**result, "calls": calls, "cost_usd": 0.0, "missing": {}}
     return {
         **result,
-        "calls": {"system": tally.system, "judge": tally.judge, "reused": tally.reused},
-        "cost_usd": None if tally.unknown_cost else tally.cost_usd,
-        "missing": dict(tally.missing.most_common(3)),
-    } | ({"spending_limit": asdict(tally.limit)} if tally.limit else {})
+        "calls": {"system": call_usage.system, "judge": call_usage.judge, "reused": call_usage.reused},
+        "cost_usd": None if call_usage.unknown_cost else call_usage.cost_usd,
+        "missing": dict(call_usage.missing.most_common(3)),
+    } | ({"spending_limit": asdict(call_usage.limit)} if call_usage.limit else {})
 
 
 def estimated(by_role: Mapping[str, Estimate]) -> dict[str, Any]:

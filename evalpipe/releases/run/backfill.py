@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from evalpipe.calls.route import route_to
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Contaminated
 from evalpipe.gate.run import decisions
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.case import Case
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
 from evalpipe.judging.judgments import judge_cases, require_none_in_batches
@@ -68,7 +68,7 @@ def as_stored(trial: Trial, opened: set[tuple[str, str]]) -> Trial:
 
 
 @dataclass(frozen=True)
-class _Replay(Question):
+class _Replay(GateRequest):
     """A past question, with the floor and the contamination that it had then."""
 
     compared: Sequence[Trial] = ()
@@ -109,7 +109,7 @@ class Backfill:
     def _opened(self) -> set[tuple[str, str]]:
         return opened_pairs(self.project)
 
-    def unfinished(self) -> Iterator[scores.Sheet]:
+    def unfinished(self) -> Iterator[scores.ScoringBatch]:
         with track("Reading the stored trials", len(self.draws)) as advance:
             for trial in self.draws:
                 if (sheet := self._sheet(trial)).unscored:
@@ -126,14 +126,14 @@ class Backfill:
             raise EvalpipeError(f"--batch is for a judge that is a model, and {name} is not. Leave it out.")
         route_to(self.project.config.judges[name], f"judges.{name}").require_batches()
 
-    def require_none_in_batches(self, sheets: Sequence[scores.Sheet]) -> None:
+    def require_none_in_batches(self, sheets: Sequence[scores.ScoringBatch]) -> None:
         require_none_in_batches(self.project, self.judge, self._wanted(sheets))
 
-    def ask_in_batches(self, sheets: Sequence[scores.Sheet], tally: Tally) -> None:
+    def ask_in_batches(self, sheets: Sequence[scores.ScoringBatch], call_usage: CallUsage) -> None:
         """All trials' calls go to the journal together, since each batch may take a day."""
-        judge_cases(self.project, self.judge, self._wanted(sheets), tally)
+        judge_cases(self.project, self.judge, self._wanted(sheets), call_usage)
 
-    def _wanted(self, sheets: Sequence[scores.Sheet]) -> list[Case]:
+    def _wanted(self, sheets: Sequence[scores.ScoringBatch]) -> list[Case]:
         wanted: dict[str, Case] = {}
         for sheet in sheets:
             known = sheet.labels
@@ -160,8 +160,8 @@ class Backfill:
             "verdicts": verdicts,
         }
 
-    def _sheet(self, trial: Trial) -> scores.Sheet:
-        return scores.sheet_of(trial, self.judge, outputs.load(trial))
+    def _sheet(self, trial: Trial) -> scores.ScoringBatch:
+        return scores.batch_of(trial, self.judge, outputs.load(trial))
 
     def _past_decisions(self) -> list[dict[str, Any]]:
         """The last verdict of another judge on each comparison."""
@@ -189,14 +189,14 @@ class Backfill:
             return "block", then["reasons"][0]["message"]
         if row["tag"] is not None and (row["candidate_id"], row["set_version"]) not in self._opened:
             return None, "It was a release, and the sealed store is out of reach here."
-        question = self._question(row)
-        if question is None:
+        request = self._question(row)
+        if request is None:
             return None, "The baseline was never run, as there was no rubric then."
-        now = decisions.answered(question)[0]
+        now = decisions.answered(request)[0]
         if not now["cells"]:
             return None, f"It would not be judged today. {now['reasons'][0]['message']}"
         if any(reason["kind"] == "missing" for reason in now["reasons"]) and now["verdict"] != "block":
-            sheets = map(self._sheet, question.draws)
+            sheets = map(self._sheet, request.draws)
             if any(sheet.unscored for sheet in sheets):
                 return None, f"{self.judge.name} has not scored all of its outputs."
         unfinished = any(fall["status"] == "unfinished" for falls in now["falls"] for fall in falls["items"])
@@ -208,7 +208,7 @@ class Backfill:
             return now["verdict"], now["reasons"][0]["message"]
         return now["verdict"], f"No longer: {then['reasons'][0]['message']}" if then["reasons"] else None
 
-    def _question(self, row: Mapping[str, Any]) -> Question | None:
+    def _question(self, row: Mapping[str, Any]) -> GateRequest | None:
         systems = self.history.systems
         if row["baseline_id"] not in systems:
             return None

@@ -5,7 +5,7 @@ The cut is by judgment key and not by trial, as trials have outputs in common, w
 
 from dataclasses import replace
 
-from evalpipe.calls.tally import Tally
+from evalpipe.calls.usage import CallUsage
 from evalpipe.judging.case import Labelled
 from evalpipe.judging.run import scores
 from evalpipe.releases.run.backfill import Backfill
@@ -15,14 +15,14 @@ STORED_EVERY = 1000
 """Judgments. A journal stays with its machine, so this is the most that a dead worker's successor pays for again."""
 
 
-def run(work: Backfill, share: int, shares: int, tally: Tally) -> None:
+def run(work: Backfill, share: int, shares: int, call_usage: CallUsage) -> None:
     unfinished, known = [], dict[str, Labelled]()
     for trial in work.draws:
-        whole = scores.sheet_of(trial, work.judge, outputs.load(trial))
+        whole = scores.batch_of(trial, work.judge, outputs.load(trial))
         sheet = replace(whole, cases=[(key, case) for key, case in whole.cases if int(key, 16) % shares == share])
         known |= sheet.labels
         if sheet.unscored:
             unfinished.append(sheet)
-    for sheet in map(scores.Sheet.reloaded, unfinished):
+    for sheet in map(scores.ScoringBatch.reloaded, unfinished):
         for start in range(0, len(sheet.cases), STORED_EVERY):
-            scores.run([replace(sheet, cases=sheet.cases[start : start + STORED_EVERY])], tally, known)
+            scores.run([replace(sheet, cases=sheet.cases[start : start + STORED_EVERY])], call_usage, known)

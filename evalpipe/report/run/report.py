@@ -20,7 +20,7 @@ from evalpipe.systems.system import NONE
 from evalpipe.tasksets.run import task_sets
 
 if TYPE_CHECKING:
-    from evalpipe.gate.run.gate_requests import Question
+    from evalpipe.gate.run.gate_requests import GateRequest
 
 Row = Mapping[str, Any]
 _NAMED_BY = ("candidate", "candidate_id", "tag", "decision_id")
@@ -40,11 +40,11 @@ def newest(project: Project, subject: str | None) -> Row:
     raise EvalpipeError(f'No decision has "{subject}" as its candidate, tag or id. {suggest(subject, known)}')
 
 
-def giving(question: "Question", answer: Row) -> Row:
+def giving(request: "GateRequest", answer: Row) -> Row:
     """The decision with this answer. A run that qualifies a judge records it under another digest than was asked."""
-    if (standing := release_verdicts.last_decision(question)) is not None:
+    if (standing := release_verdicts.last_decision(request)) is not None:
         return standing | {"decision": answer}
-    rows = chain(question.answers(), _newest_first(question.project, question.folder))
+    rows = chain(request.answers(), _newest_first(request.project, request.folder))
     return next(row for row in rows if digest(row["decision"]) == digest(answer))
 
 

@@ -16,7 +16,7 @@ from evalpipe.gate.comparison import MIN_PAIRS
 from evalpipe.identity import digest
 from evalpipe.privacy.key import project_key
 from evalpipe.shadow import looks
-from evalpipe.shadow.looks import Due, Look, Reach
+from evalpipe.shadow.looks import Due, Look, TrafficSnapshot
 from evalpipe.shadow.quotas import CLASSES, quotas_for
 from evalpipe.shadow.run import samples
 from evalpipe.shadow.run.samples import Drawn, Sample
@@ -59,7 +59,7 @@ class Recent:
     population: Population
 
     @cached_property
-    def reach(self) -> Reach:
+    def reach(self) -> TrafficSnapshot:
         project, strata = self.frozen.project, self.population.strata
         with connect() as connection:
             connection.execute(f"create temp view every_request as {ingest.traffic_relation(project)}")
@@ -71,7 +71,7 @@ class Recent:
             in_window = [sum(one.distinct for one in strata if is_in(one, name)) for name in CLASSES]
             known = f"select count(*) from traffic where (attributes ->> '{OUTCOME}') in ('positive', 'negative')"
             comparable = self.connection.execute(known).fetchall()[0][0] if min(in_window) >= MIN_PAIRS else 0
-        return Reach(
+        return TrafficSnapshot(
             sum(one.requests for one in strata),
             arrived,
             comparable,

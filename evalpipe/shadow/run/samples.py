@@ -9,7 +9,7 @@ import polars as pl
 
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.identity import digest
-from evalpipe.shadow.looks import Look, Reach
+from evalpipe.shadow.looks import Look, TrafficSnapshot
 from evalpipe.shadow.quotas import PENDING
 from evalpipe.shadow.rates import Served
 from evalpipe.store.store import Store, now, records
@@ -36,7 +36,7 @@ class Sample(TaskSet):
     @property
     def look(self) -> Look:
         own = {one.name: self.about[one.name] for one in fields(Look) if one.name != "reach"}
-        return Look(reach=Reach(**{one.name: self.about[one.name] for one in fields(Reach)}), **own)
+        return Look(reach=TrafficSnapshot(**{one.name: self.about[one.name] for one in fields(TrafficSnapshot)}), **own)
 
     @property
     def served(self) -> Served:

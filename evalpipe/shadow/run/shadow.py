@@ -9,17 +9,17 @@ from typing import Any
 import polars as pl
 
 from evalpipe.calls.spending_limit import KnownCostLimit
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import decisions, scoring
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge, resolve_judge
 from evalpipe.shadow.looks import next_full_look_at
 from evalpipe.shadow.run import samples, verdicts
 from evalpipe.shadow.run.drawing import Recent, recent
 from evalpipe.shadow.run.samples import Sample
-from evalpipe.shadow.run.verdicts import ShadowQuestion
+from evalpipe.shadow.run.verdicts import ShadowRequest
 from evalpipe.store.store import Store, records
 from evalpipe.systems.run import mirrored, outputs
 from evalpipe.systems.run.trials import RELEASES, Trial, trial_of
@@ -46,7 +46,7 @@ class _Unsaved(Sample, WithStandIns):
 
 
 @dataclass(frozen=True)
-class Watch:
+class ShadowRun:
     """One candidate, on the newest set."""
 
     frozen: TaskSet
@@ -67,8 +67,8 @@ class Watch:
         with recent(self.frozen, self.system, past) as traffic:
             if self._is_due(traffic):
                 return None
-            question = self._question(past, traffic)
-            answer = question.settled() if question else self._too_early(traffic)
+            request = self._question(past, traffic)
+            answer = request.settled() if request else self._too_early(traffic)
             return answer and self._as_of_now(answer, traffic)
 
     def draw(self) -> None:
@@ -81,21 +81,21 @@ class Watch:
                 self._ask(Sample.of(self.frozen, drawn.row), traffic)
                 samples.save(self.project, drawn)
 
-    def run(self, tally: Tally) -> dict[str, Any]:
+    def run(self, call_usage: CallUsage) -> dict[str, Any]:
         """Make the calls that the last look lacks, and decide."""
         past = self.samples()
         with recent(self.frozen, self.system, past) as traffic:
-            if (question := self._question(past, traffic)) is None:
+            if (request := self._question(past, traffic)) is None:
                 return self._as_of_now(self._too_early(traffic), traffic)
-        if found := mirrored.outputs_of(question.candidate):
+        if found := mirrored.outputs_of(request.candidate):
             outputs.save(self.project, self.system, found, frozenset())
-        outputs.run(question.candidate, tally)
-        if not question.compares:
-            outputs.run(question.baseline, tally)
-        decisions.judge_both(question, tally)
-        decisions.qualify(question, tally)
+        outputs.run(request.candidate, call_usage)
+        if not request.compares:
+            outputs.run(request.baseline, call_usage)
+        decisions.judge_both(request, call_usage)
+        decisions.qualify(request, call_usage)
         # Asked afresh, since qualifying a judge changes the question's digest.
-        return self._as_of_now(verdicts.run(replace(question)), traffic)
+        return self._as_of_now(verdicts.run(replace(request)), traffic)
 
     def estimate(self) -> dict[str, Estimate]:
         past = self.samples()
@@ -103,12 +103,12 @@ class Watch:
             if self._is_due(traffic) and traffic.plan:
                 drawn = traffic.drawn(traffic.plan)
                 past = [_Unsaved.of(self.frozen, drawn.row, held=tuple(drawn.items))]
-            question = self._question(past, traffic)
-        if question is None:
+            request = self._question(past, traffic)
+        if request is None:
             return {"system": Estimate(), "judge": Estimate()}
-        known = [outputs.load(trial) | mirrored.outputs_of(trial) for trial in question.trials]
-        systems = sum(map(outputs.estimate, question.trials, known), Estimate())
-        return decisions.estimate(question) | {"system": systems}
+        known = [outputs.load(trial) | mirrored.outputs_of(trial) for trial in request.trials]
+        systems = sum(map(outputs.estimate, request.trials, known), Estimate())
+        return decisions.estimate(request) | {"system": systems}
 
     def has_later_logs(self) -> bool:
         """Told without reading any traffic."""
@@ -126,17 +126,17 @@ class Watch:
     def _is_due(self, traffic: Recent) -> bool:
         return self.may_look_again(traffic.past) and traffic.plan is not None
 
-    def _question(self, past: list[Sample], traffic: Recent) -> ShadowQuestion | None:
+    def _question(self, past: list[Sample], traffic: Recent) -> ShadowRequest | None:
         return self._ask(past[-1], traffic) if past and past[-1].items else None
 
-    def _ask(self, sample: Sample, traffic: Recent) -> ShadowQuestion:
+    def _ask(self, sample: Sample, traffic: Recent) -> ShadowRequest:
         name = self.baseline or (LOGGED if sample.about["has_served"] else self.project.config.gate.baseline)
         if name is None or (name == LOGGED and not sample.about["has_served"]):
             raise EvalpipeError(
                 "The logs since the freeze hold no outputs, so what was served is not known. Set logs.fields.output, "
                 "or name the system that served them with --baseline, which is then called too."
             )
-        return ShadowQuestion(
+        return ShadowRequest(
             Trial(sample, self.system),
             trial_of(sample, name),
             self.judge,
@@ -147,8 +147,8 @@ class Watch:
 
     def _too_early(self, traffic: Recent) -> dict[str, Any]:
         baseline = Trial(self.frozen, resolve_system(self.project, self.baseline or LOGGED), callable=False)
-        question = Question(Trial(self.frozen, self.system), baseline, self.judge)
-        return verdicts.too_early(question, traffic.reach.requests, traffic.served_by_candidate())
+        request = GateRequest(Trial(self.frozen, self.system), baseline, self.judge)
+        return verdicts.too_early(request, traffic.reach.requests, traffic.served_by_candidate())
 
     def _as_of_now(self, answer: dict[str, Any], traffic: Recent) -> dict[str, Any]:
         looks, now = [sample.look for sample in traffic.past], traffic.reach
@@ -162,10 +162,12 @@ class Watch:
         return answer | {"shadow": answer["shadow"] | present}
 
 
-def watch(project: Project, candidate: str, baseline: str | None = None, judge: str | None = None) -> Watch:
+def watch(project: Project, candidate: str, baseline: str | None = None, judge: str | None = None) -> ShadowRun:
     if candidate == LOGGED:
         raise EvalpipeError(f"{LOGGED} is what was served. Name a candidate to compare with it.")
-    return Watch(task_sets.load(project), resolve_system(project, candidate), baseline, resolve_judge(project, judge))
+    return ShadowRun(
+        task_sets.load(project), resolve_system(project, candidate), baseline, resolve_judge(project, judge)
+    )
 
 
 def limit_of(project: Project, max_cost: float | None) -> KnownCostLimit:
@@ -179,7 +181,7 @@ def _gate_decisions(project: Project, system: System) -> list[dict[str, Any]]:
     return records("decisions", rows.sort("decided_at"))
 
 
-def promoted(project: Project) -> list[Watch]:
+def promoted(project: Project) -> list[ShadowRun]:
     """The candidates, as they are configured now, that the newest set promoted and that shadow has not blocked.
 
     One whose look was cut short, as by the spending limit, waits for a person.

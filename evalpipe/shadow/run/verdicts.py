@@ -13,11 +13,11 @@ from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.rule import too_few_pairs
 from evalpipe.gate.run import decisions, findings
-from evalpipe.gate.run.gate_requests import Question
+from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.shadow import looks, rates
-from evalpipe.shadow.looks import Reach
+from evalpipe.shadow.looks import TrafficSnapshot
 from evalpipe.shadow.run.samples import Sample
 from evalpipe.store.retirements import retired
 from evalpipe.store.store import Store, now, records
@@ -28,11 +28,11 @@ from evalpipe.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShadowQuestion(Question):
+class ShadowRequest(GateRequest):
     """Its trials are on a sample. There is no floor: that guards the frozen set's scores."""
 
     frozen_version: str
-    now: Reach
+    now: TrafficSnapshot
     """The traffic may have moved on since the look."""
     another_is_due: bool
 
@@ -83,35 +83,35 @@ class ShadowQuestion(Question):
         return records(SHADOW_DECISIONS, rows)
 
 
-def run(question: ShadowQuestion) -> dict[str, Any]:
+def run(request: ShadowRequest) -> dict[str, Any]:
     """Decide from what the store holds, and record."""
-    found, items = findings.of(question), question.sample.items
-    stored = outputs.load(question.baseline)
+    found, items = findings.of(request), request.sample.items
+    stored = outputs.load(request.baseline)
     served, own = [stored.get(item.item_id) for item in items], found.evidence.outputs
     successes = rates.successes(items, served, own)
-    found = replace(found, evidence=_with_successes(question, found.evidence, successes))
-    answer = decisions.answer_from(question, found)
-    answer["task_set"] = question.frozen_version
-    if found.evidence.pairs and not question.compares:
+    found = replace(found, evidence=_with_successes(request, found.evidence, successes))
+    answer = decisions.answer_from(request, found)
+    answer["task_set"] = request.frozen_version
+    if found.evidence.pairs and not request.compares:
         answer["notes"].append("There is no rubric: quality was not compared.")
-    answer["notes"] += mirrored.notes(question.candidate)
-    look = question.sample.look
-    if answer["verdict"] == "block" and not (look.alarm_share or findings.is_blocked(question)):
+    answer["notes"] += mirrored.notes(request.candidate)
+    look = request.sample.look
+    if answer["verdict"] == "block" and not (look.alarm_share or findings.is_blocked(request)):
         answer = _withheld(answer)
     if answer["verdict"] == "block":
         # More traffic would not undo it.
-        moot = [asdict(reason) for reason in question.uncovered]
+        moot = [asdict(reason) for reason in request.uncovered]
         answer["reasons"] = [reason for reason in answer["reasons"] if reason not in moot]
     answer["shadow"] = {
         "look": look.number,
-        "sample": question.sample.version,
+        "sample": request.sample.version,
         "level": round(FALSE_ALARMS * look.alarm_share, 9),
         "requests": look.reach.requests,
         "new_groups": list(look.reach.new_groups),
         "failure_rates": [asdict(rate) for rate in rates.failure_rates(items, successes)],
         "latency": [asdict(band) for band in rates.latency_by_size(items, served, own)],
     }
-    _record(question, answer, settled=found.is_complete and None not in own)
+    _record(request, answer, settled=found.is_complete and None not in own)
     return answer
 
 
@@ -128,8 +128,8 @@ def _withheld(answer: dict[str, Any]) -> dict[str, Any]:
     return answer | changed | {"verdict": "inconclusive", "notes": [note, *answer["notes"]]}
 
 
-def too_early(question: Question, requests: int, served_by_candidate: int) -> dict[str, Any]:
-    """The answer before there is a sample, in the same shape. `question` is on the frozen set."""
+def too_early(request: GateRequest, requests: int, served_by_candidate: int) -> dict[str, Any]:
+    """The answer before there is a sample, in the same shape. `request` is on the frozen set."""
     message = (
         f"{counted(requests, 'request')} came since the set was frozen, and a first look takes {MIN_PAIRS} with "
         "distinct inputs and sessions. Run this again when there are more logs."
@@ -137,20 +137,20 @@ def too_early(question: Question, requests: int, served_by_candidate: int) -> di
     if served_by_candidate:
         message += (
             f" Left out: {counted(served_by_candidate, 'request')} whose logged system is the candidate's name, "
-            f"{question.candidate.system.name}. If an older version served them, give the candidate another name."
+            f"{request.candidate.system.name}. If an older version served them, give the candidate another name."
         )
-    judge = question.judge
+    judge = request.judge
     return {
         **asdict(Decision("inconclusive", (Reason("missing", None, None, message),), (), (), {}, ())),
-        "task_set": question.candidate.task_set.version,
-        "candidate": described(question.candidate, judge.version if judge else None),
-        "baseline": described(question.baseline, judge.version if judge else None),
+        "task_set": request.candidate.task_set.version,
+        "candidate": described(request.candidate, judge.version if judge else None),
+        "baseline": described(request.baseline, judge.version if judge else None),
         "rule_version": rule_version(),
         "staged": False,
         "repeats": 1,
         "retired": judge.retired if judge else {},
         "judge": judge and {"name": judge.name, "version": judge.version},
-        "rules": rules_of(question.project, retired(question.project)),
+        "rules": rules_of(request.project, retired(request.project)),
         "shadow": {"look": 0, "sample": None, "level": None, "requests": 0}
         | {name: [] for name in ("new_groups", "failure_rates", "latency")},
         **dict.fromkeys(("items", "outputs", "judgments"), 0),
@@ -159,11 +159,11 @@ def too_early(question: Question, requests: int, served_by_candidate: int) -> di
     }
 
 
-def _with_successes(question: ShadowQuestion, evidence: Evidence, successes: dict[str, Pairs]) -> Evidence:
+def _with_successes(request: ShadowRequest, evidence: Evidence, successes: dict[str, Pairs]) -> Evidence:
     """Predictions are weighed by their stakes, which a failure does not have."""
-    if findings.is_blocked(question):
+    if findings.is_blocked(request):
         return evidence
-    doubts = list(dict.fromkeys([*evidence.doubts, *question.screened.doubts, *question.uncovered]))
+    doubts = list(dict.fromkeys([*evidence.doubts, *request.screened.doubts, *request.uncovered]))
     further = successes if evidence.stakes is None else {}
     further = rates.with_a_failure(further)
     if bool(further) == bool(evidence.pairs):
@@ -173,18 +173,18 @@ def _with_successes(question: ShadowQuestion, evidence: Evidence, successes: dic
     return replace(evidence, pairs={**evidence.pairs, **further}, doubts=doubts)
 
 
-def _record(question: ShadowQuestion, answer: dict[str, Any], settled: bool) -> None:
+def _record(request: ShadowRequest, answer: dict[str, Any], settled: bool) -> None:
     row = {
-        "decision_id": digest(question.digest, answer),
+        "decision_id": digest(request.digest, answer),
         "decided_at": now(),
         "verdict": answer["verdict"],
-        "candidate": question.candidate.system.name,
-        "candidate_id": question.candidate.system.system_id,
-        "set_version": question.frozen_version,
-        "sample": question.sample.version,
-        "question": question.digest,
+        "candidate": request.candidate.system.name,
+        "candidate_id": request.candidate.system.system_id,
+        "set_version": request.frozen_version,
+        "sample": request.sample.version,
+        "question": request.digest,
         "settled": settled,
         "decision": answer,
     }
-    if all(known["decision_id"] != row["decision_id"] for known in question.answers()):
-        Store.of(question.project).append(SHADOW_DECISIONS, [row], question.folder)
+    if all(known["decision_id"] != row["decision_id"] for known in request.answers()):
+        Store.of(request.project).append(SHADOW_DECISIONS, [row], request.folder)

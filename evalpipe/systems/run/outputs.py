@@ -8,7 +8,7 @@ from itertools import cycle, islice
 import polars as pl
 
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tally import Estimate, Tally
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.project import LOGGED, Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
@@ -91,13 +91,13 @@ def _will_be_rerun(trial: Trial, output: Output) -> bool:
     return trial.can_repeat and is_passing_fault(trial.system.kind, output.error)
 
 
-def run(trial: Trial, tally: Tally, only: Container[str] | None = None) -> dict[str, Output]:
+def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None) -> dict[str, Output]:
     """One repeat, on every item or on those with these ids."""
     from evalpipe.systems.running import run_system
 
     stored = load(trial)
     again = reruns(trial, stored)
-    tally.reused += sum(only is None or item_id in only for item_id in stored.keys() - again.keys())
+    call_usage.reused += sum(only is None or item_id in only for item_id in stored.keys() - again.keys())
     items = [item for item in lacking(trial, stored) if only is None or item.item_id in only]
     if not items:
         register(trial.project, trial.system)
@@ -117,10 +117,10 @@ def run(trial: Trial, tally: Tally, only: Container[str] | None = None) -> dict[
             save(trial.project, trial.system, found, trial.task_set.sealed_ids, trial.repeat)
             saved.update(found)
 
-    keep(answers := run_system(trial.project, trial.system, items, tally, trial.repeat, keep, again))
+    keep(answers := run_system(trial.project, trial.system, items, call_usage, trial.repeat, keep, again))
     register(trial.project, trial.system)
     shown = (answer for item_id, answer in answers.items() if item_id not in trial.task_set.sealed_ids)
-    tally.missing.update(f"{trial.system.name}: {answer.why}" for answer in shown if isinstance(answer, Missing))
+    call_usage.missing.update(f"{trial.system.name}: {answer.why}" for answer in shown if isinstance(answer, Missing))
     return load(trial)
 
 

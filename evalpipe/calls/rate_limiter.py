@@ -19,7 +19,7 @@ _FEW_CALLS = 20
 _LONGEST_PAUSE_S = 10
 
 
-class Turn(NamedTuple):
+class Permit(NamedTuple):
     """Leave to send one request."""
 
     number: int
@@ -28,16 +28,16 @@ class Turn(NamedTuple):
     """With itself."""
 
 
-class Pace(Protocol):
+class RateLimiter(Protocol):
     """All that callers under one limit must share. Each method is one atomic step, with no clock or wait of its own."""
 
-    def take(self, now: float) -> Turn | float:
+    def take(self, now: float) -> Permit | float:
         """A turn, or the seconds after which to ask again. It may come sooner if a call ends."""
 
-    def end(self, turn: Turn, quotas: Quotas | None) -> None:
+    def end(self, turn: Permit, quotas: Quotas | None) -> None:
         """The request was not refused. `quotas` is None if it had no answer either."""
 
-    def refuse(self, turn: Turn, now: float, retry_after_s: float | None) -> float:
+    def refuse(self, turn: Permit, now: float, retry_after_s: float | None) -> float:
         """The request met a rate limit. Gives the time until which all calls are held."""
 
     def hold(self, until: float) -> None: ...
@@ -61,7 +61,7 @@ class LocalPace:
         """Calls up to this number were sent before the last refusal had come back."""
         self._pauses = 0
 
-    def take(self, now: float) -> Turn | float:
+    def take(self, now: float) -> Permit | float:
         ready = max(self._next_start, self._held_until)
         for bucket in self._buckets.values():
             ready = max(ready, bucket.ready_at(self._sent))
@@ -78,9 +78,9 @@ class LocalPace:
             gap_s = self._rate.gap_s(self._sent - self._refused, self._refused)
             # A timer fires late, which must not add up.
             self._next_start = max(self._next_start, max(ready, now - min(gap_s, 0.02)) + gap_s)
-        return Turn(self._sent, now, self._in_flight)
+        return Permit(self._sent, now, self._in_flight)
 
-    def end(self, turn: Turn, quotas: Quotas | None) -> None:
+    def end(self, turn: Permit, quotas: Quotas | None) -> None:
         self._in_flight -= 1
         if quotas is None:
             return
@@ -93,7 +93,7 @@ class LocalPace:
             else:
                 self._buckets[name] = Bucket(limit, left, turn.at, turn.number)
 
-    def refuse(self, turn: Turn, now: float, retry_after_s: float | None) -> float:
+    def refuse(self, turn: Permit, now: float, retry_after_s: float | None) -> float:
         self._in_flight -= 1
         self._refused += 1
         self.hold(now + (retry_after_s or 0))

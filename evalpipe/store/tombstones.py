@@ -25,7 +25,7 @@ def identifying_columns(table: str) -> list[str]:
 
 
 @dataclass
-class Marks:
+class Tombstones:
     key: bytes = b""
     digests: set[str] = field(default_factory=set)
 

@@ -15,9 +15,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from evalpipe.calls import pace, quotas
-from evalpipe.calls.pace import LocalPace, Turn
+from evalpipe.calls import quotas
+from evalpipe.calls import rate_limiter as pace
 from evalpipe.calls.pacer import PATIENCE_S
+from evalpipe.calls.rate_limiter import LocalPace, Permit
 from evalpipe.calls.team_redis import redis_of
 from evalpipe.config.callables import Callee, Limits
 from evalpipe.config.services import Services
@@ -61,13 +62,13 @@ class SharedPace:
             # An answer that was slow to come gives too small a difference.
             self._ahead_s = max(_seconds(redis.time()) - time.monotonic() for _ in range(5))
 
-    def take(self, now: float) -> Turn | float:
-        def step(state: _State) -> Turn | float:
+    def take(self, now: float) -> Permit | float:
+        def step(state: _State) -> Permit | float:
             for number in [number for number, deadline in state.deadlines.items() if deadline < there]:
                 del state.deadlines[number]
-                state.pace.end(Turn(number, there, 0), None)
+                state.pace.end(Permit(number, there, 0), None)
             state.pace.least_gap_s = self._gap_s
-            if isinstance(turn := state.pace.take(there), Turn):
+            if isinstance(turn := state.pace.take(there), Permit):
                 state.deadlines[turn.number] = there + self._limits.timeout_s + 1
                 return turn
             # Nothing wakes this process when another's call ends.
@@ -76,7 +77,7 @@ class SharedPace:
         there = now + self._ahead_s
         return self._atomically(step)
 
-    def end(self, turn: Turn, quotas: quotas.Quotas | None) -> None:
+    def end(self, turn: Permit, quotas: quotas.Quotas | None) -> None:
         def step(state: _State) -> None:
             if state.deadlines.pop(turn.number, None):
                 state.pace.end(turn, quotas)
@@ -85,7 +86,7 @@ class SharedPace:
         with suppress(EvalpipeError):
             self._atomically(step)
 
-    def refuse(self, turn: Turn, now: float, retry_after_s: float | None) -> float:
+    def refuse(self, turn: Permit, now: float, retry_after_s: float | None) -> float:
         # After a longer wait than this process will bear, the others must get to ask, and to give up as well.
         there, wait_s = now + self._ahead_s, retry_after_s and min(retry_after_s, PATIENCE_S)
 

@@ -8,7 +8,7 @@ from evalpipe.calls.spending_limit import SpendingLimit
 
 
 @dataclass(slots=True)
-class Tally:
+class CallUsage:
     """The calls behind one command's result."""
 
     system: int = 0
@@ -28,7 +28,7 @@ class Tally:
     """By key, what batches left unanswered, which the same command does not ask for again."""
 
     @classmethod
-    def within(cls, max_cost: float | None) -> "Tally":
+    def within(cls, max_cost: float | None) -> "CallUsage":
         return cls(limit=None if max_cost is None else SpendingLimit(max_cost))
 
     def charge(self, cost_usd: float | None) -> None:

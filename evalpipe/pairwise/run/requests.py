@@ -23,7 +23,7 @@ _PREFERENCE = Dimension(
 
 
 @dataclass(frozen=True)
-class Contest:
+class PairwiseComparison:
     trials: tuple[Trial, Trial]
     judge: Judge
 
@@ -56,7 +56,7 @@ class Contest:
         return bool(self.side_by_side) and self.judge.kind != "recorded"
 
 
-def contest_of(a: Trial, b: Trial, judge_name: str | None) -> Contest:
+def contest_of(a: Trial, b: Trial, judge_name: str | None) -> PairwiseComparison:
     """Always on the open items, whatever the trials hold."""
     if a.system.system_id == b.system.system_id or a.system.name == b.system.name:
         raise EvalpipeError(
@@ -76,7 +76,7 @@ def contest_of(a: Trial, b: Trial, judge_name: str | None) -> Contest:
     judge = resolve_judge(project, name, comparing=True)
     assert judge is not None
     task_set = TaskSet(project, a.task_set.about)
-    return Contest((replace(a, task_set=task_set), replace(b, task_set=task_set)), judge)
+    return PairwiseComparison((replace(a, task_set=task_set), replace(b, task_set=task_set)), judge)
 
 
 def _usual_judge(project: Project) -> str | None:

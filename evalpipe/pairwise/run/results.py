@@ -12,7 +12,7 @@ from evalpipe.judging.run.model_families import shared_families
 from evalpipe.pairwise.bias import Conduct, conduct_of
 from evalpipe.pairwise.pair import Pair, judged_pair
 from evalpipe.pairwise.run.comparisons import Comparison
-from evalpipe.pairwise.run.contests import PREFERENCE, Contest
+from evalpipe.pairwise.run.requests import PREFERENCE, PairwiseComparison
 from evalpipe.pairwise.win_rates import win_cells, winner_of
 from evalpipe.systems.run.trials import described
 from evalpipe.tasksets.item import Item
@@ -94,7 +94,7 @@ def _standings(
     return {"dimensions": dimensions, "cells": cells}
 
 
-def _favoured(contest: Contest) -> dict[str, list[str]]:
+def _favoured(contest: PairwiseComparison) -> dict[str, list[str]]:
     """By judged dimension, the one system of the judge's own family. If both are, neither gains by it."""
     project, judge = contest.project, contest.judge
     kin = [trial.system.name for trial in contest.trials if shared_families(project, judge, trial.system)]
