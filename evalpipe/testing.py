@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evalpipe.calls.secrets import Secrets
-from evalpipe.checks.options import load_valid_project
+from evalpipe.checks.options import open_valid_workspace
 from evalpipe.checks.run import check_results
 from evalpipe.checks.running import run_checks
 from evalpipe.checks.summary import summarise
@@ -31,7 +31,7 @@ def assert_output_passes(
 ) -> None:
     """Hold whatever a system may return to the checks. It needs no task set, and stores nothing."""
     __tracebackhide__ = True
-    loaded = load_valid_project(Path(project))
+    loaded = open_valid_workspace(Path(project))
     # Checks see pseudonyms here too, so that they decide as they will in the gate.
     key, rules = os.urandom(32), PrivacyRules.of(loaded, prompt)
     pseudonymiser = Pseudonymiser(key, rules=rules, by_word=rules.is_compared(reference))
@@ -46,8 +46,8 @@ def assert_output_passes(
 def assert_system_passes(system: str, *, project: str | Path = ".") -> None:
     """As `evalpipe check SYSTEM`: the system on the open items. An incomplete result fails it too."""
     __tracebackhide__ = True
-    result = evaluate.check(load_valid_project(Path(project)), system)
-    if result["result"] != "passed":
+    result = evaluate.check(open_valid_workspace(Path(project)), system)
+    if isinstance(result, dict) and result["result"] != "passed":
         gap = f"{system} has an output for only {result['outputs']:,} of {result['items']:,} items."
         lacks_outputs = result["outputs"] < result["items"] * result["repeats"]
         raise AssertionError(_failures(result["checks"]) or (gap if lacks_outputs else "\n".join(result["notes"])))

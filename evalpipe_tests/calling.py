@@ -4,9 +4,9 @@ import json
 import textwrap
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.config.loading import load_project
 from evalpipe.judging.judge import Case, resolve_judge
 from evalpipe.judging.judgments import judge_cases
+from evalpipe.store.workspace import open_workspace
 from evalpipe.systems.running import run_system
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
@@ -22,7 +22,7 @@ def project_with(folder, files=None, **config):
     for name, text in {"evalpipe.yaml": json.dumps(config), **(files or {})}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(textwrap.dedent(text))
-    return load_project(folder)
+    return open_workspace(folder)
 
 
 def system_in(folder, files=None, **system):

@@ -12,7 +12,7 @@ from pathlib import Path
 import typer
 import yaml
 
-from evalpipe.checks.options import load_valid_project
+from evalpipe.checks.options import open_valid_workspace
 from evalpipe.cli import app
 from evalpipe.cli.session import Options
 
@@ -35,7 +35,7 @@ class Folder:
 
     @property
     def project(self):
-        return load_valid_project(self.root)
+        return open_valid_workspace(self.root)
 
     def write(self, name, content):
         """Text or bytes as they are, and a list of rows as JSON Lines."""

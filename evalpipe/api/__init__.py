@@ -24,8 +24,7 @@ from evalpipe.api.results import (
     TaskSet,
 )
 from evalpipe.calls.spending_limit import LimitReached
-from evalpipe.checks.options import load_valid_project
-from evalpipe.config.project import Project
+from evalpipe.checks.options import open_valid_workspace
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import power as power_step
 from evalpipe.judging.run import retire as retire_step
@@ -33,6 +32,7 @@ from evalpipe.maintenance import catalogue as catalogue_step
 from evalpipe.pipeline.commands import backfilling, comparing, evaluate, judges, task_set
 from evalpipe.pipeline.commands import monitor as monitoring
 from evalpipe.pipeline.commands import shadow as shadowing
+from evalpipe.store.workspace import Workspace
 
 __all__ = [
     "Agreement",
@@ -207,5 +207,5 @@ def catalogue(*, project: str | Path = ".") -> Path:
     return catalogue_step.refresh(_loaded(project))
 
 
-def _loaded(project: str | Path) -> Project:
-    return load_valid_project(Path(project).expanduser())
+def _loaded(project: str | Path) -> Workspace:
+    return open_valid_workspace(Path(project).expanduser())

@@ -1,6 +1,6 @@
 """What the Python API returns. Each is a typed view of what its command prints with `--json`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Generic, Literal, NoReturn, TypeVar, overload
 
 import orjson
@@ -17,6 +17,7 @@ from evalpipe.monitoring.goodhart.gaming import Tracking
 from evalpipe.monitoring.online.comparison import Change
 from evalpipe.pairwise.win_rates import WinCell
 from evalpipe.report.markdown import verdict_markdown
+from evalpipe.results import as_json
 from evalpipe.shadow.rates import FailureRate, Latency
 
 Value = TypeVar("Value")
@@ -37,14 +38,13 @@ class _Key(Generic[Value]):
         return self if result is None else result.details[self._name]
 
 
-@dataclass
+@dataclass(init=False, repr=False)
 class Result:
-    details: dict[str, Any] = field(repr=False)
+    details: dict[str, Any]
     """All that the command prints with `--json`."""
 
-    def __post_init__(self) -> None:
-        # A fresh result holds tuples where a stored one holds lists.
-        self.details = orjson.loads(orjson.dumps(self.details, default=str, option=orjson.OPT_SERIALIZE_NUMPY))
+    def __init__(self, result: object) -> None:
+        self.details = orjson.loads(orjson.dumps(as_json(result), default=str, option=orjson.OPT_SERIALIZE_NUMPY))
 
     def __bool__(self) -> NoReturn:
         """`if gate(...):` would ship a blocked system."""

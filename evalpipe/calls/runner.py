@@ -23,10 +23,10 @@ from evalpipe.calls.spending_limit import Allowance, SpendingLimit, unpriced, un
 from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 from evalpipe.config.callables import Callee as Configured
 from evalpipe.config.callables import Limits
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.progress import track
+from evalpipe.store.workspace import Workspace
 
 CALL_KEY: ContextVar[str] = ContextVar("call_key")
 """In a batch, that of the call which this task is making."""
@@ -50,7 +50,7 @@ class Run:
 
     def __init__(
         self,
-        project: Project,
+        workspace: Workspace,
         limits: Limits,
         where: str,
         imports: ExitStack,
@@ -60,9 +60,9 @@ class Run:
         batch: bool,
     ) -> None:
         self.journal, self.openings, self.batch = journal, openings, batch
-        self.pacer = Pacer(limits, where, shared_pace(project.services, limits, where))
+        self.pacer = Pacer(limits, where, shared_pace(workspace.services, limits, where))
         self.connections = AsyncExitStack()
-        self._root = project.root
+        self._root = workspace.root
         self._imports = imports
         self._importing = False
 
@@ -87,22 +87,22 @@ class Callee(Generic[Request]):
     """For a model judge, the start of a request's prompt."""
 
 
-def unanswered(project: Project, calls: Sequence[Call[Request]]) -> list[Call[Request]]:
+def unanswered(workspace: Workspace, calls: Sequence[Call[Request]]) -> list[Call[Request]]:
     """The distinct calls that a run would have to make."""
     distinct = {call.key: call for call in calls}
-    with open_journal(project) as journal:
+    with open_journal(workspace) as journal:
         known = journal.answers(distinct)
     return [call for key, call in distinct.items() if key not in known]
 
 
-def submitted(project: Project, calls: Sequence[Call[Request]]) -> set[str]:
+def submitted(workspace: Workspace, calls: Sequence[Call[Request]]) -> set[str]:
     """The keys of those that are in a provider's batch, and so already paid for."""
-    with open_journal(project) as journal:
+    with open_journal(workspace) as journal:
         return journal.ledger.submitted(call.key for call in calls)
 
 
 def run_calls(
-    project: Project,
+    workspace: Workspace,
     callee: Callee[Request],
     calls: Sequence[Call[Request]],
     call_usage: CallUsage,
@@ -113,7 +113,7 @@ def run_calls(
     for call in calls:
         alike.setdefault(call.key, []).append(call)
     batch = call_usage.batch and callee.estimate is not None
-    with open_journal(project) as journal:
+    with open_journal(workspace) as journal:
         answers = journal.answers(alike)
         for cost_usd in [*(answer.cost_usd for answer in answers.values()), *journal.wasted(alike)]:
             call_usage.charge(cost_usd)
@@ -139,18 +139,18 @@ def run_calls(
         outage, limit = None, call_usage.limit
         with kept(keep_finished) as meanwhile:
             if pending and batch:
-                with _alone_with_batches(project, callee.where):
+                with _alone_with_batches(workspace, callee.where):
                     for some in _rounds(journal, callee, pending, limit, answers) if limit else [pending]:
-                        _make(project, journal, callee, some, finish, meanwhile, batch=True)
+                        _make(workspace, journal, callee, some, finish, meanwhile, batch=True)
             elif pending:
-                outage = _make(project, journal, callee, pending, finish, meanwhile, limit)
+                outage = _make(workspace, journal, callee, pending, finish, meanwhile, limit)
         journal.settle(alike)
     unasked = Answer(Missing(outage or "not asked"), 0.0)
     return [answers.get(call.key, unasked) for call in calls]
 
 
 def _make(
-    project: Project,
+    workspace: Workspace,
     journal: Journal,
     callee: Callee[Request],
     calls: list[Call[Request]],
@@ -167,7 +167,7 @@ def _make(
     queue, started = iter(calls), 0
     allowance, weights = _allowance(callee, calls, limit) if limit else (None, {})
     with muted() if any(call.sealed for call in calls) else nullcontext(), ExitStack() as imports:
-        run = Run(project, callee.limits, callee.where, imports, journal, openings, batch=batch)
+        run = Run(workspace, callee.limits, callee.where, imports, journal, openings, batch=batch)
         ask = callee.prepare(run)
 
         def add_workers(workers: asyncio.TaskGroup) -> None:
@@ -202,9 +202,9 @@ def _make(
 
 
 @contextmanager
-def _alone_with_batches(project: Project, where: str) -> Iterator[None]:
+def _alone_with_batches(workspace: Workspace, where: str) -> Iterator[None]:
     try:
-        lock = FileLock(project.local / f"batches-{digest(where)}.lock").acquire(blocking=False)
+        lock = FileLock(workspace.local / f"batches-{digest(where)}.lock").acquire(blocking=False)
     except Timeout:
         raise EvalpipeError(f"Another command is already waiting for the batches of {where}. Let it end.") from None
     with lock:

@@ -10,16 +10,17 @@ from evalpipe.checks.kind import REQUIRED
 from evalpipe.checks.kinds import KINDS
 from evalpipe.config.base import KeyProblem, refuse_unknown
 from evalpipe.config.checks import NEGATION, SHARED_KEYS, Check
-from evalpipe.config.loading import fault_at, load_project
+from evalpipe.config.loading import fault_at
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either, suggest
+from evalpipe.store.workspace import Workspace, open_workspace
 
 
-def load_valid_project(folder: Path) -> Project:
+def open_valid_workspace(folder: Path) -> Workspace:
     """The project, with its checks held to their kinds as the rest of evalpipe.yaml is to its sections."""
-    project = load_project(folder)
-    options_of(project)
-    return project
+    workspace = open_workspace(folder)
+    options_of(workspace)
+    return workspace
 
 
 def options_of(project: Project) -> dict[str, dict[str, Any]]:

@@ -22,7 +22,7 @@ def backfill(
     with session(context, folder, as_json) as current:
         from evalpipe.pipeline.commands import backfilling
         from evalpipe.report.backfill import print_backfill
-        from evalpipe.report.scores import print_estimate
+        from evalpipe.report.spending import print_estimate
 
-        result = backfilling.backfill(current.project, judge, batch=batch, dry_run=dry_run, max_cost=max_cost)
+        result = backfilling.backfill(current.workspace, judge, batch=batch, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_backfill)

@@ -20,10 +20,11 @@ def check(
 ) -> None:
     """Run one system and its checks, with no judge. Exit 1 if a check fails, 3 if evidence is missing."""
     with session(context, folder, as_json) as current:
+        from evalpipe.calls.spending import CostEstimate
         from evalpipe.pipeline.commands import evaluate
         from evalpipe.report.checks import print_check_run
-        from evalpipe.report.scores import print_estimate
+        from evalpipe.report.spending import print_estimate
 
-        result = evaluate.check(current.project, system, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
+        result = evaluate.check(current.workspace, system, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_check_run)
-    raise typer.Exit(0 if dry_run else _STATUS[result["result"]])
+    raise typer.Exit(0 if isinstance(result, CostEstimate) else _STATUS[result["result"]])

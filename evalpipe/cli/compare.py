@@ -24,19 +24,19 @@ def compare(
 ) -> None:
     """Judge two systems' outputs side by side, in both orders."""
     with session(context, folder, as_json) as current:
+        from evalpipe.calls.spending import CostEstimate
         from evalpipe.calls.usage import Estimate
         from evalpipe.pairwise.run import results
         from evalpipe.pipeline.commands import comparing
-        from evalpipe.pipeline.commands.spending import estimated
         from evalpipe.report.comparison import print_comparison
-        from evalpipe.report.scores import print_estimate
+        from evalpipe.report.spending import print_estimate
 
         if verdicts is not None:
             result = results.of_table(current.folder, verdicts, (a, b), judge_name)
             if dry_run:
-                current.show(estimated({"system": Estimate(), "judge": Estimate()}), print_estimate)
+                current.show(CostEstimate.of({"system": Estimate(), "judge": Estimate()}), print_estimate)
             else:
                 current.show(result, print_comparison)
             return
-        result = comparing.compare(current.project, a, b, judge_name, dry_run=dry_run, max_cost=max_cost)
-        current.show(result, print_estimate if dry_run else print_comparison)
+        compared = comparing.compare(current.workspace, a, b, judge_name, dry_run=dry_run, max_cost=max_cost)
+        current.show(compared, print_estimate if dry_run else print_comparison)

@@ -33,9 +33,10 @@ def score(
     """Run, check and judge one system on the open items."""
     with session(context, folder, as_json) as current:
         from evalpipe.pipeline.commands import evaluate
-        from evalpipe.report.scores import print_estimate, print_scores
+        from evalpipe.report.scores import print_scores
+        from evalpipe.report.spending import print_estimate
 
-        result = evaluate.score(current.project, system, judge_name, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
+        result = evaluate.score(current.workspace, system, judge_name, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_scores)
 
 
@@ -56,7 +57,7 @@ def power(
         from evalpipe.gate.run import power as step
         from evalpipe.report.power import print_power
 
-        current.show(step.run(current.project, system, baseline, judge_name, delta, delta_group), print_power)
+        current.show(step.run(current.workspace, system, baseline, judge_name, delta, delta_group), print_power)
 
 
 def gate(
@@ -81,13 +82,14 @@ def gate(
     from evalpipe.report.ci_files import for_ci
 
     with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown) as write_for_ci:
+        from evalpipe.calls.spending import CostEstimate
         from evalpipe.pipeline.commands import evaluate
-        from evalpipe.report.scores import print_estimate
+        from evalpipe.report.spending import print_estimate
         from evalpipe.report.verdict import print_verdict
 
         page = html and current.folder / html
         result = evaluate.gate(
-            current.project,
+            current.workspace,
             candidate,
             baseline,
             judge_name,
@@ -98,7 +100,7 @@ def gate(
             dry_run=dry_run,
             max_cost=max_cost,
         )
-        if dry_run:
+        if isinstance(result, CostEstimate):
             current.show(result, print_estimate)
             return
         write_for_ci(result)

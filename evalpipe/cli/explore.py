@@ -18,7 +18,7 @@ def sql(
         from evalpipe.maintenance import catalogue
         from evalpipe.report.rows import print_rows
 
-        current.show({"rows": catalogue.query(current.project, query)}, print_rows)
+        current.show({"rows": catalogue.query(current.workspace, query)}, print_rows)
 
 
 def catalogue(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
@@ -26,7 +26,7 @@ def catalogue(context: typer.Context, folder: Folder = None, as_json: AsJson = F
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance.catalogue import refresh
 
-        result = {"file": str(refresh(current.project))}
+        result = {"file": str(refresh(current.workspace))}
         current.show(result, lambda terminal, _: terminal.say(f"The tables are in {result['file']}."))
 
 
@@ -50,7 +50,7 @@ def lineage(
         from evalpipe.maintenance.lineage import trace
         from evalpipe.report.lineage import print_lineage
 
-        current.show(trace(current.project, subject, other, item), print_lineage)
+        current.show(trace(current.workspace, subject, other, item), print_lineage)
 
 
 def ui(
@@ -63,6 +63,6 @@ def ui(
     with session(context, folder, as_json=False) as current:
         from evalpipe.pipeline.serving import become_ui, prepare
 
-        prepare(project := current.project, host, port)
+        prepare(workspace := current.workspace, host, port)
         print(f"Dagster's UI is starting on http://{host}:{port}. Ctrl-C stops it.", file=current.out, flush=True)
-        become_ui(project, host, port)
+        become_ui(workspace, host, port)

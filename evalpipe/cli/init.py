@@ -30,7 +30,7 @@ def init(
                 raise EvalpipeError(
                     "--ci is for a project that exists. Run `init` without it first, then with it alone."
                 )
-            current.show(workflow.run(current.project), print_workflow)
+            current.show(workflow.run(current.workspace), print_workflow)
             return
         if template:
             from evalpipe.report.logs import print_template

@@ -8,7 +8,7 @@ from evalpipe.cli.session import AsJson, DryRun, Folder, MaxCost, Session, sessi
 from evalpipe.errors import EvalpipeError
 
 if TYPE_CHECKING:
-    from evalpipe.config.project import Project
+    from evalpipe.store.workspace import Workspace
 
 labels = typer.Typer(help="Sheets for people to label, and label files.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -35,7 +35,7 @@ def export(
         from evalpipe.report.agreement import print_export
 
         order = Order(raters or [], systems or [], size, review)
-        current.show(runs.export_sheets(current.project, order), print_export)
+        current.show(runs.export_sheets(current.workspace, order), print_export)
 
 
 @labels.command()
@@ -50,7 +50,7 @@ def revert(
         from evalpipe.pipeline.commands.judges import revert_labels
         from evalpipe.report.agreement import print_reverted
 
-        current.show(revert_labels(current.project, file), print_reverted)
+        current.show(revert_labels(current.workspace, file), print_reverted)
 
 
 def agreement(
@@ -80,7 +80,7 @@ def agreement(
             return
         if fields:
             raise EvalpipeError("--field maps the columns of FILE. For the project's labels, set labels.fields.")
-        current.show(judges.agreement(current.project, dimensions or []), print_agreement)
+        current.show(judges.agreement(current.workspace, dimensions or []), print_agreement)
 
 
 def qualify(
@@ -97,17 +97,20 @@ def qualify(
     with session(context, folder, as_json) as current:
         from evalpipe.pipeline.commands import judges
         from evalpipe.report.qualification import print_qualification
-        from evalpipe.report.scores import print_estimate
+        from evalpipe.report.spending import print_estimate
 
-        result = judges.qualify(current.project, judge, dry_run=dry_run, max_cost=max_cost)
+        result = judges.qualify(current.workspace, judge, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_qualification)
 
 
-def _project_or_empty(current: Session) -> "Project":
+def _project_or_empty(current: Session) -> "Workspace":
     """The project for the sake of its rubric, or an empty one where there is none."""
-    from evalpipe.config.project import CONFIG_FILE, Config, Project
+    from evalpipe.config.project import CONFIG_FILE, Config
+    from evalpipe.store.workspace import Workspace
 
-    return current.project if (current.folder / CONFIG_FILE).is_file() else Project(current.folder.resolve(), Config())
+    return (
+        current.workspace if (current.folder / CONFIG_FILE).is_file() else Workspace(current.folder.resolve(), Config())
+    )
 
 
 def _mapped(fields: list[str]) -> dict[str, str]:

@@ -9,9 +9,9 @@ import typer
 from evalpipe.cli.session import AsJson, Folder, session
 
 if TYPE_CHECKING:
-    from evalpipe.config.project import Project
     from evalpipe.labelling.run.label_sheets import Order
     from evalpipe.report.terminal import Terminal
+    from evalpipe.store.workspace import Workspace
 
 
 def label(
@@ -41,7 +41,7 @@ def label(
         from evalpipe.labelling.server import serving
 
         orders = [Order([rater], systems or [], size, review, on_page=True) for rater in raters]
-        desks = {desk.rater: desk for desk in (LabellingSession(current.project, order, _draw) for order in orders)}
+        desks = {desk.rater: desk for desk in (LabellingSession(current.workspace, order, _draw) for order in orders)}
         for desk in desks.values():
             # Whatever is wrong with the project is told here, and not to a rater.
             desk.sheet()
@@ -56,10 +56,10 @@ def label(
             asyncio.run(serve())
 
 
-def _draw(project: "Project", order: "Order") -> dict[str, Any]:
+def _draw(workspace: "Workspace", order: "Order") -> dict[str, Any]:
     from evalpipe.pipeline import runs
 
-    return runs.export_sheets(project, order)
+    return runs.export_sheets(workspace, order)
 
 
 def _print_links(terminal: "Terminal", result: Mapping[str, Any]) -> None:

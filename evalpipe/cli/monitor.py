@@ -11,6 +11,6 @@ def monitor(context: typer.Context, folder: Folder = None, as_json: AsJson = Fal
         from evalpipe.pipeline.commands import monitor as monitoring
         from evalpipe.report.monitor import print_monitor
 
-        result = monitoring.monitor(current.project)
+        result = monitoring.monitor(current.workspace)
         current.show(result, print_monitor)
     raise typer.Exit(STATUS["block"] if result["alarms"] else 0)

@@ -24,6 +24,6 @@ def report(
         from evalpipe.report.run import report as step
 
         HTML_REPORT.require_replaceable(current.folder / out)
-        written = step.write(current.project, step.newest(current.project, candidate), current.folder / out)
+        written = step.write(current.workspace, step.newest(current.workspace, candidate), current.folder / out)
         said = "Wrote {file}: {verdict}, {candidate} against {baseline}.".format_map(written)
         current.show(written, lambda terminal, _: terminal.say(said))

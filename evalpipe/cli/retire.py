@@ -20,4 +20,4 @@ def retire(
         from evalpipe.judging.run import retire as step
         from evalpipe.report.goodhart import print_retired
 
-        current.show(step.run(current.project, dimension, reason, undo=undo), print_retired)
+        current.show(step.run(current.workspace, dimension, reason, undo=undo), print_retired)

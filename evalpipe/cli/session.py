@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
+from evalpipe import results
 from evalpipe.errors import DamagedFile, EvalpipeError, lack_of_room
 from evalpipe.progress import watched_by
 
 if TYPE_CHECKING:
-    from evalpipe.config.project import Project
     from evalpipe.report.terminal import Terminal
+    from evalpipe.store.workspace import Workspace
 
 FAILED = 2
 STATUS = {"promote": 0, "block": 1, "inconclusive": 3}
@@ -48,10 +49,10 @@ class Session:
     out: TextIO
 
     @cached_property
-    def project(self) -> "Project":
-        from evalpipe.checks.options import load_valid_project
+    def workspace(self) -> "Workspace":
+        from evalpipe.checks.options import open_valid_workspace
 
-        return load_valid_project(self.folder)
+        return open_valid_workspace(self.folder)
 
     @cached_property
     def terminal(self) -> "Terminal":
@@ -59,9 +60,9 @@ class Session:
 
         return Terminal(self.out)
 
-    def show(self, result: Mapping[str, Any], print_for_people: Callable[["Terminal", Any], None]) -> None:
+    def show(self, result: object, print_for_people: Callable[["Terminal", Any], None]) -> None:
         if self.as_json:
-            print(json.dumps(result, default=str, allow_nan=False), file=self.out)
+            print(json.dumps(results.as_json(result), default=str, allow_nan=False), file=self.out)
         else:
             print_for_people(self.terminal, result)
 

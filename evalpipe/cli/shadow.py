@@ -30,15 +30,16 @@ def shadow(
     from evalpipe.report.ci_files import for_ci
 
     with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown) as write_for_ci:
+        from evalpipe.calls.spending import CostEstimate
         from evalpipe.pipeline.commands import shadow as operation
-        from evalpipe.report.scores import print_estimate
         from evalpipe.report.shadow import print_shadow
+        from evalpipe.report.spending import print_estimate
 
         page = html and current.folder / html
         result = operation.shadow(
-            current.project, candidate, baseline, judge_name, html=page, dry_run=dry_run, max_cost=max_cost
+            current.workspace, candidate, baseline, judge_name, html=page, dry_run=dry_run, max_cost=max_cost
         )
-        if dry_run:
+        if isinstance(result, CostEstimate):
             current.show(result, print_estimate)
             return
         write_for_ci(result)

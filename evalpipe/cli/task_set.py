@@ -21,12 +21,12 @@ def ingest(
             from evalpipe.judging.run import preview as look
             from evalpipe.report.logs import print_preview
 
-            current.show(look.run(current.project, preview), print_preview)
+            current.show(look.run(current.workspace, preview), print_preview)
             return
         from evalpipe.pipeline.commands import task_set
         from evalpipe.report.task_set import print_ingested
 
-        current.show(task_set.ingest(current.project), print_ingested)
+        current.show(task_set.ingest(current.workspace), print_ingested)
 
 
 def freeze(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
@@ -35,7 +35,7 @@ def freeze(context: typer.Context, folder: Folder = None, as_json: AsJson = Fals
         from evalpipe.pipeline.commands import task_set
         from evalpipe.report.task_set import print_frozen
 
-        current.show(task_set.freeze(current.project), print_frozen)
+        current.show(task_set.freeze(current.workspace), print_frozen)
 
 
 def rotate(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
@@ -44,7 +44,7 @@ def rotate(context: typer.Context, folder: Folder = None, as_json: AsJson = Fals
         from evalpipe.pipeline.commands import task_set
         from evalpipe.report.task_set import print_frozen
 
-        current.show(task_set.rotate(current.project), print_frozen)
+        current.show(task_set.rotate(current.workspace), print_frozen)
 
 
 def adversarial(
@@ -62,9 +62,9 @@ def adversarial(
         from evalpipe.tasksets.run import adversarial as step
         from evalpipe.tasksets.run import freeze, task_sets
 
-        project = current.project
-        if new := bool(step.new_items(task_sets.load(project), file)):
+        workspace = current.workspace
+        if new := bool(step.new_items(task_sets.load(workspace), file)):
             from evalpipe.pipeline import runs
 
-            runs.add_adversarial(project, task_sets.next_version(project), file, against)
-        current.show(freeze.summary(task_sets.load(project)) | {"new": new, "ingest": None}, print_frozen)
+            runs.add_adversarial(workspace, task_sets.next_version(workspace), file, against)
+        current.show(freeze.summary(task_sets.load(workspace)) | {"new": new, "ingest": None}, print_frozen)

@@ -15,7 +15,7 @@ def verify(context: typer.Context, folder: Folder = None, as_json: AsJson = Fals
         from evalpipe.maintenance import verify as step
         from evalpipe.report.upkeep import print_verified
 
-        current.show(result := step.run(current.project), print_verified)
+        current.show(result := step.run(current.workspace), print_verified)
     if not result["ok"]:
         raise typer.Exit(FAILED)
 
@@ -39,8 +39,8 @@ def forget(
         from evalpipe.pipeline.team_erasure import reaching_the_team
         from evalpipe.report.upkeep import print_forgotten
 
-        with nullcontext() if dry_run else reaching_the_team(current.project):
-            result = step.run(current.project, ids or [], sessions=sessions, dry_run=dry_run)
+        with nullcontext() if dry_run else reaching_the_team(current.workspace):
+            result = step.run(current.workspace, ids or [], sessions=sessions, dry_run=dry_run)
         current.show(result, print_forgotten)
 
 
@@ -58,6 +58,6 @@ def clean(
         from evalpipe.store.tombstones import Tombstones
 
         touched = Tombstones()
-        with nullcontext() if dry_run else reaching_the_team(current.project, touched):
-            result = step.run(current.project, touched, dry_run=dry_run)
+        with nullcontext() if dry_run else reaching_the_team(current.workspace, touched):
+            result = step.run(current.workspace, touched, dry_run=dry_run)
         current.show(asdict(result), print_cleaned)

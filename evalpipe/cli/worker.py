@@ -10,4 +10,4 @@ def worker(context: typer.Context, folder: Folder = None) -> None:
     with session(context, folder, as_json=False) as current:
         from evalpipe.pipeline.serving import become_worker
 
-        become_worker(current.project)
+        become_worker(current.workspace)

@@ -7,13 +7,14 @@ from evalpipe.calls.headers import identifying_decoding
 from evalpipe.calls.modules import function_digest
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, public
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case as Case
 from evalpipe.judging.prompt import ITEM_FIRST, instructions, is_long
 from evalpipe.judging.served_model import ServedModel
 from evalpipe.store.retirements import retired
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import table_digest
 
 COMPUTED = "computed"
@@ -41,24 +42,24 @@ class Judge:
 
 
 def resolve_judge(
-    project: Project, name: str | None, *, comparing: bool = False, accept_changed_model: bool = False
+    workspace: Workspace, name: str | None, *, comparing: bool = False, accept_changed_model: bool = False
 ) -> Judge | None:
     """The judge as its files are now, or None if there is no rubric. No user code is run."""
-    rubric, judges = project.config.rubric, project.config.judges
-    name = name or project.config.gate.judge
+    rubric, judges = workspace.config.rubric, workspace.config.judges
+    name = name or workspace.config.gate.judge
     if name is not None and name not in judges:
         raise EvalpipeError(f'There is no judge "{name}" in {CONFIG_FILE}. {suggest(name, judges)}')
     if name is not None and judges[name].pairwise and not comparing:
         raise EvalpipeError(f"judges.{name} is pairwise: it gives no labels, and serves `compare` alone. Name another.")
     if not rubric:
         return None
-    if (gone := retired(project)).keys() == rubric.keys():
+    if (gone := retired(workspace)).keys() == rubric.keys():
         raise EvalpipeError(
             f"Every dimension of the rubric is retired, so nothing would compare quality. Add one to {CONFIG_FILE}, "
             f"or put one back with `evalpipe retire {next(iter(gone))} --undo --reason TEXT`."
         )
     computed = {
-        key: digest(function_digest(project, dimension.python, f"rubric.{key}"), dimension.options)
+        key: digest(function_digest(workspace, dimension.python, f"rubric.{key}"), dimension.options)
         for key, dimension in rubric.items()
         if dimension.python
     }
@@ -66,10 +67,10 @@ def resolve_judge(
     if len(computed) == len(rubric):
         name = kind = COMPUTED
     else:
-        name = name or _only_judge(project)
+        name = name or _only_judge(workspace)
         kind, file = judges[name].kind, judges[name].prompt
-        prompt = project.read_text(file, f"judges.{name}.prompt") if file else None
-        served = ServedModel.load(project, own := _own_digest(project, name, prompt))
+        prompt = workspace.read_text(file, f"judges.{name}.prompt") if file else None
+        served = ServedModel.load(workspace, own := _own_digest(workspace, name, prompt))
         if accept_changed_model and served.changed_to:
             served = served.renewed()
         if served.generation:
@@ -111,8 +112,8 @@ def _shown_digest(case: Case, kind: str) -> str:
     )
 
 
-def _only_judge(project: Project) -> str:
-    names = [name for name, judge in project.config.judges.items() if not judge.pairwise]
+def _only_judge(workspace: Workspace) -> str:
+    names = [name for name, judge in workspace.config.judges.items() if not judge.pairwise]
     if not names:
         raise EvalpipeError(
             f"{CONFIG_FILE} has a rubric and no judge that gives labels. "
@@ -123,13 +124,13 @@ def _only_judge(project: Project) -> str:
     return names[0]
 
 
-def _own_digest(project: Project, name: str, prompt: str | None) -> str:
-    config, where = project.config.judges[name], f"judges.{name}"
+def _own_digest(workspace: Workspace, name: str, prompt: str | None) -> str:
+    config, where = workspace.config.judges[name], f"judges.{name}"
     behind: object = [public(text, where) if text else None for text in (config.model, config.api_base)]
     if config.python:
-        behind = [behind, function_digest(project, config.python, where)]
+        behind = [behind, function_digest(workspace, config.python, where)]
     elif config.recorded:
-        behind = [behind, table_digest(project, config.recorded)]
+        behind = [behind, table_digest(workspace, config.recorded)]
     else:
         behind = route_to(config, where).identity
     version = config.version and identifying(config.version, f"{where}.version")

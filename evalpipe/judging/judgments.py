@@ -11,7 +11,6 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.runner import Call, Callee, run_calls, submitted, unanswered
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.callables import Limits
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.askers import Prompter, ask_function, ask_model, estimate_model
 from evalpipe.judging.case import Case as Case
@@ -19,10 +18,11 @@ from evalpipe.judging.case import Labelled as Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.model_guard import ModelGuard
 from evalpipe.labels.label_table import agree, read_labels
+from evalpipe.store.workspace import Workspace
 
 
 def judge_cases(
-    project: Project,
+    workspace: Workspace,
     judge: Judge,
     cases: Sequence[Case],
     call_usage: CallUsage,
@@ -34,46 +34,46 @@ def judge_cases(
     """
 
     if not call_usage.batch:
-        require_none_in_batches(project, judge, cases)
+        require_none_in_batches(workspace, judge, cases)
     answers: dict[int, Answer] = {}
     for computed, places in _by_labeller(judge, cases).items():
         chosen = [cases[place] for place in places]
         if computed:
-            where, function = f"rubric.{computed}", project.config.rubric[computed].python or ""
-            callee = Callee("judge", where, Limits(), partial(ask_function, project, function, where, computed=True))
-            found = run_calls(project, callee, _calls(judge, chosen), CallUsage())
+            where, function = f"rubric.{computed}", workspace.config.rubric[computed].python or ""
+            callee = Callee("judge", where, Limits(), partial(ask_function, workspace, function, where, computed=True))
+            found = run_calls(workspace, callee, _calls(judge, chosen), CallUsage())
         elif judge.kind == "recorded":
-            found = list(_recorded(project, judge, chosen))
+            found = list(_recorded(workspace, judge, chosen))
         else:
-            found = _ask_judge(project, judge, _calls(judge, chosen), call_usage, keep)
+            found = _ask_judge(workspace, judge, _calls(judge, chosen), call_usage, keep)
         answers.update(zip(places, found, strict=True))
-    return [_judgment(project, case, answers[place]) for place, case in enumerate(cases)]
+    return [_judgment(workspace, case, answers[place]) for place, case in enumerate(cases)]
 
 
 def _ask_judge(
-    project: Project,
+    workspace: Workspace,
     judge: Judge,
     calls: list[Call[Case]],
     call_usage: CallUsage,
     keep: Callable[[dict[str, Labelled]], None],
 ) -> list[Answer]:
     """The journal's answers are held to the judge's model too, as another machine may have met another one first."""
-    callee, guard = _callee(project, judge, batch=call_usage.batch), ModelGuard(project, judge.name, judge.served)
+    callee, guard = _callee(workspace, judge, batch=call_usage.batch), ModelGuard(workspace, judge.name, judge.served)
     guarded = replace(callee, prepare=lambda run: guard.around(callee.prepare(run), run.pacer))
 
     def keep_labels(so_far: dict[int, Answer]) -> None:
         for_calls = ((calls[place], guard.admit(answer)) for place, answer in so_far.items())
-        judgments = {call.key: _judgment(project, call.request, answer) for call, answer in for_calls}
+        judgments = {call.key: _judgment(workspace, call.request, answer) for call, answer in for_calls}
         keep({key: judgment for key, judgment in judgments.items() if isinstance(judgment, Labelled)})
 
     try:
-        return [guard.admit(answer) for answer in run_calls(project, guarded, calls, call_usage, keep_labels)]
+        return [guard.admit(answer) for answer in run_calls(workspace, guarded, calls, call_usage, keep_labels)]
     finally:
         guard.record()
 
 
 def estimate_judging(
-    project: Project,
+    workspace: Workspace,
     judge: Judge,
     cases: Sequence[Case],
     paid: Sequence[tuple[Case, float]] = (),
@@ -83,15 +83,15 @@ def estimate_judging(
     """What `judge_cases` would still have to pay for. `paid` holds stored judgments' costs, for want of a journal."""
     if judge.kind == "recorded":
         return Estimate()
-    calls = unanswered(project, _calls(judge, [case for case in cases if case.dimension not in judge.computed]))
+    calls = unanswered(workspace, _calls(judge, [case for case in cases if case.dimension not in judge.computed]))
     if batch:
-        sent = submitted(project, calls)
+        sent = submitted(workspace, calls)
         calls = [call for call in calls if call.key not in sent]
     if not calls:
         return Estimate()
     if judge.kind == "python":
         return Estimate(len(calls), None)
-    estimate = partial(estimate_model, project, judge, Prompter(project, judge))
+    estimate = partial(estimate_model, workspace, judge, Prompter(workspace, judge))
     found = estimate([call.request for call in calls], batch=batch)
     if found.guessed and found.cost_usd and len(paid) >= ENOUGH_CALLS:
         ratio = sum(cost for _, cost in paid) / (estimate([case for case, _ in paid]).cost_usd or math.inf)
@@ -101,12 +101,12 @@ def estimate_judging(
     return found
 
 
-def require_none_in_batches(project: Project, judge: Judge, cases: Sequence[Case]) -> None:
+def require_none_in_batches(workspace: Workspace, judge: Judge, cases: Sequence[Case]) -> None:
     """A batch that is out has been paid for, and may take a day, which no other command waits."""
     if (
         judge.kind == "model"
-        and _has_batches(project)
-        and (sent := submitted(project, unanswered(project, _calls(judge, cases))))
+        and _has_batches(workspace)
+        and (sent := submitted(workspace, unanswered(workspace, _calls(judge, cases))))
     ):
         raise EvalpipeError(
             f"A batch with the provider holds {len(sent):,} of these calls, which would be paid for twice. "
@@ -115,8 +115,8 @@ def require_none_in_batches(project: Project, judge: Judge, cases: Sequence[Case
         )
 
 
-def _has_batches(project: Project) -> bool:
-    with open_journal(project) as journal:
+def _has_batches(workspace: Workspace) -> bool:
+    with open_journal(workspace) as journal:
         return not journal.ledger.is_empty()
 
 
@@ -133,19 +133,19 @@ def _calls(judge: Judge, cases: Sequence[Case]) -> list[Call[Case]]:
     return [Call(key_of(case), case.item.item_id, case, case.may_be_sealed) for case in cases]
 
 
-def _callee(project: Project, judge: Judge, *, batch: bool) -> Callee[Case]:
-    config, where = project.config.judges[judge.name], f"judges.{judge.name}"
+def _callee(workspace: Workspace, judge: Judge, *, batch: bool) -> Callee[Case]:
+    config, where = workspace.config.judges[judge.name], f"judges.{judge.name}"
     if config.python:
-        return Callee("judge", where, config, partial(ask_function, project, config.python, where, computed=False))
-    prompter = Prompter(project, judge)
-    estimate = partial(estimate_model, project, judge, prompter, batch=batch)
-    return Callee("judge", where, config, partial(ask_model, project, judge, prompter), estimate, prompter.opening)
+        return Callee("judge", where, config, partial(ask_function, workspace, config.python, where, computed=False))
+    prompter = Prompter(workspace, judge)
+    estimate = partial(estimate_model, workspace, judge, prompter, batch=batch)
+    return Callee("judge", where, config, partial(ask_model, workspace, judge, prompter), estimate, prompter.opening)
 
 
-def _recorded(project: Project, judge: Judge, cases: Sequence[Case]) -> Iterator[Answer]:
-    table = project.config.judges[judge.name].recorded
+def _recorded(workspace: Workspace, judge: Judge, cases: Sequence[Case]) -> Iterator[Answer]:
+    table = workspace.config.judges[judge.name].recorded
     assert table is not None
-    labels = {(label.id, label.system, label.dimension): label for label in read_labels(project, table)}
+    labels = {(label.id, label.system, label.dimension): label for label in read_labels(workspace, table)}
     for case in cases:
         keys = [(one or "", case.system_name, case.dimension) for one in (case.item.item_id, case.item.request_id)]
         if found := [labels[key] for key in keys if key in labels]:
@@ -157,9 +157,9 @@ def _recorded(project: Project, judge: Judge, cases: Sequence[Case]) -> Iterator
             )
 
 
-def _judgment(project: Project, case: Case, answer: Answer) -> Labelled | Missing:
+def _judgment(workspace: Workspace, case: Case, answer: Answer) -> Labelled | Missing:
     if isinstance(answer.value, Missing):
         return answer.value
     label = answer.value["label"]
-    score = project.config.rubric[case.dimension].score(label)
+    score = workspace.config.rubric[case.dimension].score(label)
     return Labelled(label, score, answer.value.get("reason"), answer.cost_usd, answer.value.get("model"))

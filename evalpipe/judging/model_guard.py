@@ -4,9 +4,9 @@ from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.pacer import Pacer
 from evalpipe.calls.runner import Ask
-from evalpipe.config.project import Project
 from evalpipe.judging.case import Case
 from evalpipe.judging.served_model import ServedModel, on_change
+from evalpipe.store.workspace import Workspace
 
 _MOST_REFUSED_IN_A_ROW = 8
 
@@ -14,8 +14,8 @@ _MOST_REFUSED_IN_A_ROW = 8
 class ModelGuard:
     """Holds the replies of one run to the judge's model."""
 
-    def __init__(self, project: Project, judge: str, served: ServedModel) -> None:
-        self._project, self._judge, self._served = project, judge, served.reloaded(project)
+    def __init__(self, workspace: Workspace, judge: str, served: ServedModel) -> None:
+        self._project, self._judge, self._served = workspace, judge, served.reloaded(workspace)
         self._other_model: str | None = None
         self._has_own_reply = False
         self._refused_in_a_row = 0

@@ -6,8 +6,8 @@ comparison mixes two models, and no qualification is passed on to a model that d
 
 from dataclasses import dataclass
 
-from evalpipe.config.project import Project
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
+from evalpipe.store.workspace import Workspace
 
 TABLE = "judge_models"
 
@@ -25,24 +25,24 @@ class ServedModel:
     """The other model, while it is the one that answered last."""
 
     @classmethod
-    def load(cls, project: Project, settings_digest: str, generation: int | None = None) -> "ServedModel":
+    def load(cls, workspace: Workspace, settings_digest: str, generation: int | None = None) -> "ServedModel":
         """The latest generation, unless one is given."""
-        rows = Store.of(project).read(TABLE, settings_digest)
+        rows = workspace.store.read(TABLE, settings_digest)
         if generation is None:
             generation = max(rows["generation"], default=0)
         models = rows.filter(generation=generation)["model"].to_list() or [None]
         return cls(settings_digest, generation, models[0], None if models[-1] == models[0] else models[-1])
 
-    def reloaded(self, project: Project) -> "ServedModel":
-        return self.load(project, self.settings_digest, self.generation)
+    def reloaded(self, workspace: Workspace) -> "ServedModel":
+        return self.load(workspace, self.settings_digest, self.generation)
 
     def renewed(self) -> "ServedModel":
         """The next generation, under which everything is judged and qualified afresh. Its first reply starts it."""
         return ServedModel(self.settings_digest, self.generation + 1)
 
-    def record(self, project: Project, model: str) -> None:
+    def record(self, workspace: Workspace, model: str) -> None:
         row = {"settings_digest": self.settings_digest, "generation": self.generation, "model": model}
-        Store.of(project).append(TABLE, [row | {"created_at": now()}], self.settings_digest)
+        workspace.store.append(TABLE, [row | {"created_at": now()}], self.settings_digest)
 
 
 def on_change(judge: str, model: str | None, changed_to: str) -> str:

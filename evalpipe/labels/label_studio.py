@@ -8,10 +8,10 @@ from typing import Any
 
 import orjson
 
-from evalpipe.config.project import Project
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.raters import GOLD
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.tables import Row, read_rows
 
 _OF_THE_TASK = ("id", "system", "round")
@@ -41,7 +41,7 @@ def unwrapped(cell: str) -> str:
     return cell
 
 
-def rows_of(project: Project, file: Path, fields: dict[str, str], *, standalone: bool) -> Iterator[Row]:
+def rows_of(workspace: Workspace, file: Path, fields: dict[str, str], *, standalone: bool) -> Iterator[Row]:
     """A task's id and system are those in its `data`, unless `fields` maps them.
 
     Label Studio's own number for a task will do only when `standalone`, as it could be some request's id by chance.
@@ -49,7 +49,7 @@ def rows_of(project: Project, file: Path, fields: dict[str, str], *, standalone:
     # Fields that were written for a table beside this export say nothing about its tasks.
     mapped = {key: sql for key, sql in fields.items() if key in _OF_THE_TASK and "data." in sql}
     table = Table(path=[str(file)], fields=mapped)
-    for task in read_rows(project, table, ["annotations", "data"], _OF_THE_TASK):
+    for task in read_rows(workspace, table, ["annotations", "data"], _OF_THE_TASK):
         try:
             data = orjson.loads(task.values["data"] or "{}")
             about = {key: task.values[key] if key in mapped else _text(data.get(key)) for key in _OF_THE_TASK}

@@ -8,12 +8,13 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.config.rules import Dimension
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.labels import label_studio
 from evalpipe.labels.raters import GOLD
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.fields import fold
 from evalpipe.traffic.files import find_files, shown
 from evalpipe.traffic.rows import place
@@ -92,13 +93,13 @@ def dimension_of(label: TableLabel, rubric: dict[str, Dimension]) -> Dimension:
     return rubric[label.dimension]
 
 
-def read_labels(project: Project, table: Table, *, with_rater: bool = False) -> list[TableLabel]:
+def read_labels(workspace: Workspace, table: Table, *, with_rater: bool = False) -> list[TableLabel]:
     """Each label once, held to the rubric as it is now. An empty cell gives none."""
-    rubric = project.config.rubric
+    rubric = workspace.config.rubric
     written = (
         label
-        for file in find_files(project, table.path)
-        for label in written_labels(project, file, table.fields, rubric, with_rater=with_rater)
+        for file in find_files(workspace, table.path)
+        for label in written_labels(workspace, file, table.fields, rubric, with_rater=with_rater)
     )
     return once_each(filter(None, (anchored(label, dimension_of(label, rubric)) for label in written)))
 
@@ -120,14 +121,19 @@ def agree(first: TableLabel, second: TableLabel) -> None:
 
 
 def written_labels(
-    project: Project, file: Path, fields: dict[str, str], dimensions: Collection[str] | None, *, with_rater: bool = True
+    workspace: Workspace,
+    file: Path,
+    fields: dict[str, str],
+    dimensions: Collection[str] | None,
+    *,
+    with_rater: bool = True,
 ) -> list[TableLabel]:
     """One file's labels as they are written. With no `dimensions`, any column but the keys is taken for one."""
-    columns, name = columns_of(project, file), shown(project, file)
+    columns, name = columns_of(workspace, file), shown(workspace, file)
     if not columns:
         return []
     if label_studio.is_export(columns):
-        results = label_studio.rows_of(project, file, fields, standalone=dimensions is None)
+        results = label_studio.rows_of(workspace, file, fields, standalone=dimensions is None)
         return [label for row in results for label in _labels_in(row, (), ["id", "rater"])]
     present = {fold(column) for column in columns}
     if SHEET_COLUMN in present:
@@ -142,7 +148,7 @@ def written_labels(
         _refuse_misspelt(name, present - {*map(fold, fields.values())}, dimensions, fields)
     required = ["id", "rater"] if with_rater else ["id"]
     optional = [key for key in dict.fromkeys([*KEYS, *dimensions]) if key not in required]
-    rows = read_rows(project, Table(path=[str(file)], fields=fields), required, optional)
+    rows = read_rows(workspace, Table(path=[str(file)], fields=fields), required, optional)
     if rows and not is_long and not any(fold(key) in present or key in fields for key in [*dimensions, "label"]):
         listed = f" ({either(dimensions, 'and')})" if dimensions else ""
         raise EvalpipeError(

@@ -13,7 +13,6 @@ import orjson
 import polars as pl
 from filelock import FileLock
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.monitoring.run import request_metrics
@@ -21,17 +20,17 @@ from evalpipe.store.bundled import has_select, select
 from evalpipe.store.contracts import tables
 from evalpipe.store.disk import draft_of
 from evalpipe.store.engine import Connection, complaint, connect, literal
-from evalpipe.store.store import Store
 from evalpipe.store.views import relation
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.mapping import LogMapping
 
 CATALOGUE = "catalogue.duckdb"
 _BY_MAPPING = ("traffic", "traffic_revisions", "log_files", "rejections")
 
 
-def query(project: Project, sql: str) -> list[dict[str, Any]]:
+def query(workspace: Workspace, sql: str) -> list[dict[str, Any]]:
     """The rows, as JSON values, of a query."""
-    with _confined(project, sql) as connection:
+    with _confined(workspace, sql) as connection:
         result = connection.execute(sql)
         names = _distinct([name for name, *_ in result.description or []])
         rows = [dict(zip(names, row, strict=True)) for row in result.fetchall()]
@@ -40,8 +39,8 @@ def query(project: Project, sql: str) -> list[dict[str, Any]]:
     return plain
 
 
-def query_frame(project: Project, sql: str) -> pl.DataFrame:
-    with _confined(project, sql) as connection:
+def query_frame(workspace: Workspace, sql: str) -> pl.DataFrame:
+    with _confined(workspace, sql) as connection:
         selected = connection.sql(sql)
         if "INTERVAL" in map(str, selected.types):
             raise EvalpipeError("A polars frame cannot hold an interval. Select its seconds, with epoch(...).")
@@ -50,23 +49,23 @@ def query_frame(project: Project, sql: str) -> pl.DataFrame:
 
 
 @contextmanager
-def _confined(project: Project, sql: str) -> Iterator[Connection]:
+def _confined(workspace: Workspace, sql: str) -> Iterator[Connection]:
     """A connection for this query, which can read the tables and no other file."""
-    store, named = Store.of(project), _named(sql)
+    store, named = workspace.store, _named(sql)
     for table in named.intersection(tables()):
         # This holds each file to its digest.
-        store.files(table, *_folders(project, table))
+        store.files(table, *_folders(workspace, table))
     with connect() as connection:
         # From a bucket, only the tables that the query names are fetched. To read another is an error.
         try:
-            for statement in _views(project, named if named and store.disk.is_remote else _names()):
+            for statement in _views(workspace, named if named and store.disk.is_remote else _names()):
                 connection.execute(statement)
         except duckdb.Error as error:
             raise EvalpipeError(
                 f"A file in the store is not as its table's contract says ({complaint(error)}). "
                 "`evalpipe verify` names it."
             ) from None
-        folders = [str(store.root.joinpath(table, *_folders(project, table))) for table in tables()]
+        folders = [str(store.root.joinpath(table, *_folders(workspace, table))) for table in tables()]
         connection.execute("set allowed_directories = ?", [folders])
         connection.execute("set enable_external_access = false; set lock_configuration = true")
         try:
@@ -86,17 +85,17 @@ def _plain(value: object) -> object:
     return float(value) if isinstance(value, Decimal) else str(value)
 
 
-def keep_current(project: Project) -> None:
+def keep_current(workspace: Workspace) -> None:
     """After a run. That of a bucket takes a copy of every table, so it is kept only where it has been asked for."""
-    if not project.url(project.config.store) or (project.local / CATALOGUE).exists():
-        refresh(project)
+    if not workspace.url(workspace.config.store) or (workspace.local / CATALOGUE).exists():
+        refresh(workspace)
 
 
-def refresh(project: Project) -> Path:
+def refresh(workspace: Workspace) -> Path:
     """Write the analysts' database of views. It is replaced whole, so a connection that is open stops no writer."""
-    target, stamp = project.local / CATALOGUE, project.local / "catalogue.digest"
-    with FileLock(project.local / "catalogue.lock"):
-        statements = list(_views(project, _names()))
+    target, stamp = workspace.local / CATALOGUE, workspace.local / "catalogue.digest"
+    with FileLock(workspace.local / "catalogue.lock"):
+        statements = list(_views(workspace, _names()))
         # The views read whole folders, so they change only when a table gets its first file.
         if not (target.exists() and stamp.exists() and stamp.read_bytes() == digest(statements).encode()):
             with draft_of(target) as draft:
@@ -123,11 +122,11 @@ def _named(sql: str) -> set[str]:
     return found
 
 
-def _views(project: Project, names: Collection[str]) -> Iterator[str]:
+def _views(workspace: Workspace, names: Collection[str]) -> Iterator[str]:
     yield "create schema stored"
-    store = Store.of(project)
+    store = workspace.store
     for table in (table for table in tables() if table in names):
-        folders = _folders(project, table)
+        folders = _folders(workspace, table)
         everything = f"{glob.escape(str(store.root.joinpath(table, *folders)))}/**/*.parquet"
         store.disk.fetch(files := store.names(table, *folders))
         yield f"create view stored.{table} as {relation(table, [everything] if files else [])}"
@@ -135,7 +134,7 @@ def _views(project: Project, names: Collection[str]) -> Iterator[str]:
         yield f"create view {name} as {select(name) if has_select(name) else f'from stored.{name}'}"
 
 
-def _folders(project: Project, table: str) -> Sequence[str]:
-    if table == request_metrics.TABLE and project.config.logs:
-        return request_metrics.folders(project)
-    return [LogMapping.of(project).version] if table in _BY_MAPPING and project.config.logs else []
+def _folders(workspace: Workspace, table: str) -> Sequence[str]:
+    if table == request_metrics.TABLE and workspace.config.logs:
+        return request_metrics.folders(workspace)
+    return [LogMapping.of(workspace).version] if table in _BY_MAPPING and workspace.config.logs else []

@@ -15,7 +15,6 @@ import orjson
 import polars as pl
 
 from evalpipe.calls.journal import JOURNAL_FILE, open_journal
-from evalpipe.config.project import Project
 from evalpipe.maintenance import forget
 from evalpipe.privacy import erasures
 from evalpipe.privacy.coverage import Coverage
@@ -27,6 +26,7 @@ from evalpipe.store.disk import DISK
 from evalpipe.store.store import Record, Store, frame, records
 from evalpipe.store.sweeping import sweep_database
 from evalpipe.store.tombstones import Tombstones
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.run import task_sets
@@ -56,14 +56,14 @@ class _Change:
     changed: pl.DataFrame
 
 
-def run(project: Project, touched: Tombstones, *, dry_run: bool = False) -> Cleaned:
+def run(workspace: Workspace, touched: Tombstones, *, dry_run: bool = False) -> Cleaned:
     """`touched` gains the items whose text changes, for the databases that may quote them."""
-    erasures.require_finished(project)
-    with forget.alone(project), track("Cleaning"):
-        sealed_access.require(project, "Cleaning the store", "Nothing was changed.")
-        stores = forget.sound_stores(project, all_needed=True)
-        project_key(project) if dry_run else bound_key(project)
-        cleaning = _Cleaning(Recleaner(project), stores)
+    erasures.require_finished(workspace)
+    with forget.alone(workspace), track("Cleaning"):
+        sealed_access.require(workspace, "Cleaning the store", "Nothing was changed.")
+        stores = forget.sound_stores(workspace, all_needed=True)
+        project_key(workspace) if dry_run else bound_key(workspace)
+        cleaning = _Cleaning(Recleaner(workspace), stores)
         changes = list(cleaning.changes())
         if not dry_run:
             _sweep_local_databases(cleaning, changes, touched)
@@ -73,7 +73,7 @@ def run(project: Project, touched: Tombstones, *, dry_run: bool = False) -> Clea
                 for table in tables():
                     store.disk.remove_leftovers(store.root / table)
             stores[0].disk.drop_stray_copies()
-            _record_rules(project)
+            _record_rules(workspace)
     counts = Counter[str]()
     for change in changes:
         if change.store == stores[0]:
@@ -144,7 +144,7 @@ class _Cleaning:
         return text if clean == stored else orjson.dumps(clean).decode()
 
     def _is_personal(self, attribute: str, value: object) -> bool:
-        rules, logs = self.recleaner.rules, self.recleaner.project.config.logs
+        rules, logs = self.recleaner.rules, self.recleaner.workspace.config.logs
         if not isinstance(value, str):
             return False
         field = logs.attributes.get(attribute, attribute) if logs else attribute
@@ -152,7 +152,7 @@ class _Cleaning:
 
     @cached_property
     def _name_fields(self) -> list[str]:
-        return Coverage.of(self.recleaner.project).names
+        return Coverage.of(self.recleaner.workspace).names
 
 
 def _may_quote_its_item(table: str) -> bool:
@@ -162,24 +162,24 @@ def _may_quote_its_item(table: str) -> bool:
 
 def _sweep_local_databases(cleaning: _Cleaning, changes: list[_Change], touched: Tombstones) -> None:
     """The journal may also hold an answer that never reached the store."""
-    project = cleaning.recleaner.project
+    workspace = cleaning.recleaner.workspace
     item_ids = {one for change in changes if "item_id" in change.changed.columns for one in change.changed["item_id"]}
-    if (project.local / JOURNAL_FILE).exists():
-        with open_journal(project) as journal:
+    if (workspace.local / JOURNAL_FILE).exists():
+        with open_journal(workspace) as journal:
             for item_id, answer in journal.every_answer():
                 texts = [answer.get(name) for name in ("text", "context", "tool_calls", "error", *QUOTING)]
                 if cleaning.recleaner.text(texts, cleaning.items.get(item_id) or Item(item_id, "")) != texts:
                     item_ids.add(item_id)
     touched.add("id", item_ids)
     touched.add("mention", item_ids)
-    for file in sorted(DISK.walk(project.local)) if item_ids else ():
+    for file in sorted(DISK.walk(workspace.local)) if item_ids else ():
         if file.suffix in (".sqlite", ".db"):
             sweep_database(file, touched, "clean")
 
 
-def _record_rules(project: Project) -> None:
-    store = Store.of(project)
-    coverage: dict[str, Any] = Coverage.of(project).model_dump()
+def _record_rules(workspace: Workspace) -> None:
+    store = workspace.store
+    coverage: dict[str, Any] = Coverage.of(workspace).model_dump()
     for file in store.files("task_sets"):
         [about] = records("task_sets", store.read_files("task_sets", [file]))
         if about["privacy"] != coverage:

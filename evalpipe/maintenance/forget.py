@@ -15,7 +15,6 @@ from typing import Any
 import polars as pl
 from filelock import FileLock, Timeout
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run.labels import outside_id
 from evalpipe.maintenance import verify
@@ -31,56 +30,57 @@ from evalpipe.store.engine import connect
 from evalpipe.store.store import Store, now, records
 from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files, sweep_database
 from evalpipe.store.tombstones import Tombstones, identifying_columns
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.freezing import plain_input
 from evalpipe.tasksets.removal import reweighted
 from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.ids import RequestIds
 
 
-def run(project: Project, ids: Sequence[str], *, sessions: bool = False, dry_run: bool = False) -> dict[str, Any]:
+def run(workspace: Workspace, ids: Sequence[str], *, sessions: bool = False, dry_run: bool = False) -> dict[str, Any]:
     """With no ids, it finishes what was cut short and erases whatever has come back. The result names no id."""
-    before = erasures.begun(project)
-    result = _run(project, ids, sessions, dry_run)
+    before = erasures.begun(workspace)
+    result = _run(workspace, ids, sessions, dry_run)
     # An erasure on another machine may have rewritten a file from a copy that still had these rows, or this one theirs.
-    if not dry_run and len(erasures.begun(project) - before) > 1:
-        run(project, [])
+    if not dry_run and len(erasures.begun(workspace) - before) > 1:
+        run(workspace, [])
     return result
 
 
-def _run(project: Project, ids: Sequence[str], sessions: bool, dry_run: bool) -> dict[str, Any]:
+def _run(workspace: Workspace, ids: Sequence[str], sessions: bool, dry_run: bool) -> dict[str, Any]:
     ids = [one.strip() for one in ids]
     if not all(ids) or (sessions and not ids):
         raise EvalpipeError("The id is empty. Give a request's id, or a session's with --session.")
-    if not (ids or erasures.state(project)):
+    if not (ids or erasures.state(workspace)):
         raise EvalpipeError("Nothing has been forgotten yet. Give a request's id, or a session's with --session.")
-    with alone(project), track("Erasing"):
-        stores = sound_stores(project, all_needed=bool(ids or erasures.unfinished(project)))
-        key = _key(project)
-        known = replace(erasures.marks(project), key=key)
+    with alone(workspace), track("Erasing"):
+        stores = sound_stores(workspace, all_needed=bool(ids or erasures.unfinished(workspace)))
+        key = _key(workspace)
+        known = replace(erasures.marks(workspace), key=key)
         marks = Tombstones(key, set(known.digests))
-        not_found = _mark_given(project, marks, ids, sessions)
+        not_found = _mark_given(workspace, marks, ids, sessions)
         hits = _trace(stores[:1], marks)
         if hits and len(stores) == 1:
-            sealed_access.require(project, "Every erasure", "Nothing was erased.")
+            sealed_access.require(workspace, "Every erasure", "Nothing was erased.")
         result = _summary(hits) | {"ids": len(ids), "not_found": not_found, "sessions": sessions, "dry_run": dry_run}
-        result |= {"finished": len(erasures.unfinished(project)), "sealed_store": len(stores) > 1}
+        result |= {"finished": len(erasures.unfinished(workspace)), "sealed_store": len(stores) > 1}
         if not dry_run:
             everywhere = _trace(stores, Tombstones(key, set(marks.digests)))
-            marks.digests |= quoting_prompts(project, key, everywhere)
-            _erase(project, stores, known, marks, result)
+            marks.digests |= quoting_prompts(workspace, key, everywhere)
+            _erase(workspace, stores, known, marks, result)
     return result
 
 
 def _erase(
-    project: Project, stores: Sequence[Store], known: Tombstones, marks: Tombstones, result: dict[str, Any]
+    workspace: Workspace, stores: Sequence[Store], known: Tombstones, marks: Tombstones, result: dict[str, Any]
 ) -> None:
     shown_marks = marks.digests - known.digests
-    marks.digests |= erasures.marks(project, stores[1:]).digests
+    marks.digests |= erasures.marks(workspace, stores[1:]).digests
     before = set(marks.digests)
     hits = _trace(stores, marks)
     quoting = [(store, *found) for store in stores for one in tables() for found in scrubbed_files(store, one, marks)]
     if result["ids"] or hits or quoting:
-        bound_key(project)
+        bound_key(workspace)
         for store in stores:
             store.disk.require_writable(store.root, to_erase=True)
         row = {"erasure": f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", "stage": "begun", "recorded_at": now()}
@@ -98,12 +98,12 @@ def _erase(
     for file in stores[0].files("prompts"):
         if not marks.digests.isdisjoint((rows_of_prompt := stores[0].read_files("prompts", [file]))["prompt"]):
             stores[0].rewrite(file, rows_of_prompt.clear().lazy())
-    if unfinished := erasures.unfinished(project):
-        task_sets.restate(project)
+    if unfinished := erasures.unfinished(workspace):
+        task_sets.restate(workspace)
         _unsettle_decisions(stores[0])
         _remove_leftovers(stores)
     stores[0].disk.drop_stray_copies()
-    for file in sorted(DISK.walk(project.local)):
+    for file in sorted(DISK.walk(workspace.local)):
         if file.suffix in (".sqlite", ".db"):
             sweep_database(file, marks, "forget")
     for begun in records(erasures.TABLE, stores[0].read(erasures.TABLE)):
@@ -113,11 +113,11 @@ def _erase(
 
 
 @contextmanager
-def alone(project: Project) -> Iterator[None]:
+def alone(workspace: Workspace) -> Iterator[None]:
     """A run under way holds items in memory, and would store them again. None can start while this lock is held."""
-    with FileLock(project.local / "dagster.lock"):
+    with FileLock(workspace.local / "dagster.lock"):
         try:
-            for run_lock in (project.local / "running").glob("*"):
+            for run_lock in (workspace.local / "running").glob("*"):
                 with FileLock(run_lock, blocking=False):
                     pass
         except Timeout:
@@ -125,32 +125,32 @@ def alone(project: Project) -> Iterator[None]:
         yield
 
 
-def sound_stores(project: Project, *, all_needed: bool) -> list[Store]:
+def sound_stores(workspace: Workspace, *, all_needed: bool) -> list[Store]:
     """The open store, and the sealed one if it is in reach."""
-    stores = [verify.open_store(project)]
+    stores = [verify.open_store(workspace)]
     if all_needed:
-        sealed_access.require(project, "Every erasure", "Nothing was erased.")
-    if sealed := sealed_access.if_in_reach(project, to_write=True):
+        sealed_access.require(workspace, "Every erasure", "Nothing was erased.")
+    if sealed := sealed_access.if_in_reach(workspace, to_write=True):
         stores.append(sealed)
     for store, table in product(stores, tables()):
         for fault in check_digests(store, table)[1]:
             # Rewriting a damaged file would give it a good digest, and weights need the whole of a version.
             if fault.file and (fault.kind != "missing" or table in ("task_sets", "strata", "items")):
                 raise EvalpipeError(
-                    f"Nothing was erased, as {verify.named(project, stores, fault.file)} {fault.message}"
+                    f"Nothing was erased, as {verify.named(workspace, stores, fault.file)} {fault.message}"
                 )
     return stores
 
 
-def _key(project: Project) -> bytes:
-    store = Store.of(project)
+def _key(workspace: Workspace) -> bytes:
+    store = workspace.store
     used = pl.concat(store.read(table)["key_digest"] for table in (erasures.TABLE, "log_files", "task_sets"))
-    return project_key(project, next(iter(used.drop_nulls()), None))
+    return project_key(workspace, next(iter(used.drop_nulls()), None))
 
 
-def _mark_given(project: Project, marks: Tombstones, ids: Sequence[str], sessions: bool) -> int:
+def _mark_given(workspace: Workspace, marks: Tombstones, ids: Sequence[str], sessions: bool) -> int:
     """The result is how many of the ids are neither in the store nor forgotten already."""
-    store, stored_ids = Store.of(project), list(map(RequestIds(project).stored, ids))
+    store, stored_ids = workspace.store, list(map(RequestIds(workspace).stored, ids))
     if sessions and store.read("log_files")["key_digest"].is_null().all():
         raise EvalpipeError("The logs that were ingested have no sessions. Set logs.fields.session, or give requests.")
     with connect() as connection:

@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
+from evalpipe.config.project import CONFIG_FILE, LOGGED
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.releases.run.history import History
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import FIRST_TRY, Trial, differing
 from evalpipe.systems.system import System, resolve_system
@@ -19,9 +19,9 @@ from evalpipe.traffic.ids import RequestIds
 _DECISION = ("decision_id", "decided_at", "verdict", "tag", "set_version", "candidate", "baseline", "judge")
 
 
-def trace(project: Project, subject: str | None, other: str | None, item: str | None) -> dict[str, Any]:
+def trace(workspace: Workspace, subject: str | None, other: str | None, item: str | None) -> dict[str, Any]:
     """What `lineage --json` prints. Its `kind` says what was traced."""
-    history = History(project)
+    history = History(workspace)
     if subject is not None and other is not None:
         if item is not None:
             raise EvalpipeError("--item traces one system's or one decision's scores. Name only one.")
@@ -45,7 +45,7 @@ def _decision(history: History, subject: str | None) -> dict[str, Any] | None:
     """A system's name goes before a tag that is spelt the same; that release is still found by its decision_id."""
     if subject is None and not history.decisions:
         raise EvalpipeError("There is no decision to trace yet. Run `evalpipe gate CANDIDATE`, or name a system.")
-    if subject in history.project.config.systems:
+    if subject in history.workspace.config.systems:
         return None
     return next(
         (row for row in reversed(history.decisions) if subject is None or subject in (row["decision_id"], row["tag"])),
@@ -54,12 +54,12 @@ def _decision(history: History, subject: str | None) -> dict[str, Any] | None:
 
 
 def _system(history: History, name: str) -> System:
-    project = history.project
-    if name in project.config.systems or name == LOGGED:
-        return resolve_system(project, name)
+    workspace = history.workspace
+    if name in workspace.config.systems or name == LOGGED:
+        return resolve_system(workspace, name)
     if found := [system for system in history.systems.values() if name in (system.system_id, system.name)]:
         return found[-1]
-    known = [*project.config.systems, LOGGED, *(row["tag"] for row in history.decisions if row["tag"])]
+    known = [*workspace.config.systems, LOGGED, *(row["tag"] for row in history.decisions if row["tag"])]
     raise EvalpipeError(
         f'"{name}" is no system in {CONFIG_FILE}, system_id, decision_id or release tag. {suggest(name, known)}'
     )
@@ -106,7 +106,7 @@ def _of_system(history: History, system: System) -> dict[str, Any]:
 
 def _of_set(history: History, version: str) -> dict[str, Any]:
     task_set = history.task_sets[version]
-    files = Counter(place["file"] for place in _places(history.project, task_set.items).values())
+    files = Counter(place["file"] for place in _places(history.workspace, task_set.items).values())
     return {name: task_set.about[name] for name in ("set_version", "set_digest", "frozen_at", "requests")} | {
         "open_items": len(task_set.items),
         "sealed_items": sum(row["sealed_items"] for row in task_set.strata),
@@ -119,7 +119,7 @@ def _of_item(
     history: History, systems: Sequence[System], wanted: str, decision: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     sets = [history.task_sets[decision["set_version"]]] if decision else list(history.task_sets.values())
-    stored = RequestIds(history.project).stored(wanted)
+    stored = RequestIds(history.workspace).stored(wanted)
     found = [(one, item) for one in sets for item in one.items if stored in (item.item_id, item.request_id)]
     if not found:
         # The same words for a sealed item, since others would tell which requests are sealed.
@@ -139,7 +139,7 @@ def _of_item(
             name: getattr(item, name) for name in ("item_id", "request_id", "subset", "stratum", "weight", "input")
         },
         "task_sets": [one.version for one, _ in found],
-        "log": _places(history.project, [item]).get(item.request_id or ""),
+        "log": _places(history.workspace, [item]).get(item.request_id or ""),
     }
 
 
@@ -158,8 +158,8 @@ def _answer(history: History, trial: Trial, item: Item, mine: pl.Expr) -> dict[s
     }
 
 
-def _places(project: Project, items: Sequence[Item]) -> dict[str, dict[str, Any]]:
+def _places(workspace: Workspace, items: Sequence[Item]) -> dict[str, dict[str, Any]]:
     """By request id, where it lay when it was ingested."""
     ids = [item.request_id for item in items if item.request_id]
-    rows = Store.of(project).read("traffic", where=pl.col("request_id").is_in(ids))
+    rows = workspace.store.read("traffic", where=pl.col("request_id").is_in(ids))
     return {request: {"file": file, "line": line} for request, file, line in rows["request_id", "file", "line"].rows()}

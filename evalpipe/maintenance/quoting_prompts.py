@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.store.store import Store
 from evalpipe.store.sweeping import Hit
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.contamination import Detector
 from evalpipe.tasksets.item import Item
@@ -17,20 +16,20 @@ from evalpipe.tasksets.run.logged_items import traffic_in_reach
 from evalpipe.traffic.requests import Location, read_requests
 
 
-def quoting_prompts(project: Project, key: bytes, hits: Sequence[Hit]) -> set[str]:
+def quoting_prompts(workspace: Workspace, key: bytes, hits: Sequence[Hit]) -> set[str]:
     """Their digests. One that was withheld for quoting an item counts too, or the next gate would store it."""
-    texts = [*Store.of(project).read("prompts").select("prompt", "text").unique().rows(), *_configured(project)]
+    texts = [*workspace.store.read("prompts").select("prompt", "text").unique().rows(), *_configured(workspace)]
     if not (texts and hits):
         return set()
-    detector = Detector([*_as_drawn(hits), *_as_logged(project, key, hits)])
+    detector = Detector([*_as_drawn(hits), *_as_logged(workspace, key, hits)])
     return {prompt for prompt, text in texts if detector.found_in([text])}
 
 
-def _configured(project: Project) -> Iterator[tuple[str, str]]:
-    for name in project.config.systems:
+def _configured(workspace: Workspace) -> Iterator[tuple[str, str]]:
+    for name in workspace.config.systems:
         # A system that cannot be run must not hold up an erasure.
         with suppress(EvalpipeError):
-            if (system := resolve_system(project, name)).prompt_text:
+            if (system := resolve_system(workspace, name)).prompt_text:
                 yield system.elements["prompt"], system.prompt_text or ""
 
 
@@ -41,15 +40,15 @@ def _as_drawn(hits: Sequence[Hit]) -> Iterator[Item]:
             yield from task_sets.items_of(rows.drop_nulls("input"))
 
 
-def _as_logged(project: Project, key: bytes, hits: Sequence[Hit]) -> Iterator[Item]:
+def _as_logged(workspace: Workspace, key: bytes, hits: Sequence[Hit]) -> Iterator[Item]:
     """As it was written, and as a stored prompt would have it: with its names, and without its other values."""
     ids = [one for hit in hits if hit.table == "traffic" for one in hit.rows["request_id"]]
-    if not (ids and project.config.logs):
+    if not (ids and workspace.config.logs):
         return
-    with traffic_in_reach(project, key) as (connection, moved):
+    with traffic_in_reach(workspace, key) as (connection, moved):
         places = f"select request_id, file, line, input_digest from {'located' if moved else 'traffic'}"
         found = connection.execute(f"{places} where request_id in (select unnest(?))", [ids]).fetchall()
-    locations, rules = {one: Location(*place) for one, *place in found}, PrivacyRules.of(project)
-    for request_id, request in read_requests(project, locations).items() if locations else ():
+    locations, rules = {one: Location(*place) for one, *place in found}, PrivacyRules.of(workspace)
+    for request_id, request in read_requests(workspace, locations).items() if locations else ():
         yield Item(f"raw {request_id}", request.input)
         yield Item(f"clean {request_id}", Pseudonymiser(None, rules=rules).clean(request.input))

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy import erasures
 from evalpipe.privacy.key import key_if_here
@@ -15,17 +14,18 @@ from evalpipe.store.audit import Fault, check_contract, check_digests, missing
 from evalpipe.store.contracts import tables
 from evalpipe.store.store import Store
 from evalpipe.store.sweeping import marked_rows, scrubbed_files
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.files import shown
 
 
-def run(project: Project) -> dict[str, Any]:
+def run(workspace: Workspace) -> dict[str, Any]:
     """What `verify --json` prints."""
-    stores, skipped = [open_store(project)], []
-    if why := sealed_access.why_out_of_reach(project):
+    stores, skipped = [open_store(workspace)], []
+    if why := sealed_access.why_out_of_reach(workspace):
         skipped.append(f"The sealed store was not verified: {why}.")
     else:
-        stores.append(Store.sealed(project))
+        stores.append(workspace.sealed_store)
     files, faults = set[Path](), list[Fault]()
     with track("Verifying the store", len(stores) * len(tables())) as advance:
         for store in stores:
@@ -35,14 +35,14 @@ def run(project: Project) -> dict[str, Any]:
                 files.update(sound)
                 advance(1)
         faulty = {fault.file for fault in faults}
-        faults += [one for one in _of_task_sets(project, stores, files - faulty) if one.file not in faulty]
+        faults += [one for one in _of_task_sets(workspace, stores, files - faulty) if one.file not in faulty]
         if faulty.intersection(stores[0].names(erasures.TABLE)):
             skipped.append("Erasures were not verified, as their record is at fault.")
-        elif erasures.unfinished(project):
+        elif erasures.unfinished(workspace):
             faults = [one for one in faults if one.kind != "task_set"] + [Fault("erasure", None, erasures.UNFINISHED)]
-        elif erasures.state(project) and not faults:
-            if _has_key(project):
-                faults += _come_back(project, stores)
+        elif erasures.state(workspace) and not faults:
+            if _has_key(workspace):
+                faults += _come_back(workspace, stores)
             else:
                 skipped.append(
                     "That forgotten requests are still gone was not verified: the project's key is not here."
@@ -52,29 +52,29 @@ def run(project: Project) -> dict[str, Any]:
         "files": len(files | {fault.file for fault in faults if fault.file}),
         "sealed_store": len(stores) > 1,
         "faults": [
-            {"kind": one.kind, "file": one.file and named(project, stores, one.file), "message": one.message}
+            {"kind": one.kind, "file": one.file and named(workspace, stores, one.file), "message": one.message}
             for one in faults
         ],
         "skipped": skipped,
     }
 
 
-def open_store(project: Project) -> Store:
-    store = Store.of(project)
+def open_store(workspace: Workspace) -> Store:
+    store = workspace.store
     if store.disk.is_empty(store.root):
-        raise EvalpipeError(f"There is no store in {project.config.store}. `evalpipe ingest` or `freeze` makes one.")
+        raise EvalpipeError(f"There is no store in {workspace.config.store}. `evalpipe ingest` or `freeze` makes one.")
     return store
 
 
-def named(project: Project, stores: Sequence[Store], file: Path) -> str:
+def named(workspace: Workspace, stores: Sequence[Store], file: Path) -> str:
     """A stored file's name in messages."""
     remote = (store.disk.address(file) for store in stores if store.disk.is_remote and file.is_relative_to(store.root))
-    return next(remote, None) or shown(project, file)
+    return next(remote, None) or shown(workspace, file)
 
 
-def _of_task_sets(project: Project, stores: Sequence[Store], sound: set[Path]) -> Iterator[Fault]:
+def _of_task_sets(workspace: Workspace, stores: Sequence[Store], sound: set[Path]) -> Iterator[Fault]:
     """These files must exist even if their digests were lost with them."""
-    store, known = stores[0], task_sets.versions(project)
+    store, known = stores[0], task_sets.versions(workspace)
     for version in (f"v{number + 1}" for number in range(int(known[-1][1:]) if known else 0)):
         if (file := store.path("task_sets", version)) not in sound:
             yield missing(file)
@@ -85,19 +85,19 @@ def _of_task_sets(project: Project, stores: Sequence[Store], sound: set[Path]) -
             parts.append(stores[1].path("items", about["draw"], version))
         if absent := [part for part in parts if part not in sound]:
             yield from map(missing, absent)
-        elif len(stores) > 1 and task_sets.stored_digest(project, about) != about["set_digest"]:
+        elif len(stores) > 1 and task_sets.stored_digest(workspace, about) != about["set_digest"]:
             yield Fault("task_set", file, "does not have the digest of the items and weights that are stored for it.")
 
 
-def _has_key(project: Project) -> bool:
+def _has_key(workspace: Workspace) -> bool:
     with suppress(EvalpipeError):
-        return key_if_here(project) is not None
+        return key_if_here(workspace) is not None
     return False
 
 
-def _come_back(project: Project, stores: Sequence[Store]) -> list[Fault]:
+def _come_back(workspace: Workspace, stores: Sequence[Store]) -> list[Fault]:
     """No file is named, as that would tell which side of the seal the request is on."""
-    marks = erasures.marks(project, stores[1:])
+    marks = erasures.marks(workspace, stores[1:])
     places = ((store, table) for store in stores for table in tables())
     if any(marked_rows(*place, marks) or any(scrubbed_files(*place, marks)) for place in places):
         return [Fault("erasure", None, "Forgotten data has been stored again. Run `evalpipe forget` to erase it.")]

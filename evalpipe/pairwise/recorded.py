@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evalpipe.config.project import Project
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.labels.label_table import is_blank, plain
 from evalpipe.pairwise.matchup import Choice
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.fields import fold
 from evalpipe.traffic.files import find_files, shown
 from evalpipe.traffic.tables import Row, columns_of, read_rows
@@ -26,16 +26,16 @@ class Recorded:
     choice: Choice | None
 
 
-def read_recorded(project: Project, table: Table, systems: tuple[str, str], judge: str | None) -> list[Recorded]:
+def read_recorded(workspace: Workspace, table: Table, systems: tuple[str, str], judge: str | None) -> list[Recorded]:
     """One judge's verdicts on these two systems. Rows that name no order have `systems` in their original order."""
-    for file in find_files(project, table.path):
-        present = {*map(fold, columns_of(project, file)), *table.fields}
+    for file in find_files(workspace, table.path):
+        present = {*map(fold, columns_of(workspace, file)), *table.fields}
         if not present >= {*_BOTH_ORDERS} and not present >= {"first", "second", "winner"}:
             raise EvalpipeError(
-                f"{shown(project, file)} is not a table of pairwise verdicts. Give it the columns id, first, second "
+                f"{shown(workspace, file)} is not a table of pairwise verdicts. Give it the columns id, first, second "
                 f"and winner, with a row for each order; or id, {either(_BOTH_ORDERS, 'and')}."
             )
-    rows = _by_judge(project, read_rows(project, table, ["id"], [*_BOTH_ORDERS, *_OTHERS]), table, judge)
+    rows = _by_judge(workspace, read_rows(workspace, table, ["id"], [*_BOTH_ORDERS, *_OTHERS]), table, judge)
     found = [one for row in rows for one in _verdicts_in(row, systems)]
     if not found:
         named = dict.fromkeys(name for row in rows for key in ("first", "second") if (name := _cell(row, key)))
@@ -56,12 +56,12 @@ def once_each(verdicts: list[Recorded]) -> dict[tuple[str, str | None, str], Rec
     return kept
 
 
-def _by_judge(project: Project, rows: list[Row], table: Table, judge: str | None) -> list[Row]:
+def _by_judge(workspace: Workspace, rows: list[Row], table: Table, judge: str | None) -> list[Row]:
     judges = list(dict.fromkeys(name for row in rows if (name := _cell(row, "judge"))))
     if judges and (nameless := next((row for row in rows if not _cell(row, "judge")), None)):
         raise EvalpipeError(f"{nameless.where} has no judge, and other rows do. Fill it in.")
     # A project may call a table's only judge what it likes.
-    if not judges or (len(judges) == 1 and judge in (None, *project.config.judges)):
+    if not judges or (len(judges) == 1 and judge in (None, *workspace.config.judges)):
         return rows
     if judge is None:
         raise EvalpipeError(f"{table.path[0]} holds several judges' verdicts. Pass --judge, with {either(judges)}.")

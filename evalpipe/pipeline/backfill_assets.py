@@ -13,8 +13,10 @@ from evalpipe.report.backfill import backfill_markdown
 def changed_verdicts(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> dg.MaterializeResult[None]:
     """The past verdicts that this judge would change. It follows from the scores, so it is not stored."""
     with launch.step():
-        judge = judge_at(launch.project, context.partition_key) or judge_named(launch.project, context.partition_key)
-        result = launch.results["changed_verdicts"] = Backfill(launch.project, judge).summary()
+        judge = judge_at(launch.workspace, context.partition_key) or judge_named(
+            launch.workspace, context.partition_key
+        )
+        result = launch.results["changed_verdicts"] = Backfill(launch.workspace, judge).summary()
     verdicts = [row | {"why": row["why"] and without_quote(row["why"])} for row in result["verdicts"]]
     report = dg.MetadataValue.md(backfill_markdown(result | {"verdicts": verdicts}))
     return dg.MaterializeResult(

@@ -13,12 +13,12 @@ from dagster._grpc.types import ExecuteRunArgs
 from dagster._serdes import unpack_value
 from dagster_celery.tasks import create_execute_job_task
 
-from evalpipe.config.loading import load_project
 from evalpipe.pipeline.errands import launcher_of
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
 from evalpipe.pipeline.liveness import adopt, let_go
+from evalpipe.store.workspace import open_workspace
 
-_project = load_project(Path(os.environ[PROJECT_VARIABLE]))
+_project = open_workspace(Path(os.environ[PROJECT_VARIABLE]))
 with dg.DagsterInstance.get() as _instance:
     app = launcher_of(_instance).celery
 create_execute_job_task(app)

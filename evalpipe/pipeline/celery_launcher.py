@@ -13,7 +13,7 @@ from dagster._core.launcher import LaunchRunContext
 from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
 
-from evalpipe.checks.options import load_valid_project
+from evalpipe.checks.options import open_valid_workspace
 from evalpipe.pipeline.errands import PROJECT_TAG, project_mark
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
 
@@ -24,8 +24,8 @@ class WorkerLauncher(CeleryRunLauncher):  # type: ignore[misc]
         warnings.filterwarnings("ignore", "Task name 'execute_job' is already registered")
         if PROJECT_TAG not in (run := context.dagster_run).tags:
             # The UI or the daemon is launching it, in the project that they serve.
-            project = load_valid_project(Path(os.environ[PROJECT_VARIABLE]))
-            self._instance.add_run_tags(run.run_id, {PROJECT_TAG: project_mark(project)})
+            workspace = open_valid_workspace(Path(os.environ[PROJECT_VARIABLE]))
+            self._instance.add_run_tags(run.run_id, {PROJECT_TAG: project_mark(workspace)})
         super().launch_run(context)
 
     def terminate(self, run_id: str) -> bool:

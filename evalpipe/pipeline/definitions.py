@@ -58,7 +58,7 @@ def definitions(launch: Launch) -> dg.Definitions:
             task_set_assets.task_set,
             trial_assets.sealed_openings,
             trial_assets.run_system,
-            trial_assets.run_checks(launch.project),
+            trial_assets.run_checks(launch.workspace),
             trial_assets.run_judge,
             label_assets.export_sheets,
             label_assets.read_labels,
@@ -78,10 +78,13 @@ def definitions(launch: Launch) -> dg.Definitions:
                 for name, (about, assets) in _JOBS.items()
             ),
             release_at_tag,
-            *([backfill_share, ingest_share] if with_workers(launch.project) else []),
+            *([backfill_share, ingest_share] if with_workers(launch.workspace) else []),
         ],
-        sensors=sensors(launch.project.root),
-        schedules=[task_set_assets.rotation_schedule(launch.project), monitor_assets.monitor_schedule(launch.project)],
+        sensors=sensors(launch.workspace.root),
+        schedules=[
+            task_set_assets.rotation_schedule(launch.workspace),
+            monitor_assets.monitor_schedule(launch.workspace),
+        ],
         resources={"launch": launch.as_resource(), "io_manager": dg.mem_io_manager},
         # Steps spend their time waiting for calls, and a process for each would cost seconds.
         executor=dg.in_process_executor,

@@ -12,7 +12,6 @@ import dagster as dg
 from dagster._core.code_pointer import ModuleCodePointer
 from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
-from evalpipe.config.project import Project
 from evalpipe.config.services import ALONE
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
@@ -23,6 +22,7 @@ from evalpipe.pipeline.instance import LOCATION_MODULE, SHOWN_UNDER, open_instan
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import DIED_TAG, MOST_ATTEMPTS, end_dead_runs
 from evalpipe.progress import track
+from evalpipe.store.workspace import Workspace
 from evalpipe.wording import counted
 
 _ERRAND_TAG = ".dagster/evalpipe_errand"
@@ -44,12 +44,12 @@ class Errand:
 
 
 @contextmanager
-def workers_of(project: Project) -> Iterator["Workers"]:
-    with outages_explained(project), open_instance(project) as instance:
+def workers_of(workspace: Workspace) -> Iterator["Workers"]:
+    with outages_explained(workspace), open_instance(workspace) as instance:
         count = launcher_of(instance).count_workers()
         if not count:
             raise _no_worker()
-        workers = Workers(project, instance, count)
+        workers = Workers(workspace, instance, count)
         try:
             yield workers
         finally:
@@ -58,7 +58,7 @@ def workers_of(project: Project) -> Iterator["Workers"]:
 
 @dataclass
 class Workers:
-    project: Project
+    workspace: Workspace
     instance: dg.DagsterInstance
     count: int
     _waited_for: dict[str, tuple[Errand, int]] = field(default_factory=dict)
@@ -76,10 +76,10 @@ class Workers:
                 for run in runs:
                     errand, _ = self._waited_for[run.run_id]
                     if run.is_finished and self._has_succeeded(run):
-                        yield errands.receipt_of(self.project, wanted.index(errand), run.run_id)
+                        yield errands.receipt_of(self.workspace, wanted.index(errand), run.run_id)
                         advance(1)
                 if self._waited_for and time.monotonic() - called_at > _ROLL_CALL_S:
-                    end_dead_runs(self.instance, self.project)
+                    end_dead_runs(self.instance, self.workspace)
                     called_at = time.monotonic()
                     if self._attended(runs):
                         attended_at = called_at
@@ -138,11 +138,11 @@ class Workers:
 
     @cached_property
     def _project_mark(self) -> str:
-        return errands.project_mark(self.project)
+        return errands.project_mark(self.workspace)
 
     @cached_property
     def _definitions(self) -> dg.Definitions:
-        return definitions(Launch(self.project))
+        return definitions(Launch(self.workspace))
 
 
 def _no_worker() -> EvalpipeError:

@@ -17,13 +17,13 @@ from dagster._core.instance import InstanceRef
 from filelock import FileLock
 
 from evalpipe.calls.team_redis import redis_of
-from evalpipe.config.project import Project
 from evalpipe.config.services import NEEDS_THE_EXTRA, Services
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import team_locks
 from evalpipe.pipeline.event_log import KeptOpenEventLog
 from evalpipe.pipeline.liveness import end_dead_runs, home_of
 from evalpipe.store.disk import overwrite
+from evalpipe.store.workspace import Workspace
 
 PROJECT_VARIABLE = "EVALPIPE_PROJECT"
 LOCATION = "evalpipe"
@@ -59,49 +59,51 @@ load_from:
 """
 
 
-def open_instance(project: Project) -> dg.DagsterInstance:
+def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     # Two processes that create its databases at once would race.
-    with _files_explained(project, UnicodeError, yaml.YAMLError, dg.DagsterInvalidConfigError):
-        with FileLock(project.local / "dagster.lock"):
-            instance = _of_the_team(project, project.services) if project.services else _of_this_machine(project)
-        end_dead_runs(instance, project)
+    with _files_explained(workspace, UnicodeError, yaml.YAMLError, dg.DagsterInvalidConfigError):
+        with FileLock(workspace.local / "dagster.lock"):
+            instance = (
+                _of_the_team(workspace, workspace.services) if workspace.services else _of_this_machine(workspace)
+            )
+        end_dead_runs(instance, workspace)
     return instance
 
 
 @contextmanager
-def outages_explained(project: Project) -> Iterator[None]:
+def outages_explained(workspace: Workspace) -> Iterator[None]:
     """Inside, what Dagster or Celery raises over a service or a file that has failed gives way to its name."""
     try:
-        with _files_explained(project):
+        with _files_explained(workspace):
             yield
     except Exception as error:
-        if project.services and not isinstance(error, EvalpipeError):
-            _require(project.services)
+        if workspace.services and not isinstance(error, EvalpipeError):
+            _require(workspace.services)
         raise
 
 
 @contextmanager
-def _files_explained(project: Project, *others: type[Exception]) -> Iterator[None]:
+def _files_explained(workspace: Workspace, *others: type[Exception]) -> Iterator[None]:
     faults: tuple[type[Exception], ...] = (sqlalchemy.exc.DatabaseError, sqlite3.DatabaseError, *others)
     try:
         yield
     except faults as error:
-        if project.services:
+        if workspace.services:
             raise
         raise EvalpipeError(
-            f"Dagster's files in {home_of(project)} cannot be used: {getattr(error, 'orig', error)}. If the disk is "
+            f"Dagster's files in {home_of(workspace)} cannot be used: {getattr(error, 'orig', error)}. If the disk is "
             "not full, delete that folder: it holds only the history of runs that the UI shows."
         ) from None
 
 
-def _of_this_machine(project: Project) -> dg.DagsterInstance:
-    home = _furnished(project, _SETTINGS)
+def _of_this_machine(workspace: Workspace) -> dg.DagsterInstance:
+    home = _furnished(workspace, _SETTINGS)
     events = {"module": KeptOpenEventLog.__module__, "class": KeptOpenEventLog.__name__}
     overrides = {"event_log_storage": {**events, "config": {"base_dir": f"{home}/history"}}}
     return dg.DagsterInstance.from_ref(InstanceRef.from_dir(home, overrides=overrides))
 
 
-def _of_the_team(project: Project, services: Services) -> dg.DagsterInstance:
+def _of_the_team(workspace: Workspace, services: Services) -> dg.DagsterInstance:
     _require(services)
     # dagster-postgres brings psycopg2, which is no longer SQLAlchemy's default.
     os.environ[_POSTGRES_VARIABLE] = "postgresql+psycopg2://" + services.url("postgres").partition("://")[2]
@@ -117,7 +119,7 @@ def _of_the_team(project: Project, services: Services) -> dg.DagsterInstance:
             "class": "WorkerLauncher",
             "config": {"broker": {"env": _REDIS_VARIABLE}, "backend": None},
         }
-    home = _furnished(project, _SETTINGS + yaml.safe_dump(more), always=True)
+    home = _furnished(workspace, _SETTINGS + yaml.safe_dump(more), always=True)
     with team_locks.in_turn(services, "creating the tables"):
         return dg.DagsterInstance.from_ref(InstanceRef.from_dir(home))
 
@@ -131,9 +133,9 @@ def _require(services: Services) -> None:
             redis.ping()
 
 
-def _furnished(project: Project, settings: str, *, always: bool = False) -> str:
+def _furnished(workspace: Workspace, settings: str, *, always: bool = False) -> str:
     """The instance's folder, with its files. Unless `always`, those that are there are left as they are."""
-    (home := home_of(project)).mkdir(exist_ok=True)
+    (home := home_of(workspace)).mkdir(exist_ok=True)
     for file, text in ((home / "dagster.yaml", settings), (home / "workspace.yaml", _WORKSPACE)):
         if not file.exists() or (always and file.read_text() != text):
             overwrite(file, text.encode())

@@ -13,14 +13,13 @@ from evalpipe.labels.run.labels import human_labels
 from evalpipe.pipeline.launch import JUDGE_TAG, ORDER_TAG, Launch, is_gate
 from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
 from evalpipe.store.contracts import counting_validated, enforce
-from evalpipe.store.store import Store
 
 
 @dg.multi_asset(name="label_sheets", specs=[table_spec("label_sheets", "judging", ["outputs", "scores"])])
 def export_sheets(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         order = label_sheets.Order(**json.loads(context.run.tags.get(ORDER_TAG, "{}")))
-        result = launch.results["label_sheets"] = label_sheets.run(launch.project, order)
+        result = launch.results["label_sheets"] = label_sheets.run(launch.workspace, order)
     yield dg.MaterializeResult(metadata={"sheet": result["sheet"], "outputs": result["outputs"], **asdict(order)})
 
 
@@ -32,11 +31,11 @@ def export_sheets(context: dg.AssetExecutionContext, launch: dg.ResourceParam[La
 )
 def read_labels(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step(), counting_validated() as validated:
-        labelled_outputs.keep(launch.project)
+        labelled_outputs.keep(launch.workspace)
         # The suite takes seconds to start, which a gate with no new labels does not spend.
-        if not (validated["labels"] or is_gate(context)) and len(stored := Store.of(launch.project).read("labels")):
+        if not (validated["labels"] or is_gate(context)) and len(stored := launch.workspace.store.read("labels")):
             enforce("labels", [stored])
-        labels = human_labels(launch.project)
+        labels = human_labels(launch.workspace)
     result = dg.MaterializeResult[None](asset_key="labels", metadata={"dagster/row_count": len(labels)})
     yield from reported(context, [result], validated)
 
@@ -45,7 +44,7 @@ def read_labels(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Laun
 def measure_agreement(launch: dg.ResourceParam[Launch]) -> dg.MaterializeResult[None]:
     """The raters' kappa on each dimension. It follows from the labels, so it is not stored."""
     with launch.step():
-        dimensions = agreement.of_project(launch.project)["dimensions"]
+        dimensions = agreement.of_project(launch.workspace)["dimensions"]
     return dg.MaterializeResult(metadata={name: found["kappa"] for name, found in dimensions.items()})
 
 
@@ -55,9 +54,9 @@ def qualify(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch])
     with launch.step():
         if is_gate(context):
             decisions.qualify(request := launch.request(context), launch.call_usage)
-            standing = request.judge and qualification.JudgeQualification(launch.project, request.judge)
+            standing = request.judge and qualification.JudgeQualification(launch.workspace, request.judge)
         else:
-            standing = qualification.standing_of(launch.project, context.run.tags.get(JUDGE_TAG))
+            standing = qualification.standing_of(launch.workspace, context.run.tags.get(JUDGE_TAG))
             qualification.run(standing, standing.unmeasured(), launch.call_usage)
         reports = {name: standing.report(name) for name in standing.evidence} if standing else {}
     yield dg.MaterializeResult(

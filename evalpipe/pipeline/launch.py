@@ -8,7 +8,6 @@ from typing import Any
 import dagster as dg
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.config.project import Project
 from evalpipe.errors import DamagedFile, EvalpipeError
 from evalpipe.gate.run import seal
 from evalpipe.gate.run.gate_requests import GateRequest
@@ -24,6 +23,7 @@ from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.contracts import BrokenContract
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial, baseline_of
 from evalpipe.traffic.log_rows import Gaps
 
@@ -38,7 +38,7 @@ ORDER_TAG = "evalpipe/sheets"
 class Launch:
     """The assets' one resource. A command that launches a run in its own process reads the outcome from it."""
 
-    project: Project
+    workspace: Workspace
     call_usage: CallUsage = field(default_factory=CallUsage)
     results: dict[str, Any] = field(default_factory=dict)
     """By asset."""
@@ -54,15 +54,15 @@ class Launch:
         @dg.resource
         def launch(context: dg.InitResourceContext) -> Iterator[Launch]:
             if context.instance and context.run:
-                adopt(context.instance, self.project, context.run)
+                adopt(context.instance, self.workspace, context.run)
                 with self.step():
-                    errands.require_same_project(self.project, context.run)
+                    errands.require_same_project(self.workspace, context.run)
             try:
                 yield self
                 if context.run and (wanted := context.run.tags.get(errands.RESULT_TAG)):
-                    errands.send_back(self.project, context.run.run_id, self.results.get(wanted), self.call_usage)
+                    errands.send_back(self.workspace, context.run.run_id, self.results.get(wanted), self.call_usage)
             finally:
-                catalogue.keep_current(self.project)
+                catalogue.keep_current(self.workspace)
 
         return launch
 
@@ -73,7 +73,7 @@ class Launch:
             yield
         except Exception as error:
             self.error = error
-            pseudonymiser = Pseudonymiser(None, rules=PrivacyRules(self.project.config.privacy.patterns))
+            pseudonymiser = Pseudonymiser(None, rules=PrivacyRules(self.workspace.config.privacy.patterns))
             is_for_users = isinstance(error, EvalpipeError | DamagedFile)
             said = pseudonymiser.clean(without_quote(str(error))) if is_for_users else type(error).__name__
             if isinstance(error, BrokenContract):
@@ -84,7 +84,7 @@ class Launch:
         """In a release its items include the sealed ones, so the opening is recorded here, before any is read."""
         if context.run.run_id not in self._trials:
             tag = _release_tag(context)
-            trial = _within_bounds(context, trial_at(self.project, _part(context, "trial"), unsealed=tag is not None))
+            trial = _within_bounds(context, trial_at(self.workspace, _part(context, "trial"), unsealed=tag is not None))
             if tag is not None:
                 # A question that cannot be asked must not spend an opening.
                 self._questions[context.run.run_id] = self._ask(context, trial)
@@ -93,7 +93,7 @@ class Launch:
         return self._trials[context.run.run_id]
 
     def judge(self, context: dg.AssetExecutionContext) -> Judge | None:
-        return judge_at(self.project, _part(context, "judge"))
+        return judge_at(self.workspace, _part(context, "judge"))
 
     def request(self, context: dg.AssetExecutionContext) -> GateRequest:
         if BACKFILL_TAG in context.run.tags:

@@ -12,9 +12,9 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from evalpipe.config.project import Project
 from evalpipe.pipeline import team_locks
 from evalpipe.pipeline.errands import launcher_of, with_workers
+from evalpipe.store.workspace import Workspace
 
 LOCK_TAG = ".dagster/evalpipe_lock"
 """The UI hides tags with this prefix."""
@@ -30,9 +30,9 @@ _until_the_end = ExitStack()
 
 
 @contextmanager
-def alive(project: Project, name: str | None = None) -> Iterator[dict[str, str]]:
+def alive(workspace: Workspace, name: str | None = None) -> Iterator[dict[str, str]]:
     """The tags for a run that ends inside this block."""
-    lock, services = _lock(project, name := name or uuid.uuid4().hex), project.services
+    lock, services = _lock(workspace, name := name or uuid.uuid4().hex), workspace.services
     try:
         with lock, team_locks.holding(services, name) if services else nullcontext():
             yield {LOCK_TAG: name}
@@ -40,10 +40,10 @@ def alive(project: Project, name: str | None = None) -> Iterator[dict[str, str]]
         Path(lock.lock_file).unlink(missing_ok=True)
 
 
-def adopt(instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun) -> None:
+def adopt(instance: dg.DagsterInstance, workspace: Workspace, run: dg.DagsterRun) -> None:
     """For a run that has this process to itself, as the daemon's do. The lock is held until the process ends."""
-    if _is_own(instance, project) and _lock_name(run) is None:
-        instance.add_run_tags(run.run_id, _until_the_end.enter_context(alive(project, run.run_id)))
+    if _is_own(instance, workspace) and _lock_name(run) is None:
+        instance.add_run_tags(run.run_id, _until_the_end.enter_context(alive(workspace, run.run_id)))
 
 
 def let_go() -> None:
@@ -51,13 +51,13 @@ def let_go() -> None:
     _until_the_end.close()
 
 
-def end_dead_runs(instance: dg.DagsterInstance, project: Project) -> None:
-    if not _is_own(instance, project):
+def end_dead_runs(instance: dg.DagsterInstance, workspace: Workspace) -> None:
+    if not _is_own(instance, workspace):
         return
-    dead = _seemingly_dead(instance, project)
-    if dead and project.services:
+    dead = _seemingly_dead(instance, workspace)
+    if dead and workspace.services:
         time.sleep(team_locks.RETAKEN_WITHIN_S)
-        dead &= _seemingly_dead(instance, project)
+        dead &= _seemingly_dead(instance, workspace)
     for run_id in dead:
         # It may have ended, and let go of its lock, since it was listed.
         run = instance.get_run_by_id(run_id)
@@ -68,24 +68,24 @@ def end_dead_runs(instance: dg.DagsterInstance, project: Project) -> None:
             instance.report_run_failed(run, "Its process has ended. Finished calls are kept; launch it again.")
 
 
-def _is_own(instance: dg.DagsterInstance, project: Project) -> bool:
+def _is_own(instance: dg.DagsterInstance, workspace: Workspace) -> bool:
     """The runs of another deployment hold no lock that can be seen from here."""
-    return not instance.is_ephemeral and Path(instance.root_directory).resolve() == home_of(project)
+    return not instance.is_ephemeral and Path(instance.root_directory).resolve() == home_of(workspace)
 
 
-def home_of(project: Project) -> Path:
+def home_of(workspace: Workspace) -> Path:
     """The folder of the project's instance. The team's has its own, so that the two kinds of lock never meet."""
-    return project.local.resolve() / ("dagster-team" if project.services else "dagster")
+    return workspace.local.resolve() / ("dagster-team" if workspace.services else "dagster")
 
 
-def _seemingly_dead(instance: dg.DagsterInstance, project: Project) -> set[str]:
+def _seemingly_dead(instance: dg.DagsterInstance, workspace: Workspace) -> set[str]:
     records = instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY))
     names = [_lock_name(record.dagster_run) for record in records]
-    free = _free(project, [name for name in names if name])
+    free = _free(workspace, [name for name in names if name])
     return {
         record.dagster_run.run_id
         for record, name in zip(records, names, strict=True)
-        if (name in free if name else _never_started(instance, project, record))
+        if (name in free if name else _never_started(instance, workspace, record))
     }
 
 
@@ -95,23 +95,23 @@ def _lock_name(run: dg.DagsterRun) -> str | None:
     return name if name.replace("-", "").isalnum() and (not run.parent_run_id or name == run.run_id) else None
 
 
-def _never_started(instance: dg.DagsterInstance, project: Project, record: dg.RunRecord) -> bool:
+def _never_started(instance: dg.DagsterInstance, workspace: Workspace, record: dg.RunRecord) -> bool:
     idle_s = time.time() - record.update_timestamp.timestamp()
-    if with_workers(project) and record.dagster_run.status == _Status.STARTING:
+    if with_workers(workspace) and record.dagster_run.status == _Status.STARTING:
         # It may wait for a worker for any length of time, but not in an empty queue.
         return idle_s > _LONGEST_HANDOVER_S and not launcher_of(instance).has_waiting_runs()
     return idle_s > _LONGEST_START_S
 
 
-def _free(project: Project, names: list[str]) -> set[str]:
-    if names and project.services:
-        return team_locks.free(project.services, names)
+def _free(workspace: Workspace, names: list[str]) -> set[str]:
+    if names and workspace.services:
+        return team_locks.free(workspace.services, names)
     found = set()
     for name in names:
-        with suppress(Timeout), _lock(project, name).acquire(blocking=False):
+        with suppress(Timeout), _lock(workspace, name).acquire(blocking=False):
             found.add(name)
     return found
 
 
-def _lock(project: Project, name: str) -> FileLock:
-    return FileLock(project.local.resolve() / "running" / name, thread_local=False)
+def _lock(workspace: Workspace, name: str) -> FileLock:
+    return FileLock(workspace.local.resolve() / "running" / name, thread_local=False)

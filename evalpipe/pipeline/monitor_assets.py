@@ -2,11 +2,11 @@
 
 import dagster as dg
 
-from evalpipe.config.project import Project
 from evalpipe.monitoring.run import monitor, request_metrics
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
 from evalpipe.store.contracts import counting_validated
+from evalpipe.store.workspace import Workspace
 
 _GROUP = "monitoring"
 _QUIET = dg.AssetCheckSpec("no_alarm", asset=monitor.TABLE, description="What `evalpipe monitor` ends in status 1 for.")
@@ -19,7 +19,7 @@ _QUIET = dg.AssetCheckSpec("no_alarm", asset=monitor.TABLE, description="What `e
 )
 def measure_requests(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step(), counting_validated() as validated:
-        request_metrics.run(launch.project)
+        request_metrics.run(launch.workspace)
     yield from reported(context, [dg.MaterializeResult(asset_key=request_metrics.TABLE)], validated)
 
 
@@ -35,7 +35,7 @@ def measure_requests(context: dg.AssetExecutionContext, launch: dg.ResourceParam
 )
 def monitor_runs(launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
-        result = launch.results[monitor.TABLE] = monitor.run(launch.project)
+        result = launch.results[monitor.TABLE] = monitor.run(launch.workspace)
     yield dg.MaterializeResult(asset_key=monitor.METRICS, metadata={"rows": len(result["online"]["cells"])})
     yield dg.MaterializeResult(asset_key="drift", metadata={"status": result["drift"]["status"]})
     yield dg.MaterializeResult(asset_key="release_changes", metadata={"releases": len(result["goodhart"]["releases"])})
@@ -47,16 +47,16 @@ def monitor_runs(launch: dg.ResourceParam[Launch]) -> Events:
     yield dg.AssetCheckResult(asset_key=monitor.TABLE, check_name=_QUIET.name, passed=not said, description=said)
 
 
-def monitor_schedule(project: Project) -> dg.ScheduleDefinition:
+def monitor_schedule(workspace: Workspace) -> dg.ScheduleDefinition:
     @dg.schedule(
-        cron_schedule=project.config.monitor.cron,
+        cron_schedule=workspace.config.monitor.cron,
         job_name="monitor",
         execution_timezone="UTC",
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
     def monitoring(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Reads new logs and looks at what is being served, at monitor.cron."""
-        if project.config.logs is None:
+        if workspace.config.logs is None:
             return dg.SkipReason("The project names no logs.")
         return dg.RunRequest(run_key=context.scheduled_execution_time.isoformat())
 

@@ -4,10 +4,10 @@ from typing import get_args
 
 import dagster as dg
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
 from evalpipe.pairwise.run.requests import PairwiseComparison, contest_of
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.tasksets.item import Subset
 from evalpipe.tasksets.run import task_sets
@@ -45,14 +45,14 @@ def register(instance: dg.DagsterInstance, key: dg.MultiPartitionKey) -> None:
             instance.add_dynamic_partitions(str(partitions.name), [key.keys_by_dimension[dimension]])
 
 
-def trial_at(project: Project, key: str, *, unsealed: bool) -> Trial:
+def trial_at(workspace: Workspace, key: str, *, unsealed: bool) -> Trial:
     """Dagster lets anyone type a key, so nothing in it is taken on trust."""
     name, system_id, version = [*key.split("@"), "", ""][:3]
-    return trial_of(task_sets.load(project, version, unsealed=unsealed), name, system_id)
+    return trial_of(task_sets.load(workspace, version, unsealed=unsealed), name, system_id)
 
 
-def judge_at(project: Project, key: str) -> Judge | None:
-    judge = resolve_judge(project, _judge_name(key))
+def judge_at(workspace: Workspace, key: str) -> Judge | None:
+    judge = resolve_judge(workspace, _judge_name(key))
     _require_current(judge, key)
     return judge
 

@@ -8,14 +8,13 @@ from typing import Any
 
 import dagster as dg
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.identity import digest
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.pipeline import partitions
 from evalpipe.pipeline.cells import DATA_VERSION, ROWS, Cell, decision_metadata
 from evalpipe.releases.run.history import History
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial, differing
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.run import freeze
@@ -27,14 +26,14 @@ _WATCHED = ("task_sets", "check_results", "scores", "decisions")
 
 
 class Recovery:
-    def __init__(self, instance: dg.DagsterInstance, project: Project) -> None:
-        self._instance, self._project, self._history = instance, project, History(project)
+    def __init__(self, instance: dg.DagsterInstance, workspace: Workspace) -> None:
+        self._instance, self._project, self._history = instance, workspace, History(workspace)
         self._versions: Callable[[str], dict[str, str]] = cache(self._data_versions)
 
     @cached_property
     def state(self) -> str:
         """While this stays the same there is nothing to do."""
-        store = Store.of(self._project)
+        store = self._project.store
         return digest(
             [len(store.names(table)) for table in _WATCHED], self._configured_judges, self._configured_systems
         )

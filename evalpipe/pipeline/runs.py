@@ -9,7 +9,6 @@ from typing import Any
 import dagster as dg
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.config.project import Project
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
 from evalpipe.labelling.run.label_sheets import Order
@@ -24,6 +23,7 @@ from evalpipe.pipeline.partitions import grid_key, judge_key, register, subset_k
 from evalpipe.pipeline.shadow_assets import CANDIDATE_TAG
 from evalpipe.pipeline.task_set_assets import AGAINST_TAG, FILE_TAG
 from evalpipe.shadow.run.shadow import watch
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run.freeze import FIRST
 from evalpipe.traffic.run.ingest import Ingested
@@ -31,79 +31,79 @@ from evalpipe.traffic.run.ingest import Ingested
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def ingest(project: Project) -> Ingested:
-    result: Ingested = run(Launch(project), "ingest")["traffic"]
+def ingest(workspace: Workspace) -> Ingested:
+    result: Ingested = run(Launch(workspace), "ingest")["traffic"]
     return result
 
 
-def freeze(project: Project) -> Ingested:
-    result: Ingested = run(Launch(project), "freeze", subset_key(FIRST))["traffic"]
+def freeze(workspace: Workspace) -> Ingested:
+    result: Ingested = run(Launch(workspace), "freeze", subset_key(FIRST))["traffic"]
     return result
 
 
-def rotate(project: Project, version: str) -> Ingested:
-    result: Ingested = run(Launch(project), "rotate", subset_key(version))["traffic"]
+def rotate(workspace: Workspace, version: str) -> Ingested:
+    result: Ingested = run(Launch(workspace), "rotate", subset_key(version))["traffic"]
     return result
 
 
-def add_adversarial(project: Project, version: str, file: str, against: str) -> None:
-    run(Launch(project), "add_adversarial", subset_key(version), {FILE_TAG: file, AGAINST_TAG: against})
+def add_adversarial(workspace: Workspace, version: str, file: str, against: str) -> None:
+    run(Launch(workspace), "add_adversarial", subset_key(version), {FILE_TAG: file, AGAINST_TAG: against})
 
 
 def check(trial: Trial, call_usage: CallUsage) -> None:
-    run(Launch(trial.project, call_usage), "check", grid_key(trial, None))
+    run(Launch(trial.workspace, call_usage), "check", grid_key(trial, None))
 
 
 def score(trial: Trial, judge: Judge | None, call_usage: CallUsage) -> None:
-    run(Launch(trial.project, call_usage), "score", grid_key(trial, judge))
+    run(Launch(trial.workspace, call_usage), "score", grid_key(trial, judge))
 
 
-def export_sheets(project: Project, order: Order) -> dict[str, Any]:
+def export_sheets(workspace: Workspace, order: Order) -> dict[str, Any]:
     tags = {ORDER_TAG: json.dumps(asdict(order))}
-    result: dict[str, Any] = run(Launch(project), "export_sheets", tags=tags)["label_sheets"]
+    result: dict[str, Any] = run(Launch(workspace), "export_sheets", tags=tags)["label_sheets"]
     return result
 
 
-def agreement(project: Project) -> None:
-    run(Launch(project), "measure_agreement")
+def agreement(workspace: Workspace) -> None:
+    run(Launch(workspace), "measure_agreement")
 
 
-def qualify(project: Project, judge: Judge, call_usage: CallUsage) -> None:
-    run(Launch(project, call_usage), "qualify", tags={JUDGE_TAG: judge.name})
+def qualify(workspace: Workspace, judge: Judge, call_usage: CallUsage) -> None:
+    run(Launch(workspace, call_usage), "qualify", tags={JUDGE_TAG: judge.name})
 
 
 def compare(contest: PairwiseComparison, call_usage: CallUsage) -> None:
     a, b = contest.trials
     tags = {BASELINE_TAG: f"{b.system.name}@{b.system.system_id}"}
-    run(Launch(contest.project, call_usage), "compare", grid_key(a, contest.judge), tags)
+    run(Launch(contest.workspace, call_usage), "compare", grid_key(a, contest.judge), tags)
 
 
 def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> dict[str, Any]:
     """A run for each trial, as the UI's backfill makes, so that one that is cut short keeps the trials before it."""
-    project = trials[0].project
+    workspace = trials[0].workspace
     # A spending limit is kept by one process, and a batch's answers are in this machine's journal.
-    if with_workers(project) and not (call_usage.limit or call_usage.batch):
+    if with_workers(workspace) and not (call_usage.limit or call_usage.batch):
         spreading.backfill(trials, judge, call_usage)
     else:
         for trial in trials:
-            run(Launch(project, call_usage), "backfill", grid_key(trial, judge))
-    result: dict[str, Any] = run(Launch(project), "compare_verdicts", judge_key(judge))["changed_verdicts"]
+            run(Launch(workspace, call_usage), "backfill", grid_key(trial, judge))
+    result: dict[str, Any] = run(Launch(workspace), "compare_verdicts", judge_key(judge))["changed_verdicts"]
     return result
 
 
-def monitor(project: Project) -> dict[str, Any]:
-    result: dict[str, Any] = run(Launch(project), "monitor")["monitor_runs"]
+def monitor(workspace: Workspace) -> dict[str, Any]:
+    result: dict[str, Any] = run(Launch(workspace), "monitor")["monitor_runs"]
     return result
 
 
 def shadow(
-    project: Project, candidate: str, baseline: str | None, judge: str | None, call_usage: CallUsage
+    workspace: Workspace, candidate: str, baseline: str | None, judge: str | None, call_usage: CallUsage
 ) -> dict[str, Any]:
     given = {CANDIDATE_TAG: candidate, BASELINE_TAG: baseline, JUDGE_TAG: judge}
     tags = {tag: name for tag, name in given.items() if name}
-    if with_workers(project):
-        return spreading.shadow(watch(project, candidate, baseline, judge), tags, call_usage)
-    answer: dict[str, Any] = run(Launch(project, call_usage), "shadow", tags=tags)["shadow_decisions"]
+    if with_workers(workspace):
+        return spreading.shadow(watch(workspace, candidate, baseline, judge), tags, call_usage)
+    answer: dict[str, Any] = run(Launch(workspace, call_usage), "shadow", tags=tags)["shadow_decisions"]
     return answer
 
 
@@ -112,9 +112,9 @@ def gate(request: GateRequest, call_usage: CallUsage) -> dict[str, Any]:
     tags = {BASELINE_TAG: f"{baseline.name}@{baseline.system_id}"} | ({RELEASE_TAG: request.tag} if request.tag else {})
     tags |= {STAGED_TAG: "true"} if request.in_rounds else {}
     key = grid_key(request.candidate, request.judge)
-    answer: dict[str, Any] = run(Launch(request.project, call_usage), "release" if request.tag else "gate", key, tags)[
-        "decisions"
-    ]
+    answer: dict[str, Any] = run(
+        Launch(request.workspace, call_usage), "release" if request.tag else "gate", key, tags
+    )["decisions"]
     return answer
 
 
@@ -122,9 +122,13 @@ def run(launch: Launch, job: str, key: str | None = None, tags: Mapping[str, str
     """The results of a job's assets. A step's error is raised as it was; a failed check is a result."""
     # Inside a caller's running loop, as in a notebook, Dagster skips the clean-up of a loop that no asset here uses.
     warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning, "dagster")
-    if with_workers(launch.project):
+    if with_workers(launch.workspace):
         launch.stage = spreading.stage
-    with outages_explained(launch.project), open_instance(launch.project) as instance, alive(launch.project) as lock:
+    with (
+        outages_explained(launch.workspace),
+        open_instance(launch.workspace) as instance,
+        alive(launch.workspace) as lock,
+    ):
         if isinstance(key, dg.MultiPartitionKey):
             register(instance, key)
         outcome = (

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import dagster as dg
 
-from evalpipe.checks.options import load_valid_project
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.checks.options import open_valid_workspace
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG
 from evalpipe.pipeline.liveness import end_dead_runs
 from evalpipe.pipeline.recovery import Recovery
 from evalpipe.pipeline.shadow_assets import new_logs
 from evalpipe.releases.run import release_tags
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.run import task_sets
 
 _ON = dg.DefaultSensorStatus.RUNNING
@@ -31,13 +32,13 @@ def sensors(root: Path) -> list[dg.SensorDefinition]:
 
 
 def _on_project(
-    root: Path, tick: Callable[[dg.SensorEvaluationContext, Project], dg.RunRequest | str], job: str | None = None
+    root: Path, tick: Callable[[dg.SensorEvaluationContext, Workspace], dg.RunRequest | str], job: str | None = None
 ) -> dg.SensorDefinition:
     """A tick gives a run, or the reason for none. A slip in evalpipe.yaml is such a reason, and needs no traceback."""
 
     def evaluate(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         try:
-            outcome = tick(context, load_valid_project(root))
+            outcome = tick(context, open_valid_workspace(root))
         except (EvalpipeError, OSError) as error:
             outcome = str(error)
         return dg.SkipReason(outcome) if isinstance(outcome, str) else outcome
@@ -47,10 +48,10 @@ def _on_project(
     )(evaluate)
 
 
-def store(context: dg.SensorEvaluationContext, project: Project) -> str:
+def store(context: dg.SensorEvaluationContext, workspace: Workspace) -> str:
     """Keeps the grid in step with the store and evalpipe.yaml, and ends the runs whose process has died."""
-    end_dead_runs(context.instance, project)
-    recovery = Recovery(context.instance, project)
+    end_dead_runs(context.instance, workspace)
+    recovery = Recovery(context.instance, workspace)
     if recovery.state != context.cursor:
         recovery.add_partitions()
         # A run reports its own work, with more to say about it.
@@ -62,21 +63,21 @@ def store(context: dg.SensorEvaluationContext, project: Project) -> str:
     return "The grid is in step with the store."
 
 
-def new_tags(context: dg.SensorEvaluationContext, project: Project) -> dg.RunRequest | str:
+def new_tags(context: dg.SensorEvaluationContext, workspace: Workspace) -> dg.RunRequest | str:
     """Gates each new git tag that matches release.tags. One at a time, as each may be the next one's baseline."""
-    if project.config.release is None:
+    if workspace.config.release is None:
         return f"{CONFIG_FILE} has no release section."
     recent = context.instance.get_runs(dg.RunsFilter(job_name="release_at_tag"), limit=_RECENT)
     if not all(run.is_finished for run in recent):
         return "A tag is being gated."
-    for tag in release_tags.waiting(project):
-        if not task_sets.versions(project):
+    for tag in release_tags.waiting(workspace):
+        if not task_sets.versions(workspace):
             return "A tag is waiting for a task set. Run `evalpipe freeze`."
         # A run that ends by itself records its tag, so these were killed or cancelled.
         cut_short = [run.status for run in recent if run.tags.get(RELEASE_TAG) == tag.name]
         if len(cut_short) < _MOST_ATTEMPTS and dg.DagsterRunStatus.CANCELED not in cut_short:
             return dg.RunRequest(run_key=f"{tag.name} {len(cut_short) + 1}", tags={RELEASE_TAG: tag.name})
-        release_tags.record(project, tag, "failed")
+        release_tags.record(workspace, tag, "failed")
     return "There is no new tag."
 
 

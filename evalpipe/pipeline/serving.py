@@ -7,22 +7,21 @@ import sys
 import uuid
 from typing import NoReturn
 
-from evalpipe.config.project import Project
 from evalpipe.config.services import Services
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import errands, team_locks
 from evalpipe.pipeline.instance import PROJECT_VARIABLE, open_instance
 from evalpipe.pipeline.liveness import home_of
 from evalpipe.releases.run import release_tags
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 
 _claims: list[object] = []
 
 
-def prepare(project: Project, host: str, port: int) -> None:
+def prepare(workspace: Workspace, host: str, port: int) -> None:
     """Raise now what Dagster would bury in a traceback, and begin to watch the tags before anyone can push one."""
-    _require_the_store(project)
-    lock = os.open(project.local / "ui.lock", os.O_CREAT | os.O_RDWR)
+    _require_the_store(workspace)
+    lock = os.open(workspace.local / "ui.lock", os.O_CREAT | os.O_RDWR)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -34,16 +33,16 @@ def prepare(project: Project, host: str, port: int) -> None:
         raise EvalpipeError(
             f"The UI cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Give another --port or --host."
         ) from None
-    if project.config.release:
-        release_tags.watch(project)
-    with open_instance(project):
-        if project.services:
-            _claim_the_daemon(project.services)
+    if workspace.config.release:
+        release_tags.watch(workspace)
+    with open_instance(workspace):
+        if workspace.services:
+            _claim_the_daemon(workspace.services)
 
 
-def _require_the_store(project: Project) -> None:
+def _require_the_store(workspace: Workspace) -> None:
     """One that is out of reach, or of a newer format, would fail every run."""
-    Store.of(project)
+    _ = workspace.store
 
 
 def _claim_the_daemon(services: Services) -> None:
@@ -55,23 +54,25 @@ def _claim_the_daemon(services: Services) -> None:
     _claims.append(connection)
 
 
-def become_ui(project: Project, host: str, port: int) -> NoReturn:
-    _become(project, ["dagster", "dev", "-w", "workspace.yaml", "-h", host, "-p", str(port), "--log-level", "warning"])
+def become_ui(workspace: Workspace, host: str, port: int) -> NoReturn:
+    _become(
+        workspace, ["dagster", "dev", "-w", "workspace.yaml", "-h", host, "-p", str(port), "--log-level", "warning"]
+    )
 
 
-def become_worker(project: Project) -> NoReturn:
-    _require_the_store(project)
-    errands.services_of(project)
-    open_instance(project).dispose()
+def become_worker(workspace: Workspace) -> NoReturn:
+    _require_the_store(workspace)
+    errands.services_of(workspace)
+    open_instance(workspace).dispose()
     name = f"{uuid.uuid4().hex[:8]}@{socket.gethostname()}"
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    _become(project, ["celery", "--quiet", "--app", "evalpipe.pipeline.celery_app", "worker", "-n", name, *alone])
+    _become(workspace, ["celery", "--quiet", "--app", "evalpipe.pipeline.celery_app", "worker", "-n", name, *alone])
 
 
-def _become(project: Project, command: list[str]) -> NoReturn:
+def _become(workspace: Workspace, command: list[str]) -> NoReturn:
     """Replace this process, so that whatever signal it is sent reaches Dagster or Celery."""
-    home = home_of(project)
+    home = home_of(workspace)
     # In the project's folder Dagster would read its .env, which commands do not, and import its modules as its own.
     os.chdir(home)
-    environment = os.environ | {"DAGSTER_HOME": str(home), PROJECT_VARIABLE: str(project.root)}
+    environment = os.environ | {"DAGSTER_HOME": str(home), PROJECT_VARIABLE: str(workspace.root)}
     os.execve(sys.executable, [sys.executable, "-W", "ignore", "-m", *command], environment)

@@ -19,15 +19,15 @@ def gate_at_tag(context: dg.OpExecutionContext, launch: dg.ResourceParam[Launch]
     from evalpipe.pipeline import runs
 
     with launch.step():
-        tag = release_tags.named(launch.project, context.run.tags.get(RELEASE_TAG, ""))
+        tag = release_tags.named(launch.workspace, context.run.tags.get(RELEASE_TAG, ""))
         try:
-            with project_at(launch.project, tag) as project:
-                request = ask(project, release_tags.settings_of(project).system, None, None, tag.name)
+            with project_at(launch.workspace, tag) as workspace:
+                request = ask(workspace, release_tags.settings_of(workspace).system, None, None, tag.name)
                 answer = request.settled() or runs.gate(request, launch.call_usage)
         except Exception:
-            release_tags.record(launch.project, tag, "failed")
+            release_tags.record(launch.workspace, tag, "failed")
             raise
-        release_tags.record(launch.project, tag, "gated")
+        release_tags.record(launch.workspace, tag, "gated")
     context.add_output_metadata({"commit": tag.commit, **decision_metadata(answer)})
 
 

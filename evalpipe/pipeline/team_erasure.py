@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import team_locks
 from evalpipe.privacy import erasures
 from evalpipe.store.engine import identifier
 from evalpipe.store.tombstones import Tombstones
+from evalpipe.store.workspace import Workspace
 
 _TEXT_COLUMNS = """
     select table_name, column_name from information_schema.columns
@@ -19,16 +19,16 @@ _TEXT_COLUMNS = """
 
 
 @contextmanager
-def reaching_the_team(project: Project, marked: Tombstones | None = None) -> Iterator[None]:
+def reaching_the_team(workspace: Workspace, marked: Tombstones | None = None) -> Iterator[None]:
     """For the block that erases from the store. Quotes go of what it has `marked`, or else of what is forgotten."""
-    if (services := project.services) is None:
+    if (services := workspace.services) is None:
         yield
         return
     with team_locks.in_turn(services, team_locks.ERASING):
         if team_locks.any_holding(services):
             raise EvalpipeError("A run is under way on one of the team's machines. Let it end, and run this again.")
         yield
-        marks = marked or erasures.marks(project)
+        marks = marked or erasures.marks(workspace)
         with closing(team_locks.connect(services)) as connection:
             (cursor := connection.cursor()).execute(_TEXT_COLUMNS)
             for table, column in cursor.fetchall():

@@ -7,7 +7,7 @@ import dagster as dg
 
 from evalpipe.checks.run import check_results
 from evalpipe.checks.summary import CheckSummary
-from evalpipe.config.project import ANSWERED, NO_SECRET, Project
+from evalpipe.config.project import ANSWERED, NO_SECRET
 from evalpipe.gate.run import decisions, scoring
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.identity import digest
@@ -18,6 +18,7 @@ from evalpipe.pipeline.partitions import grid, grid_key
 from evalpipe.pipeline.specs import Events, table_spec
 from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.releases.run import backfill
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.tasksets.run import outcomes
 
@@ -39,7 +40,7 @@ def run_system(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launc
     with launch.step():
         trial = launch.trial(context)
         scoring.validate(trial)
-        outcomes.run(launch.project)
+        outcomes.run(launch.workspace)
         found = [
             outputs.run(draw, launch.call_usage) for draw in ([trial] if context.job_name == "compare" else trial.draws)
         ]
@@ -47,9 +48,9 @@ def run_system(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launc
     yield _cell(context, launch).result("outputs", {ROWS: sum(map(len, found))})
 
 
-def run_checks(project: Project) -> dg.AssetsDefinition:
+def run_checks(workspace: Workspace) -> dg.AssetsDefinition:
     """Each configured check is an asset check. In a gate, a failed one stops the run before a judge is paid."""
-    names = map(_asset_check_name, [ANSWERED, NO_SECRET, *project.config.named_checks])
+    names = map(_asset_check_name, [ANSWERED, NO_SECRET, *workspace.config.named_checks])
     specs = [dg.AssetCheckSpec(name, asset="check_results", blocking=True, partitions_def=grid) for name in names]
 
     @dg.multi_asset(name="check_results", specs=[_spec("check_results")], check_specs=specs)
@@ -91,7 +92,7 @@ def run_judge(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch
         else:
             draws = trial.draws
             if context.job_name != "score" or BACKFILL_TAG in context.run.tags:
-                draws = outputs.stored_draws(backfill.as_stored(trial, backfill.opened_pairs(launch.project)))
+                draws = outputs.stored_draws(backfill.as_stored(trial, backfill.opened_pairs(launch.workspace)))
             scoring.judge_trials(draws, judge, launch.call_usage)
         sheets = scores.batches_of(draws, judge) if judge else []
     cell.show(context, "systems", "outputs", "judges")

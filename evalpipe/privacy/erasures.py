@@ -2,56 +2,56 @@
 
 from collections.abc import Iterable
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.privacy.key import project_key
 from evalpipe.store.engine import Connection
 from evalpipe.store.store import Store, records
 from evalpipe.store.tombstones import Tombstones
+from evalpipe.store.workspace import Workspace
 
 TABLE = "erasures"
 UNFINISHED = "An erasure is under way or was cut short. Run `evalpipe forget` to finish it."
 
 
-def state(project: Project) -> list[str]:
+def state(workspace: Workspace) -> list[str]:
     """It changes when an erasure begins, and again when it is finished."""
-    store = Store.of(project)
+    store = workspace.store
     if names := [file.stem for file in store.names(TABLE)]:
         store.disk.drop_stale_copies(digest(names))
     return names
 
 
-def begun(project: Project) -> set[str]:
-    return {name for name in state(project) if name.endswith("-begun")}
+def begun(workspace: Workspace) -> set[str]:
+    return {name for name in state(workspace) if name.endswith("-begun")}
 
 
-def unfinished(project: Project) -> list[str]:
-    names = state(project)
+def unfinished(workspace: Workspace) -> list[str]:
+    names = state(workspace)
     begun = (name.removesuffix("-begun") for name in names if name.endswith("-begun"))
     return [erasure for erasure in begun if f"{erasure}-finished" not in names]
 
 
-def require_finished(project: Project) -> None:
-    if unfinished(project):
+def require_finished(workspace: Workspace) -> None:
+    if unfinished(workspace):
         raise EvalpipeError(UNFINISHED)
 
 
-def marks(project: Project, others: Iterable[Store] = ()) -> Tombstones:
+def marks(workspace: Workspace, others: Iterable[Store] = ()) -> Tombstones:
     """It takes the key, but only once something has been forgotten."""
-    rows = [row for store in (Store.of(project), *others) for row in records(TABLE, store.read(TABLE))]
+    rows = [row for store in (workspace.store, *others) for row in records(TABLE, store.read(TABLE))]
     if not rows:
         return Tombstones()
-    return Tombstones(project_key(project, rows[0]["key_digest"]), {mark for row in rows for mark in row["marks"]})
+    return Tombstones(project_key(workspace, rows[0]["key_digest"]), {mark for row in rows for mark in row["marks"]})
 
 
-def withholds(project: Project, prompt: str) -> bool:
+def withholds(workspace: Workspace, prompt: str) -> bool:
     """Whether the prompt quotes a forgotten request. Its mark is its digest in the tuple, so this takes no key."""
-    return any(prompt in row["marks"] for row in records(TABLE, Store.of(project).read(TABLE)))
+    return any(prompt in row["marks"] for row in records(TABLE, workspace.store.read(TABLE)))
 
 
-def not_forgotten(project: Project, connection: Connection, rows: str) -> str:
+def not_forgotten(workspace: Workspace, connection: Connection, rows: str) -> str:
     """The select `rows`, without those of a forgotten request or session."""
     names = [name for name, *_ in connection.execute(f"describe {rows}\n").fetchall()]
     columns = [name for name in ("request_id", "session_digest") if name in names]
-    return f"from ({rows}\n) where not {marks(project).condition(connection, columns)}"
+    return f"from ({rows}\n) where not {marks(workspace).condition(connection, columns)}"

@@ -5,22 +5,21 @@ import secrets
 
 from filelock import FileLock
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 
 KEY_VARIABLE = "EVALPIPE_KEY"
 KEY_FILE = "evalpipe.key"
 _BOUND = "key_digest"
 
 
-def project_key(project: Project, used_before: str | None = None) -> bytes:
+def project_key(workspace: Workspace, used_before: str | None = None) -> bytes:
     """The key, made on first use. `used_before` is the digest of the key that stored rows depend on, if any do."""
-    store = Store.of(project)
+    store = workspace.store
     wanted = {used_before, store.setting(_BOUND, str)} - {None}
     # On a runner, a key that was made unasked would go with the machine, and the team's store would be bound to it.
-    key = _from_variable() or _from_file(project, make=not (wanted or store.disk.is_remote))
+    key = _from_variable() or _from_file(workspace, make=not (wanted or store.disk.is_remote))
     if wanted - {key_digest(key)}:
         raise EvalpipeError(
             f"This step needs the key that the store's digests were made with, and it is {'another' if key else 'not'} "
@@ -35,15 +34,15 @@ def project_key(project: Project, used_before: str | None = None) -> bytes:
     return key
 
 
-def bound_key(project: Project) -> bytes:
+def bound_key(workspace: Workspace) -> bytes:
     """The key, for storing what depends on it. Of two machines that begin at once with different keys, one stops."""
-    Store.of(project).settle(_BOUND, key_digest(project_key(project)))
-    return project_key(project)
+    workspace.store.settle(_BOUND, key_digest(project_key(workspace)))
+    return project_key(workspace)
 
 
-def key_if_here(project: Project) -> bytes | None:
+def key_if_here(workspace: Workspace) -> bytes | None:
     """For work that is the better for the key, and that a runner without it must still be able to do."""
-    return project_key(project) if _from_variable() or _from_file(project, make=False) else None
+    return project_key(workspace) if _from_variable() or _from_file(workspace, make=False) else None
 
 
 def key_digest(key: bytes) -> str:
@@ -54,12 +53,12 @@ def _from_variable() -> bytes:
     return os.environ.get(KEY_VARIABLE, "").strip().encode()
 
 
-def _from_file(project: Project, make: bool) -> bytes:
-    file = project.root / KEY_FILE
-    with FileLock(project.local / "key.lock"):
+def _from_file(workspace: Workspace, make: bool) -> bytes:
+    file = workspace.root / KEY_FILE
+    with FileLock(workspace.local / "key.lock"):
         if make and not (file.exists() and file.stat().st_size):
             # First, so that a kill never leaves a key that git would take.
-            with (project.root / ".gitignore").open("a") as ignored:
+            with (workspace.root / ".gitignore").open("a") as ignored:
                 ignored.write(f"\n{KEY_FILE}\n")
             file.touch(mode=0o600)
             file.write_text(secrets.token_hex(32) + "\n")

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evalpipe.calls.spending import Spending
 from evalpipe.config.project import ANSWERED, NO_SECRET
 from evalpipe.report.cells import Cell, group_name, judged_of_total, print_grid
 from evalpipe.report.predictions import print_predictions
-from evalpipe.report.terminal import Styled, Terminal, dollars, number, span
+from evalpipe.report.spending import print_spending
+from evalpipe.report.terminal import Styled, Terminal, number, span
+from evalpipe.results import from_json
 from evalpipe.wording import counted
 
 
@@ -32,25 +35,6 @@ def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
     for note in result["notes"]:
         terminal.say(note)
     print_calls(terminal, result)
-
-
-def print_estimate(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    rows = [[role, f"{calls:,}", dollars(result["cost_usd_by_role"][role])] for role, calls in result["calls"].items()]
-    terminal.table(["", "calls", "cost"], rows, numeric=(1, 2))
-    terminal.say("Nothing was called. Identical outputs are judged once, so there may be fewer calls.")
-    if guessed := result["guessed"]:
-        terminal.say(
-            f"The cost of {' and '.join(guessed)} calls is a guess: the model's replies have not been seen, and one "
-            "that reasons can cost many times more. Run with a small --max-cost first, and ask again.",
-            "yellow",
-        )
-    if (second := result.get("second_draw")) and second["calls"]:
-        terminal.say(
-            "If a cell would block, the baseline is first drawn again on its items: at most "
-            f"{counted(second['calls'], 'more call')}, cost {dollars(second['cost_usd'])}."
-        )
-    if result.get("staged"):
-        terminal.say("These are the most that it can take. Staged, a candidate that is no worse takes about half.")
 
 
 def print_outputs(terminal: Terminal, result: Mapping[str, Any]) -> None:
@@ -88,16 +72,7 @@ def print_rules(terminal: Terminal, rules: Mapping[str, Any]) -> None:
 
 
 def print_calls(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    for why, count in result["missing"].items():
-        terminal.line((f"Missing, {count:,}: ", "yellow"), why)
-    calls = result["calls"]
-    cost = f"; cost {dollars(result['cost_usd'])}" if calls["system"] or calls["judge"] else ""
-    terminal.say(
-        f"Calls: {calls['system']:,} system, {calls['judge']:,} judge, {calls['reused']:,} reused{cost}.", "dim"
-    )
-    if (limit := result.get("spending_limit")) and limit["uncounted"]:
-        own = f"{counted(limit['uncounted'], 'call')} to your own code reported no cost"
-        terminal.say(f"--max-cost counted {dollars(limit['spent_usd'])}. {own}, and it could not count that.", "yellow")
+    print_spending(terminal, from_json(Spending, result))
 
 
 def _print_corrections(terminal: Terminal, result: Mapping[str, Any]) -> None:

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
-from evalpipe.config.project import Project
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 
 TABLE = "retirements"
 
 
-def retired(project: Project) -> dict[str, str]:
+def retired(workspace: Workspace) -> dict[str, str]:
     """By dimension of the rubric, why it is retired. A dimension's last row decides."""
-    rows = Store.of(project).read(TABLE)
+    rows = workspace.store.read(TABLE)
     last = {row["dimension"]: row for row in rows.to_dicts()}
-    return {name: last[name]["reason"] for name in project.config.rubric if name in last and last[name]["retired"]}
+    return {name: last[name]["reason"] for name in workspace.config.rubric if name in last and last[name]["retired"]}
 
 
 def on_retired(reasons: Mapping[str, str]) -> Iterator[str]:

@@ -83,15 +83,7 @@ class Store:
     disk: Disk = DISK
 
     @classmethod
-    def of(cls, project: Project) -> "Store":
-        return cls._at(project, project.config.store, keep_copies=True)
-
-    @classmethod
-    def sealed(cls, project: Project) -> "Store":
-        return cls._at(project, sealed_address(project), keep_copies=False)
-
-    @classmethod
-    def _at(cls, project: Project, written: str, *, keep_copies: bool) -> "Store":
+    def open(cls, project: Project, written: str, *, keep_copies: bool) -> "Store":
         if url := project.url(written):
             from evalpipe.store.bucket import bucket_at
 

@@ -42,7 +42,7 @@ class CommandKind(Kind):
         try:
             # In a session of its own, our Ctrl-C cannot pass for its failure, and a timeout ends its children too.
             process = await asyncio.create_subprocess_exec(
-                *words, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=self.project.root, start_new_session=True
+                *words, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=self.workspace.root, start_new_session=True
             )
         except OSError as error:
             raise EvalpipeError(

@@ -16,8 +16,8 @@ from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets, map_text, public, secrets_in, variables
 from evalpipe.calls.web import EVALUATION_HEADER, Response, Web, parse_url
 from evalpipe.config.base import expand
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.replies import from_fields, from_text
 from evalpipe.systems.system import System
@@ -31,8 +31,8 @@ _ABSENT = object()
 
 
 class HttpKind(Kind):
-    def __init__(self, project: Project, system: System) -> None:
-        super().__init__(project, system)
+    def __init__(self, workspace: Workspace, system: System) -> None:
+        super().__init__(workspace, system)
         assert self.config.http is not None
         self._http = self.config.http
         self._items: dict[str, Item] = {}
@@ -78,7 +78,7 @@ class HttpKind(Kind):
             return templates[source].value(values)
 
         def build(item: Item) -> tuple[Any, bytes | None]:
-            values = variables_of(self.project, item)
+            values = variables_of(self.workspace, item)
             url = parse_url(quote(address.text(values), safe=_URL_SYNTAX), encoded=True)
             if url is None:
                 shown = public(self._http.url, where)

@@ -8,8 +8,8 @@ from evalpipe.calls.model import Bill
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.usage import Estimate
-from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System
 from evalpipe.systems.view import view_of
 from evalpipe.tasksets.item import Item
@@ -20,12 +20,12 @@ Answerer = Callable[[Any, Bill], Awaitable[Output]]
 
 
 class Kind(ABC):
-    def __init__(self, project: Project, system: System) -> None:
-        self.project = project
+    def __init__(self, workspace: Workspace, system: System) -> None:
+        self.workspace = workspace
         self.system = system
-        self.config = project.config.systems[system.name]
+        self.config = workspace.config.systems[system.name]
         self.where = f"systems.{system.name}"
-        self.rules = PrivacyRules.of(project, system.prompt_text)
+        self.rules = PrivacyRules.of(workspace, system.prompt_text)
 
     def request(self, item: Item) -> Any:
         """All that the system is given for this item, as JSON."""

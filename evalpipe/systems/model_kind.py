@@ -14,7 +14,7 @@ from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tokens import tokens_in
 from evalpipe.calls.usage import Estimate
-from evalpipe.config.project import Project
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.replies import as_json
 from evalpipe.systems.system import System, tools_of
@@ -26,14 +26,14 @@ _USUAL_REPLY_TOKENS = 300
 
 
 class ModelKind(Kind):
-    def __init__(self, project: Project, system: System) -> None:
-        super().__init__(project, system)
+    def __init__(self, workspace: Workspace, system: System) -> None:
+        super().__init__(workspace, system)
         where = f"{self.config.prompt} ({self.where}.prompt)"
         self._prompt = Template(system.prompt_text, where) if system.prompt_text else None
-        self._tools = tools_of(project, self.config, self.where)
+        self._tools = tools_of(workspace, self.config, self.where)
 
     def request(self, item: Item) -> Messages:
-        return messages_for(self.project, self._prompt, item)
+        return messages_for(self.workspace, self._prompt, item)
 
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]:
         model = Model(run, self.config, self.where, self._tools, self.system.system_id)
@@ -53,7 +53,7 @@ class ModelKind(Kind):
             PromptPrefix(tools + text_of(one["content"]) if one.get("role") == "system" else tools) for one in firsts
         ]
         prompts = Prompts(openings, requests.__getitem__, lambda: _reply_tokens(like), tools)
-        return forecast(self.project, self.config, self.where, prompts, self.system.system_id)
+        return forecast(self.workspace, self.config, self.where, prompts, self.system.system_id)
 
 
 def _reply_tokens(like: Sequence[Output]) -> float:

@@ -34,7 +34,7 @@ class RecordedKind(Kind):
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]:
         assert self.config.recorded is not None
         rows: dict[str, tuple[str, Output]] = {}
-        for row in read_rows(self.project, self.config.recorded, ["id", "output"], list(_OPTIONAL), _OPTIONAL):
+        for row in read_rows(self.workspace, self.config.recorded, ["id", "output"], list(_OPTIONAL), _OPTIONAL):
             if not (row_id := row.values["id"]):
                 raise EvalpipeError(f"{row.where} has no id. Give it the id of an item or of a logged request.")
             found = (row.where, _output(row))

@@ -15,12 +15,13 @@ from evalpipe.calls.pacer import Pacer
 from evalpipe.calls.runner import Ask, Call, Callee, Run, run_calls, unanswered
 from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 from evalpipe.config.callables import Limits
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.identity import digest
 from evalpipe.privacy.key import key_digest, key_if_here, project_key
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.pseudonym_forms import NAME_PART, kind_of
 from evalpipe.privacy.recogniser import recogniser
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.command_kind import CommandKind
 from evalpipe.systems.kind import Kind
 from evalpipe.systems.python_kind import PythonKind
@@ -35,7 +36,7 @@ _Request = tuple[Item, Any]
 
 
 def run_system(
-    project: Project,
+    workspace: Workspace,
     system: System,
     items: Sequence[Item],
     call_usage: CallUsage,
@@ -49,9 +50,9 @@ def run_system(
     """
     if system.kind == LOGGED:
         return {item.item_id: Missing("the logs hold no output for this item") for item in items}
-    kind = _kind_of(project, system)
+    kind = _kind_of(workspace, system)
     recorded = system.kind == "recorded"
-    key = project_key(project) if recorded and any(item.replaced for item in items) else _live_key(kind, items)
+    key = project_key(workspace) if recorded and any(item.replaced for item in items) else _live_key(kind, items)
     estimate = partial(_estimate, kind) if system.kind == "model" else None
     callee = Callee("system", kind.where, kind.config, partial(_asker, kind, key), estimate)
 
@@ -59,12 +60,12 @@ def run_system(
         keep({items[place].item_id: _restored(answer) for place, answer in so_far.items()})
 
     calls = _calls(kind, items, key, repeat, reruns or {})
-    answers = run_calls(project, callee, calls, CallUsage() if recorded else call_usage, keep_outputs)
+    answers = run_calls(workspace, callee, calls, CallUsage() if recorded else call_usage, keep_outputs)
     return {item.item_id: _restored(answer) for item, answer in zip(items, answers, strict=True)}
 
 
 def estimate_system(
-    project: Project,
+    workspace: Workspace,
     system: System,
     items: Sequence[Item],
     like: Sequence[Output] = (),
@@ -74,8 +75,8 @@ def estimate_system(
     """What `run_system` would still have to pay for."""
     if system.kind == LOGGED:
         return Estimate()
-    kind = _kind_of(project, system)
-    calls = unanswered(project, _calls(kind, items, _live_key(kind, items), repeat, reruns or {}))
+    kind = _kind_of(workspace, system)
+    calls = unanswered(workspace, _calls(kind, items, _live_key(kind, items), repeat, reruns or {}))
     return _estimate(kind, [call.request for call in calls], like) if calls else Estimate()
 
 
@@ -85,8 +86,8 @@ def _estimate(kind: Kind, requests: Sequence[_Request], like: Sequence[Output] =
 
 def _live_key(kind: Kind, items: Sequence[Item]) -> bytes | None:
     if any(map(_expects_a_name, items)):
-        return project_key(kind.project)
-    return key_if_here(kind.project) if _may_look_up_values(kind) else None
+        return project_key(kind.workspace)
+    return key_if_here(kind.workspace) if _may_look_up_values(kind) else None
 
 
 def _may_look_up_values(kind: Kind) -> bool:
@@ -102,23 +103,23 @@ def _expects_a_name(item: Item) -> bool:
     )
 
 
-def _kind_of(project: Project, system: System) -> Kind:
+def _kind_of(workspace: Workspace, system: System) -> Kind:
     """Two kinds are imported here, since they need heavy libraries that the others do without."""
     match system.kind:
         case "model":
             from evalpipe.systems.model_kind import ModelKind
 
-            return ModelKind(project, system)
+            return ModelKind(workspace, system)
         case "http":
             from evalpipe.systems.http_kind import HttpKind
 
-            return HttpKind(project, system)
+            return HttpKind(workspace, system)
         case "command":
-            return CommandKind(project, system)
+            return CommandKind(workspace, system)
         case "recorded":
-            return RecordedKind(project, system)
+            return RecordedKind(workspace, system)
         case _:
-            return PythonKind(project, system)
+            return PythonKind(workspace, system)
 
 
 def _calls(

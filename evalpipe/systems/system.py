@@ -14,11 +14,12 @@ from evalpipe.calls.modules import code_files, function_digest, named_digests, s
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, map_text, public
 from evalpipe.config import callables
-from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
+from evalpipe.config.project import CONFIG_FILE, LOGGED
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
 from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import find_files
 
 ELEMENTS = ("model", "prompt", "retrieval_snapshot", "tools", "decoding", "post_processing")
@@ -42,28 +43,30 @@ class System:
         return self.system_id if self.elements["prompt"] == NONE else self.elements["prompt"]
 
 
-def resolve_system(project: Project, name: str, *, fresh: bool = False) -> System:
+def resolve_system(workspace: Workspace, name: str, *, fresh: bool = False) -> System:
     """The system as its files are now, or with `fresh` the same under an id that has no outputs. No code is run."""
     if name == LOGGED:
         return System(LOGGED, LOGGED, digest(LOGGED), dict.fromkeys(ELEMENTS, "as logged"))
-    if name not in project.config.systems:
-        known = [*project.config.systems, LOGGED]
+    if name not in workspace.config.systems:
+        known = [*workspace.config.systems, LOGGED]
         raise EvalpipeError(f'There is no system "{name}" in {CONFIG_FILE}. {suggest(name, known)}')
-    config, where = project.config.systems[name], f"systems.{name}"
-    prompt = project.read_text(config.prompt, f"{where}.prompt") if config.prompt else None
-    tools = tools_of(project, config, where)
+    config, where = workspace.config.systems[name], f"systems.{name}"
+    prompt = workspace.read_text(config.prompt, f"{where}.prompt") if config.prompt else None
+    tools = tools_of(workspace, config, where)
     post, decoding = config.post_processing, identifying_decoding(config.decoding, where)
-    post_digest = post and function_digest(project, post, f"{where}.post_processing", _declared(project, config, where))
+    post_digest = post and function_digest(
+        workspace, post, f"{where}.post_processing", _declared(workspace, config, where)
+    )
     elements = {
-        "model": _answerer(project, config, where),
+        "model": _answerer(workspace, config, where),
         "prompt": NONE if prompt is None else digest(prompt),
-        "retrieval_snapshot": _snapshot(project, config, where),
+        "retrieval_snapshot": _snapshot(workspace, config, where),
         "tools": digest(tools) if tools else NONE,
         "decoding": json.dumps(decoding, sort_keys=True) if decoding else NONE,
         "post_processing": f"{post} {post_digest}" if post else NONE,
     }
     if config.kind != "recorded":
-        elements = _after_fresh_starts(Store.of(project), config.kind, elements, fresh)
+        elements = _after_fresh_starts(workspace.store, config.kind, elements, fresh)
     return System(name, config.kind, digest(config.kind, elements), elements, prompt)
 
 
@@ -88,12 +91,12 @@ def _after_fresh_starts(store: Store, kind: str, elements: dict[str, str], one_m
     return numbered(latest + 1 if one_more and not is_unused(latest) else latest)
 
 
-def tools_of(project: Project, config: callables.System, where: str) -> Any:
+def tools_of(workspace: Workspace, config: callables.System, where: str) -> Any:
     """The tools, written in place or in a JSON file. Beside another kind than `model`, a plain name will do."""
     tools = config.tools
     if isinstance(tools, str) and tools.endswith(".json"):
         try:
-            tools = json.loads(project.read_text(tools, f"{where}.tools"))
+            tools = json.loads(workspace.read_text(tools, f"{where}.tools"))
         except ValueError as error:
             raise EvalpipeError(f"{config.tools} ({where}.tools) is not valid JSON: {error}. Correct it.") from None
     if config.kind == "model" and tools and not (isinstance(tools, list) and all(isinstance(t, dict) for t in tools)):
@@ -101,28 +104,28 @@ def tools_of(project: Project, config: callables.System, where: str) -> Any:
     return tools
 
 
-def table_digest(project: Project, table: Table) -> str:
+def table_digest(workspace: Workspace, table: Table) -> str:
     """The digest of a recorded table's files, and of how they are read."""
-    return digest(sorted(file_digest(file) for file in find_files(project, table.path)), table.fields)
+    return digest(sorted(file_digest(file) for file in find_files(workspace, table.path)), table.fields)
 
 
-def _answerer(project: Project, config: callables.System, where: str) -> str:
+def _answerer(workspace: Workspace, config: callables.System, where: str) -> str:
     """What gives the answers: its name, its version, and a digest of what the name does not tell."""
     declared = public(config.model, where) if config.model else None
     behind: object = config.api_base and public(config.api_base, where)
     name = config.kind
     if config.python:
-        code = function_digest(project, config.python, where, _declared(project, config, where))
+        code = function_digest(workspace, config.python, where, _declared(workspace, config, where))
         name, behind = config.python, [behind, code]
     elif config.command:
-        behind = [behind, _command_contents(project, config, where)]
+        behind = [behind, _command_contents(workspace, config, where)]
     elif config.http:
         request = map_text(config.http.model_dump(exclude={"headers"}), lambda text: public(text, where))
         if headers := identifying_headers(config.http.headers, f"{where}.http.headers"):
             request["headers"] = headers
         behind = [behind, request]
     elif config.recorded:
-        behind = [behind, table_digest(project, config.recorded)]
+        behind = [behind, table_digest(workspace, config.recorded)]
     else:
         provider, model, behind = route_to(config, where).identity
         name, declared = f"{provider}/{model}", None
@@ -130,38 +133,41 @@ def _answerer(project: Project, config: callables.System, where: str) -> str:
     return " ".join(filter(None, [name, declared, version, digest(behind) if behind else None]))
 
 
-def _snapshot(project: Project, config: callables.System, where: str) -> str:
+def _snapshot(workspace: Workspace, config: callables.System, where: str) -> str:
     if config.retrieval_snapshot is None:
         return NONE
     name = identifying(config.retrieval_snapshot, f"{where}.retrieval_snapshot")
-    if file := _project_file(project.root, name):
+    if file := _project_file(workspace.root, name):
         return f"{file.name} {file_digest(file)}"
-    folder = Path(os.path.normpath(project.root / name))
-    if project.root not in folder.parents or not os.path.isdir(folder):  # noqa: PTH112 (as in _project_file)
+    folder = Path(os.path.normpath(workspace.root / name))
+    if workspace.root not in folder.parents or not os.path.isdir(folder):  # noqa: PTH112 (as in _project_file)
         return name
     files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*") if file.is_file()}
     kept = {path: file_digest(file) for path, file in files.items() if not _LITTER.search(path)}
     return f"{folder.name} {digest(kept)}"
 
 
-def _declared(project: Project, config: callables.System, where: str) -> list[Path]:
+def _declared(workspace: Workspace, config: callables.System, where: str) -> list[Path]:
     """The files and folders that are elements of the system in their own right."""
     tools = config.tools if isinstance(config.tools, str) and config.tools.endswith(".json") else None
     names = filter(None, [config.prompt, config.retrieval_snapshot, tools])
-    paths = (Path(os.path.normpath(project.root / public(name, where))) for name in names)
-    return [path for path in paths if project.root in path.parents]
+    paths = (Path(os.path.normpath(workspace.root / public(name, where))) for name in names)
+    return [path for path in paths if workspace.root in path.parents]
 
 
-def _command_contents(project: Project, config: callables.System, where: str) -> object:
-    words = [public(word, f"{where}.command").replace(str(project.root), ".") for word in config.command_words]
+def _command_contents(workspace: Workspace, config: callables.System, where: str) -> object:
+    words = [public(word, f"{where}.command").replace(str(workspace.root), ".") for word in config.command_words]
     paths = [word.rpartition("=")[2] if word.startswith("-") else word for word in words]
     modules = [word for flag, word in pairwise(words) if flag == "-m" and word.replace(".", "_").isidentifier()]
-    sources = [(source_file(project.root, name), name) for one in modules for name in (one, f"{one}.__main__")]
+    sources = [(source_file(workspace.root, name), name) for one in modules for name in (one, f"{one}.__main__")]
     files = []
     for path, module in [*((path, None) for path in paths), *sources]:
-        if path and (file := _project_file(project.root, str(path))):
-            files += code_files(project.root, file, module) if file.suffix == ".py" else [file]
-    return words, [*map(source_digest, files), *named_digests(project, files, words, _declared(project, config, where))]
+        if path and (file := _project_file(workspace.root, str(path))):
+            files += code_files(workspace.root, file, module) if file.suffix == ".py" else [file]
+    return words, [
+        *map(source_digest, files),
+        *named_digests(workspace, files, words, _declared(workspace, config, where)),
+    ]
 
 
 def _project_file(root: Path, written: str) -> Path | None:

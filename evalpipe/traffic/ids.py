@@ -4,11 +4,10 @@ import hashlib
 import re
 from functools import cache, cached_property
 
-from evalpipe.config.project import Project
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.name_lists import fold, name_lists
 from evalpipe.store.engine import Connection, literal
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 
 # DuckDB and Python must both read it, and read it alike.
 _PERSONAL = r"[^@ ](@|%40)[^@ ]+\.[A-Za-z]{2}"
@@ -24,20 +23,20 @@ _TO_PLAIN = str.maketrans(_PLAIN)
 _HIDES_NAMES = "names_in_ids_hidden"
 
 
-def logs_key(project: Project) -> bytes:
+def logs_key(workspace: Workspace) -> bytes:
     """The key behind the digests in `traffic`."""
-    used = Store.of(project).read("log_files")["key_digest"].drop_nulls().to_list()
-    return project_key(project, used[0] if used else None)
+    used = workspace.store.read("log_files")["key_digest"].drop_nulls().to_list()
+    return project_key(workspace, used[0] if used else None)
 
 
-def settle_ids(project: Project) -> None:
+def settle_ids(workspace: Workspace) -> None:
     """Record, before any log is stored, how this store spells ids. Labels and erasures depend on it never changing."""
-    Store.of(project).settle(_HIDES_NAMES, _hides_names(project))
+    workspace.store.settle(_HIDES_NAMES, _hides_names(workspace))
 
 
-def _hides_names(project: Project) -> bool:
+def _hides_names(workspace: Workspace) -> bool:
     """A store that holds traffic and not the setting has its ids' names as they were written."""
-    store = Store.of(project)
+    store = workspace.store
     # In this order, since another machine's first ingest writes the setting and then the traffic.
     is_empty, settled = not store.names("traffic"), store.setting(_HIDES_NAMES, bool)
     return is_empty if settled is None else settled
@@ -50,10 +49,10 @@ def _names() -> frozenset[str]:
     return frozenset(name for name in names if re.fullmatch("[a-z]{4,}", name) and not re.fullmatch("[a-f]+", name))
 
 
-def define_stored_id(connection: Connection, project: Project, key: bytes) -> None:
+def define_stored_id(connection: Connection, workspace: Workspace, key: bytes) -> None:
     connection.execute("set variable id_key = ?", [key.hex()])
     is_personal = f"regexp_matches(id, {literal(_PERSONAL)})"
-    if _hides_names(project):
+    if _hides_names(workspace):
         letters = f"{literal(''.join(_PLAIN))}, {literal(''.join(_PLAIN.values()))}"
         plain = f"if(strlen(id) = length(id), id, translate(id, {letters}))"
         words = rf"regexp_replace({plain}, '{_HUMP}', '\1 \2', 'g')"
@@ -71,8 +70,8 @@ def define_stored_id(connection: Connection, project: Project, key: bytes) -> No
 class RequestIds:
     """The same rule in Python, for the ids in labels, outputs and outcomes. The key is read only if one needs it."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, workspace: Workspace) -> None:
+        self._project = workspace
 
     def stored(self, written: str) -> str:
         written = written.strip()

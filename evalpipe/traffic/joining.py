@@ -8,10 +8,10 @@ from typing import Self
 
 import polars as pl
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.store.engine import Connection, connect, identifier
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.blanks import unpadded
 from evalpipe.traffic.fields import Field, fold, parse_field
 from evalpipe.traffic.files import file_state, holds_json, matching_files
@@ -31,23 +31,23 @@ _SAMPLE = 50_000
 
 @dataclass(frozen=True)
 class Join:
-    project: Project
+    workspace: Workspace
     files: list[Path]
     given: Mapping[str, str]
     """SQL for the id, and for the columns that `join.fields` names."""
     columns: frozenset[str]
 
     @classmethod
-    def of(cls, project: Project) -> Self | None:
-        logs = LogMapping.of(project).logs
+    def of(cls, workspace: Workspace) -> Self | None:
+        logs = LogMapping.of(workspace).logs
         if logs.join is None:
             return None
-        files = [path for path in matching_files(project, logs.join.path) if path.stat().st_size]
-        columns = {fold(name) for path in files for name in columns_of(project, path)}
+        files = [path for path in matching_files(workspace, logs.join.path) if path.stat().st_size]
+        columns = {fold(name) for path in files for name in columns_of(workspace, path)}
         # Whoever exports the outcomes is likely to call the id what the logs call it.
         logged = logs.fields.get("id", "request_id").rpartition(".")[2]
         given = {"id": logged if fold(logged.strip('"')) in columns else "id", **logs.join.fields}
-        return cls(project, files, given, frozenset(columns | set(map(fold, given))))
+        return cls(workspace, files, given, frozenset(columns | set(map(fold, given))))
 
     def offered_to(self, fields: Mapping[str, Field]) -> dict[str, Field]:
         """The fields, each marked with the columns that it may take from here. Before any file is here, that is all."""
@@ -64,9 +64,9 @@ class Join:
         if not self.files:
             return AWAITED
         with connect() as connection:
-            fields = self.offered_to(LogMapping.of(self.project).fields(connection, whole=False))
+            fields = self.offered_to(LogMapping.of(self.workspace).fields(connection, whole=False))
         used = any(field.joined for field in fields.values())
-        return digest([file_state(self.project, path) for path in self.files]) if used else None
+        return digest([file_state(self.workspace, path) for path in self.files]) if used else None
 
     def load(self, connection: Connection, names: Sequence[str], times: Collection[str] = ()) -> list[Spelling]:
         """Make the table `joined`, with `_joined_id` and for each name in turn the text `_joined_0`, `_joined_1`..."""
@@ -79,7 +79,7 @@ class Join:
         texts = ", ".join(f"{unpadded(name)} as {name}" for name in fields)
         keep = f"select file, line, fault, {texts} from file_rows"
         with ignoring_case(connection):
-            found = load_rows(connection, self.project, self.files, fields, into="joined_rows", keep=keep)
+            found = load_rows(connection, self.workspace, self.files, fields, into="joined_rows", keep=keep)
         for columns in found:
             if not holds_json(Path(columns.file)):
                 require_columns({"id": fields["id"]}, [columns])
@@ -129,13 +129,13 @@ class JoinedColumns:
         return replace(one, sql=sql, boxed=boxed)
 
 
-def read_joined(project: Project, names: Sequence[str], *, times: Collection[str] = ()) -> pl.DataFrame:
+def read_joined(workspace: Workspace, names: Sequence[str], *, times: Collection[str] = ()) -> pl.DataFrame:
     """`request_id` and the named columns, one row per id. The logs are not needed.
 
     Numbers and truth values have their types, and the names in `times` are moments. Text is raw: it must be
     pseudonymised before it is stored or sent.
     """
-    join = Join.of(project)
+    join = Join.of(workspace)
     if join is None:
         raise EvalpipeError("logs.join is not set. Name the files that hold what arrives later: join: outcomes/*.csv")
     with connect() as connection:
@@ -146,7 +146,7 @@ def read_joined(project: Project, names: Sequence[str], *, times: Collection[str
             for at, (name, spelling) in enumerate(zip(names, spellings, strict=True))
         )
         found: pl.DataFrame = connection.sql(f"select _joined_id as request_id {columns} from joined order by 1").pl()
-    return found.with_columns(pl.col("request_id").map_elements(RequestIds(project).stored, pl.String))
+    return found.with_columns(pl.col("request_id").map_elements(RequestIds(workspace).stored, pl.String))
 
 
 @contextmanager

@@ -13,9 +13,9 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 from duckdb.sqltypes import DOUBLE, VARCHAR
 
 from evalpipe.config.monitor import Monitor
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, identifier, literal
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.fields import Field, parse_field
 from evalpipe.traffic.joining import Join
 from evalpipe.traffic.rows import place
@@ -49,15 +49,15 @@ def measures_of(settings: Monitor) -> list[Measure]:
     return [*flags, *sent, *own]
 
 
-def late_columns(connection: Connection, project: Project, measures: Sequence[Measure]) -> list[frozenset[str]]:
+def late_columns(connection: Connection, workspace: Workspace, measures: Sequence[Measure]) -> list[frozenset[str]]:
     """For each measure, the columns that it may take from `logs.join`."""
-    fields, join = _fields(connection, measures), Join.of(project)
+    fields, join = _fields(connection, measures), Join.of(workspace)
     return [field.joined for field in (join.offered_to(fields) if join else fields).values()]
 
 
 def stage_measures(
     connection: Connection,
-    project: Project,
+    workspace: Workspace,
     files: Sequence[Path],
     key: bytes,
     measures: Sequence[Measure],
@@ -66,15 +66,15 @@ def stage_measures(
 ) -> None:
     """Make the view `measured`: `request_id`, `session_digest`, `at_s`, and for each measure in turn `value_0`
     and `reported_0`, which is false where its joined columns have said nothing of the request."""
-    fields, numbers, join = _fields(connection, measures), [], Join.of(project)
+    fields, numbers, join = _fields(connection, measures), [], Join.of(workspace)
     # With no joined file here, any column may be one of theirs, and only a row that has them all lacks nothing.
     joiner = " or " if join and join.files else " and "
-    for at, (measure, late) in enumerate(zip(measures, late_columns(connection, project, measures), strict=True)):
+    for at, (measure, late) in enumerate(zip(measures, late_columns(connection, workspace, measures), strict=True)):
         said = joiner.join(f"{identifier(name)} is not null" for name in sorted(late)) or "true"
         fields[f"reported_{at}"] = parse_field(connection, said, measure.role)
         numbers += [_number(measure, f"measure_{at}"), f"(reported_{at} = 'true')::double"]
     _define_edit_distance(connection)
-    stage_logs(connection, project, files, key, check_columns=check_columns, more=fields, numbers=numbers)
+    stage_logs(connection, workspace, files, key, check_columns=check_columns, more=fields, numbers=numbers)
     for at, measure in enumerate(measures):
         _refuse_unreadable(connection, measure, f"measures[{2 * at + 1}]")
     columns = ", ".join(

@@ -6,9 +6,9 @@ import duckdb
 import polars as pl
 
 from evalpipe.config.predictions import OUTCOME, Predictions
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, complaint, connect, identifier
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.fields import Field, fold, parse_field
 from evalpipe.traffic.files import matching_files
 from evalpipe.traffic.joining import Join, ignoring_case, read_joined
@@ -18,16 +18,16 @@ from evalpipe.traffic.tables import columns_of
 _ROLE = "predictions.outcome"
 
 
-def read_outcomes(project: Project, settings: Predictions) -> tuple[pl.DataFrame, bool | None]:
+def read_outcomes(workspace: Workspace, settings: Predictions) -> tuple[pl.DataFrame, bool | None]:
     """`request_id`, `positive` and `outcome_at` for each id in the files; and what having no row there means."""
     with connect() as connection, ignoring_case(connection):
         field = parse_field(connection, settings.outcome, _ROLE)
-        names, join = _columns(field, settings), Join.of(project)
+        names, join = _columns(field, settings), Join.of(workspace)
         for name in names:
             if join and fold(name) not in join.columns:
                 role = "predictions.outcome_at" if name == settings.outcome_at else _ROLE
                 raise parse_field(connection, "id", role).absent("logs.join", (name,), sorted(join.columns))
-        rows = read_joined(project, names, times=[settings.outcome_at] if settings.outcome_at else [])
+        rows = read_joined(workspace, names, times=[settings.outcome_at] if settings.outcome_at else [])
         connection.register("joined", rows)
         moment = identifier(settings.outcome_at) if settings.outcome_at else "null::timestamptz"
         positive = f"{field.sql}::boolean" if len(rows) else "null::boolean"
@@ -60,16 +60,16 @@ def _refuse_stray_text(connection: Connection, names: Iterable[str]) -> None:
             ) from None
 
 
-def refuse_leaks(project: Project, settings: Predictions, frozen: Iterable[str] = ()) -> None:
+def refuse_leaks(workspace: Workspace, settings: Predictions, frozen: Iterable[str] = ()) -> None:
     """`frozen` are the names of the attributes that items already have."""
     with connect() as connection:
         own = set(map(fold, _columns(parse_field(connection, settings.outcome, _ROLE), settings)))
-        shown = list(_shown_to_systems(connection, project))
-    join = Join.of(project)
+        shown = list(_shown_to_systems(connection, workspace))
+    join = Join.of(workspace)
     late = {fold(path[0]) for field in shown for path in field.paths} & (join.columns if join else set())
     if late - own:
-        logs = matching_files(project, LogMapping.of(project).logs.path)
-        late = late.difference(map(fold, columns_of(project, logs[-1]))) if logs else set()
+        logs = matching_files(workspace, LogMapping.of(workspace).logs.path)
+        late = late.difference(map(fold, columns_of(workspace, logs[-1]))) if logs else set()
     for field in shown:
         for column, *_ in field.paths:
             if fold(column) in own | late:
@@ -89,7 +89,7 @@ def _columns(field: Field, settings: Predictions) -> list[str]:
     return list(dict.fromkeys([*(path[0] for path in field.paths), *filter(None, [settings.outcome_at])]))
 
 
-def _shown_to_systems(connection: Connection, project: Project) -> Iterator[Field]:
-    for name, field in LogMapping.of(project).fields(connection, whole=True).items():
+def _shown_to_systems(connection: Connection, workspace: Workspace) -> Iterator[Field]:
+    for name, field in LogMapping.of(workspace).fields(connection, whole=True).items():
         if name in ("input", "context") or name.startswith("attribute_"):
             yield field

@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from evalpipe.config.project import Project
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, literal
-from evalpipe.store.store import Store
 from evalpipe.store.views import globs
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.attributes import WITHHELD, label_key
 from evalpipe.traffic.fields import pointer
 from evalpipe.traffic.mapping import LogMapping
@@ -25,11 +24,11 @@ _FACTS = """
 """
 
 
-def define_logged_requests(connection: Connection, project: Project) -> None:
+def define_logged_requests(connection: Connection, workspace: Workspace) -> None:
     """Make the view `logged_requests` over the staged `log_lines`, with one id for the rows that are one request."""
     connection.execute(f"create or replace temp view logged_requests as {select('logged_requests')}")
     [(files,)] = connection.execute("select count(distinct file) from log_lines where id is null").fetchall()
-    stored = Store.of(project).files("traffic", LogMapping.of(project).version) if files else []
+    stored = workspace.store.files("traffic", LogMapping.of(workspace).version) if files else []
     parts = _parts(stored) if stored else None
     if files + len(stored) < 2 or not _any_row_is_shared(connection, parts):
         return
@@ -38,7 +37,7 @@ def define_logged_requests(connection: Connection, project: Project) -> None:
         select *, hash({_FACTS}) as digest
         from logged_requests semi join (select file, line from log_lines where id is null) using (file, line)
     """)
-    _put_in_sequence(connection, project, parts)
+    _put_in_sequence(connection, workspace, parts)
     if _match_ids(connection):
         connection.execute(f"""
             create or replace temp view logged_requests as
@@ -61,11 +60,11 @@ def _any_row_is_shared(connection: Connection, parts: str | None) -> bool:
     return bool(connection.execute(f"with staged as ({rows}) from ({shared}) limit 1").fetchall())
 
 
-def _put_in_sequence(connection: Connection, project: Project, parts: str | None) -> None:
+def _put_in_sequence(connection: Connection, workspace: Workspace, parts: str | None) -> None:
     """Make the table `sequences`: what each earlier ingest took from a file, and then each staged file, row by row."""
     rows = "select null::varchar as part, file, line, request_id, digest, attribute_values from unnamed_requests"
     if parts:
-        values = [f"(attributes ->> {pointer((name,))})" for name in LogMapping.of(project).attributes]
+        values = [f"(attributes ->> {pointer((name,))})" for name in LogMapping.of(workspace).attributes]
         rows += f"""
             union all
             select part, file, line, request_id, hash({_FACTS}), [{", ".join([*values, "system"])}]::varchar[]

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import connect
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import file_shown_as
 from evalpipe.traffic.ids import RequestIds
 from evalpipe.traffic.log_rows import load_logs
@@ -39,9 +39,9 @@ class Request:
     names: list[str]
 
 
-def read_requests(project: Project, locations: Mapping[str, Location]) -> dict[str, Request]:
+def read_requests(workspace: Workspace, locations: Mapping[str, Location]) -> dict[str, Request]:
     """By request id. A row that is not what was ingested is an error, never another request's text."""
-    mapping, rows = LogMapping.of(project), _rows_in_place(project, locations, unread=())
+    mapping, rows = LogMapping.of(workspace), _rows_in_place(workspace, locations, unread=())
     for request_id, location in locations.items():
         if request_id not in rows:
             where = place(location.file, location.line)
@@ -49,17 +49,17 @@ def read_requests(project: Project, locations: Mapping[str, Location]) -> dict[s
     return {request_id: _request(row, mapping) for request_id, row in rows.items()}
 
 
-def read_inputs(project: Project, locations: Mapping[str, Location]) -> dict[str, Request]:
+def read_inputs(workspace: Workspace, locations: Mapping[str, Location]) -> dict[str, Request]:
     """By request id, those that still lie where they were ingested, without their context, reference and reply."""
-    rows = _rows_in_place(project, locations, unread=("context", "reference", "output", "tool_calls"))
-    mapping = LogMapping.of(project)
+    rows = _rows_in_place(workspace, locations, unread=("context", "reference", "output", "tool_calls"))
+    mapping = LogMapping.of(workspace)
     return {request_id: _request(row, mapping) for request_id, row in rows.items()}
 
 
 def _rows_in_place(
-    project: Project, locations: Mapping[str, Location], unread: Sequence[str]
+    workspace: Workspace, locations: Mapping[str, Location], unread: Sequence[str]
 ) -> dict[str, dict[str, Any]]:
-    mapping, emptied = LogMapping.of(project), "".join(f", null::varchar as {name}" for name in unread)
+    mapping, emptied = LogMapping.of(workspace), "".join(f", null::varchar as {name}" for name in unread)
     lines: dict[str, set[int]] = {}
     for location in locations.values():
         lines.setdefault(location.file, set()).add(location.line)
@@ -71,11 +71,11 @@ def _rows_in_place(
         where input_digest in (select unnest({digests}::bigint[]))
     """
     with connect() as connection:
-        files = [path for file in lines if (path := file_shown_as(project, file))]
-        load_logs(connection, project, files, into="chosen", keep=keep, only=lines)
+        files = [path for file in lines if (path := file_shown_as(workspace, file))]
+        load_logs(connection, workspace, files, into="chosen", keep=keep, only=lines)
         found = connection.sql("from chosen").to_arrow_table().to_pylist()
     # One line of a trace format may hold many requests.
-    ids, is_table = RequestIds(project), mapping.logs.format == "table"
+    ids, is_table = RequestIds(workspace), mapping.logs.format == "table"
     rows = {(row["file"], row["line"]) if is_table or not row["id"] else ids.stored(row["id"]): row for row in found}
     in_place = {}
     for request_id, location in locations.items():

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from evalpipe.config.project import Project
 from evalpipe.privacy.name_words import ORDINARY
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, literal
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.attributes import WITHHELD
 from evalpipe.traffic.fields import Field
 from evalpipe.traffic.ids import define_stored_id
@@ -18,7 +18,7 @@ from evalpipe.traffic.times import define_times, settle_times
 
 def stage_logs(
     connection: Connection,
-    project: Project,
+    workspace: Workspace,
     files: Sequence[Path],
     key: bytes,
     *,
@@ -31,9 +31,9 @@ def stage_logs(
     Their `attribute_values` are the mapping's attributes in order, and then the logged system. Their `measures` are
     the `numbers`, as SQL over the mapping's fields and `more`.
     """
-    mapping = LogMapping.of(project)
+    mapping = LogMapping.of(workspace)
     connection.execute("set variable session_key = ?", [key.hex()])
-    define_stored_id(connection, project, key)
+    define_stored_id(connection, workspace, key)
     define_times(connection)
     names = " || ' ' || ".join(f"coalesce(name_{index}, '')" for index in range(len(mapping.names)))
     columns = [*(f"attribute_{index}" for index in range(len(mapping.attributes))), "system"]
@@ -46,9 +46,9 @@ def stage_logs(
         from {_with_names(names) if names else "log_rows"}
     """
     keep = f"with mapped_rows as ({mapped}) from ({select('log_lines')})"
-    gaps = load_logs(connection, project, files, into="log_lines", keep=keep, check_columns=check_columns, more=more)
+    gaps = load_logs(connection, workspace, files, into="log_lines", keep=keep, check_columns=check_columns, more=more)
     settle_times(connection, "log_lines")
-    define_logged_requests(connection, project)
+    define_logged_requests(connection, workspace)
     return gaps
 
 

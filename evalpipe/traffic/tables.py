@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalpipe.config.project import Project
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.store.engine import Connection, connect, identifier
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.blanks import define_blanks
 from evalpipe.traffic.fields import parse_field
 from evalpipe.traffic.files import find_files, holds_json, kind_of, shown
@@ -30,7 +30,7 @@ class Row:
 
 
 def read_rows(
-    project: Project,
+    workspace: Workspace,
     table: Table,
     required: Sequence[str],
     optional: Sequence[str] = (),
@@ -51,7 +51,7 @@ def read_rows(
             )
             for index, name in enumerate(names)
         }
-        for columns in load_rows(connection, project, find_files(project, table.path), fields, into="found"):
+        for columns in load_rows(connection, workspace, find_files(workspace, table.path), fields, into="found"):
             if not holds_json(Path(columns.file)):
                 require_columns(dict(list(fields.items())[: len(required)]), [columns])
         refuse_faults(connection, "found")
@@ -59,7 +59,7 @@ def read_rows(
         values = [(read_as or {}).get(name, "{text}").format(text=key) for name, key in zip(names, fields, strict=True)]
         found = connection.execute(f"select file, line, {', '.join(values)} from found order by 1, 2").fetchall()
     rows = [Row(file, line, dict(zip(names, values, strict=True))) for file, line, *values in found]
-    ids = RequestIds(project)
+    ids = RequestIds(workspace)
     for row in rows:
         if written := row.values.get("id"):
             row.values["id"] = ids.stored(written)
@@ -72,18 +72,18 @@ def refuse_faults(connection: Connection, table: str) -> None:
         raise EvalpipeError(f"{place(file, line)}: {fault}. Mend or remove it.")
 
 
-def columns_of(project: Project, file: Path) -> list[str]:
+def columns_of(workspace: Workspace, file: Path) -> list[str]:
     """As the file spells them. Objects have every key that any of them has."""
     if not file.stat().st_size:
         return []
     if kind_of(file) in ("csv", "xlsx"):
-        return [name for name in Sheet(shown(project, file), file).header if name]
+        return [name for name in Sheet(shown(workspace, file), file).header if name]
     with connect() as connection:
         if kind_of(file) == "parquet":
-            return list(parquet_columns(connection, shown(project, file), file))
+            return list(parquet_columns(connection, shown(workspace, file), file))
         fields = {"id": parse_field(connection, "null", "fields.id")}
         keep = "select line, try(json_keys(content)) as names from file_rows"
-        load_rows(connection, project, [file], fields, into="found", keep=keep)
+        load_rows(connection, workspace, [file], fields, into="found", keep=keep)
         shapes = connection.execute("select names from found group by names order by min(line)").fetchall()
     # A line that is no object has no keys, and is reported by whoever reads the rows.
     return list(dict.fromkeys(name for (names,) in shapes for name in names or ["id"]))

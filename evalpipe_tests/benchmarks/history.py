@@ -8,7 +8,7 @@ import polars as pl
 from evalpipe.identity import digest
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.pipeline.recovery import Recovery
-from evalpipe.store.store import Store, records
+from evalpipe.store.store import records
 from evalpipe.systems.run.trials import RELEASES
 from evalpipe_tests import drafter
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch
@@ -59,7 +59,7 @@ def live_three_years(folder, systems):
         for judge in JUDGES[1:]:
             folder.json("score", "live", "--judge", judge)
         for number in range(len(range(quarter, systems, VERSIONS)) - 1):
-            copy_system(Store.of(folder.project), system_id, number)
+            copy_system(folder.project.store, system_id, number)
     with open_instance(folder.project) as instance:
         Recovery(instance, folder.project).add_partitions()
         while not Recovery(instance, folder.project).report_work():

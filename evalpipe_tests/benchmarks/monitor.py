@@ -11,7 +11,6 @@ import json
 from evalpipe.monitoring.run import request_metrics
 from evalpipe.store.contracts import contract
 from evalpipe.store.engine import connect
-from evalpipe.store.store import Store
 from evalpipe_tests import served
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch
 
@@ -73,4 +72,4 @@ def store_rows(folder, table, number, values, rows, folders):
         with connect() as connection:
             connection.execute(f"copy (select {columns} from {rows} as numbers(i)) to '{draft}' (format parquet)")
 
-    assert Store.of(folder.project).create_with(table, f"{number:08}", write, *folders)
+    assert folder.project.store.create_with(table, f"{number:08}", write, *folders)

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import polars as pl
 
-from evalpipe.store.store import Store
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.run import ingest
 from evalpipe.traffic.run.ingest_shares import LEAST_BYTES
@@ -82,7 +81,7 @@ def _long_history(team):
     for day, copies in ((1, range(0)), (2, range(3, parts + 3))):
         for number in copies:
             part = first.with_columns(request_id=pl.col("request_id") + f"-{number}")
-            Store.of(project).create("traffic", f"{number:08}", part, LogMapping.of(project).version)
+            project.store.create("traffic", f"{number:08}", part, LogMapping.of(project).version)
         folder.write(f"logs/{day}.jsonl", list(table_rows(range(day * count, (day + 1) * count))))
         costs.append(evalpipe(folder, "ingest").cpu_seconds)
     what = f"CPU that each stored million adds to an `ingest`, at {parts * count:,} requests"

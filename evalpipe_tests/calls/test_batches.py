@@ -94,7 +94,7 @@ import pathlib
 from evalpipe.calls.batches import transport
 from evalpipe_tests.calling import *
 transport.FIRST_POLL_S = 0.002
-judge(load_project(pathlib.Path({str(project.root)!r})), cases(4), Tally(batch=True))"""
+judge(open_workspace(pathlib.Path({str(project.root)!r})), cases(4), CallUsage(batch=True))"""
     process = subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[2])
     try:
         endpoint.wait_until_hanging()

@@ -22,7 +22,7 @@ def start(project, work):
 import pathlib, signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 from evalpipe_tests.calling import *
-project = load_project(pathlib.Path({str(project.root)!r}))
+project = open_workspace(pathlib.Path({str(project.root)!r}))
 {work}"""
     return subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[2], stderr=subprocess.DEVNULL)
 

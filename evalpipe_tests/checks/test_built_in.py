@@ -9,7 +9,6 @@ import pytest
 from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run import gate_requests
 from evalpipe.shadow import rates
-from evalpipe.store.store import Store
 from evalpipe.systems.run import outputs, trials
 from evalpipe.tasksets.run import task_sets
 from evalpipe.testing import assert_output_passes, assert_system_passes
@@ -51,7 +50,7 @@ def test_a_secret_in_the_outputs_blocks_and_is_stored_nowhere(project):
     result = project.json("gate", "leaks", status=1)
     assert blocking(result) == {"no_secret": 70}
     assert "the output held $DB_PASSWORD, which is stored as [secret]" in result["reasons"][0]["message"]
-    assert set(Store.of(project.project).read("outputs", result["candidate"]["system_id"])["output"]) == {
+    assert set(project.project.store.read("outputs", result["candidate"]["system_id"])["output"]) == {
         "good reply, with [secret]"
     }
     assert not any(b"nter2" in file.read_bytes() for file in project.root.rglob("*") if file.is_file())
@@ -135,7 +134,7 @@ def test_an_ordinary_value_is_no_secret_and_stays_as_written(folder, monkeypatch
 
 
 def test_an_output_that_was_stored_without_its_secrets_names_fails_by_its_mark(project):
-    trial, store = trials.trial_of(task_sets.load(project.project), "leaks"), Store.of(project.project)
+    trial, store = trials.trial_of(task_sets.load(project.project), "leaks"), project.project.store
     outputs.run(trial, CallUsage())
     for file in store.files("outputs", trial.system.system_id):
         store.rewrite(file, pl.read_parquet(file).lazy().with_columns(secrets=pl.lit(None, pl.String)))

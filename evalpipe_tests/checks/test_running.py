@@ -6,9 +6,9 @@ import pytest
 
 from evalpipe.checks.running import checks_version, run_checks, validate_checks
 from evalpipe.checks.summary import summarise
-from evalpipe.config.loading import load_project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.store.workspace import open_workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
@@ -21,7 +21,7 @@ def project_with(folder, checks, schema=DRAFT, text=TEXT):
     (folder / "draft.json").write_text(json.dumps(schema))
     (folder / "parts/text.json").write_text(json.dumps(text))
     (folder / "evalpipe.yaml").write_text(f"checks: [{checks}]")
-    return load_project(folder)
+    return open_workspace(folder)
 
 
 def detail(project, output):

@@ -10,7 +10,6 @@ from evalpipe.judging.run import agreement, qualification
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labels.run import labels
 from evalpipe.stats.scores import Scores
-from evalpipe.store.store import Store
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter, labelling
@@ -56,7 +55,7 @@ def export(folder, *raters, **more):
 def test_the_gate_qualifies_its_judge_once_and_not_for_a_blocked_candidate(project, tmp_path):
     project.write("labels/first.csv", table())
     planned = project.json("gate", "good", "--dry-run")["calls"]
-    assert not Store.of(project.project).files("labels")
+    assert not project.project.store.files("labels")
     assert project.json("gate", "raises", status=1)["calls"]["judge"] == 0
 
     runner = project.copy_to(tmp_path / "runner", without=["logs", "first.csv", ".evalpipe", "evalpipe.key"])
@@ -151,11 +150,11 @@ def test_a_bad_row_is_named_and_nothing_is_stored(project, text, message):
     project.write("labels/a.csv", table())
     with pytest.raises(EvalpipeError, match=message):
         read(project, "b.csv", text)
-    assert not Store.of(project.project).files("label_files")
+    assert not project.project.store.files("label_files")
 
 
 def test_a_sealed_request_counts_like_any_other_and_never_shows(project):
-    sealed = Store.sealed(project.project).read("items")
+    sealed = project.project.sealed_store.read("items")
     open_requests = {row["request_id"] for row in project.sql("from items where subset = 'rotating'")}
     project.write("labels/first.csv", table(range(120)))
     answer = project.json("qualify", "lazy")

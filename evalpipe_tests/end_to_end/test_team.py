@@ -186,9 +186,9 @@ def test_an_erasure_reaches_copies_that_were_made_under_another_address(team):
 
 def test_sealed_copies_that_a_killed_process_left_go_with_the_next_command(team):
     folder = team.machine("killed")
-    script = "Store.sealed(load_valid_project(Path())).read('items'); os.kill(os.getpid(), 9)"
-    imports = "import os; from pathlib import Path; from evalpipe.store.store import Store"
-    imports += "; from evalpipe.checks.options import load_valid_project"
+    script = "open_valid_workspace(Path()).sealed_store.read('items'); os.kill(os.getpid(), 9)"
+    imports = "import os; from pathlib import Path"
+    imports += "; from evalpipe.checks.options import open_valid_workspace"
     subprocess.run([sys.executable, "-c", f"{imports}; {script}"], cwd=folder.root)
     assert "question" in copies_on(folder)
     folder.sql("from sealed_openings")

@@ -9,7 +9,7 @@ import pytest
 
 from evalpipe.calls.journal import JOURNAL_FILE, Answer, open_journal
 from evalpipe.errors import DamagedFile
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
 from evalpipe_tests.faults.forking import forked
 from evalpipe_tests.faults.undisturbed import chance
 from evalpipe_tests.folders import Folder
@@ -115,7 +115,7 @@ def test_a_damaged_local_file_is_passed_over_or_said_to_be_disposable(life, name
 def test_a_changed_copy_is_downloaded_again_and_a_changed_object_is_named(seaweed, tmp_path, monkeypatch):
     act_as(monkeypatch, seaweed)
     (folder := Folder(tmp_path)).configure(store=fresh_prefix(OPEN))
-    store = Store.of(folder.project)
+    store = folder.project.store
     store.create("rejections", "one", [{"file": "a.jsonl", "line": 3, "reason": "no input", "ingested_at": now()}])
     rows, [copy] = store.read("rejections"), store.files("rejections")
     was, changed = copy.stat(), flipped(copy.read_bytes())

@@ -10,7 +10,6 @@ from evalpipe.calls import checkpoints
 from evalpipe.calls.usage import CallUsage
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
-from evalpipe.store.store import Store
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import task_sets
@@ -54,14 +53,14 @@ def test_a_long_step_stores_each_output_once_while_it_runs(slow, monkeypatch):
     monkeypatch.setattr(checkpoints, "EVERY_S", 0)
     trial = trial_of(task_sets.load(slow.project), "slow")
     assert all(output.answered for output in outputs.run(trial, CallUsage()).values())
-    assert len(Store.of(slow.project).read("outputs", trial.system.system_id)) == 70
+    assert len(slow.project.store.read("outputs", trial.system.system_id)) == 70
 
 
 def test_a_long_step_stores_each_judgment_once_while_it_runs(slow, monkeypatch):
     monkeypatch.setattr(checkpoints, "EVERY_S", 0)
     trial = trial_of(task_sets.load(slow.project), "logged")
     scores.run([scores.batch_of(trial, resolve_judge(slow.project, None), outputs.load(trial))], CallUsage())
-    assert Store.of(slow.project).read("scores")["score"].to_list() == [1] * 70
+    assert slow.project.store.read("scores")["score"].to_list() == [1] * 70
 
 
 @pytest.mark.outside

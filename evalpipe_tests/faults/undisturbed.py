@@ -10,7 +10,6 @@ from pathlib import Path
 from evalpipe.maintenance import catalogue
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import contract, tables
-from evalpipe.store.store import Store
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import lifetime
 from evalpipe_tests.faults.forking import forked
@@ -50,7 +49,7 @@ def contents(folder):
         found.setdefault(row["name"], Counter())[json.dumps(rounded, sort_keys=True)] += 1
     # `forget ID` is on record each time that it is typed.
     found["erasures"] = Counter(set(found.get("erasures", ())))
-    sealed = Store.sealed(project)
+    sealed = project.sealed_store
     for table in tables():
         found[f"sealed {table}"] = Counter(set(sealed.read(table).select(_lasting(table)).rows()))
     return found
@@ -94,7 +93,7 @@ class Taken:
         """Each fault may have cost the one call that was in flight."""
         assert self.calls <= calls_made() <= self.calls + faults
         assert not (different := differences(contents(folder), self.contents)), different
-        for store in (Store.of(folder.project), Store.sealed(folder.project)):
+        for store in (folder.project.store, folder.project.sealed_store):
             assert not [fault for table in tables() for fault in check_digests(store, table)[1]]
 
     def ended_well(self, ran):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from evalpipe.store.store import Store
 from evalpipe_tests import labelling
 from evalpipe_tests.endpoint import Endpoint, Reply, verdict
 
@@ -81,7 +80,7 @@ def test_judgments_that_name_no_model_stay_usable(frozen, endpoint):
     judged_by(frozen, endpoint)
     endpoint.script = Reply(json={"choices": [{"message": {"content": verdict("held")}}]})
     frozen.json("score", "logged")
-    assert not Store.of(frozen.project).files("judge_models")
+    assert not frozen.project.store.files("judge_models")
     endpoint.script = strict("june")
     assert frozen.json("gate", "good")["calls"]["judge"] == 70
     assert models(frozen) == ["june", None]

@@ -12,7 +12,7 @@ from evalpipe.labelling.run.label_sheets import Order
 from evalpipe.labelling.run.labelling_session import LabellingSession
 from evalpipe.labels.run import labels, page_answers
 from evalpipe.maintenance import forget
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
 from evalpipe_tests.labelling import REWORDED, fill, rows_of
 
 
@@ -33,7 +33,7 @@ def test_the_page_and_the_exported_sheet_are_one_draw(project):
     assert not (project.root / "labels").exists()
     [file] = label_sheets.run(project.project, Order(["ben"], size=6))["files"]
     assert {row["id"] for row in rows_of(project, file["path"])} == set(ids)
-    drawn = Store.of(project.project).read("label_sheets")
+    drawn = project.project.store.read("label_sheets")
     assert drawn["probability"].sum() == pytest.approx(6)
     hidden = {"logged", "picky", *drawn["system_id"], *drawn["item_id"]}
     assert not [word for word in hidden if word in json.dumps(desk.sheet())]
@@ -75,7 +75,7 @@ def test_another_sample_is_drawn_only_on_request(project):
     for row in ids:
         desk.answer(row, "tone", "held")
     assert desk_of(project, "ana", size=2)[1] == ids
-    assert Store.of(project.project).read("label_sheets")["sheet"].n_unique() == 1
+    assert project.project.store.read("label_sheets")["sheet"].n_unique() == 1
     assert len({one["id"] for one in desk.next_sheet()["outputs"]} - set(ids)) == 2
 
 

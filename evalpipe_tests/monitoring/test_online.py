@@ -15,7 +15,6 @@ from evalpipe.monitoring.online.periods import Pair
 from evalpipe.monitoring.run import online, request_metrics
 from evalpipe.monitoring.run.online_traffic import timed_traffic
 from evalpipe.store.engine import connect
-from evalpipe.store.store import Store
 from evalpipe.traffic.gateway import read_counts
 from evalpipe.traffic.run import ingest
 from evalpipe_tests.folders import Folder
@@ -117,7 +116,7 @@ def test_the_change_between_two_systems_is_that_of_the_comparison(once):
 
 
 def test_no_text_reaches_the_store(once):
-    store = Store.of(once[0].project)
+    store = once[0].project.store
     stored = "".join(str(store.read(table).rows()) for table in ("request_metrics", "metric_readings"))
     assert "r0-0" in stored
     assert "Thank" not in stored

@@ -11,7 +11,7 @@ from evalpipe.labelling.run import label_sheets
 from evalpipe.labelling.run.labelling_session import LabellingSession
 from evalpipe.releases.run import release_tags
 from evalpipe.store.contracts import contract, tables
-from evalpipe.store.store import FORMAT, Store
+from evalpipe.store.store import FORMAT
 from evalpipe.tasksets.run import outcomes
 from evalpipe_tests import lifetime
 from evalpipe_tests.folders import Folder
@@ -38,7 +38,7 @@ def fill_other_tables(folder):
 def record(folder):
     gates = [[arguments, gist(folder.run(*arguments, "--json").json)] for arguments in _GATES]
     columns = {table: {one.name: one.type for one in contract(table).columns} for table in tables()}
-    stores = {"store": Store.of(folder.project), "sealed": Store.sealed(folder.project)}
+    stores = {"store": folder.project.store, "sealed": folder.project.sealed_store}
     return {
         "format": FORMAT,
         "columns": columns,

@@ -63,7 +63,7 @@ def test_an_old_store_is_whole_and_holds_what_was_recorded(old, archive):
     verified = old.json("verify")
     assert (verified["sealed_store"], verified["skipped"]) == (True, [])
     assert row_counts(old, recorded["columns"]) == recorded["shown"]
-    for side, store in {"store": Store.of(old.project), "sealed": Store.sealed(old.project)}.items():
+    for side, store in {"store": old.project.store, "sealed": old.project.sealed_store}.items():
         assert values_digest(store, recorded["columns"]) == recorded["values"][side]
 
 

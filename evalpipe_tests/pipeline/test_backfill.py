@@ -1,17 +1,16 @@
 from evalpipe.judging.judge import resolve_judge
-from evalpipe.store.store import Store
 from evalpipe.systems.run.trials import baseline_of
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.launching import cell, launch, statuses
 
 
 def sealed_scores(folder):
-    rows = Store.sealed(folder.project).read("scores").filter(judge_version=resolve_judge(folder.project, "j2").version)
-    return sorted(rows.join(Store.of(folder.project).read("systems"), on="system_id")["name"].value_counts().rows())
+    rows = folder.project.sealed_store.read("scores").filter(judge_version=resolve_judge(folder.project, "j2").version)
+    return sorted(rows.join(folder.project.store.read("systems"), on="system_id")["name"].value_counts().rows())
 
 
 def records(folder):
-    return [Store.of(folder.project).files(table) for table in ("decisions", "sealed_openings", "outputs")]
+    return [folder.project.store.files(table) for table in ("decisions", "sealed_openings", "outputs")]
 
 
 def test_a_backfill_judges_what_is_stored_and_names_the_verdicts_that_would_change(gated):

@@ -6,16 +6,17 @@ from pathlib import Path
 import dagster as dg
 import yaml
 
-from evalpipe.config.project import Config, Project
+from evalpipe.config.project import Config
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.launch import Launch
 from evalpipe.store.contracts import contract
+from evalpipe.store.workspace import Workspace
 
 SNAPSHOT = Path(__file__).with_name("asset_graph.txt")
 
 
 def specs(folder):
-    return definitions(Launch(Project(folder, Config()))).resolve_all_asset_specs()
+    return definitions(Launch(Workspace(folder, Config()))).resolve_all_asset_specs()
 
 
 def test_the_asset_graph_is_as_recorded(tmp_path):

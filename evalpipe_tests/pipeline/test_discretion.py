@@ -12,7 +12,6 @@ import pytest
 
 from evalpipe.calls.muting import muted
 from evalpipe.pipeline.instance import open_instance
-from evalpipe.store.store import Store
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.end_to_end.test_privacy import contents
 from evalpipe_tests.launching import cell, launch
@@ -103,7 +102,7 @@ def test_a_contract_check_passes_only_where_its_suite_ran(frozen):
     [check] = launch(frozen, "measure_agreement")[0].get_asset_check_evaluations()
     assert (check.passed, check.metadata["rows"].value) == (True, 1)
 
-    store = Store.of(frozen.project)
+    store = frozen.project.store
     [file] = store.files("labels")
     store.rewrite(file, pl.concat([store.read("labels")] * 2).lazy())
     launch(frozen, "measure_agreement")

@@ -12,7 +12,6 @@ import pytest
 from evalpipe.pipeline.errands import PROJECT_TAG, project_mark
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.store.engine import connect
-from evalpipe.store.store import Store
 from evalpipe.traffic.run import ingest, ingest_shares
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import NEVER, Endpoint, Reply, verdict
@@ -88,7 +87,7 @@ def laptop(history, alone, crew, seaweed, endpoint, tmp_path):
 
 
 def scores_in(folder):
-    tables = (store.read("scores") for store in (Store.of(folder.project), Store.sealed(folder.project)))
+    tables = (store.read("scores") for store in (folder.project.store, folder.project.sealed_store))
     return [Counter(table.drop(pl.selectors.datetime()).rows()) for table in tables]
 
 
@@ -227,7 +226,7 @@ def awkward_logs(folder):
 def requests_in(folder):
     with connect() as connection:
         requests = connection.execute(f"from ({ingest.traffic_relation(folder.project)}) order by all").fetchall()
-    return requests, Store.of(folder.project).read("rejections").drop("ingested_at").rows()
+    return requests, folder.project.store.read("rejections").drop("ingested_at").rows()
 
 
 def test_ingest_on_two_workers_gives_the_requests_of_one_machine(crew, tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import pytest
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.key import bound_key, key_if_here, project_key
 from evalpipe.store.audit import check_digests
-from evalpipe.store.store import Store, frame, now
+from evalpipe.store.store import frame, now
 from evalpipe.traffic.files import matching_files, shown
 from evalpipe.traffic.requests import Location, read_requests
 from evalpipe.traffic.run import ingest
@@ -52,7 +52,7 @@ def lines(store):
 
 
 def test_machines_that_write_at_once_lose_nothing_and_one_gets_each_name(machine):
-    stores = [Store.of(machine(f"m{number}")) for number in range(4)]
+    stores = [machine(f"m{number}").store for number in range(4)]
 
     def write(number):
         stores[number].append("rejections", [ROW | {"line": 100 + number}])
@@ -68,16 +68,16 @@ def test_machines_that_write_at_once_lose_nothing_and_one_gets_each_name(machine
 
 def test_a_name_that_is_taken_while_a_file_is_written_stays_the_others(machine):
     def write_while_another_does(draft):
-        assert Store.of(machine("other")).create("rejections", "one", [ROW])
+        assert machine("other").store.create("rejections", "one", [ROW])
         frame("rejections", [ROW | {"line": 4}]).write_parquet(draft)
 
-    assert not Store.of(machine("one")).create_with("rejections", "one", write_while_another_does)
-    assert lines(Store.of(machine("one"))) == [3]
+    assert not machine("one").store.create_with("rejections", "one", write_while_another_does)
+    assert lines(machine("one").store) == [3]
 
 
 def test_a_server_that_ignores_the_condition_is_refused(machine, relay):
     relay.alter = lambda method, path, status: 200 if status == 412 else status
-    store = Store.of(machine("one"))
+    store = machine("one").store
     with pytest.raises(EvalpipeError, match="ignores If-None-Match"):
         store.append("rejections", [ROW])
     assert not [path for method, path in relay.requests if method == "PUT" and not path.endswith("/probe")]
@@ -87,13 +87,13 @@ def test_a_put_whose_answer_is_lost_is_not_taken_for_another_writers(machine, re
     relay.alter = lambda method, path, status: (
         LOST if path.endswith(".parquet") and (method, status) == ("PUT", 200) else status
     )
-    assert Store.of(machine("one")).create("rejections", "one", [ROW])
+    assert machine("one").store.create("rejections", "one", [ROW])
     assert sum(method == "PUT" and path.endswith("one.parquet") for method, path in relay.requests) == 2
 
 
 @pytest.mark.parametrize("status", [403, 404])
 def test_a_listing_that_fails_is_never_an_empty_table(machine, relay, status):
-    store = Store.of(machine("one"))
+    store = machine("one").store
     store.append("rejections", [ROW])
     assert lines(store) == [3]
     relay.refuse = lambda method, path: "list-type" in path and status
@@ -103,13 +103,13 @@ def test_a_listing_that_fails_is_never_an_empty_table(machine, relay, status):
 
 def test_a_denied_listing_and_a_misspelt_bucket_are_errors(machine, seaweed, monkeypatch):
     with pytest.raises(OSError, match="bucket does not exist"):
-        Store.of(machine("typo", store="s3://opne/store")).read("rejections")
+        machine("typo", store="s3://opne/store").store.read("rejections")
     act_as(monkeypatch, seaweed, "unlisting")
     assert "denies these credentials access" in Folder(machine("one").root).error("sql", "from scores")
 
 
 def test_a_file_is_downloaded_once_and_again_when_it_is_rewritten_within_the_second(machine, relay):
-    writer, reader = Store.of(machine("writer")), Store.of(machine("reader"))
+    writer, reader = machine("writer").store, machine("reader").store
     writer.create("rejections", "one", [ROW])
     for line in (3, 4, 5):
         assert lines(reader) == [line]
@@ -120,7 +120,7 @@ def test_a_file_is_downloaded_once_and_again_when_it_is_rewritten_within_the_sec
 
 
 def test_a_damaged_copy_is_no_fault_and_a_damaged_object_is_one(machine, seaweed):
-    store = Store.of(machine("one"))
+    store = machine("one").store
     store.create("rejections", "one", [ROW])
     [file] = store.files("rejections")
     was = file.stat()
@@ -132,7 +132,7 @@ def test_a_damaged_copy_is_no_fault_and_a_damaged_object_is_one(machine, seaweed
 
 
 def test_a_profile_gives_the_endpoint_and_the_credentials(machine, seaweed, monkeypatch, tmp_path):
-    Store.of(machine("one")).append("rejections", [ROW])
+    machine("one").store.append("rejections", [ROW])
     (config := tmp_path / "aws").write_text(
         f"[profile team]\nendpoint_url = {seaweed.endpoint}\nregion = us-east-1\n"
         "aws_access_key_id = reader\naws_secret_access_key = reader-secret\n"
@@ -141,7 +141,7 @@ def test_a_profile_gives_the_endpoint_and_the_credentials(machine, seaweed, monk
         monkeypatch.delenv(f"AWS_{name}")
     monkeypatch.setenv("AWS_CONFIG_FILE", str(config))
     monkeypatch.setenv("AWS_PROFILE", "team")
-    store = Store.of(machine("two"))
+    store = machine("two").store
     assert lines(store) == [3]
     with pytest.raises(PermissionError):
         store.append("rejections", [ROW])
@@ -187,7 +187,7 @@ def test_logs_of_every_kind_are_streamed_from_a_bucket(machine, seaweed):
     ]  # fmt: skip
     assert ingest.run(project).new == 3020
     assert not ingest.unread_files(machine("two", logs=project.config.logs.model_dump(exclude_defaults=True)))
-    traffic = Store.of(project).read("traffic").filter(pl.col("request_id").is_in(["r3099", "r5", "r10", "r15", "r20"]))
+    traffic = project.store.read("traffic").filter(pl.col("request_id").is_in(["r3099", "r5", "r10", "r15", "r20"]))
     found = read_requests(
         project, {one: Location(*at) for one, *at in traffic["request_id", "file", "line", "input_digest"].rows()}
     )

@@ -13,7 +13,6 @@ from evalpipe.labels.run.labels import human_labels
 from evalpipe.maintenance import forget
 from evalpipe.pipeline.liveness import alive
 from evalpipe.store.contracts import contract, tables
-from evalpipe.store.store import Store
 from evalpipe.store.tombstones import identifying_columns
 from evalpipe.systems.run import prompts
 from evalpipe.systems.run.logged import draw_task_set
@@ -193,9 +192,9 @@ def test_nothing_is_erased_on_a_doubt(used):
         forget.run(project, ["r1"])
     (used.root / "evalpipe.key").write_text("another")
     assert "needs the key" in used.error("forget", "r1")
-    Store.of(project).files("scores")[0].write_bytes(b"PAR1")
+    project.store.files("scores")[0].write_bytes(b"PAR1")
     assert "is not as it was written" in used.error("forget", "r1")
-    assert not Store.of(project).files("erasures")
+    assert not project.store.files("erasures")
 
 
 def test_a_prompt_that_quotes_a_forgotten_request_is_erased_and_not_stored_again(folder):
@@ -216,7 +215,7 @@ def test_a_prompt_that_quotes_a_forgotten_request_is_erased_and_not_stored_again
     def remembered():
         for name in texts:
             prompts.remember(project, resolve_system(project, name))
-        return Store.of(project).read("prompts")["text"].to_list()
+        return project.store.read("prompts")["text"].to_list()
 
     assert len(remembered()) == 2
     forget.run(project, ["old", "r0"])

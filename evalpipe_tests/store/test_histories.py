@@ -12,7 +12,6 @@ import pytest
 from evalpipe.maintenance import catalogue
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import tables
-from evalpipe.store.store import Store
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.killing import failing_after, killed
@@ -88,7 +87,7 @@ class History:
 
     def check(self, printed):
         project = self.folder.project
-        for store in (Store.of(project), Store.sealed(project)):
+        for store in (project.store, project.sealed_store):
             assert not [fault for table in tables() for fault in check_digests(store, table)[1]]
             for file in (file for table in tables() for file in store.files(table)):
                 self.bytes.setdefault(file, file.read_bytes())

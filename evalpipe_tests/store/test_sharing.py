@@ -10,7 +10,6 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.maintenance import forget
 from evalpipe.privacy.key import bound_key, key_if_here, project_key
 from evalpipe.store import digests
-from evalpipe.store.store import Store
 from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.tasksets.fingerprints import fingerprint, quotes_any
 from evalpipe.tasksets.item import Item
@@ -45,7 +44,7 @@ def test_a_set_is_not_drawn_where_the_sealed_store_is_not_mounted(frozen):
 
 def test_a_folder_that_may_not_be_listed_is_no_empty_table(frozen):
     with mock.patch("os.scandir", side_effect=PermissionError(13, "Permission denied")), pytest.raises(PermissionError):
-        Store.of(frozen.project).read("items")
+        frozen.project.store.read("items")
 
 
 @pytest.mark.parametrize(
@@ -79,4 +78,4 @@ def test_two_erasures_at_once_both_hold(frozen, tmp_path):
 
     with mock.patch.object(digests, "place", after_the_other_erasure):
         forget.run(frozen.project, ["r1"])
-    assert not {"r1", "r2"} & set(Store.of(frozen.project).read("traffic")["request_id"])
+    assert not {"r1", "r2"} & set(frozen.project.store.read("traffic")["request_id"])

@@ -51,7 +51,7 @@ def test_the_first_write_to_a_store_of_an_earlier_format_keeps_earlier_versions_
     marker = folder.write("store/format.json", '{"format": 1}')
     folder.sql("select 1")
     assert json.loads(marker.read_text()) == {"format": 1}
-    Store.of(folder.project).append("rejections", [ROW])
+    folder.project.store.append("rejections", [ROW])
     assert json.loads(marker.read_text()) == {"format": FORMAT}
 
 
@@ -72,6 +72,6 @@ def test_each_table_has_the_columns_and_types_of_its_contract(frozen):
 
 
 def test_a_file_with_other_columns_is_a_clear_error_in_sql(frozen):
-    Store.of(frozen.project).create_with("scores", "stray", pl.DataFrame({"a": [1]}).write_parquet)
+    frozen.project.store.create_with("scores", "stray", pl.DataFrame({"a": [1]}).write_parquet)
     assert "`evalpipe verify` names it" in frozen.error("sql", "from items")
     assert "stray.parquet" in frozen.run("verify").out

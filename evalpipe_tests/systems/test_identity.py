@@ -168,8 +168,8 @@ def test_resolving_imports_no_heavy_library(tmp_path):
     code = """
 import pathlib, sys
 import evalpipe.judging.judge
-from evalpipe.config.loading import load_project
+from evalpipe.store.workspace import open_workspace
 from evalpipe.systems.system import resolve_system
-resolve_system(load_project(pathlib.Path()), "v1")
+resolve_system(open_workspace(pathlib.Path()), "v1")
 assert not {"litellm", "aiohttp", "jinja2", "duckdb", "phonenumbers", "app"} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

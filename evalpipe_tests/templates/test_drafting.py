@@ -5,10 +5,10 @@ from statistics import mean
 import pytest
 
 from evalpipe.checks.running import run_checks
-from evalpipe.config.loading import load_project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import BUILT_IN
+from evalpipe.store.workspace import open_workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned
 from evalpipe.templates import write_template
@@ -19,7 +19,7 @@ from evalpipe.templates.drafting.project.app import drafts, judge
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     write_template("drafting", folder)
-    return load_project(folder)
+    return open_workspace(folder)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def test_v2_is_better_and_v4_is_better_except_in_turkish(project, items):
 
 def test_a_model_takes_the_place_of_the_functions(tmp_path):
     tour = write_template("drafting", tmp_path, "openai/a: b", "http://localhost:8080/v1")
-    config = load_project(tmp_path).config
+    config = open_workspace(tmp_path).config
     callees = [*config.systems.values(), *config.judges.values()]
     assert {(callee.model, callee.api_base) for callee in callees} == {("openai/a: b", "http://localhost:8080/v1")}
     assert all((tmp_path / system.prompt).is_file() for system in config.systems.values())

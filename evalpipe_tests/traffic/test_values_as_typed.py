@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.store.store import Store
 from evalpipe.tasksets.run import outcomes
 from evalpipe.traffic.run import ingest
 from evalpipe_tests.ingesting import traffic
@@ -32,7 +31,7 @@ def read_outcomes(folder, join, outcome="status = 'fraud'"):
     predictions = {"outcome": outcome, "wait_days": 0, "costs": {"miss": 1, "false_alarm": 1}}
     folder.configure(logs={"path": "log.jsonl", "join": join}, predictions=predictions)
     outcomes.run(folder.project)
-    stored = Store.of(folder.project).read("outcomes").sort("read_at")
+    stored = folder.project.store.read("outcomes").sort("read_at")
     return dict(stored["request_id", "positive"].rows())
 
 

@@ -11,7 +11,7 @@ from evalpipe.checks.summary import CheckSummary, rules_of, summarise
 from evalpipe.checks.unmatched import unmatched_checks
 from evalpipe.identity import digest
 from evalpipe.store.retirements import retired
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
 from evalpipe.systems.run import fresh, trials
 from evalpipe.systems.run import outputs as stored_outputs
 from evalpipe.systems.run.trials import Trial
@@ -46,7 +46,7 @@ def run(trial: Trial, *repeats: Mapping[str, Output]) -> list[CheckSummary]:
     """Over the outputs of its first repeat, its second, and so on."""
     draws = trial.numbered(range(1, len(repeats) + 1))
     results = pl.concat(_results(draw, outputs) for draw, outputs in zip(draws, repeats, strict=True))
-    return summarise(trial.project, results, trial.task_set.sealed_ids)
+    return summarise(trial.workspace, results, trial.task_set.sealed_ids)
 
 
 def summary(trial: Trial) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def summary(trial: Trial) -> dict[str, Any]:
     repeats, items = [stored_outputs.load(draw) for draw in trial.draws], len(trial.task_set.items)
     summaries, outputs = run(trial, *repeats), [output for own in repeats for output in own.values()]
     failed = any(one.blocks for one in summaries)
-    unmatched = list(unmatched_checks(trial.project, summaries, trial.task_set.items, repeats[0]))
+    unmatched = list(unmatched_checks(trial.workspace, summaries, trial.task_set.items, repeats[0]))
     return {
         "result": "failed"
         if failed
@@ -68,7 +68,7 @@ def summary(trial: Trial) -> dict[str, Any]:
         "outputs": len(outputs),
         "judgments": 0,
         "checks": described(summaries),
-        "rules": rules_of(trial.project, retired(trial.project)),
+        "rules": rules_of(trial.workspace, retired(trial.workspace)),
         "notes": [*unmatched, *stored_outputs.on_failures(trial, outputs), *fresh.on_age([trial])],
     }
 
@@ -80,7 +80,7 @@ def described(summaries: Iterable[CheckSummary]) -> list[dict[str, Any]]:
 def _results(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
     results = load(trial, outputs)
     if lacking := unchecked(outputs, results):
-        added = run_checks(trial.project, trial.task_set.items, outputs, trial.system.prompt_text)
+        added = run_checks(trial.workspace, trial.task_set.items, outputs, trial.system.prompt_text)
         added = added.filter(pl.col("item_id").is_in(list(lacking)))
         if trial.repeat > 1:
             added = added.with_columns(detail=f"in repeat {trial.repeat}, " + pl.col("detail"))
@@ -94,11 +94,11 @@ def _save(trial: Trial, results: pl.DataFrame) -> None:
     marks = _marks(trial) | {"system_id": system_id, "created_at": now()}
     rows = results.with_columns(**{name: pl.lit(value) for name, value in marks.items()})
     sealed = pl.col("item_id").is_in(list(trial.task_set.sealed_ids))
-    Store.of(trial.project).append("check_results", rows.filter(~sealed), system_id)
+    trial.workspace.store.append("check_results", rows.filter(~sealed), system_id)
     if trial.task_set.sealed_ids:
-        Store.sealed(trial.project).append("check_results", rows.filter(sealed), system_id)
+        trial.workspace.sealed_store.append("check_results", rows.filter(sealed), system_id)
 
 
 def _marks(trial: Trial) -> dict[str, str | int]:
-    checks = checks_version(trial.project)
+    checks = checks_version(trial.workspace)
     return {"set_version": trial.task_set.version, "checks_version": checks, "repeat": trial.repeat}

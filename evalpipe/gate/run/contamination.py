@@ -11,7 +11,7 @@ from evalpipe.traffic.files import content_digest, find_files, opened, shown
 
 def basis(trials: Sequence[Trial]) -> object:
     """What can change the finding, beyond the systems' ids and the set."""
-    return [[content_digest(trial.project, file) for file in _training_files(trial)] for trial in trials]
+    return [[content_digest(trial.workspace, file) for file in _training_files(trial)] for trial in trials]
 
 
 def find(candidate: Trial, others: Sequence[Trial]) -> list[Contaminated]:
@@ -34,12 +34,12 @@ def _sources(trial: Trial) -> Iterator[tuple[str, Iterator[str]]]:
     if trial.system.prompt_text:
         yield f"the prompt of {trial.system.name}", iter([trial.system.prompt_text])
     for file in _training_files(trial):
-        yield shown(trial.project, file), _lines(shown(trial.project, file), file)
+        yield shown(trial.workspace, file), _lines(shown(trial.workspace, file), file)
 
 
 def _training_files(trial: Trial) -> list[Path]:
-    config = trial.project.config.systems.get(trial.system.name) if trial.callable else None
-    return find_files(trial.project, config.training_files) if config else []
+    config = trial.workspace.config.systems.get(trial.system.name) if trial.callable else None
+    return find_files(trial.workspace, config.training_files) if config else []
 
 
 def _lines(name: str, file: Path) -> Iterator[str]:

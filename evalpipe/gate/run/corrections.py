@@ -8,29 +8,28 @@ from evalpipe.gate.correction import Correction, PeoplesScores, correct
 from evalpipe.labels.raters import GOLD
 from evalpipe.labels.run import labels
 from evalpipe.stats.scores import Scores
-from evalpipe.store.store import Store
 from evalpipe.systems.run.trials import Trial
 
 
 def corrections_of(trial: Trial, scores: Mapping[str, Scores]) -> dict[str, Correction]:
     """For each dimension on which people have labelled one of this system's outputs."""
-    project, system_id, items = trial.project, trial.system.system_id, trial.task_set.items
+    workspace, system_id, items = trial.workspace, trial.system.system_id, trial.task_set.items
     if not scores:
         return {}
-    mine = labels.human_labels(project).filter(system_id=system_id)
+    mine = labels.human_labels(workspace).filter(system_id=system_id)
     if mine.is_empty():
         return {}
     in_set = pl.col("item_id").is_in([item.item_id for item in items])
     rows, elsewhere = mine.filter(in_set), mine.filter(~in_set)
-    drawn, chances = labels.drawn_items(project, system_id), labels.inclusion_probabilities(project, system_id)
+    drawn, chances = labels.drawn_items(workspace, system_id), labels.inclusion_probabilities(workspace, system_id)
     # A review queue is made of the outputs that judges found hard, so it stands for no others.
-    queued = Store.of(project).read("label_sheets", where=pl.col("purpose") == "review")["id"].drop_nulls().to_list()
+    queued = workspace.store.read("label_sheets", where=pl.col("purpose") == "review")["id"].drop_nulls().to_list()
     sampled = rows.filter(~pl.col("id").is_in(queued), pl.col("rater") != GOLD)["item_id"].to_list()
     reviewed = set(rows.filter(pl.col("id").is_in(queued))["item_id"]) - {*sampled, *drawn}
     rows = rows.filter(~pl.col("item_id").is_in(list(reviewed)))
 
     found = {}
-    for name, dimension in project.config.anchored.items():
+    for name, dimension in workspace.config.anchored.items():
         score = pl.col("label").replace_strict({one: dimension.score(one) for one in dimension.anchors})
         adjudicated = pl.col("score").filter(pl.col("rater") == GOLD).mean()
         own = rows.filter(dimension=name).with_columns(score=score)

@@ -14,7 +14,7 @@ from evalpipe.identity import digest
 from evalpipe.judging.run import qualification, scores
 from evalpipe.judging.run.panel import Panel
 from evalpipe.store.retirements import on_retired
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
 from evalpipe.systems.run import fresh, outputs
 from evalpipe.systems.run.trials import Trial, described
 from evalpipe.tasksets.run import adversarial
@@ -116,7 +116,7 @@ def answer_from(request: GateRequest, found: Observations) -> dict[str, Any]:
         "judgments": found.judgments,
         **asdict(decision),
         "checks": check_results.described(evidence.checks),
-        "rules": rules_of(request.project, retired),
+        "rules": rules_of(request.workspace, retired),
         "predictions": found.predictions,
         "floor": floor,
         "seal": on_seal,
@@ -142,7 +142,7 @@ def answer_from(request: GateRequest, found: Observations) -> dict[str, Any]:
 
 def _estimate_of(request: GateRequest, judged: list[Trial], unjudged: list[Trial]) -> dict[str, Estimate]:
     found, task_set = {"system": Estimate(), "judge": Estimate()}, request.candidate.task_set
-    for side in [task_set, *([WithStandIns(request.project, task_set.about)] if request.tag else [])]:
+    for side in [task_set, *([WithStandIns(request.workspace, task_set.about)] if request.tag else [])]:
         for draws, judges in ((judged, request.panel.judges if request.panel else [None]), (unjudged, [None])):
             each = [
                 scoring.estimate([replace(one, task_set=side) for one in draws], judge) for judge in judges if draws
@@ -169,7 +169,7 @@ def _record(request: GateRequest, answer: dict[str, Any], settled: bool, compare
         "baseline_id": request.baseline.system.system_id,
         "judge": judge and judge.name,
         "judge_version": judge and judge.version,
-        "policy": request.project.config.gate.model_dump(),
+        "policy": request.workspace.config.gate.model_dump(),
         "tag": request.tag,
         "question": request.digest,
         "settled": settled,
@@ -177,4 +177,4 @@ def _record(request: GateRequest, answer: dict[str, Any], settled: bool, compare
         "grounds": provenance.described(request, judged=bool(answer["judgments"])),
     }
     provenance.save(request, decision_id, compared)
-    Store.of(request.project).append("decisions", [row], request.folder)
+    request.workspace.store.append("decisions", [row], request.folder)

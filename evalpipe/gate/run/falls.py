@@ -62,7 +62,7 @@ class FallSearch:
         return list(self._each_comparison())
 
     def _each_comparison(self) -> Iterator[WorstAnchors]:
-        rubric, left_out = self.request.project.config.rubric, self.request.left_out
+        rubric, left_out = self.request.workspace.config.rubric, self.request.left_out
         candidate = [sheet.scores() for sheet in self.candidate]
         critical = {name for name in candidate[0] if rubric[name].critical}
         for role, sheets in self.others.items():

@@ -41,7 +41,7 @@ class Observations:
 
 def is_blocked(request: GateRequest) -> bool:
     """Whether checks or budgets have decided, so that nothing need be compared."""
-    return blocked_before_judging(request.screened, request.project.config.gate)
+    return blocked_before_judging(request.screened, request.workspace.config.gate)
 
 
 def of(request: GateRequest) -> Observations:
@@ -51,7 +51,7 @@ def of(request: GateRequest) -> Observations:
         found = _judged(request, request.panel)
     else:
         found = _predicted(request) if request.compares else Observations(request.screened)
-    idle = unmatched_conditions.of_checks(request.project, request.screened) if request.is_on_task_set else ()
+    idle = unmatched_conditions.of_checks(request.workspace, request.screened) if request.is_on_task_set else ()
     # A change of the judge's model leaves alone a comparison that the earlier model had finished.
     changed = judge_doubts.changed_models(request.panel) if request.panel and not found.is_complete else ()
     drawn = [*request.candidate_draws, *(request.draws if request.compares else ())]
@@ -79,12 +79,12 @@ def retry_falls(request: GateRequest, panel: Panel, call_usage: CallUsage) -> No
 
 def _a_fall_can_block(request: GateRequest) -> bool:
     has_adversarial = any(item.subset == "adversarial" for item in request.candidate.task_set.items)
-    return has_adversarial or any(dimension.critical for dimension in request.project.config.rubric.values())
+    return has_adversarial or any(dimension.critical for dimension in request.workspace.config.rubric.values())
 
 
 def decision_on(request: GateRequest, found: Observations) -> tuple[Decision, list[Cell] | None]:
     """The decision, and the cells of the comparison with the floor if one was made."""
-    policy = request.project.config.gate
+    policy = request.workspace.config.gate
     if not found.floor_pairs:
         return decide(found.evidence, policy), None
     return decide_with_floor(found.evidence, request.trials[2].system.name, found.floor_pairs, policy)

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from evalpipe.checks.running import checks_version
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Contaminated, Evidence
 from evalpipe.gate.run import contamination, release_rules, release_verdicts
@@ -17,7 +17,8 @@ from evalpipe.judging.judge import Judge, resolve_judge
 from evalpipe.judging.run.panel import Panel
 from evalpipe.labels.run import label_files
 from evalpipe.privacy import erasures
-from evalpipe.store.store import Store, records
+from evalpipe.store.store import records
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.fresh import renewed
 from evalpipe.systems.run.trials import RELEASES, Trial, baseline_of, trial_of
 from evalpipe.tasksets.run import outcomes, task_sets
@@ -42,8 +43,8 @@ class GateRequest:
             raise EvalpipeError("The release's tag is empty. Give one, as in --release v1.4.0.")
 
     @property
-    def project(self) -> Project:
-        return self.candidate.project
+    def workspace(self) -> Workspace:
+        return self.candidate.workspace
 
     @property
     def folder(self) -> str:
@@ -58,7 +59,7 @@ class GateRequest:
     @property
     def compares(self) -> bool:
         """Whether there is more to decide by than the candidate's checks and budgets."""
-        return bool(self.judge or self.project.config.predictions)
+        return bool(self.judge or self.workspace.config.predictions)
 
     @property
     def in_rounds(self) -> bool:
@@ -68,7 +69,7 @@ class GateRequest:
     @cached_property
     def trials(self) -> list[Trial]:
         """The baseline, the candidate, and the floor if there is one that is neither."""
-        trials, name = [self.baseline, self.candidate], self.project.config.gate.floor
+        trials, name = [self.baseline, self.candidate], self.workspace.config.gate.floor
         floor = trial_of(self.candidate.task_set, name) if name and self.compares else None
         if floor and all(floor.system.system_id != trial.system.system_id for trial in trials):
             trials.append(floor)
@@ -101,7 +102,7 @@ class GateRequest:
 
     def second_draws(self, other: Trial) -> list[Trial]:
         """The baseline's or the floor's next repeats, as many again. None if it is known to answer alike each time."""
-        config = self.project.config.systems[other.system.name] if other.callable else None
+        config = self.workspace.config.systems[other.system.name] if other.callable else None
         if other.system.kind in ("recorded", LOGGED) or (config and config.decoding.get("temperature") == 0):
             return []
         return other.numbered(range(self.repeats + 1, 2 * self.repeats + 1))
@@ -137,28 +138,28 @@ class GateRequest:
     @cached_property
     def panel(self) -> Panel | None:
         systems = [trial.system for trial in self.trials]
-        return Panel(self.project, self.judge, systems) if self.judge else None
+        return Panel(self.workspace, self.judge, systems) if self.judge else None
 
     @cached_property
     def loosenings(self) -> list[release_rules.Loosening]:
-        return release_rules.loosened_since_releases(self.project, self.baseline.system.system_id, self.tag)
+        return release_rules.loosened_since_releases(self.workspace, self.baseline.system.system_id, self.tag)
 
     @cached_property
     def digest(self) -> str:
         """Of all that can change the answer, given that stored outputs and labels never change."""
         from evalpipe.systems.run import outputs
 
-        config = self.project.config
+        config = self.workspace.config
         return digest(
             rule_version(),
             [self.candidate.task_set.version, self.candidate.task_set.about["set_digest"], self.tag],
             [[trial.system.name, trial.system.system_id] for trial in self.trials],
             [outputs.contested(trial) for trial in self.trials],
             contamination.basis(self.trials),
-            erasures.state(self.project),
-            outcomes.state(self.project),
+            erasures.state(self.workspace),
+            outcomes.state(self.workspace),
             self.panel and [self.panel.first.name, self.panel.basis],
-            [checks_version(self.project), [check.model_dump_json() for check in config.checks]],
+            [checks_version(self.workspace), [check.model_dump_json() for check in config.checks]],
             [[name, rule.when, rule.critical, rule.worst] for name, rule in config.rubric.items()],
             self.judge and self.judge.retired,
             [config.gate.model_dump(), self.in_rounds],
@@ -169,7 +170,7 @@ class GateRequest:
 
     def answers(self) -> list[dict[str, Any]]:
         """Its rows in `decisions`, oldest first."""
-        rows = Store.of(self.project).read("decisions", self.folder, where=pl.col("question") == self.digest)
+        rows = self.workspace.store.read("decisions", self.folder, where=pl.col("question") == self.digest)
         return records("decisions", rows)
 
     def settled(self) -> dict[str, Any] | None:
@@ -180,11 +181,11 @@ class GateRequest:
         if self.in_rounds and (in_full := replace(self, staged=False)).answers():
             return in_full.settled()
         answer = next((row["decision"] for row in self.answers() if row["settled"]), None)
-        return None if label_files.unread(self.project) or outcomes.unread(self.project) else answer
+        return None if label_files.unread(self.workspace) or outcomes.unread(self.workspace) else answer
 
 
 def ask(
-    project: Project,
+    workspace: Workspace,
     candidate: str,
     baseline: str | None,
     judge: str | None,
@@ -197,10 +198,10 @@ def ask(
 
     With `fresh` the candidate gets a new id, and so does a baseline that is given by name and is a URL.
     """
-    task_set = task_sets.load(project)
+    task_set = task_sets.load(workspace)
     own, other = trial_of(task_set, candidate), baseline_of(task_set, baseline, tag)
     if fresh:
         own = renewed(own)
-        if other.system.kind == "http" and (baseline or project.config.gate.baseline) in project.config.systems:
+        if other.system.kind == "http" and (baseline or workspace.config.gate.baseline) in workspace.config.systems:
             other = renewed(other)
-    return GateRequest(own, other, resolve_judge(project, judge), tag, staged=staged)
+    return GateRequest(own, other, resolve_judge(workspace, judge), tag, staged=staged)

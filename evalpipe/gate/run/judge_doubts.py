@@ -14,7 +14,7 @@ from evalpipe.judging.served_model import on_change
 def changed_models(panel: Panel) -> Iterator[Reason]:
     """One for each judge whose replies now name another model than its own."""
     for judge in panel.judges:
-        served = judge.served.reloaded(panel.project)
+        served = judge.served.reloaded(panel.workspace)
         if served.changed_to:
             yield Reason("unqualified_judge", None, None, on_change(judge.name, served.model, served.changed_to))
 
@@ -25,5 +25,5 @@ def reversed_anchors(baseline: ScoringBatch) -> Iterator[Reason]:
     for name, scores in baseline.scores().items():
         if weights[scores.judged].any():
             mean = float(np.average(scores.values[scores.judged], weights=weights[scores.judged]))
-            if doubt := doubt_from_score(name, baseline.trial.project.config.rubric[name], mean):
+            if doubt := doubt_from_score(name, baseline.trial.workspace.config.rubric[name], mean):
                 yield Reason("missing", name, None, doubt)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.costs import power_in_costs, with_stakes
 from evalpipe.gate.evidence import Pairs
@@ -20,6 +20,7 @@ from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
 from evalpipe.stats.scores import Scores
 from evalpipe.store.retirements import retired
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial, baseline_of, trial_of
 from evalpipe.tasksets.run import task_sets
@@ -27,7 +28,7 @@ from evalpipe.tasksets.run.task_sets import TaskSet
 
 
 def run(
-    project: Project,
+    workspace: Workspace,
     system: str | None,
     baseline: str | None,
     judge_name: str | None,
@@ -35,11 +36,11 @@ def run(
     delta_group: float | None = None,
 ) -> dict[str, Any]:
     """What `power --json` prints."""
-    task_set, wanted = task_sets.load(project), Wanted(project.config.gate, delta, delta_group)
+    task_set, wanted = task_sets.load(workspace), Wanted(workspace.config.gate, delta, delta_group)
     trials = list({trial.system.system_id: trial for trial in _trials(task_set, system, baseline)}.values())
-    if project.config.predictions:
+    if workspace.config.predictions:
         return {"task_set": task_set.version, "repeats": 1, **_of_predictions(trials, wanted), "design": None}
-    judge = resolve_judge(project, judge_name) if judge_name or project.config.judges else None
+    judge = resolve_judge(workspace, judge_name) if judge_name or workspace.config.judges else None
     every = (scores.batch_of(trial, judge, outputs.load(trial)) for trial in trials if judge)
     sheets = list(islice(filter(_is_judged, every), 2))
     repeats = [[sheet, *_later_repeats(sheet, sheets[-1].trial.repeats)] for sheet in sheets]
@@ -65,11 +66,11 @@ def _later_repeats(first: scores.ScoringBatch, repeats: int) -> list[scores.Scor
 
 def _seen(task_set: TaskSet, sheets: Sequence[Sequence[scores.ScoringBatch]]) -> dict[str, Pairs | Scores | Scale]:
     """For each dimension, the best evidence of its noise."""
-    project, applicable = task_set.project, scores.applicability(task_set, {})
-    gone = retired(project)
+    workspace, applicable = task_set.workspace, scores.applicability(task_set, {})
+    gone = retired(workspace)
     seen: dict[str, Pairs | Scores | Scale] = {
         name: Scale(len(dimension.anchors) or 2, np.array(applicable[name]))
-        for name, dimension in project.config.rubric.items()
+        for name, dimension in workspace.config.rubric.items()
         if name not in gone
     }
     if not seen:
@@ -101,6 +102,6 @@ def _trials(task_set: TaskSet, system: str | None, baseline: str | None) -> Iter
     """The baseline, then the named system or else all. One that was not asked for by name may not resolve here."""
     with suppress(*([] if baseline else [EvalpipeError])):
         yield baseline_of(task_set, baseline)
-    for name in [system] if system else [*task_set.project.config.systems, LOGGED]:
+    for name in [system] if system else [*task_set.workspace.config.systems, LOGGED]:
         with suppress(*([] if system else [EvalpipeError])):
             yield trial_of(task_set, name)

@@ -58,7 +58,7 @@ class Predictor:
 
 def predictors(trials: Sequence[Trial], left_out: Collection[str] = ()) -> list[Predictor]:
     """Empty in a project without predictions."""
-    task_set, settings = trials[0].task_set, trials[0].project.config.predictions
+    task_set, settings = trials[0].task_set, trials[0].workspace.config.predictions
     if settings is None:
         return []
     found = outcomes.of_items(task_set, settings)
@@ -69,7 +69,7 @@ def predictors(trials: Sequence[Trial], left_out: Collection[str] = ()) -> list[
 
 def summary(trial: Trial) -> dict[str, Any]:
     """What they add to `score --json`."""
-    if trial.project.config.predictions is None:
+    if trial.workspace.config.predictions is None:
         return {"predictions": None}
     [own] = predictors([trial])
     probabilities = probabilities_of(own.truth, own.predicted)

@@ -12,7 +12,6 @@ from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.qualification import MARGIN
 from evalpipe.judging.run.model_families import judge_families
 from evalpipe.judging.run.qualification import JudgeQualification
-from evalpipe.store.store import Store
 from evalpipe.systems.run import prompts
 
 Compared = Mapping[str, Mapping[str, Pairs]]
@@ -23,23 +22,23 @@ _MEASURED = ("judged", "human_kappa", "judge_kappa", "judge_interval", "gold_kap
 
 def described(request: GateRequest, judged: bool) -> dict[str, Any]:
     """The rubric's wording, the rules, the checks' version, and where each judge stood against people's labels."""
-    project = request.project
+    workspace = request.workspace
     judges = request.panel.judges if request.panel and judged else []
     return {
-        "checks_version": checks_version(project),
+        "checks_version": checks_version(workspace),
         "rubric": {
-            name: {"question": one.question, "anchors": one.anchors} for name, one in project.config.rubric.items()
+            name: {"question": one.question, "anchors": one.anchors} for name, one in workspace.config.rubric.items()
         },
-        "rules": release_rules.to_store(project),
+        "rules": release_rules.to_store(workspace),
         "kappa_margin": MARGIN,
-        "judges": [_standing(JudgeQualification(project, judge)) for judge in judges],
+        "judges": [_standing(JudgeQualification(workspace, judge)) for judge in judges],
     }
 
 
 def save(request: GateRequest, decision_id: str, compared: Compared) -> None:
     # A baseline is not run when checks block first, and its prompt is still wanted for the diff.
     for trial in request.trials:
-        prompts.remember(request.project, trial.system)
+        prompts.remember(request.workspace, trial.system)
     _save_pairs(request, decision_id, compared)
 
 
@@ -62,7 +61,7 @@ def _save_pairs(request: GateRequest, decision_id: str, compared: Compared) -> N
     ]
     if frames:
         rows = pl.concat(frames).filter(~pl.col("item_id").is_in(list(task_set.sealed_ids)))
-        Store.of(request.project).create("pairs", decision_id, rows)
+        request.workspace.store.create("pairs", decision_id, rows)
 
 
 def _standing(standing: JudgeQualification) -> dict[str, Any]:
@@ -71,5 +70,5 @@ def _standing(standing: JudgeQualification) -> dict[str, Any]:
         report = standing.report(name) or {}
         dimensions[name] = {key: report.get(key) for key in _MEASURED} | {"objection": objections.get(name)}
     judge = standing.judge
-    families = sorted(judge_families(standing.project, judge))
+    families = sorted(judge_families(standing.workspace, judge))
     return {"name": judge.name, "version": judge.version, "families": families, "dimensions": dimensions}

@@ -8,11 +8,12 @@ from typing import Any
 from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.options import options_of
 from evalpipe.config.checks import Check
-from evalpipe.config.project import ANSWERED, CONFIG_FILE, Project
+from evalpipe.config.project import ANSWERED, CONFIG_FILE
 from evalpipe.gate.loosening import CheckRule, DimensionRule, Rules, loosened
 from evalpipe.identity import digest
 from evalpipe.store.retirements import retired
-from evalpipe.store.store import Store, records
+from evalpipe.store.store import records
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import RELEASES
 
 
@@ -31,10 +32,10 @@ class Loosening:
         return f"Rules removed or loosened since {which} {self.release}{fate}: {'; '.join(self.changes)}."
 
 
-def current(project: Project) -> Rules:
-    config, options, gone = project.config, options_of(project), retired(project)
+def current(workspace: Workspace) -> Rules:
+    config, options, gone = workspace.config, options_of(workspace), retired(workspace)
     return Rules(
-        [_check_rule(project, name, check, options[name]) for name, check in config.named_checks.items()],
+        [_check_rule(workspace, name, check, options[name]) for name, check in config.named_checks.items()],
         {
             name: DimensionRule(dimension.when, dimension.critical)
             for name, dimension in config.rubric.items()
@@ -45,9 +46,9 @@ def current(project: Project) -> Rules:
     )
 
 
-def to_store(project: Project) -> dict[str, Any]:
+def to_store(workspace: Workspace) -> dict[str, Any]:
     """The current rules, as a decision keeps them."""
-    return {key: value for key, value in asdict(current(project)).items() if key != "unknown_conditions"}
+    return {key: value for key, value in asdict(current(workspace)).items() if key != "unknown_conditions"}
 
 
 def of_decision(row: Mapping[str, Any]) -> Rules:
@@ -61,15 +62,15 @@ def of_decision(row: Mapping[str, Any]) -> Rules:
     return replace(Rules.from_json(grounds["rules"]), unknown_conditions=frozenset(unmatched))
 
 
-def loosened_since_releases(project: Project, baseline_id: str, tag: str | None) -> list[Loosening]:
+def loosened_since_releases(workspace: Workspace, baseline_id: str, tag: str | None) -> list[Loosening]:
     """Since the baseline's release, and since the last release before `tag` if that one was not promoted."""
-    releases = Store.of(project).read("decisions", RELEASES).with_row_index("place")
+    releases = workspace.store.read("decisions", RELEASES).with_row_index("place")
     earlier = list(takewhile(lambda row: row[1] != tag, releases["place", "tag", "verdict", "candidate_id"].rows()))
     places = [place for place, _, *outcome in earlier if outcome == ["promote", baseline_id]][-1:]
     places += [place for place, _, verdict, _ in earlier[-1:] if verdict != "promote"]
     if not places:
         return []
-    now, named, loosenings = current(project), set[str](), []
+    now, named, loosenings = current(workspace), set[str](), []
     for row in records("decisions", releases[places]):
         if changes := [change for change in loosened(of_decision(row), now) if change not in named]:
             loosenings.append(Loosening(row["tag"], row["verdict"], changes))
@@ -77,7 +78,7 @@ def loosened_since_releases(project: Project, baseline_id: str, tag: str | None)
     return loosenings
 
 
-def _check_rule(project: Project, name: str, check: Check, options: Mapping[str, Any]) -> CheckRule:
+def _check_rule(workspace: Workspace, name: str, check: Check, options: Mapping[str, Any]) -> CheckRule:
     """Other options than limits are kept as a digest, since they may hold what must not be in an output."""
     limits = {
         key: value
@@ -86,7 +87,7 @@ def _check_rule(project: Project, name: str, check: Check, options: Mapping[str,
     }
     others = {key: value for key, value in options.items() if key not in limits and value is not None}
     contents = [
-        option.loaded.contents(project, options[key], f"{CONFIG_FILE}, check {name}")
+        option.loaded.contents(workspace, options[key], f"{CONFIG_FILE}, check {name}")
         for key, option in KINDS[check.kind].options.items()
         if option.loaded and option.loaded.contents
     ]

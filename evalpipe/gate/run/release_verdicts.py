@@ -9,7 +9,7 @@ import polars as pl
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.loosening import loosened
 from evalpipe.gate.run import release_rules
-from evalpipe.store.store import Store, records
+from evalpipe.store.store import records
 from evalpipe.systems.run.trials import RELEASES
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def last_decision(request: "GateRequest") -> dict[str, Any] | None:
     if request.tag is None:
         return None
     of_tag = (pl.col("tag") == request.tag) & (pl.col("candidate_id") == request.candidate.system.system_id)
-    rows = Store.of(request.project).read("decisions", RELEASES, where=of_tag)
+    rows = request.workspace.store.read("decisions", RELEASES, where=of_tag)
     return records("decisions", rows.tail(1))[0] if len(rows) else None
 
 
@@ -33,7 +33,7 @@ def standing_answer(request: "GateRequest") -> dict[str, Any] | None:
     is_final = row["settled"] and row["verdict"] == "block"
     if row["question"] == request.digest:
         return answer if is_final else None
-    changes = loosened(release_rules.of_decision(row), release_rules.current(request.project))
+    changes = loosened(release_rules.of_decision(row), release_rules.current(request.workspace))
     changes += _other_terms(row, request)
     if not (is_final or changes):
         return None

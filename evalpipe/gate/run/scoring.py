@@ -22,13 +22,13 @@ from evalpipe.tasksets.run import outcomes
 
 def validate(trial: Trial) -> None:
     """Raise what is wrong with the checks or the rubric before anything is paid for."""
-    validate_checks(trial.project, trial.task_set.items)
-    outcomes.validate(trial.project, trial.task_set)
+    validate_checks(trial.workspace, trial.task_set.items)
+    outcomes.validate(trial.workspace, trial.task_set)
     scores.applicability(trial.task_set, {})
 
 
 def is_scored(trial: Trial, judge: Judge | None) -> bool:
-    return not outcomes.unread(trial.project) and all(_is_scored(draw, judge) for draw in trial.draws)
+    return not outcomes.unread(trial.workspace) and all(_is_scored(draw, judge) for draw in trial.draws)
 
 
 def _is_scored(draw: Trial, judge: Judge | None) -> bool:
@@ -56,7 +56,7 @@ def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
         "outputs": len(every_output),
         "judgments": sum(int(own.judged.sum()) for repeat in by_repeat for own in repeat.values()),
         "checks": check_results.described(check_results.run(trial, *stored)),
-        "rules": rules_of(trial.project, retired(trial.project)),
+        "rules": rules_of(trial.workspace, retired(trial.workspace)),
         "notes": [
             *on_retired(judge.retired if judge else {}),
             *outputs.on_failures(trial, every_output),

@@ -10,17 +10,17 @@ from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.overfitting import gaps
 from evalpipe.identity import digest
 from evalpipe.store import sealed_access
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
 from evalpipe.systems.run.trials import Trial
 from evalpipe.wording import counted
 
 
 def record_opening(trial: Trial, tag: str) -> None:
     """The same tag and system again is the same opening."""
-    store, version, system = Store.of(trial.project), trial.task_set.version, trial.system
+    store, version, system = trial.workspace.store, trial.task_set.version, trial.system
     require_own_tag(trial, tag)
     if any(row["sealed_items"] for row in trial.task_set.strata):
-        sealed_access.require(trial.project, "A release", "No opening was counted.")
+        sealed_access.require(trial.workspace, "A release", "No opening was counted.")
     row = {"tag": tag, "opened_at": now(), "set_version": version, "system_id": system.system_id, "system": system.name}
     if not store.create("sealed_openings", digest(tag, version), [row]):
         require_own_tag(trial, tag)
@@ -30,10 +30,10 @@ def report(trial: Trial, evidence: Evidence) -> tuple[dict[str, Any], list[str]]
     """What a release says of the seal, as JSON and in words. It is aggregates only."""
     version = trial.task_set.version
     # Adding adversarial items makes a version with the same sealed items, and the same wear.
-    sets = Store.of(trial.project).read("task_sets")
+    sets = trial.workspace.store.read("task_sets")
     alike = sets.filter(sealed_digest=trial.task_set.about["sealed_digest"])["set_version"].to_list()
-    openings = Store.of(trial.project).read("sealed_openings").filter(pl.col("set_version").is_in(alike)).height
-    worn = openings >= trial.project.config.task_set.max_openings
+    openings = trial.workspace.store.read("sealed_openings").filter(pl.col("set_version").is_in(alike)).height
+    worn = openings >= trial.workspace.config.task_set.max_openings
     found = list(gaps(evidence.items, evidence.pairs))
     notes = [
         f"{gap.dimension} is {gap.open:.2f} on open items and {gap.sealed:.2f} on sealed ones"
@@ -47,7 +47,7 @@ def report(trial: Trial, evidence: Evidence) -> tuple[dict[str, Any], list[str]]
 
 
 def require_own_tag(trial: Trial, tag: str) -> None:
-    for row in Store.of(trial.project).read("sealed_openings").filter(tag=tag).to_dicts():
+    for row in trial.workspace.store.read("sealed_openings").filter(tag=tag).to_dicts():
         if row["system_id"] != trial.system.system_id:
             raise EvalpipeError(
                 f"The release {tag} has opened the seal for another system, {row['system']} ({row['system_id']}). "

@@ -115,7 +115,7 @@ class SecondDraw:
 
     @property
     def _policy(self) -> Policy:
-        return self.request.project.config.gate
+        return self.request.workspace.config.gate
 
     def _sheets(self, place: int, judge: Judge) -> list[ScoringBatch]:
         return [sheet.only(self.due[place]) for sheet in scores.batches_of(self._draws[place], judge)]

@@ -22,7 +22,7 @@ def described(
 ) -> dict[str, Any]:
     """The calls are a new candidate's, against a baseline that is scored. The last system gives prices and repeats."""
     strata = [_stratum(row) for row in task_set.strata if row["requests"]]
-    design = cheapest(noise, strata, task_set.project.config.task_set, wanted)
+    design = cheapest(noise, strata, task_set.workspace.config.task_set, wanted)
     adversarial = sum(item.subset == "adversarial" for item in task_set.items)
     priced = sheets[-1][0] if sheets else None
     run = priced.trial.repeats if priced else 1
@@ -30,7 +30,7 @@ def described(
     pairs = {name: (count + adversarial) * judged for name, count in zip(noise.assumptions, design.pairs, strict=True)}
     costs = [output.cost_usd for output in priced.outputs.values()] if priced else []
     system = _at((sum(design.open_items.values()) + adversarial) * run, costs)
-    judging = sum(_judging(pairs, Panel(task_set.project, judge).judges if judge else [], priced), Estimate())
+    judging = sum(_judging(pairs, Panel(task_set.workspace, judge).judges if judge else [], priced), Estimate())
     return {
         "delta": wanted.drop(overall=True),
         "delta_group": wanted.drop(overall=False) if len(strata) > 1 else None,

@@ -52,10 +52,10 @@ def standing(request: GateRequest, panel: Panel, sheets: list[ScoringBatch]) -> 
     compared = [pairs_of(other, systems[1], request.left_out) for other in systems[::2]]
     both_tried = side_by_side({name: own[name] & tried[1][name] for name in own} for own in tried[::2])
     groups, seed = Groups(task_set.items, task_set.slices), int(request.candidate.system.system_id, 16)
-    stage = next_stage(groups, side_by_side(compared), both_tried, request.project.config.gate, seed)
+    stage = next_stage(groups, side_by_side(compared), both_tried, request.workspace.config.gate, seed)
 
     # One fall on a guarded item can block, so no sample of them will do.
-    rubric = request.project.config.rubric
+    rubric = request.workspace.config.rubric
     guarded = {
         (name, item.item_id)
         for name in compared[0]

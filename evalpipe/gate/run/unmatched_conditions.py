@@ -4,20 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evalpipe.checks.existing_values import existing_values
 from evalpipe.checks.unmatched import unmatched_checks
-from evalpipe.config.project import Project
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.evidence import Evidence
 from evalpipe.judging.run.scores import ScoringBatch
+from evalpipe.store.workspace import Workspace
 
 
-def of_checks(project: Project, evidence: Evidence) -> Iterator[Reason]:
+def of_checks(workspace: Workspace, evidence: Evidence) -> Iterator[Reason]:
     given = {item.item_id: output for item, output in zip(evidence.items, evidence.outputs, strict=True) if output}
-    for message in unmatched_checks(project, evidence.checks, evidence.items, given):
+    for message in unmatched_checks(workspace, evidence.checks, evidence.items, given):
         yield Reason("missing", None, None, message)
 
 
 def of_dimensions(baseline: ScoringBatch, candidate: ScoringBatch) -> Iterator[Reason]:
-    rubric, items = candidate.trial.project.config.rubric, candidate.trial.task_set.items
+    rubric, items = candidate.trial.workspace.config.rubric, candidate.trial.task_set.items
     for name, before in baseline.applicable.items():
         if (when := rubric[name].when) and not any(before):
             yield Reason(

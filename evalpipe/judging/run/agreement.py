@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.judging.lint import lint
 from evalpipe.judging.run.model_families import kin_of
@@ -19,6 +18,7 @@ from evalpipe.labels.label_table import TableLabel, anchored, is_blank, once_eac
 from evalpipe.labels.raters import FIRST_SPELLING
 from evalpipe.labels.run import label_files
 from evalpipe.labels.run.labels import all_labels
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import matching_files
 from evalpipe.wording import counted
 
@@ -28,14 +28,14 @@ _MOST_ASKED_FOR = 1000
 _ACROSS_WORDINGS = ("items", "kappa", "interval", "agreed")
 
 
-def of_project(project: Project, only: Sequence[str] = ()) -> dict[str, Any]:
+def of_project(workspace: Workspace, only: Sequence[str] = ()) -> dict[str, Any]:
     """What `agreement --json` prints."""
-    rubric, min_kappa = project.config.anchored, project.config.gate.min_kappa
-    labels = all_labels(project, save=False)
+    rubric, min_kappa = workspace.config.anchored, workspace.config.gate.min_kappa
+    labels = all_labels(workspace, save=False)
     _require_known(only, rubric)
     by_wording = {
         wording: (name, dimension.question, _measured(own, Scale.ranked(list(dimension.anchors)), min_kappa))
-        for wording, (name, dimension) in label_files.wordings(project).items()
+        for wording, (name, dimension) in label_files.wordings(workspace).items()
         if len(own := labels.filter(wording=wording)) or (name in rubric and wording == wording_of(name, rubric[name]))
     }
     dimensions = {}
@@ -53,18 +53,18 @@ def of_project(project: Project, only: Sequence[str] = ()) -> dict[str, Any]:
     notes = [
         f"{file} is an older copy, so the newer labels in the store still count. If you meant to go back to it, run "
         f"`evalpipe labels revert {file}`."
-        for file in label_files.older_copies(project)
+        for file in label_files.older_copies(workspace)
     ]
     return {"dimensions": dimensions, "min_kappa": min_kappa, "lint": advice, "notes": notes, "in_project": True}
 
 
 def with_judge(standing: JudgeQualification) -> dict[str, Any]:
     """What `qualify --json` prints, from the store alone."""
-    project, judge = standing.project, standing.judge
-    result = of_project(project, list(standing.evidence))
+    workspace, judge = standing.workspace, standing.judge
+    result = of_project(workspace, list(standing.evidence))
     for name, found in result["dimensions"].items():
         found |= (standing.report(name) or {}) | {"notes": list(standing.caveats(name))}
-    kin = kin_of(project, judge)
+    kin = kin_of(workspace, judge)
     if kin:
         result["notes"].append(
             f"{judge.name} is of the same model family as {either(kin, 'and')}. However well it agrees with people, "
@@ -77,23 +77,23 @@ def with_judge(standing: JudgeQualification) -> dict[str, Any]:
     return about | result | {"outputs": 0, "judgments": judgments}
 
 
-def require_labels(project: Project) -> None:
-    if not project.config.rubric:
+def require_labels(workspace: Workspace) -> None:
+    if not workspace.config.rubric:
         raise EvalpipeError("There is no rubric. Add one, or name a label file, as in `evalpipe agreement labels.csv`.")
-    if all_labels(project, save=False).is_empty():
-        if files := label_files.present(project):
+    if all_labels(workspace, save=False).is_empty():
+        if files := label_files.present(workspace):
             raise EvalpipeError(f"There is no label yet in {either(files)}. Have the raters fill in their sheets.")
         raise EvalpipeError(
-            f"There are no labels in {either(label_files.table_of(project).path)} or in the store. "
+            f"There are no labels in {either(label_files.table_of(workspace).path)} or in the store. "
             "`evalpipe labels export` writes sheets for people to fill in, and `evalpipe label` serves a page."
         )
 
 
-def of_files(project: Project, paths: Sequence[str], mapped: dict[str, str], only: Sequence[str]) -> dict[str, Any]:
+def of_files(workspace: Workspace, paths: Sequence[str], mapped: dict[str, str], only: Sequence[str]) -> dict[str, Any]:
     """The same for files alone, which are not stored. A dimension that the rubric has is held to its anchors."""
-    rubric, min_kappa = project.config.rubric, project.config.gate.min_kappa
+    rubric, min_kappa = workspace.config.rubric, workspace.config.gate.min_kappa
     by_dimension: dict[str, list[TableLabel]] = {}
-    for label in _written(project, paths, mapped):
+    for label in _written(workspace, paths, mapped):
         by_dimension.setdefault(label.dimension, []).append(label)
     if not by_dimension:
         raise EvalpipeError(f"{either(paths, 'and')}: no row has a label yet. Fill some in.")
@@ -119,13 +119,13 @@ def of_files(project: Project, paths: Sequence[str], mapped: dict[str, str], onl
     return {"dimensions": dimensions, "min_kappa": min_kappa, "lint": [], "notes": notes, "in_project": False}
 
 
-def _written(project: Project, paths: Sequence[str], mapped: dict[str, str]) -> Iterator[TableLabel]:
-    if absent := [path for path in paths if not matching_files(project, [path])]:
+def _written(workspace: Workspace, paths: Sequence[str], mapped: dict[str, str]) -> Iterator[TableLabel]:
+    if absent := [path for path in paths if not matching_files(workspace, [path])]:
         raise EvalpipeError(f'No file matches "{absent[0]}". Give the path of a table of labels.')
-    for file in matching_files(project, paths):
-        beside = replace(project, root=file.parent)
+    for file in matching_files(workspace, paths):
+        beside = replace(workspace, root=file.parent)
         try:
-            yield from written_labels(project if file.is_relative_to(project.root) else beside, file, mapped, None)
+            yield from written_labels(workspace if file.is_relative_to(workspace.root) else beside, file, mapped, None)
         except EvalpipeError as error:
             # There is no evalpipe.yaml here to set a field in.
             said = re.sub(r"Set fields\.(\S+) to the column", r"Pass --field \1=COLUMN for the column", str(error))

@@ -7,20 +7,21 @@ import polars as pl
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.checks.conditions import applies
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.judging.case import OUTSIDE_REPEAT, Case, Labelled
 from evalpipe.judging.example import Example
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.labels.agreement import OUTPUT
 from evalpipe.labels.run.labelled_outputs import Key, LabelledOutput
 from evalpipe.store import sealed_access
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.strata import UNKNOWN
 
 
 def examples_of(
-    project: Project, dimension: str, labels: pl.DataFrame, outputs: Mapping[Key, LabelledOutput]
+    workspace: Workspace, dimension: str, labels: pl.DataFrame, outputs: Mapping[Key, LabelledOutput]
 ) -> tuple[list[Example], int]:
     """From one dimension's labels: the outputs that it applies to, and how many more have no text to judge."""
     by_output = labels.group_by(OUTPUT).agg(pl.col("system", "is_open").first(), "rater", "label").sort(OUTPUT)
@@ -28,21 +29,21 @@ def examples_of(
     for item_id, system_id, system, is_open, raters, given in by_output.rows():
         if (found := outputs.get((item_id, system_id))) and found.output.answered:
             case = Case(found.item, found.output, dimension, system, 0 if is_open else OUTSIDE_REPEAT)
-            example = Example(case, dict(zip(raters, given, strict=True)), _groups(project, found.item), is_open)
+            example = Example(case, dict(zip(raters, given, strict=True)), _groups(workspace, found.item), is_open)
             by_system.setdefault(system_id, []).append(example)
-    examples = [example for own in by_system.values() for example in _applicable(project, dimension, own)]
+    examples = [example for own in by_system.values() for example in _applicable(workspace, dimension, own)]
     return examples, len(by_output) - sum(map(len, by_system.values()))
 
 
 def judge_once(
-    project: Project, judge: Judge, cases: Sequence[Case], systems: Collection[str], call_usage: CallUsage
+    workspace: Workspace, judge: Judge, cases: Sequence[Case], systems: Collection[str], call_usage: CallUsage
 ) -> dict[str, Labelled | Missing]:
     """By judgment key. `systems` are the ids of those whose scores may already hold some of them."""
     from evalpipe.judging.judgments import judge_cases
 
-    known, wanted = _split(project, judge, cases, systems)
+    known, wanted = _split(workspace, judge, cases, systems)
     call_usage.reused += len(cases) - len(wanted)
-    fresh = dict(zip(wanted, judge_cases(project, judge, list(wanted.values()), call_usage), strict=True))
+    fresh = dict(zip(wanted, judge_cases(workspace, judge, list(wanted.values()), call_usage), strict=True))
     rows: dict[bool, list[dict[str, object]]] = {True: [], False: []}
     for key, judgment in fresh.items():
         is_open = wanted[key].repeat < OUTSIDE_REPEAT
@@ -56,40 +57,40 @@ def judge_once(
             call_usage.missing[
                 f"{judge.name}: {judgment.why if is_open else 'on a request that is not an open item'}"
             ] += 1
-    Store.of(project).append("qualification_judgments", rows[True])
+    workspace.store.append("qualification_judgments", rows[True])
     # Without the sealed store, only this machine's journal keeps the others.
-    if rows[False] and (sealed := sealed_access.if_in_reach(project, to_write=True)):
+    if rows[False] and (sealed := sealed_access.if_in_reach(workspace, to_write=True)):
         sealed.append("qualification_judgments", rows[False])
     return {**known, **fresh}
 
 
-def estimate(project: Project, judge: Judge, cases: Sequence[Case], systems: Collection[str]) -> Estimate:
+def estimate(workspace: Workspace, judge: Judge, cases: Sequence[Case], systems: Collection[str]) -> Estimate:
     from evalpipe.judging.judgments import estimate_judging
 
-    return estimate_judging(project, judge, list(_split(project, judge, cases, systems)[1].values()))
+    return estimate_judging(workspace, judge, list(_split(workspace, judge, cases, systems)[1].values()))
 
 
 def _split(
-    project: Project, judge: Judge, cases: Sequence[Case], systems: Collection[str]
+    workspace: Workspace, judge: Judge, cases: Sequence[Case], systems: Collection[str]
 ) -> tuple[dict[str, Labelled], dict[str, Case]]:
     """By judgment key: the labels that the store has, and the cases that it has none for."""
     key_of = judgment_keys(judge)
     keyed = {key_of(case): case for case in cases}
     mine = pl.col("judgment_key").is_in(list(keyed)) & pl.col("label").is_not_null()
-    store = Store.of(project)
+    store = workspace.store
     tables = [store.read("qualification_judgments", where=mine)]
     tables += [store.read("scores", system_id, where=mine) for system_id in systems]
-    if any(case.repeat >= OUTSIDE_REPEAT for case in cases) and (sealed := sealed_access.if_in_reach(project)):
+    if any(case.repeat >= OUTSIDE_REPEAT for case in cases) and (sealed := sealed_access.if_in_reach(workspace)):
         tables.append(sealed.read("qualification_judgments", where=mine))
     known: dict[str, Labelled] = {}
     for table in tables:
         for key, label, *rest in table["judgment_key", "label", "reason", "cost_usd"].rows():
-            known.setdefault(key, Labelled(label, project.config.rubric[keyed[key].dimension].score(label), *rest))
+            known.setdefault(key, Labelled(label, workspace.config.rubric[keyed[key].dimension].score(label), *rest))
     return known, {key: case for key, case in keyed.items() if key not in known}
 
 
-def _applicable(project: Project, dimension: str, examples: list[Example]) -> list[Example]:
-    when = project.config.rubric[dimension].when
+def _applicable(workspace: Workspace, dimension: str, examples: list[Example]) -> list[Example]:
+    when = workspace.config.rubric[dimension].when
     if when is None:
         return examples
     outputs = {example.case.item.item_id: example.case.output for example in examples}
@@ -97,9 +98,9 @@ def _applicable(project: Project, dimension: str, examples: list[Example]) -> li
     return [example for example, flag in zip(examples, flags, strict=True) if flag]
 
 
-def _groups(project: Project, item: Item) -> tuple[str, ...]:
+def _groups(workspace: Workspace, item: Item) -> tuple[str, ...]:
     """From its attributes, which a request has whether or not it is in the set."""
-    values = {name: item.attributes.get(name) for name in project.config.task_set.strata}
+    values = {name: item.attributes.get(name) for name in workspace.config.task_set.strata}
     slices = [
         f"{name}={UNKNOWN if value is None else str(value).lower() if isinstance(value, bool) else value}"
         for name, value in values.items()

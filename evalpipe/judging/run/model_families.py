@@ -4,36 +4,37 @@ from contextlib import suppress
 
 import polars as pl
 
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.family import families_in, families_of
 from evalpipe.judging.judge import COMPUTED, Judge
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System, resolve_system
 from evalpipe.traffic.run import ingest
 
 
-def judge_families(project: Project, judge: Judge) -> frozenset[str]:
+def judge_families(workspace: Workspace, judge: Judge) -> frozenset[str]:
     if judge.kind == COMPUTED:
         return frozenset()
-    return families_of(project.config.judges[judge.name], f"judges.{judge.name}")
+    return families_of(workspace.config.judges[judge.name], f"judges.{judge.name}")
 
 
-def shared_families(project: Project, judge: Judge, system: System) -> frozenset[str]:
-    own = judge_families(project, judge)
-    return own and own & (_served(project) if system.kind == LOGGED else _behind(project, system))
+def shared_families(workspace: Workspace, judge: Judge, system: System) -> frozenset[str]:
+    own = judge_families(workspace, judge)
+    return own and own & (_served(workspace) if system.kind == LOGGED else _behind(workspace, system))
 
 
-def kin_of(project: Project, judge: Judge) -> list[str]:
+def kin_of(workspace: Workspace, judge: Judge) -> list[str]:
     """The systems that share a family with the judge, among those that can be resolved here."""
     names = []
-    for name in [*project.config.systems, LOGGED]:
+    for name in [*workspace.config.systems, LOGGED]:
         with suppress(EvalpipeError):
-            names += [name] if shared_families(project, judge, resolve_system(project, name)) else []
+            names += [name] if shared_families(workspace, judge, resolve_system(workspace, name)) else []
     return names
 
 
-def _behind(project: Project, system: System) -> frozenset[str]:
-    config = project.config.systems.get(system.name)
+def _behind(workspace: Workspace, system: System) -> frozenset[str]:
+    config = workspace.config.systems.get(system.name)
     if config and config.family:
         return families_of(config, f"systems.{system.name}")
     # The tuple names a past system's model too: first if it is a model, and otherwise after what calls it.
@@ -42,8 +43,8 @@ def _behind(project: Project, system: System) -> frozenset[str]:
     return frozenset() if named == "version" else families_in(named)
 
 
-def _served(project: Project) -> frozenset[str]:
-    files = ingest.traffic_files(project) if project.config.logs else []
+def _served(workspace: Workspace) -> frozenset[str]:
+    files = ingest.traffic_files(workspace) if workspace.config.logs else []
     if not files:
         return frozenset()
     names = pl.scan_parquet(files, glob=False).select(pl.col("system").drop_nulls().unique()).collect()["system"]

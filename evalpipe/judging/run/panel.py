@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from statistics import fmean
 
-from evalpipe.config.project import Project
 from evalpipe.errors import either
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case, Labelled
@@ -19,6 +18,7 @@ from evalpipe.judging.run.model_families import shared_families
 from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.judging.run.scores import ScoringBatch, batch_of
 from evalpipe.labels.run.labels import human_labels
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System
 from evalpipe.wording import counted
 
@@ -54,26 +54,26 @@ class _PanelBatch(ScoringBatch):
 
 @dataclass(frozen=True)
 class Panel:
-    project: Project
+    workspace: Workspace
     first: Judge
     systems: Sequence[System] = ()
 
     @cached_property
     def judges(self) -> list[Judge]:
-        name = self.project.config.gate.second_judge
-        second = resolve_judge(self.project, name) if name and self.first.kind != COMPUTED else None
+        name = self.workspace.config.gate.second_judge
+        second = resolve_judge(self.workspace, name) if name and self.first.kind != COMPUTED else None
         return [self.first, second] if second and second.version != self.first.version else [self.first]
 
     @property
     def basis(self) -> object:
         """All that can change what the panel says, beyond the first judge's scores."""
-        reviews = human_labels(self.project, save=False).sort("*").rows() if len(self.judges) > 1 else None
+        reviews = human_labels(self.workspace, save=False).sort("*").rows() if len(self.judges) > 1 else None
         return [[judge.version, self._kin(judge)] for judge in self.judges], self.unqualified(), reviews
 
     def refusal(self) -> str | None:
         """Why these judges may not compare these systems."""
         for system in self.systems:
-            if all(shared := [shared_families(self.project, judge, system) for judge in self.judges]):
+            if all(shared := [shared_families(self.workspace, judge, system) for judge in self.judges]):
                 who = either((judge.name for judge in self.judges), "and")
                 return (
                     f"{who} {'are' if len(shared) > 1 else 'is'} of the same model family as {system.name} "
@@ -88,19 +88,19 @@ class Panel:
             return dict.fromkeys(self.first.asked, refusal)
         found: dict[str, str] = {}
         for judge in self.judges:
-            for name, why in JudgeQualification(self.project, judge).unqualified().items():
+            for name, why in JudgeQualification(self.workspace, judge).unqualified().items():
                 found.setdefault(name, f"{judge.name}: {why}" if len(self.judges) > 1 else why)
         return found
 
     def undecided(self) -> list[tuple[JudgeQualification, list[str]]]:
         """The qualifying that a gate has still to do: each judge, with the dimensions."""
-        standings = [] if self.refusal() else [JudgeQualification(self.project, judge) for judge in self.judges]
+        standings = [] if self.refusal() else [JudgeQualification(self.workspace, judge) for judge in self.judges]
         return [(standing, names) for standing in standings if (names := standing.undecided())]
 
     def opinions(self, sheets: Sequence[ScoringBatch]) -> list[list[Opinions]]:
         """For each of the first judge's sheets, on the cases that both judges have labelled."""
         people = (
-            human_labels(self.project, save=False).group_by("item_id", "system_id", "dimension").agg("rater", "label")
+            human_labels(self.workspace, save=False).group_by("item_id", "system_id", "dimension").agg("rater", "label")
         )
         given = {tuple(key): dict(zip(raters, labels, strict=True)) for *key, raters, labels in people.rows()}
         # A label is on a text, whichever systems wrote it. Otherwise identical outputs could get different scores.
@@ -116,7 +116,7 @@ class Panel:
     def settle(self, sheets: list[ScoringBatch]) -> tuple[list[ScoringBatch], list[str]]:
         """The first judge's sheets with the panel's labels in place of its own, and what the verdict should say."""
         refusal = self.refusal()
-        notes = [refusal] if refusal and not self.project.config.gate.require_qualified_judge else []
+        notes = [refusal] if refusal and not self.workspace.config.gate.require_qualified_judge else []
         if len(self.judges) == 1:
             return sheets, notes
         opinions = self.opinions(sheets)
@@ -143,7 +143,7 @@ class Panel:
 
     def _settled(self, opinions: Opinions, trusted: list[int]) -> Labelled:
         if opinions.disputed and opinions.reviewed:
-            dimension = self.project.config.rubric[opinions.case.dimension]
+            dimension = self.workspace.config.rubric[opinions.case.dimension]
             return Labelled(opinions.reviewed, dimension.score(opinions.reviewed))
         return replace(opinions.judged[trusted[0]], score=fmean(opinions.judged[place].score for place in trusted))
 
@@ -161,7 +161,7 @@ class Panel:
             yield f"Where both agreed, people gave another label {overturned:,} times in {len(controls):,}."
 
     def _kin(self, judge: Judge) -> list[str]:
-        return [system.name for system in self.systems if shared_families(self.project, judge, system)]
+        return [system.name for system in self.systems if shared_families(self.workspace, judge, system)]
 
 
 def subject(case: Case) -> str:

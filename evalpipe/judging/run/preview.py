@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.case import Case
 from evalpipe.judging.prompt import case_blocks
 from evalpipe.store.engine import connect
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.population import Logged
 from evalpipe.tasksets.run.logged_items import read_items
@@ -23,11 +23,13 @@ _SCATTERED = """
 """
 
 
-def run(project: Project, count: int) -> dict[str, Any]:
+def run(workspace: Workspace, count: int) -> dict[str, Any]:
     """What `ingest --preview --json` prints."""
-    key = logs_key(project)
+    key = logs_key(workspace)
     with connect() as connection:
-        stage_logs(connection, project, find_files(project, LogMapping.of(project).logs.path), key, check_columns=True)
+        stage_logs(
+            connection, workspace, find_files(workspace, LogMapping.of(workspace).logs.path), key, check_columns=True
+        )
         found = connection.execute(_SCATTERED, [count]).fetchall()
         faults = connection.execute(
             "select file, line, fault, count(*) over () from log_lines where fault is not null order by 1, 2 limit 5"
@@ -36,7 +38,7 @@ def run(project: Project, count: int) -> dict[str, Any]:
     if not found:
         raise EvalpipeError(" ".join(["The logs hold no request. Check logs.path, fields and where.", *rejections[:1]]))
     chosen = [Logged(request_id, (), None, Location(*where), None, None) for request_id, *where in found]
-    items, served = read_items(project, key, chosen)
+    items, served = read_items(workspace, key, chosen)
     shown = []
     for one, item in zip(chosen, items, strict=True):
         output = served.get(item.item_id, Output())

@@ -12,7 +12,7 @@ import polars as pl
 
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage, Estimate
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case
@@ -25,7 +25,8 @@ from evalpipe.labels.agreement import OUTPUT, twice_labelled
 from evalpipe.labels.bindings import wording_of
 from evalpipe.labels.run import labelled_outputs
 from evalpipe.labels.run.labels import all_labels
-from evalpipe.store.store import Store, now, records
+from evalpipe.store.store import now, records
+from evalpipe.store.workspace import Workspace
 from evalpipe.wording import counted
 
 
@@ -46,25 +47,25 @@ class _Plan:
 class JudgeQualification:
     """A judge against the labels as they are now. Looking at it writes nothing."""
 
-    project: Project
+    workspace: Workspace
     judge: Judge
 
     @cached_property
     def labels(self) -> pl.DataFrame:
         """For every wording."""
-        return all_labels(self.project, save=False)
+        return all_labels(self.workspace, save=False)
 
     @cached_property
     def evidence(self) -> dict[str, pl.DataFrame]:
         """By dimension, the labels that count. A computed dimension needs no qualification."""
         return {
             name: twice_labelled(self.labels.filter(wording=wording_of(name, dimension)))
-            for name, dimension in self.project.config.rubric.items()
+            for name, dimension in self.workspace.config.rubric.items()
             if name in self.judge.asked
         }
 
     def basis(self, name: str) -> str:
-        config = self.project.config
+        config = self.workspace.config
         labels = self.evidence[name].select(*OUTPUT, "rater", "label", "is_open").sort(pl.all()).rows()
         rule = [RULE, config.gate.min_kappa, config.task_set.strata]
         dimension = config.rubric[name]
@@ -73,7 +74,7 @@ class JudgeQualification:
 
     def report(self, name: str) -> dict[str, Any] | None:
         """What was last measured on this basis: a `Qualification`, with `absent`, `judgments` and `complete`."""
-        rows = Store.of(self.project).read("qualifications", self.basis(name))
+        rows = self.workspace.store.read("qualifications", self.basis(name))
         return records("qualifications", rows.tail(1))[0]["report"] if len(rows) else None
 
     def unmeasured(self) -> list[str]:
@@ -92,7 +93,7 @@ class JudgeQualification:
 
     def caveats(self, name: str) -> Iterator[str]:
         """Why there is less evidence than the label files suggest."""
-        current = wording_of(name, self.project.config.rubric[name])
+        current = wording_of(name, self.workspace.config.rubric[name])
         earlier = self.labels.filter(pl.col("dimension") == name, pl.col("wording") != current)
         if len(earlier) and self._people_faults(name):
             yield f"{counted(len(earlier), 'label')} given for an earlier wording cannot count for this one."
@@ -103,7 +104,7 @@ class JudgeQualification:
             )
 
     def _people_faults(self, name: str) -> list[str]:
-        config = self.project.config
+        config = self.workspace.config
         return [
             fault.message for fault in people_faults(self.evidence[name], config.rubric[name], config.gate.min_kappa)
         ]
@@ -116,21 +117,21 @@ class JudgeQualification:
         return [*self.caveats(name), *(measured or [f"Run `evalpipe qualify {self.judge.name}`."])]
 
 
-def standing_of(project: Project, name: str | None) -> JudgeQualification:
+def standing_of(workspace: Workspace, name: str | None) -> JudgeQualification:
     """The judge that `qualify` measures. If the model behind its name has changed, that is the new model."""
-    judge = resolve_judge(project, name, accept_changed_model=True)
+    judge = resolve_judge(workspace, name, accept_changed_model=True)
     if judge is None or judge.kind == COMPUTED:
         raise EvalpipeError(f"No dimension in {CONFIG_FILE} is for a judge to label, so there is nothing to qualify.")
-    return JudgeQualification(project, judge)
+    return JudgeQualification(workspace, judge)
 
 
 def run(standing: JudgeQualification, dimensions: Sequence[str], call_usage: CallUsage) -> None:
     if not dimensions:
         return
-    project, judge, config = standing.project, standing.judge, standing.project.config
+    workspace, judge, config = standing.workspace, standing.judge, standing.workspace.config
     plans = _plans(standing, dimensions, save=True)
     cases = [case for plan in plans for case in plan.cases]
-    judgments = examples.judge_once(project, judge, cases, set(standing.labels["system_id"]), call_usage)
+    judgments = examples.judge_once(workspace, judge, cases, set(standing.labels["system_id"]), call_usage)
     key_of = judgment_keys(judge)
 
     def answers(asked: dict[int, Case]) -> dict[int, Any]:
@@ -156,19 +157,19 @@ def estimate(
     cases = [case for plan in _plans(standing, dimensions, save=False) for case in plan.cases]
     key_of = judgment_keys(standing.judge)
     cases = [case for case in cases if key_of(case) not in counted_already]
-    return examples.estimate(standing.project, standing.judge, cases, set(standing.labels["system_id"]))
+    return examples.estimate(standing.workspace, standing.judge, cases, set(standing.labels["system_id"]))
 
 
 def _plans(standing: JudgeQualification, dimensions: Sequence[str], *, save: bool) -> list[_Plan]:
-    project = standing.project
-    outputs = labelled_outputs.load(project, pl.concat(standing.evidence[name] for name in dimensions), save=save)
+    workspace = standing.workspace
+    outputs = labelled_outputs.load(workspace, pl.concat(standing.evidence[name] for name in dimensions), save=save)
     plans = []
     for name in dimensions:
-        found, absent = examples.examples_of(project, name, standing.evidence[name], outputs)
+        found, absent = examples.examples_of(workspace, name, standing.evidence[name], outputs)
         judged = found if len(found) >= FEWEST_JUDGED else []
         first = {place: example.case for place, example in enumerate(judged)}
         plans.append(
-            _Plan(name, found, absent, first, probe_cases(judged, project.config.rubric[name], standing.judge.kind))
+            _Plan(name, found, absent, first, probe_cases(judged, workspace.config.rubric[name], standing.judge.kind))
         )
     return plans
 
@@ -179,6 +180,6 @@ def _record(standing: JudgeQualification, name: str, report: dict[str, Any]) -> 
     basis, judge = standing.basis(name), standing.judge
     row = {key: report[key] for key in ("qualified", "human_kappa", "judge_kappa", "gold_kappa")}
     row |= {"judge": judge.name, "dimension": name, "dimension_version": judge.dimension_versions[name]}
-    Store.of(standing.project).append(
+    standing.workspace.store.append(
         "qualifications", [row | {"basis": basis, "report": report, "created_at": now()}], basis
     )

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.retirements import TABLE, retired
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
+from evalpipe.store.workspace import Workspace
 
 
-def run(project: Project, dimension: str, reason: str, *, undo: bool = False) -> dict[str, Any]:
+def run(workspace: Workspace, dimension: str, reason: str, *, undo: bool = False) -> dict[str, Any]:
     """The result is what `retire --json` prints."""
-    rubric, before = project.config.rubric, retired(project)
+    rubric, before = workspace.config.rubric, retired(workspace)
     if dimension not in rubric:
         raise EvalpipeError(f'"{dimension}" is no dimension of the rubric. {suggest(dimension, rubric)}')
     if not reason.strip():
@@ -24,9 +25,9 @@ def run(project: Project, dimension: str, reason: str, *, undo: bool = False) ->
         )
     changed = (dimension in before) == undo
     if changed:
-        reason = Pseudonymiser(None, rules=PrivacyRules.of(project)).clean(" ".join(reason.split()))
+        reason = Pseudonymiser(None, rules=PrivacyRules.of(workspace)).clean(" ".join(reason.split()))
         row = {"dimension": dimension, "retired": not undo, "reason": reason, "recorded_at": now()}
-        Store.of(project).append(TABLE, [row])
-    after = retired(project)
+        workspace.store.append(TABLE, [row])
+    after = retired(workspace)
     gated = [name for name in rubric if name not in after]
     return {"dimension": dimension, "changed": changed, "retired": after, "gated": gated}

@@ -15,7 +15,7 @@ from evalpipe.identity import digest
 from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.stats.scores import Scores, mean_where
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
 from evalpipe.systems.run import outputs as stored_outputs
 from evalpipe.systems.run.trials import FIRST_TRY, Trial
 from evalpipe.tasksets.output import Output
@@ -110,7 +110,7 @@ def applicability(task_set: TaskSet, outputs: Mapping[str, Output]) -> dict[str,
         name: applies(dimension.when, items, outputs, f"{CONFIG_FILE}, rubric.{name}.when")
         if dimension.when
         else [True] * len(items)
-        for name, dimension in task_set.project.config.rubric.items()
+        for name, dimension in task_set.workspace.config.rubric.items()
     }
 
 
@@ -121,7 +121,7 @@ def run(sheets: Sequence[ScoringBatch], call_usage: CallUsage, known: Mapping[st
     """
     from evalpipe.judging.judgments import judge_cases
 
-    project, judge = sheets[0].trial.project, sheets[0].judge
+    workspace, judge = sheets[0].trial.workspace, sheets[0].judge
     unscored = [sheet.unscored for sheet in sheets]
     judgments: dict[str, Labelled | Missing] = {**(known or {}), **_labels(sheets)}
     wanted = {key: case for cases in unscored for key, case in cases if key not in judgments}
@@ -134,7 +134,9 @@ def run(sheets: Sequence[ScoringBatch], call_usage: CallUsage, known: Mapping[st
         saved.update(fresh)
 
     if wanted:
-        judgments.update(zip(wanted, judge_cases(project, judge, list(wanted.values()), call_usage, keep), strict=True))
+        judgments.update(
+            zip(wanted, judge_cases(workspace, judge, list(wanted.values()), call_usage, keep), strict=True)
+        )
     shown = (judgments[key] for key, case in wanted.items() if case.item.subset != "sealed")
     call_usage.missing.update(f"{judge.name}: {judgment.why}" for judgment in shown if isinstance(judgment, Missing))
     keep(judgments)
@@ -145,10 +147,10 @@ def _save(
     judged: Sequence[list[tuple[str, Case]]],
     judgments: Mapping[str, Labelled | Missing],
 ) -> None:
-    project, judge = sheets[0].trial.project, sheets[0].judge
+    workspace, judge = sheets[0].trial.workspace, sheets[0].judge
     about = {"judge_version": judge.version, "name": judge.name, "kind": judge.kind, "first_run_at": now()}
     about["dimension_versions"] = judge.dimension_versions
-    Store.of(project).create("judges", digest(judge.name), [about], judge.version)
+    workspace.store.create("judges", digest(judge.name), [about], judge.version)
     for sheet, cases in zip(sheets, judged, strict=True):
         marks = {"set_version": sheet.trial.task_set.version, "judge_version": judge.version}
         rows = [_row(key, case, judgments[key]) | marks | {"repeat": sheet.trial.repeat} for key, case in cases]
@@ -162,7 +164,7 @@ def estimate(sheets: Sequence[ScoringBatch], *, batch: bool = False) -> Estimate
     cases = [case for sheet in sheets for key, case in sheet.unscored if key not in known]
     costs = {key: label.cost_usd for key, label in known.items() if label.cost_usd}
     paid = {key: (case, costs[key]) for sheet in sheets for key, case in sheet.cases if key in costs}
-    return estimate_judging(sheets[0].trial.project, sheets[0].judge, cases, list(paid.values()), batch=batch)
+    return estimate_judging(sheets[0].trial.workspace, sheets[0].judge, cases, list(paid.values()), batch=batch)
 
 
 def _labels(sheets: Sequence[ScoringBatch]) -> dict[str, Labelled]:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from evalpipe.checks.conditions import applies
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.config.rules import Dimension
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
@@ -27,7 +27,8 @@ from evalpipe.labels.raters import GOLD
 from evalpipe.labels.run import label_files, labelled_outputs
 from evalpipe.labels.run.labels import all_labels
 from evalpipe.store.disk import publish
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.files import shown
 
@@ -59,44 +60,44 @@ class Order:
         return list(dict.fromkeys(self.raters)) or (["reviewer"] if self.review else ["rater1", "rater2"])
 
 
-def rubric_for_people(project: Project) -> dict[str, Dimension]:
-    rubric = {name: one for name, one in project.config.rubric.items() if not one.python}
+def rubric_for_people(workspace: Workspace) -> dict[str, Dimension]:
+    rubric = {name: one for name, one in workspace.config.rubric.items() if not one.python}
     if not rubric:
         raise EvalpipeError(f"There is no dimension for people to label. Add one to the rubric in {CONFIG_FILE}.")
     return rubric
 
 
-def run(project: Project, order: Order) -> dict[str, Any]:
+def run(workspace: Workspace, order: Order) -> dict[str, Any]:
     """What `labels export --json` prints."""
-    rubric = rubric_for_people(project)
+    rubric = rubric_for_people(workspace)
     wordings = {name: wording_of(name, one) for name, one in rubric.items()}
-    disputes = sheet_draws.disputes(project) if order.purpose == "adjudication" else {}
-    sheet, entries, notes = _draw(project, order, wordings, disputes)
+    disputes = sheet_draws.disputes(workspace) if order.purpose == "adjudication" else {}
+    sheet, entries, notes = _draw(workspace, order, wordings, disputes)
     result: dict[str, Any] = {"sheet": None, "purpose": order.purpose, "outputs": 0, "files": [], "guide": None}
     if entries:
-        _record(project, sheet, order.purpose, wordings, entries)
-    drawn = Store.of(project).read("label_sheets", sheet).drop_nulls("id")
+        _record(workspace, sheet, order.purpose, wordings, entries)
+    drawn = workspace.store.read("label_sheets", sheet).drop_nulls("id")
     if len(drawn) and order.on_page:
         result |= {"sheet": sheet, "outputs": len(drawn)}
     elif len(drawn):
-        rows = list(sheet_rows(project, drawn, rubric, disputes))
-        folder = _folder(project)
-        files = [_write_sheet(project, folder, sheet, rater, rows, rubric) for rater in order.named_raters]
+        rows = list(sheet_rows(workspace, drawn, rubric, disputes))
+        folder = _folder(workspace)
+        files = [_write_sheet(workspace, folder, sheet, rater, rows, rubric) for rater in order.named_raters]
         _write_new(guide := folder / f"{sheet}-guide.txt", guide_text(rubric))
-        result |= {"sheet": sheet, "outputs": len(rows), "files": files, "guide": shown(project, guide)}
+        result |= {"sheet": sheet, "outputs": len(rows), "files": files, "guide": shown(workspace, guide)}
         result |= {"systems": dict(Counter(drawn["system"])), "strata": len({row.case.item.stratum for row in rows})}
-        if files[0]["path"] not in label_files.present(project):
+        if files[0]["path"] not in label_files.present(workspace):
             notes.append(
-                f"`labels` in {CONFIG_FILE} does not match these files. Add {shown(project, folder)}/*.csv to it."
+                f"`labels` in {CONFIG_FILE} does not match these files. Add {shown(workspace, folder)}/*.csv to it."
             )
     return result | {"notes": notes, "lint": [asdict(one) for one in lint(rubric)]}
 
 
 def _draw(
-    project: Project, order: Order, wordings: dict[str, str], disputes: Mapping[tuple[str, str, str], list[str]]
+    workspace: Workspace, order: Order, wordings: dict[str, str], disputes: Mapping[tuple[str, str, str], list[str]]
 ) -> tuple[str, list[Entry], list[str]]:
     """The sheet's name, its entries unless it has been drawn before, and notes."""
-    task_set = task_sets.load(project)
+    task_set = task_sets.load(workspace)
     if order.purpose == "adjudication":
         entries = [Entry(*output) for output in disputes][: order.size]
         return _name(order, wordings, entries, list(disputes.values())), entries, []
@@ -105,9 +106,9 @@ def _draw(
         entries = sheet_draws.review(trials, order.size, _rng(wordings))
         return _name(order, wordings, entries), entries, []
     # A rater who comes later gets the outputs that the others got, and one who has begun a sheet gets the next.
-    store, size = Store.of(project), order.size or MIN_ITEMS
+    store, size = workspace.store, order.size or MIN_ITEMS
     earlier = store.read("label_sheets", where=pl.col("purpose") == "sample").drop_nulls("id")
-    labelled = all_labels(project).filter(pl.col("rater").is_in(order.named_raters))["id"]
+    labelled = all_labels(workspace).filter(pl.col("rater").is_in(order.named_raters))["id"]
     begun = set(earlier.filter(pl.col("id").is_in(labelled.to_list()))["sheet"])
     asked = [task_set.about["set_digest"], size, sorted(one.system.system_id for one in trials if order.systems)]
     sheet = next(name for number in count() if (name := _name(order, wordings, asked, number)) not in begun)
@@ -128,25 +129,25 @@ def _rng(*seed: object) -> np.random.Generator:
     return np.random.default_rng(int(digest(*seed), 16))
 
 
-def _record(project: Project, sheet: str, purpose: str, wordings: dict[str, str], entries: Sequence[Entry]) -> None:
+def _record(workspace: Workspace, sheet: str, purpose: str, wordings: dict[str, str], entries: Sequence[Entry]) -> None:
     shared = {"sheet": sheet, "purpose": purpose, "wordings": wordings, "created_at": now()}
     # The letters keep a spreadsheet from reading an id as a number.
     rows = [
         asdict(entry) | shared | {"id": f"row-{digest(sheet, entry.item_id, entry.system_id)}" if entry.drawn else None}
         for entry in entries
     ]
-    label_files.save_wordings(project)
-    Store.of(project).create("label_sheets", sheet, rows, sheet)
+    label_files.save_wordings(workspace)
+    workspace.store.create("label_sheets", sheet, rows, sheet)
 
 
 def sheet_rows(
-    project: Project,
+    workspace: Workspace,
     drawn: pl.DataFrame,
     rubric: Mapping[str, Dimension],
     disputes: Mapping[tuple[str, str, str], list[str]],
 ) -> Iterator[SheetRow]:
-    found = labelled_outputs.load(project, drawn.with_columns(is_open=True))
-    items = task_sets.load(project).items
+    found = labelled_outputs.load(workspace, drawn.with_columns(is_open=True))
+    items = task_sets.load(workspace).items
     for (system_id,), own in drawn.group_by("system_id"):
         shown_outputs = {item_id: one.output for (item_id, owner), one in found.items() if owner == system_id}
         among = [*items, *(found[item_id, system_id].item for item_id in shown_outputs)]
@@ -168,23 +169,23 @@ def in_order(rows: Iterable[SheetRow], rater: str) -> list[SheetRow]:
     return sorted(rows, key=lambda row: digest(row.id, rater))
 
 
-def _folder(project: Project) -> Path:
+def _folder(workspace: Workspace) -> Path:
     """Where the configuration looks for CSV files, if that is one folder."""
-    for pattern in label_files.table_of(project).path:
-        path = project.path(pattern)
+    for pattern in label_files.table_of(workspace).path:
+        path = workspace.path(pattern)
         if path.is_dir():
             return path
         if path.name in ("*.csv", "*") and not re.search(r"[*?\[]", str(Path(pattern).parent)):
             return path.parent
-    return project.root / label_files.DEFAULT_FOLDER
+    return workspace.root / label_files.DEFAULT_FOLDER
 
 
 def _write_sheet(
-    project: Project, folder: Path, sheet: str, rater: str, rows: list[SheetRow], rubric: Mapping[str, Dimension]
+    workspace: Workspace, folder: Path, sheet: str, rater: str, rows: list[SheetRow], rubric: Mapping[str, Dimension]
 ) -> dict[str, Any]:
     text = sheet_text(sheet, rater, in_order(rows, rater), rubric)
     path = folder / f"{sheet}-{rater}.csv"
-    return {"rater": rater, "path": shown(project, path), "new": _write_new(path, text)}
+    return {"rater": rater, "path": shown(workspace, path), "new": _write_new(path, text)}
 
 
 def _write_new(path: Path, text: str) -> bool:

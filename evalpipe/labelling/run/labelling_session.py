@@ -12,7 +12,6 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.labelling.label_sheet import SheetRow, shown_parts
 from evalpipe.labelling.run import label_sheets, sheet_draws
@@ -23,9 +22,9 @@ from evalpipe.labels.raters import GOLD
 from evalpipe.labels.run import page_answers
 from evalpipe.labels.run.labels import human_labels
 from evalpipe.privacy import erasures
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 
-Draw = Callable[[Project, Order], dict[str, Any]]
+Draw = Callable[[Workspace, Order], dict[str, Any]]
 """`label_sheets.run`, or a run of the asset that calls it."""
 _GONE = "That is no longer on your sheet. Reload the page."
 
@@ -44,7 +43,7 @@ class _Place:
 
 @dataclass
 class LabellingSession:
-    project: Project
+    workspace: Workspace
     order: Order
     """For one rater."""
     draw: Draw
@@ -56,14 +55,14 @@ class LabellingSession:
     def __post_init__(self) -> None:
         [name] = self.order.raters
         self.rater = GOLD if self.order.purpose == "adjudication" else name
-        self._log = page_answers.Log(self.project, self.rater)
-        self._rubric = label_sheets.rubric_for_people(self.project)
+        self._log = page_answers.Log(self.workspace, self.rater)
+        self._rubric = label_sheets.rubric_for_people(self.workspace)
         self._wordings = {name: wording_of(name, one) for name, one in self._rubric.items()}
 
     def sheet(self) -> dict[str, Any]:
         """The sheet that the rater last answered on, or else a new one."""
         if self._sheet is None:
-            self._open(self._last_sheet() or self.draw(self.project, self.order)["sheet"])
+            self._open(self._last_sheet() or self.draw(self.workspace, self.order)["sheet"])
         answers = self._answers()
         outputs = [
             {"id": row_id, "parts": shown_parts(place.row.case), "asked": place.asked, "votes": place.votes}
@@ -76,7 +75,7 @@ class LabellingSession:
 
     def next_sheet(self) -> dict[str, Any]:
         """Only on request, as every sample that is drawn counts in the outputs' chances of being labelled."""
-        drawn = self.draw(self.project, self.order)["sheet"]
+        drawn = self.draw(self.workspace, self.order)["sheet"]
         if drawn in (None, self._sheet):
             raise EvalpipeError("There is nothing new to label.")
         self._open(drawn)
@@ -93,7 +92,7 @@ class LabellingSession:
         _require_open(page_answers.in_force(history).filter(id=row_id))
         given = {"answer": uuid.uuid4().hex, "rater": self.rater, "dimension": dimension, "label": label}
         given |= {"wording": self._wordings[dimension], **self._places[row_id].ties}
-        page_answers.record(self.project, "given", [given], history)
+        page_answers.record(self.workspace, "given", [given], history)
         return self._answers()
 
     def undo(self, answer: str) -> dict[str, Any]:
@@ -101,7 +100,7 @@ class LabellingSession:
         history = self._history()
         if len(found := page_answers.in_force(history).filter(answer=answer)):
             _require_open(found)
-            page_answers.record(self.project, "undone", found.to_dicts(), history)
+            page_answers.record(self.workspace, "undone", found.to_dicts(), history)
         return self._answers()
 
     def reveal(self, row_id: str) -> dict[str, Any]:
@@ -115,7 +114,7 @@ class LabellingSession:
         if set(self._places[row_id].asked) - set(given["dimension"]):
             raise EvalpipeError("Answer every question about this output first.")
         if not given["final"].all():
-            page_answers.record(self.project, "final", given.to_dicts(), history)
+            page_answers.record(self.workspace, "final", given.to_dicts(), history)
         return self._answers()
 
     def _answers(self) -> dict[str, Any]:
@@ -127,38 +126,38 @@ class LabellingSession:
         }
 
     def _history(self) -> pl.DataFrame:
-        if erasures.state(self.project) != self._erasures:
+        if erasures.state(self.workspace) != self._erasures:
             self._open(self._sheet)
         return self._log.events()
 
     def _last_sheet(self) -> str | None:
         alike = pl.all_horizontal(pl.col("wordings").str.contains(one) for one in self._wordings.values())
-        sheets = Store.of(self.project).read("label_sheets", where=alike).filter(purpose=self.order.purpose)
-        answered = page_answers.Log(self.project, self.rater).events().join(sheets, on="sheet", how="semi")
+        sheets = self.workspace.store.read("label_sheets", where=alike).filter(purpose=self.order.purpose)
+        answered = page_answers.Log(self.workspace, self.rater).events().join(sheets, on="sheet", how="semi")
         return answered.sort("recorded_at")["sheet"][-1] if len(answered) else None
 
     def _open(self, sheet: str | None) -> None:
-        erasures.require_finished(self.project)
-        state, places = erasures.state(self.project), []
+        erasures.require_finished(self.workspace)
+        state, places = erasures.state(self.workspace), []
         if sheet:
-            drawn = Store.of(self.project).read("label_sheets", sheet).drop_nulls("id")
+            drawn = self.workspace.store.read("label_sheets", sheet).drop_nulls("id")
             places = self._places_of(drawn)
-            self._verdicts = sheet_draws.verdicts(self.project, drawn) if self.order.purpose == "review" else {}
+            self._verdicts = sheet_draws.verdicts(self.workspace, drawn) if self.order.purpose == "review" else {}
         self._sheet, self._erasures = sheet, state
-        self._log = page_answers.Log(self.project, self.rater, sheet)
+        self._log = page_answers.Log(self.workspace, self.rater, sheet)
         self._places = {place.row.id: place for place in places if place.asked}
 
     def _places_of(self, drawn: pl.DataFrame) -> list[_Place]:
         """What the rater has labelled in a file or on another sheet is not asked again."""
-        labels = human_labels(self.project, save=False)
-        here = page_answers.in_force(page_answers.Log(self.project, self.rater).events())
+        labels = human_labels(self.workspace, save=False)
+        here = page_answers.in_force(page_answers.Log(self.workspace, self.rater).events())
         here = here.filter(pl.col("id").is_in(drawn["id"].to_list()))
         elsewhere = labels.filter(rater=self.rater).join(here, on=page_answers.SUBJECT, how="anti")
         done = set(elsewhere["item_id", "system_id", "dimension"].rows())
         votes = _votes(labels) if self.rater == GOLD else {}
         ties = {row["id"]: row for row in drawn["sheet", "id", "item_id", "system", "system_id"].to_dicts()}
         places = []
-        for row in label_sheets.in_order(label_sheets.sheet_rows(self.project, drawn, self._rubric, {}), self.rater):
+        for row in label_sheets.in_order(label_sheets.sheet_rows(self.workspace, drawn, self._rubric, {}), self.rater):
             output = ties[row.id]["item_id"], ties[row.id]["system_id"]
             split = votes.get(output, {})
             wanted = [name for name in self._rubric if name in (split if self.rater == GOLD else row.asked)]

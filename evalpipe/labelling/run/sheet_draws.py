@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from evalpipe.checks.run import check_results
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case
@@ -19,6 +19,7 @@ from evalpipe.judging.run.panel import Opinions, Panel
 from evalpipe.labelling.sheet_choice import Offer, choose_review, choose_sample
 from evalpipe.labels.agreement import disagreements
 from evalpipe.labels.run.labels import human_labels
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.tasksets.run import task_sets
@@ -40,7 +41,7 @@ class Entry:
 def trials_with_outputs(task_set: TaskSet, names: Sequence[str]) -> list[Trial]:
     """The named systems, or else every one that has outputs and can be resolved here."""
     trials = {}
-    for name in names or [*task_set.project.config.systems, LOGGED]:
+    for name in names or [*task_set.workspace.config.systems, LOGGED]:
         with suppress(*([] if names else [EvalpipeError])):
             trial = trial_of(task_set, name)
             if not any(output.answered for output in outputs.load(trial).values()):
@@ -64,10 +65,10 @@ def sample(trials: Sequence[Trial], size: int, used: set[str], rng: np.random.Ge
     return entries, sum(flag and offer.suspect for (_, offer), flag in zip(offers, drawn, strict=True))
 
 
-def disputes(project: Project) -> dict[tuple[str, str, str], list[str]]:
+def disputes(workspace: Workspace) -> dict[tuple[str, str, str], list[str]]:
     """By item id, system and system id: the dimensions on which raters differ and no gold label has been given."""
     found: dict[tuple[str, str, str], list[str]] = {}
-    for (name,), labels in human_labels(project).filter("is_open").group_by("dimension", maintain_order=True):
+    for (name,), labels in human_labels(workspace).filter("is_open").group_by("dimension", maintain_order=True):
         for output in disagreements(labels).filter(~pl.col("adjudicated"))["item_id", "system", "system_id"].rows():
             found.setdefault(output, []).append(name)
     return found
@@ -76,7 +77,7 @@ def disputes(project: Project) -> dict[tuple[str, str, str], list[str]]:
 def review(trials: Sequence[Trial], size: int | None, rng: np.random.Generator) -> list[Entry]:
     """Outputs that a panel's judges differ on and nobody has settled, among controls that they agree on."""
     by_text: dict[str, tuple[Trial, list[Opinions]]] = {}
-    for trial, own in zip(trials, _opinions(_panel(trials[0].project), trials), strict=True):
+    for trial, own in zip(trials, _opinions(_panel(trials[0].workspace), trials), strict=True):
         for opinions in own:
             by_text.setdefault(_text_key(opinions.case), (trial, []))[1].append(opinions)
     waiting = [
@@ -91,9 +92,9 @@ def review(trials: Sequence[Trial], size: int | None, rng: np.random.Generator) 
     ]
 
 
-def verdicts(project: Project, drawn: pl.DataFrame) -> dict[str, dict[str, list[dict[str, Any]]]]:
+def verdicts(workspace: Workspace, drawn: pl.DataFrame) -> dict[str, dict[str, list[dict[str, Any]]]]:
     """By row of a review sheet and dimension: what each of the panel's judges said."""
-    panel, task_set = _panel(project), task_sets.load(project)
+    panel, task_set = _panel(workspace), task_sets.load(workspace)
     trials = [trial_of(task_set, *system) for system in drawn["system", "system_id"].unique().rows()]
     rows = {(item_id, system_id): row for row, item_id, system_id in drawn["id", "item_id", "system_id"].rows()}
     found: dict[str, dict[str, list[dict[str, Any]]]] = {}
@@ -107,9 +108,9 @@ def verdicts(project: Project, drawn: pl.DataFrame) -> dict[str, dict[str, list[
     return found
 
 
-def _panel(project: Project) -> Panel:
-    judge = resolve_judge(project, None)
-    panel = Panel(project, judge) if judge else None
+def _panel(workspace: Workspace) -> Panel:
+    judge = resolve_judge(workspace, None)
+    panel = Panel(workspace, judge) if judge else None
     if panel is None or len(panel.judges) < 2:
         raise EvalpipeError("A review queue holds what two judges differ on. Set gate.second_judge, and run a gate.")
     return panel

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.config.rules import Dimension
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
@@ -20,8 +20,9 @@ from evalpipe.labels.label_table import TableLabel, agree, anchored, dimension_o
 from evalpipe.labels.run import page_answers
 from evalpipe.privacy import erasures
 from evalpipe.store.contracts import enforce
-from evalpipe.store.store import Store, frame, now, records
+from evalpipe.store.store import frame, now, records
 from evalpipe.store.tombstones import Tombstones
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.run import task_sets
@@ -52,76 +53,76 @@ class Reading:
         ]
 
 
-def table_of(project: Project) -> Table:
-    return project.config.labels or Table(path=[f"{DEFAULT_FOLDER}/*.csv"])
+def table_of(workspace: Workspace) -> Table:
+    return workspace.config.labels or Table(path=[f"{DEFAULT_FOLDER}/*.csv"])
 
 
-def present(project: Project) -> dict[str, Path]:
+def present(workspace: Workspace) -> dict[str, Path]:
     """There may be none: the store has the labels."""
-    files = matching_files(project, table_of(project).path) if project.config.rubric else []
-    return {shown(project, file): file for file in files}
+    files = matching_files(workspace, table_of(workspace).path) if workspace.config.rubric else []
+    return {shown(workspace, file): file for file in files}
 
 
-def unread(project: Project) -> dict[str, str]:
+def unread(workspace: Workspace) -> dict[str, str]:
     """Each file that is not as it was last read, with its digest now."""
-    read = dict(last_readings(project)["file", "source_digest"].rows())
-    digests = {name: _source_digest(project, file) for name, file in present(project).items()}
+    read = dict(last_readings(workspace)["file", "source_digest"].rows())
+    digests = {name: _source_digest(workspace, file) for name, file in present(workspace).items()}
     return {name: now_is for name, now_is in digests.items() if read.get(name) != now_is}
 
 
-def _source_digest(project: Project, file: Path) -> str:
-    return digest(file_digest(file), [table_of(project).fields, sorted(project.config.rubric)])
+def _source_digest(workspace: Workspace, file: Path) -> str:
+    return digest(file_digest(file), [table_of(workspace).fields, sorted(workspace.config.rubric)])
 
 
-def older_copies(project: Project) -> list[str]:
+def older_copies(workspace: Workspace) -> list[str]:
     """Return the files that are here and were last found to lack labels that the store has read since."""
-    older = last_readings(project).filter("older_copy")["file"].to_list()
-    return [name for name in present(project) if name in older] if older else []
+    older = last_readings(workspace).filter("older_copy")["file"].to_list()
+    return [name for name in present(workspace) if name in older] if older else []
 
 
-def superseded(project: Project) -> list[str]:
+def superseded(workspace: Workspace) -> list[str]:
     """The files that are as they were once read, though the store has read them otherwise since."""
-    past = set(Store.of(project).read("label_files")["file", "source_digest"].rows())
-    return [name for name, now_is in unread(project).items() if (name, now_is) in past]
+    past = set(workspace.store.read("label_files")["file", "source_digest"].rows())
+    return [name for name, now_is in unread(workspace).items() if (name, now_is) in past]
 
 
-def last_readings(project: Project) -> pl.DataFrame:
+def last_readings(workspace: Workspace) -> pl.DataFrame:
     """Oldest first."""
-    return Store.of(project).read("label_files").unique("file", keep="last", maintain_order=True)
+    return workspace.store.read("label_files").unique("file", keep="last", maintain_order=True)
 
 
-def wordings(project: Project) -> dict[str, tuple[str, Dimension]]:
+def wordings(workspace: Workspace) -> dict[str, tuple[str, Dimension]]:
     """Every wording that has been used, oldest first, and the rubric's own: each with its dimension's name."""
-    stored = records("wordings", Store.of(project).read("wordings").sort("first_used_at"))
+    stored = records("wordings", workspace.store.read("wordings").sort("first_used_at"))
     known = {
         row["wording"]: (row["dimension"], Dimension(question=row["question"], anchors=row["anchors"]))
         for row in stored
     }
-    return known | {wording_of(name, one): (name, one) for name, one in project.config.anchored.items()}
+    return known | {wording_of(name, one): (name, one) for name, one in workspace.config.anchored.items()}
 
 
-def save_wordings(project: Project) -> None:
-    for name, one in project.config.anchored.items():
+def save_wordings(workspace: Workspace) -> None:
+    for name, one in workspace.config.anchored.items():
         wording = wording_of(name, one)
         row = {"wording": wording, "dimension": name, "question": one.question, "anchors": one.anchors}
-        Store.of(project).create("wordings", wording, [row | {"first_used_at": now()}])
+        workspace.store.create("wordings", wording, [row | {"first_used_at": now()}])
 
 
-def open_items(project: Project) -> dict[str, Item]:
+def open_items(workspace: Workspace) -> dict[str, Item]:
     """By id, from every version of the set, the newest last."""
-    versions = (task_sets.load(project, version) for version in task_sets.versions(project))
+    versions = (task_sets.load(workspace, version) for version in task_sets.versions(workspace))
     return {item.item_id: item for version in versions for item in version.items}
 
 
-def run(project: Project, reverted: Collection[str] = ()) -> None:
+def run(workspace: Workspace, reverted: Collection[str] = ()) -> None:
     """One bad row, and nothing is stored. The `reverted` files count as they are, even if they are older copies."""
-    readings = read(project, reverted)
+    readings = read(workspace, reverted)
     if not readings:
         return
     if rows := [row for reading in readings for row in reading.rows]:
         enforce("labels", [frame("labels", rows)])
-    store = Store.of(project)
-    save_wordings(project)
+    store = workspace.store
+    save_wordings(workspace)
     for reading in (reading for reading in readings if reading.labels):
         store.create("labels", reading.name, reading.rows)
     # Written last, so that a reading that was cut short does not count.
@@ -130,22 +131,22 @@ def run(project: Project, reverted: Collection[str] = ()) -> None:
     store.append("label_files", [row | {"read_at": now()} for row in about])
 
 
-def read(project: Project, reverted: Collection[str] = ()) -> list[Reading]:
+def read(workspace: Workspace, reverted: Collection[str] = ()) -> list[Reading]:
     """What `run` would store."""
-    changed, files = unread(project), present(project)
-    changed |= {name: _source_digest(project, files[name]) for name in reverted}
+    changed, files = unread(workspace), present(workspace)
+    changed |= {name: _source_digest(workspace, files[name]) for name in reverted}
     if not changed:
         return []
-    past = _past_readings(project)
+    past = _past_readings(workspace)
     history = {name: [label for reading in held for label in reading] for name, held in past.items()}
     standing = {name: held[-1] for name, held in past.items()}
-    binder = _Binder(project)
-    dimensions = list(dict.fromkeys([*project.config.rubric, *(name for name, _ in binder.wordings.values())]))
+    binder = _Binder(workspace)
+    dimensions = list(dict.fromkeys([*workspace.config.rubric, *(name for name, _ in binder.wordings.values())]))
     readings = []
     for name, source_digest in changed.items():
-        written = written_labels(project, files[name], table_of(project).fields, dimensions)
+        written = written_labels(workspace, files[name], table_of(workspace).fields, dimensions)
         labels = binder.bind(written, Precedents(name, written, history))
-        as_it_is = name in reverted or not (written or _has_rows(project, files[name]))
+        as_it_is = name in reverted or not (written or _has_rows(workspace, files[name]))
         is_older = not as_it_is and is_older_copy(name, labels, past.get(name, []))
         standing[name] = standing[name] if is_older else labels
         readings.append(Reading(name, source_digest, standing[name], is_older))
@@ -155,14 +156,14 @@ def read(project: Project, reverted: Collection[str] = ()) -> list[Reading]:
     return moved + readings
 
 
-def _has_rows(project: Project, file: Path) -> bool:
+def _has_rows(workspace: Workspace, file: Path) -> bool:
     """A header alone withdraws every label. A sheet that is not filled in yet does not."""
-    return bool(read_rows(project, Table(path=[str(file)]), [], ["id"]))
+    return bool(read_rows(workspace, Table(path=[str(file)]), [], ["id"]))
 
 
-def _past_readings(project: Project) -> dict[str, list[list[Bound]]]:
+def _past_readings(workspace: Workspace) -> dict[str, list[list[Bound]]]:
     """Return by file the labels of each of its readings, oldest first."""
-    store = Store.of(project)
+    store = workspace.store
     held: dict[str, list[Bound]] = {}
     for row in store.read("labels").iter_rows(named=True):
         written = TableLabel(*(row[name] for name in _WRITTEN))
@@ -176,13 +177,13 @@ def _past_readings(project: Project) -> dict[str, list[list[Bound]]]:
 class _Binder:
     """Ties rows to items, systems and wordings. It knows nothing of the seal, so nothing it says can give it away."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self.wordings = wordings(project)
-        self._current = {name: wording_of(name, one) for name, one in project.config.rubric.items()}
-        items = open_items(project).values()
+    def __init__(self, workspace: Workspace) -> None:
+        self._project = workspace
+        self.wordings = wordings(workspace)
+        self._current = {name: wording_of(name, one) for name, one in workspace.config.rubric.items()}
+        items = open_items(workspace).values()
         self._items = {key: item.item_id for item in items for key in (item.request_id, item.item_id)}
-        drawn = Store.of(project).read("label_sheets", where=pl.col("id").is_not_null())
+        drawn = workspace.store.read("label_sheets", where=pl.col("id").is_not_null())
         self._sheet_rows = {row["id"]: row for row in records("label_sheets", drawn)}
         self._system_ids: dict[str, str] = {}
 
@@ -226,7 +227,7 @@ class _Binder:
         if name not in self._system_ids:
             if name in known:
                 self._system_ids[name] = resolve_system(self._project, name).system_id
-            elif name.isalnum() and Store.of(self._project).names("systems", name):
+            elif name.isalnum() and self._project.store.names("systems", name):
                 self._system_ids[name] = name
             else:
                 raise EvalpipeError(f'{label.where}: there is no system "{name[:60]}". {suggest(name, known)}')
@@ -254,5 +255,5 @@ class _Binder:
         if logs and are_here(self._project, logs.path):
             ingest.run(self._project)
         files = ingest.traffic_files(self._project) if logs else []
-        traffic = pl.scan_parquet(files, glob=False) if files else Store.of(self._project).read_files("traffic", [])
+        traffic = pl.scan_parquet(files, glob=False) if files else self._project.store.read_files("traffic", [])
         return traffic.lazy().select("request_id")

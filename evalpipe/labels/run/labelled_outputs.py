@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
 from evalpipe.labels.run.labels import human_labels, outside_id
 from evalpipe.privacy.key import project_key
 from evalpipe.store import sealed_access
 from evalpipe.store.store import frame, now, records
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial
 from evalpipe.systems.system import System, resolve_system
@@ -42,32 +43,32 @@ class LabelledOutput:
     output: Output
 
 
-def keep(project: Project) -> None:
+def keep(workspace: Workspace) -> None:
     """Store the label files that have changed, and what they are about, for a runner that has no logs."""
-    if label_files.unread(project):
-        labels = human_labels(project, save=False)
-        can_keep_all = labels["is_open"].all() or sealed_access.if_in_reach(project, to_write=True)
-        load(project, labels if can_keep_all else labels.filter("is_open"))
+    if label_files.unread(workspace):
+        labels = human_labels(workspace, save=False)
+        can_keep_all = labels["is_open"].all() or sealed_access.if_in_reach(workspace, to_write=True)
+        load(workspace, labels if can_keep_all else labels.filter("is_open"))
         # Last, as the files then count as read, and a run that was cut short would not come back to them.
-        label_files.run(project)
+        label_files.run(workspace)
 
 
-def load(project: Project, labels: pl.DataFrame, *, save: bool = True) -> dict[Key, LabelledOutput]:
+def load(workspace: Workspace, labels: pl.DataFrame, *, save: bool = True) -> dict[Key, LabelledOutput]:
     """Those that exist. No system is called, for what it would say now is not what people saw."""
     wanted = labels.unique(["item_id", "system_id"], maintain_order=True)
-    found = dict(_of_open_items(project, wanted.filter("is_open"), save))
+    found = dict(_of_open_items(workspace, wanted.filter("is_open"), save))
     outside = wanted.filter(~pl.col("is_open"))
     if outside.is_empty():
         return found
-    store, mine = sealed_access.if_in_reach(project), pl.col("item_id").is_in(outside["item_id"].to_list())
+    store, mine = sealed_access.if_in_reach(workspace), pl.col("item_id").is_in(outside["item_id"].to_list())
     rows = store.read("labelled_requests", where=mine) if store else frame("labelled_requests", [])
-    stored, recleaner = records("labelled_requests", rows), Recleaner(project)
+    stored, recleaner = records("labelled_requests", rows), Recleaner(workspace)
     for row, item in zip(stored, recleaner.items([Item(**row["item"]) for row in stored]), strict=True):
         output = recleaner.output(Output(**row["output"]), item)
         found.setdefault((row["item_id"], row["system_id"]), LabelledOutput(item, output))
     fresh: dict[Key, LabelledOutput] = {}
     with nullcontext() if store else suppress(PermissionError):
-        fresh = dict(_from_logs(project, outside.join(rows, on=["item_id", "system_id"], how="anti")))
+        fresh = dict(_from_logs(workspace, outside.join(rows, on=["item_id", "system_id"], how="anti")))
     if store is None and len(fresh) < len(outside):
         # A judge that was held to fewer labels here would stand differently for everyone.
         raise EvalpipeError(
@@ -75,7 +76,7 @@ def load(project: Project, labels: pl.DataFrame, *, save: bool = True) -> dict[K
             "read: neither the sealed store nor the logs that hold them are in reach here. Run `evalpipe qualify` "
             "where one of them is. Every machine then uses its result."
         )
-    if save and fresh and (store := sealed_access.if_in_reach(project, to_write=True)):
+    if save and fresh and (store := sealed_access.if_in_reach(workspace, to_write=True)):
         store.append("labelled_requests", [_row(key, one) for key, one in fresh.items()])
     return found | fresh
 
@@ -85,11 +86,11 @@ def _row(key: Key, one: LabelledOutput) -> dict[str, object]:
     return {"item_id": key[0], "system_id": key[1], "item": one.item, "output": output, "created_at": now()}
 
 
-def _of_open_items(project: Project, wanted: pl.DataFrame, save: bool) -> Iterator[tuple[Key, LabelledOutput]]:
-    versions = [task_sets.load(project, version) for version in task_sets.versions(project)] if len(wanted) else []
+def _of_open_items(workspace: Workspace, wanted: pl.DataFrame, save: bool) -> Iterator[tuple[Key, LabelledOutput]]:
+    versions = [task_sets.load(workspace, version) for version in task_sets.versions(workspace)] if len(wanted) else []
     items = {item.item_id: item for version in versions for item in version.items}
     for (system_id,), own in wanted.group_by("system_id"):
-        system = _on_file(project, own["system"], system_id)
+        system = _on_file(workspace, own["system"], system_id)
         recorded = system if system and system.kind == "recorded" else None
         if save and recorded:
             outputs.run(Trial(versions[-1], recorded), CallUsage())
@@ -97,21 +98,21 @@ def _of_open_items(project: Project, wanted: pl.DataFrame, save: bool) -> Iterat
         for version in versions:
             stored |= outputs.load(Trial(version, System("", "", system_id, {}), callable=False))
         if recorded:
-            stored |= _recorded(project, recorded, [items[one] for one in own["item_id"] if one not in stored])
+            stored |= _recorded(workspace, recorded, [items[one] for one in own["item_id"] if one not in stored])
         yield from (
             ((one, system_id), LabelledOutput(items[one], stored[one])) for one in own["item_id"] if one in stored
         )
 
 
-def _from_logs(project: Project, wanted: pl.DataFrame) -> Iterator[tuple[Key, LabelledOutput]]:
-    systems = [(_on_file(project, own["system"], one), own) for (one,), own in wanted.group_by("system_id")]
+def _from_logs(workspace: Workspace, wanted: pl.DataFrame) -> Iterator[tuple[Key, LabelledOutput]]:
+    systems = [(_on_file(workspace, own["system"], one), own) for (one,), own in wanted.group_by("system_id")]
     readable = [(system, own["id"].to_list()) for system, own in systems if system]
-    logs = project.config.logs
-    if not (readable and logs and matching_files(project, logs.path) and ingest.traffic_files(project)):
+    logs = workspace.config.logs
+    if not (readable and logs and matching_files(workspace, logs.path) and ingest.traffic_files(workspace)):
         return
-    key = project_key(project)
-    located = _locate(project, key, {request for _, requests in readable for request in requests})
-    items, served = logged_items.read_items(project, key, located) if located else ([], {})
+    key = project_key(workspace)
+    located = _locate(workspace, key, {request for _, requests in readable for request in requests})
+    items, served = logged_items.read_items(workspace, key, located) if located else ([], {})
     by_request = {
         one.request_id: (replace(item, item_id=outside_id(one.request_id)), served.get(item.item_id, Output()))
         for one, item in zip(located, items, strict=True)
@@ -120,32 +121,32 @@ def _from_logs(project: Project, wanted: pl.DataFrame) -> Iterator[tuple[Key, La
         own = [by_request[request] for request in requests if request in by_request]
         answers = {item.item_id: output for item, output in own}
         if system.kind != LOGGED:
-            answers = _recorded(project, system, [item for item, _ in own])
+            answers = _recorded(workspace, system, [item for item, _ in own])
         for item in (item for item, _ in own if item.item_id in answers):
             yield (item.item_id, system.system_id), LabelledOutput(item, answers[item.item_id])
 
 
-def _on_file(project: Project, names: pl.Series, system_id: str) -> System | None:
+def _on_file(workspace: Workspace, names: pl.Series, system_id: str) -> System | None:
     """The system, if its outputs are in the logs or in a recorded file that is still as it was."""
     for name in names.unique():
         with suppress(EvalpipeError):
-            system = resolve_system(project, name)
+            system = resolve_system(workspace, name)
             if system.system_id == system_id and system.kind in (LOGGED, "recorded"):
                 return system
     return None
 
 
-def _recorded(project: Project, system: System, items: list[Item]) -> dict[str, Output]:
+def _recorded(workspace: Workspace, system: System, items: list[Item]) -> dict[str, Output]:
     from evalpipe.systems.running import run_system
 
-    answers = run_system(project, system, items, CallUsage()) if items else {}
+    answers = run_system(workspace, system, items, CallUsage()) if items else {}
     return {item_id: answer for item_id, answer in answers.items() if isinstance(answer, Output)}
 
 
-def _locate(project: Project, key: bytes, requests: Collection[str]) -> list[Logged]:
+def _locate(workspace: Workspace, key: bytes, requests: Collection[str]) -> list[Logged]:
     """Those of the requests whose logs are still there, however old they are."""
-    with logged_items.traffic_in_reach(project, key) as (connection, moved):
-        Population(connection, project.config.task_set, list(LogMapping.of(project).attributes), moved=moved)
+    with logged_items.traffic_in_reach(workspace, key) as (connection, moved):
+        Population(connection, workspace.config.task_set, list(LogMapping.of(workspace).attributes), moved=moved)
         rows = connection.execute(
             f"""
             select request_id, windowed.member, place.file, place.line, place.input_digest

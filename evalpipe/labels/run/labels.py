@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.labels.bindings import wording_of
 from evalpipe.labels.raters import FIRST_SPELLING
 from evalpipe.labels.run import label_files, page_answers
-from evalpipe.store.store import Store, frame
+from evalpipe.store.store import frame
+from evalpipe.store.workspace import Workspace
 
 
-def human_labels(project: Project, *, save: bool = True) -> pl.DataFrame:
+def human_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
     """The labels for the rubric's present wording: one row per item_id, system_id, dimension and rater.
 
     `label` is an anchor's label, and the rater `gold` is the adjudicated one. They come from the labelling page and
@@ -20,27 +20,27 @@ def human_labels(project: Project, *, save: bool = True) -> pl.DataFrame:
     the task set, sealed or not, and its text and its single judgments must never be shown. `id` and `system` are as
     the rater wrote them.
     """
-    current = [wording_of(name, one) for name, one in project.config.rubric.items()]
-    return all_labels(project, save=save).filter(pl.col("wording").is_in(current))
+    current = [wording_of(name, one) for name, one in workspace.config.rubric.items()]
+    return all_labels(workspace, save=save).filter(pl.col("wording").is_in(current))
 
 
-def all_labels(project: Project, *, save: bool = True) -> pl.DataFrame:
+def all_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
     """As `human_labels`, for every `wording` that there has been."""
     if save:
-        label_files.run(project)
-    pending = [] if save else label_files.read(project)
-    store = Store.of(project)
-    last = label_files.last_readings(project).filter(~pl.col("file").is_in([one.file for one in pending]))
+        label_files.run(workspace)
+    pending = [] if save else label_files.read(workspace)
+    store = workspace.store
+    last = label_files.last_readings(workspace).filter(~pl.col("file").is_in([one.file for one in pending]))
     rows = last.select("reading").join(store.read("labels"), on="reading", maintain_order="left_right")
     unsaved = (frame("labels", reading.rows) for reading in pending)
-    rows = pl.concat([rows, *unsaved, page_answers.labels(project)], how="diagonal")
+    rows = pl.concat([rows, *unsaved, page_answers.labels(workspace)], how="diagonal")
     # A request may have been labelled first, and drawn into a set afterwards.
     requests = rows.filter(pl.col("item_id").is_null())["id"].unique().to_list()
-    items = {item.request_id: key for key, item in label_files.open_items(project).items()} if requests else {}
+    items = {item.request_id: key for key, item in label_files.open_items(workspace).items()} if requests else {}
     ids = {request: items.get(request) or outside_id(request) for request in requests}
     rows = rows.with_columns(
         rater=FIRST_SPELLING,
-        wording=pl.col("wording").replace(_turned_round(project)),
+        wording=pl.col("wording").replace(_turned_round(workspace)),
         is_open=pl.col("item_id").is_not_null() | pl.col("id").is_in([one for one in requests if one in items]),
         item_id=pl.coalesce("item_id", pl.col("id").replace(ids)),
     )
@@ -49,10 +49,10 @@ def all_labels(project: Project, *, save: bool = True) -> pl.DataFrame:
     )
 
 
-def _turned_round(project: Project) -> dict[str, str]:
+def _turned_round(workspace: Workspace) -> dict[str, str]:
     """Each wording, by the one that lists its anchors in reverse. A rater's choice among them means the same."""
     wordings = {}
-    for name, dimension in project.config.anchored.items():
+    for name, dimension in workspace.config.anchored.items():
         reverse = dimension.model_copy(update={"anchors": dict(reversed(dimension.anchors.items()))})
         wordings[wording_of(name, reverse)] = wording_of(name, dimension)
     return wordings
@@ -63,7 +63,7 @@ def outside_id(request_id: str) -> str:
     return digest("request", request_id)
 
 
-def inclusion_probabilities(project: Project, system_id: str) -> dict[str, float]:
+def inclusion_probabilities(workspace: Workspace, system_id: str) -> dict[str, float]:
     """By item id, the chance that this system's output had of being on a sample sheet for the present wording.
 
     Sheets are enriched with likely failures, so weigh a labelled output by one over this. Every output that could
@@ -73,16 +73,16 @@ def inclusion_probabilities(project: Project, system_id: str) -> dict[str, float
     For one sheet the figure is exact. Several are combined as independent draws, which is close while they hold a
     small part of the outputs.
     """
-    missed = _samples(project, system_id).group_by("item_id").agg((1 - pl.col("probability")).product())
+    missed = _samples(workspace, system_id).group_by("item_id").agg((1 - pl.col("probability")).product())
     return {item_id: 1 - chance for item_id, chance in missed.rows()}
 
 
-def drawn_items(project: Project, system_id: str) -> set[str]:
+def drawn_items(workspace: Workspace, system_id: str) -> set[str]:
     """The items whose output by this system was on one of the sheets that `inclusion_probabilities` is about."""
-    return set(_samples(project, system_id).drop_nulls("id")["item_id"])
+    return set(_samples(workspace, system_id).drop_nulls("id")["item_id"])
 
 
-def _samples(project: Project, system_id: str) -> pl.DataFrame:
-    current = [wording_of(name, one) for name, one in project.config.rubric.items()]
+def _samples(workspace: Workspace, system_id: str) -> pl.DataFrame:
+    current = [wording_of(name, one) for name, one in workspace.config.rubric.items()]
     mine = (pl.col("system_id") == system_id) & (pl.col("purpose") == "sample")
-    return Store.of(project).read("label_sheets", where=mine & pl.col("wordings").str.contains_any(current))
+    return workspace.store.read("label_sheets", where=mine & pl.col("wordings").str.contains_any(current))

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import polars as pl
 
-from evalpipe.config.project import Project
 from evalpipe.identity import digest
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
+from evalpipe.store.workspace import Workspace
 
 TABLE = "page_answers"
 SUBJECT = ["item_id", "system_id", "wording", "rater"]
@@ -18,8 +18,8 @@ SUBJECT = ["item_id", "system_id", "wording", "rater"]
 class Log:
     """Everyone's events, one rater's, or one rater's on one sheet. Each file is read once, however often one looks."""
 
-    def __init__(self, project: Project, rater: str | None = None, sheet: str | None = None) -> None:
-        self._store, self._folders = Store.of(project), list(filter(None, [rater and digest(rater), sheet]))
+    def __init__(self, workspace: Workspace, rater: str | None = None, sheet: str | None = None) -> None:
+        self._store, self._folders = workspace.store, list(filter(None, [rater and digest(rater), sheet]))
         self._read: set[Path] = set()
         self._events = self._store.read_files(TABLE, [])
 
@@ -38,12 +38,12 @@ def in_force(history: pl.DataFrame) -> pl.DataFrame:
     return given.unique(SUBJECT, keep="last", maintain_order=True)
 
 
-def labels(project: Project) -> pl.DataFrame:
-    return in_force(Log(project).events()).drop_nulls("label")
+def labels(workspace: Workspace) -> pl.DataFrame:
+    return in_force(Log(workspace).events()).drop_nulls("label")
 
 
 def record(
-    project: Project,
+    workspace: Workspace,
     event: Literal["given", "undone", "final"],
     answers: Sequence[Mapping[str, Any]],
     history: pl.DataFrame,
@@ -52,4 +52,4 @@ def record(
     # Another server's clock may be ahead of this one's.
     at = max([now(), *(last + timedelta(microseconds=1) for last in history["recorded_at"].tail(1))])
     rows = [{**answer, "event": event, "recorded_at": at} for answer in answers]
-    Store.of(project).append(TABLE, rows, digest(rows[0]["rater"]), rows[0]["sheet"])
+    workspace.store.append(TABLE, rows, digest(rows[0]["rater"]), rows[0]["sheet"])

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from evalpipe.config.predictions import OUTCOME
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
@@ -19,7 +18,7 @@ from evalpipe.monitoring.drift.rule import drifted
 from evalpipe.monitoring.shift import Asked
 from evalpipe.progress import track
 from evalpipe.store.engine import connect
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import baseline_of
 from evalpipe.tasksets.contamination import last_asked
@@ -41,16 +40,16 @@ class _Unknown(Exception):
     """Why there is nothing to compare."""
 
 
-def run(project: Project) -> tuple[dict[str, Any], list[Alarm]]:
+def run(workspace: Workspace) -> tuple[dict[str, Any], list[Alarm]]:
     """The `drift` of `monitor --json`, and its alarms."""
     try:
         with track("Comparing the task set with recent traffic"):
-            return _measured(project)
+            return _measured(workspace)
     except _Unknown as why:
         return {"status": "unknown", "notes": [str(why)]}, []
 
 
-def save(project: Project, monitored_at: datetime, result: Mapping[str, Any]) -> None:
+def save(workspace: Workspace, monitored_at: datetime, result: Mapping[str, Any]) -> None:
     rows = [
         one
         | {f"content_{name}": value for name, value in (one["content"] or {}).items()}
@@ -58,13 +57,13 @@ def save(project: Project, monitored_at: datetime, result: Mapping[str, Any]) ->
         | {"share_then": one["then"], "share_now": one["now"]}
         for one in result.get("strata", ())
     ]
-    Store.of(project).append(TABLE, rows)
+    workspace.store.append(TABLE, rows)
 
 
-def _measured(project: Project) -> tuple[dict[str, Any], list[Alarm]]:
-    if not task_sets.versions(project):
+def _measured(workspace: Workspace) -> tuple[dict[str, Any], list[Alarm]]:
+    if not task_sets.versions(workspace):
         raise _Unknown("There is no task set yet. `evalpipe freeze` draws one.")
-    task_set, settings = task_sets.load(project), project.config.monitor.drift
+    task_set, settings = task_sets.load(workspace), workspace.config.monitor.drift
     version, until = task_set.version, task_set.about["newest_request_at"]
     if until is None:
         raise _Unknown(
@@ -73,7 +72,7 @@ def _measured(project: Project) -> tuple[dict[str, Any], list[Alarm]]:
     window = until - timedelta(days=min(task_set.about["settings"]["window_days"], 36500)), until
     with connect() as connection:
         connection.execute(f"set memory_limit = '{_MEMORY}'")
-        connection.execute(f"create temp view traffic as {ingest.traffic_relation(project)}")
+        connection.execute(f"create temp view traffic as {ingest.traffic_relation(workspace)}")
         if (recent := recent_span(connection, until, settings.days)) is None:
             raise _Unknown(f"No request is newer than the traffic that {version} was drawn from.")
         values = _values(task_set)
@@ -94,7 +93,7 @@ def _measured(project: Project) -> tuple[dict[str, Any], list[Alarm]]:
     if found.content is None:
         notes.append("Too few inputs could be read to compare their words.")
     today = _scores_today(task_set, {one.stratum: one.now for one in found.strata if one.represented})
-    if today is None and project.config.rubric:
+    if today is None and workspace.config.rubric:
         notes.append(f"No score is reweighted, as the baseline has none on {version}. `evalpipe score` gives it some.")
     result = {
         "status": "drifted" if found.alarms else "steady",
@@ -112,9 +111,9 @@ def _measured(project: Project) -> tuple[dict[str, Any], list[Alarm]]:
 
 def _values(task_set: TaskSet) -> dict[str, str]:
     """By what the set was stratified on, SQL for a request's value. A recent request's outcome is still pending."""
-    project, names = task_set.project, task_set.about["settings"]["strata"]
-    attributes = list(LogMapping.of(project).attributes)
-    names = [name for name in names if not (name == OUTCOME and project.config.predictions)]
+    workspace, names = task_set.workspace, task_set.about["settings"]["strata"]
+    attributes = list(LogMapping.of(workspace).attributes)
+    names = [name for name in names if not (name == OUTCOME and workspace.config.predictions)]
     cuts = task_set.about["length_cuts"]
     known = {"failed": "failed::varchar", **({"input_length": length_band(cuts)} if cuts else {})}
     known |= {name: attribute_value(name) for name in attributes}
@@ -126,7 +125,7 @@ def _values(task_set: TaskSet) -> dict[str, str]:
 
 
 def _name(task_set: TaskSet, stratum: str) -> str:
-    return without_outcome(task_set.slices[stratum]) if task_set.project.config.predictions else stratum
+    return without_outcome(task_set.slices[stratum]) if task_set.workspace.config.predictions else stratum
 
 
 def _by_stratum(task_set: TaskSet, column: str) -> Counter[str]:
@@ -139,7 +138,7 @@ def _by_stratum(task_set: TaskSet, column: str) -> Counter[str]:
 def _inputs(
     task_set: TaskSet, coverage: Coverage, sampled: Sequence[Sampled]
 ) -> tuple[tuple[list[Asked], list[Asked]], list[str]]:
-    texts = texts_at(task_set.project, {one.request_id: one.location for one in sampled})
+    texts = texts_at(task_set.workspace, {one.request_id: one.location for one in sampled})
     sides: tuple[list[Asked], list[Asked]] = [], []
     for one in (one for one in sampled if one.request_id in texts):
         sides[one.is_recent].append(Asked(texts[one.request_id], one.session, coverage.strata[one.part], one.weight))
@@ -162,7 +161,7 @@ def _inputs(
 def _scores_today(task_set: TaskSet, shares: Mapping[str, float]) -> dict[str, Any] | None:
     """The default baseline's stored scores, under the set's weights and under today's. None if it has no scores."""
     try:
-        trial, judge = baseline_of(task_set, None), resolve_judge(task_set.project, None)
+        trial, judge = baseline_of(task_set, None), resolve_judge(task_set.workspace, None)
     except EvalpipeError:
         # Monitoring may run where no system or judge can be resolved.
         return None
@@ -174,7 +173,7 @@ def _scores_today(task_set: TaskSet, shares: Mapping[str, float]) -> dict[str, A
 
 
 def _advice(task_set: TaskSet) -> str:
-    settings = task_set.project.config.task_set
+    settings = task_set.workspace.config.task_set
     return (
         f"Rotate early: `evalpipe rotate` redraws {settings.rotate_fraction:.0%} of {task_set.version} from the last "
         f"{settings.window_days:g} days. To follow traffic faster, change task_set.rotate_fraction and window_days."

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.online.periods import DAY_S, Pair, Period
 from evalpipe.monitoring.shift import Asked, shift
 from evalpipe.store.engine import connect
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.run.sampled_inputs import texts_at
 from evalpipe.traffic.files import matching_files, shown
 from evalpipe.traffic.mapping import LogMapping
@@ -39,26 +39,26 @@ class Feedback:
         )
 
 
-def measure(project: Project, pair: Pair, period: Period) -> Feedback | None:
+def measure(workspace: Workspace, pair: Pair, period: Period) -> Feedback | None:
     """None if the logs no longer hold enough of either system's sessions."""
-    sides = [_sample(project, system, period) for system in (pair.incumbent, pair.candidate)]
-    texts = texts_at(project, {request_id: Location(*place) for side in sides for request_id, _, *place in side})
+    sides = [_sample(workspace, system, period) for system in (pair.incumbent, pair.candidate)]
+    texts = texts_at(workspace, {request_id: Location(*place) for side in sides for request_id, _, *place in side})
     found = shift(*([Asked(texts[one], session) for one, session, *_ in side if one in texts] for side in sides))
     if found is None:
         return None
-    shifted = found.exceeds(project.config.monitor.max_input_shift, _LEVEL)
+    shifted = found.exceeds(workspace.config.monitor.max_input_shift, _LEVEL)
     return Feedback(pair.incumbent, pair.candidate, found.share, found.interval, shifted, found.risen, found.fallen)
 
 
-def _sample(project: Project, system: str, period: Period) -> list[tuple[Any, ...]]:
+def _sample(workspace: Workspace, system: str, period: Period) -> list[tuple[Any, ...]]:
     """Each request is drawn with its day's weight, so that both samples have the same mix of days."""
     weights = {day: weight for (name, day), weight in period.weights.items() if name == system}
-    files = [shown(project, path) for path in matching_files(project, LogMapping.of(project).logs.path)]
+    files = [shown(workspace, path) for path in matching_files(workspace, LogMapping.of(workspace).logs.path)]
     with connect() as connection:
         return connection.execute(
             f"""
             select request_id, session_digest, file, line, input_digest
-            from ({ingest.traffic_relation(project)})
+            from ({ingest.traffic_relation(workspace)})
             inner join (select unnest($days::int[]) as day, unnest($weights::double[]) as weight)
                 on day = floor(coalesce(epoch("timestamp"), 0) / {DAY_S})::int
             where system = $system and file in (select unnest($files::varchar[]))

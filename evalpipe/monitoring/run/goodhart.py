@@ -7,7 +7,6 @@ from datetime import datetime
 from itertools import takewhile
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run.model_families import judge_families
@@ -18,7 +17,7 @@ from evalpipe.monitoring.online.periods import DAY_S
 from evalpipe.monitoring.run import shipped_releases
 from evalpipe.monitoring.run.shipped_releases import Shipped
 from evalpipe.store.retirements import retired
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import prompts
 from evalpipe.wording import counted
 
@@ -26,13 +25,15 @@ TABLE = "goodhart"
 CHANGES = "release_changes"
 
 
-def run(project: Project) -> tuple[dict[str, Any], list[Alarm], list[Alarm]]:
+def run(workspace: Workspace) -> tuple[dict[str, Any], list[Alarm], list[Alarm]]:
     """The `goodhart` of `monitor --json`, its alarms and its warnings."""
-    settings, gone, rubric = project.config.monitor.goodhart, retired(project), project.config.rubric
-    every, newest_s = shipped_releases.load(project) if rubric else ([], 0)
+    settings, gone, rubric = workspace.config.monitor.goodhart, retired(workspace), workspace.config.rubric
+    every, newest_s = shipped_releases.load(workspace) if rubric else ([], 0)
     shipped = every[-settings.max_releases :]
     releases = [one.release for one in shipped]
-    prompt = prompts.text_of(project, shipped[-1].row["decision"]["candidate"]["tuple"]["prompt"]) if shipped else None
+    prompt = (
+        prompts.text_of(workspace, shipped[-1].row["decision"]["candidate"]["tuple"]["prompt"]) if shipped else None
+    )
     dimensions = [
         Tracking(name, "retired", 0) if name in gone else tracking(name, releases, settings) for name in rubric
     ]
@@ -43,7 +44,7 @@ def run(project: Project) -> tuple[dict[str, Any], list[Alarm], list[Alarm]]:
             flags += mechanisms.widening_gap(name, releases, settings)
             # Longer outputs that users are shown to prefer are better ones.
             flags += mechanisms.growing_length(name, releases, settings) if one.status != "predicts" else ()
-    flags += _long_service(project, every, newest_s)
+    flags += _long_service(workspace, every, newest_s)
     result = {
         "metric": settings.metric,
         "min_releases": settings.min_releases,
@@ -62,8 +63,8 @@ def run(project: Project) -> tuple[dict[str, Any], list[Alarm], list[Alarm]]:
     return result, [gaming_alarm(one, settings) for one in dimensions if one.status == "gamed"], flags
 
 
-def save(project: Project, monitored_at: datetime, result: Mapping[str, Any]) -> None:
-    store, shared = Store.of(project), {"monitored_at": monitored_at, "metric": result["metric"]}
+def save(workspace: Workspace, monitored_at: datetime, result: Mapping[str, Any]) -> None:
+    store, shared = workspace.store, {"monitored_at": monitored_at, "metric": result["metric"]}
     store.append(TABLE, [one | shared for one in result["dimensions"]])
     changes = [
         one | shared | {"dimension": name, "offline": change, "offline_error": error}
@@ -86,13 +87,13 @@ def _notes(shipped: Sequence[Shipped], metric: str, prompt: str | None) -> Itera
         yield f"No prompt is stored for {shipped[-1].release.tag}, so none was held against the rubric's wording."
 
 
-def _long_service(project: Project, shipped: Sequence[Shipped], newest_s: float) -> Iterator[Alarm]:
+def _long_service(workspace: Workspace, shipped: Sequence[Shipped], newest_s: float) -> Iterator[Alarm]:
     """It counts in the logs' time, from the first release of an unbroken run that one family judged alone."""
     judged = [one for one in reversed(shipped) if one.row["grounds"]["judges"]]
-    for family in sorted(_families(judged[0]) & _in_office(project)) if judged else ():
+    for family in sorted(_families(judged[0]) & _in_office(workspace)) if judged else ():
         run = list(takewhile(lambda one: family in _families(one), judged))  # noqa: B023
         days = (max(newest_s, run[0].since_s) - run[-1].since_s) / DAY_S
-        if days > project.config.monitor.goodhart.judge_family_days:
+        if days > workspace.config.monitor.goodhart.judge_family_days:
             message = (
                 f"The judge family {family} has decided {counted(len(run), 'release')} over {days:.0f} days, time "
                 "enough for a system to grow to its tastes. Add a judge of another family, and run "
@@ -107,8 +108,8 @@ def _families(shipped: Shipped) -> set[str]:
     return set.intersection(*({*(one["families"] or [one["name"]])} for one in shipped.row["grounds"]["judges"]))
 
 
-def _in_office(project: Project) -> frozenset[str]:
+def _in_office(workspace: Workspace) -> frozenset[str]:
     with suppress(EvalpipeError):
-        if judge := resolve_judge(project, None):
-            return judge_families(project, judge) or frozenset([judge.name])
+        if judge := resolve_judge(workspace, None):
+            return judge_families(workspace, judge) or frozenset([judge.name])
     return frozenset()

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.online import comparison
@@ -17,6 +16,7 @@ from evalpipe.monitoring.online.tallies import tally
 from evalpipe.monitoring.run import biases, request_metrics
 from evalpipe.monitoring.run.online_traffic import Served, serve, timed_traffic
 from evalpipe.store.engine import Connection
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.run import ingest
 from evalpipe.wording import counted
 
@@ -32,7 +32,7 @@ class Online:
 
 
 def overall_changes(
-    connection: Connection, project: Project, calendar: Calendar, pairs: Sequence[Pair], metric: str
+    connection: Connection, workspace: Workspace, calendar: Calendar, pairs: Sequence[Pair], metric: str
 ) -> dict[Pair, tuple[float, float]]:
     """Each pair's change in a metric and its standard error, unless it is unknown or pending. It needs `timed_traffic`.
 
@@ -40,8 +40,8 @@ def overall_changes(
     """
     if not pairs:
         return {}
-    compared = {pair: calendar.compared(pair, project.config.monitor.window_days) for pair in pairs}
-    served = serve(connection, project, calendar, [period for _, period in compared.values()], only=metric)
+    compared = {pair: calendar.compared(pair, workspace.config.monitor.window_days) for pair in pairs}
+    served = serve(connection, workspace, calendar, [period for _, period in compared.values()], only=metric)
     return {
         pair: (one.change, one.error)
         for pair, (design, period) in compared.items()
@@ -50,25 +50,25 @@ def overall_changes(
     }
 
 
-def run(project: Project) -> Online:
-    settings, found = project.config.monitor, Online()
-    with timed_traffic(project) as (connection, calendar):
+def run(workspace: Workspace) -> Online:
+    settings, found = workspace.config.monitor, Online()
+    with timed_traffic(workspace) as (connection, calendar):
         if not calendar.days:
             raise EvalpipeError("No logged request has a time that is past. See logs.fields.timestamp.")
         recent, pair = calendar.recent(settings.window_days), calendar.pair(settings)
         compared = pair and calendar.compared(pair, settings.window_days)
-        served = serve(connection, project, calendar, [recent, *([compared[1]] if compared else [])])
+        served = serve(connection, workspace, calendar, [recent, *([compared[1]] if compared else [])])
         cells = tally(connection, recent, served.terms, by_stratum=served.by_stratum)
-        logged, found.alarms, found.warnings = biases.run(connection, project, calendar, served)
+        logged, found.alarms, found.warnings = biases.run(connection, workspace, calendar, served)
         against = None
         if pair and compared:
-            against = _compare(connection, project, calendar, served, pair, *compared, found)
+            against = _compare(connection, workspace, calendar, served, pair, *compared, found)
         [(has_sessions,)] = connection.execute("select bool_or(has_session) from served").fetchall()
-    logged["feedback"], shifted = biases.shift_in_inputs(project, pair, compared[1] if compared else None)
+    logged["feedback"], shifted = biases.shift_in_inputs(workspace, pair, compared[1] if compared else None)
     found.warnings += [
         *shifted,
-        *_gaps(project, calendar, pair, has_sessions),
-        *_overdue_warnings(_overdue(project, calendar, served)),
+        *_gaps(workspace, calendar, pair, has_sessions),
+        *_overdue_warnings(_overdue(workspace, calendar, served)),
     ]
     systems = dict.fromkeys(sorted({system for system, _ in recent.weights}, key=calendar.seniority))
     online = {
@@ -85,7 +85,7 @@ def run(project: Project) -> Online:
 
 def _compare(
     connection: Connection,
-    project: Project,
+    workspace: Workspace,
     calendar: Calendar,
     served: Served,
     pair: Pair,
@@ -94,11 +94,11 @@ def _compare(
     found: Online,
 ) -> dict[str, Any]:
     changes, by_session = _changes(connection, served, pair, design, period)
-    split = None if design == "before_and_after" else split_of(connection, pair, period, project.config.monitor.split)
+    split = None if design == "before_and_after" else split_of(connection, pair, period, workspace.config.monitor.split)
     uneven = list(comparison.uneven_reporting(pair, by_session))
     in_doubt = pair.guessed or found.alarms or uneven or (split and split.is_off)
-    lacking = {*_overdue(project, calendar, served), *(one.metric for one in served.unavailable if one.is_set)}
-    unwatched = [one.name for one in metrics_of(project.config.monitor) if one.guardrail and one.name in lacking]
+    lacking = {*_overdue(workspace, calendar, served), *(one.metric for one in served.unavailable if one.is_set)}
+    unwatched = [one.name for one in metrics_of(workspace.config.monitor) if one.guardrail and one.name in lacking]
     outcome, why = comparison.outcome(changes, unwatched, sound=design == "together" and not in_doubt)
     # Once a candidate has been withdrawn, its losses call for nothing more.
     (found.alarms if calendar.is_serving(pair.candidate) else found.warnings).extend(comparison.losses(pair, changes))
@@ -141,22 +141,22 @@ def _cells(cells: Tallies) -> Iterator[dict[str, Any]]:
             }
 
 
-def _gaps(project: Project, calendar: Calendar, pair: Pair | None, has_sessions: bool) -> Iterator[Alarm]:
+def _gaps(workspace: Workspace, calendar: Calendar, pair: Pair | None, has_sessions: bool) -> Iterator[Alarm]:
     if pair and pair.guessed:
         said = f"{pair.incumbent} and {pair.candidate} began on one day, and {pair.candidate} is taken for the"
         yield Alarm("candidate", f"{said} candidate by its name alone. Set monitor.candidate.")
-    if pair and not project.config.monitor.candidate and (others := calendar.serving_beside(pair)):
+    if pair and not workspace.config.monitor.candidate and (others := calendar.serving_beside(pair)):
         said = f"Also serving: {either(others, 'and')}. Only {pair.candidate} is held to the guardrails."
         yield Alarm("uncompared", f"{said} To choose which is, set monitor.candidate.")
     if pair and not has_sessions:
         said = "The logs have no sessions, so each request counts as independent, and the intervals may be too narrow."
         yield Alarm("no_sessions", f"{said} Set logs.fields.session.")
-    if untimed := ingest.stored(project).requests - sum(one.requests for one in calendar.days):
+    if untimed := ingest.stored(workspace).requests - sum(one.requests for one in calendar.days):
         yield Alarm("untimed", f"Left out: {counted(untimed, 'request')} with no timestamp, or one in the future.")
 
 
-def _overdue(project: Project, calendar: Calendar, served: Served) -> list[str]:
-    spans, began = request_metrics.spans(project), min(one.first for one in calendar.days)
+def _overdue(workspace: Workspace, calendar: Calendar, served: Served) -> list[str]:
+    spans, began = request_metrics.spans(workspace), min(one.first for one in calendar.days)
     return [
         metric.name
         for metric in served.metrics

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from evalpipe.config.project import Project
 from evalpipe.monitoring.online.metrics import Metric, metrics_of
 from evalpipe.monitoring.online.periods import DAY_S, UNNAMED, Calendar, Day, Period
 from evalpipe.monitoring.online.tallies import Term
 from evalpipe.monitoring.online.terms import Unavailable, terms_of
 from evalpipe.monitoring.run import request_metrics
 from evalpipe.store.engine import Connection, connect, literal
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.population import attribute_value, length_band
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.strata import OTHER
@@ -33,11 +33,11 @@ class Served:
 
 
 @contextmanager
-def timed_traffic(project: Project) -> Iterator[tuple[Connection, Calendar]]:
+def timed_traffic(workspace: Workspace) -> Iterator[tuple[Connection, Calendar]]:
     """A connection with the view `timed`. If any request has a time, those with none are left out."""
     with connect() as connection:
         connection.execute(f"set memory_limit = '{_MEMORY}'; set preserve_insertion_order = false")
-        connection.execute(f"create temp view traffic as {ingest.traffic_relation(project)}")
+        connection.execute(f"create temp view traffic as {ingest.traffic_relation(workspace)}")
         has_times = connection.execute('from traffic where "timestamp" is not null limit 1').fetchall()
         connection.execute(f"""
             create temp view timed as
@@ -50,7 +50,7 @@ def timed_traffic(project: Project) -> Iterator[tuple[Connection, Calendar]]:
 
 
 def serve(
-    connection: Connection, project: Project, calendar: Calendar, periods: Sequence[Period], only: str | None = None
+    connection: Connection, workspace: Workspace, calendar: Calendar, periods: Sequence[Period], only: str | None = None
 ) -> Served:
     """Make `served` from the requests of these periods. With `only`, for that one metric and with no strata."""
     systems = sorted({system for period in periods for system, _ in period.weights} | {UNNAMED})
@@ -60,13 +60,13 @@ def serve(
     connection.execute(
         f"create temp view wanted as from timed where day between {first} and {last} and system in ({named})"
     )
-    stratum = None if only else _stratum(connection, project)
-    measures = measures_of(project.config.monitor)
+    stratum = None if only else _stratum(connection, workspace)
+    measures = measures_of(workspace.config.monitor)
     columns = {one.name: f"measure_{at}" for at, one in enumerate(measures)}
     types = {one.name: "tinyint" if one.kind == "flag" else "double" for one in measures}
     numbers = "".join(f", {request_metrics.value_of(name)}::{kind} as {columns[name]}" for name, kind in types.items())
     # Joined on a 64-bit hash, ten million ids take a fraction of the memory that their text would.
-    measured = f"select hash(request_id) as id {numbers} from ({request_metrics.current(project)}) as request_metrics"
+    measured = f"select hash(request_id) as id {numbers} from ({request_metrics.current(workspace)}) as request_metrics"
     connection.execute(f"""
         create temp table served as
         select * exclude (id)
@@ -77,17 +77,17 @@ def serve(
             from wanted
         ) {f"left join ({measured}) using (id)" if measures else ""}
     """)
-    columns |= {name: name for name in _logged(connection, project)}
-    metrics = [one for one in metrics_of(project.config.monitor) if only in (None, one.name)]
-    spans = request_metrics.spans(project)
+    columns |= {name: name for name in _logged(connection, workspace)}
+    metrics = [one for one in metrics_of(workspace.config.monitor) if only in (None, one.name)]
+    spans = request_metrics.spans(workspace)
     terms, unavailable = terms_of(connection, metrics, columns, spans, timed=calendar.timed)
     available = [one for one in metrics if one.name in {term.name for term in terms}]
     return Served(terms, unavailable, available, columns, stratum is not None)
 
 
-def _logged(connection: Connection, project: Project) -> list[str]:
+def _logged(connection: Connection, workspace: Workspace) -> list[str]:
     """The columns of `traffic` that the logs give. With no `error` field every request would seem to have succeeded."""
-    logs = LogMapping.of(project).logs
+    logs = LogMapping.of(workspace).logs
     [(latency, cost, failed)] = connection.execute(
         "select count(latency_ms), count(cost_usd), max(failed) from served"
     ).fetchall()
@@ -99,12 +99,12 @@ def _logged(connection: Connection, project: Project) -> list[str]:
     return [name for name, is_known in known.items() if is_known]
 
 
-def _stratum(connection: Connection, project: Project) -> str | None:
+def _stratum(connection: Connection, workspace: Workspace) -> str | None:
     """SQL for a request's stratum. `failed` and the outcome are left out: a system must not pick its own stratum."""
-    attributes, parts = LogMapping.of(project).attributes, []
-    for name in project.config.task_set.strata:
+    attributes, parts = LogMapping.of(workspace).attributes, []
+    for name in workspace.config.task_set.strata:
         if name in attributes or name == "input_length":
-            value = attribute_value(name) if name in attributes else length_band(_length_cuts(connection, project))
+            value = attribute_value(name) if name in attributes else length_band(_length_cuts(connection, workspace))
             parts.append(f"{literal(f'{name}=')} || ({value})")
     if not parts:
         return None
@@ -115,7 +115,7 @@ def _stratum(connection: Connection, project: Project) -> str | None:
     return f"coalesce(try_cast({name} as stratum_names), '{OTHER}'::stratum_names)"
 
 
-def _length_cuts(connection: Connection, project: Project) -> Sequence[int]:
-    frozen = task_sets.load(project).about["length_cuts"] if task_sets.versions(project) else None
+def _length_cuts(connection: Connection, workspace: Workspace) -> Sequence[int]:
+    frozen = task_sets.load(workspace).about["length_cuts"] if task_sets.versions(workspace) else None
     thirds = "select quantile_disc(input_chars, [1 / 3, 2 / 3]) from wanted"
     return list(frozen or connection.execute(thirds).fetchall()[0][0])

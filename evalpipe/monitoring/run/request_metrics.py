@@ -9,14 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.privacy import erasures
 from evalpipe.progress import track
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, connect, literal
-from evalpipe.store.store import Store, now, records
+from evalpipe.store.store import now, records
 from evalpipe.store.views import relation
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import file_state, matching_files, shown
 from evalpipe.traffic.ids import logs_key
 from evalpipe.traffic.joining import Join
@@ -38,14 +38,14 @@ TABLE = "request_metrics"
 READINGS = "metric_readings"
 
 
-def folders(project: Project) -> tuple[str, str]:
+def folders(workspace: Workspace) -> tuple[str, str]:
     """Where the numbers under today's definitions lie."""
-    return LogMapping.of(project).version, digest(_definitions(project))
+    return LogMapping.of(workspace).version, digest(_definitions(workspace))
 
 
-def current(project: Project) -> str:
+def current(workspace: Workspace) -> str:
     """SQL for each request's last row."""
-    return _last_rows(project, folders(project)[1])
+    return _last_rows(workspace, folders(workspace)[1])
 
 
 def value_of(name: str, table: str = TABLE) -> str:
@@ -54,53 +54,53 @@ def value_of(name: str, table: str = TABLE) -> str:
     return f"({table}.own ->> {pointer})::double" if name.startswith(OWN) else f"{table}.{name}"
 
 
-def spans(project: Project) -> dict[str, Span]:
+def spans(workspace: Workspace) -> dict[str, Span]:
     """For each measure that comes through `logs.join`."""
-    known = _last_reading(project).get("spans", {})
-    return {name: tuple(known[one]) for name, one in _definitions(project).items() if one in known}
+    known = _last_reading(workspace).get("spans", {})
+    return {name: tuple(known[one]) for name, one in _definitions(workspace).items() if one in known}
 
 
-def unread(project: Project) -> bool:
-    return _Reading(project).is_due
+def unread(workspace: Workspace) -> bool:
+    return _Reading(workspace).is_due
 
 
-def run(project: Project) -> None:
-    while (reading := _Reading(project)).is_due and not reading.save():
+def run(workspace: Workspace) -> None:
+    while (reading := _Reading(workspace)).is_due and not reading.save():
         pass
 
 
 @dataclass
 class _Reading:
-    project: Project
+    workspace: Workspace
 
     @cached_property
     def measures(self) -> list[Measure]:
-        return measures_of(self.project.config.monitor)
+        return measures_of(self.workspace.config.monitor)
 
     @cached_property
     def last(self) -> Mapping[str, Any]:
-        return _last_reading(self.project)
+        return _last_reading(self.workspace)
 
     @cached_property
     def late(self) -> list[frozenset[str]]:
         with connect() as connection:
-            return late_columns(connection, self.project, self.measures)
+            return late_columns(connection, self.workspace, self.measures)
 
     @cached_property
     def join(self) -> Join | None:
         """None if no measure takes anything from it."""
-        return Join.of(self.project) if any(self.late) else None
+        return Join.of(self.workspace) if any(self.late) else None
 
     @cached_property
     def join_state(self) -> str:
-        return digest([file_state(self.project, path) for path in self.join.files] if self.join else [])
+        return digest([file_state(self.workspace, path) for path in self.join.files] if self.join else [])
 
     @cached_property
     def states(self) -> dict[Path, str]:
         """Each changes with its log, with the definitions, and with what they and the mapping take from the join."""
-        shared = folders(self.project), list(map(sorted, self.late)), self.join and self.join.state()
-        logs = matching_files(self.project, LogMapping.of(self.project).logs.path)
-        return {path: digest(file_state(self.project, path), shared) for path in logs}
+        shared = folders(self.workspace), list(map(sorted, self.late)), self.join and self.join.state()
+        logs = matching_files(self.workspace, LogMapping.of(self.workspace).logs.path)
+        return {path: digest(file_state(self.workspace, path), shared) for path in logs}
 
     @cached_property
     def read(self) -> Mapping[str, Any]:
@@ -109,7 +109,7 @@ class _Reading:
     @cached_property
     def joined(self) -> dict[str, str]:
         names = frozenset[str]().union(*self.late)
-        return joined_by_day(self.project, self.join, names) if self.join and self.join.files else {}
+        return joined_by_day(self.workspace, self.join, names) if self.join and self.join.files else {}
 
     @property
     def is_due(self) -> bool:
@@ -126,39 +126,39 @@ class _Reading:
         """By each log's state. A trace may be placed in a log of which nothing else was read."""
         staged, days = days_by_log(connection), {}
         for path, state in self.states.items():
-            ends = [*self.read["days"].get(state, ()), *staged.get(shown(self.project, path), ())]
+            ends = [*self.read["days"].get(state, ()), *staged.get(shown(self.workspace, path), ())]
             days[state] = ends and [min(ends), max(ends)]
         return days
 
     def save(self) -> bool:
         """False if another run got in first."""
-        project, store = self.project, Store.of(self.project)
-        number = len(store.names(TABLE, *folders(project))) + 1
+        workspace, store = self.workspace, self.workspace.store
+        number = len(store.names(TABLE, *folders(workspace))) + 1
         with connect() as connection, track("Measuring the requests"):
             # Taken before reading, so that what the files gain meanwhile is read next time.
             join_state, files = self.join_state, self._files()
             stage_measures(
-                connection, project, files, logs_key(project), self.measures, check_columns=self._may_lack_a_column
+                connection, workspace, files, logs_key(workspace), self.measures, check_columns=self._may_lack_a_column
             )
-            kept = erasures.not_forgotten(project, connection, "from measured")
+            kept = erasures.not_forgotten(workspace, connection, "from measured")
             connection.execute(f"create temp table fresh as {kept}")
             connection.execute(f"create temp table changed as {self._changed(number)}")
             has_rows = connection.execute("from changed limit 1").fetchall()
             if has_rows and not ingest.add_part(
-                connection, project, TABLE, number, "from changed", folders(project)[1]
+                connection, workspace, TABLE, number, "from changed", folders(workspace)[1]
             ):
                 return False
             known, days = self._spans(connection), self._days(connection)
         # Written last, so that a reading that was cut short is made again.
         logs = {"days": days, "join": join_state, "joined": self.joined}
-        row = {"definitions": _definitions(project), "logs": logs, "spans": known}
-        store.append(READINGS, [row | {"read_at": now()}], LogMapping.of(project).version)
+        row = {"definitions": _definitions(workspace), "logs": logs, "spans": known}
+        store.append(READINGS, [row | {"read_at": now()}], LogMapping.of(workspace).version)
         return True
 
     def _changed(self, number: int) -> str:
         """SQL for the rows that are new or read otherwise. Adding one metric keeps the others' numbers."""
-        definitions, before = _definitions(self.project), self.last.get("definitions", {})
-        carried = _last_rows(self.project, digest(before) if before != definitions else None)
+        definitions, before = _definitions(self.workspace), self.last.get("definitions", {})
+        carried = _last_rows(self.workspace, digest(before) if before != definitions else None)
         values = {}
         for at, name in enumerate(definitions):
             old = value_of(name, "kept")
@@ -175,15 +175,15 @@ class _Reading:
                    if(kept.revision is null, 0, {number})::bigint as revision
             from fresh
             full join ({carried}) as carried using (request_id)
-            left join ({current(self.project)}) as kept using (request_id)
+            left join ({current(self.workspace)}) as kept using (request_id)
             where {differs}
         """
 
     def _spans(self, connection: Connection) -> dict[str, Span]:
         """Those of other definitions are kept, for the day that one of them is put back."""
-        known, join = dict(self.last.get("spans", {})), Join.of(self.project)
+        known, join = dict(self.last.get("spans", {})), Join.of(self.workspace)
         for at, ((name, definition), late) in enumerate(
-            zip(_definitions(self.project).items(), map(bool, self.late), strict=True)
+            zip(_definitions(self.workspace).items(), map(bool, self.late), strict=True)
         ):
             before = known.pop(definition, None)
             [span] = connection.execute(
@@ -202,23 +202,23 @@ class _Reading:
     @property
     def _may_lack_a_column(self) -> bool:
         """Once its columns have been seen, one day's log without them is no mistake."""
-        definitions, spans = _definitions(self.project), self.last.get("spans", {})
+        definitions, spans = _definitions(self.workspace), self.last.get("spans", {})
         no_longer_joined = (
             one in spans and not late for one, late in zip(definitions.values(), self.late, strict=True)
         )
         return definitions != self.last.get("definitions") or any(no_longer_joined)
 
 
-def _definitions(project: Project) -> dict[str, str]:
-    return {one.name: digest(one.name, one.sql) for one in measures_of(project.config.monitor)}
+def _definitions(workspace: Workspace) -> dict[str, str]:
+    return {one.name: digest(one.name, one.sql) for one in measures_of(workspace.config.monitor)}
 
 
-def _last_reading(project: Project) -> Mapping[str, Any]:
-    store = Store.of(project)
-    last = store.names(READINGS, LogMapping.of(project).version)[-1:]
+def _last_reading(workspace: Workspace) -> Mapping[str, Any]:
+    store = workspace.store
+    last = store.names(READINGS, LogMapping.of(workspace).version)[-1:]
     return next(iter(records(READINGS, store.read_files(READINGS, last))), {})
 
 
-def _last_rows(project: Project, definitions: str | None) -> str:
-    files = Store.of(project).files(TABLE, LogMapping.of(project).version, definitions) if definitions else []
+def _last_rows(workspace: Workspace, definitions: str | None) -> str:
+    files = workspace.store.files(TABLE, LogMapping.of(workspace).version, definitions) if definitions else []
     return select(TABLE).replace(f"stored.{TABLE}", f"({relation(TABLE, files)})")

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.gate.overfitting import Gap
 from evalpipe.monitoring.goodhart.release import Release
 from evalpipe.monitoring.online.metrics import metrics_of
@@ -16,7 +16,8 @@ from evalpipe.monitoring.online.periods import DAY_S, UNNAMED, Calendar, Pair
 from evalpipe.monitoring.run import online
 from evalpipe.monitoring.run.online_traffic import timed_traffic
 from evalpipe.stats.surrogacy import Measured
-from evalpipe.store.store import Store, records
+from evalpipe.store.store import records
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import RELEASES
 from evalpipe.tasksets.run import task_sets
 
@@ -50,23 +51,23 @@ class _Succession:
         return self.former["candidate_id"] if self.former else self.row["baseline_id"], self.row["candidate_id"]
 
 
-def load(project: Project) -> tuple[list[Shipped], float]:
+def load(workspace: Workspace) -> tuple[list[Shipped], float]:
     """Oldest first, and the time of the newest request. Only the last `max_releases` are measured."""
-    decided = records("decisions", Store.of(project).read("decisions", RELEASES))
+    decided = records("decisions", workspace.store.read("decisions", RELEASES))
     # A tag keeps its place when it is decided again.
     rows = list({row["tag"]: row for row in decided}.values())
     if not rows:
         return [], 0
-    settings = project.config.monitor.goodhart
-    with timed_traffic(project) as (connection, calendar):
+    settings = workspace.config.monitor.goodhart
+    with timed_traffic(workspace) as (connection, calendar):
         served = _served_as(rows, calendar, settings.served_as)
-        served = _logged_as(project, rows, calendar) | served
+        served = _logged_as(workspace, rows, calendar) | served
         successions = _successions(rows, served)
         measured = {one.system_ids for one in successions[-settings.max_releases :]}
         named = [system_ids for system_ids in measured if len({served.get(one) for one in system_ids} - {None}) == 2]
         pairs = {(before, after): Pair(served[before], served[after]) for before, after in named}
-        changes = online.overall_changes(connection, project, calendar, list(pairs.values()), settings.metric)
-    [better] = (one.better for one in metrics_of(project.config.monitor) if one.name == settings.metric)
+        changes = online.overall_changes(connection, workspace, calendar, list(pairs.values()), settings.metric)
+    [better] = (one.better for one in metrics_of(workspace.config.monitor) if one.name == settings.metric)
     gains = {
         pair: Measured(change if better == "higher" else -change, error) for pair, (change, error) in changes.items()
     }
@@ -74,7 +75,7 @@ def load(project: Project) -> tuple[list[Shipped], float]:
     for one in successions:
         row, pair, name = one.row, pairs.get(one.system_ids), served.get(one.system_ids[1])
         gain = gains.get(pair) if pair else None
-        lengthening = _lengthening(project, *one.system_ids) if one.system_ids in measured else None
+        lengthening = _lengthening(workspace, *one.system_ids) if one.system_ids in measured else None
         release = Release(row["tag"], _offline(row, one.former), gain, _gaps(row), lengthening)
         since_s = calendar.start(name) * DAY_S if name else min(row["decided_at"].timestamp(), calendar.newest)
         found.append(Shipped(row, release, name, pair is not None, since_s))
@@ -108,10 +109,10 @@ def _served_as(rows: Sequence[Row], calendar: Calendar, given: Mapping[str, str]
     return found
 
 
-def _logged_as(project: Project, rows: Sequence[Row], calendar: Calendar) -> dict[str, str]:
+def _logged_as(workspace: Workspace, rows: Sequence[Row], calendar: Calendar) -> dict[str, str]:
     """The baseline `logged` is the system that served the traffic which its sets were drawn from, if one did."""
     against, requests = [row for row in rows if row["baseline"] == LOGGED], Counter[str]()
-    for about in (task_sets.load(project, version).about for version in {row["set_version"] for row in against}):
+    for about in (task_sets.load(workspace, version).about for version in {row["set_version"] for row in against}):
         until = about["newest_request_at"].timestamp() if about["newest_request_at"] else -math.inf
         for day in calendar.days:
             if until - about["settings"]["window_days"] * DAY_S < day.first <= until:
@@ -144,11 +145,10 @@ def _gaps(row: Row) -> dict[str, Gap]:
     return {one["dimension"]: Gap(*(one[part.name] for part in fields(Gap))) for one in described}
 
 
-def _lengthening(project: Project, before: str, after: str) -> float | None:
+def _lengthening(workspace: Workspace, before: str, after: str) -> float | None:
     """Over the open items that both systems answered."""
     old, new = (
-        Store.of(project)
-        .read("outputs", system_id, where=pl.col("error").is_null() & (pl.col("output") != ""))
+        workspace.store.read("outputs", system_id, where=pl.col("error").is_null() & (pl.col("output") != ""))
         .unique("item_id", keep="first")
         .select("item_id", pl.col("output").str.len_chars().cast(pl.Int64).alias(system_id))
         for system_id in (before, after)

@@ -18,7 +18,7 @@ from evalpipe.pairwise.bias import longer_wins, padding_probes
 from evalpipe.pairwise.matchup import Choice, Matchup, instructions, length_of
 from evalpipe.pairwise.pair import Pair, judged_pair, scored_pair
 from evalpipe.pairwise.run.requests import PairwiseComparison
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
 from evalpipe.systems.run import outputs
 from evalpipe.tasksets.output import Output
 
@@ -116,13 +116,13 @@ class Comparison:
         """What can change a verdict, beyond what can change a label."""
         contest, judge = self.contest, self.contest.judge
         if judge.kind == "model":
-            rubric = contest.project.config.rubric
+            rubric = contest.workspace.config.rubric
             return {name: instructions(name, rubric[name], judge.prompt_text) for name in contest.side_by_side}
         return dict.fromkeys(contest.side_by_side, [judge.name, contest.names] if judge.kind == "recorded" else None)
 
     @cached_property
     def _choices(self) -> dict[str, Choice]:
-        rows = Store.of(self.contest.project).read(TABLE, self.contest.folder).drop_nulls("choice")
+        rows = self.contest.workspace.store.read(TABLE, self.contest.folder).drop_nulls("choice")
         return dict(rows.unique("judgment_key", keep="first")["judgment_key", "choice"].rows())
 
     @cached_property
@@ -152,7 +152,7 @@ def estimate(contest: PairwiseComparison) -> dict[str, Estimate]:
     from evalpipe.pairwise.verdicts import estimate_matchups
 
     def price(matchups: Iterable[Matchup]) -> Estimate:
-        return estimate_matchups(contest.project, contest.judge, found.unjudged(matchups))
+        return estimate_matchups(contest.workspace, contest.judge, found.unjudged(matchups))
 
     systems = scoring.estimate(list(contest.trials), None)["system"]
     stored = zip(contest.trials, Comparison.stored(contest).outputs, strict=True)
@@ -174,12 +174,12 @@ def _judge(found: Comparison, matchups: list[Matchup], call_usage: CallUsage) ->
     call_usage.reused += 2 * len(matchups) - len(calls)
     if not calls:
         return
-    answers = judge_matchups(contest.project, contest.judge, contest.names, calls, call_usage)
+    answers = judge_matchups(contest.workspace, contest.judge, contest.names, calls, call_usage)
     call_usage.missing.update(
         f"{contest.judge.name}: {one.value.why}" for one in answers if isinstance(one.value, Missing)
     )
     rows = [_row(contest, call, answer) for call, answer in zip(calls, answers, strict=True)]
-    Store.of(contest.project).append(TABLE, rows, contest.folder)
+    contest.workspace.store.append(TABLE, rows, contest.folder)
 
 
 def _row(contest: PairwiseComparison, call: Call[Matchup], answer: Answer) -> dict[str, Any]:

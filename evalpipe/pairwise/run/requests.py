@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.config.rules import Dimension
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.identity import digest
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run.task_sets import TaskSet
 
@@ -32,8 +33,8 @@ class PairwiseComparison:
         return self.trials[0].task_set
 
     @property
-    def project(self) -> Project:
-        return self.task_set.project
+    def workspace(self) -> Workspace:
+        return self.task_set.workspace
 
     @property
     def names(self) -> tuple[str, str]:
@@ -46,7 +47,7 @@ class PairwiseComparison:
     @property
     def side_by_side(self) -> list[str]:
         """The dimensions on which the judge sees both outputs. On the others each is labelled alone."""
-        config, judge = self.project.config, self.judge
+        config, judge = self.workspace.config, self.judge
         if judge.kind == COMPUTED or not (judge.kind == "model" or config.judges[judge.name].pairwise):
             return []
         return judge.asked
@@ -63,27 +64,27 @@ def contest_of(a: Trial, b: Trial, judge_name: str | None) -> PairwiseComparison
             f"{a.system.name} and {b.system.name} have one name or one system_id. Compare two different systems; "
             "for two versions of one, give each its own name in evalpipe.yaml."
         )
-    project = a.project
-    name = judge_name or _usual_judge(project)
-    if not project.config.rubric:
-        own = project.config.judges.get(name or "")
+    workspace = a.workspace
+    name = judge_name or _usual_judge(workspace)
+    if not workspace.config.rubric:
+        own = workspace.config.judges.get(name or "")
         if name is None or (own and own.kind != "model" and not own.pairwise):
             raise EvalpipeError(
                 f"{CONFIG_FILE} has no rubric, so comparing takes a judge that is a model or has pairwise: true. "
                 "Add one under judges, or name it with --judge. For a table of verdicts alone, pass --verdicts FILE."
             )
-        project = replace(project, config=project.config.model_copy(update={"rubric": {PREFERENCE: _PREFERENCE}}))
-    judge = resolve_judge(project, name, comparing=True)
+        workspace = replace(workspace, config=workspace.config.model_copy(update={"rubric": {PREFERENCE: _PREFERENCE}}))
+    judge = resolve_judge(workspace, name, comparing=True)
     assert judge is not None
-    task_set = TaskSet(project, a.task_set.about)
+    task_set = TaskSet(workspace, a.task_set.about)
     return PairwiseComparison((replace(a, task_set=task_set), replace(b, task_set=task_set)), judge)
 
 
-def _usual_judge(project: Project) -> str | None:
+def _usual_judge(workspace: Workspace) -> str | None:
     """The pairwise one, else the gate's, else the only one."""
-    judges = project.config.judges
+    judges = workspace.config.judges
     names = [name for name, judge in judges.items() if judge.pairwise]
-    names = names or ([project.config.gate.judge] if project.config.gate.judge else list(judges))
+    names = names or ([workspace.config.gate.judge] if workspace.config.gate.judge else list(judges))
     if len(names) > 1:
         raise EvalpipeError(f"{CONFIG_FILE} has several judges. Pass --judge, with {either(names)}.")
     return names[0] if names else None

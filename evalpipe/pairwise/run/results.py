@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from evalpipe.config.project import Config, Project
+from evalpipe.config.project import Config
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.run.model_families import shared_families
@@ -14,6 +14,7 @@ from evalpipe.pairwise.pair import Pair, judged_pair
 from evalpipe.pairwise.run.comparisons import Comparison
 from evalpipe.pairwise.run.requests import PREFERENCE, PairwiseComparison
 from evalpipe.pairwise.win_rates import win_cells, winner_of
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import described
 from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted
@@ -46,10 +47,10 @@ def of_table(folder: Path, file: str, systems: tuple[str, str], judge: str | Non
 
     if systems[0] == systems[1]:
         raise EvalpipeError(f"A and B are both {systems[0]}. Name the two systems as the table's winners do.")
-    project = Project(folder.resolve(), Config())
-    if not project.path(file).exists():
-        raise EvalpipeError(f"There is no {file} in {project.root}. Give --verdicts the path of a table.")
-    verdicts = once_each(read_recorded(project, Table(path=[file]), systems, judge))
+    workspace = Workspace(folder.resolve(), Config())
+    if not workspace.path(file).exists():
+        raise EvalpipeError(f"There is no {file} in {workspace.root}. Give --verdicts the path of a table.")
+    verdicts = once_each(read_recorded(workspace, Table(path=[file]), systems, judge))
     ids = list(dict.fromkeys(one.id for one in verdicts.values()))
 
     def pair(request: str, dimension: str | None) -> Pair | None:
@@ -96,8 +97,8 @@ def _standings(
 
 def _favoured(contest: PairwiseComparison) -> dict[str, list[str]]:
     """By judged dimension, the one system of the judge's own family. If both are, neither gains by it."""
-    project, judge = contest.project, contest.judge
-    kin = [trial.system.name for trial in contest.trials if shared_families(project, judge, trial.system)]
+    workspace, judge = contest.workspace, contest.judge
+    kin = [trial.system.name for trial in contest.trials if shared_families(workspace, judge, trial.system)]
     return dict.fromkeys(judge.asked, kin) if len(kin) == 1 else {}
 
 

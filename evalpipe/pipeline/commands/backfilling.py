@@ -3,23 +3,24 @@
 from dataclasses import replace
 from typing import Any
 
+from evalpipe.calls.spending import CostEstimate
 from evalpipe.calls.usage import CallUsage
-from evalpipe.config.project import Project
-from evalpipe.pipeline.commands.spending import estimated, with_calls
+from evalpipe.pipeline.commands.spending import with_calls
 from evalpipe.releases.run.backfill import Backfill, judge_named
+from evalpipe.store.workspace import Workspace
 
 
 def backfill(
-    project: Project, judge_name: str, *, batch: bool = False, dry_run: bool = False, max_cost: float | None = None
-) -> dict[str, Any]:
+    workspace: Workspace, judge_name: str, *, batch: bool = False, dry_run: bool = False, max_cost: float | None = None
+) -> dict[str, Any] | CostEstimate:
     work, call_usage = (
-        Backfill(project, judge_named(project, judge_name)),
+        Backfill(workspace, judge_named(workspace, judge_name)),
         replace(CallUsage.within(max_cost), batch=batch),
     )
     if batch:
         work.require_batches()
     if dry_run:
-        return estimated(work.estimate(batch=batch))
+        return CostEstimate.of(work.estimate(batch=batch))
     if not (sheets := list(work.unfinished())):
         return with_calls(work.summary(), None)
     from evalpipe.pipeline import runs
@@ -30,7 +31,7 @@ def backfill(
         work.require_none_in_batches(sheets)
         return with_calls(runs.backfill(trials, work.judge, call_usage), call_usage)
     # The wait counts as a run, so that nothing is erased which it would then write to the journal.
-    with alive(project):
+    with alive(workspace):
         work.ask_in_batches(sheets, call_usage)
     storing = CallUsage(limit=call_usage.limit, batch=True, given_up=call_usage.given_up)
     result = runs.backfill(trials, work.judge, storing)

@@ -1,29 +1,31 @@
 """From a system to a verdict. A gate that is answered from the store imports neither Dagster nor the statistics."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from evalpipe.calls.spending import CostEstimate, Forecast
 from evalpipe.calls.usage import CallUsage
-from evalpipe.config.project import Project
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.judging.judge import resolve_judge
-from evalpipe.pipeline.commands.spending import estimated, with_calls
+from evalpipe.pipeline.commands.spending import with_calls
 from evalpipe.report.own_files import HTML_REPORT
 from evalpipe.store.store import listed_once
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.fresh import renewed
 from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.tasksets.run import task_sets
 
 
 def check(
-    project: Project, system: str, *, fresh: bool = False, dry_run: bool = False, max_cost: float | None = None
-) -> dict[str, Any]:
+    workspace: Workspace, system: str, *, fresh: bool = False, dry_run: bool = False, max_cost: float | None = None
+) -> dict[str, Any] | CostEstimate:
     from evalpipe.checks.run import check_results
     from evalpipe.gate.run import scoring
 
-    trial, call_usage = _trial(project, system, fresh), None
+    trial, call_usage = _trial(workspace, system, fresh), None
     if dry_run:
-        return estimated(scoring.estimate(trial.draws, None))
+        return CostEstimate.of(scoring.estimate(trial.draws, None))
     if fresh:
         _start_afresh([trial])
     if not scoring.is_scored(trial, None):
@@ -34,20 +36,20 @@ def check(
 
 
 def score(
-    project: Project,
+    workspace: Workspace,
     system: str,
     judge_name: str | None,
     *,
     fresh: bool = False,
     dry_run: bool = False,
     max_cost: float | None = None,
-) -> dict[str, Any]:
+) -> dict[str, Any] | CostEstimate:
     from evalpipe.gate.run import scoring
 
-    trial, call_usage = _trial(project, system, fresh), None
-    judge = resolve_judge(project, judge_name)
+    trial, call_usage = _trial(workspace, system, fresh), None
+    judge = resolve_judge(workspace, judge_name)
     if dry_run:
-        return estimated(scoring.estimate(trial.draws, judge))
+        return CostEstimate.of(scoring.estimate(trial.draws, judge))
     if fresh:
         _start_afresh([trial])
     if not scoring.is_scored(trial, judge):
@@ -58,7 +60,7 @@ def score(
 
 
 def gate(
-    project: Project,
+    workspace: Workspace,
     candidate: str,
     baseline: str | None,
     judge_name: str | None,
@@ -69,18 +71,21 @@ def gate(
     html: Path | None = None,
     dry_run: bool = False,
     max_cost: float | None = None,
-) -> dict[str, Any]:
+) -> dict[str, Any] | CostEstimate:
     if html:
         HTML_REPORT.require_replaceable(html)
     with listed_once():
-        request = ask(project, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
+        request = ask(workspace, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
         answer, call_usage = None if dry_run else request.settled(), None
     if dry_run:
         from evalpipe.gate.run import decisions
 
         second = decisions.estimate_second_draw(request)
-        at_most = {"calls": second.calls, "cost_usd": second.cost_usd}
-        return estimated(decisions.estimate(request)) | {"staged": request.in_rounds, "second_draw": at_most}
+        return replace(
+            CostEstimate.of(decisions.estimate(request)),
+            staged=request.in_rounds,
+            second_draw=Forecast(second.calls, second.cost_usd),
+        )
     if fresh:
         _start_afresh([request.candidate, request.baseline], release)
     if answer is None:
@@ -90,12 +95,12 @@ def gate(
     if html:
         from evalpipe.report.run import report
 
-        report.write(project, report.giving(request, answer), html)
+        report.write(workspace, report.giving(request, answer), html)
     return with_calls(answer, call_usage)
 
 
-def _trial(project: Project, system: str, fresh: bool) -> Trial:
-    trial = trial_of(task_sets.load(project), system)
+def _trial(workspace: Workspace, system: str, fresh: bool) -> Trial:
+    trial = trial_of(task_sets.load(workspace), system)
     return renewed(trial) if fresh else trial
 
 
@@ -107,4 +112,4 @@ def _start_afresh(trials: list[Trial], release: str | None = None) -> None:
     if release:
         seal.require_own_tag(trials[0], release)
     for trial in trials:
-        outputs.register(trial.project, trial.system)
+        outputs.register(trial.workspace, trial.system)

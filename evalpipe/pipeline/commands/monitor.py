@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.monitoring.run import monitor as monitoring
+from evalpipe.store.workspace import Workspace
 
 
-def monitor(project: Project) -> dict[str, Any]:
-    if not monitoring.has_unread(project) and (result := monitoring.stored(project)):
+def monitor(workspace: Workspace) -> dict[str, Any]:
+    if not monitoring.has_unread(workspace) and (result := monitoring.stored(workspace)):
         return result
     from evalpipe.pipeline import runs
 
-    return runs.monitor(project)
+    return runs.monitor(workspace)

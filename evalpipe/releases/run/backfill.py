@@ -7,7 +7,7 @@ from typing import Any
 
 from evalpipe.calls.route import route_to
 from evalpipe.calls.usage import CallUsage, Estimate
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Contaminated
@@ -21,7 +21,8 @@ from evalpipe.judging.run.panel import Panel
 from evalpipe.progress import track
 from evalpipe.releases.run.history import History
 from evalpipe.store import sealed_access
-from evalpipe.store.store import Store, records
+from evalpipe.store.store import records
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import RELEASES, Trial
 
@@ -37,20 +38,20 @@ _IN_A_REPLAY = {
 _NOT_THE_JUDGES = ("check", "budget", "contamination")
 
 
-def judge_named(project: Project, name: str) -> Judge:
-    judge = resolve_judge(project, None if name == COMPUTED else name)
+def judge_named(workspace: Workspace, name: str) -> Judge:
+    judge = resolve_judge(workspace, None if name == COMPUTED else name)
     if judge is None:
         raise EvalpipeError(f"{CONFIG_FILE} has no rubric, so there is nothing to judge. Add one.")
     return judge
 
 
-def opened_pairs(project: Project) -> set[tuple[str, str]]:
+def opened_pairs(workspace: Workspace) -> set[tuple[str, str]]:
     """Each system_id that a release has compared on the sealed items, with the version of the set.
 
     There is none for a machine that cannot use the sealed store, which judges the open items alone.
     """
-    releases = records("decisions", Store.of(project).read("decisions", RELEASES))
-    if releases and sealed_access.why_out_of_reach(project, to_write=True):
+    releases = records("decisions", workspace.store.read("decisions", RELEASES))
+    if releases and sealed_access.why_out_of_reach(workspace, to_write=True):
         return set()
     return {(system_id, row["set_version"]) for row in releases for system_id in _compared(row)}
 
@@ -90,12 +91,12 @@ class _Replay(GateRequest):
 
 @dataclass(frozen=True)
 class Backfill:
-    project: Project
+    workspace: Workspace
     judge: Judge
 
     @cached_property
     def history(self) -> History:
-        return History(self.project)
+        return History(self.workspace)
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -107,7 +108,7 @@ class Backfill:
 
     @cached_property
     def _opened(self) -> set[tuple[str, str]]:
-        return opened_pairs(self.project)
+        return opened_pairs(self.workspace)
 
     def unfinished(self) -> Iterator[scores.ScoringBatch]:
         with track("Reading the stored trials", len(self.draws)) as advance:
@@ -124,14 +125,14 @@ class Backfill:
         name = self.judge.name
         if self.judge.kind != "model":
             raise EvalpipeError(f"--batch is for a judge that is a model, and {name} is not. Leave it out.")
-        route_to(self.project.config.judges[name], f"judges.{name}").require_batches()
+        route_to(self.workspace.config.judges[name], f"judges.{name}").require_batches()
 
     def require_none_in_batches(self, sheets: Sequence[scores.ScoringBatch]) -> None:
-        require_none_in_batches(self.project, self.judge, self._wanted(sheets))
+        require_none_in_batches(self.workspace, self.judge, self._wanted(sheets))
 
     def ask_in_batches(self, sheets: Sequence[scores.ScoringBatch], call_usage: CallUsage) -> None:
         """All trials' calls go to the journal together, since each batch may take a day."""
-        judge_cases(self.project, self.judge, self._wanted(sheets), call_usage)
+        judge_cases(self.workspace, self.judge, self._wanted(sheets), call_usage)
 
     def _wanted(self, sheets: Sequence[scores.ScoringBatch]) -> list[Case]:
         wanted: dict[str, Case] = {}
@@ -155,7 +156,9 @@ class Backfill:
             "outputs": sum(count[0] for count in counts),
             "judgments": sum(count[1] for count in counts),
             "unscored": sum(count[2] for count in counts),
-            "unqualified": sorted(Panel(self._under(self.project.config.gate.model_dump()), self.judge).unqualified()),
+            "unqualified": sorted(
+                Panel(self._under(self.workspace.config.gate.model_dump()), self.judge).unqualified()
+            ),
             "changed": sum(one["would_be"] not in (None, one["was"]) for one in verdicts),
             "verdicts": verdicts,
         }
@@ -212,12 +215,14 @@ class Backfill:
         systems = self.history.systems
         if row["baseline_id"] not in systems:
             return None
-        project = self._under(row["policy"])
-        task_set = replace(self.history.task_sets[row["set_version"]], project=project, unsealed=row["tag"] is not None)
+        workspace = self._under(row["policy"])
+        task_set = replace(
+            self.history.task_sets[row["set_version"]], workspace=workspace, unsealed=row["tag"] is not None
+        )
         trials = [Trial(task_set, systems[system_id], callable=False) for system_id in _compared(row)]
         then = row["decision"]
         return _Replay(trials[1], trials[0], self.judge, row["tag"], trials, then["contaminated"], then["repeats"])
 
-    def _under(self, policy: Mapping[str, Any]) -> Project:
+    def _under(self, policy: Mapping[str, Any]) -> Workspace:
         gate = Policy.model_validate({**policy, **_IN_A_REPLAY})
-        return replace(self.project, config=self.project.config.model_copy(update={"gate": gate}))
+        return replace(self.workspace, config=self.workspace.config.model_copy(update={"gate": gate}))

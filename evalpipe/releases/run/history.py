@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import Project
-from evalpipe.store.store import Store, records, scan
+from evalpipe.store.store import records, scan
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import FIRST_TRY, Trial, stored_system
 from evalpipe.systems.system import System
 from evalpipe.tasksets.run import task_sets
@@ -16,12 +16,12 @@ from evalpipe.tasksets.run.task_sets import TaskSet
 
 @dataclass(frozen=True)
 class History:
-    project: Project
+    workspace: Workspace
 
     @cached_property
     def systems(self) -> dict[str, System]:
         """By system_id, each under its first name, oldest first."""
-        rows = Store.of(self.project).read("systems").sort("first_run_at")
+        rows = self.workspace.store.read("systems").sort("first_run_at")
         return {
             row["system_id"]: stored_system(row)
             for row in rows.unique("system_id", keep="first", maintain_order=True).to_dicts()
@@ -30,7 +30,7 @@ class History:
     @cached_property
     def judges(self) -> dict[str, str]:
         """By version, each judge's first name."""
-        rows = Store.of(self.project).read("judges").sort("first_run_at", descending=True)
+        rows = self.workspace.store.read("judges").sort("first_run_at", descending=True)
         return dict(rows["judge_version", "name"].rows())
 
     @cached_property
@@ -58,16 +58,16 @@ class History:
 
     @cached_property
     def task_sets(self) -> dict[str, TaskSet]:
-        return {version: task_sets.load(self.project, version) for version in task_sets.versions(self.project)}
+        return {version: task_sets.load(self.workspace, version) for version in task_sets.versions(self.workspace)}
 
     @cached_property
     def decisions(self) -> list[dict[str, Any]]:
         """Oldest first."""
-        rows = Store.of(self.project).read("decisions").unique("decision_id", keep="first", maintain_order=True)
+        rows = self.workspace.store.read("decisions").unique("decision_id", keep="first", maintain_order=True)
         return records("decisions", rows)
 
     def _scan(self, table: str) -> pl.LazyFrame:
         """Only the columns that are asked for are read, where `Store.read` would load every judge's reason."""
-        store = Store.of(self.project)
+        store = self.workspace.store
         files = store.files(table)
         return scan(table, files) if files else store.read_files(table, []).lazy()

@@ -3,26 +3,27 @@
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.config.release import Release
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.releases.repository import Repository, Tag
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import RELEASES
 
 _TABLE = "release_tags"
 
 
-def settings_of(project: Project) -> Release:
-    if project.config.release is None:
+def settings_of(workspace: Workspace) -> Release:
+    if workspace.config.release is None:
         raise EvalpipeError(f'{CONFIG_FILE} has no release section. Add `release: {{tags: "v*", system: SYSTEM}}`.')
-    return project.config.release
+    return workspace.config.release
 
 
-def repository_of(project: Project) -> Repository:
-    repository = Repository.around(project.path(settings_of(project).repository))
-    if not project.root.is_relative_to(repository.root):
+def repository_of(workspace: Workspace) -> Repository:
+    repository = Repository.around(workspace.path(settings_of(workspace).repository))
+    if not workspace.root.is_relative_to(repository.root):
         raise EvalpipeError(
             f"release.repository is {repository.root}, which does not hold this project, so its tags cannot give "
             f"{CONFIG_FILE}. Move the project into that repository."
@@ -30,40 +31,40 @@ def repository_of(project: Project) -> Repository:
     return repository
 
 
-def watch(project: Project) -> None:
+def watch(workspace: Workspace) -> None:
     """Set aside the tags that are there when a pattern is first watched. Gating them all would wear out the seal."""
-    pattern = settings_of(project).tags
-    earlier = [{"tag": tag.name, "commit": tag.commit, "outcome": "earlier"} for tag in _matching(project)]
+    pattern = settings_of(workspace).tags
+    earlier = [{"tag": tag.name, "commit": tag.commit, "outcome": "earlier"} for tag in _matching(workspace)]
     rows = [row | {"pattern": pattern, "recorded_at": now()} for row in [{"outcome": "watching"}, *earlier]]
-    Store.of(project).create(_TABLE, digest(pattern), rows)
+    workspace.store.create(_TABLE, digest(pattern), rows)
 
 
-def waiting(project: Project) -> list[Tag]:
+def waiting(workspace: Workspace) -> list[Tag]:
     """Oldest first."""
-    watch(project)
-    store = Store.of(project)
+    watch(workspace)
+    store = workspace.store
     rows = store.read(_TABLE)
-    began = rows.filter(outcome="watching", pattern=settings_of(project).tags)["recorded_at"][0]
+    began = rows.filter(outcome="watching", pattern=settings_of(workspace).tags)["recorded_at"][0]
     done = {*rows["tag"], *store.read("decisions", RELEASES)["tag"]}
     # An old tag may arrive late, with a fetch.
     return [
         tag
-        for tag in _matching(project)
+        for tag in _matching(workspace)
         if tag.name not in done and (tag.tagged_at is None or tag.tagged_at >= int(began.timestamp()))
     ]
 
 
-def named(project: Project, name: str) -> Tag:
-    for tag in _matching(project):
+def named(workspace: Workspace, name: str) -> Tag:
+    for tag in _matching(workspace):
         if tag.name == name:
             return tag
     raise EvalpipeError(f'No tag "{name}" matches release.tags in the repository. Fetch it, or correct the name.')
 
 
-def record(project: Project, tag: Tag, outcome: Literal["gated", "failed"]) -> None:
-    row = {"tag": tag.name, "commit": tag.commit, "pattern": settings_of(project).tags, "outcome": outcome}
-    Store.of(project).append(_TABLE, [row | {"recorded_at": now()}])
+def record(workspace: Workspace, tag: Tag, outcome: Literal["gated", "failed"]) -> None:
+    row = {"tag": tag.name, "commit": tag.commit, "pattern": settings_of(workspace).tags, "outcome": outcome}
+    workspace.store.append(_TABLE, [row | {"recorded_at": now()}])
 
 
-def _matching(project: Project) -> list[Tag]:
-    return [tag for tag in repository_of(project).tags() if fnmatchcase(tag.name, settings_of(project).tags)]
+def _matching(workspace: Workspace) -> list[Tag]:
+    return [tag for tag in repository_of(workspace).tags() if fnmatchcase(tag.name, settings_of(workspace).tags)]

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from evalpipe.calls.modules import found_by
-from evalpipe.checks.options import load_valid_project
-from evalpipe.config.project import CONFIG_FILE, Project
+from evalpipe.checks.options import open_valid_workspace
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
@@ -20,10 +20,11 @@ from evalpipe.privacy.key import KEY_FILE
 from evalpipe.releases.repository import Tag
 from evalpipe.releases.run.release_tags import repository_of
 from evalpipe.store.store import sealed_address
+from evalpipe.store.workspace import Workspace
 
 
 @contextmanager
-def project_at(working: Project, tag: Tag) -> Iterator[Project]:
+def project_at(working: Workspace, tag: Tag) -> Iterator[Workspace]:
     """Inside, the process's folder, variables and imports are the tag's too, so give it a process of its own."""
     repository = repository_of(working)
     label_files.run(working)
@@ -38,10 +39,10 @@ def project_at(working: Project, tag: Tag) -> Iterator[Project]:
             _Imports(repository.root, copy).only(),
             chdir(root),
         ):
-            yield _over_the_data_of(working, load_valid_project(root))
+            yield _over_the_data_of(working, open_valid_workspace(root))
 
 
-def _over_the_data_of(working: Project, tagged: Project) -> Project:
+def _over_the_data_of(working: Workspace, tagged: Workspace) -> Workspace:
     for shared in (working.local, working.root / KEY_FILE):
         (tagged.root / shared.name).unlink(missing_ok=True)
         (tagged.root / shared.name).symlink_to(shared)
@@ -62,10 +63,10 @@ def _over_the_data_of(working: Project, tagged: Project) -> Project:
         "labels": label_files.table_of(working).model_copy(update={"path": []}),
         "release": tagged.config.release or own.release,
     }
-    return Project(tagged.root, tagged.config.model_copy(update=settings))
+    return Workspace(tagged.root, tagged.config.model_copy(update=settings))
 
 
-def _paths(working: Project, table: Table) -> list[str]:
+def _paths(working: Workspace, table: Table) -> list[str]:
     return [working.address(one) for one in table.path]
 
 

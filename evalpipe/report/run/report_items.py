@@ -7,7 +7,6 @@ import orjson
 import polars as pl
 
 from evalpipe.checks.run import check_results
-from evalpipe.store.store import Store
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.outputs import standing
 from evalpipe.systems.run.trials import Trial
@@ -30,7 +29,7 @@ def listing(task_set: TaskSet, row: Mapping[str, Any]) -> dict[str, Any]:
     def rows(table: pl.DataFrame, *columns: str) -> list[tuple[Any, ...]]:
         return table.join(places, on="item_id", maintain_order="left").select("place", *columns).rows()
 
-    store, candidate = Store.of(task_set.project), row["candidate_id"]
+    store, candidate = task_set.workspace.store, row["candidate_id"]
     pairs = store.read_files("pairs", [store.path("pairs", row["decision_id"])] if answer["cells"] else [])
     this_run = (pl.col("set_version") == task_set.version) & (pl.col("checks_version") == grounds["checks_version"])
     this_run &= pl.col("repeat") <= answer["repeats"]

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from evalpipe.config.predictions import OUTCOME
-from evalpipe.config.project import Project
 from evalpipe.gate.comparison import MIN_PAIRS
 from evalpipe.identity import digest
 from evalpipe.privacy.key import project_key
@@ -21,8 +20,8 @@ from evalpipe.shadow.quotas import CLASSES, quotas_for
 from evalpipe.shadow.run import samples
 from evalpipe.shadow.run.samples import Drawn, Sample
 from evalpipe.store.engine import Connection, connect, literal
-from evalpipe.store.store import Store
 from evalpipe.store.views import relation
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System
 from evalpipe.tasksets import sampling
 from evalpipe.tasksets.allocation import Quota
@@ -60,14 +59,14 @@ class Recent:
 
     @cached_property
     def reach(self) -> TrafficSnapshot:
-        project, strata = self.frozen.project, self.population.strata
+        workspace, strata = self.frozen.workspace, self.population.strata
         with connect() as connection:
-            connection.execute(f"create temp view every_request as {ingest.traffic_relation(project)}")
+            connection.execute(f"create temp view every_request as {ingest.traffic_relation(workspace)}")
             connection.execute(f"create temp view traffic as from every_request where {_was_read(self.frozen)}")
-            before = _population(connection, self.frozen, _logged_strata(project), moved=False).strata
+            before = _population(connection, self.frozen, _logged_strata(workspace), moved=False).strata
         [(arrived,)] = self.connection.execute("select count(*) from traffic").fetchall()
-        comparable, settings = arrived, project.config.task_set
-        if project.config.predictions:
+        comparable, settings = arrived, workspace.config.task_set
+        if workspace.config.predictions:
             in_window = [sum(one.distinct for one in strata if is_in(one, name)) for name in CLASSES]
             known = f"select count(*) from traffic where (attributes ->> '{OUTCOME}') in ('positive', 'negative')"
             comparable = self.connection.execute(known).fetchall()[0][0] if min(in_window) >= MIN_PAIRS else 0
@@ -75,14 +74,14 @@ class Recent:
             sum(one.requests for one in strata),
             arrived,
             comparable,
-            digest(LogMapping.of(project).version, settings.strata, settings.window_days),
-            looks.new_groups(before, [_without_outcome(project, one) for one in strata]),
+            digest(LogMapping.of(workspace).version, settings.strata, settings.window_days),
+            looks.new_groups(before, [_without_outcome(workspace, one) for one in strata]),
         )
 
     @cached_property
     def plan(self) -> Plan | None:
         """The look that is due, if the cap on requests has room for it."""
-        wanted = looks.due([sample.look for sample in self.past], self.reach, self.frozen.project.config.shadow)
+        wanted = looks.due([sample.look for sample in self.past], self.reach, self.frozen.workspace.config.shadow)
         drawable = any(stratum.distinct for stratum in self.population.strata)
         return next(filter(None, map(self._fitted, wanted)), None) if drawable else None
 
@@ -91,8 +90,8 @@ class Recent:
         return int(self.connection.execute(f"select count(*) from every_request where {mine}").fetchall()[0][0])
 
     def _fitted(self, due: Due) -> Plan | None:
-        project, size = self.frozen.project, due.size
-        had, least = samples.requests_in(project, self.past), project.config.shadow.min_per_group
+        workspace, size = self.frozen.workspace, due.size
+        had, least = samples.requests_in(workspace, self.past), workspace.config.shadow.min_per_group
         while size >= due.least_size:
             quotas = quotas_for(self.population.strata, list(self.reach.new_groups), size, least)
             picks = sampling.draw(quotas, self.population.candidates(quotas))
@@ -105,7 +104,7 @@ class Recent:
 
     def drawn(self, plan: Plan) -> Drawn:
         chosen = [pick.request for pick in plan.picks if pick.request]
-        items, served = read_items(self.frozen.project, self.key, chosen)
+        items, served = read_items(self.frozen.workspace, self.key, chosen)
         items = [
             replace(item, input_digest=one.location.input_digest, session_digest=one.session)
             for item, one in zip(items, chosen, strict=True)
@@ -141,15 +140,15 @@ class Recent:
 @contextmanager
 def recent(frozen: TaskSet, system: System, past: Sequence[Sample]) -> Iterator[Recent]:
     """Without the requests that the logs say the candidate served itself, as it cannot be its own baseline."""
-    project = frozen.project
-    key = project_key(project, frozen.about["key_digest"])
-    with traffic_in_reach(project, key) as (connection, moved):
-        connection.execute(f"create temp view every_request as {ingest.traffic_relation(project)}")
+    workspace = frozen.workspace
+    key = project_key(workspace, frozen.about["key_digest"])
+    with traffic_in_reach(workspace, key) as (connection, moved):
+        connection.execute(f"create temp view every_request as {ingest.traffic_relation(workspace)}")
         since = f"from every_request where not ({_was_read(frozen)}) and {_is_by_another(system)}"
         connection.execute(f"create or replace temp view traffic as {since}")
-        strata = project.config.task_set.strata
-        if predictions := project.config.predictions:
-            connection.execute(f"create temp table attached as {outcomes.attached(connection, project, predictions)}")
+        strata = workspace.config.task_set.strata
+        if predictions := workspace.config.predictions:
+            connection.execute(f"create temp table attached as {outcomes.attached(connection, workspace, predictions)}")
             connection.execute("create or replace temp view traffic as from attached")
             strata = list(dict.fromkeys([*strata, OUTCOME]))
         yield Recent(frozen, system, past, key, connection, _population(connection, frozen, strata, moved=moved))
@@ -162,26 +161,26 @@ def _is_by_another(system: System) -> str:
 def _was_read(frozen: TaskSet) -> str:
     """SQL that is true of the requests that the set could have been drawn from, whatever their clocks say."""
     read = frozen.about["traffic_read"]
-    before = relation("traffic", Store.of(frozen.project).files("traffic", read["mapping"])[: read["parts"]])
+    before = relation("traffic", frozen.workspace.store.files("traffic", read["mapping"])[: read["parts"]])
     by_id = f"request_id in (select request_id from ({before}))"
-    if read["mapping"] == LogMapping.of(frozen.project).version:
+    if read["mapping"] == LogMapping.of(frozen.workspace).version:
         return by_id
     # Under another mapping, the same rows may have other ids.
     return f"{by_id} or (file, line, input_digest) in (select (file, line, input_digest) from ({before}))"
 
 
 def _population(connection: Connection, frozen: TaskSet, strata: list[str], *, moved: bool) -> Population:
-    config = frozen.project.config
+    config = frozen.workspace.config
     settings = config.task_set.model_copy(update={"seed": config.task_set.seed + _SEED_STEP, "strata": strata})
-    attributes = [*LogMapping.of(frozen.project).attributes, *([OUTCOME] if config.predictions else [])]
+    attributes = [*LogMapping.of(frozen.workspace).attributes, *([OUTCOME] if config.predictions else [])]
     return Population(connection, settings, attributes, moved=moved, length_cuts=frozen.about["length_cuts"])
 
 
-def _logged_strata(project: Project) -> list[str]:
+def _logged_strata(workspace: Workspace) -> list[str]:
     """An outcome makes no group new."""
-    return [name for name in project.config.task_set.strata if not (project.config.predictions and name == OUTCOME)]
+    return [name for name in workspace.config.task_set.strata if not (workspace.config.predictions and name == OUTCOME)]
 
 
-def _without_outcome(project: Project, stratum: Stratum) -> Stratum:
-    names, values = _logged_strata(project), dict(zip(stratum.attributes, stratum.values, strict=True))
+def _without_outcome(workspace: Workspace, stratum: Stratum) -> Stratum:
+    names, values = _logged_strata(workspace), dict(zip(stratum.attributes, stratum.values, strict=True))
     return replace(stratum, attributes=tuple(names), values=tuple(values[name] for name in names))

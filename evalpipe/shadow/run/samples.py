@@ -7,12 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.identity import digest
 from evalpipe.shadow.looks import Look, TrafficSnapshot
 from evalpipe.shadow.quotas import PENDING
 from evalpipe.shadow.rates import Served
-from evalpipe.store.store import Store, now, records
+from evalpipe.store.store import now, records
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import SHADOW_DECISIONS
 from evalpipe.systems.system import resolve_system
@@ -31,7 +32,7 @@ class Sample(TaskSet):
     @classmethod
     def of(cls, frozen: TaskSet, row: Mapping[str, Any], **more: Any) -> "Sample":
         own = {"set_version": row["sample"], "set_digest": row["sample"], "has_logged_outputs": True}
-        return cls(frozen.project, {**frozen.about, **row, **own}, **more)
+        return cls(frozen.workspace, {**frozen.about, **row, **own}, **more)
 
     @property
     def look(self) -> Look:
@@ -46,7 +47,7 @@ class Sample(TaskSet):
     @cached_property
     def pending_ids(self) -> frozenset[str]:
         """Drawn before their outcome came. A positive among them would outweigh all the oversampled ones."""
-        slices = self.slices if self.project.config.predictions else {}
+        slices = self.slices if self.workspace.config.predictions else {}
         return frozenset(item.item_id for item in self.items if PENDING in slices.get(item.stratum, ()))
 
     @property
@@ -63,7 +64,7 @@ class Sample(TaskSet):
 
     @cached_property
     def items(self) -> list[Item]:
-        return self.recleaner.items(shadow_items_of(Store.of(self.project).read(SHADOW_ITEMS, self.version)))
+        return self.recleaner.items(shadow_items_of(self.workspace.store.read(SHADOW_ITEMS, self.version)))
 
     @cached_property
     def listed_ids(self) -> frozenset[str]:
@@ -86,18 +87,18 @@ def series(frozen: TaskSet) -> str:
 
 def samples(frozen: TaskSet, system_id: str) -> list[Sample]:
     """Oldest first."""
-    rows = Store.of(frozen.project).read(LOOKS, system_id, series(frozen)).sort("number")
+    rows = frozen.workspace.store.read(LOOKS, system_id, series(frozen)).sort("number")
     return [Sample.of(frozen, row) for row in records(LOOKS, rows)]
 
 
-def verdicts(project: Project, system_id: str) -> dict[str, dict[str, Any]]:
+def verdicts(workspace: Workspace, system_id: str) -> dict[str, dict[str, Any]]:
     """By sample, oldest first: the last answer on each of the candidate's looks."""
-    rows = Store.of(project).read(SHADOW_DECISIONS, system_id).sort("decided_at")
+    rows = workspace.store.read(SHADOW_DECISIONS, system_id).sort("decided_at")
     return {row["sample"]: row["decision"] for row in records(SHADOW_DECISIONS, rows)}
 
 
-def requests_in(project: Project, past: Sequence[Sample]) -> set[str]:
-    rows = (Store.of(project).read(SHADOW_ITEMS, sample.version) for sample in past)
+def requests_in(workspace: Workspace, past: Sequence[Sample]) -> set[str]:
+    rows = (workspace.store.read(SHADOW_ITEMS, sample.version) for sample in past)
     return set(pl.concat(one["request_id"] for one in rows)) if past else set()
 
 
@@ -108,11 +109,11 @@ def row_of(frozen: TaskSet, system_id: str, look: Look, items: Sequence[Item], *
     return {**own.pop("reach"), **own, **marks, "drawn_at": now(), **facts}
 
 
-def save(project: Project, drawn: Drawn) -> None:
+def save(workspace: Workspace, drawn: Drawn) -> None:
     """The look is on record before any call is made for it. Of two who draw it at once, the first one's counts."""
-    store, row = Store.of(project), drawn.row
+    store, row = workspace.store, drawn.row
     items = [asdict(item) | {"sample": row["sample"]} for item in drawn.items]
     store.create(SHADOW_ITEMS, "items", items, row["sample"])
     if drawn.served:
-        outputs.save(project, resolve_system(project, LOGGED), drawn.served, frozenset())
+        outputs.save(workspace, resolve_system(workspace, LOGGED), drawn.served, frozenset())
     store.create(LOOKS, f"{row['number']:02}", [row], row["system_id"], row["series"])

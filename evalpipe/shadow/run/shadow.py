@@ -10,7 +10,7 @@ import polars as pl
 
 from evalpipe.calls.spending_limit import KnownCostLimit
 from evalpipe.calls.usage import CallUsage, Estimate
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import decisions, scoring
 from evalpipe.gate.run.gate_requests import GateRequest
@@ -20,7 +20,8 @@ from evalpipe.shadow.run import samples, verdicts
 from evalpipe.shadow.run.drawing import Recent, recent
 from evalpipe.shadow.run.samples import Sample
 from evalpipe.shadow.run.verdicts import ShadowRequest
-from evalpipe.store.store import Store, records
+from evalpipe.store.store import records
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored, outputs
 from evalpipe.systems.run.trials import RELEASES, Trial, trial_of
 from evalpipe.systems.system import System, resolve_system
@@ -38,7 +39,7 @@ class _Unsaved(Sample, WithStandIns):
 
     @cached_property
     def model(self) -> TaskSet:
-        return task_sets.load(self.project)
+        return task_sets.load(self.workspace)
 
     @cached_property
     def items(self) -> list[Item]:
@@ -55,8 +56,8 @@ class ShadowRun:
     judge: Judge | None
 
     @property
-    def project(self) -> Project:
-        return self.frozen.project
+    def workspace(self) -> Workspace:
+        return self.frozen.workspace
 
     def samples(self) -> list[Sample]:
         return samples.samples(self.frozen, self.system.system_id)
@@ -79,7 +80,7 @@ class ShadowRun:
                 drawn = traffic.drawn(traffic.plan)
                 # A look that has nothing to compare with must not be spent.
                 self._ask(Sample.of(self.frozen, drawn.row), traffic)
-                samples.save(self.project, drawn)
+                samples.save(self.workspace, drawn)
 
     def run(self, call_usage: CallUsage) -> dict[str, Any]:
         """Make the calls that the last look lacks, and decide."""
@@ -88,7 +89,7 @@ class ShadowRun:
             if (request := self._question(past, traffic)) is None:
                 return self._as_of_now(self._too_early(traffic), traffic)
         if found := mirrored.outputs_of(request.candidate):
-            outputs.save(self.project, self.system, found, frozenset())
+            outputs.save(self.workspace, self.system, found, frozenset())
         outputs.run(request.candidate, call_usage)
         if not request.compares:
             outputs.run(request.baseline, call_usage)
@@ -112,15 +113,15 @@ class ShadowRun:
 
     def has_later_logs(self) -> bool:
         """Told without reading any traffic."""
-        return ingest.extent(self.project) != self.frozen.about["traffic_read"] or bool(
-            ingest.unread_files(self.project)
+        return ingest.extent(self.workspace) != self.frozen.about["traffic_read"] or bool(
+            ingest.unread_files(self.workspace)
         )
 
     def may_look_again(self, past: Sequence[Sample]) -> bool:
         """A look is finished before the next is drawn, and a block ends them."""
         if not (past and past[-1].items):
             return True
-        last = samples.verdicts(self.project, self.system.system_id).get(past[-1].version)
+        last = samples.verdicts(self.workspace, self.system.system_id).get(past[-1].version)
         return last is not None and last["verdict"] != "block"
 
     def _is_due(self, traffic: Recent) -> bool:
@@ -130,7 +131,7 @@ class ShadowRun:
         return self._ask(past[-1], traffic) if past and past[-1].items else None
 
     def _ask(self, sample: Sample, traffic: Recent) -> ShadowRequest:
-        name = self.baseline or (LOGGED if sample.about["has_served"] else self.project.config.gate.baseline)
+        name = self.baseline or (LOGGED if sample.about["has_served"] else self.workspace.config.gate.baseline)
         if name is None or (name == LOGGED and not sample.about["has_served"]):
             raise EvalpipeError(
                 "The logs since the freeze hold no outputs, so what was served is not known. Set logs.fields.output, "
@@ -146,62 +147,65 @@ class ShadowRun:
         )
 
     def _too_early(self, traffic: Recent) -> dict[str, Any]:
-        baseline = Trial(self.frozen, resolve_system(self.project, self.baseline or LOGGED), callable=False)
+        baseline = Trial(self.frozen, resolve_system(self.workspace, self.baseline or LOGGED), callable=False)
         request = GateRequest(Trial(self.frozen, self.system), baseline, self.judge)
         return verdicts.too_early(request, traffic.reach.requests, traffic.served_by_candidate())
 
     def _as_of_now(self, answer: dict[str, Any], traffic: Recent) -> dict[str, Any]:
         looks, now = [sample.look for sample in traffic.past], traffic.reach
-        wanted = next_full_look_at(looks, self.project.config.shadow) if answer["verdict"] != "block" else None
+        wanted = next_full_look_at(looks, self.workspace.config.shadow) if answer["verdict"] != "block" else None
         present = {
             "requests_after": now.since(looks[-1].reach) if looks else now.requests,
             "full_look_in": wanted - now.comparable if wanted and wanted > now.comparable else None,
             "sampled": sum(look.added for look in looks),
-            "max_requests": self.project.config.shadow.max_requests,
+            "max_requests": self.workspace.config.shadow.max_requests,
         }
         return answer | {"shadow": answer["shadow"] | present}
 
 
-def watch(project: Project, candidate: str, baseline: str | None = None, judge: str | None = None) -> ShadowRun:
+def watch(workspace: Workspace, candidate: str, baseline: str | None = None, judge: str | None = None) -> ShadowRun:
     if candidate == LOGGED:
         raise EvalpipeError(f"{LOGGED} is what was served. Name a candidate to compare with it.")
     return ShadowRun(
-        task_sets.load(project), resolve_system(project, candidate), baseline, resolve_judge(project, judge)
+        task_sets.load(workspace), resolve_system(workspace, candidate), baseline, resolve_judge(workspace, judge)
     )
 
 
-def limit_of(project: Project, max_cost: float | None) -> KnownCostLimit:
-    return KnownCostLimit(project.config.shadow.max_cost_usd if max_cost is None else max_cost)
+def limit_of(workspace: Workspace, max_cost: float | None) -> KnownCostLimit:
+    return KnownCostLimit(workspace.config.shadow.max_cost_usd if max_cost is None else max_cost)
 
 
-def _gate_decisions(project: Project, system: System) -> list[dict[str, Any]]:
+def _gate_decisions(workspace: Workspace, system: System) -> list[dict[str, Any]]:
     """Oldest first."""
-    store, mine = Store.of(project), pl.col("candidate_id") == system.system_id
+    store, mine = workspace.store, pl.col("candidate_id") == system.system_id
     rows = pl.concat(store.read("decisions", folder, where=mine) for folder in (system.system_id, RELEASES))
     return records("decisions", rows.sort("decided_at"))
 
 
-def promoted(project: Project) -> list[ShadowRun]:
+def promoted(workspace: Workspace) -> list[ShadowRun]:
     """The candidates, as they are configured now, that the newest set promoted and that shadow has not blocked.
 
     One whose look was cut short, as by the spending limit, waits for a person.
     """
     found = []
-    for name, config in project.config.systems.items():
-        if config.kind == "recorded" or name == project.config.gate.baseline:
+    for name, config in workspace.config.systems.items():
+        if config.kind == "recorded" or name == workspace.config.gate.baseline:
             continue
         # One that cannot be resolved here cannot be called here.
         with suppress(EvalpipeError):
-            rows, newest = _gate_decisions(project, resolve_system(project, name)), task_sets.load(project).version
+            rows, newest = (
+                _gate_decisions(workspace, resolve_system(workspace, name)),
+                task_sets.load(workspace).version,
+            )
             rows = [row for row in rows if row["set_version"] == newest]
             # A promote on the open items does not undo a release that the sealed ones blocked.
             lasts = rows[-1:] + [row for row in rows if row["tag"]][-1:]
             if {row["verdict"] for row in lasts} == {"promote"}:
-                one = watch(project, name, judge=_configured(project, rows[-1]["judge"]))
+                one = watch(workspace, name, judge=_configured(workspace, rows[-1]["judge"]))
                 if one.may_look_again(one.samples()):
                     found.append(one)
     return found
 
 
-def _configured(project: Project, judge: str | None) -> str | None:
-    return judge if judge in project.config.judges else None
+def _configured(workspace: Workspace, judge: str | None) -> str | None:
+    return judge if judge in workspace.config.judges else None

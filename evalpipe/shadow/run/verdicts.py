@@ -20,7 +20,7 @@ from evalpipe.shadow import looks, rates
 from evalpipe.shadow.looks import TrafficSnapshot
 from evalpipe.shadow.run.samples import Sample
 from evalpipe.store.retirements import retired
-from evalpipe.store.store import Store, now, records
+from evalpipe.store.store import now, records
 from evalpipe.systems.run import mirrored, outputs
 from evalpipe.systems.run.trials import SHADOW_DECISIONS, Trial, described
 from evalpipe.tasksets.strata import is_among
@@ -71,7 +71,7 @@ class ShadowRequest(GateRequest):
         sample, slices = self.sample, self.sample.slices
         held = [slices[item.stratum] for item in sample.items if item.item_id not in sample.pending_ids]
         items = {name: sum(is_among(name, own) for own in held) for name in self.now.new_groups}
-        settings = self.project.config.shadow
+        settings = self.workspace.config.shadow
         return looks.uncovered(sample.look, self.now, items, settings, another_is_due=self.another_is_due)
 
     @cached_property
@@ -79,7 +79,7 @@ class ShadowRequest(GateRequest):
         return digest(super().digest, self.frozen_version, [reason.message for reason in self.uncovered])
 
     def answers(self) -> list[dict[str, Any]]:
-        rows = Store.of(self.project).read(SHADOW_DECISIONS, self.folder, where=pl.col("question") == self.digest)
+        rows = self.workspace.store.read(SHADOW_DECISIONS, self.folder, where=pl.col("question") == self.digest)
         return records(SHADOW_DECISIONS, rows)
 
 
@@ -150,7 +150,7 @@ def too_early(request: GateRequest, requests: int, served_by_candidate: int) -> 
         "repeats": 1,
         "retired": judge.retired if judge else {},
         "judge": judge and {"name": judge.name, "version": judge.version},
-        "rules": rules_of(request.project, retired(request.project)),
+        "rules": rules_of(request.workspace, retired(request.workspace)),
         "shadow": {"look": 0, "sample": None, "level": None, "requests": 0}
         | {name: [] for name in ("new_groups", "failure_rates", "latency")},
         **dict.fromkeys(("items", "outputs", "judgments"), 0),
@@ -187,4 +187,4 @@ def _record(request: ShadowRequest, answer: dict[str, Any], settled: bool) -> No
         "decision": answer,
     }
     if all(known["decision_id"] != row["decision_id"] for known in request.answers()):
-        Store.of(request.project).append(SHADOW_DECISIONS, [row], request.folder)
+        request.workspace.store.append(SHADOW_DECISIONS, [row], request.folder)

@@ -17,7 +17,7 @@ def renewed(trial: Trial) -> Trial:
             f"--fresh asks a system again, and {name} cannot be asked: its outputs are logged, recorded or past. "
             f"Leave --fresh out, or name a model, python, command or http system in {CONFIG_FILE}."
         )
-    return replace(trial, system=resolve_system(trial.project, name, fresh=True))
+    return replace(trial, system=resolve_system(trial.workspace, name, fresh=True))
 
 
 def on_age(trials: Iterable[Trial]) -> list[str]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.output import Output
@@ -11,11 +12,11 @@ from evalpipe.tasksets.run.freeze import FIRST
 from evalpipe.tasksets.run.task_sets import TaskSet
 
 
-def draw_task_set(project: Project, version: str = FIRST, tick: str | None = None) -> TaskSet:
+def draw_task_set(workspace: Workspace, version: str = FIRST, tick: str | None = None) -> TaskSet:
     """Draw that version of the task set, and store the outputs that the logs hold for its new items."""
 
     def keep_served(served: Mapping[str, Output], sealed_ids: frozenset[str]) -> None:
         if served:
-            outputs.save(project, resolve_system(project, LOGGED), served, sealed_ids)
+            outputs.save(workspace, resolve_system(workspace, LOGGED), served, sealed_ids)
 
-    return drawing.run(project, version, tick, keep_served)
+    return drawing.run(workspace, version, tick, keep_served)

@@ -17,13 +17,13 @@ from evalpipe.calls.failures import Failed
 from evalpipe.calls.modules import function_files
 from evalpipe.calls.secrets import Secrets, secrets_in
 from evalpipe.config.base import expand
-from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.privacy import erasures
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.engine import connect
-from evalpipe.store.store import Store, frame, now
+from evalpipe.store.store import frame, now
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.replies import amount, from_value
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial
@@ -37,16 +37,16 @@ TABLE, FILES = "mirrored", "mirror_files"
 _KEY = ["request_id", "mirror", "file"]
 
 
-def unread(project: Project) -> list[Path]:
-    files = _logs(project)
-    read = set(Store.of(project).read(FILES).select("file", "size_bytes", "modified_ns").rows()) if files else ()
-    return [path for path in files if file_state(project, path) not in read]
+def unread(workspace: Workspace) -> list[Path]:
+    files = _logs(workspace)
+    read = set(workspace.store.read(FILES).select("file", "size_bytes", "modified_ns").rows()) if files else ()
+    return [path for path in files if file_state(workspace, path) not in read]
 
 
-def run(project: Project) -> None:
-    store, ids = Store.of(project), RequestIds(project)
-    for path in unread(project):
-        file, size, modified = file_state(project, path)
+def run(workspace: Workspace) -> None:
+    store, ids = workspace.store, RequestIds(workspace)
+    for path in unread(workspace):
+        file, size, modified = file_state(workspace, path)
         rows, shed, damaged = [], 0, 0
         for line in _lines(file, path):
             if line is None:
@@ -59,27 +59,27 @@ def run(project: Project) -> None:
         known = store.read(TABLE, where=pl.col("file") == file)
         with connect() as connection:
             connection.register("arrived", frame(TABLE, rows).unique().join(known, on=_KEY, how="anti"))
-            store.append(TABLE, connection.sql(erasures.not_forgotten(project, connection, "from arrived")).pl())
+            store.append(TABLE, connection.sql(erasures.not_forgotten(workspace, connection, "from arrived")).pl())
         counts = {"answers": len(rows), "shed": shed, "damaged": damaged}
         store.append(FILES, [{"file": file, "size_bytes": size, "modified_ns": modified, "read_at": now(), **counts}])
 
 
-def summary(project: Project) -> dict[str, Any]:
+def summary(workspace: Workspace) -> dict[str, Any]:
     """For `ingest --json`: the totals over each file's last reading, or nothing if there is no such file."""
-    rows = Store.of(project).read(FILES).sort("read_at").unique("file", keep="last")
+    rows = workspace.store.read(FILES).sort("read_at").unique("file", keep="last")
     return {"mirrored": rows.select("answers", "shed", "damaged").sum().row(0, named=True)} if len(rows) else {}
 
 
 def outputs_of(trial: Trial) -> dict[str, Output]:
     """By item id, for the items that lack one."""
-    project = trial.project
+    workspace = trial.workspace
     lacking = {item.request_id: item for item in outputs.lacking(trial, outputs.load(trial))}
     lines = {request: line for request, line, objection in _answers(trial, lacking) if not objection}
     if not lines:
         return {}
-    key = project_key(project, trial.task_set.about["key_digest"])
-    rules = PrivacyRules.of(project, trial.system.prompt_text)
-    secrets = Secrets(secrets_in(project.config.systems[trial.system.name].model_dump_json()))
+    key = project_key(workspace, trial.task_set.about["key_digest"])
+    rules = PrivacyRules.of(workspace, trial.system.prompt_text)
+    secrets = Secrets(secrets_in(workspace.config.systems[trial.system.name].model_dump_json()))
     return {
         lacking[request].item_id: cleaned(without_secrets(_output(line), secrets), lacking[request], key, rules=rules)
         for request, line in lines.items()
@@ -100,13 +100,13 @@ def notes(trial: Trial) -> list[str]:
 
 def _answers(trial: Trial, requests: Collection[str | None]) -> Iterator[tuple[str, dict[str, Any], str]]:
     """The lines with the system's name on these requests, each with what speaks against its being this system's."""
-    project = trial.project
-    files = set(Store.of(project).read(TABLE, where=pl.col("request_id").is_in(list(requests)))["file"])
+    workspace = trial.workspace
+    files = set(workspace.store.read(TABLE, where=pl.col("request_id").is_in(list(requests)))["file"])
     if not files:
         return
-    ids, objection = RequestIds(project), _objection(trial)
-    for path in _logs(project):
-        for line in _lines(file, path) if (file := shown(project, path)) in files else ():
+    ids, objection = RequestIds(workspace), _objection(trial)
+    for path in _logs(workspace):
+        for line in _lines(file, path) if (file := shown(workspace, path)) in files else ():
             mine = line and line["mirror_of"] and line["system"] == trial.system.name
             if line and mine and (request := ids.stored(line["mirror_of"])) in requests:
                 yield request, line, objection(line)
@@ -114,13 +114,13 @@ def _answers(trial: Trial, requests: Collection[str | None]) -> Iterator[tuple[s
 
 def _objection(trial: Trial) -> Callable[[dict[str, Any]], str]:
     """A version is only a name. The system may have been edited under it since the application was started."""
-    project, system = trial.project, trial.system
-    config, where = project.config.systems[system.name], f"systems.{system.name}"
+    workspace, system = trial.workspace, trial.system
+    config, where = workspace.config.systems[system.name], f"systems.{system.name}"
     version = config.version and expand(config.version, f"{where}.version")
     sources = (
-        [source_mark(file) for file in function_files(project.root, config.python, where)] if config.python else []
+        [source_mark(file) for file in function_files(workspace.root, config.python, where)] if config.python else []
     )
-    others = Store.of(project).read("systems").filter(pl.col("system_id") != system.system_id, name=system.name)
+    others = workspace.store.read("systems").filter(pl.col("system_id") != system.system_id, name=system.name)
     is_reused = any(f" version {version} " in f"{model} " for model in others["model"])
 
     def objection(line: dict[str, Any]) -> str:
@@ -137,13 +137,15 @@ def _objection(trial: Trial) -> Callable[[dict[str, Any]], str]:
     return objection
 
 
-def file_names(project: Project) -> list[str]:
-    return [shown(project, path) for path in _logs(project)]
+def file_names(workspace: Workspace) -> list[str]:
+    return [shown(workspace, path) for path in _logs(workspace)]
 
 
-def _logs(project: Project) -> list[Path]:
-    config = project.config
-    return matching_files(project, [*(config.logs.path if config.logs else ()), *config.shadow.mirrored], mirrors=True)
+def _logs(workspace: Workspace) -> list[Path]:
+    config = workspace.config
+    return matching_files(
+        workspace, [*(config.logs.path if config.logs else ()), *config.shadow.mirrored], mirrors=True
+    )
 
 
 def _lines(file: str, path: Path) -> Iterator[dict[str, Any] | None]:

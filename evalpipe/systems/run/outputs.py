@@ -9,13 +9,14 @@ import polars as pl
 
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage, Estimate
-from evalpipe.config.project import LOGGED, Project
+from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.privacy.key import project_key
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.store.store import Store, now, records
+from evalpipe.store.store import now, records
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.passing_faults import is_passing_fault
 from evalpipe.systems.run import prompts
 from evalpipe.systems.run.trials import FIRST_TRY, Trial, trial_of
@@ -42,9 +43,9 @@ def load(trial: Trial) -> dict[str, Output]:
         )
         for row in records("outputs", standing(rows))
     }
-    rules, price = PrivacyRules.of(trial.project), trial.price
+    rules, price = PrivacyRules.of(trial.workspace), trial.price
     current = {item_id: with_allowed(priced(one, price) if price else one, rules) for item_id, one in stored.items()}
-    return with_truncation_noted(current, trial.project)
+    return with_truncation_noted(current, trial.workspace)
 
 
 def standing(rows: pl.DataFrame) -> pl.DataFrame:
@@ -58,7 +59,7 @@ def contested(trial: Trial) -> list[tuple[str, int, int]]:
 
     The answer that was stored first stands, and it may have reached this store after a verdict on the other.
     """
-    store, keys = Store.of(trial.project), ["item_id", "repeat"]
+    store, keys = trial.workspace.store, ["item_id", "repeat"]
     files = store.names("outputs", trial.system.system_id)
     if len(files) < 2:
         return []
@@ -100,11 +101,11 @@ def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None)
     call_usage.reused += sum(only is None or item_id in only for item_id in stored.keys() - again.keys())
     items = [item for item in lacking(trial, stored) if only is None or item.item_id in only]
     if not items:
-        register(trial.project, trial.system)
+        register(trial.workspace, trial.system)
         return stored
     if trial.system.kind == "recorded" and any(item.replaced for item in items):
         # Under another key, the names in the file would be stored as they are.
-        project_key(trial.project, trial.task_set.about["key_digest"])
+        project_key(trial.workspace, trial.task_set.about["key_digest"])
     saved = set[str]()
 
     def keep(answers: Mapping[str, Output | Missing]) -> None:
@@ -114,11 +115,11 @@ def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None)
             if isinstance(answer, Output) and item_id not in saved
         }
         if found:
-            save(trial.project, trial.system, found, trial.task_set.sealed_ids, trial.repeat)
+            save(trial.workspace, trial.system, found, trial.task_set.sealed_ids, trial.repeat)
             saved.update(found)
 
-    keep(answers := run_system(trial.project, trial.system, items, call_usage, trial.repeat, keep, again))
-    register(trial.project, trial.system)
+    keep(answers := run_system(trial.workspace, trial.system, items, call_usage, trial.repeat, keep, again))
+    register(trial.workspace, trial.system)
     shown = (answer for item_id, answer in answers.items() if item_id not in trial.task_set.sealed_ids)
     call_usage.missing.update(f"{trial.system.name}: {answer.why}" for answer in shown if isinstance(answer, Missing))
     return load(trial)
@@ -153,7 +154,7 @@ def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:
     if not items:
         return Estimate()
     like = list(_likely(trial, stored).values())
-    return estimate_system(trial.project, trial.system, items, like, trial.repeat, reruns(trial, stored))
+    return estimate_system(trial.workspace, trial.system, items, like, trial.repeat, reruns(trial, stored))
 
 
 def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
@@ -178,7 +179,7 @@ def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
 
 def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
     """Stored outputs like those to come: the system's own, else the same model's, else the logged, else any."""
-    systems = trial.project.config.systems
+    systems = trial.workspace.config.systems
     own = systems.get(trial.system.name)
     same = [name for name, other in systems.items() if own and own.model and other.model == own.model]
     task_set = trial.task_set.model if isinstance(trial.task_set, WithStandIns) else trial.task_set
@@ -191,20 +192,20 @@ def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
 
 
 def save(
-    project: Project, system: System, outputs: Mapping[str, Output], sealed: frozenset[str], repeat: int = 1
+    workspace: Workspace, system: System, outputs: Mapping[str, Output], sealed: frozenset[str], repeat: int = 1
 ) -> None:
-    register(project, system)
+    register(workspace, system)
     rows = [
         {name: getattr(output, name) for name in _AS_STORED}
         | {"item_id": item_id, "repeat": repeat, "output": output.text, "rerun": output.rerun}
         | {"leaks": [astuple(leak) for leak in output.leaks], "secrets": output.secrets}
         for item_id, output in outputs.items()
     ]
-    append_by_side(project, "outputs", system.system_id, rows, sealed)
+    append_by_side(workspace, "outputs", system.system_id, rows, sealed)
 
 
-def register(project: Project, system: System) -> None:
+def register(workspace: Workspace, system: System) -> None:
     """Record the system under its name. From then on a fresh start is its current id."""
     row = {"system_id": system.system_id, "name": system.name, "kind": system.kind, "first_run_at": now()}
-    Store.of(project).create("systems", digest(system.name), [row | system.elements], system.system_id)
-    prompts.remember(project, system)
+    workspace.store.create("systems", digest(system.name), [row | system.elements], system.system_id)
+    prompts.remember(workspace, system)

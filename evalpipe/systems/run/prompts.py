@@ -9,50 +9,52 @@ import os
 import polars as pl
 
 from evalpipe.calls.secrets import Secrets, secrets_in
-from evalpipe.config.project import Project
 from evalpipe.privacy import erasures
 from evalpipe.privacy.key import key_if_here
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.store.store import Store, now, records
+from evalpipe.store.store import now, records
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System
 from evalpipe.tasksets.run import task_sets
 
 
-def remember(project: Project, system: System) -> None:
+def remember(workspace: Workspace, system: System) -> None:
     """Keep the prompt, if this machine can tell that it quotes no item of the set as it is now."""
     if not system.prompt_text:
         return
-    store, prompt, version = Store.of(project), system.elements["prompt"], task_sets.versions(project)[-1]
-    if store.has("prompts", version, prompt) or erasures.withholds(project, prompt):
+    store, prompt, version = workspace.store, system.elements["prompt"], task_sets.versions(workspace)[-1]
+    if store.has("prompts", version, prompt) or erasures.withholds(workspace, prompt):
         return
     from evalpipe.privacy.pseudonyms import Pseudonymiser
 
-    config = project.config.systems[system.name]
+    config = workspace.config.systems[system.name]
     secrets = Secrets([os.environ.get(config.api_key_env or "", ""), *secrets_in(config.model_dump_json())])
-    rules, written = PrivacyRules.of(project), secrets.hide(system.prompt_text)
+    rules, written = PrivacyRules.of(workspace), secrets.hide(system.prompt_text)
     text, by_word = (Pseudonymiser(None, rules=rules, by_word=each).clean(written) for each in (False, True))
     # An item may have a name as it was written, as one pseudonym, or as one for each word.
-    if all(_quotes_no_item(project, spelling) for spelling in {written, text, by_word}):
+    if all(_quotes_no_item(workspace, spelling) for spelling in {written, text, by_word}):
         row = {"prompt": prompt, "set_version": version, "text": text, "created_at": now()}
         store.create("prompts", version, [row], prompt)
 
 
-def text_of(project: Project, prompt: str) -> str | None:
+def text_of(workspace: Workspace, prompt: str) -> str | None:
     """By its digest in the tuple; None if it is withheld. A later version of the set may have drawn what it quotes."""
-    rows = Store.of(project).read("prompts", prompt)
+    rows = workspace.store.read("prompts", prompt)
     if rows.is_empty():
         return None
     text: str = rows["text"][-1]
-    return text if task_sets.versions(project)[-1] in rows["set_version"] or _quotes_no_item(project, text) else None
+    return (
+        text if task_sets.versions(workspace)[-1] in rows["set_version"] or _quotes_no_item(workspace, text) else None
+    )
 
 
-def _quotes_no_item(project: Project, text: str) -> bool:
+def _quotes_no_item(workspace: Workspace, text: str) -> bool:
     from evalpipe.tasksets.contamination import Detector
     from evalpipe.tasksets.fingerprints import quotes_any
 
-    listed = Store.of(project).read("items", where=pl.col("subset") == "sealed").unique("item_id")
+    listed = workspace.store.read("items", where=pl.col("subset") == "sealed").unique("item_id")
     if sealed := [row["fingerprint"] for row in records("items", listed) if row["fingerprint"]]:
-        key = key_if_here(project)
+        key = key_if_here(workspace)
         if key is None or quotes_any(text, sealed, key):
             return False
-    return not Detector(task_sets.ever_shown(project)).found_in([text])
+    return not Detector(task_sets.ever_shown(workspace)).found_in([text])

@@ -10,9 +10,10 @@ import polars as pl
 
 from evalpipe.calls.secrets import public
 from evalpipe.config.callables import Price
-from evalpipe.config.project import CONFIG_FILE, LOGGED, Project
+from evalpipe.config.project import CONFIG_FILE, LOGGED
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import ELEMENTS, System, resolve_system
 from evalpipe.tasksets.run.task_sets import TaskSet
 
@@ -33,18 +34,18 @@ class Trial:
     """Which of the system's answers to each item is meant."""
 
     @property
-    def project(self) -> Project:
-        return self.task_set.project
+    def workspace(self) -> Workspace:
+        return self.task_set.workspace
 
     @property
     def price(self) -> Price | None:
         """A past system has none: the one under its name may be another model's."""
-        config = self.project.config.systems.get(self.system.name) if self.callable else None
+        config = self.workspace.config.systems.get(self.system.name) if self.callable else None
         return config.price if config else None
 
     @property
     def repeats(self) -> int:
-        return self.project.config.systems[self.system.name].repeats if self.can_repeat else 1
+        return self.workspace.config.systems[self.system.name].repeats if self.can_repeat else 1
 
     @property
     def can_repeat(self) -> bool:
@@ -61,26 +62,26 @@ class Trial:
 
 def trial_of(task_set: TaskSet, name: str, system_id: str | None = None) -> Trial:
     """The system of that name as it is configured now; or, given a system_id in either place, that very system."""
-    project = task_set.project
+    workspace = task_set.workspace
     if name == LOGGED and not task_set.about["has_logged_outputs"]:
         raise EvalpipeError(
             f"There is no system {LOGGED}, as the logs held no outputs when the set was frozen. "
-            f"Name one of the systems in {CONFIG_FILE}: {either(project.config.systems)}."
+            f"Name one of the systems in {CONFIG_FILE}: {either(workspace.config.systems)}."
         )
     if system_id is not None:
         if found := _with_id(task_set, system_id, name):
             return found
         raise EvalpipeError(f"{name} is no longer the system {system_id}, and that one has no stored outputs.")
-    if name not in project.config.systems and (past := _with_id(task_set, name, name)):
+    if name not in workspace.config.systems and (past := _with_id(task_set, name, name)):
         return past
-    return Trial(task_set, resolve_system(project, name), callable=name != LOGGED)
+    return Trial(task_set, resolve_system(workspace, name), callable=name != LOGGED)
 
 
 def baseline_of(task_set: TaskSet, name: str | None, tag: str | None = None, system_id: str | None = None) -> Trial:
     """The named baseline, else the configured one, else the last system released before `tag`, else `logged`."""
-    name = name or task_set.project.config.gate.baseline
+    name = name or task_set.workspace.config.gate.baseline
     if name is None:
-        name = _last_released(Store.of(task_set.project), tag)
+        name = _last_released(task_set.workspace.store, tag)
     if name is None and not task_set.about["has_logged_outputs"]:
         raise EvalpipeError(
             "There is no baseline: the logs held no outputs, and nothing has been released. "
@@ -117,23 +118,23 @@ def _last_released(store: Store, tag: str | None) -> str | None:
 
 
 def _with_id(task_set: TaskSet, system_id: str, likely_name: str) -> Trial | None:
-    project = task_set.project
+    workspace = task_set.workspace
     if not re.fullmatch("[0-9a-f]{16}", system_id):
         return None
-    rows = Store.of(project).read("systems", system_id).sort("first_run_at").to_dicts()
-    for name in dict.fromkeys([likely_name, *(row["name"] for row in rows), *project.config.systems]):
+    rows = workspace.store.read("systems", system_id).sort("first_run_at").to_dicts()
+    for name in dict.fromkeys([likely_name, *(row["name"] for row in rows), *workspace.config.systems]):
         # What cannot be resolved here is not the system that is looked for.
         with suppress(EvalpipeError):
-            if rows and not _could_be(project, name, rows[0]):
+            if rows and not _could_be(workspace, name, rows[0]):
                 continue
-            if (system := resolve_system(project, name)).system_id == system_id:
+            if (system := resolve_system(workspace, name)).system_id == system_id:
                 return Trial(task_set, system, callable=name != LOGGED)
     return Trial(task_set, stored_system(rows[0]), callable=False) if rows else None
 
 
-def _could_be(project: Project, name: str, row: Mapping[str, Any]) -> bool:
+def _could_be(workspace: Workspace, name: str, row: Mapping[str, Any]) -> bool:
     """Told from evalpipe.yaml alone, which spares reading the files of every system that was ever configured."""
-    config = project.config.systems.get(name)
+    config = workspace.config.systems.get(name)
     if config is None:
         return name == LOGGED
     version = f"version {public(config.version, name)} " if config.version else ""

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from evalpipe.config.project import Project
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy import erasures
@@ -12,6 +11,7 @@ from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store import sealed_access
 from evalpipe.store.store import now
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.freezing import plain_input, pseudonymised
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.run import task_sets
@@ -23,13 +23,13 @@ from evalpipe.wording import counted
 
 def new_items(task_set: TaskSet, file: str) -> list[Item]:
     """The file's items that the set lacks."""
-    project = task_set.project
+    workspace = task_set.workspace
     examples: dict[str, Any] = {}
     for item in task_set.items:
         examples |= {name: value for name, value in item.attributes.items() if examples.get(name) is None}
-    rows = read_rows(project, Table(path=[file]), ["input"], ["id", "context", "reference", "names", *examples])
-    key = project_key(project, task_set.about["key_digest"])
-    rules = PrivacyRules.of(project)
+    rows = read_rows(workspace, Table(path=[file]), ["input"], ["id", "context", "reference", "names", *examples])
+    key = project_key(workspace, task_set.about["key_digest"])
+    rules = PrivacyRules.of(workspace)
     items = {}
     for row in rows:
         if not (row.values["input"] or "").strip():
@@ -38,33 +38,33 @@ def new_items(task_set: TaskSet, file: str) -> list[Item]:
         items[item.item_id] = replace(item, request_id=row.values["id"], subset="adversarial", stratum="adversarial")
     if not items:
         raise EvalpipeError(f"{file} holds no item. Give it a row for each, with the column input.")
-    marks = erasures.marks(project)
+    marks = erasures.marks(workspace)
     new = (item for item in items.values() if item.item_id not in task_set.listed_ids)
     return [item for item in new if not marks.has("id", item.item_id)]
 
 
-def run(project: Project, version: str, file: str, against: str, prompt_mark: str) -> TaskSet:
+def run(workspace: Workspace, version: str, file: str, against: str, prompt_mark: str) -> TaskSet:
     """Add the file's items as that version, written against the system with that name and prompt."""
-    if sealed_access.has_sealed_items(project):
-        sealed_access.require(project, "A new version of the task set", "Nothing was added.")
-    last = task_sets.load(project, unsealed=True)
+    if sealed_access.has_sealed_items(workspace):
+        sealed_access.require(workspace, "A new version of the task set", "Nothing was added.")
+    last = task_sets.load(workspace, unsealed=True)
     marks = {"since_version": version, "written_at": now(), "written_against": prompt_mark}
     added = [replace(item, **marks) for item in new_items(last, file)]  # type: ignore[arg-type]
     if not added:
-        return task_sets.load(project)
+        return task_sets.load(workspace)
     # Whoever wrote the item knows its input, so a sealed item with that input tests nothing any more.
     written = set(map(plain_input, added))
     known = [item.item_id for item in last.items if item.subset == "sealed" and plain_input(item) in written]
     items = [*task_sets.without(last.items, known), *added]
     about = {
         **last.about,
-        "key_digest": key_digest(project_key(project)) if any(item.replaced for item in items) else None,
+        "key_digest": key_digest(project_key(workspace)) if any(item.replaced for item in items) else None,
         "tick": None,
         "notes": [f"{counted(len(added), 'adversarial item')} added, written against {against} ({prompt_mark})."],
     }
-    if version != f"v{int(last.version[1:]) + 1}" or not task_sets.save(project, version, items, last.strata, about):
+    if version != f"v{int(last.version[1:]) + 1}" or not task_sets.save(workspace, version, items, last.strata, about):
         raise EvalpipeError(f"Someone else made {version} meanwhile, so nothing was added. Run this again.")
-    return task_sets.load(project, version)
+    return task_sets.load(workspace, version)
 
 
 def stale(task_set: TaskSet, prompt_mark: str) -> list[str]:

@@ -6,13 +6,13 @@ from datetime import datetime
 from functools import partial
 
 from evalpipe.config.predictions import OUTCOME
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.privacy import erasures
 from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.progress import track
 from evalpipe.store import sealed_access
 from evalpipe.store.store import now
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.freezing import placed, plain_input
 from evalpipe.tasksets.item import Item
@@ -44,19 +44,19 @@ class _Drawn:
     notes: list[str]
 
 
-def run(project: Project, version: str, tick: str | None, keep_served: KeepServed) -> TaskSet:
+def run(workspace: Workspace, version: str, tick: str | None, keep_served: KeepServed) -> TaskSet:
     """Draw that version, unless it exists. Of two who draw it at once, both get the first one's."""
-    known = task_sets.versions(project)
+    known = task_sets.versions(workspace)
     if version in known:
-        return task_sets.load(project, version)
-    if version != task_sets.next_version(project):
-        raise EvalpipeError(f"The next version of the task set is {task_sets.next_version(project)}, not {version}.")
-    sealed_access.require_to_draw(project)
-    past = [task_sets.load(project, one, unsealed=True) for one in known]
+        return task_sets.load(workspace, version)
+    if version != task_sets.next_version(workspace):
+        raise EvalpipeError(f"The next version of the task set is {task_sets.next_version(workspace)}, not {version}.")
+    sealed_access.require_to_draw(workspace)
+    past = [task_sets.load(workspace, one, unsealed=True) for one in known]
     last = past[-1].about if past else {}
-    key = project_key(project, last.get("key_digest"))
+    key = project_key(workspace, last.get("key_digest"))
     with track("Drawing the task set"):
-        drawn = _draw(project, key, past, version)
+        drawn = _draw(workspace, key, past, version)
         requests = sum(quota.stratum.requests for quota in drawn.quotas)
         strata = [
             {"stratum": one.name, "slices": one.slices, "requests": one.requests, "weight": one.requests / requests}
@@ -66,9 +66,9 @@ def run(project: Project, version: str, tick: str | None, keep_served: KeepServe
             "requests": requests,
             "has_logged_outputs": bool(drawn.logged_outputs or last.get("has_logged_outputs")),
             "key_digest": key_digest(key) if any(item.replaced for item in drawn.items) else last.get("key_digest"),
-            "settings": project.config.task_set.model_dump(),
+            "settings": workspace.config.task_set.model_dump(),
             "length_cuts": drawn.length_cuts,
-            "traffic_read": ingest.extent(project),
+            "traffic_read": ingest.extent(workspace),
             "newest_request_at": drawn.newest and min(drawn.newest, now()),
             "tick": tick,
             "notes": drawn.notes,
@@ -76,29 +76,29 @@ def run(project: Project, version: str, tick: str | None, keep_served: KeepServe
         adversarial = [item for item in past[-1].items if item.subset == "adversarial"] if past else []
         sealed = frozenset(item.item_id for item in drawn.items if item.subset == "sealed")
         task_sets.save(
-            project,
+            workspace,
             version,
             [*drawn.items, *adversarial],
             strata,
             about,
             partial(keep_served, drawn.logged_outputs, sealed),
         )
-    return task_sets.load(project, version)
+    return task_sets.load(workspace, version)
 
 
-def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -> _Drawn:
-    settings = project.config.task_set
+def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: str) -> _Drawn:
+    settings = workspace.config.task_set
     settings = settings.model_copy(update={"seed": settings.seed + _SEED_STEP * len(past)})
     ever = [item for task_set in past for item in task_set.items]
-    shown = task_sets.ever_shown(project)
+    shown = task_sets.ever_shown(workspace)
     once_open = set(map(plain_input, shown))
     last = [item for item in past[-1].items if item.subset != "adversarial"] if past else []
     # A draw that was cut short may have opened one of them.
     last = [item for item in last if item.subset != "sealed" or plain_input(item) not in once_open]
-    with traffic_in_reach(project, key) as (connection, moved):
-        attributes, cuts = list(LogMapping.of(project).attributes), past[-1].about["length_cuts"] if past else None
-        on_outcomes = outcomes.stratify(connection, project)
-        attributes += [OUTCOME] if project.config.predictions else []
+    with traffic_in_reach(workspace, key) as (connection, moved):
+        attributes, cuts = list(LogMapping.of(workspace).attributes), past[-1].about["length_cuts"] if past else None
+        on_outcomes = outcomes.stratify(connection, workspace)
+        attributes += [OUTCOME] if workspace.config.predictions else []
         population = Population(connection, settings, attributes, moved=moved, length_cuts=cuts)
         if not any(stratum.distinct for stratum in population.strata):
             raise EvalpipeError("The logs that were ingested are gone, and items are read from them. Put them back.")
@@ -106,13 +106,13 @@ def _draw(project: Project, key: bytes, past: Sequence[TaskSet], version: str) -
         has_outputs, too_old, newest = population.has_outputs(), population.outside_window(), population.newest()
 
     chosen, quotas = [pick.request for pick in plan.picks if pick.request], plan.allocation.quotas
-    fresh, logged = read_items(project, key, chosen)
+    fresh, logged = read_items(workspace, key, chosen)
     fresh = [_with_origin(item, one, settings.strata, version) for item, one in zip(fresh, chosen, strict=True)]
-    marks = erasures.marks(project)
+    marks = erasures.marks(workspace)
     once_open |= {text for text in map(plain_input, fresh) if marks.has("input", text)}
     last_sealed = {plain_input(item) for item in last if item.subset == "sealed"}
     items = placed([*plan.kept, *fresh], plan.picks, quotas, plan.bands, once_open, last_sealed)
-    notes = [*on_outcomes, *plan.allocation.notes, *_shortfalls(project, items, quotas)]
+    notes = [*on_outcomes, *plan.allocation.notes, *_shortfalls(workspace, items, quotas)]
     if too_old:
         notes.append(
             f"Left out: {counted(too_old, 'request')} from over {settings.window_days:g} days before the newest "
@@ -134,8 +134,8 @@ def _with_origin(item: Item, request: Logged, strata: Sequence[str], version: st
     )
 
 
-def _shortfalls(project: Project, items: Sequence[Item], quotas: Sequence[Quota]) -> Iterator[str]:
-    size, distinct = project.config.task_set.size, sum(quota.stratum.distinct for quota in quotas)
+def _shortfalls(workspace: Workspace, items: Sequence[Item], quotas: Sequence[Quota]) -> Iterator[str]:
+    size, distinct = workspace.config.task_set.size, sum(quota.stratum.distinct for quota in quotas)
     if distinct < size:
         yield f"The logs hold {counted(distinct, 'distinct input')}, fewer than size ({size:,})."
     if len(items) < min(size, distinct):

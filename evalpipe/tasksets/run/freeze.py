@@ -3,8 +3,7 @@
 from collections import Counter
 from typing import Any, get_args
 
-from evalpipe.config.project import Project
-from evalpipe.store.store import Store
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Subset
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet
@@ -12,11 +11,11 @@ from evalpipe.tasksets.run.task_sets import TaskSet
 FIRST = "v1"
 
 
-def version_for(project: Project, tick: str | None) -> str:
+def version_for(workspace: Workspace, tick: str | None) -> str:
     """The version that a rotation is to make. A tick that has made one makes no other."""
-    task_sets.load(project)
-    made = Store.of(project).read("task_sets").filter(tick=tick or "")["set_version"]
-    return str(made[0]) if len(made) else task_sets.next_version(project)
+    task_sets.load(workspace)
+    made = workspace.store.read("task_sets").filter(tick=tick or "")["set_version"]
+    return str(made[0]) if len(made) else task_sets.next_version(workspace)
 
 
 def subset_sizes(task_set: TaskSet) -> Counter[str]:
@@ -28,9 +27,9 @@ def subset_sizes(task_set: TaskSet) -> Counter[str]:
 def summary(task_set: TaskSet) -> dict[str, Any]:
     """What the commands that add a version print. Sealed items count by their ids, which the open store lists."""
     sizes = subset_sizes(task_set)
-    versions = task_sets.versions(task_set.project)
+    versions = task_sets.versions(task_set.workspace)
     earlier = versions[: versions.index(task_set.version)]
-    before = task_sets.load(task_set.project, earlier[-1]) if earlier else None
+    before = task_sets.load(task_set.workspace, earlier[-1]) if earlier else None
     old_ids = before.listed_ids if before else frozenset()
     old_strata = before.slices if before else task_set.slices
     shown = ("stratum", "weight", "requests", "open_items", "sealed_items")

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from evalpipe.calls.secrets import Secrets
 from evalpipe.config.predictions import OUTCOME
-from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.engine import Connection, connect
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.freezing import pseudonymised
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned, without_secrets
@@ -20,18 +20,18 @@ from evalpipe.traffic.staging import stage_logs
 
 
 @contextmanager
-def traffic_in_reach(project: Project, key: bytes) -> Iterator[tuple[Connection, bool]]:
+def traffic_in_reach(workspace: Workspace, key: bytes) -> Iterator[tuple[Connection, bool]]:
     """A connection with `traffic`, and whether any log has changed since it was read.
 
     If one has, the places in `traffic` cannot be trusted, and the view `located` gives each request's place now.
     """
-    files = matching_files(project, LogMapping.of(project).logs.path)
-    read = ingest.log_files(project).select("file", "size_bytes", "modified_ns").iter_rows()
-    moved = not set(read) <= {ingest.file_state(project, path) for path in files}
+    files = matching_files(workspace, LogMapping.of(workspace).logs.path)
+    read = ingest.log_files(workspace).select("file", "size_bytes", "modified_ns").iter_rows()
+    moved = not set(read) <= {ingest.file_state(workspace, path) for path in files}
     with connect() as connection:
-        connection.execute(f"create temp view traffic as {ingest.traffic_relation(project)}")
+        connection.execute(f"create temp view traffic as {ingest.traffic_relation(workspace)}")
         if moved:
-            stage_logs(connection, project, files, key, check_columns=False)
+            stage_logs(connection, workspace, files, key, check_columns=False)
             connection.execute("""
                 create temp table located as
                 select distinct on (request_id, input_digest) request_id, input_digest, file, line
@@ -47,13 +47,13 @@ def traffic_in_reach(project: Project, key: bytes) -> Iterator[tuple[Connection,
         yield connection, moved
 
 
-def read_items(project: Project, key: bytes, chosen: Sequence[Logged]) -> tuple[list[Item], dict[str, Output]]:
+def read_items(workspace: Workspace, key: bytes, chosen: Sequence[Logged]) -> tuple[list[Item], dict[str, Output]]:
     """The requests as items, in order, and by item id the outputs that were served for them."""
-    requests = read_requests(project, {one.request_id: one.location for one in chosen})
-    items, served, rules, secrets = [], {}, PrivacyRules.of(project), Secrets()
+    requests = read_requests(workspace, {one.request_id: one.location for one in chosen})
+    items, served, rules, secrets = [], {}, PrivacyRules.of(workspace), Secrets()
     for one in chosen:
         request = requests[one.request_id]
-        built_in = _built_in(project, one, request.attributes)
+        built_in = _built_in(workspace, one, request.attributes)
         items.append(item := pseudonymised(one.request_id, request, key, built_in, rules=rules))
         # With neither an output nor an error, the log does not say what was served.
         if (request.output, request.tool_calls, request.error) != (None, None, None):
@@ -62,9 +62,9 @@ def read_items(project: Project, key: bytes, chosen: Sequence[Logged]) -> tuple[
     return items, served
 
 
-def _built_in(project: Project, request: Logged, attributes: Mapping[str, object]) -> dict[str, object]:
-    values = dict(zip(project.config.task_set.strata, request.values, strict=False))
-    if project.config.predictions:
+def _built_in(workspace: Workspace, request: Logged, attributes: Mapping[str, object]) -> dict[str, object]:
+    values = dict(zip(workspace.config.task_set.strata, request.values, strict=False))
+    if workspace.config.predictions:
         values.pop(OUTCOME, None)
     return {
         name: value == "true" if name == "failed" else value for name, value in values.items() if name not in attributes

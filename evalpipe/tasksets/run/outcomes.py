@@ -9,14 +9,14 @@ from datetime import datetime
 import polars as pl
 
 from evalpipe.config.predictions import OUTCOME, Predictions
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.privacy import erasures
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, connect
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
 from evalpipe.store.views import relation
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.outcomes import Outcome
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.traffic.files import content_digest, matching_files
@@ -34,68 +34,68 @@ class Outcomes:
     known_until: datetime | None
 
 
-def unread(project: Project) -> bool:
-    source = _source_digest(project)
-    return source is not None and source != _readings(project)["source_digest"].last()
+def unread(workspace: Workspace) -> bool:
+    source = _source_digest(workspace)
+    return source is not None and source != _readings(workspace)["source_digest"].last()
 
 
-def superseded(project: Project) -> bool:
+def superseded(workspace: Workspace) -> bool:
     """Whether the files are as they were once read, though the store has read them otherwise since."""
-    return unread(project) and _source_digest(project) in _readings(project)["source_digest"]
+    return unread(workspace) and _source_digest(workspace) in _readings(workspace)["source_digest"]
 
 
-def state(project: Project) -> list[object] | None:
+def state(workspace: Workspace) -> list[object] | None:
     """All that an item's outcome and its cost depend on."""
-    settings, store = project.config.predictions, Store.of(project)
+    settings, store = workspace.config.predictions, workspace.store
     if settings is None:
         return None
-    files = [*store.names("outcomes", _definition(project)), *store.names("traffic")]
+    files = [*store.names("outcomes", _definition(workspace)), *store.names("traffic")]
     return [settings.model_dump(), [file.relative_to(store.root).as_posix() for file in files]]
 
 
-def run(project: Project) -> None:
-    settings = project.config.predictions
-    if settings is None or not unread(project):
+def run(workspace: Workspace) -> None:
+    settings = workspace.config.predictions
+    if settings is None or not unread(workspace):
         return
-    store, source, read_at = Store.of(project), _source_digest(project), now()
-    rows, absent = read_outcomes(project, settings)
+    store, source, read_at = workspace.store, _source_digest(workspace), now()
+    rows, absent = read_outcomes(workspace, settings)
     with connect() as connection:
         connection.register("arrived", rows)
-        changed = f"select request_id, positive, outcome_at from arrived except {_reported(project)}"
-        fresh = connection.sql(erasures.not_forgotten(project, connection, changed)).pl()
-    store.append("outcomes", fresh.with_columns(read_at=pl.lit(read_at)), _definition(project))
+        changed = f"select request_id, positive, outcome_at from arrived except {_reported(workspace)}"
+        fresh = connection.sql(erasures.not_forgotten(workspace, connection, changed)).pl()
+    store.append("outcomes", fresh.with_columns(read_at=pl.lit(read_at)), _definition(workspace))
     # Written last, so that a reading that was cut short is made again.
     reading = {"source_digest": source, "positive_if_absent": absent, "read_at": read_at}
-    store.append("outcome_files", [reading], _definition(project))
+    store.append("outcome_files", [reading], _definition(workspace))
 
 
-def validate(project: Project, task_set: TaskSet | None = None) -> None:
+def validate(workspace: Workspace, task_set: TaskSet | None = None) -> None:
     """Raise if a system would be shown the outcome."""
-    if settings := project.config.predictions:
+    if settings := workspace.config.predictions:
         refuse_leaks(
-            project, settings, {name for item in task_set.items for name in item.attributes} if task_set else ()
+            workspace, settings, {name for item in task_set.items for name in item.attributes} if task_set else ()
         )
 
 
 def of_items(task_set: TaskSet, settings: Predictions) -> Outcomes:
     items = [item for item in task_set.items if item.subset != "adversarial"]
     with connect() as connection:
-        known_until = _define_outcomes(connection, task_set.project, settings)
+        known_until = _define_outcomes(connection, task_set.workspace, settings)
         among = "select request_id, outcome from request_outcomes where request_id in (select unnest(?))"
         found = dict(connection.execute(among, [[item.request_id for item in items]]).fetchall())
     return Outcomes({item.item_id: found.get(item.request_id, "unknown") for item in items}, known_until)
 
 
-def stratify(connection: Connection, project: Project) -> list[str]:
+def stratify(connection: Connection, workspace: Workspace) -> list[str]:
     """Give the view `traffic` the outcome as an attribute, and leave out what is pending. The result is for the notes.
 
     Once mature, a pending stratum's few positives would outweigh all the oversampled ones.
     """
-    settings = project.config.predictions
-    if settings is None or OUTCOME not in project.config.task_set.strata:
+    settings = workspace.config.predictions
+    if settings is None or OUTCOME not in workspace.config.task_set.strata:
         return []
     connection.execute(
-        f"create temp table mature as {attached(connection, project, settings)} where outcome != 'pending'"
+        f"create temp table mature as {attached(connection, workspace, settings)} where outcome != 'pending'"
     )
     [(mature, every)] = connection.execute("select (select count(*) from mature), count(*) from traffic").fetchall()
     if not mature:
@@ -108,26 +108,26 @@ def stratify(connection: Connection, project: Project) -> list[str]:
     return [left_out] if every > mature else []
 
 
-def attached(connection: Connection, project: Project, settings: Predictions) -> str:
+def attached(connection: Connection, workspace: Workspace, settings: Predictions) -> str:
     """SQL for `traffic` with the outcome as an attribute. A `where` may follow it."""
-    _define_outcomes(connection, project, settings)
+    _define_outcomes(connection, workspace, settings)
     return f"""
         select traffic.* replace (json_merge_patch(attributes, json_object('{OUTCOME}', outcome)) as attributes)
         from traffic inner join request_outcomes using (request_id)
     """
 
 
-def _define_outcomes(connection: Connection, project: Project, settings: Predictions) -> datetime | None:
+def _define_outcomes(connection: Connection, workspace: Workspace, settings: Predictions) -> datetime | None:
     """Make the table `request_outcomes`. The result is the moment up to which outcomes are known."""
     # Under every mapping, since the items may have been frozen under an earlier one.
     times = f"""
         select request_id, min("timestamp") as requested_at
-        from ({relation("traffic", Store.of(project).files("traffic"))}) group by request_id
+        from ({relation("traffic", workspace.store.files("traffic"))}) group by request_id
     """
     connection.execute(f"create temp view request_times as {times}")
-    connection.execute(f"create temp view reported as {_reported(project)}")
+    connection.execute(f"create temp view reported as {_reported(workspace)}")
     connection.execute("set variable wait_s = ?", [settings.wait_days * 86400])
-    connection.execute("set variable positive_if_absent = ?", [_readings(project)["positive_if_absent"].last()])
+    connection.execute("set variable positive_if_absent = ?", [_readings(workspace)["positive_if_absent"].last()])
     connection.execute(f"create temp table request_outcomes as {select('request_outcomes')}")
     [(timed, matched, reported, known_until)] = connection.execute("""
         select count(requested_at), count(*) filter (is_reported), (select count(*) from reported), max(known_until)
@@ -152,24 +152,24 @@ def _define_outcomes(connection: Connection, project: Project, settings: Predict
     return known_until  # type: ignore[no-any-return]
 
 
-def _reported(project: Project) -> str:
-    rows = relation("outcomes", Store.of(project).files("outcomes", _definition(project)))
+def _reported(workspace: Workspace) -> str:
+    rows = relation("outcomes", workspace.store.files("outcomes", _definition(workspace)))
     last = "qualify row_number() over (partition by request_id order by read_at desc) = 1"
     return f"select request_id, positive, outcome_at from ({rows}) {last}"
 
 
-def _readings(project: Project) -> pl.DataFrame:
-    return Store.of(project).read("outcome_files", _definition(project))
+def _readings(workspace: Workspace) -> pl.DataFrame:
+    return workspace.store.read("outcome_files", _definition(workspace))
 
 
-def _definition(project: Project) -> str:
+def _definition(workspace: Workspace) -> str:
     """Outcomes that were read under another definition mean something else, and are kept apart."""
-    settings, join = project.config.predictions, LogMapping.of(project).logs.join
+    settings, join = workspace.config.predictions, LogMapping.of(workspace).logs.join
     return digest(settings and [settings.outcome, settings.outcome_at], join and join.fields)
 
 
-def _source_digest(project: Project) -> str | None:
+def _source_digest(workspace: Workspace) -> str | None:
     """None where there is nothing to read, as on a runner that has only the store."""
-    join = LogMapping.of(project).logs.join if project.config.predictions else None
-    files = [file for file in matching_files(project, join.path) if file.stat().st_size] if join else []
-    return digest([content_digest(project, file) for file in files], _READER_VERSION) if files else None
+    join = LogMapping.of(workspace).logs.join if workspace.config.predictions else None
+    files = [file for file in matching_files(workspace, join.path) if file.stat().st_size] if join else []
+    return digest([content_digest(workspace, file) for file in files], _READER_VERSION) if files else None

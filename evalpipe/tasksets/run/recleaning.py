@@ -11,7 +11,6 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.coverage import AddedRules, Coverage
 from evalpipe.privacy.json_text import texts_in
@@ -20,7 +19,8 @@ from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.pseudonym_forms import kind_of
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.quoted_examples import EXAMPLE
-from evalpipe.store.store import Store, frame, records
+from evalpipe.store.store import frame, records
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned
 
@@ -33,7 +33,7 @@ _STAND_IN_KEY = b"in memory only"
 
 @dataclass(frozen=True)
 class Recleaner:
-    project: Project
+    workspace: Workspace
 
     @property
     def has_work(self) -> bool:
@@ -41,15 +41,15 @@ class Recleaner:
 
     @cached_property
     def rules(self) -> AddedRules:
-        present = Coverage.of(self.project)
+        present = Coverage.of(self.workspace)
         earlier = (Coverage(**version["privacy"]) for version in self._versions if version["privacy"])
-        return AddedRules.seeking(self.project, (kind for one in earlier for kind in present.kinds_added_to(one)))
+        return AddedRules.seeking(self.workspace, (kind for one in earlier for kind in present.kinds_added_to(one)))
 
     @cached_property
     def has_new_names(self) -> bool:
         """Whether `privacy.names` may list a field that it did not list when an item was drawn."""
-        names = set(Coverage.of(self.project).names)
-        if not (names and self.project.config.logs):
+        names = set(Coverage.of(self.workspace).names)
+        if not (names and self.workspace.config.logs):
             return False
         added = any(version["privacy"] and names - set(version["privacy"]["names"]) for version in self._versions)
         unrecorded = {version["traffic_read"]["mapping"] for version in self._versions if not version["privacy"]}
@@ -58,14 +58,14 @@ class Recleaner:
         from evalpipe.tasksets.run.logged_names import logs_are_here
         from evalpipe.traffic.mapping import LogMapping
 
-        is_readable = logs_are_here(self.project)
+        is_readable = logs_are_here(self.workspace)
         if added and not is_readable:
             raise EvalpipeError(
                 "privacy.names has gained a field since the task set was drawn, and the logs that hold its names are "
                 "not here. Run `evalpipe clean` where they are, or take the field out."
             )
         # A version with no record of its rules still tells whether its logs were read under other settings.
-        return added or (is_readable and unrecorded != {LogMapping.of(self.project).version})
+        return added or (is_readable and unrecorded != {LogMapping.of(self.workspace).version})
 
     def items(self, items: list[Item]) -> list[Item]:
         """Each keeps its id, and so its outputs and its labels."""
@@ -76,7 +76,7 @@ class Recleaner:
             from evalpipe.tasksets.run.logged_names import names_of
 
             logged = (item for item in items if item.subset != "adversarial")
-            names = names_of(self.project, {item.request_id for item in logged if item.request_id})
+            names = names_of(self.workspace, {item.request_id for item in logged if item.request_id})
         return [self._item(item, names.get(item.request_id or "") or ()) for item in items]
 
     def rows(self, table: str, rows: pl.DataFrame, items: Sequence[Item]) -> pl.DataFrame:
@@ -157,8 +157,8 @@ class Recleaner:
 
     @cached_property
     def _versions(self) -> list[dict[str, Any]]:
-        return records("task_sets", Store.of(self.project).read("task_sets"))
+        return records("task_sets", self.workspace.store.read("task_sets"))
 
     @cached_property
     def _key(self) -> bytes:
-        return key_if_here(self.project) or _STAND_IN_KEY
+        return key_if_here(self.workspace) or _STAND_IN_KEY

@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 
-from evalpipe.config.project import Project
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.contamination import last_asked
 from evalpipe.traffic.requests import Location, read_inputs
 
 _HEAD, _TAIL = 400, 800
 
 
-def texts_at(project: Project, locations: Mapping[str, Location]) -> dict[str, str]:
+def texts_at(workspace: Workspace, locations: Mapping[str, Location]) -> dict[str, str]:
     """By request id. A request whose log has gone or moved is left out."""
-    rules = PrivacyRules.of(project)
+    rules = PrivacyRules.of(workspace)
     return {
         request_id: Pseudonymiser(None, names=request.names, rules=rules).clean(gist(last_asked(request.input)))
-        for request_id, request in (read_inputs(project, locations) if locations else {}).items()
+        for request_id, request in (read_inputs(workspace, locations) if locations else {}).items()
     }
 
 

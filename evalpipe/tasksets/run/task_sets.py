@@ -14,7 +14,6 @@ from typing import Any
 import orjson
 import polars as pl
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.privacy import erasures
@@ -22,6 +21,7 @@ from evalpipe.privacy.coverage import Coverage
 from evalpipe.privacy.key import bound_key
 from evalpipe.store.contracts import contract, enforce
 from evalpipe.store.store import Record, Store, frame, now, records
+from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.outcomes import without_outcome
 from evalpipe.tasksets.removal import reweighted
@@ -35,7 +35,7 @@ _ITEM_FIELDS = [field.name for field in fields(Item)]
 class TaskSet:
     """One version. Only with `unsealed` does it hold, read or write anything sealed."""
 
-    project: Project
+    workspace: Workspace
     about: Mapping[str, Any]
     """Its row in `task_sets`."""
     unsealed: bool = False
@@ -46,7 +46,7 @@ class TaskSet:
 
     @cached_property
     def strata(self) -> list[dict[str, Any]]:
-        return self._stored(Store.of(self.project), "strata")
+        return self._stored(self.workspace.store, "strata")
 
     @property
     def slices(self) -> dict[str, list[str]]:
@@ -59,19 +59,19 @@ class TaskSet:
 
     @cached_property
     def items(self) -> list[Item]:
-        rows = [row for row in self._stored(Store.of(self.project), "items") if row["subset"] != "sealed"]
+        rows = [row for row in self._stored(self.workspace.store, "items") if row["subset"] != "sealed"]
         if self.unsealed and any(row["sealed_items"] for row in self.strata):
-            rows += self._stored(Store.sealed(self.project), "items")
+            rows += self._stored(self.workspace.sealed_store, "items")
         return self.recleaner.items([_item(row) for row in rows])
 
     @cached_property
     def recleaner(self) -> Recleaner:
-        return Recleaner(self.project)
+        return Recleaner(self.workspace)
 
     @cached_property
     def listed_ids(self) -> frozenset[str]:
         """Every item's id, the sealed ones' too."""
-        return frozenset(row["item_id"] for row in self._stored(Store.of(self.project), "items"))
+        return frozenset(row["item_id"] for row in self._stored(self.workspace.store, "items"))
 
     @cached_property
     def sealed_ids(self) -> frozenset[str]:
@@ -79,14 +79,14 @@ class TaskSet:
 
     def read(self, table: str, system_id: str, where: pl.Expr | bool = True) -> pl.DataFrame:
         """A system's rows about these items, from both sides of the seal if it is open. The oldest come first."""
-        stores = [Store.of(self.project), *([Store.sealed(self.project)] if self.unsealed else [])]
+        stores = [self.workspace.store, *([self.workspace.sealed_store] if self.unsealed else [])]
         mine = pl.col("item_id").is_in([item.item_id for item in self.items]) & where
         rows = pl.concat(store.read(table, system_id, where=mine) for store in stores)
         return self.recleaner.rows(table, rows, self.items)
 
     def append(self, table: str, system_id: str, rows: Sequence[Record]) -> None:
         """Save a system's rows, each on its item's side of the seal."""
-        append_by_side(self.project, table, system_id, rows, self.sealed_ids)
+        append_by_side(self.workspace, table, system_id, rows, self.sealed_ids)
 
     def _stored(self, store: Store, table: str) -> list[dict[str, Any]]:
         return records(table, _read(store, table, self.about["draw"], self.version))
@@ -98,7 +98,7 @@ class WithStandIns(TaskSet):
     @cached_property
     def model(self) -> TaskSet:
         """The stored set whose items and outputs are like its own."""
-        return TaskSet(self.project, self.about)
+        return TaskSet(self.workspace, self.about)
 
     @cached_property
     def items(self) -> list[Item]:
@@ -110,37 +110,37 @@ class WithStandIns(TaskSet):
 
 
 def append_by_side(
-    project: Project, table: str, system_id: str, rows: Sequence[Record], sealed: frozenset[str]
+    workspace: Workspace, table: str, system_id: str, rows: Sequence[Record], sealed: frozenset[str]
 ) -> None:
     shared = {"system_id": system_id, "created_at": now()}
-    Store.of(project).append(table, [{**row, **shared} for row in rows if row["item_id"] not in sealed], system_id)
+    workspace.store.append(table, [{**row, **shared} for row in rows if row["item_id"] not in sealed], system_id)
     if hidden := [{**row, **shared} for row in rows if row["item_id"] in sealed]:
-        Store.sealed(project).append(table, hidden, system_id)
+        workspace.sealed_store.append(table, hidden, system_id)
 
 
-def versions(project: Project) -> list[str]:
+def versions(workspace: Workspace) -> list[str]:
     """Oldest first."""
-    return sorted((file.stem for file in Store.of(project).names("task_sets")), key=lambda name: int(name[1:]))
+    return sorted((file.stem for file in workspace.store.names("task_sets")), key=lambda name: int(name[1:]))
 
 
-def next_version(project: Project) -> str:
-    return f"v{len(versions(project)) + 1}"
+def next_version(workspace: Workspace) -> str:
+    return f"v{len(versions(workspace)) + 1}"
 
 
-def load(project: Project, version: str | None = None, *, unsealed: bool = False) -> TaskSet:
+def load(workspace: Workspace, version: str | None = None, *, unsealed: bool = False) -> TaskSet:
     """That version, or the newest."""
-    erasures.require_finished(project)
-    known = versions(project)
+    erasures.require_finished(workspace)
+    known = versions(workspace)
     if not known:
         raise EvalpipeError("There is no task set yet. Run `evalpipe freeze` to draw one from the logs.")
     if version is not None and version not in known:
         raise EvalpipeError(f'There is no task set "{version}". The newest is {known[-1]}.')
-    [about] = records("task_sets", _read(Store.of(project), "task_sets", version or known[-1]))
-    return TaskSet(project, about, unsealed)
+    [about] = records("task_sets", _read(workspace.store, "task_sets", version or known[-1]))
+    return TaskSet(workspace, about, unsealed)
 
 
 def save(
-    project: Project,
+    workspace: Workspace,
     version: str,
     items: Sequence[Item],
     strata: Sequence[Record],
@@ -159,10 +159,10 @@ def save(
 
     from evalpipe.tasksets.fingerprints import fingerprint
 
-    store, key = Store.of(project), bound_key(project)
+    store, key = workspace.store, bound_key(workspace)
     if sealed := [row for row in rows if row["subset"] == "sealed"]:
-        Store.sealed(project).create("items", marks["draw"], sealed, version)
-    discreet = {row["stratum"]: without_outcome(row["slices"]) for row in strata if project.config.predictions}
+        workspace.sealed_store.create("items", marks["draw"], sealed, version)
+    discreet = {row["stratum"]: without_outcome(row["slices"]) for row in strata if workspace.config.predictions}
     listed = [
         _listing(row, discreet) | {"fingerprint": fingerprint(item, key)} if item.subset == "sealed" else row
         for item, row in zip(items, rows, strict=True)
@@ -171,18 +171,18 @@ def save(
     store.create("strata", marks["draw"], strata, version)
     with_it()
     drawn = {"sealed_digest": digest([row["item_id"] for row in sealed]), **about, **marks, "frozen_at": now()}
-    drawn["privacy"] = Coverage.of(project).model_dump()
+    drawn["privacy"] = Coverage.of(workspace).model_dump()
     if store.create("task_sets", version, [drawn | {"set_digest": _set_digest(frame("items", rows))}]):
         return True
-    _withdraw(load(project, version), marks["draw"], [row["item_id"] for row in rows if row["subset"] != "sealed"])
+    _withdraw(load(workspace, version), marks["draw"], [row["item_id"] for row in rows if row["subset"] != "sealed"])
     return False
 
 
-def ever_shown(project: Project) -> list[Item]:
+def ever_shown(workspace: Workspace) -> list[Item]:
     """The items that the open store has the text of: every version's, shadow's, and those of draws cut short."""
-    rows = Store.of(project).read("items", where=pl.col("subset") != "sealed")
-    shadowed = shadow_items_of(Store.of(project).read(SHADOW_ITEMS).unique("item_id"))
-    return Recleaner(project).items(items_of(rows.unique("item_id")) + shadowed)
+    rows = workspace.store.read("items", where=pl.col("subset") != "sealed")
+    shadowed = shadow_items_of(workspace.store.read(SHADOW_ITEMS).unique("item_id"))
+    return Recleaner(workspace).items(items_of(rows.unique("item_id")) + shadowed)
 
 
 def shadow_items_of(rows: pl.DataFrame) -> list[Item]:
@@ -199,22 +199,22 @@ def without(items: Sequence[Item], item_ids: Sequence[str]) -> list[Item]:
     return items_of(reweighted(rows, rows.filter(~pl.col("item_id").is_in(item_ids))))
 
 
-def stored_digest(project: Project, about: Record) -> str:
+def stored_digest(workspace: Workspace, about: Record) -> str:
     """A version's `set_digest`, from its items as they are stored now on both sides of the seal."""
-    return _set_digest(_both_sides(project, about["draw"], about["set_version"]))
+    return _set_digest(_both_sides(workspace, about["draw"], about["set_version"]))
 
 
-def restate(project: Project) -> None:
+def restate(workspace: Workspace) -> None:
     """After an erasure, bring each version's counts and digest into step with the items that it has left."""
-    store = Store.of(project)
-    for version in versions(project):
+    store = workspace.store
+    for version in versions(workspace):
         about = _read(store, "task_sets", version)
         name = about["draw"][0]
         strata = _read(store, "strata", name, version)
-        counted = frame("strata", _counted(records("strata", strata), _both_sides(project, name, version).to_dicts()))
+        counted = frame("strata", _counted(records("strata", strata), _both_sides(workspace, name, version).to_dicts()))
         if not counted.equals(strata):
             store.rewrite(store.path("strata", name, version), counted.lazy())
-        if (found := stored_digest(project, about.row(0, named=True))) != about["set_digest"][0]:
+        if (found := stored_digest(workspace, about.row(0, named=True))) != about["set_digest"][0]:
             store.rewrite(store.path("task_sets", version), about.lazy().with_columns(set_digest=pl.lit(found)))
 
 
@@ -224,16 +224,16 @@ def _listing(row: Record, discreet: Mapping[str, str]) -> dict[str, Any]:
     return shown | {"stratum": discreet.get(row["stratum"], row["stratum"])}
 
 
-def _both_sides(project: Project, draw: str, version: str) -> pl.DataFrame:
-    rows = _read(Store.of(project), "items", draw, version)
+def _both_sides(workspace: Workspace, draw: str, version: str) -> pl.DataFrame:
+    rows = _read(workspace.store, "items", draw, version)
     if "sealed" in rows["subset"]:
-        rows = rows.update(_read(Store.sealed(project), "items", draw, version), on="item_id")
+        rows = rows.update(_read(workspace.sealed_store, "items", draw, version), on="item_id")
     return rows
 
 
 def _withdraw(winner: TaskSet, draw: str, open_ids: Sequence[str]) -> None:
     """A draw that lost may have seen other traffic, and have written openly what the winner has sealed."""
-    store = Store.of(winner.project)
+    store = winner.workspace.store
     store.rewrite(store.path("items", draw, winner.version), pl.LazyFrame(schema=contract("items").schema))
     sealed = winner.listed_ids.difference(item.item_id for item in winner.items)
     if exposed := sealed.intersection(open_ids):

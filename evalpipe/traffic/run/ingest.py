@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy import erasures
 from evalpipe.privacy.key import bound_key, key_digest
@@ -15,8 +14,9 @@ from evalpipe.progress import track
 from evalpipe.store.bundled import select
 from evalpipe.store.contracts import contract, enforce
 from evalpipe.store.engine import Connection, connect, literal
-from evalpipe.store.store import Store, now
+from evalpipe.store.store import now
 from evalpipe.store.views import relation
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.attributes import kept_attributes
 from evalpipe.traffic.files import file_state, find_files
 from evalpipe.traffic.ids import logs_key, settle_ids
@@ -59,59 +59,59 @@ def summary(result: Ingested) -> dict[str, Any]:
     return counts | {name: value for name, value in seldom.items() if value}
 
 
-def unread_files(project: Project) -> list[Path]:
+def unread_files(workspace: Workspace) -> list[Path]:
     """The logs that are new or changed; all of them, if the columns that they are joined with have changed."""
-    return _unread(project, _join_digest(project))
+    return _unread(workspace, _join_digest(workspace))
 
 
-def log_files(project: Project) -> pl.DataFrame:
-    return Store.of(project).read("log_files", LogMapping.of(project).version)
+def log_files(workspace: Workspace) -> pl.DataFrame:
+    return workspace.store.read("log_files", LogMapping.of(workspace).version)
 
 
-def traffic_files(project: Project) -> list[Path]:
+def traffic_files(workspace: Workspace) -> list[Path]:
     """Each request once, as it was first read. `traffic_relation` has what arrived later too."""
-    return Store.of(project).files("traffic", LogMapping.of(project).version)
+    return workspace.store.files("traffic", LogMapping.of(workspace).version)
 
 
-def extent(project: Project) -> dict[str, Any]:
+def extent(workspace: Workspace) -> dict[str, Any]:
     """How far the logs have been read. Parts are only ever added, so this names the requests read so far for good."""
-    return {"mapping": LogMapping.of(project).version, "parts": len(traffic_files(project))}
+    return {"mapping": LogMapping.of(workspace).version, "parts": len(traffic_files(workspace))}
 
 
-def traffic_relation(project: Project) -> str:
+def traffic_relation(workspace: Workspace) -> str:
     """SQL for `traffic`, each request as it was last revised."""
-    return _revised(traffic_files(project), _revision_files(project))
+    return _revised(traffic_files(workspace), _revision_files(workspace))
 
 
-def stored(project: Project) -> Ingested:
-    files = traffic_files(project)
+def stored(workspace: Workspace) -> Ingested:
+    files = traffic_files(workspace)
     return Ingested(pl.scan_parquet(files, glob=False).select(pl.len()).collect().item() if files else 0)
 
 
-def run(project: Project, stage: Callable[..., Gaps] | None = None) -> Ingested:
+def run(workspace: Workspace, stage: Callable[..., Gaps] | None = None) -> Ingested:
     """`stage` does the work of `stage_logs` in its place."""
-    join_digest = _join_digest(project)
-    files = _unread(project, join_digest)
+    join_digest = _join_digest(workspace)
+    files = _unread(workspace, join_digest)
     if not files:
-        return stored(project)
+        return stored(workspace)
     # Taken before reading, so that what a file gains meanwhile is read next time.
-    states = [file_state(project, path) for path in files]
-    key = logs_key(project)
+    states = [file_state(workspace, path) for path in files]
+    key = logs_key(workspace)
     # Until the first joined file is here, any column that the logs lack might be one of its own.
-    first_joined = join_digest != AWAITED and set(log_files(project)["join_digest"]) == {AWAITED}
-    check_columns = first_joined or not traffic_files(project)
+    first_joined = join_digest != AWAITED and set(log_files(workspace)["join_digest"]) == {AWAITED}
+    check_columns = first_joined or not traffic_files(workspace)
     with connect() as connection, track("Reading the logs"):
-        notes = (stage or stage_logs)(connection, project, files, key, check_columns=check_columns).notes
+        notes = (stage or stage_logs)(connection, workspace, files, key, check_columns=check_columns).notes
         [(needs_key,)] = connection.execute("select bool_or(needs_key) from log_lines").fetchall()
         if needs_key:
-            bound_key(project)
-        settle_ids(project)
-        while (result := _save_requests(connection, project)) is None:
+            bound_key(workspace)
+        settle_ids(workspace)
+        while (result := _save_requests(connection, workspace)) is None:
             pass
-        while (revised := _save_revisions(connection, project)) is None:
+        while (revised := _save_revisions(connection, workspace)) is None:
             pass
         rejections = connection.sql("from faults").to_arrow_table().to_pylist()
-    store, version, ingested_at = Store.of(project), LogMapping.of(project).version, now()
+    store, version, ingested_at = workspace.store, LogMapping.of(workspace).version, now()
     store.append("rejections", [row | {"ingested_at": ingested_at} for row in rejections], version)
     read = {
         "ingested_at": ingested_at,
@@ -123,19 +123,19 @@ def run(project: Project, stage: Callable[..., Gaps] | None = None) -> Ingested:
     return replace(result, duplicates=result.duplicates - revised, revised=revised, notes=tuple(notes[:5]))
 
 
-def _join_digest(project: Project) -> str | None:
-    join = Join.of(project)
+def _join_digest(workspace: Workspace) -> str | None:
+    join = Join.of(workspace)
     return join.state() if join else None
 
 
-def _unread(project: Project, join_digest: str | None) -> list[Path]:
-    read = set(log_files(project).select("file", "size_bytes", "modified_ns", "join_digest").iter_rows())
-    files = find_files(project, LogMapping.of(project).logs.path)
-    return [path for path in files if (*file_state(project, path), join_digest) not in read]
+def _unread(workspace: Workspace, join_digest: str | None) -> list[Path]:
+    read = set(log_files(workspace).select("file", "size_bytes", "modified_ns", "join_digest").iter_rows())
+    files = find_files(workspace, LogMapping.of(workspace).logs.path)
+    return [path for path in files if (*file_state(workspace, path), join_digest) not in read]
 
 
-def _revision_files(project: Project) -> list[Path]:
-    return Store.of(project).files("traffic_revisions", LogMapping.of(project).version)
+def _revision_files(workspace: Workspace) -> list[Path]:
+    return workspace.store.files("traffic_revisions", LogMapping.of(workspace).version)
 
 
 def _revised(files: Sequence[Path], revisions: Sequence[Path]) -> str:
@@ -145,11 +145,11 @@ def _revised(files: Sequence[Path], revisions: Sequence[Path]) -> str:
     return f"from ({latest.replace('stored.traffic', '(' + relation('traffic', files) + ')')})"
 
 
-def _save_requests(connection: Connection, project: Project) -> Ingested | None:
+def _save_requests(connection: Connection, workspace: Workspace) -> Ingested | None:
     """None if another ingest got in first, in which case fewer of the staged requests are new."""
-    before = traffic_files(project)
-    connection.execute(f"create or replace temp view traffic as {_revised(before, _revision_files(project))}")
-    line_fates = erasures.not_forgotten(project, connection, select("line_fates"))
+    before = traffic_files(workspace)
+    connection.execute(f"create or replace temp view traffic as {_revised(before, _revision_files(workspace))}")
+    line_fates = erasures.not_forgotten(workspace, connection, select("line_fates"))
     connection.execute(f"create or replace temp view line_fates as {line_fates}")
     fates = dict(connection.execute("select fate, count(*) from line_fates group by fate").fetchall())
     clashes = (
@@ -162,39 +162,41 @@ def _save_requests(connection: Connection, project: Project) -> Ingested | None:
     examples = tuple(f"{place(file, line)}: {reason}" for file, line, reason in first)
     new, duplicates = fates.get("new", 0), fates.get("duplicate", 0)
     if rejected > MOST_REJECTED * (new + duplicates + rejected):
-        raise _too_many_rejected(project, rejected, new + duplicates + rejected, examples)
+        raise _too_many_rejected(workspace, rejected, new + duplicates + rejected, examples)
     if not known + new:
         raise EvalpipeError("The logs hold no request. Check logs.path, and logs.where if it is set.")
     if new and not add_part(
-        connection, project, "traffic", len(before) + 1, _kept(connection, project, "fate = 'new'")
+        connection, workspace, "traffic", len(before) + 1, _kept(connection, workspace, "fate = 'new'")
     ):
         return None
     return Ingested(known + new, new, duplicates, rejected, examples)
 
 
-def _save_revisions(connection: Connection, project: Project) -> int | None:
+def _save_revisions(connection: Connection, workspace: Workspace) -> int | None:
     """How many known requests now read otherwise; None if another ingest got in first."""
     may_change = "select 1 from log_lines where (joined or trace_parts is not null) and exists (from traffic) limit 1"
     if not connection.execute(may_change).fetchall():
         return 0
-    number = len(before := _revision_files(project)) + 1
-    connection.execute(f"create or replace temp view traffic as {_revised(traffic_files(project), before)}")
+    number = len(before := _revision_files(workspace)) + 1
+    connection.execute(f"create or replace temp view traffic as {_revised(traffic_files(workspace), before)}")
     facts = ", ".join(f'"{one.name}"::{one.type}' for one in contract("traffic").columns if one.name not in _PLACE)
     connection.execute(f"""
         create or replace temp table revisions as
-        select *, {number}::bigint as revision from ({_kept(connection, project, "revisable")})
+        select *, {number}::bigint as revision from ({_kept(connection, workspace, "revisable")})
         where hash({facts}) not in (select hash({facts}) from traffic)
     """)
     [(count,)] = connection.execute("select count(*) from revisions").fetchall()
-    return count if not count or add_part(connection, project, "traffic_revisions", number, "from revisions") else None
+    return (
+        count if not count or add_part(connection, workspace, "traffic_revisions", number, "from revisions") else None
+    )
 
 
-def _kept(connection: Connection, project: Project, condition: str) -> str:
-    attributes, system = kept_attributes(connection, project)
+def _kept(connection: Connection, workspace: Workspace, condition: str) -> str:
+    attributes, system = kept_attributes(connection, workspace)
     return f"select *, {attributes} as attributes, {system} as system from line_fates where {condition}"
 
 
-def add_part(connection: Connection, project: Project, table: str, number: int, rows: str, *folders: str) -> bool:
+def add_part(connection: Connection, workspace: Workspace, table: str, number: int, rows: str, *folders: str) -> bool:
     """Parts are numbered, so that of two ingests that started from the same traffic only one gets to add to it."""
     columns = ", ".join(f'"{column.name}"' for column in contract(table).columns)
 
@@ -203,7 +205,7 @@ def add_part(connection: Connection, project: Project, table: str, number: int, 
         [(count,)] = connection.execute(copy).fetchall()
         enforce(table, _slices(draft, count))
 
-    return Store.of(project).create_with(table, f"{number:08}", write, LogMapping.of(project).version, *folders)
+    return workspace.store.create_with(table, f"{number:08}", write, LogMapping.of(workspace).version, *folders)
 
 
 def _slices(file: Path, rows: int) -> Iterator[pl.LazyFrame]:
@@ -211,9 +213,9 @@ def _slices(file: Path, rows: int) -> Iterator[pl.LazyFrame]:
         yield pl.scan_parquet(file, glob=False).slice(start, _ROWS_PER_VALIDATION)
 
 
-def _too_many_rejected(project: Project, rejected: int, lines: int, examples: Sequence[str]) -> EvalpipeError:
+def _too_many_rejected(workspace: Workspace, rejected: int, lines: int, examples: Sequence[str]) -> EvalpipeError:
     listed = "".join(f"\n  {example}" for example in examples)
-    if LogMapping.of(project).logs.format != "table" and "has no input" in listed:
+    if LogMapping.of(workspace).logs.format != "table" and "has no input" in listed:
         listed += (
             "\nA trace has no input if its messages were redacted or not captured, or are in a log that is not here."
         )

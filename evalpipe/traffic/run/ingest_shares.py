@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import file_state
 from evalpipe.traffic.log_rows import Gaps
 from evalpipe.traffic.mapping import LogMapping
@@ -25,15 +25,15 @@ _ROWS_A_PARCEL = 200_000
 _NONCE_BYTES = 12
 
 
-def can_be_shared(project: Project, files: Sequence[Path]) -> bool:
+def can_be_shared(workspace: Workspace, files: Sequence[Path]) -> bool:
     """A trace may have its spans in any file, so each share would have to read them all."""
-    is_table = LogMapping.of(project).logs.format == "table"
-    return is_table and len(files) > 1 and sum(file_state(project, path)[1] for path in files) >= LEAST_BYTES
+    is_table = LogMapping.of(workspace).logs.format == "table"
+    return is_table and len(files) > 1 and sum(file_state(workspace, path)[1] for path in files) >= LEAST_BYTES
 
 
-def shares_of(project: Project, files: Sequence[Path], workers: int) -> list[dict[str, int]]:
+def shares_of(workspace: Workspace, files: Sequence[Path], workers: int) -> list[dict[str, int]]:
     """Neighbouring files' sizes, by name. The shares are about equal, and a whole number of them goes to a worker."""
-    sizes = {name: size for name, size, _ in (file_state(project, path) for path in files)}
+    sizes = {name: size for name, size, _ in (file_state(workspace, path) for path in files)}
     total = sum(sizes.values()) + 1
     count = workers * -(-total // (workers * _MOST_BYTES_A_SHARE))
     shares, before = [dict[str, int]() for _ in range(count)], 0

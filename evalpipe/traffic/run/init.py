@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from evalpipe.config.project import CONFIG_FILE, Config, Project
+from evalpipe.config.project import CONFIG_FILE, Config
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.disk import publish
+from evalpipe.store.workspace import Workspace
 from evalpipe.templates.starter import USUAL_MODEL, starter
 from evalpipe.traffic.files import find_files, matching_files, shown
 from evalpipe.traffic.proposal import propose
@@ -20,17 +21,17 @@ _USUAL_FOLDER = "logs"
 
 def run(folder: Path, logs: Sequence[str], model: str | None = None, api_base: str | None = None) -> dict[str, Any]:
     """Write the file, and give what `init --json` prints."""
-    project, target = Project(folder.resolve(), Config()), folder / CONFIG_FILE
+    workspace, target = Workspace(folder.resolve(), Config()), folder / CONFIG_FILE
     taken = EvalpipeError(f"{target} exists already, and is left as it is. Edit it, or start in another folder.")
     if target.exists():
         raise taken
     if api_base and not model:
         raise EvalpipeError("An endpoint was given without a model. Name the model that it serves with --model.")
-    if not logs and not matching_files(project, [_USUAL_FOLDER]):
+    if not logs and not matching_files(workspace, [_USUAL_FOLDER]):
         raise EvalpipeError("Name your logs, as in `evalpipe init logs/requests.jsonl`. `evalpipe demo` needs none.")
-    files = find_files(project, logs or [_USUAL_FOLDER])
-    paths = _as_pattern(project, logs or [_USUAL_FOLDER], files)
-    seen = survey({shown(project, file): file for file in files})
+    files = find_files(workspace, logs or [_USUAL_FOLDER])
+    paths = _as_pattern(workspace, logs or [_USUAL_FOLDER], files)
+    seen = survey({shown(workspace, file): file for file in files})
     found = propose(seen)
     text = starter(
         paths=paths,
@@ -50,10 +51,10 @@ def run(folder: Path, logs: Sequence[str], model: str | None = None, api_base: s
     return about | vars(found) | {"model": model or USUAL_MODEL, "model_given": model is not None}
 
 
-def _as_pattern(project: Project, written: Sequence[str], files: Sequence[Path]) -> list[str]:
+def _as_pattern(workspace: Workspace, written: Sequence[str], files: Sequence[Path]) -> list[str]:
     """The glob that a shell has expanded, so that tomorrow's log is found too."""
     if len(written) > 1 and len({os.path.split(one)[0] for one in written}) == 1:
         pattern = posixpath.join(glob.escape(os.path.split(written[0])[0]), f"*{files[0].suffix}")
-        if matching_files(project, [pattern]) == list(files):
+        if matching_files(workspace, [pattern]) == list(files):
             return [pattern]
     return list(written)

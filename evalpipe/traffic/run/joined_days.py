@@ -5,9 +5,9 @@ Days, and not the files that `traffic` names, lead back to the logs: a log may h
 
 from collections.abc import Collection, Mapping
 
-from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.store.engine import Connection, connect
+from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.ids import define_stored_id, logs_key
 from evalpipe.traffic.joining import Join
 from evalpipe.traffic.run import ingest
@@ -18,16 +18,16 @@ Days = list[int]
 _DAY = 'floor(coalesce(epoch("timestamp"), 0) / 86400)::int'
 
 
-def joined_by_day(project: Project, join: Join, names: Collection[str]) -> dict[str, str]:
+def joined_by_day(workspace: Workspace, join: Join, names: Collection[str]) -> dict[str, str]:
     """For each day, a keyed digest of what these joined columns hold for its requests."""
-    key = logs_key(project)
+    key = logs_key(workspace)
     with connect() as connection:
         spellings = repr(join.load(connection, sorted(names)))
-        define_stored_id(connection, project, key)
+        define_stored_id(connection, workspace, key)
         days = connection.execute(f"""
             select {_DAY}, bit_xor(said)
             from (select stored_id(_joined_id) as request_id, md5_number(to_json(joined)::varchar) as said from joined)
-            inner join ({ingest.traffic_relation(project)}) using (request_id)
+            inner join ({ingest.traffic_relation(workspace)}) using (request_id)
             group by 1
         """).fetchall()
     return {str(day): digest(key.hex(), spellings, str(said)) for day, said in days}
