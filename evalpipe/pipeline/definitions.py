@@ -13,11 +13,11 @@ from evalpipe.pipeline import (
     task_set_assets,
     trial_assets,
 )
-from evalpipe.pipeline.errands import with_workers
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.sensors import sensors
-from evalpipe.pipeline.share_jobs import backfill_share, ingest_share
 from evalpipe.pipeline.tag_job import release_at_tag
+from evalpipe.pipeline.workers.remote_runs import with_workers
+from evalpipe.pipeline.workers.shard_job import backfill_share
 
 _SCORE = ["systems", "outputs", "check_results", "judges", "scores"]
 _QUALIFY = ["labels", "agreement", "qualifications"]
@@ -78,7 +78,7 @@ def definitions(launch: Launch) -> dg.Definitions:
                 for name, (about, assets) in _JOBS.items()
             ),
             release_at_tag,
-            *([backfill_share, ingest_share] if with_workers(launch.workspace) else []),
+            *([backfill_share] if with_workers(launch.workspace) else []),
         ],
         sensors=sensors(launch.workspace.root),
         schedules=[

@@ -19,9 +19,9 @@ from filelock import FileLock
 from evalpipe.calls.team_redis import redis_of
 from evalpipe.config.services import NEEDS_THE_EXTRA, Services
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline import team_locks
 from evalpipe.pipeline.event_log import KeptOpenEventLog
 from evalpipe.pipeline.liveness import end_dead_runs, home_of
+from evalpipe.pipeline.workers import locks
 from evalpipe.store.disk import overwrite
 from evalpipe.store.workspace import Workspace
 
@@ -115,19 +115,19 @@ def _of_the_team(workspace: Workspace, services: Services) -> dg.DagsterInstance
     if services.redis:
         os.environ[_REDIS_VARIABLE] = services.url("redis")
         more["run_launcher"] = {
-            "module": "evalpipe.pipeline.celery_launcher",
+            "module": "evalpipe.pipeline.workers.launcher",
             "class": "WorkerLauncher",
             "config": {"broker": {"env": _REDIS_VARIABLE}, "backend": None},
         }
     home = _furnished(workspace, _SETTINGS + yaml.safe_dump(more), always=True)
-    with team_locks.in_turn(services, "creating the tables"):
+    with locks.in_turn(services, "creating the tables"):
         return dg.DagsterInstance.from_ref(InstanceRef.from_dir(home))
 
 
 def _require(services: Services) -> None:
     if not (find_spec("dagster_postgres") and find_spec("dagster_celery")):
         raise EvalpipeError(NEEDS_THE_EXTRA)
-    team_locks.connect(services).close()
+    locks.connect(services).close()
     if services.redis:
         with redis_of(services) as redis:
             redis.ping()

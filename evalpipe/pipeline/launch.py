@@ -1,6 +1,6 @@
 """What one run is about. Its partition names the trial and the judge, and its tags the rest."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,18 +14,17 @@ from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
 from evalpipe.maintenance import catalogue
 from evalpipe.pairwise.run.requests import PairwiseComparison
-from evalpipe.pipeline import errands
 from evalpipe.pipeline.liveness import BACKFILL_TAG as BACKFILL_TAG
 from evalpipe.pipeline.liveness import adopt
 from evalpipe.pipeline.partitions import contest_at, judge_at, trial_at
 from evalpipe.pipeline.specs import CONTRACT_CHECK
+from evalpipe.pipeline.workers import remote_runs
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.contracts import BrokenContract
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial, baseline_of
-from evalpipe.traffic.log_rows import Gaps
 
 BASELINE_TAG = "evalpipe/baseline"
 RELEASE_TAG = "evalpipe/release"
@@ -43,8 +42,6 @@ class Launch:
     results: dict[str, Any] = field(default_factory=dict)
     """By asset."""
     error: BaseException | None = None
-    stage: Callable[..., Gaps] | None = None
-    """What reads new logs, if this process is not to."""
     _questions: dict[str, GateRequest] = field(default_factory=dict)
     _trials: dict[str, Trial] = field(default_factory=dict)
 
@@ -56,11 +53,11 @@ class Launch:
             if context.instance and context.run:
                 adopt(context.instance, self.workspace, context.run)
                 with self.step():
-                    errands.require_same_project(self.workspace, context.run)
+                    remote_runs.require_same_project(self.workspace, context.run)
             try:
                 yield self
-                if context.run and (wanted := context.run.tags.get(errands.RESULT_TAG)):
-                    errands.send_back(self.workspace, context.run.run_id, self.results.get(wanted), self.call_usage)
+                if context.run and (wanted := context.run.tags.get(remote_runs.RESULT_TAG)):
+                    remote_runs.send_back(self.workspace, context.run.run_id, self.results.get(wanted), self.call_usage)
             finally:
                 catalogue.keep_current(self.workspace)
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from evalpipe.pipeline import team_locks
-from evalpipe.pipeline.errands import launcher_of, with_workers
+from evalpipe.pipeline.workers import locks
+from evalpipe.pipeline.workers.remote_runs import launcher_of, with_workers
 from evalpipe.store.workspace import Workspace
 
 LOCK_TAG = ".dagster/evalpipe_lock"
@@ -34,7 +34,7 @@ def alive(workspace: Workspace, name: str | None = None) -> Iterator[dict[str, s
     """The tags for a run that ends inside this block."""
     lock, services = _lock(workspace, name := name or uuid.uuid4().hex), workspace.services
     try:
-        with lock, team_locks.holding(services, name) if services else nullcontext():
+        with lock, locks.holding(services, name) if services else nullcontext():
             yield {LOCK_TAG: name}
     finally:
         Path(lock.lock_file).unlink(missing_ok=True)
@@ -56,7 +56,7 @@ def end_dead_runs(instance: dg.DagsterInstance, workspace: Workspace) -> None:
         return
     dead = _seemingly_dead(instance, workspace)
     if dead and workspace.services:
-        time.sleep(team_locks.RETAKEN_WITHIN_S)
+        time.sleep(locks.RETAKEN_WITHIN_S)
         dead &= _seemingly_dead(instance, workspace)
     for run_id in dead:
         # It may have ended, and let go of its lock, since it was listed.
@@ -105,7 +105,7 @@ def _never_started(instance: dg.DagsterInstance, workspace: Workspace, record: d
 
 def _free(workspace: Workspace, names: list[str]) -> set[str]:
     if names and workspace.services:
-        return team_locks.free(workspace.services, names)
+        return locks.free(workspace.services, names)
     found = set()
     for name in names:
         with suppress(Timeout), _lock(workspace, name).acquire(blocking=False):

@@ -13,15 +13,15 @@ from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
 from evalpipe.labelling.run.label_sheets import Order
 from evalpipe.pairwise.run.requests import PairwiseComparison
-from evalpipe.pipeline import spreading
 from evalpipe.pipeline.definitions import definitions
-from evalpipe.pipeline.errands import with_workers
 from evalpipe.pipeline.instance import SHOWN_UNDER, open_instance, outages_explained
 from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, ORDER_TAG, RELEASE_TAG, STAGED_TAG, Launch
 from evalpipe.pipeline.liveness import alive
 from evalpipe.pipeline.partitions import grid_key, judge_key, register, subset_key
 from evalpipe.pipeline.shadow_assets import CANDIDATE_TAG
 from evalpipe.pipeline.task_set_assets import AGAINST_TAG, FILE_TAG
+from evalpipe.pipeline.workers import sharding
+from evalpipe.pipeline.workers.remote_runs import with_workers
 from evalpipe.shadow.run.shadow import watch
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial
@@ -83,7 +83,7 @@ def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> di
     workspace = trials[0].workspace
     # A spending limit is kept by one process, and a batch's answers are in this machine's journal.
     if with_workers(workspace) and not (call_usage.limit or call_usage.batch):
-        spreading.backfill(trials, judge, call_usage)
+        sharding.backfill(trials, judge, call_usage)
     else:
         for trial in trials:
             run(Launch(workspace, call_usage), "backfill", grid_key(trial, judge))
@@ -102,7 +102,7 @@ def shadow(
     given = {CANDIDATE_TAG: candidate, BASELINE_TAG: baseline, JUDGE_TAG: judge}
     tags = {tag: name for tag, name in given.items() if name}
     if with_workers(workspace):
-        return spreading.shadow(watch(workspace, candidate, baseline, judge), tags, call_usage)
+        return sharding.shadow(watch(workspace, candidate, baseline, judge), tags, call_usage)
     answer: dict[str, Any] = run(Launch(workspace, call_usage), "shadow", tags=tags)["shadow_decisions"]
     return answer
 
@@ -122,8 +122,6 @@ def run(launch: Launch, job: str, key: str | None = None, tags: Mapping[str, str
     """The results of a job's assets. A step's error is raised as it was; a failed check is a result."""
     # Inside a caller's running loop, as in a notebook, Dagster skips the clean-up of a loop that no asset here uses.
     warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning, "dagster")
-    if with_workers(launch.workspace):
-        launch.stage = spreading.stage
     with (
         outages_explained(launch.workspace),
         open_instance(launch.workspace) as instance,

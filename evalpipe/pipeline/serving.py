@@ -9,9 +9,9 @@ from typing import NoReturn
 
 from evalpipe.config.services import Services
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline import errands, team_locks
 from evalpipe.pipeline.instance import PROJECT_VARIABLE, open_instance
 from evalpipe.pipeline.liveness import home_of
+from evalpipe.pipeline.workers import locks, remote_runs
 from evalpipe.releases.run import release_tags
 from evalpipe.store.workspace import Workspace
 
@@ -47,7 +47,7 @@ def _require_the_store(workspace: Workspace) -> None:
 
 def _claim_the_daemon(services: Services) -> None:
     """Two daemons on one instance would each launch every scheduled run. The claim outlives `_become`."""
-    connection = team_locks.claimed(services, "the daemon")
+    connection = locks.claimed(services, "the daemon")
     if connection is None:
         raise EvalpipeError("`evalpipe ui` is already running on another of the team's machines. Use that one.")
     os.set_inheritable(connection.fileno(), True)
@@ -62,11 +62,13 @@ def become_ui(workspace: Workspace, host: str, port: int) -> NoReturn:
 
 def become_worker(workspace: Workspace) -> NoReturn:
     _require_the_store(workspace)
-    errands.services_of(workspace)
+    remote_runs.services_of(workspace)
     open_instance(workspace).dispose()
     name = f"{uuid.uuid4().hex[:8]}@{socket.gethostname()}"
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    _become(workspace, ["celery", "--quiet", "--app", "evalpipe.pipeline.celery_app", "worker", "-n", name, *alone])
+    _become(
+        workspace, ["celery", "--quiet", "--app", "evalpipe.pipeline.workers.celery_app", "worker", "-n", name, *alone]
+    )
 
 
 def _become(workspace: Workspace, command: list[str]) -> NoReturn:

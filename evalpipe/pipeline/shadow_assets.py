@@ -11,10 +11,10 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.labels.run import label_files
-from evalpipe.pipeline import errands
 from evalpipe.pipeline.cells import decision_metadata
 from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, Launch
 from evalpipe.pipeline.specs import Events, table_spec
+from evalpipe.pipeline.workers import remote_runs
 from evalpipe.shadow.run import shadow
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored
@@ -77,7 +77,9 @@ def _watch(context: dg.AssetExecutionContext, launch: Launch) -> shadow.ShadowRu
         raise EvalpipeError(f"Name the candidate in the run's tag {CANDIDATE_TAG}.")
     watch = shadow.watch(launch.workspace, tags[CANDIDATE_TAG], tags.get(BASELINE_TAG), tags.get(JUDGE_TAG))
     if MEANT_TAG in tags and tags[MEANT_TAG] != meaning(watch):
-        raise errands.differs("the candidate, the baseline, the judges, the checks, the labels or the mirror's logs")
+        raise remote_runs.differs(
+            "the candidate, the baseline, the judges, the checks, the labels or the mirror's logs"
+        )
     return watch
 
 

@@ -25,7 +25,7 @@ AGAINST_TAG = "evalpipe/against"
 def traffic(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step(), counting_validated() as validated:
         outcomes.validate(launch.workspace)
-        result = launch.results["traffic"] = ingest.run(launch.workspace, launch.stage)
+        result = launch.results["traffic"] = ingest.run(launch.workspace)
         outcomes.run(launch.workspace)
         mirrored.run(launch.workspace)
     counts = {name: value for name, value in asdict(result).items() if isinstance(value, int)}

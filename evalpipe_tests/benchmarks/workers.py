@@ -2,13 +2,11 @@
 
 import json
 import os
-from itertools import pairwise
 
 import polars as pl
 
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.run import ingest
-from evalpipe.traffic.run.ingest_shares import LEAST_BYTES
 from evalpipe_tests import calling, drafter
 from evalpipe_tests.benchmarks.ingest import table_rows
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch
@@ -23,7 +21,7 @@ SYSTEMS = ("good", "also_good", "uneven")
 def measure():
     os.environ[PASSWORD_VARIABLE] = PASSWORD
     with scratch() as top, Postgres() as postgres, Redis(top.root) as redis, Team(top.root, postgres, redis) as team:
-        return [*_backfill(team), *_ingest(team), *_long_history(team)]
+        return [*_backfill(team), *_long_history(team)]
 
 
 def _backfill(team):
@@ -49,27 +47,6 @@ def _backfill(team):
     yield Figure("two workers' speed against one's", seconds[1] / seconds[2], "times", at_least=1.7)
 
 
-def _ingest(team):
-    """The workers have the command's own two cores, so what they save it shows in its CPU time alone."""
-    count, folder, logs = scaled(1_000_000), Folder(team.root / "ingesting"), Folder(team.root / "logs")
-    for start, end in pairwise(count * part // 8 for part in range(9)):
-        logs.write(f"{start:08}.jsonl", list(table_rows(range(start, end))))
-    if sum(file.stat().st_size for file in logs.root.iterdir()) < LEAST_BYTES:
-        return
-    folder.configure(logs={"path": str(logs.root), "attributes": {"intent": "intent"}}, store=str(team.root / "alone"))
-    alone = evalpipe(folder, "ingest", "--json")
-    folder.configure(store=str(team.root / "spread"))
-    before = team.redis.client.info()["total_net_input_bytes"]
-    spread = evalpipe(team.deploy(folder), "ingest", "--json")
-    assert spread.out == alone.out
-    sent = team.redis.client.info()["total_net_input_bytes"] - before
-    yield Figure(f"`ingest` of {count:,} lines in 8 files, CPU with no worker", alone.cpu_seconds, "s")
-    yield Figure("the CPU left to that command when workers parse them", spread.cpu_seconds, "s")
-    yield Figure("sent through Redis for each line", sent / count, "bytes")
-    stored = sum(file.stat().st_size for file in (team.root / "spread/traffic").rglob("*.parquet"))
-    yield Figure("stored for each request", stored / count, "bytes")
-
-
 def _long_history(team):
     """Each ingest looks its requests up among all that are stored, which no worker takes over."""
     folder, count, parts, costs = Folder(team.root / "long"), scaled(100_000), 200, []
@@ -77,7 +54,9 @@ def _long_history(team):
     folder.write("logs/0.jsonl", list(table_rows(range(count))))
     folder.json("ingest")
     project = folder.project
-    first = pl.read_parquet(ingest.traffic_files(project))
+    files = ingest.traffic_files(project)
+    yield Figure("stored for each request", sum(file.stat().st_size for file in files) / count, "bytes")
+    first = pl.read_parquet(files)
     for day, copies in ((1, range(0)), (2, range(3, parts + 3))):
         for number in copies:
             part = first.with_columns(request_id=pl.col("request_id") + f"-{number}")

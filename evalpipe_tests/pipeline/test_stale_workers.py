@@ -5,7 +5,7 @@ import pytest
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
-from evalpipe.pipeline.errands import PROJECT_TAG, project_mark, require_same_project
+from evalpipe.pipeline.workers.remote_runs import PROJECT_TAG, project_mark, require_same_project
 from evalpipe.tasksets.run import outcomes, task_sets
 
 PREDICTIONS = {"outcome": "refunded", "wait_days": 0, "costs": {"miss": 1, "false_alarm": 1}}

@@ -13,9 +13,10 @@ from evalpipe.calls.rate_limiter import Permit
 from evalpipe.calls.shared_rate_limiter import shared_pace
 from evalpipe.config.callables import Judge
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline import serving, team_locks
+from evalpipe.pipeline import serving
 from evalpipe.pipeline.instance import open_instance
-from evalpipe.pipeline.team_erasure import reaching_the_team
+from evalpipe.pipeline.workers import locks
+from evalpipe.pipeline.workers.erasure import reaching_the_team
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import calling
 from evalpipe_tests.endpoint import NEVER, Endpoint
@@ -87,7 +88,7 @@ def test_no_run_begins_during_an_erasure(frozen, services):
     frozen.configure(services=services)
     with ThreadPoolExecutor(1) as other_machine, ExitStack() as run:
         with reaching_the_team(frozen.project):
-            begun = other_machine.submit(run.enter_context, team_locks.holding(frozen.project.services, "a run"))
+            begun = other_machine.submit(run.enter_context, locks.holding(frozen.project.services, "a run"))
             assert not wait([begun], 2).done
         begun.result(60)
 

@@ -9,10 +9,8 @@ import dagster as dg
 import polars as pl
 import pytest
 
-from evalpipe.pipeline.errands import PROJECT_TAG, project_mark
 from evalpipe.pipeline.instance import open_instance
-from evalpipe.store.engine import connect
-from evalpipe.traffic.run import ingest, ingest_shares
+from evalpipe.pipeline.workers.remote_runs import PROJECT_TAG, project_mark
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import NEVER, Endpoint, Reply, verdict
 from evalpipe_tests.folders import Folder
@@ -150,7 +148,7 @@ def test_an_interrupted_command_stops_its_runs_and_a_killed_one_finds_them_again
     endpoint.wait_for(8)
     command.kill()
     command.communicate()
-    monkeypatch.setattr("evalpipe.pipeline.celery_launcher.WorkerLauncher.count_workers", lambda _: 3)
+    monkeypatch.setattr("evalpipe.pipeline.workers.launcher.WorkerLauncher.count_workers", lambda _: 3)
     assert laptop.json("backfill", "j2")["unscored"] == 0
     assert len(runs_of(laptop, "backfill_share")) == before + 2
     assert len(endpoint.requests) == alone[0]["calls"]["judge"]
@@ -208,45 +206,6 @@ def test_two_workers_keep_to_one_quota(laptop, alone, endpoint, crew, told):
     laptop.configure(judges={"j1": {"python": "app:label"}, "j2": json.loads(json.dumps(judge)) | limit})
     assert crew.deploy(laptop).json("backfill", "j2")["unscored"] == 0
     assert len(refused) <= (0 if told else 0.1 * alone[0]["calls"]["judge"])
-
-
-def awkward_logs(folder):
-    """What a file's lines become depends here on the other files."""
-    first = drafter.requests(300, note="alone in its file", session="s")
-    folder.write("logs/a.jsonl", first[:1] + [row | {"note": f"ann{row['id']}@mail.example"} for row in first[1:]])
-    folder.write("logs/b.jsonl", [{"input": "no id"}, {"input": "no id"}, *drafter.requests(200, start=300)])
-    folder.write("logs/c.jsonl", drafter.requests(400, start=450, note="alone in its file", channel="web")[:1])
-    clash = [{"id": "r7", "input": "another"}, {"id": "r999"}]
-    folder.write("logs/d.jsonl", clash + drafter.requests(600, start=250, channel="mail"))
-    folder.configure(logs={"path": "logs/*.jsonl"}, task_set={"strata": ["language", "channel"]})
-    folder.configure(logs={"path": "logs/*.jsonl", "attributes": {"note": "note"}})
-    return folder
-
-
-def requests_in(folder):
-    with connect() as connection:
-        requests = connection.execute(f"from ({ingest.traffic_relation(folder.project)}) order by all").fetchall()
-    return requests, folder.project.store.read("rejections").drop("ingested_at").rows()
-
-
-def test_ingest_on_two_workers_gives_the_requests_of_one_machine(crew, tmp_path, monkeypatch):
-    monkeypatch.setattr(ingest_shares, "LEAST_BYTES", 0)
-    one = awkward_logs(Folder(tmp_path / "one"))
-    two = one.copy_to(tmp_path / "two")
-    two.configure(store=fresh_prefix(OPEN))
-
-    expected = one.json("ingest")
-    assert (expected["duplicates"], expected["rejected"]) == (251, 2)
-    assert crew.deploy(two).json("ingest") == expected
-    assert requests_in(two) == requests_in(one)
-    assert [run.is_success for run in runs_of(two, "ingest_share")] == [True, True]
-    assert not crew.redis.client.keys("evalpipe:parcel:*")
-
-    for folder in (one, two):
-        folder.configure(task_set={"strata": ["chanel"]})
-    assert crew.deploy(two).error("ingest").split(" has no")[0] == one.error("ingest").split(" has no")[0]
-    two.write("logs/a.jsonl", drafter.requests(3000))
-    assert "does not have the log logs/a.jsonl" in two.error("ingest")
 
 
 def test_a_shadow_run_on_a_worker_gives_the_verdict_of_one_machine(laptop, history, crew, tmp_path):

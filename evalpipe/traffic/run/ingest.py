@@ -1,6 +1,6 @@
 """New log lines into `traffic`. Each request counts once, and a failed ingest leaves nothing behind."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,6 @@ from evalpipe.traffic.attributes import kept_attributes
 from evalpipe.traffic.files import file_state, find_files
 from evalpipe.traffic.ids import logs_key, settle_ids
 from evalpipe.traffic.joining import AWAITED, Join
-from evalpipe.traffic.log_rows import Gaps
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.rows import place
 from evalpipe.traffic.staging import stage_logs
@@ -88,8 +87,7 @@ def stored(workspace: Workspace) -> Ingested:
     return Ingested(pl.scan_parquet(files, glob=False).select(pl.len()).collect().item() if files else 0)
 
 
-def run(workspace: Workspace, stage: Callable[..., Gaps] | None = None) -> Ingested:
-    """`stage` does the work of `stage_logs` in its place."""
+def run(workspace: Workspace) -> Ingested:
     join_digest = _join_digest(workspace)
     files = _unread(workspace, join_digest)
     if not files:
@@ -101,7 +99,7 @@ def run(workspace: Workspace, stage: Callable[..., Gaps] | None = None) -> Inges
     first_joined = join_digest != AWAITED and set(log_files(workspace)["join_digest"]) == {AWAITED}
     check_columns = first_joined or not traffic_files(workspace)
     with connect() as connection, track("Reading the logs"):
-        notes = (stage or stage_logs)(connection, workspace, files, key, check_columns=check_columns).notes
+        notes = stage_logs(connection, workspace, files, key, check_columns=check_columns).notes
         [(needs_key,)] = connection.execute("select bool_or(needs_key) from log_lines").fetchall()
         if needs_key:
             bound_key(workspace)

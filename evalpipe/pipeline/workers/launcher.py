@@ -14,8 +14,8 @@ from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
 
 from evalpipe.checks.options import open_valid_workspace
-from evalpipe.pipeline.errands import PROJECT_TAG, project_mark
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
+from evalpipe.pipeline.workers.remote_runs import PROJECT_TAG, project_mark
 
 
 class WorkerLauncher(CeleryRunLauncher):  # type: ignore[misc]

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline import team_locks
+from evalpipe.pipeline.workers import locks
 from evalpipe.privacy import erasures
 from evalpipe.store.engine import identifier
 from evalpipe.store.tombstones import Tombstones
@@ -24,12 +24,12 @@ def reaching_the_team(workspace: Workspace, marked: Tombstones | None = None) ->
     if (services := workspace.services) is None:
         yield
         return
-    with team_locks.in_turn(services, team_locks.ERASING):
-        if team_locks.any_holding(services):
+    with locks.in_turn(services, locks.ERASING):
+        if locks.any_holding(services):
             raise EvalpipeError("A run is under way on one of the team's machines. Let it end, and run this again.")
         yield
         marks = marked or erasures.marks(workspace)
-        with closing(team_locks.connect(services)) as connection:
+        with closing(locks.connect(services)) as connection:
             (cursor := connection.cursor()).execute(_TEXT_COLUMNS)
             for table, column in cursor.fetchall():
                 _sweep(connection, identifier(table), identifier(column), marks)

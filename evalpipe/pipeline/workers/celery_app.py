@@ -13,9 +13,9 @@ from dagster._grpc.types import ExecuteRunArgs
 from dagster._serdes import unpack_value
 from dagster_celery.tasks import create_execute_job_task
 
-from evalpipe.pipeline.errands import launcher_of
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
 from evalpipe.pipeline.liveness import adopt, let_go
+from evalpipe.pipeline.workers.remote_runs import launcher_of
 from evalpipe.store.workspace import open_workspace
 
 _project = open_workspace(Path(os.environ[PROJECT_VARIABLE]))

@@ -15,12 +15,12 @@ from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 from evalpipe.config.services import ALONE
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.pipeline import errands
 from evalpipe.pipeline.definitions import definitions
-from evalpipe.pipeline.errands import launcher_of
 from evalpipe.pipeline.instance import LOCATION_MODULE, SHOWN_UNDER, open_instance, outages_explained
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import DIED_TAG, MOST_ATTEMPTS, end_dead_runs
+from evalpipe.pipeline.workers import remote_runs
+from evalpipe.pipeline.workers.remote_runs import launcher_of
 from evalpipe.progress import track
 from evalpipe.store.workspace import Workspace
 from evalpipe.wording import counted
@@ -34,7 +34,7 @@ _OWN_WORDS = ("Failure", "EvalpipeError")
 
 
 @dataclass(frozen=True)
-class Errand:
+class RemoteRun:
     job: str
     result: str = "none"
     """The key in `Launch.results` of what is to be sent back."""
@@ -61,10 +61,10 @@ class Workers:
     workspace: Workspace
     instance: dg.DagsterInstance
     count: int
-    _waited_for: dict[str, tuple[Errand, int]] = field(default_factory=dict)
+    _waited_for: dict[str, tuple[RemoteRun, int]] = field(default_factory=dict)
     """By run id, with the number of the attempt."""
 
-    def do(self, label: str, wanted: Sequence[Errand]) -> Iterator[errands.Receipt]:
+    def do(self, label: str, wanted: Sequence[RemoteRun]) -> Iterator[remote_runs.Receipt]:
         """The receipts, as the runs end."""
         for errand in wanted:
             self._launch(errand, 1)
@@ -76,7 +76,7 @@ class Workers:
                 for run in runs:
                     errand, _ = self._waited_for[run.run_id]
                     if run.is_finished and self._has_succeeded(run):
-                        yield errands.receipt_of(self.workspace, wanted.index(errand), run.run_id)
+                        yield remote_runs.receipt_of(self.workspace, wanted.index(errand), run.run_id)
                         advance(1)
                 if self._waited_for and time.monotonic() - called_at > _ROLL_CALL_S:
                     end_dead_runs(self.instance, self.workspace)
@@ -95,13 +95,13 @@ class Workers:
             with suppress(Exception):
                 launcher_of(self.instance).terminate(run_id)
 
-    def _launch(self, errand: Errand, attempt: int) -> None:
+    def _launch(self, errand: RemoteRun, attempt: int) -> None:
         mark = digest(errand.job, errand.config, errand.tags, self._project_mark)
         # A command that was killed has left its runs at work, and they are not to be paid for twice.
         if same := self.instance.get_runs(dg.RunsFilter(tags={_ERRAND_TAG: mark}, statuses=_AT_WORK), limit=1):
             self._waited_for[same[0].run_id] = errand, attempt
             return
-        own = {_ERRAND_TAG: mark, errands.PROJECT_TAG: self._project_mark, errands.RESULT_TAG: errand.result}
+        own = {_ERRAND_TAG: mark, remote_runs.PROJECT_TAG: self._project_mark, remote_runs.RESULT_TAG: errand.result}
         code = RepositoryPythonOrigin(sys.executable, ModuleCodePointer(LOCATION_MODULE, "defs", None))
         run = self.instance.create_run_for_job(
             self._definitions.resolve_job_def(errand.job),
@@ -138,7 +138,7 @@ class Workers:
 
     @cached_property
     def _project_mark(self) -> str:
-        return errands.project_mark(self.workspace)
+        return remote_runs.project_mark(self.workspace)
 
     @cached_property
     def _definitions(self) -> dg.Definitions:

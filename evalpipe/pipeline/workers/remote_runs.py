@@ -19,7 +19,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.run import outcomes
 
 if TYPE_CHECKING:
-    from evalpipe.pipeline.celery_launcher import WorkerLauncher
+    from evalpipe.pipeline.workers.launcher import WorkerLauncher
 
 PROJECT_TAG = ".dagster/evalpipe_project"
 RESULT_TAG = ".dagster/evalpipe_result"
