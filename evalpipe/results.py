@@ -17,6 +17,16 @@ HIDDEN = {"json": "hidden"}
 _Result = TypeVar("_Result")
 
 
+class _JsonProperty(property):
+    """A property that is a key in JSON, as a field is."""
+
+
+if TYPE_CHECKING:
+    json_property = property
+else:
+    json_property = _JsonProperty
+
+
 def as_json(value: Any) -> Any:
     """The value with a dictionary in place of each dataclass, and a list in place of each tuple.
 
@@ -41,13 +51,18 @@ def as_json(value: Any) -> Any:
             keys |= as_json(inner) or {}
         elif field.metadata != HIDDEN and not (field.metadata == OMITTED_IF_NONE and inner is None):
             keys[field.name] = as_json(inner)
-    return keys
+    return keys | {name: as_json(getattr(value, name)) for name in _json_properties(type(value))}  # type: ignore[arg-type]
 
 
 def from_json(kind: type[_Result], stored: object) -> _Result:
     """A stored result as its dataclass. A key that an earlier version did not store takes its field's default."""
     result: _Result = _adapter(kind).validate_python(stored)  # type: ignore[arg-type]
     return result
+
+
+@cache
+def _json_properties(kind: type) -> list[str]:
+    return [name for name in dir(kind) if isinstance(getattr(kind, name, None), _JsonProperty)]
 
 
 @cache

@@ -8,12 +8,12 @@ from typing import Any
 
 from evalpipe.calls.secrets import Secrets
 from evalpipe.checks.options import open_valid_workspace
-from evalpipe.checks.run import check_results
 from evalpipe.checks.running import run_checks
 from evalpipe.checks.summary import summarise
 from evalpipe.pipeline.commands import evaluate
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.results import as_json as results_as_json
 from evalpipe.systems.replies import as_json, from_value
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import cleaned, with_truncation_noted, without_secrets
@@ -39,7 +39,7 @@ def assert_output_passes(
     item = replace(item, replaced=pseudonymiser.replaced)
     outputs = {item.item_id: cleaned(without_secrets(from_value(output), Secrets()), item, key, rules=rules)}
     results = run_checks(loaded, [item], with_truncation_noted(outputs, loaded), prompt)
-    if failures := _failures(check_results.described(summarise(loaded, results, ()))):
+    if failures := _failures(results_as_json(summarise(loaded, results, ()))):
         raise AssertionError(failures.replace("item given: ", ""))
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Container
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
 from evalpipe.config.project import ANSWERED, NO_SECRET, Project
+from evalpipe.results import json_property
 
 _EXAMPLES = 3
 
@@ -24,13 +24,23 @@ class CheckSummary:
     examples: tuple[str, ...]
     """Some of the failures, each a line that is ready to print."""
 
-    @property
+    @json_property
     def passed(self) -> bool:
         return self.rate is None or self.rate <= self.max_rate
 
-    @property
+    @json_property
     def blocks(self) -> bool:
         return not self.passed and not self.warn
+
+
+@dataclass(frozen=True, slots=True)
+class RuleCounts:
+    """How many of the project's rules are decided by checks, by code and by a judge."""
+
+    checks: int
+    computed: int
+    judged: int
+    share_checks: float | None
 
 
 def summarise(project: Project, results: pl.DataFrame, hidden: Collection[str]) -> list[CheckSummary]:
@@ -57,11 +67,11 @@ def summarise(project: Project, results: pl.DataFrame, hidden: Collection[str]) 
     return summaries
 
 
-def rules_of(project: Project, retired: Container[str]) -> dict[str, Any]:
+def rules_of(project: Project, retired: Container[str]) -> RuleCounts:
     """A rule is a configured check or a dimension that is not retired, or the cost of predictions."""
     checks = len(project.config.named_checks)
     rubric = [dimension for name, dimension in project.config.rubric.items() if name not in retired]
     judged = sum(dimension.python is None for dimension in rubric)
     computed = len(rubric) - judged + bool(project.config.predictions)
     share = checks / (checks + computed + judged) if checks or rubric else None
-    return {"checks": checks, "computed": computed, "judged": judged, "share_checks": share}
+    return RuleCounts(checks, computed, judged, share)

@@ -21,6 +21,14 @@ COMPUTED = "computed"
 
 
 @dataclass(frozen=True)
+class JudgeDescription:
+    """A judge as a result names it."""
+
+    name: str
+    version: str
+
+
+@dataclass(frozen=True)
 class Judge:
     name: str
     kind: str
@@ -34,6 +42,10 @@ class Judge:
     """The dimensions that it is not asked about, each with the reason. They are part of its version all the same."""
     served: ServedModel = field(default=ServedModel(""), compare=False)
     """The model behind its name. Only a model judge's replies name one."""
+
+    @property
+    def described(self) -> JudgeDescription:
+        return JudgeDescription(self.name, self.version)
 
     @property
     def asked(self) -> list[str]:

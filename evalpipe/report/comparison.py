@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalpipe.report.cells import Cell, judged_of_total, print_grid
+from evalpipe.report.dict_cells import Cell, judged_of_total, print_grid
 from evalpipe.report.scores import print_calls
 from evalpipe.report.terminal import Styled, Terminal, span
 from evalpipe.wording import counted

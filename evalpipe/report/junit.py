@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
-from evalpipe.report.cells import Cell, group_name
+from evalpipe.report.dict_cells import Cell, group_name
 from evalpipe.report.terminal import number, span
 
 _OF_VERDICT = {"promote": None, "block": "failure", "inconclusive": "error"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from evalpipe.report.cells import Cell, figure, figures, group_name
+from evalpipe.report.dict_cells import Cell, figure, figures, group_name
 from evalpipe.report.falls import falls_in_words
 from evalpipe.report.predictions import compared_in_words
 from evalpipe.wording import counted

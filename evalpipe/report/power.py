@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from evalpipe.report.cells import Cell, figure, print_grid
+from evalpipe.report.dict_cells import Cell, figure, print_grid
 from evalpipe.report.terminal import Styled, Terminal, dollars, number
 from evalpipe.wording import PER, counted
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from evalpipe.report.cells import Cell, group_name, judged_of_total
+from evalpipe.report.dict_cells import Cell, group_name, judged_of_total
 from evalpipe.report.terminal import Styled, Terminal, number, span
 from evalpipe.wording import PER, amount
 

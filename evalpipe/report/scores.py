@@ -1,11 +1,12 @@
 """One system's scores, and what calls cost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from evalpipe.calls.spending import Spending
-from evalpipe.config.project import ANSWERED, NO_SECRET
-from evalpipe.report.cells import Cell, group_name, judged_of_total, print_grid
+from evalpipe.checks.summary import CheckSummary, RuleCounts
+from evalpipe.report.check_summaries import print_checks, print_rules
+from evalpipe.report.dict_cells import Cell, group_name, judged_of_total, print_grid
 from evalpipe.report.predictions import print_predictions
 from evalpipe.report.spending import print_spending
 from evalpipe.report.terminal import Styled, Terminal, number, span
@@ -30,8 +31,8 @@ def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
         terminal.say("Scores run from 0 to 1 and are weighted by traffic, with 95% intervals.", "dim")
     _print_corrections(terminal, result)
     print_outputs(terminal, result)
-    print_checks(terminal, result["checks"], with_examples=True)
-    print_rules(terminal, result["rules"])
+    print_checks(terminal, from_json(list[CheckSummary], result["checks"]), with_examples=True)
+    print_rules(terminal, from_json(RuleCounts, result["rules"]))
     for note in result["notes"]:
         terminal.say(note)
     print_calls(terminal, result)
@@ -44,31 +45,6 @@ def print_outputs(terminal: Terminal, result: Mapping[str, Any]) -> None:
     if result["outputs"] < wanted:
         whole = f"the {wanted:,} repeats" if repeats > 1 else "the items"
         terminal.say(f"There is an output for only {result['outputs']:,} of {whole}.", "yellow")
-
-
-def print_checks(terminal: Terminal, checks: Sequence[Mapping[str, Any]], *, with_examples: bool) -> None:
-    failing = [check for check in checks if check["failed"]]
-    if passed := [check["name"] for check in checks if check["checked"] and not check["failed"]]:
-        # Only configured checks are counted, as they are among the rules.
-        configured = {check["name"] for check in checks} - {ANSWERED, NO_SECRET}
-        many = f"{len(configured.intersection(passed))} of {len(configured)}"
-        terminal.line(("Checks passed: ", "bold"), ", ".join(passed) if len(passed) <= 8 else many, ".")
-    for check in failing:
-        standing = "within max_rate" if check["passed"] else "failed" if check["blocks"] else "warns"
-        terminal.line(
-            (f"Check {check['name']} {standing}", "bold red" if check["blocks"] else "yellow"),
-            f": {check['failed']:,} of {counted(check['checked'], 'output')}.",
-        )
-        for example in check["examples"] if with_examples else ():
-            terminal.say(f"  {example}")
-
-
-def print_rules(terminal: Terminal, rules: Mapping[str, Any]) -> None:
-    if rules["share_checks"] is not None:
-        others = [f"{rules[how]:,} {how}" for how in ("computed", "judged") if rules[how]]
-        total = counted(rules["checks"] + rules["computed"] + rules["judged"], "rule")
-        rest = f"; of the rest, {' and '.join(others)}" if others else ""
-        terminal.say(f"Checks decide {rules['checks']:,} of {total} ({rules['share_checks']:.0%}){rest}.")
 
 
 def print_calls(terminal: Terminal, result: Mapping[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalpipe.report.cells import figure, group_name
+from evalpipe.report.dict_cells import figure, group_name
 from evalpipe.report.terminal import Terminal, number
 from evalpipe.report.verdict import print_findings, print_headline
 from evalpipe.wording import counted

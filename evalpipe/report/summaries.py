@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from evalpipe.errors import either
 from evalpipe.monitoring.online.figures import OVERALL, metric_value
-from evalpipe.report.cells import figure
+from evalpipe.report.dict_cells import figure
 from evalpipe.report.online import Row
 from evalpipe.report.terminal import Terminal
 from evalpipe.report.verdict import VERDICT_STYLES

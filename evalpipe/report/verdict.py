@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalpipe.report.cells import Cell, figure, figures, judged_of_total, print_grid
+from evalpipe.checks.summary import CheckSummary, RuleCounts
+from evalpipe.report.check_summaries import print_checks, print_rules
+from evalpipe.report.dict_cells import Cell, figure, figures, judged_of_total, print_grid
 from evalpipe.report.falls import falls_in_words
 from evalpipe.report.predictions import compared_in_words
-from evalpipe.report.scores import print_calls, print_checks, print_rules
+from evalpipe.report.scores import print_calls
 from evalpipe.report.terminal import Styled, Terminal, dollars
+from evalpipe.results import from_json
 from evalpipe.wording import counted
 
 _MOST_REASONS = 4
@@ -59,8 +62,8 @@ def print_findings(terminal: Terminal, result: Mapping[str, Any]) -> None:
         terminal.say(line)
     for cell in (cell for cell in (result["floor"] or {}).get("cells", ()) if cell["scope"] == "overall"):
         terminal.line((f"{cell['dimension']} against the floor {result['floor']['name']}: ", "bold"), _change(cell))
-    print_checks(terminal, result["checks"], with_examples=False)
-    print_rules(terminal, result["rules"])
+    print_checks(terminal, from_json(list[CheckSummary], result["checks"]), with_examples=False)
+    print_rules(terminal, from_json(RuleCounts, result["rules"]))
     for budget in (budget for budget in result["budgets"] if budget["limit"] is not None):
         terminal.line(("Budget: ", "bold"), _budget(budget))
     for note in result["notes"]:

@@ -28,6 +28,16 @@ _LITTER = re.compile(r"(^|/)(\.|__pycache__/)")
 
 
 @dataclass(frozen=True)
+class SystemDescription:
+    """A system as a result names it."""
+
+    name: str
+    system_id: str
+    tuple: dict[str, str | None]
+    """Its six elements, and the version of the judge that scored it."""
+
+
+@dataclass(frozen=True)
 class System:
     name: str
     kind: str
@@ -36,6 +46,9 @@ class System:
     elements: dict[str, str]
     """Each of `ELEMENTS` as a short text, which differs whenever the element does."""
     prompt_text: str | None = None
+
+    def described(self, judge_version: str | None) -> SystemDescription:
+        return SystemDescription(self.name, self.system_id, {**self.elements, "judge_version": judge_version})
 
     @property
     def prompt_mark(self) -> str:

@@ -1,7 +1,6 @@
 """The checks' results on a trial's outputs. A result is used only for the very output that it was found on."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -10,9 +9,10 @@ from evalpipe.checks.running import checks_version, run_checks
 from evalpipe.checks.summary import CheckSummary, rules_of, summarise
 from evalpipe.checks.unmatched import unmatched_checks
 from evalpipe.identity import digest
+from evalpipe.results import as_json
 from evalpipe.store.retirements import retired
 from evalpipe.store.store import now
-from evalpipe.systems.run import fresh, trials
+from evalpipe.systems.run import fresh
 from evalpipe.systems.run import outputs as stored_outputs
 from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.output import Output
@@ -61,20 +61,16 @@ def summary(trial: Trial) -> dict[str, Any]:
         else "incomplete"
         if unmatched or len(outputs) < items * len(repeats)
         else "passed",
-        "system": trials.described(trial, None),
+        "system": as_json(trial.system.described(None)),
         "task_set": trial.task_set.version,
         "items": items,
         "repeats": len(repeats),
         "outputs": len(outputs),
         "judgments": 0,
-        "checks": described(summaries),
-        "rules": rules_of(trial.workspace, retired(trial.workspace)),
+        "checks": as_json(summaries),
+        "rules": as_json(rules_of(trial.workspace, retired(trial.workspace))),
         "notes": [*unmatched, *stored_outputs.on_failures(trial, outputs), *fresh.on_age([trial])],
     }
-
-
-def described(summaries: Iterable[CheckSummary]) -> list[dict[str, Any]]:
-    return [asdict(one) | {"passed": one.passed, "blocks": one.blocks} for one in summaries]
 
 
 def _results(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:

@@ -4,7 +4,6 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from evalpipe.calls.usage import CallUsage, Estimate
-from evalpipe.checks.run import check_results
 from evalpipe.checks.summary import rules_of
 from evalpipe.gate.run import findings, provenance, release_verdicts, scoring, seal, staging
 from evalpipe.gate.run.findings import Observations
@@ -13,10 +12,11 @@ from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.judging.run import qualification, scores
 from evalpipe.judging.run.panel import Panel
+from evalpipe.results import as_json
 from evalpipe.store.retirements import on_retired
 from evalpipe.store.store import now
 from evalpipe.systems.run import fresh, outputs
-from evalpipe.systems.run.trials import Trial, described
+from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run import adversarial
 from evalpipe.tasksets.run.task_sets import WithStandIns
 
@@ -93,7 +93,7 @@ def answer_from(request: GateRequest, found: Observations) -> dict[str, Any]:
     decision, floor_cells = findings.decision_on(request, found)
     floor = None
     if floor_cells is not None:
-        floor = described(request.trials[2], judge.version if judge else None) | {
+        floor = as_json(request.trials[2].system.described(judge.version if judge else None)) | {
             "cells": [asdict(cell) for cell in floor_cells]
         }
     # Predictions have figures of their own for the sealed items, and no scores to set beside the open ones'.
@@ -108,15 +108,15 @@ def answer_from(request: GateRequest, found: Observations) -> dict[str, Any]:
         "rule_version": rule_version(),
         "staged": request.in_rounds,
         "repeats": request.repeats,
-        "candidate": described(candidate, judge.version if judge else None),
-        "baseline": described(request.baseline, judge.version if judge else None),
+        "candidate": as_json(candidate.system.described(judge.version if judge else None)),
+        "baseline": as_json(request.baseline.system.described(judge.version if judge else None)),
         "judge": judge and {"name": judge.name, "version": judge.version},
         "items": len(evidence.items),
         "outputs": sum(output is not None for output in every_output) + found.other_outputs,
         "judgments": found.judgments,
         **asdict(decision),
-        "checks": check_results.described(evidence.checks),
-        "rules": rules_of(request.workspace, retired),
+        "checks": as_json(evidence.checks),
+        "rules": as_json(rules_of(request.workspace, retired)),
         "predictions": found.predictions,
         "floor": floor,
         "seal": on_seal,

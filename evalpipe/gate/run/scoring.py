@@ -14,9 +14,10 @@ from evalpipe.gate.run.corrections import corrections_of
 from evalpipe.gate.scoring import score_cells
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.run import scores
+from evalpipe.results import as_json
 from evalpipe.store.retirements import on_retired, retired
 from evalpipe.systems.run import fresh, outputs
-from evalpipe.systems.run.trials import Trial, described
+from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run import outcomes
 
 
@@ -48,15 +49,15 @@ def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
     corrections = corrections_of(trial, by_repeat[0] if sheets else {})
     cells = score_cells(task_set.items, task_set.slices, by_dimension)
     return {
-        "system": described(trial, judge.version if judge else None),
+        "system": as_json(trial.system.described(judge.version if judge else None)),
         "task_set": task_set.version,
         "judge": judge and {"name": judge.name, "version": judge.version},
         "items": len(task_set.items),
         "repeats": len(stored),
         "outputs": len(every_output),
         "judgments": sum(int(own.judged.sum()) for repeat in by_repeat for own in repeat.values()),
-        "checks": check_results.described(check_results.run(trial, *stored)),
-        "rules": rules_of(trial.workspace, retired(trial.workspace)),
+        "checks": as_json(check_results.run(trial, *stored)),
+        "rules": as_json(rules_of(trial.workspace, retired(trial.workspace))),
         "notes": [
             *on_retired(judge.retired if judge else {}),
             *outputs.on_failures(trial, every_output),

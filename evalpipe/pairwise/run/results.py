@@ -14,8 +14,8 @@ from evalpipe.pairwise.pair import Pair, judged_pair
 from evalpipe.pairwise.run.comparisons import Comparison
 from evalpipe.pairwise.run.requests import PREFERENCE, PairwiseComparison
 from evalpipe.pairwise.win_rates import win_cells, winner_of
+from evalpipe.results import as_json
 from evalpipe.store.workspace import Workspace
-from evalpipe.systems.run.trials import described
 from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted
 
@@ -29,8 +29,8 @@ def summary(found: Comparison) -> dict[str, Any]:
     }
     asked = len(found.wanted(probes=False)) + len(found.wanted(probes=True))
     return {
-        "a": described(contest.trials[0], judge.version),
-        "b": described(contest.trials[1], judge.version),
+        "a": as_json(contest.trials[0].system.described(judge.version)),
+        "b": as_json(contest.trials[1].system.described(judge.version)),
         "task_set": task_set.version,
         "judge": {"name": judge.name, "version": judge.version},
         "items": len(task_set.items),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evalpipe.report.cells import group_name
+from evalpipe.report.dict_cells import group_name
 from evalpipe.wording import amount
 
 Answer = Mapping[str, Any]

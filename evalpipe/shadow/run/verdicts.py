@@ -16,13 +16,14 @@ from evalpipe.gate.run import decisions, findings
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
+from evalpipe.results import as_json
 from evalpipe.shadow import looks, rates
 from evalpipe.shadow.looks import TrafficSnapshot
 from evalpipe.shadow.run.samples import Sample
 from evalpipe.store.retirements import retired
 from evalpipe.store.store import now, records
 from evalpipe.systems.run import mirrored, outputs
-from evalpipe.systems.run.trials import SHADOW_DECISIONS, Trial, described
+from evalpipe.systems.run.trials import SHADOW_DECISIONS, Trial
 from evalpipe.tasksets.strata import is_among
 from evalpipe.wording import counted
 
@@ -143,14 +144,14 @@ def too_early(request: GateRequest, requests: int, served_by_candidate: int) -> 
     return {
         **asdict(Decision("inconclusive", (Reason("missing", None, None, message),), (), (), {}, ())),
         "task_set": request.candidate.task_set.version,
-        "candidate": described(request.candidate, judge.version if judge else None),
-        "baseline": described(request.baseline, judge.version if judge else None),
+        "candidate": as_json(request.candidate.system.described(judge.version if judge else None)),
+        "baseline": as_json(request.baseline.system.described(judge.version if judge else None)),
         "rule_version": rule_version(),
         "staged": False,
         "repeats": 1,
         "retired": judge.retired if judge else {},
         "judge": judge and {"name": judge.name, "version": judge.version},
-        "rules": rules_of(request.workspace, retired(request.workspace)),
+        "rules": as_json(rules_of(request.workspace, retired(request.workspace))),
         "shadow": {"look": 0, "sample": None, "level": None, "requests": 0}
         | {name: [] for name in ("new_groups", "failure_rates", "latency")},
         **dict.fromkeys(("items", "outputs", "judgments"), 0),

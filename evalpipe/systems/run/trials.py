@@ -90,12 +90,6 @@ def baseline_of(task_set: TaskSet, name: str | None, tag: str | None = None, sys
     return trial_of(task_set, name or LOGGED, system_id)
 
 
-def described(trial: Trial, judge_version: str | None) -> dict[str, Any]:
-    """The system with its seven-part tuple, as JSON gives it."""
-    elements = trial.system.elements | {"judge_version": judge_version}
-    return {"name": trial.system.name, "system_id": trial.system.system_id, "tuple": elements}
-
-
 def differing(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:
     """The elements in which two tuples differ."""
     return [name for name in one if one[name] != other[name]]

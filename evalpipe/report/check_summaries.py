@@ -1,0 +1,36 @@
+"""How the checks fared and how much of the rules they decide, as `check`, `score` and the verdicts print it."""
+
+from collections.abc import Sequence
+
+from evalpipe.checks.summary import CheckSummary, RuleCounts
+from evalpipe.config.project import ANSWERED, NO_SECRET
+from evalpipe.report.terminal import Terminal
+from evalpipe.wording import counted
+
+_MOST_NAMES = 8
+
+
+def print_checks(terminal: Terminal, checks: Sequence[CheckSummary], *, with_examples: bool) -> None:
+    if passed := [check.name for check in checks if check.checked and not check.failed]:
+        # Only configured checks are counted, as they are among the rules.
+        configured = {check.name for check in checks} - {ANSWERED, NO_SECRET}
+        count = f"{len(configured.intersection(passed))} of {len(configured)}"
+        terminal.line(("Checks passed: ", "bold"), ", ".join(passed) if len(passed) <= _MOST_NAMES else count, ".")
+    for check in (check for check in checks if check.failed):
+        outcome = "within max_rate" if check.passed else "failed" if check.blocks else "warns"
+        terminal.line(
+            (f"Check {check.name} {outcome}", "bold red" if check.blocks else "yellow"),
+            f": {check.failed:,} of {counted(check.checked, 'output')}.",
+        )
+        for example in check.examples if with_examples else ():
+            terminal.say(f"  {example}")
+
+
+def print_rules(terminal: Terminal, rules: RuleCounts) -> None:
+    if rules.share_checks is not None:
+        others = [
+            f"{count:,} {how}" for how, count in (("computed", rules.computed), ("judged", rules.judged)) if count
+        ]
+        total = counted(rules.checks + rules.computed + rules.judged, "rule")
+        rest = f"; of the rest, {' and '.join(others)}" if others else ""
+        terminal.say(f"Checks decide {rules.checks:,} of {total} ({rules.share_checks:.0%}){rest}.")
