@@ -16,7 +16,7 @@ from evalpipe.config.release import Release
 from evalpipe.config.rules import Dimension, Policy
 from evalpipe.config.services import Services, switched_off
 from evalpipe.config.shadow import Shadow
-from evalpipe.config.tables import Logs, Privacy, Table, TaskSet
+from evalpipe.config.tables import Logs, Privacy, Table, TaskSetSettings
 from evalpipe.errors import EvalpipeError
 
 CONFIG_FILE = "evalpipe.yaml"
@@ -38,7 +38,7 @@ class Config(Section):
     """The logged requests."""
     privacy: Privacy = Privacy()
     """What is pseudonymised, beyond the kinds of value that are built in."""
-    task_set: TaskSet = TaskSet()
+    task_set: TaskSetSettings = TaskSetSettings()
     """How items are drawn from the logs, and replaced."""
     checks: list[Check] = []
     """Rules that code decides. They run before any judge."""

@@ -80,7 +80,7 @@ class Privacy(Section):
         return self
 
 
-class TaskSet(Section):
+class TaskSetSettings(Section):
     size: Annotated[int, Field(ge=1)] = 300
     """Distinct items, sealed ones included; every item if the logs hold fewer."""
     strata: Texts = []

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.gate.comparison import MIN_GROUP_PAIRS, MIN_PAIRS, gated_families
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.power import Noise, Wanted
@@ -34,7 +34,7 @@ Name = tuple[str | None, int]
 
 @dataclass(frozen=True, slots=True)
 class Design:
-    settings: TaskSet
+    settings: TaskSetSettings
     open_items: dict[str, int]
     """By stratum."""
     pairs: list[int]
@@ -45,7 +45,7 @@ class Design:
     """The cells that neither the logged requests nor MOST_ITEMS are enough for."""
 
 
-def cheapest(noise: Noise, strata: Sequence[Stratum], settings: TaskSet, wanted: Wanted) -> Design:
+def cheapest(noise: Noise, strata: Sequence[Stratum], settings: TaskSetSettings, wanted: Wanted) -> Design:
     """`strata` are those of the present set, and `settings` the present ones."""
     search = _Search(noise, strata, settings, wanted)
     best = search.for_strata() if search.covers_strata else search.for_slices()
@@ -61,7 +61,7 @@ class _Search:
 
     noise: Noise
     strata: Sequence[Stratum]
-    settings: TaskSet
+    settings: TaskSetSettings
     wanted: Wanted
 
     @cached_property
@@ -102,8 +102,8 @@ class _Search:
         sizes = self.noise.groups.cells.sizes[self._rows]
         return len(self.strata[0].attributes) < 2 or bool((sizes >= np.minimum(MIN_GROUP_PAIRS, self.most)).all())
 
-    def for_strata(self) -> TaskSet:
-        def sized(least: int, oversample: Mapping[str, float]) -> TaskSet:
+    def for_strata(self) -> TaskSetSettings:
+        def sized(least: int, oversample: Mapping[str, float]) -> TaskSetSettings:
             return self._sized(least, oversample, sum(min(least, stratum.distinct) for stratum in self.strata))
 
         needs = self._needs()
@@ -114,7 +114,7 @@ class _Search:
         fitted = sized(int(needs.min()), self._oversample(needs))
         return fitted if fitted.size < _WORTH_FITTING * plain.size else plain
 
-    def for_slices(self) -> TaskSet:
+    def for_slices(self) -> TaskSetSettings:
         """Whichever slices fall short are oversampled a little more, until none does.
 
         A high `min_per_group` would cost more: it fills the strata in which two rare values meet, which weigh little.
@@ -154,14 +154,14 @@ class _Search:
         rounded = {one.name: _rounded(own) for one, own in zip(self.strata, factors / factors.min(), strict=True)}
         return {name: times for name, times in rounded.items() if times > 1}
 
-    def _sized(self, least: int, oversample: Mapping[str, float], open_items: int) -> TaskSet:
-        def settings(size: int) -> TaskSet:
+    def _sized(self, least: int, oversample: Mapping[str, float], open_items: int) -> TaskSetSettings:
+        def settings(size: int) -> TaskSetSettings:
             return self.settings.model_copy(update={"size": size, "min_per_group": least, "oversample": oversample})
 
         fitting = math.ceil(open_items / (1 - self.settings.sealed_fraction))
         return settings(self._fewest(fitting, lambda size: self.counts(settings(size))))
 
-    def counts(self, settings: TaskSet) -> Integers:
+    def counts(self, settings: TaskSetSettings) -> Integers:
         found = {quota.stratum.name: quota.open for quota in allocate(self.strata, settings).quotas}
         # Settings that would pool the present groups away detect nothing in them.
         return np.array([found[one.name] if len(found) == len(self.strata) else 1 for one in self.strata])

@@ -107,9 +107,9 @@ def _of_system(history: History, system: System) -> dict[str, Any]:
 def _of_set(history: History, version: str) -> dict[str, Any]:
     task_set = history.task_sets[version]
     files = Counter(place["file"] for place in _places(history.workspace, task_set.items).values())
-    return {name: task_set.about[name] for name in ("set_version", "set_digest", "frozen_at", "requests")} | {
+    return {name: getattr(task_set.about, name) for name in ("set_version", "set_digest", "frozen_at", "requests")} | {
         "open_items": len(task_set.items),
-        "sealed_items": sum(row["sealed_items"] for row in task_set.strata),
+        "sealed_items": task_set.sealed_count,
         "logs": [{"file": file, "items": count} for file, count in sorted(files.items())],
         "example_item": task_set.items[0].item_id if task_set.items else None,
     }

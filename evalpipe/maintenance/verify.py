@@ -85,7 +85,7 @@ def _of_task_sets(workspace: Workspace, stores: Sequence[Store], sound: set[Path
             parts.append(stores[1].path("items", about["draw"], version))
         if absent := [part for part in parts if part not in sound]:
             yield from map(missing, absent)
-        elif len(stores) > 1 and task_sets.stored_digest(workspace, about) != about["set_digest"]:
+        elif len(stores) > 1 and task_sets.stored_digest(workspace, version, about["draw"]) != about["set_digest"]:
             yield Fault("task_set", file, "does not have the digest of the items and weights that are stored for it.")
 
 

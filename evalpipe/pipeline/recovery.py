@@ -94,7 +94,7 @@ class Recovery:
                         ("strata", len(task_set.strata)),
                         ("items", freeze.subset_sizes(task_set)[subset]),
                     ):
-                        metadata = {ROWS: rows, "set_digest": task_set.about["set_digest"]}
+                        metadata: dict[str, int | str] = {ROWS: rows, "set_digest": task_set.about.set_digest}
                         yield dg.AssetMaterialization(table, partition=key, metadata=metadata)
 
     def _changes(self, cell: Cell, trial: Trial) -> Iterator[dg.AssetMaterialization]:

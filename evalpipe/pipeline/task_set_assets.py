@@ -50,7 +50,7 @@ def task_set(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]
     for subset in SUBSETS:
         key = subset_key(drawn.version, subset)
         for table, rows in (("strata", len(drawn.strata)), ("items", counts[subset])):
-            metadata = {"dagster/partition_row_count": rows, "set_digest": drawn.about["set_digest"]}
+            metadata: dict[str, int | str] = {"dagster/partition_row_count": rows, "set_digest": drawn.about.set_digest}
             if key == context.partition_key:
                 results.append(dg.MaterializeResult(asset_key=table, metadata=metadata))
             else:

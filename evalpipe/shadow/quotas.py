@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evalpipe.config.predictions import OUTCOME
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.gate.comparison import MIN_PAIRS
 from evalpipe.tasksets.allocation import Quota, allocate, apportion
 from evalpipe.tasksets.strata import Stratum, is_in
@@ -18,7 +18,9 @@ def quotas_for(strata: Sequence[Stratum], groups: Sequence[str], size: int, leas
     present = {name for stratum in strata for name in stratum.slices}
     wanted = {name: max(size // 3, 2 * MIN_PAIRS) for name in CLASSES if name in present} | dict.fromkeys(groups, least)
     protected = [*present & {*CLASSES, PENDING}, *groups[: size // (2 * least) or 1]]
-    settings = TaskSet(size=size, min_per_group=least, sealed_fraction=0, oversample=dict.fromkeys(protected, 1.0))
+    settings = TaskSetSettings(
+        size=size, min_per_group=least, sealed_fraction=0, oversample=dict.fromkeys(protected, 1.0)
+    )
     quotas, spare = list(allocate(strata, settings).quotas), size
     for group, count_wanted in wanted.items():
         places = [place for place, quota in enumerate(quotas) if is_in(quota.stratum, group)]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.tasksets.strata import OTHER, Slice, Stratum, factor, is_in, pooled, smallest_first
 
@@ -31,7 +31,7 @@ class Allocation:
     notes: tuple[str, ...]
 
 
-def allocate(logged: Sequence[Stratum], settings: TaskSet) -> Allocation:
+def allocate(logged: Sequence[Stratum], settings: TaskSetSettings) -> Allocation:
     _require_known_groups(logged, settings)
     strata, floors, notes = _minimums(pooled(logged, ()), settings)
     size = min(settings.size, sum(stratum.distinct for stratum in strata))
@@ -47,11 +47,11 @@ def allocate(logged: Sequence[Stratum], settings: TaskSet) -> Allocation:
     return Allocation(tuple(map(Quota, strata, opened, sealed, floors)), tuple(notes))
 
 
-def _open_size(size: int, settings: TaskSet) -> int:
+def _open_size(size: int, settings: TaskSetSettings) -> int:
     return max(1, size - round(size * settings.sealed_fraction))
 
 
-def _minimums(strata: list[Stratum], settings: TaskSet) -> tuple[list[Stratum], list[int], list[str]]:
+def _minimums(strata: list[Stratum], settings: TaskSetSettings) -> tuple[list[Stratum], list[int], list[str]]:
     """The strata to draw from, each one's least number of open items, and what the user should hear of that."""
     budget, least = _open_size(settings.size, settings), max(1, settings.min_per_group)
     by_stratum = _stratum_floors(strata, least)
@@ -131,7 +131,7 @@ def apportion(total: int, shares: Sequence[float], floors: Sequence[int], room: 
     return counts
 
 
-def _fitting(floors: Sequence[int], settings: TaskSet) -> str:
+def _fitting(floors: Sequence[int], settings: TaskSetSettings) -> str:
     enough = math.ceil(sum(floors) / (1 - settings.sealed_fraction)) + 1
     return f"size {bisect_left(range(enough), sum(floors), key=lambda size: _open_size(size, settings))}"
 
@@ -141,7 +141,7 @@ def _pooled_values(strata: Sequence[Stratum], small: Sequence[Slice]) -> str:
     return either((f"the {count} smallest of {name}" for name, count in counts.items()), "and") + " are"
 
 
-def _require_known_groups(strata: Sequence[Stratum], settings: TaskSet) -> None:
+def _require_known_groups(strata: Sequence[Stratum], settings: TaskSetSettings) -> None:
     for group in settings.oversample:
         if not any(is_in(stratum, group) for stratum in strata):
             known = dict.fromkeys(name for stratum in strata for name in stratum.slices)

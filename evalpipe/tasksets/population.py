@@ -8,7 +8,7 @@ from itertools import groupby
 
 import pyarrow as pa
 
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, literal
 from evalpipe.tasksets.allocation import Quota
@@ -59,7 +59,7 @@ class Population:
     def __init__(
         self,
         connection: Connection,
-        settings: TaskSet,
+        settings: TaskSetSettings,
         attributes: Sequence[str],
         *,
         moved: bool,

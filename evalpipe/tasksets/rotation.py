@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.identity import digest
 from evalpipe.tasksets.allocation import Quota, apportion
 from evalpipe.tasksets.item import Item
@@ -71,21 +71,23 @@ class Rotation:
         return staying
 
 
-def values_of(item: Item, settings: TaskSet) -> Values | None:
+def values_of(item: Item, settings: TaskSetSettings) -> Values | None:
     """None if the set is now stratified by something that the item was not frozen with."""
     if set(settings.strata) <= item.logged_values.keys():
         return tuple(item.logged_values[name] for name in settings.strata)
     return None
 
 
-def with_held(strata: Sequence[Stratum], items: Sequence[Item], repeats: Repeats, settings: TaskSet) -> list[Stratum]:
+def with_held(
+    strata: Sequence[Stratum], items: Sequence[Item], repeats: Repeats, settings: TaskSetSettings
+) -> list[Stratum]:
     """The strata, each with room for its items whose inputs have left the window."""
     places = ((values_of(item, settings), item.input_digest) for item in items)
     gone = Counter(values for values, input_digest in places if (values, input_digest) not in repeats)
     return [replace(stratum, distinct=stratum.distinct + gone[stratum.values]) for stratum in strata]
 
 
-def rotate(items: Sequence[Item], quotas: Sequence[Quota], repeats: Repeats, settings: TaskSet) -> Rotation:
+def rotate(items: Sequence[Item], quotas: Sequence[Quota], repeats: Repeats, settings: TaskSetSettings) -> Rotation:
     """An item with no stratum in today's traffic is dropped, and counts towards `rotate_fraction`."""
     stratum_of = {member: index for index, quota in enumerate(quotas) for member in quota.stratum.members}
     requests: Counter[tuple[int, int | None]] = Counter()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.tasksets.allocation import Allocation, allocate
 from evalpipe.tasksets.bands import in_order_of_need
 from evalpipe.tasksets.item import Item
@@ -25,7 +25,7 @@ class Succession:
 
 
 def succeed(
-    population: Population, last: Sequence[Item], ever: Sequence[Item], settings: TaskSet, shown: Sequence[Item]
+    population: Population, last: Sequence[Item], ever: Sequence[Item], settings: TaskSetSettings, shown: Sequence[Item]
 ) -> Succession:
     """`last` is the last version's items that stand for traffic, and `ever` all the items that there have been.
 

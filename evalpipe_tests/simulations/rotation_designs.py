@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.store.contracts import contract
 from evalpipe.store.engine import connect
 from evalpipe.tasksets.freezing import placed
@@ -77,7 +77,7 @@ def errors(traffic, seed, rotations=5):
     last, ever, found = [], [], []
     for number in range(rotations + 1):
         rows, score = traffic.quarter(number, seed)
-        settings = TaskSet(size=300, strata=["intent"], seed=seed * 100 + number)
+        settings = TaskSetSettings(size=300, strata=["intent"], seed=seed * 100 + number)
         shown = [item for item in ever if item.subset != "sealed"]
         with connect() as connection:
             connection.register("traffic", rows.to_arrow())

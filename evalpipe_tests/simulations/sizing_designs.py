@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.power import Wanted, noise_of
 from evalpipe.gate.rule import decide
@@ -48,7 +48,7 @@ def strata_of(design, requests=1_000_000):
 
 def recommended(design, delta, delta_group, generator, requests=1_000_000):
     noise = noise_of(Groups(design.items, design.slices), design.evidence(generator).pairs)
-    return cheapest(noise, strata_of(design, requests), TaskSet(), Wanted(design.policy, delta, delta_group))
+    return cheapest(noise, strata_of(design, requests), TaskSetSettings(), Wanted(design.policy, delta, delta_group))
 
 
 def drawn(design, settings):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evalpipe.config.rules import Policy
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.power import Wanted, noise_of
@@ -27,7 +27,7 @@ def test_a_noisy_stratum_is_oversampled_and_the_quiet_ones_are_not_grown_with_it
     before = generator.random(SMALL.size) < 0.5
     after = np.where(noisy, generator.random(SMALL.size) < 0.5, before)
     noise = noise_of(Groups(SMALL.items, SMALL.slices), {"tone": Pairs.of(before * 1.0, after * 1.0)})
-    found = cheapest(noise, designs.strata_of(SMALL), TaskSet(), Wanted(Policy(), 0.1, 0.2))
+    found = cheapest(noise, designs.strata_of(SMALL), TaskSetSettings(), Wanted(Policy(), 0.1, 0.2))
     assert max(found.settings.oversample, key=found.settings.oversample.get) == "a=3"
     assert found.open_items["a=3"] > 1.5 * found.open_items["a=2"]
 

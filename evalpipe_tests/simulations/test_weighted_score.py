@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.store.contracts import contract
 from evalpipe.store.engine import connect
 from evalpipe.tasksets.allocation import allocate
@@ -58,7 +58,7 @@ def test_the_weighted_score_is_unbiased(intents, oversample, sessions):
     estimates = []
     with connect() as connection:
         for seed in range(DRAWS):
-            settings = TaskSet(size=200, strata=["intent"], oversample=oversample, seed=seed)
+            settings = TaskSetSettings(size=200, strata=["intent"], oversample=oversample, seed=seed)
             picks, weights = drawn(connection, rows, settings)
             own = score[[pick.request.location.line for pick in picks]]
             among_open, among_all = (np.array([weight or 0 for weight in side]) for side in zip(*weights, strict=True))

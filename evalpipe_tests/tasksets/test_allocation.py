@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalpipe.config.tables import TaskSet
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.errors import EvalpipeError
 from evalpipe.tasksets.allocation import allocate
 from evalpipe.tasksets.strata import Stratum
@@ -27,17 +27,17 @@ def opened(allocation):
 
 
 def test_minimums_come_first_and_the_rest_follows_traffic():
-    allocation = allocate(by_intent(6000, 3000, 100), TaskSet(size=200))
+    allocation = allocate(by_intent(6000, 3000, 100), TaskSetSettings(size=200))
     assert opened(allocation) == {"intent=i0": 80, "intent=i1": 40, "intent=i2": 20}
     assert sum(quota.sealed for quota in allocation.quotas) == 60
     assert not allocation.notes
 
 
 def test_oversampling_multiplies_a_share():
-    chosen = TaskSet(size=100, sealed_fraction=0, oversample={"intent=i1": 3})
+    chosen = TaskSetSettings(size=100, sealed_fraction=0, oversample={"intent=i1": 3})
     assert opened(allocate(by_intent(3000, 1000), chosen)) == {"intent=i0": 50, "intent=i1": 50}
     with pytest.raises(EvalpipeError, match=r"Did you mean intent=i1\?"):
-        allocate(by_intent(3000, 1000), TaskSet(oversample={"intent=i11": 3}))
+        allocate(by_intent(3000, 1000), TaskSetSettings(oversample={"intent=i11": 3}))
 
 
 def test_where_strata_do_not_fit_each_slice_has_its_minimum():
@@ -45,7 +45,7 @@ def test_where_strata_do_not_fit_each_slice_has_its_minimum():
         (f"t{tone}", f"l{language}"): 9000 // (1 + tone) // (1 + language)
         for tone, language in product(range(6), range(10))
     }
-    allocation = allocate(strata(("tone", "language"), grid), TaskSet(size=300))
+    allocation = allocate(strata(("tone", "language"), grid), TaskSetSettings(size=300))
     slices = Counter()
     for quota in allocation.quotas:
         slices.update(dict.fromkeys(quota.stratum.slices, quota.open))
@@ -53,12 +53,12 @@ def test_where_strata_do_not_fit_each_slice_has_its_minimum():
     assert min(slices.values()) >= 20
     assert min(opened(allocation).values()) >= 1
     assert "slices; size 1714" in allocation.notes[0]
-    assert not allocate(strata(("tone", "language"), grid), TaskSet(size=1714)).notes
-    assert allocate(strata(("tone", "language"), grid), TaskSet(size=1713)).notes
+    assert not allocate(strata(("tone", "language"), grid), TaskSetSettings(size=1714)).notes
+    assert allocate(strata(("tone", "language"), grid), TaskSetSettings(size=1713)).notes
 
 
 def test_where_slices_do_not_fit_the_smallest_are_pooled_but_never_an_oversampled_one():
-    counts = opened(allocate(by_intent(*range(200, 123, -1)), TaskSet(size=300, oversample={"intent=i76": 2})))
+    counts = opened(allocate(by_intent(*range(200, 123, -1)), TaskSetSettings(size=300, oversample={"intent=i76": 2})))
     assert {"intent=i0", "intent=i76", "intent=other"} <= counts.keys()
     assert "intent=i75" not in counts
     assert min(counts.values()) >= 20
@@ -74,7 +74,7 @@ def test_where_slices_do_not_fit_the_smallest_are_pooled_but_never_an_oversample
 )
 def test_every_request_is_represented_by_a_set_of_the_wanted_size(requests, size, least, sealed):
     quotas = allocate(
-        strata(("p", "q"), requests), TaskSet(size=size, min_per_group=least, sealed_fraction=sealed)
+        strata(("p", "q"), requests), TaskSetSettings(size=size, min_per_group=least, sealed_fraction=sealed)
     ).quotas
     assert sum(quota.open + quota.sealed for quota in quotas) == min(size, sum(requests.values()))
     assert sum(quota.stratum.requests for quota in quotas) == sum(requests.values())

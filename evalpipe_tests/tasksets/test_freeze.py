@@ -21,8 +21,8 @@ def test_a_set_is_reproduced_from_its_seed_under_any_key(frozen, tmp_path):
     twin = frozen.copy_to(tmp_path / "twin", without=["store", "evalpipe.key"])
     other = frozen.copy_to(tmp_path / "other", without=["store"])
     other.configure(task_set={"size": 100, "strata": ["language"], "seed": 1})
-    first = task_sets.load(frozen.project).about["set_digest"]
-    assert freeze_again(twin).about["set_digest"] == first != freeze_again(other).about["set_digest"]
+    first = task_sets.load(frozen.project).about.set_digest
+    assert freeze_again(twin).about.set_digest == first != freeze_again(other).about.set_digest
 
 
 def test_freezing_again_draws_nothing(frozen):
@@ -65,17 +65,15 @@ def test_the_window_counts_back_from_the_newest_request_whatever_one_wrong_clock
         300, start=200, timestamp="2024-06-01T10:00Z"
     )
     task_set = frozen_from(folder, rows + drafter.requests(1, start=900, timestamp="2999-01-01"))
-    assert task_set.about["requests"] == 301
-    assert (
-        "Left out: 200 requests from over 90 days before the newest (task_set.window_days)." in task_set.about["notes"]
-    )
+    assert task_set.about.requests == 301
+    assert "Left out: 200 requests from over 90 days before the newest (task_set.window_days)." in task_set.about.notes
     assert all(int(item.request_id[1:]) >= 200 for item in task_set.items)
 
 
 def test_built_in_strata_and_failed_requests(folder):
     rows = drafter.requests(270) + drafter.requests(30, start=1000, output=None, error="timeout")
     task_set = frozen_from(folder, rows, strata=["failed", "input_length"], min_per_group=5)
-    weights = {row["stratum"]: row["weight"] for row in task_set.strata}
+    weights = {row.stratum: row.weight for row in task_set.strata}
     assert weights["failed=true,input_length=long"] == pytest.approx(0.1)
     assert weights["failed=false,input_length=short"] == pytest.approx(1 / 3)
     assert {item.attributes["failed"] for item in task_set.items} == {True, False}
@@ -87,7 +85,7 @@ def test_a_log_that_changed_after_ingest_is_never_misread(folder):
     (folder.root / "logs/first.jsonl").unlink()
     folder.write("logs/renamed.jsonl", drafter.requests()[100:][::-1])
     task_set = freeze_again(folder)
-    assert task_set.about["requests"] == 400
+    assert task_set.about.requests == 400
     assert len(task_set.items) == 100
     assert all(
         item.input == f"question {item.request_id[1:]}" and int(item.request_id[1:]) >= 100 for item in task_set.items

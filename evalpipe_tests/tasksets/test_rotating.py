@@ -68,7 +68,7 @@ def test_with_nothing_to_replace_them_items_stay(folder):
     first = draw_task_set(folder.project)
     second = rotated(folder)
     assert second.listed_ids == first.listed_ids
-    assert "due to retire stayed" in second.about["notes"][-1]
+    assert "due to retire stayed" in second.about.notes[-1]
 
 
 def test_a_stratum_that_left_the_window_leaves_the_set(folder):
@@ -114,7 +114,7 @@ def test_an_adversarial_item_retires_a_sealed_one_with_its_input(frozen):
     second = task_sets.load(frozen.project, unsealed=True)
     assert ids(second, "sealed") == ids(first, "sealed") - {twin.item_id}
     assert sum(item.release_weight or 0 for item in second.items) == pytest.approx(1)
-    assert second.about["sealed_digest"] == first.about["sealed_digest"]
+    assert second.about.sealed_digest == first.about.sealed_digest
 
 
 @pytest.mark.parametrize("ending", ["cut short", "overtaken"])

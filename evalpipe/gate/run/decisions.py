@@ -162,7 +162,7 @@ def _record(request: GateRequest, answer: dict[str, Any], settled: bool, compare
         "decided_at": now(),
         "verdict": answer["verdict"],
         "set_version": task_set.version,
-        "set_digest": task_set.about["set_digest"],
+        "set_digest": task_set.about.set_digest,
         "candidate": request.candidate.system.name,
         "candidate_id": request.candidate.system.system_id,
         "baseline": request.baseline.system.name,

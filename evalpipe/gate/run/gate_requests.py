@@ -152,7 +152,7 @@ class GateRequest:
         config = self.workspace.config
         return digest(
             rule_version(),
-            [self.candidate.task_set.version, self.candidate.task_set.about["set_digest"], self.tag],
+            [self.candidate.task_set.version, self.candidate.task_set.about.set_digest, self.tag],
             [[trial.system.name, trial.system.system_id] for trial in self.trials],
             [outputs.contested(trial) for trial in self.trials],
             contamination.basis(self.trials),

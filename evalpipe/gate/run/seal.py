@@ -19,7 +19,7 @@ def record_opening(trial: Trial, tag: str) -> None:
     """The same tag and system again is the same opening."""
     store, version, system = trial.workspace.store, trial.task_set.version, trial.system
     require_own_tag(trial, tag)
-    if any(row["sealed_items"] for row in trial.task_set.strata):
+    if trial.task_set.sealed_count:
         sealed_access.require(trial.workspace, "A release", "No opening was counted.")
     row = {"tag": tag, "opened_at": now(), "set_version": version, "system_id": system.system_id, "system": system.name}
     if not store.create("sealed_openings", digest(tag, version), [row]):
@@ -31,7 +31,7 @@ def report(trial: Trial, evidence: Evidence) -> tuple[dict[str, Any], list[str]]
     version = trial.task_set.version
     # Adding adversarial items makes a version with the same sealed items, and the same wear.
     sets = trial.workspace.store.read("task_sets")
-    alike = sets.filter(sealed_digest=trial.task_set.about["sealed_digest"])["set_version"].to_list()
+    alike = sets.filter(sealed_digest=trial.task_set.about.sealed_digest)["set_version"].to_list()
     openings = trial.workspace.store.read("sealed_openings").filter(pl.col("set_version").is_in(alike)).height
     worn = openings >= trial.workspace.config.task_set.max_openings
     found = list(gaps(evidence.items, evidence.pairs))

@@ -11,6 +11,7 @@ from evalpipe.gate.sizing import MOST_ITEMS, Design, cheapest
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.run.panel import Panel
 from evalpipe.judging.run.scores import ScoringBatch, batch_of
+from evalpipe.tasksets.records import StratumRecord
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.tasksets.strata import OTHER, Stratum
 
@@ -21,7 +22,7 @@ def described(
     task_set: TaskSet, noise: Noise, wanted: Wanted, judge: Judge | None, sheets: Sequence[Sequence[ScoringBatch]]
 ) -> dict[str, Any]:
     """The calls are a new candidate's, against a baseline that is scored. The last system gives prices and repeats."""
-    strata = [_stratum(row) for row in task_set.strata if row["requests"]]
+    strata = [_stratum(row) for row in task_set.strata if row.requests]
     design = cheapest(noise, strata, task_set.workspace.config.task_set, wanted)
     adversarial = sum(item.subset == "adversarial" for item in task_set.items)
     priced = sheets[-1][0] if sheets else None
@@ -43,11 +44,11 @@ def described(
     }
 
 
-def _stratum(row: Mapping[str, Any]) -> Stratum:
+def _stratum(row: StratumRecord) -> Stratum:
     """A set does not record its strata's distinct inputs. They are no more than the requests."""
-    parts = [name.partition("=") for name in row["slices"]]
+    parts = [name.partition("=") for name in row.slices]
     values = tuple(part[2] for part in parts)
-    return Stratum(tuple(part[0] for part in parts), values, row["requests"], row["requests"], (values,))
+    return Stratum(tuple(part[0] for part in parts), values, row.requests, row.requests, (values,))
 
 
 def _judging(pairs: Mapping[str, int], judges: Sequence[Judge], priced: ScoringBatch | None) -> Iterator[Estimate]:

@@ -110,7 +110,7 @@ def _draw(
     earlier = store.read("label_sheets", where=pl.col("purpose") == "sample").drop_nulls("id")
     labelled = all_labels(workspace).filter(pl.col("rater").is_in(order.named_raters))["id"]
     begun = set(earlier.filter(pl.col("id").is_in(labelled.to_list()))["sheet"])
-    asked = [task_set.about["set_digest"], size, sorted(one.system.system_id for one in trials if order.systems)]
+    asked = [task_set.about.set_digest, size, sorted(one.system.system_id for one in trials if order.systems)]
     sheet = next(name for number in count() if (name := _name(order, wordings, asked, number)) not in begun)
     if store.names("label_sheets", sheet):
         return sheet, [], []

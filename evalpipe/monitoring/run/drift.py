@@ -64,12 +64,12 @@ def _measured(workspace: Workspace) -> tuple[dict[str, Any], list[Alarm]]:
     if not task_sets.versions(workspace):
         raise _Unknown("There is no task set yet. `evalpipe freeze` draws one.")
     task_set, settings = task_sets.load(workspace), workspace.config.monitor.drift
-    version, until = task_set.version, task_set.about["newest_request_at"]
+    version, until = task_set.version, task_set.about.newest_request_at
     if until is None:
         raise _Unknown(
             f"The requests that {version} was drawn from have no time. Set logs.fields.timestamp, and rotate."
         )
-    window = until - timedelta(days=min(task_set.about["settings"]["window_days"], 36500)), until
+    window = until - timedelta(days=min(task_set.about.settings.window_days, 36500)), until
     with connect() as connection:
         connection.execute(f"set memory_limit = '{_MEMORY}'")
         connection.execute(f"create temp view traffic as {ingest.traffic_relation(workspace)}")
@@ -111,10 +111,10 @@ def _measured(workspace: Workspace) -> tuple[dict[str, Any], list[Alarm]]:
 
 def _values(task_set: TaskSet) -> dict[str, str]:
     """By what the set was stratified on, SQL for a request's value. A recent request's outcome is still pending."""
-    workspace, names = task_set.workspace, task_set.about["settings"]["strata"]
+    workspace, names = task_set.workspace, task_set.about.settings.strata
     attributes = list(LogMapping.of(workspace).attributes)
     names = [name for name in names if not (name == OUTCOME and workspace.config.predictions)]
-    cuts = task_set.about["length_cuts"]
+    cuts = task_set.about.length_cuts
     known = {"failed": "failed::varchar", **({"input_length": length_band(cuts)} if cuts else {})}
     known |= {name: attribute_value(name) for name in attributes}
     if gone := [name for name in names if name not in known]:
@@ -131,7 +131,7 @@ def _name(task_set: TaskSet, stratum: str) -> str:
 def _by_stratum(task_set: TaskSet, column: str) -> Counter[str]:
     totals = Counter[str]()
     for row in task_set.strata:
-        totals[_name(task_set, row["stratum"])] += row[column]
+        totals[_name(task_set, row.stratum)] += getattr(row, column)
     return totals
 
 

@@ -113,9 +113,9 @@ def _logged_as(workspace: Workspace, rows: Sequence[Row], calendar: Calendar) ->
     """The baseline `logged` is the system that served the traffic which its sets were drawn from, if one did."""
     against, requests = [row for row in rows if row["baseline"] == LOGGED], Counter[str]()
     for about in (task_sets.load(workspace, version).about for version in {row["set_version"] for row in against}):
-        until = about["newest_request_at"].timestamp() if about["newest_request_at"] else -math.inf
+        until = about.newest_request_at.timestamp() if about.newest_request_at else -math.inf
         for day in calendar.days:
-            if until - about["settings"]["window_days"] * DAY_S < day.first <= until:
+            if until - about.settings.window_days * DAY_S < day.first <= until:
                 requests[day.system] += day.requests
     name, count = max(requests.items(), key=lambda one: one[1], default=(UNNAMED, 0))
     return {against[0]["baseline_id"]: name} if name != UNNAMED and count >= _NEARLY_ALL * requests.total() else {}

@@ -77,7 +77,7 @@ def gather(workspace: Workspace, row: Row) -> dict[str, Any]:
         "answer": answer,
         "policy": row["policy"],
         "grounds": row["grounds"],
-        "erased_since": row["set_digest"] != task_set.about["set_digest"],
+        "erased_since": row["set_digest"] != task_set.about.set_digest,
         "prompts": {role: _prompt(workspace, answer[role]["tuple"]["prompt"]) for role in ("baseline", "candidate")},
         "releases": _releases(workspace, row),
         "monitored": monitor.newest(workspace),

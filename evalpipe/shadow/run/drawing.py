@@ -141,7 +141,7 @@ class Recent:
 def recent(frozen: TaskSet, system: System, past: Sequence[Sample]) -> Iterator[Recent]:
     """Without the requests that the logs say the candidate served itself, as it cannot be its own baseline."""
     workspace = frozen.workspace
-    key = project_key(workspace, frozen.about["key_digest"])
+    key = project_key(workspace, frozen.about.key_digest)
     with traffic_in_reach(workspace, key) as (connection, moved):
         connection.execute(f"create temp view every_request as {ingest.traffic_relation(workspace)}")
         since = f"from every_request where not ({_was_read(frozen)}) and {_is_by_another(system)}"
@@ -160,10 +160,10 @@ def _is_by_another(system: System) -> str:
 
 def _was_read(frozen: TaskSet) -> str:
     """SQL that is true of the requests that the set could have been drawn from, whatever their clocks say."""
-    read = frozen.about["traffic_read"]
-    before = relation("traffic", frozen.workspace.store.files("traffic", read["mapping"])[: read["parts"]])
+    read = frozen.about.traffic_read
+    before = relation("traffic", frozen.workspace.store.files("traffic", read.mapping)[: read.parts])
     by_id = f"request_id in (select request_id from ({before}))"
-    if read["mapping"] == LogMapping.of(frozen.workspace).version:
+    if read.mapping == LogMapping.of(frozen.workspace).version:
         return by_id
     # Under another mapping, the same rows may have other ids.
     return f"{by_id} or (file, line, input_digest) in (select (file, line, input_digest) from ({before}))"
@@ -173,7 +173,7 @@ def _population(connection: Connection, frozen: TaskSet, strata: list[str], *, m
     config = frozen.workspace.config
     settings = config.task_set.model_copy(update={"seed": config.task_set.seed + _SEED_STEP, "strata": strata})
     attributes = [*LogMapping.of(frozen.workspace).attributes, *([OUTCOME] if config.predictions else [])]
-    return Population(connection, settings, attributes, moved=moved, length_cuts=frozen.about["length_cuts"])
+    return Population(connection, settings, attributes, moved=moved, length_cuts=frozen.about.length_cuts)
 
 
 def _logged_strata(workspace: Workspace) -> list[str]:

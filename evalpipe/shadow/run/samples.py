@@ -1,7 +1,7 @@
 """A candidate's looks in the store. Each has a sample, which stands where the gate has a task set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from evalpipe.systems.run.trials import SHADOW_DECISIONS
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
+from evalpipe.tasksets.records import StratumRecord
 from evalpipe.tasksets.run.task_sets import SHADOW_ITEMS, TaskSet, shadow_items_of
 from evalpipe.wording import counted
 
@@ -27,22 +28,26 @@ LOOKS = "shadow_looks"
 
 @dataclass(frozen=True)
 class Sample(TaskSet):
-    """`about` is the frozen set's, with the look's row over it and the sample's own name as its version."""
+    """`about` is the frozen set's, with the look's count of requests and the sample's own name as its version."""
+
+    row: Mapping[str, Any] = field(kw_only=True)
+    """The look's row in `shadow_looks`."""
 
     @classmethod
     def of(cls, frozen: TaskSet, row: Mapping[str, Any], **more: Any) -> "Sample":
-        own = {"set_version": row["sample"], "set_digest": row["sample"], "has_logged_outputs": True}
-        return cls(frozen.workspace, {**frozen.about, **row, **own}, **more)
+        name, requests = row["sample"], row["requests"]
+        about = replace(frozen.about, set_version=name, set_digest=name, requests=requests, has_logged_outputs=True)
+        return cls(frozen.workspace, about, row=row, **more)
 
     @property
     def look(self) -> Look:
-        own = {one.name: self.about[one.name] for one in fields(Look) if one.name != "reach"}
-        return Look(reach=TrafficSnapshot(**{one.name: self.about[one.name] for one in fields(TrafficSnapshot)}), **own)
+        own = {one.name: self.row[one.name] for one in fields(Look) if one.name != "reach"}
+        return Look(reach=TrafficSnapshot(**{one.name: self.row[one.name] for one in fields(TrafficSnapshot)}), **own)
 
     @property
     def served(self) -> Served:
-        rates = {row["stratum"]: row["failure_rate"] for row in self.strata}
-        return Served(rates, self.about["requests"], self.about["has_failed"])
+        rates = {row["stratum"]: row["failure_rate"] for row in self.row["strata"]}
+        return Served(rates, self.about.requests, self.row["has_failed"])
 
     @cached_property
     def pending_ids(self) -> frozenset[str]:
@@ -52,15 +57,20 @@ class Sample(TaskSet):
 
     @property
     def for_more_of_a_class(self) -> str:
-        pending = sum(row["requests"] for row in self.strata if PENDING in row["slices"])
+        pending = sum(row.requests for row in self.strata if PENDING in row.slices)
         return (
             f"A look draws each class apart, so it takes more requests with an outcome: {pending:,} of the "
-            f"{counted(self.about['requests'], 'request')} since the freeze had none yet. Run this again as they come."
+            f"{counted(self.about.requests, 'request')} since the freeze had none yet. Run this again as they come."
         )
 
     @cached_property
-    def strata(self) -> list[dict[str, Any]]:
-        return list(self.about["strata"])
+    def strata(self) -> list[StratumRecord]:
+        return [
+            StratumRecord(
+                row["stratum"], row["slices"], row["requests"], row["requests"] / self.about.requests, row["items"]
+            )
+            for row in self.row["strata"]
+        ]
 
     @cached_property
     def items(self) -> list[Item]:
@@ -82,7 +92,7 @@ class Drawn:
 
 def series(frozen: TaskSet) -> str:
     """What "since the freeze" means. Adding adversarial items makes a new version, and no new series of looks."""
-    return digest(frozen.about["traffic_read"])
+    return digest(asdict(frozen.about.traffic_read))
 
 
 def samples(frozen: TaskSet, system_id: str) -> list[Sample]:

@@ -113,7 +113,7 @@ class ShadowRun:
 
     def has_later_logs(self) -> bool:
         """Told without reading any traffic."""
-        return ingest.extent(self.workspace) != self.frozen.about["traffic_read"] or bool(
+        return ingest.extent(self.workspace) != self.frozen.about.traffic_read or bool(
             ingest.unread_files(self.workspace)
         )
 
@@ -131,8 +131,8 @@ class ShadowRun:
         return self._ask(past[-1], traffic) if past and past[-1].items else None
 
     def _ask(self, sample: Sample, traffic: Recent) -> ShadowRequest:
-        name = self.baseline or (LOGGED if sample.about["has_served"] else self.workspace.config.gate.baseline)
-        if name is None or (name == LOGGED and not sample.about["has_served"]):
+        name = self.baseline or (LOGGED if sample.row["has_served"] else self.workspace.config.gate.baseline)
+        if name is None or (name == LOGGED and not sample.row["has_served"]):
             raise EvalpipeError(
                 "The logs since the freeze hold no outputs, so what was served is not known. Set logs.fields.output, "
                 "or name the system that served them with --baseline, which is then called too."

@@ -77,7 +77,7 @@ def outputs_of(trial: Trial) -> dict[str, Output]:
     lines = {request: line for request, line, objection in _answers(trial, lacking) if not objection}
     if not lines:
         return {}
-    key = project_key(workspace, trial.task_set.about["key_digest"])
+    key = project_key(workspace, trial.task_set.about.key_digest)
     rules = PrivacyRules.of(workspace, trial.system.prompt_text)
     secrets = Secrets(secrets_in(workspace.config.systems[trial.system.name].model_dump_json()))
     return {

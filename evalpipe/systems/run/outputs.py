@@ -105,7 +105,7 @@ def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None)
         return stored
     if trial.system.kind == "recorded" and any(item.replaced for item in items):
         # Under another key, the names in the file would be stored as they are.
-        project_key(trial.workspace, trial.task_set.about["key_digest"])
+        project_key(trial.workspace, trial.task_set.about.key_digest)
     saved = set[str]()
 
     def keep(answers: Mapping[str, Output | Missing]) -> None:

@@ -63,7 +63,7 @@ class Trial:
 def trial_of(task_set: TaskSet, name: str, system_id: str | None = None) -> Trial:
     """The system of that name as it is configured now; or, given a system_id in either place, that very system."""
     workspace = task_set.workspace
-    if name == LOGGED and not task_set.about["has_logged_outputs"]:
+    if name == LOGGED and not task_set.about.has_logged_outputs:
         raise EvalpipeError(
             f"There is no system {LOGGED}, as the logs held no outputs when the set was frozen. "
             f"Name one of the systems in {CONFIG_FILE}: {either(workspace.config.systems)}."
@@ -82,7 +82,7 @@ def baseline_of(task_set: TaskSet, name: str | None, tag: str | None = None, sys
     name = name or task_set.workspace.config.gate.baseline
     if name is None:
         name = _last_released(task_set.workspace.store, tag)
-    if name is None and not task_set.about["has_logged_outputs"]:
+    if name is None and not task_set.about.has_logged_outputs:
         raise EvalpipeError(
             "There is no baseline: the logs held no outputs, and nothing has been released. "
             f"Pass --baseline SYSTEM, or set gate.baseline in {CONFIG_FILE}."

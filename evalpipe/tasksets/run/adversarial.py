@@ -28,7 +28,7 @@ def new_items(task_set: TaskSet, file: str) -> list[Item]:
     for item in task_set.items:
         examples |= {name: value for name, value in item.attributes.items() if examples.get(name) is None}
     rows = read_rows(workspace, Table(path=[file]), ["input"], ["id", "context", "reference", "names", *examples])
-    key = project_key(workspace, task_set.about["key_digest"])
+    key = project_key(workspace, task_set.about.key_digest)
     rules = PrivacyRules.of(workspace)
     items = {}
     for row in rows:
@@ -56,12 +56,12 @@ def run(workspace: Workspace, version: str, file: str, against: str, prompt_mark
     written = set(map(plain_input, added))
     known = [item.item_id for item in last.items if item.subset == "sealed" and plain_input(item) in written]
     items = [*task_sets.without(last.items, known), *added]
-    about = {
-        **last.about,
-        "key_digest": key_digest(project_key(workspace)) if any(item.replaced for item in items) else None,
-        "tick": None,
-        "notes": [f"{counted(len(added), 'adversarial item')} added, written against {against} ({prompt_mark})."],
-    }
+    about = replace(
+        last.about,
+        key_digest=key_digest(project_key(workspace)) if any(item.replaced for item in items) else None,
+        tick=None,
+        notes=[f"{counted(len(added), 'adversarial item')} added, written against {against} ({prompt_mark})."],
+    )
     if version != f"v{int(last.version[1:]) + 1}" or not task_sets.save(workspace, version, items, last.strata, about):
         raise EvalpipeError(f"Someone else made {version} meanwhile, so nothing was added. Run this again.")
     return task_sets.load(workspace, version)

@@ -7,6 +7,7 @@ from functools import partial
 
 from evalpipe.config.predictions import OUTCOME
 from evalpipe.errors import EvalpipeError, either
+from evalpipe.identity import digest
 from evalpipe.privacy import erasures
 from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.progress import track
@@ -18,6 +19,7 @@ from evalpipe.tasksets.freezing import placed, plain_input
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.population import Logged, Population
+from evalpipe.tasksets.records import Provenance, StratumRecord
 from evalpipe.tasksets.run import outcomes, task_sets
 from evalpipe.tasksets.run.logged_items import read_items, traffic_in_reach
 from evalpipe.tasksets.run.task_sets import TaskSet
@@ -53,35 +55,37 @@ def run(workspace: Workspace, version: str, tick: str | None, keep_served: KeepS
         raise EvalpipeError(f"The next version of the task set is {task_sets.next_version(workspace)}, not {version}.")
     sealed_access.require_to_draw(workspace)
     past = [task_sets.load(workspace, one, unsealed=True) for one in known]
-    last = past[-1].about if past else {}
-    key = project_key(workspace, last.get("key_digest"))
+    last = past[-1].about if past else None
+    last_key_digest = last.key_digest if last else None
+    key = project_key(workspace, last_key_digest)
     with track("Drawing the task set"):
         drawn = _draw(workspace, key, past, version)
         requests = sum(quota.stratum.requests for quota in drawn.quotas)
         strata = [
-            {"stratum": one.name, "slices": one.slices, "requests": one.requests, "weight": one.requests / requests}
-            for one in (quota.stratum for quota in drawn.quotas)
+            StratumRecord(stratum.name, stratum.slices, stratum.requests, stratum.requests / requests)
+            for stratum in (quota.stratum for quota in drawn.quotas)
         ]
-        about = {
-            "requests": requests,
-            "has_logged_outputs": bool(drawn.logged_outputs or last.get("has_logged_outputs")),
-            "key_digest": key_digest(key) if any(item.replaced for item in drawn.items) else last.get("key_digest"),
-            "settings": workspace.config.task_set.model_dump(),
-            "length_cuts": drawn.length_cuts,
-            "traffic_read": ingest.extent(workspace),
-            "newest_request_at": drawn.newest and min(drawn.newest, now()),
-            "tick": tick,
-            "notes": drawn.notes,
-        }
+        sealed_ids = [item.item_id for item in drawn.items if item.subset == "sealed"]
+        about = Provenance(
+            requests=requests,
+            has_logged_outputs=bool(drawn.logged_outputs or (last and last.has_logged_outputs)),
+            key_digest=key_digest(key) if any(item.replaced for item in drawn.items) else last_key_digest,
+            settings=workspace.config.task_set,
+            length_cuts=drawn.length_cuts,
+            traffic_read=ingest.extent(workspace),
+            newest_request_at=drawn.newest and min(drawn.newest, now()),
+            tick=tick,
+            notes=drawn.notes,
+            sealed_digest=digest(sealed_ids),
+        )
         adversarial = [item for item in past[-1].items if item.subset == "adversarial"] if past else []
-        sealed = frozenset(item.item_id for item in drawn.items if item.subset == "sealed")
         task_sets.save(
             workspace,
             version,
             [*drawn.items, *adversarial],
             strata,
             about,
-            partial(keep_served, drawn.logged_outputs, sealed),
+            partial(keep_served, drawn.logged_outputs, frozenset(sealed_ids)),
         )
     return task_sets.load(workspace, version)
 
@@ -96,7 +100,7 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
     # A draw that was cut short may have opened one of them.
     last = [item for item in last if item.subset != "sealed" or plain_input(item) not in once_open]
     with traffic_in_reach(workspace, key) as (connection, moved):
-        attributes, cuts = list(LogMapping.of(workspace).attributes), past[-1].about["length_cuts"] if past else None
+        attributes, cuts = list(LogMapping.of(workspace).attributes), past[-1].about.length_cuts if past else None
         on_outcomes = outcomes.stratify(connection, workspace)
         attributes += [OUTCOME] if workspace.config.predictions else []
         population = Population(connection, settings, attributes, moved=moved, length_cuts=cuts)

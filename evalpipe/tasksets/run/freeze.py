@@ -20,7 +20,7 @@ def version_for(workspace: Workspace, tick: str | None) -> str:
 
 def subset_sizes(task_set: TaskSet) -> Counter[str]:
     sizes = Counter[str](item.subset for item in task_set.items)
-    sizes["sealed"] = sum(row["sealed_items"] for row in task_set.strata)
+    sizes["sealed"] = task_set.sealed_count
     return sizes
 
 
@@ -35,8 +35,8 @@ def summary(task_set: TaskSet) -> dict[str, Any]:
     shown = ("stratum", "weight", "requests", "open_items", "sealed_items")
     return {
         "task_set": task_set.version,
-        "set_digest": task_set.about["set_digest"],
-        "requests": task_set.about["requests"],
+        "set_digest": task_set.about.set_digest,
+        "requests": task_set.about.requests,
         "items": sizes.total(),
         "subsets": {subset: sizes[subset] for subset in get_args(Subset)},
         "kept": len(task_set.listed_ids & old_ids),
@@ -44,6 +44,6 @@ def summary(task_set: TaskSet) -> dict[str, Any]:
         "retired": len(old_ids - task_set.listed_ids),
         "new_strata": [name for name in task_set.slices if name not in old_strata],
         "pseudonymised": sum(bool(item.replaced) for item in task_set.items),
-        "strata": [{name: row[name] for name in shown} for row in task_set.strata],
-        "notes": task_set.about["notes"],
+        "strata": [{name: getattr(row, name) for name in shown} for row in task_set.strata],
+        "notes": task_set.about.notes,
     }

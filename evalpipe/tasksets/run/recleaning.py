@@ -23,6 +23,7 @@ from evalpipe.store.store import frame, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned
+from evalpipe.tasksets.records import VersionRecord
 
 QUOTING = ("reason", "reply", "detail")
 """The columns in which a judge or a check may quote the row's item or its output."""
@@ -42,7 +43,7 @@ class Recleaner:
     @cached_property
     def rules(self) -> AddedRules:
         present = Coverage.of(self.workspace)
-        earlier = (Coverage(**version["privacy"]) for version in self._versions if version["privacy"])
+        earlier = (version.privacy for version in self._versions if version.privacy)
         return AddedRules.seeking(self.workspace, (kind for one in earlier for kind in present.kinds_added_to(one)))
 
     @cached_property
@@ -51,8 +52,8 @@ class Recleaner:
         names = set(Coverage.of(self.workspace).names)
         if not (names and self.workspace.config.logs):
             return False
-        added = any(version["privacy"] and names - set(version["privacy"]["names"]) for version in self._versions)
-        unrecorded = {version["traffic_read"]["mapping"] for version in self._versions if not version["privacy"]}
+        added = any(version.privacy and names - set(version.privacy.names) for version in self._versions)
+        unrecorded = {version.traffic_read.mapping for version in self._versions if not version.privacy}
         if not (added or unrecorded):
             return False
         from evalpipe.tasksets.run.logged_names import logs_are_here
@@ -156,8 +157,8 @@ class Recleaner:
         return any(next(self.rules.matches(text), None) for text, _ in texts_in(value))
 
     @cached_property
-    def _versions(self) -> list[dict[str, Any]]:
-        return records("task_sets", self.workspace.store.read("task_sets"))
+    def _versions(self) -> list[VersionRecord]:
+        return [VersionRecord.from_row(row) for row in records("task_sets", self.workspace.store.read("task_sets"))]
 
     @cached_property
     def _key(self) -> bytes:

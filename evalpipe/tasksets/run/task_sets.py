@@ -6,7 +6,7 @@ Only `forget` and `clean` edit one. Its text is always read under the present pr
 import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from itertools import cycle
 from typing import Any
@@ -24,6 +24,7 @@ from evalpipe.store.store import Record, Store, frame, now, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.outcomes import without_outcome
+from evalpipe.tasksets.records import Provenance, StratumRecord, VersionRecord
 from evalpipe.tasksets.removal import reweighted
 from evalpipe.tasksets.run.recleaning import Recleaner
 
@@ -36,21 +37,25 @@ class TaskSet:
     """One version. Only with `unsealed` does it hold, read or write anything sealed."""
 
     workspace: Workspace
-    about: Mapping[str, Any]
-    """Its row in `task_sets`."""
+    about: VersionRecord
     unsealed: bool = False
 
     @property
     def version(self) -> str:
-        return str(self.about["set_version"])
+        return self.about.set_version
 
     @cached_property
-    def strata(self) -> list[dict[str, Any]]:
-        return self._stored(self.workspace.store, "strata")
+    def strata(self) -> list[StratumRecord]:
+        return [StratumRecord.from_row(row) for row in self._stored(self.workspace.store, "strata")]
+
+    @property
+    def sealed_count(self) -> int:
+        """The number of sealed items, which is known without opening the sealed store."""
+        return sum(row.sealed_items for row in self.strata)
 
     @property
     def slices(self) -> dict[str, list[str]]:
-        return {row["stratum"]: row["slices"] for row in self.strata}
+        return {row.stratum: row.slices for row in self.strata}
 
     @property
     def for_more_of_a_class(self) -> str | None:
@@ -60,7 +65,7 @@ class TaskSet:
     @cached_property
     def items(self) -> list[Item]:
         rows = [row for row in self._stored(self.workspace.store, "items") if row["subset"] != "sealed"]
-        if self.unsealed and any(row["sealed_items"] for row in self.strata):
+        if self.unsealed and self.sealed_count:
             rows += self._stored(self.workspace.sealed_store, "items")
         return self.recleaner.items([_item(row) for row in rows])
 
@@ -89,7 +94,7 @@ class TaskSet:
         append_by_side(self.workspace, table, system_id, rows, self.sealed_ids)
 
     def _stored(self, store: Store, table: str) -> list[dict[str, Any]]:
-        return records(table, _read(store, table, self.about["draw"], self.version))
+        return records(table, _read(store, table, self.about.draw, self.version))
 
 
 class WithStandIns(TaskSet):
@@ -105,7 +110,7 @@ class WithStandIns(TaskSet):
         models = cycle(self.model.items)
         return [
             replace(model, item_id=f"stand-in-{number}", input=f"{number} {model.input}")
-            for number, model in zip(range(sum(row["sealed_items"] for row in self.strata)), models, strict=False)
+            for number, model in zip(range(self.sealed_count), models, strict=False)
         ]
 
 
@@ -136,15 +141,15 @@ def load(workspace: Workspace, version: str | None = None, *, unsealed: bool = F
     if version is not None and version not in known:
         raise EvalpipeError(f'There is no task set "{version}". The newest is {known[-1]}.')
     [about] = records("task_sets", _read(workspace.store, "task_sets", version or known[-1]))
-    return TaskSet(workspace, about, unsealed)
+    return TaskSet(workspace, VersionRecord.from_row(about), unsealed)
 
 
 def save(
     workspace: Workspace,
     version: str,
     items: Sequence[Item],
-    strata: Sequence[Record],
-    about: Record,
+    strata: Sequence[StratumRecord],
+    about: Provenance,
     with_it: Callable[[], object] = lambda: None,
 ) -> bool:
     """Write a new version, whole or not at all. False if another writer made that version first.
@@ -153,8 +158,8 @@ def save(
     """
     marks = {"set_version": version, "draw": uuid.uuid4().hex[:16]}
     rows = [_row(item) | marks for item in items]
-    strata = [row | marks for row in _counted(strata, rows)]
-    enforce("strata", [frame("strata", strata)])
+    strata_rows = [row | marks for row in _counted(list(map(asdict, strata)), rows)]
+    enforce("strata", [frame("strata", strata_rows)])
     enforce("items", [frame("items", rows)])
 
     from evalpipe.tasksets.fingerprints import fingerprint
@@ -162,15 +167,15 @@ def save(
     store, key = workspace.store, bound_key(workspace)
     if sealed := [row for row in rows if row["subset"] == "sealed"]:
         workspace.sealed_store.create("items", marks["draw"], sealed, version)
-    discreet = {row["stratum"]: without_outcome(row["slices"]) for row in strata if workspace.config.predictions}
+    discreet = {row.stratum: without_outcome(row.slices) for row in strata if workspace.config.predictions}
     listed = [
         _listing(row, discreet) | {"fingerprint": fingerprint(item, key)} if item.subset == "sealed" else row
         for item, row in zip(items, rows, strict=True)
     ]
     store.create("items", marks["draw"], listed, version)
-    store.create("strata", marks["draw"], strata, version)
+    store.create("strata", marks["draw"], strata_rows, version)
     with_it()
-    drawn = {"sealed_digest": digest([row["item_id"] for row in sealed]), **about, **marks, "frozen_at": now()}
+    drawn = {**about.columns(), **marks, "frozen_at": now()}
     drawn["privacy"] = Coverage.of(workspace).model_dump()
     if store.create("task_sets", version, [drawn | {"set_digest": _set_digest(frame("items", rows))}]):
         return True
@@ -199,9 +204,9 @@ def without(items: Sequence[Item], item_ids: Sequence[str]) -> list[Item]:
     return items_of(reweighted(rows, rows.filter(~pl.col("item_id").is_in(item_ids))))
 
 
-def stored_digest(workspace: Workspace, about: Record) -> str:
+def stored_digest(workspace: Workspace, version: str, draw: str) -> str:
     """A version's `set_digest`, from its items as they are stored now on both sides of the seal."""
-    return _set_digest(_both_sides(workspace, about["draw"], about["set_version"]))
+    return _set_digest(_both_sides(workspace, draw, version))
 
 
 def restate(workspace: Workspace) -> None:
@@ -214,7 +219,7 @@ def restate(workspace: Workspace) -> None:
         counted = frame("strata", _counted(records("strata", strata), _both_sides(workspace, name, version).to_dicts()))
         if not counted.equals(strata):
             store.rewrite(store.path("strata", name, version), counted.lazy())
-        if (found := stored_digest(workspace, about.row(0, named=True))) != about["set_digest"][0]:
+        if (found := stored_digest(workspace, version, name)) != about["set_digest"][0]:
             store.rewrite(store.path("task_sets", version), about.lazy().with_columns(set_digest=pl.lit(found)))
 
 

@@ -18,6 +18,7 @@ from evalpipe.store.store import now
 from evalpipe.store.views import relation
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.attributes import kept_attributes
+from evalpipe.traffic.extent import TrafficExtent
 from evalpipe.traffic.files import file_state, find_files
 from evalpipe.traffic.ids import logs_key, settle_ids
 from evalpipe.traffic.joining import AWAITED, Join
@@ -72,9 +73,8 @@ def traffic_files(workspace: Workspace) -> list[Path]:
     return workspace.store.files("traffic", LogMapping.of(workspace).version)
 
 
-def extent(workspace: Workspace) -> dict[str, Any]:
-    """How far the logs have been read. Parts are only ever added, so this names the requests read so far for good."""
-    return {"mapping": LogMapping.of(workspace).version, "parts": len(traffic_files(workspace))}
+def extent(workspace: Workspace) -> TrafficExtent:
+    return TrafficExtent(LogMapping.of(workspace).version, len(traffic_files(workspace)))
 
 
 def traffic_relation(workspace: Workspace) -> str:
