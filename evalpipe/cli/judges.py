@@ -1,4 +1,4 @@
-"""Commands from people's labels to a qualified judge."""
+"""The commands that lead from people's labels to a qualified judge."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,10 +47,10 @@ def revert(
 ) -> None:
     """Go back to an older copy of a label file, and withdraw the labels that it lacks."""
     with session(context, folder, as_json) as current:
-        from evalpipe.pipeline.commands.judges import revert_labels
+        from evalpipe.labels.run import label_files
         from evalpipe.report.agreement import print_reverted
 
-        current.show(revert_labels(current.workspace, file), print_reverted)
+        current.show(label_files.revert(current.workspace, file), print_reverted)
 
 
 def agreement(
@@ -70,12 +70,12 @@ def agreement(
 ) -> None:
     """Measure how far the raters agree with each other."""
     with session(context, folder, as_json) as current:
-        from evalpipe.judging.run import agreement as step
+        from evalpipe.judging.run.agreement import of_files
         from evalpipe.pipeline.commands import judges
         from evalpipe.report.agreement import print_agreement
 
         if files:
-            result = step.of_files(_project_or_empty(current), files, _mapped(fields or []), dimensions or [])
+            result = of_files(_project_or_empty(current), files, _mapped(fields or []), dimensions or [])
             current.show(result, print_agreement)
             return
         if fields:
@@ -104,7 +104,7 @@ def qualify(
 
 
 def _project_or_empty(current: Session) -> "Workspace":
-    """The project for the sake of its rubric, or an empty one where there is none."""
+    """Return the project, whose rubric then applies, or an empty one if the folder has none."""
     from evalpipe.config.project import CONFIG_FILE, Config
     from evalpipe.store.workspace import Workspace
 

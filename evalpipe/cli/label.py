@@ -1,17 +1,23 @@
 """The command that serves the labelling page."""
 
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evalpipe.cli.session import AsJson, Folder, session
 
 if TYPE_CHECKING:
-    from evalpipe.labelling.run.label_sheets import Order
+    from evalpipe.labelling.run.label_sheets import ExportResult, Order
     from evalpipe.report.terminal import Terminal
     from evalpipe.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Served:
+    links: dict[str, str]
+    """Each rater's link to the page."""
 
 
 def label(
@@ -38,17 +44,20 @@ def label(
         from evalpipe.labelling.access import Access
         from evalpipe.labelling.run.label_sheets import Order
         from evalpipe.labelling.run.labelling_session import LabellingSession
-        from evalpipe.labelling.server import serving
+        from evalpipe.labelling.run.server import serving
 
         orders = [Order([rater], systems or [], size, review, on_page=True) for rater in raters]
-        desks = {desk.rater: desk for desk in (LabellingSession(current.workspace, order, _draw) for order in orders)}
-        for desk in desks.values():
+        sessions = {
+            labelling.rater: labelling
+            for labelling in (LabellingSession(current.workspace, order, _draw) for order in orders)
+        }
+        for labelling in sessions.values():
             # Whatever is wrong with the project is told here, and not to a rater.
-            desk.sheet()
+            labelling.sheet()
 
         async def serve() -> None:
-            async with serving(desks, Access.to(host, desks, token=token), port) as links:
-                current.show({"links": links}, _print_links)
+            async with serving(sessions, Access.to(host, sessions, token=token), port) as links:
+                current.show(Served(links), _print_links)
                 current.out.flush()
                 await asyncio.Event().wait()
 
@@ -56,13 +65,13 @@ def label(
             asyncio.run(serve())
 
 
-def _draw(workspace: "Workspace", order: "Order") -> dict[str, Any]:
+def _draw(workspace: "Workspace", order: "Order") -> "ExportResult":
     from evalpipe.pipeline import runs
 
     return runs.export_sheets(workspace, order)
 
 
-def _print_links(terminal: "Terminal", result: Mapping[str, Any]) -> None:
-    for rater, link in result["links"].items():
+def _print_links(terminal: "Terminal", served: Served) -> None:
+    for rater, link in served.links.items():
         terminal.line((f"{rater}: ", "bold"), link)
     terminal.say("Each label is saved as it is given. Ctrl-C stops the page; `evalpipe agreement` reads the labels.")

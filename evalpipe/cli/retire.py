@@ -17,7 +17,7 @@ def retire(
 ) -> None:
     """Take a dimension that is being gamed out of the gate."""
     with session(context, folder, as_json) as current:
-        from evalpipe.judging.run import retire as step
-        from evalpipe.report.goodhart import print_retired
+        from evalpipe.judging.run import retire as retiring
+        from evalpipe.report.retire import print_retired
 
-        current.show(step.run(current.workspace, dimension, reason, undo=undo), print_retired)
+        current.show(retiring.run(current.workspace, dimension, reason, undo=undo), print_retired)

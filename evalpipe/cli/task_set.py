@@ -19,7 +19,7 @@ def ingest(
     with session(context, folder, as_json) as current:
         if preview:
             from evalpipe.judging.run import preview as look
-            from evalpipe.report.logs import print_preview
+            from evalpipe.report.preview import print_preview
 
             current.show(look.run(current.workspace, preview), print_preview)
             return

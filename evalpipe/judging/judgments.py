@@ -17,7 +17,7 @@ from evalpipe.judging.case import Case as Case
 from evalpipe.judging.case import Labelled as Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.model_guard import ModelGuard
-from evalpipe.labels.label_table import agree, read_labels
+from evalpipe.labels.label_table import read_labels, require_same_label
 from evalpipe.store.workspace import Workspace
 
 
@@ -149,7 +149,7 @@ def _recorded(workspace: Workspace, judge: Judge, cases: Sequence[Case]) -> Iter
     for case in cases:
         keys = [(one or "", case.system_name, case.dimension) for one in (case.item.item_id, case.item.request_id)]
         if found := [labels[key] for key in keys if key in labels]:
-            agree(found[0], found[-1])
+            require_same_label(found[0], found[-1])
             yield Answer({"label": found[0].label})
         else:
             yield Answer(

@@ -1,9 +1,8 @@
-"""The rule by which a judge may decide a release: the people agree, and it agrees with them about as well."""
+"""The rule by which a judge may decide a release: the raters agree, and it agrees with them about as well."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
 
 import polars as pl
 
@@ -24,7 +23,7 @@ MIN_UNCOMMON = 10
 MARGIN = 0.1
 """How far the judge's kappa may lie below the people's."""
 FEWEST_JUDGED = MIN_SHARED
-"""Figures on fewer outputs than this would be single judgments in disguise, and one may be a sealed item's."""
+"""Figures on fewer outputs than this would reveal single judgments, and one of those may be a sealed item's."""
 _JUDGE = ""
 """No rater has this name, and it sorts before them all."""
 
@@ -32,12 +31,38 @@ _JUDGE = ""
 @dataclass(frozen=True, slots=True)
 class Fault:
     kind: str
-    """too_few_labels, one_sided_labels, raters_disagree, anchor_order, missing, judge_disagrees or verbosity."""
+    """It is too_few_labels, one_sided_labels, raters_disagree, anchor_order, missing, judge_disagrees or verbosity."""
     message: str
 
 
 @dataclass(frozen=True, slots=True)
+class GroupAgreement:
+    group: str
+    items: int
+    kappa: float | None
+    judge_kappa: float | None
+    judge_interval: tuple[float, float] | None
+
+    @property
+    def lag(self) -> float:
+        """How far the judge's kappa lies below the raters'."""
+        return (self.kappa or 0) - (self.judge_kappa or 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Mistake:
+    item_id: str
+    system: str
+    output: str | None
+    gold: str
+    label: str
+    reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Qualification:
+    """What was measured of one judge on one dimension. It is stored as the `report` of the table qualifications."""
+
     qualified: bool
     faults: list[Fault]
     outputs: int = 0
@@ -46,18 +71,23 @@ class Qualification:
     judge_kappa: float | None = None
     judge_interval: tuple[float, float] | None = None
     gold_kappa: float | None = None
-    """Against the adjudicated label, or the raters' majority where there is none. It flatters, and is not the test."""
+    """Kappa with the gold label, or else with the raters' majority. It flatters, so it is not the test."""
     lean: float | None = None
     """The judge's mean score less the people's."""
-    groups: list[dict[str, Any]] = field(default_factory=list)
+    groups: list[GroupAgreement] = field(default_factory=list)
     probes: dict[str, Probe] = field(default_factory=dict)
     mistakes: int = 0
-    wrong: list[dict[str, Any]] = field(default_factory=list)
+    wrong: list[Mistake] = field(default_factory=list)
     """The mistakes on open items, the largest first."""
+    absent: int = 0
+    """The labelled outputs that had no text to judge."""
+    judgments: int = 0
+    complete: bool = False
+    """Whether another run would find nothing to retry."""
 
 
 def people_faults(labels: pl.DataFrame, dimension: Dimension, min_kappa: float) -> list[Fault]:
-    """Why no judge can be qualified on these labels, if none can."""
+    """Return the reasons why no judge can be qualified on these labels."""
     people = twice_labelled(labels).filter(pl.col("rater") != GOLD)
     ratings = ratings_of(people, Scale.ranked(list(dimension.anchors)))
     faults = []
@@ -86,41 +116,41 @@ def assess(
     again: Mapping[str, Judgments],
     min_kappa: float,
 ) -> Qualification:
-    """`first` has a judge of this kind's judgments of the examples, and `again` those of `probe_cases`."""
+    """Apply the rule to a judge of this kind. `first` has its judgments of the examples, `again` of `probe_cases`."""
     faults = people_faults(_frame([example.people for example in examples], examples), dimension, min_kappa)
     if len(examples) < FEWEST_JUDGED:
         return Qualification(False, faults, len(examples))
-    labelled = {place: one for place, one in first.items() if isinstance(one, Labelled)}
-    human, own = _kappas(examples, labelled, dimension)
-    probes = read_probes(examples, dimension, kind, first, again, value_of(human))
-    faults += _judge_faults(len(examples), len(labelled), human, own, probes["verbosity"])
+    labelled = {index: judgment for index, judgment in first.items() if isinstance(judgment, Labelled)}
+    human_kappa, judge_kappa = _kappas(examples, labelled, dimension)
+    probes = read_probes(examples, dimension, kind, first, again, value_of(human_kappa))
+    faults += _judge_faults(len(examples), len(labelled), human_kappa, judge_kappa, probes["verbosity"])
     if len(labelled) < FEWEST_JUDGED:
-        return Qualification(False, faults, len(examples), len(labelled), value_of(human))
-    gold = {place: label for place in labelled if (label := settled_label(examples[place].labels))}
-    against_gold = [{GOLD: label, _JUDGE: labelled[place].label} for place, label in gold.items()]
-    gold_kappa = _kappa(_frame(against_gold, [examples[place] for place in gold]), dimension)
-    errors = {place: abs(labelled[place].score - dimension.score(label)) for place, label in gold.items()}
-    wrong = sorted((place for place in errors if errors[place]), key=lambda place: -errors[place])
-    theirs = [fmean(map(dimension.score, examples[place].people.values())) for place in labelled]
+        return Qualification(False, faults, len(examples), len(labelled), value_of(human_kappa))
+    gold = {index: label for index in labelled if (label := settled_label(examples[index].labels))}
+    against_gold = [{GOLD: label, _JUDGE: labelled[index].label} for index, label in gold.items()]
+    gold_kappa = _kappa(_frame(against_gold, [examples[index] for index in gold]), dimension)
+    errors = {index: abs(labelled[index].score - dimension.score(label)) for index, label in gold.items()}
+    wrong = sorted((index for index in errors if errors[index]), key=lambda index: -errors[index])
+    human_scores = [fmean(map(dimension.score, examples[index].people.values())) for index in labelled]
     return Qualification(
         qualified=not faults,
         faults=faults,
         outputs=len(examples),
         judged=len(labelled),
-        human_kappa=value_of(human),
-        judge_kappa=value_of(own),
-        judge_interval=interval_of(own),
+        human_kappa=value_of(human_kappa),
+        judge_kappa=value_of(judge_kappa),
+        judge_interval=interval_of(judge_kappa),
         gold_kappa=value_of(gold_kappa),
-        lean=fmean(one.score for one in labelled.values()) - fmean(theirs),
+        lean=fmean(judgment.score for judgment in labelled.values()) - fmean(human_scores),
         groups=list(_groups(examples, labelled, dimension)),
         probes=probes,
         mistakes=len(wrong),
-        wrong=[_mistake(examples[place], gold[place], labelled[place]) for place in wrong if examples[place].is_open],
+        wrong=[_mistake(examples[index], gold[index], labelled[index]) for index in wrong if examples[index].is_open],
     )
 
 
 def _judge_faults(
-    outputs: int, judged: int, human: Coefficient | None, own: Coefficient | None, verbosity: Probe
+    outputs: int, judged: int, human: Coefficient | None, judge: Coefficient | None, verbosity: Probe
 ) -> Iterator[Fault]:
     retry = "Run again to retry them, or add the rows to a recorded file."
     if too_many_missing(outputs - judged, outputs):
@@ -129,10 +159,10 @@ def _judge_faults(
         )
     elif verbosity.status == "missing":
         yield Fault("missing", f"Padding could not be tested. {verbosity.message} Run again to retry the others.")
-    if human and judged >= FEWEST_JUDGED and not reaches(value_of(own), human.value - MARGIN):
+    if human and judged >= FEWEST_JUDGED and not reaches(value_of(judge), human.value - MARGIN):
         yield Fault(
             "judge_disagrees",
-            f"Its kappa with the raters is {_shown(own, human.value - MARGIN)}, more than {MARGIN:g} below their "
+            f"Its kappa with the raters is {_shown(judge, human.value - MARGIN)}, more than {MARGIN:g} below their "
             f"{human.value:.2f} with each other. Try another judge, or tell this one what it gets wrong in `prompt`.",
         )
     if verbosity.status == "found":
@@ -140,15 +170,15 @@ def _judge_faults(
 
 
 def _shown(kappa: Coefficient | None, bar: float) -> str:
-    """With the digits that it takes to see that it is under the bar."""
+    """Format kappa with enough digits to show that it is under the bar."""
     return "undefined" if kappa is None else f"{kappa.value:.{3 if bar - kappa.value < 0.01 else 2}f}"
 
 
 def _frame(labels: Sequence[Mapping[str, str]], examples: Sequence[Example]) -> pl.DataFrame:
     rows = [
-        (example.case.item.item_id, str(place), rater, label)
-        for place, (own, example) in enumerate(zip(labels, examples, strict=True))
-        for rater, label in own.items()
+        (example.case.item.item_id, str(index), rater, label)
+        for index, (by_rater, example) in enumerate(zip(labels, examples, strict=True))
+        for rater, label in by_rater.items()
     ]
     return pl.DataFrame(rows, dict.fromkeys(["item_id", "system_id", "rater", "label"], pl.String), orient="row")
 
@@ -161,10 +191,10 @@ def _kappa(labels: pl.DataFrame, dimension: Dimension, only: int | None = None) 
 def _kappas(
     examples: Sequence[Example], labelled: Mapping[int, Labelled], dimension: Dimension
 ) -> tuple[Coefficient | None, Coefficient | None]:
-    """The raters' mean kappa with each other, and the judge's with each of them."""
+    """Return the raters' mean kappa with each other, and the judge's mean kappa with each of them."""
     everyone = [
-        example.people | ({_JUDGE: labelled[place].label} if place in labelled else {})
-        for place, example in enumerate(examples)
+        example.people | ({_JUDGE: labelled[index].label} if index in labelled else {})
+        for index, example in enumerate(examples)
     ]
     labels = _frame(everyone, examples)
     human = _kappa(labels.filter(pl.col("rater") != _JUDGE), dimension)
@@ -173,31 +203,18 @@ def _kappas(
 
 def _groups(
     examples: Sequence[Example], labelled: Mapping[int, Labelled], dimension: Dimension
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[GroupAgreement]:
     members: dict[str, list[int]] = {}
-    for place in labelled:
-        for group in examples[place].groups:
-            members.setdefault(group, []).append(place)
-    for group, places in sorted(members.items(), key=lambda one: (-len(one[1]), one[0])):
-        if len(places) >= FEWEST_JUDGED:
-            judged = dict(enumerate(labelled[place] for place in places))
-            human, own = _kappas([examples[place] for place in places], judged, dimension)
-            yield {
-                "group": group,
-                "items": len(places),
-                "kappa": value_of(human),
-                "judge_kappa": value_of(own),
-                "judge_interval": interval_of(own),
-            }
+    for index in labelled:
+        for group in examples[index].groups:
+            members.setdefault(group, []).append(index)
+    for group in sorted(members, key=lambda name: (-len(members[name]), name)):
+        if len(indices := members[group]) >= FEWEST_JUDGED:
+            judged = dict(enumerate(labelled[index] for index in indices))
+            human, judge = _kappas([examples[index] for index in indices], judged, dimension)
+            yield GroupAgreement(group, len(indices), value_of(human), value_of(judge), interval_of(judge))
 
 
-def _mistake(example: Example, gold: str, judgment: Labelled) -> dict[str, Any]:
+def _mistake(example: Example, gold: str, judgment: Labelled) -> Mistake:
     case = example.case
-    return {
-        "item_id": case.item.item_id,
-        "system": case.system_name,
-        "output": case.output.text,
-        "gold": gold,
-        "label": judgment.label,
-        "reason": judgment.reason,
-    }
+    return Mistake(case.item.item_id, case.system_name, case.output.text, gold, judgment.label, judgment.reason)

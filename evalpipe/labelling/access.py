@@ -1,4 +1,4 @@
-"""Who may reach the labelling page. No other site can read or write through a rater's browser."""
+"""Decides who may reach the labelling page. No other site can read or write through a rater's browser."""
 
 import hmac
 import ipaddress
@@ -15,24 +15,24 @@ class Access:
     host: str
     """The address that the server is bound to."""
     tokens: Mapping[str, str]
-    """By rater, so that one cannot see or give another's labels. Empty where none is needed."""
+    """Each rater has a token, so that none can see or give another's labels. It is empty where none is needed."""
 
     @classmethod
     def to(cls, host: str, raters: Iterable[str], *, token: bool = False) -> "Access":
-        """Any address that is not known to be loopback needs tokens."""
+        """Make the tokens, which any address that is not known to be loopback needs."""
         address = _address(host)
         is_loopback = address.is_loopback if address else host == "localhost"
         return cls(host, {rater: secrets.token_urlsafe(24) for rater in raters} if token or not is_loopback else {})
 
     def link(self, rater: str, port: int) -> str:
-        """A token is in the fragment, which a browser sends to no server and no log."""
+        """Return the rater's link. The token is in its fragment, which a browser sends to no server and no log."""
         address = _address(self.host)
         host = socket.gethostname() if not self.host or (address and address.is_unspecified) else self.host
         fragment = self.tokens.get(rater, "")
         return str(URL.build(scheme="http", host=host, port=port, path=f"/{rater}/", fragment=fragment))
 
     def refusal(self, method: str, headers: Mapping[str, str]) -> str | None:
-        """Why a request is not from the page itself."""
+        """Return why a request is refused, or None if it comes from the page itself."""
         host, origin = headers.get("Host", ""), headers.get("Origin")
         if not self._is_ours(host):
             return "This page is not served under that name. Open the link that `evalpipe label` printed."
@@ -48,7 +48,7 @@ class Access:
         return not self.tokens or hmac.compare_digest(given, f"Bearer {self.tokens[rater]}".encode())
 
     def _is_ours(self, host: str) -> bool:
-        """Someone else's name can be pointed at this machine, and an address cannot."""
+        """Check the Host header. An attacker can point a name at this machine, but cannot do that with an address."""
         try:
             name = URL(f"http://{host}").host or ""
         except ValueError:

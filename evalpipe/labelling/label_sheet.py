@@ -1,4 +1,4 @@
-"""Sheets for people to fill in. They name no system and no judge, and no cell of one can become a formula."""
+"""Writes the sheets that people fill in. They name no system and no judge, and no cell can become a formula."""
 
 import csv
 import io
@@ -25,21 +25,21 @@ _FORMULA = re.compile(
 class SheetRow:
     id: str
     case: Case
-    """On any of the dimensions."""
+    """Only its item and output are used, so its dimension does not matter."""
     asked: Collection[str]
     """The dimensions that are to be labelled."""
 
 
 def sheet_text(sheet: str, rater: str, rows: Sequence[SheetRow], dimensions: Collection[str]) -> str:
     shown = [shown_parts(row.case) for row in rows]
-    parts = [name for name in SHEET_TEXTS if any(own[name] for own in shown)]
+    parts = [name for name in SHEET_TEXTS if any(texts[name] for texts in shown)]
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     titles = [f"{name} (text)" if name in map(str.casefold, dimensions) else name for name in parts]
     writer.writerow(["id", "rater", *titles, *dimensions, SHEET_COLUMN])
-    for row, own in zip(rows, shown, strict=True):
+    for row, texts in zip(rows, shown, strict=True):
         blanks = ["" if name in row.asked else NOT_APPLICABLE for name in dimensions]
-        writer.writerow([row.id, rater, *(inert(own[name]) for name in parts), *blanks, sheet])
+        writer.writerow([row.id, rater, *(inert(texts[name]) for name in parts), *blanks, sheet])
     return out.getvalue()
 
 
@@ -58,7 +58,8 @@ def guide_text(rubric: Mapping[str, Dimension]) -> str:
 
 
 def inert(text: str) -> str:
-    """
+    """Put an apostrophe wherever a spreadsheet would start a formula.
+
     >>> inert("=SUM(A1)"), inert("a;=1+1"), inert("a - b")
     ("'=SUM(A1)", "a;'=1+1", 'a - b')
     """
@@ -66,12 +67,16 @@ def inert(text: str) -> str:
 
 
 def shown_parts(case: Case) -> dict[str, str]:
-    """All that a judge would see."""
+    """Return as text all that a judge would see of the case."""
     item = case.item
-    turns = [] if isinstance(item.input, str) else [f"{one.get('role')}: {_text(_said(one))}" for one in item.input]
+    messages = (
+        []
+        if isinstance(item.input, str)
+        else [f"{message.get('role')}: {_text(_said(message))}" for message in item.input]
+    )
     return {
         "attributes": "\n".join(f"{name}: {_text(value)}" for name, value in item.attributes.items()),
-        "input": item.input if isinstance(item.input, str) else "\n\n".join(turns),
+        "input": item.input if isinstance(item.input, str) else "\n\n".join(messages),
         "context": _text(case.context),
         "reference": _text(item.reference),
         "tool_calls": _text(case.output.tool_calls),

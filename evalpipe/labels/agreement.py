@@ -1,8 +1,8 @@
-"""Whether people agree on one dimension, and where they do not. The adjudicated label is no rater's."""
+"""Measures how far the raters agree on one dimension, and where they do not. The gold label counts as no rater's."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ _DOMINANT = 0.8
 class Scale:
     labels: Sequence[str]
     positions: Sequence[float] | None
-    """Where each label lies, lowest first. None if they have no order."""
+    """Where each label lies on the scale, lowest first. It is None if the labels have no order."""
 
     @classmethod
     def ranked(cls, labels: Sequence[str]) -> "Scale":
@@ -35,7 +35,7 @@ class Scale:
 
     @classmethod
     def guessed(cls, labels: Sequence[str]) -> "Scale":
-        """With no rubric, numbers are ordered and text is not.
+        """Guess the scale of labels that have no rubric: numbers are ordered, and text is not.
 
         >>> Scale.guessed(["10", "2"]), Scale.guessed(["tie", "first"]).positions
         (Scale(labels=['2', '10'], positions=[2.0, 10.0]), None)
@@ -45,6 +45,33 @@ class Scale:
             return cls(sorted(labels), None)
         ranked = sorted(zip(numbers, labels, strict=True))
         return cls([label for _, label in ranked], [number for number, _ in ranked])
+
+
+@dataclass(frozen=True, slots=True)
+class RaterPair:
+    raters: tuple[str, str]
+    items: int
+    observed: float
+    """The share of their common outputs to which both gave the same label."""
+    cohen: float | None
+    quadratic: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class ConfusedLabels:
+    """Two labels that raters chose between, and their share of all disagreements."""
+
+    labels: tuple[str, str]
+    count: int
+    share: float
+
+
+@dataclass(frozen=True, slots=True)
+class Disagreement:
+    id: str
+    system: str
+    labels: dict[str, str]
+    """The label that each rater gave."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,25 +88,25 @@ class Agreement:
     alpha_interval: tuple[float, float] | None
     observed: float | None
     ac1: float | None
-    """Given only where one label dominates."""
+    """Gwet's AC1, which is given only where one label dominates."""
     agreed: bool
-    pairs: list[dict[str, Any]]
+    pairs: list[RaterPair]
     confusion: list[list[int]]
-    """Over all pairs of raters, with the label of the one who comes first in `raters` by row."""
-    confused: list[dict[str, Any]]
-    """The pairs of labels that raters chose between, the commonest first."""
+    """The counts over all pairs of raters. A row is the label of the rater who comes first in `raters`."""
+    confused: list[ConfusedLabels]
+    """The commonest comes first."""
     adjudicated: int
-    disagreements: list[dict[str, Any]]
-    """Those that have no gold label yet."""
+    disagreements: list[Disagreement]
+    """Only the disagreements that have no gold label yet are listed."""
 
 
 def twice_labelled(labels: pl.DataFrame) -> pl.DataFrame:
-    """The labels, gold ones too, of the outputs that two raters or more have labelled."""
+    """Keep the labels, gold ones included, of the outputs that two raters or more have labelled."""
     return labels.filter((pl.col("rater") != GOLD).sum().over(OUTPUT) > 1)
 
 
 def ratings_of(labels: pl.DataFrame, scale: Scale) -> Ratings:
-    """From item_id, system_id, rater and label. Raters are numbered in their sorted order."""
+    """Number the columns item_id, system_id, rater and label. Raters are numbered in their sorted order."""
     numbered = labels.select(
         output=pl.struct(OUTPUT).rank("dense") - 1,
         item=pl.col("item_id").rank("dense") - 1,
@@ -92,7 +119,7 @@ def ratings_of(labels: pl.DataFrame, scale: Scale) -> Ratings:
 
 
 def measure(labels: pl.DataFrame, scale: Scale, min_kappa: float) -> Agreement:
-    """From one dimension's labels: item_id, system_id, rater, label, and id and system as people know the output."""
+    """Measure one dimension's labels, which need the columns of `ratings_of`, and `id` and `system` for display."""
     shared = twice_labelled(labels)
     people = shared.filter(pl.col("rater") != GOLD)
     raters, ratings = people["rater"].unique().sort().to_list(), ratings_of(people, scale)
@@ -118,14 +145,14 @@ def measure(labels: pl.DataFrame, scale: Scale, min_kappa: float) -> Agreement:
         confused=_confused(confusion, scale.labels),
         adjudicated=len(disputed) - len(unsettled),
         disagreements=[
-            {"id": name, "system": system, "labels": dict(zip(who, what, strict=True))}
-            for name, system, who, what in unsettled["id", "system", "rater", "label"].rows()
+            Disagreement(output_id, system, dict(zip(names, given, strict=True)))
+            for output_id, system, names, given in unsettled["id", "system", "rater", "label"].rows()
         ],
     )
 
 
 def disagreements(labels: pl.DataFrame) -> pl.DataFrame:
-    """One row per output that raters differ on, with lists of them and their labels, and `adjudicated`."""
+    """Return a row for each output that raters differ on, with the lists `rater` and `label`, and `adjudicated`."""
     by_person = pl.col("rater") != GOLD
     outputs = labels.group_by(OUTPUT, maintain_order=True).agg(
         pl.col("id", "system").first(), pl.col("rater", "label").filter(by_person), adjudicated=(~by_person).any()
@@ -134,7 +161,7 @@ def disagreements(labels: pl.DataFrame) -> pl.DataFrame:
 
 
 def reaches(kappa: float | None, bar: float) -> bool:
-    """An undefined kappa reaches nothing. One that equals the bar does, whatever rounding did to it."""
+    """Return whether kappa is at least the bar, allowing for rounding. An undefined kappa reaches no bar."""
     return kappa is not None and kappa >= bar - 1e-9
 
 
@@ -146,7 +173,7 @@ def interval_of(coefficient: Coefficient | None) -> tuple[float, float] | None:
     return None if coefficient is None else (coefficient.low, coefficient.high)
 
 
-def _pairs(ratings: Ratings, pairings: Pairings, raters: list[str], kappas: list[float | None]) -> list[dict[str, Any]]:
+def _pairs(ratings: Ratings, pairings: Pairings, raters: list[str], kappas: list[float | None]) -> list[RaterPair]:
     ordered = ratings.positions is not None
     columns = (
         pairings.raters.tolist(),
@@ -156,13 +183,13 @@ def _pairs(ratings: Ratings, pairings: Pairings, raters: list[str], kappas: list
         kappas if ordered else [None] * len(kappas),
     )
     return [
-        {"raters": [raters[a], raters[b]], "items": items, "observed": observed, "cohen": cohen, "quadratic": quadratic}
+        RaterPair((raters[a], raters[b]), items, observed, cohen, quadratic)
         for (a, b), items, observed, cohen, quadratic in zip(*columns, strict=True)
     ]
 
 
-def _confused(confusion: Integers, labels: Sequence[str]) -> list[dict[str, Any]]:
+def _confused(confusion: Integers, labels: Sequence[str]) -> list[ConfusedLabels]:
     either_way = np.triu(confusion + confusion.T, 1)
     total = int(either_way.sum())
-    found = sorted(((int(either_way[a, b]), a, b) for a, b in np.argwhere(either_way)), key=lambda one: -one[0])
-    return [{"labels": [labels[a], labels[b]], "count": count, "share": count / total} for count, a, b in found]
+    counts = {(labels[a], labels[b]): int(either_way[a, b]) for a, b in np.argwhere(either_way)}
+    return [ConfusedLabels(pair, count, count / total) for pair, count in Counter(counts).most_common()]

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.labels.bindings import Bound
+from evalpipe.labels.bindings import BoundLabel
 from evalpipe.wording import counted
 
 _Version = Mapping[tuple[str | None, ...], str]
 """A file's labels, by output, dimension and rater."""
 
 
-def is_older_copy(file: str, labels: Sequence[Bound], readings: Sequence[Sequence[Bound]]) -> bool:
+def is_older_copy(file: str, labels: Sequence[BoundLabel], readings: Sequence[Sequence[BoundLabel]]) -> bool:
     """Return whether the file lacks labels that were given after the reading that it is most like.
 
     `readings` are the file's earlier ones, oldest first. Raises if the file also has labels that were never read, since
@@ -32,7 +32,7 @@ def is_older_copy(file: str, labels: Sequence[Bound], readings: Sequence[Sequenc
     return bool(lost)
 
 
-def _version(labels: Sequence[Bound]) -> _Version:
+def _version(labels: Sequence[BoundLabel]) -> _Version:
     rows = (label.written for label in labels)
     return {(row.id, row.system, row.round, row.dimension, row.person): row.label for row in rows}
 

@@ -1,4 +1,4 @@
-"""Label Studio's exports as label tables. A control's name is the dimension."""
+"""Reads Label Studio's exports as label tables. A control's name is taken as the dimension."""
 
 import ast
 from collections.abc import Collection, Iterator
@@ -42,9 +42,9 @@ def unwrapped(cell: str) -> str:
 
 
 def rows_of(workspace: Workspace, file: Path, fields: dict[str, str], *, standalone: bool) -> Iterator[Row]:
-    """A task's id and system are those in its `data`, unless `fields` maps them.
+    """Yield a row for each label. A task's id and system are those in its `data`, unless `fields` maps them.
 
-    Label Studio's own number for a task will do only when `standalone`, as it could be some request's id by chance.
+    Label Studio's task number is accepted as the id only when `standalone`, as it could be a request's id by chance.
     """
     # Fields that were written for a table beside this export say nothing about its tasks.
     mapped = {key: sql for key, sql in fields.items() if key in _OF_THE_TASK and "data." in sql}
@@ -52,18 +52,22 @@ def rows_of(workspace: Workspace, file: Path, fields: dict[str, str], *, standal
     for task in read_rows(workspace, table, ["annotations", "data"], _OF_THE_TASK):
         try:
             data = orjson.loads(task.values["data"] or "{}")
-            about = {key: task.values[key] if key in mapped else _text(data.get(key)) for key in _OF_THE_TASK}
-            labels = [label for one in orjson.loads(task.values["annotations"] or "[]") for label in _labels(one)]
+            keys = {key: task.values[key] if key in mapped else _text(data.get(key)) for key in _OF_THE_TASK}
+            labels = [
+                label
+                for annotation in orjson.loads(task.values["annotations"] or "[]")
+                for label in _labels(annotation)
+            ]
         except (ValueError, KeyError, TypeError, AttributeError):
             raise EvalpipeError(f"{task.where} is not a Label Studio task. Export the project as JSON again.") from None
-        if labels and about["id"] is None:
+        if labels and keys["id"] is None:
             if not standalone:
                 raise EvalpipeError(
                     f"{task.where}: the task's data has no id. Import the tasks with the id of an item or a request, "
                     "or name the key that holds it, as in labels: {path: ..., fields: {id: data.request_id}}."
                 )
-            about["id"] = task.values["id"]
-        yield from (Row(task.file, task.line, about | label) for label in labels)
+            keys["id"] = task.values["id"]
+        yield from (Row(task.file, task.line, keys | label) for label in labels)
 
 
 def _labels(annotation: dict[str, Any]) -> Iterator[dict[str, str | None]]:

@@ -1,4 +1,7 @@
-"""Tables of labels, long or wide, from a judge or from people. A label that is no anchor is an error, never a score."""
+"""Reads tables of labels, long or wide, from a judge or from people.
+
+A label that is not an anchor is an error, and never a score.
+"""
 
 import difflib
 import re
@@ -22,7 +25,7 @@ from evalpipe.traffic.tables import Row, columns_of, read_rows
 
 KEYS = ("id", "rater", "system", "round", "dimension", "label")
 SHEET_COLUMN = "evalpipe_sheet"
-"""What marks a table as an exported sheet, whatever its file is called by now."""
+"""This column marks a table as an exported sheet, whatever its file is called."""
 NOT_APPLICABLE = "n/a"
 SHEET_TEXTS = ("attributes", "input", "context", "reference", "tool_calls", "output")
 _REMARKS = re.compile(r"(note|comment|remark|reason|explanation|rationale)s?|.*\(text\)")
@@ -35,10 +38,10 @@ class TableLabel:
     file: str
     line: int
     id: str
-    """An item's id, a logged request's, or that of a row of an exported sheet."""
+    """The id of an item, of a logged request, or of a row of an exported sheet."""
     system: str
     round: str
-    """Tells a fresh labelling from an earlier one of the same output. Usually empty."""
+    """This tells a new labelling of an output from an earlier one. It is usually empty."""
     dimension: str
     rater: str | None
     label: str
@@ -53,7 +56,7 @@ class TableLabel:
 
 
 def plain(written: str) -> str:
-    """A label without what does not count. A spreadsheet or a JSON encoder may have turned 4 into 4.0.
+    """Normalise a label's case, spacing and digits. A spreadsheet may have turned 4 into 4.0.
 
     >>> plain(" Held."), plain("4.0"), plain("４")
     ('held', '4', '4')
@@ -63,21 +66,21 @@ def plain(written: str) -> str:
 
 
 def is_blank(written: str) -> bool:
-    """Whether this is how people and their tools write that there is no label."""
+    """Return whether the text is one of the ways to write that there is no label, such as n/a."""
     return plain(written) in _NO_LABEL
 
 
 def spelled_label(dimension: Dimension, value: object) -> str | None:
-    """The anchor's label that a value spells."""
+    """Return the anchor's label that the value spells, or None if it spells none."""
     return dimension.label_for(str(value)) or dimension.label_for(plain(str(value)))
 
 
 def anchored(label: TableLabel, dimension: Dimension) -> TableLabel | None:
-    """The label as its anchor spells it, or None for an n/a."""
+    """Return the label as its anchor spells it, or None for an n/a. Raise if it is neither."""
     if label.label in dimension.anchors:
         return label
-    if found := spelled_label(dimension, label.label):
-        return replace(label, label=found)
+    if spelling := spelled_label(dimension, label.label):
+        return replace(label, label=spelling)
     if is_blank(label.label):
         return None
     raise EvalpipeError(
@@ -94,7 +97,7 @@ def dimension_of(label: TableLabel, rubric: dict[str, Dimension]) -> Dimension:
 
 
 def read_labels(workspace: Workspace, table: Table, *, with_rater: bool = False) -> list[TableLabel]:
-    """Each label once, held to the rubric as it is now. An empty cell gives none."""
+    """Return each label of the table once, checked against the current rubric. An empty cell gives no label."""
     rubric = workspace.config.rubric
     written = (
         label
@@ -105,14 +108,17 @@ def read_labels(workspace: Workspace, table: Table, *, with_rater: bool = False)
 
 
 def once_each(labels: Iterable[TableLabel]) -> list[TableLabel]:
+    """Drop repeated labels, and raise if a repeat differs from the first."""
     kept: dict[tuple[str | None, ...], TableLabel] = {}
     for label in labels:
-        agree(kept.setdefault((label.id, label.system, label.round, label.dimension, label.person), label), label)
+        require_same_label(
+            kept.setdefault((label.id, label.system, label.round, label.dimension, label.person), label), label
+        )
     return list(kept.values())
 
 
-def agree(first: TableLabel, second: TableLabel) -> None:
-    """Two rows about one output must give it one label."""
+def require_same_label(first: TableLabel, second: TableLabel) -> None:
+    """Raise if two rows about one output give it different labels."""
     if first.label != second.label:
         raise EvalpipeError(
             f'{first.where} and {second.where} label {first.dimension} of "{first.id}" differently: '
@@ -128,7 +134,7 @@ def written_labels(
     *,
     with_rater: bool = True,
 ) -> list[TableLabel]:
-    """One file's labels as they are written. With no `dimensions`, any column but the keys is taken for one."""
+    """Return one file's labels as they are written. If `dimensions` is None, they are guessed from the columns."""
     columns, name = columns_of(workspace, file), shown(workspace, file)
     if not columns:
         return []
@@ -159,12 +165,15 @@ def written_labels(
 
 
 def _spelled_alike(labels: list[TableLabel], dimensions: Collection[str]) -> list[TableLabel]:
-    """A dimension that was typed in another case takes the rubric's spelling, or else the file's commonest."""
+    """Give a dimension that was typed in another case the rubric's spelling, or else the file's commonest."""
     written = [name for name, _ in Counter(label.dimension for label in labels).most_common()]
     key = {name: fold(unicodedata.normalize("NFKC", name)) for name in (*dimensions, *written)}
     usual = {folded: name for name, folded in reversed(key.items())}
     respelled = {name: usual[key[name]] for name in written if name not in dimensions and usual[key[name]] != name}
-    return [replace(one, dimension=respelled[one.dimension]) if one.dimension in respelled else one for one in labels]
+    return [
+        replace(label, dimension=respelled[label.dimension]) if label.dimension in respelled else label
+        for label in labels
+    ]
 
 
 def _likely_dimensions(columns: list[str], fields: dict[str, str]) -> list[str]:
@@ -179,7 +188,7 @@ def _likely_dimensions(columns: list[str], fields: dict[str, str]) -> list[str]:
 
 
 def _refuse_misspelt(file: str, present: set[str], dimensions: Collection[str], fields: dict[str, str]) -> None:
-    """Other columns are ignored, so one that was meant for a dimension would be lost without a word."""
+    """Raise if a column is nearly a dimension's name. Unknown columns are ignored, so its labels would be lost."""
     others = present - {*KEYS, *map(fold, dimensions)}
     for name in (name for name in dimensions if fold(name) not in present and name not in fields):
         if near := difflib.get_close_matches(fold(name), others, n=1, cutoff=0.75):

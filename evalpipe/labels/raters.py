@@ -1,4 +1,4 @@
-"""Who gave a label. A name is one person however it is capitalised, so nobody is their own second rater."""
+"""Raters' names. A name is one person however it is capitalised, so nobody counts as their own second rater."""
 
 import polars as pl
 

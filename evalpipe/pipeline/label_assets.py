@@ -20,7 +20,7 @@ def export_sheets(context: dg.AssetExecutionContext, launch: dg.ResourceParam[La
     with launch.step():
         order = label_sheets.Order(**json.loads(context.run.tags.get(ORDER_TAG, "{}")))
         result = launch.results["label_sheets"] = label_sheets.run(launch.workspace, order)
-    yield dg.MaterializeResult(metadata={"sheet": result["sheet"], "outputs": result["outputs"], **asdict(order)})
+    yield dg.MaterializeResult(metadata={"sheet": result.sheet, "outputs": result.outputs, **asdict(order)})
 
 
 @dg.multi_asset(
@@ -44,8 +44,8 @@ def read_labels(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Laun
 def measure_agreement(launch: dg.ResourceParam[Launch]) -> dg.MaterializeResult[None]:
     """The raters' kappa on each dimension. It follows from the labels, so it is not stored."""
     with launch.step():
-        dimensions = agreement.of_project(launch.workspace)["dimensions"]
-    return dg.MaterializeResult(metadata={name: found["kappa"] for name, found in dimensions.items()})
+        dimensions = agreement.of_project(launch.workspace).dimensions
+    return dg.MaterializeResult(metadata={name: found.people.kappa for name, found in dimensions.items()})
 
 
 @dg.multi_asset(name="qualifications", specs=[table_spec("qualifications", "judging", ["agreement", "scores"])])
@@ -56,9 +56,7 @@ def qualify(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch])
             decisions.qualify(request := launch.request(context), launch.call_usage)
             standing = request.judge and qualification.JudgeQualification(launch.workspace, request.judge)
         else:
-            standing = qualification.standing_of(launch.workspace, context.run.tags.get(JUDGE_TAG))
+            standing = qualification.qualification_of(launch.workspace, context.run.tags.get(JUDGE_TAG))
             qualification.run(standing, standing.unmeasured(), launch.call_usage)
         reports = {name: standing.report(name) for name in standing.evidence} if standing else {}
-    yield dg.MaterializeResult(
-        metadata={name: bool(report and report["qualified"]) for name, report in reports.items()}
-    )
+    yield dg.MaterializeResult(metadata={name: bool(report and report.qualified) for name, report in reports.items()})

@@ -11,7 +11,7 @@ import dagster as dg
 from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
-from evalpipe.labelling.run.label_sheets import Order
+from evalpipe.labelling.run.label_sheets import ExportResult, Order
 from evalpipe.pairwise.run.requests import PairwiseComparison
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import SHOWN_UNDER, open_instance, outages_explained
@@ -58,9 +58,9 @@ def score(trial: Trial, judge: Judge | None, call_usage: CallUsage) -> None:
     run(Launch(trial.workspace, call_usage), "score", grid_key(trial, judge))
 
 
-def export_sheets(workspace: Workspace, order: Order) -> dict[str, Any]:
+def export_sheets(workspace: Workspace, order: Order) -> ExportResult:
     tags = {ORDER_TAG: json.dumps(asdict(order))}
-    result: dict[str, Any] = run(Launch(workspace), "export_sheets", tags=tags)["label_sheets"]
+    result: ExportResult = run(Launch(workspace), "export_sheets", tags=tags)["label_sheets"]
     return result
 
 

@@ -1,15 +1,17 @@
-"""How far the raters agree, what they trip over, and the next turn of the loop: label, measure, adjudicate, rewrite."""
+"""Prints how far the raters agree, where they differ, and what to do next: label, adjudicate or reword."""
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
 
 from evalpipe.errors import either
 from evalpipe.judging.qualification import MIN_ITEMS
+from evalpipe.judging.results import AgreementResult, DimensionAgreement, QualifyResult
+from evalpipe.labelling.run.label_sheets import ExportResult
+from evalpipe.labels.agreement import Agreement
+from evalpipe.labels.run.label_files import Reverted
 from evalpipe.report.terminal import Styled, Terminal, number, span
 from evalpipe.wording import counted
 
-Result = Mapping[str, Any]
 _MOST_PAIRS = 6
 _MOST_LISTED = 3
 _WIDEST_TABLE = 10
@@ -19,96 +21,98 @@ def coefficient(value: float | None) -> str:
     return "undefined" if value is None else f"{value:z.2f}"
 
 
-def print_agreement(terminal: Terminal, result: Result) -> None:
+def print_agreement(terminal: Terminal, result: AgreementResult) -> None:
+    people = {name: dimension.people for name, dimension in result.dimensions.items()}
     rows = [
         [
             name,
-            f"{found['items']:,}",
-            f"{len(found['raters'])}",
-            coefficient(found["kappa"]),
-            span(found["interval"], "z.2f"),
-            coefficient(found["alpha"]),
-            number(found["observed"], ".0%"),
-            _standing(found),
+            f"{agreement.items:,}",
+            f"{len(agreement.raters)}",
+            coefficient(agreement.kappa),
+            span(agreement.interval, "z.2f"),
+            coefficient(agreement.alpha),
+            number(agreement.observed, ".0%"),
+            _status(agreement),
         ]
-        for name, found in result["dimensions"].items()
+        for name, agreement in people.items()
     ]
     terminal.table(["", "outputs", "raters", "kappa", "95% interval", "alpha", "same label", ""], rows, (1, 2, 3, 5, 6))
     terminal.say(
-        f"Kappa is the mean over pairs of raters, quadratic for ordered labels. Agreed takes {result['min_kappa']:g}.",
+        f"Kappa is the mean over pairs of raters, quadratic for ordered labels. Agreed takes {result.min_kappa:g}.",
         "dim",
     )
-    if len(rows) > _MOST_LISTED and not result["in_project"]:
+    if len(rows) > _MOST_LISTED and not result.in_project:
         terminal.say("--dimension NAME narrows this to the columns that hold labels.", "dim")
-    for name, found in result["dimensions"].items():
-        if found["items"] or len(found.get("wordings", ())) > 1:
+    for name, dimension in result.dimensions.items():
+        if dimension.people.items or len(dimension.wordings or ()) > 1:
             terminal.say(f"\n{name}", "bold")
-            _print_dimension(terminal, found)
+            _print_dimension(terminal, dimension)
     terminal.say()
     print_advice(terminal, result)
     terminal.line(("Next: ", "bold"), _next(result))
 
 
-def print_advice(terminal: Terminal, result: Result) -> None:
-    for advice in result["lint"]:
-        terminal.line(("Rubric: ", "yellow"), advice["message"])
-    for note in result["notes"]:
+def print_advice(terminal: Terminal, result: AgreementResult | QualifyResult | ExportResult) -> None:
+    for advice in result.lint:
+        terminal.line(("Rubric: ", "yellow"), advice.message)
+    for note in result.notes:
         terminal.say(note)
 
 
-def print_reverted(terminal: Terminal, result: Result) -> None:
-    terminal.say(f"The labels of {result['file']} now count as the file has them.")
+def print_reverted(terminal: Terminal, result: Reverted) -> None:
+    terminal.say(f"The labels of {result.file} now count as the file has them.")
 
 
-def print_export(terminal: Terminal, result: Result) -> None:
-    if not result["outputs"]:
+def print_export(terminal: Terminal, result: ExportResult) -> None:
+    if not result.outputs:
         terminal.say(
             "No output that both judges have labelled is waiting for review."
-            if result["purpose"] == "review"
+            if result.purpose == "review"
             else "No disagreement on an open item is waiting for a gold label."
         )
         return
     terminal.line(
-        (counted(result["outputs"], "output"), "bold"),
-        f" of {counted(len(result['systems']), 'system')}, from {result['strata']:,} of the strata. "
+        (counted(result.outputs, "output"), "bold"),
+        f" of {counted(len(result.systems or ()), 'system')}, from {result.strata:,} of the strata. "
         "The sheets show neither the system nor any judge's label.",
     )
-    for file in result["files"]:
-        terminal.say(f"  {file['path']}" + ("" if file["new"] else "  (already there, and left as it is)"))
-    terminal.say(f"  {result['guide']}  (the anchors, for the raters to read)")
+    for file in result.files:
+        terminal.say(f"  {file.path}" + ("" if file.new else "  (already there, and left as it is)"))
+    terminal.say(f"  {result.guide}  (the anchors, for the raters to read)")
     print_advice(terminal, result)
-    then = "gate CANDIDATE" if result["purpose"] == "review" else "agreement"
+    then = "gate CANDIDATE" if result.purpose == "review" else "agreement"
     terminal.line(("Next: ", "bold"), f"have each rater fill in their sheet alone, then run `evalpipe {then}`.")
 
 
-def _standing(found: Result) -> Styled:
-    if not found["items"]:
+def _status(agreement: Agreement) -> Styled:
+    if not agreement.items:
         return "no output has two raters", "yellow"
-    if found["kappa"] is None:
+    if agreement.kappa is None:
         return "only one label was used", "yellow"
-    return ("agreed", "green") if found["agreed"] else ("not agreed", "bold red")
+    return ("agreed", "green") if agreement.agreed else ("not agreed", "bold red")
 
 
-def _print_dimension(terminal: Terminal, found: Result) -> None:
-    if found["items"]:
-        _print_pairs(terminal, found)
-        _print_confusion(terminal, found)
-    if found["ac1"] is not None:
-        terminal.say(f"  One label dominates, which holds kappa down. Gwet's AC1 is {found['ac1']:.2f}.")
-    if confused := found["confused"][:_MOST_LISTED]:
-        pairs = [f"{' or '.join(one['labels'])} ({one['share']:.0%})" for one in confused]
+def _print_dimension(terminal: Terminal, dimension: DimensionAgreement) -> None:
+    agreement = dimension.people
+    if agreement.items:
+        _print_pairs(terminal, agreement)
+        _print_confusion(terminal, agreement)
+    if agreement.ac1 is not None:
+        terminal.say(f"  One label dominates, which holds kappa down. Gwet's AC1 is {agreement.ac1:.2f}.")
+    if confused := agreement.confused[:_MOST_LISTED]:
+        pairs = [f"{' or '.join(pair.labels)} ({pair.share:.0%})" for pair in confused]
         terminal.say(f"  The disagreements are over: {', '.join(pairs)}.")
-    if waiting := found["disagreements"]:
+    if waiting := agreement.disagreements:
         terminal.say(
-            f"  Disputed outputs with no gold label: {len(waiting):,} of {len(waiting) + found['adjudicated']:,}."
+            f"  Disputed outputs with no gold label: {len(waiting):,} of {len(waiting) + agreement.adjudicated:,}."
         )
-        for one in waiting[:_MOST_LISTED]:
-            terminal.say(f"    {one['id']}: {_votes(one['labels'])}")
-    if len(wordings := found.get("wordings", ())) > 1:
+        for disagreement in waiting[:_MOST_LISTED]:
+            terminal.say(f"    {disagreement.id}: {_votes(disagreement.labels)}")
+    if len(wordings := dimension.wordings or []) > 1:
         steps = [
-            (f"{coefficient(one['kappa'])} on {one['items']:,}" if one["items"] else "no labels")
-            + " (now)" * one["current"]
-            for one in wordings
+            (f"{coefficient(wording.kappa)} on {wording.items:,}" if wording.items else "no labels")
+            + " (now)" * wording.current
+            for wording in wordings
         ]
         terminal.say(f"  Kappa across wordings: {' → '.join(steps)}.")
 
@@ -119,43 +123,46 @@ def _votes(labels: Mapping[str, str]) -> str:
     return ", ".join(f"{label} ({votes})" for label, votes in Counter(labels.values()).most_common())
 
 
-def _print_pairs(terminal: Terminal, found: Result) -> None:
-    pairs = found["pairs"]
+def _print_pairs(terminal: Terminal, agreement: Agreement) -> None:
+    pairs = agreement.pairs
     if len(pairs) > _MOST_PAIRS:
         terminal.say(f"  --json has each of the {len(pairs):,} pairs of raters.")
         return
     for pair in pairs:
-        quadratic = f", quadratic {coefficient(pair['quadratic'])}" if found["ordered"] else ""
+        quadratic = f", quadratic {coefficient(pair.quadratic)}" if agreement.ordered else ""
         terminal.say(
-            f"  {either(pair['raters'], 'and')}: kappa {coefficient(pair['cohen'])}{quadratic}; "
-            f"the same label on {pair['observed']:.0%} of {pair['items']:,}."
+            f"  {either(pair.raters, 'and')}: kappa {coefficient(pair.cohen)}{quadratic}; "
+            f"the same label on {pair.observed:.0%} of {pair.items:,}."
         )
 
 
-def _print_confusion(terminal: Terminal, found: Result) -> None:
-    labels, raters = found["labels"], found["raters"]
+def _print_confusion(terminal: Terminal, agreement: Agreement) -> None:
+    labels, raters = agreement.labels, agreement.raters
     if len(labels) > _WIDEST_TABLE:
         return
     down, across = raters if len(raters) == 2 else ("one rater", "another")
     rows = [
-        [f"  {label}", *(f"{count:,}" for count in row)] for label, row in zip(labels, found["confusion"], strict=True)
+        [f"  {label}", *(f"{count:,}" for count in row)] for label, row in zip(labels, agreement.confusion, strict=True)
     ]
     terminal.table([f"  {down} ↓  {across} →", *labels], rows, range(1, len(labels) + 1))
 
 
-def _next(result: Result) -> str:
-    dimensions, in_project = result["dimensions"], result["in_project"]
-    if split := [(name, found) for name, found in dimensions.items() if found["confused"] and not found["agreed"]]:
-        name, found = split[0]
+def _next(result: AgreementResult) -> str:
+    dimensions = {name: dimension.people for name, dimension in result.dimensions.items()}
+    in_project = result.in_project
+    if split := [
+        (name, agreement) for name, agreement in dimensions.items() if agreement.confused and not agreement.agreed
+    ]:
+        name, agreement = split[0]
         how = " (`evalpipe labels export --rater gold`)" if in_project else " as the rater gold"
-        settle = f"adjudicate the disagreements{how}, then " if found["disagreements"] else ""
-        between = either(found["confused"][0]["labels"], "and")
+        settle = f"adjudicate the disagreements{how}, then " if agreement.disagreements else ""
+        between = either(agreement.confused[0].labels, "and")
         return f"{settle}reword {name} so that one can see the line between {between}, and label afresh."
-    if short := [name for name, found in dimensions.items() if found["items"] < MIN_ITEMS or not found["agreed"]]:
+    if short := [name for name, agreement in dimensions.items() if agreement.items < MIN_ITEMS or not agreement.agreed]:
         how = " `evalpipe labels export` writes the sheets." if in_project else ""
         return f"for {either(short, 'and')}, have two raters label {MIN_ITEMS} items or more, failures among them.{how}"
     if not in_project:
         return "the raters agree, so a judge can be held against them: name these files under `labels` in a project."
-    waiting = any(found["disagreements"] for found in dimensions.values())
+    waiting = any(agreement.disagreements for agreement in dimensions.values())
     gold = " `evalpipe labels export --rater gold` writes the disagreements out for adjudication." if waiting else ""
     return f"the raters agree, so a judge can be held against them: `evalpipe qualify JUDGE`.{gold}"

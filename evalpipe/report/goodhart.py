@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from evalpipe.errors import either
 from evalpipe.monitoring.online.figures import metric_value
 from evalpipe.report.online import Block, Row
-from evalpipe.report.terminal import Terminal, number, span
+from evalpipe.report.terminal import number, span
 from evalpipe.wording import counted
 
 
@@ -50,13 +49,3 @@ def by_release(goodhart: Row) -> Block:
 
 def _with_interval(row: Row, name: str) -> str:
     return "-" if row[name] is None else f"{row[name]:z.2f} ({span(row[f'{name}_interval'], 'z.2f')})"
-
-
-def print_retired(terminal: Terminal, result: Row) -> None:
-    name, changed = result["dimension"], result["changed"]
-    if name in result["retired"]:
-        terminal.say(f'{name} is {"now" if changed else "already"} retired ("{result["retired"][name]}").')
-        terminal.say(f"To put it back: evalpipe retire {name} --undo --reason TEXT")
-    else:
-        terminal.say(f"{name} is back in the gate." if changed else f"{name} is not retired.")
-    terminal.say(f"The gate judges {either(result['gated'], 'and')}.")

@@ -30,16 +30,3 @@ def print_template(terminal: Terminal, result: Mapping[str, Any]) -> None:
     terminal.say(f"{result['introduction']}\n\nTo run it there:")
     for line in result["next"]:
         terminal.say(f"  {line}")
-
-
-def print_preview(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    for item in result["items"]:
-        terminal.say(f"Request {item['request_id']} ({item['place']})", "bold")
-        if item["error"]:
-            terminal.say(f"It failed: {item['error']}", "yellow")
-        terminal.say(f"{item['as_judged']}\n")
-    if result["rejected"]:
-        terminal.say(f"{counted(result['rejected'], 'line')} would be rejected:")
-    for line in result["rejections"]:
-        terminal.say(f"  {line}", "yellow")
-    terminal.say("Nothing was stored. If a name shows above, add its column to privacy.names.")

@@ -1,67 +1,71 @@
-"""A judge beside the people: whether it is qualified, why not, and what it gets wrong."""
+"""Prints whether a judge is qualified, why not, and what it gets wrong."""
 
-from evalpipe.judging.qualification import MARGIN
-from evalpipe.report.agreement import Result, coefficient, print_advice
-from evalpipe.report.scores import print_calls
-from evalpipe.report.terminal import Terminal, span
+from evalpipe.calls.spending import Paid
+from evalpipe.judging.qualification import MARGIN, GroupAgreement, Qualification
+from evalpipe.judging.results import DimensionQualification, QualifyResult
+from evalpipe.report.agreement import coefficient, print_advice
+from evalpipe.report.spending import print_spending
+from evalpipe.report.terminal import Styled, Terminal, span
 from evalpipe.wording import counted
 
 _MOST_GROUPS = 8
 _MOST_MISTAKES = 3
-_STYLES = {"passed": "", "found": "bold yellow", "missing": "yellow", "not_run": "dim"}
+_STYLES = {"passed": "", "report": "bold yellow", "missing": "yellow", "not_run": "dim"}
 
 
-def print_qualification(terminal: Terminal, result: Result) -> None:
-    name = result["judge"]["name"]
-    verdict = ("QUALIFIED", "bold green") if result["qualified"] else ("NOT QUALIFIED", "bold red")
-    terminal.line(verdict, f"  {name} ({result['judge']['version']}), against people's labels\n")
-    rows = [
-        [
-            dimension,
-            f"{found['judged']:,}" + f" of {found['items']:,}" * (found["judged"] != found["items"]),
-            coefficient(found["human_kappa"] if found["judged"] else found["kappa"]),
-            *(coefficient(found[key]) if found["judged"] else "-" for key in ("judge_kappa", "gold_kappa")),
-            span(found["judge_interval"], "z.2f"),
-            ("qualified", "green") if found["qualified"] else ("not qualified", "bold red"),
-        ]
-        for dimension, found in result["dimensions"].items()
-    ]
+def print_qualification(terminal: Terminal, paid: Paid[QualifyResult]) -> None:
+    result = paid.result
+    name = result.judge.name
+    verdict = ("QUALIFIED", "bold green") if result.qualified else ("NOT QUALIFIED", "bold red")
+    terminal.line(verdict, f"  {name} ({result.judge.version}), against people's labels\n")
+    rows = [[dimension, *_figures(measured)] for dimension, measured in result.dimensions.items()]
     terminal.table(["", "judged", "people", "judge", "gold", "judge's interval", ""], rows, (1, 2, 3, 4))
     terminal.say(
         "Kappa of the people with each other, of the judge with each of them, and of the judge with the settled label.",
         "dim",
     )
-    for dimension, found in result["dimensions"].items():
+    for dimension, measured in result.dimensions.items():
         terminal.say(f"\n{dimension}", "bold")
-        _print_dimension(terminal, found)
+        _print_dimension(terminal, measured)
     terminal.say()
     print_advice(terminal, result)
-    print_calls(terminal, result)
-    if result["qualified"]:
+    print_spending(terminal, paid.spending)
+    if result.qualified:
         terminal.line(("Next: ", "bold"), f"`evalpipe gate CANDIDATE --judge {name}`.")
 
 
-def _print_dimension(terminal: Terminal, found: Result) -> None:
-    for fault in found["faults"]:
-        terminal.say(f"- {fault['message']}")
-    for note in found["notes"]:
+def _figures(dimension: DimensionQualification) -> list[Styled]:
+    people, judge = dimension.agreement.people, dimension.judge
+    return [
+        f"{judge.judged:,}" + f" of {people.items:,}" * (judge.judged != people.items),
+        coefficient(judge.human_kappa if judge.judged else people.kappa),
+        *(coefficient(kappa) if judge.judged else "-" for kappa in (judge.judge_kappa, judge.gold_kappa)),
+        span(judge.judge_interval, "z.2f"),
+        ("qualified", "green") if judge.qualified else ("not qualified", "bold red"),
+    ]
+
+
+def _print_dimension(terminal: Terminal, dimension: DimensionQualification) -> None:
+    report = dimension.judge
+    for fault in report.faults:
+        terminal.say(f"- {fault.message}")
+    for note in dimension.notes:
         terminal.say(f"- {note}")
     not_run: dict[str, list[str]] = {}
-    for name, probe in found["probes"].items():
-        if probe["status"] == "not_run":
-            not_run.setdefault(probe["message"], []).append(name)
-        elif not any(probe["message"] in fault["message"] for fault in found["faults"]):
-            terminal.line(f"  {name:<12} ", (probe["message"], _STYLES[probe["status"]]))
+    for name, probe in report.probes.items():
+        if probe.status == "not_run":
+            not_run.setdefault(probe.message, []).append(name)
+        elif not any(probe.message in fault.message for fault in report.faults):
+            terminal.line(f"  {name:<12} ", (probe.message, _STYLES[probe.status]))
     for why, names in not_run.items():
         terminal.say(f"  Not run: {', '.join(names)}. {why}", _STYLES["not_run"])
-    _print_groups(terminal, found["groups"])
-    _print_mistakes(terminal, found)
+    _print_groups(terminal, report.groups)
+    _print_mistakes(terminal, report)
 
 
-def _print_groups(terminal: Terminal, groups: list[Result]) -> None:
-    """Of many, only those in which the judge falls behind the people."""
-    lags = [(one, (one["kappa"] or 0) - (one["judge_kappa"] or 0)) for one in groups]
-    behind = [one for one, lag in sorted(lags, key=lambda pair: -pair[1]) if lag > MARGIN]
+def _print_groups(terminal: Terminal, groups: list[GroupAgreement]) -> None:
+    """Print each group, or if there are many, only those in which the judge falls behind the raters."""
+    behind = sorted((group for group in groups if group.lag > MARGIN), key=lambda group: -group.lag)
     listed = groups if len(groups) <= _MOST_GROUPS else behind[:_MOST_GROUPS]
     if len(listed) < len(groups):
         terminal.say(
@@ -69,20 +73,20 @@ def _print_groups(terminal: Terminal, groups: list[Result]) -> None:
             "--json has each."
         )
     rows = [
-        [f"  {one['group']}", f"{one['items']:,}", coefficient(one["kappa"]), coefficient(one["judge_kappa"])]
-        for one in listed
+        [f"  {group.group}", f"{group.items:,}", coefficient(group.kappa), coefficient(group.judge_kappa)]
+        for group in listed
     ]
     if rows:
         terminal.table(["", "outputs", "people", "judge"], rows, (1, 2, 3))
 
 
-def _print_mistakes(terminal: Terminal, found: Result) -> None:
-    if not found["mistakes"]:
+def _print_mistakes(terminal: Terminal, report: Qualification) -> None:
+    if not report.mistakes:
         return
-    unlisted = found["mistakes"] - len(found["wrong"])
+    unlisted = report.mistakes - len(report.wrong)
     hidden = f" Not listed: {unlisted:,} on logged requests outside the open items." if unlisted else ""
-    terminal.say(f"  It differs from the settled label on {counted(found['mistakes'], 'output')}.{hidden}")
-    for one in found["wrong"][:_MOST_MISTAKES]:
-        terminal.say(f"    {one['item_id']} ({one['system']}): it said {one['label']}, and people {one['gold']}.")
-        for text in filter(None, [one["output"], one["reason"] and f"Its reason: {one['reason']}"]):
+    terminal.say(f"  It differs from the settled label on {counted(report.mistakes, 'output')}.{hidden}")
+    for mistake in report.wrong[:_MOST_MISTAKES]:
+        terminal.say(f"    {mistake.item_id} ({mistake.system}): it said {mistake.label}, and people {mistake.gold}.")
+        for text in filter(None, [mistake.output, mistake.reason and f"Its reason: {mistake.reason}"]):
             terminal.say(f"      {text[: terminal.width - 10]}{'...' * (len(text) > terminal.width - 10)}", "dim")

@@ -11,11 +11,11 @@ from evalpipe.labelling.access import Access
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labelling.run.label_sheets import Order
 from evalpipe.labelling.run.labelling_session import LabellingSession
-from evalpipe.labelling.server import serving
+from evalpipe.labelling.run.server import serving
 from evalpipe.labels.run import labels
 
 
-def desks_of(folder):
+def sessions_of(folder):
     orders = (Order([rater], size=3, on_page=True) for rater in ("ana", "ben"))
     return {order.raters[0]: LabellingSession(folder.project, order, label_sheets.run) for order in orders}
 
@@ -28,7 +28,7 @@ async def status(link, action="sheet", body=b"{}", **headers):
 
 
 def test_a_label_that_was_confirmed_survives_kill_9(project, serve):
-    desks_of(project)["ana"].sheet()
+    sessions_of(project)["ana"].sheet()
     process, links = serve(project, "--rater", "ana", "--size", "3")
     with httpx.Client(
         base_url=links["ana"], headers={"Origin": str(URL(links["ana"]).origin())}, trust_env=False
@@ -41,7 +41,7 @@ def test_a_label_that_was_confirmed_survives_kill_9(project, serve):
 
 def test_only_the_page_itself_is_answered(project):
     async def visit():
-        async with serving(desks_of(project), access := Access.to("127.0.0.1", ["ana", "ben"]), 0) as links:
+        async with serving(sessions_of(project), access := Access.to("127.0.0.1", ["ana", "ben"]), 0) as links:
             link, port = links["ana"], URL(links["ana"]).port
             assert await status(link) == 200
             assert await status(link, Host="localhost:9000", Origin="http://localhost:9000") == 200
@@ -69,7 +69,7 @@ def test_a_token_opens_its_own_raters_page_alone(project):
     access = replace(Access.to("0.0.0.0", ["ana", "ben"]), host="127.0.0.1")
 
     async def visit():
-        async with serving(desks_of(project), access, 0) as links:
+        async with serving(sessions_of(project), access, 0) as links:
             assert await status(links["ana"]) == 200
             for wrong in (None, "Bearer é", f"Bearer {access.tokens['ben']}"):
                 assert await status(links["ana"], Authorization=wrong) == 403

@@ -12,6 +12,7 @@ from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.qualification import MARGIN
 from evalpipe.judging.run.model_families import judge_families
 from evalpipe.judging.run.qualification import JudgeQualification
+from evalpipe.results import as_json
 from evalpipe.systems.run import prompts
 
 Compared = Mapping[str, Mapping[str, Pairs]]
@@ -67,7 +68,7 @@ def _save_pairs(request: GateRequest, decision_id: str, compared: Compared) -> N
 def _standing(standing: JudgeQualification) -> dict[str, Any]:
     objections, dimensions = standing.unqualified(), {}
     for name in standing.evidence:
-        report = standing.report(name) or {}
+        report = as_json(standing.report(name)) or {}
         dimensions[name] = {key: report.get(key) for key in _MEASURED} | {"objection": objections.get(name)}
     judge = standing.judge
     families = sorted(judge_families(standing.workspace, judge))

@@ -1,16 +1,23 @@
-"""How far the raters agree, on a project's labels or on any label files, and how a judge stands beside them."""
+"""Measures how far the raters agree, on a project's labels or on any label files, and sets a judge beside them."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import polars as pl
 
 from evalpipe.errors import EvalpipeError, either, suggest
+from evalpipe.judging.judge import JudgeDescription
 from evalpipe.judging.lint import lint
-from evalpipe.judging.run.model_families import kin_of
+from evalpipe.judging.results import (
+    AgreementResult,
+    DimensionAgreement,
+    DimensionQualification,
+    QualifyResult,
+    WordingAgreement,
+)
+from evalpipe.judging.run.model_families import same_family_systems
 from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.labels.agreement import Scale, measure
 from evalpipe.labels.bindings import wording_of
@@ -25,56 +32,56 @@ from evalpipe.wording import counted
 _MOST_LABELS = 20
 """A column with more distinct values is taken for text, unless it is asked for by name."""
 _MOST_ASKED_FOR = 1000
-_ACROSS_WORDINGS = ("items", "kappa", "interval", "agreed")
 
 
-def of_project(workspace: Workspace, only: Sequence[str] = ()) -> dict[str, Any]:
-    """What `agreement --json` prints."""
+def of_project(workspace: Workspace, only: Sequence[str] = ()) -> AgreementResult:
+    """Measure the project's labels under each wording that a dimension has had."""
     rubric, min_kappa = workspace.config.anchored, workspace.config.gate.min_kappa
-    labels = all_labels(workspace, save=False)
+    labels, wordings = all_labels(workspace, save=False), label_files.wordings(workspace)
     _require_known(only, rubric)
-    by_wording = {
-        wording: (name, dimension.question, _measured(own, Scale.ranked(list(dimension.anchors)), min_kappa))
-        for wording, (name, dimension) in label_files.wordings(workspace).items()
-        if len(own := labels.filter(wording=wording)) or (name in rubric and wording == wording_of(name, rubric[name]))
-    }
     dimensions = {}
     for name in only or rubric:
-        current = wording_of(name, rubric[name])
-        history = [
-            {"wording": wording, "question": question, "current": wording == current}
-            | {key: found[key] for key in _ACROSS_WORDINGS}
-            for wording, (owner, question, found) in by_wording.items()
-            if owner == name
-        ]
-        if not rubric[name].python or by_wording[current][2]["items"]:
-            dimensions[name] = by_wording[current][2] | {"wordings": history}
-    advice = [asdict(one) for one in lint(rubric)]
+        current, measured, history = wording_of(name, rubric[name]), {}, []
+        for wording, (owner, dimension) in wordings.items():
+            if owner == name and (len(given := labels.filter(wording=wording)) or wording == current):
+                people = measured[wording] = measure(given, Scale.ranked(list(dimension.anchors)), min_kappa)
+                figures = people.items, people.kappa, people.interval, people.agreed
+                history.append(WordingAgreement(wording, dimension.question, wording == current, *figures))
+        if not rubric[name].python or measured[current].items:
+            dimensions[name] = DimensionAgreement(measured[current], history)
     notes = [
         f"{file} is an older copy, so the newer labels in the store still count. If you meant to go back to it, run "
         f"`evalpipe labels revert {file}`."
         for file in label_files.older_copies(workspace)
     ]
-    return {"dimensions": dimensions, "min_kappa": min_kappa, "lint": advice, "notes": notes, "in_project": True}
+    return AgreementResult(dimensions, min_kappa, lint(rubric), notes, in_project=True)
 
 
-def with_judge(standing: JudgeQualification) -> dict[str, Any]:
-    """What `qualify --json` prints, from the store alone."""
-    workspace, judge = standing.workspace, standing.judge
-    result = of_project(workspace, list(standing.evidence))
-    for name, found in result["dimensions"].items():
-        found |= (standing.report(name) or {}) | {"notes": list(standing.caveats(name))}
-    kin = kin_of(workspace, judge)
-    if kin:
-        result["notes"].append(
-            f"{judge.name} is of the same model family as {either(kin, 'and')}. However well it agrees with people, "
-            "the gate will not let it decide alone on those: use a judge of another family, or add one as "
+def with_judge(qualification: JudgeQualification) -> QualifyResult:
+    """Set the judge's stored qualification beside the raters' agreement. Nothing is judged."""
+    workspace, judge = qualification.workspace, qualification.judge
+    people, dimensions = of_project(workspace, list(qualification.evidence)), {}
+    for name, agreement in people.dimensions.items():
+        if (report := qualification.report(name)) is None:
+            raise EvalpipeError(f"The labels of {name} changed while {judge.name} was being measured. Run this again.")
+        dimensions[name] = DimensionQualification(agreement, report, list(qualification.caveats(name)))
+    notes = list(people.notes)
+    if same_family := same_family_systems(workspace, judge):
+        notes.append(
+            f"{judge.name} is of the same model family as {either(same_family, 'and')}. However well it agrees with "
+            "people, the gate will not let it decide alone on those: use a judge of another family, or add one as "
             "gate.second_judge."
         )
-    qualified = all(found["qualified"] for found in result["dimensions"].values())
-    judgments = sum(found["judgments"] for found in result["dimensions"].values())
-    about = {"judge": {"name": judge.name, "version": judge.version}, "qualified": qualified, "same_family": kin}
-    return about | result | {"outputs": 0, "judgments": judgments}
+    return QualifyResult(
+        judge=JudgeDescription(judge.name, judge.version),
+        qualified=all(dimension.judge.qualified for dimension in dimensions.values()),
+        same_family=same_family,
+        dimensions=dimensions,
+        min_kappa=people.min_kappa,
+        lint=people.lint,
+        notes=notes,
+        judgments=sum(dimension.judge.judgments for dimension in dimensions.values()),
+    )
 
 
 def require_labels(workspace: Workspace) -> None:
@@ -89,8 +96,10 @@ def require_labels(workspace: Workspace) -> None:
         )
 
 
-def of_files(workspace: Workspace, paths: Sequence[str], mapped: dict[str, str], only: Sequence[str]) -> dict[str, Any]:
-    """The same for files alone, which are not stored. A dimension that the rubric has is held to its anchors."""
+def of_files(
+    workspace: Workspace, paths: Sequence[str], mapped: dict[str, str], only: Sequence[str]
+) -> AgreementResult:
+    """Measure label files without storing them. A dimension that the rubric has is held to its anchors."""
     rubric, min_kappa = workspace.config.rubric, workspace.config.gate.min_kappa
     by_dimension: dict[str, list[TableLabel]] = {}
     for label in _written(workspace, paths, mapped):
@@ -111,12 +120,12 @@ def of_files(workspace: Workspace, paths: Sequence[str], mapped: dict[str, str],
                 continue
             _refuse_strays(labels, scale)
             labels = once_each(labels)
-        dimensions[name] = _measured(_frame(labels), scale, min_kappa)
+        dimensions[name] = DimensionAgreement(measure(_frame(labels), scale, min_kappa))
     left_out = f"Not taken for labels: {either(skipped, 'and')}.{'' if only else ' --dimension NAME asks for one.'}"
     if not dimensions:
         raise EvalpipeError(left_out)
     notes = [left_out] if skipped else []
-    return {"dimensions": dimensions, "min_kappa": min_kappa, "lint": [], "notes": notes, "in_project": False}
+    return AgreementResult(dimensions, min_kappa, [], notes, in_project=False)
 
 
 def _written(workspace: Workspace, paths: Sequence[str], mapped: dict[str, str]) -> Iterator[TableLabel]:
@@ -128,8 +137,8 @@ def _written(workspace: Workspace, paths: Sequence[str], mapped: dict[str, str])
             yield from written_labels(workspace if file.is_relative_to(workspace.root) else beside, file, mapped, None)
         except EvalpipeError as error:
             # There is no evalpipe.yaml here to set a field in.
-            said = re.sub(r"Set fields\.(\S+) to the column", r"Pass --field \1=COLUMN for the column", str(error))
-            raise EvalpipeError(said) from None
+            message = re.sub(r"Set fields\.(\S+) to the column", r"Pass --field \1=COLUMN for the column", str(error))
+            raise EvalpipeError(message) from None
 
 
 def _plain(labels: list[TableLabel]) -> list[TableLabel]:
@@ -142,7 +151,7 @@ def _plain(labels: list[TableLabel]) -> list[TableLabel]:
 
 
 def _refuse_strays(labels: list[TableLabel], scale: Scale) -> None:
-    """One slip among numbers would take the order from them all, and change every figure."""
+    """Raise for a stray word among numbers, which would make the scale unordered and change every figure."""
     words = {text for text in scale.labels if Scale.guessed([text]).positions is None}
     strays = [label for label in labels if label.label in words]
     if strays and len(strays) < len(labels) / 2:
@@ -157,11 +166,6 @@ def _frame(labels: list[TableLabel]) -> pl.DataFrame:
     columns = {name: [getattr(label, name) for label in labels] for name in names}
     rows = pl.DataFrame(columns, dict.fromkeys(names, pl.String))
     return rows.with_columns(FIRST_SPELLING, item_id="id", system_id=pl.concat_str("system", "round", separator="\n"))
-
-
-def _measured(labels: pl.DataFrame, scale: Scale, min_kappa: float) -> dict[str, Any]:
-    found = measure(labels, scale, min_kappa)
-    return {one.name: getattr(found, one.name) for one in fields(found)}
 
 
 def _require_known(only: Sequence[str], dimensions: Mapping[str, object]) -> None:

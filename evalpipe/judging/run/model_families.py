@@ -1,4 +1,4 @@
-"""Whether a judge and a system are of one model family, as far as the configuration, the store and the logs tell."""
+"""Finds whether a judge and a system are of one model family, as far as the configuration, store and logs tell."""
 
 from contextlib import suppress
 
@@ -20,12 +20,12 @@ def judge_families(workspace: Workspace, judge: Judge) -> frozenset[str]:
 
 
 def shared_families(workspace: Workspace, judge: Judge, system: System) -> frozenset[str]:
-    own = judge_families(workspace, judge)
-    return own and own & (_served(workspace) if system.kind == LOGGED else _behind(workspace, system))
+    families = judge_families(workspace, judge)
+    return families and families & (_served(workspace) if system.kind == LOGGED else _behind(workspace, system))
 
 
-def kin_of(workspace: Workspace, judge: Judge) -> list[str]:
-    """The systems that share a family with the judge, among those that can be resolved here."""
+def same_family_systems(workspace: Workspace, judge: Judge) -> list[str]:
+    """Return the systems that share a family with the judge, among those that can be resolved here."""
     names = []
     for name in [*workspace.config.systems, LOGGED]:
         with suppress(EvalpipeError):

@@ -1,5 +1,7 @@
-"""A few requests as a judge would see them, to try a mapping and its privacy. Nothing is stored or sent."""
+"""Shows a few requests as a judge would see them, to try a mapping and its privacy. Nothing is stored or sent."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from evalpipe.errors import EvalpipeError
@@ -23,27 +25,48 @@ _SCATTERED = """
 """
 
 
-def run(workspace: Workspace, count: int) -> dict[str, Any]:
-    """What `ingest --preview --json` prints."""
+@dataclass(frozen=True)
+class PreviewedRequest:
+    place: str
+    request_id: str | None
+    input: Any
+    attributes: Mapping[str, Any]
+    context: Any
+    reference: Any
+    output: str | None
+    tool_calls: Any
+    error: str | None
+    as_judged: str
+
+
+@dataclass(frozen=True)
+class Preview:
+    items: list[PreviewedRequest]
+    rejected: int
+    rejections: list[str]
+    """The first few rejected lines, each with its fault."""
+
+
+def run(workspace: Workspace, count: int) -> Preview:
     key = logs_key(workspace)
     with connect() as connection:
         stage_logs(
             connection, workspace, find_files(workspace, LogMapping.of(workspace).logs.path), key, check_columns=True
         )
-        found = connection.execute(_SCATTERED, [count]).fetchall()
+        rows = connection.execute(_SCATTERED, [count]).fetchall()
         faults = connection.execute(
             "select file, line, fault, count(*) over () from log_lines where fault is not null order by 1, 2 limit 5"
         ).fetchall()
     rejections = [f"{place(file, line)}: {fault}" for file, line, fault, _ in faults]
-    if not found:
+    if not rows:
         raise EvalpipeError(" ".join(["The logs hold no request. Check logs.path, fields and where.", *rejections[:1]]))
-    chosen = [Logged(request_id, (), None, Location(*where), None, None) for request_id, *where in found]
+    chosen = [Logged(request_id, (), None, Location(*where), None, None) for request_id, *where in rows]
     items, served = read_items(workspace, key, chosen)
     shown = []
-    for one, item in zip(chosen, items, strict=True):
+    for logged, item in zip(chosen, items, strict=True):
         output = served.get(item.item_id, Output())
-        parts = {name: getattr(item, name) for name in ("request_id", "input", "attributes", "context", "reference")}
-        answer = {"output": output.text, "tool_calls": output.tool_calls, "error": output.error}
-        seen = case_blocks(Case(item, output, dimension="", system_name=""))
-        shown.append({"place": place(one.location.file, one.location.line), **parts, **answer, "as_judged": seen})
-    return {"items": shown, "rejected": faults[0][3] if faults else 0, "rejections": rejections}
+        where = place(logged.location.file, logged.location.line)
+        request = item.request_id, item.input, item.attributes, item.context, item.reference
+        as_judged = case_blocks(Case(item, output, dimension="", system_name=""))
+        shown.append(PreviewedRequest(where, *request, output.text, output.tool_calls, output.error, as_judged))
+    return Preview(shown, faults[0][3] if faults else 0, rejections)

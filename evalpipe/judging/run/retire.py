@@ -1,6 +1,6 @@
-"""Taking a dimension out of the gate, and putting it back. Both stay on record, each with its reason."""
+"""Takes a dimension out of the gate, or puts it back. Both stay on record, each with its reason."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError, suggest
@@ -11,8 +11,16 @@ from evalpipe.store.store import now
 from evalpipe.store.workspace import Workspace
 
 
-def run(workspace: Workspace, dimension: str, reason: str, *, undo: bool = False) -> dict[str, Any]:
-    """The result is what `retire --json` prints."""
+@dataclass(frozen=True)
+class RetireResult:
+    dimension: str
+    changed: bool
+    retired: dict[str, str]
+    """Every retired dimension, with the reason."""
+    gated: list[str]
+
+
+def run(workspace: Workspace, dimension: str, reason: str, *, undo: bool = False) -> RetireResult:
     rubric, before = workspace.config.rubric, retired(workspace)
     if dimension not in rubric:
         raise EvalpipeError(f'"{dimension}" is no dimension of the rubric. {suggest(dimension, rubric)}')
@@ -30,4 +38,4 @@ def run(workspace: Workspace, dimension: str, reason: str, *, undo: bool = False
         workspace.store.append(TABLE, [row])
     after = retired(workspace)
     gated = [name for name in rubric if name not in after]
-    return {"dimension": dimension, "changed": changed, "retired": after, "gated": gated}
+    return RetireResult(dimension, changed, after, gated)

@@ -1,12 +1,11 @@
-"""Blind sheets for raters, and the record of how each was drawn. A file that exists is never written over."""
+"""Draws blind sheets for raters, and records how each was drawn. A file that exists is never written over."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,15 +16,16 @@ from evalpipe.config.rules import Dimension
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case
-from evalpipe.judging.lint import lint
+from evalpipe.judging.lint import Advice, lint
 from evalpipe.judging.qualification import MIN_ITEMS
 from evalpipe.labelling.label_sheet import SheetRow, guide_text, sheet_text
 from evalpipe.labelling.run import sheet_draws
-from evalpipe.labelling.run.sheet_draws import Entry
+from evalpipe.labelling.run.sheet_draws import Disputes, Entry
 from evalpipe.labels.bindings import wording_of
 from evalpipe.labels.raters import GOLD
 from evalpipe.labels.run import label_files, labelled_outputs
 from evalpipe.labels.run.labels import all_labels
+from evalpipe.results import OMITTED_IF_NONE
 from evalpipe.store.disk import publish
 from evalpipe.store.store import now
 from evalpipe.store.workspace import Workspace
@@ -42,7 +42,7 @@ class Order:
     size: int | None = None
     review: bool = False
     on_page: bool = False
-    """The sheet is drawn and recorded, and no file is written."""
+    """If this is true, the sheet is drawn and recorded, and no file is written."""
 
     def __post_init__(self) -> None:
         for rater in self.raters:
@@ -60,43 +60,69 @@ class Order:
         return list(dict.fromkeys(self.raters)) or (["reviewer"] if self.review else ["rater1", "rater2"])
 
 
+@dataclass(frozen=True)
+class SheetFile:
+    rater: str
+    path: str
+    new: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportResult:
+    sheet: str | None
+    """It is None if there is nothing to label."""
+    purpose: str
+    outputs: int
+    files: list[SheetFile] = field(default_factory=list)
+    guide: str | None = None
+    systems: dict[str, int] | None = field(default=None, metadata=OMITTED_IF_NONE)
+    strata: int | None = field(default=None, metadata=OMITTED_IF_NONE)
+    notes: list[str]
+    lint: list[Advice]
+
+
 def rubric_for_people(workspace: Workspace) -> dict[str, Dimension]:
-    rubric = {name: one for name, one in workspace.config.rubric.items() if not one.python}
+    rubric = {name: dimension for name, dimension in workspace.config.rubric.items() if not dimension.python}
     if not rubric:
         raise EvalpipeError(f"There is no dimension for people to label. Add one to the rubric in {CONFIG_FILE}.")
     return rubric
 
 
-def run(workspace: Workspace, order: Order) -> dict[str, Any]:
-    """What `labels export --json` prints."""
+def run(workspace: Workspace, order: Order) -> ExportResult:
+    """Draw the sheet unless it has been drawn before, and write each rater's copy of it."""
     rubric = rubric_for_people(workspace)
-    wordings = {name: wording_of(name, one) for name, one in rubric.items()}
+    wordings = {name: wording_of(name, dimension) for name, dimension in rubric.items()}
     disputes = sheet_draws.disputes(workspace) if order.purpose == "adjudication" else {}
     sheet, entries, notes = _draw(workspace, order, wordings, disputes)
-    result: dict[str, Any] = {"sheet": None, "purpose": order.purpose, "outputs": 0, "files": [], "guide": None}
     if entries:
         _record(workspace, sheet, order.purpose, wordings, entries)
     drawn = workspace.store.read("label_sheets", sheet).drop_nulls("id")
-    if len(drawn) and order.on_page:
-        result |= {"sheet": sheet, "outputs": len(drawn)}
-    elif len(drawn):
-        rows = list(sheet_rows(workspace, drawn, rubric, disputes))
-        folder = _folder(workspace)
-        files = [_write_sheet(workspace, folder, sheet, rater, rows, rubric) for rater in order.named_raters]
-        _write_new(guide := folder / f"{sheet}-guide.txt", guide_text(rubric))
-        result |= {"sheet": sheet, "outputs": len(rows), "files": files, "guide": shown(workspace, guide)}
-        result |= {"systems": dict(Counter(drawn["system"])), "strata": len({row.case.item.stratum for row in rows})}
-        if files[0]["path"] not in label_files.present(workspace):
-            notes.append(
-                f"`labels` in {CONFIG_FILE} does not match these files. Add {shown(workspace, folder)}/*.csv to it."
-            )
-    return result | {"notes": notes, "lint": [asdict(one) for one in lint(rubric)]}
+    result = ExportResult(
+        sheet=sheet if len(drawn) else None, purpose=order.purpose, outputs=len(drawn), notes=notes, lint=lint(rubric)
+    )
+    if order.on_page or drawn.is_empty():
+        return result
+    rows, folder = list(sheet_rows(workspace, drawn, rubric, disputes)), _folder(workspace)
+    files = [_write_sheet(workspace, folder, sheet, rater, rows, rubric) for rater in order.named_raters]
+    _write_new(guide := folder / f"{sheet}-guide.txt", guide_text(rubric))
+    if files[0].path not in label_files.present(workspace):
+        pattern = f"{shown(workspace, folder)}/*.csv"
+        notes = [*notes, f"`labels` in {CONFIG_FILE} does not match these files. Add {pattern} to it."]
+    return replace(
+        result,
+        outputs=len(rows),
+        files=files,
+        guide=shown(workspace, guide),
+        systems=dict(Counter(drawn["system"])),
+        strata=len({row.case.item.stratum for row in rows}),
+        notes=notes,
+    )
 
 
 def _draw(
-    workspace: Workspace, order: Order, wordings: dict[str, str], disputes: Mapping[tuple[str, str, str], list[str]]
+    workspace: Workspace, order: Order, wordings: dict[str, str], disputes: Disputes
 ) -> tuple[str, list[Entry], list[str]]:
-    """The sheet's name, its entries unless it has been drawn before, and notes."""
+    """Return the sheet's name, its entries unless it has been drawn before, and notes for the user."""
     task_set = task_sets.load(workspace)
     if order.purpose == "adjudication":
         entries = [Entry(*output) for output in disputes][: order.size]
@@ -110,11 +136,11 @@ def _draw(
     earlier = store.read("label_sheets", where=pl.col("purpose") == "sample").drop_nulls("id")
     labelled = all_labels(workspace).filter(pl.col("rater").is_in(order.named_raters))["id"]
     begun = set(earlier.filter(pl.col("id").is_in(labelled.to_list()))["sheet"])
-    asked = [task_set.about.set_digest, size, sorted(one.system.system_id for one in trials if order.systems)]
+    asked = [task_set.about.set_digest, size, sorted(trial.system.system_id for trial in trials if order.systems)]
     sheet = next(name for number in count() if (name := _name(order, wordings, asked, number)) not in begun)
     if store.names("label_sheets", sheet):
         return sheet, [], []
-    same_wording = pl.all_horizontal(pl.col("wordings").str.contains(one) for one in wordings.values())
+    same_wording = pl.all_horizontal(pl.col("wordings").str.contains(wording) for wording in wordings.values())
     used = set(earlier.filter(same_wording, pl.col("sheet").is_in(list(begun)))["item_id"])
     entries, suspects = sheet_draws.sample(trials, size, used, _rng(sheet))
     plain = "No output is known to be a likely failure, so this is a plain sample. Scores would enrich the next one."
@@ -144,33 +170,37 @@ def sheet_rows(
     workspace: Workspace,
     drawn: pl.DataFrame,
     rubric: Mapping[str, Dimension],
-    disputes: Mapping[tuple[str, str, str], list[str]],
+    disputes: Disputes,
 ) -> Iterator[SheetRow]:
-    found = labelled_outputs.load(workspace, drawn.with_columns(is_open=True))
+    labelled = labelled_outputs.load(workspace, drawn.with_columns(is_open=True))
     items = task_sets.load(workspace).items
-    for (system_id,), own in drawn.group_by("system_id"):
-        shown_outputs = {item_id: one.output for (item_id, owner), one in found.items() if owner == system_id}
-        among = [*items, *(found[item_id, system_id].item for item_id in shown_outputs)]
+    for (system_id,), of_system in drawn.group_by("system_id"):
+        shown_outputs = {item_id: entry.output for (item_id, owner), entry in labelled.items() if owner == system_id}
+        among = [*items, *(labelled[item_id, system_id].item for item_id in shown_outputs)]
         excluded = {
             (item.item_id, name)
-            for name, one in rubric.items()
-            if one.when
-            for item, flag in zip(among, applies(one.when, among, shown_outputs, f"rubric.{name}.when"), strict=True)
+            for name, dimension in rubric.items()
+            if dimension.when
+            for item, flag in zip(
+                among, applies(dimension.when, among, shown_outputs, f"rubric.{name}.when"), strict=True
+            )
             if not flag
         }
-        for row_id, item_id, system in own["id", "item_id", "system"].rows():
-            if one := found.get((item_id, system_id)):
-                asked = disputes.get((item_id, system, system_id), [n for n in rubric if (item_id, n) not in excluded])
-                yield SheetRow(row_id, Case(one.item, one.output, next(iter(rubric)), system), asked)
+        for row_id, item_id, system in of_system["id", "item_id", "system"].rows():
+            if entry := labelled.get((item_id, system_id)):
+                asked = disputes.get(
+                    (item_id, system, system_id), [name for name in rubric if (item_id, name) not in excluded]
+                )
+                yield SheetRow(row_id, Case(entry.item, entry.output, next(iter(rubric)), system), asked)
 
 
 def in_order(rows: Iterable[SheetRow], rater: str) -> list[SheetRow]:
-    """Each rater has an order of their own, so that tiring does not hit the same outputs."""
+    """Shuffle the rows for one rater, so that raters do not all tire on the same outputs."""
     return sorted(rows, key=lambda row: digest(row.id, rater))
 
 
 def _folder(workspace: Workspace) -> Path:
-    """Where the configuration looks for CSV files, if that is one folder."""
+    """Return the folder in which the configuration looks for CSV files, or the default if it names no such folder."""
     for pattern in label_files.table_of(workspace).path:
         path = workspace.path(pattern)
         if path.is_dir():
@@ -182,10 +212,10 @@ def _folder(workspace: Workspace) -> Path:
 
 def _write_sheet(
     workspace: Workspace, folder: Path, sheet: str, rater: str, rows: list[SheetRow], rubric: Mapping[str, Dimension]
-) -> dict[str, Any]:
+) -> SheetFile:
     text = sheet_text(sheet, rater, in_order(rows, rater), rubric)
     path = folder / f"{sheet}-{rater}.csv"
-    return {"rater": rater, "path": shown(workspace, path), "new": _write_new(path, text)}
+    return SheetFile(rater, shown(workspace, path), _write_new(path, text))
 
 
 def _write_new(path: Path, text: str) -> bool:

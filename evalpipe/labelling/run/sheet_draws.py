@@ -1,9 +1,11 @@
-"""The outputs for a sheet: a sample, the raters' disagreements, or a panel's review queue. Only open items are read."""
+"""Finds the outputs for a sheet: a sample, the raters' disagreements, or a panel's review queue.
+
+Only open items are read.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +18,7 @@ from evalpipe.judging.case import Case
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
 from evalpipe.judging.run.panel import Opinions, Panel
+from evalpipe.labelling.page_state import JudgeVerdict, Verdicts
 from evalpipe.labelling.sheet_choice import Offer, choose_review, choose_sample
 from evalpipe.labels.agreement import disagreements
 from evalpipe.labels.run.labels import human_labels
@@ -24,6 +27,9 @@ from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet
+
+Disputes = dict[tuple[str, str, str], list[str]]
+"""The disputed dimensions of each output, by its item id, system name and system id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +45,7 @@ class Entry:
 
 
 def trials_with_outputs(task_set: TaskSet, names: Sequence[str]) -> list[Trial]:
-    """The named systems, or else every one that has outputs and can be resolved here."""
+    """Return the named systems, or else every system that has outputs and can be resolved here."""
     trials = {}
     for name in names or [*task_set.workspace.config.systems, LOGGED]:
         with suppress(*([] if names else [EvalpipeError])):
@@ -53,7 +59,7 @@ def trials_with_outputs(task_set: TaskSet, names: Sequence[str]) -> list[Trial]:
 
 
 def sample(trials: Sequence[Trial], size: int, used: set[str], rng: np.random.Generator) -> tuple[list[Entry], int]:
-    """The entries, and how many of those drawn are likely failures."""
+    """Draw a sample. Return an entry for every output, and how many of those drawn are likely failures."""
     offers = [(trial.system, offer) for trial in trials for offer in _offers(trial)]
     if all(offer.item_id in used for _, offer in offers):
         raise EvalpipeError("Every open item is on an earlier sheet for this wording. Label those, or logged requests.")
@@ -65,47 +71,44 @@ def sample(trials: Sequence[Trial], size: int, used: set[str], rng: np.random.Ge
     return entries, sum(flag and offer.suspect for (_, offer), flag in zip(offers, drawn, strict=True))
 
 
-def disputes(workspace: Workspace) -> dict[tuple[str, str, str], list[str]]:
-    """By item id, system and system id: the dimensions on which raters differ and no gold label has been given."""
-    found: dict[tuple[str, str, str], list[str]] = {}
+def disputes(workspace: Workspace) -> Disputes:
+    """Find where raters differ and no gold label has been given."""
+    disputed: Disputes = {}
     for (name,), labels in human_labels(workspace).filter("is_open").group_by("dimension", maintain_order=True):
         for output in disagreements(labels).filter(~pl.col("adjudicated"))["item_id", "system", "system_id"].rows():
-            found.setdefault(output, []).append(name)
-    return found
+            disputed.setdefault(output, []).append(name)
+    return disputed
 
 
 def review(trials: Sequence[Trial], size: int | None, rng: np.random.Generator) -> list[Entry]:
-    """Outputs that a panel's judges differ on and nobody has settled, among controls that they agree on."""
+    """Draw outputs that a panel's judges differ on and nobody has settled, among controls that they agree on."""
     by_text: dict[str, tuple[Trial, list[Opinions]]] = {}
-    for trial, own in zip(trials, _opinions(_panel(trials[0].workspace), trials), strict=True):
-        for opinions in own:
-            by_text.setdefault(_text_key(opinions.case), (trial, []))[1].append(opinions)
-    waiting = [
-        (trial, said[0].case.item.item_id, any(one.disputed and not one.reviewed for one in said))
-        for trial, said in by_text.values()
-        if any(one.disputed and not one.reviewed for one in said)
-        or not any(one.disputed or one.reviewed for one in said)
-    ]
-    chosen = (waiting[place] for place in choose_review([disputed for *_, disputed in waiting], size, rng))
-    return [
-        Entry(item_id, one.system.name, one.system.system_id, control=not disputed) for one, item_id, disputed in chosen
-    ]
+    for trial, opinions in zip(trials, _opinions(_panel(trials[0].workspace), trials), strict=True):
+        for opinion in opinions:
+            by_text.setdefault(_text_key(opinion.case), (trial, []))[1].append(opinion)
+    entries = []
+    for trial, opinions in by_text.values():
+        is_waiting = any(opinion.disputed and not opinion.reviewed for opinion in opinions)
+        if is_waiting or not any(opinion.disputed or opinion.reviewed for opinion in opinions):
+            item_id, system = opinions[0].case.item.item_id, trial.system
+            entries.append(Entry(item_id, system.name, system.system_id, control=not is_waiting))
+    return [entries[index] for index in choose_review([not entry.control for entry in entries], size, rng)]
 
 
-def verdicts(workspace: Workspace, drawn: pl.DataFrame) -> dict[str, dict[str, list[dict[str, Any]]]]:
-    """By row of a review sheet and dimension: what each of the panel's judges said."""
+def verdicts(workspace: Workspace, drawn: pl.DataFrame) -> Verdicts:
+    """Return what the panel's judges said about the rows of a review sheet."""
     panel, task_set = _panel(workspace), task_sets.load(workspace)
     trials = [trial_of(task_set, *system) for system in drawn["system", "system_id"].unique().rows()]
     rows = {(item_id, system_id): row for row, item_id, system_id in drawn["id", "item_id", "system_id"].rows()}
-    found: dict[str, dict[str, list[dict[str, Any]]]] = {}
-    for trial, own in zip(trials, _opinions(panel, trials), strict=True):
-        for one in own:
-            if row := rows.get((one.case.item.item_id, trial.system.system_id)):
-                found.setdefault(row, {})[one.case.dimension] = [
-                    {"judge": judge.name, "label": said.label, "reason": said.reason}
-                    for judge, said in zip(panel.judges, one.judged, strict=True)
+    by_row: Verdicts = {}
+    for trial, opinions in zip(trials, _opinions(panel, trials), strict=True):
+        for opinion in opinions:
+            if row := rows.get((opinion.case.item.item_id, trial.system.system_id)):
+                by_row.setdefault(row, {})[opinion.case.dimension] = [
+                    JudgeVerdict(judge.name, judgment.label, judgment.reason)
+                    for judge, judgment in zip(panel.judges, opinion.judged, strict=True)
                 ]
-    return found
+    return by_row
 
 
 def _panel(workspace: Workspace) -> Panel:
@@ -125,7 +128,7 @@ def _text_key(case: Case) -> str:
 
 
 def _offers(trial: Trial) -> Iterator[Offer]:
-    """A likely failure has failed a check, or has had less than the top label from any judge."""
+    """Yield the outputs that can be labelled. A likely failure has failed a check, or had less than a top label."""
     stored = outputs.load(trial)
     suspects = set(check_results.load(trial, stored).filter(passed=False)["item_id"])
     suspects.update(trial.task_set.read("scores", trial.system.system_id, pl.col("score") < 1)["item_id"])

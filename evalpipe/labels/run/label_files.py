@@ -1,4 +1,4 @@
-"""Label files into the store. A file's last reading counts, unless it is of an older copy."""
+"""Reads label files into the store. A file's last reading counts, unless it is of an older copy."""
 
 import uuid
 from collections.abc import Collection, Sequence
@@ -14,9 +14,16 @@ from evalpipe.config.rules import Dimension
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
-from evalpipe.labels.bindings import Bound, Precedents, replaces, wording_of
+from evalpipe.labels.bindings import BoundLabel, EarlierBindings, replaces, wording_of
 from evalpipe.labels.label_history import is_older_copy
-from evalpipe.labels.label_table import TableLabel, agree, anchored, dimension_of, once_each, written_labels
+from evalpipe.labels.label_table import (
+    TableLabel,
+    anchored,
+    dimension_of,
+    once_each,
+    require_same_label,
+    written_labels,
+)
 from evalpipe.labels.run import page_answers
 from evalpipe.privacy import erasures
 from evalpipe.store.contracts import enforce
@@ -31,7 +38,7 @@ from evalpipe.traffic.run import ingest
 from evalpipe.traffic.tables import read_rows
 
 DEFAULT_FOLDER = "labels"
-_WRITTEN = [one.name for one in fields(TableLabel)]
+_WRITTEN = [column.name for column in fields(TableLabel)]
 _ANSWERED = [*page_answers.SUBJECT, "label"]
 
 
@@ -39,18 +46,23 @@ _ANSWERED = [*page_answers.SUBJECT, "label"]
 class Reading:
     file: str
     source_digest: str | None
-    labels: Sequence[Bound]
+    labels: Sequence[BoundLabel]
     older_copy: bool = False
-    """If so, `labels` are those of the newer copy."""
+    """If this is true, `labels` are those of the newer copy."""
     name: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
 
     @property
     def rows(self) -> list[dict[str, Any]]:
         return [
-            {name: getattr(one.written, name) for name in _WRITTEN}
-            | {"reading": self.name, "item_id": one.item_id, "system_id": one.system_id, "wording": one.wording}
-            for one in self.labels
+            {name: getattr(label.written, name) for name in _WRITTEN}
+            | {"reading": self.name, "item_id": label.item_id, "system_id": label.system_id, "wording": label.wording}
+            for label in self.labels
         ]
+
+
+@dataclass(frozen=True)
+class Reverted:
+    file: str
 
 
 def table_of(workspace: Workspace) -> Table:
@@ -58,16 +70,16 @@ def table_of(workspace: Workspace) -> Table:
 
 
 def present(workspace: Workspace) -> dict[str, Path]:
-    """There may be none: the store has the labels."""
+    """Return the label files that are on this machine. There may be none, as the store has their labels."""
     files = matching_files(workspace, table_of(workspace).path) if workspace.config.rubric else []
     return {shown(workspace, file): file for file in files}
 
 
 def unread(workspace: Workspace) -> dict[str, str]:
-    """Each file that is not as it was last read, with its digest now."""
+    """Return the current digest of each file that has changed since it was last read."""
     read = dict(last_readings(workspace)["file", "source_digest"].rows())
     digests = {name: _source_digest(workspace, file) for name, file in present(workspace).items()}
-    return {name: now_is for name, now_is in digests.items() if read.get(name) != now_is}
+    return {name: current for name, current in digests.items() if read.get(name) != current}
 
 
 def _source_digest(workspace: Workspace, file: Path) -> str:
@@ -81,41 +93,46 @@ def older_copies(workspace: Workspace) -> list[str]:
 
 
 def superseded(workspace: Workspace) -> list[str]:
-    """The files that are as they were once read, though the store has read them otherwise since."""
+    """Return the files that match a past reading, though the store has read other contents since."""
     past = set(workspace.store.read("label_files")["file", "source_digest"].rows())
-    return [name for name, now_is in unread(workspace).items() if (name, now_is) in past]
+    return [name for name, current in unread(workspace).items() if (name, current) in past]
 
 
 def last_readings(workspace: Workspace) -> pl.DataFrame:
-    """Oldest first."""
+    """Return each file's last reading, oldest first."""
     return workspace.store.read("label_files").unique("file", keep="last", maintain_order=True)
 
 
 def wordings(workspace: Workspace) -> dict[str, tuple[str, Dimension]]:
-    """Every wording that has been used, oldest first, and the rubric's own: each with its dimension's name."""
+    """Return the name and dimension of every wording that has been used, oldest first, and of the current rubric."""
     stored = records("wordings", workspace.store.read("wordings").sort("first_used_at"))
     known = {
         row["wording"]: (row["dimension"], Dimension(question=row["question"], anchors=row["anchors"]))
         for row in stored
     }
-    return known | {wording_of(name, one): (name, one) for name, one in workspace.config.anchored.items()}
+    return known | {
+        wording_of(name, dimension): (name, dimension) for name, dimension in workspace.config.anchored.items()
+    }
 
 
 def save_wordings(workspace: Workspace) -> None:
-    for name, one in workspace.config.anchored.items():
-        wording = wording_of(name, one)
-        row = {"wording": wording, "dimension": name, "question": one.question, "anchors": one.anchors}
+    for name, dimension in workspace.config.anchored.items():
+        wording = wording_of(name, dimension)
+        row = {"wording": wording, "dimension": name, "question": dimension.question, "anchors": dimension.anchors}
         workspace.store.create("wordings", wording, [row | {"first_used_at": now()}])
 
 
 def open_items(workspace: Workspace) -> dict[str, Item]:
-    """By id, from every version of the set, the newest last."""
+    """Return the open items of every version of the task set by id, the newest last."""
     versions = (task_sets.load(workspace, version) for version in task_sets.versions(workspace))
     return {item.item_id: item for version in versions for item in version.items}
 
 
 def run(workspace: Workspace, reverted: Collection[str] = ()) -> None:
-    """One bad row, and nothing is stored. The `reverted` files count as they are, even if they are older copies."""
+    """Store the files that have changed. If one row is bad, nothing is stored.
+
+    The `reverted` files count as they are, even if they are older copies.
+    """
     readings = read(workspace, reverted)
     if not readings:
         return
@@ -127,122 +144,135 @@ def run(workspace: Workspace, reverted: Collection[str] = ()) -> None:
         store.create("labels", reading.name, reading.rows)
     # Written last, so that a reading that was cut short does not count.
     columns = ("file", "source_digest", "older_copy")
-    about = [{"reading": one.name, **{name: getattr(one, name) for name in columns}} for one in readings]
-    store.append("label_files", [row | {"read_at": now()} for row in about])
+    file_rows = [
+        {"reading": reading.name, **{name: getattr(reading, name) for name in columns}} for reading in readings
+    ]
+    store.append("label_files", [row | {"read_at": now()} for row in file_rows])
+
+
+def revert(workspace: Workspace, file: str) -> Reverted:
+    """Make the store hold what a label file holds, though it is older than a copy that was read before."""
+    files = present(workspace)
+    if (name := shown(workspace, workspace.path(file))) not in files:
+        raise EvalpipeError(f'"{file}" is not one of the project\'s label files. {suggest(name, files)}')
+    run(workspace, reverted=[name])
+    return Reverted(name)
 
 
 def read(workspace: Workspace, reverted: Collection[str] = ()) -> list[Reading]:
-    """What `run` would store."""
+    """Return the readings that `run` would store."""
     changed, files = unread(workspace), present(workspace)
     changed |= {name: _source_digest(workspace, files[name]) for name in reverted}
     if not changed:
         return []
     past = _past_readings(workspace)
     history = {name: [label for reading in held for label in reading] for name, held in past.items()}
-    standing = {name: held[-1] for name, held in past.items()}
+    in_force = {name: held[-1] for name, held in past.items()}
     binder = _Binder(workspace)
     dimensions = list(dict.fromkeys([*workspace.config.rubric, *(name for name, _ in binder.wordings.values())]))
     readings = []
     for name, source_digest in changed.items():
         written = written_labels(workspace, files[name], table_of(workspace).fields, dimensions)
-        labels = binder.bind(written, Precedents(name, written, history))
+        labels = binder.bind(written, EarlierBindings(name, written, history))
         as_it_is = name in reverted or not (written or _has_rows(workspace, files[name]))
         is_older = not as_it_is and is_older_copy(name, labels, past.get(name, []))
-        standing[name] = standing[name] if is_older else labels
-        readings.append(Reading(name, source_digest, standing[name], is_older))
-    binder.refuse_conflicts([one for name in files for one in standing[name]])
-    fresh = [one for reading in readings for one in reading.labels]
-    moved = [Reading(name, None, []) for name in standing if name not in files and replaces(fresh, standing[name])]
+        in_force[name] = in_force[name] if is_older else labels
+        readings.append(Reading(name, source_digest, in_force[name], is_older))
+    binder.refuse_conflicts([label for name in files for label in in_force[name]])
+    fresh = [label for reading in readings for label in reading.labels]
+    moved = [Reading(name, None, []) for name in in_force if name not in files and replaces(fresh, in_force[name])]
     return moved + readings
 
 
 def _has_rows(workspace: Workspace, file: Path) -> bool:
-    """A header alone withdraws every label. A sheet that is not filled in yet does not."""
+    """Tell a sheet that is not filled in yet from a header alone, which withdraws every label."""
     return bool(read_rows(workspace, Table(path=[str(file)]), [], ["id"]))
 
 
-def _past_readings(workspace: Workspace) -> dict[str, list[list[Bound]]]:
+def _past_readings(workspace: Workspace) -> dict[str, list[list[BoundLabel]]]:
     """Return by file the labels of each of its readings, oldest first."""
     store = workspace.store
-    held: dict[str, list[Bound]] = {}
+    held: dict[str, list[BoundLabel]] = {}
     for row in store.read("labels").iter_rows(named=True):
         written = TableLabel(*(row[name] for name in _WRITTEN))
-        held.setdefault(row["reading"], []).append(Bound(written, row["item_id"], row["system_id"], row["wording"]))
-    readings: dict[str, list[list[Bound]]] = {}
+        held.setdefault(row["reading"], []).append(
+            BoundLabel(written, row["item_id"], row["system_id"], row["wording"])
+        )
+    readings: dict[str, list[list[BoundLabel]]] = {}
     for file, reading in store.read("label_files")["file", "reading"].rows():
         readings.setdefault(file, []).append(held.get(reading, []))
     return readings
 
 
 class _Binder:
-    """Ties rows to items, systems and wordings. It knows nothing of the seal, so nothing it says can give it away."""
+    """Binds rows to items, systems and wordings. It knows nothing of the seal, so its errors cannot reveal it."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._project = workspace
+        self._workspace = workspace
         self.wordings = wordings(workspace)
-        self._current = {name: wording_of(name, one) for name, one in workspace.config.rubric.items()}
+        self._current = {name: wording_of(name, dimension) for name, dimension in workspace.config.rubric.items()}
         items = open_items(workspace).values()
         self._items = {key: item.item_id for item in items for key in (item.request_id, item.item_id)}
         drawn = workspace.store.read("label_sheets", where=pl.col("id").is_not_null())
         self._sheet_rows = {row["id"]: row for row in records("label_sheets", drawn)}
         self._system_ids: dict[str, str] = {}
 
-    def bind(self, written: Sequence[TableLabel], precedents: Precedents) -> list[Bound]:
-        wording = {label: self._wording(label, precedents) for label in written}
+    def bind(self, written: Sequence[TableLabel], earlier: EarlierBindings) -> list[BoundLabel]:
+        wording = {label: self._wording(label, earlier) for label in written}
         spelled = {anchored(label, self.wordings[wording[label]][1]): wording[label] for label in written}
         labels = once_each(filter(None, spelled))
-        forgotten = self._require_logged([label for label in labels if precedents.output(label) is None])
-        return [self._bound(label, spelled[label], precedents) for label in labels if label.id not in forgotten]
+        forgotten = self._require_logged([label for label in labels if earlier.output(label) is None])
+        return [self._bound(label, spelled[label], earlier) for label in labels if label.id not in forgotten]
 
-    def refuse_conflicts(self, labels: Sequence[Bound]) -> None:
-        """One output may have been named in two ways, in two files, or in a file and on the labelling page."""
-        answers = page_answers.labels(self._project).with_columns(pl.col("rater").str.to_lowercase())
+    def refuse_conflicts(self, labels: Sequence[BoundLabel]) -> None:
+        """Raise if a rater gave one output two labels: under two ids, in two files, or in a file and on the page."""
+        answers = page_answers.labels(self._workspace).with_columns(pl.col("rater").str.to_lowercase())
         on_page = {tuple(key): label for *key, label in answers[*_ANSWERED].rows()}
         first: dict[tuple[str | None, ...], TableLabel] = {}
-        for one in labels:
-            item = one.item_id or self._items.get(one.written.id, one.written.id)
-            key, written = (item, one.system_id, one.wording, one.written.person), one.written
-            agree(first.setdefault(key, written), written)
+        for bound in labels:
+            item = bound.item_id or self._items.get(bound.written.id, bound.written.id)
+            key, written = (item, bound.system_id, bound.wording, bound.written.person), bound.written
+            require_same_label(first.setdefault(key, written), written)
             if on_page.get(key, written.label) != written.label:
                 raise EvalpipeError(
                     f"{written.where}: {written.rater} gives {written.dimension} the label {written.label}, and gave "
                     f"this output {on_page[key]} on the labelling page. Empty the cell, or make the two the same."
                 )
 
-    def _wording(self, label: TableLabel, precedents: Precedents) -> str:
+    def _wording(self, label: TableLabel, earlier: EarlierBindings) -> str:
         on_sheet = self._sheet_rows[label.id]["wordings"] if label.id in self._sheet_rows and not label.round else {}
-        if found := on_sheet.get(label.dimension) or precedents.wording(label):
-            return found
-        dimension_of(label, self._project.config.rubric)
+        if wording := on_sheet.get(label.dimension) or earlier.wording(label):
+            return wording
+        dimension_of(label, self._workspace.config.rubric)
         return self._current[label.dimension]
 
-    def _bound(self, label: TableLabel, wording: str, precedents: Precedents) -> Bound:
+    def _bound(self, label: TableLabel, wording: str, earlier: EarlierBindings) -> BoundLabel:
         if row := self._sheet_rows.get(label.id):
-            return Bound(replace(label, system=row["system"]), row["item_id"], row["system_id"], wording)
-        item_id, system_id = precedents.output(label) or (self._items.get(label.id), self._system_id(label))
-        return Bound(label, item_id, system_id, wording)
+            return BoundLabel(replace(label, system=row["system"]), row["item_id"], row["system_id"], wording)
+        item_id, system_id = earlier.output(label) or (self._items.get(label.id), self._system_id(label))
+        return BoundLabel(label, item_id, system_id, wording)
 
     def _system_id(self, label: TableLabel) -> str:
-        name, known = label.system, [*self._project.config.systems, LOGGED]
+        name, known = label.system, [*self._workspace.config.systems, LOGGED]
         if name not in self._system_ids:
             if name in known:
-                self._system_ids[name] = resolve_system(self._project, name).system_id
-            elif name.isalnum() and self._project.store.names("systems", name):
+                self._system_ids[name] = resolve_system(self._workspace, name).system_id
+            elif name.isalnum() and self._workspace.store.names("systems", name):
                 self._system_ids[name] = name
             else:
                 raise EvalpipeError(f'{label.where}: there is no system "{name[:60]}". {suggest(name, known)}')
         return self._system_ids[name]
 
     def _require_logged(self, labels: Sequence[TableLabel]) -> set[str]:
-        """The result is the ids that are not there because they were forgotten."""
+        """Raise if a label's id is unknown. Return the ids that are unknown only because they were forgotten."""
         unknown = [label for label in labels if label.id not in self._items and label.id not in self._sheet_rows]
         if not unknown:
             return set()
         logged = self._requests.filter(pl.col("request_id").is_in([label.id for label in unknown])).collect()
         absent = {label.id for label in unknown}.difference(logged["request_id"])
-        marks = erasures.marks(self._project) if absent else Tombstones()
+        tombstones = erasures.marks(self._workspace) if absent else Tombstones()
         for label in unknown:
-            if label.id in absent and not marks.has("id", label.id):
+            if label.id in absent and not tombstones.has("id", label.id):
                 raise EvalpipeError(
                     f'{label.where}: "{label.id[:60]}" is not the id of an open item, of a logged request or of a '
                     "sheet's row. Correct it, or add the log that holds it."
@@ -251,9 +281,9 @@ class _Binder:
 
     @cached_property
     def _requests(self) -> pl.LazyFrame:
-        logs = self._project.config.logs
-        if logs and are_here(self._project, logs.path):
-            ingest.run(self._project)
-        files = ingest.traffic_files(self._project) if logs else []
-        traffic = pl.scan_parquet(files, glob=False) if files else self._project.store.read_files("traffic", [])
+        logs = self._workspace.config.logs
+        if logs and are_here(self._workspace, logs.path):
+            ingest.run(self._workspace)
+        files = ingest.traffic_files(self._workspace) if logs else []
+        traffic = pl.scan_parquet(files, glob=False) if files else self._workspace.store.read_files("traffic", [])
         return traffic.lazy().select("request_id")

@@ -1,4 +1,4 @@
-"""People's labels as the store has them, each with the output and the wording that it was given for."""
+"""Reads people's labels from the store, each with the output and the wording that it was given for."""
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from evalpipe.store.workspace import Workspace
 
 
 def human_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
-    """The labels for the rubric's present wording: one row per item_id, system_id, dimension and rater.
+    """Return the labels for the rubric's current wording: one row per item_id, system_id, dimension and rater.
 
     `label` is an anchor's label, and the rater `gold` is the adjudicated one. They come from the labelling page and
     from label files; those that have changed are read first, and stored if `save`.
@@ -20,17 +20,17 @@ def human_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
     the task set, sealed or not, and its text and its single judgments must never be shown. `id` and `system` are as
     the rater wrote them.
     """
-    current = [wording_of(name, one) for name, one in workspace.config.rubric.items()]
+    current = [wording_of(name, dimension) for name, dimension in workspace.config.rubric.items()]
     return all_labels(workspace, save=save).filter(pl.col("wording").is_in(current))
 
 
 def all_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
-    """As `human_labels`, for every `wording` that there has been."""
+    """Return the same rows as `human_labels`, for every `wording` that there has been."""
     if save:
         label_files.run(workspace)
     pending = [] if save else label_files.read(workspace)
     store = workspace.store
-    last = label_files.last_readings(workspace).filter(~pl.col("file").is_in([one.file for one in pending]))
+    last = label_files.last_readings(workspace).filter(~pl.col("file").is_in([reading.file for reading in pending]))
     rows = last.select("reading").join(store.read("labels"), on="reading", maintain_order="left_right")
     unsaved = (frame("labels", reading.rows) for reading in pending)
     rows = pl.concat([rows, *unsaved, page_answers.labels(workspace)], how="diagonal")
@@ -40,8 +40,9 @@ def all_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
     ids = {request: items.get(request) or outside_id(request) for request in requests}
     rows = rows.with_columns(
         rater=FIRST_SPELLING,
-        wording=pl.col("wording").replace(_turned_round(workspace)),
-        is_open=pl.col("item_id").is_not_null() | pl.col("id").is_in([one for one in requests if one in items]),
+        wording=pl.col("wording").replace(_reversed_wordings(workspace)),
+        is_open=pl.col("item_id").is_not_null()
+        | pl.col("id").is_in([request for request in requests if request in items]),
         item_id=pl.coalesce("item_id", pl.col("id").replace(ids)),
     )
     return rows.unique(["item_id", "system_id", "wording", "rater"], keep="last", maintain_order=True).select(
@@ -49,8 +50,8 @@ def all_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
     )
 
 
-def _turned_round(workspace: Workspace) -> dict[str, str]:
-    """Each wording, by the one that lists its anchors in reverse. A rater's choice among them means the same."""
+def _reversed_wordings(workspace: Workspace) -> dict[str, str]:
+    """Map each wording with its anchors reversed to the current one. A rater's choice means the same in both."""
     wordings = {}
     for name, dimension in workspace.config.anchored.items():
         reverse = dimension.model_copy(update={"anchors": dict(reversed(dimension.anchors.items()))})
@@ -59,12 +60,12 @@ def _turned_round(workspace: Workspace) -> dict[str, str]:
 
 
 def outside_id(request_id: str) -> str:
-    """The id of a request that is not an open item. Its id as an item would tell whether it is sealed."""
+    """Return the id for a request that is not an open item. Its id as an item would tell whether it is sealed."""
     return digest("request", request_id)
 
 
 def inclusion_probabilities(workspace: Workspace, system_id: str) -> dict[str, float]:
-    """By item id, the chance that this system's output had of being on a sample sheet for the present wording.
+    """Return by item id the chance that this system's output had of being on a sample sheet for the current wording.
 
     Sheets are enriched with likely failures, so weigh a labelled output by one over this. Every output that could
     have been drawn is here, drawn or not. One that is labelled and was never drawn (`drawn_items`) was chosen by
@@ -78,11 +79,11 @@ def inclusion_probabilities(workspace: Workspace, system_id: str) -> dict[str, f
 
 
 def drawn_items(workspace: Workspace, system_id: str) -> set[str]:
-    """The items whose output by this system was on one of the sheets that `inclusion_probabilities` is about."""
+    """Return the items whose output by this system was on one of the sheets that `inclusion_probabilities` covers."""
     return set(_samples(workspace, system_id).drop_nulls("id")["item_id"])
 
 
 def _samples(workspace: Workspace, system_id: str) -> pl.DataFrame:
-    current = [wording_of(name, one) for name, one in workspace.config.rubric.items()]
-    mine = (pl.col("system_id") == system_id) & (pl.col("purpose") == "sample")
-    return workspace.store.read("label_sheets", where=mine & pl.col("wordings").str.contains_any(current))
+    current = [wording_of(name, dimension) for name, dimension in workspace.config.rubric.items()]
+    is_sample = (pl.col("system_id") == system_id) & (pl.col("purpose") == "sample")
+    return workspace.store.read("label_sheets", where=is_sample & pl.col("wordings").str.contains_any(current))

@@ -1,4 +1,4 @@
-"""What raters answered on the labelling page. Each key press is a file of its own, so writers share nothing."""
+"""Stores what raters answer on the labelling page. Each key press is a file of its own, so writers share nothing."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -15,8 +15,8 @@ TABLE = "page_answers"
 SUBJECT = ["item_id", "system_id", "wording", "rater"]
 
 
-class Log:
-    """Everyone's events, one rater's, or one rater's on one sheet. Each file is read once, however often one looks."""
+class AnswerLog:
+    """The events of every rater, of one rater, or of one rater on one sheet. Each file is read only once."""
 
     def __init__(self, workspace: Workspace, rater: str | None = None, sheet: str | None = None) -> None:
         self._store, self._folders = workspace.store, list(filter(None, [rater and digest(rater), sheet]))
@@ -24,7 +24,7 @@ class Log:
         self._events = self._store.read_files(TABLE, [])
 
     def events(self) -> pl.DataFrame:
-        """Oldest first."""
+        """Return the events, oldest first."""
         fresh = [file for file in self._store.files(TABLE, *self._folders) if file not in self._read]
         self._events = pl.concat([self._events, self._store.read_files(TABLE, fresh)]).sort("recorded_at", "answer")
         self._read.update(fresh)
@@ -32,14 +32,14 @@ class Log:
 
 
 def in_force(history: pl.DataFrame) -> pl.DataFrame:
-    """The last answer to each question that was not undone, oldest first, and whether it is `final`."""
+    """Return the last answer to each question that was not undone, oldest first, with the column `final`."""
     undone, final = ((pl.col("event") == event).any().over("answer") for event in ("undone", "final"))
     given = history.with_columns(final=final).filter(pl.col("event") == "given", ~undone)
     return given.unique(SUBJECT, keep="last", maintain_order=True)
 
 
 def labels(workspace: Workspace) -> pl.DataFrame:
-    return in_force(Log(workspace).events()).drop_nulls("label")
+    return in_force(AnswerLog(workspace).events()).drop_nulls("label")
 
 
 def record(
@@ -48,7 +48,7 @@ def record(
     answers: Sequence[Mapping[str, Any]],
     history: pl.DataFrame,
 ) -> None:
-    """On disk when this returns. The answers are one rater's on one sheet, and `history` is what came before them."""
+    """Write an event for each answer, all of one rater and one sheet. `history` has the events before them."""
     # Another server's clock may be ahead of this one's.
     at = max([now(), *(last + timedelta(microseconds=1) for last in history["recorded_at"].tail(1))])
     rows = [{**answer, "event": event, "recorded_at": at} for answer in answers]

@@ -9,6 +9,7 @@ from evalpipe.gate.run.gate_requests import ask
 from evalpipe.judging.run import agreement, qualification
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labels.run import labels
+from evalpipe.results import as_json
 from evalpipe.stats.scores import Scores
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import task_sets
@@ -39,9 +40,9 @@ def read(folder, name=None, text=None):
 
 
 def qualified(folder, judge=None):
-    standing = qualification.standing_of(folder.project, judge)
-    qualification.run(standing, standing.unmeasured(), CallUsage())
-    return agreement.with_judge(standing)["dimensions"]["tone"]
+    measured = qualification.qualification_of(folder.project, judge)
+    qualification.run(measured, measured.unmeasured(), CallUsage())
+    return as_json(agreement.with_judge(measured))["dimensions"]["tone"]
 
 
 def objection(folder, candidate="good"):
@@ -49,7 +50,7 @@ def objection(folder, candidate="good"):
 
 
 def export(folder, *raters, **more):
-    return label_sheets.run(folder.project, label_sheets.Order(raters, **more))
+    return as_json(label_sheets.run(folder.project, label_sheets.Order(raters, **more)))
 
 
 def test_the_gate_qualifies_its_judge_once_and_not_for_a_blocked_candidate(project, tmp_path):
@@ -120,7 +121,7 @@ def test_labels_stay_with_the_wording_they_were_given_for(project):
     assert read(project).is_empty()
     assert "120 labels given for an earlier wording" in objection(project)
     assert len(read(project, "second.csv", table(wrong=[1]).replace("broken", "rude"))) == 120
-    before, now = agreement.of_project(project.project)["dimensions"]["tone"]["wordings"]
+    before, now = as_json(agreement.of_project(project.project))["dimensions"]["tone"]["wordings"]
     assert (before["items"], before["agreed"], now["current"], now["agreed"]) == (60, False, True, True)
 
 

@@ -4,15 +4,17 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, Protocol
 
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.labelling.access import Access
+from evalpipe.labelling.page_state import PageSheet, Progress
+from evalpipe.labelling.run.labelling_session import LabellingSession
+from evalpipe.results import as_json
 
-_FILES = Path(__file__).parent
+_FILES = Path(__file__).parents[1]
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
@@ -22,14 +24,6 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _NEEDS_LINK = "Open the link that `evalpipe label` printed for you. Its token changes whenever that command starts."
-
-
-class LabellingSession(Protocol):
-    def sheet(self) -> dict[str, Any]: ...
-    def next_sheet(self) -> dict[str, Any]: ...
-    def answer(self, row_id: str, dimension: str, label: str | None) -> dict[str, Any]: ...
-    def undo(self, answer: str) -> dict[str, Any]: ...
-    def reveal(self, row_id: str) -> dict[str, Any]: ...
 
 
 class _Output(BaseModel):
@@ -46,9 +40,9 @@ class _Undo(BaseModel):
 
 
 @asynccontextmanager
-async def serving(desks: Mapping[str, LabellingSession], access: Access, port: int) -> AsyncIterator[dict[str, str]]:
-    """Gives each rater's link. Port 0 is any free one."""
-    runner = web.AppRunner(_application(desks, access), access_log=None, shutdown_timeout=2)
+async def serving(sessions: Mapping[str, LabellingSession], access: Access, port: int) -> AsyncIterator[dict[str, str]]:
+    """Serve the page, and yield each rater's link. Port 0 takes any free port."""
+    runner = web.AppRunner(_application(sessions, access), access_log=None, shutdown_timeout=2)
     await runner.setup()
     try:
         try:
@@ -58,13 +52,13 @@ async def serving(desks: Mapping[str, LabellingSession], access: Access, port: i
                 f"The page cannot be served on {access.host}, port {port}: {error.strerror}. "
                 "Give another --port or --host."
             ) from None
-        yield {rater: access.link(rater, runner.addresses[0][1]) for rater in desks}
+        yield {rater: access.link(rater, runner.addresses[0][1]) for rater in sessions}
     finally:
         await runner.cleanup()
 
 
-def _application(desks: Mapping[str, LabellingSession], access: Access) -> web.Application:
-    turns = {rater: asyncio.Lock() for rater in desks}
+def _application(sessions: Mapping[str, LabellingSession], access: Access) -> web.Application:
+    locks = {rater: asyncio.Lock() for rater in sessions}
 
     @web.middleware
     async def guard(
@@ -76,8 +70,8 @@ def _application(desks: Mapping[str, LabellingSession], access: Access) -> web.A
         return response
 
     async def start(_: web.Request) -> web.Response:
-        if len(desks) == 1 and not access.tokens:
-            raise web.HTTPFound(f"/{next(iter(desks))}/")
+        if len(sessions) == 1 and not access.tokens:
+            raise web.HTTPFound(f"/{next(iter(sessions))}/")
         return web.Response(text="Open the link that `evalpipe label` printed for you.")
 
     async def file(request: web.Request) -> web.FileResponse:
@@ -85,12 +79,13 @@ def _application(desks: Mapping[str, LabellingSession], access: Access) -> web.A
 
     async def act(request: web.Request) -> web.Response:
         rater = request.match_info["rater"]
-        if rater not in desks or not access.admits(rater, request.headers.get("Authorization", "")):
+        if rater not in sessions or not access.admits(rater, request.headers.get("Authorization", "")):
             return _error(403, _NEEDS_LINK)
         body = await request.read()
         try:
-            async with turns[rater]:
-                return web.json_response(await asyncio.to_thread(_do, desks[rater], request.match_info["action"], body))
+            async with locks[rater]:
+                state = await asyncio.to_thread(_perform, sessions[rater], request.match_info["action"], body)
+            return web.json_response(as_json(state))
         except ValidationError:
             return _error(400, "That request is not one that the page makes. Reload the page.")
         except EvalpipeError as error:
@@ -110,19 +105,19 @@ def _application(desks: Mapping[str, LabellingSession], access: Access) -> web.A
     return application
 
 
-def _do(desk: LabellingSession, action: str, body: bytes) -> dict[str, Any]:
+def _perform(session: LabellingSession, action: str, body: bytes) -> PageSheet | Progress:
     match action:
         case "answer":
             given = _Answer.model_validate_json(body)
-            return desk.answer(given.id, given.dimension, given.label)
+            return session.answer(given.id, given.dimension, given.label)
         case "undo":
-            return desk.undo(_Undo.model_validate_json(body).answer)
+            return session.undo(_Undo.model_validate_json(body).answer)
         case "reveal":
-            return desk.reveal(_Output.model_validate_json(body).id)
+            return session.reveal(_Output.model_validate_json(body).id)
         case "next":
-            return desk.next_sheet()
+            return session.next_sheet()
         case _:
-            return desk.sheet()
+            return session.sheet()
 
 
 def _error(status: int, message: str) -> web.Response:

@@ -1,0 +1,56 @@
+"""What the labelling page is sent. Its script reads these fields by name."""
+
+from dataclasses import dataclass, field
+
+from evalpipe.results import FLATTENED
+
+
+@dataclass(frozen=True)
+class Question:
+    question: str
+    anchors: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class ShownOutput:
+    id: str
+    parts: dict[str, str]
+    asked: list[str]
+    votes: dict[str, dict[str, int]]
+    """How many raters gave each label, by dimension. Only an adjudicator is sent any."""
+
+
+@dataclass(frozen=True)
+class GivenAnswer:
+    answer: str
+    """The answer's id, by which it is undone."""
+    id: str
+    dimension: str
+    label: str | None
+    final: bool
+
+
+@dataclass(frozen=True)
+class JudgeVerdict:
+    judge: str
+    label: str
+    reason: str | None
+
+
+Verdicts = dict[str, dict[str, list[JudgeVerdict]]]
+"""What each judge of the panel said, by the sheet's row and the dimension."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    answers: list[GivenAnswer]
+    verdicts: Verdicts
+
+
+@dataclass(frozen=True)
+class PageSheet:
+    rater: str
+    purpose: str
+    rubric: dict[str, Question]
+    outputs: list[ShownOutput]
+    progress: Progress = field(metadata=FLATTENED)
