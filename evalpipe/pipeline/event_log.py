@@ -1,28 +1,30 @@
 """Dagster's event log in one SQLite file, with its connections kept open.
 
-The stock classes make a database for each run, and connect, compile their SQL and sync to disk several times for each
-event, which makes a hundred asset checks cost ten seconds.
+The stock log makes a database for each run, and connects, compiles its SQL and syncs to disk several times for each
+event. With it a small gate takes nearly three times the CPU, and a run with a hundred asset checks nearly four.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 import sqlalchemy
-from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlPollingEventWatcher
-from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS, create_db_conn_string
-from dagster._serdes import ConfigurableClassData
 
-_Watching = Callable[[dg.EventLogEntry, str], None]
+# Dagster documents its storage classes under this path, and exports them nowhere else.
+from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlPollingEventWatcher
+
+_BUSY_TIMEOUT_S = 30
+_EventCallback = Callable[[dg.EventLogEntry, str], None]
 
 
 class KeptOpenEventLog(ConsolidatedSqliteEventLogStorage):
-    def __init__(self, base_dir: str, inst_data: ConfigurableClassData | None = None) -> None:
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
         Path(base_dir).mkdir(parents=True, exist_ok=True)
         self._engine = sqlalchemy.create_engine(
-            create_db_conn_string(base_dir, "event_log"),
-            connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS},
+            sqlalchemy.URL.create("sqlite", database=f"{base_dir}/event_log.db"),
+            connect_args={"timeout": _BUSY_TIMEOUT_S},
             max_overflow=-1,
         )
         # With a write-ahead log, a power cut can then lose the last events but never damage the file.
@@ -50,10 +52,10 @@ class KeptOpenEventLog(ConsolidatedSqliteEventLogStorage):
         with self._connect() as connection:
             return self._engine.dialect.has_table(connection, table_name)
 
-    def watch(self, run_id: str, cursor: str | None, callback: _Watching) -> None:
+    def watch(self, run_id: str, cursor: str | None, callback: _EventCallback) -> None:
         self._watcher.watch_run(run_id, cursor, callback)
 
-    def end_watch(self, run_id: str, handler: _Watching) -> None:
+    def end_watch(self, run_id: str, handler: _EventCallback) -> None:
         self._watcher.unwatch_run(run_id, handler)
 
     def dispose(self) -> None:

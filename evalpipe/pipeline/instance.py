@@ -13,7 +13,6 @@ from typing import Any
 import dagster as dg
 import sqlalchemy
 import yaml
-from dagster._core.instance import InstanceRef
 from filelock import FileLock
 
 from evalpipe.calls.team_redis import redis_of
@@ -33,61 +32,45 @@ SHOWN_UNDER = {".dagster/repository": f"__repository__@{LOCATION}", "dagster/cod
 # Dagster copies its settings into messages and shows them in the UI, so they only name these.
 _POSTGRES_VARIABLE = "EVALPIPE_DAGSTER_STORAGE"
 _REDIS_VARIABLE = "EVALPIPE_DAGSTER_BROKER"
-_SETTINGS = """\
-telemetry:
-  enabled: false
-# A run is read in the UI, and not on the terminal that serves it.
-python_logs:
-  python_log_level: CRITICAL
-nux:
-  enabled: false
-# What the users' own code prints may hold anything, so it is not kept.
-compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
-  class: NoOpComputeLogManager
-# Trials share outputs, which runs side by side would each pay to have judged.
-concurrency:
-  runs:
-    tag_concurrency_limits:
-      - {key: dagster/backfill, limit: 1}
-"""
-_WORKSPACE = f"""\
-load_from:
-  - python_module:
-      module_name: {LOCATION_MODULE}
-      location_name: {LOCATION}
-"""
+_SETTINGS = {
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    # evalpipe's own messages are kept. What the users' code prints may hold anything, so it is not.
+    "python_logs": {"python_log_level": "INFO"},
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+    # Trials share outputs, which runs side by side would each pay to have judged.
+    "concurrency": {"runs": {"tag_concurrency_limits": [{"key": "dagster/backfill", "limit": 1}]}},
+}
+_CODE_LOCATIONS = {"load_from": [{"python_module": {"module_name": LOCATION_MODULE, "location_name": LOCATION}}]}
 
 
 def open_instance(workspace: Workspace) -> dg.DagsterInstance:
-    # Two processes that create its databases at once would race.
-    with _files_explained(workspace, UnicodeError, yaml.YAMLError, dg.DagsterInvalidConfigError):
+    """Open the instance, making it if need be, and fail the runs whose process has died."""
+    with _files_explained(workspace):
+        # Two processes that create its databases at once would race.
         with FileLock(workspace.local / "dagster.lock"):
-            instance = (
-                _of_the_team(workspace, workspace.services) if workspace.services else _of_this_machine(workspace)
-            )
+            instance = _open_shared(workspace, workspace.services) if workspace.services else _open_local(workspace)
         end_dead_runs(instance, workspace)
     return instance
 
 
 @contextmanager
 def outages_explained(workspace: Workspace) -> Iterator[None]:
-    """Inside, what Dagster or Celery raises over a service or a file that has failed gives way to its name."""
+    """If a service or a file has failed, replace the error from Dagster or Celery by one that names it."""
     try:
         with _files_explained(workspace):
             yield
     except Exception as error:
         if workspace.services and not isinstance(error, EvalpipeError):
-            _require(workspace.services)
+            _require_reachable(workspace.services)
         raise
 
 
 @contextmanager
-def _files_explained(workspace: Workspace, *others: type[Exception]) -> Iterator[None]:
-    faults: tuple[type[Exception], ...] = (sqlalchemy.exc.DatabaseError, sqlite3.DatabaseError, *others)
+def _files_explained(workspace: Workspace) -> Iterator[None]:
     try:
         yield
-    except faults as error:
+    except (sqlalchemy.exc.DatabaseError, sqlite3.DatabaseError) as error:
         if workspace.services:
             raise
         raise EvalpipeError(
@@ -96,35 +79,36 @@ def _files_explained(workspace: Workspace, *others: type[Exception]) -> Iterator
         ) from None
 
 
-def _of_this_machine(workspace: Workspace) -> dg.DagsterInstance:
-    home = _furnished(workspace, _SETTINGS)
-    events = {"module": KeptOpenEventLog.__module__, "class": KeptOpenEventLog.__name__}
-    overrides = {"event_log_storage": {**events, "config": {"base_dir": f"{home}/history"}}}
-    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(home, overrides=overrides))
+def _open_local(workspace: Workspace) -> dg.DagsterInstance:
+    event_log = {
+        "module": KeptOpenEventLog.__module__,
+        "class": KeptOpenEventLog.__name__,
+        "config": {"base_dir": str(home_of(workspace) / "history")},
+    }
+    return _open_with(workspace, {"event_log_storage": event_log})
 
 
-def _of_the_team(workspace: Workspace, services: Services) -> dg.DagsterInstance:
-    _require(services)
+def _open_shared(workspace: Workspace, services: Services) -> dg.DagsterInstance:
+    _require_reachable(services)
     # dagster-postgres brings psycopg2, which is no longer SQLAlchemy's default.
     os.environ[_POSTGRES_VARIABLE] = "postgresql+psycopg2://" + services.url("postgres").partition("://")[2]
-    more: dict[str, Any] = {
+    settings: dict[str, Any] = {
         "storage": {"postgres": {"postgres_url": {"env": _POSTGRES_VARIABLE}}},
         # Only a run that `end_dead_runs` has tagged for it is tried again.
         "run_retries": {"enabled": True, "max_retries": 0},
     }
     if services.redis:
         os.environ[_REDIS_VARIABLE] = services.url("redis")
-        more["run_launcher"] = {
+        settings["run_launcher"] = {
             "module": "evalpipe.pipeline.workers.launcher",
             "class": "WorkerLauncher",
             "config": {"broker": {"env": _REDIS_VARIABLE}, "backend": None},
         }
-    home = _furnished(workspace, _SETTINGS + yaml.safe_dump(more), always=True)
     with locks.in_turn(services, "creating the tables"):
-        return dg.DagsterInstance.from_ref(InstanceRef.from_dir(home))
+        return _open_with(workspace, settings)
 
 
-def _require(services: Services) -> None:
+def _require_reachable(services: Services) -> None:
     if not (find_spec("dagster_postgres") and find_spec("dagster_celery")):
         raise EvalpipeError(NEEDS_THE_EXTRA)
     locks.connect(services).close()
@@ -133,10 +117,11 @@ def _require(services: Services) -> None:
             redis.ping()
 
 
-def _furnished(workspace: Workspace, settings: str, *, always: bool = False) -> str:
-    """The instance's folder, with its files. Unless `always`, those that are there are left as they are."""
+def _open_with(workspace: Workspace, settings: dict[str, Any]) -> dg.DagsterInstance:
+    """The settings go through dagster.yaml, so that the UI, the daemon and their runs open the same storage."""
     (home := home_of(workspace)).mkdir(exist_ok=True)
-    for file, text in ((home / "dagster.yaml", settings), (home / "workspace.yaml", _WORKSPACE)):
-        if not file.exists() or (always and file.read_text() != text):
-            overwrite(file, text.encode())
-    return str(home)
+    for file, content in ((home / "dagster.yaml", _SETTINGS | settings), (home / "workspace.yaml", _CODE_LOCATIONS)):
+        generated = f"# evalpipe generates this file, and edits to it are lost.\n{yaml.safe_dump(content)}".encode()
+        if not file.exists() or file.read_bytes() != generated:
+            overwrite(file, generated)
+    return dg.DagsterInstance.from_config(str(home))
