@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 FLATTENED = {"json": "flattened"}
 """The metadata of a field whose own keys stand beside its siblings in JSON."""
 OMITTED_IF_NONE = {"json": "omitted if none"}
+OMITTED_IF_EMPTY = {"json": "omitted if empty"}
 HIDDEN = {"json": "hidden"}
 """The metadata of a field that is no part of the JSON."""
 
@@ -49,6 +50,8 @@ def as_json(value: Any) -> Any:
         inner = getattr(value, field.name)
         if field.metadata == FLATTENED:
             keys |= as_json(inner) or {}
+        elif field.metadata == OMITTED_IF_EMPTY and not inner:
+            continue
         elif field.metadata != HIDDEN and not (field.metadata == OMITTED_IF_NONE and inner is None):
             keys[field.name] = as_json(inner)
     return keys | {name: as_json(getattr(value, name)) for name in _json_properties(type(value))}  # type: ignore[arg-type]

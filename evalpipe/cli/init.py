@@ -1,4 +1,4 @@
-"""Starting a project."""
+"""The command that starts a project."""
 
 from typing import Annotated, Literal
 
@@ -33,18 +33,19 @@ def init(
             current.show(workflow.run(current.workspace), print_workflow)
             return
         if template:
-            from evalpipe.report.logs import print_template
+            from evalpipe.report.init import print_template
             from evalpipe.templates import write_template
+            from evalpipe.templates.template import WrittenTemplate
 
             if logs:
                 raise EvalpipeError("A template brings its own generated logs. Leave out either LOGS or --template.")
             if template == "year":
                 raise EvalpipeError("The year's logs are made as it runs. Use `evalpipe demo DIR --template year`.")
             tour = write_template(template, current.folder, model, api_base)
-            written = {"folder": str(current.folder), "introduction": tour.introduction}
-            current.show(written | {"next": [line for step in tour.steps for line in step.typed]}, print_template)
+            commands = [line for step in tour.steps for line in step.typed]
+            current.show(WrittenTemplate(str(current.folder), tour.introduction, commands), print_template)
             return
-        from evalpipe.report.logs import print_initialised
+        from evalpipe.report.init import print_initialised
         from evalpipe.traffic.run import init as step
 
         current.show(step.run(current.folder, logs or [], model, api_base), print_initialised)

@@ -67,4 +67,4 @@ def adversarial(
             from evalpipe.pipeline import runs
 
             runs.add_adversarial(workspace, task_sets.next_version(workspace), file, against)
-        current.show(freeze.summary(task_sets.load(workspace)) | {"new": new, "ingest": None}, print_frozen)
+        current.show(freeze.summary(task_sets.load(workspace), new=new), print_frozen)

@@ -1,58 +1,58 @@
-"""What was ingested, and what was frozen."""
-
-from collections.abc import Mapping
-from typing import Any
+"""Prints the results of `ingest`, `freeze`, `rotate` and `adversarial`."""
 
 from evalpipe.report.terminal import Terminal
+from evalpipe.tasksets.summary import StratumSummary, TaskSetSummary
+from evalpipe.traffic.ingested import Ingested
 from evalpipe.wording import counted
 
 _MOST_STRATA = 15
 
 
-def print_ingested(terminal: Terminal, result: Mapping[str, Any]) -> None:
+def print_ingested(terminal: Terminal, result: Ingested) -> None:
     terminal.say(
-        f"{counted(result['requests'], 'request')} in the store: {result['new']:,} new, "
-        f"{counted(result['duplicates'], 'duplicate')} skipped, {counted(result['rejected'], 'line')} rejected."
+        f"{counted(result.requests, 'request')} in the store: {result.new:,} new, "
+        f"{counted(result.duplicates, 'duplicate')} skipped, {counted(result.rejected, 'line')} rejected."
     )
-    if mirrored := result.get("mirrored"):
+    if mirrored := result.mirrored:
         terminal.say(
-            f"Mirrored, and not counted as traffic: {counted(mirrored['answers'], 'answer')}, "
-            f"{counted(mirrored['shed'], 'request')} shed, {counted(mirrored['damaged'], 'damaged line')}."
+            f"Mirrored, and not counted as traffic: {counted(mirrored.answers, 'answer')}, "
+            f"{counted(mirrored.shed, 'request')} shed, {counted(mirrored.damaged, 'damaged line')}."
         )
-    if result.get("revised"):
-        terminal.say(f"Spans or joined columns that came later changed {counted(result['revised'], 'known request')}.")
-    for line in (*result.get("notes", ()), *result.get("rejections", ())):
+    if result.revised:
+        terminal.say(f"Spans or joined columns that came later changed {counted(result.revised, 'known request')}.")
+    for line in (*result.notes, *result.rejections):
         terminal.say(f"  {line}", "yellow")
-    if result["rejected"] > len(result.get("rejections", ())):
+    if result.rejected > len(result.rejections):
         terminal.say('  `evalpipe sql "from rejections"` lists them all.')
 
 
-def print_frozen(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    if result["ingest"]:
-        print_ingested(terminal, result["ingest"])
-    subsets = ", ".join(f"{count:,} {name}" for name, count in result["subsets"].items() if count)
+def print_frozen(terminal: Terminal, result: TaskSetSummary) -> None:
+    if result.ingest:
+        print_ingested(terminal, result.ingest)
+    subsets = ", ".join(f"{count:,} {name}" for name, count in result.subsets.items() if count)
     terminal.line(
-        (f"Task set {result['task_set']}" + ("" if result["new"] else " was frozen already"), "bold"),
-        f": {counted(result['items'], 'item')} ({subsets}) from {counted(result['requests'], 'request')}.\n",
+        (f"Task set {result.task_set}" + ("" if result.new else " was frozen already"), "bold"),
+        f": {counted(result.items, 'item')} ({subsets}) from {counted(result.requests, 'request')}.\n",
     )
-    strata = result["strata"]
-    rows = [_row(one["stratum"], [one]) for one in strata[:_MOST_STRATA]]
-    if rest := strata[_MOST_STRATA:]:
+    rows = [_row(stratum.stratum, [stratum]) for stratum in result.strata[:_MOST_STRATA]]
+    if rest := result.strata[_MOST_STRATA:]:
         rows.append(_row(f"and {len(rest):,} more", rest))
     terminal.table(["stratum", "weight", "requests", "open", "sealed"], rows, numeric=range(1, 5))
     terminal.say()
-    if result["kept"] or result["retired"]:
-        changes = ", ".join(f"{result[change]:,} {change}" for change in ("kept", "retired", "added"))
-        terminal.say(f"Since the last version: {changes}.")
-    if result["new_strata"]:
-        terminal.say(f"New strata: {', '.join(result['new_strata'][:_MOST_STRATA])}.")
-    for note in result["notes"]:
+    if result.kept or result.retired:
+        terminal.say(
+            f"Since the last version: {result.kept:,} kept, {result.retired:,} retired, {result.added:,} added."
+        )
+    if result.new_strata:
+        terminal.say(f"New strata: {', '.join(result.new_strata[:_MOST_STRATA])}.")
+    for note in result.notes:
         terminal.say(note)
-    if result["pseudonymised"]:
-        terminal.say(f"Personal data was replaced in {counted(result['pseudonymised'], 'open item')}.")
+    if result.pseudonymised:
+        terminal.say(f"Personal data was replaced in {counted(result.pseudonymised, 'open item')}.")
     terminal.line(("Next: ", "bold"), "`evalpipe score SYSTEM`, or `evalpipe gate CANDIDATE`.")
 
 
-def _row(name: str, strata: list[Mapping[str, Any]]) -> list[str]:
-    weight, *counts = (sum(one[key] for one in strata) for key in ("weight", "requests", "open_items", "sealed_items"))
+def _row(name: str, strata: list[StratumSummary]) -> list[str]:
+    figures = [(row.weight, row.requests, row.open_items, row.sealed_items) for row in strata]
+    weight, *counts = map(sum, zip(*figures, strict=True))
     return [name, f"{weight:.1%}", *(f"{count:,}" for count in counts)]

@@ -53,6 +53,16 @@ class Template:
     tour: Tour
 
 
+@dataclass(frozen=True)
+class WrittenTemplate:
+    """The result of `init --template`."""
+
+    folder: str
+    introduction: str
+    next: list[str]
+    """The lines to type in a shell to run the project."""
+
+
 def files_in(folder: Path) -> dict[str, str]:
     return {
         file.relative_to(folder).as_posix(): file.read_text(encoding="utf-8")

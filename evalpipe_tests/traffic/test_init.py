@@ -58,7 +58,7 @@ def test_real_queries_go_from_the_export_to_a_frozen_set_in_two_commands(folder,
 @pytest.mark.parametrize("name", traces.WRITERS)
 def test_each_trace_format_is_recognised_and_frozen(folder, name):
     folder.write("logs/a.jsonl", [part for number in range(1, 6) for part in traces.WRITERS[name](number)])
-    assert init.run(folder.root, [])["format"] == name
+    assert init.run(folder.root, []).proposal.format == name
     ingest.run(folder.project)
     assert len(draw_task_set(folder.project).listed_ids) == 5
 
@@ -99,11 +99,11 @@ def test_init_never_overwrites_and_writes_nothing_when_it_cannot_propose(folder)
 )
 def test_a_column_of_people_is_listed_as_names_and_is_no_stratum(folder, column, values, are_names):
     folder.write("logs/a.jsonl", [{"input": f"question {number}", column: values[number % 3]} for number in range(30)])
-    proposed = init.run(folder.root, [])
-    assert (len(proposed["names"]), proposed["strata"] == ["input_length"]) == (are_names, are_names)
+    proposed = init.run(folder.root, []).proposal
+    assert (len(proposed.names), proposed.strata == ["input_length"]) == (are_names, are_names)
 
 
 def test_answers_that_are_people_are_not_listed_as_names(folder):
     people = ["Marie Curie", "Albert Einstein", "Isaac Newton"]
     folder.write("logs/a.jsonl", [{"input": f"question {number}", "gold": people[number % 3]} for number in range(30)])
-    assert init.run(folder.root, [])["names"] == []
+    assert init.run(folder.root, []).proposal.names == []

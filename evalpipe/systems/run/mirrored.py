@@ -31,6 +31,7 @@ from evalpipe.systems.source_mark import source_mark
 from evalpipe.tasksets.output import Output, cleaned, without_secrets
 from evalpipe.traffic.files import file_state, matching_files, opened, shown
 from evalpipe.traffic.ids import RequestIds
+from evalpipe.traffic.ingested import MirroredTotals
 from evalpipe.wording import counted
 
 TABLE, FILES = "mirrored", "mirror_files"
@@ -64,10 +65,10 @@ def run(workspace: Workspace) -> None:
         store.append(FILES, [{"file": file, "size_bytes": size, "modified_ns": modified, "read_at": now(), **counts}])
 
 
-def summary(workspace: Workspace) -> dict[str, Any]:
-    """For `ingest --json`: the totals over each file's last reading, or nothing if there is no such file."""
+def totals(workspace: Workspace) -> MirroredTotals | None:
+    """Add up the last reading of each mirror's log. Return None if there is no such log."""
     rows = workspace.store.read(FILES).sort("read_at").unique("file", keep="last")
-    return {"mirrored": rows.select("answers", "shed", "damaged").sum().row(0, named=True)} if len(rows) else {}
+    return MirroredTotals(*rows.select("answers", "shed", "damaged").sum().row(0)) if len(rows) else None
 
 
 def outputs_of(trial: Trial) -> dict[str, Output]:

@@ -1,9 +1,8 @@
 """New log lines into `traffic`. Each request counts once, and a failed ingest leaves nothing behind."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -21,13 +20,14 @@ from evalpipe.traffic.attributes import kept_attributes
 from evalpipe.traffic.extent import TrafficExtent
 from evalpipe.traffic.files import file_state, find_files
 from evalpipe.traffic.ids import logs_key, settle_ids
+from evalpipe.traffic.ingested import Ingested
 from evalpipe.traffic.joining import AWAITED, Join
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.rows import place
 from evalpipe.traffic.staging import stage_logs
 
 __all__ = [
-    "Ingested", "add_part", "extent", "file_state", "log_files", "run", "stored", "summary", "traffic_files",
+    "Ingested", "add_part", "extent", "file_state", "log_files", "run", "stored", "traffic_files",
     "traffic_relation", "unread_files",
 ]  # fmt: skip
 
@@ -36,27 +36,6 @@ _CLASH = "its id is that of a request with another input"
 _PLACE = ("file", "line")
 _ROWS_PER_VALIDATION = 61_440
 """Half of a row group, as DuckDB writes them."""
-
-
-@dataclass(frozen=True)
-class Ingested:
-    requests: int
-    """In the store, with the new ones."""
-    new: int = 0
-    duplicates: int = 0
-    rejected: int = 0
-    examples: tuple[str, ...] = ()
-    """The first rejected lines, each with its place and reason."""
-    revised: int = 0
-    """Known requests that late spans or joined columns changed."""
-    notes: tuple[str, ...] = ()
-
-
-def summary(result: Ingested) -> dict[str, Any]:
-    """What `ingest --json` prints."""
-    counts = {name: getattr(result, name) for name in ("requests", "new", "duplicates", "rejected")}
-    seldom = {"revised": result.revised, "rejections": result.examples, "notes": result.notes}
-    return counts | {name: value for name, value in seldom.items() if value}
 
 
 def unread_files(workspace: Workspace) -> list[Path]:
@@ -167,7 +146,7 @@ def _save_requests(connection: Connection, workspace: Workspace) -> Ingested | N
         connection, workspace, "traffic", len(before) + 1, _kept(connection, workspace, "fate = 'new'")
     ):
         return None
-    return Ingested(known + new, new, duplicates, rejected, examples)
+    return Ingested(known + new, new, duplicates, rejected, rejections=examples)
 
 
 def _save_revisions(connection: Connection, workspace: Workspace) -> int | None:
