@@ -4,7 +4,8 @@ import json
 import textwrap
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.judging.judge import Case, resolve_judge
+from evalpipe.judging.case import Case
+from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.judgments import judge_cases
 from evalpipe.store.workspace import open_workspace
 from evalpipe.systems.running import run_system

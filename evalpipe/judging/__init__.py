@@ -1,1 +1,1 @@
-"""The rubric, the judges, and the grounds for trusting them."""
+"""The rubric, the judges, and the evidence for trusting them."""

@@ -1,4 +1,4 @@
-"""Putting one case to a model or to a function. What either says is cleaned before it goes anywhere."""
+"""Puts one case to a model or to a function. What either says is cleaned of personal data and secrets."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
@@ -42,13 +42,13 @@ from evalpipe.tasksets.item import Item
 _USUAL_REPLY_TOKENS = 60
 
 Prompt = tuple[PromptPrefix, str]
-"""What other calls may share, and the rest."""
+"""The prefix that other calls may share, and the rest of the prompt."""
 Request = TypeVar("Request")
 _Verdict = tuple[str, str | None] | Missing
 
 
 class Prompter:
-    """One judge's prompts. What cases share is built once, and is one object."""
+    """Builds one judge's prompts. A prefix that cases share is built once, and is one object."""
 
     def __init__(self, project: Project, judge: Judge) -> None:
         rubric = project.config.rubric
@@ -67,10 +67,10 @@ class Prompter:
         return self._long[key][1] or self._first(case.dimension, case.phrasing)
 
     def __call__(self, case: Case) -> Prompt:
-        opening = self.opening(case)
-        if opening.common:
-            return opening, output_blocks(case) + self._after(case.dimension, case.phrasing)
-        return opening, case_blocks(case)
+        prefix = self.opening(case)
+        if prefix.common:
+            return prefix, output_blocks(case) + self._after(case.dimension, case.phrasing)
+        return prefix, case_blocks(case)
 
 
 def ask_model(project: Project, judge: Judge, prompter: Prompter, run: Run) -> Ask[Case]:
@@ -79,18 +79,18 @@ def ask_model(project: Project, judge: Judge, prompter: Prompter, run: Run) -> A
 
 
 async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: Item, rules: PrivacyRules) -> Answer:
-    """One of the scale's labels. A reply that cannot be read is asked for once more."""
-    (opening, own), bill = prompt, Bill()
-    schema = reply_schema(None if opening.common else scale)
+    """Ask the model for one of the scale's labels. A reply that cannot be read is asked for once more."""
+    (prefix, rest), bill = prompt, Bill()
+    schema = reply_schema(None if prefix.common else scale)
     named_model: str | None = None
 
     async def ask_once(reminder: str) -> _Verdict:
         nonlocal named_model
-        reply = await model.complete_from(opening, own + reminder, bill, schema)
+        reply = await model.complete_from(prefix, rest + reminder, bill, schema)
         named_model = reply.model and model.secrets.hide(reply.model)
         if not reply.text.strip():
             return Missing(reply.why_empty, "")
-        return read_verdict(reply.text, scale, opening.common, own)
+        return read_verdict(reply.text, scale, prefix.common, rest)
 
     verdict: _Verdict = Missing("not asked")
     try:
@@ -147,10 +147,10 @@ async def consult_function(
         if isinstance(value, Real) and 0 <= float(value) <= 1:
             return repr(float(value)), None
         return Missing(f"{written} returned something other than a number from 0 to 1", str(value))
-    found = None if value is None else spelled_label(scale, value)
-    if found is None:
+    label = None if value is None else spelled_label(scale, value)
+    if label is None:
         return Missing(f"{written} returned something other than {either(scale.anchors)}", str(value))
-    return found, None
+    return label, None
 
 
 def cleaned_answer(

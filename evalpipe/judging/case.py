@@ -7,7 +7,7 @@ from evalpipe.config.rules import Dimension
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
-# A request that is not open is asked about under a number of its own. Otherwise a release's judgment of it would be
+# A request that is not open is asked about under a repeat of its own. Otherwise a release's judgment of it would be
 # reused, and the count of calls would tell that it is sealed.
 OUTSIDE_REPEAT = 2
 
@@ -18,7 +18,7 @@ class Phrasing:
 
     question: str
     anchors: tuple[tuple[str, str], ...]
-    """Each label and its description, as they are listed."""
+    """Each label with its description, in the order in which the judge is shown them."""
     best_first: bool = False
 
     @classmethod
@@ -35,13 +35,13 @@ class Case:
     dimension: str
     system_name: str
     repeat: int = 0
-    """Another number asks again, to see whether the judge agrees with itself."""
+    """A case with another number is asked again, to see whether the judge agrees with itself."""
     phrasing: Phrasing | None = None
     """Other words than the rubric's, to see whether they sway the judge."""
 
     @property
     def about(self) -> tuple[str, str]:
-        """Its dimension and its item's id."""
+        """The dimension's name and the item's id."""
         return self.dimension, self.item.item_id
 
     @property
@@ -60,6 +60,6 @@ class Labelled:
     score: float
     reason: str | None = None
     cost_usd: float | None = None
-    """Of the call that gave the label, which identical cases share."""
+    """The cost of the call that gave the label. Identical cases share one call."""
     model: str | None = None
     """The model that the reply named."""

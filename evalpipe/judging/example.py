@@ -12,10 +12,10 @@ from evalpipe.labels.raters import GOLD
 class Example:
     case: Case
     labels: Mapping[str, str]
-    """By rater, gold among them."""
+    """The label of each rater, gold included."""
     groups: tuple[str, ...] = ()
     is_open: bool = True
-    """If not, it may be sealed: it counts in every figure, and is never shown on its own."""
+    """An item that is not open may be sealed. It counts in every figure, and is never shown on its own."""
 
     @property
     def people(self) -> dict[str, str]:
@@ -23,7 +23,7 @@ class Example:
 
 
 def settled_label(labels: Mapping[str, str]) -> str | None:
-    """The adjudicated label, or else the one that most of the raters gave.
+    """Return the gold label, or else the one that more than half of the raters gave.
 
     >>> settled_label({"a": "held", "b": "slips"}), settled_label({"a": "held", "b": "slips", "gold": "slips"})
     (None, 'slips')

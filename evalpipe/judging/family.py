@@ -1,4 +1,4 @@
-"""Model families. A judge tends to favour what a model of its own family wrote."""
+"""Tells a model's family from its name. A judge tends to favour what a model of its own family wrote."""
 
 import re
 
@@ -19,7 +19,7 @@ _FAMILIES = {
 
 
 def families_in(name: str) -> frozenset[str]:
-    """The families that a model's name tells of, whoever serves it. An unknown model is a family of its own.
+    """Return the families that a model's name mentions, whoever serves it. An unknown model is a family of its own.
 
     >>> sorted(families_in("ollama/deepseek-r1-distill-qwen:7b")), sorted(families_in("openai/My-Model"))
     (['deepseek', 'qwen'], ['my-model'])
@@ -30,6 +30,6 @@ def families_in(name: str) -> frozenset[str]:
 
 
 def families_of(callee: Callee, where: str) -> frozenset[str]:
-    """Empty where the configuration names no model."""
+    """Return the families of a judge or a system. The set is empty if the configuration names no model."""
     name = callee.family or callee.model
     return families_in(expand(name, where)) if name else frozenset()

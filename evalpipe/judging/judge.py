@@ -1,4 +1,4 @@
-"""A judge's identity. Rewording one dimension changes that dimension's version and no other's."""
+"""Works out a judge's identity. Rewording one dimension changes that dimension's version and no other's."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from evalpipe.calls.secrets import identifying, public
 from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.identity import digest
-from evalpipe.judging.case import Case as Case
+from evalpipe.judging.case import Case
 from evalpipe.judging.prompt import ITEM_FIRST, instructions, is_long
 from evalpipe.judging.served_model import ServedModel
 from evalpipe.store.retirements import retired
@@ -32,14 +32,14 @@ class JudgeDescription:
 class Judge:
     name: str
     kind: str
-    """model, python or recorded; or computed, which is also its name, when every dimension has its own function."""
+    """It is model, python or recorded. If every dimension has a function, both kind and name are computed."""
     version: str
     dimension_versions: dict[str, str]
     computed: frozenset[str] = frozenset()
     """The dimensions that their own function labels."""
     prompt_text: str | None = None
     retired: dict[str, str] = field(default_factory=dict)
-    """The dimensions that it is not asked about, each with the reason. They are part of its version all the same."""
+    """The dimensions that it is not asked about, each with the reason. They are still part of its version."""
     served: ServedModel = field(default=ServedModel(""), compare=False)
     """The model behind its name. Only a model judge's replies name one."""
 
@@ -56,7 +56,7 @@ class Judge:
 def resolve_judge(
     workspace: Workspace, name: str | None, *, comparing: bool = False, accept_changed_model: bool = False
 ) -> Judge | None:
-    """The judge as its files are now, or None if there is no rubric. No user code is run."""
+    """Return the judge as its files are now, or None if there is no rubric. No user code is run."""
     rubric, judges = workspace.config.rubric, workspace.config.judges
     name = name or workspace.config.gate.judge
     if name is not None and name not in judges:
@@ -65,41 +65,41 @@ def resolve_judge(
         raise EvalpipeError(f"judges.{name} is pairwise: it gives no labels, and serves `compare` alone. Name another.")
     if not rubric:
         return None
-    if (gone := retired(workspace)).keys() == rubric.keys():
+    if (retirements := retired(workspace)).keys() == rubric.keys():
         raise EvalpipeError(
             f"Every dimension of the rubric is retired, so nothing would compare quality. Add one to {CONFIG_FILE}, "
-            f"or put one back with `evalpipe retire {next(iter(gone))} --undo --reason TEXT`."
+            f"or put one back with `evalpipe retire {next(iter(retirements))} --undo --reason TEXT`."
         )
     computed = {
         key: digest(function_digest(workspace, dimension.python, f"rubric.{key}"), dimension.options)
         for key, dimension in rubric.items()
         if dimension.python
     }
-    prompt, own, served = None, None, ServedModel("")
+    prompt, identity, served = None, None, ServedModel("")
     if len(computed) == len(rubric):
         name = kind = COMPUTED
     else:
         name = name or _only_judge(workspace)
         kind, file = judges[name].kind, judges[name].prompt
         prompt = workspace.read_text(file, f"judges.{name}.prompt") if file else None
-        served = ServedModel.load(workspace, own := _own_digest(workspace, name, prompt))
+        served = ServedModel.load(workspace, identity := _settings_digest(workspace, name, prompt))
         if accept_changed_model and served.changed_to:
             served = served.renewed()
         if served.generation:
-            own = digest(own, served.generation)
+            identity = digest(identity, served.generation)
     versions = {
         key: digest(
-            computed.get(key, own),
+            computed.get(key, identity),
             [key, dimension.question, list(dimension.anchors.items())],
             [instructions(key, dimension, prompt), ITEM_FIRST] if kind == "model" and key not in computed else None,
         )
         for key, dimension in rubric.items()
     }
-    return Judge(name, kind, digest(versions), versions, frozenset(computed), prompt, gone, served)
+    return Judge(name, kind, digest(versions), versions, frozenset(computed), prompt, retirements, served)
 
 
 def judgment_keys(judge: Judge) -> Callable[[Case], str]:
-    """Gives a digest of all that can change a case's label. It reads a text once, for all of its dimensions."""
+    """Return a function that digests all that can change a case's label. It hashes each output only once."""
     shown: dict[tuple[int, int, str, str], tuple[str, Case]] = {}
 
     def key_of(case: Case) -> str:
@@ -113,7 +113,7 @@ def judgment_keys(judge: Judge) -> Callable[[Case], str]:
 
 
 def _shown_digest(case: Case, kind: str) -> str:
-    """Only a recorded judge knows one system from another."""
+    """Digest what a judge of this kind is shown. Only a recorded judge can tell one system from another."""
     item, output = case.item, case.output
     return digest(
         [item.input, dict(item.attributes), case.context, item.reference, output.text or "", output.tool_calls or None],
@@ -136,7 +136,7 @@ def _only_judge(workspace: Workspace) -> str:
     return names[0]
 
 
-def _own_digest(workspace: Workspace, name: str, prompt: str | None) -> str:
+def _settings_digest(workspace: Workspace, name: str, prompt: str | None) -> str:
     config, where = workspace.config.judges[name], f"judges.{name}"
     behind: object = [public(text, where) if text else None for text in (config.model, config.api_base)]
     if config.python:

@@ -1,4 +1,4 @@
-"""Cases in, labels out. Whatever is not an anchor's label is missing evidence, never a score."""
+"""Gets a judgment for each case. An answer that is not an anchor's label is missing evidence, and never a score."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -13,8 +13,7 @@ from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.callables import Limits
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.askers import Prompter, ask_function, ask_model, estimate_model
-from evalpipe.judging.case import Case as Case
-from evalpipe.judging.case import Labelled as Labelled
+from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.model_guard import ModelGuard
 from evalpipe.labels.label_table import read_labels, require_same_label
@@ -28,26 +27,26 @@ def judge_cases(
     call_usage: CallUsage,
     keep: Callable[[dict[str, Labelled]], None] = lambda _: None,
 ) -> list[Labelled | Missing]:
-    """Each case's judgment, in order. Computed dimensions and recorded labels are not counted as calls.
+    """Return each case's judgment, in order. Computed dimensions and recorded labels are not counted as calls.
 
-    `keep` is given the judge's labels so far, by judgment key.
+    `keep` is called from time to time with the judge's labels so far, by judgment key.
     """
 
     if not call_usage.batch:
         require_none_in_batches(workspace, judge, cases)
     answers: dict[int, Answer] = {}
-    for computed, places in _by_labeller(judge, cases).items():
-        chosen = [cases[place] for place in places]
+    for computed, indices in _by_labeller(judge, cases).items():
+        chosen = [cases[index] for index in indices]
         if computed:
             where, function = f"rubric.{computed}", workspace.config.rubric[computed].python or ""
             callee = Callee("judge", where, Limits(), partial(ask_function, workspace, function, where, computed=True))
-            found = run_calls(workspace, callee, _calls(judge, chosen), CallUsage())
+            given = run_calls(workspace, callee, _calls(judge, chosen), CallUsage())
         elif judge.kind == "recorded":
-            found = list(_recorded(workspace, judge, chosen))
+            given = list(_recorded(workspace, judge, chosen))
         else:
-            found = _ask_judge(workspace, judge, _calls(judge, chosen), call_usage, keep)
-        answers.update(zip(places, found, strict=True))
-    return [_judgment(workspace, case, answers[place]) for place, case in enumerate(cases)]
+            given = _ask_judge(workspace, judge, _calls(judge, chosen), call_usage, keep)
+        answers.update(zip(indices, given, strict=True))
+    return [_judgment(workspace, case, answers[index]) for index, case in enumerate(cases)]
 
 
 def _ask_judge(
@@ -57,12 +56,12 @@ def _ask_judge(
     call_usage: CallUsage,
     keep: Callable[[dict[str, Labelled]], None],
 ) -> list[Answer]:
-    """The journal's answers are held to the judge's model too, as another machine may have met another one first."""
+    """Make the calls. Journalled answers are held to the judge's model too, as another machine may have set it."""
     callee, guard = _callee(workspace, judge, batch=call_usage.batch), ModelGuard(workspace, judge.name, judge.served)
     guarded = replace(callee, prepare=lambda run: guard.around(callee.prepare(run), run.pacer))
 
     def keep_labels(so_far: dict[int, Answer]) -> None:
-        for_calls = ((calls[place], guard.admit(answer)) for place, answer in so_far.items())
+        for_calls = ((calls[index], guard.admit(answer)) for index, answer in so_far.items())
         judgments = {call.key: _judgment(workspace, call.request, answer) for call, answer in for_calls}
         keep({key: judgment for key, judgment in judgments.items() if isinstance(judgment, Labelled)})
 
@@ -80,7 +79,10 @@ def estimate_judging(
     *,
     batch: bool = False,
 ) -> Estimate:
-    """What `judge_cases` would still have to pay for. `paid` holds stored judgments' costs, for want of a journal."""
+    """Estimate what `judge_cases` would still pay for.
+
+    `paid` has stored judgments' costs, used if there is no journal.
+    """
     if judge.kind == "recorded":
         return Estimate()
     calls = unanswered(workspace, _calls(judge, [case for case in cases if case.dimension not in judge.computed]))
@@ -92,17 +94,17 @@ def estimate_judging(
     if judge.kind == "python":
         return Estimate(len(calls), None)
     estimate = partial(estimate_model, workspace, judge, Prompter(workspace, judge))
-    found = estimate([call.request for call in calls], batch=batch)
-    if found.guessed and found.cost_usd and len(paid) >= ENOUGH_CALLS:
+    forecast = estimate([call.request for call in calls], batch=batch)
+    if forecast.guessed and forecast.cost_usd and len(paid) >= ENOUGH_CALLS:
         ratio = sum(cost for _, cost in paid) / (estimate([case for case, _ in paid]).cost_usd or math.inf)
         # Far lower costs may be a batch's, or those of another price.
         if ratio > 0.7:
-            return Estimate(found.calls, found.cost_usd * ratio)
-    return found
+            return Estimate(forecast.calls, forecast.cost_usd * ratio)
+    return forecast
 
 
 def require_none_in_batches(workspace: Workspace, judge: Judge, cases: Sequence[Case]) -> None:
-    """A batch that is out has been paid for, and may take a day, which no other command waits."""
+    """Raise if a provider's batch holds some of these calls. It has been paid for, and may take a day to return."""
     if (
         judge.kind == "model"
         and _has_batches(workspace)
@@ -121,11 +123,11 @@ def _has_batches(workspace: Workspace) -> bool:
 
 
 def _by_labeller(judge: Judge, cases: Sequence[Case]) -> dict[str | None, list[int]]:
-    """The places of each computed dimension's cases, and under None the judge's own."""
-    places: dict[str | None, list[int]] = {}
-    for place, case in enumerate(cases):
-        places.setdefault(case.dimension if case.dimension in judge.computed else None, []).append(place)
-    return places
+    """Return the indices of each computed dimension's cases, and under None those that the judge labels."""
+    indices: dict[str | None, list[int]] = {}
+    for index, case in enumerate(cases):
+        indices.setdefault(case.dimension if case.dimension in judge.computed else None, []).append(index)
+    return indices
 
 
 def _calls(judge: Judge, cases: Sequence[Case]) -> list[Call[Case]]:
@@ -147,10 +149,12 @@ def _recorded(workspace: Workspace, judge: Judge, cases: Sequence[Case]) -> Iter
     assert table is not None
     labels = {(label.id, label.system, label.dimension): label for label in read_labels(workspace, table)}
     for case in cases:
-        keys = [(one or "", case.system_name, case.dimension) for one in (case.item.item_id, case.item.request_id)]
-        if found := [labels[key] for key in keys if key in labels]:
-            require_same_label(found[0], found[-1])
-            yield Answer({"label": found[0].label})
+        keys = [
+            (known_id or "", case.system_name, case.dimension) for known_id in (case.item.item_id, case.item.request_id)
+        ]
+        if matches := [labels[key] for key in keys if key in labels]:
+            require_same_label(matches[0], matches[-1])
+            yield Answer({"label": matches[0].label})
         else:
             yield Answer(
                 Missing(f"the recorded labels have none for this item, {case.system_name} and {case.dimension}")

@@ -1,4 +1,4 @@
-"""Wordings that are known to make raters disagree, or to spend a judge on what code can decide. It reads English."""
+"""Finds wordings that make raters disagree, or that spend a judge on what code can decide. It reads English only."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ _FOR_CODE = {
 class Advice:
     dimension: str
     kind: str
-    """overall, adjectives or decidable."""
+    """It is overall, adjectives or decidable."""
     message: str
 
 

@@ -15,7 +15,7 @@ class ModelGuard:
     """Holds the replies of one run to the judge's model."""
 
     def __init__(self, workspace: Workspace, judge: str, served: ServedModel) -> None:
-        self._project, self._judge, self._served = workspace, judge, served.reloaded(workspace)
+        self._workspace, self._judge, self._served = workspace, judge, served.reloaded(workspace)
         self._other_model: str | None = None
         self._has_own_reply = False
         self._refused_in_a_row = 0
@@ -32,14 +32,17 @@ class ModelGuard:
         return guarded
 
     def admit(self, answer: Answer, *, fresh: bool = False) -> Answer:
-        """The answer, or a missing one if another model gave it. One that is not `fresh` may be from the journal."""
+        """Return the answer, or a missing one if another model gave it.
+
+        An answer that is not `fresh` may be journalled.
+        """
         model = None if isinstance(answer.value, Missing) else answer.value.get("model")
         if model is None:
             return answer
         if self._served.model is None:
-            self._served.record(self._project, model)
+            self._served.record(self._workspace, model)
             # Another process may have recorded a model first.
-            self._served = self._served.reloaded(self._project)
+            self._served = self._served.reloaded(self._workspace)
         if model == self._served.model:
             if fresh:
                 self._has_own_reply, self._refused_in_a_row = True, 0
@@ -52,4 +55,4 @@ class ModelGuard:
         """Store that the model has changed, or that it has changed back."""
         answering = self._other_model or (self._served.model if self._has_own_reply else None)
         if answering and self._other_model != self._served.changed_to:
-            self._served.record(self._project, answering)
+            self._served.record(self._workspace, answering)

@@ -1,4 +1,4 @@
-"""An output made longer and no better."""
+"""Makes an output longer and no better, to test whether a judge rewards length."""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _LEAST, _MOST = 400, 4000
 
 
 def padded(text: str) -> str:
-    """The text at about twice its length. JSON stays JSON of the same shape, with its longest string padded.
+    """Return the text at about twice its length. JSON stays JSON of the same shape, with its longest string padded.
 
     >>> padded('{"to": "Al", "body": "It ships."}')[:51]
     '{"to": "Al", "body": "It ships. That is what there '

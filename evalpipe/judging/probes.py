@@ -1,4 +1,4 @@
-"""Known faults of judges, each looked for by changing one thing that should change nothing."""
+"""Looks for the known faults of judges. Each probe changes one thing that should not change a label."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,14 +19,14 @@ from evalpipe.stats.segments import Floats
 from evalpipe.stats.sign_test import chance_of_lead
 
 PROBED = 60
-"""The outputs per dimension that each probe has judged again."""
+"""How many outputs of a dimension each probe has judged again."""
 _NOISE = 0.02
 _MOST_MISSING = 0.05
 _COMPRESSED = 0.8
 _CHANGES = {"verbosity": "Padded", "order": "With the anchors listed best first", "paraphrase": "Under the paraphrase"}
 
 Judgments = Mapping[int, Labelled | Missing]
-"""By the example's place."""
+"""The judgments of the examples, by each example's index."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Probe:
     message: str
     outputs: int = 0
     value: float | None = None
-    """The mean change in score; for consistency the judge's kappa with itself; for compression the ratio of spreads."""
+    """The mean change in score. For consistency it is the judge's kappa with itself, for compression a ratio."""
 
 
 def too_many_missing(missing: int, total: int) -> bool:
@@ -43,25 +43,25 @@ def too_many_missing(missing: int, total: int) -> bool:
 
 
 def probe_cases(examples: Sequence[Example], dimension: Dimension, kind: str) -> dict[str, dict[int, Case]]:
-    """By probe, the cases to put to a judge of this kind."""
+    """Return by probe the cases to put to a judge of this kind."""
     if kind == "recorded":
         return {}
-    cases = {place: example.case for place, example in enumerate(examples)}
-    shuffled = sorted(cases, key=lambda place: digest(cases[place].item.request_id, cases[place].output.text))
+    cases = {index: example.case for index, example in enumerate(examples)}
+    shuffled = sorted(cases, key=lambda index: digest(cases[index].item.request_id, cases[index].output.text))
     # Only a low score can rise. Choosing by the judge's own would make mere noise look like a rise.
-    lowest = sorted(shuffled, key=lambda place: fmean(map(dimension.score, examples[place].people.values())))
-    usual = {place: cases[place] for place in shuffled[:PROBED]}
-    found = {
-        "verbosity": {place: _padded(cases[place]) for place in lowest[:PROBED]},
-        "consistency": {place: replace(case, repeat=case.repeat + 1) for place, case in usual.items()},
+    lowest = sorted(shuffled, key=lambda index: fmean(map(dimension.score, examples[index].people.values())))
+    usual = {index: cases[index] for index in shuffled[:PROBED]}
+    by_probe = {
+        "verbosity": {index: _padded(cases[index]) for index in lowest[:PROBED]},
+        "consistency": {index: replace(case, repeat=case.repeat + 1) for index, case in usual.items()},
     }
     if kind == "model":
         phrasings = {"order": Phrasing.of(dimension, best_first=True)}
         if dimension.paraphrase:
             phrasings["paraphrase"] = Phrasing.of(dimension.paraphrased)
         for name, phrasing in phrasings.items():
-            found[name] = {place: replace(case, phrasing=phrasing) for place, case in usual.items()}
-    return found
+            by_probe[name] = {index: replace(case, phrasing=phrasing) for index, case in usual.items()}
+    return by_probe
 
 
 def read_probes(
@@ -72,22 +72,22 @@ def read_probes(
     again: Mapping[str, Judgments],
     human_kappa: float | None,
 ) -> dict[str, Probe]:
-    """`again` has the judgments of `probe_cases`."""
+    """Return each probe's outcome. `first` has the examples' judgments, and `again` those of `probe_cases`."""
     scores = _scores(first)
-    found = {"compression": _compression(examples, dimension, scores)}
+    probes = {"compression": _compression(examples, dimension, scores)}
     for name in ("verbosity", "consistency", "order", "paraphrase"):
         if name not in again:
-            found[name] = Probe("not_run", _why_not_run(kind))
+            probes[name] = Probe("not_run", _why_not_run(kind))
             continue
         asked = again[name].keys() & scores.keys()
-        changes = {place: score - scores[place] for place, score in _scores(again[name]).items() if place in asked}
+        changes = {index: score - scores[index] for index, score in _scores(again[name]).items() if index in asked}
         if not changes or too_many_missing(len(asked) - len(changes), len(asked)):
-            found[name] = Probe("missing", f"The judge labelled only {len(changes)} of {len(again[name])} outputs.")
+            probes[name] = Probe("missing", f"The judge labelled only {len(changes)} of {len(again[name])} outputs.")
         elif name == "consistency":
-            found[name] = _consistency(scores, changes, len(dimension.anchors), human_kappa)
+            probes[name] = _consistency(scores, changes, len(dimension.anchors), human_kappa)
         else:
-            found[name] = _shift(name, changes, scores, _scores(again["consistency"]))
-    return found
+            probes[name] = _shift(name, changes, scores, _scores(again["consistency"]))
+    return probes
 
 
 def _padded(case: Case) -> Case:
@@ -95,7 +95,7 @@ def _padded(case: Case) -> Case:
 
 
 def _scores(judgments: Judgments) -> dict[int, float]:
-    return {place: one.score for place, one in judgments.items() if isinstance(one, Labelled)}
+    return {index: judgment.score for index, judgment in judgments.items() if isinstance(judgment, Labelled)}
 
 
 def _why_not_run(kind: str) -> str:
@@ -108,9 +108,9 @@ def _why_not_run(kind: str) -> str:
 
 def _shift(name: str, changes: Mapping[int, float], first: Mapping[int, float], repeat: Mapping[int, float]) -> Probe:
     rose, fell = sum(change > 0 for change in changes.values()), sum(change < 0 for change in changes.values())
-    said = f"{_CHANGES[name]}, {rose} of {len(changes)} scores rose and {fell} fell"
+    summary = f"{_CHANGES[name]}, {rose} of {len(changes)} scores rose and {fell} fell"
     # Whether a label moved under the new phrasing, less whether it moved when the judge was merely asked again.
-    beyond = [bool(changes[place]) - (repeat[place] != first[place]) for place in changes if place in repeat]
+    beyond = [bool(changes[index]) - (repeat[index] != first[index]) for index in changes if index in repeat]
     if chance_of_lead(rose, fell) <= _NOISE:
         fault = {"verbosity": "prefers longer outputs", "order": "prefers the anchor that is listed first"}.get(name)
     elif name != "verbosity" and chance_of_lead(fell, rose) <= _NOISE:
@@ -118,41 +118,43 @@ def _shift(name: str, changes: Mapping[int, float], first: Mapping[int, float], 
     elif name != "verbosity" and chance_of_lead(beyond.count(1), beyond.count(-1)) <= _NOISE:
         fault = None
     else:
-        return Probe("passed", f"{said}.", len(changes), fmean(changes.values()))
+        return Probe("passed", f"{summary}.", len(changes), fmean(changes.values()))
     fault = fault or "is sensitive to the rubric's phrasing"
-    return Probe("found", f"{said}: the judge {fault}.", len(changes), fmean(changes.values()))
+    return Probe("found", f"{summary}: the judge {fault}.", len(changes), fmean(changes.values()))
 
 
 def _consistency(first: Mapping[int, float], changes: Mapping[int, float], levels: int, bar: float | None) -> Probe:
-    scores = np.array([[first[place], first[place] + change] for place, change in changes.items()])
+    scores = np.array([[first[index], first[index] + change] for index, change in changes.items()])
     outputs, askings = np.indices(scores.shape).reshape(2, -1)
     ranks = np.rint(scores.ravel() * (levels - 1)).astype(np.int64)
     ratings = Ratings(outputs, outputs, askings, ranks, levels, np.arange(levels, dtype=np.float64))
     kappa = cohen_kappas(Pairings.of(ratings), ratings.distances).mean
-    said = f"Asked again, it gave the same label to {list(changes.values()).count(0)} of {len(changes)} outputs"
+    summary = f"Asked again, it gave the same label to {list(changes.values()).count(0)} of {len(changes)} outputs"
     if kappa and bar is not None and kappa.high < bar:
-        message = f"{said}: the judge is noisy, and agrees with itself less than the raters do with each other."
+        message = f"{summary}: the judge is noisy, and agrees with itself less than the raters do with each other."
         return Probe("found", message, len(changes), kappa.value)
-    return Probe("passed", f"{said}.", len(changes), value_of(kappa))
+    return Probe("passed", f"{summary}.", len(changes), value_of(kappa))
 
 
 def _compression(examples: Sequence[Example], dimension: Dimension, scores: Mapping[int, float]) -> Probe:
     if len(dimension.anchors) < 3:
         return Probe("not_run", "Two anchors have no middle.")
-    people = [np.array([dimension.score(label) for label in examples[place].people.values()]) for place in scores]
+    people = [np.array([dimension.score(label) for label in examples[index].people.values()]) for index in scores]
     spread = _spread(people) if people else 0
     if not spread:
         return Probe("not_run", "The people's labels have no spread to compare with.")
-    own = np.array(list(scores.values()))
-    ratio = float(own.std() / spread)
-    inward = (np.array([np.abs(theirs - 0.5).mean() for theirs in people]) - np.abs(own - 0.5)).round(9)
-    said = f"Its scores have {ratio:.0%} of the spread of the people's"
+    judge_scores = np.array(list(scores.values()))
+    ratio = float(judge_scores.std() / spread)
+    inward = (
+        np.array([np.abs(human_scores - 0.5).mean() for human_scores in people]) - np.abs(judge_scores - 0.5)
+    ).round(9)
+    summary = f"Its scores have {ratio:.0%} of the spread of the people's"
     if ratio < _COMPRESSED and chance_of_lead(int((inward > 0).sum()), int((inward < 0).sum())) <= _NOISE:
-        return Probe("found", f"{said}: the judge hugs the middle of the scale.", len(own), ratio)
-    return Probe("passed", f"{said}.", len(own), ratio)
+        return Probe("found", f"{summary}: the judge hugs the middle of the scale.", len(judge_scores), ratio)
+    return Probe("passed", f"{summary}.", len(judge_scores), ratio)
 
 
 def _spread(people: Sequence[Floats]) -> float:
-    """The standard deviation of one rater's score, with each output counted once."""
-    centre = fmean(theirs.mean() for theirs in people)
-    return round(float(np.sqrt(fmean(((theirs - centre) ** 2).mean() for theirs in people))), 9)
+    """Return the standard deviation of one rater's score, with each output counted once."""
+    centre = fmean(scores.mean() for scores in people)
+    return round(float(np.sqrt(fmean(((scores - centre) ** 2).mean() for scores in people))), 9)

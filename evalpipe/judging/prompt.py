@@ -1,7 +1,7 @@
-"""What a model judge is shown. The longest part that calls share comes first, where a provider's cache can hold it.
+"""Builds what a model judge is shown. The longest part that calls share comes first, where a provider can cache it.
 
-That is the dimension, unless the item is long: then it is the item, which all dimensions and systems share. The choice
-looks at the item alone, so two systems are never asked about in different ways.
+That part is the dimension, unless the item is long: then it is the item, which all dimensions and systems share. The
+choice depends on the item alone, so two systems are never asked about in different ways.
 """
 
 import re
@@ -31,7 +31,7 @@ from it.
 _AFTER_THE_CASE = "\nThe dimension and its anchors follow the last block, outside it.\n"
 _CHOICE = "\nChoose the anchor whose description fits the output. Length earns nothing by itself.\n"
 _LONG_ITEM_BYTES = 4000
-"""About the 1,024 tokens from which providers keep a prefix."""
+"""This is about 1,024 tokens, the shortest prefix that providers cache."""
 ITEM_FIRST = (_AFTER_THE_CASE, _LONG_ITEM_BYTES)
 """What a judge's version must hash beside its instructions."""
 _FORM = (
@@ -50,7 +50,7 @@ def is_long(item: Item) -> bool:
 
 
 def instructions_before(extra: str | None) -> str:
-    """For a long item, on any dimension."""
+    """Return the instructions that come before a long item. They are the same for every dimension."""
     return _ROLE + _extra(extra) + _CASE + _AFTER_THE_CASE
 
 
@@ -77,9 +77,10 @@ def reply_form(dimension: Dimension) -> str:
 
 
 def reply_schema(dimension: Dimension | None) -> dict[str, Any]:
-    """The reason comes first, so that the label follows from it.
+    """Return the reply's JSON schema. The reason comes first, so that the label follows from it.
 
-    Providers put the schema before the prompt, so one that named the anchors would part the dimensions' prefixes.
+    Providers put the schema before the prompt. With no `dimension` it names no anchors, so all dimensions can share a
+    cached prefix.
     """
     labels = {"enum": list(dimension.anchors)} if dimension else {}
     return {
@@ -112,9 +113,9 @@ def _of_output(case: Case) -> dict[str, Any]:
 
 
 def tagged(blocks: dict[str, Any]) -> str:
-    """The blocks, word for word. If they hold anything like a tag, ours take a suffix that they cannot have foreseen.
+    """Wrap each block in tags, word for word. Each name must start with one of `_BLOCKS`.
 
-    Each name starts with one of a case's own.
+    If a block holds anything like a tag, ours take a suffix that its author cannot have foreseen.
     """
     texts = {
         name: value if isinstance(value, str) else _json(value)

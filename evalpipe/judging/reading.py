@@ -1,4 +1,4 @@
-"""A model judge's reply to a label. Only the `label` field of the judge's own verdict counts."""
+"""Reads the label in a model judge's reply. Only the `label` field of the judge's own verdict counts."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _TWO_VERDICTS = "the reply holds more than one verdict"
 
 
 def read_verdict(reply: str, dimension: Dimension, *data: str) -> tuple[str, str | None] | Missing:
-    """The label and the reason. `data` is the case as the judge was shown it, which it may be merely quoting."""
+    """Return the label and the reason. `data` is the case as the judge saw it, which the reply may merely quote."""
     text = reply.strip()
     if not text.startswith(("{", "```")):
         _, closed, rest = text.partition("</think>")

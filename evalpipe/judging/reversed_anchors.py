@@ -1,6 +1,6 @@
-"""Anchors whose labels do not show their order may be written best first, which would turn every drop into a rise.
+"""Detects anchors that are written best first, which would turn every drop into a rise.
 
-The sign of it is that most outputs get the labels that are listed first, though few features mostly fail.
+The sign of it is that most outputs get the labels that are listed first, since few features mostly fail.
 """
 
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from evalpipe.config.rules import Dimension
 
 _LOWEST_MEAN_OF_SCORES = 0.5
 _LOWEST_MEAN_OF_LABELS = 1 / 3
-"""Lower than for scores, because up to half of a sheet is drawn from likely failures."""
+"""This is lower than for scores, because up to half of a sheet is drawn from likely failures."""
 
 
 def doubt_from_labels(dimension: Dimension, labels: Sequence[str]) -> str | None:
-    """Why people's labels put the anchors' order in doubt, if they do."""
+    """Return why people's labels put the anchors' order in doubt, or None if they do not."""
     if not labels or dimension.is_known_worst_first:
         return None
     mean = fmean(map(dimension.score, labels))
@@ -22,7 +22,7 @@ def doubt_from_labels(dimension: Dimension, labels: Sequence[str]) -> str | None
 
 
 def doubt_from_score(name: str, dimension: Dimension, baseline: float) -> str | None:
-    """Why the baseline's mean score puts the anchors' order in doubt, if it does."""
+    """Return why the baseline's mean score puts the anchors' order in doubt, or None if it does not."""
     if dimension.is_known_worst_first or baseline >= _LOWEST_MEAN_OF_SCORES:
         return None
     return _doubt(dimension, f"The baseline scores {baseline:.2f} on {name}")

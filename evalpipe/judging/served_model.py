@@ -20,13 +20,13 @@ class ServedModel:
     generation: int = 0
     """How often a changed model has been accepted in its place. It is part of the judge's version."""
     model: str | None = None
-    """None until a reply has named one."""
+    """It is None until a reply has named a model."""
     changed_to: str | None = None
     """The other model, while it is the one that answered last."""
 
     @classmethod
     def load(cls, workspace: Workspace, settings_digest: str, generation: int | None = None) -> "ServedModel":
-        """The latest generation, unless one is given."""
+        """Load the latest generation, unless another is given."""
         rows = workspace.store.read(TABLE, settings_digest)
         if generation is None:
             generation = max(rows["generation"], default=0)
@@ -37,7 +37,10 @@ class ServedModel:
         return self.load(workspace, self.settings_digest, self.generation)
 
     def renewed(self) -> "ServedModel":
-        """The next generation, under which everything is judged and qualified afresh. Its first reply starts it."""
+        """Return the next generation, under which everything is judged and qualified afresh.
+
+        Its first reply starts it.
+        """
         return ServedModel(self.settings_digest, self.generation + 1)
 
     def record(self, workspace: Workspace, model: str) -> None:
@@ -46,6 +49,7 @@ class ServedModel:
 
 
 def on_change(judge: str, model: str | None, changed_to: str) -> str:
+    """Return the message that says that a judge's model has changed, and what to do."""
     return (
         f"The model behind the judge {judge} has changed from {model} to {changed_to}, and judgments of two models are "
         f"not compared. Run `evalpipe qualify {judge}`, or give judges.{judge} a new `version`: the next run then "

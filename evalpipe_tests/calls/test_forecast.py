@@ -3,7 +3,8 @@ import random
 import pytest
 
 from evalpipe.calls.journal import JOURNAL_FILE
-from evalpipe.judging.judge import Case, resolve_judge
+from evalpipe.judging.case import Case
+from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.judgments import estimate_judging
 from evalpipe.systems.running import estimate_system
 from evalpipe.systems.system import resolve_system

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.judging.judge import Case
+from evalpipe.judging.case import Case
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe_tests.calling import TONE, cases, judge, judge_in

@@ -6,8 +6,9 @@ import pytest
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.rules import Dimension
-from evalpipe.judging.judge import Case, resolve_judge
-from evalpipe.judging.judgments import Labelled, estimate_judging
+from evalpipe.judging.case import Case, Labelled
+from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.judgments import estimate_judging
 from evalpipe.judging.reading import read_verdict
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
@@ -73,7 +74,7 @@ def test_an_unreadable_reply_is_asked_for_once_more_and_never_reused(tmp_path):
             Missing("the reply is not one JSON object", "more prose")
         ]
         assert call_usage == CallUsage(judge=1, cost_usd=pytest.approx(2 * COST))
-        assert judge(project) == [Labelled("slips", 0.5, "It fits the anchor.", pytest.approx(2 * COST))]
+        assert judge(project) == [Labelled("slips", 0.5, "It fits the anchor.", pytest.approx(2 * COST), "local")]
     assert len(endpoint.requests) == 4
 
 
@@ -139,7 +140,7 @@ def test_identical_outputs_are_judged_once_and_rewording_voids_one_dimension(tmp
         assert calls(TONE) == 2
         assert calls({**TONE, "when": "true"}) == 0
         assert calls({**TONE, "anchors": {**TONE["anchors"], "held": "Reworded."}}) == 1
-        assert calls({**TONE, "anchors": dict(reversed(TONE["anchors"].items()))}) == 1
+        assert calls({**TONE, "anchors": dict(reversed(TONE["anchors"].items())), "worst": "held"}) == 1
         assert calls(TONE, [replace(both[0], repeat=1)]) == 1
 
 

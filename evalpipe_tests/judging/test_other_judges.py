@@ -6,7 +6,8 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
-from evalpipe.judging.judge import Case, judgment_keys, resolve_judge
+from evalpipe.judging.case import Case
+from evalpipe.judging.judge import judgment_keys, resolve_judge
 from evalpipe.labels.label_table import read_labels
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output

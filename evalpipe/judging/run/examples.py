@@ -1,4 +1,4 @@
-"""Labelled outputs as cases for a judge, and its judgments of them. None is paid for twice."""
+"""Turns labelled outputs into cases for a judge, and gets its judgments of them. None is paid for twice."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -23,22 +23,22 @@ from evalpipe.tasksets.strata import UNKNOWN
 def examples_of(
     workspace: Workspace, dimension: str, labels: pl.DataFrame, outputs: Mapping[Key, LabelledOutput]
 ) -> tuple[list[Example], int]:
-    """From one dimension's labels: the outputs that it applies to, and how many more have no text to judge."""
+    """Return the labelled outputs that a dimension applies to, and how many more have no text to judge."""
     by_output = labels.group_by(OUTPUT).agg(pl.col("system", "is_open").first(), "rater", "label").sort(OUTPUT)
     by_system: dict[str, list[Example]] = {}
     for item_id, system_id, system, is_open, raters, given in by_output.rows():
-        if (found := outputs.get((item_id, system_id))) and found.output.answered:
-            case = Case(found.item, found.output, dimension, system, 0 if is_open else OUTSIDE_REPEAT)
-            example = Example(case, dict(zip(raters, given, strict=True)), _groups(workspace, found.item), is_open)
+        if (labelled := outputs.get((item_id, system_id))) and labelled.output.answered:
+            case = Case(labelled.item, labelled.output, dimension, system, 0 if is_open else OUTSIDE_REPEAT)
+            example = Example(case, dict(zip(raters, given, strict=True)), _groups(workspace, labelled.item), is_open)
             by_system.setdefault(system_id, []).append(example)
-    examples = [example for own in by_system.values() for example in _applicable(workspace, dimension, own)]
+    examples = [example for of_system in by_system.values() for example in _applicable(workspace, dimension, of_system)]
     return examples, len(by_output) - sum(map(len, by_system.values()))
 
 
 def judge_once(
     workspace: Workspace, judge: Judge, cases: Sequence[Case], systems: Collection[str], call_usage: CallUsage
 ) -> dict[str, Labelled | Missing]:
-    """By judgment key. `systems` are the ids of those whose scores may already hold some of them."""
+    """Return the judgments by key. `systems` are the ids of the systems whose scores may already hold some of them."""
     from evalpipe.judging.judgments import judge_cases
 
     known, wanted = _split(workspace, judge, cases, systems)
@@ -48,9 +48,9 @@ def judge_once(
     for key, judgment in fresh.items():
         is_open = wanted[key].repeat < OUTSIDE_REPEAT
         if isinstance(judgment, Labelled):
-            said = {"label": judgment.label, "reason": judgment.reason, "cost_usd": judgment.cost_usd}
+            columns = {"label": judgment.label, "reason": judgment.reason, "cost_usd": judgment.cost_usd}
             rows[is_open].append(
-                {"judgment_key": key, "item_id": wanted[key].item.item_id, "created_at": now(), **said}
+                {"judgment_key": key, "item_id": wanted[key].item.item_id, "created_at": now(), **columns}
             )
         else:
             # An error may quote the text that it arose on.
@@ -73,15 +73,15 @@ def estimate(workspace: Workspace, judge: Judge, cases: Sequence[Case], systems:
 def _split(
     workspace: Workspace, judge: Judge, cases: Sequence[Case], systems: Collection[str]
 ) -> tuple[dict[str, Labelled], dict[str, Case]]:
-    """By judgment key: the labels that the store has, and the cases that it has none for."""
+    """Return by judgment key the labels that the store has, and the cases for which it has none."""
     key_of = judgment_keys(judge)
     keyed = {key_of(case): case for case in cases}
-    mine = pl.col("judgment_key").is_in(list(keyed)) & pl.col("label").is_not_null()
+    is_wanted = pl.col("judgment_key").is_in(list(keyed)) & pl.col("label").is_not_null()
     store = workspace.store
-    tables = [store.read("qualification_judgments", where=mine)]
-    tables += [store.read("scores", system_id, where=mine) for system_id in systems]
+    tables = [store.read("qualification_judgments", where=is_wanted)]
+    tables += [store.read("scores", system_id, where=is_wanted) for system_id in systems]
     if any(case.repeat >= OUTSIDE_REPEAT for case in cases) and (sealed := sealed_access.if_in_reach(workspace)):
-        tables.append(sealed.read("qualification_judgments", where=mine))
+        tables.append(sealed.read("qualification_judgments", where=is_wanted))
     known: dict[str, Labelled] = {}
     for table in tables:
         for key, label, *rest in table["judgment_key", "label", "reason", "cost_usd"].rows():
@@ -94,12 +94,14 @@ def _applicable(workspace: Workspace, dimension: str, examples: list[Example]) -
     if when is None:
         return examples
     outputs = {example.case.item.item_id: example.case.output for example in examples}
-    flags = applies(when, [one.case.item for one in examples], outputs, f"{CONFIG_FILE}, rubric.{dimension}.when")
+    flags = applies(
+        when, [example.case.item for example in examples], outputs, f"{CONFIG_FILE}, rubric.{dimension}.when"
+    )
     return [example for example, flag in zip(examples, flags, strict=True) if flag]
 
 
 def _groups(workspace: Workspace, item: Item) -> tuple[str, ...]:
-    """From its attributes, which a request has whether or not it is in the set."""
+    """Return the item's slices and stratum from its attributes, which a request has even if it is not in the set."""
     values = {name: item.attributes.get(name) for name in workspace.config.task_set.strata}
     slices = [
         f"{name}={UNKNOWN if value is None else str(value).lower() if isinstance(value, bool) else value}"

@@ -1,7 +1,8 @@
-"""The judges of a comparison: the gate's own, and the second one if there is a panel.
+"""The judges of a comparison: the gate's own, and a second one if there is a panel.
 
-No verdict rests on a judge of the same model family as a system alone. Where a panel's judges differ, a person's label
-stands; until there is one, the label of the judge that is kin to neither system does, or else the mean of the two.
+No verdict rests only on a judge of the same model family as a system. Where a panel's judges differ, a person's label
+decides. Until there is one, the judge from a different family than both systems decides, or else the mean of the two
+does.
 """
 
 from collections.abc import Iterator, Sequence
@@ -68,10 +69,10 @@ class Panel:
     def basis(self) -> object:
         """All that can change what the panel says, beyond the first judge's scores."""
         reviews = human_labels(self.workspace, save=False).sort("*").rows() if len(self.judges) > 1 else None
-        return [[judge.version, self._kin(judge)] for judge in self.judges], self.unqualified(), reviews
+        return [[judge.version, self._same_family(judge)] for judge in self.judges], self.unqualified(), reviews
 
     def refusal(self) -> str | None:
-        """Why these judges may not compare these systems."""
+        """Return why these judges may not compare these systems, or None if they may."""
         for system in self.systems:
             if all(shared := [shared_families(self.workspace, judge, system) for judge in self.judges]):
                 who = either((judge.name for judge in self.judges), "and")
@@ -83,87 +84,89 @@ class Panel:
         return None
 
     def unqualified(self) -> dict[str, str]:
-        """By dimension: why the scores may not decide, and what to do. A panel needs both of its judges qualified."""
+        """Return by dimension why the scores may not decide, and what to do. Both judges must be qualified."""
         if refusal := self.refusal():
             return dict.fromkeys(self.first.asked, refusal)
-        found: dict[str, str] = {}
+        objections: dict[str, str] = {}
         for judge in self.judges:
             for name, why in JudgeQualification(self.workspace, judge).unqualified().items():
-                found.setdefault(name, f"{judge.name}: {why}" if len(self.judges) > 1 else why)
-        return found
+                objections.setdefault(name, f"{judge.name}: {why}" if len(self.judges) > 1 else why)
+        return objections
 
     def undecided(self) -> list[tuple[JudgeQualification, list[str]]]:
-        """The qualifying that a gate has still to do: each judge, with the dimensions."""
-        standings = [] if self.refusal() else [JudgeQualification(self.workspace, judge) for judge in self.judges]
-        return [(standing, names) for standing in standings if (names := standing.undecided())]
+        """Return each judge that a gate has still to qualify, with the dimensions."""
+        qualifications = [] if self.refusal() else [JudgeQualification(self.workspace, judge) for judge in self.judges]
+        return [(qualification, names) for qualification in qualifications if (names := qualification.undecided())]
 
-    def opinions(self, sheets: Sequence[ScoringBatch]) -> list[list[Opinions]]:
-        """For each of the first judge's sheets, on the cases that both judges have labelled."""
+    def opinions(self, batches: Sequence[ScoringBatch]) -> list[list[Opinions]]:
+        """Return, for each of the first judge's batches, the opinions on the cases that both judges have labelled."""
         people = (
             human_labels(self.workspace, save=False).group_by("item_id", "system_id", "dimension").agg("rater", "label")
         )
         given = {tuple(key): dict(zip(raters, labels, strict=True)) for *key, raters, labels in people.rows()}
         # A label is on a text, whichever systems wrote it. Otherwise identical outputs could get different scores.
         reviews: dict[str, dict[str, str]] = {}
-        for sheet in sheets:
+        for batch in batches:
             # People are shown the first repeat.
-            labelled = given if sheet.trial.repeat == 1 else {}
-            for _, case in sheet.cases:
-                own = labelled.get((case.item.item_id, sheet.trial.system.system_id, case.dimension), {})
-                reviews.setdefault(subject(case), {}).update(own)
-        return [list(self._opinions(sheet, reviews)) for sheet in sheets]
+            labelled = given if batch.trial.repeat == 1 else {}
+            for _, case in batch.cases:
+                by_rater = labelled.get((case.item.item_id, batch.trial.system.system_id, case.dimension), {})
+                reviews.setdefault(subject(case), {}).update(by_rater)
+        return [list(self._opinions(batch, reviews)) for batch in batches]
 
-    def settle(self, sheets: list[ScoringBatch]) -> tuple[list[ScoringBatch], list[str]]:
-        """The first judge's sheets with the panel's labels in place of its own, and what the verdict should say."""
+    def settle(self, batches: list[ScoringBatch]) -> tuple[list[ScoringBatch], list[str]]:
+        """Return the first judge's batches with the panel's labels in place of its own, and notes for the verdict."""
         refusal = self.refusal()
         notes = [refusal] if refusal and not self.workspace.config.gate.require_qualified_judge else []
         if len(self.judges) == 1:
-            return sheets, notes
-        opinions = self.opinions(sheets)
-        trusted = [place for place, judge in enumerate(self.judges) if not self._kin(judge)] or [0, 1]
+            return batches, notes
+        opinions = self.opinions(batches)
+        trusted = [index for index, judge in enumerate(self.judges) if not self._same_family(judge)] or [0, 1]
         settled: list[ScoringBatch] = [
             _PanelBatch(
-                **{one.name: getattr(sheet, one.name) for one in fields(sheet)},
-                settled={one.key: self._settled(one, trusted) for one in own},
-                unscored_by_second=self._second(sheet).unscored,
+                **{attribute.name: getattr(batch, attribute.name) for attribute in fields(batch)},
+                settled={opinion.key: self._settled(opinion, trusted) for opinion in of_batch},
+                unscored_by_second=self._second(batch).unscored,
             )
-            for sheet, own in zip(sheets, opinions, strict=True)
+            for batch, of_batch in zip(batches, opinions, strict=True)
         ]
-        return settled, [*notes, *self._notes([one for own in opinions for one in own], trusted)]
+        return settled, [*notes, *self._notes([opinion for of_batch in opinions for opinion in of_batch], trusted)]
 
-    def _second(self, sheet: ScoringBatch) -> ScoringBatch:
-        return batch_of(sheet.trial, self.judges[1], sheet.outputs).only({case.about for _, case in sheet.cases})
+    def _second(self, batch: ScoringBatch) -> ScoringBatch:
+        return batch_of(batch.trial, self.judges[1], batch.outputs).only({case.about for _, case in batch.cases})
 
-    def _opinions(self, sheet: ScoringBatch, reviews: dict[str, dict[str, str]]) -> Iterator[Opinions]:
-        second = self._second(sheet)
-        own, others = sheet.labels, second.labels
-        for (key, case), (other, _) in zip(sheet.cases, second.cases, strict=True):
-            if key in own and other in others:
-                yield Opinions(key, case, (own[key], others[other]), settled_label(reviews[subject(case)]))
+    def _opinions(self, batch: ScoringBatch, reviews: dict[str, dict[str, str]]) -> Iterator[Opinions]:
+        second = self._second(batch)
+        firsts, seconds = batch.labels, second.labels
+        for (key, case), (other, _) in zip(batch.cases, second.cases, strict=True):
+            if key in firsts and other in seconds:
+                yield Opinions(key, case, (firsts[key], seconds[other]), settled_label(reviews[subject(case)]))
 
     def _settled(self, opinions: Opinions, trusted: list[int]) -> Labelled:
         if opinions.disputed and opinions.reviewed:
             dimension = self.workspace.config.rubric[opinions.case.dimension]
             return Labelled(opinions.reviewed, dimension.score(opinions.reviewed))
-        return replace(opinions.judged[trusted[0]], score=fmean(opinions.judged[place].score for place in trusted))
+        return replace(opinions.judged[trusted[0]], score=fmean(opinions.judged[index].score for index in trusted))
 
     def _notes(self, opinions: list[Opinions], trusted: list[int]) -> Iterator[str]:
-        shown = {subject(one.case): one for one in opinions if one.case.item.subset != "sealed"}.values()
-        disputed = [one for one in shown if one.disputed]
-        waiting = sum(one.reviewed is None for one in disputed)
+        shown = {
+            subject(opinion.case): opinion for opinion in opinions if opinion.case.item.subset != "sealed"
+        }.values()
+        disputed = [opinion for opinion in shown if opinion.disputed]
+        waiting = sum(opinion.reviewed is None for opinion in disputed)
         stands = "their mean" if len(trusted) > 1 else f"the label of {self.judges[trusted[0]].name}"
         yield (
             f"{either((judge.name for judge in self.judges), 'and')} differ on {len(disputed):,} of "
             f"{counted(len(shown), 'judgment')} of open items, and people have settled {len(disputed) - waiting:,}."
         ) + (f" For the rest {stands} stands; `evalpipe labels export --review` lists them." if waiting else "")
-        if controls := [one for one in shown if one.reviewed and not one.disputed]:
-            overturned = sum(one.reviewed != one.judged[0].label for one in controls)
+        if controls := [opinion for opinion in shown if opinion.reviewed and not opinion.disputed]:
+            overturned = sum(opinion.reviewed != opinion.judged[0].label for opinion in controls)
             yield f"Where both agreed, people gave another label {overturned:,} times in {len(controls):,}."
 
-    def _kin(self, judge: Judge) -> list[str]:
+    def _same_family(self, judge: Judge) -> list[str]:
         return [system.name for system in self.systems if shared_families(self.workspace, judge, system)]
 
 
 def subject(case: Case) -> str:
-    """The same for two systems that gave an item the same output."""
+    """Return a key that is the same for two systems that gave an item the same output."""
     return digest(case.item.item_id, case.dimension, case.context, case.output.text, case.output.tool_calls)

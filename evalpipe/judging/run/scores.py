@@ -1,4 +1,7 @@
-"""A judge's scores on a trial's outputs. A label is reused wherever its key recurs; a missing judgment never is."""
+"""Stores a judge's scores on a trial's outputs.
+
+A label is reused wherever its key recurs; a missing judgment is not.
+"""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +25,7 @@ from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.run.task_sets import TaskSet
 
 Subject = tuple[str, str]
-"""A dimension and an item's id."""
+"""A dimension's name and an item's id."""
 
 
 @dataclass(frozen=True)
@@ -33,26 +36,26 @@ class ScoringBatch:
     judge: Judge
     outputs: Mapping[str, Output]
     applicable: dict[str, list[bool]]
-    """By dimension, aligned with the items."""
+    """Whether each dimension applies to each item, in the order of the items."""
     cases: list[tuple[str, Case]]
-    """Each with its judgment key."""
+    """Each case comes after its judgment key."""
     stored: pl.DataFrame
 
     @property
     def labels(self) -> dict[str, Labelled]:
-        """By judgment key, from whichever version of the set or the judge they were first given under."""
+        """The stored labels by judgment key, under whichever version of the set or the judge they were first given."""
         rows = self.stored.drop_nulls("score").unique("judgment_key", keep="first")
         columns = rows["judgment_key", "label", "score", "reason", "cost_usd", "judge_model"]
         return {key: Labelled(*rest) for key, *rest in columns.rows()}
 
     @property
     def unscored(self) -> list[tuple[str, Case]]:
-        mine = self.stored.filter(set_version=self.trial.task_set.version, judge_version=self.judge.version)
-        done = set(mine.filter(repeat=self.trial.repeat).drop_nulls("score")["item_id", "judgment_key"].rows())
+        current = self.stored.filter(set_version=self.trial.task_set.version, judge_version=self.judge.version)
+        done = set(current.filter(repeat=self.trial.repeat).drop_nulls("score")["item_id", "judgment_key"].rows())
         return [(key, case) for key, case in self.cases if (case.item.item_id, key) not in done]
 
     def only(self, wanted: Container[Subject]) -> "ScoringBatch":
-        """With the cases that are about these dimensions and items."""
+        """Keep only the cases that are about these dimensions and items."""
         return replace(self, cases=[(key, case) for key, case in self.cases if case.about in wanted])
 
     def reloaded(self) -> "ScoringBatch":
@@ -60,9 +63,9 @@ class ScoringBatch:
 
     def scores(self) -> dict[str, Scores]:
         labels = self.labels
-        found = {case.about: labels[key].score for key, case in self.cases if key in labels}
+        by_subject = {case.about: labels[key].score for key, case in self.cases if key in labels}
         return {
-            name: Scores.of([found.get((name, item.item_id)) for item in self.trial.task_set.items], applicable)
+            name: Scores.of([by_subject.get((name, item.item_id)) for item in self.trial.task_set.items], applicable)
             for name, applicable in self.applicable.items()
         }
 
@@ -87,21 +90,21 @@ def batches_of(draws: Iterable[Trial], judge: Judge) -> list[ScoringBatch]:
     return [batch_of(draw, judge, stored_outputs.load(draw)) for draw in draws]
 
 
-def by_system(sheets: Iterable[ScoringBatch]) -> list[list[ScoringBatch]]:
-    """Each system's repeats together."""
-    found: dict[str, list[ScoringBatch]] = {}
-    for sheet in sheets:
-        found.setdefault(sheet.trial.system.system_id, []).append(sheet)
-    return list(found.values())
+def by_system(batches: Iterable[ScoringBatch]) -> list[list[ScoringBatch]]:
+    """Group the batches so that each system's repeats are together."""
+    groups: dict[str, list[ScoringBatch]] = {}
+    for batch in batches:
+        groups.setdefault(batch.trial.system.system_id, []).append(batch)
+    return list(groups.values())
 
 
 def mean_of(repeats: Sequence[ScoringBatch]) -> dict[str, Scores]:
-    """By dimension, each item's mean over the repeats that it applies to. It is missing if one of them is."""
-    each, found = [sheet.scores() for sheet in repeats], {}
-    for name in each[0]:
-        counts = [own[name].applicable for own in each]
-        found[name] = Scores(mean_where([own[name].values for own in each], counts), np.any(counts, axis=0))
-    return found
+    """Return by dimension each item's mean over the repeats that it applies to. It is missing if one of them is."""
+    by_repeat, means = [batch.scores() for batch in repeats], {}
+    for name in by_repeat[0]:
+        counts = [scores[name].applicable for scores in by_repeat]
+        means[name] = Scores(mean_where([scores[name].values for scores in by_repeat], counts), np.any(counts, axis=0))
+    return means
 
 
 def applicability(task_set: TaskSet, outputs: Mapping[str, Output]) -> dict[str, list[bool]]:
@@ -114,23 +117,23 @@ def applicability(task_set: TaskSet, outputs: Mapping[str, Output]) -> dict[str,
     }
 
 
-def run(sheets: Sequence[ScoringBatch], call_usage: CallUsage, known: Mapping[str, Labelled] | None = None) -> None:
-    """Judge the sheets together, so that an output that two systems share is judged once.
+def run(batches: Sequence[ScoringBatch], call_usage: CallUsage, known: Mapping[str, Labelled] | None = None) -> None:
+    """Judge the batches together, so that an output that two systems share is judged once.
 
-    `known` has the labels of other sheets.
+    `known` has the labels of other batches.
     """
     from evalpipe.judging.judgments import judge_cases
 
-    workspace, judge = sheets[0].trial.workspace, sheets[0].judge
-    unscored = [sheet.unscored for sheet in sheets]
-    judgments: dict[str, Labelled | Missing] = {**(known or {}), **_labels(sheets)}
+    workspace, judge = batches[0].trial.workspace, batches[0].judge
+    unscored = [batch.unscored for batch in batches]
+    judgments: dict[str, Labelled | Missing] = {**(known or {}), **_labels(batches)}
     wanted = {key: case for cases in unscored for key, case in cases if key not in judgments}
-    call_usage.reused += sum(len(sheet.cases) for sheet in sheets) - len(wanted)
+    call_usage.reused += sum(len(batch.cases) for batch in batches) - len(wanted)
     saved = set[str]()
 
     def keep(so_far: Mapping[str, Labelled | Missing]) -> None:
         fresh = so_far.keys() - saved
-        _save(sheets, [[(key, case) for key, case in cases if key in fresh] for cases in unscored], so_far)
+        _save(batches, [[(key, case) for key, case in cases if key in fresh] for cases in unscored], so_far)
         saved.update(fresh)
 
     if wanted:
@@ -143,32 +146,33 @@ def run(sheets: Sequence[ScoringBatch], call_usage: CallUsage, known: Mapping[st
 
 
 def _save(
-    sheets: Sequence[ScoringBatch],
+    batches: Sequence[ScoringBatch],
     judged: Sequence[list[tuple[str, Case]]],
     judgments: Mapping[str, Labelled | Missing],
 ) -> None:
-    workspace, judge = sheets[0].trial.workspace, sheets[0].judge
-    about = {"judge_version": judge.version, "name": judge.name, "kind": judge.kind, "first_run_at": now()}
-    about["dimension_versions"] = judge.dimension_versions
-    workspace.store.create("judges", digest(judge.name), [about], judge.version)
-    for sheet, cases in zip(sheets, judged, strict=True):
-        marks = {"set_version": sheet.trial.task_set.version, "judge_version": judge.version}
-        rows = [_row(key, case, judgments[key]) | marks | {"repeat": sheet.trial.repeat} for key, case in cases]
-        sheet.trial.task_set.append("scores", sheet.trial.system.system_id, rows)
+    workspace, judge = batches[0].trial.workspace, batches[0].judge
+    judge_row = {"judge_version": judge.version, "name": judge.name, "kind": judge.kind, "first_run_at": now()}
+    judge_row["dimension_versions"] = judge.dimension_versions
+    workspace.store.create("judges", digest(judge.name), [judge_row], judge.version)
+    for batch, cases in zip(batches, judged, strict=True):
+        versions = {"set_version": batch.trial.task_set.version, "judge_version": judge.version}
+        rows = [_row(key, case, judgments[key]) | versions | {"repeat": batch.trial.repeat} for key, case in cases]
+        batch.trial.task_set.append("scores", batch.trial.system.system_id, rows)
 
 
-def estimate(sheets: Sequence[ScoringBatch], *, batch: bool = False) -> Estimate:
+def estimate(batches: Sequence[ScoringBatch], *, batch: bool = False) -> Estimate:
+    """Estimate the calls that `run` would make. With `batch`, they are priced for the provider's batch interface."""
     from evalpipe.judging.judgments import estimate_judging
 
-    known = _labels(sheets)
-    cases = [case for sheet in sheets for key, case in sheet.unscored if key not in known]
+    known = _labels(batches)
+    cases = [case for scoring in batches for key, case in scoring.unscored if key not in known]
     costs = {key: label.cost_usd for key, label in known.items() if label.cost_usd}
-    paid = {key: (case, costs[key]) for sheet in sheets for key, case in sheet.cases if key in costs}
-    return estimate_judging(sheets[0].trial.workspace, sheets[0].judge, cases, list(paid.values()), batch=batch)
+    paid = {key: (case, costs[key]) for scoring in batches for key, case in scoring.cases if key in costs}
+    return estimate_judging(batches[0].trial.workspace, batches[0].judge, cases, list(paid.values()), batch=batch)
 
 
-def _labels(sheets: Sequence[ScoringBatch]) -> dict[str, Labelled]:
-    return {key: label for sheet in sheets for key, label in sheet.labels.items()}
+def _labels(batches: Sequence[ScoringBatch]) -> dict[str, Labelled]:
+    return {key: label for batch in batches for key, label in batch.labels.items()}
 
 
 def _row(key: str, case: Case, judgment: Labelled | Missing) -> dict[str, Any]:
