@@ -28,7 +28,7 @@ def compare(
         from evalpipe.calls.usage import Estimate
         from evalpipe.pairwise.run import results
         from evalpipe.pipeline.commands import comparing
-        from evalpipe.report.comparison import print_comparison
+        from evalpipe.report.comparison import print_comparison, print_paid_comparison
         from evalpipe.report.spending import print_estimate
 
         if verdicts is not None:
@@ -39,4 +39,4 @@ def compare(
                 current.show(result, print_comparison)
             return
         compared = comparing.compare(current.workspace, a, b, judge_name, dry_run=dry_run, max_cost=max_cost)
-        current.show(compared, print_estimate if dry_run else print_comparison)
+        current.show(compared, print_estimate if dry_run else print_paid_comparison)

@@ -1,4 +1,4 @@
-"""What a judge's pairwise verdicts show about the judge: whether it leans to a position, or to length."""
+"""Measures what a judge's pairwise verdicts show about the judge: whether it leans to a position, or to length."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,8 +22,17 @@ class Bias:
 
 
 @dataclass(frozen=True, slots=True)
-class Conduct:
-    """The judge on one dimension, over the pairs that it was asked about. Nothing here is weighted by traffic."""
+class Padding:
+    """How padded copies did against their originals."""
+
+    won: int
+    lost: int
+    judged: int
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeBehaviour:
+    """How the judge behaved on one dimension, over the pairs that it saw. Nothing here is weighted by traffic."""
 
     consistent: int
     inconsistent: int
@@ -32,38 +41,43 @@ class Conduct:
     always_second: int
     longer_won: int
     shorter_won: int
-    padding: dict[str, int] | None
-    """How padded copies did against their originals, if that was tried: won, lost and judged."""
+    padding: Padding | None
+    """It is None if padding was not tried, or if most of those verdicts are missing."""
     biases: list[Bias]
 
+    @property
+    def prefers_longer(self) -> bool:
+        return any(bias.kind == "prefers_longer" for bias in self.biases)
 
-def conduct_of(pairs: Sequence[Pair], probes: Sequence[Pair] = ()) -> Conduct:
-    """In each of `probes`, A is the padded copy."""
+
+def behaviour_of(pairs: Sequence[Pair], probes: Sequence[Pair] = ()) -> JudgeBehaviour:
+    """Count the judge's verdicts and find its biases. In each of `probes`, A is the padded copy."""
     choices = Counter(pair.choices for pair in pairs if pair.choices)
     inconsistent = sum(pair.outcome == "inconsistent" for pair in pairs)
     tried = Counter(pair.outcome for pair in probes if pair.choices)
-    padding = {"won": tried["a"], "lost": tried["b"], "judged": tried.total()}
-    is_tested = 2 * tried.total() > len(probes)
-    return Conduct(
+    padding = Padding(tried["a"], tried["b"], tried.total()) if 2 * tried.total() > len(probes) else None
+    return JudgeBehaviour(
         choices.total() - inconsistent,
         inconsistent,
         inconsistent / choices.total() if choices else None,
         choices["first", "first"],
         choices["second", "second"],
         *_by_length(pairs),
-        padding if is_tested else None,
-        [*_position_bias(pairs), *_length_bias(pairs, padding if is_tested else None)],
+        padding,
+        [*_position_bias(pairs), *_length_bias(pairs, padding)],
     )
 
 
 def longer_wins(pairs: Sequence[Pair]) -> bool:
-    """Whether it does so beyond chance. That is bias or merit, and only padding can tell which."""
+    """Return whether the longer output wins more often than by chance. Only padding can tell bias from merit."""
     return chance_of_lead(*_by_length(pairs)) < _NOISE
 
 
 def padding_probes(matchups: Iterable[Matchup]) -> list[Matchup]:
-    """For some of the pairs, a copy of the shorter output that says no more at greater length, against that output."""
-    shorter = (min(one.first, one.second, key=lambda case: (length_of(case), case.system_name)) for one in matchups)
+    """Pit the shorter output of some pairs against a copy of itself that says no more at greater length."""
+    shorter = (
+        min(matchup.first, matchup.second, key=lambda case: (length_of(case), case.system_name)) for matchup in matchups
+    )
     chosen = sorted(shorter, key=lambda case: digest(case.item.item_id))[:_PROBED]
     copies = (replace(case, output=replace(case.output, text=padded(case.output.text or ""))) for case in chosen)
     return [Matchup(copy, case, padded="first") for copy, case in zip(copies, chosen, strict=True)]
@@ -79,7 +93,7 @@ def _by_length(pairs: Sequence[Pair]) -> tuple[int, int]:
 
 
 def _position_bias(pairs: Sequence[Pair]) -> Iterator[Bias]:
-    """A tie in one order and a win in the other leans to the winner's position too."""
+    """Find a lean to one position. A tie in one order and a win in the other counts for the winner's position."""
     changed = [pair.choices for pair in pairs if pair.choices and pair.outcome == "inconsistent"]
     first = sum("first" in choices for choices in changed)
     for place, count in (("first", first), ("second", len(changed) - first)):
@@ -91,13 +105,13 @@ def _position_bias(pairs: Sequence[Pair]) -> Iterator[Bias]:
             )
 
 
-def _length_bias(pairs: Sequence[Pair], padding: dict[str, int] | None) -> Iterator[Bias]:
+def _length_bias(pairs: Sequence[Pair], padding: Padding | None) -> Iterator[Bias]:
     if not longer_wins(pairs):
         return
     longer, shorter = _by_length(pairs)
     seen = f"prefers the longer output: it won {longer:,} of {longer + shorter:,} decided pairs"
     if padding is None:
         yield Bias("prefers_longer", f"{seen}. That may be merit: this judge could not be tried on padded outputs.")
-    elif chance_of_lead(padding["won"], padding["lost"]) < _NOISE:
-        tried = f"{padding['won']} of {padding['judged']} outputs lost to a copy of themselves padded with empty words"
+    elif chance_of_lead(padding.won, padding.lost) < _NOISE:
+        tried = f"{padding.won} of {padding.judged} outputs lost to a copy of themselves padded with empty words"
         yield Bias("prefers_longer", f"{seen}, and {tried}.")

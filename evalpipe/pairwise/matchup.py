@@ -39,7 +39,7 @@ class Matchup:
     first: Case
     second: Case
     padded: Choice | None = None
-    """Where an output meets a padded copy of itself, which of the two is the copy."""
+    """If an output meets a padded copy of itself, this says which of the two is the copy."""
 
     @property
     def swapped(self) -> "Matchup":
@@ -47,27 +47,27 @@ class Matchup:
 
     @property
     def identical(self) -> bool:
-        return _own_blocks(self.first) == _own_blocks(self.second)
+        return _output_blocks(self.first) == _output_blocks(self.second)
 
     @property
     def blocks(self) -> str:
-        item, first, second = self.first.item, _own_blocks(self.first), _own_blocks(self.second)
+        item, first, second = self.first.item, _output_blocks(self.first), _output_blocks(self.second)
         blocks = {"input": item.input, "attributes": dict(item.attributes), "reference": item.reference}
         if first["context"] == second["context"]:
             blocks["context"] = first.pop("context")
             del second["context"]
-        for place, own in (("first", first), ("second", second)):
-            blocks |= {f"{name}_{place}": value for name, value in own.items()}
+        for position, of_output in (("first", first), ("second", second)):
+            blocks |= {f"{name}_{position}": value for name, value in of_output.items()}
         return tagged(blocks)
 
 
 def opposite(choice: Choice) -> Choice:
-    """The same output, or the same tie, in the other order."""
+    """Return the choice that means the same in the other order."""
     return "tie" if choice == "tie" else "second" if choice == "first" else "first"
 
 
 def length_of(case: Case) -> int:
-    """In characters, tool calls included."""
+    """Return the output's length in characters, tool calls included."""
     calls = case.output.tool_calls
     return len(case.output.text or "") + (len(orjson.dumps(calls).decode()) if calls else 0)
 
@@ -83,5 +83,5 @@ def instructions(name: str, dimension: Dimension, extra: str | None) -> str:
     )
 
 
-def _own_blocks(case: Case) -> dict[str, Any]:
+def _output_blocks(case: Case) -> dict[str, Any]:
     return {"context": case.context, "tool_calls": case.output.tool_calls or None, "output": case.output.text or ""}

@@ -6,7 +6,7 @@ from typing import Literal
 from evalpipe.pairwise.matchup import Choice, opposite
 
 Outcome = Literal["a", "b", "tie", "identical", "inconsistent", "missing", "unanswered"]
-"""`missing` lacks a verdict in one order or both; in `unanswered` a system gave nothing to judge."""
+"""A `missing` pair lacks a verdict in one order or both. In an `unanswered` one, a system gave nothing to judge."""
 
 POINTS: dict[Outcome, float] = {"a": 1.0, "b": 0.0, "tie": 0.5, "identical": 0.5}
 """What A gets, for each outcome that counts."""
@@ -17,13 +17,14 @@ _WINNER: dict[Choice, Outcome] = {"first": "a", "second": "b", "tie": "tie"}
 class Pair:
     outcome: Outcome
     choices: tuple[Choice, Choice] | None = None
-    """With A first, and with B first, where the judge gave both."""
+    """The judge's choice with A first and with B first, if it gave both."""
     lengths: tuple[int, int] | None = None
-    """Of A's output and of B's, where they are known."""
+    """The lengths of A's output and of B's, if they are known."""
 
 
 def judged_pair(a_first: Choice | None, b_first: Choice | None, lengths: tuple[int, int] | None = None) -> Pair:
-    """
+    """Combine the choices made in the two orders.
+
     >>> [judged_pair(*two).outcome for two in [("first", "second"), ("first", "first"), ("tie", "first"), (None, None)]]
     ['a', 'inconsistent', 'inconsistent', 'missing']
     """
@@ -33,7 +34,7 @@ def judged_pair(a_first: Choice | None, b_first: Choice | None, lengths: tuple[i
 
 
 def scored_pair(a: float | None, b: float | None, lengths: tuple[int, int]) -> Pair:
-    """Where each output was labelled alone, the higher label wins, and there is no order."""
+    """Compare two outputs that were each labelled alone. The higher label wins, and there is no order."""
     if a is None or b is None:
         return Pair("missing", None, lengths)
     return Pair("tie" if a == b else "a" if a > b else "b", None, lengths)

@@ -1,4 +1,4 @@
-"""Tables of pairwise verdicts: a row for each order, or one for both. An empty verdict is missing, never a tie."""
+"""Reads tables of pairwise verdicts, with a row for each order or one for both. An empty verdict is never a tie."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,7 +27,10 @@ class Recorded:
 
 
 def read_recorded(workspace: Workspace, table: Table, systems: tuple[str, str], judge: str | None) -> list[Recorded]:
-    """One judge's verdicts on these two systems. Rows that name no order have `systems` in their original order."""
+    """Return one judge's verdicts on these two systems.
+
+    A row that names no order is taken to have that of `systems`.
+    """
     for file in find_files(workspace, table.path):
         present = {*map(fold, columns_of(workspace, file)), *table.fields}
         if not present >= {*_BOTH_ORDERS} and not present >= {"first", "second", "winner"}:
@@ -36,22 +39,23 @@ def read_recorded(workspace: Workspace, table: Table, systems: tuple[str, str], 
                 f"and winner, with a row for each order; or id, {either(_BOTH_ORDERS, 'and')}."
             )
     rows = _by_judge(workspace, read_rows(workspace, table, ["id"], [*_BOTH_ORDERS, *_OTHERS]), table, judge)
-    found = [one for row in rows for one in _verdicts_in(row, systems)]
-    if not found:
+    verdicts = [verdict for row in rows for verdict in _verdicts_in(row, systems)]
+    if not verdicts:
         named = dict.fromkeys(name for row in rows for key in ("first", "second") if (name := _cell(row, key)))
         has = f"It compares {either(list(named)[:10], 'and')}." if named else "It has no rows."
         raise EvalpipeError(f"{table.path[0]} has no verdict on {either(systems, 'and')}. {has}")
-    return found
+    return verdicts
 
 
 def once_each(verdicts: list[Recorded]) -> dict[tuple[str, str | None, str], Recorded]:
-    """By id, dimension and the system shown first. A verdict that could be read outranks one that could not."""
+    """Key the verdicts by id, dimension and the system shown first. A readable verdict outranks an unreadable one."""
     kept: dict[tuple[str, str | None, str], Recorded] = {}
-    for one in sorted(verdicts, key=lambda one: one.choice is None):
-        earlier = kept.setdefault((one.id, one.dimension, one.first), one)
-        if one.choice not in (None, earlier.choice):
+    for verdict in sorted(verdicts, key=lambda verdict: verdict.choice is None):
+        earlier = kept.setdefault((verdict.id, verdict.dimension, verdict.first), verdict)
+        if verdict.choice not in (None, earlier.choice):
             raise EvalpipeError(
-                f"{earlier.where} and {one.where} give one pair, with {one.first} first, different winners. Remove one."
+                f"{earlier.where} and {verdict.where} give one pair, with {verdict.first} first, different winners. "
+                "Remove one."
             )
     return kept
 
@@ -80,8 +84,10 @@ def _verdicts_in(row: Row, systems: tuple[str, str]) -> Iterator[Recorded]:
     if {*order} != {*systems}:
         return
     columns = {"winner": order, _BOTH_ORDERS[0]: order, _BOTH_ORDERS[1]: order[::-1]}
-    for column, (one, other) in columns.items():
-        yield Recorded(row.where, request, _cell(row, "dimension"), one, _choice(row, column, one, other))
+    for column, (shown_first, shown_second) in columns.items():
+        yield Recorded(
+            row.where, request, _cell(row, "dimension"), shown_first, _choice(row, column, shown_first, shown_second)
+        )
 
 
 def _choice(row: Row, column: str, first: str, second: str) -> Choice | None:

@@ -1,4 +1,4 @@
-"""Matchups in, choices out, from a model, a function or a table. Whatever is not a choice is missing evidence."""
+"""Gets a choice for each matchup from a model, a function or a table. Any other answer is missing evidence."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ Calls = Sequence[Call[Matchup]]
 def judge_matchups(
     workspace: Workspace, judge: Judge, systems: tuple[str, str], calls: Calls, call_usage: CallUsage
 ) -> list[Answer]:
-    """Each matchup's answer, in order, whose `label` is the choice. Recorded verdicts are not counted as calls."""
+    """Return each matchup's answer in order, with the choice as its `label`. Recorded verdicts are not calls."""
     if judge.kind == "recorded":
         return list(_looked_up(workspace, judge, systems, [call.request for call in calls]))
     prepare = partial(_ask_function if judge.kind == "python" else _ask_model, workspace, judge)
@@ -38,13 +38,13 @@ def judge_matchups(
         workspace.config.judges[judge.name],
         prepare,
         estimate,
-        partial(_opening, workspace, judge),
+        partial(_prefix, workspace, judge),
     )
     return run_calls(workspace, callee, calls, call_usage)
 
 
 def estimate_matchups(workspace: Workspace, judge: Judge, calls: Calls) -> Estimate:
-    """What `judge_matchups` would still have to pay for."""
+    """Estimate what `judge_matchups` would still have to pay for."""
     pending = [] if judge.kind == "recorded" else unanswered(workspace, calls)
     if not pending:
         return Estimate()
@@ -58,10 +58,10 @@ def _estimate_model(workspace: Workspace, judge: Judge, matchups: Sequence[Match
 
 
 def _prompt(workspace: Workspace, judge: Judge, matchup: Matchup) -> Prompt:
-    return _opening(workspace, judge, matchup), matchup.blocks
+    return _prefix(workspace, judge, matchup), matchup.blocks
 
 
-def _opening(workspace: Workspace, judge: Judge, matchup: Matchup) -> PromptPrefix:
+def _prefix(workspace: Workspace, judge: Judge, matchup: Matchup) -> PromptPrefix:
     name = matchup.first.dimension
     return PromptPrefix(sys.intern(instructions(name, workspace.config.rubric[name], judge.prompt_text)))
 
@@ -92,20 +92,20 @@ def _looked_up(
 ) -> Iterator[Answer]:
     table = workspace.config.judges[judge.name].recorded
     assert table is not None
-    items = {one.first.item.request_id: one.first.item.item_id for one in matchups}
+    items = {matchup.first.item.request_id: matchup.first.item.item_id for matchup in matchups}
     judged = [name for name in workspace.config.rubric if name not in judge.computed]
     verdicts = once_each(
         [
-            replace(one, id=items.get(one.id, one.id), dimension=_dimension_of(one, judged))
-            for one in read_recorded(workspace, table, systems, judge.name)
+            replace(verdict, id=items.get(verdict.id, verdict.id), dimension=_dimension_of(verdict, judged))
+            for verdict in read_recorded(workspace, table, systems, judge.name)
         ]
     )
     for case in (matchup.first for matchup in matchups):
-        found = verdicts.get((case.item.item_id, case.dimension, case.system_name))
-        if found and found.choice:
-            yield Answer({"label": found.choice})
+        recorded = verdicts.get((case.item.item_id, case.dimension, case.system_name))
+        if recorded and recorded.choice:
+            yield Answer({"label": recorded.choice})
         else:
-            lack = "no readable verdict" if found else "no row with the id of the item or of its request"
+            lack = "no readable verdict" if recorded else "no row with the id of the item or of its request"
             yield Answer(Missing(f"the recorded verdicts have {lack}, for {case.dimension}"))
 
 

@@ -1,4 +1,4 @@
-"""How often A beats B in every cell, with the gate's groups and weights, and whether that shows a winner."""
+"""Measures how often A beats B in every cell, with the gate's groups and weights, and whether that shows a winner."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -43,7 +43,10 @@ class WinCell:
 def win_cells(
     items: Sequence[Item], slices: Mapping[str, Sequence[str]], dimension: str, pairs: Sequence[Pair | None]
 ) -> list[WinCell]:
-    """Overall comes first. `pairs` is aligned with the items, and None where the dimension does not apply."""
+    """Return the cells, overall first.
+
+    `pairs` is aligned with the items, and None where the dimension does not apply.
+    """
     groups = Groups(items, slices)
     counts = groups.table([np.array([pair is not None and pair.outcome in POINTS for pair in pairs])])
     weights = groups.coverage(counts, groups.table([np.array([pair is not None for pair in pairs])])).weights[:, 0]
@@ -51,19 +54,21 @@ def win_cells(
     cells = []
     for number, group in enumerate(groups.groups):
         rows = groups.cells.rows(number)
-        own = [(pair, weight) for at, weight in zip(places[rows], weights[rows], strict=True) if (pair := pairs[at])]
-        seen = Counter(pair.outcome for pair, _ in own)
+        in_group = [
+            (pair, weight) for at, weight in zip(places[rows], weights[rows], strict=True) if (pair := pairs[at])
+        ]
+        seen = Counter(pair.outcome for pair, _ in in_group)
         outcomes = {outcome: seen[outcome] for outcome in get_args(Outcome)}
-        counted = [(pair, weight) for pair, weight in own if pair.outcome in POINTS]
-        about = dimension, group.scope, group.name, group.weight, len(counted), len(own), outcomes
-        cells.append(WinCell(*about, *_rates(counted)))
+        counted = [(pair, weight) for pair, weight in in_group if pair.outcome in POINTS]
+        counts_and_names = dimension, group.scope, group.name, group.weight, len(counted), len(in_group), outcomes
+        cells.append(WinCell(*counts_and_names, *_rates(counted)))
     return cells
 
 
 def winner_of(
     cell: WinCell, systems: tuple[str, str], *, prefers_longer: bool, favoured: Collection[str] = ()
 ) -> tuple[str | None, str]:
-    """The system that the cell shows to be better, or None, and why. `favoured` are of the judge's own family."""
+    """Return the system that the cell shows to be better, or None, and why. `favoured` share the judge's family."""
     lacking = cell.outcomes["missing"] + cell.outcomes["unanswered"]
     if too_many_missing(lacking, cell.total):
         return None, f"{lacking:,} of {cell.total:,} pairs lack a verdict or an output, and they might have turned it"
@@ -99,5 +104,5 @@ def _rates(
 
 
 def _rate(points: Floats, weights: Floats) -> tuple[float, Interval]:
-    found = score_interval(points[:, None], weights[:, None], Segments.of([range(len(points))]))
-    return tidy(found.mean.item()), (tidy(found.low.item()), tidy(found.high.item()))
+    estimate = score_interval(points[:, None], weights[:, None], Segments.of([range(len(points))]))
+    return tidy(estimate.mean.item()), (tidy(estimate.low.item()), tidy(estimate.high.item()))

@@ -13,8 +13,6 @@ def pairwise_verdicts(context: dg.AssetExecutionContext, launch: dg.ResourcePara
     with launch.step():
         contest = launch.contest(context)
         comparisons.run(contest, launch.call_usage)
-        result = results.summary(comparisons.Comparison.stored(contest))
-    rates = {
-        f"win_rate/{cell['dimension']}": cell["win_rate"] for cell in result["cells"] if cell["scope"] == "overall"
-    }
-    yield dg.MaterializeResult(metadata={"against": result["b"]["name"], **rates})
+        result = results.summary(comparisons.Matchups.stored(contest))
+    rates = {f"win_rate/{cell.dimension}": cell.win_rate for cell in result.cells if cell.scope == "overall"}
+    yield dg.MaterializeResult(metadata={"against": result.b.name, **rates})

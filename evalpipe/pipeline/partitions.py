@@ -6,7 +6,7 @@ import dagster as dg
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
-from evalpipe.pairwise.run.requests import PairwiseComparison, contest_of
+from evalpipe.pairwise.run.requests import PairwiseComparison, comparison_of
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.tasksets.item import Subset
@@ -58,7 +58,7 @@ def judge_at(workspace: Workspace, key: str) -> Judge | None:
 
 
 def contest_at(a: Trial, b: Trial, key: str) -> PairwiseComparison:
-    contest = contest_of(a, b, _judge_name(key))
+    contest = comparison_of(a, b, _judge_name(key))
     _require_current(contest.judge, key)
     return contest
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from evalpipe.pairwise.bias import conduct_of
+from evalpipe.pairwise.bias import behaviour_of
 from evalpipe.pairwise.pair import Pair, judged_pair
 from evalpipe.pairwise.win_rates import win_cells, winner_of
 from evalpipe.tasksets.item import Item
@@ -34,7 +34,7 @@ def overall(pairs):
 
 
 def named(pairs):
-    return [bias.kind for bias in conduct_of(pairs).biases]
+    return [bias.kind for bias in behaviour_of(pairs).biases]
 
 
 @pytest.mark.parametrize(

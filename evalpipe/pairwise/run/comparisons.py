@@ -1,7 +1,7 @@
-"""Two systems' outputs judged side by side on the open items. A verdict is reused; a missing one never is."""
+"""Judges two systems' outputs side by side on the open items. A verdict is reused, and a missing one never is."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -26,70 +26,71 @@ TABLE = "pairwise_verdicts"
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """What a contest's judge has to decide, given these outputs, and what the store held of that when it was read."""
+class Matchups:
+    """What the judge has to decide about these outputs, with the verdicts that the store held when it was read."""
 
-    contest: PairwiseComparison
+    comparison: PairwiseComparison
     outputs: list[Mapping[str, Output]]
 
     @classmethod
-    def stored(cls, contest: PairwiseComparison) -> "Comparison":
-        return cls(contest, [outputs.load(trial) for trial in contest.trials])
+    def stored(cls, comparison: PairwiseComparison) -> "Matchups":
+        return cls(comparison, [outputs.load(trial) for trial in comparison.trials])
 
     @cached_property
-    def matchups(self) -> dict[str, dict[str, Matchup | None]]:
-        """By dimension and item that it applies to, with A first. None where a system gave nothing to judge."""
-        task_set, names, retired = self.contest.task_set, self.contest.names, self.contest.judge.retired
-        applicable = [scores.applicability(task_set, own) for own in self.outputs]
-        found: dict[str, dict[str, Matchup | None]] = {name: {} for name in applicable[0] if name not in retired}
-        for place, item in enumerate(task_set.items):
-            given = [output for own in self.outputs if (output := own.get(item.item_id)) and output.answered]
-            for name in (name for name in found if all(flags[name][place] for flags in applicable)):
+    def by_dimension(self) -> dict[str, dict[str, Matchup | None]]:
+        """Each dimension's matchups by item id, with A first. One is None where a system gave nothing to judge."""
+        task_set, names, retired = self.comparison.task_set, self.comparison.names, self.comparison.judge.retired
+        applicable = [scores.applicability(task_set, stored) for stored in self.outputs]
+        matchups: dict[str, dict[str, Matchup | None]] = {name: {} for name in applicable[0] if name not in retired}
+        for index, item in enumerate(task_set.items):
+            given = [output for stored in self.outputs if (output := stored.get(item.item_id)) and output.answered]
+            for name in (name for name in matchups if all(flags[name][index] for flags in applicable)):
                 cases = [Case(item, output, name, system) for output, system in zip(given, names, strict=False)]
-                found[name][item.item_id] = Matchup(cases[0], cases[1]) if len(cases) == 2 else None
-        return found
+                matchups[name][item.item_id] = Matchup(cases[0], cases[1]) if len(cases) == 2 else None
+        return matchups
 
     def differing(self, dimension: str) -> list[Matchup]:
-        return [one for one in self.matchups[dimension].values() if one and not one.identical]
+        return [matchup for matchup in self.by_dimension[dimension].values() if matchup and not matchup.identical]
 
     @cached_property
-    def sheets(self) -> list[scores.ScoringBatch]:
+    def batches(self) -> list[scores.ScoringBatch]:
         """The outputs that are labelled one at a time."""
-        alone = [name for name in self.matchups if name not in self.contest.side_by_side]
-        wanted = {(name, one.first.item.item_id) for name in alone for one in self.differing(name)}
+        alone = [name for name in self.by_dimension if name not in self.comparison.side_by_side]
+        wanted = {matchup.first.about for name in alone for matchup in self.differing(name)}
         if not wanted:
             return []
-        both = zip(self.contest.trials, self.outputs, strict=True)
-        return [
-            replace(sheet, cases=[one for one in sheet.cases if (one[1].dimension, one[1].item.item_id) in wanted])
-            for sheet in (scores.batch_of(trial, self.contest.judge, own) for trial, own in both)
-        ]
+        both = zip(self.comparison.trials, self.outputs, strict=True)
+        return [scores.batch_of(trial, self.comparison.judge, stored).only(wanted) for trial, stored in both]
 
     @cached_property
     def pairs(self) -> dict[str, list[Pair | None]]:
-        """By dimension, aligned with the items."""
-        items = self.contest.task_set.items
+        """Each dimension's outcomes, aligned with the items."""
+        items = self.comparison.task_set.items
         return {
-            name: [self._pair(own[item.item_id]) if item.item_id in own else None for item in items]
-            for name, own in self.matchups.items()
+            name: [self._pair(matchups[item.item_id]) if item.item_id in matchups else None for item in items]
+            for name, matchups in self.by_dimension.items()
         }
 
     def probes(self, dimension: str) -> list[Matchup]:
-        """Padding is tried only where the longer output wins, so most comparisons pay nothing for it."""
+        """Return the padding probes. They are needed only if the longer output wins, so most comparisons have none."""
         suspected = longer_wins([pair for pair in self.pairs[dimension] if pair])
-        return padding_probes(self.differing(dimension)) if suspected and self.contest.can_be_probed else []
+        return padding_probes(self.differing(dimension)) if suspected and self.comparison.can_be_probed else []
 
     def judged(self, matchup: Matchup) -> Pair:
-        a_first, b_first = (self._choices.get(self._key(one)) for one in (matchup, matchup.swapped))
+        a_first, b_first = (self._choices.get(self._key(ordered)) for ordered in (matchup, matchup.swapped))
         return judged_pair(a_first, b_first, (length_of(matchup.first), length_of(matchup.second)))
 
     def wanted(self, *, probes: bool) -> list[Matchup]:
-        return [one for name in self.contest.side_by_side for one in (self.probes if probes else self.differing)(name)]
+        return [
+            matchup
+            for name in self.comparison.side_by_side
+            for matchup in (self.probes if probes else self.differing)(name)
+        ]
 
     def unjudged(self, matchups: Iterable[Matchup]) -> list[Call[Matchup]]:
-        """In both orders."""
-        keyed = ((self._key(one), one) for matchup in matchups for one in (matchup, matchup.swapped))
-        return [Call(key, one.first.item.item_id, one) for key, one in keyed if key not in self._choices]
+        """Return a call for each order of each matchup that has no stored verdict."""
+        keyed = ((self._key(ordered), ordered) for matchup in matchups for ordered in (matchup, matchup.swapped))
+        return [Call(key, ordered.first.item.item_id, ordered) for key, ordered in keyed if key not in self._choices]
 
     def _pair(self, matchup: Matchup | None) -> Pair:
         if matchup is None:
@@ -98,7 +99,7 @@ class Comparison:
         lengths = length_of(matchup.first), length_of(matchup.second)
         if matchup.identical:
             return Pair("identical", None, lengths)
-        if matchup.first.dimension in self.contest.side_by_side:
+        if matchup.first.dimension in self.comparison.side_by_side:
             return self.judged(matchup)
         a, b = (self._scores.get(self._key_of(case)) for case in cases)
         return scored_pair(a, b, lengths)
@@ -109,85 +110,96 @@ class Comparison:
 
     @cached_property
     def _key_of(self) -> Callable[[Case], str]:
-        return judgment_keys(self.contest.judge)
+        return judgment_keys(self.comparison.judge)
 
     @cached_property
     def _how_asked(self) -> dict[str, object]:
         """What can change a verdict, beyond what can change a label."""
-        contest, judge = self.contest, self.contest.judge
+        comparison, judge = self.comparison, self.comparison.judge
         if judge.kind == "model":
-            rubric = contest.workspace.config.rubric
-            return {name: instructions(name, rubric[name], judge.prompt_text) for name in contest.side_by_side}
-        return dict.fromkeys(contest.side_by_side, [judge.name, contest.names] if judge.kind == "recorded" else None)
+            rubric = comparison.workspace.config.rubric
+            return {name: instructions(name, rubric[name], judge.prompt_text) for name in comparison.side_by_side}
+        return dict.fromkeys(
+            comparison.side_by_side, [judge.name, comparison.names] if judge.kind == "recorded" else None
+        )
 
     @cached_property
     def _choices(self) -> dict[str, Choice]:
-        rows = self.contest.workspace.store.read(TABLE, self.contest.folder).drop_nulls("choice")
+        rows = self.comparison.workspace.store.read(TABLE, self.comparison.folder).drop_nulls("choice")
         return dict(rows.unique("judgment_key", keep="first")["judgment_key", "choice"].rows())
 
     @cached_property
     def _scores(self) -> dict[str, float]:
-        return {key: label.score for sheet in self.sheets for key, label in sheet.labels.items()}
+        return {key: label.score for batch in self.batches for key, label in batch.labels.items()}
 
 
-def is_complete(found: Comparison) -> bool:
-    if any(map(outputs.lacking, found.contest.trials, found.outputs)) or any(one.unscored for one in found.sheets):
+def is_complete(stored: Matchups) -> bool:
+    if any(map(outputs.lacking, stored.comparison.trials, stored.outputs)) or any(
+        batch.unscored for batch in stored.batches
+    ):
         return False
-    return not any(found.unjudged(found.wanted(probes=probes)) for probes in (False, True))
+    return not any(stored.unjudged(stored.wanted(probes=probes)) for probes in (False, True))
 
 
-def run(contest: PairwiseComparison, call_usage: CallUsage) -> None:
-    """A's outputs must be there already."""
-    outputs.run(contest.trials[1], call_usage)
-    found = Comparison.stored(contest)
-    if found.sheets:
-        scores.run(found.sheets, call_usage)
-    _judge(found, found.wanted(probes=False), call_usage)
-    found = Comparison(contest, found.outputs)
-    _judge(found, found.wanted(probes=True), call_usage)
+def run(comparison: PairwiseComparison, call_usage: CallUsage) -> None:
+    """Run B, and judge the pairs. A's outputs must be stored already."""
+    outputs.run(comparison.trials[1], call_usage)
+    stored = Matchups.stored(comparison)
+    if stored.batches:
+        scores.run(stored.batches, call_usage)
+    _judge(stored, stored.wanted(probes=False), call_usage)
+    stored = Matchups(comparison, stored.outputs)
+    _judge(stored, stored.wanted(probes=True), call_usage)
 
 
-def estimate(contest: PairwiseComparison) -> dict[str, Estimate]:
-    """The calls still to be made. Whether padding is to be tried is known only once the pairs are judged."""
+def estimate(comparison: PairwiseComparison) -> dict[str, Estimate]:
+    """Estimate the calls that are still to be made.
+
+    Whether padding is tried is known only once the pairs are judged.
+    """
     from evalpipe.pairwise.verdicts import estimate_matchups
 
     def price(matchups: Iterable[Matchup]) -> Estimate:
-        return estimate_matchups(contest.workspace, contest.judge, found.unjudged(matchups))
+        return estimate_matchups(comparison.workspace, comparison.judge, expected.unjudged(matchups))
 
-    systems = scoring.estimate(list(contest.trials), None)["system"]
-    stored = zip(contest.trials, Comparison.stored(contest).outputs, strict=True)
-    found = Comparison(contest, [{**own, **outputs.stand_ins(trial, own)} for trial, own in stored])
-    judging = price(found.wanted(probes=False)) + (scores.estimate(found.sheets) if found.sheets else Estimate())
-    if not contest.can_be_probed:
+    systems = scoring.estimate(list(comparison.trials), None)["system"]
+    stored = zip(comparison.trials, Matchups.stored(comparison).outputs, strict=True)
+    expected = Matchups(comparison, [{**given, **outputs.stand_ins(trial, given)} for trial, given in stored])
+    judging = price(expected.wanted(probes=False)) + (
+        scores.estimate(expected.batches) if expected.batches else Estimate()
+    )
+    if not comparison.can_be_probed:
         return {"system": systems, "judge": judging}
     probes = [
-        padding_probes(found.differing(name)) if found.unjudged(found.differing(name)) else found.probes(name)
-        for name in contest.side_by_side
+        padding_probes(expected.differing(name))
+        if expected.unjudged(expected.differing(name))
+        else expected.probes(name)
+        for name in comparison.side_by_side
     ]
     return {"system": systems, "judge": judging, "padding_at_most": sum(map(price, probes), Estimate())}
 
 
-def _judge(found: Comparison, matchups: list[Matchup], call_usage: CallUsage) -> None:
+def _judge(stored: Matchups, matchups: list[Matchup], call_usage: CallUsage) -> None:
     from evalpipe.pairwise.verdicts import judge_matchups
 
-    contest, calls = found.contest, found.unjudged(matchups)
+    comparison, calls = stored.comparison, stored.unjudged(matchups)
     call_usage.reused += 2 * len(matchups) - len(calls)
     if not calls:
         return
-    answers = judge_matchups(contest.workspace, contest.judge, contest.names, calls, call_usage)
+    answers = judge_matchups(comparison.workspace, comparison.judge, comparison.names, calls, call_usage)
     call_usage.missing.update(
-        f"{contest.judge.name}: {one.value.why}" for one in answers if isinstance(one.value, Missing)
+        f"{comparison.judge.name}: {answer.value.why}" for answer in answers if isinstance(answer.value, Missing)
     )
-    rows = [_row(contest, call, answer) for call, answer in zip(calls, answers, strict=True)]
-    contest.workspace.store.append(TABLE, rows, contest.folder)
+    rows = [_row(comparison, call, answer) for call, answer in zip(calls, answers, strict=True)]
+    comparison.workspace.store.append(TABLE, rows, comparison.folder)
 
 
-def _row(contest: PairwiseComparison, call: Call[Matchup], answer: Answer) -> dict[str, Any]:
-    ids, matchup = {trial.system.name: trial.system.system_id for trial in contest.trials}, call.request
+def _row(comparison: PairwiseComparison, call: Call[Matchup], answer: Answer) -> dict[str, Any]:
+    ids, matchup = {trial.system.name: trial.system.system_id for trial in comparison.trials}, call.request
     row = {
-        "set_version": contest.task_set.version,
-        "judge": contest.judge.name,
-        "judge_version": contest.judge.version,
+        "set_version": comparison.task_set.version,
+        "judge": comparison.judge.name,
+        "judge_version": comparison.judge.version,
         "item_id": call.item_id,
         "dimension": matchup.first.dimension,
         "first_id": ids[matchup.first.system_name],

@@ -1,4 +1,4 @@
-"""A contest: which two systems are compared, on which items, and by which judge."""
+"""Resolves which two systems are compared, on which items, and by which judge."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run.task_sets import TaskSet
 
 PREFERENCE = "preference"
-"""The one dimension where there is no rubric."""
+"""This is the only dimension of a project that has no rubric."""
 _PREFERENCE = Dimension(
     question="Does the output do what the input asks?",
     anchors={
@@ -57,8 +57,8 @@ class PairwiseComparison:
         return bool(self.side_by_side) and self.judge.kind != "recorded"
 
 
-def contest_of(a: Trial, b: Trial, judge_name: str | None) -> PairwiseComparison:
-    """Always on the open items, whatever the trials hold."""
+def comparison_of(a: Trial, b: Trial, judge_name: str | None) -> PairwiseComparison:
+    """Return the comparison of two trials. It is always on the open items, whatever the trials hold."""
     if a.system.system_id == b.system.system_id or a.system.name == b.system.name:
         raise EvalpipeError(
             f"{a.system.name} and {b.system.name} have one name or one system_id. Compare two different systems; "
@@ -67,8 +67,8 @@ def contest_of(a: Trial, b: Trial, judge_name: str | None) -> PairwiseComparison
     workspace = a.workspace
     name = judge_name or _usual_judge(workspace)
     if not workspace.config.rubric:
-        own = workspace.config.judges.get(name or "")
-        if name is None or (own and own.kind != "model" and not own.pairwise):
+        config = workspace.config.judges.get(name or "")
+        if name is None or (config and config.kind != "model" and not config.pairwise):
             raise EvalpipeError(
                 f"{CONFIG_FILE} has no rubric, so comparing takes a judge that is a model or has pairwise: true. "
                 "Add one under judges, or name it with --judge. For a table of verdicts alone, pass --verdicts FILE."
@@ -81,7 +81,7 @@ def contest_of(a: Trial, b: Trial, judge_name: str | None) -> PairwiseComparison
 
 
 def _usual_judge(workspace: Workspace) -> str | None:
-    """The pairwise one, else the gate's, else the only one."""
+    """Return the name of the pairwise judge, or else the gate's, or else the only one."""
     judges = workspace.config.judges
     names = [name for name, judge in judges.items() if judge.pairwise]
     names = names or ([workspace.config.gate.judge] if workspace.config.gate.judge else list(judges))

@@ -1,11 +1,9 @@
-"""Two systems side by side."""
+"""The work of `compare`: answer from the store, or launch a run for what is missing."""
 
-from typing import Any
-
-from evalpipe.calls.spending import CostEstimate
+from evalpipe.calls.spending import CostEstimate, Paid, Spending
 from evalpipe.calls.usage import CallUsage
+from evalpipe.pairwise.results import CompareResult
 from evalpipe.pairwise.run import comparisons, requests, results
-from evalpipe.pipeline.commands.spending import with_calls
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import task_sets
@@ -19,15 +17,17 @@ def compare(
     *,
     dry_run: bool = False,
     max_cost: float | None = None,
-) -> dict[str, Any] | CostEstimate:
+) -> Paid[CompareResult] | CostEstimate:
     task_set = task_sets.load(workspace)
-    contest = requests.contest_of(trial_of(task_set, a), trial_of(task_set, b), judge_name)
+    comparison = requests.comparison_of(trial_of(task_set, a), trial_of(task_set, b), judge_name)
     if dry_run:
-        return CostEstimate.of(comparisons.estimate(contest))
-    found, call_usage = comparisons.Comparison.stored(contest), None
-    if not comparisons.is_complete(found):
+        return CostEstimate.of(comparisons.estimate(comparison))
+    stored, call_usage = comparisons.Matchups.stored(comparison), None
+    if not comparisons.is_complete(stored):
         from evalpipe.pipeline import runs
 
-        runs.compare(contest, call_usage := CallUsage.within(max_cost))
-        found = comparisons.Comparison.stored(contest)
-    return with_calls(results.summary(found), call_usage)
+        runs.compare(comparison, call_usage := CallUsage.within(max_cost))
+        stored = comparisons.Matchups.stored(comparison)
+    result = results.summary(stored)
+    reused = (result.outputs or 0) + (result.judgments or 0)
+    return Paid(result, Spending.of(call_usage) if call_usage else Spending.nothing(reused))
