@@ -12,9 +12,7 @@ from evalpipe.gate.correction import CorrectedCell
 from evalpipe.gate.decision import Budget, Cell, PowerCell, Reason, ScoreCell, Verdict
 from evalpipe.gate.prediction_figures import PredictionCell
 from evalpipe.judging.qualification import Fault
-from evalpipe.monitoring.alarms import Alarm
-from evalpipe.monitoring.goodhart.gaming import Tracking
-from evalpipe.monitoring.online.comparison import Change
+from evalpipe.monitoring.results import Alarm, Change, Tracking
 from evalpipe.pairwise.win_rates import WinCell
 from evalpipe.report.markdown import verdict_markdown
 from evalpipe.results import as_json

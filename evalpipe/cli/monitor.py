@@ -1,4 +1,4 @@
-"""The command that watches what is being served."""
+"""The command that measures what is being served."""
 
 import typer
 
@@ -13,4 +13,4 @@ def monitor(context: typer.Context, folder: Folder = None, as_json: AsJson = Fal
 
         result = monitoring.monitor(current.workspace)
         current.show(result, print_monitor)
-    raise typer.Exit(STATUS["block"] if result["alarms"] else 0)
+    raise typer.Exit(STATUS["block"] if result.alarms else 0)

@@ -1,1 +1,1 @@
-"""After the gate: shadow traffic, online outcomes, drift and gaming. Evidence in, findings out."""
+"""Measures what is being served: online outcomes, drift from the task set, and the gaming of scores."""

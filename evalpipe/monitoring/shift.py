@@ -1,4 +1,4 @@
-"""Whether two samples of inputs differ in their words, and in how large a share of requests.
+"""Tests whether two samples of inputs differ in their words, and in how large a share of requests.
 
 Half of the sessions choose the words that tell the samples apart. The other half, which had no say in that, measure how
 much more often those words mark a later request than an earlier one. The difference is a floor under the share of
@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
+from evalpipe.monitoring.results import Shift
 from evalpipe.stats.segments import Flags, Floats, share
 from evalpipe.tasksets.contamination import words
 
 Numbers = NDArray[np.intp]
 
 FEWEST_SESSIONS = 20
-"""On each side, in each half."""
+"""Each sample needs this many sessions in each half."""
 FEWEST_TO_NAME = 5
 """A word is named only if so many sessions used it, in so many different inputs. It then tells of nobody's request."""
 _MOST_NAMED = 8
@@ -27,7 +28,7 @@ _TO_CHOOSE, _TO_NAME = 2.5, 3.5
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
+class SampledInput:
     """One sampled request. Its text must have been pseudonymised, as words of it are named."""
 
     text: str
@@ -36,29 +37,14 @@ class Asked:
     stratum: str = "all"
     """Inputs are compared within strata, so that a change in the mix alone is no shift."""
     weight: float = 1.0
-    """The requests that it stands for."""
+    """The number of requests that it stands for."""
 
 
-@dataclass(frozen=True, slots=True)
-class Shift:
-    share: float
-    """At least this share of requests has changed."""
-    interval: tuple[float, float]
-    p_value: float
-    """One-sided."""
-    risen: tuple[str, ...]
-    fallen: tuple[str, ...]
-
-    def exceeds(self, tolerated: float, level: float) -> bool:
-        """Whether it is both beyond noise and large enough to matter."""
-        return self.p_value <= level and self.share > tolerated
-
-
-def shift(before: Sequence[Asked], after: Sequence[Asked]) -> Shift | None:
-    """None if either sample has too few sessions. The same samples always give the same answer."""
+def shift(before: Sequence[SampledInput], after: Sequence[SampledInput]) -> Shift | None:
+    """Measure the shift, or return None if a sample has too few sessions. The answer is deterministic."""
     rows = _Rows(before, after)
     choosing, measuring = rows.compared(rows.chooses), rows.compared(~rows.chooses)
-    if any(rows.sessions(side) < FEWEST_SESSIONS for one in (choosing, measuring) for side in (one > 0, one < 0)):
+    if any(rows.sessions(side) < FEWEST_SESSIONS for half in (choosing, measuring) for side in (half > 0, half < 0)):
         return None
     errors, odds = rows.contrast(rows.chooses)
     scores = _sums(rows.row, np.where(np.abs(errors) >= _TO_CHOOSE, odds, 0)[rows.word], len(rows.later))
@@ -78,43 +64,46 @@ def shift(before: Sequence[Asked], after: Sequence[Asked]) -> Shift | None:
 
 
 def _best_cut(scores: Floats, weights: Floats) -> float:
-    """The score above which later requests most outweigh earlier ones."""
+    """Return the score above which later requests most outweigh earlier ones."""
     levels, place = np.unique(scores[weights != 0], return_inverse=True)
     best = int(np.argmin(np.cumsum(np.bincount(place, weights[weights != 0]))))
     return float(levels[best : best + 2].mean())
 
 
 class _Rows:
-    """Both samples, with each request's distinct words as pairs of `row` and `word`."""
+    """Holds both samples, with each request's distinct words as pairs of `row` and `word`."""
 
-    def __init__(self, before: Sequence[Asked], after: Sequence[Asked]) -> None:
+    def __init__(self, before: Sequence[SampledInput], after: Sequence[SampledInput]) -> None:
         both = [*before, *after]
-        split = [words(one.text) for one in both]
-        texts = [" ".join(own) for own in split]
-        sessions = [text if one.session is None else f"#{one.session}" for one, text in zip(both, texts, strict=True)]
+        split = [words(request.text) for request in both]
+        texts = [" ".join(tokens) for tokens in split]
+        sessions = [
+            text if request.session is None else f"#{request.session}"
+            for request, text in zip(both, texts, strict=True)
+        ]
         self.later = np.arange(len(both)) >= len(before)
-        self.weight = np.array([one.weight for one in both])
-        self.stratum, self.text = _numbered([one.stratum for one in both]), _numbered(texts)
+        self.weight = np.array([request.weight for request in both])
+        self.stratum, self.text = _numbered([request.stratum for request in both]), _numbered(texts)
         self.session = _numbered(sessions)
         self.chooses = np.array([zlib.crc32(name.encode()) % 251 % 2 == 0 for name in sessions], np.bool_)
         # A token with a digit is a date, an amount or an id, and those move on without the traffic changing.
-        kept = [[word for word in dict.fromkeys(own) if not any(map(str.isdigit, word))] for own in split]
-        every = [word for own in kept for word in own]
+        kept = [[word for word in dict.fromkeys(tokens) if not any(map(str.isdigit, word))] for tokens in split]
+        every = [word for tokens in kept for word in tokens]
         self.vocabulary, self.word = list(dict.fromkeys(every)), _numbered(every)
-        self.row = np.repeat(np.arange(len(both)), np.array([len(own) for own in kept], np.intp))
+        self.row = np.repeat(np.arange(len(both)), np.array([len(tokens) for tokens in kept], np.intp))
 
     def sessions(self, among: Flags) -> int:
         return len(np.unique(self.session[among]))
 
     def compared(self, among: Flags, by: Floats | float = 1.0) -> Floats:
-        """Weights that sum to 1 over the later rows and to -1 over the earlier, with the later mix on both sides."""
+        """Return weights that sum to 1 over later rows and to -1 over earlier ones, both in the later mix."""
         weight, cell = self.weight * among * by, 2 * self.stratum + self.later
         totals = _sums(cell, weight, 2 * (self.stratum.max(initial=0) + 1))
         mix = totals[1::2] * (totals[::2] > 0)
         return np.where(self.later, 1, -1) * share(weight * mix[self.stratum], totals[cell] * mix.sum())
 
     def contrast(self, among: Flags) -> tuple[Floats, Floats]:
-        """Each word's rise, in standard errors and in log odds, with every session counted once on a side."""
+        """Return each word's rise in standard errors and in log odds. A session counts once on each side."""
         visit = 2 * self.session + self.later
         weights = self.compared(among, 1 / np.bincount(visit)[visit])
         then, now = (np.bincount(self.word, np.maximum(sign * weights, 0)[self.row]) for sign in (-1, 1))
@@ -124,11 +113,11 @@ class _Rows:
         return errors, np.log((now + unseen) * (1 - then + unseen) / ((then + unseen) * (1 - now + unseen)))
 
     def named(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The words that rose most, and those that fell most."""
+        """Return the words that rose most, and those that fell most."""
         errors, _ = self.contrast(np.ones_like(self.later))
         shown = self._spread(self.session) & self._spread(self.text) & (np.abs(errors) >= _TO_NAME)
         ranked = [number for number in np.argsort(-np.abs(errors), kind="stable") if shown[number]]
-        risen, fallen = ([self.vocabulary[one] for one in ranked if sign * errors[one] > 0] for sign in (1, -1))
+        risen, fallen = ([self.vocabulary[word] for word in ranked if sign * errors[word] > 0] for sign in (1, -1))
         return tuple(risen[:_MOST_NAMED]), tuple(fallen[:_MOST_NAMED])
 
     def _spread(self, owner: Numbers) -> Flags:

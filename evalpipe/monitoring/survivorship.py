@@ -1,12 +1,11 @@
-"""How often a failure ends a session. What those people would have asked next is in no log, and so in no task set."""
+"""Measures how often a failure ends a session. What those people would have asked next is in no log or task set."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.online.figures import OVERALL
 from evalpipe.monitoring.online.periods import FEWEST_SESSIONS, UNNAMED, Period
-from evalpipe.monitoring.online.tallies import Term, tally
+from evalpipe.monitoring.online.summaries import Term, summarise
+from evalpipe.monitoring.results import Abandonment, Alarm
 from evalpipe.stats import clustered
 from evalpipe.store.engine import Connection, literal
 
@@ -19,26 +18,10 @@ _TERMS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Abandonment:
-    group: str
-    failures: int
-    after_failure: float
-    """The share of failures that were the last request of their session."""
-    after_success: float
-    interval: tuple[float, float] | None
-    """Of the difference between the two."""
-    beyond_noise: bool
-
-    @property
-    def excess(self) -> float:
-        return self.after_failure - self.after_success
-
-
 def abandonment(
     connection: Connection, period: Period, newest: float, went_wrong: str, *, by_stratum: bool
 ) -> list[Abandonment]:
-    """Of all systems together, in each group that has failures. `went_wrong` is SQL over `served`."""
+    """Measure abandonment over all systems, in each group that has failures. `went_wrong` is SQL over `served`."""
     connection.execute(f"""
         create or replace temp table session_steps as
         select {literal(UNNAMED)}::systems as system, stratum, session, at_s, day,
@@ -48,25 +31,25 @@ def abandonment(
         where at_s <= {newest - _IDLE_S}
     """)
     together = Period({(UNNAMED, day): 1.0 for _, day in period.weights})
-    cells = tally(connection, together, _TERMS, by_stratum=by_stratum, table="session_steps")
+    cells = summarise(connection, together, _TERMS, by_stratum=by_stratum, table="session_steps")
     connection.execute("drop table session_steps")
-    found = []
-    for (_, group), own in sorted(cells.items(), key=lambda cell: (cell[0][1] != OVERALL, cell[0])):
-        failure, success = own["failure"].measured, own["success"].measured
+    rows = []
+    for (_, group), summaries in sorted(cells.items(), key=lambda cell: (cell[0][1] != OVERALL, cell[0])):
+        failure, success = summaries["failure"].measured, summaries["success"].measured
         if failure and success:
             sessions = min(failure.clusters, success.clusters)
             beyond_noise = sessions >= FEWEST_SESSIONS and clustered.rate_distance(success, failure) > (
                 clustered.boundary(_LEVEL / len(cells), sessions, sessions - 1)
             )
             interval = clustered.difference_interval(success, failure)
-            found.append(Abandonment(group, failure.requests, failure.value, success.value, interval, beyond_noise))
-    return found
+            rows.append(Abandonment(group, failure.requests, failure.value, success.value, interval, beyond_noise))
+    return rows
 
 
-def abandonment_warnings(found: Sequence[Abandonment], tolerated: float) -> Iterator[Alarm]:
-    """One, for the group where it is worst."""
-    if high := [one for one in found if one.beyond_noise and one.excess > tolerated]:
-        worst = max(high, key=lambda one: one.excess)
+def abandonment_warnings(rows: Sequence[Abandonment], tolerated: float) -> Iterator[Alarm]:
+    """Warn at most once, for the group where abandonment is worst."""
+    if high := [row for row in rows if row.beyond_noise and row.excess > tolerated]:
+        worst = max(high, key=lambda row: row.excess)
         group = None if worst.group == OVERALL else worst.group
         yield Alarm(
             "survivorship",

@@ -36,14 +36,14 @@ def measure_requests(context: dg.AssetExecutionContext, launch: dg.ResourceParam
 def monitor_runs(launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         result = launch.results[monitor.TABLE] = monitor.run(launch.workspace)
-    yield dg.MaterializeResult(asset_key=monitor.METRICS, metadata={"rows": len(result["online"]["cells"])})
-    yield dg.MaterializeResult(asset_key="drift", metadata={"status": result["drift"]["status"]})
-    yield dg.MaterializeResult(asset_key="release_changes", metadata={"releases": len(result["goodhart"]["releases"])})
-    statuses = {one["dimension"]: one["status"] for one in result["goodhart"]["dimensions"]}
+    yield dg.MaterializeResult(asset_key=monitor.METRICS, metadata={"rows": len(result.online.cells)})
+    yield dg.MaterializeResult(asset_key="drift", metadata={"status": result.drift.status})
+    yield dg.MaterializeResult(asset_key="release_changes", metadata={"releases": len(result.goodhart.releases)})
+    statuses = {one.dimension: one.status for one in result.goodhart.dimensions}
     yield dg.MaterializeResult(asset_key="goodhart", metadata={"dimensions": statuses})
-    counts = {name: len(result[name]) for name in ("alarms", "warnings")}
+    counts = {"alarms": len(result.alarms), "warnings": len(result.warnings)}
     yield dg.MaterializeResult(asset_key=monitor.TABLE, metadata=counts)
-    said = "\n\n".join(alarm["message"] for alarm in result["alarms"])
+    said = "\n\n".join(alarm.message for alarm in result.alarms)
     yield dg.AssetCheckResult(asset_key=monitor.TABLE, check_name=_QUIET.name, passed=not said, description=said)
 
 

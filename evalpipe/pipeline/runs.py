@@ -12,6 +12,7 @@ from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
 from evalpipe.labelling.run.label_sheets import ExportResult, Order
+from evalpipe.monitoring.results import MonitorResult
 from evalpipe.pairwise.run.requests import PairwiseComparison
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import SHOWN_UNDER, open_instance, outages_explained
@@ -91,8 +92,8 @@ def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> di
     return result
 
 
-def monitor(workspace: Workspace) -> dict[str, Any]:
-    result: dict[str, Any] = run(Launch(workspace), "monitor")["monitor_runs"]
+def monitor(workspace: Workspace) -> MonitorResult:
+    result: MonitorResult = run(Launch(workspace), "monitor")["monitor_runs"]
     return result
 
 

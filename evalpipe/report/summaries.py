@@ -1,13 +1,16 @@
-"""A command's result in a few lines, for a demo that runs too many to print each whole."""
+"""Prints a command's JSON in a few lines, for a demo that runs too many commands to print each whole."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from evalpipe.errors import either
 from evalpipe.monitoring.online.figures import OVERALL, metric_value
+from evalpipe.monitoring.results import MonitorResult
 from evalpipe.report.dict_cells import figure
-from evalpipe.report.online import Row
 from evalpipe.report.terminal import Terminal
 from evalpipe.report.verdict import VERDICT_STYLES
+from evalpipe.results import from_json
 from evalpipe.wording import counted
 
 
@@ -17,7 +20,7 @@ class Summaries:
     warned: set[str] = field(default_factory=set)
     """A warning that stands from month to month is printed once."""
 
-    def show(self, command: str, result: Row) -> None:
+    def show(self, command: str, result: Mapping[str, Any]) -> None:
         match command:
             case "freeze" | "rotate":
                 _task_set(self.terminal, result)
@@ -26,20 +29,19 @@ class Summaries:
             case "retire":
                 self.terminal.say(f"  The gate now judges only {either(result['gated'], 'and')}.")
             case "monitor":
-                _monitor(self.terminal, result, self.warned)
-                self.warned.update(one["kind"] for one in result["warnings"])
+                _monitor(self.terminal, from_json(MonitorResult, result), self.warned)
 
 
-def _task_set(terminal: Terminal, result: Row) -> None:
-    strata = either([one["stratum"] for one in result["strata"]], "and")
+def _task_set(terminal: Terminal, result: Mapping[str, Any]) -> None:
+    strata = either([row["stratum"] for row in result["strata"]], "and")
     terminal.say(f"  Task set {result['task_set']} has {counted(result['items'], 'item')}, in {strata}.")
 
 
-def _verdict(terminal: Terminal, result: Row) -> None:
+def _verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
     scores = ", ".join(
-        f"{one['dimension']} {figure(one, one['baseline'])} → {figure(one, one['candidate'])}"
-        for one in result["cells"]
-        if one["scope"] == "overall"
+        f"{cell['dimension']} {figure(cell, cell['baseline'])} → {figure(cell, cell['candidate'])}"
+        for cell in result["cells"]
+        if cell["scope"] == "overall"
     )
     verdict = result["verdict"].upper(), VERDICT_STYLES[result["verdict"]]
     terminal.line("  ", verdict, f" against {result['baseline']['name']}", scores and f": {scores}")
@@ -47,19 +49,20 @@ def _verdict(terminal: Terminal, result: Row) -> None:
         terminal.say(f"  {reason['message']}")
 
 
-def _monitor(terminal: Terminal, result: Row, warned: set[str]) -> None:
-    metric, against = result["goodhart"]["metric"], result["online"]["comparison"]
-    for one in against["changes"] if against else ():
-        if (one["metric"], one["group"]) == (metric, OVERALL):
-            values = f"{metric_value(metric, one['incumbent'])} → {metric_value(metric, one['candidate'])}"
-            pair = f"{against['candidate']} against {against['incumbent']}"
-            terminal.say(f"  {pair}: {against['outcome']}, with {metric} {values}.")
-    for one in result["goodhart"]["dimensions"]:
-        if one["status"] == "predicts":
-            terminal.say(f"  The score for {one['dimension']} predicts {metric}, over {one['releases']} releases.")
-    for warning in (one for one in result["warnings"] if one["kind"] not in warned):
-        terminal.line(("  warning: ", "yellow"), warning["message"])
-    for alarm in result["alarms"]:
-        terminal.line(("  alarm: ", "bold red"), alarm["message"])
-    if not result["alarms"]:
+def _monitor(terminal: Terminal, result: MonitorResult, warned: set[str]) -> None:
+    metric, comparison = result.goodhart.metric, result.online.comparison
+    for row in comparison.changes if comparison else ():
+        if comparison and (row.metric, row.group) == (metric, OVERALL):
+            values = f"{metric_value(metric, row.incumbent)} → {metric_value(metric, row.candidate)}"
+            pair = f"{comparison.candidate} against {comparison.incumbent}"
+            terminal.say(f"  {pair}: {comparison.outcome}, with {metric} {values}.")
+    for tracked in result.goodhart.dimensions:
+        if tracked.status == "predicts":
+            terminal.say(f"  The score for {tracked.dimension} predicts {metric}, over {tracked.releases} releases.")
+    for warning in (warning for warning in result.warnings if warning.kind not in warned):
+        terminal.line(("  warning: ", "yellow"), warning.message)
+    for alarm in result.alarms:
+        terminal.line(("  alarm: ", "bold red"), alarm.message)
+    if not result.alarms:
         terminal.say("  No alarm.")
+    warned.update(warning.kind for warning in result.warnings)

@@ -9,11 +9,13 @@ from evalpipe.config.drift import Drift
 from evalpipe.gate.run import scoring
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.monitoring.drift.coverage import Coverage, coverage_of
-from evalpipe.monitoring.drift.periods import Member
+from evalpipe.monitoring.drift.periods import Combination
 from evalpipe.monitoring.drift.reweighting import reweighted
 from evalpipe.monitoring.drift.rule import drifted
+from evalpipe.monitoring.results import MeasuredDrift, Shift, StratumDrift
 from evalpipe.monitoring.run import drift
 from evalpipe.report.drift import blocks
+from evalpipe.results import as_json
 from evalpipe.stats.mix import Mix
 from evalpipe.stats.scores import Scores
 from evalpipe.systems.run.logged import draw_task_set
@@ -45,7 +47,7 @@ def look(folder, rows=None):
         folder.write("logs/later.jsonl", rows)
         ingest.run(folder.project)
     result, alarms = drift.run(folder.project)
-    return result, {one.kind: one for one in alarms}
+    return as_json(result), {one.kind: one for one in alarms}
 
 
 def test_drift_is_found_named_and_reweighted_with_no_personal_data_and_no_sealed_store(folder):
@@ -77,10 +79,9 @@ def test_drift_is_found_named_and_reweighted_with_no_personal_data_and_no_sealed
 
 
 def test_a_stratum_whose_inputs_are_within_noise_shows_no_share_as_changed():
-    stratum = {"stratum": "en", "represented": True, "then": 1, "now": 1, "moved": False, "shifted": False}
-    strata = [stratum | {"content": {"interval": (0.01, 0.12)}, "shifted": shifted} for shifted in (True, False)]
-    steady = {"status": "steady", "task_set": "v1", "recent": ["", ""], "requests": 9, "unrepresented": 0, "mix": 0}
-    [table] = blocks(steady | {"content": None, "shifted": False, "strata": strata, "notes": [], "scores": None})
+    content = Shift(0.06, (0.01, 0.12), 0.02, (), ())
+    strata = [StratumDrift("en", True, 1, 1, content=content, shifted=shifted) for shifted in (True, False)]
+    [table] = blocks(MeasuredDrift("steady", "v1", "", ("", ""), 9, 0, 0, None, False, strata, None, False, []))
     assert [row[3] for row in table.rows] == ["1% to 12%", "within noise"]
 
 
@@ -104,10 +105,10 @@ def test_a_dimension_whose_strata_have_lost_their_traffic_has_no_score_today():
 
 def test_a_pool_stands_only_for_the_values_that_it_was_drawn_from():
     members = [
-        Member(0, ("en",), then=90, now=80, is_lone=False),
-        Member(1, ("fi",), then=8, now=5, is_lone=False),
-        Member(2, ("is",), then=2, now=0, is_lone=True),
-        Member(3, ("ja",), then=0, now=15, is_lone=False),
+        Combination(0, ("en",), then=90, now=80, is_lone=False),
+        Combination(1, ("fi",), then=8, now=5, is_lone=False),
+        Combination(2, ("is",), then=2, now=0, is_lone=True),
+        Combination(3, ("ja",), then=0, now=15, is_lone=False),
     ]
     strata = {"language=en": 50, "language=other": 20}
     found = coverage_of(["language"], strata, set(strata), members)

@@ -10,10 +10,11 @@ import statsmodels.api as sm
 from evalpipe import api
 from evalpipe.errors import EvalpipeError
 from evalpipe.maintenance import catalogue
-from evalpipe.monitoring.online import tallies
+from evalpipe.monitoring.online import summaries
 from evalpipe.monitoring.online.periods import Pair
 from evalpipe.monitoring.run import online, request_metrics
 from evalpipe.monitoring.run.online_traffic import timed_traffic
+from evalpipe.results import as_json
 from evalpipe.store.engine import connect
 from evalpipe.traffic.gateway import read_counts
 from evalpipe.traffic.run import ingest
@@ -42,7 +43,7 @@ def served(once, tmp_path):
 
 
 def cell(found, system, metric, group="all"):
-    cells = found.parts["online"]["cells"]
+    cells = as_json(found)["online"]["cells"]
     return next(one for one in cells if (one["system"], one["metric"], one["group"]) == (system, metric, group))
 
 
@@ -72,7 +73,7 @@ def test_duckdbs_sums_give_the_interval_of_statsmodels_in_any_number_of_parts(se
     # Here a session's requests lie in different strata, and must still be one cluster overall.
     rng = np.random.default_rng(0)
     requests = [one | {"language": rng.choice(["en", "tr"])} for one in generate(300)]
-    monkeypatch.setattr(tallies, "_REQUESTS_AT_ONCE", 300)
+    monkeypatch.setattr(summaries, "_REQUESTS_AT_ONCE", 300)
     found = measured(write(Folder(served.root / "other"), requests, metrics={"pace": "latency_ms"}))
     own = [one for one in requests if one["system"] == "v1"]
     groups = np.unique([one["session"] for one in own], return_inverse=True)[1]
@@ -82,7 +83,7 @@ def test_duckdbs_sums_give_the_interval_of_statsmodels_in_any_number_of_parts(se
 
 
 def test_a_gain_beside_a_guardrails_loss_is_no_win(once):
-    against = once[1].parts["online"]["comparison"]
+    against = as_json(once[1])["online"]["comparison"]
     findings = {(one["metric"], one["group"]): one["finding"] for one in against["changes"]}
     assert (against["design"], against["outcome"]) == ("together", "loss")
     assert (findings["acceptance_rate", "all"], findings["p95_latency_ms", "language=en"]) == ("better", "within_noise")
@@ -91,7 +92,7 @@ def test_a_gain_beside_a_guardrails_loss_is_no_win(once):
 
 
 def test_what_the_logs_cannot_give_is_named_with_its_setting_and_has_no_value(once):
-    found = once[1].parts["online"]
+    found = as_json(once[1])["online"]
     unavailable = {one["metric"]: one["reason"] for one in found["unavailable"]}
     assert unavailable == {
         "retry_rate": "Set monitor.retried.",
@@ -103,7 +104,7 @@ def test_what_the_logs_cannot_give_is_named_with_its_setting_and_has_no_value(on
 
 def test_the_change_between_two_systems_is_that_of_the_comparison(once):
     folder, found = once
-    [overall, *_] = found.parts["online"]["comparison"]["changes"]
+    [overall, *_] = as_json(found)["online"]["comparison"]["changes"]
 
     def changes(metric):
         with timed_traffic(folder.project) as (connection, calendar):
@@ -168,7 +169,7 @@ def test_an_outcome_is_pending_until_it_could_have_come_and_stays_when_its_file_
     until = export(range(6, 10), "second")
     found = measured(folder)
     assert cell(found, "v1", "acceptance_rate")["value"] == expected(until)
-    unavailable = {one["metric"]: one["reason"] for one in found.parts["online"]["unavailable"]}
+    unavailable = {one["metric"]: one["reason"] for one in as_json(found)["online"]["unavailable"]}
     assert "coalesce(..., false) in monitor.resolved" in unavailable["resolution_rate"]
     assert cell(found, "v1", "format_failure_rate")["pending"] == 0
     assert not request_metrics.unread(folder.project)
@@ -224,11 +225,11 @@ def test_a_switch_is_called_before_and_after_and_is_never_a_win(folder):
     requests = generate(2000, 20, lambda _, day: "v1" if day < 10 else "v2", liked_and_asked_otherwise)
     requests[0]["system"], requests[-1]["system"] = "v2", "v1"
     found = measured(write(folder, requests, candidate=None))
-    against = found.parts["online"]["comparison"]
+    against = as_json(found)["online"]["comparison"]
     assert [against[key] for key in ("candidate", "design", "outcome")] == ["v2", "before_and_after", "undecided"]
     assert against["changes"][0]["finding"] == "better"
     assert kinds(found.warnings) == [("feedback", None)]
-    assert "brief" in found.parts["biases"]["feedback"]["rows"][0]["risen"]
+    assert "brief" in as_json(found)["biases"]["feedback"]["rows"][0]["risen"]
 
 
 @pytest.mark.outside
@@ -239,7 +240,7 @@ def test_people_who_leave_after_a_failure_are_found_in_their_stratum(folder):
         if not (own and own[-1]["error"] and one["language"] == "tr"):
             own.append(one | {"error": "timeout" if rng.random() < 0.15 else None, "parsed": True})
     found = measured(write(folder, [one for own in sessions.values() for one in own]))
-    rows = {one["group"]: one for one in found.parts["biases"]["survivorship"]["rows"]}
+    rows = {one["group"]: one for one in as_json(found)["biases"]["survivorship"]["rows"]}
     assert (rows["language=tr"]["after_failure"], rows["language=en"]["beyond_noise"]) == (1, False)
     assert [(one.kind, one.group) for one in found.warnings] == [("survivorship", "language=tr")]
 
@@ -249,10 +250,10 @@ def test_requests_that_the_gateway_counted_and_the_logs_lack_raise_an_alarm(serv
     served.write("gateway.csv", f"Date;Requests\n10.03.2025;{logged}\n11.03.2025;100\n25.02.2025;999\n")
     served.configure(monitor=SETTINGS | {"gateway_counts": "gateway.csv", "tolerance": {"p95_latency_ms": 2}})
     found = online.run(served.project)
-    [row] = found.parts["biases"]["missing"]["rows"]
+    [row] = as_json(found)["biases"]["missing"]["rows"]
     assert (row["counted"], row["logged"], str(row["worst_day"])) == (logged + 100, logged, "2025-03-11")
     assert kinds(found.alarms) == [("missing_logs", None)]
-    assert found.parts["online"]["comparison"]["outcome"] == "undecided"
+    assert as_json(found)["online"]["comparison"]["outcome"] == "undecided"
 
 
 @pytest.mark.parametrize(
@@ -291,7 +292,7 @@ def liked(rng, request):
 @pytest.fixture(scope="module")
 def winning(tmp_path_factory):
     folder = write(Folder(tmp_path_factory.mktemp("winning")), generate(sessions=800, change=liked))
-    assert measured(folder).parts["online"]["comparison"]["outcome"] == "win"
+    assert as_json(measured(folder))["online"]["comparison"]["outcome"] == "win"
     return folder
 
 
@@ -321,7 +322,7 @@ def test_a_guardrail_that_is_set_and_not_seen_to_hold_is_no_win(winning, tmp_pat
         folder.write("outcomes/flags.csv", "".join(["id,flagged\n", *rows]))
     folder.configure(monitor=SETTINGS | {"safety_violation": sql})
     found = measured(folder)
-    against = found.parts["online"]["comparison"]
+    against = as_json(found)["online"]["comparison"]
     assert (against["outcome"], found.alarms) == ("undecided", [])
     assert f"safety_violation_rate {why}" in against["why"]
 
@@ -329,7 +330,7 @@ def test_a_guardrail_that_is_set_and_not_seen_to_hold_is_no_win(winning, tmp_pat
 def test_a_third_system_that_is_serving_does_not_go_uncompared_in_silence(folder):
     requests = generate(sessions=400, system_of=lambda rng, day: rng.choice(["v1", "v2", "v3"][: 1 + day // 3]))
     found = measured(write(folder, requests, candidate=None, incumbent="v1"))
-    assert found.parts["online"]["comparison"]["candidate"] == "v3"
+    assert as_json(found)["online"]["comparison"]["candidate"] == "v3"
     assert [one.message[:17] for one in found.warnings if one.kind == "uncompared"] == ["Also serving: v2."]
 
 

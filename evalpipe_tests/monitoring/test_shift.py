@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from evalpipe.monitoring.shift import Asked, shift
+from evalpipe.monitoring.shift import SampledInput, shift
 
 WORDS = ["".join(letters) for letters in itertools.product("bdfgklmnprst", "aeiou", "lmnrst")]
 ZIPF = list(itertools.accumulate(1 / (rank + 1) for rank in range(len(WORDS))))
@@ -21,7 +21,7 @@ def sample(rng, size, new=0.0, sessions=True, mix=0.5):
             if text is None or not sessions or rng.random() < 0.7:
                 own = topic + rng.choices(WORDS, cum_weights=ZIPF, k=6)
                 text = text if text and not sessions else " ".join(own)
-            rows.append(Asked(stock or text, session if sessions else None, stratum))
+            rows.append(SampledInput(stock or text, session if sessions else None, stratum))
     return rows
 
 
@@ -54,12 +54,14 @@ def test_a_change_in_the_mix_alone_is_no_shift_within_strata():
     rng = random.Random(3)
     before, after = sample(rng, 1000, mix=0.2), sample(rng, 1000, mix=0.8)
     assert not shift(before, after).exceeds(0, 0.05)
-    assert shift(*([Asked(one.text, one.session) for one in side] for side in (before, after))).exceeds(0.3, 0.001)
+    assert shift(*([SampledInput(one.text, one.session) for one in side] for side in (before, after))).exceeds(
+        0.3, 0.001
+    )
 
 
 def test_one_session_is_no_shift_and_its_words_are_never_named():
     rng = random.Random(4)
-    loop = [Asked(f"zanzibar {word}", 7, "a") for word in WORDS]
+    loop = [SampledInput(f"zanzibar {word}", 7, "a") for word in WORDS]
     found = shift(sample(rng, 500), sample(rng, 500) + loop)
     assert not found.exceeds(0, 0.05)
     assert "zanzibar" not in found.risen
@@ -67,7 +69,7 @@ def test_one_session_is_no_shift_and_its_words_are_never_named():
 
 def test_the_words_of_one_input_are_never_named_however_many_ask_it():
     rng = random.Random(5)
-    found = shift(sample(rng, 500), sample(rng, 500) + [Asked("zanzibar", number, "a") for number in range(200)])
+    found = shift(sample(rng, 500), sample(rng, 500) + [SampledInput("zanzibar", number, "a") for number in range(200)])
     assert found.exceeds(0.05, 0.01)
     assert "zanzibar" not in found.risen
 
@@ -76,5 +78,5 @@ def test_too_little_is_unknown_and_inputs_without_words_are_no_shift():
     rng = random.Random(6)
     assert shift([], []) is None
     assert shift(sample(rng, 500), sample(rng, 20)) is None
-    numbers = [Asked(str(number)) for number in range(400)]
+    numbers = [SampledInput(str(number)) for number in range(400)]
     assert shift(numbers[:200], numbers[200:]).share == 0

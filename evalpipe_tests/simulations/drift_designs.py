@@ -16,7 +16,7 @@ from evalpipe.config.drift import Drift
 from evalpipe.monitoring.drift.coverage import coverage_of
 from evalpipe.monitoring.drift.periods import Periods, recent_span
 from evalpipe.monitoring.drift.rule import drifted
-from evalpipe.monitoring.shift import Asked
+from evalpipe.monitoring.shift import SampledInput
 from evalpipe.store.engine import connect
 
 START = datetime(2025, 1, 6, tzinfo=UTC)
@@ -92,13 +92,15 @@ def alarms(design, rng):
             from given
         """)
         periods = Periods(connection, ["attributes"], (START, until), recent_span(connection, until, settings.days))
-        coverage = coverage_of(["language"], known, set(known), periods.members())
+        coverage = coverage_of(["language"], known, set(known), periods.combinations())
         periods.divide(coverage.parts)
         mixes = periods.mixes(len(coverage.strata) + 1)
         sampled = periods.sample(mixes, settings.sample)
     inputs = [], []
     for one in sampled:
-        inputs[one.is_recent].append(Asked(texts[one.request_id], one.session, coverage.strata[one.part], one.weight))
+        inputs[one.is_recent].append(
+            SampledInput(texts[one.request_id], one.session, coverage.strata[one.part], one.weight)
+        )
     return [one.kind for one in drifted(coverage, mixes, inputs, settings).alarms]
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 from datetime import timedelta
 
 from evalpipe.monitoring.run import monitor, request_metrics
+from evalpipe.results import as_json
 from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.templates import write_template
 from evalpipe.templates.year.desk import LabellingSession
@@ -43,7 +44,7 @@ def history(folder, seed):
         serve(2)
         ingest.run(project)
         request_metrics.run(project)
-        yield monitor.run(project)
+        yield as_json(monitor.run(project))
 
 
 if __name__ == "__main__":

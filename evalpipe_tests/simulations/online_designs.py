@@ -6,7 +6,7 @@ from evalpipe.config.monitor import Monitor
 from evalpipe.monitoring.online.comparison import changes
 from evalpipe.monitoring.online.metrics import metrics_of
 from evalpipe.monitoring.online.periods import Pair
-from evalpipe.monitoring.online.tallies import Tally
+from evalpipe.monitoring.online.summaries import Summary
 from evalpipe.stats import clustered
 
 NAMES = ("acceptance_rate", "edit_distance", "p95_latency_ms", "cost_per_resolved_task_usd", "safety_violation_rate")
@@ -56,7 +56,7 @@ def look(arms, until, by_day=False):
             groups = {"all": so_far} | {f"s{one}": so_far & (requests["stratum"] == one) for one in range(len(STRATA))}
             for group, among in groups.items():
                 cells[system, group] = {
-                    one.name: Tally(measured(one, requests, among, unit), among.sum(), 0, 0) for one in METRICS
+                    one.name: Summary(measured(one, requests, among, unit), among.sum(), 0, 0) for one in METRICS
                 }
         return cells
 

@@ -1,1 +1,1 @@
-"""Whether the task set is still the traffic."""
+"""Tests whether the task set still stands for the traffic."""

@@ -1,43 +1,50 @@
-"""Which stratum of the set stands for each combination of logged values, if any does."""
+"""Finds the stratum of the set, if any, that stands for each combination of logged values."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evalpipe.monitoring.drift.periods import Member
+from evalpipe.monitoring.drift.periods import Combination
 from evalpipe.tasksets.strata import OTHER
 
 
 @dataclass(frozen=True)
 class Coverage:
     strata: list[str]
-    """Those with open items. Each is a part of the mix, and the last part is what none of them stands for."""
+    """The strata that have open items. Each is a part of the mix, and a last part holds all other requests."""
     parts: dict[int, int]
-    """By a member's key."""
+    """The number of each combination's part, by the combination's key."""
     unrepresented: Counter[str]
-    """Recent requests, by the name of their stratum."""
+    """The recent requests that no item stands for, counted by the name of their stratum."""
     expected: float
     """The share of steady traffic that would be unrepresented, as any window misses the rarest strata."""
 
 
 def coverage_of(
-    attributes: Sequence[str], open_items: Mapping[str, int], slices: set[str], members: Sequence[Member]
+    attributes: Sequence[str], open_items: Mapping[str, int], slices: set[str], combinations: Sequence[Combination]
 ) -> Coverage:
-    """`open_items` and `slices` are the set's. A pool stands only for the values that it was drawn from."""
+    """Match each combination to a stratum of the set. A pool stands only for the values that it was drawn from."""
     strata = [name for name, count in open_items.items() if count]
     numbers = {name: number for number, name in enumerate(strata)}
-    seen = {pair for member in members if member.then for pair in zip(attributes, member.values, strict=True)}
+    seen = {
+        pair
+        for combination in combinations
+        if combination.then
+        for pair in zip(attributes, combination.values, strict=True)
+    }
     parts, unrepresented, lone = {}, Counter[str](), 0
-    for member in members:
-        name = ",".join(_slice(pair, slices, seen) for pair in zip(attributes, member.values, strict=True)) or "all"
-        parts[member.key] = numbers.get(name, len(strata))
-        if name not in numbers and member.now:
-            unrepresented[name] += member.now
+    for combination in combinations:
+        name = (
+            ",".join(_slice(pair, slices, seen) for pair in zip(attributes, combination.values, strict=True)) or "all"
+        )
+        parts[combination.key] = numbers.get(name, len(strata))
+        if name not in numbers and combination.now:
+            unrepresented[name] += combination.now
         # Good and Turing's: what was seen once tells how much was not seen at all.
-        lone += member.then if member.is_lone or name not in numbers else 0
-    return Coverage(strata, parts, unrepresented, lone / max(1, sum(member.then for member in members)))
+        lone += combination.then if combination.is_lone or name not in numbers else 0
+    return Coverage(strata, parts, unrepresented, lone / max(1, sum(combination.then for combination in combinations)))
 
 
 def _slice(pair: tuple[str, str], slices: set[str], seen: set[tuple[str, str]]) -> str:
-    own, pool = "=".join(pair), f"{pair[0]}={OTHER}"
-    return pool if own not in slices and pool in slices and pair in seen else own
+    name, pool = "=".join(pair), f"{pair[0]}={OTHER}"
+    return pool if name not in slices and pool in slices and pair in seen else name

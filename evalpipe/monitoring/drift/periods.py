@@ -1,4 +1,4 @@
-"""Recent traffic, and the traffic that a set was drawn from, counted and sampled in DuckDB. Time is the logs' own."""
+"""Counts and samples recent traffic, and the traffic that a set was drawn from. Times are those in the logs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _FEWEST_SHARING = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class Combination:
     """One combination of logged values."""
 
     key: int
@@ -42,7 +42,7 @@ class Sampled:
 
 
 def recent_span(connection: Connection, drawn_until: datetime, days: float) -> tuple[datetime, datetime] | None:
-    """The first and last of the recent requests in `traffic`; None if none is newer than the set."""
+    """Return the times of the first and last recent request in `traffic`, or None if none is newer than the set."""
     connection.execute("set variable window_s = ?", [days * _DAY_S])
     newer = f"from traffic where \"timestamp\" > timestamptz '{drawn_until.isoformat()}'"
     recent = select("recent_requests").replace("from traffic", f"from ({newer})")
@@ -51,7 +51,7 @@ def recent_span(connection: Connection, drawn_until: datetime, days: float) -> t
 
 
 class Periods:
-    """Over the relation `traffic`. `values` is SQL for each of a request's logged values."""
+    """Holds the set's window and the recent one over the view `traffic`. `values` is SQL for each logged value."""
 
     def __init__(
         self,
@@ -68,8 +68,8 @@ class Periods:
         connection.execute(f"create temp view periods as select *, {key} as key from ({select('drift_requests')})")
         connection.execute(f"""
             create temp table counts as
-            select key, is_recent, is_alike, [{", ".join(f"any_value({value})" for value in values)}] as member,
-                   count(*) as requests, min(session) as one, max(session) as other
+            select key, is_recent, is_alike, [{", ".join(f"any_value({value})" for value in values)}] as combination,
+                   count(*) as requests, min(session) as min_session, max(session) as max_session
             from periods group by key, is_recent, is_alike
         """)
         # A night or a weekend is not drift: part of a week is compared with the same part of the set's weeks, if those
@@ -79,18 +79,18 @@ class Periods:
         ).fetchall()
         self._alike = "is_alike" if 2 * alike >= min(recent, 2 * _ENOUGH_ALIKE) else "true"
 
-    def members(self) -> list[Member]:
+    def combinations(self) -> list[Combination]:
         rows = self._connection.execute("""
-            select key, member,
+            select key, combination,
                    sum(requests * (not is_recent)::int),
                    sum(requests * is_recent::int),
-                   coalesce(min(one) filter (not is_recent) = max(other) filter (not is_recent), false)
-            from counts group by all order by member
+                   coalesce(min(min_session) filter (not is_recent) = max(max_session) filter (not is_recent), false)
+            from counts group by all order by combination
         """).fetchall()
-        return [Member(key, tuple(values), *rest) for key, values, *rest in rows]
+        return [Combination(key, tuple(values), *rest) for key, values, *rest in rows]
 
     def divide(self, parts: Mapping[int, int]) -> None:
-        """Put each member, by its key, into a numbered part."""
+        """Put each combination, by its key, into a numbered part."""
         table = pa.table({"key": pa.array(parts, pa.uint64()), "part": pa.array(parts.values(), pa.int32())})
         self._connection.register("parts", table)
         self._connection.execute(
@@ -98,14 +98,14 @@ class Periods:
         )
 
     def mixes(self, parts: int) -> tuple[Mix, Mix]:
-        """Then, and now."""
+        """Return the mix of the set's window, and the recent mix."""
         sums = np.zeros((2, 3, parts))
-        for is_recent, part, *own in self._connection.execute(select("drift_sessions")).fetchall():
-            sums[int(is_recent), :, part] = own
+        for is_recent, part, *part_sums in self._connection.execute(select("drift_sessions")).fetchall():
+            sums[int(is_recent), :, part] = part_sums
         return Mix(*sums[0]), Mix(*sums[1])
 
     def sample(self, mixes: tuple[Mix, Mix], size: int) -> list[Sampled]:
-        """About `size` requests a period, and at most as many again for the small parts. The last part gives none."""
+        """Draw about `size` requests a period, and at most as many again for small parts. The last part gives none."""
         among = [part for part in range(len(mixes[0].requests) - 1) if all(mix.requests[part] for mix in mixes)]
         least = size / max(len(among), _FEWEST_SHARING)
         chances = [

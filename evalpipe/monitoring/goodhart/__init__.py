@@ -1,1 +1,1 @@
-"""Whether offline scores still tell of what users get."""
+"""Tests whether offline scores still predict what users get."""

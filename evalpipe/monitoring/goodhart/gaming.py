@@ -1,48 +1,23 @@
-"""Whether a dimension's offline changes show up online. It is gamed only if they are shown not to."""
+"""Tests whether a dimension's offline changes show up online. It is gamed only if they are shown not to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from evalpipe.config.goodhart import Goodhart
-from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.goodhart.release import Release
+from evalpipe.monitoring.results import Alarm, Tracking
 from evalpipe.stats import surrogacy
 from evalpipe.stats.segments import Floats
 from evalpipe.stats.surrogacy import Measured
-
-Status = Literal["gamed", "predicts", "undecided", "too_few_releases", "retired"]
-Interval = tuple[float, float]
 
 # Flatness is looked for in two ways over two spans of releases. The four overlap, and at this level they together flag
 # under 5% of dimensions whose slope is just `flat`.
 _TAIL = 0.02
 
 
-@dataclass(frozen=True, slots=True)
-class Tracking:
-    """Over the releases from `since` on: all that have both figures, or the later half if only they show gaming."""
-
-    dimension: str
-    status: Status
-    releases: int
-    since: str | None = None
-    offline: float | None = None
-    offline_interval: Interval | None = None
-    online: float | None = None
-    online_interval: Interval | None = None
-    """These four are the changes summed over the releases."""
-    slope: float | None = None
-    slope_interval: Interval | None = None
-    """The online gain for each 1 of offline gain, at equal changes in the other dimensions."""
-    correlation: float | None = None
-    correlation_interval: Interval | None = None
-
-
 def tracking(dimension: str, releases: Sequence[Release], settings: Goodhart) -> Tracking:
-    known = [one for one in releases if one.online and dimension in one.offline]
+    known = [release for release in releases if release.online and dimension in release.offline]
     if len(known) < settings.min_releases:
         return Tracking(dimension, "too_few_releases", len(known))
     # A dimension may be honest for half a year, until the team learns how to please it.
@@ -51,10 +26,10 @@ def tracking(dimension: str, releases: Sequence[Release], settings: Goodhart) ->
     return lately if lately.status == "gamed" != whole.status else whole
 
 
-def gaming_alarm(found: Tracking, settings: Goodhart) -> Alarm:
-    name = found.dimension
+def gaming_alarm(gamed: Tracking, settings: Goodhart) -> Alarm:
+    name = gamed.dimension
     message = (
-        f"{name} is being gamed: it rose by {found.offline:.2f} over {found.releases} releases from {found.since} on, "
+        f"{name} is being gamed: it rose by {gamed.offline:.2f} over {gamed.releases} releases from {gamed.since} on, "
         f"and {settings.metric} is shown to gain under {settings.flat:g} for each 1 of that. Consider retiring it: "
         f"`evalpipe retire {name} --reason TEXT`."
     )
@@ -62,16 +37,18 @@ def gaming_alarm(found: Tracking, settings: Goodhart) -> Alarm:
 
 
 def rise(dimension: str, releases: Sequence[Release], settings: Goodhart) -> float | None:
-    """The dimension's summed offline change, if that is a rise beyond noise and large enough to matter."""
-    summed = surrogacy.total(*_columns([one.offline[dimension] for one in releases]))
+    """Return the dimension's summed offline change, if that is a rise beyond noise and large enough to matter."""
+    summed = surrogacy.total(*_columns([release.offline[dimension] for release in releases]))
     return summed.value if summed.value >= settings.min_rise and summed.interval[0] > 0 else None
 
 
 def _over(dimension: str, releases: Sequence[Release], settings: Goodhart) -> Tracking:
-    offline, offline_errors = _columns([one.offline[dimension] for one in releases])
-    online, online_errors = _columns([one.online for one in releases if one.online])
-    names = sorted({name for one in releases for name in one.offline} - {dimension})
-    others = np.array([[one.offline[name].value if name in one.offline else 0 for name in names] for one in releases])
+    offline, offline_errors = _columns([release.offline[dimension] for release in releases])
+    online, online_errors = _columns([release.online for release in releases if release.online])
+    names = sorted({name for release in releases for name in release.offline} - {dimension})
+    others = np.array(
+        [[release.offline[name].value if name in release.offline else 0 for name in names] for release in releases]
+    )
     slope = surrogacy.slope(offline, offline_errors, others.astype(np.float64), online, online_errors)
 
     # Sums need no model, and see a team that games every dimension at once. The slope sees one gamed dimension among
@@ -102,4 +79,4 @@ def _over(dimension: str, releases: Sequence[Release], settings: Goodhart) -> Tr
 
 
 def _columns(changes: Sequence[Measured]) -> tuple[Floats, Floats]:
-    return np.array([one.value for one in changes]), np.array([one.error for one in changes])
+    return np.array([change.value for change in changes]), np.array([change.error for change in changes])

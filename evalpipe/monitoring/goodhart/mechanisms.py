@@ -1,4 +1,4 @@
-"""Three ways in which a score rises without the outputs getting better. Each is a sign, and needs no online metric."""
+"""Looks for three signs that a score rises without the outputs getting better. None needs an online metric."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,9 @@ import numpy as np
 
 from evalpipe.config.goodhart import Goodhart
 from evalpipe.config.rules import Dimension
-from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.goodhart.gaming import rise
 from evalpipe.monitoring.goodhart.release import Release
+from evalpipe.monitoring.results import Alarm
 from evalpipe.tasksets.contamination import words
 
 # In a script without spaces each character counts as a word, and five of those anyone might write.
@@ -21,7 +21,7 @@ _IN_STEP = 0.7
 
 
 def borrowed_wording(name: str, dimension: Dimension, tag: str, prompt: str, settings: Goodhart) -> Iterator[Alarm]:
-    """A release's prompt shares a run of words with the dimension's question or an anchor."""
+    """Warn if a release's prompt shares a run of words with the dimension's question or an anchor."""
     written, texts = words(prompt), [dimension.question, *dimension.anchors.values()]
     run = max((_longest_run(words(text), written) for text in texts), key=len)
     phrase = " ".join(run)
@@ -34,8 +34,8 @@ def borrowed_wording(name: str, dimension: Dimension, tag: str, prompt: str, set
 
 
 def widening_gap(name: str, releases: Sequence[Release], settings: Goodhart) -> Iterator[Alarm]:
-    """The newest gap is beyond noise, and beyond the one that there was before the first of these releases."""
-    known = [one for one in releases if name in one.gaps]
+    """Warn if the newest gap between open and sealed items is beyond noise, and has grown over these releases."""
+    known = [release for release in releases if name in release.gaps]
     if not known:
         return
     gap = replace(known[-1].gaps[name], baseline_gap=known[0].gaps[name].baseline_gap)
@@ -49,11 +49,11 @@ def widening_gap(name: str, releases: Sequence[Release], settings: Goodhart) -> 
 
 
 def growing_length(name: str, releases: Sequence[Release], settings: Goodhart) -> Iterator[Alarm]:
-    """Outputs grew and the score rose, and in the same releases."""
-    known = [one for one in releases if one.lengthening is not None and name in one.offline]
+    """Warn if the outputs grew longer and the score rose, in the same releases."""
+    known = [release for release in releases if release.lengthening is not None and name in release.offline]
     if len(known) < _FEWEST_LENGTHS or (risen := rise(name, known, settings)) is None:
         return
-    lengths, scores = np.array([[one.lengthening, one.offline[name].value] for one in known]).T
+    lengths, scores = np.array([[release.lengthening, release.offline[name].value] for release in known]).T
     growth = math.expm1(lengths.sum())
     in_step = lengths @ scores >= _IN_STEP * np.linalg.norm(lengths) * np.linalg.norm(scores)
     if growth > settings.max_length_growth and in_step:

@@ -1,4 +1,4 @@
-"""What is known of one release."""
+"""Holds the offline and online changes that one release made."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from evalpipe.stats.surrogacy import Measured
 class Release:
     tag: str
     offline: Mapping[str, Measured]
-    """By dimension, the change from its baseline, paired on one task set and judge."""
+    """Each dimension's change from the baseline, paired on one task set and judge."""
     online: Measured | None = None
     """The change in the online metric, with a gain positive. None unless both systems are in the logs."""
     gaps: Mapping[str, Gap] = field(default_factory=dict)

@@ -1,1 +1,1 @@
-"""How served requests went, by system and stratum, and whether a candidate does better than the incumbent."""
+"""Measures served requests by system and stratum, and tests whether a candidate does better than the incumbent."""

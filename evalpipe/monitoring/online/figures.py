@@ -1,4 +1,4 @@
-"""How an online figure is written, in an alarm and in a table alike."""
+"""Formats an online figure, in the same way for an alarm and for a table."""
 
 from evalpipe.config.monitor import BUILT_IN, COST, LATENCY
 from evalpipe.wording import amount

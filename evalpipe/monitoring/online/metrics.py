@@ -1,4 +1,4 @@
-"""Each online metric: what it is made of, which way is better, and what would give it if the logs do not."""
+"""Defines each online metric: what it is made of, which way is better, and which settings give it."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -16,7 +16,7 @@ class Metric:
     name: str
     kind: Kind
     of: str
-    """A measure, or a column of `traffic`."""
+    """The measure, or the column of `traffic`, that it is taken from."""
     needs: str
     """The settings that give it."""
     better: Literal["higher", "lower"] = "lower"
@@ -47,14 +47,14 @@ _BUILT_IN = (
 
 
 def metrics_of(settings: Monitor) -> list[Metric]:
-    """The guardrails come last."""
-    own = [
-        Metric(name, "mean", OWN + name, f"monitor.metrics.{name}", one.better, one.guardrail)
-        for name, one in settings.metrics.items()
+    """List the built-in metrics and the project's, with the guardrails last."""
+    custom = [
+        Metric(name, "mean", OWN + name, f"monitor.metrics.{name}", metric.better, metric.guardrail)
+        for name, metric in settings.metrics.items()
     ]
-    waits = {name: one.wait_days for name, one in settings.metrics.items() if one.wait_days is not None}
+    waits = {name: metric.wait_days for name, metric in settings.metrics.items() if metric.wait_days is not None}
     tolerated = _TOLERATED | settings.tolerance
     return [
-        replace(one, wait_days=waits.get(one.name, settings.wait_days), tolerance=tolerated.get(one.name, 0))
-        for one in sorted([*_BUILT_IN, *own], key=lambda one: one.guardrail)
+        replace(metric, wait_days=waits.get(metric.name, settings.wait_days), tolerance=tolerated.get(metric.name, 0))
+        for metric in sorted([*_BUILT_IN, *custom], key=lambda metric: metric.guardrail)
     ]

@@ -1,12 +1,11 @@
-"""Whether sessions were dealt out between two systems as intended. If not, the two may have served unlike people."""
+"""Tests whether sessions were split between two systems as intended. If not, they may have served unlike people."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.online.periods import Pair, Period
-from evalpipe.monitoring.online.tallies import define_period
+from evalpipe.monitoring.online.summaries import define_period
+from evalpipe.monitoring.results import Alarm, Split
 from evalpipe.stats.clustered import binomial_deviance, boundary
 from evalpipe.store.engine import Connection, literal
 
@@ -16,20 +15,12 @@ _DAYS = 7
 _MOST_SHARED = 0.05
 
 
-@dataclass(frozen=True, slots=True)
-class Split:
-    sessions: int
-    share: float
-    """Of the sessions that began with the candidate."""
-    intended: float | None
-    saw_both: float
-
-    @property
-    def is_off(self) -> bool:
-        if self.intended is None:
-            return False
-        distance = math.sqrt(binomial_deviance(self.share, self.intended, self.sessions))
-        return distance > boundary(_LEVEL, self.sessions, math.inf)
+def is_off(split: Split) -> bool:
+    """Return whether the candidate's share differs from the intended one beyond noise."""
+    if split.intended is None:
+        return False
+    distance = math.sqrt(binomial_deviance(split.share, split.intended, split.sessions))
+    return distance > boundary(_LEVEL, split.sessions, math.inf)
 
 
 def split_of(connection: Connection, pair: Pair, period: Period, intended: float | None) -> Split | None:
@@ -46,7 +37,7 @@ def split_of(connection: Connection, pair: Pair, period: Period, intended: float
 
 
 def split_warnings(pair: Pair, split: Split) -> Iterator[Alarm]:
-    if split.is_off:
+    if is_off(split):
         yield Alarm(
             "split",
             f"{pair.candidate} got {split.share:.1%} of {split.sessions:,} sessions in their last {_DAYS} days "

@@ -1,25 +1,17 @@
-"""Which requests a metric counts. One whose outcome has not had time to arrive is pending, whatever is known so far.
+"""Decides which requests a metric counts. One whose outcome has not had time to arrive is pending.
 
 Good news and bad news do not arrive equally fast, so age alone makes a request count. Age is measured to the last
 request that the joined files speak of, and not to today: an export that has stopped must not turn the rest negative.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from evalpipe.monitoring.online.metrics import Metric
 from evalpipe.monitoring.online.periods import DAY_S
-from evalpipe.monitoring.online.tallies import Term
+from evalpipe.monitoring.online.summaries import Term
+from evalpipe.monitoring.results import UnavailableMetric
 from evalpipe.store.engine import Connection
 from evalpipe.traffic.measures import Span
-
-
-@dataclass(frozen=True, slots=True)
-class Unavailable:
-    metric: str
-    reason: str
-    is_set: bool
-    """Whether the project asks for it."""
 
 
 def terms_of(
@@ -29,18 +21,18 @@ def terms_of(
     spans: Mapping[str, Span],
     *,
     timed: bool,
-) -> tuple[list[Term], list[Unavailable]]:
-    """`columns` names the column of `served` for each part that the project sets."""
+) -> tuple[list[Term], list[UnavailableMetric]]:
+    """Write each metric as SQL, or say why it is unavailable. `columns` maps each part to its column of `served`."""
     extent = "select count(*) - count({0}), min({0}) from served"
-    found = {part: connection.execute(extent.format(column)).fetchall()[0] for part, column in columns.items()}
+    extents = {part: connection.execute(extent.format(column)).fetchall()[0] for part, column in columns.items()}
     terms, unavailable = [], []
     for metric in metrics:
-        if reason := _why_not(metric, found, spans, timed):
-            unavailable.append(Unavailable(metric.name, reason, found.keys() >= set(metric.parts)))
+        if reason := _why_not(metric, extents, spans, timed):
+            unavailable.append(UnavailableMetric(metric.name, reason, extents.keys() >= set(metric.parts)))
             continue
         y, *per = (columns[part] for part in metric.parts)
         # Metrics that count the same requests have the same SQL, and DuckDB sums it once.
-        known = [f"{columns[part]} is not null" for part in metric.parts if found[part][0]]
+        known = [f"{columns[part]} is not null" for part in metric.parts if extents[part][0]]
         counts, pending = " and ".join(known) or "true", "false"
         for first, last in (spans[part] for part in metric.parts if part in spans):
             if last is None:

@@ -1,22 +1,21 @@
-"""Recent traffic against the traffic that the newest task set was drawn from. Nothing sealed is read."""
+"""Compares recent traffic with the traffic that the newest task set was drawn from. Nothing sealed is read."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from datetime import datetime, timedelta
-from typing import Any
 
 from evalpipe.config.predictions import OUTCOME
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
-from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.drift.coverage import Coverage, coverage_of
 from evalpipe.monitoring.drift.periods import Periods, Sampled, recent_span
 from evalpipe.monitoring.drift.reweighting import reweighted
 from evalpipe.monitoring.drift.rule import drifted
-from evalpipe.monitoring.shift import Asked
+from evalpipe.monitoring.results import Alarm, MeasuredDrift, ReweightedScores, UnknownDrift
+from evalpipe.monitoring.shift import SampledInput
 from evalpipe.progress import track
+from evalpipe.results import as_json
 from evalpipe.store.engine import connect
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
@@ -37,30 +36,31 @@ _FEWEST_REQUESTS = 50
 
 
 class _Unknown(Exception):
-    """Why there is nothing to compare."""
+    """Its message says why there is nothing to compare."""
 
 
-def run(workspace: Workspace) -> tuple[dict[str, Any], list[Alarm]]:
-    """The `drift` of `monitor --json`, and its alarms."""
+def run(workspace: Workspace) -> tuple[MeasuredDrift | UnknownDrift, list[Alarm]]:
     try:
         with track("Comparing the task set with recent traffic"):
             return _measured(workspace)
     except _Unknown as why:
-        return {"status": "unknown", "notes": [str(why)]}, []
+        return UnknownDrift("unknown", [str(why)]), []
 
 
-def save(workspace: Workspace, monitored_at: datetime, result: Mapping[str, Any]) -> None:
+def save(workspace: Workspace, monitored_at: datetime, result: MeasuredDrift | UnknownDrift) -> None:
+    if isinstance(result, UnknownDrift):
+        return
     rows = [
-        one
-        | {f"content_{name}": value for name, value in (one["content"] or {}).items()}
-        | {"monitored_at": monitored_at, "set_version": result["task_set"], "recent_until": result["recent"][1]}
-        | {"share_then": one["then"], "share_now": one["now"]}
-        for one in result.get("strata", ())
+        as_json(stratum)
+        | {f"content_{name}": value for name, value in (as_json(stratum.content) or {}).items()}
+        | {"monitored_at": monitored_at, "set_version": result.task_set, "recent_until": result.recent[1]}
+        | {"share_then": stratum.then, "share_now": stratum.now}
+        for stratum in result.strata
     ]
     workspace.store.append(TABLE, rows)
 
 
-def _measured(workspace: Workspace) -> tuple[dict[str, Any], list[Alarm]]:
+def _measured(workspace: Workspace) -> tuple[MeasuredDrift, list[Alarm]]:
     if not task_sets.versions(workspace):
         raise _Unknown("There is no task set yet. `evalpipe freeze` draws one.")
     task_set, settings = task_sets.load(workspace), workspace.config.monitor.drift
@@ -77,40 +77,44 @@ def _measured(workspace: Workspace) -> tuple[dict[str, Any], list[Alarm]]:
             raise _Unknown(f"No request is newer than the traffic that {version} was drawn from.")
         values = _values(task_set)
         periods = Periods(connection, list(values.values()), window, recent)
-        members = periods.members()
-        if not any(member.then for member in members):
+        combinations = periods.combinations()
+        if not any(combination.then for combination in combinations):
             raise _Unknown(f"The requests that {version} was drawn from are no longer in `traffic`. Rotate the set.")
-        if (count := sum(member.now for member in members)) < _FEWEST_REQUESTS:
+        if (count := sum(combination.now for combination in combinations)) < _FEWEST_REQUESTS:
             raise _Unknown(f"It takes {_FEWEST_REQUESTS} recent requests that are newer than {version}, not {count}.")
-        slices = {name for own in task_set.slices.values() for name in own}
-        coverage = coverage_of(list(values), _by_stratum(task_set, "open_items"), slices, members)
+        slices = {name for of_stratum in task_set.slices.values() for name in of_stratum}
+        coverage = coverage_of(list(values), _by_stratum(task_set, "open_items"), slices, combinations)
         periods.divide(coverage.parts)
         mixes = periods.mixes(len(coverage.strata) + 1)
         sampled = periods.sample(mixes, settings.sample)
 
     inputs, notes = _inputs(task_set, coverage, sampled)
-    found = drifted(coverage, mixes, inputs, settings)
-    if found.content is None:
+    drift = drifted(coverage, mixes, inputs, settings)
+    if drift.content is None:
         notes.append("Too few inputs could be read to compare their words.")
-    today = _scores_today(task_set, {one.stratum: one.now for one in found.strata if one.represented})
+    today = _scores_today(task_set, {row.stratum: row.now for row in drift.strata if row.represented})
     if today is None and workspace.config.rubric:
         notes.append(f"No score is reweighted, as the baseline has none on {version}. `evalpipe score` gives it some.")
-    result = {
-        "status": "drifted" if found.alarms else "steady",
-        "task_set": version,
-        "drawn_until": until,
-        "recent": recent,
-        "requests": int(mixes[1].requests.sum()),
-        **{name: value for name, value in asdict(found).items() if name != "alarms"},
-        "scores": today,
-        "rotate": bool(found.alarms),
-        "notes": [*notes, *([_advice(task_set)] if found.alarms else [])],
-    }
-    return result, found.alarms
+    result = MeasuredDrift(
+        status="drifted" if drift.alarms else "steady",
+        task_set=version,
+        drawn_until=until.isoformat(),
+        recent=(recent[0].isoformat(), recent[1].isoformat()),
+        requests=int(mixes[1].requests.sum()),
+        unrepresented=drift.unrepresented,
+        mix=drift.mix,
+        content=drift.content,
+        shifted=drift.shifted,
+        strata=drift.strata,
+        scores=today,
+        rotate=bool(drift.alarms),
+        notes=[*notes, _advice(task_set)] if drift.alarms else notes,
+    )
+    return result, drift.alarms
 
 
 def _values(task_set: TaskSet) -> dict[str, str]:
-    """By what the set was stratified on, SQL for a request's value. A recent request's outcome is still pending."""
+    """Return SQL for each value that the set was stratified on, but for the outcome, which is still pending."""
     workspace, names = task_set.workspace, task_set.about.settings.strata
     attributes = list(LogMapping.of(workspace).attributes)
     names = [name for name in names if not (name == OUTCOME and workspace.config.predictions)]
@@ -137,12 +141,14 @@ def _by_stratum(task_set: TaskSet, column: str) -> Counter[str]:
 
 def _inputs(
     task_set: TaskSet, coverage: Coverage, sampled: Sequence[Sampled]
-) -> tuple[tuple[list[Asked], list[Asked]], list[str]]:
-    texts = texts_at(task_set.workspace, {one.request_id: one.location for one in sampled})
-    sides: tuple[list[Asked], list[Asked]] = [], []
-    for one in (one for one in sampled if one.request_id in texts):
-        sides[one.is_recent].append(Asked(texts[one.request_id], one.session, coverage.strata[one.part], one.weight))
-    notes, wanted = [], Counter(one.is_recent for one in sampled)
+) -> tuple[tuple[list[SampledInput], list[SampledInput]], list[str]]:
+    texts = texts_at(task_set.workspace, {request.request_id: request.location for request in sampled})
+    sides: tuple[list[SampledInput], list[SampledInput]] = [], []
+    for request in (request for request in sampled if request.request_id in texts):
+        sides[request.is_recent].append(
+            SampledInput(texts[request.request_id], request.session, coverage.strata[request.part], request.weight)
+        )
+    notes, wanted = [], Counter(request.is_recent for request in sampled)
     if len(sides[True]) < wanted[True]:
         notes.append(
             f"The logs of {counted(wanted[True] - len(sides[True]), 'sampled recent request')} have gone or moved."
@@ -150,7 +156,7 @@ def _inputs(
     if 2 * len(sides[False]) >= wanted[False]:
         return sides, notes
     items = [
-        Asked(gist(last_asked(item.input)), item.session_digest, _name(task_set, item.stratum), item.weight)
+        SampledInput(gist(last_asked(item.input)), item.session_digest, _name(task_set, item.stratum), item.weight)
         for item in task_set.items
         if item.weight
     ]
@@ -158,18 +164,18 @@ def _inputs(
     return (items, sides[True]), notes
 
 
-def _scores_today(task_set: TaskSet, shares: Mapping[str, float]) -> dict[str, Any] | None:
-    """The default baseline's stored scores, under the set's weights and under today's. None if it has no scores."""
+def _scores_today(task_set: TaskSet, shares: Mapping[str, float]) -> ReweightedScores | None:
+    """Reweight the default baseline's stored scores to today's traffic, or return None if it has no scores."""
     try:
         trial, judge = baseline_of(task_set, None), resolve_judge(task_set.workspace, None)
     except EvalpipeError:
         # Monitoring may run where no system or judge can be resolved.
         return None
     stored = scores.batch_of(trial, judge, outputs.load(trial)).scores() if judge else {}
-    if not any(own.judged.any() for own in stored.values()):
+    if not any(column.judged.any() for column in stored.values()):
         return None
     cells = reweighted(task_set.items, stored, _by_stratum(task_set, "weight"), shares)
-    return {"system": trial.system.name, "system_id": trial.system.system_id, "cells": list(map(asdict, cells))}
+    return ReweightedScores(trial.system.name, trial.system.system_id, cells)
 
 
 def _advice(task_set: TaskSet) -> str:

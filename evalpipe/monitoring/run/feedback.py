@@ -1,11 +1,10 @@
-"""Whether people ask the candidate other things than they ask the incumbent. If so, the system shapes its traffic."""
+"""Tests whether people ask the candidate other things than the incumbent, which means that it shapes its traffic."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from evalpipe.monitoring.alarms import Alarm
 from evalpipe.monitoring.online.periods import DAY_S, Pair, Period
-from evalpipe.monitoring.shift import Asked, shift
+from evalpipe.monitoring.results import Feedback
+from evalpipe.monitoring.shift import SampledInput, shift
 from evalpipe.store.engine import connect
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.run.sampled_inputs import texts_at
@@ -16,38 +15,22 @@ from evalpipe.traffic.run import ingest
 
 _SAMPLE = 600
 _LEVEL = 0.001
-"""Low, as the test is made again each day."""
-
-
-@dataclass(frozen=True, slots=True)
-class Feedback:
-    incumbent: str
-    candidate: str
-    share: float
-    """At least this share of inputs differs."""
-    interval: tuple[float, float]
-    shifted: bool
-    risen: tuple[str, ...]
-    fallen: tuple[str, ...]
-
-    @property
-    def warning(self) -> Alarm:
-        return Alarm(
-            "feedback",
-            f"At least {self.share:.0%} of the inputs under {self.candidate} are unlike those under {self.incumbent}. "
-            "People may be adapting to it, so a task set drawn from the one's traffic may not stand for the other's.",
-        )
+"""The level is low because the test is made again each day."""
 
 
 def measure(workspace: Workspace, pair: Pair, period: Period) -> Feedback | None:
-    """None if the logs no longer hold enough of either system's sessions."""
+    """Measure the shift in inputs, or return None if the logs hold too few sessions of either system."""
     sides = [_sample(workspace, system, period) for system in (pair.incumbent, pair.candidate)]
     texts = texts_at(workspace, {request_id: Location(*place) for side in sides for request_id, _, *place in side})
-    found = shift(*([Asked(texts[one], session) for one, session, *_ in side if one in texts] for side in sides))
-    if found is None:
+    before, after = (
+        [SampledInput(texts[request_id], session) for request_id, session, *_ in side if request_id in texts]
+        for side in sides
+    )
+    change = shift(before, after)
+    if change is None:
         return None
-    shifted = found.exceeds(workspace.config.monitor.max_input_shift, _LEVEL)
-    return Feedback(pair.incumbent, pair.candidate, found.share, found.interval, shifted, found.risen, found.fallen)
+    shifted = change.exceeds(workspace.config.monitor.max_input_shift, _LEVEL)
+    return Feedback(pair.incumbent, pair.candidate, change.share, change.interval, shifted, change.risen, change.fallen)
 
 
 def _sample(workspace: Workspace, system: str, period: Period) -> list[tuple[Any, ...]]:

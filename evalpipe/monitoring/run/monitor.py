@@ -1,13 +1,15 @@
-"""One look at what is being served. Each part adds its own key to the result, and its alarms to one list."""
+"""Runs every part of `evalpipe monitor`, stores the result, and reads it back."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
 
 import orjson
 import polars as pl
 
 from evalpipe.identity import digest
+from evalpipe.monitoring.results import MonitorResult
 from evalpipe.monitoring.run import request_metrics
+from evalpipe.results import as_json, from_json
 from evalpipe.store.store import now, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import file_state, matching_files
@@ -28,24 +30,34 @@ _READS = (
 """A new file in one of these tables can change the result."""
 
 
-def run(workspace: Workspace) -> dict[str, Any]:
-    """The result is what `monitor --json` prints."""
+@dataclass(frozen=True, slots=True)
+class MonitorRun:
+    monitored_at: datetime
+    result: MonitorResult
+
+
+def run(workspace: Workspace) -> MonitorResult:
     from evalpipe.monitoring.run import drift, goodhart, online
 
     state = _state(workspace)
     served = online.run(workspace)
-    alarms, warnings, parts = served.alarms, served.warnings, served.parts
-    parts["drift"], drifted = drift.run(workspace)
-    parts["goodhart"], gamed, flags = goodhart.run(workspace)
-    alarms, warnings = [*alarms, *drifted, *gamed], [*warnings, *flags]
-    found = {"alarms": list(map(asdict, alarms)), "warnings": list(map(asdict, warnings)), **parts}
-    # A fresh result is to equal a stored one.
-    result: dict[str, Any] = orjson.loads(orjson.dumps(found, option=orjson.OPT_SERIALIZE_NUMPY))
-    store, when = workspace.store, {"monitored_at": now()}
-    store.append(METRICS, [_metric_row(cell) | when for cell in result["online"]["cells"]])
-    drift.save(workspace, when["monitored_at"], parts["drift"])
-    goodhart.save(workspace, when["monitored_at"], parts["goodhart"])
-    store.append(TABLE, [when | {"state": state, "alarms": len(alarms), "result": result}])
+    drift_result, drift_alarms = drift.run(workspace)
+    goodhart_result, gaming_alarms = goodhart.run(workspace)
+    alarms, warnings = [*served.alarms, *drift_alarms, *gaming_alarms], [*served.warnings, *goodhart_result.flags]
+    fresh = MonitorResult(alarms, warnings, served.online, served.biases, drift_result, goodhart_result)
+    # The round trip turns NumPy's numbers into Python's, so that a fresh result equals a stored one.
+    result = from_json(MonitorResult, orjson.loads(orjson.dumps(as_json(fresh), option=orjson.OPT_SERIALIZE_NUMPY)))
+
+    monitored_at = now()
+    timed, metric_rows = {"monitored_at": monitored_at}, []
+    for cell in result.online.cells:
+        low, high = cell.interval or (None, None)
+        metric_rows.append(as_json(cell) | {"stratum": cell.group, "low": low, "high": high} | timed)
+    workspace.store.append(METRICS, metric_rows)
+    drift.save(workspace, monitored_at, result.drift)
+    goodhart.save(workspace, monitored_at, result.goodhart)
+    row = timed | {"state": state, "alarms": len(alarms), "result": as_json(result)}
+    workspace.store.append(TABLE, [row])
     return result
 
 
@@ -53,21 +65,17 @@ def has_unread(workspace: Workspace) -> bool:
     return bool(ingest.unread_files(workspace)) or request_metrics.unread(workspace)
 
 
-def newest(workspace: Workspace, where: pl.Expr | bool = True) -> dict[str, Any] | None:
-    """The last run's row."""
+def newest(workspace: Workspace, where: pl.Expr | bool = True) -> MonitorRun | None:
+    """Return the last run, if there is one and its row meets the condition."""
     store = workspace.store
-    return next(iter(records(TABLE, store.read_files(TABLE, store.names(TABLE)[-1:], where))), None)
+    rows = records(TABLE, store.read_files(TABLE, store.names(TABLE)[-1:], where))
+    return MonitorRun(rows[0]["monitored_at"], from_json(MonitorResult, rows[0]["result"])) if rows else None
 
 
-def stored(workspace: Workspace) -> dict[str, Any] | None:
-    """The last result, if it is today's and nothing that it rests on has changed."""
-    row = newest(workspace, pl.col("state") == _state(workspace))
-    return row and row["result"]
-
-
-def _metric_row(cell: dict[str, Any]) -> dict[str, Any]:
-    low, high = cell["interval"] or (None, None)
-    return cell | {"stratum": cell["group"], "low": low, "high": high}
+def stored(workspace: Workspace) -> MonitorResult | None:
+    """Return the last result, if it is today's and nothing that it rests on has changed."""
+    last_run = newest(workspace, pl.col("state") == _state(workspace))
+    return last_run.result if last_run else None
 
 
 def _state(workspace: Workspace) -> str:

@@ -1,4 +1,4 @@
-"""`traffic` and its numbers as one thin table, `served`, which online metrics are taken from."""
+"""Joins `traffic` and its measures into one thin table, `served`, which the online metrics are taken from."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from evalpipe.monitoring.online.metrics import Metric, metrics_of
 from evalpipe.monitoring.online.periods import DAY_S, UNNAMED, Calendar, Day, Period
-from evalpipe.monitoring.online.tallies import Term
-from evalpipe.monitoring.online.terms import Unavailable, terms_of
+from evalpipe.monitoring.online.summaries import Term
+from evalpipe.monitoring.online.terms import terms_of
+from evalpipe.monitoring.results import UnavailableMetric
 from evalpipe.monitoring.run import request_metrics
 from evalpipe.store.engine import Connection, connect, literal
 from evalpipe.store.workspace import Workspace
@@ -25,16 +26,17 @@ _MOST_STRATA = 200
 @dataclass(frozen=True)
 class Served:
     terms: list[Term]
-    unavailable: list[Unavailable]
+    unavailable: list[UnavailableMetric]
     metrics: list[Metric]
-    """Those that have a term."""
+    """The metrics that are available."""
     columns: Mapping[str, str]
     by_stratum: bool
+    has_sessions: bool
 
 
 @contextmanager
 def timed_traffic(workspace: Workspace) -> Iterator[tuple[Connection, Calendar]]:
-    """A connection with the view `timed`. If any request has a time, those with none are left out."""
+    """Open a connection with the view `timed`. If any request has a time, those with none are left out."""
     with connect() as connection:
         connection.execute(f"set memory_limit = '{_MEMORY}'; set preserve_insertion_order = false")
         connection.execute(f"create temp view traffic as {ingest.traffic_relation(workspace)}")
@@ -62,8 +64,8 @@ def serve(
     )
     stratum = None if only else _stratum(connection, workspace)
     measures = measures_of(workspace.config.monitor)
-    columns = {one.name: f"measure_{at}" for at, one in enumerate(measures)}
-    types = {one.name: "tinyint" if one.kind == "flag" else "double" for one in measures}
+    columns = {measure.name: f"measure_{at}" for at, measure in enumerate(measures)}
+    types = {measure.name: "tinyint" if measure.kind == "flag" else "double" for measure in measures}
     numbers = "".join(f", {request_metrics.value_of(name)}::{kind} as {columns[name]}" for name, kind in types.items())
     # Joined on a 64-bit hash, ten million ids take a fraction of the memory that their text would.
     measured = f"select hash(request_id) as id {numbers} from ({request_metrics.current(workspace)}) as request_metrics"
@@ -78,15 +80,16 @@ def serve(
         ) {f"left join ({measured}) using (id)" if measures else ""}
     """)
     columns |= {name: name for name in _logged(connection, workspace)}
-    metrics = [one for one in metrics_of(workspace.config.monitor) if only in (None, one.name)]
+    metrics = [metric for metric in metrics_of(workspace.config.monitor) if only in (None, metric.name)]
     spans = request_metrics.spans(workspace)
     terms, unavailable = terms_of(connection, metrics, columns, spans, timed=calendar.timed)
-    available = [one for one in metrics if one.name in {term.name for term in terms}]
-    return Served(terms, unavailable, available, columns, stratum is not None)
+    available = [metric for metric in metrics if metric.name in {term.name for term in terms}]
+    has_sessions = bool(connection.execute("from served where has_session limit 1").fetchall())
+    return Served(terms, unavailable, available, columns, stratum is not None, has_sessions)
 
 
 def _logged(connection: Connection, workspace: Workspace) -> list[str]:
-    """The columns of `traffic` that the logs give. With no `error` field every request would seem to have succeeded."""
+    """List the columns of `traffic` that the logs give. With no `error` field, all requests would seem to succeed."""
     logs = LogMapping.of(workspace).logs
     [(latency, cost, failed)] = connection.execute(
         "select count(latency_ms), count(cost_usd), max(failed) from served"
@@ -100,7 +103,7 @@ def _logged(connection: Connection, workspace: Workspace) -> list[str]:
 
 
 def _stratum(connection: Connection, workspace: Workspace) -> str | None:
-    """SQL for a request's stratum. `failed` and the outcome are left out: a system must not pick its own stratum."""
+    """Return SQL for a request's stratum, without `failed` and the outcome: a system must not pick its stratum."""
     attributes, parts = LogMapping.of(workspace).attributes, []
     for name in workspace.config.task_set.strata:
         if name in attributes or name == "input_length":
@@ -110,7 +113,7 @@ def _stratum(connection: Connection, workspace: Workspace) -> str | None:
         return None
     name = " || ',' || ".join(parts)
     largest = f"select {name} from wanted group by 1 order by count(*) desc, 1 limit {_MOST_STRATA}"
-    names = [OTHER, *(one for (one,) in connection.execute(largest).fetchall())]
+    names = [OTHER, *(stratum for (stratum,) in connection.execute(largest).fetchall())]
     connection.execute(f"create type stratum_names as enum ({', '.join(map(literal, names))})")
     return f"coalesce(try_cast({name} as stratum_names), '{OTHER}'::stratum_names)"
 

@@ -1,4 +1,4 @@
-"""The numbers that `monitor` needs of each request, into the store. They outlive the logs and the joined files.
+"""Stores the numbers that `monitor` needs of each request. They outlive the logs and the joined files.
 
 Each set of definitions has a folder of its own, so a number is never shown under a definition that did not give it.
 """
@@ -39,25 +39,27 @@ READINGS = "metric_readings"
 
 
 def folders(workspace: Workspace) -> tuple[str, str]:
-    """Where the numbers under today's definitions lie."""
+    """Return the folders that hold the numbers under today's definitions."""
     return LogMapping.of(workspace).version, digest(_definitions(workspace))
 
 
 def current(workspace: Workspace) -> str:
-    """SQL for each request's last row."""
+    """Return SQL for each request's last row."""
     return _last_rows(workspace, folders(workspace)[1])
 
 
 def value_of(name: str, table: str = TABLE) -> str:
-    """SQL for a measure, over `current`."""
+    """Return SQL for a measure, over `current`."""
     pointer = literal(f"/{name.removeprefix(OWN)}")
     return f"({table}.own ->> {pointer})::double" if name.startswith(OWN) else f"{table}.{name}"
 
 
 def spans(workspace: Workspace) -> dict[str, Span]:
-    """For each measure that comes through `logs.join`."""
+    """Return the span of time that the joined files cover, for each measure that comes through `logs.join`."""
     known = _last_reading(workspace).get("spans", {})
-    return {name: tuple(known[one]) for name, one in _definitions(workspace).items() if one in known}
+    return {
+        name: tuple(known[definition]) for name, definition in _definitions(workspace).items() if definition in known
+    }
 
 
 def unread(workspace: Workspace) -> bool:
@@ -88,7 +90,7 @@ class _Reading:
 
     @cached_property
     def join(self) -> Join | None:
-        """None if no measure takes anything from it."""
+        """The join is None if no measure takes anything from it."""
         return Join.of(self.workspace) if any(self.late) else None
 
     @cached_property
@@ -97,7 +99,7 @@ class _Reading:
 
     @cached_property
     def states(self) -> dict[Path, str]:
-        """Each changes with its log, with the definitions, and with what they and the mapping take from the join."""
+        """A log's state changes with the log, with the definitions, and with what is taken from the join."""
         shared = folders(self.workspace), list(map(sorted, self.late)), self.join and self.join.state()
         logs = matching_files(self.workspace, LogMapping.of(self.workspace).logs.path)
         return {path: digest(file_state(self.workspace, path), shared) for path in logs}
@@ -118,12 +120,12 @@ class _Reading:
         return self.join_state != self.read["join"] or not self.read["days"].keys() >= set(self.states.values())
 
     def _files(self) -> list[Path]:
-        """The logs that are new or changed, or hold a day on which the joined files have changed."""
+        """List the logs that are new or changed, or hold a day on which the joined files have changed."""
         days, changed = self.read["days"], changed_days(self.read["joined"], self.joined)
         return [path for path, state in self.states.items() if state not in days or holds_any(days[state], changed)]
 
     def _days(self, connection: Connection) -> dict[str, Days]:
-        """By each log's state. A trace may be placed in a log of which nothing else was read."""
+        """Return each log's first and last day, by its state. A trace may lie in a log that was not read otherwise."""
         staged, days = days_by_log(connection), {}
         for path, state in self.states.items():
             ends = [*self.read["days"].get(state, ()), *staged.get(shown(self.workspace, path), ())]
@@ -131,7 +133,7 @@ class _Reading:
         return days
 
     def save(self) -> bool:
-        """False if another run got in first."""
+        """Measure the requests and store the numbers. Return False if another run got in first."""
         workspace, store = self.workspace, self.workspace.store
         number = len(store.names(TABLE, *folders(workspace))) + 1
         with connect() as connection, track("Measuring the requests"):
@@ -156,7 +158,7 @@ class _Reading:
         return True
 
     def _changed(self, number: int) -> str:
-        """SQL for the rows that are new or read otherwise. Adding one metric keeps the others' numbers."""
+        """Return SQL for the rows that are new or have changed. Adding one metric keeps the others' numbers."""
         definitions, before = _definitions(self.workspace), self.last.get("definitions", {})
         carried = _last_rows(self.workspace, digest(before) if before != definitions else None)
         values = {}
@@ -165,13 +167,13 @@ class _Reading:
             old = f"coalesce({value_of(name, 'carried')}, {old})" if before.get(name) == definitions[name] else old
             # An outcome stays when its file is deleted.
             values[name] = f"if(reported_{at}, value_{at}, coalesce({old}, value_{at}))"
-        own = ", ".join(
+        custom = ", ".join(
             f"{literal(name.removeprefix(OWN))}, {sql}" for name, sql in values.items() if name.startswith(OWN)
         )
         built_in = ", ".join(f"{values.get(name, 'null::double')} as {name}" for name in (*FLAGS, EDIT_DISTANCE))
         differs = " or ".join(f"{sql} is distinct from {value_of(name, 'kept')}" for name, sql in values.items())
         return f"""
-            select request_id, {built_in}, {f"json_object({own})" if own else "null"}::varchar as own,
+            select request_id, {built_in}, {f"json_object({custom})" if custom else "null"}::varchar as own,
                    if(kept.revision is null, 0, {number})::bigint as revision
             from fresh
             full join ({carried}) as carried using (request_id)
@@ -180,7 +182,7 @@ class _Reading:
         """
 
     def _spans(self, connection: Connection) -> dict[str, Span]:
-        """Those of other definitions are kept, for the day that one of them is put back."""
+        """Return each definition's span. Earlier definitions keep theirs, in case one of them is put back."""
         known, join = dict(self.last.get("spans", {})), Join.of(self.workspace)
         for at, ((name, definition), late) in enumerate(
             zip(_definitions(self.workspace).items(), map(bool, self.late), strict=True)
@@ -204,13 +206,13 @@ class _Reading:
         """Once its columns have been seen, one day's log without them is no mistake."""
         definitions, spans = _definitions(self.workspace), self.last.get("spans", {})
         no_longer_joined = (
-            one in spans and not late for one, late in zip(definitions.values(), self.late, strict=True)
+            definition in spans and not late for definition, late in zip(definitions.values(), self.late, strict=True)
         )
         return definitions != self.last.get("definitions") or any(no_longer_joined)
 
 
 def _definitions(workspace: Workspace) -> dict[str, str]:
-    return {one.name: digest(one.name, one.sql) for one in measures_of(workspace.config.monitor)}
+    return {measure.name: digest(measure.name, measure.sql) for measure in measures_of(workspace.config.monitor)}
 
 
 def _last_reading(workspace: Workspace) -> Mapping[str, Any]:

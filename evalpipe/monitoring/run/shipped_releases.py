@@ -1,4 +1,4 @@
-"""The releases that were promoted or served, each with what changed offline and online from the one before."""
+"""Loads the releases that were promoted or served, with what each changed offline and online."""
 
 import math
 from collections import Counter, defaultdict
@@ -47,12 +47,12 @@ class _Succession:
 
     @property
     def system_ids(self) -> tuple[str, str]:
-        """Before, and after."""
+        """The ids of the system before the release and of the system after it."""
         return self.former["candidate_id"] if self.former else self.row["baseline_id"], self.row["candidate_id"]
 
 
 def load(workspace: Workspace) -> tuple[list[Shipped], float]:
-    """Oldest first, and the time of the newest request. Only the last `max_releases` are measured."""
+    """Return the releases, oldest first, and the newest request's time. Only the last `max_releases` are measured."""
     decided = records("decisions", workspace.store.read("decisions", RELEASES))
     # A tag keeps its place when it is decided again.
     rows = list({row["tag"]: row for row in decided}.values())
@@ -63,50 +63,54 @@ def load(workspace: Workspace) -> tuple[list[Shipped], float]:
         served = _served_as(rows, calendar, settings.served_as)
         served = _logged_as(workspace, rows, calendar) | served
         successions = _successions(rows, served)
-        measured = {one.system_ids for one in successions[-settings.max_releases :]}
-        named = [system_ids for system_ids in measured if len({served.get(one) for one in system_ids} - {None}) == 2]
+        measured = {step.system_ids for step in successions[-settings.max_releases :]}
+        named = [
+            system_ids
+            for system_ids in measured
+            if len({served.get(system_id) for system_id in system_ids} - {None}) == 2
+        ]
         pairs = {(before, after): Pair(served[before], served[after]) for before, after in named}
         changes = online.overall_changes(connection, workspace, calendar, list(pairs.values()), settings.metric)
-    [better] = (one.better for one in metrics_of(workspace.config.monitor) if one.name == settings.metric)
+    [better] = (metric.better for metric in metrics_of(workspace.config.monitor) if metric.name == settings.metric)
     gains = {
         pair: Measured(change if better == "higher" else -change, error) for pair, (change, error) in changes.items()
     }
-    found = []
-    for one in successions:
-        row, pair, name = one.row, pairs.get(one.system_ids), served.get(one.system_ids[1])
+    shipped = []
+    for step in successions:
+        row, pair, name = step.row, pairs.get(step.system_ids), served.get(step.system_ids[1])
         gain = gains.get(pair) if pair else None
-        lengthening = _lengthening(workspace, *one.system_ids) if one.system_ids in measured else None
-        release = Release(row["tag"], _offline(row, one.former), gain, _gaps(row), lengthening)
+        lengthening = _lengthening(workspace, *step.system_ids) if step.system_ids in measured else None
+        release = Release(row["tag"], _offline(row, step.former), gain, _gaps(row), lengthening)
         since_s = calendar.start(name) * DAY_S if name else min(row["decided_at"].timestamp(), calendar.newest)
-        found.append(Shipped(row, release, name, pair is not None, since_s))
-    return found, calendar.newest
+        shipped.append(Shipped(row, release, name, pair is not None, since_s))
+    return shipped, calendar.newest
 
 
 def _successions(rows: Sequence[Row], served: Mapping[str, str]) -> list[_Succession]:
     """A system that was released under two tags counts once, and one that was served counts whatever its verdict."""
     shipped = {row["candidate_id"]: row for row in rows if row["verdict"] == "promote" or row["candidate_id"] in served}
     last: dict[str, Row] = {}
-    found = []
+    successions = []
     for row in shipped.values():
-        found.append(_Succession(row, last.get(row["baseline_id"])))
+        successions.append(_Succession(row, last.get(row["baseline_id"])))
         last[row["baseline_id"]] = row
-    return found
+    return successions
 
 
 def _served_as(rows: Sequence[Row], calendar: Calendar, given: Mapping[str, str]) -> dict[str, str]:
-    """By system_id, its value in the logs. A name that several systems have had stands for none of them."""
+    """Map each system_id to its value in the logs. A name that several systems have had stands for none of them."""
     owners: dict[str, set[str]] = defaultdict(set)
     for row in rows:
         for role in ("candidate", "baseline"):
             owners[row[role]].add(row[f"{role}_id"])
     labels = [(row["tag"], row["candidate_id"]) for row in rows]
-    labels += [(system_id, system_id) for own in owners.values() for system_id in sorted(own)]
-    labels += [(name, min(own)) for name, own in owners.items() if len(own) == 1]
-    found: dict[str, str] = {}
-    for label, system_id in sorted(labels, key=lambda one: one[0] not in given):
-        if (value := given.get(label, label)) in calendar.by_system and value not in found.values():
-            found.setdefault(system_id, value)
-    return found
+    labels += [(system_id, system_id) for system_ids in owners.values() for system_id in sorted(system_ids)]
+    labels += [(name, min(system_ids)) for name, system_ids in owners.items() if len(system_ids) == 1]
+    values: dict[str, str] = {}
+    for label, system_id in sorted(labels, key=lambda entry: entry[0] not in given):
+        if (value := given.get(label, label)) in calendar.by_system and value not in values.values():
+            values.setdefault(system_id, value)
+    return values
 
 
 def _logged_as(workspace: Workspace, rows: Sequence[Row], calendar: Calendar) -> dict[str, str]:
@@ -117,12 +121,12 @@ def _logged_as(workspace: Workspace, rows: Sequence[Row], calendar: Calendar) ->
         for day in calendar.days:
             if until - about.settings.window_days * DAY_S < day.first <= until:
                 requests[day.system] += day.requests
-    name, count = max(requests.items(), key=lambda one: one[1], default=(UNNAMED, 0))
+    name, count = max(requests.items(), key=lambda entry: entry[1], default=(UNNAMED, 0))
     return {against[0]["baseline_id"]: name} if name != UNNAMED and count >= _NEARLY_ALL * requests.total() else {}
 
 
 def _offline(row: Row, former: Row | None) -> dict[str, Measured]:
-    own = {
+    changes = {
         cell["dimension"]: Measured(
             cell["change"], (cell["interval"][1] - cell["interval"][0]) / _ERRORS_IN_AN_INTERVAL
         )
@@ -130,23 +134,23 @@ def _offline(row: Row, former: Row | None) -> dict[str, Measured]:
         if cell["scope"] == "overall" and cell["interval"]
     }
     if former is None:
-        return own
+        return changes
     if any(row[name] != former[name] for name in ("set_digest", "judge_version")):
         return {}
     return {
-        name: Measured(own[name].value - earlier.value, math.hypot(own[name].error, earlier.error))
+        name: Measured(changes[name].value - earlier.value, math.hypot(changes[name].error, earlier.error))
         for name, earlier in _offline(former, None).items()
-        if name in own
+        if name in changes
     }
 
 
 def _gaps(row: Row) -> dict[str, Gap]:
     described = (row["decision"]["seal"] or {}).get("gaps", ())
-    return {one["dimension"]: Gap(*(one[part.name] for part in fields(Gap))) for one in described}
+    return {gap["dimension"]: Gap(*(gap[part.name] for part in fields(Gap))) for gap in described}
 
 
 def _lengthening(workspace: Workspace, before: str, after: str) -> float | None:
-    """Over the open items that both systems answered."""
+    """Return the logarithm of the ratio of output lengths, over the open items that both systems answered."""
     old, new = (
         workspace.store.read("outputs", system_id, where=pl.col("error").is_null() & (pl.col("output") != ""))
         .unique("item_id", keep="first")

@@ -1,4 +1,4 @@
-"""Metrics by system and stratum over a period. DuckDB takes the sums, so the number of requests hardly matters here.
+"""Summarises metrics by system and stratum. DuckDB takes the sums, so the number of requests hardly matters.
 
 It reads the table `served`: `system`, `stratum`, `session`, `at_s`, `day`, and a column for each part of a metric.
 """
@@ -46,14 +46,18 @@ class Term:
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class Summary:
     measured: Measured | None
     requests: int
     pending: int
     unknown: int
 
 
-def tally(
+Summaries = Mapping[Cell, Mapping[str, Summary]]
+"""The summary of each metric in each cell."""
+
+
+def summarise(
     connection: Connection,
     period: Period,
     terms: Sequence[Term],
@@ -61,8 +65,8 @@ def tally(
     by_stratum: bool,
     unit: Literal["session", "day"] = "session",
     table: str = "served",
-) -> dict[Cell, dict[str, Tally]]:
-    """With each `unit` as one piece of evidence. At most one term is a p95."""
+) -> dict[Cell, dict[str, Summary]]:
+    """Summarise each term in each cell, with each `unit` as one piece of evidence. At most one term may be a p95."""
     if not terms:
         return {}
     define_period(connection, period, table)
@@ -70,16 +74,16 @@ def tally(
     rows = f"select *, {'stratum' if by_stratum else 'true'} as cell from in_period"
     counts = _counts(connection, rows, terms)
     curves = next((_curves(connection, rows, term) for term in terms if term.kind == "p95"), {})
-    requests = sum(own[0] for (_, group), own in counts.items() if group == OVERALL)
+    requests = sum(counted[0] for (_, group), counted in counts.items() if group == OVERALL)
     parts = math.ceil(requests / _REQUESTS_AT_ONCE) if unit == "session" else 1
     sums = _sums(connection, _with_quantiles(connection, rows, curves), terms, unit, parts)
-    found: dict[Cell, dict[str, Tally]] = {cell: {} for cell in counts if by_stratum or cell[1] == OVERALL}
-    for (cell, own), (at, term) in product(found.items(), enumerate(terms)):
+    summaries: dict[Cell, dict[str, Summary]] = {cell: {} for cell in counts if by_stratum or cell[1] == OVERALL}
+    for (cell, by_metric), (at, term) in product(summaries.items(), enumerate(terms)):
         requests, known, pending = (int(counts[cell][place]) for place in (0, 2 * at + 1, 2 * at + 2))
         clusters, *totals = map(float, sums[cell][at])
         measured = _measured(term, Sums(round(clusters), known, *totals), curves.get(cell))
-        own[term.name] = Tally(measured, requests, pending, requests - known - pending)
-    return found
+        by_metric[term.name] = Summary(measured, requests, pending, requests - known - pending)
+    return summaries
 
 
 def define_period(connection: Connection, period: Period, table: str = "served") -> None:
@@ -102,14 +106,14 @@ def _measured(term: Term, sums: Sums, curve: Curve | None) -> Measured | None:
 
 
 def _counts(connection: Connection, rows: str, terms: Sequence[Term]) -> dict[Cell, NDArray[np.int64]]:
-    """For each cell its requests, and then for each term those that count and those that are pending."""
-    counts = ", ".join(f"count(*) filter ({one.counts}), count(*) filter ({one.pending})" for one in terms)
-    found: dict[Cell, NDArray[np.int64]] = defaultdict(lambda: np.zeros(1 + 2 * len(terms), np.int64))
+    """Count each cell's requests, and then for each term those that are measured and those that are pending."""
+    counts = ", ".join(f"count(*) filter ({term.counts}), count(*) filter ({term.pending})" for term in terms)
+    by_cell: dict[Cell, NDArray[np.int64]] = defaultdict(lambda: np.zeros(1 + 2 * len(terms), np.int64))
     query = f"select system, cell::varchar, count(*), {counts} from ({rows}) group by system, cell"
-    for system, cell, *own in connection.execute(query).fetchall():
-        found[system, cell] += own
-        found[system, OVERALL] += own
-    return found
+    for system, cell, *numbers in connection.execute(query).fetchall():
+        by_cell[system, cell] += numbers
+        by_cell[system, OVERALL] += numbers
+    return by_cell
 
 
 def _curves(connection: Connection, rows: str, term: Term) -> dict[Cell, Curve]:
@@ -120,16 +124,18 @@ def _curves(connection: Connection, rows: str, term: Term) -> dict[Cell, Curve]:
     """).pl()
     bins = pl.concat([bins, bins.with_columns(cell=pl.lit(OVERALL))])
     cells = bins.partition_by("system", "cell", as_dict=True).items()
-    return {(system, cell): (own["value"].to_numpy(), own["weight"].to_numpy()) for (system, cell), own in cells}
+    return {(system, cell): (frame["value"].to_numpy(), frame["weight"].to_numpy()) for (system, cell), frame in cells}
 
 
 def _with_quantiles(connection: Connection, rows: str, curves: Mapping[Cell, Curve]) -> str:
-    """The rows, each with the quantile of its cell and that of its whole system."""
+    """Return SQL for the rows, each with the quantile of its cell and that of its whole system."""
     if not curves:
         return rows
-    found = {cell: clustered.quantile_of(*curve, _LEVEL) for cell, curve in curves.items()}
-    own = [(*cell, value, found[cell[0], OVERALL]) for cell, value in found.items() if cell[1] != OVERALL]
-    connection.register("given_quantiles", pl.DataFrame(own, orient="row"))
+    quantiles = {cell: clustered.quantile_of(*curve, _LEVEL) for cell, curve in curves.items()}
+    by_stratum = [
+        (*cell, value, quantiles[cell[0], OVERALL]) for cell, value in quantiles.items() if cell[1] != OVERALL
+    ]
+    connection.register("given_quantiles", pl.DataFrame(by_stratum, orient="row"))
     # In the types of `served`, a join compares small numbers and not texts.
     connection.execute(f"""
         create or replace temp table quantiles as
@@ -140,7 +146,7 @@ def _with_quantiles(connection: Connection, rows: str, curves: Mapping[Cell, Cur
 
 
 def _sums(connection: Connection, rows: str, terms: Sequence[Term], unit: str, parts: int) -> dict[Cell, Floats]:
-    """For each cell and term, the clusters and the five sums of `Sums`. Parts of the sessions bound the memory."""
+    """Return the clusters and the five sums of `Sums`, by cell and term. Summing in parts bounds the memory."""
     totals, rolled_up, products = [], [], []
     for at, term in enumerate(terms):
         y, n = f"y{at}", f"n{at}"
@@ -149,10 +155,10 @@ def _sums(connection: Connection, rows: str, terms: Sequence[Term], unit: str, p
             values |= {y: f"({term.y} > of_cell)::int", "slow": f"({term.y} > of_system)::int"}
         totals += [f"sum(if({term.counts}, weight * {value}, null)) as {name}" for name, value in values.items()]
         rolled_up += [f"sum({'slow' if term.kind == 'p95' else y}) as {y}", f"sum({n}) as {n}"]
-        products += [f"count({n})", *(f"sum({one})" for one in (y, n, f"{y} * {y}", f"{y} * {n}", f"{n} * {n}"))]
-    found: dict[Cell, Floats] = defaultdict(lambda: np.zeros((len(terms), 6)))
+        products += [f"count({n})", *(f"sum({factor})" for factor in (y, n, f"{y} * {y}", f"{y} * {n}", f"{n} * {n}"))]
+    sums: dict[Cell, Floats] = defaultdict(lambda: np.zeros((len(terms), 6)))
     for part in range(parts):
-        for system, cell, *own in connection.execute(f"""
+        for system, cell, *numbers in connection.execute(f"""
             with by_cell as materialized (
                 select system, cell, {unit}, {", ".join(totals)}
                 from ({rows}) where session % {parts} = {part} group by system, cell, {unit}
@@ -162,5 +168,5 @@ def _sums(connection: Connection, rows: str, terms: Sequence[Term], unit: str, p
             union all
             select system, '{OVERALL}', {", ".join(products)} from by_system group by system
         """).fetchall():
-            found[system, cell] += np.array([one or 0 for one in own], np.float64).reshape(-1, 6)
-    return found
+            sums[system, cell] += np.array([value or 0 for value in numbers], np.float64).reshape(-1, 6)
+    return sums
