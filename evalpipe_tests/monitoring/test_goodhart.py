@@ -22,7 +22,7 @@ from evalpipe_tests.simulations.goodhart_designs import DESIGNS, flagged
 SETTINGS = Goodhart()
 # By release: the share of outputs that are right, and of those that are padded, which only the judge likes.
 RIGHT = [0.3, 0.55, 0.55, 0.55, 0.8, 0.8, 0.8, 0.95, 0.95]
-PADDED = [0, 0, 0.2, 0.4, 0.4, 0.6, 0.8, 0.8, 1]
+PADDED = [0, 0.15, 0.3, 0.45, 0.45, 0.6, 0.8, 0.8, 1]
 APP = f"""
 import random
 
