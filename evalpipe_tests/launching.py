@@ -20,7 +20,11 @@ def cell(folder, system, judge=None):
     return grid_key(trial_of(task_sets.load(project), system), resolve_judge(project, judge))
 
 
-def launch(folder, job, key=None, tags=None, assets=None):
+def gate_config(**options):
+    return {"resources": {"gate": {"config": options}}}
+
+
+def launch(folder, job, key=None, tags=None, assets=None, config=None):
     """The run's result, and its Launch."""
     state = Launch(folder.project)
     with open_instance(folder.project) as instance:
@@ -28,7 +32,9 @@ def launch(folder, job, key=None, tags=None, assets=None):
             register(instance, key)
         selection = assets and [dg.AssetKey(name) for name in assets]
         job_def = definitions(state).resolve_job_def(job)
-        result = job_def.execute_in_process(QUIET, instance, key, False, asset_selection=selection, tags=tags)
+        result = job_def.execute_in_process(
+            QUIET | (config or {}), instance, key, False, asset_selection=selection, tags=tags
+        )
     return result, state
 
 

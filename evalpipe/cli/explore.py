@@ -62,7 +62,10 @@ def ui(
     """Serve Dagster's UI, with its daemon."""
     with session(context, folder, as_json=False) as current:
         from evalpipe.pipeline.serving import become_ui, prepare
+        from evalpipe.releases.run import release_tags
 
         prepare(workspace := current.workspace, host, port)
         print(f"Dagster's UI is starting on http://{host}:{port}. Ctrl-C stops it.", file=current.out, flush=True)
+        if workspace.config.release and (note := release_tags.passed_over_note(workspace)):
+            print(note, file=current.out, flush=True)
         become_ui(workspace, host, port)

@@ -1,7 +1,8 @@
-"""What a judge makes of the past."""
+"""The past verdicts that a new judge would change."""
 
 import dagster as dg
 
+from evalpipe.identity import digest
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import judge_at, judge_versions
 from evalpipe.privacy.quoted_examples import without_quote
@@ -20,5 +21,6 @@ def changed_verdicts(context: dg.AssetExecutionContext, launch: dg.ResourceParam
     verdicts = [row | {"why": row["why"] and without_quote(row["why"])} for row in result["verdicts"]]
     report = dg.MetadataValue.md(backfill_markdown(result | {"verdicts": verdicts}))
     return dg.MaterializeResult(
-        metadata={"changed": result["changed"], "verdicts": len(result["verdicts"]), "report": report}
+        metadata={"changed": result["changed"], "verdicts": len(result["verdicts"]), "report": report},
+        data_version=dg.DataVersion(digest(verdicts)),
     )

@@ -1,4 +1,4 @@
-"""What the UI is told about one cell of the grid: ids and aggregates, never an item's text.
+"""What the UI is told about one cell of the grid: ids and aggregates of the open items, and never an item's text.
 
 A data version is a digest of contents, so doing the same work again leaves nothing stale.
 """
@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
+import polars as pl
 
 from evalpipe.identity import digest
-from evalpipe.pipeline.partitions import register
-from evalpipe.privacy.quoted_examples import without_quote
-from evalpipe.report.markdown import verdict_markdown
-from evalpipe.systems.system import System
+from evalpipe.store.store import scan
+from evalpipe.systems.run.trials import FIRST_TRY, Trial
 
-DATA_VERSION = "dagster/data_version"
 ROWS = "dagster/partition_row_count"
 UPSTREAM = {
     "systems": [],
@@ -25,71 +23,60 @@ UPSTREAM = {
     "scores": ["outputs", "check_results", "systems", "judges"],
     "decisions": ["scores", "check_results", "qualifications"],
 }
+_CONTENTS = {
+    "outputs": ["item_id", "repeat", "output", "context", "tool_calls", "error"],
+    "check_results": ["item_id", "repeat", "checks_version", "check_name", "passed"],
+    "scores": ["item_id", "repeat", "dimension", "score"],
+}
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What an asset holds in one partition."""
+
+    asset: str
+    data_version: str
+    metadata: Mapping[str, Any]
+
+    def as_result(self) -> dg.MaterializeResult[None]:
+        version = dg.DataVersion(self.data_version)
+        return dg.MaterializeResult(asset_key=self.asset, metadata=self.metadata, data_version=version)
 
 
 @dataclass(frozen=True)
 class Cell:
-    instance: dg.DagsterInstance
     key: dg.MultiPartitionKey
-    system: System
+    trial: Trial
 
     @property
     def judge_version(self) -> str:
         return str(self.key.keys_by_dimension["judge"].rpartition("@")[2])
 
-    def result(self, table: str, more: Mapping[str, Any] | None = None) -> dg.MaterializeResult[Any]:
-        """For the run's own cell."""
-        version, tags = dg.DataVersion(self.version(table)), self._provenance(table)
-        return dg.MaterializeResult(
-            asset_key=table, metadata=self._metadata(table, more), data_version=version, tags=tags
-        )
+    @property
+    def system_tuple(self) -> dict[str, str]:
+        system = self.trial.system
+        return {"system_id": system.system_id, **system.elements, "judge_version": self.judge_version}
 
-    def event(
-        self, table: str, more: Mapping[str, Any] | None = None, version: str | None = None
-    ) -> dg.AssetMaterialization:
-        """For work that was done beside the run's own, or by no run of this instance."""
-        tags = self._provenance(table) | {
-            DATA_VERSION: version or self.version(table),
-            "dagster/code_version": "stored",
-        }
-        return dg.AssetMaterialization(table, partition=self.key, metadata=self._metadata(table, more), tags=tags)
+    def contents(self, table: str) -> Contents:
+        """Read what the store holds for this cell. The data version of a table of items ends in its number of rows."""
+        if table == "systems":
+            return Contents(table, self.trial.system.system_id, self.system_tuple)
+        if table == "judges":
+            return Contents(table, self.judge_version, {"judge_version": self.judge_version})
+        rows = self._rows(table)
+        version = f"{digest(rows.sort(pl.all()).write_json())}-{len(rows)}"
+        return Contents(table, version, {ROWS: len(rows), **self.system_tuple})
 
-    def show(self, context: dg.AssetExecutionContext, *tables: str) -> None:
-        """Mark these as materialised, unless they are."""
-        register(self.instance, self.key)
-        for table in tables:
-            if not self.instance.fetch_materializations(
-                dg.AssetRecordsFilter(dg.AssetKey(table), [self.key]), 1
-            ).records:
-                context.log_event(self.event(table))
-
-    def version(self, table: str) -> str:
-        own = {"systems": self.system.system_id, "judges": self.judge_version}
-        return own.get(table) or digest(table, str(self.key))
-
-    def _metadata(self, table: str, more: Mapping[str, Any] | None) -> dict[str, Any]:
-        system = {} if table == "judges" else {"system_id": self.system.system_id, **self.system.elements}
-        return {**(more or {}), **system, "judge_version": self.judge_version}
-
-    def _provenance(self, table: str) -> dict[str, str]:
-        """Dagster notes it only for a run's own results, and only as things stood when the step began."""
-        upstream = [dg.AssetKey(name) for name in UPSTREAM[table]]
-        records = self.instance.get_asset_records(upstream) if upstream else []
-        latest = {one.asset_entry.asset_key: one.asset_entry.last_materialization_record for one in records}
-        tags = {}
-        for key in upstream:
-            record, name = latest.get(key), key.to_user_string()
-            own = record and record.asset_materialization and record.asset_materialization.tags
-            tags[f"dagster/input_data_version/{name}"] = (own or {}).get(DATA_VERSION, "INITIAL")
-            tags[f"dagster/input_event_pointer/{name}"] = str(record.storage_id) if record else "NULL"
-        return tags
-
-
-def decision_metadata(answer: Mapping[str, Any]) -> dict[str, Any]:
-    reasons = [reason | {"message": without_quote(reason["message"])} for reason in answer["reasons"]]
-    return {
-        "verdict": answer["verdict"],
-        "report": dg.MetadataValue.md(verdict_markdown({**answer, "reasons": reasons})),
-        "baseline": answer["baseline"]["name"],
-        **({"release": answer["release"]} if answer["release"] else {}),
-    }
+    def _rows(self, table: str) -> pl.DataFrame:
+        task_set = self.trial.task_set
+        files = task_set.workspace.store.files(table, self.trial.system.system_id)
+        if not files:
+            return pl.DataFrame({"item_id": []})
+        rows = scan(table, files).filter(pl.col("repeat") < FIRST_TRY)
+        if table == "outputs":
+            rows = rows.filter(pl.col("item_id").is_in([item.item_id for item in task_set.items]))
+        else:
+            rows = rows.filter(set_version=task_set.version)
+        if table == "scores":
+            rows = rows.filter(judge_version=self.judge_version).drop_nulls("score")
+        return rows.select(_CONTENTS[table]).collect()

@@ -29,12 +29,12 @@ _DERIVED = {
 
 
 def sources(table: str, column: str, upstream: Iterable[str]) -> list[tuple[str, str]]:
-    """Each as its table and column.
+    """The columns that this one is made from, each as its table and its name.
 
     >>> sources("check_results", "item_id", ["outputs"])
     [('outputs', 'item_id')]
     """
     if written := _DERIVED.get(f"{table}.{column}"):
-        return [(source, name) for source, _, name in (one.partition(".") for one in written.split())]
-    stored = (one for one in upstream if column in _KEYS and one in tables())
-    return [(one, column) for one in stored if any(other.name == column for other in contract(one).columns)]
+        return [(source, name) for source, _, name in (qualified.partition(".") for qualified in written.split())]
+    stored = (source for source in upstream if column in _KEYS and source in tables())
+    return [(source, column) for source in stored if column in contract(source).schema]

@@ -1,26 +1,41 @@
 """From people's labels to a qualified judge."""
 
-import json
-from dataclasses import asdict
-
 import dagster as dg
+from pydantic import Field
 
 from evalpipe.gate.run import decisions
+from evalpipe.identity import digest
 from evalpipe.judging.run import agreement, qualification
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labels.run import labelled_outputs
 from evalpipe.labels.run.labels import human_labels
-from evalpipe.pipeline.launch import JUDGE_TAG, ORDER_TAG, Launch, is_gate
-from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
+from evalpipe.pipeline.grid_runs import GridRun
+from evalpipe.pipeline.launch import Launch
+from evalpipe.pipeline.specs import Events, contract_check, filled, reported, table_spec
 from evalpipe.store.contracts import counting_validated, enforce
 
 
+class SheetOptions(dg.Config):
+    raters: list[str] = Field(default=[], description="The people who each get a sheet.")
+    systems: list[str] = Field(default=[], description="The systems whose outputs are to be labelled.")
+    size: int | None = Field(default=None, description="The number of outputs on a sheet.")
+    review: bool = Field(default=False, description="As `evalpipe labels export --review`.")
+    on_page: bool = Field(default=False, description="Record the sheet for the labelling page, and write no file.")
+
+
+class QualifyOptions(dg.Config):
+    judge: str = Field(
+        default="", description="The judge to measure, outside a gate. Leave it empty for the gate's judge."
+    )
+
+
 @dg.multi_asset(name="label_sheets", specs=[table_spec("label_sheets", "judging", ["outputs", "scores"])])
-def export_sheets(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+def export_sheets(config: SheetOptions, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
-        order = label_sheets.Order(**json.loads(context.run.tags.get(ORDER_TAG, "{}")))
+        order = label_sheets.Order(**config.model_dump())
         result = launch.results["label_sheets"] = label_sheets.run(launch.workspace, order)
-    yield dg.MaterializeResult(metadata={"sheet": result.sheet, "outputs": result.outputs, **asdict(order)})
+    metadata = {"sheet": result.sheet, "outputs": result.outputs, **config.model_dump()}
+    yield filled(launch.workspace, "label_sheets", metadata)
 
 
 @dg.multi_asset(
@@ -29,14 +44,15 @@ def export_sheets(context: dg.AssetExecutionContext, launch: dg.ResourceParam[La
     check_specs=[contract_check("labels")],
     can_subset=True,
 )
-def read_labels(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+def read_labels(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRun]) -> Events:
+    launch = gate.launch
     with launch.step(), counting_validated() as validated:
         labelled_outputs.keep(launch.workspace)
         # The suite takes seconds to start, which a gate with no new labels does not spend.
-        if not (validated["labels"] or is_gate(context)) and len(stored := launch.workspace.store.read("labels")):
+        if not (validated["labels"] or gate.decides) and len(stored := launch.workspace.store.read("labels")):
             enforce("labels", [stored])
         labels = human_labels(launch.workspace)
-    result = dg.MaterializeResult[None](asset_key="labels", metadata={"dagster/row_count": len(labels)})
+    result = filled(launch.workspace, "labels", {"dagster/row_count": len(labels)})
     yield from reported(context, [result], validated)
 
 
@@ -45,18 +61,21 @@ def measure_agreement(launch: dg.ResourceParam[Launch]) -> dg.MaterializeResult[
     """The raters' kappa on each dimension. It follows from the labels, so it is not stored."""
     with launch.step():
         dimensions = agreement.of_project(launch.workspace).dimensions
-    return dg.MaterializeResult(metadata={name: found.people.kappa for name, found in dimensions.items()})
+    kappas = {name: dimension.people.kappa for name, dimension in dimensions.items()}
+    return dg.MaterializeResult(metadata=kappas, data_version=dg.DataVersion(digest(kappas)))
 
 
 @dg.multi_asset(name="qualifications", specs=[table_spec("qualifications", "judging", ["agreement", "scores"])])
-def qualify(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+def qualify(config: QualifyOptions, gate: dg.ResourceParam[GridRun]) -> Events:
     """It comes after the scores, so that a failed check stops it too and their judgments are reused."""
+    launch = gate.launch
     with launch.step():
-        if is_gate(context):
-            decisions.qualify(request := launch.request(context), launch.call_usage)
-            standing = request.judge and qualification.JudgeQualification(launch.workspace, request.judge)
+        if gate.decides:
+            decisions.qualify(request := gate.request, launch.call_usage)
+            measured = request.judge and qualification.JudgeQualification(launch.workspace, request.judge)
         else:
-            standing = qualification.qualification_of(launch.workspace, context.run.tags.get(JUDGE_TAG))
-            qualification.run(standing, standing.unmeasured(), launch.call_usage)
-        reports = {name: standing.report(name) for name in standing.evidence} if standing else {}
-    yield dg.MaterializeResult(metadata={name: bool(report and report.qualified) for name, report in reports.items()})
+            measured = qualification.qualification_of(launch.workspace, config.judge or None)
+            qualification.run(measured, measured.unmeasured(), launch.call_usage)
+        reports = {name: measured.report(name) for name in measured.evidence} if measured else {}
+    qualified = {name: bool(report and report.qualified) for name, report in reports.items()}
+    yield filled(launch.workspace, "qualifications", qualified)

@@ -4,7 +4,7 @@ import dagster as dg
 
 from evalpipe.monitoring.run import monitor, request_metrics
 from evalpipe.pipeline.launch import Launch
-from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
+from evalpipe.pipeline.specs import Events, contract_check, filled, reported, table_spec
 from evalpipe.store.contracts import counting_validated
 from evalpipe.store.workspace import Workspace
 
@@ -20,7 +20,7 @@ _QUIET = dg.AssetCheckSpec("no_alarm", asset=monitor.TABLE, description="What `e
 def measure_requests(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step(), counting_validated() as validated:
         request_metrics.run(launch.workspace)
-    yield from reported(context, [dg.MaterializeResult(asset_key=request_metrics.TABLE)], validated)
+    yield from reported(context, [filled(launch.workspace, request_metrics.TABLE)], validated)
 
 
 @dg.multi_asset(
@@ -36,15 +36,15 @@ def measure_requests(context: dg.AssetExecutionContext, launch: dg.ResourceParam
 def monitor_runs(launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
         result = launch.results[monitor.TABLE] = monitor.run(launch.workspace)
-    yield dg.MaterializeResult(asset_key=monitor.METRICS, metadata={"rows": len(result.online.cells)})
-    yield dg.MaterializeResult(asset_key="drift", metadata={"status": result.drift.status})
-    yield dg.MaterializeResult(asset_key="release_changes", metadata={"releases": len(result.goodhart.releases)})
-    statuses = {one.dimension: one.status for one in result.goodhart.dimensions}
-    yield dg.MaterializeResult(asset_key="goodhart", metadata={"dimensions": statuses})
+    yield filled(launch.workspace, monitor.METRICS, {"rows": len(result.online.cells)})
+    yield filled(launch.workspace, "drift", {"status": result.drift.status})
+    yield filled(launch.workspace, "release_changes", {"releases": len(result.goodhart.releases)})
+    statuses = {row.dimension: row.status for row in result.goodhart.dimensions}
+    yield filled(launch.workspace, "goodhart", {"dimensions": statuses})
     counts = {"alarms": len(result.alarms), "warnings": len(result.warnings)}
-    yield dg.MaterializeResult(asset_key=monitor.TABLE, metadata=counts)
-    said = "\n\n".join(alarm.message for alarm in result.alarms)
-    yield dg.AssetCheckResult(asset_key=monitor.TABLE, check_name=_QUIET.name, passed=not said, description=said)
+    yield filled(launch.workspace, monitor.TABLE, counts)
+    alarms = "\n\n".join(alarm.message for alarm in result.alarms)
+    yield dg.AssetCheckResult(asset_key=monitor.TABLE, check_name=_QUIET.name, passed=not alarms, description=alarms)
 
 
 def monitor_schedule(workspace: Workspace) -> dg.ScheduleDefinition:

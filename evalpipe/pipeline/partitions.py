@@ -1,5 +1,7 @@
 """How the assets are cut: the task set by version and subset, and what follows on a grid of judge by trial."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import get_args
 
 import dagster as dg
@@ -35,6 +37,13 @@ def judge_key(judge: Judge | None) -> str:
     return f"{judge.name}@{judge.version}" if judge else NO_JUDGE
 
 
+def configured_judge_keys(workspace: Workspace) -> Iterator[str]:
+    """The keys of the judges that can be run here, the gate's first. Without a rubric, that is NO_JUDGE alone."""
+    for name in [None, *workspace.config.judges]:
+        with suppress(EvalpipeError):
+            yield judge_key(resolve_judge(workspace, name))
+
+
 def trial_key(trial: Trial) -> str:
     return f"{trial.system.name}@{trial.system.system_id}@{trial.task_set.version}"
 
@@ -57,10 +66,10 @@ def judge_at(workspace: Workspace, key: str) -> Judge | None:
     return judge
 
 
-def contest_at(a: Trial, b: Trial, key: str) -> PairwiseComparison:
-    contest = comparison_of(a, b, _judge_name(key))
-    _require_current(contest.judge, key)
-    return contest
+def comparison_at(a: Trial, b: Trial, key: str) -> PairwiseComparison:
+    comparison = comparison_of(a, b, _judge_name(key))
+    _require_current(comparison.judge, key)
+    return comparison
 
 
 def _judge_name(key: str) -> str | None:

@@ -1,157 +1,169 @@
 """Brings an instance into step with the store and evalpipe.yaml, whoever did the work and whatever was deleted."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
-from itertools import islice
 from typing import Any
 
 import dagster as dg
 
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.identity import digest
-from evalpipe.judging.judge import resolve_judge
-from evalpipe.pipeline import partitions
-from evalpipe.pipeline.cells import DATA_VERSION, ROWS, Cell, decision_metadata
+from evalpipe.pipeline import partitions, verdicts
+from evalpipe.pipeline.cells import Cell
+from evalpipe.pipeline.reporting import DATA_VERSION, materialization
+from evalpipe.pipeline.specs import table_version
+from evalpipe.pipeline.task_set_assets import subset_events
 from evalpipe.releases.run.history import History
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial, differing
-from evalpipe.systems.system import resolve_system
-from evalpipe.tasksets.run import freeze
+from evalpipe.systems.system import System, resolve_system
 from evalpipe.traffic.run import ingest
 
 # A sensor's tick has a minute.
-_EVENTS_PER_TICK = 1000
+_EVENTS_PER_TICK = 500
 _WATCHED = ("task_sets", "check_results", "scores", "decisions")
+_Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
 
 
 class Recovery:
     def __init__(self, instance: dg.DagsterInstance, workspace: Workspace) -> None:
-        self._instance, self._project, self._history = instance, workspace, History(workspace)
-        self._versions: Callable[[str], dict[str, str]] = cache(self._data_versions)
+        self._instance, self._workspace, self._history = instance, workspace, History(workspace)
+        self._shown: Callable[[str], dict[str, str]] = cache(self._data_versions)
 
     @cached_property
     def state(self) -> str:
-        """While this stays the same there is nothing to do."""
-        store = self._project.store
-        return digest(
-            [len(store.names(table)) for table in _WATCHED], self._configured_judges, self._configured_systems
-        )
+        """A digest that stays the same for as long as there is nothing to do."""
+        file_counts = [len(self._workspace.store.names(table)) for table in _WATCHED]
+        return digest(file_counts, self._judge_keys, {name: system.system_id for name, system in self._systems.items()})
 
     def add_partitions(self) -> None:
-        self._add(partitions.set_versions, list(self._history.task_sets))
-        self._add(partitions.judge_versions, list(self._columns.values()))
-        self._add(partitions.trials, list(self._rows.values()))
+        """Offer every stored trial, every configured system on the newest set, and every configured judge."""
+        self._add(partitions.set_versions, self._history.task_sets)
+        self._add(partitions.judge_versions, self._judge_keys)
+        self._add(partitions.trials, [*self._trial_keys.values(), *self._configured_trial_keys])
+
+    def remove_partitions(self) -> None:
+        """Withdraw the judges that cannot be run, and the trials that were offered for a system that is now gone.
+
+        A key is kept if its name is configured and cannot be resolved here, as when a variable is not set.
+        """
+        config = self._workspace.config
+        unresolved_judges = config.judges.keys() - {key.partition("@")[0] for key in self._judge_keys}
+        for key in self._keys(partitions.judge_versions):
+            if key not in self._judge_keys and key.partition("@")[0] not in unresolved_judges:
+                self._instance.delete_dynamic_partition(str(partitions.judge_versions.name), key)
+        unresolved_systems = config.systems.keys() - self._systems.keys()
+        for key in self._keys(partitions.trials):
+            name, _, trial = key.partition("@")
+            if not (trial in self._trial_keys or key in self._configured_trial_keys or name in unresolved_systems):
+                self._instance.delete_dynamic_partition(str(partitions.trials.name), key)
 
     def report_work(self) -> bool:
-        """Whether it has caught up."""
-        events = self._events()
-        for event in islice(events, _EVENTS_PER_TICK):
-            self._instance.report_runless_asset_event(event)
-        return next(events, None) is None
+        """Report what the store holds and the UI lacks. The result is False if some is left for the next tick."""
+        reported = 0
+        for events in (self._task_set_events(), *self._events_by_cell()):
+            if reported >= _EVENTS_PER_TICK:
+                return False
+            for event in events:
+                self._instance.report_runless_asset_event(event)
+                reported += 1
+        return True
 
-    def _events(self) -> Iterator[dg.AssetMaterialization]:
-        """Upstream first, and each made only when the one before it is recorded, so that none is born stale."""
-        yield from self._task_sets()
-        decided = {
+    def _task_set_events(self) -> Iterator[_Event]:
+        workspace, task_sets = self._workspace, self._history.task_sets.values()
+        if task_sets and workspace.config.logs and not self._instance.has_asset_key(dg.AssetKey("traffic")):
+            rows, version = ingest.stored(workspace).requests, table_version(workspace, "traffic").value
+            yield dg.AssetMaterialization("traffic", metadata={"dagster/row_count": rows}, tags={DATA_VERSION: version})
+        shown = self._instance.get_materialized_partitions(dg.AssetKey("items"))
+        for task_set in task_sets:
+            yield from (event for event in subset_events(task_set) if event.partition not in shown)
+
+    def _events_by_cell(self) -> Iterator[Iterator[_Event]]:
+        latest_answers = {
             (row["candidate_id"], row["set_version"], row["judge_version"] or partitions.NO_JUDGE): row["decision"]
             for row in self._history.decisions
         }
         for trial in reversed(self._history.trials):
-            own = trial.system.system_id, trial.task_set.version
-            for judge_version, column in self._columns.items():
-                key = dg.MultiPartitionKey({"judge": column, "trial": self._rows[own]})
-                scored, answer = self._history.scored.get((*own, judge_version)), decided.get((*own, judge_version))
-                if scored is not None or answer:
-                    cell = Cell(self._instance, key, trial.system)
-                    yield from self._work(cell, own in self._history.checked, scored, answer)
-                    yield from self._changes(cell, trial)
+            trial_key = self._trial_keys[_without_name(trial)]
+            for judge_key in self._judge_keys:
+                cell = Cell(dg.MultiPartitionKey({"judge": judge_key, "trial": trial_key}), trial)
+                ids = trial.system.system_id, trial.task_set.version, cell.judge_version
+                score_count, answer = self._history.scored.get(ids), latest_answers.get(ids)
+                if score_count is not None or answer:
+                    yield self._cell_events(cell, score_count, answer)
 
-    def _work(
-        self, cell: Cell, checked: bool, scored: int | None, answer: Mapping[str, Any] | None
-    ) -> Iterator[dg.AssetMaterialization]:
-        judged = [] if scored is None else ["judges", "scores"]
-        for table in ["systems", "outputs", *(["check_results"] if checked else []), *judged]:
-            if cell.key not in self._versions(table):
-                yield cell.event(table, {ROWS: scored} if table == "scores" else None)
-        if answer and cell.key not in self._versions("decisions"):
-            yield cell.event("decisions", decision_metadata(answer))
+    def _cell_events(self, cell: Cell, score_count: int | None, answer: Mapping[str, Any] | None) -> Iterator[_Event]:
+        """Once an asset is reported, so is each one after it, which would otherwise turn stale.
 
-    def _task_sets(self) -> Iterator[dg.AssetMaterialization]:
-        if (
-            self._history.task_sets
-            and self._project.config.logs
-            and not self._instance.has_asset_key(dg.AssetKey("traffic"))
-        ):
-            yield dg.AssetMaterialization(
-                "traffic", metadata={"dagster/row_count": ingest.stored(self._project).requests}
-            )
-        shown = self._instance.get_materialized_partitions(dg.AssetKey("items"))
-        for version, task_set in self._history.task_sets.items():
-            for subset in partitions.SUBSETS:
-                if (key := partitions.subset_key(version, subset)) not in shown:
-                    for table, rows in (
-                        ("strata", len(task_set.strata)),
-                        ("items", freeze.subset_sizes(task_set)[subset]),
-                    ):
-                        metadata: dict[str, int | str] = {ROWS: rows, "set_digest": task_set.about.set_digest}
-                        yield dg.AssetMaterialization(table, partition=key, metadata=metadata)
-
-    def _changes(self, cell: Cell, trial: Trial) -> Iterator[dg.AssetMaterialization]:
-        """Where a name has come to mean another system or judge, a new data version turns its scores stale."""
+        An event is made only when the one before it is recorded, since its provenance points to that one.
+        """
+        system = cell.trial.system
+        is_checked = (system.system_id, cell.trial.task_set.version) in self._history.checked
+        judged = [] if score_count is None else ["judges", "scores"]
+        is_behind = False
+        for table in ["systems", "outputs", *(["check_results"] if is_checked else []), *judged]:
+            shown = self._shown(table).get(cell.key)
+            if is_behind or shown is None or (table == "scores" and not shown.endswith(f"-{score_count}")):
+                is_behind = True
+                yield materialization(self._instance, cell, cell.contents(table))
+        if answer and (is_behind or self._shown("decisions").get(cell.key) != verdicts.decision_version(answer)):
+            yield materialization(self._instance, cell, verdicts.decision_contents(cell, answer))
+            yield verdicts.promoted_evaluation(cell, answer)
+        # Where the name has come to mean another system, a new data version turns the cell's scores stale.
         name = cell.key.keys_by_dimension["trial"].partition("@")[0]
-        system = differing(trial.system.elements, self._configured_systems.get(name, trial.system.elements))
-        judge = self._configured_judges.get(cell.key.keys_by_dimension["judge"].partition("@")[0], cell.judge_version)
-        for table, changed in (("systems", system), ("judges", ["judge_version"] * (judge != cell.judge_version))):
-            version = "+".join([cell.version(table), *changed])
-            if self._versions(table).get(cell.key, cell.version(table)) != version:
-                yield cell.event(table, {"changed_since": either(changed, "and")}, version)
+        changed = differing(system.elements, self._systems.get(name, system).elements)
+        version = "+".join([system.system_id, *changed])
+        if self._shown("systems").get(cell.key, system.system_id) != version:
+            metadata = {**cell.system_tuple, "changed_since": either(changed, "and")}
+            contents = replace(cell.contents("systems"), data_version=version, metadata=metadata)
+            yield materialization(self._instance, cell, contents)
 
     @cached_property
-    def _rows(self) -> dict[tuple[str, str], str]:
-        """By system_id and set version. A trial keeps the name that the grid already has for it."""
-        keys = [*map(partitions.trial_key, self._history.trials), *reversed(self._keys(partitions.trials))]
-        return {(parts[1], parts[2]): key for key in keys if len(parts := key.split("@")) == 3}
-
-    @cached_property
-    def _columns(self) -> dict[str, str]:
-        """By judge version. A judge that is configured goes by that name, as no other can be run."""
-        decided = {row["judge_version"]: row["judge"] for row in self._history.decisions}
-        names = decided | self._history.judges | {version: name for name, version in self._configured_judges.items()}
+    def _trial_keys(self) -> dict[str, str]:
+        """The key of each stored trial, by SYSTEM_ID@VERSION. A trial keeps the name that the grid has for it."""
+        in_grid = {key.partition("@")[2]: key for key in reversed(self._keys(partitions.trials))}
         return {
-            version or partitions.NO_JUDGE: f"{name}@{version}" if version else partitions.NO_JUDGE
-            for version, name in names.items()
+            _without_name(trial): in_grid.get(_without_name(trial), partitions.trial_key(trial))
+            for trial in self._history.trials
         }
 
     @cached_property
-    def _configured_judges(self) -> dict[str, str]:
-        found = {}
-        for name in self._project.config.judges or [None]:
-            with suppress(EvalpipeError):
-                if judge := resolve_judge(self._project, name):
-                    found[judge.name] = judge.version
-        return found
+    def _configured_trial_keys(self) -> list[str]:
+        newest = list(self._history.task_sets.values())[-1:]
+        return [
+            partitions.trial_key(Trial(task_set, system)) for task_set in newest for system in self._systems.values()
+        ]
 
     @cached_property
-    def _configured_systems(self) -> dict[str, dict[str, str]]:
-        """One that needs a variable which is not set here cannot be told to have changed."""
-        found = {}
-        for name in self._project.config.systems:
+    def _judge_keys(self) -> list[str]:
+        return list(dict.fromkeys(partitions.configured_judge_keys(self._workspace)))
+
+    @cached_property
+    def _systems(self) -> dict[str, System]:
+        """The configured systems by name, but for those that need a variable which is not set here."""
+        systems = {}
+        for name in self._workspace.config.systems:
             with suppress(EvalpipeError):
-                found[name] = resolve_system(self._project, name).elements
-        return found
+                systems[name] = resolve_system(self._workspace, name)
+        return systems
 
     def _keys(self, definition: dg.DynamicPartitionsDefinition) -> list[str]:
         return list(self._instance.get_dynamic_partitions(str(definition.name)))
 
-    def _add(self, definition: dg.DynamicPartitionsDefinition, keys: list[str]) -> None:
+    def _add(self, definition: dg.DynamicPartitionsDefinition, keys: Iterable[str]) -> None:
         known = set(self._keys(definition))
-        if new := [key for key in keys if key not in known]:
+        if new := [key for key in dict.fromkeys(keys) if key not in known]:
             self._instance.add_dynamic_partitions(str(definition.name), new)
 
     def _data_versions(self, table: str) -> dict[str, str]:
-        """By partition, for those that are materialised."""
+        """The data version of each partition that is materialised."""
         latest = self._instance.event_log_storage.get_latest_tags_by_partition(
             dg.AssetKey(table), dg.DagsterEventType.ASSET_MATERIALIZATION, [DATA_VERSION]
         )
         return {key: tags[DATA_VERSION] for key, tags in latest.items()}
+
+
+def _without_name(trial: Trial) -> str:
+    return partitions.trial_key(trial).partition("@")[2]

@@ -1,6 +1,5 @@
 """Runs in this process, on the project's instance, so that a command's work shows in the UI under its job."""
 
-import json
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -14,13 +13,23 @@ from evalpipe.judging.judge import Judge
 from evalpipe.labelling.run.label_sheets import ExportResult, Order
 from evalpipe.monitoring.results import MonitorResult
 from evalpipe.pairwise.run.requests import PairwiseComparison
-from evalpipe.pipeline.definitions import definitions
+from evalpipe.pipeline.grid_runs import GateOptions
 from evalpipe.pipeline.instance import SHOWN_UNDER, open_instance, outages_explained
-from evalpipe.pipeline.launch import BASELINE_TAG, JUDGE_TAG, ORDER_TAG, RELEASE_TAG, STAGED_TAG, Launch
+from evalpipe.pipeline.jobs import asset_jobs
+from evalpipe.pipeline.label_assets import QualifyOptions, SheetOptions
+from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import alive
-from evalpipe.pipeline.partitions import grid_key, judge_key, register, subset_key
-from evalpipe.pipeline.shadow_assets import CANDIDATE_TAG
-from evalpipe.pipeline.task_set_assets import AGAINST_TAG, FILE_TAG
+from evalpipe.pipeline.partitions import (
+    NO_JUDGE,
+    configured_judge_keys,
+    grid_key,
+    judge_key,
+    register,
+    subset_key,
+    trial_key,
+)
+from evalpipe.pipeline.shadow_assets import ShadowOptions
+from evalpipe.pipeline.task_set_assets import DrawOptions
 from evalpipe.pipeline.workers import sharding
 from evalpipe.pipeline.workers.remote_runs import with_workers
 from evalpipe.shadow.run.shadow import watch
@@ -43,16 +52,21 @@ def freeze(workspace: Workspace) -> Ingested:
 
 
 def rotate(workspace: Workspace, version: str) -> Ingested:
-    result: Ingested = run(Launch(workspace), "rotate", subset_key(version))["traffic"]
+    result: Ingested = run(
+        Launch(workspace), "rotate", subset_key(version), _of_step("task_set", DrawOptions(rotate=False))
+    )["traffic"]
     return result
 
 
 def add_adversarial(workspace: Workspace, version: str, file: str, against: str) -> None:
-    run(Launch(workspace), "add_adversarial", subset_key(version), {FILE_TAG: file, AGAINST_TAG: against})
+    options = DrawOptions(adversarial_file=file, against=against)
+    run(Launch(workspace), "add_adversarial", subset_key(version), _of_step("task_set", options))
 
 
 def check(trial: Trial, call_usage: CallUsage) -> None:
-    run(Launch(trial.workspace, call_usage), "check", grid_key(trial, None))
+    """Checks need no judge. The run takes the column of a configured one, so that the grid gains no column for none."""
+    judge = next(configured_judge_keys(trial.workspace), NO_JUDGE)
+    run(Launch(trial.workspace, call_usage), "check", dg.MultiPartitionKey({"judge": judge, "trial": trial_key(trial)}))
 
 
 def score(trial: Trial, judge: Judge | None, call_usage: CallUsage) -> None:
@@ -60,8 +74,8 @@ def score(trial: Trial, judge: Judge | None, call_usage: CallUsage) -> None:
 
 
 def export_sheets(workspace: Workspace, order: Order) -> ExportResult:
-    tags = {ORDER_TAG: json.dumps(asdict(order))}
-    result: ExportResult = run(Launch(workspace), "export_sheets", tags=tags)["label_sheets"]
+    config = _of_step("label_sheets", SheetOptions(**asdict(order)))
+    result: ExportResult = run(Launch(workspace), "export_sheets", config=config)["label_sheets"]
     return result
 
 
@@ -70,13 +84,12 @@ def agreement(workspace: Workspace) -> None:
 
 
 def qualify(workspace: Workspace, judge: Judge, call_usage: CallUsage) -> None:
-    run(Launch(workspace, call_usage), "qualify", tags={JUDGE_TAG: judge.name})
+    run(Launch(workspace, call_usage), "qualify", config=_of_step("qualifications", QualifyOptions(judge=judge.name)))
 
 
 def compare(contest: PairwiseComparison, call_usage: CallUsage) -> None:
     a, b = contest.trials
-    tags = {BASELINE_TAG: f"{b.system.name}@{b.system.system_id}"}
-    run(Launch(contest.workspace, call_usage), "compare", grid_key(a, contest.judge), tags)
+    run(Launch(contest.workspace, call_usage), "compare", grid_key(a, contest.judge), _against(b))
 
 
 def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> dict[str, Any]:
@@ -100,26 +113,33 @@ def monitor(workspace: Workspace) -> MonitorResult:
 def shadow(
     workspace: Workspace, candidate: str, baseline: str | None, judge: str | None, call_usage: CallUsage
 ) -> dict[str, Any]:
-    given = {CANDIDATE_TAG: candidate, BASELINE_TAG: baseline, JUDGE_TAG: judge}
-    tags = {tag: name for tag, name in given.items() if name}
+    max_cost = call_usage.limit.usd if call_usage.limit else None
+    options = ShadowOptions(candidate=candidate, baseline=baseline, judge=judge, max_cost=max_cost)
     if with_workers(workspace):
-        return sharding.shadow(watch(workspace, candidate, baseline, judge), tags, call_usage)
-    answer: dict[str, Any] = run(Launch(workspace, call_usage), "shadow", tags=tags)["shadow_decisions"]
+        return sharding.shadow(watch(workspace, candidate, baseline, judge), options, call_usage)
+    answer: dict[str, Any] = run(Launch(workspace, call_usage), "shadow", config=options.as_run_config())[
+        "shadow_decisions"
+    ]
     return answer
 
 
 def gate(request: GateRequest, call_usage: CallUsage) -> dict[str, Any]:
-    baseline = request.baseline.system
-    tags = {BASELINE_TAG: f"{baseline.name}@{baseline.system_id}"} | ({RELEASE_TAG: request.tag} if request.tag else {})
-    tags |= {STAGED_TAG: "true"} if request.in_rounds else {}
-    key = grid_key(request.candidate, request.judge)
-    answer: dict[str, Any] = run(
-        Launch(request.workspace, call_usage), "release" if request.tag else "gate", key, tags
-    )["decisions"]
+    job, key = "release" if request.tag else "gate", grid_key(request.candidate, request.judge)
+    config = _against(request.baseline, release=request.tag or "", staged=request.in_rounds)
+    answer: dict[str, Any] = run(Launch(request.workspace, call_usage), job, key, config)["decisions"]
     return answer
 
 
-def run(launch: Launch, job: str, key: str | None = None, tags: Mapping[str, str] | None = None) -> dict[str, Any]:
+def _against(baseline: Trial, *, release: str = "", staged: bool = False) -> dict[str, Any]:
+    name = f"{baseline.system.name}@{baseline.system.system_id}"
+    return {"resources": {"gate": {"config": GateOptions(baseline=name, release=release, staged=staged).model_dump()}}}
+
+
+def _of_step(step: str, options: dg.Config) -> dict[str, Any]:
+    return {"ops": {step: {"config": options.model_dump(exclude_none=True)}}}
+
+
+def run(launch: Launch, job: str, key: str | None = None, config: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """The results of a job's assets. A step's error is raised as it was; a failed check is a result."""
     # Inside a caller's running loop, as in a notebook, Dagster skips the clean-up of a loop that no asset here uses.
     warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning, "dagster")
@@ -128,14 +148,11 @@ def run(launch: Launch, job: str, key: str | None = None, tags: Mapping[str, str
         open_instance(launch.workspace) as instance,
         alive(launch.workspace) as lock,
     ):
+        job_definition = asset_jobs(launch).resolve_job_def(job)
         if isinstance(key, dg.MultiPartitionKey):
             register(instance, key)
-        outcome = (
-            definitions(launch)
-            .resolve_job_def(job)
-            .execute_in_process(
-                _QUIET, instance, key, raise_on_error=False, tags={**SHOWN_UNDER, **lock, **(tags or {})}
-            )
+        outcome = job_definition.execute_in_process(
+            {**_QUIET, **(config or {})}, instance, key, raise_on_error=False, tags={**SHOWN_UNDER, **lock}
         )
     if launch.error is not None:
         raise launch.error

@@ -8,10 +8,12 @@ import dagster as dg
 from evalpipe.checks.options import open_valid_workspace
 from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG
 from evalpipe.pipeline.liveness import end_dead_runs
+from evalpipe.pipeline.partitions import NO_JUDGE, judge_versions
 from evalpipe.pipeline.recovery import Recovery
 from evalpipe.pipeline.shadow_assets import new_logs
+from evalpipe.pipeline.tag_job import config_for
+from evalpipe.pipeline.trial_assets import OF_STORED_OUTPUTS
 from evalpipe.releases.run import release_tags
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.run import task_sets
@@ -20,6 +22,8 @@ _ON = dg.DefaultSensorStatus.RUNNING
 _EVERY_S = 15
 _MOST_ATTEMPTS = 3
 _RECENT = 200
+_EVENTS_PER_TICK = 1000
+_UNDER_WAY = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
 
 
 def sensors(root: Path) -> list[dg.SensorDefinition]:
@@ -55,8 +59,9 @@ def store(context: dg.SensorEvaluationContext, workspace: Workspace) -> str:
     if recovery.state != context.cursor:
         recovery.add_partitions()
         # A run reports its own work, with more to say about it.
-        if context.instance.get_runs_count(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
+        if context.instance.get_runs_count(dg.RunsFilter(statuses=_UNDER_WAY)):
             return "Waiting for a run to end."
+        recovery.remove_partitions()
         if not recovery.report_work():
             return "Catching up with the store."
         context.update_cursor(recovery.state)
@@ -74,21 +79,36 @@ def new_tags(context: dg.SensorEvaluationContext, workspace: Workspace) -> dg.Ru
         if not task_sets.versions(workspace):
             return "A tag is waiting for a task set. Run `evalpipe freeze`."
         # A run that ends by itself records its tag, so these were killed or cancelled.
-        cut_short = [run.status for run in recent if run.tags.get(RELEASE_TAG) == tag.name]
+        cut_short = [run.status for run in recent if run.run_config == config_for(tag.name)]
         if len(cut_short) < _MOST_ATTEMPTS and dg.DagsterRunStatus.CANCELED not in cut_short:
-            return dg.RunRequest(run_key=f"{tag.name} {len(cut_short) + 1}", tags={RELEASE_TAG: tag.name})
+            return dg.RunRequest(
+                run_key=f"{tag.name} {len(cut_short) + 1}", run_config=config_for(tag.name), tags={"git_tag": tag.name}
+            )
         release_tags.record(workspace, tag, "failed")
-    return "There is no new tag."
+    return release_tags.passed_over_note(workspace) or "There is no new tag."
 
 
 @dg.sensor(job_name="compare_verdicts", minimum_interval_seconds=_EVERY_S, default_status=_ON)
 def finished_backfills(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
-    """Ends a backfill from the UI with the verdicts that each of its judges would change."""
-    for backfill in context.instance.get_backfills(limit=10):
-        if backfill.status.value.startswith("COMPLETED") and backfill.backfill_id not in (context.cursor or ""):
-            runs = context.instance.get_runs(dg.RunsFilter(tags={BACKFILL_TAG: backfill.backfill_id}))
-            judged = (run for run in runs if run.is_success and run.job_name != "compare_verdicts")
-            for judge in {run.tags.get("dagster/partition/judge", "") for run in judged}:
-                if "@" in judge:
-                    yield dg.RunRequest(run_key=f"{backfill.backfill_id} {judge}", partition_key=judge)
-            context.update_cursor(f"{backfill.backfill_id} {context.cursor or ''}"[:500])
+    """Ends a backfill from the UI, of one trial or of many, with the verdicts that its judge would change."""
+    instance = context.instance
+    is_backfilling = any(backfill.status.value == "REQUESTED" for backfill in instance.get_backfills(limit=10))
+    if is_backfilling or instance.get_runs_count(dg.RunsFilter(job_name="backfill", statuses=_UNDER_WAY)):
+        return
+    last_seen = int(context.cursor) if context.cursor and context.cursor.isdecimal() else None
+    unseen = dg.AssetRecordsFilter(dg.AssetKey("scores"), after_storage_id=last_seen)
+    records = instance.fetch_materializations(unseen, _EVENTS_PER_TICK, ascending=True).records
+    last_backfilled = {
+        str(record.partition_key).partition("|")[0]: record.storage_id
+        for record in records
+        if record.asset_materialization
+        and record.asset_materialization.metadata.get(OF_STORED_OUTPUTS) == dg.MetadataValue.bool(True)
+    }
+    for judge, storage_id in last_backfilled.items():
+        # `evalpipe backfill` compares the verdicts itself.
+        compared = dg.AssetRecordsFilter(dg.AssetKey("changed_verdicts"), [judge], after_storage_id=storage_id)
+        is_offered = judge != NO_JUDGE and instance.has_dynamic_partition(str(judge_versions.name), judge)
+        if is_offered and not instance.fetch_materializations(compared, 1).records:
+            yield dg.RunRequest(run_key=f"{judge} {storage_id}", partition_key=judge)
+    if records:
+        context.update_cursor(str(records[-1].storage_id))

@@ -5,8 +5,10 @@ from typing import Any
 
 import dagster as dg
 
+from evalpipe.identity import digest
 from evalpipe.pipeline.column_lineage import sources
 from evalpipe.store.contracts import Column, contract
+from evalpipe.store.workspace import Workspace
 
 CONTRACT_CHECK = "contract"
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
@@ -16,8 +18,9 @@ def table_spec(
     table: str, group: str, deps: Iterable[str] = (), partitions: dg.PartitionsDefinition[Any] | None = None
 ) -> dg.AssetSpec:
     terms, deps = contract(table), list(deps)
-    made_from = {one.name: sources(table, one.name, deps) for one in terms.columns}
-    lineage = {name: [dg.TableColumnDep(*source) for source in own] for name, own in made_from.items() if own}
+    made_from = {column.name: sources(table, column.name, deps) for column in terms.columns}
+    lineage = {name: [dg.TableColumnDep(*source) for source in origin] for name, origin in made_from.items() if origin}
+    columns = [_column(column, made_from[column.name]) for column in terms.columns]
     return dg.AssetSpec(
         table,
         description=terms.grain,
@@ -26,7 +29,7 @@ def table_spec(
         partitions_def=partitions,
         kinds={"parquet"},
         metadata={
-            "dagster/column_schema": dg.TableSchema([_column(one, made_from[one.name]) for one in terms.columns]),
+            "dagster/column_schema": dg.TableSchema(columns),
             "dagster/column_lineage": dg.TableColumnLineage(lineage),
         },
     )
@@ -37,6 +40,16 @@ def _column(column: Column, made_from: list[tuple[str, str]]) -> dg.TableColumn:
     origin = f" From {', '.join(f'`{table}.{name}`' for table, name in made_from)}." if made_from else ""
     constraints = dg.TableColumnConstraints(nullable=not column.required)
     return dg.TableColumn(column.name, column.type, column.description + origin, constraints)
+
+
+def table_version(workspace: Workspace, table: str) -> dg.DataVersion:
+    """A file of the store is written once, so the names of a table's files stand for its contents."""
+    return dg.DataVersion(digest([file.name for file in workspace.store.names(table)]))
+
+
+def filled(workspace: Workspace, table: str, metadata: Mapping[str, Any] | None = None) -> dg.MaterializeResult[None]:
+    """The result of an asset that is a whole table."""
+    return dg.MaterializeResult(asset_key=table, metadata=metadata, data_version=table_version(workspace, table))
 
 
 def contract_check(table: str) -> dg.AssetCheckSpec:

@@ -5,21 +5,23 @@ tag's own definitions.
 """
 
 import dagster as dg
+from pydantic import Field
 
 from evalpipe.gate.run.gate_requests import ask
-from evalpipe.pipeline.cells import decision_metadata
-from evalpipe.pipeline.launch import RELEASE_TAG, Launch
+from evalpipe.pipeline import runs, verdicts
+from evalpipe.pipeline.launch import Launch
 from evalpipe.releases.run import release_tags
 from evalpipe.releases.run.tagged_project import project_at
 
 
-@dg.op
-def gate_at_tag(context: dg.OpExecutionContext, launch: dg.ResourceParam[Launch]) -> None:
-    # `runs` builds the definitions that hold this job.
-    from evalpipe.pipeline import runs
+class TagOptions(dg.Config):
+    tag: str = Field(description="The git tag to gate. It must match release.tags.")
 
+
+@dg.op
+def gate_at_tag(context: dg.OpExecutionContext, config: TagOptions, launch: dg.ResourceParam[Launch]) -> None:
     with launch.step():
-        tag = release_tags.named(launch.workspace, context.run.tags.get(RELEASE_TAG, ""))
+        tag = release_tags.named(launch.workspace, config.tag)
         try:
             with project_at(launch.workspace, tag) as workspace:
                 request = ask(workspace, release_tags.settings_of(workspace).system, None, None, tag.name)
@@ -28,11 +30,17 @@ def gate_at_tag(context: dg.OpExecutionContext, launch: dg.ResourceParam[Launch]
             release_tags.record(launch.workspace, tag, "failed")
             raise
         release_tags.record(launch.workspace, tag, "gated")
-    context.add_output_metadata({"commit": tag.commit, **decision_metadata(answer)})
+    metadata = {"commit": tag.commit, **verdicts.decision_metadata(answer)}
+    if answer["verdict"] != "promote":
+        raise dg.Failure(verdicts.headline(answer), metadata, allow_retries=False)
+    context.log.info(verdicts.headline(answer))
+    context.add_output_metadata(metadata)
 
 
-@dg.job(
-    description="The release gate on the project as it is at the git tag that the run's tag evalpipe/release names."
-)
+@dg.job(description="The release gate on the project as it is at a git tag. It succeeds only if the tag is promoted.")
 def release_at_tag() -> None:
     gate_at_tag()
+
+
+def config_for(tag: str) -> dict[str, object]:
+    return {"ops": {"gate_at_tag": {"config": {"tag": tag}}}}

@@ -1,12 +1,17 @@
 """From the logs to a task set."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import dagster as dg
+from pydantic import Field
 
+from evalpipe.errors import EvalpipeError
+from evalpipe.pipeline.cells import ROWS
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import SUBSETS, by_subset, register, subset_key
-from evalpipe.pipeline.specs import Events, contract_check, reported, table_spec
+from evalpipe.pipeline.reporting import DATA_VERSION
+from evalpipe.pipeline.specs import Events, contract_check, filled, reported, table_spec
 from evalpipe.store.contracts import counting_validated
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored
@@ -16,9 +21,14 @@ from evalpipe.tasksets.run import adversarial, freeze, outcomes
 from evalpipe.tasksets.run.task_sets import TaskSet, versions
 from evalpipe.traffic.run import ingest
 
-TICK_TAG = "evalpipe/tick"
-FILE_TAG = "evalpipe/adversarial_file"
-AGAINST_TAG = "evalpipe/against"
+
+class DrawOptions(dg.Config):
+    rotate: bool = Field(default=False, description="If the partition's version is the newest, draw the one after it.")
+    tick: str | None = Field(default=None, description="The time of a scheduled rotation. One tick draws one version.")
+    adversarial_file: str = Field(
+        default="", description="A file of items to add as the partition's version, with no draw."
+    )
+    against: str = Field(default="", description="The system that the adversarial items were written against.")
 
 
 @dg.multi_asset(specs=[table_spec("traffic", "traffic")], check_specs=[contract_check("traffic")], can_subset=True)
@@ -30,7 +40,7 @@ def traffic(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch])
         mirrored.run(launch.workspace)
     counts = {name: value for name, value in asdict(result).items() if isinstance(value, int)}
     metadata = {"dagster/row_count": result.requests, **counts}
-    yield from reported(context, [dg.MaterializeResult(asset_key="traffic", metadata=metadata)], validated)
+    yield from reported(context, [filled(launch.workspace, "traffic", metadata)], validated)
 
 
 @dg.multi_asset(
@@ -41,31 +51,54 @@ def traffic(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch])
     check_specs=[contract_check("strata"), contract_check("items")],
     can_subset=True,
 )
-def task_set(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
+def task_set(context: dg.AssetExecutionContext, config: DrawOptions, launch: dg.ResourceParam[Launch]) -> Events:
     """One draw makes every subset of a version, whichever of them the run is for."""
     with launch.step(), counting_validated() as validated:
-        drawn = launch.results["items"] = _draw(context, launch)
-    counts = freeze.subset_sizes(drawn)
+        known = versions(launch.workspace)
+        drawn = _draw(launch.workspace, context.multi_partition_key.keys_by_dimension["version"], config)
+    if drawn.version in known:
+        context.log.info(f"{drawn.version} was drawn before, and never changes. The job `rotate` draws a new version.")
+    else:
+        context.log.info(f"The task set {drawn.version} is drawn.")
+    register(context.instance, subset_key(drawn.version))
     results: list[dg.MaterializeResult[None]] = []
-    for subset in SUBSETS:
-        key = subset_key(drawn.version, subset)
-        for table, rows in (("strata", len(drawn.strata)), ("items", counts[subset])):
-            metadata: dict[str, int | str] = {"dagster/partition_row_count": rows, "set_digest": drawn.about.set_digest}
-            if key == context.partition_key:
-                results.append(dg.MaterializeResult(asset_key=table, metadata=metadata))
-            else:
-                context.log_event(dg.AssetMaterialization(table, partition=key, metadata=metadata))
+    for event in subset_events(drawn):
+        if event.partition == context.partition_key:
+            version = dg.DataVersion(drawn.about.set_digest)
+            results.append(
+                dg.MaterializeResult(asset_key=event.asset_key, metadata=event.metadata, data_version=version)
+            )
+        else:
+            context.log_event(event)
     yield from reported(context, results, validated)
 
 
-def _draw(context: dg.AssetExecutionContext, launch: Launch) -> TaskSet:
-    version, tags = context.multi_partition_key.keys_by_dimension["version"], context.run.tags
-    if FILE_TAG in tags:
-        against = resolve_system(launch.workspace, tags[AGAINST_TAG])
-        return adversarial.run(launch.workspace, version, tags[FILE_TAG], against.name, against.prompt_mark)
-    if TICK_TAG in tags:
-        version = freeze.version_for(launch.workspace, tags[TICK_TAG])
-    return draw_task_set(launch.workspace, version, tags.get(TICK_TAG))
+def subset_events(drawn: TaskSet) -> Iterator[dg.AssetMaterialization]:
+    """An event for `strata` and one for `items`, for each subset of this version."""
+    sizes, set_digest = freeze.subset_sizes(drawn), drawn.about.set_digest
+    for subset in SUBSETS:
+        for table, rows in (("strata", len(drawn.strata)), ("items", sizes[subset])):
+            yield dg.AssetMaterialization(
+                table,
+                partition=subset_key(drawn.version, subset),
+                metadata={ROWS: rows, "set_digest": set_digest},
+                tags={DATA_VERSION: set_digest},
+            )
+
+
+def _draw(workspace: Workspace, version: str, options: DrawOptions) -> TaskSet:
+    if options.adversarial_file:
+        against = resolve_system(workspace, options.against)
+        return adversarial.run(workspace, version, options.adversarial_file, against.name, against.prompt_mark)
+    known = versions(workspace)
+    if options.rotate and version in known[:-1]:
+        raise EvalpipeError(
+            f"Nothing was drawn, because {version} already has a successor. To rotate again, launch this job on one "
+            f"partition of the newest version, {known[-1]}."
+        )
+    if options.rotate or options.tick:
+        version = freeze.version_for(workspace, options.tick)
+    return draw_task_set(workspace, version, options.tick)
 
 
 def rotation_schedule(workspace: Workspace) -> dg.ScheduleDefinition:
@@ -84,6 +117,8 @@ def rotation_schedule(workspace: Workspace) -> dg.ScheduleDefinition:
         if version in versions(workspace):
             return dg.SkipReason(f"This tick has drawn {version}.")
         register(context.instance, key := subset_key(version))
-        return dg.RunRequest(run_key=tick, partition_key=key, tags={TICK_TAG: tick})
+        return dg.RunRequest(
+            run_key=tick, partition_key=key, run_config={"ops": {"task_set": {"config": {"tick": tick}}}}
+        )
 
     return rotation

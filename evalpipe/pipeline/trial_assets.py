@@ -1,6 +1,7 @@
 """From a system to a decision, on the grid of judge by trial."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
@@ -9,12 +10,12 @@ from evalpipe.checks.run import check_results
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.config.project import ANSWERED, NO_SECRET
 from evalpipe.gate.run import decisions, scoring
-from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.identity import digest
-from evalpipe.judging.run import scores
-from evalpipe.pipeline.cells import ROWS, UPSTREAM, Cell, decision_metadata
-from evalpipe.pipeline.launch import BACKFILL_TAG, RELEASE_TAG, Launch, is_gate
-from evalpipe.pipeline.partitions import grid, grid_key
+from evalpipe.pipeline import verdicts
+from evalpipe.pipeline.cells import UPSTREAM
+from evalpipe.pipeline.grid_runs import GridRun
+from evalpipe.pipeline.partitions import grid
+from evalpipe.pipeline.reporting import materialization
 from evalpipe.pipeline.specs import Events, table_spec
 from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.releases.run import backfill
@@ -22,48 +23,55 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.tasksets.run import outcomes
 
+OF_STORED_OUTPUTS = "backfilled"
+"""The entry in the metadata of `scores` that is true if the run judged stored outputs and called no system."""
+
 
 def _spec(table: str, group: str = "evaluation") -> dg.AssetSpec:
     return table_spec(table, group, UPSTREAM[table], grid)
 
 
 @dg.multi_asset(specs=[table_spec("sealed_openings", "task_set", ["items"], grid)])
-def sealed_openings(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
-    with launch.step():
-        launch.trial(context)
-    release = context.run.tags.get(RELEASE_TAG, "none: the seal stays shut")
-    yield dg.MaterializeResult(metadata={"release": release}, data_version=dg.DataVersion(release))
+def sealed_openings(gate: dg.ResourceParam[GridRun]) -> Events:
+    with gate.launch.step():
+        _ = gate.trial
+    release = gate.release or "none: the seal stays shut"
+    yield dg.MaterializeResult(metadata={"release": release}, data_version=dg.DataVersion(digest(release)))
 
 
 @dg.multi_asset(name="outputs", specs=[_spec("systems"), _spec("outputs")])
-def run_system(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
-    with launch.step():
-        trial = launch.trial(context)
-        scoring.validate(trial)
-        outcomes.run(launch.workspace)
-        found = [
-            outputs.run(draw, launch.call_usage) for draw in ([trial] if context.job_name == "compare" else trial.draws)
-        ]
-    yield _cell(context, launch).result("systems")
-    yield _cell(context, launch).result("outputs", {ROWS: sum(map(len, found))})
+def run_system(gate: dg.ResourceParam[GridRun]) -> Events:
+    with gate.launch.step():
+        scoring.validate(gate.trial)
+        outcomes.run(gate.launch.workspace)
+        # A pairwise comparison reads the first repeat alone.
+        is_pairwise = gate.selects("pairwise_verdicts") and not gate.selects("check_results")
+        for draw in [gate.trial] if is_pairwise else gate.trial.draws:
+            outputs.run(draw, gate.launch.call_usage)
+        results = [gate.cell.contents(table).as_result() for table in ("systems", "outputs")]
+    yield from results
 
 
 def run_checks(workspace: Workspace) -> dg.AssetsDefinition:
-    """Each configured check is an asset check. In a gate, a failed one stops the run before a judge is paid."""
+    """Each configured check is an asset check. In a gate, a failed one stops the run before anything more is paid."""
     names = map(_asset_check_name, [ANSWERED, NO_SECRET, *workspace.config.named_checks])
     specs = [dg.AssetCheckSpec(name, asset="check_results", blocking=True, partitions_def=grid) for name in names]
 
     @dg.multi_asset(name="check_results", specs=[_spec("check_results")], check_specs=specs)
-    def checked(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
-        with launch.step():
-            trial = launch.trial(context)
-            summaries = check_results.run(trial, *map(outputs.load, trial.draws))
-        yield _cell(context, launch).result("check_results", {ROWS: sum(one.checked for one in summaries)})
-        if is_gate(context) and any(one.blocks for one in summaries):
-            # Nothing downstream of a failed check runs, and a block is a decision too.
-            context.log_event(_cell(context, launch).event("decisions", _decide(context, launch)))
-        deciding = is_gate(context) or context.job_name == "check"
-        yield from (_check_result(one, deciding) for one in summaries)
+    def checked(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRun]) -> Events:
+        with gate.launch.step():
+            summaries = check_results.run(gate.trial, *map(outputs.load, gate.trial.draws))
+            contents = gate.cell.contents("check_results")
+        yield contents.as_result()
+        if gate.decides and any(summary.blocks for summary in summaries):
+            # Dagster runs no step after a failed check, and a block is a decision too.
+            answer = _decide(context, gate)
+            decision = verdicts.decision_contents(gate.cell, answer)
+            context.log_event(materialization(context.instance, gate.cell, decision))
+            context.log_event(verdicts.promoted_evaluation(gate.cell, answer))
+        # A run that is to give scores and no verdict goes on past a failed check.
+        may_block = gate.decides or not (gate.selects("scores") or gate.is_backfill)
+        yield from (_check_result(summary, may_block) for summary in summaries)
         if all(summary.name != NO_SECRET for summary in summaries):
             yield dg.AssetCheckResult(check_name=NO_SECRET, passed=True)
 
@@ -75,57 +83,49 @@ def run_checks(workspace: Workspace) -> dg.AssetsDefinition:
     specs=[_spec("judges").replace_attributes(skippable=True), _spec("scores").replace_attributes(skippable=True)],
     can_subset=True,
 )
-def run_judge(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
-    """Outside `score` and a gate this is a backfill: it judges the outputs that are stored."""
-    with launch.step():
-        trial, judge = launch.trial(context), launch.judge(context)
-    cell, selected = _cell(context, launch), {key.to_user_string() for key in context.selected_asset_keys}
-    if "judges" in selected:
-        yield cell.result("judges")
-    if "scores" not in selected:
+def run_judge(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRun]) -> Events:
+    """In a run that calls no system this is a backfill, which judges the outputs that are stored."""
+    usage = gate.launch.call_usage
+    with gate.launch.step():
+        trial, judge = gate.trial, gate.judge
+    if gate.selects("judges"):
+        yield gate.cell.contents("judges").as_result()
+    if not gate.selects("scores"):
         return
-    with launch.step():
-        if is_gate(context):
-            decisions.judge_both(request := launch.request(context), launch.call_usage)
-            _show_others(context, request)
-            draws = [draw for draw in request.draws if draw.system == trial.system]
+    is_backfill = gate.is_backfill or not (gate.decides or gate.selects("outputs"))
+    with gate.launch.step():
+        if gate.decides:
+            decisions.judge_both(gate.request, usage)
+        elif is_backfill:
+            stored = backfill.as_stored(trial, backfill.opened_pairs(trial.workspace))
+            scoring.judge_trials(outputs.stored_draws(stored), judge, usage)
         else:
-            draws = trial.draws
-            if context.job_name != "score" or BACKFILL_TAG in context.run.tags:
-                draws = outputs.stored_draws(backfill.as_stored(trial, backfill.opened_pairs(launch.workspace)))
-            scoring.judge_trials(draws, judge, launch.call_usage)
-        sheets = scores.batches_of(draws, judge) if judge else []
-    cell.show(context, "systems", "outputs", "judges")
-    missing = sum(len(sheet.unscored) for sheet in sheets)
-    yield cell.result("scores", {ROWS: sum(len(sheet.cases) for sheet in sheets) - missing, "missing": missing})
+            scoring.judge_trials(trial.draws, judge, usage)
+        contents = gate.cell.contents("scores")
+    context.add_asset_metadata({OF_STORED_OUTPUTS: is_backfill}, asset_key="scores")
+    yield contents.as_result()
 
 
-def _show_others(context: dg.AssetExecutionContext, request: GateRequest) -> None:
-    """The baseline and the floor, and every system under a panel's second judge."""
-    for judge in request.panel.judges if request.panel else ():
-        for trial in request.trials:
-            scored = trial.task_set.read("scores", trial.system.system_id)
-            count = scored.filter(set_version=trial.task_set.version, judge_version=judge.version)["score"].count()
-            if count and (key := grid_key(trial, judge)) != context.partition_key:
-                cell = Cell(context.instance, key, trial.system)
-                cell.show(context, "systems", "outputs", "judges")
-                context.log_event(cell.event("scores", {ROWS: count}))
+def make_decisions() -> dg.AssetsDefinition:
+    description = "The verdict is promote. Any other verdict fails the run, as it fails `evalpipe gate`."
+    promoted = dg.AssetCheckSpec(
+        verdicts.PROMOTED, asset="decisions", blocking=True, partitions_def=grid, description=description
+    )
+
+    @dg.multi_asset(name="decisions", specs=[_spec("decisions", "release")], check_specs=[promoted])
+    def decide(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRun]) -> Events:
+        answer = _decide(context, gate)
+        yield verdicts.decision_contents(gate.cell, answer).as_result()
+        yield verdicts.promoted_result(answer)
+
+    return decide
 
 
-@dg.multi_asset(name="decisions", specs=[_spec("decisions", "release")])
-def decide(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
-    metadata = _decide(context, launch)
-    yield _cell(context, launch).result("decisions", metadata)
-
-
-def _decide(context: dg.AssetExecutionContext, launch: Launch) -> dict[str, Any]:
-    with launch.step():
-        answer = launch.results["decisions"] = decisions.run(launch.request(context))
-    return decision_metadata(answer)
-
-
-def _cell(context: dg.AssetExecutionContext, launch: Launch) -> Cell:
-    return Cell(context.instance, context.multi_partition_key, launch.trial(context).system)
+def _decide(context: dg.AssetExecutionContext, gate: GridRun) -> Mapping[str, Any]:
+    with gate.launch.step():
+        answer = gate.launch.results["decisions"] = decisions.run(gate.request)
+    context.log.info(verdicts.headline(answer))
+    return answer
 
 
 def _asset_check_name(name: str) -> str:
@@ -134,11 +134,11 @@ def _asset_check_name(name: str) -> str:
     return name if plain == name else f"{plain}_{digest(name)[:6]}"
 
 
-def _check_result(summary: CheckSummary, gating: bool) -> dg.AssetCheckResult:
+def _check_result(summary: CheckSummary, may_block: bool) -> dg.AssetCheckResult:
     examples = "\n".join(map(without_quote, summary.examples))
     return dg.AssetCheckResult(
         check_name=_asset_check_name(summary.name),
         passed=summary.passed,
-        severity=dg.AssetCheckSeverity.ERROR if gating and not summary.warn else dg.AssetCheckSeverity.WARN,
+        severity=dg.AssetCheckSeverity.ERROR if may_block and not summary.warn else dg.AssetCheckSeverity.WARN,
         metadata={"checked": summary.checked, "failed": summary.failed, "examples": examples},
     )

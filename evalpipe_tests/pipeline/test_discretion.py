@@ -87,7 +87,10 @@ def test_dagster_quotes_no_item_of_a_failed_check(frozen):
     frozen.configure(checks=[{"contains": "goodbye"}])
     result, state = launch(frozen, "gate", cell(frozen, "good"))
     assert "good reply to question" in state.results["decisions"]["reasons"][0]["message"]
-    assert [one.check_name for one in result.get_asset_check_evaluations() if not one.passed] == ["contains"]
+    assert [one.check_name for one in result.get_asset_check_evaluations() if not one.passed] == [
+        "promoted",
+        "contains",
+    ]
     logs = "\n".join(text for file in (frozen.root / ".evalpipe").rglob("*.db") for text in contents(file))
     assert "The check contains failed" in logs
     assert not re.search(r"question \d", logs)

@@ -13,27 +13,34 @@ from evalpipe.store.contracts import BrokenContract
 from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.run import ingest
 from evalpipe_tests import drafter
-from evalpipe_tests.launching import cell, launch, statuses, tick
+from evalpipe_tests.launching import cell, gate_config, launch, statuses, tick
 
-RELEASE = {"evalpipe/release": "r2"}
+RELEASE = gate_config(release="r2")
 
 
 @pytest.mark.parametrize(
-    ("job", "system", "tags", "assets"),
+    ("job", "system", "config", "tags", "assets"),
     [
-        ("__ASSET_JOB", "good", RELEASE, ["sealed_openings"]),
-        ("gate", "good", RELEASE, None),
-        ("release", "good", {}, None),
-        ("release", "good", RELEASE | {"dagster/backfill": "b"}, None),
-        ("release", "logged", RELEASE, None),
+        ("__ASSET_JOB", "good", RELEASE, {}, ["sealed_openings"]),
+        ("gate", "good", RELEASE, {}, None),
+        ("release", "good", {}, {}, None),
+        ("release", "good", RELEASE, {}, ["decisions"]),
+        ("release", "good", RELEASE, {"dagster/backfill": "b"}, None),
+        ("release", "logged", RELEASE, {}, None),
     ],
 )
-def test_only_a_whole_release_with_a_tag_opens_the_seal(frozen, job, system, tags, assets):
-    result, state = launch(frozen, job, cell(frozen, system), tags, assets)
+def test_only_a_whole_release_with_a_tag_opens_the_seal(frozen, job, system, config, tags, assets):
+    result, state = launch(frozen, job, cell(frozen, system), tags, assets, config)
     assert not result.success
     assert ("same system" if system == "logged" else "The seal opens only") in str(state.error)
     assert not (frozen.root / "store/sealed_openings").exists()
     assert state.call_usage.system == 0
+
+
+def test_a_choice_in_a_run_tag_is_refused_and_not_ignored(frozen):
+    result, state = launch(frozen, "gate", cell(frozen, "good"), {"evalpipe/baseline": "uneven"})
+    assert (result.success, state.call_usage.system) == (False, 0)
+    assert "set the choice in the launchpad's config" in str(state.error)
 
 
 def test_a_broken_contract_shows_as_a_failed_check(frozen, monkeypatch):
@@ -77,6 +84,7 @@ def test_the_event_log_holds_the_verdict_and_nothing_sealed(gated):
 
 def test_the_grid_is_recovered_from_the_store_and_turns_stale_with_an_element(gated):
     good, baseline, new = cell(gated, "good"), cell(gated, "uneven"), cell(gated, "good", "j2")
+    tick(gated, "store")
     assert statuses(gated, "scores", good, baseline) == ["FRESH", "FRESH"]
     shutil.rmtree(gated.root / ".evalpipe")
     tick(gated, "store")
@@ -89,9 +97,9 @@ def test_the_grid_is_recovered_from_the_store_and_turns_stale_with_an_element(ga
     gated.configure(systems=systems | {"good": {"python": "app:good", "version": "2"}})
     tick(gated, "store")
     assert statuses(gated, "scores", good, baseline) == ["STALE", "FRESH"]
-    gated.configure(systems=systems, judges={"j1": {"python": "lenient:label"}})
+    gated.configure(systems=systems)
     tick(gated, "store")
-    assert statuses(gated, "outputs", good) + statuses(gated, "scores", baseline) == ["FRESH", "STALE"]
+    assert statuses(gated, "outputs", good) + statuses(gated, "scores", good) == ["FRESH", "FRESH"]
 
 
 def test_any_run_brings_the_catalogue_up_to_date(frozen):

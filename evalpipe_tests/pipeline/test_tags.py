@@ -7,6 +7,7 @@ import pytest
 
 from evalpipe.calls.modules import source_file
 from evalpipe.errors import EvalpipeError
+from evalpipe.pipeline.tag_job import config_for
 from evalpipe.releases.run import release_tags
 from evalpipe.releases.run.tagged_project import project_at
 from evalpipe_tests import drafter
@@ -17,7 +18,9 @@ ODD = "--upload-pack=$(touch${IFS}x);`y`/v"
 
 
 def requested(folder):
-    return [request.tags["evalpipe/release"] for request in tick(folder, "new_tags").run_requests]
+    return [
+        request.run_config["ops"]["gate_at_tag"]["config"]["tag"] for request in tick(folder, "new_tags").run_requests
+    ]
 
 
 def waiting(folder):
@@ -36,8 +39,8 @@ def test_a_new_tag_is_gated_once_as_it_was_committed(frozen):
     frozen.write("app.py", drafter.APP + "\nbad_in_turkish = good\n")
     frozen.configure(checks=[])
     assert requested(frozen) == [ODD]
-    result, _ = launch(frozen, "release_at_tag", tags={"evalpipe/release": ODD})
-    assert result.success
+    result, _ = launch(frozen, "release_at_tag", config=config_for(ODD))
+    assert not result.success
     [row] = frozen.sql("select verdict, tag, model, decision from decisions join systems on system_id = candidate_id")
     assert (row["verdict"], row["tag"]) == ("block", ODD)
     assert f"version {ODD} {sha}" in row["model"]
@@ -69,10 +72,17 @@ def test_a_tag_that_cannot_be_gated_says_why_and_is_not_tried_for_ever(frozen):
     commit(frozen.root)
     release_tags.watch(frozen.project)
     commit(frozen.root, "v1")
-    result, state = launch(frozen, "release_at_tag", tags={"evalpipe/release": "v1"})
+    result, state = launch(frozen, "release_at_tag", config=config_for("v1"))
     assert not result.success
     assert 'no system "gone"' in str(state.error)
     assert waiting(frozen) == []
+    assert "v1 (its run ended without one)" in tick(frozen, "new_tags").skip_message
+
+
+def test_a_second_tag_of_a_released_system_is_compared_with_the_release_before_it(gated):
+    answer = gated.json("gate", "good", "--release", "r1-final")
+    assert (answer["verdict"], answer["baseline"]["name"], answer["calls"]["judge"]) == ("promote", "logged", 0)
+    assert "the same system" in gated.error("gate", "good")
 
 
 def test_an_editable_install_gives_the_tags_code_and_not_the_working_trees(frozen, monkeypatch):

@@ -259,7 +259,7 @@ def test_the_sensor_shadows_a_promoted_candidate_as_logs_arrive_once_it_is_turne
             result = defs.resolve_sensor_def("new_logs").evaluate_tick(context)
         cursor = result.cursor
         for request in result.run_requests:
-            defs.resolve_job_def("shadow").execute_in_process(instance=instance, tags=request.tags)
+            defs.resolve_job_def("shadow").execute_in_process(request.run_config, instance)
         return len(result.run_requests)
 
     live.write("logs/1.jsonl", requests(500, 1000))

@@ -199,7 +199,8 @@ def ask(
     With `fresh` the candidate gets a new id, and so does a baseline that is given by name and is a URL.
     """
     task_set = task_sets.load(workspace)
-    own, other = trial_of(task_set, candidate), baseline_of(task_set, baseline, tag)
+    own = trial_of(task_set, candidate)
+    other = baseline_of(task_set, baseline, tag, candidate=own.system)
     if fresh:
         own = renewed(own)
         if other.system.kind == "http" and (baseline or workspace.config.gate.baseline) in workspace.config.systems:

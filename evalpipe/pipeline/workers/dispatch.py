@@ -15,8 +15,8 @@ from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 from evalpipe.config.services import ALONE
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import LOCATION_MODULE, SHOWN_UNDER, open_instance, outages_explained
+from evalpipe.pipeline.jobs import asset_jobs
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import DIED_TAG, MOST_ATTEMPTS, end_dead_runs
 from evalpipe.pipeline.workers import remote_runs
@@ -142,7 +142,7 @@ class Workers:
 
     @cached_property
     def _definitions(self) -> dg.Definitions:
-        return definitions(Launch(self.workspace))
+        return asset_jobs(Launch(self.workspace))
 
 
 def _no_worker() -> EvalpipeError:

@@ -6,7 +6,7 @@ from typing import Any
 from evalpipe.calls.usage import CallUsage
 from evalpipe.judging.judge import Judge
 from evalpipe.pipeline.partitions import grid_key, judge_key, register
-from evalpipe.pipeline.shadow_assets import MAX_COST_TAG, MEANT_TAG, meaning
+from evalpipe.pipeline.shadow_assets import MEANT_TAG, ShadowOptions, meaning
 from evalpipe.pipeline.workers import shard_job
 from evalpipe.pipeline.workers.dispatch import RemoteRun, workers_of
 from evalpipe.shadow.run.shadow import ShadowRun
@@ -30,10 +30,11 @@ def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> No
             receipt.add_to(call_usage)
 
 
-def shadow(watch: ShadowRun, tags: Mapping[str, str], call_usage: CallUsage) -> dict[str, Any]:
-    limit = {MAX_COST_TAG: str(call_usage.limit.usd)} if call_usage.limit else {}
+def shadow(watch: ShadowRun, options: ShadowOptions, call_usage: CallUsage) -> dict[str, Any]:
     # Another attempt would not know what the last one spent, and would have the whole limit again.
-    errand = RemoteRun("shadow", "shadow_decisions", tags={**tags, **limit, MEANT_TAG: meaning(watch)}, attempts=1)
+    errand = RemoteRun(
+        "shadow", "shadow_decisions", config=options.as_run_config(), tags={MEANT_TAG: meaning(watch)}, attempts=1
+    )
     with workers_of(watch.workspace) as workers:
         [receipt] = workers.do("Waiting for a worker's shadow run", [errand])
     receipt.add_to(call_usage)

@@ -13,6 +13,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import RELEASES
 
 _TABLE = "release_tags"
+_MOST_LISTED = 3
 
 
 def settings_of(workspace: Workspace) -> Release:
@@ -52,6 +53,24 @@ def waiting(workspace: Workspace) -> list[Tag]:
         for tag in _matching(workspace)
         if tag.name not in done and (tag.tagged_at is None or tag.tagged_at >= int(began.timestamp()))
     ]
+
+
+def passed_over_note(workspace: Workspace) -> str | None:
+    """A message that names the newest tags which have no verdict and are not waiting for one, if there are any."""
+    accounted_for = {tag.name for tag in waiting(workspace)} | set(workspace.store.read("decisions", RELEASES)["tag"])
+    failed = set(workspace.store.read(_TABLE).filter(outcome="failed")["tag"])
+    passed_over = [tag.name for tag in reversed(_matching(workspace)) if tag.name not in accounted_for]
+    if not passed_over:
+        return None
+    listed = [
+        f"{name} ({'its run ended without one' if name in failed else 'made before evalpipe began to watch the tags'})"
+        for name in passed_over[:_MOST_LISTED]
+    ]
+    more = f", and {len(passed_over) - _MOST_LISTED} more" if len(passed_over) > _MOST_LISTED else ""
+    return (
+        f"Passed over, with no verdict: {', '.join(listed)}{more}. "
+        "To gate one, launch the job release_at_tag in the UI with that tag in its config."
+    )
 
 
 def named(workspace: Workspace, name: str) -> Tag:

@@ -77,11 +77,20 @@ def trial_of(task_set: TaskSet, name: str, system_id: str | None = None) -> Tria
     return Trial(task_set, resolve_system(workspace, name), callable=name != LOGGED)
 
 
-def baseline_of(task_set: TaskSet, name: str | None, tag: str | None = None, system_id: str | None = None) -> Trial:
-    """The named baseline, else the configured one, else the last system released before `tag`, else `logged`."""
+def baseline_of(
+    task_set: TaskSet,
+    name: str | None,
+    tag: str | None = None,
+    system_id: str | None = None,
+    candidate: System | None = None,
+) -> Trial:
+    """The named baseline, else the configured one, else the last system released before `tag`, else `logged`.
+
+    A release passes over its candidate's own earlier releases, so that v1.0 gets a verdict after v1.0-rc1.
+    """
     name = name or task_set.workspace.config.gate.baseline
     if name is None:
-        name = _last_released(task_set.workspace.store, tag)
+        name = _last_released(task_set.workspace.store, tag, candidate.system_id if candidate and tag else None)
     if name is None and not task_set.about.has_logged_outputs:
         raise EvalpipeError(
             "There is no baseline: the logs held no outputs, and nothing has been released. "
@@ -100,11 +109,11 @@ def stored_system(row: Mapping[str, Any]) -> System:
     return System(row["name"], row["kind"], row["system_id"], {name: row[name] for name in ELEMENTS})
 
 
-def _last_released(store: Store, tag: str | None) -> str | None:
+def _last_released(store: Store, tag: str | None, other_than: str | None) -> str | None:
     """One that shadow has since blocked was not to be served, and would lower the bar for every candidate after it."""
     releases = store.read("decisions", RELEASES)
     before = releases.filter((pl.col("tag") == (tag or "")).cum_sum() == 0, pl.col("verdict") == "promote")
-    for system_id in before["candidate_id"].reverse():
+    for system_id in before.filter(pl.col("candidate_id").ne_missing(other_than))["candidate_id"].reverse():
         decided = store.read(SHADOW_DECISIONS, system_id, where=pl.col("verdict") != "inconclusive").sort("decided_at")
         if decided["verdict"].last() != "block":
             return str(system_id)

@@ -1,0 +1,124 @@
+"""A run on one cell of the grid. Its partition names the trial and the judge, and its config holds the rest."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import dagster as dg
+from pydantic import Field
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.gate.run import seal
+from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.judging.judge import Judge
+from evalpipe.pairwise.run.requests import PairwiseComparison
+from evalpipe.pipeline.cells import Cell
+from evalpipe.pipeline.launch import Launch
+from evalpipe.pipeline.liveness import BACKFILL_TAG
+from evalpipe.pipeline.partitions import comparison_at, judge_at, trial_at
+from evalpipe.systems.run.trials import Trial, baseline_of
+
+
+class GateOptions(dg.Config):
+    baseline: str = Field(
+        default="",
+        description="The system to compare with, as NAME or NAME@SYSTEM_ID. Leave it empty for the usual baseline.",
+    )
+    release: str = Field(
+        default="", description="The release's tag. The job `release` needs one, and no other job takes one."
+    )
+    staged: bool = Field(default=False, description="Judge in rounds, and stop as soon as the verdict is clear.")
+
+
+@dataclass(frozen=True)
+class GridRun:
+    """The resource `gate`, which the steps of a run share. Use it only inside a step."""
+
+    launch: Launch
+    options: GateOptions
+
+    @property
+    def is_backfill(self) -> bool:
+        """Whether the run belongs to one of Dagster's backfills, which call no system and make no decision."""
+        return BACKFILL_TAG in self._context.run.tags
+
+    @property
+    def decides(self) -> bool:
+        return self.selects("decisions") and not self.is_backfill
+
+    def selects(self, asset: str) -> bool:
+        return dg.AssetKey(asset) in (self._context.run.asset_selection or self._assets_of_the_job)
+
+    @cached_property
+    def trial(self) -> Trial:
+        """In a release its items include the sealed ones, so the opening is recorded here, before any is read."""
+        if self.release is not None:
+            # The request is made first, since one that is refused must not spend an opening.
+            seal.record_opening(self._request.candidate, self.release)
+        return self._trial
+
+    @cached_property
+    def judge(self) -> Judge | None:
+        return judge_at(self.launch.workspace, self._key("judge"))
+
+    @property
+    def request(self) -> GateRequest:
+        if self.is_backfill:
+            raise EvalpipeError("A backfill makes no decision. Select scores alone, or gate one partition at a time.")
+        _ = self.trial
+        return self._request
+
+    @property
+    def comparison(self) -> PairwiseComparison:
+        return comparison_at(self.trial, self._baseline(), self._key("judge"))
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self._context.multi_partition_key, self.trial)
+
+    @cached_property
+    def release(self) -> str | None:
+        """The release's tag. Anyone can set any config and tick any asset, and neither opens the seal."""
+        is_release_job = self._context.job_name == "release"
+        if not (is_release_job or self.options.release):
+            return None
+        is_whole = self.decides and all(self.selects(asset) for asset in ("sealed_openings", "outputs", "scores"))
+        if not (is_release_job and is_whole and self.options.release):
+            raise EvalpipeError(
+                "The seal opens only for the whole `release` job, on one partition, with the release's tag in "
+                "resources.gate.config.release. Launch that, or launch `gate` without a release."
+            )
+        return self.options.release
+
+    @cached_property
+    def _trial(self) -> Trial:
+        return self._limited(trial_at(self.launch.workspace, self._key("trial"), unsealed=self.release is not None))
+
+    @cached_property
+    def _request(self) -> GateRequest:
+        return GateRequest(self._trial, self._baseline(), self.judge, self.release, staged=self.options.staged)
+
+    def _baseline(self) -> Trial:
+        name, _, system_id = self.options.baseline.partition("@")
+        return self._limited(
+            baseline_of(self._trial.task_set, name or None, self.release, system_id or None, self._trial.system)
+        )
+
+    def _limited(self, trial: Trial) -> Trial:
+        return replace(trial, callable=False) if self.is_backfill else trial
+
+    def _key(self, dimension: str) -> str:
+        return str(self._context.multi_partition_key.keys_by_dimension[dimension])
+
+    @property
+    def _assets_of_the_job(self) -> set[dg.AssetKey]:
+        return set(self._context.job_def.asset_layer.executable_asset_keys)
+
+    @property
+    def _context(self) -> dg.AssetExecutionContext:
+        return dg.AssetExecutionContext.get()
+
+
+@dg.resource(config_schema=GateOptions.to_config_schema().as_field(), required_resource_keys={"launch"})
+def grid_run(context: dg.InitResourceContext) -> GridRun:
+    """The choices of a gate, a release or a comparison."""
+    return GridRun(context.resources.launch, GateOptions(**context.resource_config))
