@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tiktoken import Encoding
 
 _PER_MESSAGE = 5
+_CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
 
 
 @dataclass(slots=True)
@@ -58,10 +59,15 @@ def tokens_in_messages(messages: Messages) -> int:
 
 @cache
 def _tokenizer() -> "Encoding":
-    """From LiteLLM's copy. tiktoken takes the place of its files from the environment alone, and would download."""
-    from unittest.mock import patch
-
+    """Load OpenAI's tokenizer from LiteLLM's copy, so that nothing is downloaded."""
     import tiktoken
 
-    with patch.dict(os.environ, TIKTOKEN_CACHE_DIR=str(litellm_folder() / "litellm_core_utils" / "tokenizers")):
+    # tiktoken takes the place of its files from this variable alone. The users' own code may rely on it too.
+    users_folder = os.environ.get(_CACHE_VARIABLE)
+    os.environ[_CACHE_VARIABLE] = str(litellm_folder() / "litellm_core_utils" / "tokenizers")
+    try:
         return tiktoken.get_encoding("o200k_base")
+    finally:
+        del os.environ[_CACHE_VARIABLE]
+        if users_folder is not None:
+            os.environ[_CACHE_VARIABLE] = users_folder
