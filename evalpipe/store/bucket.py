@@ -21,8 +21,6 @@ from evalpipe.identity import digest
 from evalpipe.store import s3
 from evalpipe.store.disk import DISK, Disk, draft_of
 
-_AT_ONCE = 16
-_CHUNK_BYTES = 16 << 20
 _FLEETING = "fleeting-"
 _PROBE = "probe"
 
@@ -76,7 +74,7 @@ class Bucket(Disk):
 
     def fetch(self, files: Sequence[Path], *, afresh: bool = False) -> None:
         if wanted := [file for file in files if afresh or not self._is_current(file)]:
-            with ThreadPoolExecutor(_AT_ONCE) as pool:
+            with ThreadPoolExecutor(s3.CONNECTIONS) as pool:
                 try:
                     list(pool.map(self._download, wanted, [afresh] * len(wanted)))
                 finally:
@@ -158,24 +156,20 @@ class Bucket(Disk):
         return not self._fleeting and copy in self._seen and _stamp(copy) == self._seen[copy]
 
     def _download(self, path: Path, afresh: bool) -> None:
-        name = self._name(path)
-        try:
-            source, stamp = self._service.open(name)
-        except FileNotFoundError:
-            path.unlink(missing_ok=True)
-            # One that was listed must not drop out of a table unnoticed.
-            if self._seen.pop(path, None):
-                raise
-            return
-        if afresh or _stamp(path) != stamp:
-            with draft_of(path) as draft:
-                with draft.open("wb") as copy:
-                    for start in range(0, stamp.size, _CHUNK_BYTES):
-                        with self._service.explained(name):
-                            chunk = source.read_at(min(_CHUNK_BYTES, stamp.size - start), start)
-                        copy.write(chunk)
-                os.utime(draft, (stamp.modified_s, stamp.modified_s))
-                draft.replace(path)
+        name, stamp = self._name(path), _stamp(path)
+        if afresh or stamp is None or stamp != self._service.stamp(name):
+            try:
+                with draft_of(path) as draft:
+                    with draft.open("wb") as copy:
+                        stamp = self._service.download(name, copy)
+                    os.utime(draft, (stamp.modified_s, stamp.modified_s))
+                    draft.replace(path)
+            except FileNotFoundError:
+                path.unlink(missing_ok=True)
+                # A file that was listed must not drop out of a table unnoticed.
+                if self._seen.pop(path, None):
+                    raise
+                return
         self._seen[path] = stamp
 
     def _name(self, path: Path) -> str:

@@ -1,5 +1,6 @@
 """Logs in a bucket, as paths that can be measured and opened. They are streamed: raw text is never put on the disk."""
 
+import errno
 import io
 import os
 import re
@@ -39,10 +40,10 @@ class Object(PosixPath):
 
     def shown_to(self, connection: Connection) -> None:
         """Let DuckDB read it by its address, with no extension."""
-        from fsspec.implementations.arrow import ArrowFSWrapper
+        from evalpipe.store.s3_filesystem import S3FileSystem
 
         if not connection.filesystem_is_registered("s3"):
-            connection.register_filesystem(ArrowFSWrapper(s3.service().filesystem, skip_instance_cache=True))
+            connection.register_filesystem(S3FileSystem())
 
 
 def object_at(url: str) -> Object | None:
@@ -82,7 +83,8 @@ class _Reader(io.RawIOBase):
 
     def __init__(self, name: str) -> None:
         self._name, self._service = name, s3.service()
-        self._file, stamp = self._service.open(name)
+        if (stamp := self._service.stamp(name)) is None:
+            raise FileNotFoundError(errno.ENOENT, "there is no such object", f"s3://{name}")
         self._size, self._at, self._held_from, self._held = stamp.size, 0, 0, b""
 
     def readable(self) -> bool:
@@ -98,8 +100,7 @@ class _Reader(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if self._at < self._size and not 0 <= self._at - self._held_from < len(self._held):
             length = min(max(_FIRST_READ, 4 * len(self._held)), _LONGEST_READ, self._size - self._at)
-            with self._service.explained(self._name):
-                self._held_from, self._held = self._at, self._file.read_at(length, self._at)
+            self._held_from, self._held = self._at, self._service.read(self._name, self._at, self._at + length)
         part = memoryview(self._held)[self._at - self._held_from :][: len(buffer)] if self._at < self._size else b""
         buffer[: len(part)] = part
         self._at += len(part)
