@@ -86,7 +86,10 @@ def test_a_request_rejected_for_its_own_content_is_that_items_error(tmp_path, mo
 
 
 @pytest.mark.filterwarnings("ignore:.*ReadOnly")
-@pytest.mark.parametrize("provider", ["openai", "anthropic", "azure", "deepseek", "gemini", "together_ai"])
+@pytest.mark.parametrize(
+    "provider",
+    ["openai", "anthropic", "azure", "cohere_chat", "deepseek", "gemini", "perplexity", "together_ai"],
+)
 def test_a_call_is_marked_as_an_evaluation_and_its_key_does_not_follow_a_redirect(tmp_path, monkeypatch, provider):
     monkeypatch.setenv("MY_KEY", KEY)
     with Endpoint() as elsewhere, Endpoint() as endpoint:

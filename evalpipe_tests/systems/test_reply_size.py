@@ -1,3 +1,5 @@
+import gzip
+import json
 import sys
 import threading
 from contextlib import suppress
@@ -6,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from evalpipe.errors import EvalpipeError
-from evalpipe_tests.calling import run, system_in
+from evalpipe_tests.calling import items, run, system_in
 
 REFUSAL = "the reply is larger than 8 MB"
 
@@ -35,11 +37,34 @@ def test_a_services_endless_reply_is_its_failure(tmp_path, endless_url):
     assert REFUSAL in run(system_in(tmp_path, http={"url": endless_url}, version="1", timeout_s=10))[0].error
 
 
-@pytest.mark.parametrize("model", ["openai/a", "anthropic/a"])
+@pytest.mark.parametrize("model", ["openai/a", "anthropic/a", "azure/a"])
 def test_a_model_whose_every_reply_is_endless_stops_the_run(tmp_path, monkeypatch, endless_url, model):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "a-key")
+    monkeypatch.setenv("AZURE_API_KEY", "a-key")
     with pytest.raises(EvalpipeError, match=REFUSAL):
         run(system_in(tmp_path, model=model, api_base=endless_url, timeout_s=10, retries=0))
+
+
+def test_a_compressed_reply_is_read_and_counts_at_its_real_size(tmp_path, monkeypatch):
+    class Compressing(Endless):
+        def do_POST(self):
+            asked = self.rfile.read(int(self.headers["Content-Length"]))
+            message = {"role": "assistant", "content": "more " * (2_000_000 if b"question 1" in asked else 1)}
+            reply = {"id": "1", "model": "a", "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Encoding", "gzip")
+            self.end_headers()
+            self.wfile.write(gzip.compress(json.dumps(reply).encode()))
+
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "a-key")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Compressing) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        project = system_in(tmp_path, model="deepseek/a", api_base=f"http://127.0.0.1:{server.server_port}", retries=0)
+        small, large = run(project, items(2))
+        server.shutdown()
+    assert small.text == "more "
+    assert REFUSAL in large.error
 
 
 def test_a_commands_endless_reply_is_its_failure(tmp_path):
