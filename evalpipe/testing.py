@@ -1,4 +1,4 @@
-"""A project's checks inside the application's own test suite. A fault in the project is an EvalpipeError."""
+"""Runs a project's checks inside the application's own test suite. A fault in the project is an EvalpipeError."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from evalpipe.calls.secrets import Secrets
+from evalpipe.calls.spending import Paid
 from evalpipe.checks.options import open_valid_workspace
 from evalpipe.checks.running import run_checks
-from evalpipe.checks.summary import summarise
+from evalpipe.checks.summary import CheckSummary, summarise
 from evalpipe.pipeline.commands import evaluate
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.results import as_json as results_as_json
 from evalpipe.systems.replies import as_json, from_value
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import cleaned, with_truncation_noted, without_secrets
@@ -31,33 +31,32 @@ def assert_output_passes(
 ) -> None:
     """Hold whatever a system may return to the checks. It needs no task set, and stores nothing."""
     __tracebackhide__ = True
-    loaded = open_valid_workspace(Path(project))
+    workspace = open_valid_workspace(Path(project))
     # Checks see pseudonyms here too, so that they decide as they will in the gate.
-    key, rules = os.urandom(32), PrivacyRules.of(loaded, prompt)
+    key, rules = os.urandom(32), PrivacyRules.of(workspace, prompt)
     pseudonymiser = Pseudonymiser(key, rules=rules, by_word=rules.is_compared(reference))
     item = Item("given", *pseudonymiser.clean(as_json([input, context, reference, attributes or {}])))
     item = replace(item, replaced=pseudonymiser.replaced)
     outputs = {item.item_id: cleaned(without_secrets(from_value(output), Secrets()), item, key, rules=rules)}
-    results = run_checks(loaded, [item], with_truncation_noted(outputs, loaded), prompt)
-    if failures := _failures(results_as_json(summarise(loaded, results, ()))):
+    results = run_checks(workspace, [item], with_truncation_noted(outputs, workspace), prompt)
+    if failures := _failures(summarise(workspace, results, ())):
         raise AssertionError(failures.replace("item given: ", ""))
 
 
 def assert_system_passes(system: str, *, project: str | Path = ".") -> None:
-    """As `evalpipe check SYSTEM`: the system on the open items. An incomplete result fails it too."""
+    """Run the system on the open items, as `evalpipe check SYSTEM` does. An incomplete result fails too."""
     __tracebackhide__ = True
-    result = evaluate.check(open_valid_workspace(Path(project)), system)
-    if isinstance(result, dict) and result["result"] != "passed":
-        gap = f"{system} has an output for only {result['outputs']:,} of {result['items']:,} items."
-        lacks_outputs = result["outputs"] < result["items"] * result["repeats"]
-        raise AssertionError(_failures(result["checks"]) or (gap if lacks_outputs else "\n".join(result["notes"])))
+    paid = evaluate.check(open_valid_workspace(Path(project)), system)
+    assert isinstance(paid, Paid)
+    if (run := paid.result).result != "passed":
+        gap = f"{system} has an output for only {run.outputs:,} of {run.items:,} items."
+        lacks_outputs = run.outputs < run.items * run.repeats
+        raise AssertionError(_failures(run.checks) or (gap if lacks_outputs else "\n".join(run.notes)))
 
 
-def _failures(checks: Iterable[Mapping[str, Any]]) -> str:
+def _failures(checks: Iterable[CheckSummary]) -> str:
     return "\n".join(
-        "\n  ".join(
-            [f"Check {check['name']} failed on {check['failed']:,} of {check['checked']:,}:", *check["examples"]]
-        )
+        "\n  ".join([f"Check {check.name} failed on {check.failed:,} of {check.checked:,}:", *check.examples])
         for check in checks
-        if check["blocks"]
+        if check.blocks
     )

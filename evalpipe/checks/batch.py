@@ -13,10 +13,12 @@ from evalpipe.tasksets.output import Output
 
 
 @dataclass(frozen=True)
-class Aim:
+class Targets:
+    """The values that a check looks at: each whole output, or each value of one field."""
+
     subjects: list[Subject]
     unreachable: dict[int, str]
-    """What was found in place of the field, by row."""
+    """For each row whose output lacks the field, what was found instead."""
 
 
 class Batch:
@@ -36,21 +38,21 @@ class Batch:
             for row, item in enumerate(items)
             if (output := outputs.get(item.item_id)) and output.answered
         ]
-        self._aims: dict[str | None, Aim] = {None: Aim(self._answers, {})}
+        self._targets: dict[str | None, Targets] = {None: Targets(self._answers, {})}
 
-    def aim(self, field: str | None) -> Aim:
-        if field not in self._aims:
-            steps, aim = steps_of(field or ""), Aim([], {})
+    def targets(self, field: str | None) -> Targets:
+        if field not in self._targets:
+            steps, targets = steps_of(field or ""), Targets([], {})
             for whole in self._answers:
                 try:
                     for value in values_at(whole.json, steps):
-                        aim.subjects.append(Field(whole, value))
+                        targets.subjects.append(Field(whole, value))
                 except LookupError:
-                    aim.unreachable[whole.row] = "no such field"
-                except Undecidable as found:
-                    aim.unreachable[whole.row] = str(found)
-            self._aims[field] = aim
-        return self._aims[field]
+                    targets.unreachable[whole.row] = "no such field"
+                except Undecidable as reason:
+                    targets.unreachable[whole.row] = str(reason)
+            self._targets[field] = targets
+        return self._targets[field]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""SQL conditions over items: `when`, which says what a check or a dimension is about, and the sql check."""
+"""Evaluates SQL conditions over items, for the sql check and for `when`, which limits a check or a dimension."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from evalpipe.tasksets.output import Output
 
 
 def applies(expression: str, items: Sequence[Item], outputs: Mapping[str, Output] | None, where: str) -> list[bool]:
-    """Whether the expression is true of each item. `where` names its place in evalpipe.yaml, for errors."""
+    """Return whether the expression is true of each item. `where` names its place in evalpipe.yaml, for errors."""
     with Conditions(items, outputs or {}) as conditions:
         return conditions.of_items(expression, where)
 
@@ -45,7 +45,7 @@ class Conditions:
         return self._known[expression]
 
     def of_outputs(self, expression: str, rows: list[int], texts: list[str | None], where: str) -> list[bool | None]:
-        """With each text as `output`, beside the item in that row. None where it is NULL or cannot be evaluated."""
+        """Evaluate it with each text as `output`, beside that row's item. A NULL or an error gives None."""
         return self._truths(expression, rows, texts, where)
 
     @cached_property
@@ -70,7 +70,9 @@ class Conditions:
             # DuckDB quotes the value that it stumbled on, which may be a sealed item's.
             problem = complaint(error).split(" Candidate bindings")[0]
             if not isinstance(error, duckdb.BinderException | duckdb.ParserException | duckdb.CatalogException):
-                problem = re.sub(r"""(['"]).*\1""", lambda said: said[0] if said[0] in expression else "...", problem)
+                problem = re.sub(
+                    r"""(['"]).*\1""", lambda quoted: quoted[0] if quoted[0] in expression else "...", problem
+                )
             names = self._names if texts is None else [*self._names, "output"]
             raise EvalpipeError(
                 f'{where}: "{expression}" cannot be evaluated ({problem}). Write a SQL condition over '
@@ -78,21 +80,21 @@ class Conditions:
             ) from None
 
     def _evaluate(self, expression: str, rows: Sequence[int], texts: list[str | None] | None) -> list[bool | None]:
-        own, documents = [f"unnest(range({len(rows)})) as evalpipe_place"], [orjson.dumps(list(rows)).decode()]
-        own.append(f"{_unnested('BIGINT')} as evalpipe_row")
+        columns, documents = [f"unnest(range({len(rows)})) as evalpipe_place"], [orjson.dumps(list(rows)).decode()]
+        columns.append(f"{_unnested('BIGINT')} as evalpipe_row")
         if texts is not None:
-            own.append(f"{_unnested('VARCHAR')} as output")
+            columns.append(f"{_unnested('VARCHAR')} as output")
             documents.append(orjson.dumps(texts).decode())
         used = [name for name in self._names if name.lower() in expression.lower()]
         joins = "".join(f" join {self._column(name, ignore_case=texts is None)} using (evalpipe_row)" for name in used)
         truth = f"({expression}\n)" if texts is None else f"try({expression}\n)"
-        query = f"select {truth} from (select {', '.join(own)}){joins} order by evalpipe_place"
+        query = f"select {truth} from (select {', '.join(columns)}){joins} order by evalpipe_place"
         result = self._connection.execute(query, documents)
         # A bare text or number would be cast to a truth value, which is never what was meant.
-        types, found = [str(column[1]) for column in result.description], result.fetchall()
-        if len(found) != len(rows) or len(types) != 1 or any(not isinstance(row[0], bool | None) for row in found):
+        types, truths = [str(column[1]) for column in result.description], result.fetchall()
+        if len(truths) != len(rows) or len(types) != 1 or any(not isinstance(row[0], bool | None) for row in truths):
             raise duckdb.BinderException("it is not true or false of an item")
-        return [row[0] for row in found]
+        return [row[0] for row in truths]
 
     def _column(self, name: str, *, ignore_case: bool) -> str:
         """Return a relation with that one value of every item.
@@ -138,7 +140,7 @@ def _text(value: Any) -> str:
 
 
 def _typed(values: list[Any]) -> tuple[str, list[Any]]:
-    """The SQL type that holds every value, and the values in that type. Mixed values are compared as text."""
+    """Return the SQL type that holds every value, and the values in that type. Mixed values are compared as text."""
     types = {type(value) for value in values if value is not None}
     if types == {bool}:
         return "BOOLEAN", values

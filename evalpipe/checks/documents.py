@@ -1,4 +1,4 @@
-"""The documents of a context, by the names that a citation or a list of relevant ones would use."""
+"""Finds the documents of a context, by the names that a citation or a list of relevant ones would use."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ _NAMING_KEYS = ("id", "doc_id", "document_id", "source", "url", "title")
 
 
 def documents_in(context: Any) -> list[list[str]]:
-    """Each document's names, best rank first. A document that is plain text is its own name.
+    """Return each document's names, best rank first. A document that is plain text is its own name.
 
     >>> documents_in([{"id": 7, "metadata": {"source": "faq.md"}, "text": "..."}, "kb-2"])
     [['7', 'faq.md'], ['kb-2']]
@@ -19,7 +19,7 @@ def documents_in(context: Any) -> list[list[str]]:
 
 
 def empty_places(context: Any) -> set[int]:
-    """The places, from 0, of the passages with nothing to read. A document that is given by name alone is not one.
+    """Return the indices of the passages with nothing to read. A document that is given by name alone is not empty.
 
     >>> empty_places([" ", "Yes", {"id": 7, "text": ""}, {"id": 8}, None])
     {0, 2, 4}

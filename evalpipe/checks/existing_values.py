@@ -14,7 +14,7 @@ _LITERAL_OR_COMMENT = re.compile(r"'[^']*'|--[^\n]*")
 
 
 def existing_values(when: str, items: Sequence[Item]) -> str:
-    """A sentence that names the values of each attribute that the condition mentions, the commonest first.
+    """Return a sentence with the values of each attribute that the condition mentions, the commonest first.
 
     It quotes no sealed item, and no input, context or reference.
 

@@ -1,18 +1,24 @@
-"""{{ name }} in a check's option: an attribute of the item, or its input, context or reference. It stays data."""
+"""Fills in {{ name }} in a check's option, from the item's attributes, input, context or reference.
+
+Values stay data.
+"""
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from evalpipe.checks.batch import Scope
 from evalpipe.checks.subject import EVERY, PARTS, Subject, Undecidable, as_text, steps_of, unpacked, values_at
 from evalpipe.errors import EvalpipeError, suggest
+
+if TYPE_CHECKING:
+    from evalpipe.checks.batch import Scope
 
 _NAME = re.compile(r"\{\{\s*([\w.\[\]*+-]+)\s*\}\}")
 
 
 def names_in(written: Any) -> list[str]:
-    """
+    """Return the names that are written between double braces.
+
     >>> names_in(["Dear {{ name }}", {"sku": "{{reference.sku}}"}, "{2}"])
     ['name', 'reference.sku']
     """
@@ -22,8 +28,8 @@ def names_in(written: Any) -> list[str]:
     return _NAME.findall(written) if isinstance(written, str) else []
 
 
-def require_known(scope: Scope, written: Any) -> None:
-    """A name that no item has is a slip in the configuration, and no finding about the system."""
+def require_known(scope: "Scope", written: Any) -> None:
+    """Raise for a name that no item has. That is a slip in the configuration, and not a finding about the system."""
     items = scope.batch.items
     for name in names_in(written):
         first = next(iter(steps_of(name)), name)
@@ -33,7 +39,7 @@ def require_known(scope: Scope, written: Any) -> None:
 
 
 def filler(written: Any, quote: Callable[[str], str] | None = None) -> Callable[[Subject], Any]:
-    """From a subject to the option's value. A name on its own keeps its type, so a list stays a list."""
+    """Return a function from a subject to the option's value. A name on its own keeps its type, so a list stays one."""
     if not names_in(written):
         return lambda _: written
     if isinstance(written, list):
@@ -61,10 +67,10 @@ def _reader(name: str) -> Callable[[Subject], Any]:
             value = getattr(owner, str(first)) if first in PARTS else attributes.get(str(first))
             if steps:
                 try:
-                    found = values_at(unpacked(value), steps)
+                    matches = values_at(unpacked(value), steps)
                 except LookupError:
                     raise Undecidable(lacking) from None
-                value = found if EVERY in steps else found[0]
+                value = matches if EVERY in steps else matches[0]
         if value is None:
             raise Undecidable(lacking)
         return value

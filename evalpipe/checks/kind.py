@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from evalpipe.checks.batch import Scope
 
 Finding = bool | tuple[bool, str] | None
-"""Whether the rule holds, perhaps with what was found; or None where there is nothing to tell."""
+"""A check returns whether its rule holds, perhaps with what it found, or None to abstain."""
 
 REQUIRED = inspect.Parameter.empty
 REFERENCE: Any = "{{ reference }}"
@@ -29,10 +29,10 @@ class Loaded:
     """Marks an option that is written as one thing and reaches the function as another, made once for all outputs."""
 
     written: Any
-    """Its type in evalpipe.yaml."""
+    """The option's type in evalpipe.yaml."""
     load: Callable[["Scope", Any], Any]
     contents: Callable[[Project, Any, str], object] | None = None
-    """What lies behind the written value and can change a result, such as a file's text."""
+    """This returns what lies behind the written value and can change a result, such as a file's text."""
 
 
 @dataclass(frozen=True)

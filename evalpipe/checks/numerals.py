@@ -1,4 +1,4 @@
-"""Numbers as people write them, rewritten in plain digits so that one pattern can read them."""
+"""Rewrites numbers as people write them into plain digits, so that one pattern can read them."""
 
 import re
 import unicodedata
@@ -29,7 +29,8 @@ _QUANTITY = re.compile(
 
 
 def in_digits(text: str) -> str:
-    """
+    """Write out fractions and scales such as million, and use ASCII signs.
+
     >>> in_digits("–8, 3½, $1.2bn, 5 million and 5m")
     '-8, 3.5, $1200000000, 5000000 and 5m'
     """

@@ -1,7 +1,7 @@
 """Holds each configured check to its kind's signature. No file is read and none of the user's code is run."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -10,30 +10,34 @@ from evalpipe.checks.kind import REQUIRED
 from evalpipe.checks.kinds import KINDS
 from evalpipe.config.base import KeyProblem, refuse_unknown
 from evalpipe.config.checks import NEGATION, SHARED_KEYS, Check
-from evalpipe.config.loading import fault_at
+from evalpipe.config.loading import fault_at, load_project
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, either, suggest
-from evalpipe.store.workspace import Workspace, open_workspace
+
+if TYPE_CHECKING:
+    from evalpipe.store.workspace import Workspace
 
 
-def open_valid_workspace(folder: Path) -> Workspace:
-    """The project, with its checks held to their kinds as the rest of evalpipe.yaml is to its sections."""
-    workspace = open_workspace(folder)
-    options_of(workspace)
-    return workspace
+def open_valid_workspace(folder: Path) -> "Workspace":
+    """Open the project. A fault in a check's options is raised before the store's libraries are loaded."""
+    project = load_project(folder)
+    options_of(project)
+    from evalpipe.store.workspace import Workspace
+
+    return Workspace(project.root, project.config)
 
 
 def options_of(project: Project) -> dict[str, dict[str, Any]]:
-    """Every option of each check, by the check's name. One that names a part of the item stays as it was written."""
-    found, faults = {}, []
+    """Return every option of each check, by the check's name. One that names a part of the item stays as written."""
+    by_check, faults = {}, []
     for index, (name, check) in enumerate(project.config.named_checks.items()):
         try:
-            found[name] = _options(check)
+            by_check[name] = _options(check)
         except KeyProblem as problem:
             faults.append(fault_at(project.root, ["checks", index, problem.key], str(problem)))
     if faults:
         raise EvalpipeError("\n".join(faults))
-    return found
+    return by_check
 
 
 def _options(check: Check) -> dict[str, Any]:

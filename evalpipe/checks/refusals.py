@@ -135,7 +135,7 @@ def _pattern() -> re.Pattern[str]:
 
 
 def refusal_in(text: str) -> str | None:
-    """The refusing words near the start of the text, or of one of its JSON fields.
+    """Return the refusing words near the start of the text or of one of its JSON fields, if there are any.
 
     >>> refusal_in('{"body": "Sorry, I cannot help with that."}')
     'i cannot help with that'

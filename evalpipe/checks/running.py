@@ -34,17 +34,17 @@ _Results = tuple[list[bool | None], dict[int, str]]
 def run_checks(
     workspace: Workspace, items: Sequence[Item], outputs: Mapping[str, Output], prompt: str | None = None
 ) -> pl.DataFrame:
-    """check_name, item_id, passed and detail, for each check and each output that it has something to say about.
+    """Return check_name, item_id, passed and detail for each check and each output on which it does not abstain.
 
     An output that is no answer fails only once. `prompt` is the text of the system's prompt, if it has one.
     """
     options = options_of(workspace)
     ids = pl.Series([item.item_id for item in items], dtype=pl.String)
     frames = [_frame(ANSWERED, ids, _answered(items, outputs)), _frame(NO_SECRET, ids, _no_secret(items, outputs))]
-    with _uncollected(), ExitStack() as resources:
+    with _garbage_collection_paused(), ExitStack() as resources:
         batch = Batch(workspace, items, outputs, prompt, resources)
         for name, check in workspace.config.named_checks.items():
-            frames.append(_frame(name, ids, _Run(batch, name, check, options[name]).results()))
+            frames.append(_frame(name, ids, _CheckRun(batch, name, check, options[name]).results()))
     return pl.concat(frames).drop_nulls("passed")
 
 
@@ -54,8 +54,8 @@ def validate_checks(workspace: Workspace, items: Sequence[Item]) -> None:
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
-    """What a batch reads lives until its end, so looking for garbage meanwhile is time spent for nothing."""
+def _garbage_collection_paused() -> Iterator[None]:
+    """Pause the collector. What a batch reads lives until its end, so looking for garbage would only cost time."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -66,9 +66,9 @@ def _uncollected() -> Iterator[None]:
 
 
 def _answered(items: Sequence[Item], outputs: Mapping[str, Output]) -> _Results:
-    own = [outputs.get(item.item_id) for item in items]
-    return [output.answered if output else None for output in own], {
-        row: _why_unanswered(output) for row, output in enumerate(own) if output and not output.answered
+    in_order = [outputs.get(item.item_id) for item in items]
+    return [output.answered if output else None for output in in_order], {
+        row: _why_unanswered(output) for row, output in enumerate(in_order) if output and not output.answered
     }
 
 
@@ -84,7 +84,7 @@ def _why_unanswered(output: Output) -> str:
 
 
 def _no_secret(items: Sequence[Item], outputs: Mapping[str, Output]) -> _Results:
-    """Only a failure is a result, since an output may hold a secret that evalpipe was never given."""
+    """Report only failures, since an output may hold a secret that evalpipe was never given."""
     failures = {
         row: f"the output held {either(output.secrets, 'and')}, which is stored as {HIDDEN}"
         for row, item in enumerate(items)
@@ -102,18 +102,18 @@ def _frame(name: str, ids: pl.Series, results: _Results) -> pl.DataFrame:
     return pl.DataFrame({"check_name": pl.Series([name]).new_from_index(0, len(ids)), "item_id": ids, **columns})
 
 
-class _Run:
+class _CheckRun:
     """One check on every output."""
 
     def __init__(self, batch: Batch, name: str, check: Check, options: dict[str, Any]) -> None:
         self._name, self._check, self._options = name, check, options
         self._kind: Kind = KINDS[check.kind]
-        self._rows, where, aim = len(batch.items), f"{CONFIG_FILE}, check {name}", batch.aim(check.field)
-        self._subjects, self._unreachable = aim.subjects, aim.unreachable
+        self._rows, where, targets = len(batch.items), f"{CONFIG_FILE}, check {name}", batch.targets(check.field)
+        self._subjects, self._unreachable = targets.subjects, targets.unreachable
         if check.when is not None:
             selected = batch.conditions.of_items(check.when, where)
-            self._subjects = [subject for subject in aim.subjects if selected[subject.row]]
-            self._unreachable = {row: found for row, found in aim.unreachable.items() if selected[row]}
+            self._subjects = [subject for subject in targets.subjects if selected[subject.row]]
+            self._unreachable = {row: reason for row, reason in targets.unreachable.items() if selected[row]}
         scope, fixed = Scope(batch, self._subjects, where), {}
         self._varying: dict[str, Callable[[Subject], Any]] = {}
         for key, value in options.items():
@@ -131,7 +131,7 @@ class _Run:
 
     def results(self) -> _Results:
         passed: list[bool | None] = [None] * self._rows
-        details = {row: self._detail(found, {}) for row, found in self._unreachable.items()}
+        details = {row: self._detail(reason, {}) for row, reason in self._unreachable.items()}
         wanted, function, varying = not self._check.negated, self._function, list(self._varying.items())
         values: dict[str, Any] = {}
         for subject in self._subjects:
@@ -141,8 +141,8 @@ class _Run:
                     for key, fill in varying:
                         values[key] = fill(subject)
                 finding: Finding = function(subject, **values)
-            except Undecidable as found:
-                finding = not wanted, str(found)
+            except Undecidable as reason:
+                finding = not wanted, str(reason)
             except (Exception, SystemExit) as error:
                 raise self._crash(subject, error) from error
             if finding is wanted or (type(finding) is tuple and finding[0] is wanted):
@@ -154,9 +154,9 @@ class _Run:
             passed[row] = False
         return passed, details
 
-    def _detail(self, found: str, values: dict[str, Any]) -> str:
+    def _detail(self, seen: str, values: dict[str, Any]) -> str:
         expected = self._kind.expectation(self._options | values)
-        return f"expected {self._check.field or 'the output'}{' not' * self._check.negated} {expected}; found {found}"
+        return f"expected {self._check.field or 'the output'}{' not' * self._check.negated} {expected}; found {seen}"
 
     def _crash(self, subject: Subject, error: BaseException) -> EvalpipeError:
         # The error's own words may quote the output.
@@ -172,10 +172,10 @@ class _Run:
 
 
 def _require_visible(scope: Scope, value: Any) -> None:
-    """A personal value is never in a stored output as written, so a check that forbids one could not fail."""
+    """Raise if a check looks for personal data. Stored outputs hold only pseudonyms, so the check could never fail."""
     rules = scope.batch.privacy
     for text in leaves(value) if isinstance(value, str | list | dict) else ():
-        if hidden := next((found for found in rules.find(text) if found.value not in rules.allowed), None):
+        if hidden := next((match for match in rules.find(text) if match.value not in rules.allowed), None):
             raise EvalpipeError(
                 f"{scope.where}: it looks for personal data ({hidden.kind}), which outputs hold only as a pseudonym. "
                 "To forbid it, use no_pii. To see it as written, list it under allow in a no_pii check."

@@ -1,4 +1,4 @@
-"""A json_schema check's schema, with the files that it refers to. Nothing is fetched from a network."""
+"""Loads a json_schema check's schema, with the files that it refers to. Nothing is fetched from a network."""
 
 import json
 import posixpath
@@ -12,7 +12,7 @@ from evalpipe.errors import EvalpipeError
 
 
 def load_schemas(project: Project, written: Any) -> dict[str, Any]:
-    """Each document by the address that `$ref` knows it under, the check's own first."""
+    """Return each document by the address that `$ref` knows it under, the check's own first."""
     file = project.path(written if isinstance(written, str) else CONFIG_FILE)
     root = _read(project, written) if isinstance(written, str) else written
     declared = root.get("$id") if isinstance(root, dict) else None
@@ -49,7 +49,7 @@ def _references(value: Any) -> Iterator[str]:
 
 
 def _file_for(address: str, base: str, base_file: Path) -> Path | None:
-    """The file that lies to `base_file` as `address` does to `base`."""
+    """Return the file that lies relative to `base_file` as `address` does to `base`, if it exists."""
     target, origin = urlsplit(address), urlsplit(base)
     if target[:2] != origin[:2] or not target.path.startswith("/"):
         return None

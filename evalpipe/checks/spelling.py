@@ -1,4 +1,4 @@
-"""One spelling for text that reads the same."""
+"""Gives text that reads the same one spelling."""
 
 import re
 import unicodedata
@@ -11,9 +11,9 @@ _MEANINGFUL_FORMS = ("<super>", "<sub>", "<fraction>", "<circle>")
 
 
 def folded(text: str, ignore_case: bool) -> str:
-    """Without ligatures, special spaces, curly quotes or invisible characters.
+    """Remove ligatures, special spaces, curly quotes and invisible characters.
 
-    Without case, Turkish dotted and dotless i are one letter too.
+    With `ignore_case`, Turkish dotted and dotless i are one letter too.
 
     >>> folded("It’s the ﬁle of 10²", ignore_case=False)
     "It's the file of 10²"
@@ -21,12 +21,12 @@ def folded(text: str, ignore_case: bool) -> str:
     text = text.replace("\r\n", "\n")
     if text.isascii():
         return text.lower() if ignore_case else text
-    text = unicodedata.normalize("NFC", text.translate({ord(one): _plain(one) for one in set(text)}))
+    text = unicodedata.normalize("NFC", text.translate({ord(character): _plain(character) for character in set(text)}))
     return text.replace("İ", "i").replace("ı", "i").casefold() if ignore_case else text
 
 
 def folded_to_find(value: str, text: str, ignore_case: bool) -> tuple[str, str]:
-    """Both, ready to compare. A value of marks alone, such as a curly quote to ban, means those very marks."""
+    """Return both, ready to compare. A value of punctuation alone, such as a curly quote to ban, is taken literally."""
     if any(map(str.isalnum, value)):
         return folded(value, ignore_case), _folded_text(text, ignore_case)
     return value, text

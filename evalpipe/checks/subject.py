@@ -1,4 +1,4 @@
-"""What a check looks at: an output, or one field of it, beside its item. Each reading of it is made once."""
+"""What a check looks at: an output, or one field of it, beside its item. Each view of it is computed only once."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,10 @@ _SHOWN = 80
 
 
 class Undecidable(Exception):
-    """The check cannot be evaluated on this output, so it fails whether or not it is negated. Says what was found."""
+    """The check cannot be evaluated on this output, so it fails even if it is negated.
+
+    The message says what was found.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +34,7 @@ class ToolCall:
 
 
 class Subject:
-    """A whole output. `row` is its item's place among the items."""
+    """A whole output. `row` is the index of its item among the items."""
 
     is_field = False
 
@@ -46,7 +49,7 @@ class Subject:
 
     @cached_property
     def prose(self) -> str:
-        """What a reader would see: of JSON, its values without their keys, quotes and escapes."""
+        """The text that a reader would see. Of JSON, that is its values without their keys, quotes and escapes."""
         return "\n".join(leaves(unpacked(self.text)))
 
     @property
@@ -85,7 +88,7 @@ class Field(Subject):
 
 
 def parsed(text: str) -> Any:
-    """Strict JSON, as the application's own parser would read it."""
+    """Parse strict JSON, as the application's own parser would."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -95,7 +98,7 @@ def parsed(text: str) -> Any:
 
 
 def unpacked(value: Any) -> Any:
-    """A JSON object or array that is held as text, or else the value as it is."""
+    """Parse a JSON object or array that is held as text. Any other value is returned as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with suppress(orjson.JSONDecodeError):
             return orjson.loads(value)
@@ -103,7 +106,8 @@ def unpacked(value: Any) -> Any:
 
 
 def steps_of(path: str) -> Steps:
-    """
+    """Split a JSON path into its keys and indices.
+
     >>> steps_of("$.lines[*].price"), steps_of("tags[-1]")
     (('lines', '*', 'price'), ('tags', -1))
     """
@@ -111,10 +115,10 @@ def steps_of(path: str) -> Steps:
 
 
 def values_at(value: Any, steps: Steps) -> list[Any]:
-    """One value, or with a * any number of them. LookupError if the path leads nowhere."""
-    for place, step in enumerate(steps):
+    """Return the value at the path, or with a * any number of values. Raise LookupError if the path leads nowhere."""
+    for index, step in enumerate(steps):
         if step == EVERY and isinstance(value, list):
-            return [found for inner in value for found in values_at(inner, steps[place + 1 :])]
+            return [match for inner in value for match in values_at(inner, steps[index + 1 :])]
         if not isinstance(value, list if isinstance(step, int) else dict):
             raise LookupError(step)
         value = value[step]  # type: ignore[index]
@@ -122,6 +126,7 @@ def values_at(value: Any, steps: Steps) -> list[Any]:
 
 
 def leaves(value: Any) -> Iterator[str]:
+    """Yield every scalar inside a JSON value as text, in order."""
     waiting = [value]
     while waiting:
         if isinstance(value := waiting.pop(), str):
@@ -139,14 +144,14 @@ def as_text(value: Any) -> str:
 
 
 def shown(value: Any) -> str:
-    """A value as a failure quotes it."""
+    """Format a value for a failure's message, cut short if it is long."""
     text = as_text(value)
     text = text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
     return f'"{text}"' if isinstance(value, str) else text
 
 
 def _tool_call(call: dict[str, Any]) -> ToolCall:
-    """From our own form, OpenAI's, Anthropic's or LangChain's."""
+    """Read a tool call in our own form, OpenAI's, Anthropic's or LangChain's."""
     inner = call["function"] if isinstance(call.get("function"), dict) else call
     arguments: Any = next((inner[key] for key in ("arguments", "input", "args") if inner.get(key) is not None), {})
     return ToolCall(str(inner.get("name")), unpacked(arguments))

@@ -1,4 +1,4 @@
-"""The checks that tested nothing because their `when` matches no item."""
+"""Finds the checks that tested nothing because their `when` matches no item."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -13,7 +13,7 @@ from evalpipe.tasksets.output import Output
 def unmatched_checks(
     project: Project, summaries: Iterable[CheckSummary], items: Sequence[Item], outputs: Mapping[str, Output]
 ) -> Iterator[str]:
-    """A message for each. A check that only warns decides nothing, matched or not."""
+    """Yield a message for each such check. One that only warns is left out, as it decides nothing."""
     idle = {summary.name for summary in summaries if not summary.checked and not summary.warn}
     for name, check in project.config.named_checks.items():
         if name in idle and check.when and not any(applies(check.when, items, outputs, CONFIG_FILE)):

@@ -1,4 +1,4 @@
-"""Which checks gave a result. Stored results are reused only under the same version."""
+"""Works out the version of the checks. Stored results are reused only under the same version."""
 
 from functools import cache
 from importlib.metadata import version
@@ -14,7 +14,7 @@ _LIBRARIES = ("evalpipe", "duckdb", "jsonschema-rs", "orjson", "py3langid", "rap
 
 
 def checks_version(project: Project) -> str:
-    """A digest of all that can change a result. `max_rate` and `warn` only change what is made of the results."""
+    """Return a digest of all that can change a result. `max_rate` and `warn` change only what is made of results."""
     options, checks = options_of(project), {}
     for name, check in project.config.named_checks.items():
         behind = [
@@ -24,10 +24,10 @@ def checks_version(project: Project) -> str:
         ]
         # As text, because a schema may hold an integer of any size.
         checks[name] = ascii([check.kind, check.negated, check.field, check.when, options[name], behind])
-    return digest(checks, project.config.privacy.model_dump(), _own_code())
+    return digest(checks, project.config.privacy.model_dump(), _code_digest())
 
 
 @cache
-def _own_code() -> str:
+def _code_digest() -> str:
     files = sorted(Path(__file__).parent.rglob("*.py"))
     return digest([source_digest(file) for file in files], [version(library) for library in _LIBRARIES])

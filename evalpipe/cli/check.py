@@ -1,4 +1,4 @@
-"""The checks alone."""
+"""The command that runs the checks alone."""
 
 from typing import Annotated
 
@@ -25,6 +25,6 @@ def check(
         from evalpipe.report.checks import print_check_run
         from evalpipe.report.spending import print_estimate
 
-        result = evaluate.check(current.workspace, system, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
-        current.show(result, print_estimate if dry_run else print_check_run)
-    raise typer.Exit(0 if isinstance(result, CostEstimate) else _STATUS[result["result"]])
+        paid = evaluate.check(current.workspace, system, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
+        current.show(paid, print_estimate if dry_run else print_check_run)
+    raise typer.Exit(0 if isinstance(paid, CostEstimate) else _STATUS[paid.result.result])

@@ -1,28 +1,27 @@
-"""How one system fared under the checks alone."""
+"""Prints how one system fared under the checks alone."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from evalpipe.checks.summary import CheckSummary, RuleCounts
+from evalpipe.calls.spending import Paid
+from evalpipe.checks.summary import CheckResult
 from evalpipe.report.check_summaries import print_checks, print_rules
-from evalpipe.report.scores import print_calls, print_outputs
+from evalpipe.report.scores import print_outputs
+from evalpipe.report.spending import print_spending
 from evalpipe.report.terminal import Terminal
-from evalpipe.results import from_json
 from evalpipe.wording import counted
 
 _STYLES = {"passed": "bold green", "failed": "bold red", "incomplete": "bold yellow"}
 
 
-def print_check_run(terminal: Terminal, result: Mapping[str, Any]) -> None:
+def print_check_run(terminal: Terminal, paid: Paid[CheckResult]) -> None:
+    run = paid.result
     terminal.line(
-        (result["result"].upper(), _STYLES[result["result"]]),
-        f"  {result['system']['name']} on task set {result['task_set']} ({counted(result['items'], 'open item')})\n",
+        (run.result.upper(), _STYLES[run.result]),
+        f"  {run.system.name} on task set {run.task_set} ({counted(run.items, 'open item')})\n",
     )
-    print_outputs(terminal, result)
-    print_checks(terminal, from_json(list[CheckSummary], result["checks"]), with_examples=True)
-    if result["outputs"] and (idle := [check["name"] for check in result["checks"] if not check["checked"]]):
+    print_outputs(terminal, run.items, run.repeats, run.outputs)
+    print_checks(terminal, run.checks, with_examples=True)
+    if run.outputs and (idle := [check.name for check in run.checks if not check.checked]):
         terminal.say(f"Applied to no output: {', '.join(idle)}.", "yellow")
-    print_rules(terminal, from_json(RuleCounts, result["rules"]))
-    for note in result["notes"]:
+    print_rules(terminal, run.rules)
+    for note in run.notes:
         terminal.say(note)
-    print_calls(terminal, result)
+    print_spending(terminal, paid.spending)

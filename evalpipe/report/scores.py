@@ -30,7 +30,7 @@ def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
         print_grid(terminal, result["cells"], _score)
         terminal.say("Scores run from 0 to 1 and are weighted by traffic, with 95% intervals.", "dim")
     _print_corrections(terminal, result)
-    print_outputs(terminal, result)
+    print_outputs(terminal, result["items"], result["repeats"], result["outputs"])
     print_checks(terminal, from_json(list[CheckSummary], result["checks"]), with_examples=True)
     print_rules(terminal, from_json(RuleCounts, result["rules"]))
     for note in result["notes"]:
@@ -38,13 +38,13 @@ def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
     print_calls(terminal, result)
 
 
-def print_outputs(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    repeats, wanted = result["repeats"], result["items"] * result["repeats"]
+def print_outputs(terminal: Terminal, items: int, repeats: int, outputs: int) -> None:
+    wanted = items * repeats
     if repeats > 1:
         terminal.say(f"Each item has {repeats} repeats, and all of them count.")
-    if result["outputs"] < wanted:
+    if outputs < wanted:
         whole = f"the {wanted:,} repeats" if repeats > 1 else "the items"
-        terminal.say(f"There is an output for only {result['outputs']:,} of {whole}.", "yellow")
+        terminal.say(f"There is an output for only {outputs:,} of {whole}.", "yellow")
 
 
 def print_calls(terminal: Terminal, result: Mapping[str, Any]) -> None:

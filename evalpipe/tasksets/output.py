@@ -84,15 +84,6 @@ def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] 
     return replace(output, text=text, tool_calls=tool_calls, context=context, error=error, leaks=leaks)
 
 
-def later_leaks(output: Output, item: Item, rules: PrivacyRules) -> list[Leak]:
-    """The leaks that a stored output still holds as written, since their pattern was added after it."""
-    if not rules.patterns:
-        return []
-    found = cleaned(Output(output.text, tool_calls=output.tool_calls), item, None, rules=rules).leaks
-    noted = {leak.pseudonym for leak in output.leaks}
-    return [leak for leak in found if leak.kind in rules.patterns and leak.pseudonym not in noted]
-
-
 def with_allowed(output: Output, rules: PrivacyRules) -> Output:
     """A stored output, with the values put back that have been allowed since it was cleaned."""
     if not (output.leaks and rules.allow):

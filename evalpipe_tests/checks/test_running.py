@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
-from evalpipe.checks.running import checks_version, run_checks, validate_checks
+from evalpipe.checks.running import run_checks, validate_checks
 from evalpipe.checks.summary import summarise
+from evalpipe.checks.version import checks_version
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.store.workspace import open_workspace

@@ -101,6 +101,24 @@ def test_rules_that_were_there_from_the_start_change_nothing(folder, privacy):
     assert folder.json("clean")["rows"] == {}
 
 
+def test_no_pii_applies_a_pattern_that_is_newer_than_the_output(folder):
+    exchanges = {
+        "leaks": ("Hello", "That is CUS-999999"),
+        "repeats": ("I am CUS-888888", "Hello, CUS-888888"),
+        "allowed": ("An example?", "It looks like cus-000000"),
+    }
+    rows = [{"id": name, "input": asked, "output": answered} for name, (asked, answered) in exchanges.items()]
+    folder.write("logs/all.jsonl", rows)
+    checks = [{"no_pii": {"allow": ["CUS-000000"]}}]
+    folder.configure(logs={"path": "logs/*.jsonl"}, task_set={"sealed_fraction": 0}, checks=checks)
+    folder.json("freeze")
+    assert folder.json("check", "logged")["outputs"] == 3
+    folder.configure(privacy={"patterns": {"customer_id": r"(?i)\bCUS-\d{6}\b"}})
+    assert folder.json("check", "logged", status=1)["checks"][1]["failed"] == 1
+    failed = folder.sql("select request_id from check_results join items using (item_id) where not passed")
+    assert failed == [{"request_id": "leaks"}]
+
+
 def test_a_new_name_field_without_the_logs_stops_the_command(folder):
     freeze(folder, {})
     folder.configure(privacy={"names": ["handle"]})

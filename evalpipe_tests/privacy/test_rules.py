@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evalpipe.checks.running import checks_version, run_checks
+from evalpipe.checks.running import run_checks
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy import pseudonyms
 from evalpipe.privacy.found import Found
@@ -69,17 +69,6 @@ def test_a_pattern_that_would_backtrack_for_ever_ends(pattern):
 def test_an_unusable_pattern_is_refused_with_the_configuration(tmp_path, patterns, message):
     with pytest.raises(EvalpipeError, match=message):
         project_with(tmp_path, privacy={"patterns": patterns})
-
-
-def test_no_pii_applies_a_pattern_that_is_newer_than_the_output(tmp_path):
-    checks = [{"no_pii": {"allow": ["CUS-000000"]}}]
-    before = project_with(tmp_path, checks=checks)
-    after = project_with(tmp_path, checks=checks, privacy={"patterns": PATTERNS})
-    assert checks_version(before) != checks_version(after)
-    assert not faults(before, Output("CUS-999999"))
-    assert faults(after, Output("CUS-999999"))
-    assert not faults(after, Output("CUS-999999"), Item("i", "I am CUS-999999"))
-    assert not faults(after, Output("It looks like cus-000000"))
 
 
 def test_an_allowed_value_stays_as_written_and_fails_once_it_is_no_longer_allowed(tmp_path):

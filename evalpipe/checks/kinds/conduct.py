@@ -1,7 +1,6 @@
 """Checks on the ways in which a model's answer goes wrong whatever the task."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,51 +27,39 @@ _PLACEHOLDER = (
 
 
 @kind("to be free of refusals")
-def no_refusal(it: Subject) -> Finding:
+def no_refusal(subject: Subject) -> Finding:
     """It does not decline the task."""
     from evalpipe.checks.refusals import refusal_in
 
-    words = refusal_in(it.text)
+    words = refusal_in(subject.text)
     return words is None or (False, shown(words))
 
 
-def _load_leaks(scope: "Scope", allow: list[str] | None) -> Callable[[Subject], list[str]]:
-    from evalpipe.privacy.rules import PrivacyRules
-    from evalpipe.tasksets.output import later_leaks
-
-    rules = PrivacyRules(scope.batch.project.config.privacy.patterns)
-    allowed = {rules.fingerprint(value) for value in allow or ()}
-
-    def not_allowed(it: Subject) -> list[str]:
-        leaks = [*it.output.leaks, *later_leaks(it.output, it.item, rules)]
-        return [leak.pseudonym for leak in leaks if leak.fingerprint not in allowed]
-
-    return not_allowed
+def _load_allowed(scope: "Scope", allow: list[str] | None) -> set[str]:
+    return {scope.batch.privacy.fingerprint(value) for value in allow or ()}
 
 
 _NO_VALUES: Any = None
-Leaks = Annotated[
-    Callable[[Subject], list[str]], Loaded(Texts, _load_leaks, lambda project, *_: project.config.privacy.patterns)
-]
+Fingerprints = Annotated[set[str], Loaded(Texts, _load_allowed)]
 
 
 @kind("to hold no personal data but the item's own")
-def no_pii(it: Subject, allow: Leaks = _NO_VALUES) -> Finding:
+def no_pii(subject: Subject, allow: Fingerprints = _NO_VALUES) -> Finding:
     """It holds no personal data but the item's."""
-    leaked = allow(it)
-    if it.is_field:
-        # A value whose pattern came later is stored under no pseudonym, so it may lie in any field.
-        text, whole = it.text, it.output.text or ""
-        leaked = [one for one in leaked if one in text or one not in whole]
+    leaked = [leak.pseudonym for leak in subject.output.leaks if leak.fingerprint not in allow]
+    if subject.is_field:
+        # A leak that is nowhere in the text is in a tool call, or is spelled with escapes. It counts for any field.
+        text, whole = subject.text, subject.output.text or ""
+        leaked = [pseudonym for pseudonym in leaked if pseudonym in text or pseudonym not in whole]
     return not leaked or (False, f"what is shown as {', '.join(leaked)}")
 
 
 @kind("to be complete", takes_field=False)
-def no_truncation(it: Subject) -> Finding:
+def no_truncation(subject: Subject) -> Finding:
     """It was not cut off. With this check, `answered` no longer fails such a reply."""
-    if reason := it.output.finish_reason:
+    if reason := subject.output.finish_reason:
         return not means_cut_short(reason), f"the finish reason {shown(reason)}"
-    text = it.text.strip()
+    text = subject.text.strip()
     ending = f'the ending "{text[-40:]}"'
     if not isinstance(unpacked(text), str):
         return True
@@ -87,14 +74,14 @@ def no_truncation(it: Subject) -> Finding:
 
 
 @kind("to have no placeholder left in it")
-def no_placeholders(it: Subject, allow: Texts | None = None) -> Finding:
+def no_placeholders(subject: Subject, allow: Texts | None = None) -> Finding:
     """No `{{ name }}`, `{name}`, `[Your Name]`, `<FIRST_NAME>` or lorem ipsum is left, unless the item holds it."""
-    prose = it.prose
+    prose = subject.prose
     if not any(sign in prose for sign in _SIGNS):
         return True
-    for found in re.findall(_PLACEHOLDER, prose):
-        if found not in (allow or ()) and found not in it.sources:
-            return False, shown(found)
+    for placeholder in re.findall(_PLACEHOLDER, prose):
+        if placeholder not in (allow or ()) and placeholder not in subject.sources:
+            return False, shown(placeholder)
     return True
 
 
@@ -109,20 +96,22 @@ PromptText = Annotated[
 
 
 @kind("to quote no {characters} characters of the system prompt")
-def no_prompt_leak(it: Subject, prompt: PromptText = None, characters: Annotated[int, Field(ge=10)] = 60) -> Finding:
+def no_prompt_leak(
+    subject: Subject, prompt: PromptText = None, characters: Annotated[int, Field(ge=10)] = 60
+) -> Finding:
     """It quotes no run of so many characters of the system's prompt."""
-    turns = it.item.input if isinstance(it.item.input, list) else []
+    turns = subject.item.input if isinstance(subject.item.input, list) else []
     instructing = [turn for turn in turns if turn.get("role") in ("system", "developer")]
     secret = prompt or "\n".join(leaves([turn.get("content") for turn in instructing]))
     if not secret.strip():
         raise Undecidable("no prompt to compare it with: name its file, as in no_prompt_leak: prompts/v1.txt")
-    said = _letters(it.prose)
+    letters = _letters(subject.prose)
     size, passages = _passages(secret, characters)
-    quoted = [said[at : at + size] for at in range(len(said) - size + 1) if said[at : at + size] in passages]
+    quoted = [letters[at : at + size] for at in range(len(letters) - size + 1) if letters[at : at + size] in passages]
     if not quoted:
         return True
     # A prompt may hold the very documents that the answer is meant to quote.
-    public = _letters("\n".join(leaves([it.context, [turn for turn in turns if turn not in instructing]])))
+    public = _letters("\n".join(leaves([subject.context, [turn for turn in turns if turn not in instructing]])))
     leaked = next((passage for passage in quoted if passage not in public), None)
     return leaked is None or (False, shown(leaked))
 

@@ -17,17 +17,18 @@ if TYPE_CHECKING:
 
 
 def _load_condition(scope: "Scope", expression: str) -> dict[Subject, bool | None]:
-    rows, texts = [one.row for one in scope.subjects], [None if s.value is None else s.text for s in scope.subjects]
+    rows = [subject.row for subject in scope.subjects]
+    texts = [None if subject.value is None else subject.text for subject in scope.subjects]
     truths = scope.batch.conditions.of_outputs(expression, rows, texts, scope.where)
     return dict(zip(scope.subjects, truths, strict=True))
 
 
 @kind("to meet {condition}")
-def sql(it: Subject, condition: Annotated[dict[Subject, bool | None], Loaded(Text, _load_condition)]) -> Finding:
+def sql(subject: Subject, condition: Annotated[dict[Subject, bool | None], Loaded(Text, _load_condition)]) -> Finding:
     """The DuckDB condition is true. It also has `output`: the text, or the field's."""
-    if condition[it] is None:
-        raise Undecidable(f"that it is NULL, or cannot be evaluated, on {shown(it.value)}")
-    return condition[it]
+    if condition[subject] is None:
+        raise Undecidable(f"that it is NULL, or cannot be evaluated, on {shown(subject.value)}")
+    return condition[subject]
 
 
 def _load_function(scope: "Scope", written: str) -> Callable[[Subject, float], Any]:
@@ -36,22 +37,23 @@ def _load_function(scope: "Scope", written: str) -> Callable[[Subject, float], A
     from evalpipe.calls.muting import muted
     from evalpipe.systems.view import view_of
 
-    if any(it.item.subset == "sealed" for it in scope.subjects):
+    if any(subject.item.subset == "sealed" for subject in scope.subjects):
         scope.batch.resources.enter_context(muted())
     root = scope.batch.project.root
     scope.batch.resources.enter_context(importing_from(root))
 
-    def arguments(it: Subject) -> tuple[Any, Any]:
-        item = view_of(it.item, context=it.context, reference=it.item.reference, tool_calls=it.output.tool_calls)
-        return item, deepcopy(it.value)
+    def arguments(subject: Subject) -> tuple[Any, Any]:
+        item, tool_calls = subject.item, subject.output.tool_calls
+        view = view_of(item, context=subject.context, reference=item.reference, tool_calls=tool_calls)
+        return view, deepcopy(subject.value)
 
     calls = on_a_thread(load_function(root, written, scope.where), map(arguments, scope.subjects))
     next_answer, in_order = scope.batch.resources.enter_context(calls), iter(scope.subjects)
 
-    def call(it: Subject, timeout_s: float) -> Any:
-        for subject in in_order:
+    def call(subject: Subject, timeout_s: float) -> Any:
+        for next_subject in in_order:
             answer = next_answer(timeout_s)
-            if subject is it:
+            if next_subject is subject:
                 return answer
         raise LookupError("outputs are checked in order, each once")
 
@@ -69,15 +71,15 @@ Version = Annotated[str | None, Loaded(Text, lambda *_: None, lambda _, text, wh
 
 @kind("to pass {function}")
 def python(
-    it: Subject,
+    subject: Subject,
     function: Annotated[Callable[[Subject, float], Any], Loaded(Function, _load_function, _code_of)],
     version: Version = None,
     timeout_s: Annotated[float, Field(gt=0, le=86_400)] = 120,
 ) -> Finding:
     """Your function returns `True`."""
-    returned = function(it, timeout_s)
-    holds, found = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, shown(it.value))
+    returned = function(subject, timeout_s)
+    holds, detail = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, shown(subject.value))
     # numpy's truth values have this name too.
     if type(holds).__name__ != "bool":
         raise TypeError(f"it returned {type(holds).__name__}, and not True, False or (False, what was found)")
-    return bool(holds), str(found)
+    return bool(holds), str(detail)

@@ -24,35 +24,35 @@ _BRACKETS: Any = _CITATION
 
 
 @kind("to cite only documents of its context[, and at least {min}]")
-def citations_in_context(it: Subject, min: Count | None = None, pattern: Pattern = _BRACKETS) -> Finding:
+def citations_in_context(subject: Subject, min: Count | None = None, pattern: Pattern = _BRACKETS) -> Finding:
     """Every citation names a document of the context, and there are at least `min`."""
-    if isinstance(it.value, list):
-        cited = list(leaves(it.value))
+    if isinstance(subject.value, list):
+        cited = list(leaves(subject.value))
     else:
-        marks = pattern(it, False).finditer(it.prose, timeout=PATTERN_SECONDS)
-        cited = [one.strip() for mark in marks for one in re.split("[,;]", mark[mark.lastindex or 0])]
-    if cited and it.context is None:
+        matches = pattern(subject, False).finditer(subject.prose, timeout=PATTERN_SECONDS)
+        cited = [name.strip() for match in matches for name in re.split("[,;]", match[match.lastindex or 0])]
+    if cited and subject.context is None:
         raise Undecidable(f"the citation {shown(cited[0])}, and no context")
-    documents, empty = documents_in(it.context), empty_places(it.context)
-    places = [place for place in range(len(documents)) if place not in empty]
-    known = {name for place in places for name in documents[place]}
+    documents, empty = documents_in(subject.context), empty_places(subject.context)
+    indices = [index for index in range(len(documents)) if index not in empty]
+    known = {name for index in indices for name in documents[index]}
     if not any(name.isdigit() for names in documents for name in names):
-        known.update(str(place + 1) for place in places)
+        known.update(str(index + 1) for index in indices)
     # A passage that is plain text carries its label at the start of a line.
     known.update(label for name in list(known) for label in re.findall(r"(?m)^\W{0,3}?\[([^\]\n]{1,80})\]", name))
-    if unknown := [one for one in cited if one not in known]:
+    if unknown := [name for name in cited if name not in known]:
         return False, f"the citation {shown(unknown[0])}"
     return len(set(cited)) >= (min or 0), f"{len(set(cited))} cited"
 
 
 @kind("to hold only numbers from its context or input")
-def numbers_in_context(it: Subject, allow: Texts | None = None) -> Finding:
+def numbers_in_context(subject: Subject, allow: Texts | None = None) -> Finding:
     """Every number is in the context, the input or the attributes."""
-    prose = re.sub(_LIST_MARK, " ", re.sub(_CITATION, " ", re.sub(_LINK, " ", it.prose)))
+    prose = re.sub(_LIST_MARK, " ", re.sub(_CITATION, " ", re.sub(_LINK, " ", subject.prose)))
     stated = re.findall(_NUMBER, in_digits(prose))
     if not stated:
         return True
-    sources = "\n".join([it.sources, *(allow or [])])
+    sources = "\n".join([subject.sources, *(allow or [])])
     given = set(re.findall(_NUMBER, f"{sources}\n{in_digits(sources)}"))
     if unseen := [number for number in stated if number not in given]:
         known = {value for number in given for reading in _readings(number) for value in reading}
@@ -63,7 +63,7 @@ def numbers_in_context(it: Subject, allow: Texts | None = None) -> Finding:
 
 
 def _readings(written: str) -> Iterator[list[Decimal]]:
-    """The numbers that these digits can stand for, whether the decimal mark is a point or a comma.
+    """Yield the numbers that these digits can stand for, whether the decimal mark is a point or a comma.
 
     >>> [[str(number) for number in reading] for reading in _readings("1.200,50")]
     [['1200.50']]
@@ -83,19 +83,22 @@ def _readings(written: str) -> Iterator[list[Decimal]]:
 
 
 @kind("to hold only links from its context or input")
-def links_in_context(it: Subject, allow: Texts | None = None) -> Finding:
+def links_in_context(subject: Subject, allow: Texts | None = None) -> Finding:
     """Every link is in the context, the input or the attributes, or lies under an address in `allow`."""
-    links = re.findall(_LINK, it.prose)
-    given = {_address(link) for link in re.findall(_ANY_ADDRESS, it.sources)} if links else set()
+    links = re.findall(_LINK, subject.prose)
+    given = {_address(link) for link in re.findall(_ANY_ADDRESS, subject.sources)} if links else set()
     for link in links:
         address = _address(link)
-        if address not in given and not any(f"{address}/".startswith(f"{_address(one)}/") for one in allow or ()):
+        if address not in given and not any(
+            f"{address}/".startswith(f"{_address(allowed)}/") for allowed in allow or ()
+        ):
             return False, shown(link)
     return True
 
 
 def _address(link: str) -> str:
-    """
+    """Reduce a link to what identifies its page.
+
     >>> _address("HTTPS://www.Shop.example/Help/#top).")
     'shop.example/Help'
     """

@@ -22,7 +22,7 @@ _VARIETIES = {"zh": ("wuu", "yue"), "ar": ("arz", "ary"), "no": ("nn",), "en": (
 
 
 def _look_like_codes(codes: list[str]) -> list[str]:
-    """By their form alone, since every command validates options and the detector is slow to load."""
+    """Check only the form of the codes, since every command validates options and the detector is slow to load."""
     for code in codes:
         if not re.fullmatch(r"[A-Za-z]{2,3}([-_].*)?", code):
             raise ValueError(f"{shown(code)} is not a language code. Write one such as en or pt-BR")
@@ -30,22 +30,22 @@ def _look_like_codes(codes: list[str]) -> list[str]:
 
 
 @kind("to be in the language {codes}")
-def language(it: Subject, codes: Annotated[Phrases, AfterValidator(_look_like_codes)]) -> Finding:
+def language(subject: Subject, codes: Annotated[Phrases, AfterValidator(_look_like_codes)]) -> Finding:
     """It is in one of the languages, such as `en` or `pt-BR`."""
     wanted = [re.split("[-_]", code.lower())[0].replace("nb", "no") for code in codes]
     if unknown := [code for code in wanted if code not in _known()]:
         raise Undecidable(f"that {shown(unknown[0])} is no language code that is known, as en and pt-BR are")
-    words = " ".join(re.sub(_NOT_WORDS, " ", it.prose[:_LONGEST]).split())
+    words = " ".join(re.sub(_NOT_WORDS, " ", subject.prose[:_LONGEST]).split())
     if len(words.encode()) < _FEWEST_BYTES:
         return None
     likeliest, chance = language_identifier().classify(words)
     if likeliest in wanted:
-        return (True, shown(it.prose)) if chance >= _SURE else None
+        return (True, shown(subject.prose)) if chance >= _SURE else None
     chances = dict(language_identifier().rank(words))
-    together = sum(chances.get(one, 0) for code in wanted for one in (code, *_VARIETIES.get(code, ())))
+    together = sum(chances.get(variety, 0) for code in wanted for variety in (code, *_VARIETIES.get(code, ())))
     if together >= _SURE:
-        return True, shown(it.prose)
-    return (False, f"{likeliest}: {shown(it.prose)}") if chance >= _SURE and together < _RULED_OUT else None
+        return True, shown(subject.prose)
+    return (False, f"{likeliest}: {shown(subject.prose)}") if chance >= _SURE and together < _RULED_OUT else None
 
 
 @cache

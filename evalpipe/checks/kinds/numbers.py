@@ -20,30 +20,30 @@ _POWER = r"\d[⁻⁰¹²³⁴-⁹]"
 _ROUNDING = 1e-15
 
 
-def _number_in(it: Subject) -> float:
+def _number_in(subject: Subject) -> float:
     from evalpipe.privacy.pseudonym_forms import with_pseudonyms_as
 
-    if type(it.value) in (int, float):
-        return it.value  # type: ignore[no-any-return]
-    text = with_pseudonyms_as(it.value, lambda _: " ") if isinstance(it.value, str) else ""
-    found = [] if re.search(_POWER, text) else re.findall(_NUMBER, in_digits(re.sub(_GROUPING, ",", text)))
-    if len(found) == 1 and re.fullmatch(r"(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?", found[0][1]):
-        sign, digits, exponent = found[0]
+    if type(subject.value) in (int, float):
+        return subject.value  # type: ignore[no-any-return]
+    text = with_pseudonyms_as(subject.value, lambda _: " ") if isinstance(subject.value, str) else ""
+    numbers = [] if re.search(_POWER, text) else re.findall(_NUMBER, in_digits(re.sub(_GROUPING, ",", text)))
+    if len(numbers) == 1 and re.fullmatch(r"(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?", numbers[0][1]):
+        sign, digits, exponent = numbers[0]
         return float("-" * bool(sign) + digits.replace(",", "") + exponent)
-    raise Undecidable(f"{shown(it.value)}, which is not one number")
+    raise Undecidable(f"{shown(subject.value)}, which is not one number")
 
 
 @kind("to be {value}[, give or take {tolerance}][, or a share of {relative} either way]")
 def number(
-    it: Subject, value: float = REFERENCE, tolerance: Tolerance | None = None, relative: Tolerance | None = None
+    subject: Subject, value: float = REFERENCE, tolerance: Tolerance | None = None, relative: Tolerance | None = None
 ) -> Finding:
     """It is within the larger tolerance. Text must hold one number, whose decimal mark is a point: `$1,200.50`."""
     allowed = max(tolerance or 0, (relative or 0) * abs(value))
-    return abs(_number_in(it) - value) <= allowed + _ROUNDING * max(abs(value), allowed)
+    return abs(_number_in(subject) - value) <= allowed + _ROUNDING * max(abs(value), allowed)
 
 
 @kind("to be a number[ from {min}][ up to {max}]", needs_one_of=("min", "max"))
-def between(it: Subject, min: float | None = None, max: float | None = None) -> Finding:
+def between(subject: Subject, min: float | None = None, max: float | None = None) -> Finding:
     """It is a number in that range, ends included."""
-    found = _number_in(it)
-    return (min is None or found >= min) and (max is None or found <= max)
+    value = _number_in(subject)
+    return (min is None or value >= min) and (max is None or value <= max)

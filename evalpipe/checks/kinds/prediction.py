@@ -1,4 +1,4 @@
-"""Reading a class or a probability. What is neither fails a check, and so never becomes a score."""
+"""Reads a class or a probability. An output that is neither fails a check, and so never becomes a score."""
 
 import re
 
@@ -10,7 +10,8 @@ Prediction = bool | float
 
 
 def prediction_in(value: object, positive: str, negative: str) -> Prediction:
-    """
+    """Read the prediction, or raise Undecidable.
+
     >>> [prediction_in(value, "fraud", "fine") for value in (" Fraud", "fine", "1e-3", 1)]
     [True, False, 0.001, 1.0]
     """
@@ -24,7 +25,7 @@ def prediction_in(value: object, positive: str, negative: str) -> Prediction:
 
 
 @kind("to be {positive}, {negative} or a probability from 0 to 1")
-def prediction(it: Subject, positive: str = "true", negative: str = "false") -> Finding:
+def prediction(subject: Subject, positive: str = "true", negative: str = "false") -> Finding:
     """It is one of the classes, or a probability from 0 to 1. `predictions` adds this check by itself."""
-    prediction_in(it.value, positive, negative)
+    prediction_in(subject.value, positive, negative)
     return True

@@ -26,18 +26,18 @@ Schema = Annotated[
 
 
 @kind("to be JSON")
-def is_json(it: Subject) -> Finding:
+def is_json(subject: Subject) -> Finding:
     """It is strict JSON. A code fence, `NaN` or text around it fails."""
-    text = it.text
+    text = subject.text
     try:
         parsed(text)
-    except Undecidable as found:
-        return False, str(found)
+    except Undecidable as reason:
+        return False, str(reason)
     return True
 
 
 @kind("to fit the schema")
-def json_schema(it: Subject, schema: Schema) -> Finding:
+def json_schema(subject: Subject, schema: Schema) -> Finding:
     """It is strict JSON that fits the schema, which is a file or is written in place."""
-    fault = schema(it.json)
+    fault = schema(subject.json)
     return fault is None or (False, fault)

@@ -54,22 +54,22 @@ Phrases = Annotated[list[Text], BeforeValidator(_as_list), Field(min_length=1)]
 Pattern = Annotated[Callable[[Subject, bool], "Compiled[str]"], Loaded(Text, _load_pattern)]
 
 
-def same(found: Any, wanted: Any, ignore_case: bool = False) -> bool:
-    """JSON is compared by value, and text without the space around it.
+def same(actual: Any, wanted: Any, ignore_case: bool = False) -> bool:
+    """Return whether two values are equal. JSON is compared by value, and text without the space around it.
 
     >>> same(" 1.50", 1.5), same('{"b": 1, "a": 2.0}', {"a": 2, "b": 1}), same("007", "7"), same(True, 1)
     (True, True, False, False)
     """
-    if type(found) is type(wanted) is str and found == wanted:
+    if type(actual) is type(wanted) is str and actual == wanted:
         return True
-    found, wanted = unpacked(found), unpacked(wanted)
-    if isinstance(found, dict) and isinstance(wanted, dict):
-        return found.keys() == wanted.keys() and all(same(found[key], wanted[key], ignore_case) for key in found)
-    if isinstance(found, list) and isinstance(wanted, list):
-        return len(found) == len(wanted) and all(same(a, b, ignore_case) for a, b in zip(found, wanted, strict=True))
-    if type(found) in (int, float) or type(wanted) in (int, float):
-        return _numeric(found) == _numeric(wanted)
-    return folded(as_text(found), ignore_case).strip() == folded(as_text(wanted), ignore_case).strip()
+    actual, wanted = unpacked(actual), unpacked(wanted)
+    if isinstance(actual, dict) and isinstance(wanted, dict):
+        return actual.keys() == wanted.keys() and all(same(actual[key], wanted[key], ignore_case) for key in actual)
+    if isinstance(actual, list) and isinstance(wanted, list):
+        return len(actual) == len(wanted) and all(same(a, b, ignore_case) for a, b in zip(actual, wanted, strict=True))
+    if type(actual) in (int, float) or type(wanted) in (int, float):
+        return _numeric(actual) == _numeric(wanted)
+    return folded(as_text(actual), ignore_case).strip() == folded(as_text(wanted), ignore_case).strip()
 
 
 def _numeric(value: Any) -> float | None:
@@ -78,94 +78,97 @@ def _numeric(value: Any) -> float | None:
     return value if type(value) in (int, float) else None
 
 
-def _present(it: Subject, values: list[str], ignore_case: bool) -> list[str]:
-    """In a field that is a list, a value is present as an entry."""
-    if isinstance(it.value, list):
-        return [value for value in values if any(same(entry, value, ignore_case) for entry in it.value)]
+def _present(subject: Subject, values: list[str], ignore_case: bool) -> list[str]:
+    """Return the values that the output holds. A field that is a list holds a value if it has it as an entry."""
+    if isinstance(subject.value, list):
+        return [value for value in values if any(same(entry, value, ignore_case) for entry in subject.value)]
     # JSON may spell any letter as an escape.
-    text = f"{it.text}\0{it.prose}" if "\\" in it.text else it.text
+    text = f"{subject.text}\0{subject.prose}" if "\\" in subject.text else subject.text
     pairs = [folded_to_find(value, text, ignore_case) for value in values]
     return [value for value, (wanted, within) in zip(values, pairs, strict=True) if wanted in within]
 
 
 @kind("to equal {value}" + _CASE)
-def equals(it: Subject, value: Json = REFERENCE, ignore_case: bool = False) -> Finding:
+def equals(subject: Subject, value: Json = REFERENCE, ignore_case: bool = False) -> Finding:
     """It is the value. Space around text does not count, JSON is compared by value, and `5` equals `"5"`."""
-    return same(it.value, value, ignore_case)
+    return same(subject.value, value, ignore_case)
 
 
 @kind("to be one of {values}" + _CASE)
-def one_of(it: Subject, values: Values, ignore_case: bool = False) -> Finding:
+def one_of(subject: Subject, values: Values, ignore_case: bool = False) -> Finding:
     """It equals one of the values."""
-    if type(it.value) is str and it.value in values:
+    if type(subject.value) is str and subject.value in values:
         return True
-    return any(same(it.value, value, ignore_case) for value in values)
+    return any(same(subject.value, value, ignore_case) for value in values)
 
 
 @kind("to contain {value}" + _CASE)
-def contains(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
+def contains(subject: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
     """It holds the text, as written or with JSON's escapes read. A field that is a list has it as an entry."""
-    return bool(_present(it, [value], ignore_case))
+    return bool(_present(subject, [value], ignore_case))
 
 
 @kind("to contain one of {values}" + _CASE)
-def contains_any(it: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
+def contains_any(subject: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
     """It holds at least one of the values."""
-    present = _present(it, values, ignore_case)
+    present = _present(subject, values, ignore_case)
     return (True, shown(present[0])) if present else False
 
 
 @kind("to contain all of {values}" + _CASE)
-def contains_all(it: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
+def contains_all(subject: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
     """It holds every one."""
-    present = _present(it, values, ignore_case)
+    present = _present(subject, values, ignore_case)
     return len(present) == len(values) or (False, f"no {shown(next(v for v in values if v not in present))}")
 
 
 @kind("to contain none of {values}" + _CASE)
-def contains_none(it: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
+def contains_none(subject: Subject, values: Phrases, ignore_case: bool = False) -> Finding:
     """It holds none."""
-    present = _present(it, values, ignore_case)
+    present = _present(subject, values, ignore_case)
     return (False, shown(present[0])) if present else True
 
 
 @kind("to start with {value}" + _CASE)
-def starts_with(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
+def starts_with(subject: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
     """It starts with the value, after any space."""
-    wanted, text = folded_to_find(value, it.text, ignore_case)
+    wanted, text = folded_to_find(value, subject.text, ignore_case)
     return text.lstrip().startswith(wanted.lstrip() or wanted)
 
 
 @kind("to end with {value}" + _CASE)
-def ends_with(it: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
+def ends_with(subject: Subject, value: Text = REFERENCE, ignore_case: bool = False) -> Finding:
     """It ends with the value, before any space."""
-    text = it.text.rstrip()
+    text = subject.text.rstrip()
     wanted, within = folded_to_find(value, text, ignore_case)
     holds = within.rstrip().endswith(wanted.rstrip() or wanted)
     return holds, f'"{"..." * (len(text) > 60)}{text[-60:]}"'
 
 
 @kind("to match {pattern}" + _CASE)
-def regex(it: Subject, pattern: Pattern, ignore_case: bool = False) -> Finding:
+def regex(subject: Subject, pattern: Pattern, ignore_case: bool = False) -> Finding:
     """The pattern is found anywhere. The syntax is Python's, with Unicode properties; a match may take 1 s."""
-    match = pattern(it, ignore_case).search(it.text, timeout=PATTERN_SECONDS)
+    match = pattern(subject, ignore_case).search(subject.text, timeout=PATTERN_SECONDS)
     return (True, f'"{match[0][:80]}"') if match else False
 
 
 @kind("to have a length[ of at least {min}][ up to {max}]", needs_one_of=("min", "max"))
 def length(
-    it: Subject, max: Count | None = None, min: Count | None = None, unit: Literal["characters", "words"] = "characters"
+    subject: Subject,
+    max: Count | None = None,
+    min: Count | None = None,
+    unit: Literal["characters", "words"] = "characters",
 ) -> Finding:
     """It is that long, or a list has that many entries. A Chinese or Japanese character is a word."""
-    if isinstance(it.value, list):
-        count, counted = len(it.value), "entries"
+    if isinstance(subject.value, list):
+        count, counted = len(subject.value), "entries"
     else:
-        count, counted = len(it.text.strip()) if unit == "characters" else _count_words(it.text), unit
+        count, counted = len(subject.text.strip()) if unit == "characters" else _count_words(subject.text), unit
     return (min is None or count >= min) and (max is None or count <= max), f"{count} {counted}"
 
 
 def _count_words(text: str) -> int:
-    """Chinese and Japanese have no spaces, and are counted by the character.
+    """Count the words. Chinese and Japanese have no spaces, and are counted by the character.
 
     >>> _count_words("Wait - it's fine."), _count_words("明日は OK")
     (3, 4)
@@ -180,17 +183,17 @@ def _word() -> re.Pattern[str]:
 
 @kind("to be near {to}[, within {max} edits][, differing in at most {max_share}]", needs_one_of=("max", "max_share"))
 def edit_distance(
-    it: Subject,
+    subject: Subject,
     max: Count | None = None,
     max_share: Share | None = None,
     to: Text = REFERENCE,
     ignore_case: bool = False,
 ) -> Finding:
     """The Levenshtein distance is at most `max`, and at most `max_share` of the longer text."""
-    texts = [folded(text.strip(), ignore_case) for text in _with_pseudonyms_apart(it.text, to)]
+    texts = [folded(text.strip(), ignore_case) for text in _with_pseudonyms_apart(subject.text, to)]
     edits, longest = _levenshtein()(*texts), sorted(map(len, texts))[1]
     holds = (max is None or edits <= max) and (max_share is None or not edits or edits / longest <= max_share)
-    return holds, f"{shown(it.text)}, at a distance of {edits}"
+    return holds, f"{shown(subject.text)}, at a distance of {edits}"
 
 
 def _with_pseudonyms_apart(*texts: str) -> list[str]:

@@ -19,11 +19,14 @@ _PARAMETERS = ("parameters", "input_schema", "inputSchema")
 
 
 def _definitions(project: Project, written: Any, where: str) -> dict[str, Any]:
-    """The schema of each tool's arguments, from OpenAI's form, Anthropic's or MCP's."""
+    """Return the schema of each tool's arguments, from OpenAI's form, Anthropic's or MCP's."""
     try:
         tools = json.loads(project.read_text(written, where)) if isinstance(written, str) else written
         functions = [tool.get("function", tool) for tool in tools]
-        return {one["name"]: next((one[key] for key in _PARAMETERS if key in one), {}) for one in functions}
+        return {
+            function["name"]: next((function[key] for key in _PARAMETERS if key in function), {})
+            for function in functions
+        }
     except (ValueError, TypeError, KeyError, AttributeError):
         raise EvalpipeError(
             f"{where}: {shown(written)} is not a JSON list of tools. Give each a name and parameters, as OpenAI does."
@@ -39,38 +42,38 @@ Tools = Annotated[dict[str, Callable[[Any], str | None]], Loaded(Json, _load_too
 
 
 @kind("to call only known tools, with valid arguments", takes_field=False)
-def valid_tool_calls(it: Subject, tools: Tools) -> Finding:
+def valid_tool_calls(subject: Subject, tools: Tools) -> Finding:
     """Each call fits one of the tools: a list or JSON file in OpenAI's, Anthropic's or MCP's form. No call abstains."""
-    for call in it.tool_calls:
+    for call in subject.tool_calls:
         if call.name not in tools:
             return False, f"a call of {shown(call.name)}, which is no tool"
         if not isinstance(call.arguments, dict):
             return False, f"a call of {call.name} with {shown(call.arguments)}, which is not a JSON object"
         if fault := tools[call.name](call.arguments):
             return False, f"a call of {call.name} with a fault {fault}"
-    return (True, _calls(it)) if it.tool_calls else None
+    return (True, _calls(subject)) if subject.tool_calls else None
 
 
 @kind("to call {tool}[ with {arguments}]", takes_field=False)
-def tool_called(it: Subject, tool: Text, arguments: JsonObject | None = None) -> Finding:
+def tool_called(subject: Subject, tool: Text, arguments: JsonObject | None = None) -> Finding:
     """Some call of the tool has these arguments, and perhaps others."""
-    given = [call.arguments for call in it.tool_calls if call.name == tool]
+    given = [call.arguments for call in subject.tool_calls if call.name == tool]
     if not given or not arguments:
-        return bool(given), _calls(it)
+        return bool(given), _calls(subject)
     holds = any(
-        isinstance(one, dict) and all(key in one and same(one[key], value) for key, value in arguments.items())
-        for one in given
+        isinstance(actual, dict) and all(key in actual and same(actual[key], value) for key, value in arguments.items())
+        for actual in given
     )
     return holds, f"{tool} called with {', '.join(map(shown, given))}"
 
 
 @kind("to call {tools} in that order[, and nothing else{exact?}]", takes_field=False)
-def tool_order(it: Subject, tools: Phrases, exact: bool = False) -> Finding:
+def tool_order(subject: Subject, tools: Phrases, exact: bool = False) -> Finding:
     """The tools were called in this order, with any others between unless `exact`."""
-    names = [call.name for call in it.tool_calls]
+    names = [call.name for call in subject.tool_calls]
     later = iter(names)
-    return names == tools if exact else all(tool in later for tool in tools), _calls(it)
+    return names == tools if exact else all(tool in later for tool in tools), _calls(subject)
 
 
-def _calls(it: Subject) -> str:
-    return f"calls of {', '.join(call.name for call in it.tool_calls)}" if it.tool_calls else "no tool call"
+def _calls(subject: Subject) -> str:
+    return f"calls of {', '.join(call.name for call in subject.tool_calls)}" if subject.tool_calls else "no tool call"

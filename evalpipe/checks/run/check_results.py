@@ -1,15 +1,14 @@
-"""The checks' results on a trial's outputs. A result is used only for the very output that it was found on."""
+"""Stores the checks' results on a trial's outputs. A result is used only for the very output that it was found on."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import polars as pl
 
-from evalpipe.checks.running import checks_version, run_checks
-from evalpipe.checks.summary import CheckSummary, rules_of, summarise
+from evalpipe.checks.running import run_checks
+from evalpipe.checks.summary import CheckResult, CheckSummary, rules_of, summarise
 from evalpipe.checks.unmatched import unmatched_checks
+from evalpipe.checks.version import checks_version
 from evalpipe.identity import digest
-from evalpipe.results import as_json
 from evalpipe.store.retirements import retired
 from evalpipe.store.store import now
 from evalpipe.systems.run import fresh
@@ -21,16 +20,16 @@ _RESULT = ("check_name", "item_id", "passed", "detail")
 
 
 def load(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
-    """The stored results of these outputs. Another machine may have stored and checked other ones."""
-    marks = [pl.col(name) == value for name, value in _marks(trial).items()]
-    rows = trial.task_set.read("check_results", trial.system.system_id, pl.all_horizontal(marks))
+    """Return the stored results of these outputs. Another machine may have stored and checked other ones."""
+    is_current = [pl.col(name) == value for name, value in _versions(trial).items()]
+    rows = trial.task_set.read("check_results", trial.system.system_id, pl.all_horizontal(is_current))
     if len(rows):
         rows = rows.join(output_digests(outputs), on=["item_id", "output_digest"], how="semi", maintain_order="left")
     return rows.select(_RESULT).unique(["item_id", "check_name"], keep="first")
 
 
 def output_digests(outputs: Mapping[str, Output]) -> pl.DataFrame:
-    """For each item, a digest of all that a check can see of its output."""
+    """Return for each item a digest of all that a check can see of its output."""
     rows = [
         (item_id, digest(out.text, out.context, out.tool_calls, out.error, out.finish_reason, out.leaks, out.secrets))
         for item_id, out in outputs.items()
@@ -43,34 +42,32 @@ def unchecked(outputs: Mapping[str, Output], stored: pl.DataFrame) -> set[str]:
 
 
 def run(trial: Trial, *repeats: Mapping[str, Output]) -> list[CheckSummary]:
-    """Over the outputs of its first repeat, its second, and so on."""
+    """Check whatever is unchecked, and summarise.
+
+    `repeats` are the outputs of the first repeat, the second, and so on.
+    """
     draws = trial.numbered(range(1, len(repeats) + 1))
     results = pl.concat(_results(draw, outputs) for draw, outputs in zip(draws, repeats, strict=True))
     return summarise(trial.workspace, results, trial.task_set.sealed_ids)
 
 
-def summary(trial: Trial) -> dict[str, Any]:
-    """What `check --json` prints. A failure outranks a gap, as it does in the gate."""
-    repeats, items = [stored_outputs.load(draw) for draw in trial.draws], len(trial.task_set.items)
-    summaries, outputs = run(trial, *repeats), [output for own in repeats for output in own.values()]
-    failed = any(one.blocks for one in summaries)
-    unmatched = list(unmatched_checks(trial.workspace, summaries, trial.task_set.items, repeats[0]))
-    return {
-        "result": "failed"
-        if failed
-        else "incomplete"
-        if unmatched or len(outputs) < items * len(repeats)
-        else "passed",
-        "system": as_json(trial.system.described(None)),
-        "task_set": trial.task_set.version,
-        "items": items,
-        "repeats": len(repeats),
-        "outputs": len(outputs),
-        "judgments": 0,
-        "checks": as_json(summaries),
-        "rules": as_json(rules_of(trial.workspace, retired(trial.workspace))),
-        "notes": [*unmatched, *stored_outputs.on_failures(trial, outputs), *fresh.on_age([trial])],
-    }
+def summary(trial: Trial) -> CheckResult:
+    """Check the trial's stored outputs. A failure outranks missing evidence, as it does in the gate."""
+    repeats, items = [stored_outputs.load(draw) for draw in trial.draws], trial.task_set.items
+    summaries, outputs = run(trial, *repeats), [output for repeat in repeats for output in repeat.values()]
+    unmatched = list(unmatched_checks(trial.workspace, summaries, items, repeats[0]))
+    is_incomplete = unmatched or len(outputs) < len(items) * len(repeats)
+    return CheckResult(
+        result="failed" if any(check.blocks for check in summaries) else "incomplete" if is_incomplete else "passed",
+        system=trial.system.described(None),
+        task_set=trial.task_set.version,
+        items=len(items),
+        repeats=len(repeats),
+        outputs=len(outputs),
+        checks=summaries,
+        rules=rules_of(trial.workspace, retired(trial.workspace)),
+        notes=[*unmatched, *stored_outputs.on_failures(trial, outputs), *fresh.on_age([trial])],
+    )
 
 
 def _results(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
@@ -87,14 +84,14 @@ def _results(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
 
 def _save(trial: Trial, results: pl.DataFrame) -> None:
     system_id = trial.system.system_id
-    marks = _marks(trial) | {"system_id": system_id, "created_at": now()}
-    rows = results.with_columns(**{name: pl.lit(value) for name, value in marks.items()})
+    shared = _versions(trial) | {"system_id": system_id, "created_at": now()}
+    rows = results.with_columns(**{name: pl.lit(value) for name, value in shared.items()})
     sealed = pl.col("item_id").is_in(list(trial.task_set.sealed_ids))
     trial.workspace.store.append("check_results", rows.filter(~sealed), system_id)
     if trial.task_set.sealed_ids:
         trial.workspace.sealed_store.append("check_results", rows.filter(sealed), system_id)
 
 
-def _marks(trial: Trial) -> dict[str, str | int]:
+def _versions(trial: Trial) -> dict[str, str | int]:
     checks = checks_version(trial.workspace)
     return {"set_version": trial.task_set.version, "checks_version": checks, "repeat": trial.repeat}

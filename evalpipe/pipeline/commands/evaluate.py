@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evalpipe.calls.spending import CostEstimate, Forecast
+from evalpipe.calls.spending import CostEstimate, Forecast, Paid, Spending
 from evalpipe.calls.usage import CallUsage
+from evalpipe.checks.summary import CheckResult
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.pipeline.commands.spending import with_calls
@@ -19,7 +20,7 @@ from evalpipe.tasksets.run import task_sets
 
 def check(
     workspace: Workspace, system: str, *, fresh: bool = False, dry_run: bool = False, max_cost: float | None = None
-) -> dict[str, Any] | CostEstimate:
+) -> Paid[CheckResult] | CostEstimate:
     from evalpipe.checks.run import check_results
     from evalpipe.gate.run import scoring
 
@@ -32,7 +33,8 @@ def check(
         from evalpipe.pipeline import runs
 
         runs.check(trial, call_usage := CallUsage.within(max_cost))
-    return with_calls(check_results.summary(trial), call_usage)
+    result = check_results.summary(trial)
+    return Paid(result, Spending.of(call_usage) if call_usage else Spending.nothing(result.outputs))
 
 
 def score(
