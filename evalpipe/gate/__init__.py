@@ -1,1 +1,1 @@
-"""Evidence and policy in, a decision out."""
+"""The gate takes evidence and a policy, and returns a decision."""

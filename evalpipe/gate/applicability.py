@@ -15,7 +15,7 @@ _SUFFIX = " applies"
 
 
 def lost_items(pairs: Mapping[str, Pairs]) -> dict[str, Pairs]:
-    """A further column for each dimension that the candidate has lost an item of."""
+    """Return a further column for each dimension that the candidate has lost an item of."""
     return {
         name + _SUFFIX: applies
         for name, both in pairs.items()
@@ -24,7 +24,7 @@ def lost_items(pairs: Mapping[str, Pairs]) -> dict[str, Pairs]:
 
 
 def no_longer_applies(cell: Cell) -> Reason:
-    """The reason for a cell of such a column that stands in the way."""
+    """Word the reason for a cell of such a column that stands in the way."""
     dimension, blocks = cell.dimension.removesuffix(_SUFFIX), cell.status == "regression"
     message = (
         f"{dimension} applied to {cell.baseline:.0%} of {counted(cell.items, 'item')} {where(cell.scope, cell.group)} "

@@ -1,4 +1,4 @@
-"""Latency and cost against their budgets. A budget passes only if it would whatever the unknown values are."""
+"""Holds latency and cost to their budgets. A budget passes only if it would whatever the unknown values are."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -16,7 +16,7 @@ _SLACK = 1e-9
 
 
 def measure_budgets(evidence: Evidence, policy: Policy) -> tuple[Budget, Budget]:
-    """Over the items that stand for traffic, and every repeat."""
+    """Measure both budgets over the items that stand for traffic, with every repeat."""
     every = (pair for outputs in evidence.repeats for pair in zip(evidence.items, outputs, strict=True))
     ordered = sorted(every, key=lambda pair: pair[0].item_id)
     items = [item for item, _ in ordered if item.subset != "adversarial"]
@@ -25,7 +25,10 @@ def measure_budgets(evidence: Evidence, policy: Policy) -> tuple[Budget, Budget]
     latencies = [output.latency_ms if output else None for output in outputs]
     costs = [output.cost_usd if output else None for output in outputs]
     # A call that raised reports no cost and did no task. Where errors are excused, it must not hide the others' cost.
-    raised = [bool(evidence.excused_failures and one and not one.answered and one.cost_usd is None) for one in outputs]
+    raised = [
+        bool(evidence.excused_failures and output and not output.answered and output.cost_usd is None)
+        for output in outputs
+    ]
     tasks = [place for place, has_raised in enumerate(raised) if not has_raised]
     return (
         _budget("p95_latency_ms", latencies, weights, policy.p95_latency_ms, _p95),

@@ -1,4 +1,4 @@
-"""Each cell's figures and what they mean under the policy."""
+"""Computes each cell's figures, and its status under the policy."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -35,13 +35,13 @@ def detectable_drops(family: Family, policy: Policy) -> dict[Place, float | None
 
 
 def by_place(members: Flags, values: Floats) -> dict[Place, float | None]:
-    """The value of each marked cell by its row and column; None for an infinite one."""
+    """Map the row and column of each marked cell to its value, or to None if that is infinite."""
     places = zip(np.argwhere(members).tolist(), values.tolist(), strict=True)
     return {(row, column): tidy(value) if value < math.inf else None for (row, column), value in places}
 
 
 def too_much_missing(group: Group, coverage: Coverage, place: Place) -> bool:
-    """Over 5% of a cell's items and more than one, or items heavy enough to hide a large drop."""
+    """Return whether a cell lacks over 5% of its items and more than one, or items that could hide a large drop."""
     total = coverage.total[place]
     missing = total - coverage.present[place]
     heavy = total >= MIN_GROUP_PAIRS and round(coverage.missing_weight[place], _DIGITS) >= large_drop(
@@ -53,7 +53,7 @@ def too_much_missing(group: Group, coverage: Coverage, place: Place) -> bool:
 def judge_cells(
     groups: Groups, pairs: Mapping[str, Pairs], policy: Policy, unqualified: Collection[str], alarm_share: float = 1.0
 ) -> tuple[list[Cell], dict[Cell, float]]:
-    """Every cell, by dimension; and the missing share of weight in those that miss too much, whatever their status."""
+    """Return every cell, dimension by dimension, and the missing share of weight in each that misses too much."""
     if not pairs:
         return [], {}
     comparison = compare(groups, list(pairs.values()), alarm_share)
@@ -128,7 +128,7 @@ def _tested(
 
 
 def _doubtful(cell: Cell, family: Family, comparison: Comparison, place: Place) -> bool:
-    """Under `auto`, whether a drop that is not beyond noise still stands in the way."""
+    """Return whether, under `auto`, a drop that is not beyond noise still stands in the way."""
     drop, unlikely = drop_in(cell), family.test.p_value[place] <= UNLIKELY
     # A few repeated inputs may carry a group: too few items for any p value, yet most of its traffic.
     if drop >= COLLAPSE and (unlikely or cell.baseline == 1):
@@ -138,7 +138,7 @@ def _doubtful(cell: Cell, family: Family, comparison: Comparison, place: Place) 
 
 
 def _items_to_settle(cell: Cell, family: Family, drops: Floats) -> int | None:
-    """None if the drop is one heavy item's: it keeps its weight however many others are drawn."""
+    """Return the pairs that would settle a drop, or None if it is one heavy item's, which keeps its weight."""
     if cell.items >= MIN_GROUP_PAIRS and tidy(drops.max()) >= large_drop(overall=False):
         drops = np.delete(drops, drops.argmax())
         if tidy(drops.sum()) <= 0:
@@ -147,15 +147,15 @@ def _items_to_settle(cell: Cell, family: Family, drops: Floats) -> int | None:
 
 
 def drop_in(cell: Cell) -> float:
-    """How far a cell was seen to fall; 0 if it rose or has no pairs."""
+    """Return how far a cell was seen to fall, or 0 if it rose or has no pairs."""
     return 0.0 if cell.change is None else max(-cell.change, 0.0)
 
 
 def most_telling(cells: Sequence[Cell]) -> list[Cell]:
-    """By the squares that a cell's drop explains: a fallen slice comes before both its strata and the overall."""
+    """Sort cells by the squares that their drop explains: a fallen slice comes before its strata and the overall."""
     return sorted(cells, key=lambda cell: -round(cell.items * drop_in(cell) ** 2, 6))
 
 
 def tidy(value: float) -> float:
-    """A plain float without the dust of summation, and without a sign on zero."""
+    """Return a plain float, without the rounding error of a sum and without a sign on zero."""
     return round(float(value), _DIGITS) + 0.0

@@ -1,4 +1,4 @@
-"""The paired change in every cell, and how far it is from noise. The same evidence always gives the same figures."""
+"""Tests the paired change in every cell against noise. The same evidence always gives the same figures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from evalpipe.gate.groups import Coverage, Groups
 from evalpipe.stats.detection import Sensitivity, noise_in, scale_step, sensitivity, steadied
 from evalpipe.stats.intervals import Estimate, change_interval
 from evalpipe.stats.segments import Flags, Floats
-from evalpipe.stats.signflip import FlipTest, chance_of, draw_flips, flip_test, reach
+from evalpipe.stats.signflip import FlipTest, chance_of, critical_z, draw_flips, flip_test
 
 FALSE_ALARMS = 0.05
 MIN_PAIRS = 30
@@ -42,11 +42,11 @@ class Comparison:
     candidate: Floats
     change: Estimate
     drops: Floats
-    """By row: each item's part in its cell's drop."""
+    """Each item's part in its cell's drop, by row."""
     families: list[Family]
 
     def chance_of_large_drop(self, family: Family, place: tuple[int, int]) -> float:
-        """The chance that noise gives any gated cell a large drop that stands out as far as this cell's."""
+        """Return the chance that noise gives any gated cell a large drop that stands out as far as this cell's."""
         anywhere = np.max([each.test.largest_if_large for each in self.families], axis=0)
         return float(chance_of(family.test.standardised[place], anywhere))
 
@@ -79,7 +79,7 @@ def step_of(pairs: Pairs) -> float:
 
 
 def gated_families(groups: Groups, coverage: Coverage, alarm_share: float = 1.0) -> dict[bool, tuple[Flags, float]]:
-    """By whether it is the overall one, each family's cells and level.
+    """Return each family's cells and level, keyed by whether it is the overall family.
 
     The overall cells get half of the false alarms and the rest get half, unless one of the two has no cell.
     """
@@ -98,15 +98,15 @@ def families(
     planned: Coverage | None = None,
     alarm_share: float = 1.0,
 ) -> list[Family]:
-    """`planned` is what a staged gate would have judged, had every cell looked worse. Its power follows from that."""
+    """Test each family. Its power follows from `planned`: what a staged gate would judge if every cell looked worse."""
     flips = draw_flips(len(groups.traffic), np.random.default_rng(SEED))
-    found = []
+    tested = []
     for is_overall, (members, level) in gated_families(groups, coverage, alarm_share).items():
         test = flip_test(-coverage.weights * changes, groups.cells, members, level, large_drop(is_overall), flips)
         sensitive = sensitivity((planned or coverage).weights, groups.cells, members, noise, step, test.critical, level)
         if planned:
             # The stopped cells' few items set a lower threshold than all of them would.
-            critical = max(test.critical, reach(level, int(members.sum())))
+            critical = max(test.critical, critical_z(level, int(members.sum())))
             sensitive = replace(sensitive, critical=critical, power=_POWER_BEFORE_STOPPING)
-        found.append(Family(is_overall, members, level, test, sensitive))
-    return found
+        tested.append(Family(is_overall, members, level, test, sensitive))
+    return tested

@@ -1,4 +1,4 @@
-"""Whether a fall to the worst anchor is the candidate's doing or chance, told by trying the item again on both sides.
+"""Tells whether a fall to the worst anchor is the candidate's doing or chance, by trying the item again.
 
 The output that raised the suspicion was picked for being bad, so only the fresh tries count. Every try is judged
 afresh too, since one mistaken label is as likely a cause as one unlucky output.
@@ -58,11 +58,11 @@ class Retrial:
 
 
 Observe = Callable[[Sequence[Suspect], int, bool], Mapping[Suspect, tuple[Tries, Tries]]]
-"""From suspects, a number of tries and whether the baseline is tried too, to both sides' tries, candidate first."""
+"""Takes suspects, a number of tries and whether to try the baseline too. Gives both sides' tries, candidate first."""
 
 
 def tries_per_round(suspects: int) -> int:
-    """The fewest for which failing always, against never, is beyond chance. One round then confirms a sure fall.
+    """Return the fewest tries for which failing always, against never, is beyond chance.
 
     >>> tries_per_round(1), tries_per_round(40)
     (7, 9)

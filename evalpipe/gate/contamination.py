@@ -1,4 +1,4 @@
-"""What it means for a verdict that a system has been shown some of the items. They are left out of the comparison."""
+"""Words what it means for a verdict that a system has been shown some items, which are then left out."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,8 +13,8 @@ from evalpipe.wording import counted
 _NAMED = 5
 
 
-def broken_seal(found: Sequence[Contaminated]) -> Iterator[Reason]:
-    sources = Counter(one.source for one in found if one.sealed and one.of_candidate)
+def broken_seal(leaks: Sequence[Contaminated]) -> Iterator[Reason]:
+    sources = Counter(leak.source for leak in leaks if leak.sealed and leak.of_candidate)
     for source, count in sources.items():
         message = (
             f"{counted(count, 'sealed item')} turned up in {source}, so the candidate has seen its own test. "
@@ -23,9 +23,9 @@ def broken_seal(found: Sequence[Contaminated]) -> Iterator[Reason]:
         yield Reason("contamination", None, None, message)
 
 
-def hollowed_strata(found: Sequence[Contaminated], items: Sequence[Item]) -> Iterator[Reason]:
+def hollowed_strata(leaks: Sequence[Contaminated], items: Sequence[Item]) -> Iterator[Reason]:
     """Leaving items out must not become a way to leave a stratum ungated."""
-    left_out = {one.item_id for one in found}
+    left_out = {leak.item_id for leak in leaks}
     lost = Counter(item.stratum for item in items if item.item_id in left_out)
     for stratum, total in Counter(item.stratum for item in items).items():
         if total >= MIN_GROUP_PAIRS and 2 * lost[stratum] > total:
@@ -36,9 +36,9 @@ def hollowed_strata(found: Sequence[Contaminated], items: Sequence[Item]) -> Ite
             yield Reason("contamination", None, stratum, message)
 
 
-def named(found: Sequence[Contaminated]) -> Iterator[str]:
-    for source in dict.fromkeys(one.source for one in found):
-        own = [one for one in found if one.source == source]
-        ids = [one.item_id for one in own if not one.sealed][:_NAMED]
-        rest = [f"{len(own) - len(ids):,} more" if ids else "sealed"] if len(ids) < len(own) else []
-        yield f"Left out, as found in {source}: {counted(len(own), 'item')} ({either([*ids, *rest], 'and')})."
+def named(leaks: Sequence[Contaminated]) -> Iterator[str]:
+    for source in dict.fromkeys(leak.source for leak in leaks):
+        in_source = [leak for leak in leaks if leak.source == source]
+        ids = [leak.item_id for leak in in_source if not leak.sealed][:_NAMED]
+        rest = [f"{len(in_source) - len(ids):,} more" if ids else "sealed"] if len(ids) < len(in_source) else []
+        yield f"Left out, as found in {source}: {counted(len(in_source), 'item')} ({either([*ids, *rest], 'and')})."

@@ -1,4 +1,4 @@
-"""One system's score on the people's scale, in every cell whose labels can stand for it."""
+"""Puts one system's score on the people's scale, in every cell whose labels can stand for it."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -64,21 +64,25 @@ def correct(
 
     members = {group: groups.cells.items[groups.cells.rows(at)] for at, group in enumerate(groups.groups)}
     kinds = {f"the judge scored {score:.2g}": judge == score for score in np.unique(judge[judged])[::-1]}
-    kinds |= {f"are in {one.name}": np.isin(np.arange(len(items)), own) for one, own in members.items() if one.name}
+    kinds |= {
+        f"are in {group.name}": np.isin(np.arange(len(items)), places)
+        for group, places in members.items()
+        if group.name
+    }
     if sample.chosen == "sheet":
         kinds["no sheet could have drawn"] = np.array([item.item_id not in people.chances for item in ordered])
     cells, notes = {}, list(_notes(sample, ordered, groups.traffic))
-    for at, (group, own) in enumerate(members.items()):
-        present = judged[own]
-        own, shares = own[present], weights[groups.cells.rows(at)][present]
-        labelled = sample.labelled[own]
+    for at, (group, places) in enumerate(members.items()):
+        present = judged[places]
+        places, shares = places[present], weights[groups.cells.rows(at)][present]
+        labelled = sample.labelled[places]
         count = int(labelled.sum())
-        if why := _why_not(labelled, sample.due[own], {name: flags[own] for name, flags in kinds.items()}):
+        if why := _why_not(labelled, sample.due[places], {name: flags[places] for name, flags in kinds.items()}):
             notes = [f"There is no corrected score: {why}."] if group.scope == "overall" else notes
             continue
-        found = corrected_score(shares, judge[own], labelled, theirs[own], sample.chances[own], anchors)
-        interval = tidy(found.low), tidy(found.high)
-        cells[group.scope, group.name] = CorrectedCell(tidy(found.score), interval, count, found.extra_labels)
+        corrected = corrected_score(shares, judge[places], labelled, theirs[places], sample.chances[places], anchors)
+        interval = tidy(corrected.low), tidy(corrected.high)
+        cells[group.scope, group.name] = CorrectedCell(tidy(corrected.score), interval, count, corrected.extra_labels)
     if people.elsewhere:
         others = counted(people.elsewhere, "labelled output")
         notes.append(f"{others} went unused for being outside the open items, where there is no traffic weight.")
@@ -91,7 +95,7 @@ class _Sample:
     labelled: Flags
     chances: Floats
     due: Floats
-    """In proportion to the labels that each output should have got."""
+    """It is in proportion to the labels that each output should have got."""
     left_out: int
     undone: int
 

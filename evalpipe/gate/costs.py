@@ -1,4 +1,4 @@
-"""Cells of right and wrong predictions, in the units of the user's costs."""
+"""Converts cells of right and wrong predictions into the units of the user's costs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,8 +14,8 @@ Staked = TypeVar("Staked", Cell, PowerCell)
 
 
 def with_stakes(cells: Sequence[Staked], groups: Groups, pairs: Mapping[str, Pairs]) -> list[Staked]:
-    """`cells` are by dimension and then by group."""
-    stakes = groups.mean_stakes(groups.table(own.applicable for own in pairs.values())).T.ravel() * PER_REQUESTS
+    """Give each cell its stake. The cells must be ordered by dimension and then by group."""
+    stakes = groups.mean_stakes(groups.table(column.applicable for column in pairs.values())).T.ravel() * PER_REQUESTS
     return [replace(cell, stake=tidy(stake)) for cell, stake in zip(cells, stakes, strict=True)]
 
 
@@ -25,7 +25,7 @@ def power_in_costs(cell: PowerCell) -> PowerCell:
 
 
 def in_costs(cell: Cell) -> Cell:
-    """A cell with a stake as its cost per 1,000 requests, in which a rise is the regression. Any other as it is."""
+    """Express a cell that has a stake as its cost per 1,000 requests, in which a rise is the regression."""
     stake = cell.stake
     if stake is None:
         return cell

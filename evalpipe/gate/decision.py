@@ -1,4 +1,4 @@
-"""What the gate answers: plain values that `dataclasses.asdict` turns into JSON. Unknown is None, never NaN or 0."""
+"""Defines what the gate answers. A figure that is unknown is None, never NaN or 0."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -35,7 +35,7 @@ class Cell:
     candidate: float | None
     change: float | None
     interval: tuple[float, float] | None
-    """For the change, at 95%, for this cell on its own."""
+    """The 95% interval of the change, for this cell on its own."""
     detectable: float | None
     """The smallest drop that would be blocked four times in five; None if no drop would be."""
     total: int
@@ -44,13 +44,13 @@ class Cell:
     p_value: float | None
     """The chance of such a drop from noise, for this cell on its own."""
     adjusted_p_value: float | None
-    """The same, allowing for every other cell. At 0.05 or less the drop is beyond noise."""
+    """The p value that allows for every other cell. At 0.05 or less the drop is beyond noise."""
     delta: float | None
     """The tolerated drop; None for `auto`."""
     items_to_settle: int | None
     """With `within_noise`: about how many pairs this cell needs in all to tell such a drop from noise."""
     qualified: bool
-    """If not, `status` is what the cell would decide, and it decides nothing."""
+    """Whether the judge is qualified. If not, `status` is what the cell would decide, and it decides nothing."""
     stake: float | None = None
     """With predictions, the cost per 1,000 requests of getting every one wrong. A decision's figures are then costs."""
     skipped: int = 0
@@ -65,7 +65,7 @@ class Budget:
 
     name: Literal["p95_latency_ms", "cost_per_task_usd"]
     measured: float | None
-    """Over the outputs for which it is known; None if there are none."""
+    """It is measured over the outputs for which it is known, and is None if there are none."""
     limit: float | None
     known: int
     total: int
@@ -77,7 +77,7 @@ class Fall:
     """An item that is at the worst anchor with the candidate, and was not with the system that it is compared with."""
 
     item_id: str | None
-    """None for a sealed item."""
+    """The id is None for a sealed item."""
     subset: str
     status: FallStatus
     """`counted` if it cannot block by itself; `suspected` if it could, and the verdict is a block without it."""
@@ -112,7 +112,7 @@ class Decision:
     would_decide: dict[str, Verdict]
     """What each dimension with an unqualified judge would decide, were the judge qualified."""
     notes: tuple[str, ...]
-    """What a reader should know about the verdict's reach, whichever it is."""
+    """What a reader should know about the limits of the verdict, whichever it is."""
     falls: tuple[Falls, ...] = ()
 
 

@@ -1,4 +1,4 @@
-"""What the gate is shown. A missing score is masked, so it can never be compared as a number."""
+"""Defines what the gate is shown. A missing score is masked, so it can never be compared as a number."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class Pairs:
         candidate: Sequence[float | None],
         applicable: Sequence[bool] | None = None,
     ) -> Self:
-        """From lists with None for no score. By default the dimension applies to every item."""
+        """Build pairs from lists with None for no score. By default the dimension applies to every item."""
         return cls(as_masked(baseline), as_masked(candidate), as_flags(applicable, len(baseline)))
 
     @property
@@ -75,10 +75,10 @@ class Evidence:
     slices: Mapping[str, Sequence[str]]
     """The names of the slices that each stratum belongs to."""
     pairs: Mapping[str, Pairs]
-    """By dimension. Empty with no rubric, or when checks or budgets block before anything is judged."""
+    """Each dimension's pairs. There are none with no rubric, or if checks or budgets block before judging."""
     checks: Sequence[CheckSummary]
     outputs: Sequence[Output | None]
-    """The candidate's, aligned with the items. None is missing evidence, such as a provider's outage."""
+    """The candidate's outputs, aligned with the items. None is missing evidence, such as a provider's outage."""
     unqualified: Mapping[str, str] = field(default_factory=dict)
     """By dimension: why the judge is not qualified for it, and how to qualify it."""
     release: bool = False
@@ -116,4 +116,4 @@ class Evidence:
     @property
     def has_outputs(self) -> NDArray[np.bool_]:
         """Where the candidate has every repeat."""
-        return np.array([None not in own for own in zip(*self.repeats, strict=True)], dtype=np.bool_)
+        return np.array([None not in outputs for outputs in zip(*self.repeats, strict=True)], dtype=np.bool_)

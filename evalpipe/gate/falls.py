@@ -1,4 +1,4 @@
-"""Items that fell to the worst anchor. Every verdict counts them, and a confirmed fall on a guarded item blocks.
+"""Finds the items that fell to the worst anchor. A confirmed fall on a guarded item blocks.
 
 A guarded item is an adversarial one, or any item on a critical dimension.
 """
@@ -28,14 +28,14 @@ class WorstAnchors:
     items: Sequence[Item]
     baseline: Sequence[Scores]
     candidate: Sequence[Scores]
-    """Each side's repeats."""
+    """Each side has one entry per repeat."""
     baseline_is_callable: bool
     needs_no_baseline: bool
     """Whether an adversarial item that the baseline never saw is held to this dimension."""
     left_out: Collection[str] = ()
 
     def suspects(self) -> list[Suspect]:
-        """The guarded items that fell, and those at the worst anchor for which the baseline has no score."""
+        """List the guarded items that fell, and those at the worst anchor for which the baseline has no score."""
         side: Side = "callable" if self.baseline_is_callable else "fixed"
         unseen = self._held_alone & (self._failures(self.candidate) > 0)
         return [
@@ -82,7 +82,7 @@ class WorstAnchors:
 
     @property
     def _change(self) -> Floats:
-        """In the share of repeats at the worst anchor; 0 where either side has no score."""
+        """The change in the share of repeats at the worst anchor. It is 0 where either side has no score."""
         compared = self._counts & self._scored(self.baseline) & self._scored(self.candidate)
         return np.where(compared, self._failures(self.candidate) - self._failures(self.baseline), 0)
 
@@ -151,7 +151,7 @@ def doubts(falls: Falls) -> Iterator[Reason]:
 
 
 def unsettled(falls: Falls) -> Iterator[Reason]:
-    """Falls that were passed over because something else blocked. They stand in the way if it no longer does."""
+    """Yield a reason for falls that were passed over because something else blocked, for when it no longer does."""
     if suspected := _having(falls, "suspected"):
         message = f"{_subject(falls)} is at its worst anchor on {_listed(suspected)}, which may not be chance."
         yield Reason("within_noise", falls.dimension, None, message)

@@ -1,4 +1,4 @@
-"""The comparison with a pinned older system, so that small drops cannot add up unseen.
+"""Compares the candidate with a pinned older system too, so that small drops cannot add up unseen.
 
 Its cells join the baseline's in one test. Two tests would raise twice the false alarms.
 """
@@ -16,7 +16,7 @@ from evalpipe.gate.rule import decide, too_few_pairs
 def decide_with_floor(
     evidence: Evidence, floor: str, pairs: Mapping[str, Pairs], policy: Policy
 ) -> tuple[Decision, list[Cell]]:
-    """The decision on both comparisons, with the baseline's cells in it and the floor's beside it."""
+    """Return the decision on both comparisons, which holds the baseline's cells, and the floor's cells apart."""
     # An unqualified judge decides nothing, against the floor either.
     waiting = evidence.unqualified if policy.require_qualified_judge else {}
     dimensions = {f"{name}, against the floor {floor},": name for name in pairs if name not in waiting}
@@ -29,9 +29,12 @@ def decide_with_floor(
     ]
     both = replace(evidence, pairs={**evidence.pairs, **floor_pairs}, doubts=[*evidence.doubts, *too_few])
     decision = decide(both, policy)
-    reasons = [replace(one, dimension=dimensions.get(one.dimension or "", one.dimension)) for one in decision.reasons]
-    own = [cell for cell in decision.cells if cell.dimension not in dimensions]
+    reasons = [
+        replace(reason, dimension=dimensions.get(reason.dimension or "", reason.dimension))
+        for reason in decision.reasons
+    ]
+    baseline_cells = [cell for cell in decision.cells if cell.dimension not in dimensions]
     floors = [
         replace(cell, dimension=dimensions[cell.dimension]) for cell in decision.cells if cell.dimension in dimensions
     ]
-    return replace(decision, reasons=tuple(reasons), cells=tuple(own)), floors
+    return replace(decision, reasons=tuple(reasons), cells=tuple(baseline_cells)), floors

@@ -21,18 +21,18 @@ _RETRY = (
 
 
 def candidate_gaps(pairs: Pairs) -> Flags:
-    """Where the baseline has a score, and the candidate's was asked for and is missing."""
+    """Flag the items where the baseline has a score, and the candidate's was asked for and is missing."""
     return pairs.asked & ~np.ma.getmaskarray(pairs.baseline) & np.ma.getmaskarray(pairs.candidate)
 
 
 def at_worst(pairs: Pairs) -> Pairs:
-    """The pairs with each of the candidate's gaps at the worst anchor."""
+    """Return the pairs with each of the candidate's gaps at the worst anchor."""
     mask = np.ma.getmaskarray(pairs.candidate) & ~candidate_gaps(pairs)
     return replace(pairs, candidate=np.ma.MaskedArray(pairs.candidate.filled(0), mask=mask))
 
 
 def could_hide_drop(cell: Cell, as_judged: Cell) -> Reason:
-    """`cell` has the gaps at the worst anchor, and stands in the way only for that."""
+    """Word the reason for a cell that stands in the way only once its gaps are put at the worst anchor."""
     gaps = cell.items - as_judged.items
     # The gaps of other cells move the threshold too, so this one may have none of its own.
     lacking = counted(gaps, "item") if gaps else "some items"

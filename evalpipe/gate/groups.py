@@ -1,4 +1,4 @@
-"""The sets of items that get a cell, and what each item weighs in them. Nothing here depends on the items' order."""
+"""Defines the sets of items that get a cell, and each item's weight in them. The items' order has no effect."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,14 +31,14 @@ class Coverage:
     """How much of each cell has evidence, and how that evidence is weighted."""
 
     weights: Floats
-    """By row. They sum to 1 in each cell that has evidence, and are 0 where there is none."""
+    """Each row's weight. The weights sum to 1 in each cell that has evidence, and are 0 where there is none."""
     present: Floats
     total: Floats
-    """By cell: the items with evidence, and the items that should have it."""
+    """For each cell, `present` counts the items with evidence, and `total` those that should have it."""
     missing_weight: Floats
-    """By cell: the share of its weight that has no evidence."""
+    """The share of each cell's weight that has no evidence."""
     skipped: Floats
-    """By cell: the items that it stopped short of, which `total` leaves out."""
+    """The items that each cell stopped short of, which `total` leaves out."""
 
 
 class Groups:
@@ -66,16 +66,16 @@ class Groups:
         self._part = self.cells.spread(np.arange(len(members))) * len(numbers) + self.stratum[self.cells.items]
 
     def table(self, columns: Iterable[NDArray[Any]]) -> NDArray[Any]:
-        """Arrays that are aligned with the items, side by side in the order of the items' ids."""
+        """Put arrays that are aligned with the items side by side, in the order of the items' ids."""
         return np.column_stack(list(columns))[self._order]
 
     def columns(self, table: NDArray[Any]) -> list[NDArray[Any]]:
-        """The reverse of `table`."""
+        """Split a table into arrays that are aligned with the items again."""
         return list(table[np.argsort(self._order)].T)
 
     @cached_property
     def usual(self) -> Floats:
-        """By item, in the order of their ids: the median weight in its stratum."""
+        """The median weight in each item's stratum, in the order of the items' ids."""
         medians = [np.median(self._weight[self.stratum == number, 0]) for number in range(self.stratum.max() + 1)]
         return np.array(medians)[self.stratum]
 
@@ -84,29 +84,29 @@ class Groups:
         return self._weight[:, 0] > _HEAVY * self.usual
 
     def stopped(self, skipped: Flags) -> list[Stops]:
-        """For each dimension, from what is skipped by row."""
-        found: list[dict[tuple[Scope, str | None], Flags]] = [{} for _ in skipped.T]
+        """Return the cells that stopped in each dimension, given the rows that were skipped."""
+        stops: list[dict[tuple[Scope, str | None], Flags]] = [{} for _ in skipped.T]
         order = np.array(self._order)
         for row, column in np.argwhere(self.cells.sum(skipped)).tolist():
-            own, group = self.cells.rows(row), self.groups[row]
-            flags = found[column][group.scope, group.name] = np.zeros(len(order), dtype=np.bool_)
-            flags[order[self.cells.items[own]]] = skipped[own, column]
-        return list(found)
+            rows, group = self.cells.rows(row), self.groups[row]
+            flags = stops[column][group.scope, group.name] = np.zeros(len(order), dtype=np.bool_)
+            flags[order[self.cells.items[rows]]] = skipped[rows, column]
+        return list(stops)
 
     def skipped(self, stopped: Sequence[Stops]) -> Flags | None:
-        """The reverse of `stopped`; None if no cell has."""
+        """Return the rows that the stopped cells skipped, or None if no cell has stopped."""
         if not any(stopped):
             return None
         skipped, order = np.zeros((len(self.cells.items), len(stopped)), dtype=np.bool_), np.array(self._order)
         for (row, group), (column, stops) in product(enumerate(self.groups), enumerate(stopped)):
             if (flags := stops.get((group.scope, group.name))) is not None:
-                own = self.cells.rows(row)
-                skipped[own, column] = flags[order[self.cells.items[own]]]
+                rows = self.cells.rows(row)
+                skipped[rows, column] = flags[order[self.cells.items[rows]]]
         return skipped
 
     def mean_stakes(self, applicable: Flags) -> Floats:
-        """By cell, over the traffic of its applicable items."""
-        staked, plain = ((own * applicable)[self.cells.items] for own in (self._weight, self.traffic[:, None]))
+        """Return each cell's mean stake, over the traffic of its applicable items."""
+        staked, plain = ((weights * applicable)[self.cells.items] for weights in (self._weight, self.traffic[:, None]))
         return share(self.cells.sum(staked), self.cells.sum(plain))
 
     def coverage(self, present: Flags, applicable: Flags, skipped: Flags | None = None) -> Coverage:
@@ -132,7 +132,7 @@ class Groups:
 
 
 def traffic_weights(items: Sequence[Item]) -> list[float]:
-    """Each item's share of traffic: by release weight if any is sealed, and 0 for an adversarial one."""
+    """Return each item's share of traffic: by release weight if any is sealed, and 0 for an adversarial item."""
     release = any(item.subset == "sealed" for item in items)
     weights = []
     for item in items:
@@ -161,7 +161,9 @@ def _members(items: Sequence[Item], slices: Mapping[str, Sequence[str]], traffic
     scopes: dict[Scope, dict[str, list[int]]] = {"stratum": strata, "slice": sliced}
     for scope, named in scopes.items():
         # A group that holds every item is the overall cell again.
-        weights = {name: float(traffic[own].sum()) for name, own in named.items() if len(own) < len(weighted)}
+        weights = {
+            name: float(traffic[in_group].sum()) for name, in_group in named.items() if len(in_group) < len(weighted)
+        }
         for name in sorted(weights, key=lambda name: (-round(weights[name], 9), name)):
             members[Group(scope, name, weights[name])] = named[name]
     members[Group("sealed")] = subsets["sealed"]
@@ -170,5 +172,5 @@ def _members(items: Sequence[Item], slices: Mapping[str, Sequence[str]], traffic
 
 
 def _totals_by(keys: Integers, values: Floats) -> Floats:
-    """On each row, the column totals of all the rows that have its key."""
+    """Return, on each row, the column totals of all the rows that have its key."""
     return np.column_stack([np.bincount(keys, column)[keys] for column in values.T])

@@ -1,4 +1,4 @@
-"""The rules that a verdict was reached under, and which of them have since been removed or loosened.
+"""Records the rules that a verdict was reached under, and finds those that were since removed or loosened.
 
 A change that cannot be shown to be at least as strict, such as another condition or pattern, is named too.
 """
@@ -34,7 +34,7 @@ class DimensionRule:
 class Rules:
     checks: list[CheckRule]
     dimensions: dict[str, DimensionRule]
-    """Those that are not retired."""
+    """The dimensions that are not retired."""
     policy: dict[str, Any]
     """The `gate` section."""
     predictions: dict[str, Any] | None = None
@@ -49,7 +49,7 @@ class Rules:
 
 
 def loosened(before: Rules, now: Rules) -> list[str]:
-    """A clause for each rule that `now` lacks, or may hold less strictly than `before` did."""
+    """Return a clause for each rule that `now` lacks, or may hold less strictly than `before` did."""
     changes = [*_checks(before, now), *_dimensions(before, now), *_policy(before.policy, now.policy)]
     if before.predictions and before.predictions != now.predictions:
         changes.append(f"the predictions section was {'changed' if now.predictions else 'removed'}")

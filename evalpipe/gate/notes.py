@@ -1,4 +1,4 @@
-"""What a verdict does not cover. None of it changes the verdict."""
+"""Writes the notes on what a verdict does not cover. None of them changes the verdict."""
 
 from collections.abc import Iterator, Sequence
 

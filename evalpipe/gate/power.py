@@ -1,4 +1,4 @@
-"""What the gate could detect on a task set, from the best evidence of noise that there is so far."""
+"""Computes what the gate could detect on a task set, from the best evidence of noise that there is so far."""
 
 import math
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from evalpipe.stats.detection import noise_in, scale_step, sensitivity, steadied
 from evalpipe.stats.intervals import unweighted_variance
 from evalpipe.stats.scores import Scores
 from evalpipe.stats.segments import Flags, Floats
-from evalpipe.stats.signflip import reach
+from evalpipe.stats.signflip import critical_z
 from evalpipe.wording import counted
 
 
@@ -36,7 +36,7 @@ class _Noise:
 
     present: Flags
     changes: Floats
-    """Seen or simulated. They give the threshold that the other cells' noise sets."""
+    """The changes are observed or simulated. They give the threshold that the other cells' noise sets."""
     by_cell: Floats
     step: float
     assumption: str
@@ -44,14 +44,14 @@ class _Noise:
 
 @dataclass(frozen=True, slots=True)
 class Noise:
-    """Every dimension's, side by side."""
+    """The noise of every dimension, side by side."""
 
     groups: Groups
     coverage: Coverage
     whole: Coverage
-    """With every item judged."""
+    """The coverage if every item were judged."""
     changes: Floats
-    """By row."""
+    """The changes have a row for each item of each cell."""
     by_cell: Floats
     step: Floats
     assumptions: dict[str, str]
@@ -64,7 +64,7 @@ class Wanted:
     policy: Policy
     delta: float | None = None
     delta_group: float | None = None
-    """By default `delta`."""
+    """It defaults to `delta`."""
 
     def __post_init__(self) -> None:
         for delta in (self.delta, self.delta_group):
@@ -91,13 +91,13 @@ def noise_of(groups: Groups, dimensions: Mapping[str, Pairs | Scores | Scale]) -
 
 
 def power(noise: Noise, wanted: Wanted) -> Power:
-    """Each cell's detectable drop, as the gate would state it, and the pairs that tell the wanted drop from noise."""
+    """Return each cell's detectable drop, as the gate would state it, and the pairs that the wanted drop needs."""
     groups, coverage, by_cell, step = noise.groups, noise.coverage, noise.by_cell, noise.step
     # A staged gate has judged only some of the items that the next gate can.
     whole, is_partial = noise.whole, bool((coverage.present < coverage.total).any())
     # A group too small to be gated now would be once it had grown, and then among all the others.
     judged, level = coverage.present > 0, FALSE_ALARMS / 2
-    grown = sensitivity(whole.weights, groups.cells, judged, by_cell, step, reach(level, int(judged.sum())), level)
+    grown = sensitivity(whole.weights, groups.cells, judged, by_cell, step, critical_z(level, int(judged.sum())), level)
     growth = by_place(judged, grown.growth_needed(wanted.drop(overall=False)))
     detectable: dict[Place, float | None] = {}
     for family in families(groups, coverage, noise.changes, by_cell, step, whole if is_partial else None):
@@ -112,8 +112,8 @@ def power(noise: Noise, wanted: Wanted) -> Power:
             overall = group.scope == "overall"
             least = MIN_PAIRS if overall else MIN_GROUP_PAIRS
             needed = None if factor is None else max(math.ceil(count * factor), least)
-            found = count, place in detectable, detectable.get(place), wanted.drop(overall), needed
-            cells.append(PowerCell(dimension, group.scope, group.name, group.weight, *found))
+            figures = count, place in detectable, detectable.get(place), wanted.drop(overall), needed
+            cells.append(PowerCell(dimension, group.scope, group.name, group.weight, *figures))
     return Power(tuple(cells), noise.assumptions)
 
 

@@ -1,4 +1,4 @@
-"""Findings as sentences that an engineer can act on."""
+"""Words the reasons for a verdict as sentences that an engineer can act on."""
 
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.cells import drop_in

@@ -16,7 +16,7 @@ from evalpipe.gate.comparison import MIN_GROUP_PAIRS, MIN_PAIRS, gated_families,
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Coverage, Groups
 from evalpipe.stats.segments import Flags, Floats, Integers, share
-from evalpipe.stats.signflip import reach, standardise
+from evalpipe.stats.signflip import critical_z, standardise
 
 # The shares of a stratum after which a cell may stop. In a cell of several strata they are the heaviest one's, and
 # the others are judged in proportion to their items' weight, so those over 1 still leave something out.
@@ -74,16 +74,18 @@ def next_stage(
     due = asked.copy()
     np.logical_or.at(due, rows, table.applicable[rows] & going_on & (rounds <= cells.spread(finished)))
     stopped = groups.stopped(skipped & ~going_on)
-    marked = {name: replace(own, stopped=stops) for (name, own), stops in zip(pairs.items(), stopped, strict=True)}
+    marked = {
+        name: replace(column, stopped=stops) for (name, column), stops in zip(pairs.items(), stopped, strict=True)
+    }
     if any(stopped) and (due == asked).all() and _is_in_doubt(groups, marked, table, policy):
-        return Stage({name: own.applicable for name, own in pairs.items()}, dict(pairs))
+        return Stage({name: column.applicable for name, column in pairs.items()}, dict(pairs))
     return Stage(dict(zip(pairs, groups.columns(due), strict=True)), marked)
 
 
 def blocks_for_certain(groups: Groups, pairs: Mapping[str, Pairs], policy: Policy) -> bool:
     """Whether a cell blocks, whatever the unjudged pairs hold."""
-    found, _ = judge_cells(groups, pairs, policy, unqualified=())
-    blocks = any(cell.status == "regression" for cell in found)
+    judged, _ = judge_cells(groups, pairs, policy, unqualified=())
+    blocks = any(cell.status == "regression" for cell in judged)
     return blocks and not _is_in_doubt(groups, pairs, _Table.of(groups, pairs.values()), policy)
 
 
@@ -92,10 +94,10 @@ def _rounds(groups: Groups, applicable: Flags, seed: int) -> Integers:
     order, heavy = np.random.default_rng(seed).permutation(len(applicable)), groups.heavy
     ahead = np.zeros(applicable.shape)
     for stratum in np.unique(groups.stratum):
-        own = order[(groups.stratum[order] == stratum) & ~heavy[order]]
-        count, before = applicable[own].sum(axis=0), applicable[own].cumsum(axis=0) - 1
+        places = order[(groups.stratum[order] == stratum) & ~heavy[order]]
+        count, before = applicable[places].sum(axis=0), applicable[places].cumsum(axis=0) - 1
         first = (before <= _LOOKS[0] * count) | (before < MIN_GROUP_PAIRS) & (count >= MIN_GROUP_PAIRS)
-        ahead[own] = np.where(first, 0, share(before, count))
+        ahead[places] = np.where(first, 0, share(before, count))
     cells, usual = groups.cells, groups.usual[groups.cells.items, None]
     rounds: Integers = np.searchsorted(_LOOKS, ahead[cells.items] * cells.spread(cells.max(usual)) / usual)
     return rounds
@@ -109,7 +111,7 @@ def _going_on(groups: Groups, table: _Table, skipped: Flags, policy: Policy) -> 
     going_on = np.zeros(seen.present.shape, dtype=np.bool_)
     for overall, (members, level) in gated_families(groups, whole).items():
         too_few = seen.present < (MIN_PAIRS if overall else MIN_GROUP_PAIRS)
-        falling = _may_fall(groups, table, seen, whole, reach(level, int(members.sum())), policy, overall)
+        falling = _may_fall(groups, table, seen, whole, critical_z(level, int(members.sum())), policy, overall)
         going_on |= members & (too_few | falling | collapsed)
     for row, column in np.argwhere(seen.present < seen.total).tolist():
         going_on[row, column] |= too_much_missing(groups.groups[row], seen, (row, column))
@@ -125,8 +127,8 @@ def _may_fall(
     least = share((critical * table.step) ** 2, whole.present)
     noise = np.sqrt(np.maximum(share(cells.sum(falls**2), seen.present), least))
     ordinary = ~groups.heavy[cells.items, None]
-    now, at_last = (noise**2 * cells.sum(ordinary * own.weights**2) for own in (seen, whole))
-    doubtful = np.clip(reach(UNLIKELY, 1) * np.sqrt(at_last), large_drop(overall), COLLAPSE)
+    now, at_last = (noise**2 * cells.sum(ordinary * coverage.weights**2) for coverage in (seen, whole))
+    doubtful = np.clip(critical_z(UNLIKELY, 1) * np.sqrt(at_last), large_drop(overall), COLLAPSE)
     tolerated = tolerated_drop(policy, overall)
     in_the_way = np.minimum(critical * np.sqrt(at_last), doubtful) if tolerated is None else tolerated
     worse: Flags = cells.sum(seen.weights * falls) > in_the_way - _MARGIN * np.sqrt(np.maximum(now - at_last, 0))
@@ -146,11 +148,11 @@ def _is_in_doubt(groups: Groups, pairs: Mapping[str, Pairs], table: _Table, poli
     Every cell's noise raises the threshold for the others, and a stopped cell shows less of it. So a drop blocks on
     part of the pairs only if it is past the highest threshold that the rest could set. Otherwise all are judged.
     """
-    found, _ = judge_cells(groups, pairs, policy, unqualified=())
-    flagged = [cell for cell in found if cell.status in ("regression", "within_noise")]
+    judged, _ = judge_cells(groups, pairs, policy, unqualified=())
+    flagged = [cell for cell in judged if cell.status in ("regression", "within_noise")]
     if not flagged or any(cell.skipped for cell in flagged):
         return bool(flagged)
-    regressions = np.array([cell.status == "regression" for cell in found]).reshape(len(pairs), -1).T
+    regressions = np.array([cell.status == "regression" for cell in judged]).reshape(len(pairs), -1).T
     certain = dict(zip(pairs, (regressions & _past_any_threshold(groups, table)).any(axis=0), strict=True))
     return not all(certain[cell.dimension] for cell in flagged)
 
@@ -160,6 +162,8 @@ def _past_any_threshold(groups: Groups, table: _Table) -> Flags:
     past = np.zeros((len(groups.groups), len(table.step)), dtype=np.bool_)
     for members, level in gated_families(groups, groups.coverage(table.applicable, table.applicable)).values():
         count = int(members.sum())
-        observed, _, _ = standardise(weights * (table.baseline - table.candidate), groups.cells, reach(level, count))
-        past |= members & (observed > reach(level / _TAIL_FACTOR, count))
+        observed, _, _ = standardise(
+            weights * (table.baseline - table.candidate), groups.cells, critical_z(level, count)
+        )
+        past |= members & (observed > critical_z(level / _TAIL_FACTOR, count))
     return past

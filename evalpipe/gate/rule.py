@@ -1,4 +1,4 @@
-"""The verdict. It promotes only when no reason stands against it, and a block outranks any doubt."""
+"""Reaches the verdict. It promotes only when no reason stands against it, and a block outranks any doubt."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -19,7 +19,7 @@ _IN_THE_WAY = ("regression", "within_noise")
 
 
 def blocked_before_judging(evidence: Evidence, policy: Policy) -> bool:
-    """Whether checks or budgets already block, so that no judge need be paid."""
+    """Return whether checks or budgets already block, so that no judge need be paid."""
     return bool(_hard_failures(evidence, measure_budgets(evidence, policy)))
 
 
@@ -48,7 +48,7 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
 
     hard_failures = _hard_failures(evidence, budgets)
     escapes = most_telling([cell for cell in tested if cell.dimension in lost and cell.status in _IN_THE_WAY])
-    standing = [
+    objections = [
         *hard_failures,
         *map(applicability.no_longer_applies, escapes),
         *(reason for reason in by_scores if reason.dimension not in unqualified),
@@ -61,8 +61,8 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
         *(reasons.unknown_budget(budget) for budget in budgets if budget.status == "unknown"),
         *(reasons.unqualified_judge(name, why, would_decide.get(name)) for name, why in unqualified.items()),
     ]
-    blocks = [reason for reason in standing if reason in hard_failures or reason.kind == "regression"]
-    doubts = [reason for reason in dict.fromkeys(standing) if reason not in blocks]
+    blocks = [reason for reason in objections if reason in hard_failures or reason.kind == "regression"]
+    doubts = [reason for reason in dict.fromkeys(objections) if reason not in blocks]
     if not blocks + doubts:
         doubts = [reason for fallen in evidence.falls for reason in falls.unsettled(fallen)]
     remarks = [*notes.on_outputs(evidence, bool(hard_failures)), *notes.on_cells(cells)]
@@ -83,12 +83,12 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
     )
 
 
-def _verdict(standing: Sequence[Reason], cells: Sequence[Cell], dimension: str) -> Verdict:
-    """What one dimension would decide by itself."""
-    if any(reason.kind == "regression" for reason in standing):
+def _verdict(objections: Sequence[Reason], cells: Sequence[Cell], dimension: str) -> Verdict:
+    """Return what one dimension would decide by itself."""
+    if any(reason.kind == "regression" for reason in objections):
         return "block"
     is_missing = any(cell.status == "missing" for cell in cells if cell.dimension == dimension)
-    return "inconclusive" if standing or is_missing else "promote"
+    return "inconclusive" if objections or is_missing else "promote"
 
 
 def _drop(cell: Cell) -> Reason:
@@ -96,7 +96,7 @@ def _drop(cell: Cell) -> Reason:
 
 
 def _cannot_fall(cells: Sequence[Cell]) -> Iterator[Reason]:
-    """Where both systems score so near zero that even a fall to zero would go unseen."""
+    """Yield a reason where both systems score so near zero that even a fall to zero would go unseen."""
     for cell in cells:
         if cell.scope == "overall" and cell.baseline is not None and cell.candidate is not None:
             visible = min(cell.detectable or 1, large_drop(overall=True))
@@ -107,7 +107,7 @@ def _cannot_fall(cells: Sequence[Cell]) -> Iterator[Reason]:
 def _gaps(
     evidence: Evidence, groups: Groups, cells: Sequence[Cell], incomplete: Collection[Cell], policy: Policy
 ) -> Iterator[Reason]:
-    """One reason for each dimension whose gaps could hide a drop, unless it stands in the way already."""
+    """Yield a reason for each dimension whose gaps could hide a drop, unless it stands in the way already."""
     flagged = {cell.dimension for cell in cells if cell.status in _IN_THE_WAY}
     flagged |= {cell.dimension for cell in incomplete}
     with_gaps = {
@@ -129,13 +129,15 @@ def _gaps(
 
 
 def _hard_failures(evidence: Evidence, budgets: Sequence[Budget]) -> list[Reason]:
-    found = [reasons.failed_check(check) for check in evidence.checks if check.blocks]
+    failures = [reasons.failed_check(check) for check in evidence.checks if check.blocks]
     # A system's own failure blocks whichever checks were run; a check that blocks tells it in more detail.
-    failed = sum(any(one and not one.answered for one in own) for own in zip(*evidence.repeats, strict=True))
-    if failed > evidence.excused_failures and not found:
-        found.append(reasons.unanswered(failed, len(evidence.outputs)))
-    found += contamination.broken_seal(evidence.contaminated)
-    return found + [reasons.over_budget(budget) for budget in budgets if budget.status == "over"]
+    failed = sum(
+        any(output and not output.answered for output in outputs) for outputs in zip(*evidence.repeats, strict=True)
+    )
+    if failed > evidence.excused_failures and not failures:
+        failures.append(reasons.unanswered(failed, len(evidence.outputs)))
+    failures += contamination.broken_seal(evidence.contaminated)
+    return failures + [reasons.over_budget(budget) for budget in budgets if budget.status == "over"]
 
 
 def too_few_pairs(evidence: Evidence, groups: Groups) -> list[Reason]:

@@ -1,4 +1,4 @@
-"""One system's weighted score in every cell, with the same groups and weights as the gate."""
+"""Computes one system's weighted score in every cell, with the same groups and weights as the gate."""
 
 from collections.abc import Mapping, Sequence
 
@@ -16,9 +16,9 @@ def score_cells(
     if not scores:
         return []
     groups = Groups(items, slices)
-    judged = groups.table(own.judged for own in scores.values())
-    coverage = groups.coverage(judged, groups.table(own.applicable for own in scores.values()))
-    values = groups.table(own.values.filled(0) for own in scores.values())
+    judged = groups.table(dimension.judged for dimension in scores.values())
+    coverage = groups.coverage(judged, groups.table(dimension.applicable for dimension in scores.values()))
+    values = groups.table(dimension.values.filled(0) for dimension in scores.values())
     estimate = score_interval(values[groups.cells.items], coverage.weights, groups.cells)
 
     cells = []

@@ -41,10 +41,11 @@ def judge_both_draws(
 ) -> tuple[list[Cell], dict[Cell, float]]:
     """As `judge_cells`. Where the baseline was drawn again, a cell blocks only if it did before, too."""
     cells, incomplete = judge_cells(groups, pairs, policy, unqualified, alarm_share)
-    if all(own.first_draw is None for own in pairs.values()):
+    if all(column.first_draw is None for column in pairs.values()):
         return cells, incomplete
     first = {
-        name: own if own.first_draw is None else replace(own, baseline=own.first_draw) for name, own in pairs.items()
+        name: column if column.first_draw is None else replace(column, baseline=column.first_draw)
+        for name, column in pairs.items()
     }
     before, _ = judge_cells(groups, first, policy, unqualified, alarm_share)
     return [_reconsidered(*both) for both in zip(before, cells, strict=True)], incomplete

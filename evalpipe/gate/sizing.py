@@ -1,4 +1,4 @@
-"""The fewest items, and their places among the strata, that let the gate detect the drops that are wanted.
+"""Finds the fewest items, and their allocation to strata, that let the gate detect the wanted drops.
 
 A design is tried as the settings that would be pasted: through the real allocation, and the gate's own model of power.
 """
@@ -18,7 +18,7 @@ from evalpipe.gate.power import Noise, Wanted
 from evalpipe.stats.detection import sensitivity
 from evalpipe.stats.priority import priority_weights
 from evalpipe.stats.segments import Flags, Floats, Integers, share
-from evalpipe.stats.signflip import reach
+from evalpipe.stats.signflip import critical_z
 from evalpipe.tasksets.allocation import allocate
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.strata import OTHER, Stratum, factor
@@ -29,24 +29,24 @@ _WORTH_FITTING = 0.85
 _STEP = 1.1
 
 Name = tuple[str | None, int]
-"""Of a cell: its group, or None overall, and its dimension's column."""
+"""A cell is named by its group, or None for overall, and its dimension's column."""
 
 
 @dataclass(frozen=True, slots=True)
 class Design:
     settings: TaskSetSettings
     open_items: dict[str, int]
-    """By stratum."""
+    """The number of open items in each stratum."""
     pairs: list[int]
     """For each dimension, the open items that it would apply to."""
     covers_strata: bool
-    """If not, the groups that it is sized for are the slices."""
+    """Whether it is sized for the strata too, and not only for the slices."""
     out_of_reach: list[Name]
     """The cells that neither the logged requests nor MOST_ITEMS are enough for."""
 
 
 def cheapest(noise: Noise, strata: Sequence[Stratum], settings: TaskSetSettings, wanted: Wanted) -> Design:
-    """`strata` are those of the present set, and `settings` the present ones."""
+    """Search for the cheapest design, starting from the present set's strata and settings."""
     search = _Search(noise, strata, settings, wanted)
     best = search.for_strata() if search.covers_strata else search.for_slices()
     counts = search.counts(best)
@@ -90,7 +90,9 @@ class _Search:
         """The shares of its traffic that single inputs carry. They keep them, however many others are drawn."""
         groups = self.noise.groups
         members = (groups.cells.items[groups.cells.rows(row)] for row in self._rows)
-        return [(groups.traffic[own][groups.heavy[own]] / groups.traffic[own].sum()).tolist() for own in members]
+        return [
+            (groups.traffic[items][groups.heavy[items]] / groups.traffic[items].sum()).tolist() for items in members
+        ]
 
     @cached_property
     def _hopeless(self) -> set[Name]:
@@ -135,7 +137,7 @@ class _Search:
         return self._sized(MIN_GROUP_PAIRS, fitted, max(MIN_GROUP_PAIRS * slices, len(self.strata)))
 
     def _needs(self) -> Integers:
-        """The open items that each stratum needs for its own cells."""
+        """Return the open items that each stratum needs for its own cells."""
 
         def enough(counts: Integers) -> Flags:
             short = {group for group, _ in self.short(counts) - self._hopeless}
@@ -151,7 +153,9 @@ class _Search:
             return np.array(np.clip(np.ceil(total * shares / shares.sum()), needs, self.most), np.int64)
 
         factors = counts(self._fewest(1, counts)) / self.weights
-        rounded = {one.name: _rounded(own) for one, own in zip(self.strata, factors / factors.min(), strict=True)}
+        rounded = {
+            stratum.name: _rounded(times) for stratum, times in zip(self.strata, factors / factors.min(), strict=True)
+        }
         return {name: times for name, times in rounded.items() if times > 1}
 
     def _sized(self, least: int, oversample: Mapping[str, float], open_items: int) -> TaskSetSettings:
@@ -162,9 +166,11 @@ class _Search:
         return settings(self._fewest(fitting, lambda size: self.counts(settings(size))))
 
     def counts(self, settings: TaskSetSettings) -> Integers:
-        found = {quota.stratum.name: quota.open for quota in allocate(self.strata, settings).quotas}
+        by_stratum = {quota.stratum.name: quota.open for quota in allocate(self.strata, settings).quotas}
         # Settings that would pool the present groups away detect nothing in them.
-        return np.array([found[one.name] if len(found) == len(self.strata) else 1 for one in self.strata])
+        return np.array(
+            [by_stratum[stratum.name] if len(by_stratum) == len(self.strata) else 1 for stratum in self.strata]
+        )
 
     def _fewest(self, start: int, counts: Callable[[int], Integers]) -> int:
         def enough(totals: Integers) -> Flags:
@@ -174,14 +180,14 @@ class _Search:
         return int(_least(np.array([start]), np.array([limit]), enough)[0])
 
     def short(self, counts: Integers) -> set[Name]:
-        """The cells that would not detect the wanted drop, with so many open items in each stratum."""
+        """Return the cells that would not detect the wanted drop, with so many open items in each stratum."""
         groups, stratum, applicable = self._drawn(counts)
         cells, coverage = groups.cells, groups.coverage(applicable, applicable)
         squares = coverage.weights**2
         noise = share(cells.sum(squares * self.noise.by_cell[self._rows][stratum[cells.items]]), cells.sum(squares))
         short = coverage.present > 0
         for overall, (members, level) in gated_families(groups, coverage).items():
-            critical = reach(level, int(members.sum()))
+            critical = critical_z(level, int(members.sum()))
             able = sensitivity(coverage.weights, cells, members, noise, self.noise.step, critical, level)
             short[members] = able.detectable(tolerated=0) > self.wanted.drop(overall)
         short[0] |= (coverage.present[0] > 0) & (coverage.present[0] < MIN_PAIRS)
@@ -189,11 +195,11 @@ class _Search:
         return {(groups.groups[row].name, column) for row, column in np.argwhere(short).tolist()}
 
     def _drawn(self, counts: Integers) -> tuple[Groups, Integers, Flags]:
-        """Stand-ins for the items, each one's stratum, and where the dimensions apply."""
+        """Return stand-ins for the items, each one's stratum, and where the dimensions apply."""
         items: list[Item] = []
         for stratum, count, weight, repeated in zip(self.strata, counts, self.weights, self._repeated, strict=True):
-            for own in priority_weights([*repeated[: count - 1], *[0] * count][:count], 1):
-                items.append(Item(f"{len(items):09}", "", stratum=stratum.name, weight=weight * own))
+            for part in priority_weights([*repeated[: count - 1], *[0] * count][:count], 1):
+                items.append(Item(f"{len(items):09}", "", stratum=stratum.name, weight=weight * part))
         numbers = np.repeat(np.arange(len(counts)), counts)
         places = np.concatenate([np.arange(count) / count for count in counts])
         slices = {stratum.name: stratum.slices for stratum in self.strata}
@@ -205,7 +211,7 @@ def _rounded(times: float) -> float:
 
 
 def _least(low: Integers, high: Integers, enough: Callable[[Integers], Flags]) -> Integers:
-    """For each entry, the least count that is enough, or `high`. It works upwards, as large sets are slow to try."""
+    """Return each entry's least count that is enough, or `high`. It works upwards, as large sets are slow to try."""
     while (low < high).any():
         probe = np.minimum(2 * low, (low + high) // 2)
         reached = enough(probe) | (low == high)

@@ -1,4 +1,4 @@
-"""Predictions beside their outcomes, as evidence for the one gate.
+"""Sets predictions beside their outcomes, as evidence for the same gate that judges scores.
 
 An item scores 1 if its prediction was right and 0 if not, and weighs its share of traffic times what a wrong prediction
 on it costs. A cell's cost is then its whole stake times its shortfall from 1, so a test of scores is a test of costs.
@@ -44,28 +44,31 @@ class Truth:
     drawn: Sequence[Item]
     drawn_slices: Mapping[str, Sequence[str]]
     outcomes: Sequence[Outcome | None]
-    """Aligned with the items. None for one that is left out, being adversarial or contaminated."""
+    """Each item's outcome. It is None for an item that is left out, being adversarial or contaminated."""
     settings: Predictions
     advice: str | None = None
-    """On too few of one class, if they are not a task set's items."""
+    """What to advise when one class has too few items, if they are not a task set's."""
 
     @cached_property
     def items(self) -> list[Item]:
-        """In strata that hold both classes. Among positives alone, flagging everything would look perfect."""
+        """The items, in strata that hold both classes.
+
+        Among positives alone, flagging everything would look perfect.
+        """
         names = {stratum: without_outcome(slices) for stratum, slices in self.drawn_slices.items()}
         return [replace(item, stratum=names.get(item.stratum, item.stratum)) for item in self.drawn]
 
     @cached_property
     def slices(self) -> dict[str, list[str]]:
         return {
-            without_outcome(own): [name for name in own if not is_by_outcome(name)]
-            for own in self.drawn_slices.values()
+            without_outcome(names): [name for name in names if not is_by_outcome(name)]
+            for names in self.drawn_slices.values()
         }
 
     @cached_property
     def by_class(self) -> bool:
         """Whether the classes were drawn apart."""
-        drawn = {name for own in self.drawn_slices.values() for name in own}
+        drawn = {name for names in self.drawn_slices.values() for name in names}
         return {f"{OUTCOME}=positive", f"{OUTCOME}=negative"} <= drawn
 
     @cached_property
@@ -93,8 +96,8 @@ class Truth:
 
     def predicted(self, predictions: Sequence[Prediction | None]) -> Predicted:
         """No item is flagged by a threshold that was chosen with its outcome in view."""
-        present = np.array([one is not None for one in predictions], dtype=np.bool_)
-        probabilities = np.array([one or 0 for one in predictions], dtype=np.float64)
+        present = np.array([prediction is not None for prediction in predictions], dtype=np.bool_)
+        probabilities = np.array([prediction or 0 for prediction in predictions], dtype=np.float64)
         if np.isin(probabilities, (0, 1)).all():
             return Predicted(present, probabilities, probabilities == 1, 1, "classes")
         if (fixed := self.settings.threshold) is not None:
@@ -107,20 +110,20 @@ class Truth:
         systems = baseline, candidate
         flags = self._comparable_flags(*systems)
         before, after = (
-            np.ma.MaskedArray(flagged == self.positive, mask=~one.present, dtype=np.float64)
-            for one, flagged in zip(systems, flags, strict=True)
+            np.ma.MaskedArray(flagged == self.positive, mask=~system.present, dtype=np.float64)
+            for system, flagged in zip(systems, flags, strict=True)
         )
         return {COST: Pairs(before, after, self.known & pairable)}
 
-    def _comparable_flags(self, one: Predicted, other: Predicted) -> list[Flags]:
+    def _comparable_flags(self, first: Predicted, second: Predicted) -> list[Flags]:
         """A chosen threshold moves to flag as much as the other system does, where that is within noise of its best."""
-        choice, flags = self._choice(one.present & other.present), [one.flagged, other.flagged]
+        choice, flags = self._choice(first.present & second.present), [first.flagged, second.flagged]
         if not len(choice.places):
             return flags
-        if one.how == other.how == "chosen":
-            return choice.paired_flags(one.probabilities, other.probabilities) or flags
-        for place, (own, given) in enumerate([(one, other), (other, one)]):
-            if own.how == "chosen" and (alike := choice.flags_like(own.probabilities, given.flagged)) is not None:
+        if first.how == second.how == "chosen":
+            return choice.paired_flags(first.probabilities, second.probabilities) or flags
+        for place, (moved, given) in enumerate([(first, second), (second, first)]):
+            if moved.how == "chosen" and (alike := choice.flags_like(moved.probabilities, given.flagged)) is not None:
                 flags[place] = alike
         return flags
 
@@ -132,7 +135,7 @@ class Truth:
         return Choice(places, weights, weights * np.where(self.positive, self.stakes, -self.stakes)[places])
 
     def weighed(self, evidence: Evidence, pairs: Mapping[str, Pairs]) -> Evidence:
-        """The evidence of checks and budgets, with that of costs."""
+        """Add the evidence of costs to that of checks and budgets."""
         doubts = (*self._unknown(), *self._too_few(pairs[COST].judged))
         return replace(evidence, items=self.items, slices=self.slices, pairs=pairs, stakes=self.stakes, doubts=doubts)
 
@@ -142,11 +145,14 @@ class Truth:
         more = "raise task_set.size or oversample" if self.by_class else "add outcome to task_set.strata, oversample"
         advice = f"For more, {more} the rare class, and run `evalpipe rotate`."
         advice += f" Or wait for the {counted(pending, 'pending outcome')}." if pending else ""
-        for name, own in (("positive", self.positive), ("negative", ~self.positive)):
-            if (count := int((judged & own).sum())) < MIN_PAIRS:
-                found = f"Only {counted(count, f'{name} item')} could be compared"
+        for name, in_class in (("positive", self.positive), ("negative", ~self.positive)):
+            if (count := int((judged & in_class).sum())) < MIN_PAIRS:
+                shortfall = f"Only {counted(count, f'{name} item')} could be compared"
                 yield Reason(
-                    "missing", COST, None, f"{found}, and promoting takes at least {MIN_PAIRS}. {self.advice or advice}"
+                    "missing",
+                    COST,
+                    None,
+                    f"{shortfall}, and promoting takes at least {MIN_PAIRS}. {self.advice or advice}",
                 )
                 return
 
@@ -165,5 +171,5 @@ class Truth:
                 return
 
     def counts(self) -> dict[str, int]:
-        found = Counter(self.outcomes)
-        return {name: found[name] for name in ("positive", "negative", "pending", "unknown")}
+        by_outcome = Counter(self.outcomes)
+        return {name: by_outcome[name] for name in ("positive", "negative", "pending", "unknown")}

@@ -1,4 +1,4 @@
-"""The version of the rule by which verdicts are reached. It follows the code, so nobody can forget to raise it."""
+"""Derives the version of the gate's rule from the code, so that nobody can forget to raise it."""
 
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ _NO_PART_IN_A_VERDICT = {"api", "cli", "report", "templates"}
 
 @cache
 def rule_version() -> str:
-    """A digest of the source that could change a verdict. A stored verdict is given again only under the same one."""
+    """Digest the source that could change a verdict. A stored verdict is given again only under the same digest."""
     folders = [folder for folder in _PACKAGE.iterdir() if folder.name not in _NO_PART_IN_A_VERDICT]
     files = sorted(file for folder in folders for file in folder.rglob("*.py"))
     return digest([file.read_text(encoding="utf-8") for file in files])

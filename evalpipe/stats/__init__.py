@@ -1,1 +1,1 @@
-"""Arrays in, named results out. No files and no clock."""
+"""Statistics that take arrays and return named results. They read no file and no clock."""

@@ -1,4 +1,4 @@
-"""How far raters agree beyond chance. A coefficient that the labels do not define is None, never 0 or 1.
+"""Measures how far raters agree beyond chance. A coefficient that the labels do not define is None, never 0 or 1.
 
 Intervals are at 95%. They come from each item's influence on the coefficient, so they take one pass over the labels,
 and outputs of one item count as one draw.
@@ -18,7 +18,7 @@ _NOTHING = 1e-12
 
 @dataclass(frozen=True, slots=True)
 class Ratings:
-    """One entry per label. Outputs, items, raters and levels are numbered from 0, and a rater labels an output once."""
+    """Holds an entry per label. Outputs, items, raters and levels count from 0, and a rater labels an output once."""
 
     output: Integers
     item: Integers
@@ -26,7 +26,7 @@ class Ratings:
     level: Integers
     levels: int
     positions: Floats | None = None
-    """Where each level lies on its scale, in rising order. None if the levels have no order."""
+    """Where each level lies on its scale, in rising order. It is None if the levels have no order."""
 
     @property
     def unequal(self) -> Floats:
@@ -47,7 +47,7 @@ class Coefficient:
 
 @dataclass(frozen=True, slots=True)
 class Pairings:
-    """One entry per output and pair of raters who both labelled it."""
+    """Holds an entry for each output and each pair of raters who both labelled it."""
 
     raters: Integers
     """A row for each pair: the lower rater's number, then the higher's."""
@@ -55,12 +55,12 @@ class Pairings:
     item: Integers
     first: Integers
     second: Integers
-    reach: float
+    label_share: float
     """The share of an output's pairings that one label is in."""
 
     @classmethod
     def of(cls, ratings: Ratings, only: int | None = None) -> "Pairings":
-        """With `only`, just the pairs that hold that rater."""
+        """Pair up the ratings. With `only`, keep just the pairs that hold that rater."""
         order = np.lexsort((ratings.rater, ratings.output))
         output = ratings.output[order]
         after = np.searchsorted(output, output, side="right") - np.arange(len(order)) - 1
@@ -70,22 +70,22 @@ class Pairings:
         if only is not None:
             kept = (ratings.rater[left] == only) | (ratings.rater[right] == only)
             left, right = left[kept], right[kept]
-        reach = 1.0 if only is not None else _reach(np.bincount(output))
+        label_share = 1.0 if only is not None else _label_share(np.bincount(output))
         size = int(ratings.rater.max(initial=0)) + 1
         codes, pair = np.unique(ratings.rater[left] * size + ratings.rater[right], return_inverse=True)
         raters = np.column_stack(np.divmod(codes, size))
-        return cls(raters, pair, ratings.item[left], ratings.level[left], ratings.level[right], reach)
+        return cls(raters, pair, ratings.item[left], ratings.level[left], ratings.level[right], label_share)
 
     @property
     def shared(self) -> Integers:
         return np.bincount(self.pair, minlength=len(self.raters))
 
     def mean(self, values: Floats | Flags) -> Floats:
-        """By pair."""
+        """Return each pair's mean of the values."""
         return np.bincount(self.pair, values, len(self.raters)) / self.shared
 
     def confusion(self, levels: int) -> Integers:
-        """Over all pairs, with the lower-numbered rater's level by row."""
+        """Return the confusion matrix over all pairs, with the lower-numbered rater's level by row."""
         return np.bincount(self.first * levels + self.second, minlength=levels**2).reshape(levels, levels)
 
 
@@ -96,7 +96,7 @@ class Kappas:
 
 
 def cohen_kappas(pairings: Pairings, distances: Floats) -> Kappas:
-    """Each pair's kappa (Cohen, 1960 and 1968), and the mean of those that are defined (Light, 1971).
+    """Return each pair's kappa (Cohen, 1960 and 1968), and the mean of those that are defined (Light, 1971).
 
     Two raters agree on 96 of 120 outputs, and each passes 70% of them:
 
@@ -115,7 +115,7 @@ def cohen_kappas(pairings: Pairings, distances: Floats) -> Kappas:
     defined = expected > _NOTHING
     expected = np.where(defined, expected, 1)
     ratio = observed / expected
-    by_pair = [1 - one if known else None for one, known in zip(ratio.tolist(), defined, strict=True)]
+    by_pair = [1 - disagreement if known else None for disagreement, known in zip(ratio.tolist(), defined, strict=True)]
     counted = _counted(shared, defined)
     if not counted.any():
         return Kappas(by_pair, None)
@@ -123,11 +123,11 @@ def cohen_kappas(pairings: Pairings, distances: Floats) -> Kappas:
     influence = (ratio[pair] * by_chance - apart) * (counted / expected / shared / counted.sum())[pair]
     slip = (firsts * (seconds @ distances**2)).sum(axis=1)[counted].mean() / expected[counted].mean() ** 2
     value, used = 1 - ratio[counted].mean(), counted[pair]
-    return Kappas(by_pair, _with_interval(value, influence[used], pairings.item[used], slip * pairings.reach))
+    return Kappas(by_pair, _with_interval(value, influence[used], pairings.item[used], slip * pairings.label_share))
 
 
 def krippendorff_alpha(ratings: Ratings) -> Coefficient | None:
-    """Krippendorff's alpha, ordinal if the levels have an order. It takes any number of raters, however sparse."""
+    """Return Krippendorff's alpha, ordinal if the levels have an order. It takes any number of raters."""
     counts, items = _counts(ratings)
     sizes, totals = counts.sum(axis=1), counts.sum(axis=0)
     total, ranks = totals.sum(), np.cumsum(totals) - totals / 2
@@ -140,11 +140,11 @@ def krippendorff_alpha(ratings: Ratings) -> Coefficient | None:
     ratio = within.sum() / by_chance.sum()
     influence = (ratio * (2 * by_chance - sizes * expected) - within) / by_chance.sum()
     slip = totals @ distances**2 @ totals / (total * expected) ** 2
-    return _with_interval(1 - ratio, influence, items, slip * _reach(sizes))
+    return _with_interval(1 - ratio, influence, items, slip * _label_share(sizes))
 
 
 def gwet_ac1(ratings: Ratings) -> float | None:
-    """Gwet's AC1 (2008), which unlike kappa does not collapse when nearly every output has the same label."""
+    """Return Gwet's AC1 (2008), which unlike kappa does not collapse when nearly all outputs have one label."""
     counts, _ = _counts(ratings)
     if ratings.levels < 2 or not len(counts):
         return None
@@ -156,13 +156,13 @@ def gwet_ac1(ratings: Ratings) -> float | None:
 
 
 def outputs_by_level(ratings: Ratings) -> Floats:
-    """How many of the outputs with two labels or more have each level. One that raters differ on is split."""
+    """Count the outputs with two labels or more at each level. One that raters differ on is split."""
     counts, _ = _counts(ratings)
     return np.asarray((counts / counts.sum(axis=1, keepdims=True)).sum(axis=0))
 
 
-def _reach(sizes: Integers | Floats) -> float:
-    """From the number of labels on each output."""
+def _label_share(sizes: Integers | Floats) -> float:
+    """Return the share of an output's pairings that one label is in, given each output's number of labels."""
     return float(2 / sizes[sizes > 1].mean()) if (sizes > 1).any() else 1.0
 
 
@@ -178,7 +178,7 @@ def _counted(shared: Integers, defined: Flags) -> Flags:
 
 
 def _counts(ratings: Ratings) -> tuple[Floats, Integers]:
-    """For each output with two labels or more: how often it got each level, and its item."""
+    """Return how often each output with two labels or more got each level, and its item."""
     outputs = int(ratings.output.max(initial=0)) + 1
     counts = np.bincount(ratings.output * ratings.levels + ratings.level, minlength=outputs * ratings.levels)
     table = counts.reshape(outputs, ratings.levels).astype(np.float64)
@@ -189,7 +189,7 @@ def _counts(ratings: Ratings) -> tuple[Floats, Integers]:
 
 
 def _with_interval(value: float, influence: Floats, items: Integers, slip: float) -> Coefficient:
-    """Wilson's interval for (1 + value) / 2, at the number of draws that would give the variance that was found.
+    """Add Wilson's interval for (1 + value) / 2, at the number of draws that gives the observed variance.
 
     One unseen disagreement is added to that variance, so that perfect agreement on few items is not certainty.
     `slip` is what a typical one adds to its output's disagreement, over the disagreement that chance gives.

@@ -1,4 +1,4 @@
-"""A classifier's figures on a weighted sample, with 95% intervals. One that is undefined is None."""
+"""Computes a classifier's figures on a weighted sample, with 95% intervals. An undefined figure is None."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,13 +21,13 @@ class Sample:
     """Whether each class was drawn apart. If not, the heaviest item could have been of either."""
 
     def events(self, where: Flags, *, positive: bool) -> Events:
-        """The items of one class that `where` marks."""
-        own = self.positive == positive
-        return Events.of(self.weights[own & where], self.heaviest(positive=positive))
+        """Return the items of one class that `where` marks, as events."""
+        in_class = self.positive == positive
+        return Events.of(self.weights[in_class & where], self.heaviest(positive=positive))
 
     def heaviest(self, *, positive: bool) -> float:
-        own = self.weights[self.positive == positive]
-        return float((own if self.by_class and len(own) else self.weights).max())
+        of_class = self.weights[self.positive == positive]
+        return float((of_class if self.by_class and len(of_class) else self.weights).max())
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ def recall(sample: Sample, flagged: Flags) -> Figure | None:
 
 
 def expected_cost(sample: Sample, flagged: Flags, miss: float, false_alarm: float) -> Figure:
-    """Per request.
+    """Return the expected cost per request.
 
     >>> sample = Sample(np.array([True, True, False, False]), np.array([0.005, 0.005, 0.495, 0.495]))
     >>> round(expected_cost(sample, np.array([True, False, True, False]), miss=200, false_alarm=2).value, 2)
@@ -70,23 +70,25 @@ def expected_cost(sample: Sample, flagged: Flags, miss: float, false_alarm: floa
 
 
 def brier_score(sample: Sample, probabilities: Floats) -> Figure:
-    """The mean squared error of the probabilities."""
+    """Return the mean squared error of the probabilities."""
     errors = Events.of(sample.weights * (probabilities - sample.positive) ** 2, float(sample.weights.max()))
     return total_of(errors).times(1 / float(sample.weights.sum()))
 
 
 def curve(sample: Sample, probabilities: Floats) -> list[Point]:
-    """Precision and recall at each probability that occurs, from the highest down. Empty with no positive."""
+    """Return precision and recall at each probability that occurs, highest first. With no positive there are none."""
     if not sample.positive.any():
         return []
     levels, level = np.unique(-probabilities, return_inverse=True)
-    caught, flagged = (np.cumsum(np.bincount(level, own)) for own in (sample.weights * sample.positive, sample.weights))
+    caught, flagged = (
+        np.cumsum(np.bincount(level, weights)) for weights in (sample.weights * sample.positive, sample.weights)
+    )
     points = np.column_stack([-levels, caught / flagged, caught / caught[-1]])
     return [Point(*point) for point in points.tolist()]
 
 
 def average_precision(sample: Sample, probabilities: Floats, generator: np.random.Generator) -> Figure | None:
-    """The area under the curve. Its lower bound allows for an unseen negative that ranks above every item."""
+    """Return the area under the curve. Its lower bound allows for an unseen negative that ranks above every item."""
     if not sample.positive.any():
         return None
     _, level = np.unique(-probabilities, return_inverse=True)
@@ -104,13 +106,13 @@ def average_precision(sample: Sample, probabilities: Floats, generator: np.rando
 
 
 def calibration(sample: Sample, probabilities: Floats) -> list[Bin]:
-    """What was predicted beside what happened, in each range of probabilities that holds an item."""
+    """Set what was predicted beside what happened, in each range of probabilities that holds an item."""
     place, bins = np.digitize(probabilities, _BIN_EDGES[1:-1]), []
     for number, (low, high) in enumerate(pairwise(_BIN_EDGES)):
-        own = place == number
-        if observed := share_of(sample.events(own, positive=True), sample.events(own, positive=False)):
-            weights = sample.weights[own]
-            predicted = float(np.average(probabilities[own], weights=weights))
+        in_bin = place == number
+        if observed := share_of(sample.events(in_bin, positive=True), sample.events(in_bin, positive=False)):
+            weights = sample.weights[in_bin]
+            predicted = float(np.average(probabilities[in_bin], weights=weights))
             weight = float(weights.sum() / sample.weights.sum())
-            bins.append(Bin(low, high, int(own.sum()), weight, predicted, observed))
+            bins.append(Bin(low, high, int(in_bin.sum()), weight, predicted, observed))
     return bins

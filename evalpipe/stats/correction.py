@@ -1,4 +1,4 @@
-"""The score that people would give, from a judge's scores on every item and people's on some.
+"""Estimates the score that people would give, from a judge's scores on every item and people's on some.
 
 This is prediction-powered inference (Angelopoulos and others, 2023) with a fitted slope, which surveys know as the
 regression estimator. It holds however biased the judge is: a poor judge only makes the interval wider.
@@ -29,18 +29,18 @@ class Corrected:
 def corrected_score(
     weights: Floats, judge: Floats, labelled: Flags, people: Floats, chances: Floats, anchors: int
 ) -> Corrected:
-    """`weights` sum to 1. `people` and `chances`, each item's of being labelled, are read only where `labelled`.
+    """Correct the judge's score. `weights` sum to 1, and `people` and `chances` are read only where `labelled`.
 
     A judge that gives 0.2 too much, and 10 of 100 items labelled:
 
     >>> people = np.tile([0.2, 0.6], 50)
-    >>> found = corrected_score(np.full(100, 0.01), people + 0.2, np.arange(100) < 10, people, np.full(100, 0.1), 6)
-    >>> round(found.score, 3)
+    >>> even, labelled = np.full(100, 0.01), np.arange(100) < 10
+    >>> round(corrected_score(even, people + 0.2, labelled, people, np.full(100, 0.1), 6).score, 3)
     0.4
     """
-    people, chances, own = people[labelled], chances[labelled], weights[labelled]
+    people, chances, labelled_weights = people[labelled], chances[labelled], weights[labelled]
     count = len(people)
-    stands_for = own / chances / (own / chances).sum()
+    stands_for = labelled_weights / chances / (labelled_weights / chances).sum()
     scores = _with_and_without_each(stands_for, judge[labelled] - weights @ judge, people)
     alone = _with_and_without_each(stands_for, np.zeros(count), people)
     score = float(np.clip(scores[0], 0, 1))
@@ -52,7 +52,7 @@ def corrected_score(
     of_labels = float((1 - chances) @ (scores[1:] - scores[0]) ** 2) + unseen
     concentration = float(weights @ weights)
     spread = (people - score) ** 2
-    of_items = max(stands_for @ (own * spread), concentration * stands_for @ spread) + concentration**2
+    of_items = max(stands_for @ (labelled_weights * spread), concentration * stands_for @ spread) + concentration**2
     margin = float(stdtrit(count - 1, 0.975) * np.sqrt(of_labels + of_items))
     # The rule of three: a kind of output that no label has met may still weigh as much as three labels do.
     unmet = 3 * max(one_label, concentration)
@@ -67,7 +67,7 @@ def corrected_score(
 
 
 def likely_chances(labelled: Flags, classes: Sequence[Integers]) -> Floats:
-    """The labelled items' chances, if they were picked at random but for a leaning to some classes (by raking).
+    """Estimate the labelled items' chances by raking, as if they were picked at random within classes.
 
     Each of `classes` numbers the items in one way, such as by stratum.
 
@@ -77,13 +77,13 @@ def likely_chances(labelled: Flags, classes: Sequence[Integers]) -> Floats:
     stands_for = labelled.astype(np.float64)
     for _ in range(_RAKINGS):
         for numbers in classes:
-            sizes, held = (np.bincount(numbers, one).astype(np.float64) for one in (None, stands_for))
+            sizes, held = (np.bincount(numbers, weights).astype(np.float64) for weights in (None, stands_for))
             stands_for *= share(sizes, held)[numbers]
     return 1 / np.maximum(stands_for, 1)
 
 
 def _with_and_without_each(weights: Floats, judge: Floats, people: Floats) -> Floats:
-    """The line through the labels, read where `judge` is 0: first from all of them, then leaving out each in turn.
+    """Read the line through the labels where `judge` is 0: first from all of them, then leaving out each in turn.
 
     The slope is fitted again each time, so the jackknife's variance includes what it costs to learn it.
     """
@@ -94,5 +94,5 @@ def _with_and_without_each(weights: Floats, judge: Floats, people: Floats) -> Fl
     fitted = share(mean_product - mean_judge * mean_people, variance)
     # Where the judge gave every labelled output one score, the labels say nothing against its other scores.
     slope = np.where(variance > 1e-9, np.clip(fitted, 0, _STEEPEST), 1.0)
-    found: Floats = mean_people - slope * mean_judge
-    return found
+    intercepts: Floats = mean_people - slope * mean_judge
+    return intercepts

@@ -1,4 +1,4 @@
-"""The drop that the sign-flip test catches four times in five, and the items that a given drop needs.
+"""Computes the drop that the sign-flip test catches four times in five, and the items that a given drop needs.
 
 The model: noise moves an item up as often as down, and a regression moves items picked at random one anchor further
 down. A drop adds variance of its own, so a cell in which nothing has moved still needs several items to fall.
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from evalpipe.stats.segments import Flags, Floats, Segments, share
-from evalpipe.stats.signflip import cap, reach
+from evalpipe.stats.signflip import cap, critical_z
 
 POWER = 0.8
 # A cell's noise is measured on few items, so it is pulled towards its dimension's with the force of this many.
@@ -21,7 +21,7 @@ _TINY = 1e-12
 
 
 def scale_step(scores: Floats) -> float:
-    """The distance between neighbouring anchors, as far as the scores show it.
+    """Return the distance between neighbouring anchors, as far as the scores show it.
 
     >>> scale_step(np.array([1.0, 0.75, 1.0])), scale_step(np.array([1.0, 1.0]))
     (0.25, 1.0)
@@ -30,7 +30,7 @@ def scale_step(scores: Floats) -> float:
 
 
 def noise_in(changes: Floats, weights: Floats, cells: Segments) -> Floats:
-    """The variance of each cell's changes, from the items that rose: a regression cannot add to it."""
+    """Estimate the variance of each cell's changes from the items that rose, which a regression cannot add to."""
     present = weights > 0
     count = cells.sum(present)
     gain = np.maximum(share(cells.sum(changes * present), count), 0)
@@ -39,7 +39,7 @@ def noise_in(changes: Floats, weights: Floats, cells: Segments) -> Floats:
 
 
 def steadied(noise: Floats, changes: Floats, weights: Floats, cells: Segments, step: Floats) -> Floats:
-    """Each cell's noise, pulled towards that of the first row, which is overall, and never zero."""
+    """Pull each cell's noise towards that of the first row, which is overall. The result is never zero."""
     count = cells.sum(weights > 0)
     overall = (noise[:1] * count[:1] + step**2) / (count[:1] + 1)
     # An item that a regression pushed down could not be seen to rise, so it says nothing about the cell's noise.
@@ -65,11 +65,11 @@ class Sensitivity:
     power: float = POWER
 
     def detectable(self, tolerated: float) -> Floats:
-        """The smallest drop that is found, and found larger than `tolerated`, with `power`; infinite if none is."""
+        """Return the smallest drop that is shown to exceed `tolerated` with `power`, or infinity if none is."""
         return _first_to_reach_power(_DROPS, self._power(_DROPS, tolerated), self.power)
 
     def growth_needed(self, drop: float) -> Floats:
-        """By what factor a cell, weighted as it is now, must grow to find `drop` with `power`; infinite if by none."""
+        """Return the factor by which each cell must grow to detect `drop` with `power`, or infinity if none does."""
         grown = replace(self, size=self.size * _GROWTHS, heavy=self.heavy * _GROWTHS)
         return _first_to_reach_power(_GROWTHS, grown._power(np.array([[drop]]), tolerated=0), self.power)
 
@@ -99,7 +99,7 @@ class Sensitivity:
         return power
 
     def _falls(self, drop: Floats) -> tuple[Floats, Floats]:
-        """The six ways in which one item can move under a mean drop, and the chance of each."""
+        """Return the six ways in which one item can move under a mean drop, and the chance of each."""
         steps, further = np.divmod(drop / self.step, 1)
         jump = np.maximum(self.step, np.sqrt(2 * self.noise))
         jumps = self.noise / jump**2
@@ -115,8 +115,8 @@ class Sensitivity:
 def sensitivity(
     weights: Floats, cells: Segments, family: Flags, noise: Floats, step: Floats, critical: float, level: float
 ) -> Sensitivity:
-    """For the cells that `family` marks, in the order of `array[family]`. `step` is by dimension."""
-    errors = reach(level, int(family.sum()))
+    """Describe the cells that `family` marks, in the order of `array[family]`. `step` has an entry per dimension."""
+    errors = critical_z(level, int(family.sum()))
     # The test caps only the items that moved: those that noise moves, and the falls that it takes to be noticed.
     moving = np.minimum(noise / step**2 + errors**2 / np.maximum(cells.sum(weights > 0), 1), 1)
     capped = cap(weights, cells, errors / np.sqrt(moving))
@@ -135,7 +135,7 @@ def sensitivity(
 
 
 def growth_to_settle(drops: Floats, critical: float, level: float) -> float:
-    """By what factor a cell must grow for the drop that it shows to be beyond noise with POWER, if it is real.
+    """Return the factor by which a cell must grow for the drop that it shows, if real, to be detected with POWER.
 
     >>> round(growth_to_settle(np.array([0.1] * 6 + [0.0] * 4), critical=3.0, level=0.025), 2)
     2.46
@@ -145,10 +145,10 @@ def growth_to_settle(drops: Floats, critical: float, level: float) -> float:
 
 
 def _first_to_reach_power(grid: Floats, power: Floats, wanted: float) -> Floats:
-    """For each column of `power`, the place on the grid where it first reaches `wanted`."""
+    """Return, for each column of `power`, the place on the grid where it first reaches `wanted`."""
     reached = power >= wanted
     after = reached.argmax(axis=0)
     before, columns = np.maximum(after - 1, 0), np.arange(power.shape[1])
     between = share(wanted - power[before, columns], power[after, columns] - power[before, columns])
-    found = grid[before, 0] + between * (grid[after, 0] - grid[before, 0])
-    return np.where(reached.any(axis=0), found, np.inf)
+    crossing = grid[before, 0] + between * (grid[after, 0] - grid[before, 0])
+    return np.where(reached.any(axis=0), crossing, np.inf)

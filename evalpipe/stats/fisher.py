@@ -1,10 +1,10 @@
-"""Whether one side fails more often than another, over the same number of tries."""
+"""Tests whether one side fails more often than another, over the same number of tries."""
 
 from math import comb
 
 
 def chance_of_more_failures(failures: int, other_failures: int, tries: int) -> float:
-    """Fisher's exact test, one-sided: the chance of a split this uneven if both sides fail at one rate.
+    """Return the chance of a split this uneven if both sides fail at one rate (Fisher's exact test, one-sided).
 
     Five failures in five tries against none is one way in 252:
 

@@ -1,4 +1,4 @@
-"""Weighted means with 95% intervals that keep their coverage in small cells, near the top and under unequal weights.
+"""Estimates weighted means. The 95% intervals hold in small cells, near the top and under unequal weights.
 
 Values and weights are by row. A cell's weights sum to 1, and an item without a value has weight 0.
 """
@@ -15,7 +15,7 @@ _TAIL = 0.025
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """By cell. It means nothing for a cell without values."""
+    """Each array has a row per cell. The row of a cell without values means nothing."""
 
     mean: Floats
     low: Floats
@@ -23,7 +23,7 @@ class Estimate:
 
 
 def score_interval(scores: Floats, weights: Floats, cells: Segments) -> Estimate:
-    """Korn and Graubard's (1998): Clopper and Pearson's interval at the effective number of items.
+    """Return Clopper and Pearson's interval at the effective number of items (Korn and Graubard, 1998).
 
     >>> passes = score_interval(np.ones((20, 1)), np.full((20, 1), 1 / 20), Segments.of([range(20)]))
     >>> round(passes.low.item(), 3), passes.high.item()
@@ -42,7 +42,7 @@ def score_interval(scores: Floats, weights: Floats, cells: Segments) -> Estimate
 
 
 def change_interval(changes: Floats, weights: Floats, cells: Segments) -> Estimate:
-    """Student's interval, with the variance of one unseen fall and one unseen rise over the whole scale.
+    """Return Student's interval, with the variance of one unseen fall and one unseen rise over the whole scale.
 
     Bonett and Price (2012) add the same two to paired proportions. A hundred unchanged items leave about 3 in 100:
 
@@ -58,7 +58,7 @@ def change_interval(changes: Floats, weights: Floats, cells: Segments) -> Estima
 
 
 def unweighted_variance(values: Floats, weights: Floats, cells: Segments) -> Floats:
-    """The variance of each cell's values, each counted once."""
+    """Return the variance of each cell's values, each counted once."""
     present = weights > 0
     count = cells.sum(present)
     mean = share(cells.sum(values * present), count)
@@ -66,7 +66,7 @@ def unweighted_variance(values: Floats, weights: Floats, cells: Segments) -> Flo
 
 
 def _variance_of_mean(values: Floats, weights: Floats, cells: Segments) -> Floats:
-    """The linearised variance, and no less than Kish's: a heavy item pulls the mean to itself and hides its error."""
+    """Return the linearised variance, or Kish's if that is larger: a heavy item pulls the mean and hides its error."""
     residuals = values - cells.spread(cells.sum(weights * values))
     kish = unweighted_variance(values, weights, cells) * cells.sum(weights**2)
     return np.maximum(cells.sum((weights * residuals) ** 2), kish)

@@ -1,4 +1,4 @@
-"""What is left of one system's lead over another once neither is the longer one more often."""
+"""Reweights pairs to show what is left of one system's lead once neither is the longer one more often."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _FEWEST_EACH_WAY = 5
 
 
 def length_balanced(weights: Floats, lengths_a: Floats, lengths_b: Floats) -> Floats | None:
-    """Weights under which each system is the longer one as often as the other, and by similar margins.
+    """Return weights under which each system is the longer one as often as the other, and by similar margins.
 
     Pairs are banded by the ratio of their lengths. In a band, the pairs where A is longer weigh as much as those where
     B is, and a band counts by how much it has of both. Pairs of equal length keep their weight. A regression on length
@@ -30,6 +30,6 @@ def length_balanced(weights: Floats, lengths_a: Floats, lengths_b: Floats) -> Fl
     balanced = weights[unequal] * overlap[band] / held[band, a_longer.astype(int)]
     if min(np.count_nonzero(balanced[side]) for side in (a_longer, ~a_longer)) < _FEWEST_EACH_WAY:
         return None
-    found = weights.copy()
-    found[unequal] = balanced * weights[unequal].sum() / balanced.sum()
-    return found
+    reweighted = weights.copy()
+    reweighted[unequal] = balanced * weights[unequal].sum() / balanced.sum()
+    return reweighted

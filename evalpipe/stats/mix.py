@@ -1,4 +1,4 @@
-"""Which parts of a mix have moved between two periods, when requests come in sessions."""
+"""Finds the parts of a mix that have moved between two periods, when requests come in sessions."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from evalpipe.stats.segments import Flags, Floats
 
 @dataclass(frozen=True, slots=True)
 class Mix:
-    """By part, over sessions that each have n requests, k of them in that part."""
+    """Sums for each part, over sessions that each have n requests, k of them in that part."""
 
     requests: Floats
     squares: Floats
@@ -23,7 +23,7 @@ class Mix:
         return self.requests / float(self.requests.sum())
 
     def variance(self, pooled: Floats) -> Floats:
-        """Of each share, clustered by session. The pooled share sets a floor, as a rare part may go unseen."""
+        """Return each share's variance, clustered by session. The pooled share sets a floor for a rare part."""
         total, shares = self.requests.sum(), self.shares
         clustered = (self.squares - 2 * shares * self.products + shares**2 * self.products.sum()) / total**2
         variance: Floats = np.maximum(clustered, pooled * (1 - pooled) * self.squares.sum() / total**2)
@@ -31,7 +31,7 @@ class Mix:
 
 
 def errors(then: Mix, now: Mix) -> Floats:
-    """The standard error of each part's change in share.
+    """Return the standard error of each part's change in share.
 
     >>> halves = Mix(*np.full((3, 2), 100.0))
     >>> errors(halves, halves).round(3).tolist()
@@ -42,7 +42,7 @@ def errors(then: Mix, now: Mix) -> Floats:
 
 
 def moved(then: Mix, now: Mix, level: float) -> Flags:
-    """The parts whose change is beyond noise, with the chance of any false one held to `level`."""
-    reach = -ndtri(level / 2 / len(then.requests))
-    beyond: Flags = np.abs(now.shares - then.shares) > reach * errors(then, now)
+    """Flag the parts whose change is beyond noise, with the chance of any false flag held to `level`."""
+    critical = -ndtri(level / 2 / len(then.requests))
+    beyond: Flags = np.abs(now.shares - then.shares) > critical * errors(then, now)
     return beyond

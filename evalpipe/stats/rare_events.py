@@ -1,4 +1,4 @@
-"""Weighted counts of rare events, with 95% intervals that allow for the heavy item that the sample did not meet.
+"""Counts rare events by weight, with 95% intervals that allow for a heavy item that the sample did not meet.
 
 Where a rare class is oversampled, one item of the other class outweighs dozens of it. An interval from the events that
 were seen would then be far too narrow, so each upper bound adds one event of the largest weight. With equal weights
@@ -40,7 +40,7 @@ class Events:
 
     @property
     def count(self) -> float:
-        """As many events of equal weight would vary as much."""
+        """The number of equally weighted events that would vary as much."""
         return self.total**2 / self.squares
 
     @property
@@ -59,7 +59,7 @@ def total_of(events: Events) -> Figure:
 
 
 def share_of(part: Events, rest: Events) -> Figure | None:
-    """`part` as a share of both. With no event of either kind there is no such share.
+    """Return `part` as a share of both, or None if there is no event of either kind.
 
     >>> [round(end, 3) for end in share_of(Events(20, 20, 1), Events(0, 0, 1)).interval]
     [0.832, 1.0]

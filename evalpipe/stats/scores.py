@@ -1,4 +1,4 @@
-"""Scores as masked arrays. A missing score is masked, so it can never be compared as a number."""
+"""Holds scores as masked arrays. A missing score is masked, so it can never be compared as a number."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Scores:
 
     @classmethod
     def of(cls, values: Sequence[float | None], applicable: Sequence[bool] | None = None) -> Self:
-        """From a list with None for no score. By default the dimension applies to every item."""
+        """Build scores from a list with None for no score. By default the dimension applies to every item."""
         return cls(as_masked(values), as_flags(applicable, len(values)))
 
     @property
@@ -36,7 +36,7 @@ class Scores:
 
 
 def mean_where(repeats: Sequence[Masked], counts: Sequence[NDArray[np.bool_]]) -> Masked:
-    """Each item's mean over the repeats that count for it; masked if one of those is, or if none counts.
+    """Return each item's mean over the repeats that count for it. It is masked if one of those is, or none counts.
 
     >>> repeats = [as_masked([1, 1, 1]), as_masked([0, None, None])]
     >>> mean_where(repeats, [as_flags(None, 3), as_flags([1, 1, 0], 3)]).tolist()

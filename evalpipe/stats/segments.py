@@ -1,4 +1,4 @@
-"""Many overlapping sets of items laid end to end, so that one array operation serves them all."""
+"""Lays many overlapping sets of items end to end, so that one array operation serves them all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Segments:
 
     @classmethod
     def of(cls, members: Sequence[Sequence[int]]) -> Self:
-        """From the items of each set. No set may be empty."""
+        """Build the segments from the items of each set. No set may be empty."""
         sizes = np.array([len(items) for items in members], dtype=np.int64)
         items = np.array([item for items in members for item in items], dtype=np.int64)
         return cls(items, np.cumsum(sizes) - sizes, sizes)
@@ -48,11 +48,11 @@ class Segments:
         return np.maximum.reduceat(by_row, self.starts)
 
     def spread(self, by_cell: NDArray[Any]) -> NDArray[Any]:
-        """Each cell's value on each of its rows."""
+        """Repeat each cell's value on each of its rows."""
         return np.repeat(by_cell, self.sizes, axis=0)
 
 
 def share(part: Floats, whole: Floats) -> Floats:
-    """Part over whole, where a share of nothing is 0. The caller keeps track of which cells are empty."""
+    """Divide part by whole, where a share of nothing is 0. The caller keeps track of which cells are empty."""
     quotient: Floats = part / np.where(whole > 0, whole, np.inf)
     return quotient

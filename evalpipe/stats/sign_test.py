@@ -1,8 +1,8 @@
-"""Whether paired changes lean one way."""
+"""Tests whether paired changes lean one way."""
 
 
 def chance_of_lead(ahead: int, behind: int) -> float:
-    """The chance of a lead at least this large if each change were a coin's toss.
+    """Return the chance of a lead at least this large if each change were a coin's toss.
 
     >>> round(chance_of_lead(6, 0), 4), chance_of_lead(0, 0)
     (0.0156, 1.0)

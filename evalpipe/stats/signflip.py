@@ -1,4 +1,4 @@
-"""Which drops are beyond noise, with the chance of any false alarm in a family of cells held to a level.
+"""Tests which drops are beyond noise, with the chance of any false alarm in a family of cells held to a level.
 
 If two systems are the same, each item's two outputs could have been swapped. Swapping flips the sign of its change in
 every cell and dimension at once, so the largest standardised drop over many random swaps is what noise alone gives,
@@ -24,10 +24,10 @@ _TIE = 1e-9
 
 @dataclass(frozen=True, slots=True)
 class FlipTest:
-    """By cell. A cell outside the family has p values of 1."""
+    """The test's result in each cell. A cell outside the family has p values of 1."""
 
     p_value: Floats
-    """One-sided, for the cell on its own."""
+    """The one-sided p value of the cell on its own."""
     family_p_value: Floats
     """The chance that noise gives any cell of the family so large a standardised drop."""
     critical: float
@@ -38,7 +38,7 @@ class FlipTest:
 
 
 def draw_flips(items: int, generator: np.random.Generator) -> NDArray[np.uint8]:
-    """A row of packed random bits for each item."""
+    """Draw a row of packed random bits for each item."""
     return generator.integers(0, 256, size=(items, _FLIPS // 8 + 1), dtype=np.uint8)
 
 
@@ -54,20 +54,20 @@ def flip_test(
     >>> flip_test(drops, Segments.of([range(10)]), np.array([[True]]), 0.05, 0.25, flips).p_value.item()
     0.015625
     """
-    observed, excess, error = standardise(drops, cells, reach(level, int(family.sum())))
+    observed, excess, error = standardise(drops, cells, critical_z(level, int(family.sum())))
     moved = family & (error > 0)
     p_value, (largest, largest_if_large) = np.ones(family.shape), np.full((2, _FLIPS), -np.inf)
     for segment in np.flatnonzero(moved.any(axis=1)).tolist():
         rows, columns = cells.rows(segment), np.flatnonzero(moved[segment])
-        own, at = drops[rows][:, columns], (segment, columns)
-        flipped = _flipped_sums(own / error[at], flips[cells.items[rows]])
+        cell_drops, at = drops[rows][:, columns], (segment, columns)
+        flipped = _flipped_sums(cell_drops / error[at], flips[cells.items[rows]])
         flipped -= (excess[at] / error[at])[:, None]
         np.maximum(largest, flipped.max(axis=0), out=largest)
         is_large = flipped >= ((large - excess[at]) / error[at])[:, None] - _TIE
         np.maximum(largest_if_large, np.where(is_large, flipped, -np.inf).max(axis=0), out=largest_if_large)
         p_value[at] = (1 + np.count_nonzero(flipped >= observed[at][:, None] - _TIE, axis=1)) / (_FLIPS + 1)
-        for index in np.flatnonzero(np.count_nonzero(own, axis=0) <= _ENUMERATED_UP_TO):
-            p_value[segment, columns[index]] = _exact_p_value(own[:, index])
+        for index in np.flatnonzero(np.count_nonzero(cell_drops, axis=0) <= _ENUMERATED_UP_TO):
+            p_value[segment, columns[index]] = _exact_p_value(cell_drops[:, index])
 
     family_p_value = np.where(moved, np.maximum(chance_of(observed, largest), p_value), 1)
     critical = max(float(np.sort(largest)[-round(level * (_FLIPS + 1))]), 0)
@@ -75,7 +75,7 @@ def flip_test(
 
 
 def standardise(drops: Floats, cells: Segments, errors: float) -> tuple[Floats, Floats, Floats]:
-    """Each cell's drop in standard errors, what was taken off it first, and that error.
+    """Return each cell's drop in standard errors, what was taken off it first, and that error.
 
     One heavy item would make up most of a plain standard error, and then not even the fall of every item could compete
     with the other cells. What lies above the cap is taken off as a constant, which leaves each cell's own test as it is
@@ -88,22 +88,22 @@ def standardise(drops: Floats, cells: Segments, errors: float) -> tuple[Floats, 
 
 
 def chance_of(observed: Floats, flipped: Floats) -> Floats:
-    """The share of sign patterns, the observed one among them, that reach each observed value."""
+    """Return the share of sign patterns, the observed one among them, that reach each observed value."""
     reaching = len(flipped) - np.searchsorted(np.sort(flipped), observed - _TIE)
     return (1 + reaching) / (len(flipped) + 1)
 
 
-def reach(level: float, cells: int) -> float:
-    """About how many standard errors out a family of so many cells is decided.
+def critical_z(level: float, cells: int) -> float:
+    """Return about how many standard errors a drop needs in a family of so many cells (Bonferroni's bound).
 
-    >>> round(reach(0.025, 32), 2)
+    >>> round(critical_z(0.025, 32), 2)
     3.16
     """
     return float(-ndtri(level / max(cells, 1)))
 
 
 def cap(sizes: Floats, cells: Segments, errors: float | Floats) -> Floats:
-    """Sizes by row, cut down until none is over 1/`errors` of its cell's root sum of squares, or all are equal."""
+    """Cut the sizes down until none is over 1/`errors` of its cell's root sum of squares, or all are equal."""
     smallest = cells.min(np.where(sizes > 0, sizes, np.inf))
     for _ in range(_CAPPING_ROUNDS):
         limit = np.maximum(np.sqrt(cells.sum(sizes**2)) / errors, smallest)
@@ -112,7 +112,7 @@ def cap(sizes: Floats, cells: Segments, errors: float | Floats) -> Floats:
 
 
 def _flipped_sums(drops: Floats, flips: NDArray[np.uint8]) -> Floats:
-    """For each column of `drops`, its sum under each set of flips."""
+    """Return the sum of each column of `drops` under each set of flips."""
     sums: Floats = np.repeat(drops.sum(axis=0)[:, None], _FLIPS, axis=1)
     for start in range(0, len(drops), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)

@@ -1,4 +1,4 @@
-"""How well one series of measured changes stands in for another, when both are noisy."""
+"""Measures how well one series of changes stands in for another, when both are noisy."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Measured:
 
 
 def total(changes: Floats, errors: Floats) -> Measured:
-    """The sum, with the error of its measurement alone.
+    """Return the sum, with the error of its measurement alone.
 
     >>> total(np.array([0.1, 0.2]), np.array([0.03, 0.04])).error
     0.05
@@ -35,27 +35,27 @@ def total(changes: Floats, errors: Floats) -> Measured:
 
 
 def scattered_total(changes: Floats, errors: Floats) -> Measured:
-    """The sum, with room for what its errors leave out, such as the season, wherever the scatter shows more."""
+    """Return the sum, with a larger error where the scatter shows more than the errors explain, such as a season."""
     scatter = float(changes.std(ddof=1) * np.sqrt(len(changes)))
     return Measured(float(changes.sum()), max(scatter, total(changes, errors).error), len(changes) - 1)
 
 
-def correlation(one: Floats, other: Floats) -> tuple[float, tuple[float, float]] | None:
-    """Pearson's, with Fisher's 95% interval; None if either series never varies.
+def correlation(first: Floats, second: Floats) -> tuple[float, tuple[float, float]] | None:
+    """Return Pearson's correlation with Fisher's 95% interval, or None if either series never varies.
 
-    >>> found, (low, high) = correlation(np.arange(7.0), np.array([1.0, 0, 3, 2, 5, 4, 6]))
-    >>> round(found, 2), round(low, 2), round(high, 2)
+    >>> pearson, (low, high) = correlation(np.arange(7.0), np.array([1.0, 0, 3, 2, 5, 4, 6]))
+    >>> round(pearson, 2), round(low, 2), round(high, 2)
     (0.89, 0.43, 0.98)
     """
-    if len(one) < 4 or min(np.ptp(one), np.ptp(other)) < 1e-9:
+    if len(first) < 4 or min(np.ptp(first), np.ptp(second)) < 1e-9:
         return None
-    found = float(np.corrcoef(one, other)[0, 1])
-    middle, margin = np.arctanh(np.clip(found, -0.9999, 0.9999)), ndtri(0.975) / np.sqrt(len(one) - 3)
-    return found, (min(found, float(np.tanh(middle - margin))), max(found, float(np.tanh(middle + margin))))
+    pearson = float(np.corrcoef(first, second)[0, 1])
+    middle, margin = np.arctanh(np.clip(pearson, -0.9999, 0.9999)), ndtri(0.975) / np.sqrt(len(first) - 3)
+    return pearson, (min(pearson, float(np.tanh(middle - margin))), max(pearson, float(np.tanh(middle + margin))))
 
 
 def slope(cause: Floats, cause_errors: Floats, others: Floats, effect: Floats, errors: Floats) -> Measured | None:
-    """The effect's change for each 1 of the cause's, at equal changes in the columns of `others`.
+    """Estimate the effect's change for each 1 of the cause's, at equal changes in the columns of `others`.
 
     The line goes through the origin, as no change should have no effect. Noise in the cause flattens a fitted line, so
     the slope is divided by the share of the cause's own movement that is not noise (Fuller, 1987). None if that share
@@ -71,11 +71,11 @@ def slope(cause: Floats, cause_errors: Floats, others: Floats, effect: Floats, e
     cause, cause_errors, effect, errors = cause * scale, cause_errors * scale, effect * scale, errors * scale
     others = others * scale[:, None]
     explained = others @ np.linalg.pinv(others)
-    own, left = cause - explained @ cause, effect - explained @ effect
+    cause_left, effect_left = cause - explained @ cause, effect - explained @ effect
     freedom = len(cause) - round(np.trace(explained)) - 1
-    movement = float(own @ own - (1 - np.diag(explained)) @ cause_errors**2)
-    if freedom < _FEWEST_FREEDOM or movement <= max(_LEAST_RELIABILITY * float(own @ own), 1e-12):
+    movement = float(cause_left @ cause_left - (1 - np.diag(explained)) @ cause_errors**2)
+    if freedom < _FEWEST_FREEDOM or movement <= max(_LEAST_RELIABILITY * float(cause_left @ cause_left), 1e-12):
         return None
-    value = float(own @ left) / movement
-    variance = max(float(((left - value * own) ** 2).sum()) / freedom, float((errors**2).mean()))
-    return Measured(value, float(np.sqrt(variance * (own @ own))) / movement, freedom)
+    value = float(cause_left @ effect_left) / movement
+    variance = max(float(((effect_left - value * cause_left) ** 2).sum()) / freedom, float((errors**2).mean()))
+    return Measured(value, float(np.sqrt(variance * (cause_left @ cause_left))) / movement, freedom)

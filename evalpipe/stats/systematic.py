@@ -1,4 +1,4 @@
-"""A sample of a fixed size in which every member's chance is known."""
+"""Draws a sample of a fixed size in which every member's chance is known."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from evalpipe.stats.segments import Flags, Floats
 
 
 def scale_for(priorities: Floats, size: int) -> float:
-    """The factor that turns priorities into chances which, capped at 1, add up to `size`.
+    """Return the factor that turns priorities into chances which, capped at 1, add up to `size`.
 
     >>> scale_for(np.array([10.0, 1.0, 1.0]), 2)
     0.5
@@ -19,6 +19,6 @@ def scale_for(priorities: Floats, size: int) -> float:
 
 
 def systematic_sample(chances: Floats, rng: np.random.Generator) -> Flags:
-    """Madow's (1949). Any run of neighbours gets its share to within one, so sorting by stratum stratifies it."""
-    marks = np.floor(np.concatenate([[0], np.cumsum(chances)]).round(9) + rng.uniform(1e-6, 1 - 1e-6))
-    return np.asarray(np.diff(marks) > 0)
+    """Draw as Madow (1949) does. Any run of neighbours gets its share to within one, so sorting stratifies it."""
+    drawn_so_far = np.floor(np.concatenate([[0], np.cumsum(chances)]).round(9) + rng.uniform(1e-6, 1 - 1e-6))
+    return np.asarray(np.diff(drawn_so_far) > 0)

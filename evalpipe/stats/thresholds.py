@@ -1,4 +1,4 @@
-"""The threshold that costs least, and predictions made with it that its choice does not flatter.
+"""Chooses the threshold that costs least, and makes predictions with it that the choice does not flatter.
 
 An item is flagged when its probability is at or above the threshold.
 """
@@ -16,7 +16,7 @@ _ROUNDING = 1e-12
 
 
 def cheapest_threshold(probabilities: Floats, gains: Floats) -> float:
-    """A short decimal in the middle of the cheapest gap, or infinity if flagging nothing costs least.
+    """Return a short decimal in the middle of the cheapest gap, or infinity if flagging nothing costs least.
 
     An item's gain is what flagging it saves: a miss, or less than nothing for a false alarm.
 
@@ -44,12 +44,12 @@ class Choice:
     gains: Floats
 
     def threshold(self, *systems: Floats) -> float:
-        """The one that is cheapest for these systems together."""
+        """Return the threshold that is cheapest for these systems together."""
         pooled = np.concatenate([probabilities[self.places] for probabilities in systems])
         return cheapest_threshold(pooled, np.tile(self.gains, len(systems)))
 
     def held_out_flags(self, *systems: Floats) -> list[Flags]:
-        """Each item under a threshold that was chosen without it. The places are dealt to the folds by class."""
+        """Flag each item by a threshold that was chosen without it. The items are dealt to the folds by class."""
         thresholds = np.full(len(systems[0]), self.threshold(*systems))
         fold = np.argsort(np.argsort(self.gains > 0, kind="stable")) % FOLDS
         for held in (fold == number for number in range(FOLDS)):
@@ -57,30 +57,32 @@ class Choice:
             thresholds[self.places[held]] = others.threshold(*systems)
         return [probabilities >= thresholds for probabilities in systems]
 
-    def paired_flags(self, one: Floats, other: Floats) -> list[Flags] | None:
-        """Held-out flags for two systems that flag the same share of traffic; None if no share suits both.
+    def paired_flags(self, first: Floats, second: Floats) -> list[Flags] | None:
+        """Return held-out flags under which both systems flag the same share of traffic, if a share suits both.
 
         Where a cheapest threshold falls depends on a few items, and it moves many others at once. A paired test would
         take two systems' luck with it for a difference between them.
         """
-        ranks = [self._ranks(one), self._ranks(other)]
+        ranks = [self._ranks(first), self._ranks(second)]
         shared = self.threshold(*ranks)
-        return self.held_out_flags(*ranks) if all(self._suits(own, shared) for own in ranks) else None
+        return self.held_out_flags(*ranks) if all(self._suits(system, shared) for system in ranks) else None
 
     def flags_like(self, probabilities: Floats, flagged: Flags) -> Flags | None:
-        """The same beside a system whose flags are given."""
+        """Flag the same share of traffic as the given flags do, or return None if that does not suit the system."""
         ranks = self._ranks(probabilities)
         passed = float(np.average(~flagged[self.places], weights=self.weights)) - _ROUNDING
         return ranks >= passed if self._suits(ranks, passed) else None
 
     def _ranks(self, probabilities: Floats) -> Floats:
-        """The share of traffic that has a lower probability."""
-        order = np.argsort(own := probabilities[self.places])
+        """Return, for each item, the share of traffic that has a lower probability."""
+        order = np.argsort(chosen_on := probabilities[self.places])
         below: Floats = np.append(0, np.cumsum(self.weights[order])) / self.weights.sum()
-        return below[np.searchsorted(own[order], probabilities)]
+        return below[np.searchsorted(chosen_on[order], probabilities)]
 
     def _suits(self, probabilities: Floats, threshold: float) -> bool:
-        """Whether it is within noise of the cheapest, allowing for one unseen item of the largest stake."""
-        own = probabilities[self.places]
-        lost = self.gains * ((own >= self.threshold(probabilities)).astype(np.float64) - (own >= threshold))
+        """Return whether a threshold is within noise of the cheapest, allowing for one unseen item of the largest
+        stake.
+        """
+        chosen_on = probabilities[self.places]
+        lost = self.gains * ((chosen_on >= self.threshold(probabilities)).astype(np.float64) - (chosen_on >= threshold))
         return bool(lost.sum() <= STANDARD_ERRORS * math.sqrt(lost @ lost + np.max(self.gains**2)))
