@@ -1,4 +1,4 @@
-"""A git repository's tags and files. Git is given object ids alone, so that a tag's name stays text."""
+"""Reads a git repository's tags and files. Git is given object ids alone, so that a tag's name stays text."""
 
 import os
 import subprocess
@@ -17,7 +17,7 @@ class Tag:
     name: str
     commit: str
     tagged_at: int | None
-    """In seconds since 1970. A lightweight tag has no date of its own."""
+    """The time in seconds since 1970. It is None for a lightweight tag, which has no date."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,13 @@ class Repository:
         return cls(Path(cls(folder)._git("rev-parse", "--show-toplevel").removesuffix("\n")).resolve())
 
     def tags(self) -> list[Tag]:
-        """Those of commits, oldest first."""
+        """List the tags that point at commits, oldest first."""
         form = "--format=%(objectname) %(taggerdate:unix) %(refname:lstrip=2)"
         listing = self._git("for-each-ref", "--sort=version:refname", "--sort=creatordate", form, "refs/tags")
         listed = [line.split(" ", 2) for line in listing.split("\n") if line]
-        peeled = self._git("cat-file", "--batch-check", stdin="".join(f"{one}^{{}}\n" for one, _, _ in listed))
+        peeled = self._git(
+            "cat-file", "--batch-check", stdin="".join(f"{object_id}^{{}}\n" for object_id, _, _ in listed)
+        )
         targets = [line.split() for line in peeled.splitlines()]
         return [
             Tag(name, target[0], int(date) if date else None)
@@ -42,12 +44,12 @@ class Repository:
         ]
 
     def copy(self, commit: str, target: Path) -> None:
-        """The commit's files, as a checkout has them. `git archive` would drop or rewrite those marked for export."""
+        """Copy the commit's files as a checkout has them. `git archive` would alter those marked for export."""
         target.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
-            own = {"GIT_INDEX_FILE": str(Path(scratch) / "index"), "GIT_WORK_TREE": str(target)}
-            self._git("read-tree", commit, variables=own)
-            self._git("checkout-index", "--all", variables=own)
+            variables = {"GIT_INDEX_FILE": str(Path(scratch) / "index"), "GIT_WORK_TREE": str(target)}
+            self._git("read-tree", commit, variables=variables)
+            self._git("checkout-index", "--all", variables=variables)
         for entry in self._git("ls-tree", "-r", "-z", commit).split("\0"):
             about, _, path = entry.partition("\t")
             if about.startswith(_SUBMODULE) and (self.root / path / ".git").exists():
@@ -66,6 +68,6 @@ class Repository:
                 f"`release` in {CONFIG_FILE} needs git, which is not on the PATH. Install it."
             ) from None
         if done.returncode:
-            said = " ".join(done.stderr.decode(errors="replace").split())
-            raise EvalpipeError(f"git cannot read {self.root}: {said}. Check release.repository in {CONFIG_FILE}.")
+            complaint = " ".join(done.stderr.decode(errors="replace").split())
+            raise EvalpipeError(f"git cannot read {self.root}: {complaint}. Check release.repository in {CONFIG_FILE}.")
         return done.stdout.decode(errors="backslashreplace")

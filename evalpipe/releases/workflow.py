@@ -1,4 +1,4 @@
-"""A GitHub Actions workflow that gates this project. A file that exists is never written over."""
+"""Writes a GitHub Actions workflow that gates this project. A file that exists is never written over."""
 
 import json
 import re
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
@@ -50,10 +49,19 @@ class _Checkout:
         return f"secrets.EVALPIPE_{self.id.upper()}_SSH_KEY"
 
 
-def run(project: Project) -> dict[str, Any]:
-    """Write it at the top of the repository, and give what `init --ci github --json` prints."""
+@dataclass(frozen=True, slots=True)
+class WrittenWorkflow:
+    workflow: str
+    candidate: str | None
+    settings: dict[str, str]
+    """The variables and secrets to set in the repository, each with what it should hold."""
+    notes: list[str]
+
+
+def run(project: Project) -> WrittenWorkflow:
+    """Write the workflow at the top of the repository."""
     config = project.config
-    top = next((one for one in (project.root, *project.root.parents) if (one / ".git").exists()), project.root)
+    top = next((folder for folder in (project.root, *project.root.parents) if (folder / ".git").exists()), project.root)
     candidate, variables = _candidate(project), _variables(project)
     stores, notes = _stores(project, top)
     required = {"vars.EVALPIPE_SOURCE": "where to install evalpipe from, as git+https://HOST/OWNER/evalpipe@COMMIT"}
@@ -84,25 +92,25 @@ def run(project: Project) -> dict[str, Any]:
     )
     if not publish(top / FILE, lambda draft: draft.write_text(text, encoding="utf-8")):
         raise EvalpipeError(f"{top / FILE} exists already, and is left as it is. Edit it, or delete it first.")
-    return {"workflow": str(top / FILE), "candidate": candidate, "settings": settings, "notes": notes}
+    return WrittenWorkflow(str(top / FILE), candidate, settings, notes)
 
 
 def _template() -> jinja2.Template:
-    """Jinja's usual braces are GitHub's too."""
+    """Load the template, with other delimiters than Jinja's usual braces, which are GitHub's too."""
     environment = jinja2.Environment("<%", "%>", "<<", ">>", trim_blocks=True, keep_trailing_newline=True)
     environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
     return environment.from_string(files("evalpipe.templates").joinpath("github/workflow.yml.jinja").read_text("utf-8"))
 
 
 def _candidate(project: Project) -> str | None:
-    """Never a guess among several: gating the wrong system would pass any change."""
+    """Return the system to gate, but never a guess among several: gating the wrong one would pass any change."""
     config = project.config
     others = [name for name in config.systems if name not in (config.gate.baseline, config.gate.floor)]
     return config.release.system if config.release else others[0] if len(others) == 1 else None
 
 
 def _variables(project: Project) -> dict[str, str]:
-    """The gate's environment, each as one of GitHub's expressions."""
+    """Return the gate's environment variables, each as one of GitHub's expressions."""
     config = project.config
     names = [
         KEY_VARIABLE,
@@ -136,7 +144,7 @@ def _is_bucket(written: str | None) -> bool:
 
 
 def _aws(*, sealed_apart: bool) -> tuple[dict[str, str], dict[str, str]]:
-    """The gate's variables, and the settings that they need. Only a tag gets the key to the sealed store."""
+    """Return the gate's variables, and the settings that they need. Only a tag gets the key to the sealed store."""
     variables = {name: f"vars.{name}" for name in ("AWS_REGION", "AWS_ENDPOINT_URL")}
     settings = {"vars.AWS_REGION": "the bucket's region"}
     for name, part in (("AWS_ACCESS_KEY_ID", "id"), ("AWS_SECRET_ACCESS_KEY", "secret")):

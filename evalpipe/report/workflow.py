@@ -1,16 +1,14 @@
-"""What is left to do once a workflow is written."""
+"""Prints what is left to do once a workflow is written."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from evalpipe.releases.workflow import WrittenWorkflow
 from evalpipe.report.terminal import Terminal
 
 
-def print_workflow(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    candidate = result["candidate"] or "the system in EVALPIPE_CANDIDATE"
-    terminal.line((f"Wrote {result['workflow']}", "bold"), f", which gates {candidate}.\n")
-    terminal.table(["set in the repository", "to"], result["settings"].items())
+def print_workflow(terminal: Terminal, result: WrittenWorkflow) -> None:
+    candidate = result.candidate or "the system in EVALPIPE_CANDIDATE"
+    terminal.line((f"Wrote {result.workflow}", "bold"), f", which gates {candidate}.\n")
+    terminal.table(["set in the repository", "to"], result.settings.items())
     terminal.say()
-    for note in result["notes"]:
+    for note in result.notes:
         terminal.say(note)
     terminal.line(("Next: ", "bold"), "make the store reachable and set those; docs/ci.md has the commands.")

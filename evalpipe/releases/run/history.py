@@ -1,4 +1,4 @@
-"""What the store holds, as it was stored. No system is resolved, so none of these trials can be called."""
+"""Reads what the store holds, as it was stored. No system is resolved, so none of these trials can be called."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ class History:
 
     @cached_property
     def systems(self) -> dict[str, System]:
-        """By system_id, each under its first name, oldest first."""
+        """The systems by system_id, each under its first name, oldest first."""
         rows = self.workspace.store.read("systems").sort("first_run_at")
         return {
             row["system_id"]: stored_system(row)
@@ -29,17 +29,17 @@ class History:
 
     @cached_property
     def judges(self) -> dict[str, str]:
-        """By version, each judge's first name."""
+        """Each judge's first name, by its version."""
         rows = self.workspace.store.read("judges").sort("first_run_at", descending=True)
         return dict(rows["judge_version", "name"].rows())
 
     @cached_property
     def scored(self) -> dict[tuple[str, str, str], int]:
-        """By system_id, set version and judge version: the number of scores on open items."""
+        """The number of scores on open items, by system_id, set version and judge version."""
         keys = ["system_id", "set_version", "judge_version"]
         counted = self._scan("scores").filter(pl.col("repeat") < FIRST_TRY)
-        found = counted.group_by(keys).agg(pl.col("score").count()).collect()
-        return {(system, version, judge): count for system, version, judge, count in found.rows()}
+        counts = counted.group_by(keys).agg(pl.col("score").count()).collect()
+        return {(system, version, judge): count for system, version, judge, count in counts.rows()}
 
     @cached_property
     def checked(self) -> set[tuple[str, str]]:
@@ -47,7 +47,9 @@ class History:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        """Every system on every version of the set that it was checked or judged on, oldest first, seal shut."""
+        """Every system on each version of the set that it was checked or judged on, oldest first and without sealed
+        items.
+        """
         tried = self.checked | {key[:2] for key in self.scored}
         return [
             Trial(task_set, system, callable=False)
@@ -62,7 +64,7 @@ class History:
 
     @cached_property
     def decisions(self) -> list[dict[str, Any]]:
-        """Oldest first."""
+        """The rows of `decisions`, oldest first."""
         rows = self.workspace.store.read("decisions").unique("decision_id", keep="first", maintain_order=True)
         return records("decisions", rows)
 
