@@ -18,16 +18,16 @@ def sql(
         from evalpipe.maintenance import catalogue
         from evalpipe.report.rows import print_rows
 
-        current.show({"rows": catalogue.query(current.workspace, query)}, print_rows)
+        current.show(catalogue.QueryResult(catalogue.query(current.workspace, query)), print_rows)
 
 
 def catalogue(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Bring the analysts' DuckDB file up to date with the store."""
     with session(context, folder, as_json) as current:
-        from evalpipe.maintenance.catalogue import refresh
+        from evalpipe.maintenance.catalogue import Catalogue, refresh
 
-        result = {"file": str(refresh(current.workspace))}
-        current.show(result, lambda terminal, _: terminal.say(f"The tables are in {result['file']}."))
+        result = Catalogue(refresh(current.workspace))
+        current.show(result, lambda terminal, _: terminal.say(f"The tables are in {result.file}."))
 
 
 def lineage(

@@ -1,7 +1,6 @@
 """Commands that keep the store whole."""
 
 from contextlib import nullcontext
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -16,7 +15,7 @@ def verify(context: typer.Context, folder: Folder = None, as_json: AsJson = Fals
         from evalpipe.report.upkeep import print_verified
 
         current.show(result := step.run(current.workspace), print_verified)
-    if not result["ok"]:
+    if not result.ok:
         raise typer.Exit(FAILED)
 
 
@@ -60,4 +59,4 @@ def clean(
         touched = Tombstones()
         with nullcontext() if dry_run else reaching_the_team(current.workspace, touched):
             result = step.run(current.workspace, touched, dry_run=dry_run)
-        current.show(asdict(result), print_cleaned)
+        current.show(result, print_cleaned)

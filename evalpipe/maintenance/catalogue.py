@@ -1,9 +1,10 @@
-"""The tables as SQL views. The sealed store is no part of them."""
+"""Offers the tables as SQL views. The sealed store is no part of them."""
 
 import glob
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,18 @@ CATALOGUE = "catalogue.duckdb"
 _BY_MAPPING = ("traffic", "traffic_revisions", "log_files", "rejections")
 
 
+@dataclass(frozen=True)
+class QueryResult:
+    rows: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    file: Path
+
+
 def query(workspace: Workspace, sql: str) -> list[dict[str, Any]]:
-    """The rows, as JSON values, of a query."""
+    """Run a query, and return its rows as JSON values."""
     with _confined(workspace, sql) as connection:
         result = connection.execute(sql)
         names = _distinct([name for name, *_ in result.description or []])
@@ -50,7 +61,7 @@ def query_frame(workspace: Workspace, sql: str) -> pl.DataFrame:
 
 @contextmanager
 def _confined(workspace: Workspace, sql: str) -> Iterator[Connection]:
-    """A connection for this query, which can read the tables and no other file."""
+    """Open a connection for this query that can read the tables and no other file."""
     store, named = workspace.store, _named(sql)
     for table in named.intersection(tables()):
         # This holds each file to its digest.
@@ -69,7 +80,7 @@ def _confined(workspace: Workspace, sql: str) -> Iterator[Connection]:
         connection.execute("set allowed_directories = ?", [folders])
         connection.execute("set enable_external_access = false; set lock_configuration = true")
         try:
-            kinds = {one.type.name for one in connection.extract_statements(sql)}
+            kinds = {parsed.type.name for parsed in connection.extract_statements(sql)}
             if not kinds or kinds - {"SELECT", "EXPLAIN"}:
                 raise EvalpipeError("The tables are read-only. Give a select, or `describe TABLE`.")
             yield connection
@@ -86,7 +97,7 @@ def _plain(value: object) -> object:
 
 
 def keep_current(workspace: Workspace) -> None:
-    """After a run. That of a bucket takes a copy of every table, so it is kept only where it has been asked for."""
+    """Refresh the catalogue after a run. For a bucket that copies every table, so it is done only if there is one."""
     if not workspace.url(workspace.config.store) or (workspace.local / CATALOGUE).exists():
         refresh(workspace)
 
@@ -108,18 +119,18 @@ def refresh(workspace: Workspace) -> Path:
 
 
 def _names() -> list[str]:
-    """In an order in which each view comes after those that it reads."""
+    """List the views so that each comes after those that it reads."""
     return [*sorted(tables(), key=lambda table: table != "items"), "regressions", "tries"]
 
 
 def _named(sql: str) -> set[str]:
-    """The tables and views that a query names, and those that they read."""
-    found, unread = set[str](), [sql]
+    """Return the tables and views that a query names, and those that they read."""
+    needed, unread = set[str](), [sql]
     while unread:
-        named = set(re.findall(r"\w+", unread.pop().lower())).intersection(_names()) - found
-        found |= named
+        named = set(re.findall(r"\w+", unread.pop().lower())).intersection(_names()) - needed
+        needed |= named
         unread += [re.sub("--.*", "", select(name)) for name in named if has_select(name)]
-    return found
+    return needed
 
 
 def _views(workspace: Workspace, names: Collection[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Rewrite what is stored under the privacy rules as they are now.
+"""Rewrites what is stored under the privacy rules as they are now.
 
 Whatever quotes an item is rewritten before the item, and the record of the rules comes last. So a run that was cut
 short leaves the rules in force on reading, and the next one finishes the work.
@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import orjson
 import polars as pl
@@ -42,7 +41,7 @@ _ITEM_PARTS = ("context", "reference", "attributes", "replaced")
 @dataclass(frozen=True)
 class Cleaned:
     rows: dict[str, int]
-    """By table, the rows whose text changed. Only the open store's are counted, so that nothing sealed shows."""
+    """The number of rows whose text changed, by table. Only the open store counts, so that nothing sealed shows."""
     dry_run: bool
 
 
@@ -52,12 +51,12 @@ class _Change:
     table: str
     file: Path
     rows: pl.DataFrame
-    """All of the file's rows, as they are to be."""
+    """The file is to be rewritten with these rows."""
     changed: pl.DataFrame
 
 
 def run(workspace: Workspace, touched: Tombstones, *, dry_run: bool = False) -> Cleaned:
-    """`touched` gains the items whose text changes, for the databases that may quote them."""
+    """Clean both stores. The ids of the items that change are added to `touched`, for the databases that quote them."""
     erasures.require_finished(workspace)
     with forget.alone(workspace), track("Cleaning"):
         sealed_access.require(workspace, "Cleaning the store", "Nothing was changed.")
@@ -88,13 +87,13 @@ class _Cleaning:
 
     @cached_property
     def items(self) -> dict[str, Item]:
-        """Every stored item by its id, cleaned."""
-        found: list[Item] = []
+        """Clean every stored item, and return them by id."""
+        items: list[Item] = []
         for store in self.stores:
-            found += task_sets.items_of(store.read("items").drop_nulls("input"))
-            found += task_sets.shadow_items_of(store.read(task_sets.SHADOW_ITEMS))
-            found += (Item(**row["item"]) for row in records("labelled_requests", store.read("labelled_requests")))
-        return {item.item_id: item for item in self.recleaner.items(found)}
+            items += task_sets.items_of(store.read("items").drop_nulls("input"))
+            items += task_sets.shadow_items_of(store.read(task_sets.SHADOW_ITEMS))
+            items += (Item(**row["item"]) for row in records("labelled_requests", store.read("labelled_requests")))
+        return {item.item_id: item for item in self.recleaner.items(items)}
 
     def changes(self) -> Iterator[_Change]:
         about_items = [table for table in tables() if _may_quote_its_item(table)]
@@ -148,7 +147,7 @@ class _Cleaning:
         if not isinstance(value, str):
             return False
         field = logs.attributes.get(attribute, attribute) if logs else attribute
-        return field in self._name_fields or any(rules.seeks(found.kind) for found in rules.hidden(value, attribute))
+        return field in self._name_fields or any(rules.seeks(match.kind) for match in rules.hidden(value, attribute))
 
     @cached_property
     def _name_fields(self) -> list[str]:
@@ -161,9 +160,11 @@ def _may_quote_its_item(table: str) -> bool:
 
 
 def _sweep_local_databases(cleaning: _Cleaning, changes: list[_Change], touched: Tombstones) -> None:
-    """The journal may also hold an answer that never reached the store."""
+    """Remove the changed items from the local databases, along with answers that only the journal holds."""
     workspace = cleaning.recleaner.workspace
-    item_ids = {one for change in changes if "item_id" in change.changed.columns for one in change.changed["item_id"]}
+    item_ids = {
+        item_id for change in changes if "item_id" in change.changed.columns for item_id in change.changed["item_id"]
+    }
     if (workspace.local / JOURNAL_FILE).exists():
         with open_journal(workspace) as journal:
             for item_id, answer in journal.every_answer():
@@ -179,7 +180,7 @@ def _sweep_local_databases(cleaning: _Cleaning, changes: list[_Change], touched:
 
 def _record_rules(workspace: Workspace) -> None:
     store = workspace.store
-    coverage: dict[str, Any] = Coverage.of(workspace).model_dump()
+    coverage = Coverage.of(workspace).model_dump()
     for file in store.files("task_sets"):
         [about] = records("task_sets", store.read_files("task_sets", [file]))
         if about["privacy"] != coverage:

@@ -1,16 +1,16 @@
-"""Erasure of requests, or of people's sessions.
+"""Erases requests, or people's sessions, from the store.
 
-All that is to go is marked before any of it goes, and each later step works from the marks. So an erasure that was cut
-short can be finished without its identifier. Nothing that is said or raised here depends on what is sealed.
+Everything that is to go gets a tombstone before any of it goes, and each later step works from the tombstones. So an
+erasure that was cut short can be finished without its id. No message here depends on what is sealed.
 """
 
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import polars as pl
 from filelock import FileLock, Timeout
@@ -37,8 +37,25 @@ from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.ids import RequestIds
 
 
-def run(workspace: Workspace, ids: Sequence[str], *, sessions: bool = False, dry_run: bool = False) -> dict[str, Any]:
-    """With no ids, it finishes what was cut short and erases whatever has come back. The result names no id."""
+@dataclass(frozen=True, kw_only=True)
+class Forgotten:
+    """The result of `forget`. It names no id, and counts only what the open store held."""
+
+    requests: int
+    rows: dict[str, int]
+    """The number of rows erased from each table."""
+    ids: int
+    not_found: int
+    sessions: bool
+    dry_run: bool
+    finished: int
+    """The number of earlier erasures that had been cut short."""
+    sealed_store: bool
+    """Whether the sealed store was in reach."""
+
+
+def run(workspace: Workspace, ids: Sequence[str], *, sessions: bool = False, dry_run: bool = False) -> Forgotten:
+    """Erase these requests or sessions. With no ids, finish what was cut short and erase whatever has come back."""
     before = erasures.begun(workspace)
     result = _run(workspace, ids, sessions, dry_run)
     # An erasure on another machine may have rewritten a file from a copy that still had these rows, or this one theirs.
@@ -47,8 +64,8 @@ def run(workspace: Workspace, ids: Sequence[str], *, sessions: bool = False, dry
     return result
 
 
-def _run(workspace: Workspace, ids: Sequence[str], sessions: bool, dry_run: bool) -> dict[str, Any]:
-    ids = [one.strip() for one in ids]
+def _run(workspace: Workspace, ids: Sequence[str], sessions: bool, dry_run: bool) -> Forgotten:
+    ids = [given.strip() for given in ids]
     if not all(ids) or (sessions and not ids):
         raise EvalpipeError("The id is empty. Give a request's id, or a session's with --session.")
     if not (ids or erasures.state(workspace)):
@@ -57,37 +74,50 @@ def _run(workspace: Workspace, ids: Sequence[str], sessions: bool, dry_run: bool
         stores = sound_stores(workspace, all_needed=bool(ids or erasures.unfinished(workspace)))
         key = _key(workspace)
         known = replace(erasures.marks(workspace), key=key)
-        marks = Tombstones(key, set(known.digests))
-        not_found = _mark_given(workspace, marks, ids, sessions)
-        hits = _trace(stores[:1], marks)
+        tombstones = Tombstones(key, set(known.digests))
+        not_found = _mark_given(workspace, tombstones, ids, sessions)
+        hits = _trace(stores[:1], tombstones)
         if hits and len(stores) == 1:
             sealed_access.require(workspace, "Every erasure", "Nothing was erased.")
-        result = _summary(hits) | {"ids": len(ids), "not_found": not_found, "sessions": sessions, "dry_run": dry_run}
-        result |= {"finished": len(erasures.unfinished(workspace)), "sealed_store": len(stores) > 1}
+        result = Forgotten(
+            requests=_count_requests(hits),
+            rows=_count_rows(hits),
+            ids=len(ids),
+            not_found=not_found,
+            sessions=sessions,
+            dry_run=dry_run,
+            finished=len(erasures.unfinished(workspace)),
+            sealed_store=len(stores) > 1,
+        )
         if not dry_run:
-            everywhere = _trace(stores, Tombstones(key, set(marks.digests)))
-            marks.digests |= quoting_prompts(workspace, key, everywhere)
-            _erase(workspace, stores, known, marks, result)
+            everywhere = _trace(stores, Tombstones(key, set(tombstones.digests)))
+            tombstones.digests |= quoting_prompts(workspace, key, everywhere)
+            _erase(workspace, stores, known, tombstones, result)
     return result
 
 
 def _erase(
-    workspace: Workspace, stores: Sequence[Store], known: Tombstones, marks: Tombstones, result: dict[str, Any]
+    workspace: Workspace, stores: Sequence[Store], known: Tombstones, tombstones: Tombstones, result: Forgotten
 ) -> None:
-    shown_marks = marks.digests - known.digests
-    marks.digests |= erasures.marks(workspace, stores[1:]).digests
-    before = set(marks.digests)
-    hits = _trace(stores, marks)
-    quoting = [(store, *found) for store in stores for one in tables() for found in scrubbed_files(store, one, marks)]
-    if result["ids"] or hits or quoting:
+    open_digests = tombstones.digests - known.digests
+    tombstones.digests |= erasures.marks(workspace, stores[1:]).digests
+    before = set(tombstones.digests)
+    hits = _trace(stores, tombstones)
+    quoting = [
+        (store, *scrubbed)
+        for store in stores
+        for table in tables()
+        for scrubbed in scrubbed_files(store, table, tombstones)
+    ]
+    if result.ids or hits or quoting:
         bound_key(workspace)
         for store in stores:
             store.disk.require_writable(store.root, to_erase=True)
         row = {"erasure": f"{time.time_ns()}-{uuid.uuid4().hex[:12]}", "stage": "begun", "recorded_at": now()}
-        row |= {"requests": result["requests"] if result["ids"] else 0, "key_digest": key_digest(marks.key)}
-        # A mark that only the sealed store led to would tell, by being there, that the request was sealed.
-        for store, own in zip(stores, (shown_marks, marks.digests - before), strict=False):
-            store.create(erasures.TABLE, f"{row['erasure']}-begun", [{**row, "marks": sorted(own)}])
+        row |= {"requests": result.requests if result.ids else 0, "key_digest": key_digest(tombstones.key)}
+        # A tombstone that only the sealed store led to would tell, by being there, that the request was sealed.
+        for store, digests in zip(stores, (open_digests, tombstones.digests - before), strict=False):
+            store.create(erasures.TABLE, f"{row['erasure']}-begun", [{**row, "marks": sorted(digests)}])
     for hit in hits:
         rows = hit.remaining()
         if hit.table == "items":
@@ -96,7 +126,7 @@ def _erase(
     for store, file, clean in quoting:
         store.rewrite(file, clean.lazy())
     for file in stores[0].files("prompts"):
-        if not marks.digests.isdisjoint((rows_of_prompt := stores[0].read_files("prompts", [file]))["prompt"]):
+        if not tombstones.digests.isdisjoint((rows_of_prompt := stores[0].read_files("prompts", [file]))["prompt"]):
             stores[0].rewrite(file, rows_of_prompt.clear().lazy())
     if unfinished := erasures.unfinished(workspace):
         task_sets.restate(workspace)
@@ -105,7 +135,7 @@ def _erase(
     stores[0].disk.drop_stray_copies()
     for file in sorted(DISK.walk(workspace.local)):
         if file.suffix in (".sqlite", ".db"):
-            sweep_database(file, marks, "forget")
+            sweep_database(file, tombstones, "forget")
     for begun in records(erasures.TABLE, stores[0].read(erasures.TABLE)):
         if begun["erasure"] in unfinished:
             finished = begun | {"stage": "finished", "recorded_at": now(), "marks": []}
@@ -114,7 +144,10 @@ def _erase(
 
 @contextmanager
 def alone(workspace: Workspace) -> Iterator[None]:
-    """A run under way holds items in memory, and would store them again. None can start while this lock is held."""
+    """Keep runs from starting, and raise if one is under way.
+
+    A run holds items in memory and would store them again.
+    """
     with FileLock(workspace.local / "dagster.lock"):
         try:
             for run_lock in (workspace.local / "running").glob("*"):
@@ -126,7 +159,7 @@ def alone(workspace: Workspace) -> Iterator[None]:
 
 
 def sound_stores(workspace: Workspace, *, all_needed: bool) -> list[Store]:
-    """The open store, and the sealed one if it is in reach."""
+    """Return the open store, and the sealed one if it is in reach. Raise if a file in either is damaged."""
     stores = [verify.open_store(workspace)]
     if all_needed:
         sealed_access.require(workspace, "Every erasure", "Nothing was erased.")
@@ -148,69 +181,74 @@ def _key(workspace: Workspace) -> bytes:
     return project_key(workspace, next(iter(used.drop_nulls()), None))
 
 
-def _mark_given(workspace: Workspace, marks: Tombstones, ids: Sequence[str], sessions: bool) -> int:
-    """The result is how many of the ids are neither in the store nor forgotten already."""
+def _mark_given(workspace: Workspace, tombstones: Tombstones, ids: Sequence[str], sessions: bool) -> int:
+    """Add tombstones for the ids. Return how many of them are neither in the store nor forgotten already."""
     store, stored_ids = workspace.store, list(map(RequestIds(workspace).stored, ids))
     if sessions and store.read("log_files")["key_digest"].is_null().all():
         raise EvalpipeError("The logs that were ingested have no sessions. Set logs.fields.session, or give requests.")
     with connect() as connection:
         as_in_traffic = "select (md5_number(? || unnest(?::varchar[])) >> 65)::bigint"
-        digested = [one for (one,) in connection.execute(as_in_traffic, [marks.key.hex(), list(ids)]).fetchall()]
-    requests, people = _stored(store, "request_id", stored_ids), _stored(store, "session_digest", digested)
+        digested = [
+            digest for (digest,) in connection.execute(as_in_traffic, [tombstones.key.hex(), list(ids)]).fetchall()
+        ]
+    requests, known_sessions = _stored(store, "request_id", stored_ids), _stored(store, "session_digest", digested)
     items = store.read("items", where=pl.col("item_id").is_in(list(ids)))
-    own_ids = set(items.filter(pl.col("request_id").is_null(), subset="adversarial")["item_id"])
+    adversarial_ids = set(items.filter(pl.col("request_id").is_null(), subset="adversarial")["item_id"])
     not_found = 0
-    for one, request, session in zip(ids, stored_ids, digested, strict=True):
-        is_request, is_session = request in requests or one in own_ids, session in people
+    for given, request, session in zip(ids, stored_ids, digested, strict=True):
+        is_request, is_session = request in requests or given in adversarial_ids, session in known_sessions
         if not (is_session if sessions else is_request):
             if is_session or is_request:
                 advice = "a request's id. Leave out --session" if sessions else "a session's id. Add --session"
-                raise EvalpipeError(f'Nothing was erased, as "{one}" is {advice}.')
-            if one in items["item_id"]:
-                raise EvalpipeError(f'Nothing was erased, as "{one}" is an item\'s id. Give its request_id.')
-            not_found += not (marks.has("session", session) if sessions else marks.has("id", request))
-    marks.add(*(("session", digested) if sessions else ("id", stored_ids)))
+                raise EvalpipeError(f'Nothing was erased, as "{given}" is {advice}.')
+            if given in items["item_id"]:
+                raise EvalpipeError(f'Nothing was erased, as "{given}" is an item\'s id. Give its request_id.')
+            not_found += not (tombstones.has("session", session) if sessions else tombstones.has("id", request))
+    tombstones.add(*(("session", digested) if sessions else ("id", stored_ids)))
     return not_found
 
 
 def _stored(store: Store, column: str, values: Sequence[object]) -> set[object]:
     among = pl.col(column).is_in(list(values))
-    having = (table for table in tables() if column in identifying_columns(table))
-    return {one for table in having for one in store.read(table, where=among)[column]}
+    holding = (table for table in tables() if column in identifying_columns(table))
+    return {value for table in holding for value in store.read(table, where=among)[column]}
 
 
-def _trace(stores: Sequence[Store], marks: Tombstones) -> list[Hit]:
-    """Mark all that the marks lead to, and return every row that is marked then."""
+def _trace(stores: Sequence[Store], tombstones: Tombstones) -> list[Hit]:
+    """Add tombstones for everything that the present ones lead to, and return every row that then has one."""
     while True:
-        before = len(marks.digests)
-        hits = [hit for store in stores for table in tables() for hit in marked_rows(store, table, marks)]
+        before = len(tombstones.digests)
+        hits = [hit for store in stores for table in tables() for hit in marked_rows(store, table, tombstones)]
         for hit in hits:
-            follow(hit, marks)
+            follow(hit, tombstones)
             if "request_id" in hit.rows.columns:
-                marks.add("id", map(outside_id, hit.rows["request_id"].drop_nulls()))
+                tombstones.add("id", map(outside_id, hit.rows["request_id"].drop_nulls()))
             if hit.table == "items" and hit.store == stores[0]:
                 # The team has seen it, so another person's repeat of it must never be sealed.
                 rows = hit.store.read_files("items", [hit.file]).join(hit.rows, on="item_id", how="semi")
-                marks.add("input", map(plain_input, task_sets.items_of(rows.drop_nulls("input"))))
-        if len(marks.digests) == before:
+                tombstones.add("input", map(plain_input, task_sets.items_of(rows.drop_nulls("input"))))
+        if len(tombstones.digests) == before:
             return hits
 
 
-def _summary(hits: Sequence[Hit]) -> dict[str, Any]:
-    """Of the open store, and without the rows that only list a sealed item."""
-    requests = {one for hit in hits if "request_id" in hit.rows.columns for one in hit.rows["request_id"]}
-    rows: dict[str, int] = {}
+def _count_requests(hits: Sequence[Hit]) -> int:
+    ids = (hit.rows["request_id"].drop_nulls() for hit in hits if "request_id" in hit.rows.columns)
+    return len(set[str]().union(*ids))
+
+
+def _count_rows(hits: Sequence[Hit]) -> dict[str, int]:
+    """Count the rows by table, leaving out those that only list a sealed item."""
+    counts = Counter[str]()
     for hit in hits:
-        own = hit.rows
+        rows = hit.rows
         if hit.table == "items":
-            own = hit.store.read_files("items", [hit.file], pl.col("subset") != "sealed").join(own, on="item_id")
-        if len(own):
-            rows[hit.table] = rows.get(hit.table, 0) + len(own)
-    return {"requests": len(requests - {None}), "rows": rows}
+            rows = hit.store.read_files("items", [hit.file], pl.col("subset") != "sealed").join(rows, on="item_id")
+        counts[hit.table] += len(rows)
+    return dict(+counts)
 
 
 def _unsettle_decisions(store: Store) -> None:
-    """A verdict on items that are no longer the version's is history, and no longer an answer."""
+    """Stop reusing the verdicts on items that have since been erased. They stay in the store as history."""
     current = store.read("task_sets")["set_digest"].to_list()
     still_settled = pl.col("settled") & pl.col("set_digest").is_in(current)
     for file in store.files("decisions"):
@@ -220,6 +258,6 @@ def _unsettle_decisions(store: Store) -> None:
 
 
 def _remove_leftovers(stores: Sequence[Store]) -> None:
-    """The rows may be in a draft that a killed writer left, or in what a bucket with versioning has kept."""
+    """Remove the drafts of killed writers and a bucket's old versions, as either may hold the erased rows."""
     for store, table in product(stores, tables()):
         store.disk.remove_leftovers(store.root / table)

@@ -1,4 +1,4 @@
-"""The prompts that quote a request which is being erased, whether or not it was ever drawn."""
+"""Finds the prompts that quote a request which is being erased, whether or not it was ever drawn."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,7 +17,10 @@ from evalpipe.traffic.requests import Location, read_requests
 
 
 def quoting_prompts(workspace: Workspace, key: bytes, hits: Sequence[Hit]) -> set[str]:
-    """Their digests. One that was withheld for quoting an item counts too, or the next gate would store it."""
+    """Return the digests of the prompts that quote an erased request.
+
+    A configured prompt counts even if it is not stored, or the next gate would store it.
+    """
     texts = [*workspace.store.read("prompts").select("prompt", "text").unique().rows(), *_configured(workspace)]
     if not (texts and hits):
         return set()
@@ -41,14 +44,14 @@ def _as_drawn(hits: Sequence[Hit]) -> Iterator[Item]:
 
 
 def _as_logged(workspace: Workspace, key: bytes, hits: Sequence[Hit]) -> Iterator[Item]:
-    """As it was written, and as a stored prompt would have it: with its names, and without its other values."""
-    ids = [one for hit in hits if hit.table == "traffic" for one in hit.rows["request_id"]]
+    """Yield each request as it was written, and again as a stored prompt would have it, with only its names kept."""
+    ids = [request_id for hit in hits if hit.table == "traffic" for request_id in hit.rows["request_id"]]
     if not (ids and workspace.config.logs):
         return
     with traffic_in_reach(workspace, key) as (connection, moved):
         places = f"select request_id, file, line, input_digest from {'located' if moved else 'traffic'}"
-        found = connection.execute(f"{places} where request_id in (select unnest(?))", [ids]).fetchall()
-    locations, rules = {one: Location(*place) for one, *place in found}, PrivacyRules.of(workspace)
+        rows = connection.execute(f"{places} where request_id in (select unnest(?))", [ids]).fetchall()
+    locations, rules = {request_id: Location(*place) for request_id, *place in rows}, PrivacyRules.of(workspace)
     for request_id, request in read_requests(workspace, locations).items() if locations else ():
         yield Item(f"raw {request_id}", request.input)
         yield Item(f"clean {request_id}", Pseudonymiser(None, rules=rules).clean(request.input))

@@ -1,9 +1,9 @@
-"""Whether the store is whole. It changes nothing, and of the sealed store it tells only files' names and counts."""
+"""Checks that the store is whole. It changes nothing, and shows only names and counts of the sealed store's files."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy import erasures
@@ -19,8 +19,25 @@ from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.files import shown
 
 
-def run(workspace: Workspace) -> dict[str, Any]:
-    """What `verify --json` prints."""
+@dataclass(frozen=True)
+class NamedFault:
+    kind: str
+    file: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Verified:
+    ok: bool
+    files: int
+    sealed_store: bool
+    """Whether the sealed store was verified too."""
+    faults: list[NamedFault]
+    skipped: list[str]
+    """A sentence for each thing that could not be verified."""
+
+
+def run(workspace: Workspace) -> Verified:
     stores, skipped = [open_store(workspace)], []
     if why := sealed_access.why_out_of_reach(workspace):
         skipped.append(f"The sealed store was not verified: {why}.")
@@ -35,28 +52,30 @@ def run(workspace: Workspace) -> dict[str, Any]:
                 files.update(sound)
                 advance(1)
         faulty = {fault.file for fault in faults}
-        faults += [one for one in _of_task_sets(workspace, stores, files - faulty) if one.file not in faulty]
+        faults += [fault for fault in _task_set_faults(workspace, stores, files - faulty) if fault.file not in faulty]
         if faulty.intersection(stores[0].names(erasures.TABLE)):
             skipped.append("Erasures were not verified, as their record is at fault.")
         elif erasures.unfinished(workspace):
-            faults = [one for one in faults if one.kind != "task_set"] + [Fault("erasure", None, erasures.UNFINISHED)]
+            faults = [fault for fault in faults if fault.kind != "task_set"] + [
+                Fault("erasure", None, erasures.UNFINISHED)
+            ]
         elif erasures.state(workspace) and not faults:
             if _has_key(workspace):
-                faults += _come_back(workspace, stores)
+                faults += _forgotten_data_faults(workspace, stores)
             else:
                 skipped.append(
                     "That forgotten requests are still gone was not verified: the project's key is not here."
                 )
-    return {
-        "ok": not faults,
-        "files": len(files | {fault.file for fault in faults if fault.file}),
-        "sealed_store": len(stores) > 1,
-        "faults": [
-            {"kind": one.kind, "file": one.file and named(workspace, stores, one.file), "message": one.message}
-            for one in faults
+    return Verified(
+        ok=not faults,
+        files=len(files | {fault.file for fault in faults if fault.file}),
+        sealed_store=len(stores) > 1,
+        faults=[
+            NamedFault(fault.kind, named(workspace, stores, fault.file) if fault.file else None, fault.message)
+            for fault in faults
         ],
-        "skipped": skipped,
-    }
+        skipped=skipped,
+    )
 
 
 def open_store(workspace: Workspace) -> Store:
@@ -67,13 +86,13 @@ def open_store(workspace: Workspace) -> Store:
 
 
 def named(workspace: Workspace, stores: Sequence[Store], file: Path) -> str:
-    """A stored file's name in messages."""
+    """Return the name that messages use for a stored file."""
     remote = (store.disk.address(file) for store in stores if store.disk.is_remote and file.is_relative_to(store.root))
     return next(remote, None) or shown(workspace, file)
 
 
-def _of_task_sets(workspace: Workspace, stores: Sequence[Store], sound: set[Path]) -> Iterator[Fault]:
-    """These files must exist even if their digests were lost with them."""
+def _task_set_faults(workspace: Workspace, stores: Sequence[Store], sound: set[Path]) -> Iterator[Fault]:
+    """Check that each version has all its files, even if their digests were lost with them."""
     store, known = stores[0], task_sets.versions(workspace)
     for version in (f"v{number + 1}" for number in range(int(known[-1][1:]) if known else 0)):
         if (file := store.path("task_sets", version)) not in sound:
@@ -95,8 +114,11 @@ def _has_key(workspace: Workspace) -> bool:
     return False
 
 
-def _come_back(workspace: Workspace, stores: Sequence[Store]) -> list[Fault]:
-    """No file is named, as that would tell which side of the seal the request is on."""
+def _forgotten_data_faults(workspace: Workspace, stores: Sequence[Store]) -> list[Fault]:
+    """Look for erased data that has been stored again.
+
+    The fault names no file, as that would reveal whether the request is sealed.
+    """
     marks = erasures.marks(workspace, stores[1:])
     places = ((store, table) for store in stores for table in tables())
     if any(marked_rows(*place, marks) or any(scrubbed_files(*place, marks)) for place in places):

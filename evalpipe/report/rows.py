@@ -1,9 +1,9 @@
-"""The result of a query."""
+"""Prints the rows of a query."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
+from evalpipe.maintenance.catalogue import QueryResult
 from evalpipe.report.terminal import Terminal
 from evalpipe.wording import counted
 
@@ -11,8 +11,8 @@ _MOST_ROWS = 200
 _LONGEST_CELL = 80
 
 
-def print_rows(terminal: Terminal, result: Mapping[str, Any]) -> None:
-    rows = result["rows"]
+def print_rows(terminal: Terminal, result: QueryResult) -> None:
+    rows = result.rows
     if rows:
         numeric = [place for place, name in enumerate(rows[0]) if any(type(row[name]) in (int, float) for row in rows)]
         terminal.table(list(rows[0]), ([_cell(value) for value in row.values()] for row in rows[:_MOST_ROWS]), numeric)

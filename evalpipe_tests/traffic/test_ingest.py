@@ -178,7 +178,7 @@ def test_an_id_that_is_personal_data_is_not_stored_and_still_matches(folder):
     known = set(traffic(folder))
     for item in frozen.items:
         traced = lineage.trace(folder.project, "logged", None, ids[int(item.input[-1])])
-        assert traced["item"]["item_id"] == item.item_id
+        assert traced.item.item_id == item.item_id
     assert ids[2] in known
     assert {row.values["id"] for row in read_rows(folder.project, Table(path=["late.csv"]), ["id"])} == known
     assert set(read_joined(folder.project, ["paid"])["request_id"]) == known

@@ -145,7 +145,7 @@ def test_the_answer_does_not_tell_whether_a_request_was_sealed(frozen):
 def test_an_id_that_is_stored_as_a_digest_is_erased_by_its_own_spelling(folder):
     rows = [row | {"id": f"ada{n}@shop.example"} for n, row in enumerate(drafter.requests(5))]
     ingest.run(drafter.write(folder, rows).project)
-    assert forget.run(folder.project, ["ada1@shop.example"])["rows"] == {"traffic": 1}
+    assert forget.run(folder.project, ["ada1@shop.example"]).rows == {"traffic": 1}
     folder.write("logs/copy.jsonl", rows)
     assert ingest.run(folder.project).requests == 4
 
