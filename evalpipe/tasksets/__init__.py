@@ -1,1 +1,1 @@
-"""From traffic to a frozen, weighted set of items."""
+"""Draws a frozen, weighted set of items from the traffic."""

@@ -1,4 +1,4 @@
-"""How many items each stratum gets: its minimum first, and the rest in proportion to its traffic."""
+"""Decides how many items each stratum gets: its minimum first, and the rest in proportion to its traffic."""
 
 import heapq
 import math
@@ -22,7 +22,7 @@ class Quota:
     open: int
     sealed: int
     least: int
-    """The fewest open items that keep its minimum, or its slices'."""
+    """The stratum needs this many open items to meet its own minimum, or its part of its slices' minimums."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def _open_size(size: int, settings: TaskSetSettings) -> int:
 
 
 def _minimums(strata: list[Stratum], settings: TaskSetSettings) -> tuple[list[Stratum], list[int], list[str]]:
-    """The strata to draw from, each one's least number of open items, and what the user should hear of that."""
+    """Return the strata to draw from, each one's least number of open items, and notes for the user."""
     budget, least = _open_size(settings.size, settings), max(1, settings.min_per_group)
     by_stratum = _stratum_floors(strata, least)
     if sum(by_stratum) <= budget:
@@ -75,7 +75,9 @@ def _minimums(strata: list[Stratum], settings: TaskSetSettings) -> tuple[list[St
         if len(merged) > budget:
             return None
         total = sum(stratum.requests for stratum in merged)
-        kept = [int(_POOLED_SHARE * budget * one.requests / total) * (OTHER in one.values) for one in merged]
+        kept = [
+            int(_POOLED_SHARE * budget * stratum.requests / total) * (OTHER in stratum.values) for stratum in merged
+        ]
         floors = _slice_floors(merged, least, kept)
         return floors if sum(floors) <= budget else None
 
@@ -90,8 +92,13 @@ def _stratum_floors(strata: Sequence[Stratum], least: int) -> list[int]:
 
 
 def _slice_floors(strata: Sequence[Stratum], least: int, start: Sequence[int] = ()) -> list[int]:
-    """Few items that give each slice its minimum. Every stratum has one, or its traffic would go unrepresented."""
-    floors = [min(max(1, first), one.distinct) for one, first in zip(strata, start or [1] * len(strata), strict=True)]
+    """Give every slice its minimum with few items.
+
+    Each stratum gets at least one, so that its traffic is represented.
+    """
+    floors = [
+        min(max(1, first), stratum.distinct) for stratum, first in zip(strata, start or [1] * len(strata), strict=True)
+    ]
     held: Counter[Slice] = Counter()
     for stratum, floor in zip(strata, floors, strict=True):
         held.update(dict.fromkeys(enumerate(stratum.values), floor))
@@ -114,7 +121,7 @@ def _slice_floors(strata: Sequence[Stratum], least: int, start: Sequence[int] = 
 
 
 def apportion(total: int, shares: Sequence[float], floors: Sequence[int], room: Sequence[int]) -> list[int]:
-    """Sainte-Laguë's method, from the floors up.
+    """Share out the total by Sainte-Laguë's method, starting from the floors and never exceeding the room.
 
     >>> apportion(10, shares=[70, 25, 5], floors=[0, 0, 2], room=[5, 9, 9])
     [5, 3, 2]

@@ -1,4 +1,4 @@
-"""Bands: a stratum's inputs, by how often they are repeated.
+"""Groups a stratum's inputs into bands by how often they are repeated.
 
 Kept items and replacements together are no priority sample, and left alone they would drift towards one-off inputs.
 So replacements go to the bands that are short of items, and each band's items carry that band's requests.
@@ -17,11 +17,11 @@ Input = TypeVar("Input")
 class Band:
     requests: int
     room: int
-    """The most items that it can give."""
+    """The band can give at most this many items."""
 
 
 def carried(bands: Mapping[int, Band], held: Collection[int]) -> Counter[int]:
-    """The requests that each band with items stands for: its own, and those of the nearest bands that have none.
+    """Count the requests that each band with items stands for: its own, and those of the nearest bands with none.
 
     >>> carried({0: Band(50, 50), 1: Band(10, 4), 2: Band(20, 3), 4: Band(70, 1)}, held={0, 1, 4})
     Counter({4: 70, 0: 50, 1: 30})
@@ -42,7 +42,7 @@ def in_order_of_need(
     sides: Sequence[tuple[Sequence[int], int]],
     rng: Random,
 ) -> list[Input]:
-    """The inputs, each given with its band, so that drawing from the top fills the bands that are short.
+    """Order the inputs, each given with its band, so that drawing from the top fills the bands that are short.
 
     `sides` has, for the open and then the sealed items, the bands of those that are kept and how many are wanted.
     """
@@ -69,9 +69,9 @@ def in_order_of_need(
 
 
 def _due(bands: Mapping[int, Band], items: float) -> dict[int, float]:
-    """Each band's part of the items: by its requests, as far as it has room."""
+    """Share the items among the bands in proportion to their requests, as far as each has room."""
     due, requests = {}, sum(band.requests for band in bands.values())
-    for number, band in sorted(bands.items(), key=lambda one: (one[1].room / one[1].requests, one[0])):
+    for number, band in sorted(bands.items(), key=lambda entry: (entry[1].room / entry[1].requests, entry[0])):
         due[number] = min(band.room, items * band.requests / requests)
         items, requests = items - due[number], requests - band.requests
     return due

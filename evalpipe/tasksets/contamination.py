@@ -1,4 +1,4 @@
-"""Items whose text a system has been shown, exactly or with light edits. Their scores measure recall, not skill."""
+"""Finds the items that a system has been shown, exactly or with light edits. Their scores only measure recall."""
 
 import unicodedata
 from collections import Counter, defaultdict
@@ -23,7 +23,7 @@ _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}\p{
 
 
 def words(text: str) -> list[str]:
-    """Without case, spacing, punctuation or JSON's escapes.
+    """Split a text into words, ignoring case, spacing, punctuation and JSON's escapes.
 
     >>> words("Where’s my  CARD?\\\\nİade")
     ['where', 's', 'my', 'card', 'i̇ade']
@@ -32,7 +32,7 @@ def words(text: str) -> list[str]:
 
 
 def telling_words(item: Item) -> list[str]:
-    """Those that an item is known by."""
+    """Return the words by which an item is recognised: the last ones that the user wrote."""
     return words(last_asked(item.input))[-_MOST_WORDS:]
 
 
@@ -40,9 +40,9 @@ class Detector:
     def __init__(self, items: Sequence[Item]) -> None:
         asked = {item.item_id: telling_words(item) for item in items}
         self._ids: dict[str, list[str]] = defaultdict(list)
-        for item_id, own in asked.items():
-            if len(own) >= FEWEST_WORDS:
-                self._ids[" ".join(own)].append(item_id)
+        for item_id, item_words in asked.items():
+            if len(item_words) >= FEWEST_WORDS:
+                self._ids[" ".join(item_words)].append(item_id)
         self._texts = list(self._ids)
         self._pairs = [set(pairwise(text.split())) for text in self._texts]
         self._index: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -52,15 +52,15 @@ class Detector:
         self._needed = cache(self._similarity_needed)
 
     def found_in(self, lines: Iterable[str]) -> set[str]:
-        """The ids of the items that a text holds."""
-        found: set[int] = set()
+        """Return the ids of the items that the text holds."""
+        matched: set[int] = set()
         for window in _windows(lines):
             passage = f" {' '.join(window)} "
             shared = Counter(number for pair in self._index.keys() & pairwise(window) for number in self._index[pair])
             for number, count in shared.items():
-                if number not in found and 3 * count >= len(self._pairs[number]) and self._holds(passage, number):
-                    found.add(number)
-        return {item_id for number in found for item_id in self._ids[self._texts[number]]}
+                if number not in matched and 3 * count >= len(self._pairs[number]) and self._holds(passage, number):
+                    matched.add(number)
+        return {item_id for number in matched for item_id in self._ids[self._texts[number]]}
 
     def _holds(self, passage: str, number: int) -> bool:
         text = f" {self._texts[number]} "
@@ -71,7 +71,11 @@ class Detector:
         return similarity >= _least_similarity(len(text.split())) and similarity > self._needed(number)
 
     def _similarity_needed(self, number: int) -> float:
-        """Where traffic follows a template, any example is like many items. It must be much more like this one."""
+        """Return how similar a passage must be to count as this item.
+
+        Where traffic follows a template, any example resembles many items, so it must be much closer than the next item
+        is.
+        """
         text = self._texts[number]
         others = self._texts[:number] + self._texts[number + 1 :]
         nearest = process.extractOne(text, others, scorer=fuzz.ratio)
@@ -79,7 +83,7 @@ class Detector:
 
 
 def _holds_with_names(passage: str, text: str) -> bool:
-    """A prompt or a training file has the names that the item has pseudonyms for.
+    """Tell whether the passage holds the text with real names where the text has pseudonyms.
 
     >>> _holds_with_names(" hi this is maria de lopez about my order ", " hi this is contact 001 about my order ")
     True
@@ -100,17 +104,17 @@ def _least_similarity(word_count: int) -> float:
 
 
 def last_asked(asked: str | list[dict[str, Any]]) -> str:
-    """In a conversation, what the user said last. Its system message is the prompt's own."""
+    """Return what the user said last. A conversation's system message belongs to the prompt, and is ignored."""
     if isinstance(asked, str):
         return asked
-    content = next((one.get("content") for one in reversed(asked) if one.get("role") == "user"), None)
+    content = next((message.get("content") for message in reversed(asked) if message.get("role") == "user"), None)
     if isinstance(content, list):
         return " ".join(str(part.get("text") or "") if isinstance(part, dict) else str(part) for part in content)
     return str(content or "")
 
 
 def _windows(lines: Iterable[str]) -> Iterator[list[str]]:
-    """Runs of words that overlap by enough for any item to lie whole in one."""
+    """Yield runs of words that overlap by enough for any item to lie whole in one of them."""
     held: list[str] = []
     step = _WINDOW - 2 * _MOST_WORDS
     for line in lines:

@@ -1,4 +1,4 @@
-"""Keyed digests of a sealed input, by which a text is seen to quote it without the input being read.
+"""Makes keyed digests of a sealed input, which show that a text quotes it without the input being read.
 
 Each is of six words, and they are laid end to end. Digests of shorter or overlapping runs could be guessed a word at a
 time by whoever holds the key, which would give the input away.
@@ -12,13 +12,12 @@ from evalpipe.tasksets.item import Item
 
 
 def fingerprint(item: Item, key: bytes) -> list[str]:
-    """Empty for an input that is so short that anyone might write it."""
-    own = telling_words(item)
-    return sorted(_digests(own, key, step=FEWEST_WORDS))
+    """Return the digests of an item's input. There are none if it is so short that anyone might write it."""
+    return sorted(_digests(telling_words(item), key, step=FEWEST_WORDS))
 
 
 def quotes_any(text: str, fingerprints: Iterable[Sequence[str]], key: bytes) -> bool:
-    """Whether the text holds half of the runs of any one input."""
+    """Tell whether the text holds at least half of the six-word runs of any one input."""
     held = _digests(words(text), key, step=1)
     return any(runs and 2 * len(held.intersection(runs)) >= len(runs) for runs in fingerprints)
 

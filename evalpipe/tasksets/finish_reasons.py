@@ -1,4 +1,4 @@
-"""The words by which providers say that a reply ended before the model had finished it."""
+"""Recognises the words by which providers say that a reply ended before the model had finished it."""
 
 import re
 
@@ -22,7 +22,7 @@ _CUT_SHORT = frozenset(map(_letters, (*_LIMITS, *_FILTERS, *_FAULTS)))
 
 
 def means_cut_short(finish_reason: str | None) -> bool:
-    """Whether a limit, a filter or a fault ended the reply. Case and separators do not count.
+    """Tell whether a limit, a filter or a fault ended the reply. Case and separators do not count.
 
     >>> [means_cut_short(reason) for reason in ("length", "MAX_TOKENS", "maxTokens", "end_turn", None)]
     [True, True, True, False, False]

@@ -1,4 +1,4 @@
-"""Picked requests to items: pseudonymised, weighted, and with the seal still true of the text that systems see."""
+"""Turns picked requests into pseudonymised, weighted items, without sealing any text that is also open."""
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
@@ -18,7 +18,7 @@ from evalpipe.traffic.requests import Request
 def pseudonymised(
     request_id: str, request: Request, key: bytes, built_in: Mapping[str, object] | None = None, *, rules: PrivacyRules
 ) -> Item:
-    """A request as an item that has no place in a set yet."""
+    """Turn a request into an item that has no subset or weight yet."""
     pseudonymiser = Pseudonymiser(key, names=request.names, rules=rules, by_word=rules.is_compared(request.reference))
     parts = pseudonymiser.clean([request.input, request.context, request.reference, request.attributes])
     text, context, reference, attributes = parts
@@ -36,10 +36,10 @@ def placed(
     once_open: Set[str],
     last_sealed: Set[str],
 ) -> list[Item]:
-    """The items with their subsets and weights.
+    """Give the items their subsets and weights.
 
-    Requests that differed only in personal data now read the same. They are repeats, and become one item.
-    `once_open` has the `plain_input` of all that has been open, and `last_sealed` of what the last version sealed.
+    Requests that differed only in personal data now read the same, so they become one item. `once_open` holds the
+    `plain_input` of everything that has ever been open, and `last_sealed` that of what the last version sealed.
     """
     sides = [(plain_input(item), pick) for item, pick in zip(items, picks, strict=True)]
     kept_sealed = {text for text, pick in sides if pick.sealed and pick.request is None}
@@ -62,6 +62,6 @@ def placed(
 
 
 def plain_input(item: Item) -> str:
-    """The input without regard to case and spacing."""
+    """Return the item's input without regard to case and spacing."""
     text = item.input if isinstance(item.input, str) else orjson.dumps(item.input).decode()
     return " ".join(text.casefold().split())

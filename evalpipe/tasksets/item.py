@@ -1,4 +1,4 @@
-"""The unit that systems answer and judges look at."""
+"""An item is the unit that systems answer and judges look at."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ class Item:
 
     item_id: str
     input: str | list[dict[str, Any]]
-    """Text, or chat messages."""
+    """The input is text, or a list of chat messages."""
     context: Any = None
     reference: Any = None
     attributes: Mapping[str, Any] = field(default_factory=dict)
@@ -22,18 +22,18 @@ class Item:
     subset: Subset = "rotating"
     stratum: str = "all"
     weight: float | None = None
-    """The share of traffic that it stands for among the open items; None for one that is not `rotating`."""
+    """The share of traffic that the item stands for among the open items. It is None unless the item is `rotating`."""
     release_weight: float | None = None
-    """The same among open and sealed items together."""
+    """The share of traffic that the item stands for among the open and the sealed items together."""
     replaced: Mapping[str, str] = field(default_factory=dict)
     """The pseudonym of each personal value that it held, by that value's keyed digest."""
     since_version: str = "v1"
     input_digest: int | None = None
     session_digest: int | None = None
     band: int = 0
-    """How much its input was repeated, when it was last in a window."""
+    """The band says how often the input was repeated when it was last in the window of traffic."""
     logged_values: Mapping[str, str] = field(default_factory=dict)
-    """Its request's digests and its values for `task_set.strata`, by which a rotation places it."""
+    """The request's values for `task_set.strata`. A rotation uses them to find the item's stratum."""
     written_at: datetime | None = None
     written_against: str | None = None
-    """For an adversarial item: when it was added, and the digest of the prompt that it was written to break."""
+    """The digest of the prompt that an adversarial item was written to break."""

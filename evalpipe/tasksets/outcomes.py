@@ -1,4 +1,4 @@
-"""What became of a request, and strata as they are named where that must not show."""
+"""Names the outcomes of a request, and the strata in places where the outcome must not show."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from evalpipe.config.predictions import OUTCOME
 
 Outcome = Literal["positive", "negative", "pending", "unknown"]
-"""`pending` has not had time to arrive. `unknown` has, and is missing."""
+"""A `pending` outcome has not had time to arrive. An `unknown` one has had time, and is missing."""
 
 
 def is_by_outcome(slice_name: str) -> bool:
@@ -14,7 +14,7 @@ def is_by_outcome(slice_name: str) -> bool:
 
 
 def without_outcome(slices: Sequence[str]) -> str:
-    """The name of the stratum that has these slices, whatever the outcome.
+    """Name the stratum that has these slices, whatever the outcome.
 
     >>> without_outcome(["channel=web", "outcome=positive"]), without_outcome(["outcome=negative"])
     ('channel=web', 'all')

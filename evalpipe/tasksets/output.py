@@ -1,4 +1,4 @@
-"""What a system gave for one item."""
+"""An output is what a system gave for one item. This module also cleans and prices outputs."""
 
 import re
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ from evalpipe.tasksets.item import Item
 
 @dataclass(frozen=True, slots=True)
 class Output:
-    """Already pseudonymised. With `error`, the system itself failed, which is a finding and not missing evidence."""
+    """A pseudonymised reply. An `error` means that the system failed, which is a finding and not missing evidence."""
 
     text: str | None = None
     context: Any = None
@@ -32,7 +32,7 @@ class Output:
     cost_usd: float | None = None
     leaks: tuple[Leak, ...] = ()
     usage: dict[str, Any] | None = None
-    """A model's `tokens`, and the `other_usd` that post-processing cost: enough to price it again."""
+    """The model's `tokens` and the `other_usd` of post-processing, from which the output can be priced again."""
     finish_reason: str | None = None
     """Why the model stopped, in its provider's word."""
     secrets: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ class Output:
     cut_short: bool = False
     """The reply ended early, and no check has been configured to decide what that means."""
     rerun: int = 0
-    """How many earlier runs stored a passing fault in its place."""
+    """The number of earlier runs that stored a temporary failure for this item."""
 
     @property
     def answered(self) -> bool:
@@ -56,14 +56,17 @@ def without_secrets(output: Output, secrets: Secrets) -> Output:
 
 
 def noted_secrets(names: list[str] | None, parts: list[Any]) -> tuple[str, ...]:
-    """The secrets of a stored output. Where their names were not kept, the mark that replaced them still tells."""
+    """Return the names of a stored output's secrets.
+
+    If they were not stored, the placeholder shows that there was one.
+    """
     if names is None:
         return ("a secret",) if HIDDEN in repr(parts) else ()
     return tuple(names)
 
 
 def with_truncation_noted(outputs: dict[str, Output], project: Project) -> dict[str, Output]:
-    """A reply that was cut short is no answer, unless the project leaves that to a no_truncation check."""
+    """Mark the replies that were cut short as no answer, unless the project has a no_truncation check."""
     if any(check.kind == "no_truncation" for check in project.config.checks):
         return outputs
     return {
@@ -73,7 +76,7 @@ def with_truncation_noted(outputs: dict[str, Output], project: Project) -> dict[
 
 
 def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] = (), *, rules: PrivacyRules) -> Output:
-    """The output with the item's pseudonyms for personal data. Only what users would see can be a leak."""
+    """Replace personal data in an output with the item's pseudonyms. Only what users would see can be a leak."""
     pseudonymiser = Pseudonymiser(key, item.replaced, names, rules, by_word=rules.is_compared(item.reference))
     # A word that the reference shows as written must stay in the output too, or the two would no longer match.
     seen = _seen(item)
@@ -85,7 +88,7 @@ def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] 
 
 
 def with_allowed(output: Output, rules: PrivacyRules) -> Output:
-    """A stored output, with the values put back that have been allowed since it was cleaned."""
+    """Put back into a stored output the values that have been allowed since it was cleaned."""
     if not (output.leaks and rules.allow):
         return output
     allowed = {short_digest(value): written for value, written in rules.allowed.items()}
@@ -106,7 +109,7 @@ def with_allowed(output: Output, rules: PrivacyRules) -> Output:
 
 
 def priced(output: Output, price: Price) -> Output:
-    """At today's price, which is no part of a system's identity and so may have come after its outputs."""
+    """Price an output at today's price, which is no part of a system's identity and may have been set later."""
     if output.usage is None:
         return output
     cost_usd = Rates(price, "", "").cost(Usage(**output.usage["tokens"]))

@@ -1,4 +1,4 @@
-"""The requests that a set is drawn from, counted and ranked in DuckDB so that their number hardly matters."""
+"""Counts and ranks the requests that a set is drawn from. The work is done in DuckDB, so millions are no burden."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -43,18 +43,18 @@ class Candidate:
 
 
 def attribute_value(name: str) -> str:
-    """SQL over `traffic`."""
+    """Return SQL for an attribute's value in a row of `traffic`."""
     return f"coalesce(attributes ->> {literal('/' + name.replace('~', '~0').replace('/', '~1'))}, '{UNKNOWN}')"
 
 
 def length_band(cuts: Sequence[int]) -> str:
-    """SQL over `traffic` for `input_length`."""
+    """Return SQL for the `input_length` of a row of `traffic`: short, medium or long."""
     short, medium = cuts
     return f"case when input_chars <= {short} then 'short' when input_chars <= {medium} then 'medium' else 'long' end"
 
 
 class Population:
-    """Over the relation `traffic`. If the logs have moved, `located` says where the requests that remain now lie."""
+    """The requests in the relation `traffic`. If the logs have moved, `located` says where they lie now."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class Population:
     ) -> None:
         self._connection = connection
         self.length_cuts = length_cuts
-        """Once set by the first draw they stay, so that `short` means the same in every version."""
+        """The first draw sets the cuts and they stay, so that `short` means the same in every version."""
         self._strata = tuple(settings.strata)
         connection.execute(f"set memory_limit = '{_MEMORY}'")
         connection.execute("set variable window_s = ?", [settings.window_days * 86400])
@@ -103,23 +103,26 @@ class Population:
         return length_band(cuts)
 
     def newest(self) -> datetime | None:
-        """The end of the window."""
+        """Return the time at which the window ends."""
         [(seconds,)] = self._connection.execute("select max(end_s) from combinations").fetchall()
         return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
     @cached_property
     def strata(self) -> list[Stratum]:
-        """Each combination of logged values. Its requests all count, whether or not their logs are still there."""
-        found = self._connection.execute("""
+        """List each combination of logged values. Its requests all count, even those whose logs are gone."""
+        rows = self._connection.execute("""
             select member, requests, coalesce(inputs, 0)
             from (select kind, member, sum(alike) as requests from combinations group by all)
             left join (select kind, count(*) as inputs from inputs group by kind) using (kind)
             order by kind
         """).fetchall()
-        return [Stratum(self._strata, tuple(one), requests, inputs, (tuple(one),)) for one, requests, inputs in found]
+        return [
+            Stratum(self._strata, tuple(values), requests, inputs, (tuple(values),))
+            for values, requests, inputs in rows
+        ]
 
     def outside_window(self) -> int:
-        """How many requests are too old to count."""
+        """Count the requests that are too old to be drawn from."""
         [(count,)] = self._connection.execute(
             "select count(*) - (select coalesce(sum(alike), 0) from combinations) from traffic"
         ).fetchall()
@@ -129,15 +132,15 @@ class Population:
         return bool(self._connection.execute("select 1 from drawable where output_chars > 0 limit 1").fetchall())
 
     def repeats(self, input_digests: Collection[int]) -> dict[tuple[Values, int], int]:
-        """How many requests in the window have each of these inputs, by combination of logged values."""
+        """Count the window's requests with each of these inputs, by combination of logged values."""
         counts = (
             "select member, input_digest, count(*) from windowed where input_digest in (select unnest(?)) group by all"
         )
-        found = self._connection.execute(counts, [list(input_digests)]).fetchall() if input_digests else []
-        return {(tuple(member), input_digest): requests for member, input_digest, requests in found}
+        rows = self._connection.execute(counts, [list(input_digests)]).fetchall() if input_digests else []
+        return {(tuple(member), input_digest): requests for member, input_digest, requests in rows}
 
     def candidates(self, quotas: Sequence[Quota], spare: int = 0) -> list[list[Candidate]]:
-        """Each stratum's inputs in the order of their priority: enough to fill its quota, and `spare` more."""
+        """List each stratum's inputs in order of priority: enough to fill its quota, and `spare` more."""
         self._number(quotas)
         sessions = self._connection.execute("from drawable where session_digest is not null limit 1").fetchall()
         depth = max(quota.open + quota.sealed for quota in quotas) * (_DEPTH_WITH_SESSIONS if sessions else 3) + 20
@@ -155,7 +158,7 @@ class Population:
     def bands(
         self, quotas: Sequence[Quota], input_digests: Collection[int]
     ) -> tuple[list[dict[int, Band]], dict[tuple[int, int | None], int]]:
-        """Each stratum's bands; and by stratum and input, the band of those of these inputs that are in the window."""
+        """Return each stratum's bands, and the band of each of these inputs by stratum and digest."""
         self._number(quotas)
         self._connection.execute(f"create or replace temp table bands as {select('bands')}")
         by_stratum: list[dict[int, Band]] = [{} for _ in quotas]
@@ -163,8 +166,8 @@ class Population:
         for stratum, band, requests, room in self._connection.execute(totals).fetchall():
             by_stratum[stratum][band] = Band(requests, room)
         among = "select stratum, input_digest, band from bands where input_digest in (select unnest(?))"
-        found = self._connection.execute(among, [list(input_digests)]).fetchall()
-        return by_stratum, {(stratum, input_digest): band for stratum, input_digest, band in found}
+        rows = self._connection.execute(among, [list(input_digests)]).fetchall()
+        return by_stratum, {(stratum, input_digest): band for stratum, input_digest, band in rows}
 
     def _number(self, quotas: Sequence[Quota]) -> None:
         pairs = [(index, list(member)) for index, quota in enumerate(quotas) for member in quota.stratum.members]

@@ -1,4 +1,4 @@
-"""Items taken out of a version. Their weight stays in their stratum, so the set still stands for the same traffic."""
+"""Gives the weight of removed items to the rest of their stratum, so that the set stands for the same traffic."""
 
 import polars as pl
 
@@ -6,7 +6,7 @@ _WEIGHTS = ("weight", "release_weight")
 
 
 def reweighted(before: pl.DataFrame, remaining: pl.DataFrame) -> pl.DataFrame:
-    """Each side of the seal keeps its own total, so the two can be rewritten one after the other.
+    """Rescale the remaining rows. The open and the sealed items each keep their total, so each can be done alone.
 
     >>> rows = pl.DataFrame({"subset": "rotating", "stratum": ["a", "a", "b"], "weight": [0.25, 0.25, 0.5]})
     >>> rows = rows.with_columns(release_weight="weight")
@@ -24,6 +24,6 @@ def reweighted(before: pl.DataFrame, remaining: pl.DataFrame) -> pl.DataFrame:
 
 
 def _scaled(name: str, due: pl.Expr, held: pl.Expr) -> pl.Expr:
-    """Where nothing was removed the weights stay as they are, to the last bit."""
+    """Scale a column of weights. Where nothing was removed they stay as they are, to the last bit."""
     weight = pl.col(name)
     return pl.when((due - held).abs() > 1e-12).then((weight * due / held).clip(0, 1)).otherwise(weight).alias(name)

@@ -1,4 +1,4 @@
-"""Which items the next version keeps, and how many it draws. The first version is a rotation of nothing."""
+"""Decides which items the next version keeps, and how many it draws. The first version is a rotation of nothing."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from evalpipe.tasksets.sampling import Pick
 from evalpipe.tasksets.strata import Stratum, Values
 
 Repeats = Mapping[tuple[Values, int], int]
-"""The window's requests with an input, by logged values and input digest."""
+"""The number of requests in the window, by logged values and input digest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,46 +33,47 @@ class Held:
 class Rotation:
     kept: list[Held]
     due: list[Held]
-    """To be retired, the oldest first."""
+    """These items are to be retired, the oldest first."""
     wanted: list[Quota]
-    """What is left to draw."""
+    """These quotas are left to draw."""
 
     def eligible(
         self, ranked: Sequence[Sequence[Candidate]], quotas: Sequence[Quota], ever: Sequence[Item]
     ) -> list[list[Candidate]]:
-        """Without the inputs that the set holds. A retired one comes back only if traffic would be misread without it.
+        """Drop the inputs that the set holds or has retired.
 
-        That is an open one that is repeated in the window, or a sealed one that has come to dominate.
+        A retired input comes back only if the traffic would be misread without it: an open one that is repeated in the
+        window, or a sealed one that has come to dominate its stratum.
         """
         once = {item.input_digest for item in ever}
         once_sealed = {item.input_digest for item in ever if item.subset == "sealed"}
-        held = {(one.stratum, one.item.input_digest) for one in (*self.kept, *self.due)}
+        held = {(last.stratum, last.item.input_digest) for last in (*self.kept, *self.due)}
         return [
             [
-                one
-                for one in candidates
-                if (index, one.input_digest) not in held
-                and (one.input_digest not in once or one.requests > 1)
-                and (one.input_digest not in once_sealed or dominates(one.requests, quotas[index]))
+                candidate
+                for candidate in candidates
+                if (index, candidate.input_digest) not in held
+                and (candidate.input_digest not in once or candidate.requests > 1)
+                and (candidate.input_digest not in once_sealed or dominates(candidate.requests, quotas[index]))
             ]
             for index, candidates in enumerate(ranked)
         ]
 
     def reprieved(self, picks: Sequence[Pick]) -> list[Held]:
-        """The items that stay because the window holds nothing to replace them, the youngest first."""
+        """Return the items that stay because the window holds nothing to replace them, the youngest first."""
         short = Counter({(index, False): quota.open for index, quota in enumerate(self.wanted)})
         short.update({(index, True): quota.sealed for index, quota in enumerate(self.wanted)})
         short.subtract((pick.stratum, pick.sealed) for pick in picks)
         staying = []
-        for one in reversed(self.due):
-            if short[place := (one.stratum, one.item.subset == "sealed")] > 0:
+        for held in reversed(self.due):
+            if short[place := (held.stratum, held.item.subset == "sealed")] > 0:
                 short[place] -= 1
-                staying.append(one)
+                staying.append(held)
         return staying
 
 
 def values_of(item: Item, settings: TaskSetSettings) -> Values | None:
-    """None if the set is now stratified by something that the item was not frozen with."""
+    """Return the item's values for the strata, or None if it was frozen without one of their attributes."""
     if set(settings.strata) <= item.logged_values.keys():
         return tuple(item.logged_values[name] for name in settings.strata)
     return None
@@ -81,14 +82,14 @@ def values_of(item: Item, settings: TaskSetSettings) -> Values | None:
 def with_held(
     strata: Sequence[Stratum], items: Sequence[Item], repeats: Repeats, settings: TaskSetSettings
 ) -> list[Stratum]:
-    """The strata, each with room for its items whose inputs have left the window."""
+    """Give each stratum room for those of its items whose inputs have left the window."""
     places = ((values_of(item, settings), item.input_digest) for item in items)
     gone = Counter(values for values, input_digest in places if (values, input_digest) not in repeats)
     return [replace(stratum, distinct=stratum.distinct + gone[stratum.values]) for stratum in strata]
 
 
 def rotate(items: Sequence[Item], quotas: Sequence[Quota], repeats: Repeats, settings: TaskSetSettings) -> Rotation:
-    """An item with no stratum in today's traffic is dropped, and counts towards `rotate_fraction`."""
+    """Choose the items to keep. One with no stratum in today's traffic goes, and counts towards `rotate_fraction`."""
     stratum_of = {member: index for index, quota in enumerate(quotas) for member in quota.stratum.members}
     requests: Counter[tuple[int, int | None]] = Counter()
     for (member, input_digest), count in repeats.items():
@@ -96,52 +97,60 @@ def rotate(items: Sequence[Item], quotas: Sequence[Quota], repeats: Repeats, set
 
     kept, due, wanted = [], [], []
     for subset in ("rotating", "sealed"):
-        own = [item for item in items if item.subset == subset]
-        held = [
+        in_subset = [item for item in items if item.subset == subset]
+        placed = [
             Held(item, index, requests[index, item.input_digest])
-            for item in own
+            for item in in_subset
             if (values := values_of(item, settings)) is not None and (index := stratum_of.get(values)) is not None
         ]
         if subset == "sealed":
             # Sealed, an input that has come to dominate its stratum would be missing from every open score.
-            heavy = {one.item.input_digest for one in held if dominates(one.requests, quotas[one.stratum])}
-            held = [one for one in held if one.item.input_digest not in heavy]
-        staying = len(own) - round(len(own) * settings.rotate_fraction)
-        side = _Side(held, quotas, sealed=subset == "sealed", seed=settings.seed)
+            heavy = {held.item.input_digest for held in placed if dominates(held.requests, quotas[held.stratum])}
+            placed = [held for held in placed if held.item.input_digest not in heavy]
+        staying = len(in_subset) - round(len(in_subset) * settings.rotate_fraction)
+        side = _Side(placed, quotas, sealed=subset == "sealed", seed=settings.seed)
         side.retire_down_to(staying)
         side.make_room_for_minimums()
         kept += side.kept
         due += side.due
         wanted.append(side.wanted())
-    return Rotation(kept, due, [replace(one, open=a, sealed=b) for one, a, b in zip(quotas, *wanted, strict=True)])
+    return Rotation(
+        kept,
+        due,
+        [replace(quota, open=opened, sealed=sealed) for quota, opened, sealed in zip(quotas, *wanted, strict=True)],
+    )
 
 
 def dominates(requests: int, quota: Quota) -> bool:
-    """Whether an input stands for twice the traffic of the stratum's average item, so that no other can stand in."""
+    """Tell whether an input stands for twice the traffic of its stratum's average item. No other can replace it."""
     return requests > 1 and requests * quota.open >= 2 * quota.stratum.requests
 
 
 class _Side:
     """The items on one side of the seal, by stratum, with the next to retire last."""
 
-    def __init__(self, held: Sequence[Held], quotas: Sequence[Quota], *, sealed: bool, seed: int) -> None:
+    def __init__(self, items: Sequence[Held], quotas: Sequence[Quota], *, sealed: bool, seed: int) -> None:
         self.due: list[Held] = []
         self._quotas = quotas
         self._ideal = [quota.sealed if sealed else quota.open for quota in quotas]
         self._least = [0 if sealed else quota.least for quota in quotas]
         self._held: list[list[Held]] = [[] for _ in quotas]
-        for one in sorted(held, key=lambda one: (not self._stays(one), -_age(one), digest(seed, one.item.item_id))):
-            self._held[one.stratum].append(one)
+        for held in sorted(
+            items, key=lambda held: (not self._stays(held), -_entry_version(held), digest(seed, held.item.item_id))
+        ):
+            self._held[held.stratum].append(held)
 
     @property
     def kept(self) -> list[Held]:
-        return [one for held in self._held for one in held]
+        return [held for stratum in self._held for held in stratum]
 
     def retire_down_to(self, count: int) -> None:
         """The oldest go first, and among those of one age, those of the strata that are the most over their quota."""
         for _ in range(len(self.kept) - count):
             if strata := self._retiring(range(len(self._held))):
-                self._retire(min(strata, key=lambda index: (_age(self._held[index][-1]), -self._fullness(index))))
+                self._retire(
+                    min(strata, key=lambda index: (_entry_version(self._held[index][-1]), -self._fullness(index)))
+                )
 
     def make_room_for_minimums(self) -> None:
         while sum(self._floors()) > sum(self._ideal):
@@ -155,8 +164,8 @@ class _Side:
         counts = apportion(sum(self._ideal), self._ideal, floors, list(map(max, floors, self._ideal)))
         return [count - len(held) for count, held in zip(counts, self._held, strict=True)]
 
-    def _stays(self, one: Held) -> bool:
-        return dominates(one.requests, self._quotas[one.stratum])
+    def _stays(self, held: Held) -> bool:
+        return dominates(held.requests, self._quotas[held.stratum])
 
     def _retiring(self, strata: Sequence[int]) -> list[int]:
         return [index for index in strata if self._held[index] and not self._stays(self._held[index][-1])]
@@ -171,6 +180,6 @@ class _Side:
         return [max(least, len(held)) for least, held in zip(self._least, self._held, strict=True)]
 
 
-def _age(one: Held) -> int:
-    """The number of the version that it entered: the lower, the older."""
-    return int(one.item.since_version[1:])
+def _entry_version(held: Held) -> int:
+    """Return the number of the version in which the item entered the set."""
+    return int(held.item.since_version[1:])

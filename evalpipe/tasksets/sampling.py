@@ -1,4 +1,4 @@
-"""The draw. Walking down each stratum's priority order gives first the open items and then the sealed ones.
+"""Draws the items by walking down each stratum's priority order: first the open items, then the sealed ones.
 
 So the open items are a priority sample on their own, and so are all the items together, and an input that is a large
 share of traffic is always open.
@@ -14,19 +14,20 @@ from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Candidate, Logged
 
 Bands = Mapping[int, Mapping[int, Band]]
-"""Of the strata that keep items. The others are a priority sample, and need none."""
+"""The bands of each stratum that keeps items. The other strata are a priority sample, and need none."""
 
 
 @dataclass(slots=True)
 class Pick:
     request: Logged | None
-    """None for an item that a rotation keeps."""
+    """The request is None for an item that a rotation keeps."""
     stratum: int
     sealed: bool
     sizes: list[int]
-    """The requests of its own input, and of each input that was passed over for sharing its session."""
+    """The number of requests with the pick's input, and with each input that was passed over for sharing its session.
+    """
     later_sizes: list[int] = field(default_factory=list)
-    """The same for inputs that were passed over once the open items were complete."""
+    """The same counts for the inputs that were passed over after the open items were complete."""
     band: int = 0
 
 
@@ -36,15 +37,16 @@ def draw(
     held: Sequence[Item] = (),
     once_open: Collection[int | None] = (),
 ) -> list[Pick]:
-    """No two picks share a session, with each other or a `held` item, and no input lies on both sides of the seal.
+    """Fill the quotas from the ranked candidates.
 
-    An input that was `once_open` is never sealed.
+    No two picks share a session, with each other or with a `held` item. No input is both open and sealed, and one that
+    was `once_open` is never sealed.
     """
     walk = _Walk(ranked, held, once_open)
-    for stratum in _taking_turns([quota.open for quota in quotas]):
+    for stratum in _round_robin([quota.open for quota in quotas]):
         walk.take(stratum, sealed=False)
     walk.opened = True
-    for stratum in _taking_turns([quota.sealed for quota in quotas]):
+    for stratum in _round_robin([quota.sealed for quota in quotas]):
         walk.take(stratum, sealed=True)
     return walk.picks
 
@@ -52,10 +54,13 @@ def draw(
 def weigh(
     picks: Sequence[Pick], quotas: Sequence[Quota], bands: Bands | None = None
 ) -> list[tuple[float | None, float]]:
-    """Each pick's share of traffic among the open picks (None if it is sealed), and among them all."""
+    """Return each pick's share of traffic among the open picks (None if it is sealed), and among all picks."""
     among_open = _shares(picks, quotas, bands or {}, [[] if pick.sealed else pick.sizes for pick in picks])
     among_all = _shares(picks, quotas, bands or {}, [pick.sizes + pick.later_sizes for pick in picks])
-    return [(None if pick.sealed else one, two) for pick, one, two in zip(picks, among_open, among_all, strict=True)]
+    return [
+        (None if pick.sealed else open_share, share)
+        for pick, open_share, share in zip(picks, among_open, among_all, strict=True)
+    ]
 
 
 def _shares(
@@ -86,10 +91,10 @@ def _shares(
     return [share / total for share in shares]
 
 
-def _taking_turns(counts: Sequence[int]) -> Iterator[int]:
-    """Strata in turn, the smallest first, so that a large one does not use up the sessions of a small one."""
-    for turn in range(max(counts)):
-        yield from (stratum for stratum in reversed(range(len(counts))) if turn < counts[stratum])
+def _round_robin(counts: Sequence[int]) -> Iterator[int]:
+    """Yield the strata in turn, the smallest first, so that a large one does not use up a small one's sessions."""
+    for lap in range(max(counts)):
+        yield from (stratum for stratum in reversed(range(len(counts))) if lap < counts[stratum])
 
 
 class _Walk:
@@ -112,7 +117,7 @@ class _Walk:
             )
             if barred:
                 continue
-            request = next((one for one in candidate.examples if one.session not in self._sessions), None)
+            request = next((example for example in candidate.examples if example.session not in self._sessions), None)
             if request is None:
                 self._pass_over(stratum, candidate)
                 continue
@@ -124,7 +129,7 @@ class _Walk:
             return
 
     def _pass_over(self, stratum: int, candidate: Candidate) -> None:
-        """The item from the same session stands for this input too, so that long sessions keep their weight."""
+        """Let the item from the same session stand for this input too, so that long sessions keep their weight."""
         holders = (self._sessions[example.session] for example in candidate.examples)
         if holder := next((holder for holder in holders if holder and holder.stratum == stratum), None):
             (holder.later_sizes if self.opened else holder.sizes).append(candidate.requests)

@@ -1,4 +1,4 @@
-"""Strata, their slices, and the pooling of values that are too small to stand alone."""
+"""Defines strata and their slices, and pools the values that are too small to stand alone."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -17,9 +17,9 @@ class Stratum:
     values: Values
     requests: int
     distinct: int
-    """Its distinct inputs, which is the most items that it can give."""
+    """The number of distinct inputs, which is the most items that the stratum can give."""
     members: tuple[Values, ...]
-    """The combinations of logged values that it holds: its own, or the many that were pooled into it."""
+    """The combinations of logged values in the stratum. There are several if values were pooled."""
 
     @property
     def slices(self) -> list[str]:
@@ -31,12 +31,12 @@ class Stratum:
 
 
 def pooled(strata: Sequence[Stratum], small: Collection[Slice]) -> list[Stratum]:
-    """The strata once each of the `small` values is called `other`, the largest first."""
+    """Rename each of the `small` values to `other`, and return the merged strata with the largest first."""
     merged: dict[Values, list[Stratum]] = {}
     for stratum in strata:
         values = tuple(OTHER if place in small else place[1] for place in enumerate(stratum.values))
         merged.setdefault(values, []).append(stratum)
-    found = [
+    result = [
         Stratum(
             parts[0].attributes,
             values,
@@ -46,11 +46,11 @@ def pooled(strata: Sequence[Stratum], small: Collection[Slice]) -> list[Stratum]
         )
         for values, parts in merged.items()
     ]
-    return sorted(found, key=lambda stratum: (-stratum.requests, stratum.values))
+    return sorted(result, key=lambda stratum: (-stratum.requests, stratum.values))
 
 
 def smallest_first(strata: Sequence[Stratum], protected: Collection[str]) -> list[Slice]:
-    """The order in which values are pooled. Those in a `protected` group go last."""
+    """Return the order in which values are pooled. Those in a `protected` group go last."""
     requests: Counter[Slice] = Counter()
     wanted: set[Slice] = set()
     for stratum in strata:
@@ -62,7 +62,7 @@ def smallest_first(strata: Sequence[Stratum], protected: Collection[str]) -> lis
 
 
 def factor(stratum: Stratum, oversample: Mapping[str, float]) -> float:
-    """By how much the stratum is oversampled, as itself or through its slices."""
+    """Return how many times the stratum is oversampled, by its own name or through its slices."""
     product = 1.0
     for group, times in oversample.items():
         if is_in(stratum, group):
@@ -75,5 +75,5 @@ def is_in(stratum: Stratum, group: str) -> bool:
 
 
 def is_among(group: str, slices: Collection[str]) -> bool:
-    """Whether the stratum with these slices lies in the group."""
+    """Tell whether the stratum with these slices lies in the group."""
     return group in slices or set(group.split(",")) <= set(slices)

@@ -1,4 +1,4 @@
-"""From the last version and today's traffic to the picks of the next. It reads no text and writes nothing."""
+"""Plans the next version from the last one and today's traffic. It reads no text and writes nothing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,18 +18,19 @@ class Succession:
     allocation: Allocation
     kept: list[Item]
     reprieved: int
-    """How many of those were due to retire."""
+    """The number of kept items that were due to retire."""
     picks: list[Pick]
-    """The kept items', and then those of the requests that are drawn."""
+    """The picks of the kept items come first, and then those of the newly drawn requests."""
     bands: Bands
 
 
 def succeed(
     population: Population, last: Sequence[Item], ever: Sequence[Item], settings: TaskSetSettings, shown: Sequence[Item]
 ) -> Succession:
-    """`last` is the last version's items that stand for traffic, and `ever` all the items that there have been.
+    """Choose the items to keep and the requests to draw.
 
-    The inputs of those `shown` are never sealed.
+    `last` holds the last version's items that stand for traffic, and `ever` the items of every version. The input of an
+    item that was `shown` is never sealed.
     """
     repeats = population.repeats({item.input_digest for item in last if item.input_digest is not None})
     allocation = allocate(with_held(population.strata, last, repeats, settings), settings)
@@ -37,33 +38,33 @@ def succeed(
     rotation = rotate(last, quotas, repeats, settings)
     ranked = population.candidates(quotas, spare=len({item.input_digest for item in ever}))
     eligible = rotation.eligible(ranked, quotas, ever)
-    inputs = {one.input_digest for own in eligible for one in own}.union(one for _, one in repeats)
+    inputs = {candidate.input_digest for in_stratum in eligible for candidate in in_stratum}
+    inputs.update(input_digest for _, input_digest in repeats)
     bands, band_of = population.bands(quotas, inputs)
 
-    for stratum in {one.stratum for one in rotation.kept}:
-        own = [one.item for one in rotation.kept if one.stratum == stratum]
+    for stratum in {held.stratum for held in rotation.kept}:
+        kept_items = [held.item for held in rotation.kept if held.stratum == stratum]
         open_bands, sealed_bands = (
-            [band_of.get((stratum, item.input_digest), item.band) for item in own if item.subset == subset]
+            [band_of.get((stratum, item.input_digest), item.band) for item in kept_items if item.subset == subset]
             for subset in ("rotating", "sealed")
         )
         # No other item can stand in for an input that dominates, however full its band is.
-        urgent = [one for one in eligible[stratum] if dominates(one.requests, quotas[stratum])]
-        others = [(band_of[stratum, one.input_digest], one) for one in eligible[stratum] if one not in urgent]
-        open_bands += [band_of[stratum, one.input_digest] for one in urgent]
+        urgent = [candidate for candidate in eligible[stratum] if dominates(candidate.requests, quotas[stratum])]
+        others = [(band_of[stratum, other.input_digest], other) for other in eligible[stratum] if other not in urgent]
+        open_bands += [band_of[stratum, candidate.input_digest] for candidate in urgent]
         wanted = rotation.wanted[stratum]
         sides = [(open_bands, max(0, wanted.open - len(urgent))), (sealed_bands, wanted.sealed)]
         eligible[stratum] = urgent + in_order_of_need(
             others, bands[stratum], sides, Random(f"{settings.seed} {stratum}")
         )
-    held = [one.item for one in (*rotation.kept, *rotation.due)]
-    fresh = draw(rotation.wanted, eligible, held, {item.input_digest for item in shown})
+    last_items = [held.item for held in (*rotation.kept, *rotation.due)]
+    fresh = draw(rotation.wanted, eligible, last_items, {item.input_digest for item in shown})
     kept = [*rotation.kept, *(reprieved := rotation.reprieved(fresh))]
 
-    picks = [*(one.pick for one in kept), *fresh]
-    origins = [one.item.input_digest for one in kept] + [
-        one.request.location.input_digest for one in fresh if one.request
-    ]
+    picks = [*(held.pick for held in kept), *fresh]
+    origins = [held.item.input_digest for held in kept]
+    origins += [pick.request.location.input_digest for pick in fresh if pick.request]
     for pick, origin in zip(picks, origins, strict=True):
         pick.band = band_of.get((pick.stratum, origin), pick.band)
-    in_use = {one.stratum: bands[one.stratum] for one in kept}
-    return Succession(allocation, [one.item for one in kept], len(reprieved), picks, in_use)
+    in_use = {held.stratum: bands[held.stratum] for held in kept}
+    return Succession(allocation, [held.item for held in kept], len(reprieved), picks, in_use)

@@ -1,4 +1,4 @@
-"""Items that were written to break a prompt, added as a new version. They stand for no traffic."""
+"""Adds items that were written to break a prompt, as a new version of the task set. They stand for no traffic."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ from evalpipe.wording import counted
 
 
 def new_items(task_set: TaskSet, file: str) -> list[Item]:
-    """The file's items that the set lacks."""
+    """Read the file, and return those of its items that the set lacks."""
     workspace = task_set.workspace
     examples: dict[str, Any] = {}
     for item in task_set.items:
@@ -38,9 +38,9 @@ def new_items(task_set: TaskSet, file: str) -> list[Item]:
         items[item.item_id] = replace(item, request_id=row.values["id"], subset="adversarial", stratum="adversarial")
     if not items:
         raise EvalpipeError(f"{file} holds no item. Give it a row for each, with the column input.")
-    marks = erasures.marks(workspace)
+    tombstones = erasures.marks(workspace)
     new = (item for item in items.values() if item.item_id not in task_set.listed_ids)
-    return [item for item in new if not marks.has("id", item.item_id)]
+    return [item for item in new if not tombstones.has("id", item.item_id)]
 
 
 def run(workspace: Workspace, version: str, file: str, against: str, prompt_mark: str) -> TaskSet:
@@ -48,8 +48,11 @@ def run(workspace: Workspace, version: str, file: str, against: str, prompt_mark
     if sealed_access.has_sealed_items(workspace):
         sealed_access.require(workspace, "A new version of the task set", "Nothing was added.")
     last = task_sets.load(workspace, unsealed=True)
-    marks = {"since_version": version, "written_at": now(), "written_against": prompt_mark}
-    added = [replace(item, **marks) for item in new_items(last, file)]  # type: ignore[arg-type]
+    written_at = now()
+    added = [
+        replace(item, since_version=version, written_at=written_at, written_against=prompt_mark)
+        for item in new_items(last, file)
+    ]
     if not added:
         return task_sets.load(workspace)
     # Whoever wrote the item knows its input, so a sealed item with that input tests nothing any more.
@@ -68,7 +71,7 @@ def run(workspace: Workspace, version: str, file: str, against: str, prompt_mark
 
 
 def stale(task_set: TaskSet, prompt_mark: str) -> list[str]:
-    """The ids of the adversarial items that were written against another prompt than this one."""
+    """Return the ids of the adversarial items that were written against another prompt than this one."""
     written = (item for item in task_set.items if item.subset == "adversarial")
     return [item.item_id for item in written if item.written_against != prompt_mark]
 

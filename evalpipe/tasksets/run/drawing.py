@@ -1,4 +1,4 @@
-"""The next version of the task set: what is kept of the last one, and what is drawn from `traffic`."""
+"""Makes the next version of the task set from what is kept of the last one and what is drawn from `traffic`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ class _Drawn:
     items: list[Item]
     quotas: Sequence[Quota]
     logged_outputs: dict[str, Output]
-    """Of the new items, by id. Empty if the logs hold no outputs."""
+    """The outputs that were served for the new items, by item id. It is empty if the logs hold none."""
     length_cuts: Sequence[int] | None
     newest: datetime | None
     notes: list[str]
@@ -54,7 +54,7 @@ def run(workspace: Workspace, version: str, tick: str | None, keep_served: KeepS
     if version != task_sets.next_version(workspace):
         raise EvalpipeError(f"The next version of the task set is {task_sets.next_version(workspace)}, not {version}.")
     sealed_access.require_to_draw(workspace)
-    past = [task_sets.load(workspace, one, unsealed=True) for one in known]
+    past = [task_sets.load(workspace, earlier, unsealed=True) for earlier in known]
     last = past[-1].about if past else None
     last_key_digest = last.key_digest if last else None
     key = project_key(workspace, last_key_digest)
@@ -111,9 +111,9 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
 
     chosen, quotas = [pick.request for pick in plan.picks if pick.request], plan.allocation.quotas
     fresh, logged = read_items(workspace, key, chosen)
-    fresh = [_with_origin(item, one, settings.strata, version) for item, one in zip(fresh, chosen, strict=True)]
-    marks = erasures.marks(workspace)
-    once_open |= {text for text in map(plain_input, fresh) if marks.has("input", text)}
+    fresh = [_with_origin(item, request, settings.strata, version) for item, request in zip(fresh, chosen, strict=True)]
+    tombstones = erasures.marks(workspace)
+    once_open |= {text for text in map(plain_input, fresh) if tombstones.has("input", text)}
     last_sealed = {plain_input(item) for item in last if item.subset == "sealed"}
     items = placed([*plan.kept, *fresh], plan.picks, quotas, plan.bands, once_open, last_sealed)
     notes = [*on_outcomes, *plan.allocation.notes, *_shortfalls(workspace, items, quotas)]

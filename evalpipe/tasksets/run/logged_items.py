@@ -1,4 +1,4 @@
-"""Logged requests as items. Only the chosen rows are read from the logs, and they are pseudonymised at once."""
+"""Reads chosen requests from the logs as items. Only those rows are read, and they are pseudonymised at once."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ from evalpipe.traffic.staging import stage_logs
 
 @contextmanager
 def traffic_in_reach(workspace: Workspace, key: bytes) -> Iterator[tuple[Connection, bool]]:
-    """A connection with `traffic`, and whether any log has changed since it was read.
+    """Yield a connection that has the view `traffic`, and whether any log has changed since it was read.
 
     If one has, the places in `traffic` cannot be trusted, and the view `located` gives each request's place now.
     """
@@ -48,16 +48,16 @@ def traffic_in_reach(workspace: Workspace, key: bytes) -> Iterator[tuple[Connect
 
 
 def read_items(workspace: Workspace, key: bytes, chosen: Sequence[Logged]) -> tuple[list[Item], dict[str, Output]]:
-    """The requests as items, in order, and by item id the outputs that were served for them."""
-    requests = read_requests(workspace, {one.request_id: one.location for one in chosen})
+    """Return the requests as items, in order, and the outputs that were served for them by item id."""
+    requests = read_requests(workspace, {logged.request_id: logged.location for logged in chosen})
     items, served, rules, secrets = [], {}, PrivacyRules.of(workspace), Secrets()
-    for one in chosen:
-        request = requests[one.request_id]
-        built_in = _built_in(workspace, one, request.attributes)
-        items.append(item := pseudonymised(one.request_id, request, key, built_in, rules=rules))
+    for logged in chosen:
+        request = requests[logged.request_id]
+        built_in = _built_in(workspace, logged, request.attributes)
+        items.append(item := pseudonymised(logged.request_id, request, key, built_in, rules=rules))
         # With neither an output nor an error, the log does not say what was served.
         if (request.output, request.tool_calls, request.error) != (None, None, None):
-            output = Output(request.output, None, request.tool_calls, request.error, one.latency_ms, one.cost_usd)
+            output = Output(request.output, None, request.tool_calls, request.error, logged.latency_ms, logged.cost_usd)
             served[item.item_id] = cleaned(without_secrets(output, secrets), item, key, request.names, rules=rules)
     return items, served
 

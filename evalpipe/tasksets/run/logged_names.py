@@ -1,4 +1,4 @@
-"""The names that the logs hold for requests that are items already. They stay in memory."""
+"""Looks up people's names in the logs for requests that are items already. The names stay in memory."""
 
 from collections.abc import Collection
 from functools import lru_cache
@@ -17,7 +17,7 @@ def logs_are_here(workspace: Workspace) -> bool:
 
 
 def names_of(workspace: Workspace, request_ids: Collection[str]) -> dict[str, list[str] | None]:
-    """By request id, the values of `privacy.names`; None for a request that the logs no longer hold."""
+    """Return the values of `privacy.names` by request id, with None for a request that the logs no longer hold."""
     mapping = LogMapping.of(workspace)
     files = matching_files(workspace, mapping.logs.path)
     known = _read_so_far(workspace.root, mapping.version, *(file_state(workspace, file) for file in files))
@@ -36,5 +36,5 @@ def names_of(workspace: Workspace, request_ids: Collection[str]) -> dict[str, li
 
 @lru_cache(maxsize=1)
 def _read_so_far(*state_of_the_logs: object) -> dict[str, list[str] | None]:
-    """One command loads the task set many times, and should go through the logs once."""
+    """Return the cache of names. A command loads the task set many times, and should read the logs once."""
     return {}

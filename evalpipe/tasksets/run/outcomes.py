@@ -1,4 +1,4 @@
-"""Outcomes into the store, by request. They are no part of an item, so a system cannot be shown one.
+"""Stores outcomes by request. They are no part of an item, so a system cannot be shown one.
 
 An outcome stays when its file is deleted, and a later row for the same request replaces it.
 """
@@ -40,12 +40,12 @@ def unread(workspace: Workspace) -> bool:
 
 
 def superseded(workspace: Workspace) -> bool:
-    """Whether the files are as they were once read, though the store has read them otherwise since."""
+    """Tell whether the store has read these same files before, and has read other ones since."""
     return unread(workspace) and _source_digest(workspace) in _readings(workspace)["source_digest"]
 
 
 def state(workspace: Workspace) -> list[object] | None:
-    """All that an item's outcome and its cost depend on."""
+    """Return everything that an item's outcome and its cost depend on, for a digest."""
     settings, store = workspace.config.predictions, workspace.store
     if settings is None:
         return None
@@ -82,12 +82,12 @@ def of_items(task_set: TaskSet, settings: Predictions) -> Outcomes:
     with connect() as connection:
         known_until = _define_outcomes(connection, task_set.workspace, settings)
         among = "select request_id, outcome from request_outcomes where request_id in (select unnest(?))"
-        found = dict(connection.execute(among, [[item.request_id for item in items]]).fetchall())
-    return Outcomes({item.item_id: found.get(item.request_id, "unknown") for item in items}, known_until)
+        by_request = dict(connection.execute(among, [[item.request_id for item in items]]).fetchall())
+    return Outcomes({item.item_id: by_request.get(item.request_id, "unknown") for item in items}, known_until)
 
 
 def stratify(connection: Connection, workspace: Workspace) -> list[str]:
-    """Give the view `traffic` the outcome as an attribute, and leave out what is pending. The result is for the notes.
+    """Add the outcome to the view `traffic` as an attribute, leave out what is pending, and return notes on that.
 
     Once mature, a pending stratum's few positives would outweigh all the oversampled ones.
     """
@@ -109,7 +109,7 @@ def stratify(connection: Connection, workspace: Workspace) -> list[str]:
 
 
 def attached(connection: Connection, workspace: Workspace, settings: Predictions) -> str:
-    """SQL for `traffic` with the outcome as an attribute. A `where` may follow it."""
+    """Return SQL for `traffic` with the outcome as an attribute. A `where` may follow it."""
     _define_outcomes(connection, workspace, settings)
     return f"""
         select traffic.* replace (json_merge_patch(attributes, json_object('{OUTCOME}', outcome)) as attributes)
@@ -118,7 +118,7 @@ def attached(connection: Connection, workspace: Workspace, settings: Predictions
 
 
 def _define_outcomes(connection: Connection, workspace: Workspace, settings: Predictions) -> datetime | None:
-    """Make the table `request_outcomes`. The result is the moment up to which outcomes are known."""
+    """Make the table `request_outcomes`, and return the moment up to which outcomes are known."""
     # Under every mapping, since the items may have been frozen under an earlier one.
     times = f"""
         select request_id, min("timestamp") as requested_at
@@ -143,8 +143,8 @@ def _define_outcomes(connection: Connection, workspace: Workspace, settings: Pre
             f"None of the {counted(reported, 'id')} in logs.join is a logged request's. See that logs.fields.id and "
             "logs.join.fields.id name the same thing."
         )
-    found = {outcome for (outcome,) in connection.execute("select distinct outcome from request_outcomes").fetchall()}
-    if "unknown" in found and "negative" not in found:
+    seen = {outcome for (outcome,) in connection.execute("select distinct outcome from request_outcomes").fetchall()}
+    if "unknown" in seen and "negative" not in seen:
         raise EvalpipeError(
             "No request has a negative outcome, and predictions.outcome is unknown for those with no row in logs.join. "
             f"If no row means a negative, write coalesce({settings.outcome}, false). If not, add their rows."
@@ -163,13 +163,13 @@ def _readings(workspace: Workspace) -> pl.DataFrame:
 
 
 def _definition(workspace: Workspace) -> str:
-    """Outcomes that were read under another definition mean something else, and are kept apart."""
+    """Return a digest of how outcomes are defined. Those read under another definition are kept apart."""
     settings, join = workspace.config.predictions, LogMapping.of(workspace).logs.join
     return digest(settings and [settings.outcome, settings.outcome_at], join and join.fields)
 
 
 def _source_digest(workspace: Workspace) -> str | None:
-    """None where there is nothing to read, as on a runner that has only the store."""
+    """Return a digest of the outcome files, or None if there are none, as on a runner that has only the store."""
     join = LogMapping.of(workspace).logs.join if workspace.config.predictions else None
     files = [file for file in matching_files(workspace, join.path) if file.stat().st_size] if join else []
     return digest([content_digest(workspace, file) for file in files], _READER_VERSION) if files else None

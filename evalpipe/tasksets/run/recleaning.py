@@ -1,4 +1,4 @@
-"""Stored text under the privacy rules as they are now. A rule protects what was stored before it was added.
+"""Applies today's privacy rules to stored text, so that a rule also protects what was stored before it was added.
 
 Items and the rows about them come through here whenever they are read, and `evalpipe clean` stores the same result.
 Text that no added rule touches comes back as it was, so that nothing is paid for again.
@@ -44,7 +44,9 @@ class Recleaner:
     def rules(self) -> AddedRules:
         present = Coverage.of(self.workspace)
         earlier = (version.privacy for version in self._versions if version.privacy)
-        return AddedRules.seeking(self.workspace, (kind for one in earlier for kind in present.kinds_added_to(one)))
+        return AddedRules.seeking(
+            self.workspace, (kind for coverage in earlier for kind in present.kinds_added_to(coverage))
+        )
 
     @cached_property
     def has_new_names(self) -> bool:
@@ -69,7 +71,7 @@ class Recleaner:
         return added or (is_readable and unrecorded != {LogMapping.of(self.workspace).version})
 
     def items(self, items: list[Item]) -> list[Item]:
-        """Each keeps its id, and so its outputs and its labels."""
+        """Clean the items. Each keeps its id, and so its outputs and its labels."""
         if not self.has_work:
             return items
         names: Mapping[str, list[str] | None] = {}
@@ -81,7 +83,7 @@ class Recleaner:
         return [self._item(item, names.get(item.request_id or "") or ()) for item in items]
 
     def rows(self, table: str, rows: pl.DataFrame, items: Sequence[Item]) -> pl.DataFrame:
-        """A table's rows about items. `items` have been through `items` already."""
+        """Clean a table's rows about these items, which must have been cleaned already."""
         quoting = [name for name in QUOTING if name in rows.columns]
         if rows.is_empty() or not ((quoting or table == "outputs") and self.has_work):
             return rows
@@ -94,14 +96,14 @@ class Recleaner:
         return rows if clean == stored else frame(table, clean)
 
     def output(self, output: Output, item: Item) -> Output:
-        """What a new pattern finds is a leak, if the item did not hold it. The leaks that were noted before stay."""
+        """Clean an output. What a new pattern finds is a leak unless the item held it, and earlier leaks stay noted."""
         if not self._may_change([output.text, output.tool_calls, output.context, output.error], item):
             return output
         clean = cleaned(output, item, self._key, rules=self.rules)
-        found = {(leak.kind, leak.fingerprint): leak for leak in clean.leaks}
+        by_value = {(leak.kind, leak.fingerprint): leak for leak in clean.leaks}
         # A value that was kept is noted as it is written.
         noted = [
-            leak if kind_of(leak.pseudonym, self.rules.patterns) else found.get((leak.kind, leak.fingerprint), leak)
+            leak if kind_of(leak.pseudonym, self.rules.patterns) else by_value.get((leak.kind, leak.fingerprint), leak)
             for leak in output.leaks
         ]
         shown = {leak.pseudonym for leak in noted}
@@ -109,20 +111,20 @@ class Recleaner:
         return replace(clean, leaks=(*noted, *new))
 
     def text(self, value: Any, item: Item) -> Any:
-        """Text or JSON that may quote the item."""
+        """Clean text or JSON that may quote the item."""
         if not self._may_change(value, item):
             return value
         seen = [item.input, item.context, dict(item.attributes)]
         return Pseudonymiser(self._key, item.replaced, rules=self.rules).clean(value, seen)
 
     def quotes(self, value: Any, items: Mapping[str, Item]) -> Any:
-        """A verdict or another result, with the examples in it cleaned. Its names and figures stay."""
+        """Clean the examples in a verdict or another stored result. Its names and figures stay."""
         if isinstance(value, list):
-            return [self.quotes(one, items) for one in value]
+            return [self.quotes(inner, items) for inner in value]
         if isinstance(value, dict):
             if item := items.get(str(value.get("item_id"))):
                 value = value | {name: self.text(value[name], item) for name in ("output", *QUOTING) if name in value}
-            return {name: self.quotes(one, items) for name, one in value.items()}
+            return {name: self.quotes(inner, items) for name, inner in value.items()}
         if isinstance(value, str) and (example := EXAMPLE.search(value)):
             item = items.get(example["item_id"]) or Item(example["item_id"], "")
             return value[: example.start("quote")] + self.text(example["quote"], item)
@@ -146,7 +148,10 @@ class Recleaner:
         return columns | {"output": clean.text, "leaks": [list(astuple(leak)) for leak in clean.leaks]}
 
     def _may_change(self, value: Any, item: Item) -> bool:
-        """A value that a pattern found in the item may recur where the pattern does not match."""
+        """Tell whether cleaning could change the value.
+
+        What a pattern found in the item may recur without matching it.
+        """
         if not value:
             return False
         patterns = self.rules.patterns

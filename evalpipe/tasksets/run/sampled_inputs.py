@@ -1,4 +1,4 @@
-"""What some logged requests asked, pseudonymised, to be compared in memory. None of it is stored."""
+"""Reads what some logged requests asked, pseudonymised, to be compared in memory. None of it is stored."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ _HEAD, _TAIL = 400, 800
 
 
 def texts_at(workspace: Workspace, locations: Mapping[str, Location]) -> dict[str, str]:
-    """By request id. A request whose log has gone or moved is left out."""
+    """Return each request's text by its id. A request whose log has gone or moved is left out."""
     rules = PrivacyRules.of(workspace)
     return {
         request_id: Pseudonymiser(None, names=request.names, rules=rules).clean(gist(last_asked(request.input)))
@@ -21,7 +21,7 @@ def texts_at(workspace: Workspace, locations: Mapping[str, Location]) -> dict[st
 
 
 def gist(text: str) -> str:
-    """A long text's start and end, without the words that the cuts go through.
+    """Shorten a long text to its start and its end, without the words that the cuts go through.
 
     >>> gist("a" * 398 + " middle " * 200 + "z" * 798) == "a" * 398 + " " + "z" * 798
     True

@@ -1,4 +1,4 @@
-"""Versions of the task set in the store. A version exists once its row in `task_sets` does.
+"""Reads and writes versions of the task set. A version exists once its row in `task_sets` does.
 
 Only `forget` and `clean` edit one. Its text is always read under the present privacy rules.
 """
@@ -34,7 +34,7 @@ _ITEM_FIELDS = [field.name for field in fields(Item)]
 
 @dataclass(frozen=True)
 class TaskSet:
-    """One version. Only with `unsealed` does it hold, read or write anything sealed."""
+    """One version of the task set. It holds, reads and writes sealed items only if it is `unsealed`."""
 
     workspace: Workspace
     about: VersionRecord
@@ -59,7 +59,7 @@ class TaskSet:
 
     @property
     def for_more_of_a_class(self) -> str | None:
-        """The advice on too few of one outcome, where `rotate` would not help."""
+        """The advice to give when one outcome has too few items and `rotate` would not help."""
         return None
 
     @cached_property
@@ -75,7 +75,7 @@ class TaskSet:
 
     @cached_property
     def listed_ids(self) -> frozenset[str]:
-        """Every item's id, the sealed ones' too."""
+        """The ids of all the items, the sealed ones included."""
         return frozenset(row["item_id"] for row in self._stored(self.workspace.store, "items"))
 
     @cached_property
@@ -83,14 +83,14 @@ class TaskSet:
         return frozenset(item.item_id for item in self.items if item.subset == "sealed")
 
     def read(self, table: str, system_id: str, where: pl.Expr | bool = True) -> pl.DataFrame:
-        """A system's rows about these items, from both sides of the seal if it is open. The oldest come first."""
+        """Read a system's rows about these items, oldest first. The sealed store is read too if the set is unsealed."""
         stores = [self.workspace.store, *([self.workspace.sealed_store] if self.unsealed else [])]
-        mine = pl.col("item_id").is_in([item.item_id for item in self.items]) & where
-        rows = pl.concat(store.read(table, system_id, where=mine) for store in stores)
+        wanted = pl.col("item_id").is_in([item.item_id for item in self.items]) & where
+        rows = pl.concat(store.read(table, system_id, where=wanted) for store in stores)
         return self.recleaner.rows(table, rows, self.items)
 
     def append(self, table: str, system_id: str, rows: Sequence[Record]) -> None:
-        """Save a system's rows, each on its item's side of the seal."""
+        """Save a system's rows, with those about sealed items in the sealed store."""
         append_by_side(self.workspace, table, system_id, rows, self.sealed_ids)
 
     def _stored(self, store: Store, table: str) -> list[dict[str, Any]]:
@@ -98,11 +98,11 @@ class TaskSet:
 
 
 class WithStandIns(TaskSet):
-    """As many unanswered items as are sealed, modelled on the open ones, for pricing a release."""
+    """Stands in for the sealed items when a release is priced, with as many unanswered copies of open ones."""
 
     @cached_property
     def model(self) -> TaskSet:
-        """The stored set whose items and outputs are like its own."""
+        """The stored set that the stand-ins are copied from."""
         return TaskSet(self.workspace, self.about)
 
     @cached_property
@@ -124,7 +124,7 @@ def append_by_side(
 
 
 def versions(workspace: Workspace) -> list[str]:
-    """Oldest first."""
+    """List the versions, oldest first."""
     return sorted((file.stem for file in workspace.store.names("task_sets")), key=lambda name: int(name[1:]))
 
 
@@ -133,7 +133,7 @@ def next_version(workspace: Workspace) -> str:
 
 
 def load(workspace: Workspace, version: str | None = None, *, unsealed: bool = False) -> TaskSet:
-    """That version, or the newest."""
+    """Load that version, or else the newest."""
     erasures.require_finished(workspace)
     known = versions(workspace)
     if not known:
@@ -150,15 +150,15 @@ def save(
     items: Sequence[Item],
     strata: Sequence[StratumRecord],
     about: Provenance,
-    with_it: Callable[[], object] = lambda: None,
+    before_commit: Callable[[], object] = lambda: None,
 ) -> bool:
-    """Write a new version, whole or not at all. False if another writer made that version first.
+    """Write a new version, whole or not at all. Return False if another writer made that version first.
 
-    `with_it` writes what the version must not exist without. By then the open store lists its items.
+    `before_commit` writes what the version must not exist without. By then the open store lists its items.
     """
-    marks = {"set_version": version, "draw": uuid.uuid4().hex[:16]}
-    rows = [_row(item) | marks for item in items]
-    strata_rows = [row | marks for row in _counted(list(map(asdict, strata)), rows)]
+    keys = {"set_version": version, "draw": uuid.uuid4().hex[:16]}
+    rows = [_row(item) | keys for item in items]
+    strata_rows = [row | keys for row in _with_item_counts(list(map(asdict, strata)), rows)]
     enforce("strata", [frame("strata", strata_rows)])
     enforce("items", [frame("items", rows)])
 
@@ -166,25 +166,25 @@ def save(
 
     store, key = workspace.store, bound_key(workspace)
     if sealed := [row for row in rows if row["subset"] == "sealed"]:
-        workspace.sealed_store.create("items", marks["draw"], sealed, version)
-    discreet = {row.stratum: without_outcome(row.slices) for row in strata if workspace.config.predictions}
+        workspace.sealed_store.create("items", keys["draw"], sealed, version)
+    open_names = {row.stratum: without_outcome(row.slices) for row in strata if workspace.config.predictions}
     listed = [
-        _listing(row, discreet) | {"fingerprint": fingerprint(item, key)} if item.subset == "sealed" else row
+        _sealed_listing(row, open_names) | {"fingerprint": fingerprint(item, key)} if item.subset == "sealed" else row
         for item, row in zip(items, rows, strict=True)
     ]
-    store.create("items", marks["draw"], listed, version)
-    store.create("strata", marks["draw"], strata_rows, version)
-    with_it()
-    drawn = {**about.columns(), **marks, "frozen_at": now()}
+    store.create("items", keys["draw"], listed, version)
+    store.create("strata", keys["draw"], strata_rows, version)
+    before_commit()
+    drawn = {**about.columns(), **keys, "frozen_at": now()}
     drawn["privacy"] = Coverage.of(workspace).model_dump()
     if store.create("task_sets", version, [drawn | {"set_digest": _set_digest(frame("items", rows))}]):
         return True
-    _withdraw(load(workspace, version), marks["draw"], [row["item_id"] for row in rows if row["subset"] != "sealed"])
+    _withdraw(load(workspace, version), keys["draw"], [row["item_id"] for row in rows if row["subset"] != "sealed"])
     return False
 
 
 def ever_shown(workspace: Workspace) -> list[Item]:
-    """The items that the open store has the text of: every version's, shadow's, and those of draws cut short."""
+    """Return every item whose text the open store has: from any version, from shadow, or from an unfinished draw."""
     rows = workspace.store.read("items", where=pl.col("subset") != "sealed")
     shadowed = shadow_items_of(workspace.store.read(SHADOW_ITEMS).unique("item_id"))
     return Recleaner(workspace).items(items_of(rows.unique("item_id")) + shadowed)
@@ -199,13 +199,13 @@ def items_of(rows: pl.DataFrame) -> list[Item]:
 
 
 def without(items: Sequence[Item], item_ids: Sequence[str]) -> list[Item]:
-    """The others, with the weight of those that go."""
+    """Remove these items, and give their weight to the others."""
     rows = frame("items", [_row(item) | {"set_version": "", "draw": ""} for item in items])
     return items_of(reweighted(rows, rows.filter(~pl.col("item_id").is_in(item_ids))))
 
 
 def stored_digest(workspace: Workspace, version: str, draw: str) -> str:
-    """A version's `set_digest`, from its items as they are stored now on both sides of the seal."""
+    """Compute a version's `set_digest` from its open and sealed items as they are stored now."""
     return _set_digest(_both_sides(workspace, draw, version))
 
 
@@ -214,19 +214,21 @@ def restate(workspace: Workspace) -> None:
     store = workspace.store
     for version in versions(workspace):
         about = _read(store, "task_sets", version)
-        name = about["draw"][0]
-        strata = _read(store, "strata", name, version)
-        counted = frame("strata", _counted(records("strata", strata), _both_sides(workspace, name, version).to_dicts()))
+        draw = about["draw"][0]
+        strata = _read(store, "strata", draw, version)
+        counted = frame(
+            "strata", _with_item_counts(records("strata", strata), _both_sides(workspace, draw, version).to_dicts())
+        )
         if not counted.equals(strata):
-            store.rewrite(store.path("strata", name, version), counted.lazy())
-        if (found := stored_digest(workspace, version, name)) != about["set_digest"][0]:
-            store.rewrite(store.path("task_sets", version), about.lazy().with_columns(set_digest=pl.lit(found)))
+            store.rewrite(store.path("strata", draw, version), counted.lazy())
+        if (set_digest := stored_digest(workspace, version, draw)) != about["set_digest"][0]:
+            store.rewrite(store.path("task_sets", version), about.lazy().with_columns(set_digest=pl.lit(set_digest)))
 
 
-def _listing(row: Record, discreet: Mapping[str, str]) -> dict[str, Any]:
-    """All that the open store has of a sealed item. Its stratum's name must not give its outcome away."""
+def _sealed_listing(row: Record, open_names: Mapping[str, str]) -> dict[str, Any]:
+    """Return all that the open store keeps of a sealed item. Its stratum's name must not give its outcome away."""
     shown = {key: row[key] for key in ("set_version", "draw", "item_id", "subset")}
-    return shown | {"stratum": discreet.get(row["stratum"], row["stratum"])}
+    return shown | {"stratum": open_names.get(row["stratum"], row["stratum"])}
 
 
 def _both_sides(workspace: Workspace, draw: str, version: str) -> pl.DataFrame:
@@ -237,7 +239,7 @@ def _both_sides(workspace: Workspace, draw: str, version: str) -> pl.DataFrame:
 
 
 def _withdraw(winner: TaskSet, draw: str, open_ids: Sequence[str]) -> None:
-    """A draw that lost may have seen other traffic, and have written openly what the winner has sealed."""
+    """Empty a draw that lost the race, since it may have written openly what the winning draw has sealed."""
     store = winner.workspace.store
     store.rewrite(store.path("items", draw, winner.version), pl.LazyFrame(schema=contract("items").schema))
     sealed = winner.listed_ids.difference(item.item_id for item in winner.items)
@@ -252,7 +254,7 @@ def _read(store: Store, table: str, name: str, *folders: str) -> pl.DataFrame:
     return store.read_files(table, [store.path(table, name, *folders)])
 
 
-def _counted(strata: Sequence[Record], items: Sequence[Record]) -> list[dict[str, Any]]:
+def _with_item_counts(strata: Sequence[Record], items: Sequence[Record]) -> list[dict[str, Any]]:
     counts = Counter((item["stratum"], item["subset"]) for item in items)
     return [
         {**row, "open_items": counts[row["stratum"], "rotating"], "sealed_items": counts[row["stratum"], "sealed"]}
