@@ -73,7 +73,7 @@ def _run(workspace: Workspace, ids: Sequence[str], sessions: bool, dry_run: bool
     with alone(workspace), track("Erasing"):
         stores = sound_stores(workspace, all_needed=bool(ids or erasures.unfinished(workspace)))
         key = _key(workspace)
-        known = replace(erasures.marks(workspace), key=key)
+        known = replace(erasures.tombstones(workspace), key=key)
         tombstones = Tombstones(key, set(known.digests))
         not_found = _mark_given(workspace, tombstones, ids, sessions)
         hits = _trace(stores[:1], tombstones)
@@ -100,7 +100,7 @@ def _erase(
     workspace: Workspace, stores: Sequence[Store], known: Tombstones, tombstones: Tombstones, result: Forgotten
 ) -> None:
     open_digests = tombstones.digests - known.digests
-    tombstones.digests |= erasures.marks(workspace, stores[1:]).digests
+    tombstones.digests |= erasures.tombstones(workspace, stores[1:]).digests
     before = set(tombstones.digests)
     hits = _trace(stores, tombstones)
     quoting = [

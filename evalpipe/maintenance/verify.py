@@ -119,7 +119,7 @@ def _forgotten_data_faults(workspace: Workspace, stores: Sequence[Store]) -> lis
 
     The fault names no file, as that would reveal whether the request is sealed.
     """
-    tombstones = erasures.marks(workspace, stores[1:])
+    tombstones = erasures.tombstones(workspace, stores[1:])
     places = ((store, table) for store in stores for table in tables())
     if any(marked_rows(*place, tombstones) or any(scrubbed_files(*place, tombstones)) for place in places):
         return [Fault("erasure", None, "Forgotten data has been stored again. Run `evalpipe forget` to erase it.")]

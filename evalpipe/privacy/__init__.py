@@ -1,1 +1,1 @@
-"""Finding and replacing personal data."""
+"""Finds personal data, and replaces it with pseudonyms."""

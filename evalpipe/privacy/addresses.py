@@ -1,4 +1,4 @@
-"""Street addresses, from the places that a model has marked. A town or a country alone is nobody's address."""
+"""Finds street addresses around the places that a model has marked. A town or a country alone is no address."""
 
 import re
 from collections.abc import Container, Iterator
@@ -22,7 +22,7 @@ _ADDRESS = re.compile(
 
 
 def find_addresses(text: str, places: Container[int]) -> Iterator[tuple[int, int]]:
-    """`places` holds the position of each character that is part of a place's name.
+    """Yield the span of each address. `places` holds the position of every character in a place's name.
 
     >>> text = "Send it to 14 Crown Street, London. I was in London 2 weeks ago."
     >>> [text[start:end] for start, end in find_addresses(text, {*range(28, 34), *range(45, 51)})]

@@ -1,4 +1,4 @@
-"""The privacy rules that stored text was cleaned under, and what a project has added to them since."""
+"""Records the privacy rules that stored text was cleaned under, and works out what has been added since."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
@@ -7,13 +7,13 @@ from pydantic import BaseModel
 
 from evalpipe.config.patterns import BUILT_IN_KINDS
 from evalpipe.config.project import Project
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.pseudonym_forms import find_pseudonyms
 from evalpipe.privacy.rules import PrivacyRules
 
 
 class Coverage(BaseModel, frozen=True):
-    """It is stored with each version of the task set. Patterns need no record, as the text itself shows a match."""
+    """The rules in force for a version of the task set. Patterns need no record, as the text itself shows a match."""
 
     names: list[str]
     model: str | None
@@ -31,7 +31,7 @@ class Coverage(BaseModel, frozen=True):
         )
 
     def kinds_added_to(self, earlier: "Coverage") -> set[str]:
-        """The built-in kinds that text which was cleaned under `earlier` may still hold as written."""
+        """Return the built-in kinds that text which was cleaned under `earlier` may still hold as written."""
         added = set(earlier.kept_kinds)
         if set(earlier.kept_fields) - set(self.kept_fields):
             added.update(BUILT_IN_KINDS)
@@ -50,9 +50,9 @@ class AddedRules(PrivacyRules):
         settings = {field.name: getattr(present, field.name) for field in fields(present)}
         return replace(cls(**settings), sought=sought, model=present.model if "contact" in sought else None)
 
-    def matches(self, text: str) -> Iterator[Found]:
-        """A pattern such as `member (?P<value>\\w+)` also matches its own pseudonym, which is no further value."""
+    def matches(self, text: str) -> Iterator[Mention]:
+        """Yield the patterns' matches outside pseudonyms, since a pattern may also match its own pseudonym."""
         for match in super().matches(text):
             taken = find_pseudonyms(text, self.patterns)
-            if not any(found.start < match.end and match.start < found.end for found in taken):
+            if not any(pseudonym.start < match.end and match.start < pseudonym.end for pseudonym in taken):
                 yield match

@@ -1,10 +1,10 @@
-"""What the words before a number say it is. Digits alone cannot tell a phone number from an order number."""
+"""Reads the words before a number to learn what it is. Digits alone cannot tell a phone from an order number."""
 
 import re
 from functools import cache
 from typing import NamedTuple
 
-_REACH = 48
+_LOOK_BACK = 48
 # The later of two cues wins: "call us about order 4673395".
 _CUES = {
     "national_id": r"""ssn social.security national.(?:id|insurance) passport driv(?:er.?s?|ing).licen[cs]e tax.?id
@@ -54,10 +54,10 @@ def _pattern() -> re.Pattern[str]:
 
 
 def cue_before(text: str, start: int, label: str) -> Cue:
-    """The last cue in the sentence before `start`. `label` is the name of the field that holds the text."""
-    before = text[max(0, start - _REACH) : start]
-    if start < _REACH:
-        before = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label[-_REACH:]) + " " + before
+    """Return the last cue in the sentence before `start`. `label` is the name of the field that holds the text."""
+    before = text[max(0, start - _LOOK_BACK) : start]
+    if start < _LOOK_BACK:
+        before = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label[-_LOOK_BACK:]) + " " + before
     before = re.sub(r"\b(tel|tél|no|nr|ref)\.", r"\1 ", before.lower().replace("_", " "))
     sentence = re.split(r"[.!?;]\s|。", before)[-1]
     cues = list(_pattern().finditer(sentence))

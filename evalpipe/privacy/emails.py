@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 
 # Scripts that put no space before an address are left out, so that the words next to it stay.
 _LETTER = r"A-Za-z0-9\xc0-\xd6\xd8-\xf6\xf8-\u024f\u0300-\u052f"
@@ -16,19 +16,19 @@ _USUAL_ENDING = re.compile(
 )
 _CODE_OBJECTS = ("self.", "this.", "np.", "jnp.", "tf.", "torch.", "numpy.")
 _ASSIGNMENT = re.compile(r"(?:\w [-+*]?= |\breturn )[^\n\"'<]*\Z")
-_REACH = 80
+_LOOK_BACK = 80
 
 
-def emails(text: str) -> Iterator[Found]:
+def emails(text: str) -> Iterator[Mention]:
     """Yield each e-mail address in the text."""
     for match in _DOMAIN.finditer(text):
         at, domain = match.start(), match[1].lower()
         mailbox = _MAILBOX.search(text, max(0, at - 64), at)
         if not mailbox or mailbox[0] == "git" or domain.endswith(_FILE_ENDINGS):
             continue
-        is_login = text[at] == "@" and _URL_LOGIN.search(text, max(0, at - 4 * _REACH), at)
+        is_login = text[at] == "@" and _URL_LOGIN.search(text, max(0, at - 4 * _LOOK_BACK), at)
         if not is_login and not _is_code(mailbox, domain, text[match.end() : match.end() + 1]):
-            yield Found("email", mailbox.start(), match.end(), f"{mailbox[0].lower()}@{domain}")
+            yield Mention("email", mailbox.start(), match.end(), f"{mailbox[0].lower()}@{domain}")
 
 
 def _is_code(mailbox: re.Match[str], domain: str, following: str) -> bool:
@@ -39,7 +39,7 @@ def _is_code(mailbox: re.Match[str], domain: str, following: str) -> bool:
         return True
     short_variables = len(mailbox[0]) <= 2 and domain.index(".") <= 2
     used_as_attribute = following in ("(", "[", "_")
-    assigned = bool(_ASSIGNMENT.search(mailbox.string, max(0, mailbox.start() - _REACH), mailbox.start()))
+    assigned = bool(_ASSIGNMENT.search(mailbox.string, max(0, mailbox.start() - _LOOK_BACK), mailbox.start()))
     signs = short_variables + used_as_attribute + assigned
     # Two letters are most likely a country's code, so they need more against them.
     return signs >= (2 if domain[-3] == "." else 1)

@@ -1,4 +1,4 @@
-"""The record of erasures, by which what was forgotten stays out of the store."""
+"""Keeps the record of erasures, by which what was forgotten stays out of the store."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ UNFINISHED = "An erasure is under way or was cut short. Run `evalpipe forget` to
 
 
 def state(workspace: Workspace) -> list[str]:
-    """It changes when an erasure begins, and again when it is finished."""
+    """List the record's files. The list changes when an erasure begins, and again when it is finished."""
     store = workspace.store
     if names := [file.stem for file in store.names(TABLE)]:
         store.disk.drop_stale_copies(digest(names))
@@ -37,8 +37,8 @@ def require_finished(workspace: Workspace) -> None:
         raise EvalpipeError(UNFINISHED)
 
 
-def marks(workspace: Workspace, others: Iterable[Store] = ()) -> Tombstones:
-    """It takes the key, but only once something has been forgotten."""
+def tombstones(workspace: Workspace, others: Iterable[Store] = ()) -> Tombstones:
+    """Load the tombstones of everything that was forgotten. The key is needed only if there are any."""
     rows = [row for store in (workspace.store, *others) for row in records(TABLE, store.read(TABLE))]
     if not rows:
         return Tombstones()
@@ -46,12 +46,12 @@ def marks(workspace: Workspace, others: Iterable[Store] = ()) -> Tombstones:
 
 
 def withholds(workspace: Workspace, prompt: str) -> bool:
-    """Whether the prompt quotes a forgotten request. Its mark is its digest in the tuple, so this takes no key."""
+    """Tell whether the prompt with this digest quotes a forgotten request. No key is needed for that."""
     return any(prompt in row["marks"] for row in records(TABLE, workspace.store.read(TABLE)))
 
 
 def not_forgotten(workspace: Workspace, connection: Connection, rows: str) -> str:
-    """The select `rows`, without those of a forgotten request or session."""
+    """Wrap the select `rows` so that it leaves out forgotten requests and sessions."""
     names = [name for name, *_ in connection.execute(f"describe {rows}\n").fetchall()]
     columns = [name for name in ("request_id", "session_digest") if name in names]
-    return f"from ({rows}\n) where not {marks(workspace).condition(connection, columns)}"
+    return f"from ({rows}\n) where not {tombstones(workspace).condition(connection, columns)}"

@@ -7,11 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from evalpipe.privacy.cues import cue_before
 from evalpipe.privacy.emails import emails
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.numbers import numbers
 from evalpipe.privacy.passwords import passwords
-
-__all__ = ["Found", "candidates", "find", "without_overlaps"]
 
 _LOOKALIKE = re.compile(r"[\xa0\u2007\u2009\u202f\u2010-\u2013\u2212\uff01-\uff5e]|[^\D0-9]")
 _DIGITS = re.compile(r"[0-9](?:[ ()./A-Za-z-]{0,3}[0-9]){4}")
@@ -41,47 +39,47 @@ _IDENTIFIER = re.compile(
 )
 
 
-def find(text: str, label: str = "") -> list[Found]:
-    """The personal values in `text`, in order. `label` is the name of the field that holds it.
+def find(text: str, label: str = "") -> list[Mention]:
+    """Return the personal values in `text`, in order. `label` is the name of the field that holds the text.
 
-    >>> [(found.kind, found.value) for found in find("Order 20481927: call +44 20 7946 0958 or Jo@Example.org")]
+    >>> [(mention.kind, mention.value) for mention in find("Order 20481927: call +44 20 7946 0958 or Jo@Example.org")]
     [('phone', '2079460958'), ('email', 'jo@example.org')]
     """
-    return without_overlaps(found for found in candidates(text, label) if found.certain)
+    return without_overlaps(mention for mention in candidates(text, label) if mention.certain)
 
 
-def candidates(text: str, label: str = "") -> list[Found]:
-    """All that `find` chooses from, the best evidence first: overlapping finds and uncertain ones too."""
+def candidates(text: str, label: str = "") -> list[Mention]:
+    """Return all that `find` chooses from, overlapping and uncertain mentions included, the best evidence first."""
     if not text.isascii():
         text = _LOOKALIKE.sub(_plain_character, text)
-    found: list[Found] = []
+    mentions: list[Mention] = []
     if _LONG_WORD.search(text):
-        found += _keys(text, label)
+        mentions += _keys(text, label)
     if "@" in text or "%40" in text:
-        found += emails(text)
-    found += passwords(text, label)
+        mentions += emails(text)
+    mentions += passwords(text, label)
     if _DOTTED.search(text):
-        found += _ip_addresses(_IPV4, text, label)
+        mentions += _ip_addresses(_IPV4, text, label)
     if _COLONS.search(text):
-        found += _ip_addresses(_IPV6, text, label)
+        mentions += _ip_addresses(_IPV6, text, label)
     if _DIGITS.search(text):
-        found += numbers(text, label)
-    return sorted(found, key=lambda one: not one.certain)
+        mentions += numbers(text, label)
+    return sorted(mentions, key=lambda mention: not mention.certain)
 
 
-def without_overlaps(found: Iterable[Found]) -> list[Found]:
-    """In the order of the text. Of two that overlap, the one given first stays."""
+def without_overlaps(mentions: Iterable[Mention]) -> list[Mention]:
+    """Sort the mentions by position. Of two that overlap, only the one that was given first stays."""
     taken: set[int] = set()
     kept = []
-    for one in found:
-        if taken.isdisjoint(range(one.start, one.end)):
-            taken.update(range(one.start, one.end))
-            kept.append(one)
-    return sorted(kept, key=lambda one: one.start)
+    for mention in mentions:
+        if taken.isdisjoint(range(mention.start, mention.end)):
+            taken.update(range(mention.start, mention.end))
+            kept.append(mention)
+    return sorted(kept, key=lambda mention: mention.start)
 
 
 def _plain_character(match: re.Match[str]) -> str:
-    """One ASCII character for another script's digit, space or dash, so that positions hold."""
+    """Return one ASCII character for another script's digit, space or dash, so that positions do not shift."""
     character = match[0]
     if character.isdecimal():
         return str(int(character))
@@ -90,7 +88,7 @@ def _plain_character(match: re.Match[str]) -> str:
     return unicodedata.normalize("NFKC", character) if character >= "\uff01" else "-"
 
 
-def _ip_addresses(pattern: re.Pattern[str], text: str, label: str) -> Iterator[Found]:
+def _ip_addresses(pattern: re.Pattern[str], text: str, label: str) -> Iterator[Mention]:
     for match in pattern.finditer(text):
         try:
             value = str(ipaddress.ip_address(match[0]))
@@ -100,10 +98,10 @@ def _ip_addresses(pattern: re.Pattern[str], text: str, label: str) -> Iterator[F
             continue
         cue = cue_before(text, match.start(), label)
         like_a_version = re.fullmatch(r"\d(\.\d\d?){3}|\d+(\.\d{3})*\.000", value) and cue.kind != "ip_address"
-        yield Found("ip_address", *match.span(), value, not like_a_version and cue != ("other", True))
+        yield Mention("ip_address", *match.span(), value, not like_a_version and cue != ("other", True))
 
 
-def _keys(text: str, label: str) -> Iterator[Found]:
+def _keys(text: str, label: str) -> Iterator[Mention]:
     spans = [match.span() for match in _ISSUED_KEY.finditer(text)]
     spans += [match.span(1) for match in _TOKEN_IN_URL.finditer(text)]
     shift = len(label) + 1
@@ -113,7 +111,7 @@ def _keys(text: str, label: str) -> Iterator[Found]:
         key = text[start:end]
         # A placeholder or a run of words (YOUR_API_KEY_HERE, sk-learn-compatible-models) is not random enough.
         if start >= 0 and re.search(r"\d|[a-z][A-Z]|^A[KS]IA|^-----", key):
-            yield Found("api_key", start, end, key)
+            yield Mention("api_key", start, end, key)
 
 
 def _is_code(cued: re.Match[str]) -> bool:

@@ -16,7 +16,7 @@ class Rewrite(Protocol):
 
 
 def is_json(text: str) -> bool:
-    """Whether the text is a JSON object, array or string."""
+    """Tell whether the text is a JSON object, array or string."""
     if not text.lstrip().startswith(("{", "[", '"')):
         return False
     try:
@@ -47,7 +47,7 @@ def rewrite_json(text: str, label: str, rewrite: Rewrite) -> str:
 
 
 def unescaped(text: str) -> tuple[str, Callable[[int], int]]:
-    """The text with JSON's escapes read, and the way from a position in that back to one in `text`."""
+    """Return the text with JSON's escapes decoded, and a function that maps a position in it back to `text`."""
     positions, shifts = [0], [0]
 
     def read(match: re.Match[str]) -> str:
@@ -65,7 +65,7 @@ def well_formed(text: str) -> str:
 
 
 def rewrite_value(value: Any, label: str, rewrite: Rewrite) -> Any:
-    """As `rewrite_json`, for JSON that has been parsed."""
+    """Pass each key, string and long whole number of parsed JSON through `rewrite`."""
     if isinstance(value, str):
         return rewrite(value, label)
     if isinstance(value, Mapping):
@@ -86,7 +86,7 @@ def rewrite_value(value: Any, label: str, rewrite: Rewrite) -> Any:
 
 
 def texts_in(value: Any, *, keys: bool = True) -> list[tuple[str, str]]:
-    """Each text in a JSON value, as people would read it, with its label.
+    """List each text in a JSON value as people would read it, with the key that holds it.
 
     >>> texts_in({"draft": '{"to": "Jo"}'}, keys=False)
     [('Jo', 'to')]

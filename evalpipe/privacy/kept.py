@@ -1,4 +1,4 @@
-"""The personal values that a project keeps as they are written, because its systems' tools need them."""
+"""Describes the personal values that a project keeps as written, because its systems' tools need them."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping
@@ -22,12 +22,13 @@ class Kept:
         return self.everything or kind in self.kinds
 
     @property
-    def as_json(self) -> dict[str, Any]:
+    def identity(self) -> Mapping[str, object]:
+        """The settings in the form that goes into a digest."""
         return {"everything": self.everything, "kinds": sorted(self.kinds), "fields": sorted(self.fields)}
 
 
 def texts_in_fields(value: Any, fields: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Each text that lies under one of these keys, at any depth, with the key that holds it.
+    """Yield each text that lies under one of these keys, at any depth, with the key that holds it.
 
     >>> list(texts_in_fields([{"payer": {"iban": "DE89"}, "note": "Hi"}, '{"payer": "Jo"}'], ["payer"]))
     [('DE89', 'iban'), ('Jo', 'payer')]

@@ -1,4 +1,4 @@
-"""The key behind the digests of personal values. It is never in the store, so the store alone reveals none of them."""
+"""Keeps the key behind the digests of personal values. It is never in the store, so the store reveals none of them."""
 
 import os
 import secrets
@@ -15,7 +15,7 @@ _BOUND = "key_digest"
 
 
 def project_key(workspace: Workspace, used_before: str | None = None) -> bytes:
-    """The key, made on first use. `used_before` is the digest of the key that stored rows depend on, if any do."""
+    """Return the key, making it on first use. `used_before` is the digest of the key that stored rows depend on."""
     store = workspace.store
     wanted = {used_before, store.setting(_BOUND, str)} - {None}
     # On a runner, a key that was made unasked would go with the machine, and the team's store would be bound to it.
@@ -35,13 +35,13 @@ def project_key(workspace: Workspace, used_before: str | None = None) -> bytes:
 
 
 def bound_key(workspace: Workspace) -> bytes:
-    """The key, for storing what depends on it. Of two machines that begin at once with different keys, one stops."""
+    """Return the key, and bind the store to it. Of two machines that begin at once with different keys, one stops."""
     workspace.store.settle(_BOUND, key_digest(project_key(workspace)))
     return project_key(workspace)
 
 
 def key_if_here(workspace: Workspace) -> bytes | None:
-    """For work that is the better for the key, and that a runner without it must still be able to do."""
+    """Return the key if this machine has it, for work that a runner without the key must still be able to do."""
     return project_key(workspace) if _from_variable() or _from_file(workspace, make=False) else None
 
 

@@ -1,4 +1,4 @@
-"""The trace that personal data leaves once it has been taken out of an output."""
+"""A leak is the record that personal data leaves when it is taken out of an output."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,6 @@ class Leak:
 
     kind: str
     pseudonym: str
-    """What stands in its place in the stored output: the value itself, if it is allowed."""
+    """The stored output has this in the value's place. It is the value itself if that is allowed."""
     fingerprint: str
-    """Enough of a digest to match it against `no_pii.allow`, and far too little to recover it."""
+    """This is enough of a digest to match against `no_pii.allow`, and far too little to recover the value."""

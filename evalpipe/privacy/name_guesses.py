@@ -10,7 +10,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.name_lists import NameLists, fold, name_lists
 from evalpipe.privacy.name_words import ADDRESSING, AFTER_A_VERB, MONTHS, NOT_A_PERSON, ORDINARY, PLACES_AND_PRODUCTS
 
@@ -62,7 +62,7 @@ _ACTS_AS_A_PERSON = re.compile(r" (?:said|says|told|asked|wrote|lives|lived|work
 _SURNAME_ENDING = re.compile(r"...(?:ova|eva|sson|dottir|[sc]k[ia]|escu|enko|[oe]vic|oglu|ова|ева|ов|ев|енко)\Z")
 _ENGLISH_ENDING = re.compile(r"...(?:[st]ion|ment|ness|ity|ing|ical|ive|able|ed|ware|ship|ogy|ure|[ae]nce)s?\Z")
 _NEVER_A_NAME = ADDRESSING | AFTER_A_VERB | NOT_A_PERSON
-_REACH = 32
+_LOOK_BACK = 32
 _MOST_WORDS = 4
 
 
@@ -81,7 +81,7 @@ class _Word(NamedTuple):
 
 
 @lru_cache(maxsize=1024)  # A prompt or a document recurs in many items.
-def guess_names(text: str, label: str = "") -> tuple[Found, ...]:
+def guess_names(text: str, label: str = "") -> tuple[Mention, ...]:
     """Return the likely names in the text, each with its text as the value. `label` is the field that holds the text.
 
     >>> [name.value for name in guess_names("Hi, this is Maria Lopez. Will Apple Pay work in Georgia?")]
@@ -92,7 +92,7 @@ def guess_names(text: str, label: str = "") -> tuple[Found, ...]:
         spans += _names_in_lower_case(text, label)
     if not text.isascii():
         spans += _unspaced_names(text)
-    return tuple(Found("contact", start, end, text[start:end]) for start, end in spans)
+    return tuple(Mention("contact", start, end, text[start:end]) for start, end in spans)
 
 
 def is_common_word(word: str) -> bool:
@@ -105,10 +105,10 @@ def _cue_before(text: str, start: int, label: str) -> _Cue:
         if _NAMES_A_PERSON.search(label):
             return _Cue.SURE
         return _Cue.WEAK if _MAY_NAME_A_PERSON.search(label) else _Cue.NONE
-    reach = max(0, start - _REACH)
-    if _SURE_CUE.search(text, reach, start):
+    earliest = max(0, start - _LOOK_BACK)
+    if _SURE_CUE.search(text, earliest, start):
         return _Cue.SURE
-    return _Cue.WEAK if _WEAK_CUE.search(text, reach, start) else _Cue.NONE
+    return _Cue.WEAK if _WEAK_CUE.search(text, earliest, start) else _Cue.NONE
 
 
 def _names_in_run(run: re.Match[str], label: str) -> Iterator[tuple[int, int]]:
@@ -179,7 +179,7 @@ def _is_a_name(name: list[_Word], text: str, label: str, lists: NameLists) -> bo
     if is_word:
         # Mark Lopez and Victoria Nowak are people. Will Revolut and Golden Gate are not.
         is_usual = first in ORDINARY or first in PLACES_AND_PRODUCTS
-        within_a_sentence = not _OPENS_SENTENCE.search(text, max(0, name[0].start - _REACH), name[0].start)
+        within_a_sentence = not _OPENS_SENTENCE.search(text, max(0, name[0].start - _LOOK_BACK), name[0].start)
         is_marked = cue == _Cue.WEAK or (within_a_sentence and first in ORDINARY and first not in MONTHS)
         return is_given and ((is_surname and is_usual) or ((is_surname or is_marked) and not _is_english(last, lists)))
     if first in lists.familiar or (is_given and (is_surname or cue == _Cue.WEAK)):
@@ -190,7 +190,7 @@ def _is_a_name(name: list[_Word], text: str, label: str, lists: NameLists) -> bo
 
 
 def _is_a_name_alone(word: _Word, text: str, cue: _Cue, lists: NameLists) -> bool:
-    name, reach = word.folded.partition("-")[0], max(0, word.start - _REACH)
+    name, earliest = word.folded.partition("-")[0], max(0, word.start - _LOOK_BACK)
     if name not in lists.given or len(name) < 3:
         return name not in lists.words and bool(_ACTS_AS_A_PERSON.match(text, word.end)) and name in lists.surnames
     if name in lists.words:
@@ -200,11 +200,11 @@ def _is_a_name_alone(word: _Word, text: str, cue: _Cue, lists: NameLists) -> boo
     if cue == _Cue.WEAK or _ACTS_AS_A_PERSON.match(text, word.end):
         return True
     # A text of one word is a label or a class, and "in Florence" is a place.
-    if word.end - word.start == len(text.strip()) or _BEFORE_A_THING.search(text, reach, word.start):
+    if word.end - word.start == len(text.strip()) or _BEFORE_A_THING.search(text, earliest, word.start):
         return False
     if name in lists.familiar:
         return True
-    return len(name) >= 5 and name not in lists.foreign_words and not _OPENS_SENTENCE.search(text, reach, word.start)
+    return len(name) >= 5 and name not in lists.foreign_words and not _OPENS_SENTENCE.search(text, earliest, word.start)
 
 
 def _names_in_lower_case(text: str, label: str) -> Iterator[tuple[int, int]]:

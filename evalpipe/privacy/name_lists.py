@@ -1,4 +1,4 @@
-"""Given names, surnames, places and common words in dozens of languages, from the library Faker.
+"""Loads given names, surnames, places and common words in dozens of languages from the library Faker.
 
 Every entry is folded. The lists are read once, when a text first needs them.
 """

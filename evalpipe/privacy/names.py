@@ -10,12 +10,12 @@ import regex
 from anyascii import anyascii
 
 from evalpipe.privacy import name_words as words
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.name_lists import fold
 from evalpipe.privacy.pseudonym_forms import NAME_PART
 
 Lookup = Callable[[str], str | None]
-"""From one of a name's `clues` to its pseudonym."""
+"""A lookup takes one of a name's `clues`, and returns the name's pseudonym if the name is known."""
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"(?V1)([{_UNSPACED}]+)|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+")
@@ -41,7 +41,7 @@ class _Word:
 
 @lru_cache(maxsize=20_000)
 def _sound(folded: str) -> str:
-    """The same for a name in Latin letters and in another alphabet.
+    """Return a spelling that is the same for a name in Latin letters and in another alphabet.
 
     >>> _sound("юлия") == _sound("julia") == _sound("yuliya")
     True
@@ -56,7 +56,7 @@ def _sound(folded: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def _across_alphabets(folded: str, *, listed: bool) -> str | None:
-    """The clue that a Latin word shares with a name in another alphabet, and the reverse. Bell is never Bel."""
+    """Return the clue that a Latin word shares with a name in another alphabet. Two Latin words never share one."""
     written = _ALPHABET.fullmatch(folded)
     if not written or len(_sound(folded)) < 3:
         return None
@@ -64,7 +64,7 @@ def _across_alphabets(folded: str, *, listed: bool) -> str | None:
 
 
 def clues(name: str) -> list[str]:
-    """What `find_names` may ask about this name. The first identifies the whole name, in any order of its parts."""
+    """Return what `find_names` may ask about this name. The first clue identifies the whole name, in any word order."""
     spelled_out = unicodedata.normalize("NFC", name).casefold().translate(_UMLAUTS)
     return list(dict.fromkeys([*_clues(name), *_clues(spelled_out)]))
 
@@ -103,30 +103,30 @@ def _clues(name: str) -> list[str]:
     return [whole, *parts, *joined, *pairs, *starts, *across]
 
 
-def find_names(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[Found]:
-    """Each mention, with its pseudonym as the value. A lower-case key is a field's name and not a person's."""
-    found = list(_words(text, lookup))
+def find_names(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[Mention]:
+    """Yield each mention of a known name, with its pseudonym as the value. A lower-case key is not a person."""
+    text_words = list(_words(text, lookup))
     at = 0
-    while at < len(found):
-        first = last = found[at]
+    while at < len(text_words):
+        first = last = text_words[at]
         if first.pseudonym:
             pseudonym = first.pseudonym
-            while longer := _next_part(text, found, at, lookup):
+            while longer := _next_part(text, text_words, at, lookup):
                 at, pseudonym = longer
-                last = found[at]
+                last = text_words[at]
             if last is not first or (_stands_alone(text, first) and not (is_key and text[first.start].islower())):
                 prefixed = bool(_IRISH_PREFIX.match(text, first.start))
-                yield Found("contact", first.start - 2 * prefixed, last.end, pseudonym)
+                yield Mention("contact", first.start - 2 * prefixed, last.end, pseudonym)
         at += 1
 
 
-def find_parts(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[Found]:
+def find_parts(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[Mention]:
     """Yield each known word of a name by itself. Its value is its spelling, which only case does not change."""
     known = [word for word in _words(text, lookup) if word.pseudonym]
     for at, word in enumerate(known):
         gaps = [text[left.end : right.start] for left, right in pairwise(known[max(0, at - 1) : at + 2])]
         if " " in gaps or (_stands_alone(text, word) and not (is_key and text[word.start].islower())):
-            yield Found(
+            yield Mention(
                 NAME_PART, word.start, word.end, unicodedata.normalize("NFC", text[word.start : word.end]).casefold()
             )
 
@@ -174,7 +174,7 @@ def _spaced_word(word: str, start: int, lookup: Lookup) -> _Word:
 
 @lru_cache(maxsize=20_000)
 def _uninflected(folded: str, capital: bool) -> tuple[tuple[str, int], ...]:
-    """The names that a word may be a form of, each with the number of letters that stay after its pseudonym."""
+    """Return the names that a word may be a form of, each with the number of letters that stay after its pseudonym."""
     forms: list[tuple[str, int]] = []
     for length in (1, 2, 3):
         stem, ending = folded[:-length], folded[-length:]
@@ -189,14 +189,14 @@ def _uninflected(folded: str, capital: bool) -> tuple[tuple[str, int], ...]:
     return tuple(forms)
 
 
-def _next_part(text: str, found: list[_Word], at: int, lookup: Lookup) -> tuple[int, str] | None:
-    """The position and pseudonym of a further part of the same name, past any initials and particles."""
-    for ahead in range(at + 1, min(at + 5, len(found))):
-        word, previous = found[ahead], found[ahead - 1]
+def _next_part(text: str, text_words: list[_Word], at: int, lookup: Lookup) -> tuple[int, str] | None:
+    """Return the position and pseudonym of a further part of the same name, past any initials and particles."""
+    for ahead in range(at + 1, min(at + 5, len(text_words))):
+        word, previous = text_words[ahead], text_words[ahead - 1]
         gap = text[previous.end : word.start]
         if not _WITHIN_A_NAME.fullmatch(gap) or (gap == ". " and len(previous.folded) > 1):
             return None
-        if word.pseudonym and (pseudonym := lookup(_pair(found[at].folded, word.folded))):
+        if word.pseudonym and (pseudonym := lookup(_pair(text_words[at].folded, word.folded))):
             return ahead, pseudonym
         if len(word.folded) > 1 and word.folded not in words.PARTICLES:
             return None
@@ -204,7 +204,7 @@ def _next_part(text: str, found: list[_Word], at: int, lookup: Lookup) -> tuple[
 
 
 def _stands_alone(text: str, word: _Word) -> bool:
-    """Whether one part of a name, with no other beside it, means the person."""
+    """Tell whether one part of a name, with no other part beside it, means the person."""
     if word.unspaced:
         return len(word.folded) > 1 or text.startswith(words.HONORIFICS, word.end)
     if word.folded not in words.ORDINARY and len(word.folded) > 2:

@@ -1,11 +1,11 @@
-"""Personal values made of digits: cards, IBANs, national ids and phones. Order numbers, prices and dates are not."""
+"""Finds cards, IBANs, national ids and phone numbers, and leaves order numbers, prices and dates alone."""
 
 import importlib
 import re
 from collections.abc import Iterator
 
 from evalpipe.privacy.cues import Cue, cue_before
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.phones import (
     EXTENSION,
     international_phones,
@@ -71,8 +71,8 @@ def compact(written: str) -> str:
     return re.sub(r"[\W_]", "", written).upper()
 
 
-def numbers(text: str, label: str) -> Iterator[Found]:
-    """Possibly overlapping, the best evidence first."""
+def numbers(text: str, label: str) -> Iterator[Mention]:
+    """Yield the personal numbers in the text, the best evidence first. They may overlap."""
     yield from _ibans(text)
     yield from international_phones(text)
     yield from _cards(text, label)
@@ -88,13 +88,13 @@ def _valid(module: str, written: str) -> bool:
     return bool(importlib.import_module(f"stdnum.{module}").is_valid(written))
 
 
-def _ibans(text: str) -> Iterator[Found]:
+def _ibans(text: str) -> Iterator[Mention]:
     for match in _IBAN.finditer(text):
         # The words that follow an IBAN look like more of its groups.
         for group in re.finditer(r"\w+", match[1]):
             value = compact(match[0] + match[1][: group.end()])
             if len(value) >= 15 and _is_iban(value):
-                yield Found("iban", match.start(), match.end() + group.end(), value)
+                yield Mention("iban", match.start(), match.end() + group.end(), value)
                 break
 
 
@@ -104,13 +104,13 @@ def _is_iban(value: str) -> bool:
     return bool(iban.is_valid(value, check_country=False))
 
 
-def _cards(text: str, label: str) -> Iterator[Found]:
+def _cards(text: str, label: str) -> Iterator[Mention]:
     for match in _CARD.finditer(text):
         # A fifth group may be the security code or the month of expiry, so the first four are tried too.
         first_four = match[1][:19]
         for written in dict.fromkeys([match[1], first_four] if match[2] else [match[1]]):
             if _is_card(written, text, match.start(), label):
-                yield Found("card", match.start(), match.start() + len(written), compact(written))
+                yield Mention("card", match.start(), match.start() + len(written), compact(written))
                 break
 
 
@@ -129,18 +129,18 @@ def _is_card(written: str, text: str, start: int, label: str) -> bool:
     return bool(_ISSUED_CARD.fullmatch(digits)) and not is_other
 
 
-def _national_ids(text: str, label: str) -> Iterator[Found]:
+def _national_ids(text: str, label: str) -> Iterator[Mention]:
     for match in _LAID_OUT_ID.finditer(text):
         module = list(_ID_LAYOUTS)[(match.lastindex or 1) - 1]
         if _valid(module, match[0]) and cue_before(text, match.start(), label).kind not in ("other", "phone"):
-            yield Found("national_id", *match.span(), compact(match[0]))
+            yield Mention("national_id", *match.span(), compact(match[0]))
     for match in _LETTERED_ID.finditer(text):
         if sum(map(str.isdigit, match[0])) >= 5:
             certain = cue_before(text, match.start(), label) == Cue("national_id", direct=True)
-            yield Found("national_id", *match.span(), compact(match[0]), certain)
+            yield Mention("national_id", *match.span(), compact(match[0]), certain)
 
 
-def _phones_joined_to_words(text: str, label: str) -> Iterator[Found]:
+def _phones_joined_to_words(text: str, label: str) -> Iterator[Mention]:
     for match in numbers_joined_to_words(text):
         written, digits = match[0], compact(match[0])
         if len(written) > _LONGEST_PHONE or _DATE_OR_AMOUNT.fullmatch(written):
@@ -148,30 +148,30 @@ def _phones_joined_to_words(text: str, label: str) -> Iterator[Found]:
         # Without a cue or a space in it, it is more likely a code, such as AB-0123-456789.
         cue = cue_before(text, match.start(), label)
         if (" " in written or cue == Cue("phone", direct=True)) and is_national_phone(written, digits, cue):
-            yield Found("phone", *match.span(), national_value(digits))
+            yield Mention("phone", *match.span(), national_value(digits))
 
 
-def _plain_number(match: re.Match[str], label: str) -> Iterator[Found]:
+def _plain_number(match: re.Match[str], label: str) -> Iterator[Mention]:
     written, text = match[1], match.string
     digits = compact(written)
     if len(digits) < 6 or _DATE_OR_AMOUNT.fullmatch(written[: 2 * _LONGEST_PHONE]):
         return
     cue = cue_before(text, match.start(), label)
     if cue == Cue("national_id", direct=True) and len(digits) <= 18:
-        yield Found("national_id", *match.span(1), digits)
+        yield Mention("national_id", *match.span(1), digits)
         return
     if len(written) <= _LONGEST_PHONE:
         dialled = digits.startswith("00") and cue.kind != "other" and (written != digits or cue.kind == "phone")
         if dialled and (value := international_value("+" + written[2:], strict=cue.kind != "phone")):
-            yield Found("phone", *match.span(), value)
+            yield Mention("phone", *match.span(), value)
         elif is_national_phone(written, digits, cue):
-            yield Found("phone", *match.span(), national_value(digits))
+            yield Mention("phone", *match.span(), national_value(digits))
     # A phone number may run into its neighbour: "201-948-1927 201-948-1928", "201-948-1927 24 hours a day".
     for piece in re.finditer(r"(?<!\S)(?:\(\d{3}\) )?[\d.-]{8,14}(?!\S)", written) if " " in written else ():
         if not _DATE_OR_AMOUNT.fullmatch(piece[0]) and is_national_phone(piece[0], compact(piece[0]), cue):
             start = match.start() + piece.start()
-            yield Found("phone", start, start + len(piece[0]), national_value(compact(piece[0])))
+            yield Mention("phone", start, start + len(piece[0]), national_value(compact(piece[0])))
     if len(digits) <= 19:
-        yield Found("phone", *match.span(1), national_value(digits), certain=False)
-        yield Found("card", *match.span(1), digits, certain=False)
-        yield Found("national_id", *match.span(1), digits, certain=False)
+        yield Mention("phone", *match.span(1), national_value(digits), certain=False)
+        yield Mention("card", *match.span(1), digits, certain=False)
+        yield Mention("national_id", *match.span(1), digits, certain=False)

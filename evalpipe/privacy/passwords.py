@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 
 _WORDS = (
     r"password|passwd|passphrase|passcode|pwd|passwort|kennwort|wachtwoord|mot\sde\spasse|contraseña|senha|hasło"
@@ -44,21 +44,21 @@ _NOT_ONLY_LETTERS = re.compile(r"\d|[\W_].*\w")
 _PIN = re.compile(r"\d{4,8}")
 
 
-def passwords(text: str, label: str) -> Iterator[Found]:
+def passwords(text: str, label: str) -> Iterator[Mention]:
     """Yield each password in the text. `label` is the name of the field that holds the text.
 
     >>> [password.value for password in passwords("My password is Hunter2!x9. Her password is wrong.", "")]
     ['Hunter2!x9']
     """
     if label and (field := _FIELD.search(label)) and _fills_field(text, is_pin=bool(field["pin"])):
-        yield Found("password", 0, len(text), text)
+        yield Mention("password", 0, len(text), text)
     for match in _IN_URL.finditer(text) if "://" in text else ():
         if not _PLACEHOLDER.fullmatch(match[1]):
-            yield Found("password", *match.span(1), match[1])
+            yield Mention("password", *match.span(1), match[1])
     for match in _ANNOUNCED.finditer(text) if _HINT.search(text.lower()) else ():
         if password := _announced_value(match):
             start = match.start("quoted" if match["quoted"] else "bare")
-            yield Found("password", start, start + len(password), password)
+            yield Mention("password", start, start + len(password), password)
 
 
 def is_distinctive(password: str) -> bool:

@@ -1,11 +1,11 @@
-"""Phone numbers. One with a country code speaks for itself; a national one needs a telling layout or a cue."""
+"""Finds phone numbers. One with a country code is plain to see, and a national one needs a typical layout or a cue."""
 
 import re
 from collections.abc import Iterator
 from itertools import product
 
 from evalpipe.privacy.cues import Cue, cue_before
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 
 _INTERNATIONAL = re.compile(r"(?<![0-9+])\(?\+ ?[1-9]\d{0,14}(?:[ .()/-]{1,3}\d{1,12}){0,7}(?!\d)")
 EXTENSION = re.compile(r"(?: ?(?:x|ext\.? ?)\d{1,5})?")
@@ -30,7 +30,7 @@ def national_value(digits: str) -> str:
 
 
 def international_value(written: str, *, strict: bool) -> str | None:
-    """The value of +44 20 7946 0958, if the number is in use or, unless `strict`, is of a length that could be."""
+    """Normalise a number such as +44 20 7946 0958. It must be in use or, unless `strict`, have a possible length."""
     import phonenumbers
 
     try:
@@ -43,7 +43,7 @@ def international_value(written: str, *, strict: bool) -> str | None:
     return None
 
 
-def international_phones(text: str) -> Iterator[Found]:
+def international_phones(text: str) -> Iterator[Mention]:
     for match in _INTERNATIONAL.finditer(text) if "+" in text else ():
         written = match[0]
         if re.fullmatch(r"\(?\+ ?\d+\.\d{1,7}(?: .*)?", written):  # a signed amount or a coordinate
@@ -57,16 +57,16 @@ def international_phones(text: str) -> Iterator[Found]:
             if digits >= (8 if strict else 10) and (value := international_value(written[:end], strict=strict)):
                 bracketed = written[0] == "(" and ")" not in written[:end]
                 extension = EXTENSION.match(text, match.start() + end)
-                yield Found("phone", match.start() + bracketed, (extension or match).end(), value)
+                yield Mention("phone", match.start() + bracketed, (extension or match).end(), value)
                 break
 
 
-def north_american_phones(text: str, label: str) -> Iterator[Found]:
+def north_american_phones(text: str, label: str) -> Iterator[Mention]:
     """Yield the numbers in the North American layout, which is telling enough whatever stands next to it."""
     for match in _NORTH_AMERICAN_IN_TEXT.finditer(text):
         digits = re.sub(r"\D", "", match[1])
         if is_national_phone(match[1], digits, cue_before(text, match.start(), label)):
-            yield Found("phone", *match.span(), national_value(digits))
+            yield Mention("phone", *match.span(), national_value(digits))
 
 
 def numbers_joined_to_words(text: str) -> Iterator[re.Match[str]]:

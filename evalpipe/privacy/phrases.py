@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 
 _WORD = re.compile(r"\w+")
 _MOST_WORDS = 24
@@ -12,7 +12,8 @@ _SHORTEST = 5
 
 
 def phrase(written: str) -> str:
-    """
+    """Reduce a text to its words, in lower case.
+
     >>> phrase("12 Crown St., LONDON")
     '12 crown st london'
     """
@@ -20,11 +21,11 @@ def phrase(written: str) -> str:
 
 
 def opening(value: str) -> str:
-    """What `find_phrases` asks first about a phrase."""
+    """Return the clue to a phrase's first word, which `find_phrases` looks up before it tries whole phrases."""
     return f"start: {value.partition(' ')[0]}"
 
 
-def find_phrases(text: str, kind: str, is_known: Callable[[str], object]) -> Iterator[Found]:
+def find_phrases(text: str, kind: str, is_known: Callable[[str], object]) -> Iterator[Mention]:
     words = list(_WORD.finditer(text))
     for at, first in enumerate(words):
         if not is_known(opening(first[0].casefold())):
@@ -32,5 +33,5 @@ def find_phrases(text: str, kind: str, is_known: Callable[[str], object]) -> Ite
         for last in reversed(words[at : at + _MOST_WORDS]):
             value = phrase(text[first.start() : last.end()])
             if len(value) >= _SHORTEST and is_known(value):
-                yield Found(kind, first.start(), last.end(), value)
+                yield Mention(kind, first.start(), last.end(), value)
                 break

@@ -1,18 +1,19 @@
-"""How a pseudonym is written, and so how one is recognised."""
+"""Writes pseudonyms, and recognises them in a text."""
 
 import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
 from evalpipe.config.patterns import BUILT_IN_KINDS
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 
 NAME_PART = "name"
 """The kind of one word of a guessed name, where names are replaced word by word."""
 
 
 def pseudonym_for(kind: str, number: int) -> str:
-    """
+    """Spell the pseudonym of a kind's nth value.
+
     >>> pseudonym_for("national_id", 7)
     'NationalId-007'
     """
@@ -30,12 +31,12 @@ def in_case_of(written: str, pseudonym: str) -> str:
     return pseudonym.lower() if written.islower() else pseudonym
 
 
-def find_pseudonyms(text: str, own_kinds: Iterable[str] = ()) -> list[Found]:
-    """Each with itself as its value. `own_kinds` are the names of the project's patterns."""
+def find_pseudonyms(text: str, pattern_names: Iterable[str] = ()) -> list[Mention]:
+    """Find the pseudonyms in a text, each with itself as its value. `pattern_names` are the project's own kinds."""
     if "-0" not in text:
         return []
-    pattern, kinds = _forms(tuple(own_kinds))
-    return [Found(kinds[match[1]], *match.span(), match[0]) for match in pattern.finditer(text)]
+    pattern, kinds = _forms(tuple(pattern_names))
+    return [Mention(kinds[match[1]], *match.span(), match[0]) for match in pattern.finditer(text)]
 
 
 def with_pseudonyms_as(text: str, replacement: Callable[[str], str]) -> str:
@@ -47,9 +48,9 @@ def with_pseudonyms_as(text: str, replacement: Callable[[str], str]) -> str:
     return _in_every_case().sub(lambda match: replacement(match[0]), text) if "-0" in text else text
 
 
-def kind_of(text: str, own_kinds: Iterable[str] = ()) -> str | None:
-    """The kind of value that a text stands for, if it is one pseudonym and nothing more."""
-    return next((found.kind for found in find_pseudonyms(text, own_kinds) if found.value == text), None)
+def kind_of(text: str, pattern_names: Iterable[str] = ()) -> str | None:
+    """Return the kind of value that a text stands for, if the text is one pseudonym and nothing more."""
+    return next((mention.kind for mention in find_pseudonyms(text, pattern_names) if mention.value == text), None)
 
 
 def _prefix(kind: str) -> str:
@@ -62,6 +63,6 @@ def _in_every_case() -> re.Pattern[str]:
 
 
 @cache
-def _forms(own_kinds: tuple[str, ...]) -> tuple[re.Pattern[str], dict[str, str]]:
-    kinds = {_prefix(kind): kind for kind in (*BUILT_IN_KINDS, NAME_PART, *own_kinds)}
+def _forms(pattern_names: tuple[str, ...]) -> tuple[re.Pattern[str], dict[str, str]]:
+    kinds = {_prefix(kind): kind for kind in (*BUILT_IN_KINDS, NAME_PART, *pattern_names)}
     return re.compile(rf"(?<![A-Za-z])({'|'.join(kinds)})-0\d\d(?!\d)"), kinds

@@ -1,4 +1,4 @@
-"""One value, one pseudonym, throughout an item and every output for it. Only keyed digests of the values are kept."""
+"""Gives each personal value one pseudonym throughout an item and its outputs. Only keyed digests of values are kept."""
 
 import hashlib
 import unicodedata
@@ -8,10 +8,11 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any
 
-from evalpipe.privacy.finder import Found, find, without_overlaps
+from evalpipe.privacy.finder import find, without_overlaps
 from evalpipe.privacy.json_text import is_json, rewrite_json, rewrite_value, texts_in, unescaped, well_formed
 from evalpipe.privacy.kept import texts_in_fields
 from evalpipe.privacy.leak import Leak
+from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.name_guesses import guess_names, is_common_word
 from evalpipe.privacy.name_lists import fold
 from evalpipe.privacy.passwords import is_distinctive
@@ -24,7 +25,7 @@ _PART_CLUE = "name clue"
 
 
 class Pseudonymiser:
-    """For one request, given its `names`, or for one output, given its item's `replaced`.
+    """Cleans one request, given its `names`, or one output, given its item's `replaced`.
 
     >>> Pseudonymiser(b"key", names=["Ayşe Kaya"]).clean("Ayşe'ye yaz: ayse@example.org")
     "Contact-001'ye yaz: Email-001"
@@ -53,32 +54,32 @@ class Pseudonymiser:
         self._taken = set(self._held)
         self._numbers = Counter[str]()
         self._known: dict[tuple[str, str], str | None] = {}
-        self._met: dict[str, Found] = {}
+        self._met: dict[str, Mention] = {}
         self._passed_over: set[tuple[str, str]] = set()
         self._kept_values: set[str] = set()
         self._kept_words = ""
         self._kinds = set() if key is None else {kind_of(pseudonym, rules.patterns) for pseudonym in self._held}
-        """Those of which a value can be looked up."""
+        """Values of these kinds can be looked up."""
         for name in names:
             self._add_name(well_formed(name))
 
     @property
     def replaced(self) -> dict[str, str]:
-        """Each pseudonym by its value's keyed digest."""
+        """The pseudonyms that have been given, by the keyed digests of their values."""
         return dict(self._replaced)
 
     def clean(self, value: Any, seen: Any = None) -> Any:
-        """A JSON value with its personal data replaced. For an output, `seen` is what its item shows."""
+        """Replace the personal data in a JSON value. For an output, `seen` is what its item shows."""
         texts = [text for text, _ in texts_in(value)]
         # A pseudonym that is there already must not come to stand for a second value.
-        self._taken.update(found.value for text in texts for found in self._pseudonyms(text))
+        self._taken.update(mention.value for text in texts for mention in self._pseudonyms(text))
         if self._rules.kept.fields:
             self._note_kept_fields([value, seen])
         for text in texts if self._rules.patterns else ():
-            for found in self._rules.find(text):
-                stays = found.value in self._rules.allowed or self._is_kept(found)
-                if found.kind in self._rules.patterns and not stays:
-                    self._add_phrase(found.kind, found.value)
+            for mention in self._rules.find(text):
+                stays = mention.value in self._rules.allowed or self._is_kept(mention)
+                if mention.kind in self._rules.patterns and not stays:
+                    self._add_phrase(mention.kind, mention.value)
         self._add_guesses(value, seen)
         self._passed_over.clear()
         cleaned = rewrite_value(value, "", self._clean_text)
@@ -88,31 +89,34 @@ class Pseudonymiser:
         return cleaned
 
     def leaks(self, seen: Any = None) -> tuple[Leak, ...]:
-        """What has been cleaned that the item did not hold, neither in `replaced` nor in its content, `seen`."""
-        strange = {shown: found for shown, found in self._met.items() if shown not in self._held}
+        """Return the cleaned values that the item did not hold, either in `replaced` or in its content, `seen`."""
+        strange = {shown: mention for shown, mention in self._met.items() if shown not in self._held}
         if not strange:
             return ()
         in_item = {
-            found.value
+            mention.value
             for text, label in texts_in(seen)
-            for found in (*self._pseudonyms(text), *self._rules.candidates(text, label))
+            for mention in (*self._pseudonyms(text), *self._rules.candidates(text, label))
         }
         return tuple(
-            Leak(found.kind, shown, short_digest(found.value))
-            for shown, found in strange.items()
-            if found.value not in in_item
+            Leak(mention.kind, shown, short_digest(mention.value))
+            for shown, mention in strange.items()
+            if mention.value not in in_item
         )
 
     def _note_kept_fields(self, value: Any) -> None:
         for text, label in texts_in_fields(value, self._rules.kept.fields):
-            self._kept_values.update(found.value for found in self._rules.candidates(text, label))
+            self._kept_values.update(mention.value for mention in self._rules.candidates(text, label))
             self._kept_words += f" {phrase(text)} |"
 
-    def _is_kept(self, found: Found) -> bool:
-        return self._rules.kept.has_kind(found.kind) or found.value in self._kept_values
+    def _is_kept(self, mention: Mention) -> bool:
+        return self._rules.kept.has_kind(mention.kind) or mention.value in self._kept_values
 
     def _add_guesses(self, value: Any, seen: Any) -> None:
-        """A guess may be false, so it counts as held, and never overrules what the item or the project spells out."""
+        """Add the guessed names and addresses.
+
+        A guess may be false, so it is never a leak, and it never overrules what the item or the project spells out.
+        """
         guesses = [guess for text, label in texts_in(value, keys=False) for guess in self._guesses(text, label)]
         if not guesses:
             return
@@ -128,7 +132,7 @@ class Pseudonymiser:
 
     def _guesses(self, text: str, label: str) -> Iterator[tuple[str, str]]:
         """Yield the kind and the text of each likely name or address that is not known as something else."""
-        rules, guesses = self._rules, list[Found]()
+        rules, guesses = self._rules, list[Mention]()
         if rules.model:
             guesses += recogniser(rules.model, rules.root).find(text)
         if rules.seeks("contact") and not rules.kept.has_kind("contact"):
@@ -168,11 +172,11 @@ class Pseudonymiser:
     def _add_passwords(self) -> bool:
         """Let the passwords that have been replaced be found again without a cue, and tell whether there are any."""
         added = False
-        for found in self._met.values():
-            pseudonym = self._lookup(found.kind, found.value) if found.kind == "password" else None
-            if pseudonym and is_distinctive(found.value):
-                self._remember("password", phrase(found.value), pseudonym)
-                self._remember("password", opening(phrase(found.value)), pseudonym)
+        for mention in self._met.values():
+            pseudonym = self._lookup(mention.kind, mention.value) if mention.kind == "password" else None
+            if pseudonym and is_distinctive(mention.value):
+                self._remember("password", phrase(mention.value), pseudonym)
+                self._remember("password", opening(phrase(mention.value)), pseudonym)
                 self._kinds.add("password")
                 added = True
         return added
@@ -189,8 +193,8 @@ class Pseudonymiser:
         if self._rules.kept.has_kind("contact"):
             return
         # An address in a name's place is replaced as an address; "com" is no part of a name.
-        for found in reversed(find(name)):
-            name = name[: found.start] + name[found.end :]
+        for mention in reversed(find(name)):
+            name = name[: mention.start] + name[mention.end :]
         if its_clues := clues(name):
             pseudonym = self._pseudonym("contact", its_clues[0])
             self._held.add(pseudonym)
@@ -226,30 +230,31 @@ class Pseudonymiser:
                 self._remember(kind, value, pseudonym)
                 return pseudonym
 
-    def _pseudonyms(self, text: str) -> list[Found]:
+    def _pseudonyms(self, text: str) -> list[Mention]:
         return find_pseudonyms(text, self._rules.patterns)
 
     def _clean_text(self, text: str, label: str, *, is_key: bool = False) -> str:
         text = well_formed(text)
         if is_json(text):
             return rewrite_json(text, label, self._clean_text)
-        finds: list[Found] = []
+        mentions: list[Mention] = []
         if "\\" in text:
             # JSON in a code fence, or cut short, still has its escapes.
             plain, back = unescaped(text)
-            finds += (
-                one._replace(start=back(one.start), end=back(one.end)) for one in self._find(plain, label, is_key)
+            mentions += (
+                mention._replace(start=back(mention.start), end=back(mention.end))
+                for mention in self._find(plain, label, is_key)
             )
-        finds += self._find(text, label, is_key)
-        return _splice(text, without_overlaps(finds), self._replacement) if finds else text
+        mentions += self._find(text, label, is_key)
+        return _splice(text, without_overlaps(mentions), self._replacement) if mentions else text
 
-    def _find(self, text: str, label: str, is_key: bool) -> Iterator[Found]:
+    def _find(self, text: str, label: str, is_key: bool) -> Iterator[Mention]:
         yield from self._pseudonyms(text)
-        for found in self._rules.candidates(text, label):
-            if found.certain or self._lookup(found.kind, found.value):
-                yield found
+        for mention in self._rules.candidates(text, label):
+            if mention.certain or self._lookup(mention.kind, mention.value):
+                yield mention
             else:
-                self._passed_over.add((found.kind, found.value))
+                self._passed_over.add((mention.kind, mention.value))
         for kind in ("address", "password", *self._rules.patterns):
             if kind in self._kinds:
                 yield from find_phrases(text, kind, partial(self._lookup, kind))
@@ -262,45 +267,45 @@ class Pseudonymiser:
 
             yield from find_parts(text, partial(self._lookup, _PART_CLUE), is_key=is_key)
 
-    def _replacement(self, found: Found, written: str) -> str:
-        if found.kind in ("contact", NAME_PART, "address") and f" {phrase(written)} " in self._kept_words:
+    def _replacement(self, mention: Mention, written: str) -> str:
+        if mention.kind in ("contact", NAME_PART, "address") and f" {phrase(written)} " in self._kept_words:
             return written
-        if found.kind == NAME_PART and NAME_PART not in self._rules.patterns and not kind_of(written):
-            return in_case_of(written, self._name_part(found.value))
-        if kind_of(found.value, self._rules.patterns):
-            shown = found.value
-        elif found.value in self._rules.published:
+        if mention.kind == NAME_PART and NAME_PART not in self._rules.patterns and not kind_of(written):
+            return in_case_of(written, self._name_part(mention.value))
+        if kind_of(mention.value, self._rules.patterns):
+            shown = mention.value
+        elif mention.value in self._rules.published:
             return written
-        elif found.value in self._rules.allowed:
-            if self._lookup(found.kind, found.value):
+        elif mention.value in self._rules.allowed:
+            if self._lookup(mention.kind, mention.value):
                 return written
             # Still noted, so that no_pii sees it if it is ever taken off the list.
             shown = written
-        elif known := self._lookup(found.kind, found.value):
+        elif known := self._lookup(mention.kind, mention.value):
             shown = known
-        elif not self._rules.seeks(found.kind):
+        elif not self._rules.seeks(mention.kind):
             return written
-        elif self._is_kept(found):
+        elif self._is_kept(mention):
             # Still noted, so that no_pii fails a value that the item did not hold.
             shown = written
         else:
-            shown = self._pseudonym(found.kind, found.value)
-        self._met.setdefault(shown, found)
+            shown = self._pseudonym(mention.kind, mention.value)
+        self._met.setdefault(shown, mention)
         return shown
 
 
-def _outside(text: str, guess: Found, sure: list[Found]) -> Iterator[str]:
+def _outside(text: str, guess: Mention, sure: list[Mention]) -> Iterator[str]:
     start = guess.start
-    for found in sorted(sure, key=lambda one: one.start):
-        if found.start < guess.end and found.end > start:
-            yield text[start : found.start]
-            start = found.end
+    for mention in sorted(sure, key=lambda mention: mention.start):
+        if mention.start < guess.end and mention.end > start:
+            yield text[start : mention.start]
+            start = mention.end
     yield text[start : guess.end]
 
 
-def _splice(text: str, finds: list[Found], replacement: Callable[[Found, str], str]) -> str:
+def _splice(text: str, mentions: list[Mention], replacement: Callable[[Mention, str], str]) -> str:
     pieces, done = [], 0
-    for found in finds:
-        pieces += [text[done : found.start], replacement(found, text[found.start : found.end])]
-        done = found.end
+    for mention in mentions:
+        pieces += [text[done : mention.start], replacement(mention, text[mention.start : mention.end])]
+        done = mention.end
     return "".join(pieces) + text[done:]

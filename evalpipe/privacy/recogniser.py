@@ -1,4 +1,4 @@
-"""Names and addresses that nobody listed, as a model on this machine marks them. No text leaves the machine."""
+"""Finds unlisted names and addresses with a local model. No text leaves the machine."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from typing import Any
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.addresses import find_addresses
-from evalpipe.privacy.found import Found
+from evalpipe.privacy.mention import Mention
 
 DEFAULT_MODEL = "dslim/distilbert-NER"
 
@@ -30,28 +30,28 @@ class Recogniser:
         # A prompt or a document recurs in many items.
         self.find = lru_cache(maxsize=1024)(self._find)
 
-    def _find(self, text: str) -> tuple[Found, ...]:
-        """Each with its text as the value."""
+    def _find(self, text: str) -> tuple[Mention, ...]:
+        """Return the names and addresses in the text, each with its own text as the value."""
         if not any(map(str.isalpha, text)):
             return ()
-        marked = self._marked(text)
-        addresses = list(find_addresses(text, {at for span in _spans(marked, _PLACE) for at in range(*span)}))
-        names = _whole_names(text, marked)
+        entities = self._entities(text)
+        addresses = list(find_addresses(text, {at for span in _spans(entities, _PLACE) for at in range(*span)}))
+        names = _whole_names(text, entities)
         if " " in text and text[1:].islower():
             # Models lean on capitals, and many people type none.
-            recased = self._marked(re.sub(r"(?<![\w'’])\w", _capital, text))
-            names += _spans([one for one in recased if one["score"] >= _SURE], _PERSON)
+            recased = self._entities(re.sub(r"(?<![\w'’])\w", _capital, text))
+            names += _spans([entity for entity in recased if entity["score"] >= _SURE], _PERSON)
         # A street may be named after somebody.
         names = [name for name in names if not any(start <= name[0] < end for start, end in addresses)]
         spans = [("address", span) for span in addresses] + [("contact", span) for span in names]
-        return tuple(Found(kind, start, end, text[start:end]) for kind, (start, end) in spans)
+        return tuple(Mention(kind, start, end, text[start:end]) for kind, (start, end) in spans)
 
-    def _marked(self, text: str) -> Any:
+    def _entities(self, text: str) -> Any:
         with self._lock:  # a tokeniser serves one thread at a time
             return [
-                one | {"start": passage.start() + one["start"], "end": passage.start() + one["end"]}
+                entity | {"start": passage.start() + entity["start"], "end": passage.start() + entity["end"]}
                 for passage in _PASSAGE.finditer(text)
-                for one in self._pipeline(passage[0])
+                for entity in self._pipeline(passage[0])
             ]
 
 
@@ -59,24 +59,24 @@ def _capital(letter: re.Match[str]) -> str:
     return letter[0].upper()[0]
 
 
-def _spans(marked: Any, labels: tuple[str, ...]) -> list[tuple[int, int]]:
-    return [(one["start"], one["end"]) for one in marked if one["entity_group"] in labels]
+def _spans(entities: Any, labels: tuple[str, ...]) -> list[tuple[int, int]]:
+    return [(entity["start"], entity["end"]) for entity in entities if entity["entity_group"] in labels]
 
 
-def _whole_names(text: str, marked: Any) -> list[tuple[int, int]]:
-    """Models often take one half of a name for a firm or a place, so marks side by side are one name if any is."""
+def _whole_names(text: str, entities: Any) -> list[tuple[int, int]]:
+    """Join adjacent entities into one name if any is a person, as models often take half of a name for a place."""
     runs: list[list[Any]] = []
-    for one in marked:
-        if runs and text[runs[-1][-1]["end"] : one["start"]] in ("", " "):
-            runs[-1].append(one)
+    for entity in entities:
+        if runs and text[runs[-1][-1]["end"] : entity["start"]] in ("", " "):
+            runs[-1].append(entity)
         else:
-            runs.append([one])
+            runs.append([entity])
     return [(run[0]["start"], run[-1]["end"]) for run in runs if _spans(run, _PERSON)]
 
 
 @cache
 def recogniser(model: str, root: Path) -> Recogniser:
-    """`model` is `default`, a folder, or a name on the Hugging Face Hub. Only weights are loaded, never code."""
+    """Load a model: `default`, a folder, or a name on the Hugging Face Hub. Only weights are loaded, never code."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     try:
         import torch  # noqa: F401 (transformers imports without it, and fails later)

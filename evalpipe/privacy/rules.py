@@ -1,4 +1,4 @@
-"""What one project counts as personal, beyond what every project does, and what it says is not."""
+"""Holds what one project counts as personal beyond the built-in kinds, and what it says is not personal."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -11,9 +11,9 @@ from evalpipe.config.patterns import compiled
 from evalpipe.config.project import Config, Project
 from evalpipe.identity import digest
 from evalpipe.privacy.finder import candidates, without_overlaps
-from evalpipe.privacy.found import Found
 from evalpipe.privacy.json_text import texts_in
 from evalpipe.privacy.kept import Kept
+from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.phrases import phrase
 
 # What a business prints on its letterhead. A card or a key in a prompt is a mistake, and must not be repeated.
@@ -24,14 +24,14 @@ _PUBLISHED_KINDS = ("email", "phone", "iban")
 class PrivacyRules:
     patterns: Mapping[str, str] = field(default_factory=dict)
     allow: tuple[str, ...] = ()
-    """Of all the project's `no_pii` checks."""
+    """The values that any of the project's `no_pii` checks allows."""
     prompt: str = ""
-    """Of the system whose outputs are cleaned."""
+    """The prompt of the system whose outputs are cleaned."""
     model: str | None = None
     root: Path = Path()
     kept: Kept = field(default_factory=Kept)
     sought: frozenset[str] | None = None
-    """For text that has been cleaned before: the only built-in kinds to look for again. None means all of them."""
+    """In text that has been cleaned before, only these built-in kinds are looked for. None means all of them."""
     quoted: tuple[str, ...] = ()
     """The texts in the project's checks and conditions. A guess leaves their words alone, so that they still match."""
 
@@ -46,7 +46,7 @@ class PrivacyRules:
 
     @cached_property
     def digest(self) -> str:
-        kept = [self.kept.as_json] if self.kept else []
+        kept = [self.kept.identity] if self.kept else []
         return digest(list(self.patterns.items()), self.allow, self.prompt, self.model, *kept)
 
     @cached_property
@@ -55,55 +55,55 @@ class PrivacyRules:
         return frozenset(phrase(" ".join([self.prompt, *self.allow, *self.quoted])).split())
 
     def is_compared(self, reference: object) -> bool:
-        """Whether outputs are compared with an item's own values: its reference, or a `{{ name }}` in a check."""
+        """Tell whether outputs are compared with an item's own values: its reference, or a `{{ name }}` in a check."""
         return reference is not None or any("{{" in text for text in self.quoted)
 
     def seeks(self, kind: str) -> bool:
-        """Whether values of this kind are looked for, beyond those that are known from the item or a list."""
+        """Tell whether values of this kind are looked for, beyond those that are known from the item or a list."""
         return self.sought is None or kind in self.sought or kind in self.patterns
 
     @cached_property
     def allowed(self) -> dict[str, str]:
-        """Each entry of `allow` as it is written, by its `Found.value`."""
+        """The entries of `allow` as they are written, by their normalised values."""
         return {self._value(written): written for written in self.allow}
 
     @cached_property
     def published(self) -> frozenset[str]:
-        """The `Found.value` of each contact detail in the prompt."""
-        return frozenset(found.value for found in candidates(self.prompt) if found.kind in _PUBLISHED_KINDS)
+        """The normalised values of the contact details in the prompt."""
+        return frozenset(mention.value for mention in candidates(self.prompt) if mention.kind in _PUBLISHED_KINDS)
 
-    def find(self, text: str, label: str = "") -> list[Found]:
-        """As `finder.find`, with the patterns."""
-        return without_overlaps(found for found in self.candidates(text, label) if found.certain)
+    def find(self, text: str, label: str = "") -> list[Mention]:
+        """Return the personal values in the text, of the built-in kinds and the project's patterns alike."""
+        return without_overlaps(mention for mention in self.candidates(text, label) if mention.certain)
 
-    def hidden(self, text: str, label: str = "") -> list[Found]:
-        """Those of `find` that the project does not keep."""
+    def hidden(self, text: str, label: str = "") -> list[Mention]:
+        """Return the personal values in the text that the project does not keep."""
         if label in self.kept.fields:
             return []
-        return [found for found in self.find(text, label) if not self.kept.has_kind(found.kind)]
+        return [mention for mention in self.find(text, label) if not self.kept.has_kind(mention.kind)]
 
-    def candidates(self, text: str, label: str = "") -> list[Found]:
-        """As `finder.candidates`. A pattern's match comes first, unless it is only a piece of another value."""
+    def candidates(self, text: str, label: str = "") -> list[Mention]:
+        """Return every possible mention. A pattern's match comes first, unless it is only a piece of another value."""
         built_in = candidates(text, label)
-        if not (own := list(self.matches(text))):
+        if not (matches := list(self.matches(text))):
             return built_in
-        around = {at: one for one in built_in if one.certain for at in range(one.start, one.end)}
+        around = {at: mention for mention in built_in if mention.certain for at in range(mention.start, mention.end)}
 
-        def is_a_piece(match: Found) -> bool:
+        def is_a_piece(match: Mention) -> bool:
             outer = around.get(match.start)
             return outer is not None and match.end <= outer.end and outer.end - outer.start > match.end - match.start
 
-        return [match for match in own if not is_a_piece(match)] + built_in
+        return [match for match in matches if not is_a_piece(match)] + built_in
 
-    def matches(self, text: str) -> Iterator[Found]:
+    def matches(self, text: str) -> Iterator[Mention]:
         for kind, pattern in self._compiled.items():
             for match in pattern.finditer(text):
                 start, end = match.span(pattern.groupindex.get("value", 0))
                 if start < end:
-                    yield Found(kind, start, end, phrase(text[start:end]))
+                    yield Mention(kind, start, end, phrase(text[start:end]))
 
     def fingerprint(self, written: str) -> str:
-        """The `Leak.fingerprint` of a value, however it is spelled.
+        """Return the `Leak.fingerprint` of a value, however it is spelled.
 
         >>> fingerprint = PrivacyRules().fingerprint
         >>> fingerprint("+44 20 7946 0958") == fingerprint("020 7946 0958") != fingerprint("020 7946 0959")
@@ -113,8 +113,8 @@ class PrivacyRules:
 
     def _value(self, written: str) -> str:
         for label in ("phone", "card", "passport", "api_key"):
-            if found := self.find(written, label):
-                return found[0].value
+            if mentions := self.find(written, label):
+                return mentions[0].value
         return phrase(written)
 
     @cached_property

@@ -47,7 +47,7 @@ class LogMapping:
         """Traffic that was read under another mapping holds other things, and is kept apart."""
         attributes = {name: sql for name, (sql, _) in self.attributes.items()}
         joined = self.logs.join.fields if self.logs.join else {}
-        private = self.names, sorted(self.patterns.values()), *([self.kept.as_json] if self.kept else [])
+        private = self.names, sorted(self.patterns.values()), *([self.kept.identity] if self.kept else [])
         return digest(self.logs.format, self.logs.fields, self.logs.where, joined, attributes, *private)
 
     @property

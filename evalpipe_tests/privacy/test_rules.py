@@ -5,8 +5,8 @@ import pytest
 from evalpipe.checks.running import run_checks
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy import pseudonyms
-from evalpipe.privacy.found import Found
 from evalpipe.privacy.key import project_key
+from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import BUILT_IN, PrivacyRules
 from evalpipe.tasksets.item import Item
@@ -135,7 +135,7 @@ class Gullible:
     def find(self, text):
         finds = [("contact", name) for name in ("Ada King", "Ada", "Bob", "Visa", "Contact")]
         return [
-            Found(kind, text.index(value), text.index(value) + len(value), value)
+            Mention(kind, text.index(value), text.index(value) + len(value), value)
             for kind, value in [*finds, ("address", "14 Crown Street")]
             if value in text
         ]

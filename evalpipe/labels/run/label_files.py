@@ -270,7 +270,7 @@ class _Binder:
             return set()
         logged = self._requests.filter(pl.col("request_id").is_in([label.id for label in unknown])).collect()
         absent = {label.id for label in unknown}.difference(logged["request_id"])
-        tombstones = erasures.marks(self._workspace) if absent else Tombstones()
+        tombstones = erasures.tombstones(self._workspace) if absent else Tombstones()
         for label in unknown:
             if label.id in absent and not tombstones.has("id", label.id):
                 raise EvalpipeError(

@@ -28,7 +28,7 @@ def reaching_the_team(workspace: Workspace, marked: Tombstones | None = None) ->
         if locks.any_holding(services):
             raise EvalpipeError("A run is under way on one of the team's machines. Let it end, and run this again.")
         yield
-        marks = marked or erasures.marks(workspace)
+        marks = marked or erasures.tombstones(workspace)
         with closing(locks.connect(services)) as connection:
             (cursor := connection.cursor()).execute(_TEXT_COLUMNS)
             for table, column in cursor.fetchall():

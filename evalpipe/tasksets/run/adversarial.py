@@ -38,7 +38,7 @@ def new_items(task_set: TaskSet, file: str) -> list[Item]:
         items[item.item_id] = replace(item, request_id=row.values["id"], subset="adversarial", stratum="adversarial")
     if not items:
         raise EvalpipeError(f"{file} holds no item. Give it a row for each, with the column input.")
-    tombstones = erasures.marks(workspace)
+    tombstones = erasures.tombstones(workspace)
     new = (item for item in items.values() if item.item_id not in task_set.listed_ids)
     return [item for item in new if not tombstones.has("id", item.item_id)]
 

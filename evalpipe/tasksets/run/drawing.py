@@ -112,7 +112,7 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
     chosen, quotas = [pick.request for pick in plan.picks if pick.request], plan.allocation.quotas
     fresh, logged = read_items(workspace, key, chosen)
     fresh = [_with_origin(item, request, settings.strata, version) for item, request in zip(fresh, chosen, strict=True)]
-    tombstones = erasures.marks(workspace)
+    tombstones = erasures.tombstones(workspace)
     once_open |= {text for text in map(plain_input, fresh) if tombstones.has("input", text)}
     last_sealed = {plain_input(item) for item in last if item.subset == "sealed"}
     items = placed([*plan.kept, *fresh], plan.picks, quotas, plan.bands, once_open, last_sealed)
