@@ -36,7 +36,7 @@ from evalpipe.shadow.run.shadow import watch
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run.freeze import FIRST
-from evalpipe.traffic.run.ingest import Ingested
+from evalpipe.traffic.ingested import Ingested
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

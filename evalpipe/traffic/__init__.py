@@ -1,1 +1,1 @@
-"""Reading the users' logs and tables."""
+"""Reads the users' logs and tables."""

@@ -1,4 +1,4 @@
-"""Which attribute values `traffic` may keep: labels that many requests share, and never text or personal data."""
+"""Decides which attribute values `traffic` may keep: labels that many requests share, and no text or personal data."""
 
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
@@ -17,7 +17,7 @@ def label_key(text: str) -> str:
 
 
 def kept_attributes(connection: Connection, project: Project) -> tuple[str, str]:
-    """SQL over the staged `attribute_values`, for the `attributes` column and for the `system` column."""
+    """Return SQL over the staged `attribute_values` for the `attributes` column, and for the `system` column."""
     names = list(LogMapping.of(project).attributes)
     strata, rules = project.config.task_set.strata, PrivacyRules.of(project)
     *values, system = (
@@ -29,24 +29,24 @@ def kept_attributes(connection: Connection, project: Project) -> tuple[str, str]
 
 
 def _kept(connection: Connection, column: str, name: str, rules: PrivacyRules, *, is_stratum: bool) -> str:
-    found = connection.execute(
+    value_counts = connection.execute(
         f"select {column}, count(*) from log_lines where fault is null and {column} is not null "
         f"group by 1 limit {_MOST_VALUES + 1}"
     ).fetchall()
-    is_text = len(found) > _MOST_VALUES
+    is_text = len(value_counts) > _MOST_VALUES
     withheld = {
         value: count
-        for value, count in ([] if is_text else found)
+        for value, count in ([] if is_text else value_counts)
         # A phrase that only one request has is somebody's words, and no label.
         if value == WITHHELD or rules.hidden(value, name) or (count == 1 and " " in value and not is_stratum)
     }
-    if is_stratum and (is_text or sum(withheld.values()) > sum(count for _, count in found) / 2):
+    if is_stratum and (is_text or sum(withheld.values()) > sum(count for _, count in value_counts) / 2):
         raise EvalpipeError(
             f"task_set.strata: {name} holds free text or personal data, or over {_MOST_VALUES:,} values. "
             "Define an attribute that sorts it into a few kinds (logs.attributes), and stratify by that."
         )
     hidden = "is not null" if is_text else f"in ({', '.join(map(literal, [WITHHELD, *withheld]))})"
-    labels = {value: count for value, count in found if value not in withheld}
+    labels = {value: count for value, count in value_counts if value not in withheld}
     usual = _usual_spellings(connection, name, labels) if is_stratum and labels else {}
     respelled = "".join(f" when {column} = {literal(value)} then {literal(usual[value])}" for value in usual)
     return f"case when {column} {hidden} then '{WITHHELD}'{respelled} else {column} end"

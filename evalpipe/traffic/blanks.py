@@ -1,9 +1,9 @@
-"""The ways in which programs write that there is no value or no error. Every kind of file is read by these rules."""
+"""Lists the ways in which programs write that there is no value or no error, for every kind of file alike."""
 
 from evalpipe.store.engine import Connection, literal
 
 NO_VALUE = ("", "nan", "nat", "null", "none", "na", "n/a", "#n/a", "<na>", "\\n")
-"""In lower case, what stands for an unknown number or time. The last is `\\N`, from a database's dump."""
+"""These stand for an unknown number or time, in lower case. The last is the null of a database's dump."""
 
 _NO_ERROR = (*NO_VALUE, "false", "0", "0.0", "no", "{}", "[]")
 # "none" may be a kind of dispute, and NA is Namibia.

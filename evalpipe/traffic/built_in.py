@@ -1,4 +1,4 @@
-"""Attributes that are worked out from a request's input and context, each only when it is asked for."""
+"""Works out attributes from a request's input and context, each only when it is asked for."""
 
 from contextlib import suppress
 
@@ -30,7 +30,7 @@ DERIVED = {
     )""",
     "detected_language": f"language_of({_LAST_WORDS})",
 }
-"""SQL over `input` and `context`."""
+"""Each attribute is given as SQL over `input` and `context`."""
 
 # Below this, a guess at a few words is more often wrong than right.
 _LEAST_CONFIDENCE = 0.3

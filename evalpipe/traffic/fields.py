@@ -1,4 +1,4 @@
-"""One of our columns, given as a SQL expression over the columns of a user's file."""
+"""A field is one of evalpipe's columns, given as a SQL expression over the columns of a user's file."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _NUMERIC = ("latency_ms", "cost_usd", "input_tokens", "output_tokens")
 class Field:
     sql: str
     role: str
-    """Where evalpipe.yaml gives it, or would: logs.fields.input."""
+    """The key of evalpipe.yaml that sets the field, such as logs.fields.input."""
     paths: tuple[KeyPath, ...]
     """The columns that it reads, each with the keys below it."""
     plain: bool
@@ -30,7 +30,7 @@ class Field:
     numeric: bool = False
     """Whether it must be a number, which a spreadsheet may have spelled 1.234,5."""
     used: bool = True
-    """If not, its columns are only looked for."""
+    """Whether the value is read. If not, the field's columns are only checked to exist."""
     unpadded: bool = False
     """Whether its expression sees text without the spaces around it, so that " fraud " equals 'fraud'."""
     joined: frozenset[str] = frozenset()
@@ -66,7 +66,7 @@ def parse_field(connection: Connection, sql: str, role: str, *, expected: bool =
 
 @cache
 def fold(name: str) -> str:
-    """A column's name without what a spreadsheet's user does not think of as part of it.
+    """Normalise a column's name, ignoring case and the choice of spaces, hyphens or underscores.
 
     >>> fold(" Request ID") == fold("request_id")
     True
@@ -75,17 +75,17 @@ def fold(name: str) -> str:
 
 
 def computed(field: Field) -> str:
-    """SQL for the field in a one-element list, which is NULL for a row that it cannot be computed on."""
+    """Return SQL for the field in a one-element list, which is NULL for a row that it cannot be computed on."""
     return f"list_transform(try([to_json({field.sql})]), lambda _value: {spelled(field, '_value')})"
 
 
 def spelled(field: Field, as_json: str) -> str:
-    """SQL for a JSON value in the form that the field asks for."""
+    """Return SQL for a JSON value as JSON or as text, whichever the field asks for."""
     return f"({as_json})::varchar" if field.typed else f"(({as_json}) ->> '$')"
 
 
 def pointer(path: KeyPath) -> str:
-    """SQL for the place of a value in a JSON object."""
+    """Return a JSON pointer to the path, as a SQL literal."""
     return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path))
 
 

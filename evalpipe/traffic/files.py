@@ -1,4 +1,4 @@
-"""Which files a path in evalpipe.yaml names, and what kind each is."""
+"""Finds the files that a path in evalpipe.yaml names, and tells what kind each is."""
 
 import glob
 import gzip
@@ -38,11 +38,11 @@ _KINDS: dict[str, Kind] = {
 
 
 def matching_files(project: Project, patterns: Sequence[str], *, mirrors: bool = False) -> list[Path]:
-    """Every file that matches, once, in name order. A folder stands for the tables in it.
+    """List every file that matches, once, in order of name. A folder stands for the tables in it.
 
     A mirror's logs were never served, so they are given only when they are asked for, and then alone.
     """
-    found, objects = set[Path](), set[Path]()
+    local, objects = set[Path](), set[Path]()
     for pattern in patterns:
         if url := project.url(pattern):
             from evalpipe.traffic.objects import objects_matching
@@ -50,43 +50,43 @@ def matching_files(project: Project, patterns: Sequence[str], *, mirrors: bool =
             listed, is_folder = objects_matching(url)
             objects.update(filter(_is_table, listed) if is_folder else listed)
         elif (plain := project.path(pattern)).is_dir():
-            found.update(filter(_is_table, plain.rglob("*")))
+            local.update(filter(_is_table, plain.rglob("*")))
         elif plain.exists():
-            found.add(plain)
+            local.add(plain)
         else:
             wanted = str(Path(expand(pattern, f'The path "{pattern}"')).expanduser())
-            found.update(project.root / name for name in glob.glob(wanted, root_dir=project.root, recursive=True))  # noqa: PTH207
-    files = objects | {Path(os.path.normpath(path)) for path in found if path.is_file()}
+            local.update(project.root / name for name in glob.glob(wanted, root_dir=project.root, recursive=True))  # noqa: PTH207
+    files = objects | {Path(os.path.normpath(path)) for path in local if path.is_file()}
     files = {path for path in files if (".mirror.jsonl" in path.name) == mirrors}
     # Excel keeps ~$name.xlsx beside a workbook that is open.
     return sorted(path for path in files if not path.name.startswith("~$"))
 
 
 def find_files(project: Project, patterns: Sequence[str]) -> list[Path]:
-    """As `matching_files`, where a pattern that matches nothing is a mistake."""
-    found: set[Path] = set()
+    """List the matching files, and raise if any pattern matches nothing."""
+    matched: set[Path] = set()
     for pattern in patterns:
         files = matching_files(project, [pattern])
         if not files:
             raise EvalpipeError(f'No file matches "{pattern}". Paths are relative to the folder of {CONFIG_FILE}.')
-        found.update(files)
-    return sorted(found)
+        matched.update(files)
+    return sorted(matched)
 
 
 def are_here(project: Project, patterns: Sequence[str]) -> bool:
-    """Whether each matches a file that this user may see. It is for work that can do without them."""
+    """Tell whether each pattern matches a file that this user may see, for work that can do without the files."""
     with suppress(PermissionError):
         return all(matching_files(project, [pattern]) for pattern in patterns)
     return False
 
 
 def shown(project: Project, path: Path) -> str:
-    """A file's name in messages and in the store."""
+    """Return the name by which a file goes in messages and in the store."""
     return path.as_uri() if is_object(path) else Path(os.path.relpath(path, project.root)).as_posix()
 
 
 def file_shown_as(project: Project, name: str) -> Path | None:
-    """The reverse of `shown`; None if it is gone."""
+    """Return the file that `shown` gave this name, or None if it is gone."""
     if "://" in name:
         from evalpipe.traffic.objects import object_at
 
@@ -95,7 +95,7 @@ def file_shown_as(project: Project, name: str) -> Path | None:
 
 
 def is_object(path: Path) -> TypeGuard["Object"]:
-    """Of one in a bucket, use only its name, `stat` and `open`."""
+    """Tell whether the file is in a bucket. Such a path supports only its name, `stat` and `open`."""
     return path.parts[:1] == ("s3:",)
 
 
@@ -117,7 +117,7 @@ def holds_json(path: Path) -> bool:
 
 
 def content_digest(project: Project, path: Path) -> str:
-    """It changes with the file, and is the same on every machine. An object is not downloaded for it."""
+    """Return a digest that changes with the file, and is the same on every machine. Nothing is downloaded for it."""
     return digest(file_state(project, path)) if is_object(path) else file_digest(path)
 
 
@@ -128,7 +128,7 @@ def file_state(project: Project, path: Path) -> tuple[str, int, int]:
 
 @contextmanager
 def opened(name: str, path: Path) -> Iterator[BufferedIOBase]:
-    """The file's bytes. Reading raises EOFError where a gzip file is cut short; what came before is sound."""
+    """Open a file's bytes. Reading raises EOFError where a gzip file is cut short, and what came before is sound."""
     try:
         with path.open("rb", 1 << 20) as raw, gzip.open(raw) if is_gzipped(path) else nullcontext(raw) as file:
             yield cast(BufferedIOBase, file)

@@ -1,4 +1,4 @@
-"""The user's own count of requests by day, from something that sees them before they are logged."""
+"""Reads the user's own count of requests by day, from something that sees them before they are logged."""
 
 from dataclasses import dataclass, replace
 
@@ -20,13 +20,13 @@ _GROUPED = r"[1-9]\d{0,2}(,\d{3})+"
 @dataclass(frozen=True, slots=True)
 class Counted:
     day: int
-    """In UTC, from 1970."""
+    """The number of days since 1970, in UTC."""
     system: str | None
     requests: int
 
 
 def read_counts(project: Project, table: Table) -> list[Counted]:
-    """Rows of one file add up, so it may count by the hour. Where files overlap on a day, the larger count holds."""
+    """Read the counts by day and system. Rows of one file add up, and where files overlap the larger count holds."""
     for name in table.fields.keys() - set(_COLUMNS):
         raise EvalpipeError(f'{_ROLE} has an unknown key "{name}". {suggest(name, _COLUMNS)}')
     with connect() as connection:
@@ -48,7 +48,7 @@ def read_counts(project: Project, table: Table) -> list[Counted]:
             end)
         """)
         refuse_faults(connection, "counts")
-        found = connection.execute("""
+        rows = connection.execute("""
             select day, system, max(requests)
             from (
                 select file, floor(epoch(_date::timestamptz) / 86400)::int as day, nullif(trim(_system), '') as system,
@@ -57,4 +57,4 @@ def read_counts(project: Project, table: Table) -> list[Counted]:
             )
             group by all order by all
         """).fetchall()
-    return [Counted(*row) for row in found]
+    return [Counted(*row) for row in rows]

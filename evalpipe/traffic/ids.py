@@ -24,7 +24,7 @@ _HIDES_NAMES = "names_in_ids_hidden"
 
 
 def logs_key(workspace: Workspace) -> bytes:
-    """The key behind the digests in `traffic`."""
+    """Return the key behind the digests in `traffic`."""
     used = workspace.store.read("log_files")["key_digest"].drop_nulls().to_list()
     return project_key(workspace, used[0] if used else None)
 
@@ -35,7 +35,7 @@ def settle_ids(workspace: Workspace) -> None:
 
 
 def _hides_names(workspace: Workspace) -> bool:
-    """A store that holds traffic and not the setting has its ids' names as they were written."""
+    """Tell whether this store hides names in ids. One that holds traffic but lacks the setting does not."""
     store = workspace.store
     # In this order, since another machine's first ingest writes the setting and then the traffic.
     is_empty, settled = not store.names("traffic"), store.setting(_HIDES_NAMES, bool)
@@ -68,14 +68,14 @@ def define_stored_id(connection: Connection, workspace: Workspace, key: bytes) -
 
 
 class RequestIds:
-    """The same rule in Python, for the ids in labels, outputs and outcomes. The key is read only if one needs it."""
+    """Applies the rule of `stored_id` in Python, to the ids in labels, outputs and outcomes."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._project = workspace
+        self._workspace = workspace
 
     def stored(self, written: str) -> str:
         written = written.strip()
-        if self._project.config.logs is None or not (re.search(_PERSONAL, written) or self._holds_a_name(written)):
+        if self._workspace.config.logs is None or not (re.search(_PERSONAL, written) or self._holds_a_name(written)):
             return written
         return "id-" + hashlib.sha256((self._key + written).encode()).hexdigest()[:20]
 
@@ -85,8 +85,8 @@ class RequestIds:
 
     @cached_property
     def _hides_names(self) -> bool:
-        return _hides_names(self._project)
+        return _hides_names(self._workspace)
 
     @cached_property
     def _key(self) -> str:
-        return logs_key(self._project).hex()
+        return logs_key(self._workspace).hex()

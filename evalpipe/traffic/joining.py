@@ -1,4 +1,4 @@
-"""`logs.join`: columns that arrive after their requests, matched by id. Of several values, the last one counts."""
+"""Reads `logs.join`: columns that arrive after their requests, matched by id. Of several values, the last counts."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -50,7 +50,10 @@ class Join:
         return cls(workspace, files, given, frozenset(columns | set(map(fold, given))))
 
     def offered_to(self, fields: Mapping[str, Field]) -> dict[str, Field]:
-        """The fields, each marked with the columns that it may take from here. Before any file is here, that is all."""
+        """Mark each field with the columns that it may take from the join.
+
+        Until a file is here, that is all of them.
+        """
         offered = dict(fields)
         for name, field in fields.items():
             # An outcome's own time is not the time of its request.
@@ -60,7 +63,7 @@ class Join:
         return offered
 
     def state(self) -> str | None:
-        """Changes when the requests need reading again. None if the mapping takes nothing from here."""
+        """Return a digest that changes when the requests need reading again, or None if no field uses the join."""
         if not self.files:
             return AWAITED
         with connect() as connection:
@@ -79,8 +82,8 @@ class Join:
         texts = ", ".join(f"{unpadded(name)} as {name}" for name in fields)
         keep = f"select file, line, fault, {texts} from file_rows"
         with ignoring_case(connection):
-            found = load_rows(connection, self.workspace, self.files, fields, into="joined_rows", keep=keep)
-        for columns in found:
+            file_columns = load_rows(connection, self.workspace, self.files, fields, into="joined_rows", keep=keep)
+        for columns in file_columns:
             if not holds_json(Path(columns.file)):
                 require_columns({"id": fields["id"]}, [columns])
         connection.execute("update joined_rows set fault = coalesce(fault, 'it has no id') where id is null")
@@ -105,7 +108,7 @@ class JoinedColumns:
         self._names = sorted({name for field in fields.values() for name in field.joined})
         self._spellings = join.load(connection, self._names)
 
-    def added_to(self, one: Selected) -> Selected:
+    def added_to(self, selected: Selected) -> Selected:
         nested = {path[0] for field in self._fields.values() for path in field.paths if path[1:]}
         scope = "".join(
             f", {f'try_cast(_joined_{at} as json)' if name in nested else spelling.value(f'_joined_{at}')}"
@@ -116,21 +119,21 @@ class JoinedColumns:
         sql = f"""
             select * from (
                 select * {scope}
-                from (select *, trim(({one.boxed["id"]})[1]) as _id from ({one.sql}))
+                from (select *, trim(({selected.boxed["id"]})[1]) as _id from ({selected.sql}))
                 left join joined on _id = _joined_id
             )
         """
-        boxed = {**one.boxed, "joined": "[(_joined_id is not null)::varchar]"}
+        boxed = {**selected.boxed, "joined": "[(_joined_id is not null)::varchar]"}
         for name, field in self._fields.items():
             if field.plain and field.joined:
                 at = self._names.index(field.paths[0][0])
                 late = self._spellings[at].boxed(field, f"_joined_{at}", field.paths[0][1:])
                 boxed[name] = f"if(coalesce(({boxed[name]})[1], 'null') = 'null', {late}, {boxed[name]})"
-        return replace(one, sql=sql, boxed=boxed)
+        return replace(selected, sql=sql, boxed=boxed)
 
 
 def read_joined(workspace: Workspace, names: Sequence[str], *, times: Collection[str] = ()) -> pl.DataFrame:
-    """`request_id` and the named columns, one row per id. The logs are not needed.
+    """Read `request_id` and the named columns, with one row for each id. The logs are not needed.
 
     Numbers and truth values have their types, and the names in `times` are moments. Text is raw: it must be
     pseudonymised before it is stored or sent.
@@ -145,8 +148,8 @@ def read_joined(workspace: Workspace, names: Sequence[str], *, times: Collection
             f" as {identifier(name)}"
             for at, (name, spelling) in enumerate(zip(names, spellings, strict=True))
         )
-        found: pl.DataFrame = connection.sql(f"select _joined_id as request_id {columns} from joined order by 1").pl()
-    return found.with_columns(pl.col("request_id").map_elements(RequestIds(workspace).stored, pl.String))
+        rows: pl.DataFrame = connection.sql(f"select _joined_id as request_id {columns} from joined order by 1").pl()
+    return rows.with_columns(pl.col("request_id").map_elements(RequestIds(workspace).stored, pl.String))
 
 
 @contextmanager

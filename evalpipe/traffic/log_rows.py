@@ -1,7 +1,7 @@
-"""Logs of any format as one row per request, with the joined columns and the built-in attributes."""
+"""Loads logs of any format as one row for each request, with the joined columns and the built-in attributes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from evalpipe.store.engine import Connection
@@ -16,22 +16,10 @@ from evalpipe.traffic.readers.column_rows import Only
 from evalpipe.traffic.readers.json_lines import blocks
 from evalpipe.traffic.readers.json_rows import JsonRows
 from evalpipe.traffic.readers.traces.gathering import request_lines
-from evalpipe.traffic.rows import absent_columns, fill, require_columns, selects
+from evalpipe.traffic.rows import fill, require_columns, selects
 
 # What does not fit is spilled to disk, so that ten times the logs do not take ten times the memory.
 _MEMORY = "384MB"
-
-
-@dataclass(frozen=True)
-class Gaps:
-    """The expected columns that some logs lack."""
-
-    notes: list[str]
-    """On those that one table lacks."""
-    absent: dict[str, str]
-    """As `absent_columns`."""
-    readable: bool
-    """Whether any of the logs showed its columns."""
 
 
 def load_logs(
@@ -44,8 +32,8 @@ def load_logs(
     only: Only = None,
     check_columns: bool = False,
     more: Mapping[str, Field] | None = None,
-) -> Gaps:
-    """Fill the table `into` with the select `keep` over `log_rows`, and say which files lack which columns.
+) -> list[str]:
+    """Fill the table `into` with the select `keep` over `log_rows`, and return a note on each column that a file lacks.
 
     With `only`, just those lines are read, and read whole for items.
     """
@@ -66,13 +54,12 @@ def load_logs(
     if join and any(field.joined for field in fields.values()):
         selected = map(JoinedColumns(connection, join, fields).added_to, selected)
     keep = f"with log_rows as ({_derived(connection, mapping, fields)}) from ({keep})"
-    found = fill(connection, fields, selected, into, keep)
+    file_columns = fill(connection, fields, selected, into, keep)
     if check_columns:
-        require_columns(fields, found)
-    tables = [one for one in found if is_table and not holds_json(Path(one.file))]
-    lacking = sorted({(one.file, ".".join(path)) for one in tables for path in one.lacking})
-    notes = [f'{file} has no column "{column}", so its requests have no value there.' for file, column in lacking]
-    return Gaps(notes, absent_columns(fields, found), any(one.names for one in found))
+        require_columns(fields, file_columns)
+    tables = [columns for columns in file_columns if is_table and not holds_json(Path(columns.file))]
+    lacking = sorted({(columns.file, ".".join(path)) for columns in tables for path in columns.lacking})
+    return [f'{file} has no column "{column}", so its requests have no value there.' for file, column in lacking]
 
 
 def _derived(connection: Connection, mapping: LogMapping, fields: Mapping[str, Field]) -> str:

@@ -1,4 +1,4 @@
-"""How a project's log rows become requests."""
+"""Says how the rows of a project's logs become requests."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class LogMapping:
     attributes: dict[str, tuple[str, str]]
     """Each attribute's SQL, and the key of evalpipe.yaml that asks for it. A stratum's column is an attribute too."""
     patterns: Mapping[str, str]
-    """Those of `privacy`, which decide what attribute values are withheld."""
+    """The patterns of `privacy`, which decide which attribute values are withheld."""
     kept: Kept
 
     @classmethod
@@ -44,7 +44,10 @@ class LogMapping:
 
     @property
     def version(self) -> str:
-        """Traffic that was read under another mapping holds other things, and is kept apart."""
+        """A digest of the mapping.
+
+        Traffic that was read under another mapping holds other things, and is kept apart.
+        """
         attributes = {name: sql for name, (sql, _) in self.attributes.items()}
         joined = self.logs.join.fields if self.logs.join else {}
         private = self.names, sorted(self.patterns.values()), *([self.kept.identity] if self.kept else [])
@@ -52,11 +55,11 @@ class LogMapping:
 
     @property
     def derived(self) -> dict[str, str]:
-        """The built-in attribute that each of these columns is, in rows that have no column of that name."""
+        """The built-in attribute that fills each of these columns in rows that have no column of that name."""
         return {f"attribute_{index}": sql for index, (sql, _) in enumerate(self.attributes.values()) if sql in DERIVED}
 
     def fields(self, connection: Connection, *, whole: bool) -> Mapping[str, Field]:
-        """What to read from each row: `whole` for an item, and otherwise what `traffic` is computed from."""
+        """Return the fields to read from each row: all of them if `whole`, or else those that `traffic` needs."""
         given = self.logs.fields
         unread = set(_ITEM_ONLY) - ({"context"} if "retrieval_hit" in self.derived.values() else set())
         fields = {
@@ -71,7 +74,7 @@ class LogMapping:
             if whole or name in given or name not in unread
         }
         # Text that only an item needs is still looked for, so that a misspelling shows at once.
-        fields |= {name: replace(one, used=whole) for name, one in fields.items() if name in unread}
+        fields |= {name: replace(field, used=whole) for name, field in fields.items() if name in unread}
         for index, (sql, role) in enumerate(self.attributes.values()):
             fields[f"attribute_{index}"] = parse_field(connection, sql, role, expected=sql not in DERIVED, typed=whole)
         for index, sql in enumerate(self.names):

@@ -1,4 +1,4 @@
-"""What `monitor` asks of each request, reduced to numbers as the logs and the joined files are read."""
+"""Reduces what `monitor` asks of each request to numbers, as the logs and the joined files are read."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -24,9 +24,9 @@ from evalpipe.traffic.staging import stage_logs
 FLAGS = ("accepted", "retried", "escalated", "resolved", "safety_violation", "format_failure")
 EDIT_DISTANCE = "edit_distance"
 OWN = "own."
-"""What the name of one of the user's own begins with."""
+"""The name of a measure that the user defined begins with this."""
 Span = tuple[float | None, float | None]
-"""In epoch seconds, the first and the last request that a measure's joined columns have spoken of."""
+"""The times, in epoch seconds, of the first and the last request for which a measure's joined columns have a value."""
 _MOST_UNREADABLE = 0.05
 _DRAFT = """coalesce(case when regexp_matches(output, '^\\s*\\{') and try(output ->> 'role') = 'assistant'
     then output ->> 'content' end, output)"""
@@ -45,12 +45,15 @@ class Measure:
 def measures_of(settings: Monitor) -> list[Measure]:
     flags = [Measure(name, "flag", sql, f"monitor.{name}") for name in FLAGS if (sql := getattr(settings, name))]
     sent = [Measure(EDIT_DISTANCE, "text", settings.sent, "monitor.sent")] if settings.sent else []
-    own = [Measure(OWN + name, "number", one.sql, f"monitor.metrics.{name}") for name, one in settings.metrics.items()]
-    return [*flags, *sent, *own]
+    custom = [
+        Measure(OWN + name, "number", metric.sql, f"monitor.metrics.{name}")
+        for name, metric in settings.metrics.items()
+    ]
+    return [*flags, *sent, *custom]
 
 
 def late_columns(connection: Connection, workspace: Workspace, measures: Sequence[Measure]) -> list[frozenset[str]]:
-    """For each measure, the columns that it may take from `logs.join`."""
+    """Return for each measure the columns that it may take from `logs.join`."""
     fields, join = _fields(connection, measures), Join.of(workspace)
     return [field.joined for field in (join.offered_to(fields) if join else fields).values()]
 
@@ -64,8 +67,10 @@ def stage_measures(
     *,
     check_columns: bool,
 ) -> None:
-    """Make the view `measured`: `request_id`, `session_digest`, `at_s`, and for each measure in turn `value_0`
-    and `reported_0`, which is false where its joined columns have said nothing of the request."""
+    """Make the view `measured`, with `request_id`, `session_digest` and `at_s`.
+
+    Measure n adds `value_n`, and `reported_n`, which is false where the joined columns have nothing for the request.
+    """
     fields, numbers, join = _fields(connection, measures), [], Join.of(workspace)
     # With no joined file here, any column may be one of theirs, and only a row that has them all lacks nothing.
     joiner = " or " if join and join.files else " and "
@@ -93,16 +98,16 @@ def stage_measures(
 
 
 def _fields(connection: Connection, measures: Sequence[Measure]) -> dict[str, Field]:
-    fields = (parse_field(connection, one.sql, one.role) for one in measures)
+    fields = (parse_field(connection, measure.sql, measure.role) for measure in measures)
     # A plain column is taken as written, which is right for text and wrong for a spreadsheet's 1.234,5.
     return {
-        f"measure_{at}": replace(field, plain=field.plain and one.kind == "text")
-        for at, (one, field) in enumerate(zip(measures, fields, strict=True))
+        f"measure_{at}": replace(field, plain=field.plain and measure.kind == "text")
+        for at, (measure, field) in enumerate(zip(measures, fields, strict=True))
     }
 
 
 def _number(measure: Measure, text: str) -> str:
-    """SQL that is null for no value, and NaN for one that cannot be read."""
+    """Return SQL for the measure's number. It is null for no value, and NaN for one that cannot be read."""
     if measure.kind == "text":
         return f"edit_distance({_DRAFT}, nullif({text}, ''))"
     number = f"coalesce(try_cast({text} as double), try_cast(trim({text}) as boolean)::double)"
@@ -111,7 +116,7 @@ def _number(measure: Measure, text: str) -> str:
 
 
 def _refuse_unreadable(connection: Connection, measure: Measure, number: str) -> None:
-    """A few such values are unknown. Many mean that the setting does not fit the files."""
+    """Raise if many values are unreadable, as the setting then does not fit the files. A few are just unknown."""
     bad = f"(isnan({number}) or fault = {literal(f'{measure.role} cannot be computed')})"
     [(count, given, first)] = connection.execute(
         f"select count(*) filter {bad}, count(*) filter ({number} is not null or {bad}), "
@@ -135,15 +140,15 @@ def _define_edit_distance(connection: Connection) -> None:
 
 
 def _distances(drafts: pa.Array, sent: pa.Array) -> pa.Array:
-    """Levenshtein's, over the longer text's length. DuckDB's own counts bytes, and so charges more for Turkish."""
+    """Compute Levenshtein's distance over the longer text's length. DuckDB's function counts bytes, not letters."""
     from rapidfuzz.distance.Levenshtein import normalized_distance
 
-    def distance(one: str | None, other: str | None) -> float | None:
-        return None if one is None or other is None else normalized_distance(one, other, processor=_as_typed)
+    def distance(draft: str | None, edited: str | None) -> float | None:
+        return None if draft is None or edited is None else normalized_distance(draft, edited, processor=_as_typed)
 
     return pa.array(map(distance, drafts.to_pylist(), sent.to_pylist()), pa.float64())
 
 
 def _as_typed(text: str) -> str:
-    """A mail program's line endings, accents and non-breaking spaces are no edits."""
+    """Undo a mail program's line endings, accents and non-breaking spaces, which are not edits."""
     return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\N{NO-BREAK SPACE}", " ").strip()

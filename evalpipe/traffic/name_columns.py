@@ -23,7 +23,9 @@ _SAMPLE = 500
 
 
 def holds_names(heading: str, values: list[Any]) -> bool:
-    """The less the heading, in snake case, says about people, the more the values must.
+    """Tell whether a column holds names.
+
+    The less its snake-case heading says about people, the more its values must.
 
     >>> holds_names("from", ["Maria Lopez <maria@example.org>", "Okafor, Tom"]), holds_names("from", ["Paris", "Rome"])
     (True, False)

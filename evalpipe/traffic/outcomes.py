@@ -1,4 +1,4 @@
-"""Outcomes from the files of `logs.join`, and the refusal of any mapping that would show them to a system."""
+"""Reads outcomes from the files of `logs.join`, and refuses any mapping that would show them to a system."""
 
 from collections.abc import Iterable, Iterator
 
@@ -19,7 +19,7 @@ _ROLE = "predictions.outcome"
 
 
 def read_outcomes(workspace: Workspace, settings: Predictions) -> tuple[pl.DataFrame, bool | None]:
-    """`request_id`, `positive` and `outcome_at` for each id in the files; and what having no row there means."""
+    """Return `request_id`, `positive` and `outcome_at` for each id in the files, and the outcome of an absent id."""
     with connect() as connection, ignoring_case(connection):
         field = parse_field(connection, settings.outcome, _ROLE)
         names, join = _columns(field, settings), Join.of(workspace)
@@ -32,7 +32,7 @@ def read_outcomes(workspace: Workspace, settings: Predictions) -> tuple[pl.DataF
         moment = identifier(settings.outcome_at) if settings.outcome_at else "null::timestamptz"
         positive = f"{field.sql}::boolean" if len(rows) else "null::boolean"
         try:
-            found = connection.sql(
+            outcomes = connection.sql(
                 f"select request_id, {positive} as positive, {moment} as outcome_at from joined"
             ).pl()
             [(absent,)] = connection.execute(f"select {positive} from (select 1) left join joined on false").fetchall()
@@ -43,7 +43,7 @@ def read_outcomes(workspace: Workspace, settings: Predictions) -> tuple[pl.DataF
             raise EvalpipeError(
                 f"{_ROLE} must be true or false for each row of logs.join: {why}. Write a test, as in status = 'fraud'."
             ) from None
-    return found, absent
+    return outcomes, absent
 
 
 def _refuse_stray_text(connection: Connection, names: Iterable[str]) -> None:
@@ -61,24 +61,24 @@ def _refuse_stray_text(connection: Connection, names: Iterable[str]) -> None:
 
 
 def refuse_leaks(workspace: Workspace, settings: Predictions, frozen: Iterable[str] = ()) -> None:
-    """`frozen` are the names of the attributes that items already have."""
+    """Raise if a field, or one of the attributes that items were `frozen` with, would show a system the outcome."""
     with connect() as connection:
-        own = set(map(fold, _columns(parse_field(connection, settings.outcome, _ROLE), settings)))
+        outcome_columns = set(map(fold, _columns(parse_field(connection, settings.outcome, _ROLE), settings)))
         shown = list(_shown_to_systems(connection, workspace))
     join = Join.of(workspace)
     late = {fold(path[0]) for field in shown for path in field.paths} & (join.columns if join else set())
-    if late - own:
+    if late - outcome_columns:
         logs = matching_files(workspace, LogMapping.of(workspace).logs.path)
         late = late.difference(map(fold, columns_of(workspace, logs[-1]))) if logs else set()
     for field in shown:
         for column, *_ in field.paths:
-            if fold(column) in own | late:
+            if fold(column) in outcome_columns | late:
                 raise EvalpipeError(
                     f'{field.role} reads "{column}", which comes with the outcome, so systems would see it. Remove '
                     f"it. To oversample a class, list {OUTCOME} in task_set.strata: that is kept from them."
                 )
     for name in frozen:
-        if fold(name) in own | {OUTCOME}:
+        if fold(name) in outcome_columns | {OUTCOME}:
             raise EvalpipeError(
                 f'The task set was frozen with the attribute "{name}", which would show systems the outcome. '
                 "Draw another: set task_set.rotate_fraction to 1 and run `evalpipe rotate`, or name a new store."

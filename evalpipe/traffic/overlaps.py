@@ -41,8 +41,8 @@ def define_logged_requests(connection: Connection, workspace: Workspace) -> None
     if _match_ids(connection):
         connection.execute(f"""
             create or replace temp view logged_requests as
-            select own.* replace (coalesce(known_id, own.request_id) as request_id)
-            from ({select("logged_requests")}) as own left join known_ids using (file, request_id)
+            select staged.* replace (coalesce(known_id, staged.request_id) as request_id)
+            from ({select("logged_requests")}) as staged left join known_ids using (file, request_id)
         """)
     connection.execute("drop table unnamed_requests; drop table sequences")
 
@@ -106,7 +106,7 @@ def _match_ids(connection: Connection) -> bool:
         select pairs.file, pairs.request_id, known_id
         from pairs
         -- Two rows of one file are never one request.
-        anti join unnamed_requests as own on own.file = pairs.file and own.request_id = known_id
+        anti join unnamed_requests as sibling on sibling.file = pairs.file and sibling.request_id = known_id
         where list_bool_and(list_transform(attribute_pairs, lambda pair:
             pair[2] is not distinct from {literal(WITHHELD)}
             or {label_key("pair[1]")} is not distinct from {label_key("pair[2]")}

@@ -1,3 +1,3 @@
-"""Where a retrieved document that is an object keeps its text."""
+"""Lists the keys under which a retrieved document may keep its text."""
 
 TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "chunk", "snippet", "body")

@@ -1,4 +1,4 @@
-"""The mapping, strata and names that a survey of the logs suggests. It quotes no value, only columns' names."""
+"""Proposes a mapping, strata and name columns from a survey of the logs. It quotes columns' names and no value."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -50,12 +50,12 @@ class Proposal:
 def propose(seen: Survey) -> Proposal:
     names = [path for path, values in seen.columns.items() if holds_names(_snake(path), values)]
     if seen.format == "table":
-        found = _fields(seen)
+        paths = _fields(seen)
         # The answers to a quiz may all be people, and a model may be called Claude.
-        names = [path for path in names if not any(path[: len(field)] == field for field in found.values())]
-        spare = [path for path in seen.columns if path not in found.values() and path not in names]
+        names = [path for path in names if not any(path[: len(field)] == field for field in paths.values())]
+        spare = [path for path in seen.columns if path not in paths.values() and path not in names]
     else:
-        found = {name: (name,) for name in ("input", "output", "context") if (name,) in seen.columns}
+        paths = {name: (name,) for name in ("input", "output", "context") if (name,) in seen.columns}
         names = [path for path in names if path[0] in ("metadata", "arguments")]
         spare = [
             path for path in seen.columns if path[0] in ("metadata", "arguments") and _TELLING.search(_snake(path))
@@ -63,31 +63,31 @@ def propose(seen: Survey) -> Proposal:
     parts = {word for path in names for value in seen.columns[path] for word in _words(value)}
     spare = [path for path in spare if not (parts and _repeats_names(seen.columns[path], parts))]
     kinds = {_attribute(path): path for path in _strata(seen, spare)}
-    built_in = list(_varying(seen, found))[: 2 - len(kinds)]
+    built_in = list(_varying(seen, paths))[: 2 - len(kinds)]
     return Proposal(
         format=seen.format,
-        fields={name: _in_units(name, path) for name, path in found.items() if path != (name,)},
+        fields={name: _in_units(name, path) for name, path in paths.items() if path != (name,)},
         attributes={name: _sql(path) for name, path in kinds.items() if _sql(path) != name},
         strata=[*kinds, *built_in] or ["input_length"],
         names=list(map(_sql, names)),
-        has_outputs="output" in found,
+        has_outputs="output" in paths,
     )
 
 
 def _fields(seen: Survey) -> dict[str, KeyPath]:
-    found: dict[str, KeyPath] = {}
+    paths: dict[str, KeyPath] = {}
     for field, called in _CALLED.items():
         fitting = (path for name in called.split("|") for path in _called(seen, name, field))
         if path := next(
-            (one for one in fitting if one not in found.values() and _fits(field, seen.columns[one])), None
+            (column for column in fitting if column not in paths.values() and _fits(field, seen.columns[column])), None
         ):
-            found[field] = path
-    if "input" not in found:
+            paths[field] = path
+    if "input" not in paths:
         # The wordiest of the other columns.
         words = {
             path: sum(value.count(" ") for value in values if isinstance(value, str))
             for path, values in seen.columns.items()
-            if path not in found.values()
+            if path not in paths.values()
         }
         if not any(words.values()):
             columns = ", ".join(map(".".join, list(seen.columns)[:30]))
@@ -95,12 +95,12 @@ def _fields(seen: Survey) -> dict[str, KeyPath]:
                 f"No column looks like what users sent. There are {columns}. Write evalpipe.yaml with "
                 "`logs: {path: FILE, fields: {input: COLUMN}}`."
             )
-        found = {"input": max(words, key=words.__getitem__)} | found
-    return found
+        paths = {"input": max(words, key=words.__getitem__)} | paths
+    return paths
 
 
 def _called(seen: Survey, name: str, field: str) -> Iterator[KeyPath]:
-    """Columns of that name, the shallowest first; for text, also the likes of response.text."""
+    """Yield the columns of that name, the shallowest first. For text, columns such as response.text count too."""
     for path in sorted(seen.columns, key=len):
         # A user's id is not the request's.
         if _snake(path) == name or (_snake(path[-1:]) == name and field not in ("id", "system")):
@@ -134,13 +134,13 @@ def _strata(seen: Survey, spare: Sequence[KeyPath]) -> list[KeyPath]:
     return ranked[:1] + second[:1]
 
 
-def _varying(seen: Survey, found: dict[str, KeyPath]) -> Iterator[str]:
-    """The built-in attributes that differ from one of these requests to another."""
-    inputs = map(parsed, seen.columns[found["input"]] if "input" in found else [])
+def _varying(seen: Survey, paths: dict[str, KeyPath]) -> Iterator[str]:
+    """Yield the built-in attributes that differ from one of these requests to another."""
+    inputs = map(parsed, seen.columns[paths["input"]] if "input" in paths else [])
     turns = {str(value).count("'role': 'user'") if isinstance(value, list) else 1 for value in inputs}
     if len(turns - {0}) > 1:
         yield "turns"
-    if "context" in found and 0 < sum(bool(parsed(one)) for one in seen.columns[found["context"]]) < seen.rows:
+    if "context" in paths and 0 < sum(bool(parsed(context)) for context in seen.columns[paths["context"]]) < seen.rows:
         yield "retrieval_hit"
 
 

@@ -1,4 +1,4 @@
-"""Chosen requests, read whole from the logs. They are raw, and must be pseudonymised before they go anywhere."""
+"""Reads chosen requests whole from the logs. They are raw, and must be pseudonymised before they go anywhere."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -40,7 +40,7 @@ class Request:
 
 
 def read_requests(workspace: Workspace, locations: Mapping[str, Location]) -> dict[str, Request]:
-    """By request id. A row that is not what was ingested is an error, never another request's text."""
+    """Read the requests, by id. A row that is not what was ingested is an error, never another request's text."""
     mapping, rows = LogMapping.of(workspace), _rows_in_place(workspace, locations, unread=())
     for request_id, location in locations.items():
         if request_id not in rows:
@@ -50,7 +50,7 @@ def read_requests(workspace: Workspace, locations: Mapping[str, Location]) -> di
 
 
 def read_inputs(workspace: Workspace, locations: Mapping[str, Location]) -> dict[str, Request]:
-    """By request id, those that still lie where they were ingested, without their context, reference and reply."""
+    """Read the requests that still lie where they were ingested, by id, without their context, reference and reply."""
     rows = _rows_in_place(workspace, locations, unread=("context", "reference", "output", "tool_calls"))
     mapping = LogMapping.of(workspace)
     return {request_id: _request(row, mapping) for request_id, row in rows.items()}
@@ -73,10 +73,10 @@ def _rows_in_place(
     with connect() as connection:
         files = [path for file in lines if (path := file_shown_as(workspace, file))]
         load_logs(connection, workspace, files, into="chosen", keep=keep, only=lines)
-        found = connection.sql("from chosen").to_arrow_table().to_pylist()
+        chosen = connection.sql("from chosen").to_arrow_table().to_pylist()
     # One line of a trace format may hold many requests.
     ids, is_table = RequestIds(workspace), mapping.logs.format == "table"
-    rows = {(row["file"], row["line"]) if is_table or not row["id"] else ids.stored(row["id"]): row for row in found}
+    rows = {(row["file"], row["line"]) if is_table or not row["id"] else ids.stored(row["id"]): row for row in chosen}
     in_place = {}
     for request_id, location in locations.items():
         row = rows.get(request_id) or rows.get((location.file, location.line))
@@ -107,7 +107,7 @@ def _parsed(as_json: str | None) -> Any:
 
 
 def _nested(value: Any) -> Any:
-    """A list or an object may have been saved as JSON text, as it must be in a CSV file."""
+    """Parse a list or an object that was saved as JSON text, as it must be in a CSV file."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")) and not too_deep(value.encode()):
         with suppress(ValueError):
             return _parsed(mended(value.encode()).decode())
@@ -144,7 +144,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def written_request(cells: Mapping[str, str | None], like: Mapping[str, Any]) -> Request:
-    """A request from the text of a row that a person wrote. Each attribute takes the type that it has in `like`."""
+    """Make a request from a row that a person wrote. Each attribute takes the type that it has in `like`."""
     text, attributes = cells["input"] or "", {name: cells[name] for name in like}
     for name, example in like.items():
         with suppress(ValueError):

@@ -66,12 +66,12 @@ class _Rows:
         near_edges = np.flatnonzero(np.isin(self._digests, self._digests[np.append(self._starts, self._ends - 1)]))
         by_digest = near_edges[np.argsort(self._digests[near_edges], kind="stable")]
         ordered = self._digests[by_digest]
-        for own, (start, end) in enumerate(zip(self._starts.tolist(), self._ends.tolist(), strict=True)):
+        for sequence, (start, end) in enumerate(zip(self._starts.tolist(), self._ends.tolist(), strict=True)):
             for edge, forwards in ((start, True), (end - 1, False)):
                 digest = self._digests[edge]
                 alike = by_digest[ordered.searchsorted(digest) : ordered.searchsorted(digest, "right")]
                 others = self._sequence[alike]
-                alike = alike[(others != own) & (np.maximum(others, own) >= settled)]
+                alike = alike[(others != sequence) & (np.maximum(others, sequence) >= settled)]
                 if len(alike):
                     yield from self._runs_from(edge, alike, end - start, forwards=forwards)
 

@@ -1,4 +1,4 @@
-"""What the text in a column stands for. A column is judged whole, so that 1,5 settles what 1,234 means."""
+"""Works out what the text in a column stands for. A column is judged whole, so that 1,5 settles what 1,234 means."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from evalpipe.traffic.blanks import NO_VALUE
 from evalpipe.traffic.fields import Field, KeyPath, pointer, spelled
 
 AMBIGUOUS = " (decimals or thousands?)"
-"""What is added to a number that could be read in two ways, so that it is no number."""
+"""This is appended to a number that could be read in two ways, so that it is not read as a number."""
 
 _SPACES = " \xa0\u202f'’"
 _NUMBER = (
@@ -21,12 +21,12 @@ _INTEGER = re.compile(r"-?(?:0|[1-9]\d{0,17})")
 @dataclass(frozen=True)
 class Spelling:
     type: str | None
-    """None for a column with nothing in it."""
+    """The DuckDB type, or None for a column with nothing in it."""
     decimal_mark: str | None = "."
-    """None where nothing in the column tells 1,234 from 1.234."""
+    """The mark is None where nothing in the column tells 1,234 from 1.234."""
 
     def number(self, cell: str) -> str:
-        """SQL for the text with a decimal point and no grouping. What is no number, or is ambiguous, stays none."""
+        """Return SQL for the text with a decimal point and no grouping. Ambiguous text does not become a number."""
         bare = f"trim({cell}, '$ ')"
         fits = {mark: f"regexp_full_match({bare}, $re${pattern}$re$)" for mark, pattern in _WITH.items()}
         plain = {mark: f"replace(regexp_replace({bare}, '[^-+0-9eE{mark}]', '', 'g'), ',', '.')" for mark in ".,"}
@@ -38,7 +38,7 @@ class Spelling:
         end"""
 
     def value(self, cell: str) -> str:
-        """SQL for the text as its type."""
+        """Return SQL for the text as its type."""
         if self.type is None:
             return "null"
         if self.type == "VARCHAR":
@@ -47,7 +47,7 @@ class Spelling:
         return f"try_cast(nullif(lower(trim({text})), 'nan') as {self.type})"
 
     def boxed(self, field: Field, cell: str, below: KeyPath) -> str:
-        """SQL for a plain field, in a one-element list. `below` leads into JSON that the cell holds."""
+        """Return SQL for a plain field, in a one-element list. `below` leads into JSON that the cell holds."""
         if below:
             return f"try([{spelled(field, f'json_extract({cell}, {pointer(below)})')}])"
         if field.typed:
@@ -57,7 +57,7 @@ class Spelling:
 
 
 class ColumnSurvey:
-    """What the texts of one column have shown so far. They may be added in any number of parts.
+    """Learns the type of a column from its texts, which may be added in any number of parts.
 
     >>> [ColumnSurvey(texts).spelling().type for texts in (["7"], ["007"], ["1,5", "1.234"], ["1,234"], ["TRUE"])]
     ['BIGINT', 'VARCHAR', 'DOUBLE', 'VARCHAR', 'BOOLEAN']

@@ -1,4 +1,4 @@
-"""Log files as thin rows in DuckDB, ready to be counted or stored. Their text is digested and dropped as it is read."""
+"""Stages log files as rows in DuckDB, to be counted or stored. Their text is digested and dropped as it is read."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.attributes import WITHHELD
 from evalpipe.traffic.fields import Field
 from evalpipe.traffic.ids import define_stored_id
-from evalpipe.traffic.log_rows import Gaps, load_logs
+from evalpipe.traffic.log_rows import load_logs
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.overlaps import define_logged_requests
 from evalpipe.traffic.times import define_times, settle_times
@@ -25,7 +25,7 @@ def stage_logs(
     check_columns: bool,
     more: Mapping[str, Field] | None = None,
     numbers: Sequence[str] = (),
-) -> Gaps:
+) -> list[str]:
     """Make the table `log_lines` and the view `logged_requests`, and give notes on the files' columns.
 
     Their `attribute_values` are the mapping's attributes in order, and then the logged system. Their `measures` are
@@ -46,10 +46,10 @@ def stage_logs(
         from {_with_names(names) if names else "log_rows"}
     """
     keep = f"with mapped_rows as ({mapped}) from ({select('log_lines')})"
-    gaps = load_logs(connection, workspace, files, into="log_lines", keep=keep, check_columns=check_columns, more=more)
+    notes = load_logs(connection, workspace, files, into="log_lines", keep=keep, check_columns=check_columns, more=more)
     settle_times(connection, "log_lines")
     define_logged_requests(connection, workspace)
-    return gaps
+    return notes
 
 
 def _with_names(names: str) -> str:
@@ -67,7 +67,7 @@ def _words(text: str) -> str:
 
 
 def _holds_a_name(column: str) -> str:
-    """Whether it holds one of the row's `listed_names`, or a part of one."""
+    """Return SQL for whether the column holds one of the row's `listed_names`, or a part of one."""
     shared = f"list_intersect({_words(column)}, name_words)"
     # A contact called Hope must not take a stratum called hope away.
     is_label = f"{column} = lower({column}) and not contains({column}, ' ')"

@@ -1,4 +1,4 @@
-"""A look at the start of some logs: which format they have, and what each column holds."""
+"""Samples the start of some logs, to learn which format they have and what each column holds."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -60,7 +60,7 @@ def _sample(files: Mapping[str, Path], *, unwrap: bool) -> list[Document]:
 
 
 def _format_of(document: Document) -> str:
-    name = next((name for name, one in FORMATS.items() if one.recognises(document)), "table")
+    name = next((name for name, log_format in FORMATS.items() if log_format.recognises(document)), "table")
     if name == "openai" and "custom_id" not in document:
         # Messages that end with the user's are one column of a table.
         with suppress(*MISSHAPEN):

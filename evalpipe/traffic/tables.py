@@ -1,4 +1,4 @@
-"""Small tables that users bring, such as recorded outputs and labels. Every row of one must be readable."""
+"""Reads the small tables that users bring, such as recorded outputs and labels. Every row must be readable."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Row:
     file: str
     line: int
     values: dict[str, str | None]
-    """Text as it was written; a nested value is JSON. An `id` is given as the store knows it."""
+    """Each value is text as it was written, or JSON if it is nested. An `id` is given as the store knows it."""
 
     @property
     def where(self) -> str:
@@ -51,14 +51,14 @@ def read_rows(
             )
             for index, name in enumerate(names)
         }
-        for columns in load_rows(connection, workspace, find_files(workspace, table.path), fields, into="found"):
+        for columns in load_rows(connection, workspace, find_files(workspace, table.path), fields, into="table_rows"):
             if not holds_json(Path(columns.file)):
                 require_columns(dict(list(fields.items())[: len(required)]), [columns])
-        refuse_faults(connection, "found")
+        refuse_faults(connection, "table_rows")
         define_blanks(connection)
         values = [(read_as or {}).get(name, "{text}").format(text=key) for name, key in zip(names, fields, strict=True)]
-        found = connection.execute(f"select file, line, {', '.join(values)} from found order by 1, 2").fetchall()
-    rows = [Row(file, line, dict(zip(names, values, strict=True))) for file, line, *values in found]
+        cells = connection.execute(f"select file, line, {', '.join(values)} from table_rows order by 1, 2").fetchall()
+    rows = [Row(file, line, dict(zip(names, values, strict=True))) for file, line, *values in cells]
     ids = RequestIds(workspace)
     for row in rows:
         if written := row.values.get("id"):
@@ -73,7 +73,7 @@ def refuse_faults(connection: Connection, table: str) -> None:
 
 
 def columns_of(workspace: Workspace, file: Path) -> list[str]:
-    """As the file spells them. Objects have every key that any of them has."""
+    """List a file's columns as it spells them. JSON objects have every key that any of them has."""
     if not file.stat().st_size:
         return []
     if kind_of(file) in ("csv", "xlsx"):
@@ -83,7 +83,7 @@ def columns_of(workspace: Workspace, file: Path) -> list[str]:
             return list(parquet_columns(connection, shown(workspace, file), file))
         fields = {"id": parse_field(connection, "null", "fields.id")}
         keep = "select line, try(json_keys(content)) as names from file_rows"
-        load_rows(connection, workspace, [file], fields, into="found", keep=keep)
-        shapes = connection.execute("select names from found group by names order by min(line)").fetchall()
+        load_rows(connection, workspace, [file], fields, into="table_rows", keep=keep)
+        shapes = connection.execute("select names from table_rows group by names order by min(line)").fetchall()
     # A line that is no object has no keys, and is reported by whoever reads the rows.
     return list(dict.fromkeys(name for (names,) in shapes for name in names or ["id"]))

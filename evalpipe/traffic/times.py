@@ -1,4 +1,4 @@
-"""Times as logs and spreadsheets spell them. 01/02/2024 is read only if other dates in its file show the order."""
+"""Reads times as logs and spreadsheets spell them. 01/02/2024 needs other dates in its file to show the order."""
 
 from evalpipe.store.engine import Connection
 
@@ -16,7 +16,7 @@ _AMBIGUOUS = (
 
 
 def define_times(connection: Connection) -> None:
-    """The macro `plain_time`, for ISO 8601 and numbers. It is NULL for what `settle_times` has to look at."""
+    """Define the macro `plain_time`, for ISO 8601 and numbers. It is NULL for what `settle_times` has to look at."""
     connection.execute(r"""
         create or replace temp macro numbered_time(number) as case
             when number between 19000101000000 and 21001231235959

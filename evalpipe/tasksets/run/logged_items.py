@@ -12,7 +12,7 @@ from evalpipe.tasksets.freezing import pseudonymised
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned, without_secrets
 from evalpipe.tasksets.population import Logged
-from evalpipe.traffic.files import matching_files
+from evalpipe.traffic.files import file_state, matching_files
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.requests import read_requests
 from evalpipe.traffic.run import ingest
@@ -27,7 +27,7 @@ def traffic_in_reach(workspace: Workspace, key: bytes) -> Iterator[tuple[Connect
     """
     files = matching_files(workspace, LogMapping.of(workspace).logs.path)
     read = ingest.log_files(workspace).select("file", "size_bytes", "modified_ns").iter_rows()
-    moved = not set(read) <= {ingest.file_state(workspace, path) for path in files}
+    moved = not set(read) <= {file_state(workspace, path) for path in files}
     with connect() as connection:
         connection.execute(f"create temp view traffic as {ingest.traffic_relation(workspace)}")
         if moved:

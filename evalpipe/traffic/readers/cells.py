@@ -1,4 +1,4 @@
-"""CSV files and workbooks as rows of text under a header, numbered as a spreadsheet numbers them."""
+"""Reads CSV files and workbooks as rows of text under a header, numbered as a spreadsheet numbers them."""
 
 import csv
 import io
@@ -111,14 +111,14 @@ def _split(lines: Iterable[str], separator: str, *, spaced: bool = False) -> Ite
 
 
 def _fit(head: list[str], separator: str) -> tuple[int, int]:
-    """How many rows the separator splits alike, and into how many columns. A single column is read with commas."""
+    """Count the rows that the separator splits alike, and their columns. A single column is read with commas."""
     widths = [len(cells) if isinstance(cells, list) else 1 for _, cells in _split(head, separator) if cells]
     rows, width = max(((rows, width) for width, rows in Counter(widths).items() if width > 1), default=(0, 0))
     return (rows, width) if 5 * rows >= 2 * len(widths) and rows else (0, int(separator == ","))
 
 
 def _titles(head: list[list[str] | str]) -> int:
-    """How many rows stand above the header: those that fill one cell, or at most half of the columns."""
+    """Count the rows above the header: those that fill one cell, or at most half of the columns."""
     filled = [sum(bool(cell.strip()) for cell in cells) if isinstance(cells, list) else 0 for cells in head]
     [(usual, _)] = Counter(filled[1:] or [0]).most_common(1)
     for place, (cells, count) in enumerate(zip(head[:20], filled, strict=False)):

@@ -1,4 +1,4 @@
-"""Fields from files that have columns of their own: CSV, workbooks and Parquet."""
+"""Reads fields from files that have columns of their own: CSV, workbooks and Parquet."""
 
 import glob
 import pickle
@@ -31,7 +31,7 @@ class _Layout:
 
     header: tuple[str, ...]
     spellings: tuple[Spelling | None, ...]
-    """For each column of text that a field reads."""
+    """There is a spelling for each column of text that a field reads, and None for the others."""
 
 
 def sheet_selects(
@@ -60,7 +60,7 @@ def sheet_selects(
 def parquet_selects(
     connection: Connection, fields: Mapping[str, Field], files: Mapping[str, Path], only: Only
 ) -> Iterator[Selected]:
-    """Files with the same columns are read by one select, as planning it takes longer than a small file does."""
+    """Yield one select for all files with the same columns, as planning takes longer than reading a small file."""
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for name, path in files.items():
         alike.setdefault(tuple(parquet_columns(connection, name, path).items()), []).append(name)
@@ -75,8 +75,8 @@ def parquet_selects(
         )"""
         # Text in a Parquet file was meant as text.
         spellings = tuple(Spelling("VARCHAR") if kind == "VARCHAR" else None for _, kind in types)
-        one = _selected(fields, names[0], _Layout(tuple(header for header, _ in types), spellings), source)
-        yield replace(one, other_files=len(names) - 1)
+        selected = _selected(fields, names[0], _Layout(tuple(header for header, _ in types), spellings), source)
+        yield replace(selected, other_files=len(names) - 1)
 
 
 def parquet_columns(connection: Connection, name: str, path: Path) -> dict[str, str]:
@@ -99,8 +99,8 @@ def _tables(
     """Yield the sheet's rows a chunk at a time, once all of them have shown what each column holds."""
     if not sheet.header:
         return
-    found = (_find(sheet.name, sheet.header, path) for field in fields.values() for path in field.paths)
-    surveys = {column[0]: ColumnSurvey() for column in found if column}
+    located = (_find(sheet.name, sheet.header, path) for field in fields.values() for path in field.paths)
+    surveys = {column[0]: ColumnSurvey() for column in located if column}
     # The chunks wait in a file with no name, so not even a kill leaves the users' text on the disk.
     with tempfile.SpooledTemporaryFile(BATCH_BYTES) as waiting:
         count = 0
@@ -143,7 +143,10 @@ def _chunks(rows: Iterable[Cells], width: int) -> Iterator[list[Cells]]:
 
 
 def _find(file: str, header: Sequence[str], path: KeyPath) -> tuple[int, KeyPath] | None:
-    """A column's place, and the keys that lead on inside it. A flattened export calls its column request.text."""
+    """Return a column's place, and the keys that lead on inside it.
+
+    A flattened export calls its column request.text.
+    """
     for spell in (str, fold):
         for name, below in ((".".join(path), ()), (path[0], path[1:])):
             places = [place for place, written in enumerate(header) if spell(written) == spell(name)]
@@ -155,17 +158,17 @@ def _find(file: str, header: Sequence[str], path: KeyPath) -> tuple[int, KeyPath
 
 
 def _selected(fields: Mapping[str, Field], file: str, layout: _Layout, source: str) -> Selected:
-    found = {path: _find(file, layout.header, path) for field in fields.values() for path in field.paths}
+    located = {path: _find(file, layout.header, path) for field in fields.values() for path in field.paths}
     boxed: dict[str, str] = {}
     scope: dict[str, str] = {}
     flattened: dict[str, dict[str, str]] = {}
     for name, field in fields.items():
-        if field.plain and (box := _plain(field, found[field.paths[0]], layout)):
+        if field.plain and (box := _plain(field, located[field.paths[0]], layout)):
             boxed[name] = box
             continue
         boxed[name] = computed(field)
         for path in field.paths:
-            if column := found[path]:
+            if column := located[path]:
                 cell, spelling = f"_cell_{column[0]}", layout.spellings[column[0]]
                 cell = unpadded(cell) if spelling and field.unpadded else cell
                 value = (f"try_cast({cell} as json)" if column[1] else spelling.value(cell)) if spelling else cell
@@ -179,13 +182,13 @@ def _selected(fields: Mapping[str, Field], file: str, layout: _Layout, source: s
         scope[key] = "{" + ", ".join(f"{literal(below)}: {value}" for below, value in inner.items()) + "}"
     texts = ", ".join(f"_cell_{place}::varchar" for place in range(len(layout.header)))
     named = "".join(f", {value} as {identifier(key)}" for key, value in scope.items())
-    lacking = {path for field in fields.values() for path in field.expected_paths if not found[path]}
+    lacking = {path for field in fields.values() for path in field.expected_paths if not located[path]}
     columns = Columns(file, [name for name in layout.header if name], lacking)
     return Selected(f"select * {named} from {source}", boxed, f"to_json([{texts}])::varchar", columns)
 
 
 def _plain(field: Field, column: tuple[int, KeyPath] | None, layout: _Layout) -> str | None:
-    """None for a path into one of Parquet's nested columns, which DuckDB follows as it would in any expression."""
+    """Return SQL for a plain field, or None for a path into a nested Parquet column, which DuckDB follows itself."""
     if column is None:
         return "[null::varchar]"
     place, below = column

@@ -1,4 +1,4 @@
-"""A file's rows as Python objects, for the readers that must look inside each one."""
+"""Reads a file's rows as Python objects, for the readers that must look inside each one."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -22,7 +22,7 @@ def documents(name: str, path: Path, only: Collection[int] | None = None, *, unw
         for block in blocks_of(name, path, only, unwrap=unwrap):
             for _, number, line in lines_in(block):
                 if not line.isspace():
-                    yield from ((number, one) for one in ([line] if isinstance(line, str) else _objects(line)))
+                    yield from ((number, row) for row in ([line] if isinstance(line, str) else _objects(line)))
     else:
         rows = _parquet(name, path) if kind_of(path) == "parquet" else _cells(Sheet(name, path))
         yield from (row for row in rows if only is None or row[0] in only)
@@ -33,7 +33,7 @@ def _objects(line: bytes) -> list[dict[str, Any] | str]:
         value = loaded(line)
     except ValueError:
         return [NOT_JSON]
-    return [one if isinstance(one, dict) else NOT_AN_OBJECT for one in (value if isinstance(value, list) else [value])]
+    return [row if isinstance(row, dict) else NOT_AN_OBJECT for row in (value if isinstance(value, list) else [value])]
 
 
 def _cells(sheet: Sheet) -> Iterator[Numbered]:

@@ -1,4 +1,4 @@
-"""JSON files as numbered lines, so that memory stays flat and a bad line can be named."""
+"""Reads JSON files as numbered lines, so that memory stays flat and a bad line can be named."""
 
 import codecs
 import json
@@ -43,9 +43,9 @@ _ENVELOPE = re.compile(r'\{\s*"(?:data|batches|resourceSpans)"\s*:\s*\[')
 def blocks_of(
     name: str, path: Path, only: Collection[int] | None = None, *, unwrap: bool = False
 ) -> Iterator[pa.RecordBatch]:
-    """Each line, or each element of an array, or `only` those of some numbers, as `file`, `line`, `raw` and `fault`.
+    """Yield a file's lines, or its array's elements, as batches with `file`, `line`, `raw` and `fault`.
 
-    With `unwrap`, an envelope of any size around the array is opened.
+    `only` narrows them to some numbers. With `unwrap`, an envelope of any size around the array is opened.
     """
     wanted, last = np.array(sorted(only or ()), np.int64), 0
     with opened(name, path) as file:
@@ -67,17 +67,17 @@ def blocks_of(
 
 
 def blocks(lines: Iterable[Line]) -> Iterator[pa.RecordBatch]:
-    """As `blocks_of`, for lines that no file has."""
+    """Pack lines that come from no file into batches like those of `blocks_of`."""
     return map(_checked, _packed(lines))
 
 
 def lines_in(block: pa.RecordBatch) -> Iterator[Line]:
-    """The reverse of `blocks`."""
+    """Unpack a batch into its lines."""
     return ((file, line, fault or raw) for file, line, raw, fault in zip(*block.to_pydict().values(), strict=True))
 
 
 def loaded(text: bytes | str) -> Any:
-    """JSON as programs write it, with NaN and lone surrogates. Raises ValueError for what is none."""
+    """Parse JSON as programs write it, with NaN and lone surrogates. Raise ValueError if it is not JSON."""
     try:
         return orjson.loads(text)
     except ValueError:
@@ -88,7 +88,7 @@ def loaded(text: bytes | str) -> Any:
 
 
 def mended(line: bytes) -> bytes:
-    r"""A line with each lone surrogate replaced, which JSON allows and UTF-8 does not.
+    r"""Replace each lone surrogate, which JSON allows and UTF-8 does not.
 
     >>> mended(rb'"\udc00 \ud83d\ude00 \\udc00"')
     b'"\\ufffd \\ud83d\\ude00 \\\\udc00"'
@@ -97,7 +97,8 @@ def mended(line: bytes) -> bytes:
 
 
 def too_deep(line: bytes) -> bool:
-    """
+    """Tell whether the JSON is nested more deeply than a parser should be given.
+
     >>> too_deep(b"[" * 101), too_deep(b'"' + b"[" * 101 + b'"')
     (True, False)
     """
@@ -110,7 +111,7 @@ def _opens_too_many(line: bytes) -> bool:
 
 
 def _checked(block: pa.RecordBatch) -> pa.RecordBatch:
-    """Without the lines that are too long or too deep. Only one with many bytes or brackets is looked at by itself."""
+    """Give a fault to the lines that are too long or too deep. Only one with many brackets is looked at by itself."""
     _, offsets, text = block["raw"].buffers()
     bounds = np.frombuffer(offsets, np.int64, len(block) + 1)
     # [ and { differ in one bit.
@@ -123,7 +124,7 @@ def _checked(block: pa.RecordBatch) -> pa.RecordBatch:
     }
     if not faults:
         return block
-    return _block([(file, line, faults.get(at, one)) for at, (file, line, one) in enumerate(lines_in(block))])
+    return _block([(file, line, faults.get(at, content)) for at, (file, line, content) in enumerate(lines_in(block))])
 
 
 def _packed(lines: Iterable[Line]) -> Iterator[pa.RecordBatch]:
@@ -142,13 +143,13 @@ def _packed(lines: Iterable[Line]) -> Iterator[pa.RecordBatch]:
 
 
 def _block(lines: list[Line]) -> pa.RecordBatch:
-    raw = [None if isinstance(one, str) else one for *_, one in lines]
-    faults = [one if isinstance(one, str) else None for *_, one in lines]
+    raw = [None if isinstance(content, str) else content for *_, content in lines]
+    faults = [content if isinstance(content, str) else None for *_, content in lines]
     return pa.record_batch([[line[0] for line in lines], [line[1] for line in lines], raw, faults], _BLOCK)
 
 
 def _lines(name: str, file: BufferedIOBase, line_end: str) -> Iterator[pa.RecordBatch]:
-    """A block points into the bytes as they were read, so no line becomes a Python object."""
+    """Split a file into lines. A batch points into the bytes as they were read, so no line becomes a Python object."""
     rest, first = b"", 1
     for chunk in _chunks(file):
         ends = np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord(line_end)) + len(rest) + 1
@@ -163,7 +164,7 @@ def _lines(name: str, file: BufferedIOBase, line_end: str) -> Iterator[pa.Record
 
 
 def _chunks(file: BufferedIOBase) -> Iterator[bytes]:
-    """Where a gzip file is cut short, all that came before the cut is given first."""
+    """Yield the file in chunks. Where a gzip file is cut short, all that came before the cut is given first."""
     parts, size = [], 0
     try:
         while part := file.read1(_BLOCK_BYTES):
@@ -197,7 +198,7 @@ def _line_end(file: BufferedIOBase, kind: Kind, *, arrays_are_rows: bool) -> str
 
 
 class _Values:
-    """The values in a file that is not laid out by line. Each keeps its own spelling, and only one is held at once."""
+    """Reads the values in a file that is not laid out by line. Each keeps its spelling, and one is held at a time."""
 
     def __init__(self, name: str, file: BufferedIOBase) -> None:
         self._name, self._chunks = name, _chunks(file)
@@ -235,7 +236,7 @@ class _Values:
                 return self._text[self._at : self._at + 1]
 
     def _value(self, number: int) -> str | None:
-        """None if the file ends in the middle of it."""
+        """Return the next value's text, or None if the file ends in the middle of it."""
         while True:
             try:
                 start, (_, self._at) = self._at, self._scan(self._text, self._at)

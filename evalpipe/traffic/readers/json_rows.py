@@ -1,4 +1,4 @@
-"""Fields from JSON objects. Only the keys that the fields name are parsed into columns."""
+"""Reads fields from JSON objects. Only the keys that the fields name are parsed into columns."""
 
 import json
 from collections import deque
@@ -48,7 +48,7 @@ class JsonRows:
             self._connection.unregister("extracted")
 
     def _parsed_ahead(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        """Each batch is parsed while the one before it is used."""
+        """Yield the batches parsed, working on each while the one before it is used."""
         coming = deque[Future[pa.Table]]()
         with connect() as parser, ThreadPoolExecutor(1) as thread:
             # JSON stays JSON on its way through Arrow.
@@ -61,12 +61,14 @@ class JsonRows:
 
     def _parsed(self, parser: Connection, batch: pa.Table) -> pa.Table:
         self._learn_keys(batch)
-        found = self._extracted(parser, batch)
-        broken = np.array([flaw == NOT_JSON for flaw in found["flaw"].to_pylist()])
+        extracted = self._extracted(parser, batch)
+        broken = np.array([flaw == NOT_JSON for flaw in extracted["flaw"].to_pylist()])
         if not any(b"\\ud" in raw.lower() for raw in batch["raw"].filter(broken).to_pylist()):
-            return found
+            return extracted
         again = [(row["file"], row["line"], mended(row["raw"])) for row in batch.filter(broken).to_pylist()]
-        return pa.concat_tables([found.filter(~broken), self._extracted(parser, pa.Table.from_batches(blocks(again)))])
+        return pa.concat_tables(
+            [extracted.filter(~broken), self._extracted(parser, pa.Table.from_batches(blocks(again)))]
+        )
 
     def _learn_keys(self, batch: pa.Table) -> None:
         for line in batch["raw"].slice(0, 20).drop_null().to_pylist():
@@ -80,7 +82,7 @@ class JsonRows:
         return pointer(path)
 
     def _extracted(self, parser: Connection, batch: pa.Table) -> pa.Table:
-        """The lines, each with the `texts` and the JSON `parts` that the fields read, or else its `flaw`."""
+        """Add to each line the `texts` and the JSON `parts` that the fields read, or else its `flaw`."""
         plain = [field for field in self._fields.values() if field.plain and field.used]
         texts = [self._pointer(field.paths[0]) for field in plain if not field.typed]
         values = [self._pointer(path) for path in [*self._computed_from, *(f.paths[0] for f in plain if f.typed)]]
@@ -92,8 +94,8 @@ class JsonRows:
                         when not regexp_matches(content, '^\s*\{{') then {literal(NOT_AN_OBJECT)} end as flaw
             from (select try(decode(raw)) as content from raw_lines)
         """
-        found = parser.register("raw_lines", batch).sql(extract).to_arrow_table()
-        return pa.table([*batch.columns, *found.columns], [*batch.column_names, *found.column_names])
+        extracted = parser.register("raw_lines", batch).sql(extract).to_arrow_table()
+        return pa.table([*batch.columns, *extracted.columns], [*batch.column_names, *extracted.column_names])
 
     def _note_seen(self) -> None:
         for path in list(self._unseen):
@@ -140,26 +142,26 @@ class JsonRows:
         return columns
 
     def _typed(self, part: str) -> str:
-        """SQL for a JSON value as the type that most rows give it, judged on the whole batch."""
-        found = self._connection.execute(
+        """Return SQL for a JSON value as the type that most rows of the batch give it."""
+        structures = self._connection.execute(
             f"select json_type({part}), json_group_structure({part}) from extracted "
             f"where {part} != 'null' group by 1 order by count(*) desc, 1"
         ).fetchall()
-        if not found:
+        if not structures:
             return "null"
-        kinds = [kind for kind, _ in found]
+        kinds = [kind for kind, _ in structures]
         if kinds[0] in _NUMBERS:
             return f"try_cast({part} ->> '$' as {'double' if 'DOUBLE' in kinds else 'hugeint'})"
         # Where the rows show nothing, JSON is the type that any expression can still be applied to.
-        structure = found[0][1].replace('"NULL"', '"JSON"')
+        structure = structures[0][1].replace('"NULL"', '"JSON"')
         return f"json_transform({part}, {literal(structure)})"
 
 
-def _batches(found: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Small files share a batch."""
+def _batches(line_blocks: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Gather blocks into batches, so that small files share one."""
     held: list[pa.RecordBatch] = []
     size = lines = 0
-    for block in filter(len, found):
+    for block in filter(len, line_blocks):
         held.append(block)
         size, lines = size + block.nbytes, lines + len(block)
         if size >= BATCH_BYTES or lines >= _BATCH_LINES:
@@ -170,7 +172,10 @@ def _batches(found: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def _table(held: list[pa.RecordBatch]) -> pa.Table:
-    """DuckDB gives each block to a thread, at a cost that is more than that of copying a small one."""
+    """Join blocks into a table, copying small ones together.
+
+    DuckDB's thread for each block costs more than the copy.
+    """
     table = pa.Table.from_batches(held)
     return table.combine_chunks() if table.nbytes < _SMALL_BYTES * len(held) else table
 

@@ -1,4 +1,4 @@
-"""What every kind of file is turned into: a select over a batch of its rows."""
+"""Every kind of file is turned into selects, each over one batch of its rows."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Columns:
 @dataclass(frozen=True)
 class Selected:
     sql: str
-    """It gives `_file`, `_line`, `_fault`, and the columns that the rest read."""
+    """The select gives `_file`, `_line`, `_fault`, and the columns that `boxed` and `content` read."""
     boxed: Mapping[str, str]
     """SQL for each field over the select, in a one-element list that is NULL where it cannot be computed."""
     content: str

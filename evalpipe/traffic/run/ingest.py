@@ -1,4 +1,4 @@
-"""New log lines into `traffic`. Each request counts once, and a failed ingest leaves nothing behind."""
+"""Adds new log lines to `traffic`. Each request counts once, and a failed ingest leaves nothing behind."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -26,20 +26,15 @@ from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.rows import place
 from evalpipe.traffic.staging import stage_logs
 
-__all__ = [
-    "Ingested", "add_part", "extent", "file_state", "log_files", "run", "stored", "traffic_files",
-    "traffic_relation", "unread_files",
-]  # fmt: skip
-
 MOST_REJECTED = 0.05
 _CLASH = "its id is that of a request with another input"
 _PLACE = ("file", "line")
 _ROWS_PER_VALIDATION = 61_440
-"""Half of a row group, as DuckDB writes them."""
+"""This is half of a row group, as DuckDB writes them."""
 
 
 def unread_files(workspace: Workspace) -> list[Path]:
-    """The logs that are new or changed; all of them, if the columns that they are joined with have changed."""
+    """List the logs that are new or changed, or all of them if the columns that they are joined with have changed."""
     return _unread(workspace, _join_digest(workspace))
 
 
@@ -48,7 +43,7 @@ def log_files(workspace: Workspace) -> pl.DataFrame:
 
 
 def traffic_files(workspace: Workspace) -> list[Path]:
-    """Each request once, as it was first read. `traffic_relation` has what arrived later too."""
+    """List the files that hold each request as it was first read. `traffic_relation` adds what arrived later."""
     return workspace.store.files("traffic", LogMapping.of(workspace).version)
 
 
@@ -57,7 +52,7 @@ def extent(workspace: Workspace) -> TrafficExtent:
 
 
 def traffic_relation(workspace: Workspace) -> str:
-    """SQL for `traffic`, each request as it was last revised."""
+    """Return SQL for `traffic`, with each request as it was last revised."""
     return _revised(traffic_files(workspace), _revision_files(workspace))
 
 
@@ -78,7 +73,7 @@ def run(workspace: Workspace) -> Ingested:
     first_joined = join_digest != AWAITED and set(log_files(workspace)["join_digest"]) == {AWAITED}
     check_columns = first_joined or not traffic_files(workspace)
     with connect() as connection, track("Reading the logs"):
-        notes = stage_logs(connection, workspace, files, key, check_columns=check_columns).notes
+        notes = stage_logs(connection, workspace, files, key, check_columns=check_columns)
         [(needs_key,)] = connection.execute("select bool_or(needs_key) from log_lines").fetchall()
         if needs_key:
             bound_key(workspace)
@@ -123,7 +118,7 @@ def _revised(files: Sequence[Path], revisions: Sequence[Path]) -> str:
 
 
 def _save_requests(connection: Connection, workspace: Workspace) -> Ingested | None:
-    """None if another ingest got in first, in which case fewer of the staged requests are new."""
+    """Store the new requests. Return None if another ingest got in first, as fewer of them are then new."""
     before = traffic_files(workspace)
     connection.execute(f"create or replace temp view traffic as {_revised(before, _revision_files(workspace))}")
     line_fates = erasures.not_forgotten(workspace, connection, select("line_fates"))
@@ -150,13 +145,15 @@ def _save_requests(connection: Connection, workspace: Workspace) -> Ingested | N
 
 
 def _save_revisions(connection: Connection, workspace: Workspace) -> int | None:
-    """How many known requests now read otherwise; None if another ingest got in first."""
+    """Store the known requests that have changed, and count them. Return None if another ingest got in first."""
     may_change = "select 1 from log_lines where (joined or trace_parts is not null) and exists (from traffic) limit 1"
     if not connection.execute(may_change).fetchall():
         return 0
     number = len(before := _revision_files(workspace)) + 1
     connection.execute(f"create or replace temp view traffic as {_revised(traffic_files(workspace), before)}")
-    facts = ", ".join(f'"{one.name}"::{one.type}' for one in contract("traffic").columns if one.name not in _PLACE)
+    facts = ", ".join(
+        f'"{column.name}"::{column.type}' for column in contract("traffic").columns if column.name not in _PLACE
+    )
     connection.execute(f"""
         create or replace temp table revisions as
         select *, {number}::bigint as revision from ({_kept(connection, workspace, "revisable")})
@@ -174,7 +171,7 @@ def _kept(connection: Connection, workspace: Workspace, condition: str) -> str:
 
 
 def add_part(connection: Connection, workspace: Workspace, table: str, number: int, rows: str, *folders: str) -> bool:
-    """Parts are numbered, so that of two ingests that started from the same traffic only one gets to add to it."""
+    """Write a table's next numbered file. Return False if another writer took that number first."""
     columns = ", ".join(f'"{column.name}"' for column in contract(table).columns)
 
     def write(draft: Path) -> None:

@@ -1,4 +1,4 @@
-"""On which days' requests `logs.join` now says something else, so that only those days' logs are read again.
+"""Finds the days for whose requests `logs.join` has changed, so that only those days' logs are read again.
 
 Days, and not the files that `traffic` names, lead back to the logs: a log may have been renamed since its ingest.
 """
@@ -19,7 +19,7 @@ _DAY = 'floor(coalesce(epoch("timestamp"), 0) / 86400)::int'
 
 
 def joined_by_day(workspace: Workspace, join: Join, names: Collection[str]) -> dict[str, str]:
-    """For each day, a keyed digest of what these joined columns hold for its requests."""
+    """Return for each day a keyed digest of what these joined columns hold for its requests."""
     key = logs_key(workspace)
     with connect() as connection:
         spellings = repr(join.load(connection, sorted(names)))
@@ -38,9 +38,9 @@ def changed_days(before: Mapping[str, str], after: Mapping[str, str]) -> set[int
 
 
 def days_by_log(connection: Connection) -> dict[str, Days]:
-    """Of the logs that were staged."""
-    found = connection.execute(f"select file, min({_DAY}), max({_DAY}) from log_lines where fault is null group by 1")
-    return {file: days for file, *days in found.fetchall()}
+    """Return the first and the last day of each log that was staged."""
+    rows = connection.execute(f"select file, min({_DAY}), max({_DAY}) from log_lines where fault is null group by 1")
+    return {file: days for file, *days in rows.fetchall()}
 
 
 def holds_any(span: Days, days: Collection[int]) -> bool:

@@ -1,1 +1,1 @@
-"""Trace formats. Each has a reader that gives spans, and a trace's spans become one row, as a table would have it."""
+"""Reads trace formats. Each reader gives spans, and a trace's spans become one row, as a table would have it."""

@@ -1,4 +1,4 @@
-"""A request's spans as one row. No token and no cent is counted twice."""
+"""Assembles a request's spans into one row. No token and no cost is counted twice."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import fields
@@ -14,7 +14,7 @@ _MOST_ANCESTORS = 200
 
 
 def row_of(request_id: str | None, parts: Iterable[Span]) -> dict[str, Any] | None:
-    """None for a trace that has nothing to do with a model, such as a health check's."""
+    """Make a request's row, or return None for a trace that has nothing to do with a model, such as a health check."""
     trace = _Trace(parts)
     spans = trace.spans
     if not any(span.kind in ("model", "agent") or span.input is not None for span in spans if span.kind not in _AIDS):
@@ -48,7 +48,7 @@ def row_of(request_id: str | None, parts: Iterable[Span]) -> dict[str, Any] | No
         "model": model,
         "name": next((span.name for span in outermost if span.name), None),
         "arguments": arguments if isinstance(arguments, dict) else None,
-        "metadata": _nested({key: one for span in outermost[::-1] for key, one in (span.metadata or {}).items()}),
+        "metadata": _nested({key: value for span in outermost[::-1] for key, value in (span.metadata or {}).items()}),
         "trace_parts": sum(1 + (span.input is not None) + ((span.output or span.error) is not None) for span in spans),
     }
 
@@ -68,24 +68,24 @@ class _Trace:
         self._line = [span for span in self.spans if span.kind not in _AIDS and (span.id in leading or not leading)]
 
     def innermost(self, has_it: Callable[[Span], bool]) -> list[Span]:
-        """The spans that have it, less those that repeat or sum the spans inside them."""
-        found = [span for span in self.spans if has_it(span)]
+        """Return the spans that pass the test, less those that repeat or sum the spans inside them."""
+        passing = [span for span in self.spans if has_it(span)]
         repeating = set()
-        for span in found:
+        for span in passing:
             beyond_tool = False
             for outer in self.above[span.id]:
                 # A model call that ran a tool is not the same call as one that the tool made.
                 if not (outer.kind == "model" and (beyond_tool or span.kind in _AIDS)):
                     repeating.add(outer.id)
                 beyond_tool = beyond_tool or outer.kind == "tool"
-        return [span for span in found if span.id not in repeating]
+        return [span for span in passing if span.id not in repeating]
 
     def question(self) -> tuple[str | list[Message] | None, list[Span]]:
-        """What the user sent, and the outermost spans that were given anything."""
+        """Return what the user sent, and the outermost spans that were given any input."""
         questions: dict[str, str | list[Message]] = {}
         for span in sorted(self._line, key=lambda span: len(self.above[span.id])):
-            if not any(outer.id in questions for outer in self.above[span.id]) and (found := asked(span.input)):
-                questions[span.id] = found
+            if not any(outer.id in questions for outer in self.above[span.id]) and (sent := asked(span.input)):
+                questions[span.id] = sent
         askers = [span for span in self._line if span.id in questions]
         if not askers:
             return None, []
@@ -98,7 +98,7 @@ class _Trace:
         return question, askers
 
     def answer(self, askers: list[Span]) -> tuple[str | None, str | None]:
-        """The final text and the error. A failure that the application got over is none."""
+        """Return the final text and the error. A failure that the application recovered from is no error."""
         if not askers:
             return None, None
         last = max(reversed(askers), key=lambda span: span.end or span.start or 0)
@@ -107,26 +107,26 @@ class _Trace:
         if last_call.kind == "model" and isinstance(last_call.output, str) and said(last_call.output) is None:
             model_text = parsed(last_call.output) and last_call.output
         outward = [last, *self.above[last.id]]
-        text = next((found for span in outward[::-1] if (found := answered(span.output, model_text))), None)
+        text = next((reply for span in outward[::-1] if (reply := answered(span.output, model_text))), None)
         error = next((span.error for span in outward if span.error), None)
         if text is None and error is None:
             inward = [*self.above[last_call.id][::-1], last_call]
-            text = next((found for span in inward if (found := answered(span.output, model_text))), None)
+            text = next((reply for span in inward if (reply := answered(span.output, model_text))), None)
             error = None if text else next((span.error for span in inward if span.error), None)
         return text, error
 
     def tool_calls(self) -> list[dict[str, Any]]:
-        """Those that the model asked for, or else those that were run."""
+        """Return the calls that the model asked for, or else those that were run."""
         replies = (message for span in self.calls for message in said(span.output) or [])
         ran = ({"id": span.id, "name": span.name, "arguments": parsed(span.input)} for span in self.tools)
         return [call for message in replies for call in message.get("tool_calls", [])] or tool_calls_in(list(ran))
 
     def cost_usd(self, counted: list[Span]) -> float | None:
-        """Unknown if any model call's is: a part of the cost would pass for the whole."""
+        """Add up the cost. It is unknown if any model call's is, since a part would pass for the whole."""
         priced = self.innermost(lambda span: span.cost_usd is not None)
         ids = {span.id for span in priced}
         for span in counted:
-            if span.kind == "model" and ids.isdisjoint(one.id for one in (span, *self.above[span.id])):
+            if span.kind == "model" and ids.isdisjoint(outer.id for outer in (span, *self.above[span.id])):
                 return None
         return _total(span.cost_usd for span in priced)
 
@@ -139,13 +139,13 @@ def _update(span: Span, later: Span) -> None:
 
 
 def _ancestors(span: Span, by_id: dict[str, Span]) -> list[Span]:
-    """Nearest first. The span with no id stands for the trace itself, and is above all others."""
-    found: dict[str, Span] = {span.id: span}
-    while (outer := by_id.get(span.parent or "") or by_id.get("")) and outer.id not in found:
-        if len(found) > _MOST_ANCESTORS:
+    """List the spans above this one, the nearest first. The span with no id is the trace itself, above all others."""
+    chain: dict[str, Span] = {span.id: span}
+    while (outer := by_id.get(span.parent or "") or by_id.get("")) and outer.id not in chain:
+        if len(chain) > _MOST_ANCESTORS:
             break
-        span = found[outer.id] = outer
-    return list(found.values())[1:]
+        span = chain[outer.id] = outer
+    return list(chain.values())[1:]
 
 
 def _has_history(question: str | list[Message]) -> bool:
@@ -158,7 +158,8 @@ def _total(values: Iterable[float | None]) -> float | None:
 
 
 def _nested(flat: dict[str, Any]) -> dict[str, Any]:
-    """
+    """Turn dotted keys into nested objects.
+
     >>> _nested({"app.tier": "gold", "app": "shop", "region": "eu"})
     {'app': {'tier': 'gold'}, 'region': 'eu'}
     """

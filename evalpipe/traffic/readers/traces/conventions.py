@@ -1,4 +1,4 @@
-"""What a span's attributes mean under the GenAI conventions, old and new, and under OpenInference."""
+"""Interprets a span's attributes under the GenAI conventions, old and new, and under OpenInference."""
 
 from typing import Any, NamedTuple
 
@@ -90,7 +90,7 @@ def _is_label(key: str, value: Any) -> bool:
 
 
 def _listed(numbered: dict[str, Any], prefixes: tuple[str, ...]) -> list[Any] | None:
-    """Flattened keys as the list that they were.
+    """Turn numbered, flattened keys back into the list that they were.
 
     >>> _listed({"p.10.role": "b", "p.2.role": "a", "p.name": "x"}, ("p.",))
     [{'role': 'a'}, {'role': 'b'}]
@@ -105,8 +105,8 @@ def _listed(numbered: dict[str, Any], prefixes: tuple[str, ...]) -> list[Any] | 
                     branch = branch.setdefault(step, {})
                 branch[leaf] = value
         if tree:
-            found: list[Any] = _with_lists(tree)
-            return [one | {"content": _parts(one["content"])} if "content" in one else one for one in found]
+            entries: list[Any] = _with_lists(tree)
+            return [entry | {"content": _parts(entry["content"])} if "content" in entry else entry for entry in entries]
     return None
 
 
@@ -145,9 +145,11 @@ def _body(event: Event) -> dict[str, Any]:
 
 
 def _parts(content: Any) -> Any:
-    """An attribute holds no objects, so a list of parts is written as JSON. Any other JSON is the message's text."""
+    """Parse a message's content if it is a list of parts written as JSON. Any other JSON is the message's text."""
     parts = parsed(content) if isinstance(content, str) and content.startswith("[") else None
     marks = {"text", "image_url", "toolUse", "toolResult", "tool_use_id"}
-    objects = [one for one in parts if isinstance(one, dict)] if isinstance(parts, list) else []
-    is_parts = any(one.keys() & marks for one in objects) and all("type" in one or len(one) == 1 for one in objects)
+    objects = [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
+    is_parts = any(part.keys() & marks for part in objects) and all(
+        "type" in part or len(part) == 1 for part in objects
+    )
     return parts if is_parts else content

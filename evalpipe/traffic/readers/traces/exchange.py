@@ -1,4 +1,4 @@
-"""What was asked and what was answered, from a span's input and output in whatever shape the application gave them."""
+"""Extracts the question and the answer from a span's input and output, whatever shape the application gave them."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ _ANSWERS = ("output", "answer", "response", "result", "final_output", "completio
 
 
 def asked(raw: Any) -> str | list[Message] | None:
-    """Chat messages, or else text. An object that is neither is given whole, as JSON."""
+    """Return the input as chat messages, or else as text. An object that is neither is given whole, as JSON."""
     value = parsed(raw)
     if (messages := messages_in(value)) is not None:
         return messages if any(message["role"] != "system" for message in messages) else None
@@ -39,18 +39,21 @@ def asked(raw: Any) -> str | list[Message] | None:
 
 
 def said(raw: Any) -> list[Message] | None:
-    """The messages that a span added. An agent's state repeats the conversation, so they follow the last user turn."""
+    """Return the messages after the last user turn, since an agent's state repeats the whole conversation."""
     messages = messages_in(parsed(raw))
     return None if messages is None else messages[after_last_turn(messages) :]
 
 
 def answered(raw: Any, model_text: str | None = None) -> str | None:
-    """The final text. `model_text` is what the last model call wrote, which tells an answer from its wrapping."""
+    """Return the final text.
+
+    `model_text` is what the last model call wrote, which tells an answer from its wrapping.
+    """
     value = parsed(raw)
     if model_text is not None and value == parsed(model_text):
         return model_text
     if (messages := said(value)) is not None:
-        return next((one["content"] for one in reversed(messages) if one["role"] == "assistant"), None)
+        return next((message["content"] for message in reversed(messages) if message["role"] == "assistant"), None)
     if isinstance(value, dict):
         for key in _ANSWERS:
             if key in value and (len(value) == 1 or (model_text is not None and value[key] == model_text)):
@@ -64,13 +67,13 @@ def answered(raw: Any, model_text: str | None = None) -> str | None:
 
 
 def retrieved(raw: Any) -> list[str]:
-    """The text of each document that a retriever returned."""
+    """Return the text of each document that a retriever returned."""
     value = parsed(raw)
     if isinstance(value, dict):
         value = next(
             (value[key] for key in ("documents", "output", "results") if key in value), [value] if value else []
         )
-    return [_document(one) for one in (value if isinstance(value, list) else [value]) if one is not None]
+    return [_document(document) for document in (value if isinstance(value, list) else [value]) if document is not None]
 
 
 def after_last_turn(messages: list[Message]) -> int:

@@ -1,4 +1,4 @@
-"""The trace formats by name, from the most particular to the least."""
+"""Lists the trace formats by name, from the most particular to the least."""
 
 from evalpipe.traffic.readers.traces import langfuse, langsmith, litellm, openai, otel
 from evalpipe.traffic.readers.traces.span import Format

@@ -1,4 +1,4 @@
-"""Each trace's spans brought together from whichever lines and files they lie in, in memory that stays flat."""
+"""Brings each trace's spans together from whichever lines and files they lie in, in memory that stays flat."""
 
 import pickle
 import sqlite3
@@ -26,7 +26,7 @@ _values = attrgetter(*Span.__slots__)
 
 
 def request_lines(project: Project, files: Sequence[Path], only: Only = None) -> Iterator[Line]:
-    """A JSON row for each request that has a span in these files, placed at its first span. Other logs complete it."""
+    """Yield a JSON row for each request that has a span in these files, at its first span. Other logs complete it."""
     logs = LogMapping.of(project).logs
     # A database with no name is unlinked as it is made, so not even a kill leaves the users' text on the disk.
     with closing(sqlite3.connect("")) as spill, closing(Index(project, logs.format)) as index:
@@ -46,7 +46,7 @@ class _Gathering:
         spill.execute("create table parts (trace text, file text, line integer, spans blob)")
 
     def read(self, path: Path, only: Collection[int] | None, *, new_traces: bool = True) -> Iterator[Line]:
-        """Set the spans aside. What needs no other line, being whole or faulty, is given at once."""
+        """Set a file's spans aside. A line that is a whole request, or is faulty, is yielded at once."""
         file, _ = state = self._index.state(path)
         places = []
         for line, document in documents(file, path, only):
@@ -86,12 +86,12 @@ class _Gathering:
                 return list(self._format.spans(document))
         except MISSHAPEN:
             return f"it has a key that is missing, or of another type than in {self._name} logs"
-        other = next((name for name, one in FORMATS.items() if one.recognises(document)), None)
+        other = next((name for name, log_format in FORMATS.items() if log_format.recognises(document)), None)
         return f"it is not in the {self._name} format" + (f" (logs.format should be {other})" if other else "")
 
     def _rows(self, file: str, line: int, spans: list[Span]) -> Iterator[Line]:
         try:
-            rows = [row_of(request_id, own) for request_id, own in self._format.requests(spans)]
+            rows = [row_of(request_id, request_spans) for request_id, request_spans in self._format.requests(spans)]
             packed = [orjson.dumps(row, default=str) for row in rows if row]
         except Unreadable as fault:
             yield file, line, str(fault)

@@ -1,4 +1,4 @@
-"""Which lines of each log hold which traces, so that a few traces can be read without the rest.
+"""Remembers which lines of each log hold which traces, so that a few traces can be read without the rest.
 
 It is disposable: a log that it does not know, or that has changed, is read whole. It holds checksums, and no ids.
 """
@@ -16,7 +16,7 @@ from evalpipe.traffic.files import file_state
 
 
 def checksum(trace: str) -> int:
-    """Two traces that share one are both read, which does no harm."""
+    """Return a number for a trace's id. Two traces that share one are both read, which does no harm."""
     return zlib.crc32(trace.encode())
 
 
@@ -32,9 +32,9 @@ class Index:
         return name, f"{self._format} {state}"
 
     def lines(self, path: Path, checksums: NDArray[np.int64]) -> set[int] | None:
-        """The lines that hold any of the sorted checksums; None if the log is not known as it is now."""
-        found = self._database.execute("select places from logs where file = ? and state = ?", self.state(path))
-        for (packed,) in found.fetchall():
+        """Return the lines that hold any of the sorted checksums, or None if the log is not known as it is now."""
+        rows = self._database.execute("select places from logs where file = ? and state = ?", self.state(path))
+        for (packed,) in rows.fetchall():
             traces, lines = np.frombuffer(packed, np.int64).reshape(-1, 2).T
             nearest = checksums[np.searchsorted(checksums, traces).clip(max=len(checksums) - 1)]
             return set(lines[nearest == traces].tolist())

@@ -1,4 +1,4 @@
-"""Langfuse: traces and observations from its API, in camel case, and from its exports, in snake case."""
+"""Reads Langfuse's traces and observations, from its API in camel case and from its exports in snake case."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -45,7 +45,7 @@ def _is_observation(document: Document) -> bool:
 
 def _recognises(document: Document) -> bool:
     if isinstance(page := document.get("data"), list):
-        return all(isinstance(one, dict) and _recognises(one) for one in page[:1])
+        return all(isinstance(entry, dict) and _recognises(entry) for entry in page[:1])
     is_trace = "id" in document and "timestamp" in document and any(key in document for key in _OF_TRACES)
     return is_trace or ("trace" in document and "observations" in document) or _is_observation(document)
 
@@ -56,9 +56,9 @@ def _spans(document: Document) -> Iterator[Span]:
         return
     inner = [*(document.get("data") or []), document.get("trace"), *(parsed(document.get("observations")) or [])]
     # A list of traces names their observations by id alone.
-    for one in inner:
-        if isinstance(one, dict):
-            yield from _spans(one)
+    for entry in inner:
+        if isinstance(entry, dict):
+            yield from _spans(entry)
     is_score = any(key in document for key in ("dataType", "data_type", "traceId", "trace_id"))
     if "id" in document and not is_score:
         yield _shared(Span(str(document["id"]), "", start=seconds(document.get("timestamp"))), document)
@@ -90,13 +90,13 @@ def _shared(span: Span, raw: Document) -> Span:
     span.session = text(first(raw, "sessionId", "session_id"))
     labels = {name: parsed(first(raw, *keys)) for name, keys in _LABELS.items()}
     # Spans that came over OpenTelemetry repeat their whole prompt under `attributes`.
-    own = {key: value for key, value in object_in(raw.get("metadata")).items() if key != "attributes"}
-    span.metadata = {name: value for name, value in labels.items() if value is not None} | own
+    metadata = {key: value for key, value in object_in(raw.get("metadata")).items() if key != "attributes"}
+    span.metadata = {name: value for name, value in labels.items() if value is not None} | metadata
     return span
 
 
 def _tokens(raw: Document, side: str, older_key: str) -> int | None:
-    """Langfuse keeps cached and reasoning tokens under keys of their own, beside the others."""
+    """Add up one side's tokens. Langfuse keeps cached and reasoning tokens under separate keys."""
     details: dict[str, Any] = object_in(first(raw, "usageDetails", "usage_details"))
     counts = [int(count or 0) for key, count in details.items() if side in key.lower()]
     return sum(counts) or whole(first(raw, f"{side}Usage", older_key) or object_in(raw.get("usage")).get(side))

@@ -1,4 +1,4 @@
-"""LangSmith: runs from its API and its bulk exports, and the bodies that its SDK posts and patches."""
+"""Reads LangSmith's runs, from its API, its bulk exports, and the bodies that its SDK posts and patches."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -63,9 +63,9 @@ def _run(raw: Document, parent: Span | None) -> Span:
 
 
 def _usage(outputs: Document, metadata: Document) -> dict[str, Any]:
-    """The server adds the totals to a run. Before that, they are wherever the model's client put them."""
-    found = first(outputs, "usage_metadata", "usage") or metadata.get("usage_metadata")
-    return object_in(found or object_in(outputs.get("llm_output")).get("token_usage"))
+    """Find the token counts wherever the model's client put them, for a run that the server has not totalled."""
+    usage = first(outputs, "usage_metadata", "usage") or metadata.get("usage_metadata")
+    return object_in(usage or object_in(outputs.get("llm_output")).get("token_usage"))
 
 
 FORMAT = Format(_recognises, _spans)

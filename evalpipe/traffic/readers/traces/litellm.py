@@ -1,4 +1,4 @@
-"""LiteLLM's standard logging payload, one for each call."""
+"""Reads LiteLLM's standard logging payloads, of which there is one for each call."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ def _spans(raw: Document) -> Iterator[Span]:
     failed = raw.get("status") == "failure"
     problem = raw.get("error_str") or first(object_in(raw.get("error_information")), "error_message", "error_class")
     metadata = object_in(raw.get("metadata"))
-    own = object_in(metadata.get("spend_logs_metadata")) | object_in(metadata.get("requester_metadata"))
+    caller_metadata = object_in(metadata.get("spend_logs_metadata")) | object_in(metadata.get("requester_metadata"))
     yield Span(
         trace=text(first(raw, "trace_id", "id")),
         id=str(first(raw, "id", "litellm_call_id", "startTime")),
@@ -36,12 +36,16 @@ def _spans(raw: Document) -> Iterator[Span]:
         cost_usd=0.0 if raw.get("cache_hit") in (True, "True") else amount(raw.get("response_cost")),
         model=text(raw.get("model")),
         session=text(first(raw, "session_id", "trace_id")),
-        metadata={key: one for key, one in ({key: raw.get(key) for key in _LABELS} | metadata | own).items() if one},
+        metadata={
+            key: value
+            for key, value in ({key: raw.get(key) for key in _LABELS} | metadata | caller_metadata).items()
+            if value
+        },
     )
 
 
 def _requests(spans: list[Span]) -> Iterator[tuple[str | None, list[Span]]]:
-    """Retries, fallbacks and tool rounds share a trace_id, but so does a whole session where one is named.
+    """Split a trace into requests. Retries and tool rounds share a trace_id, but so may a whole session.
 
     A request takes its first call's id, which no later call can change.
     """
@@ -62,7 +66,7 @@ def _continues(before: Span, span: Span) -> bool:
 
 
 def _apart(calls: list[Span]) -> list[Span]:
-    """A retry may carry the id of the call that failed."""
+    """Give the calls distinct ids, since a retry may carry the id of the call that failed."""
     for call in calls:
         call.id = f"{call.id} {call.start} {bool(call.error)}"
     return calls

@@ -1,4 +1,4 @@
-"""The many spellings of a conversation, as OpenAI's chat messages."""
+"""Converts the many spellings of a conversation to OpenAI's chat messages."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ _ALTERNATIVES = ("choices", "candidates", "generations")
 
 
 def parsed(value: Any) -> Any:
-    """A value that may have been saved as JSON text, and that text as JSON text again. Hidden text is None."""
+    """Parse a value that may have been saved as JSON text, even twice over. Redacted text becomes None."""
     while isinstance(value, str):
         if not value or value in _HIDDEN:
             return None
@@ -42,7 +42,7 @@ def as_text(value: Any) -> str:
 
 
 def messages_in(value: Any) -> list[Message] | None:
-    """None if the value is not a conversation.
+    """Return the value as chat messages, or None if it is not a conversation.
 
     >>> messages_in({"contents": [{"role": "model", "parts": [{"text": "Hi"}]}]})
     [{'role': 'assistant', 'content': 'Hi'}]
@@ -50,8 +50,12 @@ def messages_in(value: Any) -> list[Message] | None:
     if isinstance(value, list):
         if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:
             return _message(_ROLES[value[0]], {"content": value[1]})
-        found = [messages_in(inner) for inner in value]
-        return [one for some in found for one in some or []] if any(some is not None for some in found) else None
+        nested = [messages_in(inner) for inner in value]
+        return (
+            [message for messages in nested for message in messages or []]
+            if any(messages is not None for messages in nested)
+            else None
+        )
     if not isinstance(value, dict):
         return None
     if "lc" in value and "kwargs" in value:
@@ -76,14 +80,14 @@ def _unwrapped(value: dict[str, Any]) -> list[Message] | None:
             if isinstance(best, dict):
                 return messages_in(best) or _message("assistant", {"content": best.get("text")})
     for key in _WRAPPERS:
-        if (found := messages_in(value.get(key))) is not None:
+        if (messages := messages_in(value.get(key))) is not None:
             system = value.get("system") or value.get("system_instruction")
-            return [*_message("system", {"content": system}), *found] if system else found
+            return [*_message("system", {"content": system}), *messages] if system else messages
     return None
 
 
 def _message(role: str, source: dict[str, Any]) -> list[Message]:
-    """Tool results that some providers put inside a message come out as messages of their own."""
+    """Make a chat message. Tool results that a provider put inside it come out as messages of their own."""
     content = next((source[key] for key in ("content", "parts", "contents") if source.get(key)), source.get("refusal"))
     listed = source.get("tool_calls") or (source.get("additional_kwargs") or {}).get("tool_calls")
     calls, texts, results = tool_calls_in(parsed(listed or source.get("function_call"))), [], []
@@ -96,7 +100,7 @@ def _message(role: str, source: dict[str, Any]) -> list[Message]:
             results.append(result)
         elif part.get("type") not in _THOUGHTS and not part.get("thought"):
             texts.append(_words(part.get("message_content", part)))
-    words = "\n".join(one for one in texts if one and one not in _HIDDEN)
+    words = "\n".join(text for text in texts if text and text not in _HIDDEN)
     message: Message = {"role": role, "content": words or None}
     if calls:
         message["tool_calls"] = calls
@@ -127,7 +131,7 @@ def _result_in(part: dict[str, Any]) -> Message | None:
     if not (result := part if part.get("type") in _RESULTS else inner):
         return None
     body = next((result[key] for key in ("response", "result", "output", "content") if key in result), "")
-    if isinstance(body, list) and all(isinstance(one, dict) and "text" in one for one in body):
+    if isinstance(body, list) and all(isinstance(entry, dict) and "text" in entry for entry in body):
         body = "\n".join(map(_words, body))
     return {"role": "tool", "content": as_text(body), "tool_call_id": _call_id(result)}
 
@@ -145,5 +149,5 @@ def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
 
 
 def _call_id(source: dict[str, Any]) -> Any:
-    """Gemini ties a result to its call by the tool's name."""
+    """Return what ties a result to its call. For Gemini that is the tool's name."""
     return next((source[key] for key in ("call_id", "tool_use_id", "toolUseId", "id", "name") if source.get(key)), None)

@@ -1,4 +1,4 @@
-"""OpenAI's files: conversations as for fine-tuning, and the input and output of batches."""
+"""Reads OpenAI's files: conversations as for fine-tuning, and the input and output of batches."""
 
 from collections.abc import Iterator
 
@@ -72,7 +72,7 @@ def _batch_output(raw: Document) -> Span:
 
 def _requests(spans: list[Span]) -> Iterator[tuple[str | None, list[Span]]]:
     inputs = [span.input for span in spans if span.input is not None]
-    if any(one != inputs[0] for one in inputs):
+    if any(other != inputs[0] for other in inputs):
         raise Unreadable("its id is that of a request with another input, so no output can be matched to either")
     # A request that failed in one batch may have been sent again in the next.
     answered = any(span.output is not None for span in spans)

@@ -1,4 +1,4 @@
-"""OpenTelemetry spans in the envelopes of OTLP, Tempo and Jaeger, or one to a document as the SDKs print them."""
+"""Reads OpenTelemetry spans in the envelopes of OTLP, Tempo and Jaeger, or one to a document as the SDKs print them."""
 
 import base64
 from collections.abc import Iterator
@@ -9,24 +9,24 @@ from evalpipe.traffic.readers.traces.span import Document, Format, Span, first, 
 
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
-_OWN_KEYS = ("gen_ai.", "openinference.", "llm.")
+_MODEL_KEYS = ("gen_ai.", "openinference.", "llm.")
 
 
 def _recognises(document: Document) -> bool:
     return (
         any(key in document for key in (*_ENVELOPES, *_SCOPES, "resourceLogs", "resourceMetrics"))
         or ("traceID" in document and "spans" in document)
-        or any(_recognises(one) for one in _inner(document)[:1])
+        or any(_recognises(entry) for entry in _inner(document)[:1])
         or (document.get("data") == [] and len(document) < 6)
         or ("attributes" in document and "trace_id" in object_in(document.get("context")))
-        or any(key.startswith(_OWN_KEYS) for key in document)
+        or any(key.startswith(_MODEL_KEYS) for key in document)
     )
 
 
 def _inner(document: Document) -> list[Document]:
-    """Jaeger's API wraps its traces in `data` or `result`, and Tempo's in `trace`."""
+    """Unwrap the traces that Jaeger's API puts in `data` or `result`, and Tempo's in `trace`."""
     inner = first(document, "data", "result", "trace")
-    return [one for one in (inner if isinstance(inner, list) else [inner]) if isinstance(one, dict)]
+    return [entry for entry in (inner if isinstance(inner, list) else [inner]) if isinstance(entry, dict)]
 
 
 def _spans(document: Document) -> Iterator[Span]:
@@ -39,7 +39,7 @@ def _spans(document: Document) -> Iterator[Span]:
         yield from (_jaeger(span, document.get("processes") or {}) for span in document["spans"])
     elif "attributes" in document:
         yield _printed(document)
-    elif any(key.startswith(_OWN_KEYS) for key in document):
+    elif any(key.startswith(_MODEL_KEYS) for key in document):
         yield describe(Span(text(document.get("gen_ai.response.id")), "span"), document, {}, [])
     else:
         for inner in _inner(document):
@@ -57,7 +57,7 @@ def _otlp(raw: Document, shared: dict[str, Any]) -> Span:
         end=seconds(first(raw, "endTimeUnixNano", "end_time_unix_nano")),
         error=(status.get("message") or "error") if status.get("code") in (2, "2", "STATUS_CODE_ERROR") else None,
     )
-    events = [Event(one.get("name", ""), _attributes(one.get("attributes"))) for one in raw.get("events") or []]
+    events = [Event(event.get("name", ""), _attributes(event.get("attributes"))) for event in raw.get("events") or []]
     return describe(span, _attributes(raw.get("attributes")), shared, events)
 
 
@@ -67,13 +67,15 @@ def _jaeger(raw: Document, processes: Document) -> Span:
     span = Span(
         trace=raw["traceID"].lower().zfill(32),
         id=raw["spanID"].lower().zfill(16),
-        parent=next((one["spanID"].lower().zfill(16) for one in raw.get("references") or []), None),
+        parent=next((entry["spanID"].lower().zfill(16) for entry in raw.get("references") or []), None),
         name=raw.get("operationName"),
         start=int(raw["startTime"]) / 1e6,
         end=(int(raw["startTime"]) + int(raw["duration"])) / 1e6,
         error=(tags.get("otel.status_description") or "error") if failed else None,
     )
-    events = [Event(one.get("event", ""), one) for one in (_tags(log.get("fields")) for log in raw.get("logs") or [])]
+    events = [
+        Event(entry.get("event", ""), entry) for entry in (_tags(log.get("fields")) for log in raw.get("logs") or [])
+    ]
     return describe(span, tags, {"service.name": process.get("serviceName"), **_tags(process.get("tags"))}, events)
 
 
@@ -88,12 +90,13 @@ def _printed(raw: Document) -> Span:
         end=seconds(raw.get("end_time")),
         error=(status.get("description") or "error") if (status or raw).get("status_code") == "ERROR" else None,
     )
-    events = [Event(one.get("name", ""), one.get("attributes") or {}) for one in raw.get("events") or []]
+    events = [Event(event.get("name", ""), event.get("attributes") or {}) for event in raw.get("events") or []]
     return describe(span, object_in(raw["attributes"]), object_in(raw.get("resource")).get("attributes", {}), events)
 
 
 def _hex(written: str) -> str:
-    """
+    """Return an id in lower-case hexadecimal, whether it was written in that or in base64.
+
     >>> _hex("ziprJqtLsl8="), _hex("CE2A6B26AB4BB25F")
     ('ce2a6b26ab4bb25f', 'ce2a6b26ab4bb25f')
     """

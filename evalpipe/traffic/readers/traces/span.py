@@ -1,4 +1,4 @@
-"""One step of a trace, whichever tool recorded it."""
+"""A span is one step of a trace, whichever tool recorded it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Span:
     """What the log does not say is None. Spans of one trace with one id are parts of the same span."""
 
     trace: str | None
-    """None for a document that is a whole request and has no id."""
+    """The trace is None for a document that is a whole request and has no id."""
     id: str
     parent: str | None = None
     kind: Kind | None = None
@@ -49,11 +49,11 @@ class Format:
     recognises: Callable[[Document], bool]
     spans: Callable[[Document], Iterable[Span]]
     requests: Callable[[list[Span]], Iterable[tuple[str | None, list[Span]]]] = _one_request
-    """A trace's spans by the id of the request that they belong to."""
+    """This groups a trace's spans by the id of the request that they belong to."""
 
 
 def first(source: Mapping[str, Any], *keys: str) -> Any:
-    """The first of the keys' values that says anything."""
+    """Return the value of the first of these keys that is not empty."""
     for key in keys:
         if (value := source.get(key)) is not None and value != "":
             return value
@@ -61,7 +61,7 @@ def first(source: Mapping[str, Any], *keys: str) -> Any:
 
 
 def object_in(value: Any) -> dict[str, Any]:
-    """An object that an export may have saved as JSON text, or left out."""
+    """Return an object that an export may have saved as JSON text, or left out."""
     value = parsed(value)
     return value if isinstance(value, dict) else {}
 
@@ -75,12 +75,12 @@ def whole(value: Any) -> int | None:
 
 
 def amount(value: Any) -> float | None:
-    """A cost. Tools write 0 for a model whose price they do not know."""
+    """Read a cost. Tools write 0 for a model whose price they do not know, so 0 is unknown."""
     return float(value or 0) or None
 
 
 def seconds(value: Any) -> float | None:
-    """An ISO 8601 time, or an epoch number in any unit. A time with no zone is UTC.
+    """Convert an ISO 8601 time, or an epoch number in any unit, to seconds. A time with no zone is UTC.
 
     >>> seconds("2023-11-14 22:13:20"), seconds("1700000000000000000"), seconds(0)
     (1700000000.0, 1700000000.0, None)
