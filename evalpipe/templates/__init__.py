@@ -1,12 +1,10 @@
-"""The demo and the starting projects."""
+"""Writes the demo and the starting projects."""
 
 from pathlib import Path
 
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.templates import classifier, copy, drafting, qc, rag, year
-from evalpipe.templates.template import Step, Tour
-
-__all__ = ["TEMPLATES", "Step", "Tour", "write_template"]
+from evalpipe.templates.template import Tour
 
 _OFFLINE = {"classifier": classifier.build, "copy": copy.build, "qc": qc.build, "rag": rag.build, "year": year.build}
 TEMPLATES = ("drafting", *_OFFLINE)
@@ -29,12 +27,12 @@ def write_template(name: str, folder: Path, model: str | None = None, api_base: 
             raise EvalpipeError(
                 f"{folder} is not empty, and the template {name} starts from nothing. Name a new folder."
             )
-        found = {file: file.read_bytes() for file in files if file.exists()}
-        for file, content in found.items():
+        existing = {file: file.read_bytes() for file in files if file.exists()}
+        for file, content in existing.items():
             if content not in [files.get(place / file.relative_to(folder)) for place in (folder, *edits)]:
                 raise EvalpipeError(f"{file} exists, and is not the template's. Name a new or empty folder.")
         for file, content in files.items():
-            if found.get(file) != content:
+            if existing.get(file) != content:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 # Half a file would pass for somebody else's on the next run.
                 (draft := file.with_name(f".{file.name}.partial")).write_bytes(content)

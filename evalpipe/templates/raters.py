@@ -1,4 +1,4 @@
-"""What the templates' simulated raters share."""
+"""The templates' simulated raters share their names and their way of erring."""
 
 import random
 
@@ -7,8 +7,8 @@ _SLIPS = 0.05
 
 
 def slipped(rng: random.Random, label: str, anchors: tuple[str, ...]) -> str:
-    """The label, or now and then its neighbour among the anchors."""
+    """Return the label, or now and then its neighbour among the anchors."""
     if rng.random() >= _SLIPS:
         return label
-    neighbours = [one for at, one in enumerate(anchors) if abs(at - anchors.index(label)) == 1]
+    neighbours = [anchor for at, anchor in enumerate(anchors) if abs(at - anchors.index(label)) == 1]
     return rng.choice(neighbours) if neighbours[1:] else neighbours[0]

@@ -1,4 +1,4 @@
-"""The evalpipe.yaml that `init` writes for a user's own logs."""
+"""Composes the evalpipe.yaml that `init` writes for a user's logs."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""What a starting project is made of."""
+"""A template is a project's files, and a tour of the commands to run in it."""
 
 import shlex
 from collections.abc import Callable
@@ -11,15 +11,15 @@ from typing import Any, Protocol
 class Step:
     sentence: str
     arguments: list[str]
-    """What follows `evalpipe` on the command line."""
+    """The arguments follow `evalpipe` on the command line."""
     folder: str = ""
     """The project to run it in, for a template that holds a second one."""
     copied_in: str = ""
     """A folder whose files are first copied over the project's, as an edit by the user."""
     made: str = ""
-    """A glob for the files that it writes. It is left out where they exist, since it would write more."""
+    """A glob for the files that the step writes. The step is skipped if they exist, since it would write more."""
     by_hand: Callable[[Path], None] | None = None
-    """What people would do in the project's folder afterwards."""
+    """This does what people would do in the project's folder after the step."""
 
     @property
     def command(self) -> list[str]:
@@ -43,7 +43,7 @@ class Tour:
     introduction: str
     steps: list[Step] = field(default_factory=list)
     story: Callable[[Path, Narrator], None] | None = None
-    """In place of steps, where what happens next depends on what a command found. It writes the project's logs."""
+    """A story replaces the steps where what happens next depends on a command's result. It writes the logs too."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from evalpipe.monitoring.run import monitor, request_metrics
 from evalpipe.results import as_json
 from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.templates import write_template
-from evalpipe.templates.year.desk import LabellingSession
+from evalpipe.templates.year.support_desk import SupportDesk
 from evalpipe.traffic.run import ingest
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.releasing import release
@@ -27,7 +27,7 @@ def history(folder, seed):
     answers = folder.project.config.rubric["answers"]
     rubric = {"answers": {"question": answers.question, "anchors": answers.anchors}}
     folder.configure(rubric=rubric, gate={"require_qualified_judge": False})
-    project, desk = folder.project, LabellingSession(folder.root, random.Random(seed))
+    project, desk = folder.project, SupportDesk(folder.root, random.Random(seed))
 
     def serve(days):
         until = desk.today + timedelta(days)

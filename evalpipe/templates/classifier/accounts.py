@@ -1,4 +1,4 @@
-"""Generated accounts, each looked at 30 days before its renewal, and what became of them."""
+"""Generates accounts, each looked at 30 days before its renewal, and what became of them."""
 
 import random
 from datetime import date, timedelta

@@ -1,4 +1,4 @@
-"""Generated card payments, and the chargebacks that had come in by the last day."""
+"""Generates card payments, and the chargebacks that had come in by the last day."""
 
 import random
 from datetime import UTC, datetime, timedelta

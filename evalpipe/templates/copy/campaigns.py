@@ -1,4 +1,4 @@
-"""Generated briefs with their texts and clicks, and two simulated raters. No person gave a label."""
+"""Generates briefs with their texts and clicks, and the labels of two simulated raters. No person gave a label."""
 
 import json
 import random
@@ -20,7 +20,7 @@ def generate_campaigns() -> dict[str, str]:
     rng = random.Random(0)
     briefs = [f"{dish}, {day}, ${price}" for dish, day, price in product(_DISHES, _DAYS, range(12, 60))]
     before = [_serve(rng, number, brief, "v1") for number, brief in enumerate(rng.sample(briefs, _REQUESTS))]
-    files = _files(before, "", "requests") | _labels(rng, {one["id"]: one["text"] for one in before})
+    files = _files(before, "", "requests") | _labels(rng, {request["id"]: request["text"] for request in before})
     numbers = range(_REQUESTS, _REQUESTS + _IN_THE_TRIAL)
     trial = [_serve(rng, number, rng.choice(briefs), rng.choice(("v1", "v2"))) for number in numbers]
     return {path: "".join(lines) for path, lines in (files | _files(trial, "served/", "trial")).items()}
@@ -43,13 +43,16 @@ def _serve(rng: random.Random, number: int, brief: str, system: str) -> dict[str
 
 
 def _files(requests: list[dict[str, str]], folder: str, name: str) -> dict[str, list[str]]:
-    log = [json.dumps({key: one[key] for key in one if key != "clicked"}) + "\n" for one in requests]
-    clicks = ["id,clicked\n", *(f"{one['id']},{one['clicked']}\n" for one in requests)]
+    log = [json.dumps({key: request[key] for key in request if key != "clicked"}) + "\n" for request in requests]
+    clicks = ["id,clicked\n", *(f"{request['id']},{request['clicked']}\n" for request in requests)]
     return {f"{folder}logs/{name}.jsonl": log, f"{folder}outcomes/clicks_on_{name}.csv": clicks}
 
 
 def _labels(rng: random.Random, texts: dict[str, str]) -> dict[str, list[str]]:
-    """Under the first wording, one rater looks for things to see and hear, and the other for praise."""
+    """Write two rounds of labels.
+
+    In the first, one rater looks for things to see and hear, and the other for praise.
+    """
     first, second = ["id,rater,offer,atmosphere\n"], ["id,rater,round,atmosphere\n"]
     offers, atmospheres = judge.ANCHORS["offer"], judge.ANCHORS["atmosphere"]
     for request_id in rng.sample(list(texts), _LABELLED):

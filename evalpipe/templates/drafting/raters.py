@@ -1,4 +1,4 @@
-"""Two simulated raters, who label some logged drafts and the sheets that the demo draws. No person gave a label."""
+"""Simulates two raters, who label some logged drafts and the sheets that the demo draws. No person gave a label."""
 
 import csv
 import json
@@ -15,7 +15,7 @@ _ANCHORS = {"tone": ("broken", "slips", "held"), "details": ("lost", "one_missin
 
 
 def generate_labels(log: str) -> str:
-    """A wide label table. Each rater knows the right label, and now and then gives its neighbour."""
+    """Return a wide label table. Each rater knows the right label, and now and then gives its neighbour."""
     rng = random.Random(1)
     requests = [request for request in map(json.loads, log.splitlines()) if request["draft"]]
     lines = [f"id,rater,{','.join(_ANCHORS)}\n"]
@@ -29,7 +29,7 @@ def generate_labels(log: str) -> str:
 
 
 def fill_in_sheets(folder: Path) -> None:
-    """A cell that has a label keeps it."""
+    """Fill in the empty cells of the sheets that the demo has drawn."""
     for sheet in folder.glob(SHEETS):
         with sheet.open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))
@@ -47,5 +47,5 @@ def fill_in_sheets(folder: Path) -> None:
 
 
 def _one_detail_each(text: str) -> str:
-    """A reader counts a phone number as one detail, however many groups of digits it has."""
+    """Close up each phone number, since a reader counts it as one detail however many groups of digits it has."""
     return re.sub(r"\+\d[\d ]+\d", lambda number: number[0].replace(" ", ""), text)

@@ -1,4 +1,4 @@
-"""The drafter's generated log: the same requests every time, and nobody's real data."""
+"""Generates the drafter's log. It has the same requests every time, and nobody's real data."""
 
 import json
 import random
@@ -49,7 +49,7 @@ _SENTENCES = {
 
 
 def generate_log() -> str:
-    """JSON Lines, with v1's drafts as the logged outputs."""
+    """Return the log as JSON Lines, with v1's drafts as the logged outputs."""
     rng = random.Random(0)
     # Scheduled reminders send one request again and again.
     reminders = [_request(rng, language) for language in ("en", "en", "es")]

@@ -1,4 +1,4 @@
-"""Generated conversations with a bicycle shop's support agent, each with the help page that answers it."""
+"""Generates conversations with a bicycle shop's support agent, each with the help page that answers it."""
 
 import json
 import random
@@ -21,16 +21,16 @@ _OPENINGS = ["Hello.", "Hi there.", "Good morning.", "Quick question.", "Sorry t
 
 
 def generate_log() -> str:
-    draw = random.Random(11)
-    return "".join(json.dumps(_request(draw, number)) + "\n" for number in range(_REQUESTS))
+    rng = random.Random(11)
+    return "".join(json.dumps(_request(rng, number)) + "\n" for number in range(_REQUESTS))
 
 
-def _request(draw: random.Random, number: int) -> dict[str, Any]:
-    topic, asked = draw.choice(list(_TOPICS)), draw.choice(list(_QUESTIONS))
-    words, question = _TOPICS[topic][draw.random() < 0.35], draw.choice(_QUESTIONS[asked])
-    order = f"ORD-{draw.randint(1000, 9999)}" if draw.random() < 0.3 else None
-    opening = f"{draw.choice(_OPENINGS)} I have a {draw.choice(_BIKES)} bike" + (f", order {order}." if order else ".")
-    follow_up = draw.random() < 0.25
+def _request(rng: random.Random, number: int) -> dict[str, Any]:
+    topic, asked = rng.choice(list(_TOPICS)), rng.choice(list(_QUESTIONS))
+    words, question = _TOPICS[topic][rng.random() < 0.35], rng.choice(_QUESTIONS[asked])
+    order = f"ORD-{rng.randint(1000, 9999)}" if rng.random() < 0.3 else None
+    opening = f"{rng.choice(_OPENINGS)} I have a {rng.choice(_BIKES)} bike" + (f", order {order}." if order else ".")
+    follow_up = rng.random() < 0.25
     if follow_up:
         call = {"name": "search_help", "arguments": json.dumps({"query": words})}
         messages: list[dict[str, Any]] = [

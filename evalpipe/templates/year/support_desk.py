@@ -1,4 +1,4 @@
-"""A generated support desk. It writes logs and outcomes day by day, from whichever versions are being served."""
+"""Simulates a support desk, which writes logs and outcomes day by day from whichever versions are being served."""
 
 import random
 from collections.abc import Iterator, Mapping
@@ -19,40 +19,40 @@ _LABELLED = 100
 _LANGUAGES = {"en": 60, "es": 25, "de": 15}
 _PORTUGUESE_FROM = date(YEAR, 11, 10)
 _SALE_FROM, _ON_SALE = date(YEAR, 6, 9), ("hammock", "kayak", "barbecue")
-"""From this Monday on, one a week."""
+"""From this Monday on, another article is on sale each week."""
 _GOODS = ("lamp", "kettle", "backpack", "blanket", "toaster", "mirror", "stool", "clock")
 _SENT = {"neither": 0.05, "one": 0.4, "both": 0.95}
 """The chance that an agent sends a reply, by what it answers. Courtesies make no difference."""
 
 
 @dataclass
-class Desk:
+class SupportDesk:
     folder: Path
     rng: random.Random
     today: date = date(YEAR, 1, 1)
     serving: list[str] = field(default_factory=lambda: ["v1"])
 
     def release(self, version: str) -> None:
-        """It shares the sessions evenly with the one before it."""
+        """Serve the version to half of the sessions, and the one before it to the other half."""
         self.serving = [self.serving[-1], version]
 
     def serve_until(self, month: int, day: int = 1) -> None:
         """Add the logs, the outcomes and the gateway's count of the days before that one."""
         first, self.today = self.today, date(YEAR, month, day)
         days = (first + timedelta(number) for number in range((self.today - first).days))
-        served = pl.from_dicts([one for each in days for one in self._requests(each)], infer_schema_length=None)
+        served = pl.from_dicts([request for each in days for request in self._requests(each)], infer_schema_length=None)
         served.drop("action").write_parquet(self._file(f"logs/{first}.parquet"))
         served.select("id", "action").drop_nulls().write_csv(self._file(f"outcomes/{first}.csv"))
         counts = served.group_by(date=pl.col("timestamp").dt.date(), maintain_order=True).len("requests")
         counts.write_csv(self._file(f"gateway/{first}.csv"))
 
     def label(self) -> None:
-        """Each simulated rater knows the right label of a logged reply, and now and then gives its neighbour."""
+        """Write labels for some logged replies. Each simulated rater now and then gives the right label's neighbour."""
         logged = pl.read_parquet(sorted(self.folder.glob("logs/*"))).drop_nulls("reply").to_dicts()
         labels = [
-            {"id": one["id"], "rater": rater}
-            | {name: slipped(self.rng, _label(one, name), anchors) for name, anchors in judge.ANCHORS.items()}
-            for one in self.rng.sample(logged, _LABELLED)
+            {"id": request["id"], "rater": rater}
+            | {name: slipped(self.rng, _label(request, name), anchors) for name, anchors in judge.ANCHORS.items()}
+            for request in self.rng.sample(logged, _LABELLED)
             for rater in RATERS
         ]
         pl.from_dicts(labels).write_csv(self._file("labels/simulated.csv"))
