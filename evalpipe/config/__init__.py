@@ -1,1 +1,1 @@
-"""evalpipe.yaml, checked and typed."""
+"""Loads evalpipe.yaml into checked, typed sections."""

@@ -1,4 +1,4 @@
-"""What the labels of a dimension's anchors show about their order. Labels that could run either way show nothing."""
+"""Tells from their labels whether a dimension's anchors go from worst to best. Many labels could run either way."""
 
 import re
 from collections.abc import Mapping
@@ -38,9 +38,10 @@ _MORE_MAY_BE_WORSE = re.compile(
 
 
 def shows_best_first(question: str, anchors: Mapping[str, str]) -> bool:
-    """Whether a better label precedes a worse one. The question tells a count of stars from a count of faults.
+    """Tell whether a better label precedes a worse one. The question tells a count of stars from a count of faults.
 
-    >>> [shows_best_first("How good?", dict.fromkeys(one, "")) for one in (["pass", "fail"], "54321", ["yes", "no"])]
+    >>> scales = ["pass", "fail"], "54321", ["yes", "no"]
+    >>> [shows_best_first("How good?", dict.fromkeys(labels, "")) for labels in scales]
     [True, True, False]
     """
     merits = _merits(anchors)
@@ -54,13 +55,16 @@ def shows_best_first(question: str, anchors: Mapping[str, str]) -> bool:
 
 
 def shows_worst_first(anchors: Mapping[str, str]) -> bool:
-    """Whether the first label is a bad one or the last a good one. Rising numbers may be grades, where 1 is best."""
+    """Tell whether the first label is a bad one or the last a good one. Numbers show nothing, as 1 may be best."""
     first, *_, last = _merits(anchors)
     return bool((first and first.most < 0) or (last and last.least >= 0))
 
 
 def _merits(anchors: Mapping[str, str]) -> list[_Merit | None]:
-    """A label that is only a number takes the merit of its description's opening, as in `1: Poor. It is wrong.`"""
+    """Rate each label.
+
+    One that is only a number is rated by its description's opening, as in `1: Poor. It is wrong.`
+    """
     return [
         _merit(re.split(r"[.:,;]", description)[0] if _NUMBER.fullmatch(label) else label)
         for label, description in anchors.items()

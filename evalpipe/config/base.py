@@ -1,4 +1,4 @@
-"""What every section of evalpipe.yaml shares."""
+"""Defines what every section of evalpipe.yaml shares."""
 
 import json
 import os
@@ -43,7 +43,7 @@ class Section(BaseModel):
 
     @classmethod
     def expand_shorthand(cls, written: Any) -> Any:
-        """The mapping that a shorter spelling of this section stands for."""
+        """Return the mapping that a shorter spelling of this section stands for."""
         return written
 
     @model_validator(mode="before")
@@ -95,7 +95,10 @@ def variables_in(text: str) -> list[str]:
 
 
 def expand(text: str, where: str) -> str:
-    """Fill in each ${VARIABLE}. Done at the point of use, so a command needs only the variables that it uses."""
+    """Fill in each ${VARIABLE}.
+
+    This is done at the point of use, so a command needs only the variables that it uses.
+    """
 
     def value(match: re.Match[str]) -> str:
         if not os.environ.get(match[1]):

@@ -1,4 +1,4 @@
-"""Systems and judges: the things that get called, and the limits on calling them."""
+"""Configures systems and judges, and the limits on calling them."""
 
 import shlex
 from typing import Annotated, Any, ClassVar
@@ -20,11 +20,11 @@ class Price(Section):
     """US dollars per million tokens."""
 
     input: Dollars
-    """For the prompt. Tokens that the provider writes to its cache cost 1.25 times this."""
+    """The price of the prompt. Tokens that the provider writes to its cache cost 1.25 times this."""
     output: Dollars
-    """For the reply."""
+    """The price of the reply."""
     cached_input: Dollars | None = None
-    """For the part of a prompt that is read from the provider's cache. Default: `input`."""
+    """The price of the part of a prompt that is read from the provider's cache. Default: `input`."""
 
 
 class Limits(Section):
@@ -35,9 +35,9 @@ class Limits(Section):
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None
     """Requests are spaced evenly to keep to this, retries included."""
     timeout_s: Annotated[float, Field(gt=0)] = 120
-    """For one request."""
+    """How long one request may take."""
     retries: Annotated[int, Field(ge=0)] = 3
-    """Further requests after a model's or a URL's passing fault. LiteLLM's own retries are off."""
+    """How often to try again after a model's or a URL's temporary failure. LiteLLM's own retries are off."""
 
 
 class Callee(Limits):
@@ -71,7 +71,7 @@ class Callee(Limits):
 
     @property
     def kind(self) -> str:
-        """Beside another kind, `model` only declares which model is behind it."""
+        """The kind of thing that is called. Beside another kind, `model` only says which model is behind it."""
         return next(kind for kind in self.KINDS if getattr(self, kind) is not None)
 
     @field_validator("decoding")
@@ -105,7 +105,10 @@ class Http(Section):
     body: Json = None
     """Each text in it is a template, and the result is sent as JSON. Default: the item."""
     fields: dict[str, Text] = {}
-    """By envelope key, its path in the reply, as in `{output: "choices[0].text"}`. Default: the whole reply."""
+    """Where each key of the envelope lies in the reply, as in `{output: "choices[0].text"}`.
+
+    Default: the whole reply.
+    """
 
     @field_validator("fields")
     @classmethod
@@ -134,7 +137,10 @@ class System(Callee):
 
     @property
     def command_words(self) -> list[str]:
-        """Split before any variable is filled in, so that a value with a space in it stays one argument."""
+        """The program and its arguments.
+
+        Variables are not filled in yet, so a value with a space stays one argument.
+        """
         return shlex.split(self.command) if isinstance(self.command, str) else list(self.command or [])
 
     @model_validator(mode="after")

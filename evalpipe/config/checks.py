@@ -1,4 +1,4 @@
-"""The entries of `checks`, as they are written. `checks.options`, a layer above, holds each to its kind."""
+"""Holds the entries of `checks` as they are written. `checks.options` validates each against its kind."""
 
 import re
 from typing import Any
@@ -69,4 +69,4 @@ class Check(Section):
     def allow(self) -> list[str]:
         """The personal values that this check lets through."""
         written = self.options.get("allow", self.value) if self.kind == "no_pii" else None
-        return [str(one) for one in (written if isinstance(written, list) else [written]) if one]
+        return [str(value) for value in (written if isinstance(written, list) else [written]) if value]

@@ -1,4 +1,4 @@
-"""`monitor.drift`: how far traffic may move away from the task set before it is worth an alarm."""
+"""`monitor.drift` says how far traffic may move away from the task set before it is worth an alarm."""
 
 from typing import Annotated
 
@@ -17,6 +17,6 @@ class Drift(Section):
     max_content: Share = 0.05
     """The share of requests whose inputs may have changed, overall."""
     max_stratum_content: Share = 0.2
-    """The same within one stratum."""
+    """The share of one stratum's requests whose inputs may have changed."""
     sample: Annotated[int, Field(ge=200, le=100_000)] = 2000
     """Inputs that are read from each period. Small strata add up to as many again."""

@@ -1,4 +1,4 @@
-"""`monitor.goodhart`: what the offline scores are meant to predict, and when they are taken to have stopped."""
+"""`monitor.goodhart` says what the offline scores should predict, and when they are taken to have stopped doing so."""
 
 from typing import Annotated
 
@@ -15,7 +15,7 @@ class Goodhart(Section):
     min_releases: Annotated[int, Field(ge=4)] = 6
     """The releases with both changes known that a finding needs."""
     max_releases: int = 26
-    """Only so many of the newest count."""
+    """How many of the newest releases count."""
     min_rise: Share = 0.05
     """How much a score must have risen, summed over releases, before it can be called gamed."""
     flat: Annotated[float, Field(gt=0)] = 0.2

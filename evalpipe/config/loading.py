@@ -1,4 +1,4 @@
-"""evalpipe.yaml to a Project. Every fault is reported with its line."""
+"""Loads evalpipe.yaml as a Project. Every fault is reported with its line."""
 
 from pathlib import Path
 from typing import Any
@@ -58,7 +58,7 @@ def _value(node: yaml.Node | None) -> Any:
 
 def _mapping(node: yaml.MappingNode) -> dict[str, Any]:
     merged: dict[str, Any] = {}
-    own: dict[str, Any] = {}
+    written: dict[str, Any] = {}
     for key, inner in node.value:
         where = f"{CONFIG_FILE}, line {key.start_mark.line + 1}"
         if not isinstance(key, yaml.ScalarNode):
@@ -69,11 +69,11 @@ def _mapping(node: yaml.MappingNode) -> dict[str, Any]:
                 if not isinstance(mapping, dict):
                     raise EvalpipeError(f"{where}: << takes an alias of key: value lines, or a list of such aliases.")
                 merged = mapping | merged
-        elif key.value in own:
+        elif key.value in written:
             raise EvalpipeError(f'{where}: "{key.value}" is given twice. Remove or rename one.')
         else:
-            own[key.value] = value
-    return merged | own
+            written[key.value] = value
+    return merged | written
 
 
 def _explain(fault: ErrorDetails, tree: yaml.Node | None) -> str:
@@ -94,7 +94,7 @@ def _explain(fault: ErrorDetails, tree: yaml.Node | None) -> str:
 
 
 def fault_at(folder: Path, keys: list[Any], problem: str) -> str:
-    """A fault that is found after loading, with the line that `keys` lead to."""
+    """Describe a fault that is found after loading, with the line that `keys` lead to."""
     return _placed(yaml.compose((folder / CONFIG_FILE).read_bytes(), BoundedLoader), keys, problem)
 
 
@@ -104,7 +104,7 @@ def _placed(tree: yaml.Node | None, keys: list[Any], problem: str) -> str:
 
 
 def _locate(node: yaml.Node | None, keys: list[Any]) -> tuple[int, list[str]]:
-    """The line of the deepest of `keys` that was written, and the keys that lead to it."""
+    """Return the line of the deepest of `keys` that was written, and the keys that lead to it."""
     line, path = 1, list[str]()
     for wanted in keys:
         if isinstance(node, yaml.SequenceNode) and isinstance(wanted, int):
@@ -114,7 +114,7 @@ def _locate(node: yaml.Node | None, keys: list[Any]) -> tuple[int, list[str]]:
             # A check's options may lie one level down, under its kind.
             nested = [pair for _, inner in node.value if isinstance(inner, yaml.MappingNode) for pair in inner.value]
             pairs = node.value + (nested if path == ["checks"] else [])
-            if found := next((pair for pair in pairs if pair[0].value == wanted), None):
-                line, node = found[0].start_mark.line + 1, found[1]
+            if entry := next((pair for pair in pairs if pair[0].value == wanted), None):
+                line, node = entry[0].start_mark.line + 1, entry[1]
                 path.append(wanted)
     return line, path

@@ -1,4 +1,4 @@
-"""The `monitor` section: what the logs say of how a served request went, and what is worth an alarm."""
+"""The `monitor` section says how the logs show how a request went, and what is worth an alarm."""
 
 from typing import Annotated, Any, Literal
 
@@ -61,7 +61,7 @@ class Monitor(Section):
     candidate: Text | None = None
     """A value of the logs' `system`. Default: the one that began last, which a fallback model may be."""
     incumbent: Text | None = None
-    """Likewise. Default: the other system that has served most since the candidate began."""
+    """A value of the logs' `system`. Default: the other system that has served most since the candidate began."""
     split: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The share of the two systems' sessions that the candidate is meant to get."""
     tolerance: dict[Name, Annotated[float, Field(ge=0)]] = {}
@@ -69,7 +69,7 @@ class Monitor(Section):
     gateway_counts: Table | None = None
     """What your gateway counted: rows of `date` (UTC), `requests` and optionally `system`."""
     max_missing: Share = 0.01
-    """The share of those that the logs may lack. Rows that `logs.where` leaves out count as missing."""
+    """The share of the gateway's count that the logs may lack. Rows that `logs.where` leaves out count as missing."""
     max_abandonment: Share = 0.1
     """How much more often than another request a failure may be its session's last, before a warning."""
     max_input_shift: Share = 0.1

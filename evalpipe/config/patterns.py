@@ -1,4 +1,4 @@
-"""The users' own patterns for personal data. RE2 never backtracks, so none of them can hang a run."""
+"""Validates the users' own patterns for personal data. RE2 never backtracks, so none of them can hang a run."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""The `predictions` section: the truth that a class or a probability is held to, and what a wrong one costs."""
+"""The `predictions` section names the truth that a class or a probability is held to, and the cost of a mistake."""
 
 from typing import Annotated, Any
 
@@ -8,7 +8,7 @@ from evalpipe.config.base import KeyProblem, Section, Share, Text
 from evalpipe.config.checks import Check
 
 OUTCOME = "outcome"
-"""In `task_set.strata`, what stands for the outcome. It is no attribute, so no system sees it."""
+"""This name stands for the outcome in `task_set.strata`. It is not an attribute, so no system sees it."""
 PREDICTION = "prediction"
 """The check that an output is a class or a probability."""
 
@@ -24,7 +24,7 @@ class Classes(Section):
     positive: Text
     """What a system returns for the positive class."""
     negative: Text
-    """What it returns for the other."""
+    """What a system returns for the negative class."""
 
     @model_validator(mode="after")
     def _two(self) -> "Classes":

@@ -1,4 +1,4 @@
-"""A user's project: a folder, and what its evalpipe.yaml says."""
+"""A project is a folder, and what its evalpipe.yaml says."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -123,20 +123,20 @@ class Project:
     config: Config
 
     def path(self, written: str) -> Path:
-        """A path from the configuration, which is relative to the project's folder."""
+        """Resolve a path from the configuration, which is relative to the project's folder."""
         return self.root / Path(expand(written, f'The path "{written}"')).expanduser()
 
     def url(self, written: str) -> str | None:
-        """The address, if what the configuration gives is one and not a path."""
+        """Return the address if the configuration gives one, and None if it gives a path."""
         expanded = expand(written, f'The path "{written}"')
         return expanded if "://" in expanded else None
 
     def address(self, written: str) -> str:
-        """A path or an address from the configuration, written so that it means the same from any folder."""
+        """Write a path or an address from the configuration so that it means the same from any folder."""
         return self.url(written) or str(self.path(written))
 
     def read_text(self, written: str, role: str) -> str:
-        """A text file that the configuration names as `role`. Line endings and a byte-order mark do not count."""
+        """Read a text file that the configuration names as `role`. Line endings and a byte-order mark do not count."""
         try:
             return self.path(written).read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:
@@ -148,7 +148,7 @@ class Project:
 
     @property
     def services(self) -> Services | None:
-        """The team's, unless this machine has been told to work without them."""
+        """The team's services, unless this machine has been told to work without them."""
         return None if switched_off() else self.config.services
 
     @property

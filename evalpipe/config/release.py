@@ -1,4 +1,4 @@
-"""What the tag sensor watches, and what it gates."""
+"""The `release` section says which git tags are releases, and which system is gated at each."""
 
 from evalpipe.config.base import Name, Section, Text
 

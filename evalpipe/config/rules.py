@@ -1,4 +1,4 @@
-"""What an output is held to, beside checks: the rubric and the gate's policy."""
+"""Configures what an output is held to beside the checks: the rubric and the gate's policy."""
 
 from typing import Annotated, Any, Literal
 
@@ -84,11 +84,11 @@ class Dimension(Section):
         return self
 
     def score(self, label: str) -> float:
-        """A label's rank, scaled to 0..1. With no anchors, the label is that number."""
+        """Return a label's rank, scaled to 0..1. With no anchors, the label is that number."""
         return list(self.anchors).index(label) / (len(self.anchors) - 1) if self.anchors else float(label)
 
     def label_for(self, written: str) -> str | None:
-        """The anchor's label that `written` spells, whatever its case and surrounding space."""
+        """Return the anchor's label that `written` spells, whatever its case and surrounding space."""
         wanted = written.strip().casefold()
         return next((label for label in self.anchors if label.casefold() == wanted), None)
 
@@ -110,7 +110,7 @@ class Policy(Section):
     delta: Delta = "auto"
     """The overall drop that is tolerated, on the 0..1 scale. Under `auto`, any drop beyond noise blocks."""
     delta_group: Delta = "auto"
-    """The same for a group or a subset."""
+    """The drop that is tolerated in a group or a subset."""
     p95_latency_ms: Annotated[float, Field(gt=0)] | None = None
     """A budget for the candidate's 95th percentile of latency."""
     cost_per_task_usd: Annotated[float, Field(ge=0)] | None = None

@@ -1,4 +1,4 @@
-"""The PostgreSQL and the Redis that a team's machines share."""
+"""Configures the PostgreSQL and the Redis that a team's machines share."""
 
 import os
 import re
@@ -36,7 +36,7 @@ class Services(Section):
         return written
 
     def url(self, service: str) -> str:
-        """With the password in it, so it is for a client alone, and never for a file or a message."""
+        """Return the service's URL with its password. It is only for a client, and never for a file or a message."""
         where, written = f"services.{service}", getattr(self, service)
         try:
             escaped = _PASSWORD.sub(lambda part: part[1] + quote(expand(part[2], where), safe="") + part[3], written)
@@ -69,7 +69,10 @@ def switched_off() -> bool:
 
 
 def _is_sound(url: str, schemes: tuple[str, ...]) -> bool:
-    """A bare / or @ in a password would have a client take part of it for the host, and quote that in its errors."""
+    """Tell whether a URL parses safely.
+
+    A bare / or @ in a password would put part of it in a client's error messages.
+    """
     try:
         parts = urlsplit(url)
         return bool(parts.scheme in schemes and parts.hostname and parts.port != 0) and (

@@ -1,4 +1,4 @@
-"""How much of the live traffic a candidate is tried on, and what that may cost."""
+"""The `shadow` section says how much of the live traffic a candidate is tried on, and what that may cost."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The users' own files, and the task set drawn from their logs."""
+"""Configures the users' files, what is private in them, and the task set that is drawn from their logs."""
 
 from typing import Annotated, Any, Literal
 

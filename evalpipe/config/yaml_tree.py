@@ -1,4 +1,4 @@
-"""YAML as a tree that is safe to walk: its aliases end, and neither they nor its nesting are without bound."""
+"""Loads YAML as a tree that is safe to walk: no alias holds itself, and aliases and nesting have limits."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _MOST_REPEATED_CHARACTERS = 10_000_000
 
 
 class _Extent(NamedTuple):
-    """Of a node with its aliases written out."""
+    """The size of a node with its aliases written out."""
 
     values: int
     characters: int
