@@ -5,10 +5,9 @@ import random
 import zlib
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.gate.run import decisions
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.report.run import report
-from evalpipe.systems.run import outputs
+from evalpipe_tests import gating
 from evalpipe_tests.endpoint import Endpoint
 
 APP = """
@@ -74,9 +73,7 @@ def write(folder, endpoint, items, *, intents=2, languages=2, dimensions=1, **se
 def decide(folder, candidate, baseline=None):
     """The gate's steps, without a Dagster run."""
     request, call_usage = ask(folder.project, candidate, baseline, None, None), CallUsage()
-    outputs.run(request.candidate, call_usage)
-    decisions.judge_both(request, call_usage)
-    return decisions.run(request)
+    return gating.decide(request, call_usage)
 
 
 def page_of(folder, subject=None):

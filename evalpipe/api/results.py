@@ -11,12 +11,13 @@ from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.correction import CorrectedCell
 from evalpipe.gate.decision import Budget, Cell, PowerCell, Reason, ScoreCell, Verdict
 from evalpipe.gate.prediction_figures import PredictionCell
+from evalpipe.gate.result import GateResult
 from evalpipe.judging.qualification import Fault
 from evalpipe.monitoring.results import Alarm, Change, Tracking
 from evalpipe.pairwise.win_rates import WinCell
 from evalpipe.report.markdown import verdict_markdown
-from evalpipe.results import as_json
-from evalpipe.shadow.rates import FailureRate, Latency
+from evalpipe.results import as_json, from_json
+from evalpipe.shadow.result import FailureRate, Latency, ShadowResult
 
 Value = TypeVar("Value")
 _Interval = tuple[float, float]
@@ -143,7 +144,7 @@ class Decision(_WithChecks):
         return frame_of(self.details["budgets"], Budget)
 
     def _repr_markdown_(self) -> str:
-        return verdict_markdown(self.details)
+        return verdict_markdown(from_json(ShadowResult if "shadow" in self.details else GateResult, self.details))
 
 
 class ShadowDecision(Decision):

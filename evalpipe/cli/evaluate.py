@@ -103,6 +103,6 @@ def gate(
         if isinstance(result, CostEstimate):
             current.show(result, print_estimate)
             return
-        write_for_ci(result)
+        write_for_ci(result.result)
         current.show(result, print_verdict)
-    raise typer.Exit(STATUS[result["verdict"]])
+    raise typer.Exit(STATUS[result.result.verdict])

@@ -25,5 +25,5 @@ def report(
 
         HTML_REPORT.require_replaceable(current.folder / out)
         written = step.write(current.workspace, step.newest(current.workspace, candidate), current.folder / out)
-        said = "Wrote {file}: {verdict}, {candidate} against {baseline}.".format_map(written)
+        said = f"Wrote {written.file}: {written.verdict}, {written.candidate} against {written.baseline}."
         current.show(written, lambda terminal, _: terminal.say(said))

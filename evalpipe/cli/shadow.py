@@ -42,6 +42,6 @@ def shadow(
         if isinstance(result, CostEstimate):
             current.show(result, print_estimate)
             return
-        write_for_ci(result)
+        write_for_ci(result.result)
         current.show(result, print_shadow)
-    raise typer.Exit(STATUS[result["verdict"]])
+    raise typer.Exit(STATUS[result.result.verdict])

@@ -2,28 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from evalpipe.gate.decision import ScoreCell
 from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.result import Gap
 from evalpipe.gate.scoring import score_cells
 from evalpipe.stats.scores import Scores
 from evalpipe.tasksets.item import Item
-
-
-@dataclass(frozen=True, slots=True)
-class Gap:
-    dimension: str
-    open: float
-    sealed: float
-    gap: float
-    interval: tuple[float, float]
-    baseline_gap: float
-    """The same for the baseline: as much of the gap as may come from the two subsets holding different items."""
-
-    @property
-    def overfitted(self) -> bool:
-        return self.interval[0] > max(0, self.baseline_gap)
 
 
 def gaps(items: Sequence[Item], pairs: Mapping[str, Pairs]) -> Iterator[Gap]:

@@ -9,10 +9,11 @@ import numpy as np
 
 from evalpipe.gate.comparison import MIN_GROUP_PAIRS, SEED
 from evalpipe.gate.decision import Scope
+from evalpipe.gate.prediction_results import Confirmation
 from evalpipe.gate.truth import COST, Predicted, Truth
 from evalpipe.stats import classification
 from evalpipe.stats.classification import Bin, Point, Sample
-from evalpipe.stats.rare_events import Figure
+from evalpipe.stats.figure import Figure
 from evalpipe.stats.segments import Flags, Floats, Integers
 from evalpipe.wording import PER_REQUESTS
 
@@ -42,15 +43,6 @@ class Probabilities:
     brier_score: Figure
     curve: list[Point]
     calibration: list[Bin]
-
-
-@dataclass(frozen=True, slots=True)
-class Confirmation:
-    """The cost of the threshold that was chosen on the open items, there and on the sealed ones."""
-
-    open: Figure
-    sealed: Figure
-    confirmed: bool
 
 
 def prediction_cells(truth: Truth, predicted: Predicted) -> list[PredictionCell]:

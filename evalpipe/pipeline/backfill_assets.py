@@ -1,5 +1,7 @@
 """The past verdicts that a new judge would change."""
 
+from dataclasses import replace
+
 import dagster as dg
 
 from evalpipe.identity import digest
@@ -8,6 +10,7 @@ from evalpipe.pipeline.partitions import judge_at, judge_versions
 from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.releases.run.backfill import Backfill, judge_named
 from evalpipe.report.backfill import backfill_markdown
+from evalpipe.results import as_json
 
 
 @dg.asset(deps=["scores", "decisions"], group_name="release", partitions_def=judge_versions)
@@ -18,9 +21,9 @@ def changed_verdicts(context: dg.AssetExecutionContext, launch: dg.ResourceParam
             launch.workspace, context.partition_key
         )
         result = launch.results["changed_verdicts"] = Backfill(launch.workspace, judge).summary()
-    verdicts = [row | {"why": row["why"] and without_quote(row["why"])} for row in result["verdicts"]]
-    report = dg.MetadataValue.md(backfill_markdown(result | {"verdicts": verdicts}))
+    verdicts = [replace(verdict, why=verdict.why and without_quote(verdict.why)) for verdict in result.verdicts]
+    report = dg.MetadataValue.md(backfill_markdown(replace(result, verdicts=verdicts)))
     return dg.MaterializeResult(
-        metadata={"changed": result["changed"], "verdicts": len(result["verdicts"]), "report": report},
-        data_version=dg.DataVersion(digest(verdicts)),
+        metadata={"changed": result.changed, "verdicts": len(result.verdicts), "report": report},
+        data_version=dg.DataVersion(digest(as_json(verdicts))),
     )

@@ -95,7 +95,7 @@ class GridRun:
 
     @cached_property
     def _request(self) -> GateRequest:
-        return GateRequest(self._trial, self._baseline(), self.judge, self.release, staged=self.options.staged)
+        return GateRequest.of(self._trial, self._baseline(), self.judge, self.release, staged=self.options.staged)
 
     def _baseline(self) -> Trial:
         name, _, system_id = self.options.baseline.partition("@")

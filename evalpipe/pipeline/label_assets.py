@@ -3,7 +3,7 @@
 import dagster as dg
 from pydantic import Field
 
-from evalpipe.gate.run import decisions
+from evalpipe.gate.run import steps
 from evalpipe.identity import digest
 from evalpipe.judging.run import agreement, qualification
 from evalpipe.labelling.run import label_sheets
@@ -71,7 +71,7 @@ def qualify(config: QualifyOptions, gate: dg.ResourceParam[GridRun]) -> Events:
     launch = gate.launch
     with launch.step():
         if gate.decides:
-            decisions.qualify(request := gate.request, launch.call_usage)
+            steps.qualify(request := gate.request, launch.call_usage)
             measured = request.judge and qualification.JudgeQualification(launch.workspace, request.judge)
         else:
             measured = qualification.qualification_of(launch.workspace, config.judge or None)

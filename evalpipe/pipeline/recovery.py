@@ -1,14 +1,14 @@
 """Brings an instance into step with the store and evalpipe.yaml, whoever did the work and whatever was deleted."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
 
 import dagster as dg
 
 from evalpipe.errors import EvalpipeError, either
+from evalpipe.gate.result import GateResult
 from evalpipe.identity import digest
 from evalpipe.pipeline import partitions, verdicts
 from evalpipe.pipeline.cells import Cell
@@ -16,6 +16,7 @@ from evalpipe.pipeline.reporting import DATA_VERSION, materialization
 from evalpipe.pipeline.specs import table_version
 from evalpipe.pipeline.task_set_assets import subset_events
 from evalpipe.releases.run.history import History
+from evalpipe.results import from_json
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial, differing
 from evalpipe.systems.system import System, resolve_system
@@ -92,9 +93,9 @@ class Recovery:
                 ids = trial.system.system_id, trial.task_set.version, cell.judge_version
                 score_count, answer = self._history.scored.get(ids), latest_answers.get(ids)
                 if score_count is not None or answer:
-                    yield self._cell_events(cell, score_count, answer)
+                    yield self._cell_events(cell, score_count, from_json(GateResult, answer) if answer else None)
 
-    def _cell_events(self, cell: Cell, score_count: int | None, answer: Mapping[str, Any] | None) -> Iterator[_Event]:
+    def _cell_events(self, cell: Cell, score_count: int | None, answer: GateResult | None) -> Iterator[_Event]:
         """Once an asset is reported, so is each one after it, which would otherwise turn stale.
 
         An event is made only when the one before it is recorded, since its provenance points to that one.

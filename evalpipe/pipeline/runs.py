@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from evalpipe.calls.usage import CallUsage
+from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
 from evalpipe.labelling.run.label_sheets import ExportResult, Order
@@ -32,6 +33,8 @@ from evalpipe.pipeline.shadow_assets import ShadowOptions
 from evalpipe.pipeline.task_set_assets import DrawOptions
 from evalpipe.pipeline.workers import sharding
 from evalpipe.pipeline.workers.remote_runs import with_workers
+from evalpipe.releases.backfill_result import BackfillResult
+from evalpipe.shadow.result import ShadowResult
 from evalpipe.shadow.run.shadow import watch
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial
@@ -92,7 +95,7 @@ def compare(contest: PairwiseComparison, call_usage: CallUsage) -> None:
     run(Launch(contest.workspace, call_usage), "compare", grid_key(a, contest.judge), _against(b))
 
 
-def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> dict[str, Any]:
+def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> BackfillResult:
     """A run for each trial, as the UI's backfill makes, so that one that is cut short keeps the trials before it."""
     workspace = trials[0].workspace
     # A spending limit is kept by one process, and a batch's answers are in this machine's journal.
@@ -101,7 +104,7 @@ def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> di
     else:
         for trial in trials:
             run(Launch(workspace, call_usage), "backfill", grid_key(trial, judge))
-    result: dict[str, Any] = run(Launch(workspace), "compare_verdicts", judge_key(judge))["changed_verdicts"]
+    result: BackfillResult = run(Launch(workspace), "compare_verdicts", judge_key(judge))["changed_verdicts"]
     return result
 
 
@@ -112,21 +115,21 @@ def monitor(workspace: Workspace) -> MonitorResult:
 
 def shadow(
     workspace: Workspace, candidate: str, baseline: str | None, judge: str | None, call_usage: CallUsage
-) -> dict[str, Any]:
+) -> ShadowResult:
     max_cost = call_usage.limit.usd if call_usage.limit else None
     options = ShadowOptions(candidate=candidate, baseline=baseline, judge=judge, max_cost=max_cost)
     if with_workers(workspace):
         return sharding.shadow(watch(workspace, candidate, baseline, judge), options, call_usage)
-    answer: dict[str, Any] = run(Launch(workspace, call_usage), "shadow", config=options.as_run_config())[
+    answer: ShadowResult = run(Launch(workspace, call_usage), "shadow", config=options.as_run_config())[
         "shadow_decisions"
     ]
     return answer
 
 
-def gate(request: GateRequest, call_usage: CallUsage) -> dict[str, Any]:
+def gate(request: GateRequest, call_usage: CallUsage) -> GateResult:
     job, key = "release" if request.tag else "gate", grid_key(request.candidate, request.judge)
-    config = _against(request.baseline, release=request.tag or "", staged=request.in_rounds)
-    answer: dict[str, Any] = run(Launch(request.workspace, call_usage), job, key, config)["decisions"]
+    config = _against(request.baseline, release=request.tag or "", staged=request.staged)
+    answer: GateResult = run(Launch(request.workspace, call_usage), job, key, config)["decisions"]
     return answer
 
 

@@ -60,7 +60,7 @@ def shadow_decisions(
         launch.call_usage.limit = launch.call_usage.limit or shadowing.limit_of(launch.workspace, shadow.max_cost)
         answer = launch.results["shadow_decisions"] = _shadow_run(context, launch, shadow).run(launch.call_usage)
     context.log.info(verdicts.headline(answer))
-    metadata = verdicts.decision_metadata(answer) | {"look": answer["shadow"]["look"]}
+    metadata = verdicts.decision_metadata(answer) | {"look": answer.shadow.look}
     yield filled(launch.workspace, "shadow_decisions", metadata)
 
 

@@ -8,6 +8,7 @@ import dagster as dg
 from pydantic import Field
 
 from evalpipe.gate.run.gate_requests import ask
+from evalpipe.gate.run.plan import Plan
 from evalpipe.pipeline import runs, verdicts
 from evalpipe.pipeline.launch import Launch
 from evalpipe.releases.run import release_tags
@@ -25,13 +26,13 @@ def gate_at_tag(context: dg.OpExecutionContext, config: TagOptions, launch: dg.R
         try:
             with project_at(launch.workspace, tag) as workspace:
                 request = ask(workspace, release_tags.settings_of(workspace).system, None, None, tag.name)
-                answer = request.settled() or runs.gate(request, launch.call_usage)
+                answer = Plan(request).stored_result or runs.gate(request, launch.call_usage)
         except Exception:
             release_tags.record(launch.workspace, tag, "failed")
             raise
         release_tags.record(launch.workspace, tag, "gated")
     metadata = {"commit": tag.commit, **verdicts.decision_metadata(answer)}
-    if answer["verdict"] != "promote":
+    if answer.verdict != "promote":
         raise dg.Failure(verdicts.headline(answer), metadata, allow_retries=False)
     context.log.info(verdicts.headline(answer))
     context.add_output_metadata(metadata)

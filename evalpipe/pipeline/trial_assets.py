@@ -1,15 +1,14 @@
 """From a system to a decision, on the grid of judge by trial."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 import dagster as dg
 
 from evalpipe.checks.run import check_results
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.config.project import ANSWERED, NO_SECRET
-from evalpipe.gate.run import decisions, scoring
+from evalpipe.gate.result import GateResult
+from evalpipe.gate.run import decisions, scoring, steps
 from evalpipe.identity import digest
 from evalpipe.pipeline import verdicts
 from evalpipe.pipeline.cells import UPSTREAM
@@ -95,7 +94,8 @@ def run_judge(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRun]
     is_backfill = gate.is_backfill or not (gate.decides or gate.selects("outputs"))
     with gate.launch.step():
         if gate.decides:
-            decisions.judge_both(gate.request, usage)
+            for step in (steps.run_baselines, steps.judge, steps.retry):
+                step(gate.request, usage)
         elif is_backfill:
             stored = backfill.as_stored(trial, backfill.opened_pairs(trial.workspace))
             scoring.judge_trials(outputs.stored_draws(stored), judge, usage)
@@ -121,9 +121,9 @@ def make_decisions() -> dg.AssetsDefinition:
     return decide
 
 
-def _decide(context: dg.AssetExecutionContext, gate: GridRun) -> Mapping[str, Any]:
+def _decide(context: dg.AssetExecutionContext, gate: GridRun) -> GateResult:
     with gate.launch.step():
-        answer = gate.launch.results["decisions"] = decisions.run(gate.request)
+        answer = gate.launch.results["decisions"] = decisions.decide(gate.request)
     context.log.info(verdicts.headline(answer))
     return answer
 

@@ -1,11 +1,11 @@
 """The files that CI reads after a gate. Once the gate has begun, they never hold an earlier run's verdict."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from evalpipe.gate.result import GateResult
 from evalpipe.report.junit import no_verdict_junit, verdict_junit
 from evalpipe.report.markdown import verdict_markdown
 from evalpipe.report.own_files import JUNIT, MARKDOWN
@@ -15,14 +15,14 @@ _NO_VERDICT = "The gate ended before it reached a verdict. Its log says why."
 
 
 @contextmanager
-def for_ci(folder: Path, junit: Path | None, markdown: Path | None) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+def for_ci(folder: Path, junit: Path | None, markdown: Path | None) -> Iterator[Callable[[GateResult], None]]:
     """Gives the function that writes a verdict. Until it is called, the files say that there is none.
 
     So a kill leaves no stale pass, and a bad path is found before any call is paid for.
     """
     junit, markdown = (path and (folder / path).resolve() for path in (junit, markdown))
 
-    def write(result: Mapping[str, Any]) -> None:
+    def write(result: GateResult) -> None:
         if junit:
             _write(junit, verdict_junit(result))
         if markdown:

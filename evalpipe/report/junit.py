@@ -1,12 +1,14 @@
 """A verdict as JUnit XML. A block is a failure and inconclusive is an error, so only promote shows as green."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 from xml.etree import ElementTree
 
-from evalpipe.report.dict_cells import Cell, group_name
+from evalpipe.checks.summary import CheckSummary
+from evalpipe.gate.decision import Budget, Cell
+from evalpipe.gate.result import GateResult
+from evalpipe.report.cells import group_name
 from evalpipe.report.terminal import number, span
 
 _OF_VERDICT = {"promote": None, "block": "failure", "inconclusive": "error"}
@@ -33,45 +35,44 @@ class _Case:
     details: Sequence[str] = ()
 
 
-def verdict_junit(result: Mapping[str, Any]) -> str:
-    """Of what `gate --json` prints."""
-    verdict = f"{result['verdict']}: {result['candidate']['name']} against {result['baseline']['name']}"
-    reasons = [reason["message"] for reason in result["reasons"]]
+def verdict_junit(result: GateResult) -> str:
+    verdict = f"{result.verdict}: {result.candidate.name} against {result.baseline.name}"
+    reasons = [reason.message for reason in result.reasons]
     summary = " ".join([f"{verdict}.", *reasons[:1]])
-    overall = _Case("gate", "verdict", _OF_VERDICT[result["verdict"]], summary, [*reasons[1:], *result["notes"]])
-    return _document([overall, *_checks(result["checks"]), *_budgets(result["budgets"]), *map(_cell, result["cells"])])
+    overall = _Case("gate", "verdict", _OF_VERDICT[result.verdict], summary, [*reasons[1:], *result.notes])
+    return _document([overall, *_checks(result.checks), *_budgets(result.budgets), *map(_cell, result.cells)])
 
 
 def no_verdict_junit(why: str) -> str:
     return _document([_Case("gate", "verdict", "error", why)])
 
 
-def _checks(checks: Sequence[Mapping[str, Any]]) -> Iterator[_Case]:
+def _checks(checks: Sequence[CheckSummary]) -> Iterator[_Case]:
     for check in checks:
-        outcome = "failure" if check["blocks"] else None if check["checked"] else "skipped"
-        message = f"Failed on {check['failed']:,} of {check['checked']:,}."
-        yield _Case("checks", check["name"], outcome, message, check["examples"])
+        outcome = "failure" if check.blocks else None if check.checked else "skipped"
+        message = f"Failed on {check.failed:,} of {check.checked:,}."
+        yield _Case("checks", check.name, outcome, message, check.examples)
 
 
-def _budgets(budgets: Sequence[Mapping[str, Any]]) -> Iterator[_Case]:
-    for budget in (budget for budget in budgets if budget["limit"] is not None):
+def _budgets(budgets: Sequence[Budget]) -> Iterator[_Case]:
+    for budget in (budget for budget in budgets if budget.limit is not None):
         message = (
-            f"{number(budget['measured'], 'g')} against a budget of {budget['limit']:g}, "
-            f"known for {budget['known']:,} of {budget['total']:,}."
+            f"{number(budget.measured, 'g')} against a budget of {budget.limit:g}, "
+            f"known for {budget.known:,} of {budget.total:,}."
         )
-        yield _Case("budgets", budget["name"], _OF_BUDGET[budget["status"]], message)
+        yield _Case("budgets", budget.name, _OF_BUDGET[budget.status], message)
 
 
 def _cell(cell: Cell) -> _Case:
     message = (
-        f"{cell['status'].replace('_', ' ')}: {number(cell['baseline'], '.3f')} to {number(cell['candidate'], '.3f')} "
-        f"(95% interval of the change: {span(cell['interval'], '+z.3f')}), "
-        f"on {cell['items']:,} of {cell['total']:,} pairs."
+        f"{cell.status.replace('_', ' ')}: {number(cell.baseline, '.3f')} to {number(cell.candidate, '.3f')} "
+        f"(95% interval of the change: {span(cell.interval, '+z.3f')}), "
+        f"on {cell.items:,} of {cell.total:,} pairs."
     )
-    section = f"dimensions.{cell['dimension']}"
-    if not cell["qualified"]:
+    section = f"dimensions.{cell.dimension}"
+    if not cell.qualified:
         return _Case(section, group_name(cell), "skipped", f"The judge is not qualified. It would be {message}")
-    return _Case(section, group_name(cell), _OF_CELL[cell["status"]], message)
+    return _Case(section, group_name(cell), _OF_CELL[cell.status], message)
 
 
 def _document(cases: Sequence[_Case]) -> str:

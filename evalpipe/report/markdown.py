@@ -1,12 +1,15 @@
 """Results as Markdown, for Dagster's UI or a pull request. Users' text stays text: no link, image, HTML or mention."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from evalpipe.report.dict_cells import Cell, figure, figures, group_name
+from evalpipe.checks.summary import CheckSummary
+from evalpipe.gate.decision import Cell
+from evalpipe.gate.result import GateResult
+from evalpipe.report.cells import figure, figures, group_name
 from evalpipe.report.falls import falls_in_words
 from evalpipe.report.predictions import compared_in_words
+from evalpipe.shadow.result import ShadowResult
 from evalpipe.wording import counted
 
 _MOST_CELLS = 40
@@ -37,23 +40,22 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def verdict_markdown(result: Mapping[str, Any]) -> str:
-    """Of what `gate --json` prints, with or without the calls."""
-    candidate, baseline = result["candidate"], result["baseline"]
-    release = f", release {result['release']}" if result["release"] else ""
-    release += f", in shadow at look {result['shadow']['look']}" if "shadow" in result else ""
-    judge = f", judged by {result['judge']['name']}" if result["judge"] else ""
-    elements = [[name, baseline["tuple"][name] or "-", own or "-"] for name, own in candidate["tuple"].items()]
-    unshown = len(result["reasons"]) - _MOST_REASONS
+def verdict_markdown(result: GateResult) -> str:
+    candidate, baseline = result.candidate, result.baseline
+    release = f", release {result.release}" if result.release else ""
+    release += f", in shadow at look {result.shadow.look}" if isinstance(result, ShadowResult) else ""
+    judge = f", judged by {result.judge.name}" if result.judge else ""
+    elements = [[name, baseline.tuple[name] or "-", element or "-"] for name, element in candidate.tuple.items()]
+    unshown = len(result.reasons) - _MOST_REASONS
     blocks = [
-        f"## {result['verdict'].upper()}: {escaped(candidate['name'])} against {escaped(baseline['name'])}",
-        escaped(f"Task set {result['task_set']}, {counted(result['items'], 'item')}{release}{judge}."),
-        _listed(reason["message"] for reason in result["reasons"][:_MOST_REASONS]),
+        f"## {result.verdict.upper()}: {escaped(candidate.name)} against {escaped(baseline.name)}",
+        escaped(f"Task set {result.task_set}, {counted(result.items, 'item')}{release}{judge}."),
+        _listed(reason.message for reason in result.reasons[:_MOST_REASONS]),
         f"Not shown: {counted(unshown, 'reason')}." if unshown > 0 else "",
-        *_cells(result["cells"]),
+        *_cells(result.cells),
         _listed(sentence for _, sentence in falls_in_words(result)),
-        _listed([*compared_in_words(result), *_checks(result["checks"]), *result["notes"]]),
-        table(["element", baseline["name"], candidate["name"]], elements),
+        _listed([*compared_in_words(result), *_checks(result.checks), *result.notes]),
+        table(["element", baseline.name, candidate.name], elements),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -64,8 +66,8 @@ def _listed(lines: Iterable[str]) -> str:
 
 def _cells(cells: Sequence[Cell]) -> Iterable[str]:
     """The whole subsets, and the groups that call for attention."""
-    wanted = [cell for cell in cells if not cell["group"] or cell["status"] not in ("ok", "not_gated", "stopped")]
-    shown = sorted(wanted, key=lambda cell: bool(cell["group"]))[:_MOST_CELLS]
+    wanted = [cell for cell in cells if not cell.group or cell.status not in ("ok", "not_gated", "stopped")]
+    shown = sorted(wanted, key=lambda cell: bool(cell.group))[:_MOST_CELLS]
     if shown:
         header = ["dimension", "where", "pairs", "baseline", "candidate", "change", "95% interval", "detectable", ""]
         yield table(header, map(_row, shown))
@@ -75,20 +77,20 @@ def _cells(cells: Sequence[Cell]) -> Iterable[str]:
 
 def _row(cell: Cell) -> list[str]:
     return [
-        cell["dimension"],
+        cell.dimension,
         group_name(cell),
-        f"{cell['items']:,}" + (f" of {cell['total']:,}" if cell["items"] != cell["total"] else ""),
-        figure(cell, cell["baseline"]),
-        figure(cell, cell["candidate"]),
-        figure(cell, cell["change"], "+"),
-        figures(cell, cell["interval"], "+"),
-        figure(cell, cell["detectable"]),
-        _STATUSES.get(cell["status"], ""),
+        f"{cell.items:,}" + (f" of {cell.total:,}" if cell.items != cell.total else ""),
+        figure(cell, cell.baseline),
+        figure(cell, cell.candidate),
+        figure(cell, cell.change, "+"),
+        figures(cell, cell.interval, "+"),
+        figure(cell, cell.detectable),
+        _STATUSES.get(cell.status, ""),
     ]
 
 
-def _checks(checks: Sequence[Mapping[str, Any]]) -> Iterable[str]:
-    if passed := [check["name"] for check in checks if check["checked"] and not check["failed"]]:
+def _checks(checks: Sequence[CheckSummary]) -> Iterable[str]:
+    if passed := [check.name for check in checks if check.checked and not check.failed]:
         yield f"Checks passed: {', '.join(passed)}."
-    for check in (check for check in checks if check["failed"] and not check["blocks"]):
-        yield f"Check {check['name']} failed on {check['failed']:,} of {check['checked']:,}, which is tolerated."
+    for check in (check for check in checks if check.failed and not check.blocks):
+        yield f"Check {check.name} failed on {check.failed:,} of {check.checked:,}, which is tolerated."

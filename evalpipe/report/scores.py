@@ -5,6 +5,8 @@ from typing import Any
 
 from evalpipe.calls.spending import Spending
 from evalpipe.checks.summary import CheckSummary, RuleCounts
+from evalpipe.gate.prediction_figures import PredictionCell
+from evalpipe.gate.run.predictions import ScoredPredictions
 from evalpipe.report.check_summaries import print_checks, print_rules
 from evalpipe.report.dict_cells import Cell, group_name, judged_of_total, print_grid
 from evalpipe.report.predictions import print_predictions
@@ -25,7 +27,11 @@ def print_scores(terminal: Terminal, result: Mapping[str, Any]) -> None:
         f", judged by {judge['name']}.\n" if judge else unjudged,
     )
     if result["predictions"]:
-        print_predictions(terminal, result["predictions"], result["cells"])
+        print_predictions(
+            terminal,
+            from_json(ScoredPredictions, result["predictions"]),
+            from_json(list[PredictionCell], result["cells"]),
+        )
     elif result["cells"]:
         print_grid(terminal, result["cells"], _score)
         terminal.say("Scores run from 0 to 1 and are weighted by traffic, with 95% intervals.", "dim")

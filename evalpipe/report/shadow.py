@@ -1,11 +1,13 @@
 """A shadow verdict: the gate's, with what live traffic adds and when the next look is due."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
-from evalpipe.report.dict_cells import figure, group_name
+from evalpipe.calls.spending import Paid
+from evalpipe.report.cells import figure, group_name
+from evalpipe.report.spending import print_spending
 from evalpipe.report.terminal import Terminal, number
 from evalpipe.report.verdict import print_findings, print_headline
+from evalpipe.shadow.result import LookSummary, ShadowResult
 from evalpipe.wording import counted
 
 CELL_HEADER = ("group", "dimension", "weight", "items", "baseline", "candidate", "change", "detectable", "status")
@@ -13,93 +15,95 @@ FAILURE_HEADER = ("failures", "items", "baseline", "candidate")
 LATENCY_HEADER = ("payload", "characters", "items", "baseline p50 / p95 ms", "candidate p50 / p95 ms")
 
 
-def print_shadow(terminal: Terminal, result: Mapping[str, Any]) -> None:
+def print_shadow(terminal: Terminal, paid: Paid[ShadowResult]) -> None:
+    result, limit = paid.result, paid.spending.spending_limit
     print_headline(terminal, result, f"in shadow ({on_look(result)})")
-    print_findings(terminal, {**result, "spending_limit": None})
-    if uncounted := result.get("spending_limit", {}).get("uncounted"):
+    print_findings(terminal, result)
+    print_spending(terminal, replace(paid.spending, spending_limit=None))
+    if limit and (uncounted := limit.uncounted):
         terminal.say(
             f"The cost of {counted(uncounted, 'call')} is unknown: only shadow.max_requests caps those.", "dim"
         )
-    shadow = result["shadow"]
+    shadow = result.shadow
     for header, rows in ((FAILURE_HEADER, failure_rows(shadow)), (LATENCY_HEADER, latency_rows(shadow))):
         if rows:
             terminal.say()
             terminal.table(header, rows, numeric=range(1, len(header)))
-    if shadow["look"]:
+    if shadow.look and (progress := shadow.progress):
         terminal.say()
-        if shadow["new_groups"]:
-            terminal.line(("New since the freeze: ", "bold"), ", ".join(shadow["new_groups"][:10]), ".")
-        if shadow["requests_after"]:
-            later = counted(shadow["requests_after"], "request")
+        if shadow.new_groups:
+            terminal.line(("New since the freeze: ", "bold"), ", ".join(shadow.new_groups[:10]), ".")
+        if progress.requests_after:
+            later = counted(progress.requests_after, "request")
             terminal.say(f"Not in this verdict: {later} that came after the look.", "yellow")
-        part = f"This look may use {shadow['level']:.1%}" if shadow["level"] else "An interim look uses none"
+        part = f"This look may use {shadow.level:.1%}" if shadow.level else "An interim look uses none"
         terminal.say(
-            f"{part} of the 5% for false blocks. {shadow['sampled']:,} of at most "
-            f"{counted(shadow['max_requests'], 'request')} have been sampled.",
+            f"{part} of the 5% for false blocks. {progress.sampled:,} of at most "
+            f"{counted(progress.max_requests, 'request')} have been sampled.",
             "dim",
         )
         terminal.line(("Next: ", "bold"), next_step(result))
 
 
-def on_look(result: Mapping[str, Any]) -> str:
-    shadow = result["shadow"]
-    if not shadow["look"]:
+def on_look(result: ShadowResult) -> str:
+    shadow = result.shadow
+    if not shadow.look:
         return "no look yet"
-    requests = counted(shadow["requests"], "request")
-    kind = "look" if shadow["level"] else "interim look"
-    return f"{kind} {shadow['look']}: {result['items']:,} of {requests} since task set {result['task_set']}"
+    requests = counted(shadow.requests, "request")
+    kind = "look" if shadow.level else "interim look"
+    return f"{kind} {shadow.look}: {result.items:,} of {requests} since task set {result.task_set}"
 
 
-def cell_rows(result: Mapping[str, Any]) -> list[list[str]]:
+def cell_rows(result: ShadowResult) -> list[list[str]]:
     """The overall cells, the new groups', and those that call for attention."""
-    shown = (None, *result["shadow"]["new_groups"])
+    shown = (None, *result.shadow.new_groups)
     return [
         [
-            *(group_name(cell), cell["dimension"], number(cell["weight"], ".1%"), f"{cell['items']:,}"),
-            *(figure(cell, cell["baseline"]), figure(cell, cell["candidate"]), figure(cell, cell["change"], "+")),
-            *(figure(cell, cell["detectable"]), cell["status"].replace("_", " ")),
+            *(group_name(cell), cell.dimension, number(cell.weight, ".1%"), f"{cell.items:,}"),
+            *(figure(cell, cell.baseline), figure(cell, cell.candidate), figure(cell, cell.change, "+")),
+            *(figure(cell, cell.detectable), cell.status.replace("_", " ")),
         ]
-        for cell in result["cells"]
-        if cell["group"] in shown or cell["status"] not in ("ok", "not_gated")
+        for cell in result.cells
+        if cell.group in shown or cell.status not in ("ok", "not_gated")
     ]
 
 
-def failure_rows(shadow: Mapping[str, Any]) -> list[list[str]]:
+def failure_rows(shadow: LookSummary) -> list[list[str]]:
     return [
-        [rate["kind"], f"{rate['items']:,}", number(rate["baseline"], ".1%"), number(rate["candidate"], ".1%")]
-        for rate in shadow["failure_rates"]
-        if rate["items"]
+        [rate.kind, f"{rate.items:,}", number(rate.baseline, ".1%"), number(rate.candidate, ".1%")]
+        for rate in shadow.failure_rates
+        if rate.items
     ]
 
 
-def latency_rows(shadow: Mapping[str, Any]) -> list[list[str]]:
-    def both(band: Mapping[str, Any], role: str) -> str:
-        return " / ".join(number(band[f"{role}_{name}_ms"], ",.0f") for name in ("p50", "p95"))
+def latency_rows(shadow: LookSummary) -> list[list[str]]:
+    def both(*milliseconds: float | None) -> str:
+        return " / ".join(number(value, ",.0f") for value in milliseconds)
 
     return [
         [
-            band["size"],
-            f"to {band['most_chars']:,}",
-            f"{band['items']:,}",
-            both(band, "baseline"),
-            both(band, "candidate"),
+            band.size,
+            f"to {band.most_chars:,}",
+            f"{band.items:,}",
+            both(band.baseline_p50_ms, band.baseline_p95_ms),
+            both(band.candidate_p50_ms, band.candidate_p95_ms),
         ]
-        for band in shadow["latency"]
+        for band in shadow.latency
     ]
 
 
-def next_step(result: Mapping[str, Any]) -> str:
-    shadow = result["shadow"]
-    mine = f"system_id = '{result['candidate']['system_id']}' and sample = '{shadow['sample']}'"
-    rows = f"stratum, input, output, error from shadow_items natural join outputs where {mine} order by stratum"
+def next_step(result: ShadowResult) -> str:
+    shadow = result.shadow
+    of_look = f"system_id = '{result.candidate.system_id}' and sample = '{shadow.sample}'"
+    rows = f"stratum, input, output, error from shadow_items natural join outputs where {of_look} order by stratum"
     outputs = f'Its outputs: evalpipe sql "select {rows}"'
-    if result["verdict"] == "block":
+    if result.verdict == "block":
         return f"mend it and give it a new version. {outputs}"
     again = "run this again as logs arrive."
-    if more := shadow["full_look_in"]:
+    if shadow.progress and (more := shadow.progress.full_look_in):
         again = f"a full look is due after {counted(more, 'more request')}, or for a new group."
-    if result["verdict"] == "promote":
+    if result.verdict == "promote":
         return f"it may be served. If that waits, {again}"
-    if result["reasons"][0]["kind"] in ("within_noise", "check"):
+    if result.reasons[0].kind in ("within_noise", "check"):
         return f"{again} {outputs}"
     return "do as the reason says; nothing is paid for twice."

@@ -13,6 +13,7 @@ from evalpipe.gate.decision import Reason
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.groups import traffic_weights
 from evalpipe.shadow.looks import ALARM_SHARES, FOR_CELLS
+from evalpipe.shadow.result import FailureRate, Latency
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.traffic.readers.traces.messages import tool_calls_in
@@ -34,32 +35,6 @@ class Served:
     requests: int
     has_failed: bool
     """In any log. If not, nothing is excused, as in the gate."""
-
-
-@dataclass(frozen=True, slots=True)
-class FailureRate:
-    """Weighted by traffic, over the items for which both sides tell. With no such item it is unknown."""
-
-    kind: str
-    dimension: str
-    """The name of its cells, which give the rate of success."""
-    items: int
-    baseline: float | None
-    candidate: float | None
-
-
-@dataclass(frozen=True, slots=True)
-class Latency:
-    """Weighted by traffic, over the answers whose latency is known."""
-
-    size: str
-    most_chars: int
-    """Of the input and the context together."""
-    items: int
-    baseline_p50_ms: float | None
-    baseline_p95_ms: float | None
-    candidate_p50_ms: float | None
-    candidate_p95_ms: float | None
 
 
 def _answers(_: Item, served: Output, own: Output) -> tuple[bool, bool]:

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from evalpipe.stats.rare_events import TAIL, Events, Figure, share_of, total_of
+from evalpipe.stats.figure import Figure
+from evalpipe.stats.rare_events import TAIL, Events, share_of, total_of
 from evalpipe.stats.segments import Flags, Floats
 
 # Narrow near 0, where nearly all of a rare class's probabilities lie.

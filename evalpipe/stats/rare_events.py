@@ -10,18 +10,10 @@ from typing import Self
 
 from scipy.special import betaincinv, gammaincinv
 
+from evalpipe.stats.figure import Figure
 from evalpipe.stats.segments import Floats
 
 TAIL = 0.025
-
-
-@dataclass(frozen=True, slots=True)
-class Figure:
-    value: float
-    interval: tuple[float, float]
-
-    def times(self, factor: float) -> "Figure":
-        return Figure(self.value * factor, (self.interval[0] * factor, self.interval[1] * factor))
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,10 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from evalpipe.gate.result import GateResult
 from evalpipe.report.junit import verdict_junit
 from evalpipe.report.markdown import verdict_markdown
+from evalpipe.results import from_json
 from evalpipe_tests.folders import Folder
 
 FILES = ("--junit", "out/junit.xml", "--markdown", "out/verdict.md")
@@ -90,11 +92,13 @@ def test_an_output_replaces_an_empty_file_and_then_its_own(blocked, tmp_path):
 def test_users_text_stays_text_in_both(blocked):
     result = blocked[1] | {
         "release": HOSTILE,
-        "reasons": [{"message": HOSTILE}] * 2000,
+        "reasons": [blocked[1]["reasons"][0] | {"message": HOSTILE}] * 2000,
         "cells": [cell | {"group": HOSTILE} for cell in blocked[1]["cells"]],
     }
-    assert "]]></failure><img src=x>" in ElementTree.fromstring(verdict_junit(result)).find(".//failure").get("message")
-    markdown = verdict_markdown(result)
+    assert "]]></failure><img src=x>" in ElementTree.fromstring(verdict_junit(from_json(GateResult, result))).find(
+        ".//failure"
+    ).get("message")
+    markdown = verdict_markdown(from_json(GateResult, result))
     assert len(markdown) < 65_536, "GitHub refuses a longer comment"
     blocks = MarkdownIt().enable("table").parse(markdown)
     inline = [token for block in blocks for token in block.children or []]

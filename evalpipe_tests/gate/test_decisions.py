@@ -1,8 +1,5 @@
-from evalpipe.calls.usage import CallUsage
-from evalpipe.gate.run import decisions
 from evalpipe.gate.run.gate_requests import ask
-from evalpipe.systems.run import outputs
-from evalpipe_tests import drafter
+from evalpipe_tests import drafter, gating
 
 SYSTEMS = """
 import os
@@ -22,9 +19,7 @@ def answer_to(folder, candidate, baseline, version="1"):
     folder.write("more.py", SYSTEMS)
     folder.configure(systems={name: {"python": f"more:{name}", "version": version} for name in (candidate, baseline)})
     request = ask(folder.project, candidate, baseline, None, None)
-    outputs.run(request.candidate, CallUsage())
-    decisions.judge_both(request, CallUsage())
-    return decisions.answered(request)[0]
+    return gating.decide(request)
 
 
 def test_a_candidate_cannot_escape_a_dimension_by_retrieving_nothing(frozen):

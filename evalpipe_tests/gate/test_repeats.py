@@ -6,11 +6,15 @@ from collections import Counter
 import pytest
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.gate.run import decisions, power, scoring
+from evalpipe.gate.run import power, scoring
+from evalpipe.gate.run.assessment import assess
 from evalpipe.gate.run.gate_requests import ask
+from evalpipe.gate.run.plan import Plan
 from evalpipe.releases.run.backfill import Backfill, judge_named
 from evalpipe.report.run import report_items
+from evalpipe.results import as_json
 from evalpipe.systems.run import outputs
+from evalpipe_tests import gating
 from evalpipe_tests.endpoint import Endpoint
 
 ITEMS, TURKISH = 70, 20
@@ -65,12 +69,9 @@ def question_of(folder, baseline="old", **options):
 
 def gate(folder, baseline="old", max_cost=None, **options):
     request, call_usage = question_of(folder, baseline, **options), CallUsage.within(max_cost)
-    if answer := request.settled():
+    if answer := gating.stored(request):
         return answer, None
-    for draw in request.candidate_draws:
-        outputs.run(draw, call_usage)
-    decisions.judge_both(request, call_usage)
-    return decisions.run(request), call_usage
+    return gating.decide(request, call_usage), call_usage
 
 
 def turkish(answer):
@@ -83,7 +84,7 @@ def test_an_items_score_is_the_mean_of_its_repeats_and_more_of_them_pay_only_for
     assert gate(frozen, max_cost=100)[0]["verdict"] == "promote"
     scripts("good", "good bad good", repeats=3)
     request = question_of(frozen)
-    assert decisions.estimate(request)["system"].calls == 2 * 2 * ITEMS
+    assert Plan(request).cost().calls["system"] == 2 * 2 * ITEMS
 
     answer, call_usage = gate(frozen)
     cell = turkish(answer)
@@ -98,7 +99,7 @@ def test_an_items_score_is_the_mean_of_its_repeats_and_more_of_them_pay_only_for
     found = power.run(frozen.project, "new", "old", None, None)
     items = sum(found["design"]["open_items"].values())
     assert (found["repeats"], found["design"]["calls"]) == (3, {"system": 3 * items, "judge": 3 * items})
-    shown = report_items.listing(request.candidate.task_set, request.answers()[-1])["outputs"]["candidate"]
+    shown = report_items.listing(request.candidate.task_set, request.stored_decisions()[-1])["outputs"]["candidate"]
     assert Counter((one["repeat"], one["text"][:3]) for one in shown) == {(1, "goo"): 50, (2, "bad"): TURKISH}
     assert frozen.sql("select distinct output[:3] as shown, label from regressions") == [
         {"shown": "bad", "label": "broken"}
@@ -134,8 +135,9 @@ def test_a_repeat_without_a_judgment_leaves_its_item_without_a_score(frozen, scr
 def test_a_repeat_that_was_never_run_is_missing(frozen, scripts):
     scripts("good", "good", repeats=2)
     outputs.run(question_of(frozen).candidate, CallUsage())
-    decisions.judge_both(question_of(frozen, "logged"), CallUsage())
-    answer, settled, _ = decisions.answered(question_of(frozen, "logged"))
+    gating.compare(question_of(frozen, "logged"), CallUsage())
+    assessment = assess(question_of(frozen, "logged"))
+    answer, settled = as_json(assessment.decision), assessment.is_settled
     assert (answer["verdict"], settled) == ("inconclusive", False)
 
 
@@ -160,7 +162,7 @@ def test_a_lucky_baseline_is_drawn_again_once_and_a_backfill_replays_both_draws(
 
     work = Backfill(frozen.project, judge_named(frozen.project, "j2"))
     scoring.judge_trials(work.draws, work.judge, CallUsage())
-    assert [one["would_be"] for one in work.summary()["verdicts"]] == [answer["verdict"]]
+    assert [verdict.would_be for verdict in work.summary().verdicts] == [answer["verdict"]]
 
 
 @pytest.mark.outside
@@ -202,7 +204,7 @@ def test_a_model_at_temperature_zero_is_not_drawn_again(frozen, scripts):
     with Endpoint(lambda request: "good") as endpoint:
         model = {"model": "openai/any", "api_base": endpoint.url, "decoding": {"temperature": 0}}
         scripts("good", "bad", baseline=model)
-        assert decisions.estimate_second_draw(question_of(frozen)).calls == 0
+        assert Plan(question_of(frozen)).cost().second_draw.calls == 0
         assert (gate(frozen)[0]["verdict"], len(endpoint.requests)) == ("block", ITEMS)
 
 

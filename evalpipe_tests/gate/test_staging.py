@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.gate.run import decisions
+from evalpipe.gate.result import GateResult
+from evalpipe.gate.run.assessment import assess
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.report.junit import verdict_junit
 from evalpipe.report.markdown import verdict_markdown
+from evalpipe.results import as_json, from_json
 from evalpipe.systems.run import outputs
-from evalpipe_tests import drafter, reporting
+from evalpipe_tests import drafter, gating, reporting
 from evalpipe_tests.endpoint import Endpoint
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.simulations import gate_designs
@@ -46,11 +48,9 @@ def larger(larger_once, tmp_path):
 
 def gate(folder, candidate, *, staged=True):
     request, call_usage = ask(folder.project, candidate, None, None, None, staged=staged), CallUsage()
-    if answer := request.settled():
+    if answer := gating.stored(request):
         return answer, None
-    outputs.run(request.candidate, call_usage)
-    decisions.judge_both(request, call_usage)
-    return decisions.run(request), call_usage
+    return gating.decide(request, call_usage), call_usage
 
 
 def statuses(answer):
@@ -66,8 +66,8 @@ def test_a_staged_gate_saves_both_systems_judgments_and_a_full_one_pays_only_for
     assert larger.sql("select count(*) as pairs, count(candidate_score) as judged from pairs") == [
         {"pairs": first.judge // 2, "judged": first.judge // 2}
     ]
-    assert "stopped early |" in verdict_markdown(staged)
-    assert 'failures="0" errors="0"' in verdict_junit(staged)
+    assert "stopped early |" in verdict_markdown(from_json(GateResult, staged))
+    assert 'failures="0" errors="0"' in verdict_junit(from_json(GateResult, staged))
     assert "stopped early, as it did not look worse" in reporting.page_of(larger).read_text()
 
     full, rest = gate(larger, "good", staged=False)
@@ -99,7 +99,8 @@ def test_a_staged_promote_is_not_reused_after_a_full_gate_that_lacked_a_judgment
 def test_pairs_that_no_run_has_judged_are_missing(larger):
     request = ask(larger.project, "good", None, None, None, staged=True)
     outputs.run(request.candidate, CallUsage())
-    answer, settled, _ = decisions.answered(request)
+    assessment = assess(request)
+    answer, settled = as_json(assessment.decision), assessment.is_settled
     assert (answer["verdict"], settled, set(statuses(answer).values())) == ("inconclusive", False, {"missing"})
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.run import corrections, decisions
+from evalpipe.gate.run import corrections
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.judging.run import agreement, qualification
 from evalpipe.labelling.run import label_sheets
@@ -13,7 +13,7 @@ from evalpipe.results import as_json
 from evalpipe.stats.scores import Scores
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import task_sets
-from evalpipe_tests import drafter, labelling
+from evalpipe_tests import drafter, gating, labelling
 from evalpipe_tests.endpoint import Endpoint, verdict
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.labelling import REWORDED, fill, rows_of, table
@@ -282,7 +282,7 @@ def test_one_person_is_one_rater_however_the_name_is_capitalised(project):
 def test_labels_from_a_review_queue_correct_no_score(project):
     kin(project, second_judge="label")
     trial = trial_of(task_sets.load(project.project), "good")
-    decisions.judge_both(ask(project.project, "good", None, None, None), CallUsage())
+    gating.compare(ask(project.project, "good", None, None, None), CallUsage())
     [queue] = export(project, review=True, systems=["good"])["files"]
     fill(project, queue["path"], lambda row: "broken")
     assert len(read(project).filter(system="good")) > 0

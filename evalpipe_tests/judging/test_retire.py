@@ -1,11 +1,9 @@
 import pytest
 
-from evalpipe.calls.usage import CallUsage
-from evalpipe.gate.run import decisions, gate_requests, power
-from evalpipe.systems.run import outputs
+from evalpipe.gate.run import gate_requests, power
 from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.traffic.run import ingest
-from evalpipe_tests import drafter
+from evalpipe_tests import drafter, gating
 
 APP = """
 def by_dimension(item, output, dimension):
@@ -26,11 +24,9 @@ def two(folder):
 
 def gate(folder):
     request = gate_requests.ask(folder.project, "bad_in_turkish", "good", None, None)
-    if answer := request.settled():
+    if answer := gating.stored(request):
         return answer
-    outputs.run(request.candidate, call_usage := CallUsage())
-    decisions.judge_both(request, call_usage)
-    return decisions.run(request)
+    return gating.decide(request)
 
 
 def test_a_retired_dimension_is_not_judged_and_every_verdict_says_so_until_it_is_put_back(two):

@@ -19,7 +19,7 @@ from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.run import ingest
-from evalpipe_tests import drafter, labelling
+from evalpipe_tests import drafter, gating, labelling
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.killing import failing_after, killed
 
@@ -115,7 +115,7 @@ def test_a_person_is_erased_everywhere_and_never_comes_back(used):
     assert answer["requests"] == len(numbers)
     assert used.sql("select requests from erasures where stage = 'finished'") == [{"requests": len(numbers)}]
     assert not used.sql("from decisions where settled")
-    assert ask(used.project, "good", None, None, "r1").settled() is None
+    assert gating.stored(ask(used.project, "good", None, None, "r1")) is None
     left = task_sets.load(used.project, unsealed=True).items
     assert sum(item.weight or 0 for item in left) == pytest.approx(1) == sum(item.release_weight for item in left)
 

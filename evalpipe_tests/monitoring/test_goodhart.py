@@ -7,7 +7,7 @@ import pytest
 
 from evalpipe.config.goodhart import Goodhart
 from evalpipe.config.rules import Dimension
-from evalpipe.gate.overfitting import Gap
+from evalpipe.gate.result import Gap
 from evalpipe.monitoring.goodhart import mechanisms
 from evalpipe.monitoring.goodhart.gaming import tracking
 from evalpipe.monitoring.goodhart.release import Release

@@ -2,8 +2,10 @@ import json
 
 from markdown_it import MarkdownIt
 
+from evalpipe.gate.result import GateResult
 from evalpipe.releases.run.history import History
 from evalpipe.report.markdown import verdict_markdown
+from evalpipe.results import from_json
 from evalpipe.systems.run.trials import baseline_of
 from evalpipe.tasksets.run import task_sets
 
@@ -43,11 +45,11 @@ def test_the_elements_that_differ_are_named(gated):
 def test_users_text_stays_text_in_the_markdown_verdict(gated_once):
     hostile = "a|b\n# <img src=x> ![i](http://x.example/a) **c** `d` _e_ &amp; \\"
     answer = History(gated_once.project).decisions[0]["decision"]
-    plain = MarkdownIt().enable("table").render(verdict_markdown(answer))
+    plain = MarkdownIt().enable("table").render(verdict_markdown(from_json(GateResult, answer)))
     answer["reasons"][0]["message"] = answer["candidate"]["name"] = hostile
     for cell in answer["cells"]:
         cell["dimension"] = hostile
-    page = MarkdownIt().enable("table").render(verdict_markdown(answer))
+    page = MarkdownIt().enable("table").render(verdict_markdown(from_json(GateResult, answer)))
     assert [tag for tag in ("<img", "<a ", "<strong", "<em", "<h1") if tag in page] == []
     assert page.count("<td>") == plain.count("<td>")
     assert "<td>a|b # &lt;img src=x&gt;" in page

@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.run import decisions, scoring
+from evalpipe.gate.run import scoring
 from evalpipe.gate.run.gate_requests import ask
-from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import outcomes, task_sets
 from evalpipe.templates.classifier.project.app import fraud
+from evalpipe_tests import gating
 from evalpipe_tests.folders import Folder
 
 pytestmark = pytest.mark.outside
@@ -52,13 +51,11 @@ def churn(toured, tmp_path):
 def gate(folder, candidate, tag=None):
     """The steps of `gate`, without the second that Dagster takes."""
     request = ask(folder.project, candidate, None, None, tag)
-    if answer := request.settled():
+    if answer := gating.stored(request):
         return answer
     scoring.validate(request.candidate)
     outcomes.run(folder.project)
-    outputs.run(request.candidate, CallUsage())
-    decisions.judge_both(request, CallUsage())
-    return decisions.run(ask(folder.project, candidate, None, None, tag))
+    return gating.decide(request)
 
 
 def table(folder, name):

@@ -50,8 +50,10 @@ class FallSearch:
         def observe(waiting: Sequence[Suspect], count: int, both_sides: bool) -> dict[Suspect, tuple[Tries, Tries]]:
             candidate = self._observe(self.candidate[0], waiting, count, call_usage)
             baseline: dict[Suspect, Tries] = {}
-            for role, sheets in self.others.items() if both_sides else ():
-                baseline |= self._observe(sheets[0], [key for key in waiting if key.against == role], count, call_usage)
+            for role, batches in self.others.items() if both_sides else ():
+                baseline |= self._observe(
+                    batches[0], [key for key in waiting if key.against == role], count, call_usage
+                )
             return {suspect: (candidate[suspect], baseline.get(suspect, Tries())) for suspect in waiting}
 
         rises = {(anchors.against, anchors.dimension): anchors.guarded_rises for anchors in self._anchors}
@@ -63,19 +65,19 @@ class FallSearch:
 
     def _each_comparison(self) -> Iterator[WorstAnchors]:
         rubric, left_out = self.request.workspace.config.rubric, self.request.left_out
-        candidate = [sheet.scores() for sheet in self.candidate]
+        candidate = [batch.scores() for batch in self.candidate]
         critical = {name for name in candidate[0] if rubric[name].critical}
-        for role, sheets in self.others.items():
-            baseline = [sheet.scores() for sheet in sheets]
+        for role, batches in self.others.items():
+            baseline = [batch.scores() for batch in batches]
             for name in candidate[0]:
                 yield WorstAnchors(
                     against=role,
                     dimension=name,
                     critical=name in critical,
-                    items=sheets[0].trial.task_set.items,
+                    items=batches[0].trial.task_set.items,
                     baseline=[repeat[name] for repeat in baseline],
                     candidate=[repeat[name] for repeat in candidate],
-                    baseline_is_callable=sheets[0].trial.can_repeat,
+                    baseline_is_callable=batches[0].trial.can_repeat,
                     needs_no_baseline=role == "baseline" and (name in critical or not critical),
                     left_out=left_out,
                 )
@@ -111,13 +113,13 @@ class FallSearch:
             for judge in (self.panel.judges if call_usage else [self.panel.first])
         ]
         if call_usage:
-            for sheets in by_judge:
-                scores.run(sheets, call_usage)
-        own = [sheet.reloaded() for sheet in by_judge[0]] if call_usage else by_judge[0]
+            for batches in by_judge:
+                scores.run(batches, call_usage)
+        judged = [batch.reloaded() for batch in by_judge[0]] if call_usage else by_judge[0]
         # People's labels are on texts, and a text that they have labelled may come again.
-        settled = self.panel.settle([*own, first])[0]
+        settled = self.panel.settle([*judged, first])[0]
         self._tries.update(
-            {key: _Try(sheet.outputs, sheet.scores()) for key, sheet in zip(keys, settled, strict=False)}
+            {key: _Try(batch.outputs, batch.scores()) for key, batch in zip(keys, settled, strict=False)}
         )
 
 

@@ -1,43 +1,96 @@
-"""What the gate is asked. A question that was answered with no evidence missing is never worked through again."""
+"""What the gate is asked: which systems are compared, on which items, and by which judge."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Protocol, Self
 
 import polars as pl
 
+from evalpipe.checks.run import check_results
 from evalpipe.checks.running import checks_version
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
+from evalpipe.gate.decision import Role
 from evalpipe.gate.evidence import Contaminated, Evidence
-from evalpipe.gate.run import contamination, release_rules, release_verdicts
+from evalpipe.gate.result import Loosening
+from evalpipe.gate.run import contamination, release_rules
+from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.judging.judge import Judge, resolve_judge
 from evalpipe.judging.run.panel import Panel
-from evalpipe.labels.run import label_files
 from evalpipe.privacy import erasures
-from evalpipe.store.store import records
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.run import outputs
 from evalpipe.systems.run.fresh import renewed
 from evalpipe.systems.run.trials import RELEASES, Trial, baseline_of, trial_of
 from evalpipe.tasksets.run import outcomes, task_sets
 
 
-@dataclass(frozen=True)
+class LiveTraffic(Protocol):
+    """What changes when the items are a sample of new traffic, as in shadow evaluation, and not the task set."""
+
+    def left_out(self) -> set[str]:
+        """The ids of further items that no comparison counts."""
+
+    def before_judging(self, evidence: Evidence) -> Evidence:
+        """Adjust the evidence of checks and budgets."""
+
+    def after_judging(self, evidence: Evidence) -> Evidence:
+        """Add to the evidence of a candidate that checks and budgets have not blocked."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class GateRequest:
+    """It remembers what it has read of the candidate's outputs, so make a new one after those have changed."""
+
     candidate: Trial
     baseline: Trial
+    floor: Trial | None = None
     judge: Judge | None
+    repeats: int = 1
+    """How often the candidate answers each item. The other systems answer as often, if they can."""
     tag: str | None = None
-    staged: bool = field(default=False, kw_only=True)
+    """The release that the verdict is for, if it is for one."""
+    staged: bool = False
+    """Whether to judge in rounds, and stop a cell that does not look worse."""
+    known_contamination: Sequence[Contaminated] | None = None
+    """What a past verdict found, to be used in place of a new search."""
+    live_traffic: LiveTraffic | None = None
+
+    @classmethod
+    def of(
+        cls, candidate: Trial, baseline: Trial, judge: Judge | None, tag: str | None = None, *, staged: bool = False
+    ) -> Self:
+        """Make the request with the floor and the repeats that are configured."""
+        config = candidate.workspace.config
+        floor = (
+            trial_of(candidate.task_set, name)
+            if (name := config.gate.floor) and (judge or config.predictions)
+            else None
+        )
+        if floor and floor.system.system_id in (candidate.system.system_id, baseline.system.system_id):
+            floor = None
+        # A release judges everything, and without a judge there is nothing to save.
+        staged = staged and tag is None and judge is not None
+        return cls(
+            candidate=candidate,
+            baseline=baseline,
+            floor=floor,
+            judge=judge,
+            repeats=candidate.repeats,
+            tag=tag,
+            staged=staged,
+        )
 
     def __post_init__(self) -> None:
-        one, other = self.candidate.system, self.baseline.system
-        if one.system_id == other.system_id:
+        candidate, baseline = self.candidate.system, self.baseline.system
+        if candidate.system_id == baseline.system_id:
             raise EvalpipeError(
-                f"The candidate {one.name} and the baseline {other.name} are the same system ({one.system_id}). "
-                "If its code has changed, change its version; or name another baseline with --baseline."
+                f"The candidate {candidate.name} and the baseline {baseline.name} are the same system "
+                f"({candidate.system_id}). If its code has changed, change its version; or name another baseline with "
+                "--baseline."
             )
         if self.tag is not None and not self.tag.strip():
             raise EvalpipeError("The release's tag is empty. Give one, as in --release v1.4.0.")
@@ -48,13 +101,18 @@ class GateRequest:
 
     @property
     def folder(self) -> str:
-        """Where in `decisions` its answers lie."""
+        """Where in `decisions` its verdicts lie."""
         return RELEASES if self.tag else self.candidate.system.system_id
 
     @property
-    def is_on_task_set(self) -> bool:
-        """Whether the items are the frozen ones, among which every `when` is expected to match something."""
-        return True
+    def others(self) -> dict[Role, Trial]:
+        """The systems that the candidate is compared with."""
+        return {"baseline": self.baseline, "floor": self.floor} if self.floor else {"baseline": self.baseline}
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Every system, for what treats them all alike."""
+        return [self.candidate, *self.others.values()]
 
     @property
     def compares(self) -> bool:
@@ -62,69 +120,58 @@ class GateRequest:
         return bool(self.judge or self.workspace.config.predictions)
 
     @property
-    def in_rounds(self) -> bool:
-        """A release judges everything, and without a judge there is nothing to save."""
-        return self.staged and self.tag is None and self.judge is not None
-
-    @cached_property
-    def trials(self) -> list[Trial]:
-        """The baseline, the candidate, and the floor if there is one that is neither."""
-        trials, name = [self.baseline, self.candidate], self.workspace.config.gate.floor
-        floor = trial_of(self.candidate.task_set, name) if name and self.compares else None
-        if floor and all(floor.system.system_id != trial.system.system_id for trial in trials):
-            trials.append(floor)
-        return trials
-
-    @property
-    def repeats(self) -> int:
-        """The candidate's. The others are drawn as often, if they can be."""
-        return self.candidate.repeats
-
-    @property
-    def candidate_draws(self) -> list[Trial]:
+    def checked_repeats(self) -> list[Trial]:
+        """All of the candidate's repeats."""
         return self.candidate.numbered(range(1, self.repeats + 1))
 
     @cached_property
-    def draws(self) -> list[Trial]:
-        """The repeats that are compared, by trial. The candidate's that no other system has are only checked."""
-        from evalpipe.systems.run import outputs
-
-        if self.repeats == 1:
-            return self.trials
-        drawn = [
-            [draw for draw in outputs.stored_draws(other) if draw.repeat <= self.repeats]
-            if not other.can_repeat
-            else other.numbered(range(1, self.repeats + 1))
-            for other in self.trials[::2]
-        ]
-        own = self.candidate.numbered(sorted({draw.repeat for draws in drawn for draw in draws}))
-        return [*drawn[0], *own, *(draw for draws in drawn[1:] for draw in draws)]
-
-    def second_draws(self, other: Trial) -> list[Trial]:
-        """The baseline's or the floor's next repeats, as many again. None if it is known to answer alike each time."""
-        config = self.workspace.config.systems[other.system.name] if other.callable else None
-        if other.system.kind in ("recorded", LOGGED) or (config and config.decoding.get("temperature") == 0):
-            return []
-        return other.numbered(range(self.repeats + 1, 2 * self.repeats + 1))
-
-    @cached_property
-    def contaminated(self) -> list[Contaminated]:
-        return contamination.find(self.candidate, [trial for trial in self.trials if trial is not self.candidate])
+    def other_repeats(self) -> dict[Role, list[Trial]]:
+        """Each other system's repeats. One that cannot be called has only those that are stored."""
+        return {
+            role: other.numbered(range(1, self.repeats + 1))
+            if other.can_repeat or self.repeats == 1
+            else [stored for stored in outputs.stored_draws(other) if stored.repeat <= self.repeats]
+            for role, other in self.others.items()
+        }
 
     @property
+    def candidate_repeats(self) -> list[Trial]:
+        """The candidate's repeats that some other system has too. The rest are checked and not judged."""
+        return self.candidate.numbered(
+            sorted({trial.repeat for trials in self.other_repeats.values() for trial in trials})
+        )
+
+    @property
+    def judged_repeats(self) -> list[Trial]:
+        """Every system's repeats that are compared."""
+        return [*self.candidate_repeats, *(trial for trials in self.other_repeats.values() for trial in trials)]
+
+    def second_draws(self, role: Role) -> list[Trial]:
+        """That system's next repeats, as many again. There are none if it is known to answer alike each time."""
+        other = self.others[role]
+        config = self.workspace.config.systems[other.system.name] if other.callable else None
+        is_constant = other.system.kind in ("recorded", LOGGED) or (config and config.decoding.get("temperature") == 0)
+        return [] if is_constant or self.live_traffic else other.numbered(range(self.repeats + 1, 2 * self.repeats + 1))
+
+    @cached_property
+    def contaminated(self) -> Sequence[Contaminated]:
+        if self.known_contamination is not None:
+            return self.known_contamination
+        return contamination.find(self.candidate, list(self.others.values()))
+
+    @cached_property
     def left_out(self) -> set[str]:
         """The ids of the items that no comparison counts."""
-        return {one.item_id for one in self.contaminated}
+        return {item.item_id for item in self.contaminated} | (
+            self.live_traffic.left_out() if self.live_traffic else set()
+        )
 
     @cached_property
     def screened(self) -> Evidence:
-        """The evidence of checks and budgets. It is read once, so ask only when the candidate has been run."""
-        from evalpipe.checks.run import check_results
-        from evalpipe.systems.run import outputs
-
-        stored, task_set = [outputs.load(draw) for draw in self.candidate_draws], self.candidate.task_set
-        first, *later = ([own.get(item.item_id) for item in task_set.items] for own in stored)
-        return Evidence(
+        """The evidence of checks and budgets."""
+        task_set, stored = self.candidate.task_set, [outputs.load(trial) for trial in self.checked_repeats]
+        first, *later = ([repeat.get(item.item_id) for item in task_set.items] for repeat in stored)
+        evidence = Evidence(
             task_set.items,
             task_set.slices,
             {},
@@ -134,25 +181,24 @@ class GateRequest:
             release=task_set.unsealed,
             contaminated=self.contaminated,
         )
+        return self.live_traffic.before_judging(evidence) if self.live_traffic else evidence
 
     @cached_property
     def panel(self) -> Panel | None:
-        systems = [trial.system for trial in self.trials]
+        systems = [self.baseline.system, self.candidate.system, *([self.floor.system] if self.floor else [])]
         return Panel(self.workspace, self.judge, systems) if self.judge else None
 
     @cached_property
-    def loosenings(self) -> list[release_rules.Loosening]:
+    def loosenings(self) -> list[Loosening]:
         return release_rules.loosened_since_releases(self.workspace, self.baseline.system.system_id, self.tag)
 
     @cached_property
     def digest(self) -> str:
-        """Of all that can change the answer, given that stored outputs and labels never change."""
-        from evalpipe.systems.run import outputs
-
-        config = self.workspace.config
+        """A digest of all that can change the verdict, given that stored outputs and labels never change."""
+        config, task_set = self.workspace.config, self.candidate.task_set
         return digest(
             rule_version(),
-            [self.candidate.task_set.version, self.candidate.task_set.about.set_digest, self.tag],
+            [task_set.version, task_set.about.set_digest, self.tag],
             [[trial.system.name, trial.system.system_id] for trial in self.trials],
             [outputs.contested(trial) for trial in self.trials],
             contamination.basis(self.trials),
@@ -162,26 +208,15 @@ class GateRequest:
             [checks_version(self.workspace), [check.model_dump_json() for check in config.checks]],
             [[name, rule.when, rule.critical, rule.worst] for name, rule in config.rubric.items()],
             self.judge and self.judge.retired,
-            [config.gate.model_dump(), self.in_rounds],
+            [config.gate.model_dump(), self.staged],
             [loosening.note for loosening in self.loosenings],
             self.repeats > 1 and [self.repeats, [trial.can_repeat for trial in self.trials]],
             [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],
         )
 
-    def answers(self) -> list[dict[str, Any]]:
-        """Its rows in `decisions`, oldest first."""
-        rows = self.workspace.store.read("decisions", self.folder, where=pl.col("question") == self.digest)
-        return records("decisions", rows)
-
-    def settled(self) -> dict[str, Any] | None:
-        """None while a label file is unread, as a run must tie its labels to the wording that they were given for."""
-        if standing := release_verdicts.standing_answer(self):
-            return standing
-        # Even with some evidence missing, a full gate has seen more than a staged answer from before it.
-        if self.in_rounds and (in_full := replace(self, staged=False)).answers():
-            return in_full.settled()
-        answer = next((row["decision"] for row in self.answers() if row["settled"]), None)
-        return None if label_files.unread(self.workspace) or outcomes.unread(self.workspace) else answer
+    def stored_decisions(self) -> list[StoredDecision]:
+        """The decisions on this very request, oldest first."""
+        return from_rows(self.workspace.store.read("decisions", self.folder, where=pl.col("question") == self.digest))
 
 
 def ask(
@@ -194,15 +229,16 @@ def ask(
     staged: bool = False,
     fresh: bool = False,
 ) -> GateRequest:
-    """The question by its names, on the newest set. Asking opens no seal; the run that answers does.
+    """Make the request from names, on the newest task set. This opens no seal; the run that answers it does.
 
     With `fresh` the candidate gets a new id, and so does a baseline that is given by name and is a URL.
     """
     task_set = task_sets.load(workspace)
-    own = trial_of(task_set, candidate)
-    other = baseline_of(task_set, baseline, tag, candidate=own.system)
+    candidate_trial = trial_of(task_set, candidate)
+    baseline_trial = baseline_of(task_set, baseline, tag, candidate=candidate_trial.system)
     if fresh:
-        own = renewed(own)
-        if other.system.kind == "http" and (baseline or workspace.config.gate.baseline) in workspace.config.systems:
-            other = renewed(other)
-    return GateRequest(own, other, resolve_judge(workspace, judge), tag, staged=staged)
+        candidate_trial = renewed(candidate_trial)
+        is_named = (baseline or workspace.config.gate.baseline) in workspace.config.systems
+        if is_named and baseline_trial.system.kind == "http":
+            baseline_trial = renewed(baseline_trial)
+    return GateRequest.of(candidate_trial, baseline_trial, resolve_judge(workspace, judge), tag, staged=staged)

@@ -7,6 +7,7 @@ import numpy as np
 
 from evalpipe.config.project import LOGGED
 from evalpipe.gate.comparison import step_of
+from evalpipe.gate.decision import Role
 from evalpipe.gate.evidence import Pairs
 from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.stats.scores import mean_where
@@ -14,7 +15,7 @@ from evalpipe.stats.segments import Flags
 from evalpipe.systems.run import outputs
 from evalpipe.wording import counted
 
-_Own = TypeVar("_Own")
+_Column = TypeVar("_Column")
 
 
 def pairs_of(
@@ -24,17 +25,18 @@ def pairs_of(
 
     Where failures are rare, a mean of several repeats is usually below a single one, which would pass for a drop.
     """
-    theirs, left_out = {sheet.trial.repeat: sheet for sheet in baseline}, set(contaminated)
-    each = [_paired(theirs[own.trial.repeat], own, left_out) for own in candidate if own.trial.repeat in theirs]
-    return {name: _mean([own[name] for own in each]) for name in each[0]} if each[1:] else each[0]
+    by_repeat, left_out = {batch.trial.repeat: batch for batch in baseline}, set(contaminated)
+    shared = [batch for batch in candidate if batch.trial.repeat in by_repeat]
+    repeats = [_paired(by_repeat[batch.trial.repeat], batch, left_out) for batch in shared]
+    return {name: _mean([pairs[name] for pairs in repeats]) for name in repeats[0]} if repeats[1:] else repeats[0]
 
 
-def side_by_side(comparisons: Iterable[Mapping[str, _Own]]) -> dict[str, _Own]:
-    """The baseline's pairs and the floor's as the dimensions of one test, each named after its place."""
-    return {f"{place} {name}": own for place, pairs in enumerate(comparisons) for name, own in pairs.items()}
+def side_by_side(comparisons: Mapping[Role, Mapping[str, _Column]]) -> dict[str, _Column]:
+    """The baseline's pairs and the floor's as the dimensions of one test, each named after its role."""
+    return {f"{role} {name}": column for role, columns in comparisons.items() for name, column in columns.items()}
 
 
-def on_repeats(baseline: Sequence[ScoringBatch], repeats: int, role: str = "baseline") -> Iterator[str]:
+def on_repeats(baseline: Sequence[ScoringBatch], repeats: int, role: Role) -> Iterator[str]:
     if repeats == 1:
         return
     if len(baseline) == repeats and len(baseline[-1].outputs) == len(baseline[0].outputs):
@@ -46,7 +48,7 @@ def on_repeats(baseline: Sequence[ScoringBatch], repeats: int, role: str = "base
         )
 
 
-def unpaired(baseline: ScoringBatch, candidate: ScoringBatch, role: str = "baseline") -> Iterator[str]:
+def unpaired(baseline: ScoringBatch, candidate: ScoringBatch, role: Role) -> Iterator[str]:
     """Notes on the items that have no pair through no fault of the judge."""
     system, items = baseline.trial.system, baseline.trial.task_set.items
     if failed := _failed(baseline):
@@ -65,13 +67,13 @@ def unpaired(baseline: ScoringBatch, candidate: ScoringBatch, role: str = "basel
         )
         yield f"The {role} has no output for {counted(absent, 'item')}: {why}."
     for name, flags in baseline.applicable.items():
-        if lost := sum(one and not other for one, other in zip(flags, candidate.applicable[name], strict=True)):
+        if lost := sum(before and not after for before, after in zip(flags, candidate.applicable[name], strict=True)):
             yield f"{name} applies to {counted(lost, 'item')} for the {role} and not for the candidate."
-        if new := sum(other and not one for one, other in zip(flags, candidate.applicable[name], strict=True)):
+        if new := sum(after and not before for before, after in zip(flags, candidate.applicable[name], strict=True)):
             yield f"{name} applies to {counted(new, 'item')} for the candidate alone, which are not gated."
 
 
-def ways_out(baseline: ScoringBatch, role: str = "baseline") -> Iterator[str]:
+def ways_out(baseline: ScoringBatch, role: Role) -> Iterator[str]:
     """What would supply the pairs that the baseline lacks and that running again cannot."""
     trial, system = baseline.trial, baseline.trial.system
     other = "name another with --baseline" if role == "baseline" else "change gate.floor"
@@ -94,8 +96,8 @@ def ways_out(baseline: ScoringBatch, role: str = "baseline") -> Iterator[str]:
         yield f"The {role} {system.name} failed on {counted(failed, 'item')}. {afresh} {other}."
 
 
-def can_retry(sheets: Iterable[ScoringBatch]) -> bool:
-    return any(sheet.unscored or outputs.lacking(sheet.trial, sheet.outputs) for sheet in sheets)
+def can_retry(batches: Iterable[ScoringBatch]) -> bool:
+    return any(batch.unscored or outputs.lacking(batch.trial, batch.outputs) for batch in batches)
 
 
 def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str]) -> dict[str, Pairs]:
@@ -123,12 +125,12 @@ def _applies(baseline: ScoringBatch, candidate: ScoringBatch, dimension: str, pa
 
     To leave a dimension by finding documents where the other system found none is no failure, and does not count.
     """
-    before, after = (np.array(sheet.applicable[dimension], dtype=np.bool_) for sheet in (baseline, candidate))
+    before, after = (np.array(batch.applicable[dimension], dtype=np.bool_) for batch in (baseline, candidate))
     if (before == after).all():
         return None
     counts = pairable.copy()
     for place, item in enumerate(baseline.trial.task_set.items):
-        old, new = (sheet.outputs.get(item.item_id) for sheet in (baseline, candidate))
+        old, new = (batch.outputs.get(item.item_id) for batch in (baseline, candidate))
         if not (old and old.answered and new and new.answered):
             counts[place] = False
         elif before[place] != after[place]:
@@ -138,20 +140,20 @@ def _applies(baseline: ScoringBatch, candidate: ScoringBatch, dimension: str, pa
 
 
 def _mean(repeats: Sequence[Pairs]) -> Pairs:
-    counts = [own.applicable for own in repeats]
+    counts = [pairs.applicable for pairs in repeats]
     return Pairs(
-        mean_where([own.baseline for own in repeats], counts),
-        mean_where([own.candidate for own in repeats], counts),
+        mean_where([pairs.baseline for pairs in repeats], counts),
+        mean_where([pairs.candidate for pairs in repeats], counts),
         np.any(counts, axis=0),
         step=min(map(step_of, repeats)),
         applies=_mean(applies) if (applies := [pairs.applies for pairs in repeats if pairs.applies]) else None,
     )
 
 
-def _failed(sheet: ScoringBatch) -> set[str]:
-    return {item_id for item_id, output in sheet.outputs.items() if not output.answered}
+def _failed(batch: ScoringBatch) -> set[str]:
+    return {item_id for item_id, output in batch.outputs.items() if not output.answered}
 
 
-def _never_served(sheet: ScoringBatch) -> set[str]:
-    items = sheet.trial.task_set.items if sheet.trial.system.kind == LOGGED else []
+def _never_served(batch: ScoringBatch) -> set[str]:
+    items = batch.trial.task_set.items if batch.trial.system.kind == LOGGED else []
     return {item.item_id for item in items if item.subset == "adversarial"}

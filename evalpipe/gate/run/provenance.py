@@ -1,22 +1,18 @@
 """What a decision rested on, kept with it, so that its report stays true when the configuration has moved on."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
 from evalpipe.checks.running import checks_version
-from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.run import release_rules
 from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.gate.run.observations import Comparisons
 from evalpipe.judging.qualification import MARGIN
 from evalpipe.judging.run.model_families import judge_families
 from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.results import as_json
 from evalpipe.systems.run import prompts
-
-Compared = Mapping[str, Mapping[str, Pairs]]
-"""By what the candidate was held against, `baseline` or `floor`, and then by dimension."""
 
 _MEASURED = ("judged", "human_kappa", "judge_kappa", "judge_interval", "gold_kappa", "probes")
 
@@ -36,14 +32,14 @@ def described(request: GateRequest, judged: bool) -> dict[str, Any]:
     }
 
 
-def save(request: GateRequest, decision_id: str, compared: Compared) -> None:
+def save(request: GateRequest, decision_id: str, compared: Comparisons) -> None:
     # A baseline is not run when checks block first, and its prompt is still wanted for the diff.
     for trial in request.trials:
         prompts.remember(request.workspace, trial.system)
     _save_pairs(request, decision_id, compared)
 
 
-def _save_pairs(request: GateRequest, decision_id: str, compared: Compared) -> None:
+def _save_pairs(request: GateRequest, decision_id: str, compared: Comparisons) -> None:
     """The scores as they counted: after a panel has settled them, and without the items that were left out."""
     task_set = request.candidate.task_set
     ids = pl.Series("item_id", [item.item_id for item in task_set.items], pl.String)

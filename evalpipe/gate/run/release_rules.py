@@ -1,7 +1,7 @@
 """The rules of a project and of its past releases, so that none is dropped or loosened unseen."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import takewhile
 from typing import Any
 
@@ -10,26 +10,12 @@ from evalpipe.checks.options import options_of
 from evalpipe.config.checks import Check
 from evalpipe.config.project import ANSWERED, CONFIG_FILE
 from evalpipe.gate.loosening import CheckRule, DimensionRule, Rules, loosened
+from evalpipe.gate.result import Loosening
+from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows
 from evalpipe.identity import digest
 from evalpipe.store.retirements import retired
-from evalpipe.store.store import records
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import RELEASES
-
-
-@dataclass(frozen=True)
-class Loosening:
-    """The rules that were removed or loosened since one release."""
-
-    release: str
-    verdict: str
-    changes: list[str]
-
-    @property
-    def note(self) -> str:
-        which = "the baseline's release" if self.verdict == "promote" else "the release"
-        fate = {"promote": "", "block": ", which was blocked", "inconclusive": ", which was inconclusive"}[self.verdict]
-        return f"Rules removed or loosened since {which} {self.release}{fate}: {'; '.join(self.changes)}."
 
 
 def current(workspace: Workspace) -> Rules:
@@ -51,15 +37,15 @@ def to_store(workspace: Workspace) -> dict[str, Any]:
     return {key: value for key, value in asdict(current(workspace)).items() if key != "unknown_conditions"}
 
 
-def of_decision(row: Mapping[str, Any]) -> Rules:
-    """The rules of a row in `decisions`. Mending a condition that matched no item loosens nothing."""
-    answer, grounds = row["decision"], row["grounds"]
-    if "rules" not in grounds:
-        return _as_reported(row)
-    matched = {cell["dimension"] for cell in answer["cells"] if cell["total"]}
-    unmatched = [f"dimension {name}" for name in grounds["rubric"] if answer["judgments"] and name not in matched]
-    unmatched += [f"check {check['name']}" for check in answer["checks"] if answer["outputs"] and not check["checked"]]
-    return replace(Rules.from_json(grounds["rules"]), unknown_conditions=frozenset(unmatched))
+def of_decision(stored: StoredDecision) -> Rules:
+    """The rules that a decision was made under. Mending a condition that matched no item loosens nothing."""
+    result, provenance = stored.result, stored.provenance
+    if "rules" not in provenance:
+        return _as_reported(stored)
+    matched = {cell.dimension for cell in result.cells if cell.total}
+    unmatched = [f"dimension {name}" for name in provenance["rubric"] if result.judgments and name not in matched]
+    unmatched += [f"check {check.name}" for check in result.checks if result.outputs and not check.checked]
+    return replace(Rules.from_json(provenance["rules"]), unknown_conditions=frozenset(unmatched))
 
 
 def loosened_since_releases(workspace: Workspace, baseline_id: str, tag: str | None) -> list[Loosening]:
@@ -71,9 +57,9 @@ def loosened_since_releases(workspace: Workspace, baseline_id: str, tag: str | N
     if not places:
         return []
     now, named, loosenings = current(workspace), set[str](), []
-    for row in records("decisions", releases[places]):
-        if changes := [change for change in loosened(of_decision(row), now) if change not in named]:
-            loosenings.append(Loosening(row["tag"], row["verdict"], changes))
+    for stored in from_rows(releases[places]):
+        if changes := [change for change in loosened(of_decision(stored), now) if change not in named]:
+            loosenings.append(Loosening(stored.result.release or "", stored.result.verdict, changes))
             named.update(changes)
     return loosenings
 
@@ -95,15 +81,14 @@ def _check_rule(workspace: Workspace, name: str, check: Check, options: Mapping[
     return CheckRule(name, check.kind, definition, limits, check.when, check.max_rate, check.warn)
 
 
-def _as_reported(row: Mapping[str, Any]) -> Rules:
-    """What a decision shows of its rules if its grounds do not hold them: all but options and conditions."""
-    answer = row["decision"]
+def _as_reported(stored: StoredDecision) -> Rules:
+    """What a decision shows of its rules if its provenance does not hold them: all but options and conditions."""
     checks = [
-        CheckRule(check["name"], check["kind"], None, {}, None, check["max_rate"], check["warn"])
-        for check in answer["checks"]
-        if check["name"] != ANSWERED
+        CheckRule(check.name, check.kind, None, {}, None, check.max_rate, check.warn)
+        for check in stored.result.checks
+        if check.name != ANSWERED
     ]
-    names = [name for name in row["grounds"]["rubric"] if name not in answer["retired"]]
+    names = [name for name in stored.provenance["rubric"] if name not in stored.result.retired]
     unknown = [*(f"check {check.name}" for check in checks), *(f"dimension {name}" for name in names)]
     dimensions = dict.fromkeys(names, DimensionRule(None, critical=False))
-    return Rules(checks, dimensions, row["policy"], unknown_conditions=frozenset(unknown))
+    return Rules(checks, dimensions, stored.policy, unknown_conditions=frozenset(unknown))

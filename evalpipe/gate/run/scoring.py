@@ -67,7 +67,11 @@ def summary(trial: Trial, judge: Judge | None) -> dict[str, Any]:
         "corrections": {
             name: {"labels": one.labels, "chosen": one.chosen, "notes": one.notes} for name, one in corrections.items()
         },
-    } | predictions.summary(trial)
+    } | (
+        {"cells": as_json(predicted[0]), "predictions": as_json(predicted[1])}
+        if (predicted := predictions.scored(trial))
+        else {"predictions": None}
+    )
 
 
 def _described(cell: ScoreCell, correction: Correction | None) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """Openings of the sealed subset. One is on record before anything sealed is read."""
 
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterator
 
 import polars as pl
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.overfitting import gaps
+from evalpipe.gate.result import SealSummary
 from evalpipe.identity import digest
 from evalpipe.store import sealed_access
 from evalpipe.store.store import now
@@ -26,24 +26,21 @@ def record_opening(trial: Trial, tag: str) -> None:
         require_own_tag(trial, tag)
 
 
-def report(trial: Trial, evidence: Evidence) -> tuple[dict[str, Any], list[str]]:
-    """What a release says of the seal, as JSON and in words. It is aggregates only."""
-    version = trial.task_set.version
+def summarise(trial: Trial, evidence: Evidence) -> SealSummary:
     # Adding adversarial items makes a version with the same sealed items, and the same wear.
     sets = trial.workspace.store.read("task_sets")
     alike = sets.filter(sealed_digest=trial.task_set.about.sealed_digest)["set_version"].to_list()
     openings = trial.workspace.store.read("sealed_openings").filter(pl.col("set_version").is_in(alike)).height
     worn = openings >= trial.workspace.config.task_set.max_openings
-    found = list(gaps(evidence.items, evidence.pairs))
-    notes = [
-        f"{gap.dimension} is {gap.open:.2f} on open items and {gap.sealed:.2f} on sealed ones"
-        + (": a gap beyond noise, the sign of tuning to the open items." if gap.overfitted else ".")
-        for gap in found
-    ]
-    wear = " It is worn: run `evalpipe rotate` before the next release." if worn else ""
-    notes.append(f"The seal of {version} has been opened {counted(openings, 'time')}.{wear}")
-    described = [asdict(gap) | {"overfitted": gap.overfitted} for gap in found]
-    return {"openings": openings, "worn": worn, "gaps": described}, notes
+    return SealSummary(openings, worn, tuple(gaps(evidence.items, evidence.pairs)))
+
+
+def notes(summary: SealSummary, set_version: str) -> Iterator[str]:
+    for gap in summary.gaps:
+        ending = ": a gap beyond noise, the sign of tuning to the open items." if gap.overfitted else "."
+        yield f"{gap.dimension} is {gap.open:.2f} on open items and {gap.sealed:.2f} on sealed ones{ending}"
+    wear = " It is worn: run `evalpipe rotate` before the next release." if summary.worn else ""
+    yield f"The seal of {set_version} has been opened {counted(summary.openings, 'time')}.{wear}"
 
 
 def require_own_tag(trial: Trial, tag: str) -> None:

@@ -6,82 +6,70 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.decision import Role
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.rounds import next_stage
 from evalpipe.gate.run.gate_requests import GateRequest
-from evalpipe.gate.run.pairs import pairs_of, side_by_side
+from evalpipe.gate.run.observations import Comparisons, Observations
+from evalpipe.gate.run.pairs import side_by_side
 from evalpipe.judging.run import scores
 from evalpipe.judging.run.panel import Panel
 from evalpipe.judging.run.scores import ScoringBatch, Subject
 from evalpipe.stats.segments import Flags
-from evalpipe.systems.run import outputs
 
 
 @dataclass(frozen=True)
 class Round:
-    due: list[set[Subject]]
-    """For each of the question's trials. An item is judged on all of its repeats at once."""
-    pairs: list[dict[str, Pairs]]
-    """Against the baseline and perhaps the floor, with the cells that have stopped."""
+    due: dict[Role, set[Subject]]
+    """What each comparison needs judged by now. An item is judged on all of its repeats at once."""
+    pairs: Comparisons
+    """They tell which cells have stopped."""
 
 
-def judge(request: GateRequest, panel: Panel, call_usage: CallUsage) -> None:
-    """A judgment that fails is asked for once in a run, and again in the next."""
-    stored = [outputs.load(draw) for draw in request.draws]
-    by_judge = [
-        [scores.batch_of(draw, one, own) for draw, own in zip(request.draws, stored, strict=True)]
-        for one in panel.judges
-    ]
-    done: list[set[Subject]] = [set() for _ in request.trials]
+def judge(request: GateRequest, panel: Panel, usage: CallUsage) -> None:
+    """Judge round after round. A judgment that fails is asked for once in a run, and again in the next."""
+    by_judge = [Observations.read(request, judge) for judge in panel.judges]
+    asked: dict[Role, set[Subject]] = {role: set() for role in request.others}
     while True:
-        due = standing(request, panel, by_judge[0]).due
-        new = [own - had for own, had in zip(due, done, strict=True)]
-        if not any(new):
+        due = current_round(request, panel, by_judge[0]).due
+        new = {role: due[role] - asked[role] for role in due}
+        if not any(new.values()):
             return
-        for place, sheets in enumerate(by_judge):
-            scores.run(narrowed(sheets, new), call_usage)
-            by_judge[place] = [sheet.reloaded() for sheet in sheets]
-        done = [had | own for had, own in zip(done, new, strict=True)]
+        for observations in by_judge:
+            scores.run(observations.only(new).batches, usage)
+        by_judge = [seen.with_batches([batch.reloaded() for batch in seen.batches]) for seen in by_judge]
+        asked = {role: asked[role] | new[role] for role in due}
 
 
-def standing(request: GateRequest, panel: Panel, sheets: list[ScoringBatch]) -> Round:
-    """From the first judge's sheets. Each candidate has its own order, so that no item is passed over by all."""
-    systems, task_set = scores.by_system(panel.settle(sheets)[0]), request.candidate.task_set
-    tried = [dict(_tried(repeats)) for repeats in systems]
-    compared = [pairs_of(other, systems[1], request.left_out) for other in systems[::2]]
-    both_tried = side_by_side({name: own[name] & tried[1][name] for name in own} for own in tried[::2])
-    groups, seed = Groups(task_set.items, task_set.slices), int(request.candidate.system.system_id, 16)
-    stage = next_stage(groups, side_by_side(compared), both_tried, request.workspace.config.gate, seed)
-
-    # One fall on a guarded item can block, so no sample of them will do.
-    rubric = request.workspace.config.rubric
-    guarded = {
-        (name, item.item_id)
-        for name in compared[0]
-        for item in task_set.items
-        if rubric[name].critical or item.subset == "adversarial"
+def current_round(request: GateRequest, panel: Panel, observations: Observations) -> Round:
+    """Tell it from the first judge's scores. Each candidate has its own order, so no item is passed over by all."""
+    settled = observations.with_batches(panel.settle(observations.batches)[0])
+    task_set, config = request.candidate.task_set, request.workspace.config
+    compared, candidate_tried = settled.paired(request.left_out), dict(_tried(settled.candidate))
+    both_tried = {
+        role: {name: tried & candidate_tried[name] for name, tried in _tried(batches)}
+        for role, batches in settled.others.items()
     }
-    due: list[set[Subject]] = [set(guarded) for _ in systems]
-    for place, pairs in enumerate(compared):
-        for name in pairs:
-            own_due = {(name, task_set.items[row].item_id) for row in np.flatnonzero(stage.due[f"{place} {name}"])}
-            due[2 * place] |= own_due
-            due[1] |= own_due
-    return Round(due, [{name: stage.pairs[f"{place} {name}"] for name in own} for place, own in enumerate(compared)])
-
-
-def narrowed(sheets: Sequence[ScoringBatch], subjects: Sequence[set[Subject]]) -> list[ScoringBatch]:
-    return [
-        sheet.only(own) for repeats, own in zip(scores.by_system(sheets), subjects, strict=True) for sheet in repeats
-    ]
+    groups, seed = Groups(task_set.items, task_set.slices), int(request.candidate.system.system_id, 16)
+    stage = next_stage(groups, side_by_side(compared), side_by_side(both_tried), config.gate, seed)
+    # One fall on a critical dimension or an adversarial item can block, so no sample of those will do.
+    due = {
+        role: {
+            (name, item.item_id)
+            for name in pairs
+            for item, is_due in zip(task_set.items, stage.due[f"{role} {name}"], strict=True)
+            if is_due or config.rubric[name].critical or item.subset == "adversarial"
+        }
+        for role, pairs in compared.items()
+    }
+    return Round(due, {role: {name: stage.pairs[f"{role} {name}"] for name in compared[role]} for role in compared})
 
 
 def _tried(repeats: Sequence[ScoringBatch]) -> Iterator[tuple[str, Flags]]:
     """By dimension, where there is nothing more to ask for. Labels that cost nothing are all due at once."""
-    sheet = repeats[0]
-    keys, judge = set(sheet.stored["judgment_key"]), sheet.judge
-    untried = {case.about for own in repeats for key, case in own.unscored if key not in keys}
-    for name in sheet.applicable:
+    first = repeats[0]
+    keys, judge = set(first.stored["judgment_key"]), first.judge
+    untried = {case.about for batch in repeats for key, case in batch.unscored if key not in keys}
+    for name in first.applicable:
         free = judge.kind == "recorded" or name in judge.computed
-        yield name, np.array([free or (name, item.item_id) not in untried for item in sheet.trial.task_set.items])
+        yield name, np.array([free or (name, item.item_id) not in untried for item in first.trial.task_set.items])

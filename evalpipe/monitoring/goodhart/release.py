@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from evalpipe.gate.overfitting import Gap
+from evalpipe.gate.result import Gap
 from evalpipe.stats.surrogacy import Measured
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from evalpipe.config.project import LOGGED
-from evalpipe.gate.overfitting import Gap
+from evalpipe.gate.result import Gap
 from evalpipe.monitoring.goodhart.release import Release
 from evalpipe.monitoring.online.metrics import metrics_of
 from evalpipe.monitoring.online.periods import DAY_S, UNNAMED, Calendar, Pair

@@ -1,13 +1,14 @@
 """From a system to a verdict. A gate that is answered from the store imports neither Dagster nor the statistics."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evalpipe.calls.spending import CostEstimate, Forecast, Paid, Spending
+from evalpipe.calls.spending import CostEstimate, Paid, Spending
 from evalpipe.calls.usage import CallUsage
 from evalpipe.checks.summary import CheckResult
+from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.gate_requests import ask
+from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.pipeline.commands.spending import with_calls
 from evalpipe.report.own_files import HTML_REPORT
@@ -73,32 +74,33 @@ def gate(
     html: Path | None = None,
     dry_run: bool = False,
     max_cost: float | None = None,
-) -> dict[str, Any] | CostEstimate:
+) -> Paid[GateResult] | CostEstimate:
     if html:
         HTML_REPORT.require_replaceable(html)
     with listed_once():
         request = ask(workspace, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
-        answer, call_usage = None if dry_run else request.settled(), None
+        plan = Plan(request)
+        result = plan.stored_result
     if dry_run:
-        from evalpipe.gate.run import decisions
-
-        second = decisions.estimate_second_draw(request)
-        return replace(
-            CostEstimate.of(decisions.estimate(request)),
-            staged=request.in_rounds,
-            second_draw=Forecast(second.calls, second.cost_usd),
-        )
+        return plan.cost()
     if fresh:
         _start_afresh([request.candidate, request.baseline], release)
-    if answer is None:
+    if result is None and (result := plan.decided_without_a_run()):
+        from evalpipe.maintenance import catalogue
+
+        catalogue.keep_current(workspace)
+    if result is None:
         from evalpipe.pipeline import runs
 
-        answer = runs.gate(request, call_usage := CallUsage.within(max_cost))
+        result = runs.gate(request, usage := CallUsage.within(max_cost))
+        spending = Spending.of(usage)
+    else:
+        spending = Spending.nothing(result.outputs + result.judgments)
     if html:
         from evalpipe.report.run import report
 
-        report.write(workspace, report.giving(request, answer), html)
-    return with_calls(answer, call_usage)
+        report.write(workspace, report.giving(request, result), html)
+    return Paid(result, spending)
 
 
 def _trial(workspace: Workspace, system: str, fresh: bool) -> Trial:

@@ -9,6 +9,8 @@ from evalpipe.pipeline.partitions import grid_key, judge_key, register
 from evalpipe.pipeline.shadow_assets import MEANT_TAG, ShadowOptions, meaning
 from evalpipe.pipeline.workers import shard_job
 from evalpipe.pipeline.workers.dispatch import RemoteRun, workers_of
+from evalpipe.results import from_json
+from evalpipe.shadow.result import ShadowResult
 from evalpipe.shadow.run.shadow import ShadowRun
 from evalpipe.systems.run.trials import Trial
 
@@ -30,7 +32,7 @@ def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> No
             receipt.add_to(call_usage)
 
 
-def shadow(watch: ShadowRun, options: ShadowOptions, call_usage: CallUsage) -> dict[str, Any]:
+def shadow(watch: ShadowRun, options: ShadowOptions, call_usage: CallUsage) -> ShadowResult:
     # Another attempt would not know what the last one spent, and would have the whole limit again.
     errand = RemoteRun(
         "shadow", "shadow_decisions", config=options.as_run_config(), tags={MEANT_TAG: meaning(watch)}, attempts=1
@@ -38,8 +40,7 @@ def shadow(watch: ShadowRun, options: ShadowOptions, call_usage: CallUsage) -> d
     with workers_of(watch.workspace) as workers:
         [receipt] = workers.do("Waiting for a worker's shadow run", [errand])
     receipt.add_to(call_usage)
-    answer: dict[str, Any] = receipt.result
-    return answer
+    return from_json(ShadowResult, receipt.result)
 
 
 def _of_op(name: str, config: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """A decision's cells and reasons, arranged for reading, each with the way to its items."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from evalpipe.report.dict_cells import group_name
+from evalpipe.gate.decision import Cell, Reason
+from evalpipe.gate.result import GateResult
+from evalpipe.report.cells import group_name
 from evalpipe.wording import amount
 
-Answer = Mapping[str, Any]
 _MOST_STRATA = 24
 _HEAVIEST = 6
 _URGENCY = ("bad", "doubt", "plain")
@@ -28,7 +28,7 @@ _HEADINGS = {"overall": "", "stratum": "Strata", "slice": "Slices", "sealed": "S
 class Finding:
     """A cell, against the baseline or the floor. With a stake its figures are costs, and a rise is for the worse."""
 
-    cell: Mapping[str, Any]
+    cell: Cell
     against: str = "baseline"
 
     @property
@@ -37,32 +37,32 @@ class Finding:
 
     @property
     def is_cost(self) -> bool:
-        return self.cell["stake"] is not None
+        return self.cell.stake is not None
 
     @property
     def flagged(self) -> bool:
-        return self.cell["status"] in ("regression", "within_noise", "missing")
+        return self.cell.status in ("regression", "within_noise", "missing")
 
     @property
     def mark(self) -> str:
-        return _STATUSES[self.cell["status"]][0]
+        return _STATUSES[self.cell.status][0]
 
     @property
     def status(self) -> str:
-        words = _STATUSES[self.cell["status"]][1]
-        return words if self.cell["qualified"] or not self.flagged else f"{words}, unqualified"
+        words = _STATUSES[self.cell.status][1]
+        return words if self.cell.qualified or not self.flagged else f"{words}, unqualified"
 
     @property
     def tone(self) -> str:
         """An unqualified judge's drop blocks nothing, and must not look as if it did."""
-        blocks = self.cell["status"] == "regression" and self.cell["qualified"]
+        blocks = self.cell.status == "regression" and self.cell.qualified
         return "bad" if blocks else "doubt" if self.flagged else "plain"
 
     @property
     def loss(self) -> float:
-        """How much worse it got, from -1 to 1. For a cost, as a share of the larger one."""
-        change: float = self.cell["change"] or 0
-        return change / max(self.cell["baseline"], self.cell["candidate"]) if self.is_cost and change else -change
+        """How much worse it got, from -1 to 1. For a cost, as a share of the larger finding."""
+        change = self.cell.change or 0
+        return change / max(self.cell.baseline or 0, self.cell.candidate or 0) if self.is_cost and change else -change
 
     @property
     def shade(self) -> float:
@@ -71,11 +71,11 @@ class Finding:
     @property
     def view(self) -> dict[str, str] | None:
         """The explorer's settings that list its items. The sealed ones are never listed."""
-        if self.cell["scope"] == "sealed":
+        if self.cell.scope == "sealed":
             return None
         return {
-            "data-show": "missing" if self.cell["status"] == "missing" else "worse",
-            "data-comparison": f"{self.against}:{self.cell['dimension']}",
+            "data-show": "missing" if self.cell.status == "missing" else "worse",
+            "data-comparison": f"{self.against}:{self.cell.dimension}",
             "data-group": self.group,
         }
 
@@ -92,67 +92,72 @@ class GroupRow:
     folded: bool
 
 
-def of(answer: Answer) -> list[Finding]:
-    return [Finding(cell) for cell in answer["cells"]]
+def of(result: GateResult) -> list[Finding]:
+    return [Finding(cell) for cell in result.cells]
 
 
-def of_floor(answer: Answer) -> list[Finding]:
-    return [Finding(cell, "floor") for cell in answer["floor"]["cells"]] if answer["floor"] else []
+def of_floor(result: GateResult) -> list[Finding]:
+    return [Finding(cell, "floor") for cell in result.floor.cells] if result.floor else []
 
 
-def by_dimension(answer: Answer) -> dict[str, list[Finding]]:
+def by_dimension(result: GateResult) -> dict[str, list[Finding]]:
     """Dimensions that block come first, then those in doubt. In each, the overall cell is the first."""
-    found: dict[str, list[Finding]] = {}
-    for one in of(answer):
-        found.setdefault(one.cell["dimension"], []).append(one)
-    return dict(sorted(found.items(), key=lambda entry: min(_URGENCY.index(one.tone) for one in entry[1])))
+    grouped: dict[str, list[Finding]] = {}
+    for finding in of(result):
+        grouped.setdefault(finding.cell.dimension, []).append(finding)
+    return dict(sorted(grouped.items(), key=lambda entry: min(_URGENCY.index(finding.tone) for finding in entry[1])))
 
 
-def group_rows(answer: Answer) -> list[GroupRow]:
+def group_rows(result: GateResult) -> list[GroupRow]:
     """Slices come before their strata. Of many strata, the light ones with nothing flagged are folded away."""
-    rows = [list(row) for row in zip(*by_dimension(answer).values(), strict=True)]
+    rows = [list(row) for row in zip(*by_dimension(result).values(), strict=True)]
     order = ["overall", *_SUBSETS, "slice", "stratum"]
-    rows.sort(key=lambda row: (order.index(row[0].cell["scope"]), _attribute(row[0])))
-    strata = [row[0].group for row in rows if row[0].cell["scope"] == "stratum"]
+    rows.sort(key=lambda row: (order.index(row[0].cell.scope), _attribute(row[0])))
+    strata = [row[0].group for row in rows if row[0].cell.scope == "stratum"]
     light = set(strata[_HEAVIEST:] if len(strata) > _MOST_STRATA else ())
     return [
-        GroupRow(_HEADINGS[row[0].cell["scope"]], row, row[0].group in light and not any(one.flagged for one in row))
+        GroupRow(
+            _HEADINGS[row[0].cell.scope], row, row[0].group in light and not any(finding.flagged for finding in row)
+        )
         for row in rows
     ]
 
 
-def reasons(answer: Answer) -> Iterator[tuple[Mapping[str, Any], dict[str, str] | None]]:
+def reasons(result: GateResult) -> Iterator[tuple[Reason, dict[str, str] | None]]:
     """Each reason, with the explorer's settings that list the items behind it."""
-    cells = {(one.against, one.cell["dimension"], one.group): one for one in (*of(answer), *of_floor(answer))}
-    for reason in answer["reasons"]:
-        yield reason, _view(reason, cells.get(_place(reason)), answer)
+    cells: dict[tuple[str, str | None, str], Finding] = {
+        (finding.against, finding.cell.dimension, finding.group): finding
+        for finding in (*of(result), *of_floor(result))
+    }
+    for reason in result.reasons:
+        yield reason, _view(reason, cells.get(_place(reason)), result)
 
 
 def view_of_falls(against: str, dimension: str) -> dict[str, str]:
     return {"data-show": "worst", "data-comparison": f"{against}:{dimension}"}
 
 
-def _place(reason: Mapping[str, Any]) -> tuple[str, str, str]:
+def _place(reason: Reason) -> tuple[str, str | None, str]:
     """A reason names neither a subset nor the floor, but for in its words."""
-    message = reason["message"]
-    against = "floor" if message.startswith(f"{reason['dimension']}, against the floor ") else "baseline"
+    message = reason.message
+    against = "floor" if message.startswith(f"{reason.dimension}, against the floor ") else "baseline"
     subsets = (scope for scope in _SUBSETS if f" in the {scope} subset " in message)
-    return against, reason["dimension"], reason["group"] or next(subsets, "overall")
+    return against, reason.dimension, reason.group or next(subsets, "overall")
 
 
-def _view(reason: Mapping[str, Any], finding: Finding | None, answer: Answer) -> dict[str, str] | None:
-    kind, message = reason["kind"], reason["message"]
+def _view(reason: Reason, finding: Finding | None, result: GateResult) -> dict[str, str] | None:
+    kind, message = reason.kind, reason.message
     if kind == "check":
-        named = (one["name"] for one in answer["checks"] if message.startswith(f"The check {one['name']} failed"))
+        named = (check.name for check in result.checks if message.startswith(f"The check {check.name} failed"))
         return {"data-show": "failed", "data-check": next(named, "")}
     if kind == "budget":
         return {"data-show": "all", "data-order": "latency_ms" if message.startswith("p95") else "cost_usd"}
     if " its worst anchor on " in message:
-        return view_of_falls("floor" if " against the floor " in message else "baseline", reason["dimension"])
+        return view_of_falls("floor" if " against the floor " in message else "baseline", reason.dimension or "")
     if finding and finding.view and kind in ("regression", "within_noise", "missing"):
         return finding.view | {"data-show": "missing" if kind == "missing" else "worse"}
-    return {"data-show": "missing", "data-group": reason["group"] or ""} if "has no output" in message else None
+    return {"data-show": "missing", "data-group": reason.group or ""} if "has no output" in message else None
 
 
 def _attribute(finding: Finding) -> str:
-    return finding.group.partition("=")[0] if finding.cell["scope"] == "slice" else ""
+    return finding.group.partition("=")[0] if finding.cell.scope == "slice" else ""

@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from evalpipe.report import drift, goodhart, online, predictions, shadow, terminal
 from evalpipe.report.falls import falls_in_words
 from evalpipe.report.html import changes, figures, findings, history
+from evalpipe.shadow.result import ShadowResult
 from evalpipe.wording import PER, amount, counted
 
 _HERE = Path(__file__).parent
@@ -39,16 +40,17 @@ SECTIONS = {
 
 
 def render(report: Mapping[str, Any]) -> str:
-    """`report` is what `steps.report.gather` gives."""
+    """`report` is what `report.run.report.gather` gives."""
     templates = _templates()
     bodies = {name: templates.get_template(f"sections/{name}.html").render(report).strip() for name in SECTIONS}
     script = _joined(_SCRIPTS)
     answer = report["answer"]
     for_script = report["listing"] | {
         "rubric": {
-            name: one | {"anchors": list(one["anchors"].items())} for name, one in report["grounds"]["rubric"].items()
+            name: wording | {"anchors": list(wording["anchors"].items())}
+            for name, wording in report["grounds"]["rubric"].items()
         },
-        "blocking": [check["name"] for check in answer["checks"] if check["blocks"]],
+        "blocking": [check.name for check in answer.checks if check.blocks],
         "falls": [falls for falls, _ in falls_in_words(answer)],
     }
     return templates.get_template("page.html").render(
@@ -62,7 +64,7 @@ def render(report: Mapping[str, Any]) -> str:
     )
 
 
-def render_shadow(answer: Mapping[str, Any], looks: Sequence[Mapping[str, Any]]) -> str:
+def render_shadow(answer: ShadowResult, looks: Sequence[ShadowResult]) -> str:
     """A page with no script. `looks` ends with `answer`."""
     page = _templates().get_template("shadow_page.html")
     return page.render(answer=answer, shadow_looks=looks, style=Markup(_joined(_STYLES)))

@@ -1,64 +1,77 @@
 """All that a decision's report shows, from the store. It needs no system, judge or log, and holds nothing sealed."""
 
-from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evalpipe.errors import EvalpipeError, suggest
+from evalpipe.gate.decision import Verdict
+from evalpipe.gate.result import GateResult
 from evalpipe.gate.run import release_verdicts
-from evalpipe.identity import digest
+from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.gate.run.stored_decisions import StoredDecision, newest_first
 from evalpipe.monitoring.run import monitor
+from evalpipe.report.html.history import Release
 from evalpipe.report.html.page import render, render_shadow
 from evalpipe.report.run import report_items
+from evalpipe.results import as_json, from_json
+from evalpipe.shadow.result import ShadowResult
 from evalpipe.shadow.run import samples
-from evalpipe.store.store import records
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import prompts
 from evalpipe.systems.run.trials import RELEASES
-from evalpipe.systems.system import NONE
+from evalpipe.systems.system import NONE, SystemDescription
 from evalpipe.tasksets.run import task_sets
 
-if TYPE_CHECKING:
-    from evalpipe.gate.run.gate_requests import GateRequest
-
-Row = Mapping[str, Any]
-_NAMED_BY = ("candidate", "candidate_id", "tag", "decision_id")
 _MOST_RELEASES = 12
 
 
-def newest(workspace: Workspace, subject: str | None) -> Row:
+@dataclass(frozen=True)
+class WrittenReport:
+    """What `report --json` prints."""
+
+    file: str
+    bytes: int
+    decision_id: str
+    verdict: Verdict
+    candidate: str
+    baseline: str
+
+
+def newest(workspace: Workspace, subject: str | None) -> StoredDecision:
     """The newest decision, or the newest on a candidate's name or system_id, a release tag or a decision_id."""
     known: dict[str, None] = {}
-    for row in _newest_first(workspace):
-        if subject is None or subject in (row[name] for name in _NAMED_BY):
-            return row
-        known |= dict.fromkeys(filter(None, (row["candidate"], row["tag"])))
+    for stored in newest_first(workspace):
+        candidate, tag = stored.result.candidate, stored.result.release
+        if subject is None or subject in (candidate.name, candidate.system_id, tag, stored.decision_id):
+            return stored
+        known |= dict.fromkeys(filter(None, (candidate.name, tag)))
     if subject is None or subject in workspace.config.systems or not known:
         on = f" on {subject}" if subject else ""
         raise EvalpipeError(f"There is no decision{on} to report yet. Run `evalpipe gate {subject or 'CANDIDATE'}`.")
     raise EvalpipeError(f'No decision has "{subject}" as its candidate, tag or id. {suggest(subject, known)}')
 
 
-def giving(request: "GateRequest", answer: Row) -> Row:
-    """The decision with this answer. A run that qualifies a judge records it under another digest than was asked."""
+def giving(request: GateRequest, result: GateResult) -> StoredDecision:
+    """The decision with this result. A run that qualifies a judge records it under another digest than was asked."""
     if (standing := release_verdicts.last_decision(request)) is not None:
-        return standing | {"decision": answer}
-    rows = chain(request.answers(), _newest_first(request.workspace, request.folder))
-    return next(row for row in rows if digest(row["decision"]) == digest(answer))
+        return replace(standing, result=result)
+    decisions = chain(request.stored_decisions(), newest_first(request.workspace, request.folder))
+    return next(stored for stored in decisions if as_json(stored.result) == as_json(result))
 
 
-def write(workspace: Workspace, row: Row, file: Path) -> dict[str, Any]:
-    """The result is what `report --json` prints."""
-    size = _saved(render(gather(workspace, row)), file)
-    about = {name: row[name] for name in ("decision_id", "verdict", "candidate", "baseline")}
-    return {"file": str(file), "bytes": size, **about}
+def write(workspace: Workspace, stored: StoredDecision, file: Path) -> WrittenReport:
+    size, result = _saved(render(gather(workspace, stored)), file), stored.result
+    return WrittenReport(
+        str(file), size, stored.decision_id, result.verdict, result.candidate.name, result.baseline.name
+    )
 
 
-def write_shadow(workspace: Workspace, answer: Row, file: Path) -> None:
-    """Headed by the shadow verdict. The gate's may be another, or not have been asked for."""
-    earlier = samples.verdicts(workspace, answer["candidate"]["system_id"])
-    _saved(render_shadow(answer, list((earlier | {answer["shadow"]["sample"]: answer}).values())), file)
+def write_shadow(workspace: Workspace, result: ShadowResult, file: Path) -> None:
+    """Write a page that is headed by the shadow verdict. The gate's may be another, or not have been asked for."""
+    earlier = samples.verdicts(workspace, result.candidate.system_id)
+    _saved(render_shadow(result, list((earlier | {result.shadow.sample or "": result}).values())), file)
 
 
 def _saved(page: str, file: Path) -> int:
@@ -66,42 +79,41 @@ def _saved(page: str, file: Path) -> int:
     return file.write_bytes(page.encode())
 
 
-def gather(workspace: Workspace, row: Row) -> dict[str, Any]:
+def gather(workspace: Workspace, stored: StoredDecision) -> dict[str, Any]:
     """Each key is a variable of the page's templates."""
-    task_set = task_sets.load(workspace, row["set_version"])
-    looks = list(samples.verdicts(workspace, row["candidate_id"]).values())
-    answer, looks = task_set.recleaner.quotes([row["decision"], looks], {item.item_id: item for item in task_set.items})
+    task_set = task_sets.load(workspace, stored.result.task_set)
+    looks = list(samples.verdicts(workspace, stored.result.candidate.system_id).values())
+    # A privacy rule that was added since then applies to the examples that the verdicts quote.
+    cleaned = task_set.recleaner.quotes(
+        as_json([stored.result, looks]), {item.item_id: item for item in task_set.items}
+    )
+    result, looks = from_json(tuple[GateResult, list[ShadowResult]], cleaned)
     return {
-        "decision_id": row["decision_id"],
-        "decided_at": row["decided_at"],
-        "answer": answer,
-        "policy": row["policy"],
-        "grounds": row["grounds"],
-        "erased_since": row["set_digest"] != task_set.about.set_digest,
-        "prompts": {role: _prompt(workspace, answer[role]["tuple"]["prompt"]) for role in ("baseline", "candidate")},
-        "releases": _releases(workspace, row),
+        "decision_id": stored.decision_id,
+        "decided_at": stored.decided_at,
+        "answer": result,
+        "policy": stored.policy,
+        "grounds": stored.provenance,
+        "erased_since": stored.set_digest != task_set.about.set_digest,
+        "prompts": {"baseline": _prompt(workspace, result.baseline), "candidate": _prompt(workspace, result.candidate)},
+        "releases": _releases(workspace, stored),
         "monitored": monitor.newest(workspace),
         "shadow_looks": looks,
-        "listing": report_items.listing(task_set, row),
+        "listing": report_items.listing(task_set, stored),
     }
 
 
-def _prompt(workspace: Workspace, element: str) -> str | None:
-    return "" if element == NONE else prompts.text_of(workspace, element)
+def _prompt(workspace: Workspace, system: SystemDescription) -> str | None:
+    prompt_digest = system.tuple["prompt"] or NONE
+    return "" if prompt_digest == NONE else prompts.text_of(workspace, prompt_digest)
 
 
-def _releases(workspace: Workspace, row: Row) -> list[Row]:
-    """Each earlier tag's last decision, oldest first, and then this one."""
-    by_tag: dict[str | None, Row] = {row["tag"]: row}
-    for earlier in _newest_first(workspace, RELEASES):
+def _releases(workspace: Workspace, shown: StoredDecision) -> list[Release]:
+    """Each earlier tag's last decision, oldest first, and then the one that is shown."""
+    by_tag = {shown.result.release: shown}
+    for earlier in newest_first(workspace, RELEASES):
         if len(by_tag) == _MOST_RELEASES:
             break
-        if earlier["decided_at"] < row["decided_at"]:
-            by_tag.setdefault(earlier["tag"], earlier)
-    return list(reversed(by_tag.values()))
-
-
-def _newest_first(workspace: Workspace, *folders: str) -> Iterator[Row]:
-    store = workspace.store
-    for file in reversed(store.names("decisions", *folders)):
-        yield from reversed(records("decisions", store.read_files("decisions", [file])))
+        if earlier.decided_at < shown.decided_at:
+            by_tag.setdefault(earlier.result.release, earlier)
+    return [Release(stored.result, stored.decided_at) for stored in reversed(by_tag.values())]

@@ -1,12 +1,13 @@
 """The open items behind a decision, for its report. The seal is shut throughout, for a release too."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import orjson
 import polars as pl
 
 from evalpipe.checks.run import check_results
+from evalpipe.gate.result import GateResult
+from evalpipe.gate.run.stored_decisions import StoredDecision
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.outputs import standing
 from evalpipe.systems.run.trials import Trial
@@ -19,38 +20,40 @@ _LONGEST_TEXT = 20_000
 _LONGEST_CONTEXT = 4_000
 
 
-def listing(task_set: TaskSet, row: Mapping[str, Any]) -> dict[str, Any]:
+def listing(task_set: TaskSet, stored: StoredDecision) -> dict[str, Any]:
     """Tables as lists of rows. Each row starts with its item's place in `items`."""
-    answer, grounds = row["decision"], row["grounds"]
-    systems = {role: answer[role] for role in ("baseline", "candidate", "floor") if answer[role]}
+    result, provenance = stored.result, stored.provenance
+    systems = {"baseline": result.baseline, "candidate": result.candidate} | (
+        {"floor": result.floor} if result.floor else {}
+    )
     ids = pl.Series("item_id", [item.item_id for item in task_set.items], pl.String)
     places = ids.to_frame().with_row_index("place")
 
     def rows(table: pl.DataFrame, *columns: str) -> list[tuple[Any, ...]]:
         return table.join(places, on="item_id", maintain_order="left").select("place", *columns).rows()
 
-    store, candidate = task_set.workspace.store, row["candidate_id"]
-    pairs = store.read_files("pairs", [store.path("pairs", row["decision_id"])] if answer["cells"] else [])
-    this_run = (pl.col("set_version") == task_set.version) & (pl.col("checks_version") == grounds["checks_version"])
-    this_run &= pl.col("repeat") <= answer["repeats"]
+    store, candidate = task_set.workspace.store, result.candidate.system_id
+    pairs = store.read_files("pairs", [store.path("pairs", stored.decision_id)] if result.cells else [])
+    this_run = (pl.col("set_version") == task_set.version) & (pl.col("checks_version") == provenance["checks_version"])
+    this_run &= pl.col("repeat") <= result.repeats
     failures = _failures(task_set, candidate, this_run)
-    worst = _worst_repeats(task_set, row, failures)
+    worst = _worst_repeats(task_set, result, failures)
     shown = {role: pl.col("repeat") == (worst if role == "candidate" else 1) for role in systems}
     return {
-        "names": {role: system["name"] for role, system in systems.items()},
+        "names": {role: system.name for role, system in systems.items()},
         "slices": task_set.slices,
         "items": [_item(item) for item in task_set.items],
-        "outputs": {role: _outputs(task_set, system["system_id"], shown[role]) for role, system in systems.items()},
+        "outputs": {role: _outputs(task_set, system.system_id, shown[role]) for role, system in systems.items()},
         "failures": rows(failures.unique(["item_id", "check_name"], maintain_order=True), "check_name", "detail"),
         "comparisons": [
-            {"against": against, "dimension": name, "pairs": rows(own, "baseline_score", "candidate_score")}
-            for (against, name), own in pairs.group_by("against", "dimension", maintain_order=True)
+            {"against": against, "dimension": name, "pairs": rows(group, "baseline_score", "candidate_score")}
+            for (against, name), group in pairs.group_by("against", "dimension", maintain_order=True)
         ],
         "judgments": [
-            {"role": role, "judge": judge["name"], "dimension": name, "labels": rows(own, "label", "score", "reason")}
+            {"role": role, "judge": judge["name"], "dimension": name, "labels": rows(group, "label", "score", "reason")}
             for role, system in systems.items()
-            for judge in grounds["judges"]
-            for (name,), own in _scores(task_set, system["system_id"], judge["version"], shown[role]).group_by(
+            for judge in provenance["judges"]
+            for (name,), group in _scores(task_set, system.system_id, judge["version"], shown[role]).group_by(
                 "dimension", maintain_order=True
             )
         ],
@@ -68,12 +71,14 @@ def _failures(task_set: TaskSet, system_id: str, this_run: pl.Expr) -> pl.DataFr
     return failures
 
 
-def _worst_repeats(task_set: TaskSet, row: Mapping[str, Any], failures: pl.DataFrame) -> pl.Expr:
+def _worst_repeats(task_set: TaskSet, result: GateResult, failures: pl.DataFrame) -> pl.Expr:
     """For each item, the candidate's repeat to show: one that failed a check, else the one that scored lowest."""
-    if (repeats := row["decision"]["repeats"]) == 1:
+    if (repeats := result.repeats) == 1:
         return pl.lit(1)
-    judged = (pl.col("judge_version") == pl.lit(row["judge_version"], pl.String)) & (pl.col("repeat") <= repeats)
-    scores = task_set.read("scores", row["candidate_id"], judged).drop_nulls("score")
+    judged = (pl.col("judge_version") == pl.lit(result.judge and result.judge.version, pl.String)) & (
+        pl.col("repeat") <= repeats
+    )
+    scores = task_set.read("scores", result.candidate.system_id, judged).drop_nulls("score")
     means = scores.group_by("item_id", "repeat").agg(pl.col("score").mean()).sort("score", "repeat")
     worst = pl.concat([failures["item_id", "repeat"], means["item_id", "repeat"]]).unique("item_id", keep="first")
     return pl.col("item_id").replace_strict(dict(worst.rows()), default=1, return_dtype=pl.Int64)
@@ -97,7 +102,7 @@ def _item(item: Item) -> dict[str, Any]:
 def _outputs(task_set: TaskSet, system_id: str, shown: pl.Expr) -> list[dict[str, Any] | None]:
     """Aligned with the items."""
     stored = standing(task_set.read("outputs", system_id, shown))
-    found = {
+    by_item = {
         row["item_id"]: {
             "text": _text(row["output"]),
             "context": _text(row["context"], _LONGEST_CONTEXT),
@@ -106,7 +111,7 @@ def _outputs(task_set: TaskSet, system_id: str, shown: pl.Expr) -> list[dict[str
         }
         for row in stored.iter_rows(named=True)
     }
-    return [found.get(item.item_id) for item in task_set.items]
+    return [by_item.get(item.item_id) for item in task_set.items]
 
 
 def _scores(task_set: TaskSet, system_id: str, judge_version: str, shown: pl.Expr) -> pl.DataFrame:

@@ -9,9 +9,11 @@ import polars as pl
 
 from evalpipe.config.project import LOGGED
 from evalpipe.identity import digest
+from evalpipe.results import from_json
 from evalpipe.shadow.looks import Look, TrafficSnapshot
 from evalpipe.shadow.quotas import PENDING
 from evalpipe.shadow.rates import Served
+from evalpipe.shadow.result import ShadowResult
 from evalpipe.store.store import now, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
@@ -101,10 +103,10 @@ def samples(frozen: TaskSet, system_id: str) -> list[Sample]:
     return [Sample.of(frozen, row) for row in records(LOOKS, rows)]
 
 
-def verdicts(workspace: Workspace, system_id: str) -> dict[str, dict[str, Any]]:
+def verdicts(workspace: Workspace, system_id: str) -> dict[str, ShadowResult]:
     """By sample, oldest first: the last answer on each of the candidate's looks."""
     rows = workspace.store.read(SHADOW_DECISIONS, system_id).sort("decided_at")
-    return {row["sample"]: row["decision"] for row in records(SHADOW_DECISIONS, rows)}
+    return {row["sample"]: from_json(ShadowResult, row["decision"]) for row in records(SHADOW_DECISIONS, rows)}
 
 
 def requests_in(workspace: Workspace, past: Sequence[Sample]) -> set[str]:

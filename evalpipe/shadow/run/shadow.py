@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
@@ -12,15 +11,19 @@ from evalpipe.calls.spending_limit import KnownCostLimit
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.run import decisions, scoring
+from evalpipe.gate.result import GateResult
+from evalpipe.gate.run import scoring, steps
+from evalpipe.gate.run.assessment import assess
 from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.gate.run.plan import Plan
+from evalpipe.gate.run.stored_decisions import from_rows
 from evalpipe.judging.judge import Judge, resolve_judge
 from evalpipe.shadow.looks import next_full_look_at
+from evalpipe.shadow.result import Progress, ShadowResult
 from evalpipe.shadow.run import samples, verdicts
 from evalpipe.shadow.run.drawing import Recent, recent
 from evalpipe.shadow.run.samples import Sample
-from evalpipe.shadow.run.verdicts import ShadowRequest
-from evalpipe.store.store import records
+from evalpipe.shadow.run.verdicts import LookComparison
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored, outputs
 from evalpipe.systems.run.trials import RELEASES, Trial, trial_of
@@ -62,15 +65,15 @@ class ShadowRun:
     def samples(self) -> list[Sample]:
         return samples.samples(self.frozen, self.system.system_id)
 
-    def answered(self) -> dict[str, Any] | None:
+    def stored_result(self) -> ShadowResult | None:
         """The verdict that stands, if there is nothing to do."""
         past = self.samples()
         with recent(self.frozen, self.system, past) as traffic:
             if self._is_due(traffic):
                 return None
-            request = self._question(past, traffic)
-            answer = request.settled() if request else self._too_early(traffic)
-            return answer and self._as_of_now(answer, traffic)
+            comparison = self._last_comparison(past, traffic)
+            result = comparison.stored_result() if comparison else self._too_early(traffic)
+            return self._with_progress(result, traffic) if result else None
 
     def draw(self) -> None:
         """Record the next look, if one is due."""
@@ -79,24 +82,25 @@ class ShadowRun:
             if self._is_due(traffic) and traffic.plan:
                 drawn = traffic.drawn(traffic.plan)
                 # A look that has nothing to compare with must not be spent.
-                self._ask(Sample.of(self.frozen, drawn.row), traffic)
+                self._comparison(Sample.of(self.frozen, drawn.row), traffic).request()
                 samples.save(self.workspace, drawn)
 
-    def run(self, call_usage: CallUsage) -> dict[str, Any]:
+    def run(self, usage: CallUsage) -> ShadowResult:
         """Make the calls that the last look lacks, and decide."""
         past = self.samples()
         with recent(self.frozen, self.system, past) as traffic:
-            if (request := self._question(past, traffic)) is None:
-                return self._as_of_now(self._too_early(traffic), traffic)
-        if found := mirrored.outputs_of(request.candidate):
-            outputs.save(self.workspace, self.system, found, frozenset())
-        outputs.run(request.candidate, call_usage)
+            if (comparison := self._last_comparison(past, traffic)) is None:
+                return self._with_progress(self._too_early(traffic), traffic)
+        request = comparison.request()
+        if from_mirror := mirrored.outputs_of(request.candidate):
+            outputs.save(self.workspace, self.system, from_mirror, frozenset())
+        outputs.run(request.candidate, usage)
         if not request.compares:
-            outputs.run(request.baseline, call_usage)
-        decisions.judge_both(request, call_usage)
-        decisions.qualify(request, call_usage)
-        # Asked afresh, since qualifying a judge changes the question's digest.
-        return self._as_of_now(verdicts.run(replace(request)), traffic)
+            # The failure rates are compared even where quality is not.
+            outputs.run(request.baseline, usage)
+        for step in (steps.run_baselines, steps.judge, steps.qualify):
+            step(request, usage)
+        return self._with_progress(comparison.decide(assess(request, usage)), traffic)
 
     def estimate(self) -> dict[str, Estimate]:
         past = self.samples()
@@ -104,12 +108,16 @@ class ShadowRun:
             if self._is_due(traffic) and traffic.plan:
                 drawn = traffic.drawn(traffic.plan)
                 past = [_Unsaved.of(self.frozen, drawn.row, held=tuple(drawn.items))]
-            request = self._question(past, traffic)
-        if request is None:
+            comparison = self._last_comparison(past, traffic)
+        if comparison is None:
             return {"system": Estimate(), "judge": Estimate()}
+        request = comparison.request()
         known = [outputs.load(trial) | mirrored.outputs_of(trial) for trial in request.trials]
         systems = sum(map(outputs.estimate, request.trials, known), Estimate())
-        return decisions.estimate(request) | {"system": systems}
+        return {
+            "system": systems,
+            "judge": Estimate() if comparison.stored_result() else Plan(request).calls()["judge"],
+        }
 
     def has_later_logs(self) -> bool:
         """Told without reading any traffic."""
@@ -122,45 +130,46 @@ class ShadowRun:
         if not (past and past[-1].items):
             return True
         last = samples.verdicts(self.workspace, self.system.system_id).get(past[-1].version)
-        return last is not None and last["verdict"] != "block"
+        return last is not None and last.verdict != "block"
 
     def _is_due(self, traffic: Recent) -> bool:
         return self.may_look_again(traffic.past) and traffic.plan is not None
 
-    def _question(self, past: list[Sample], traffic: Recent) -> ShadowRequest | None:
-        return self._ask(past[-1], traffic) if past and past[-1].items else None
+    def _last_comparison(self, past: list[Sample], traffic: Recent) -> LookComparison | None:
+        return self._comparison(past[-1], traffic) if past and past[-1].items else None
 
-    def _ask(self, sample: Sample, traffic: Recent) -> ShadowRequest:
+    def _comparison(self, sample: Sample, traffic: Recent) -> LookComparison:
         name = self.baseline or (LOGGED if sample.row["has_served"] else self.workspace.config.gate.baseline)
         if name is None or (name == LOGGED and not sample.row["has_served"]):
             raise EvalpipeError(
                 "The logs since the freeze hold no outputs, so what was served is not known. Set logs.fields.output, "
                 "or name the system that served them with --baseline, which is then called too."
             )
-        return ShadowRequest(
+        return LookComparison(
+            sample,
             Trial(sample, self.system),
             trial_of(sample, name),
             self.judge,
             frozen_version=self.frozen.version,
-            now=traffic.reach,
+            traffic_now=traffic.reach,
             another_is_due=traffic.plan is not None,
         )
 
-    def _too_early(self, traffic: Recent) -> dict[str, Any]:
+    def _too_early(self, traffic: Recent) -> ShadowResult:
         baseline = Trial(self.frozen, resolve_system(self.workspace, self.baseline or LOGGED), callable=False)
-        request = GateRequest(Trial(self.frozen, self.system), baseline, self.judge)
+        request = GateRequest(candidate=Trial(self.frozen, self.system), baseline=baseline, judge=self.judge)
         return verdicts.too_early(request, traffic.reach.requests, traffic.served_by_candidate())
 
-    def _as_of_now(self, answer: dict[str, Any], traffic: Recent) -> dict[str, Any]:
-        looks, now = [sample.look for sample in traffic.past], traffic.reach
-        wanted = next_full_look_at(looks, self.workspace.config.shadow) if answer["verdict"] != "block" else None
-        present = {
-            "requests_after": now.since(looks[-1].reach) if looks else now.requests,
-            "full_look_in": wanted - now.comparable if wanted and wanted > now.comparable else None,
-            "sampled": sum(look.added for look in looks),
-            "max_requests": self.workspace.config.shadow.max_requests,
-        }
-        return answer | {"shadow": answer["shadow"] | present}
+    def _with_progress(self, result: ShadowResult, traffic: Recent) -> ShadowResult:
+        looks, now, settings = [sample.look for sample in traffic.past], traffic.reach, self.workspace.config.shadow
+        wanted = next_full_look_at(looks, settings) if result.verdict != "block" else None
+        progress = Progress(
+            requests_after=now.since(looks[-1].reach) if looks else now.requests,
+            full_look_in=wanted - now.comparable if wanted and wanted > now.comparable else None,
+            sampled=sum(look.added for look in looks),
+            max_requests=settings.max_requests,
+        )
+        return replace(result, shadow=replace(result.shadow, progress=progress))
 
 
 def watch(workspace: Workspace, candidate: str, baseline: str | None = None, judge: str | None = None) -> ShadowRun:
@@ -175,11 +184,11 @@ def limit_of(workspace: Workspace, max_cost: float | None) -> KnownCostLimit:
     return KnownCostLimit(workspace.config.shadow.max_cost_usd if max_cost is None else max_cost)
 
 
-def _gate_decisions(workspace: Workspace, system: System) -> list[dict[str, Any]]:
-    """Oldest first."""
-    store, mine = workspace.store, pl.col("candidate_id") == system.system_id
-    rows = pl.concat(store.read("decisions", folder, where=mine) for folder in (system.system_id, RELEASES))
-    return records("decisions", rows.sort("decided_at"))
+def _gate_results(workspace: Workspace, system: System) -> list[GateResult]:
+    """The gate's verdicts on this candidate, oldest first."""
+    store, on_system = workspace.store, pl.col("candidate_id") == system.system_id
+    rows = pl.concat(store.read("decisions", folder, where=on_system) for folder in (system.system_id, RELEASES))
+    return [stored.result for stored in from_rows(rows.sort("decided_at"))]
 
 
 def promoted(workspace: Workspace) -> list[ShadowRun]:
@@ -187,25 +196,25 @@ def promoted(workspace: Workspace) -> list[ShadowRun]:
 
     One whose look was cut short, as by the spending limit, waits for a person.
     """
-    found = []
+    runs = []
     for name, config in workspace.config.systems.items():
         if config.kind == "recorded" or name == workspace.config.gate.baseline:
             continue
         # One that cannot be resolved here cannot be called here.
         with suppress(EvalpipeError):
-            rows, newest = (
-                _gate_decisions(workspace, resolve_system(workspace, name)),
-                task_sets.load(workspace).version,
-            )
-            rows = [row for row in rows if row["set_version"] == newest]
+            newest = task_sets.load(workspace).version
+            results = [
+                result
+                for result in _gate_results(workspace, resolve_system(workspace, name))
+                if result.task_set == newest
+            ]
             # A promote on the open items does not undo a release that the sealed ones blocked.
-            lasts = rows[-1:] + [row for row in rows if row["tag"]][-1:]
-            if {row["verdict"] for row in lasts} == {"promote"}:
-                one = watch(workspace, name, judge=_configured(workspace, rows[-1]["judge"]))
-                if one.may_look_again(one.samples()):
-                    found.append(one)
-    return found
-
-
-def _configured(workspace: Workspace, judge: str | None) -> str | None:
-    return judge if judge in workspace.config.judges else None
+            latest = results[-1:] + [result for result in results if result.release][-1:]
+            if {result.verdict for result in latest} == {"promote"}:
+                judge = results[-1].judge
+                run = watch(
+                    workspace, name, judge=judge.name if judge and judge.name in workspace.config.judges else None
+                )
+                if run.may_look_again(run.samples()):
+                    runs.append(run)
+    return runs
