@@ -20,7 +20,7 @@ _NO_QUOTA = re.compile("exceeded your current quota", re.IGNORECASE)
 
 
 def account_problem(error: str, *, rate_limited: bool = False) -> str | None:
-    """What is wrong with the account and how to mend it, or None if the error is about something else.
+    """Say what is wrong with the account and how to mend it, or return None if the error is about something else.
 
     Only the telling phrase is quoted, since the rest of an error may hold a key or an item's text.
 

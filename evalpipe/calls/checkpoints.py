@@ -10,23 +10,23 @@ EVERY_S = 60.0
 
 
 @contextmanager
-def kept(keep: Callable[[], None]) -> Iterator[Callable[[], None]]:
-    """Gives a function to call often, which calls `keep` when that is due. So does an error or an interrupt inside."""
+def checkpointing(save: Callable[[], None]) -> Iterator[Callable[[], None]]:
+    """Yield a function to call often, which calls `save` once a minute. An error or an interrupt also calls it."""
     last = time.monotonic()
 
-    def try_to_keep() -> None:
+    def try_to_save() -> None:
         # An outage may have passed by the end of the step, which stores what is left and reports any that has not.
         with suppress(OSError, EvalpipeError):
-            keep()
+            save()
 
-    def keep_if_due() -> None:
+    def save_if_due() -> None:
         nonlocal last
         if time.monotonic() - last >= EVERY_S:
-            try_to_keep()
+            try_to_save()
             last = time.monotonic()
 
     try:
-        yield keep_if_due
+        yield save_if_due
     except BaseException:
-        try_to_keep()
+        try_to_save()
         raise

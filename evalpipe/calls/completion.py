@@ -53,7 +53,7 @@ def read_completion(body: Any, latency_ms: float, quotas: Quotas) -> Completion:
 
 
 def text_of(content: Any) -> str:
-    """The text of a message's content, which may be a list of parts."""
+    """Return the text of a message's content, which may be a list of parts."""
     if isinstance(content, list):
         return "\n".join(filter(None, map(text_of, content)))
     if isinstance(content, dict):
@@ -62,7 +62,7 @@ def text_of(content: Any) -> str:
 
 
 def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
-    """Without its random id, so that equal answers are equal."""
+    """Drop the call's random id, so that equal answers compare equal."""
     function = call.get("function") or call["custom"]
     arguments = function.get("arguments", function.get("input"))
     with suppress(TypeError, ValueError):  # arguments that are not JSON are the model's answer too

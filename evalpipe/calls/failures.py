@@ -27,7 +27,7 @@ class Unreachable(Transient):
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a reply asks us to wait, given as a number or as a date.
+    """Return the seconds that a reply asks us to wait, which it gives as a number or as a date.
 
     >>> retry_after({"retry-after": "2"}), retry_after({"retry-after": "soon"})
     (2.0, None)
@@ -43,7 +43,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def excerpt(text: str, limit: int = 500) -> str:
-    """The start of a message, cut between words: half of a key or an address could no longer be found and replaced.
+    """Cut a message between words, since half of a key or an address could no longer be found and replaced.
 
     >>> excerpt("write to  ada@example.org", limit=12)
     'write to ...'

@@ -8,7 +8,7 @@ from evalpipe.calls.journal import open_journal
 from evalpipe.calls.prices import Rates, Usage, listing_of
 from evalpipe.calls.prompt_cache import PromptCache, PromptPrefix
 from evalpipe.calls.route import Route, route_to
-from evalpipe.calls.tokens import Seen, size_of, size_of_messages, tokens_in, tokens_in_messages
+from evalpipe.calls.tokens import TokenCounts, size_of, size_of_messages, tokens_in, tokens_in_messages
 from evalpipe.calls.usage import Estimate
 from evalpipe.config.callables import Callee
 from evalpipe.config.project import Project
@@ -20,76 +20,80 @@ _TOKENISED_PROMPTS = 300
 
 @dataclass(frozen=True)
 class Prompts:
-    openings: Sequence[PromptPrefix]
+    prefixes: Sequence[PromptPrefix]
     messages: Callable[[int], Messages]
-    """By place, so that they need not all be held at once."""
+    """It builds the messages at an index, so that they need not all be held at once."""
     reply_tokens: Callable[[], float]
-    """The guess, for a model that has not been seen."""
+    """It guesses a reply's length, for a model that has not been called yet."""
     tools: str = ""
     schema: str = ""
 
 
 def kind_of_call(route: Route, config: Callee, system_id: str | None) -> tuple[str, str]:
-    """What calls share whose tokens are alike, and what those share that are more alike still."""
+    """Return the keys under which token counts are recorded: one for the model and its settings, one for the system."""
     return digest(route.identity, config.decoding, system_id is None), system_id or ""
 
 
 def forecast(
     project: Project, config: Callee, where: str, prompts: Prompts, system_id: str | None = None, *, batch: bool = False
 ) -> Estimate:
-    """`system_id` is None for a judge."""
-    route, count = route_to(config, where), len(prompts.openings)
+    """Estimate what these prompts will cost. `system_id` is None for a judge."""
+    route, count = route_to(config, where), len(prompts.prefixes)
     rates = Rates(config.price, route.provider, route.name, batch=batch)
     if rates.cost(Usage(0, 0)) is None:
         return Estimate(count, None)
     with open_journal(project) as journal:
-        seen = journal.seen(*kind_of_call(route, config, system_id), at_least=ENOUGH_CALLS)
-    sizes = [size_of_messages(prompts.messages(place)) + size_of(prompts.tools) for place in range(count)]
+        history = journal.recent_tokens(*kind_of_call(route, config, system_id), at_least=ENOUGH_CALLS)
+    sizes = [size_of_messages(prompts.messages(index)) + size_of(prompts.tools) for index in range(count)]
     per_size, reply = (
-        (seen.prompt / seen.size, seen.completion / seen.calls) if seen else _guess(config, prompts, sizes)
+        (history.prompt / history.size, history.completion / history.calls)
+        if history
+        else _guess(config, prompts, sizes)
     )
     cached = [(0.0, 0.0)] * count
     if not batch:
-        cached = list(_cached(route, prompts.openings, sizes, per_size, seen, is_judge=system_id is None))
+        cached = list(_cached(route, prompts.prefixes, sizes, per_size, history, is_judge=system_id is None))
     costs = tuple(
         rates.cost(Usage(round(size * per_size), round(reply), round(read), round(written))) or 0.0
         for size, (read, written) in zip(sizes, cached, strict=True)
     )
-    return Estimate(count, sum(costs), costs, guessed=0 if seen or not sum(costs) else count)
+    return Estimate(count, sum(costs), costs, guessed=0 if history or not sum(costs) else count)
 
 
 def _guess(config: Callee, prompts: Prompts, sizes: Sequence[float]) -> tuple[float, float]:
-    """Tokens for each unit of size, and tokens in a reply."""
-    places = range(0, len(sizes), len(sizes) // _TOKENISED_PROMPTS + 1)
-    tokens = sum(tokens_in_messages(prompts.messages(place)) for place in places)
-    tokens += len(places) * tokens_in(prompts.tools + prompts.schema)
+    """Return the tokens for each unit of a prompt's size, and the tokens in a reply."""
+    indexes = range(0, len(sizes), len(sizes) // _TOKENISED_PROMPTS + 1)
+    tokens = sum(tokens_in_messages(prompts.messages(index)) for index in indexes)
+    tokens += len(indexes) * tokens_in(prompts.tools + prompts.schema)
     limit, reply = (
         config.decoding.get("max_completion_tokens", config.decoding.get("max_tokens")),
         prompts.reply_tokens(),
     )
-    return tokens / sum(sizes[place] for place in places), min(reply, limit) if isinstance(limit, int) else reply
+    return tokens / sum(sizes[index] for index in indexes), min(reply, limit) if isinstance(limit, int) else reply
 
 
 def _cached(
     route: Route,
-    openings: Sequence[PromptPrefix],
+    prefixes: Sequence[PromptPrefix],
     sizes: list[float],
     per_size: float,
-    seen: Seen | None,
+    history: TokenCounts | None,
     *,
     is_judge: bool,
 ) -> Iterator[tuple[float, float]]:
-    """The tokens that each call would read from the provider's cache, and write to it."""
-    if seen and not is_judge:
-        yield from ((size * seen.cache_read / seen.size, size * seen.cache_written / seen.size) for size in sizes)
+    """Yield the tokens that each call would read from the provider's cache, and write to it."""
+    if history and not is_judge:
+        yield from (
+            (size * history.cache_read / history.size, size * history.cache_written / history.size) for size in sizes
+        )
         return
-    cache = PromptCache(route, openings)
+    cache = PromptCache(route, prefixes)
     # A system's prompt is sent as it is, and a provider that wants marks keeps nothing of it.
     keeps = is_judge if cache.mark else listing_of(route.provider, route.name).get("supports_prompt_caching", False)
-    hit_rate = min(seen.cache_read / (seen.warm * per_size), 1) if seen and seen.warm else float(keeps)
+    hit_rate = min(history.cache_read / (history.warm * per_size), 1) if history and history.warm else float(keeps)
     stored: set[PromptPrefix] = set()
-    for opening in openings:
-        shared = {key: size * per_size for key, size in cache.shared(opening).items()}
+    for prefix in prefixes:
+        shared = {key: size * per_size for key, size in cache.shared(prefix).items()}
         shared = {key: tokens for key, tokens in shared.items() if tokens >= cache.least_tokens}
         read = hit_rate * max((tokens for key, tokens in shared.items() if key in stored), default=0)
         stored.update(shared)

@@ -22,7 +22,7 @@ class UserFunction:
         self._function = function
 
     async def __call__(self, *arguments: Any, **options: Any) -> tuple[Any, float]:
-        """What it returned, and after how many milliseconds. Whatever it raises, even SystemExit, becomes Failed."""
+        """Return its result and its latency in milliseconds. Whatever it raises, even SystemExit, becomes Failed."""
         outcome: Future[tuple[Any, float]] = Future()
         outcome.set_running_or_notify_cancel()
 
@@ -44,9 +44,9 @@ class UserFunction:
 
 @contextmanager
 def on_a_thread(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> Iterator[Callable[[float], Any]]:
-    """For many quick calls in a row. They run ahead, as a handover for each would cost more than the call itself.
+    """Make many quick calls in a row. They run ahead, as a handover for each would cost more than the call itself.
 
-    Gives a function that waits so many seconds for the next answer. None may follow one that raised or timed out.
+    Yields a function that waits so many seconds for the next answer. None may follow one that raised or timed out.
     """
     answered: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
     ended = threading.Event()
@@ -81,7 +81,7 @@ def _failure(error: BaseException) -> Failed:
 
 @cache
 def _users_loop() -> asyncio.AbstractEventLoop:
-    """Not ours, which a blocking coroutine would freeze; and kept, since a module's clients are tied to one loop."""
+    """The users' coroutines share a lasting loop: one that blocks would freeze ours, and clients are tied to a loop."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="evalpipe-coroutines", daemon=True).start()
     return loop

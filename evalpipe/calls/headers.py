@@ -23,7 +23,7 @@ _LONE_VARIABLE = re.compile(r"((?:Bearer|Basic|Token) )?\$\{\w+\}", re.IGNORECAS
 
 
 def identifying_headers(headers: Mapping[str, str], where: str) -> dict[str, str]:
-    """The headers as an id holds them: without credentials, and with the other variables filled in.
+    """Return the headers as an id holds them: without credentials, and with the other variables filled in.
 
     >>> identifying_headers({"X-Variant": "b", "X-Api-Key": "k1", "Cookie": "arm=new; session=s1"}, "headers")
     {'x-variant': 'b', 'cookie': 'arm=new'}
@@ -40,7 +40,7 @@ def identifying_headers(headers: Mapping[str, str], where: str) -> dict[str, str
 
 
 def identifying_decoding(decoding: Mapping[str, Any], where: str) -> Mapping[str, Any]:
-    """A model's `decoding` as an id holds it. A credential among its headers counts only by its variable's name."""
+    """Return `decoding` as an id holds it. A credential among its headers counts only by its variable's name."""
     if not (headers := decoding.get(EXTRA_HEADERS)):
         return decoding
     identifying = identifying_headers(headers, f"{where}.decoding.{EXTRA_HEADERS}")
@@ -52,7 +52,7 @@ def identifying_decoding(decoding: Mapping[str, Any], where: str) -> Mapping[str
 
 
 def sent_headers(headers: Mapping[str, str], where: str) -> dict[str, str]:
-    """The headers with every variable filled in."""
+    """Return the headers with every variable filled in."""
     sent = {name: expand(value, where).strip() for name, value in headers.items()}
     if not all(value.isprintable() for value in sent.values()):
         raise EvalpipeError(f"{where}: a value holds a line break or a control character. Remove it.")
@@ -60,7 +60,7 @@ def sent_headers(headers: Mapping[str, str], where: str) -> dict[str, str]:
 
 
 def credentials_in(headers: Mapping[str, str], where: str) -> list[str]:
-    """The values that must never be stored: each credential, with and without a scheme such as Bearer."""
+    """Return the values that must never be stored: each credential, with and without a scheme such as Bearer."""
     identifying, credentials = identifying_headers(headers, where), []
     for name, value in sent_headers(headers, where).items():
         credentials += secrets_in(headers[name])

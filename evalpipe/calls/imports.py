@@ -8,24 +8,24 @@ from pathlib import Path
 
 
 def with_imports(file: Path, folders: Sequence[Path], package: Path | None = None) -> list[Path]:
-    """The file and all that it imports from these folders or from its `package`, in an order fixed by their text."""
-    found = dict.fromkeys(
+    """Return the file and all that it imports from these folders or its `package`, in an order fixed by their text."""
+    files = dict.fromkeys(
         [file, *(_along(package.parent, file.parent.relative_to(package.parent).parts) if package else ())]
     )
-    waiting = list(found)
+    waiting = list(files)
     while waiting:
         current = waiting.pop()
         for level, parts in _imports(current.read_bytes()):
-            own = [package.parent] if package and parts[0] == package.name else []
-            for folder in current.parents[level - 1 : level] if level else [*folders, *own]:
-                fresh = [one for one in _along(folder, parts) if one not in found]
-                found |= dict.fromkeys(fresh)
+            package_root = [package.parent] if package and parts[0] == package.name else []
+            for folder in current.parents[level - 1 : level] if level else [*folders, *package_root]:
+                fresh = [imported for imported in _along(folder, parts) if imported not in files]
+                files |= dict.fromkeys(fresh)
                 waiting += fresh
-    return list(found)
+    return list(files)
 
 
 def _along(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
-    """What importing a dotted name runs: each package on the way, then the module. Its end may be a mere attribute."""
+    """Yield the files that importing a dotted name runs: each package on the way, then the module."""
     for part in parts:
         folder /= part
         yield from (file for file in (folder / "__init__.py", folder.parent / f"{part}.py") if file.is_file())
@@ -35,7 +35,7 @@ def _along(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
 
 @cache
 def _imports(source: bytes) -> list[tuple[int, list[str]]]:
-    """Each imported name, after the number of dots before it.
+    """Return each imported name, after the number of dots before it.
 
     >>> _imports(b"import a.b; from ..c import d")
     [(0, ['a', 'b']), (2, ['__init__']), (2, ['c', 'd'])]

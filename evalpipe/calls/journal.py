@@ -1,4 +1,4 @@
-"""Finished calls. One that is written here is never paid for again."""
+"""The journal of finished calls. A call that is written here is never paid for again."""
 
 import sqlite3
 import zlib
@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from evalpipe.calls.batches.ledger import Ledger
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.tokens import Seen
+from evalpipe.calls.tokens import TokenCounts
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 
@@ -52,7 +52,7 @@ class Journal:
         self._connection = connection
 
     def answers(self, keys: Iterable[str]) -> dict[str, Answer]:
-        """If two processes made the same call, both go on with the first answer. One that is damaged is not there."""
+        """Return the undamaged answers to these calls. If two processes made a call, both get the first answer."""
         query = f"select key, answer, cost_usd from calls where {_AMONG} and answer is not null order by rowid desc"
         rows = ((key, row, row[_CHECKSUM_BYTES:], cost) for key, row, cost in self._among(query, keys))
         return {
@@ -62,7 +62,7 @@ class Journal:
         }
 
     def every_answer(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each sound answer, with the id of an item that it belongs to."""
+        """Yield each undamaged answer, with the id of an item that it belongs to."""
         rows = self._connection.execute("select key, item_id, answer, cost_usd from calls where answer is not null")
         for key, item_id, row, cost in rows:
             if isinstance(row, bytes) and row == _with_checksum(key, row[_CHECKSUM_BYTES:], cost):
@@ -78,25 +78,25 @@ class Journal:
         self._connection.executemany("insert into calls values (?, ?, ?, ?)", rows)
 
     def wasted(self, keys: Iterable[str]) -> list[float | None]:
-        """What an unfinished run paid for unusable answers to these calls."""
+        """Return what an unfinished run paid for unusable answers to these calls."""
         return [cost for (cost,) in self._among(f"select cost_usd from calls where {_AMONG} and answer is null", keys)]
 
     def settle(self, keys: Iterable[str]) -> None:
-        """The cost of these calls has been reported."""
+        """Forget the unusable answers to these calls, now that their cost has been reported."""
         self._among(f"delete from calls where {_AMONG} and answer is null", keys)
 
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self._connection)
 
-    def note(self, kind: str, variant: str, seen: Seen) -> None:
-        """One run's tokens, for later forecasts."""
-        if seen.calls:
-            row = [kind, variant, *astuple(seen)]
+    def record_tokens(self, kind: str, variant: str, counts: TokenCounts) -> None:
+        """Record one run's token counts, for later forecasts."""
+        if counts.calls:
+            row = [kind, variant, *astuple(counts)]
             self._connection.execute("insert into seen values (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
-    def seen(self, kind: str, variant: str, at_least: int) -> Seen | None:
-        """The latest calls of this very variant if there are enough, else of its kind."""
+    def recent_tokens(self, kind: str, variant: str, at_least: int) -> TokenCounts | None:
+        """Total the latest calls of this variant if there are enough of them, or else those of its kind."""
         rows = self._connection.execute("select * from seen where kind = ? order by rowid desc", [kind]).fetchall()
         for alike in ([row for row in rows if row[1] == variant], rows):
             totals = [0] * 7
@@ -104,7 +104,7 @@ class Journal:
                 if totals[0] < _RECENT_CALLS:
                     totals = [total + value for total, value in zip(totals, row[2:], strict=True)]
             if totals[0] >= at_least:
-                return Seen(*totals)
+                return TokenCounts(*totals)
         return None
 
     def _among(self, query: str, keys: Iterable[str]) -> sqlite3.Cursor:
@@ -112,7 +112,7 @@ class Journal:
 
 
 def _with_checksum(key: str, value: bytes, cost_usd: float | None) -> bytes:
-    """SQLite keeps none, and a changed byte would be stored as what a system or a judge said."""
+    """SQLite keeps no checksum, and a changed byte would be stored as what a system or a judge said."""
     about = f"{key} {None if cost_usd is None else cost_usd + 0.0}".encode()
     return zlib.crc32(about + value).to_bytes(_CHECKSUM_BYTES) + value
 

@@ -20,7 +20,7 @@ from evalpipe.calls.prompt_cache import PromptCache, PromptPrefix
 from evalpipe.calls.route import route_to
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
-from evalpipe.calls.tokens import Seen, size_of, size_of_messages
+from evalpipe.calls.tokens import TokenCounts, size_of, size_of_messages
 from evalpipe.calls.usage import total_cost
 from evalpipe.config.callables import Callee
 from evalpipe.errors import EvalpipeError
@@ -47,7 +47,7 @@ class Bill:
 
     @property
     def usage(self) -> dict[str, Any] | None:
-        """As an output keeps it."""
+        """Return the usage in the form that an output stores."""
         return {"tokens": asdict(self.tokens), "other_usd": 0.0} if self.tokens else None
 
 
@@ -75,25 +75,25 @@ class Model:
             self._batches = BatchTransport(route, run.journal.ledger, run.connections, config.retries, self._meaning)
         self._batch_rates = Rates(config.price, route.provider, route.name, batch=True)
         # A batch is worked through in any order, so a prefix might be stored at a surcharge and never read.
-        self._cache = PromptCache(route, [] if run.batch else run.openings)
+        self._cache = PromptCache(route, [] if run.batch else run.prefixes)
         for_judge = self._cache.parameters if system_id is None else {}
         self._parameters = for_judge | config.decoding | ({"tools": tools} if tools else {})
         self._parameters.pop(EXTRA_HEADERS, None)
-        self._seen, self._tools_size = Seen(), size_of(orjson.dumps(tools).decode()) if tools else 0
-        run.connections.callback(run.journal.note, *kind_of_call(route, config, system_id), self._seen)
+        self._token_counts, self._tools_size = TokenCounts(), size_of(orjson.dumps(tools).decode()) if tools else 0
+        run.connections.callback(run.journal.record_tokens, *kind_of_call(route, config, system_id), self._token_counts)
         self._takes_schema = "response_format" not in config.decoding
         self._proven = False
         self._probed_wordings: set[str] = set()
         self._probing = asyncio.Lock()
 
-    async def complete_from(self, opening: PromptPrefix, own: str, bill: Bill, schema: dict[str, Any]) -> Completion:
-        """As `complete`, with the opening taken from the provider's cache where that is cheaper."""
-        if not self._cache.shared(opening):
-            return await self.complete(self._cache.messages(opening, own), bill, schema)
-        async with self._cache.turn(opening, again=bill.is_paid) as (marked, warm):
-            only_reads = marked and warm == self._cache.shared(opening).get(marked[-1])
-            reply = await self.complete(self._cache.messages(opening, own, marked), bill, schema)
-        self._seen.warm += warm
+    async def complete_from(self, prefix: PromptPrefix, rest: str, bill: Bill, schema: dict[str, Any]) -> Completion:
+        """Complete a prompt, with its prefix taken from the provider's cache where that is cheaper."""
+        if not self._cache.shared(prefix):
+            return await self.complete(self._cache.messages(prefix, rest), bill, schema)
+        async with self._cache.using(prefix, again=bill.is_paid) as (marked, warm):
+            only_reads = marked and warm == self._cache.shared(prefix).get(marked[-1])
+            reply = await self.complete(self._cache.messages(prefix, rest, marked), bill, schema)
+        self._token_counts.warm += warm
         if only_reads and reply.usage:
             self._cache.note_reader(reply.usage)
         return reply
@@ -161,10 +161,10 @@ class Model:
         completion = await (self._in_batches(send) if batches else self._pacer.attempt(send, retry_timeouts=True))
         self._proven = True
         if completion.usage and not probe:
-            self._seen.add(completion.usage)
+            self._token_counts.add(completion.usage)
             if not bill.is_paid:
-                self._seen.calls += 1
-                self._seen.size += size_of_messages(messages) + self._tools_size
+                self._token_counts.calls += 1
+                self._token_counts.size += size_of_messages(messages) + self._tools_size
         bill.usd = total_cost(bill.usd, (self._batch_rates if batches else self._rates).cost(completion.usage))
         bill.tokens = bill.tokens and completion.usage and bill.tokens + completion.usage
         return completion
@@ -178,7 +178,7 @@ class Model:
 
     def _meaning(self, refusal: Refusal) -> Exception:
         route, status = self._route, refusal.status
-        said = f"HTTP {status} {excerpt(self.secrets.hide(refusal.text))}".strip()
+        message = f"HTTP {status} {excerpt(self.secrets.hide(refusal.text))}".strip()
         if status in (401, 403):
             # The body is left out, since providers quote a part of the key in it.
             state = "was refused" if route.key() else "is not set"
@@ -195,12 +195,12 @@ class Model:
             )
         if status in (404, 405):
             return EvalpipeError(
-                f"{route.where}: the endpoint does not know {route.model} ({said}). "
+                f"{route.where}: the endpoint does not know {route.model} ({message}). "
                 "Check the model's name, and api_base, which for an OpenAI-compatible server usually ends in /v1."
             )
         if status == 429 and not _TOO_LARGE.search(refusal.text):
-            return Throttled(said, refusal.retry_after_s)
-        return Transient(said, refusal.retry_after_s) if status >= 500 or status in (408, 409) else Failed(said)
+            return Throttled(message, refusal.retry_after_s)
+        return Transient(message, refusal.retry_after_s) if status >= 500 or status in (408, 409) else Failed(message)
 
 
 def _trivial_messages(like: Messages) -> Messages:
@@ -209,5 +209,5 @@ def _trivial_messages(like: Messages) -> Messages:
 
 
 def _wording(failure: Exception) -> str:
-    """A failure's message without the ids and counts that differ from one request to the next."""
+    """Return a failure's message without the ids and counts that differ from one request to the next."""
     return re.sub(r"(?<!^HTTP )\b\w*\d\w*", "", str(failure))

@@ -22,7 +22,7 @@ _LARGE_BYTES = 1_000_000
 
 
 def source_file(root: Path, module: str) -> Path | None:
-    """The file that importing `module` would run, found without running anything."""
+    """Find the file that importing `module` would run, without running anything."""
     top, *inner = module.split(".")
     importlib.invalidate_caches()
     spec = PathFinder.find_spec(top, [str(root), *sys.path])
@@ -45,7 +45,7 @@ def source_digest(file: Path) -> str:
 
 
 def function_digest(project: Project, function: str, where: str, hashed_apart: Sequence[Path] = ()) -> str:
-    """The digest of a "module:name", of the code behind it, and of the files that this code names."""
+    """Digest a "module:name", the code behind it, and the files that this code names."""
     sources = function_files(project.root, function, where)
     named = named_digests(project, sources, hashed_apart=hashed_apart)
     return digest(_split(function), *map(source_digest, sources), *named)
@@ -54,7 +54,7 @@ def function_digest(project: Project, function: str, where: str, hashed_apart: S
 def named_digests(
     project: Project, sources: Sequence[Path], command: Sequence[str] = (), hashed_apart: Sequence[Path] = ()
 ) -> list[str]:
-    """A digest for each file that the code names, but for those in `hashed_apart`, which an id holds already."""
+    """Digest each file that the code names, except those in `hashed_apart`, which an id holds already."""
     digests = {
         file: digest(os.path.relpath(file, project.root), _content_digest(file))
         for file in named_files(project, sources, command)
@@ -81,7 +81,7 @@ def function_files(root: Path, function: str, where: str) -> list[Path]:
 
 
 def code_files(root: Path, file: Path, module: str | None) -> list[Path]:
-    """A script or a module, and all that it imports from the project's folder or from its own package."""
+    """Return a script or a module, and all that it imports from the project's folder or from its own package."""
     depth = module.count(".") + (file.stem == "__init__") if module else 0
     home = file.parents[depth]
     # Installed libraries differ between machines, even those in a virtual environment inside the project.
@@ -163,7 +163,7 @@ _project_modules = _ProjectModules()
 
 @contextmanager
 def importing_from(root: Path) -> Iterator[None]:
-    """Inside, the project's folder is on the path, and what its code prints stays off standard output."""
+    """Put the project's folder on the import path, and keep what its code prints off standard output."""
     _project_modules.switch_to(root)
     sys.path.insert(0, str(root))
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _project_modules)
@@ -176,7 +176,7 @@ def importing_from(root: Path) -> Iterator[None]:
 
 
 def load_function(root: Path, function: str, where: str) -> Callable[..., Any]:
-    """The function that "module:name" names. Call this, and the function, inside `importing_from`."""
+    """Import the function that "module:name" names. Call this, and the function, inside `importing_from`."""
     module_name, name = _split(function)
     file = _source_of(root, function, where)
     try:
@@ -188,10 +188,10 @@ def load_function(root: Path, function: str, where: str) -> Callable[..., Any]:
         ) from None
     if Path(getattr(module, "__file__", None) or "").resolve() != file.resolve():
         raise EvalpipeError(f'{where}: another module is already called "{module_name}". Rename {file.name}.')
-    found: object = module
+    attribute: object = module
     for part in name.split("."):
-        found = getattr(found, part, None)
-    if not callable(found):
+        attribute = getattr(attribute, part, None)
+    if not callable(attribute):
         functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
         raise EvalpipeError(f'{where}: {module_name} has no function "{name}". {suggest(name, functions)}')
-    return found
+    return attribute

@@ -47,7 +47,7 @@ def muted() -> Iterator[None]:
 
 
 def muted_stderr() -> int | None:
-    """Inside a muted block, the descriptor that still leads to standard error, for evalpipe's own progress."""
+    """Inside a muted block, return the descriptor that still leads to standard error, for evalpipe's own progress."""
     return _true_stderr[0] if _true_stderr else None
 
 

@@ -11,7 +11,7 @@ _LOOK_UP_S = 0.1
 
 
 def on_its_own_loop(work: Coroutine[Any, Any, None], meanwhile: Callable[[], None] = lambda: None) -> None:
-    """The caller's thread may have a loop already, or be interrupted; then the work is cancelled in good order."""
+    """Run `work` in another thread, as the caller's may have a loop already. An interrupt cancels it in good order."""
     started: Future[asyncio.Task[Any]] = Future()
     ended: Future[BaseException | None] = Future()
 

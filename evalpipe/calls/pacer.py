@@ -10,7 +10,7 @@ from evalpipe.calls.account import account_problem
 from evalpipe.calls.completion import Completion
 from evalpipe.calls.failures import Failed, Throttled, Transient, Unreachable
 from evalpipe.calls.quotas import Quotas
-from evalpipe.calls.rate_limiter import LocalPace, Permit, RateLimiter, back_off
+from evalpipe.calls.rate_limiter import LocalRateLimiter, Permit, RateLimiter, back_off
 from evalpipe.config.callables import Limits
 from evalpipe.errors import EvalpipeError
 
@@ -24,70 +24,70 @@ _CONCURRENCY_UNDER_A_QUOTA = 64
 
 
 class Pacer:
-    """Shared by all calls to one system or judge."""
+    """All calls to one system or judge share a pacer, which keeps them within its limits and retries them."""
 
-    def __init__(self, limits: Limits, where: str, pace: RateLimiter | None = None) -> None:
+    def __init__(self, limits: Limits, where: str, limiter: RateLimiter | None = None) -> None:
         self._limits = limits
         self._where = where
-        self._pace = pace or LocalPace(limits.requests_per_minute)
+        self._limiter = limiter or LocalRateLimiter(limits.requests_per_minute)
         self._queue, self._ended = asyncio.Lock(), asyncio.Event()
         self._throttled_since: float | None = None
         self._lost_in_a_row = 0
         self.concurrency = limits.concurrency
         """Unless it is configured, it rises once a provider states its quota. A server that states none may queue."""
         self.outage: str | None = None
-        """Set once so many calls in a row are lost that the rest are not worth waiting for."""
+        """It is set once so many calls in a row are lost that the rest are not worth waiting for."""
 
     async def attempt(self, send: Callable[[], Awaitable[T]], *, retry_timeouts: bool = False) -> T:
-        """What `send` returns. Raises Failed at once, and Transient when the retries are used up."""
+        """Return what `send` returns. Failed is raised at once, and Transient when the retries are used up."""
         failures, clock = 0, asyncio.get_running_loop().time
         while True:
             try:
-                return await self._once(await self._turn(clock), clock, send, retry_timeouts)
+                return await self._send_once(await self._wait_for_permit(clock), clock, send, retry_timeouts)
             except Throttled:
                 # A refused request was never worked on, so it uses up no retry.
                 continue
             except Transient as failure:
                 if failures == self._limits.retries:
-                    self._lose(failure)
+                    self._note_lost_call(failure)
                     raise
                 if failure.retry_after_s is None:
                     await asyncio.sleep(back_off(failures) * random.uniform(0.5, 1))
                 else:
-                    self._pace.hold(until := clock() + max(failure.retry_after_s, back_off(failures)))
-                    self._bear(failure, clock(), until)
+                    self._limiter.hold(until := clock() + max(failure.retry_after_s, back_off(failures)))
+                    self._stop_if_held_too_long(failure, clock(), until)
                 failures += 1
 
-    async def _turn(self, clock: Callable[[], float]) -> Permit:
+    async def _wait_for_permit(self, clock: Callable[[], float]) -> Permit:
         async with self._queue:
-            while not isinstance(turn := self._pace.take(clock()), Permit):
+            while not isinstance(permit_or_wait := self._limiter.take(clock()), Permit):
                 self._ended.clear()
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(turn):
+                    async with asyncio.timeout(permit_or_wait):
                         await self._ended.wait()
-            return turn
+            return permit_or_wait
 
-    async def _once(
-        self, turn: Permit, clock: Callable[[], float], send: Callable[[], Awaitable[T]], retry_timeouts: bool
+    async def _send_once(
+        self, permit: Permit, clock: Callable[[], float], send: Callable[[], Awaitable[T]], retry_timeouts: bool
     ) -> T:
         try:
             async with asyncio.timeout(self._limits.timeout_s):
                 result = await self._unless_account_problem(send)
         except Throttled as failure:
-            self._bear(failure, clock(), self._pace.refuse(turn, clock(), failure.retry_after_s))
+            self._stop_if_held_too_long(failure, clock(), self._limiter.refuse(permit, clock(), failure.retry_after_s))
             raise
         except Failed:
-            self._note_answer(turn, {})
+            self._note_answer(permit, {})
             raise
         except BaseException as error:
-            self._pace.end(turn, None)
+            self._limiter.end(permit, None)
             if isinstance(error, TimeoutError):
                 why = f"no answer within {self._limits.timeout_s:g} s (timeout_s)"
                 raise (Transient if retry_timeouts else Failed)(why) from None
             raise
         finally:
             self._ended.set()
-        self._note_answer(turn, result.quotas if isinstance(result, Completion) else {})
+        self._note_answer(permit, result.quotas if isinstance(result, Completion) else {})
         return result
 
     async def _unless_account_problem(self, send: Callable[[], Awaitable[T]]) -> T:
@@ -99,13 +99,13 @@ class Pacer:
                 raise EvalpipeError(f"{self._where}: {problem} {RESUME}") from None
             raise
 
-    def _note_answer(self, turn: Permit, quotas: Quotas) -> None:
-        self._pace.end(turn, quotas)
+    def _note_answer(self, permit: Permit, quotas: Quotas) -> None:
+        self._limiter.end(permit, quotas)
         self._throttled_since, self._lost_in_a_row = None, 0
         if quotas and self.concurrency < _CONCURRENCY_UNDER_A_QUOTA:
             self.concurrency += "concurrency" not in self._limits.model_fields_set
 
-    def _bear(self, failure: Transient, now: float, held_until: float) -> None:
+    def _stop_if_held_too_long(self, failure: Transient, now: float, held_until: float) -> None:
         if self._throttled_since is None:
             self._throttled_since = now
         if held_until - self._throttled_since > PATIENCE_S:
@@ -115,7 +115,7 @@ class Pacer:
                 f"Try later, or lower its concurrency or requests_per_minute. {RESUME}"
             ) from None
 
-    def _lose(self, failure: Transient) -> None:
+    def _note_lost_call(self, failure: Transient) -> None:
         if isinstance(failure, Unreachable):
             raise EvalpipeError(
                 f"{self._where} cannot be reached: {failure}. Start its server, or correct its address. {RESUME}"

@@ -19,7 +19,7 @@ _TO_CACHE = 1.25
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Tokens. `prompt` includes those that were read from the provider's cache or written to it."""
+    """A call's token counts. `prompt` includes those that were read from the provider's cache or written to it."""
 
     prompt: int
     completion: int
@@ -36,7 +36,7 @@ class Usage:
 
 
 def litellm_folder() -> Path:
-    """Its files are read without the seconds of importing it."""
+    """Find LiteLLM's folder, so that its files can be read without the seconds that importing it takes."""
     package = importlib.util.find_spec("litellm")
     assert package is not None
     assert package.origin is not None
@@ -45,13 +45,13 @@ def litellm_folder() -> Path:
 
 @cache
 def listing(*names: str) -> dict[str, Any]:
-    """The first of these models in LiteLLM's bundled price file."""
+    """Return the entry of the first of these models that LiteLLM's bundled price file lists."""
     models = orjson.loads((litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes())
     return next((models[name] for name in names if name in models), {})
 
 
 def listing_of(provider: str, name: str) -> dict[str, Any]:
-    """The same model has another price at another provider."""
+    """Return the model's entry at this provider, since the same model has another price at another."""
     listed = listing(f"{provider}/{name}", name)
     return listed if listed.get("litellm_provider", "").startswith(provider) else listing(f"{provider}/{name}")
 

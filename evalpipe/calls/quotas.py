@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 Quotas = dict[str, tuple[float, float]]
-"""By header, what a minute allows and what is left of it."""
+"""For each header, it holds what a minute allows and what is left of that."""
 
 _HEADERS = [
     *((f"x-ratelimit-limit-{unit}", f"x-ratelimit-remaining-{unit}") for unit in ("requests", "tokens")),
@@ -24,16 +24,16 @@ def quotas_in(headers: Mapping[str, str]) -> Quotas:
     >>> quotas_in({"x-ratelimit-limit-tokens": "-1", "x-ratelimit-remaining-tokens": "-1"})
     {}
     """
-    found = {}
-    for name, other in _HEADERS:
+    quotas = {}
+    for name, remaining in _HEADERS:
         if name in headers:
             try:
-                limit, left = float(headers[name]), float(headers[other])
+                limit, left = float(headers[name]), float(headers[remaining])
             except (KeyError, ValueError):
                 continue
             if 0 < limit < math.inf and 0 <= left <= limit:
-                found[name] = limit, left
-    return found
+                quotas[name] = limit, left
+    return quotas
 
 
 @dataclass(slots=True)
@@ -60,7 +60,7 @@ class Bucket:
             self.limit, self.left, self.at, self.sent = limit, left, at, sent
 
     def ready_at(self, sent: int) -> float:
-        """When there is room for one more, after so many calls. A reserve is left for calls larger than usual."""
+        """Return when there is room for one more call. A reserve is left for calls that are larger than usual."""
         each = min(max(self.used, 0) / (self.calls or 1), self.limit)
         since = sent - self.sent
         reserve = min(each * (2 + 2 * math.sqrt(since)) + 0.02 * self.limit, self.limit / 4)

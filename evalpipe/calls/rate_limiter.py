@@ -20,25 +20,25 @@ _LONGEST_PAUSE_S = 10
 
 
 class Permit(NamedTuple):
-    """Leave to send one request."""
+    """Permission to send one request."""
 
     number: int
     at: float
     in_flight: int
-    """With itself."""
+    """The number of requests in flight, with this one."""
 
 
 class RateLimiter(Protocol):
     """All that callers under one limit must share. Each method is one atomic step, with no clock or wait of its own."""
 
     def take(self, now: float) -> Permit | float:
-        """A turn, or the seconds after which to ask again. It may come sooner if a call ends."""
+        """Return a permit, or the seconds after which to ask again. One may come sooner if a call ends."""
 
-    def end(self, turn: Permit, quotas: Quotas | None) -> None:
-        """The request was not refused. `quotas` is None if it had no answer either."""
+    def end(self, permit: Permit, quotas: Quotas | None) -> None:
+        """Record that the request was not refused. `quotas` is None if it had no answer either."""
 
-    def refuse(self, turn: Permit, now: float, retry_after_s: float | None) -> float:
-        """The request met a rate limit. Gives the time until which all calls are held."""
+    def refuse(self, permit: Permit, now: float, retry_after_s: float | None) -> float:
+        """Record that the request met a rate limit, and return the time until which all calls are held."""
 
     def hold(self, until: float) -> None: ...
 
@@ -47,8 +47,8 @@ def back_off(failures: int) -> float:
     return min(FIRST_WAIT_S * 2.0 ** min(failures, 16), LONGEST_WAIT_S)
 
 
-class LocalPace:
-    """The pace of one process."""
+class LocalRateLimiter:
+    """The rate limiter of one process."""
 
     def __init__(self, requests_per_minute: float | None) -> None:
         self.least_gap_s = 60 / requests_per_minute if requests_per_minute else 0.0
@@ -80,35 +80,35 @@ class LocalPace:
             self._next_start = max(self._next_start, max(ready, now - min(gap_s, 0.02)) + gap_s)
         return Permit(self._sent, now, self._in_flight)
 
-    def end(self, turn: Permit, quotas: Quotas | None) -> None:
+    def end(self, permit: Permit, quotas: Quotas | None) -> None:
         self._in_flight -= 1
         if quotas is None:
             return
-        if turn.number > self._known_to:
+        if permit.number > self._known_to:
             self._pauses = 0
-            self._cap.accept(turn.in_flight)
+            self._cap.accept(permit.in_flight)
         for name, (limit, left) in quotas.items():
             if name in self._buckets:
-                self._buckets[name].note(limit, left, turn.at, turn.number)
+                self._buckets[name].note(limit, left, permit.at, permit.number)
             else:
-                self._buckets[name] = Bucket(limit, left, turn.at, turn.number)
+                self._buckets[name] = Bucket(limit, left, permit.at, permit.number)
 
-    def refuse(self, turn: Permit, now: float, retry_after_s: float | None) -> float:
+    def refuse(self, permit: Permit, now: float, retry_after_s: float | None) -> float:
         self._in_flight -= 1
         self._refused += 1
         self.hold(now + (retry_after_s or 0))
         # Calls that were in flight together were refused for one reason, which counts once.
-        if turn.number <= self._known_to:
+        if permit.number <= self._known_to:
             self._cap.lower(self._in_flight)
             return self._held_until
         self._known_to = self._sent
-        if self._in_flight and self._cap.meet(max(turn.in_flight, self._in_flight + 1), self._in_flight):
+        if self._in_flight and self._cap.note_refusal(max(permit.in_flight, self._in_flight + 1), self._in_flight):
             return self._held_until
         self._cap.lift()
-        accepted = turn.number - self._refused
+        accepted = permit.number - self._refused
         if self._rate is None:
             self._rate = _Rate(accepted, now - self._began, now, self._refused)
-        elif self._rate.meet(accepted, now, self._refused):
+        elif self._rate.note_refusal(accepted, now, self._refused):
             self._pauses = 0
         first_s = min(FIRST_WAIT_S, 2 * self._rate.gap_s(accepted, self._refused))
         self.hold(now + min(first_s * 2.0 ** min(self._pauses, 30), _LONGEST_PAUSE_S))
@@ -127,8 +127,8 @@ class _Cap:
         self._safe = 0.0
         self._calls_to_probe = self._accepted = self._step = 0
 
-    def meet(self, tried: int, in_flight: int) -> bool:
-        """Whether a cap explains a refusal with so many in flight. If so, it is kept from now on."""
+    def note_refusal(self, tried: int, in_flight: int) -> bool:
+        """Return whether a cap explains a refusal with so many requests in flight. If so, it is kept from now on."""
         if self.allowed == math.inf:
             if tried < self._safe:
                 return False
@@ -168,12 +168,12 @@ class _Rate:
         self._refusals = deque([(accepted, now)], maxlen=64)
         self._refused_before = refused
 
-    def meet(self, accepted: int, now: float, refused: int) -> bool:
-        """False if nothing has got through since the last refusal."""
+    def note_refusal(self, accepted: int, now: float, refused: int) -> bool:
+        """Measure the rate again after a refusal. Return False if nothing has got through since the last one."""
         since = accepted - self._refusals[-1][0]
         if since <= 0:
             return False
-        far_enough = (one for one in reversed(self._refusals) if accepted - one[0] >= _CALLS_TO_A_PROBE / 2)
+        far_enough = (refusal for refusal in reversed(self._refusals) if accepted - refusal[0] >= _CALLS_TO_A_PROBE / 2)
         before, then = next(far_enough, self._refusals[0])
         # Quota that went unused is missing from the measure, so a rate that has long held is given up slowly.
         has_held = since >= 50 * (refused - 1 - self._refused_before)

@@ -27,15 +27,15 @@ _DIRECT = {
 class Route:
     where: str
     model: str
-    """As configured."""
+    """The model's name as evalpipe.yaml has it."""
     provider: str
     name: str
     """The model's name at its provider."""
     api_base: str | None
-    """As written in the configuration or the provider's environment variable."""
+    """The address as it is written in the configuration or in the provider's environment variable."""
     api_key_env: str | None
     extra_headers: Mapping[str, str]
-    """As written under `decoding`."""
+    """The headers as they are written under `decoding`."""
 
     @property
     def direct(self) -> bool:
@@ -53,7 +53,7 @@ class Route:
 
     @property
     def identity(self) -> tuple[str, str, str | None]:
-        """All of it that can change an answer."""
+        """Return the parts of the route that can change an answer."""
         return self.provider, self.name, self.api_base and public(self.api_base, self.where).rstrip("/")
 
     def key(self) -> str | None:
@@ -68,16 +68,16 @@ class Route:
         return key or None
 
     def headers(self) -> dict[str, str]:
-        """The configured headers, as they are sent."""
+        """Return the configured headers, as they are sent."""
         return sent_headers(self.extra_headers, f"{self.where}.decoding.{EXTRA_HEADERS}")
 
     def credentials(self) -> list[str]:
-        """The values in the key, the address and the headers that must never be stored."""
+        """Return the values in the key, the address and the headers that must never be stored."""
         in_headers = credentials_in(self.extra_headers, f"{self.where}.decoding.{EXTRA_HEADERS}")
         return [self.key() or "", *secrets_in(self.api_base or ""), *in_headers]
 
     def address(self) -> str | None:
-        """The base URL. None leaves it to LiteLLM."""
+        """Return the base URL, or None to leave it to LiteLLM."""
         base = expand(self.api_base, self.where) if self.api_base else _DIRECT.get(self.provider)
         if base is None:
             if self.direct:

@@ -9,7 +9,7 @@ from typing import Generic, Literal, TypeVar
 
 from filelock import FileLock, Timeout
 
-from evalpipe.calls.checkpoints import kept
+from evalpipe.calls.checkpoints import checkpointing
 from evalpipe.calls.functions import UserFunction
 from evalpipe.calls.journal import Answer, Journal, open_journal
 from evalpipe.calls.missing import Missing
@@ -18,7 +18,7 @@ from evalpipe.calls.muting import muted
 from evalpipe.calls.own_loop import on_its_own_loop
 from evalpipe.calls.pacer import Pacer
 from evalpipe.calls.prompt_cache import PromptPrefix, first_of_each_ahead
-from evalpipe.calls.shared_rate_limiter import shared_pace
+from evalpipe.calls.shared_rate_limiter import shared_rate_limiter
 from evalpipe.calls.spending_limit import Allowance, SpendingLimit, unpriced, unreported
 from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 from evalpipe.config.callables import Callee as Configured
@@ -29,7 +29,7 @@ from evalpipe.progress import track
 from evalpipe.store.workspace import Workspace
 
 CALL_KEY: ContextVar[str] = ContextVar("call_key")
-"""In a batch, that of the call which this task is making."""
+"""In a batch, it holds the key of the call that this task is making."""
 
 Request = TypeVar("Request")
 Ask = Callable[[Request], Awaitable[Answer]]
@@ -55,12 +55,12 @@ class Run:
         where: str,
         imports: ExitStack,
         journal: Journal,
-        openings: Sequence[PromptPrefix],
+        prefixes: Sequence[PromptPrefix],
         *,
         batch: bool,
     ) -> None:
-        self.journal, self.openings, self.batch = journal, openings, batch
-        self.pacer = Pacer(limits, where, shared_pace(workspace.services, limits, where))
+        self.journal, self.prefixes, self.batch = journal, prefixes, batch
+        self.pacer = Pacer(limits, where, shared_rate_limiter(workspace.services, limits, where))
         self.connections = AsyncExitStack()
         self._root = workspace.root
         self._imports = imports
@@ -80,15 +80,15 @@ class Callee(Generic[Request]):
     """Its place in evalpipe.yaml, such as systems.v2."""
     limits: Limits
     prepare: Callable[[Run], Ask[Request]]
-    """Called only if the journal lacks something, so a repeated run needs no key and imports nothing."""
+    """It is called only if the journal lacks something, so a repeated run needs no key and imports nothing."""
     estimate: Callable[[Sequence[Request]], Estimate] | None = None
-    """For a model, what these requests would cost."""
-    opening: Callable[[Request], PromptPrefix] | None = None
-    """For a model judge, the start of a request's prompt."""
+    """For a model, it gives what these requests would cost."""
+    prefix: Callable[[Request], PromptPrefix] | None = None
+    """For a model judge, it gives the start of a request's prompt."""
 
 
 def unanswered(workspace: Workspace, calls: Sequence[Call[Request]]) -> list[Call[Request]]:
-    """The distinct calls that a run would have to make."""
+    """Return the distinct calls that a run would have to make."""
     distinct = {call.key: call for call in calls}
     with open_journal(workspace) as journal:
         known = journal.answers(distinct)
@@ -96,7 +96,7 @@ def unanswered(workspace: Workspace, calls: Sequence[Call[Request]]) -> list[Cal
 
 
 def submitted(workspace: Workspace, calls: Sequence[Call[Request]]) -> set[str]:
-    """The keys of those that are in a provider's batch, and so already paid for."""
+    """Return the keys of the calls that are in a provider's batch, and so already paid for."""
     with open_journal(workspace) as journal:
         return journal.ledger.submitted(call.key for call in calls)
 
@@ -108,22 +108,24 @@ def run_calls(
     call_usage: CallUsage,
     keep: Callable[[dict[int, Answer]], None] | None = None,
 ) -> list[Answer]:
-    """Each call's answer, in order. Now and then, and if it is cut short, `keep` gets those so far by their places."""
-    alike: dict[str, list[Call[Request]]] = {}
+    """Return each call's answer, in order. Each minute, and on an error, `keep` gets the answers so far by index."""
+    calls_by_key: dict[str, list[Call[Request]]] = {}
     for call in calls:
-        alike.setdefault(call.key, []).append(call)
+        calls_by_key.setdefault(call.key, []).append(call)
     batch = call_usage.batch and callee.estimate is not None
     with open_journal(workspace) as journal:
-        answers = journal.answers(alike)
-        for cost_usd in [*(answer.cost_usd for answer in answers.values()), *journal.wasted(alike)]:
+        answers = journal.answers(calls_by_key)
+        for cost_usd in [*(answer.cost_usd for answer in answers.values()), *journal.wasted(calls_by_key)]:
             call_usage.charge(cost_usd)
-        answers |= {key: Answer(call_usage.given_up[key], 0.0) for key in call_usage.given_up.keys() & alike.keys()}
+        answers |= {
+            key: Answer(call_usage.given_up[key], 0.0) for key in call_usage.given_up.keys() & calls_by_key.keys()
+        }
         # In the order of their digests, a run of failures says something about the callee and not about one stratum.
-        pending = [alike[key][0] for key in sorted(alike.keys() - answers.keys())]
+        pending = [calls_by_key[key][0] for key in sorted(calls_by_key.keys() - answers.keys())]
         call_usage.reused += len(calls) - len(pending)
 
         def finish(key: str, answer: Answer) -> None:
-            journal.write(key, list(dict.fromkeys(call.item_id for call in alike[key])), answer)
+            journal.write(key, list(dict.fromkeys(call.item_id for call in calls_by_key[key])), answer)
             answers[key] = answer
             setattr(call_usage, callee.role, getattr(call_usage, callee.role) + 1)
             call_usage.charge(answer.cost_usd)
@@ -134,22 +136,22 @@ def run_calls(
 
         def keep_finished() -> None:
             if keep:
-                keep({place: answers[call.key] for place, call in enumerate(calls) if call.key in answers})
+                keep({index: answers[call.key] for index, call in enumerate(calls) if call.key in answers})
 
         outage, limit = None, call_usage.limit
-        with kept(keep_finished) as meanwhile:
+        with checkpointing(keep_finished) as meanwhile:
             if pending and batch:
                 with _alone_with_batches(workspace, callee.where):
-                    for some in _rounds(journal, callee, pending, limit, answers) if limit else [pending]:
-                        _make(workspace, journal, callee, some, finish, meanwhile, batch=True)
+                    for round_of_calls in _rounds(journal, callee, pending, limit, answers) if limit else [pending]:
+                        _make_calls(workspace, journal, callee, round_of_calls, finish, meanwhile, batch=True)
             elif pending:
-                outage = _make(workspace, journal, callee, pending, finish, meanwhile, limit)
-        journal.settle(alike)
+                outage = _make_calls(workspace, journal, callee, pending, finish, meanwhile, limit)
+        journal.settle(calls_by_key)
     unasked = Answer(Missing(outage or "not asked"), 0.0)
     return [answers.get(call.key, unasked) for call in calls]
 
 
-def _make(
+def _make_calls(
     workspace: Workspace,
     journal: Journal,
     callee: Callee[Request],
@@ -161,13 +163,13 @@ def _make(
     batch: bool = False,
 ) -> str | None:
     """Make the calls, or as many as come before an outage, which is returned."""
-    openings = [callee.opening(call.request) for call in calls] if callee.opening else []
-    if any(opening.common for opening in openings):
-        calls = [calls[place] for place in first_of_each_ahead(openings, callee.limits.concurrency)]
+    prefixes = [callee.prefix(call.request) for call in calls] if callee.prefix else []
+    if any(prefix.common for prefix in prefixes):
+        calls = [calls[index] for index in first_of_each_ahead(prefixes, callee.limits.concurrency)]
     queue, started = iter(calls), 0
     allowance, weights = _allowance(callee, calls, limit) if limit else (None, {})
     with muted() if any(call.sealed for call in calls) else nullcontext(), ExitStack() as imports:
-        run = Run(workspace, callee.limits, callee.where, imports, journal, openings, batch=batch)
+        run = Run(workspace, callee.limits, callee.where, imports, journal, prefixes, batch=batch)
         ask = callee.prepare(run)
 
         def add_workers(workers: asyncio.TaskGroup) -> None:
@@ -223,29 +225,29 @@ def _rounds(
     if earlier := journal.ledger.submitted(call.key for call in calls):
         yield [call for call in calls if call.key in earlier]
     while calls := [call for call in calls if call.key not in answers]:
-        foreseen = callee.estimate([call.request for call in calls])
-        if foreseen.cost_usd is None:
+        estimate = callee.estimate([call.request for call in calls])
+        if estimate.cost_usd is None:
             raise unpriced(callee.where)
-        count = limit.room_in_a_batch(foreseen.each_usd, guessed=bool(foreseen.guessed))
+        count = limit.room_in_a_batch(estimate.each_usd, guessed=bool(estimate.guessed))
         if count:
             yield calls[:count]
             spent = total_cost(*(answers[call.key].cost_usd for call in calls[:count]))
             if spent is None:
                 raise unreported(callee.where)
             limit.spent_usd += spent
-        if count < len(calls) and not (count and foreseen.guessed):
-            raise limit.reached(callee.where, len(calls) - count, sum(foreseen.each_usd[count:]))
+        if count < len(calls) and not (count and estimate.guessed):
+            raise limit.reached(callee.where, len(calls) - count, sum(estimate.each_usd[count:]))
 
 
 def _allowance(
     callee: Callee[Request], calls: list[Call[Request]], limit: SpendingLimit
 ) -> tuple[Allowance, dict[str, float]]:
-    """With each call's weight, by its key."""
+    """Return the callee's allowance under the limit, and each call's weight by its key."""
     keys = [call.key for call in calls]
-    foreseen = callee.estimate([call.request for call in calls]) if callee.estimate else None
-    if foreseen is None or (foreseen.cost_usd is None and not limit.needs_prices):
+    estimate = callee.estimate([call.request for call in calls]) if callee.estimate else None
+    if estimate is None or (estimate.cost_usd is None and not limit.needs_prices):
         paid = limit.needs_prices and isinstance(callee.limits, Configured) and callee.limits.model is not None
         return Allowance(limit, callee.where, foreseen=False, paid=paid), dict.fromkeys(keys, 1.0)
-    if foreseen.cost_usd is None:
+    if estimate.cost_usd is None:
         raise unpriced(callee.where)
-    return Allowance(limit, callee.where, foreseen=True, paid=True), dict(zip(keys, foreseen.each_usd, strict=True))
+    return Allowance(limit, callee.where, foreseen=True, paid=True), dict(zip(keys, estimate.each_usd, strict=True))

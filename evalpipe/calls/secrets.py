@@ -31,12 +31,12 @@ _UNNAMED = "a credential in evalpipe.yaml"
 
 
 def variables(text: str) -> list[str]:
-    """The environment variables that a piece of configuration names."""
+    """Return the environment variables that a piece of configuration names."""
     return _VARIABLE.findall(text)
 
 
 def public(text: str, where: str) -> str:
-    """Configuration as it is hashed and shown: variables are filled in, except those that are named like a secret.
+    """Return configuration as it is hashed and shown, with its variables filled in unless they are named like secrets.
 
     >>> public("https://me:pw@host/draft?key=${DRAFT_KEY}", "url")
     'https://host/draft?key=${DRAFT_KEY}'
@@ -46,7 +46,7 @@ def public(text: str, where: str) -> str:
 
 
 def identifying(text: str, where: str) -> str:
-    """A text that is there to tell versions apart, which a variable that `public` leaves out would never do."""
+    """Return `public` of a text that tells versions apart. A variable that `public` would leave out is an error."""
     if name := next(filter(_SECRET_NAME.search, variables(text)), None):
         raise EvalpipeError(
             f"{where} uses ${{{name}}}, which is named like a secret and so is never hashed: old results would pass "
@@ -56,14 +56,14 @@ def identifying(text: str, where: str) -> str:
 
 
 def secrets_in(text: str) -> list[str]:
-    """The values that `public` leaves out of `text`."""
+    """Return the values that `public` leaves out of `text`."""
     filled = _VARIABLE.sub(lambda match: os.environ.get(match[1], ""), text)
-    passwords = [found.removesuffix("@").rpartition(":")[2] for found in _USER_INFO.findall(filled)]
+    passwords = [user_info.removesuffix("@").rpartition(":")[2] for user_info in _USER_INFO.findall(filled)]
     return passwords + [os.environ.get(name, "") for name in variables(text) if _SECRET_NAME.search(name)]
 
 
 def map_text(value: Any, change: Callable[[str], Any]) -> Any:
-    """A JSON value with `change` applied to each text in it, keys apart."""
+    """Apply `change` to each text in a JSON value, except its keys."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):
@@ -82,18 +82,18 @@ class Secrets:
         self._every = sorted({*self._names, *given}, key=len, reverse=True)
 
     def hide(self, value: Any) -> Any:
-        """A message, or any JSON value, without them. A credential that is an ordinary word is hidden too."""
+        """Hide the secrets in a message or any JSON value, even a credential that is an ordinary word."""
         return _hidden(value, self._every, set())
 
     def take_out(self, answer: Any) -> tuple[Any, tuple[str, ...]]:
-        """An answer without the secrets that it cannot hold by chance, and the names of those that it held."""
+        """Return an answer without the secrets that it cannot hold by chance, and the names of those that it held."""
         met: set[str] = set()
         hidden = _hidden(answer, self._distinctive, met)
         return hidden, tuple(sorted({self._names[spelling] for spelling in met}))
 
 
 def _in_environment() -> dict[str, str]:
-    """Each secret value, with the variable that holds it."""
+    """Map each secret value in the environment to the variable that holds it."""
     named: dict[str, str] = {}
     for name, written in sorted(os.environ.items()):
         value = written.strip()
@@ -121,7 +121,7 @@ def _variable_holding(value: str) -> str:
 
 
 def _spellings(value: str) -> set[str]:
-    """The value as it is, inside a JSON string and inside a URL."""
+    """Return the value as it is, as it looks in a JSON string and as it looks in a URL."""
     in_json = (json.dumps(value, ensure_ascii=escaping)[1:-1] for escaping in (True, False))
     return {value, *in_json, quote(value, safe="", errors="replace")}
 

@@ -16,7 +16,7 @@ _TIMEOUT_S = 20
 
 @contextmanager
 def redis_of(services: Services) -> Iterator["Redis"]:
-    """The process's one client, so this is cheap enough to enter for every command that is sent."""
+    """Yield the process's one client. This is cheap enough to enter for every command that is sent."""
     try:
         from redis import RedisError
     except ImportError:

@@ -16,7 +16,7 @@ _CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
 
 
 @dataclass(slots=True)
-class Seen:
+class TokenCounts:
     """Totals over calls whose tokens were reported. A second request for one answer counts with the first."""
 
     calls: int = 0
@@ -36,7 +36,7 @@ class Seen:
 
 
 def size_of(text: str) -> float:
-    """Roughly its tokens, at no cost in time. A model's own count is a steady multiple of it.
+    """Estimate a text's tokens at no cost in time. A model's own count is a steady multiple of this.
 
     >>> size_of("Where is my order?!!"), size_of("注文はどこ")
     (5.0, 3.75)
@@ -49,7 +49,7 @@ def size_of_messages(messages: Messages) -> float:
 
 
 def tokens_in(text: str) -> int:
-    """By OpenAI's tokenizer."""
+    """Count a text's tokens with OpenAI's tokenizer."""
     return len(_tokenizer().encode_ordinary(text))
 
 

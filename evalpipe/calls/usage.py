@@ -25,7 +25,7 @@ class CallUsage:
     batch: bool = False
     """Whether a model is called through its provider's batch API."""
     given_up: dict[str, Missing] = field(default_factory=dict)
-    """By key, what batches left unanswered, which the same command does not ask for again."""
+    """The calls that batches left unanswered, by key. The same command does not ask for them again."""
 
     @classmethod
     def within(cls, max_cost: float | None) -> "CallUsage":
@@ -45,7 +45,7 @@ class Estimate:
     calls: int = 0
     cost_usd: float | None = 0.0
     each_usd: tuple[float, ...] = field(default=(), compare=False)
-    """Call by call, for one model whose price is known."""
+    """The cost of each call, if they go to one model whose price is known."""
     guessed: int = field(default=0, compare=False)
     """How many of the calls go to a model whose tokens have not been seen."""
 
@@ -55,7 +55,7 @@ class Estimate:
 
 
 def total_cost(*costs: float | None) -> float | None:
-    """The sum, which is unknown if any part is.
+    """Add up costs. The sum is unknown if any part is.
 
     >>> total_cost(0.5, 0.25), total_cost(0.5, None)
     (0.75, None)

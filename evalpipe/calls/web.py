@@ -16,7 +16,7 @@ from evalpipe.calls.reply_size import within_limit
 _LONGEST_CONNECT_S = 10
 
 EVALUATION_HEADER = {"X-Evalpipe-Evaluation": "true"}
-"""So that a service can keep these calls out of its logs, and its tools from doing harm."""
+"""The header lets a service keep these calls out of its logs, and its tools from doing harm."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,7 @@ def _proxy_for(scheme: str, host: str) -> str | None:
 
 
 def parse_url(text: str, *, encoded: bool = False) -> URL | None:
-    """None unless it is a whole http or https address."""
+    """Return None unless the text is a whole http or https address."""
     try:
         url = URL(text, encoded=encoded)
         return url if url.scheme in ("http", "https") and url.host and url.port else None

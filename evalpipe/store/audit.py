@@ -1,4 +1,4 @@
-"""A store's files against their digests and their tables' contracts. A fault gives counts and never a value."""
+"""Checks a store's files against their digests and their tables' contracts. A fault gives counts and never a value."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -29,31 +29,31 @@ class Fault:
 
 
 def check_digests(store: Store, table: str, *, afresh: bool = False) -> tuple[list[Path], list[Fault]]:
-    """The table's sound files, and what is wrong with the others. `afresh` reads a bucket's, and not their copies."""
+    """Return the table's sound files, and the others' faults. `afresh` reads a bucket's files, and not their copies."""
     # Listed in this order, a file that is written meanwhile looks neither missing nor unrecorded.
     expected = digests.recorded(store.disk, store.root, table)
     files = sorted(store.names(table))
     known = digests.recorded(store.disk, store.root, table)
     store.disk.fetch(files, afresh=afresh)
-    absent = sorted({file for file, own in expected.items() if own.confirmed}.difference(files))
+    absent = sorted({file for file, recorded in expected.items() if recorded.confirmed}.difference(files))
     sound, faults = [], [missing(file) for file in absent]
     for file in files:
-        own = known.get(file) or digests.recorded(store.disk, store.root, table).get(file)
-        if own is None:
+        recorded = known.get(file) or digests.recorded(store.disk, store.root, table).get(file)
+        if recorded is None:
             faults.append(Fault("unrecorded", file, _REMEDIES["unrecorded"]))
-        elif not _is_as_written(store, file, own):
+        elif not _is_as_written(store, file, recorded):
             faults.append(Fault("damaged", file, _REMEDIES["damaged"]))
         else:
             sound.append(file)
     return sound, faults
 
 
-def _is_as_written(store: Store, file: Path, own: digests.Recorded) -> bool:
-    if file_digest(file) in own.digests:
+def _is_as_written(store: Store, file: Path, recorded: digests.Recorded) -> bool:
+    if file_digest(file) in recorded.digests:
         return True
     # The fault may be in this machine's copy alone.
     store.disk.fetch([file], afresh=True)
-    return file_digest(file) in own.digests
+    return file_digest(file) in recorded.digests
 
 
 def missing(file: Path) -> Fault:
@@ -79,11 +79,11 @@ def check_contract(table: str, files: Sequence[Path]) -> Iterator[Fault]:
     yield from _broken_rules(table, batch)
 
 
-def _wrong_columns(table: str, found: pl.Schema) -> list[str]:
+def _wrong_columns(table: str, actual: pl.Schema) -> list[str]:
     wanted = contract(table).schema
     expected = set(wanted).difference(column.name for column in contract(table).optional_tail)
-    wrong = [name for name in {*expected, *found} if found.get(name) != wanted.get(name)]
-    return [f"{name} is {found.get(name, 'absent')}, not {wanted.get(name, 'absent')}" for name in sorted(wrong)]
+    wrong = [name for name in {*expected, *actual} if actual.get(name) != wanted.get(name)]
+    return [f"{name} is {actual.get(name, 'absent')}, not {wanted.get(name, 'absent')}" for name in sorted(wrong)]
 
 
 def _repeated_keys(table: str, rows: pl.LazyFrame) -> Iterator[str]:

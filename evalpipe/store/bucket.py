@@ -21,12 +21,12 @@ from evalpipe.identity import digest
 from evalpipe.store import s3
 from evalpipe.store.disk import DISK, Disk, draft_of
 
-_FLEETING = "fleeting-"
+_TEMPORARY = "fleeting-"
 _PROBE = "probe"
 
 
 def bucket_at(url: str, copies: Path, *, keep_copies: bool) -> "Bucket":
-    """Without `keep_copies`, they last as long as this process, or if that is killed until the next one begins."""
+    """Open a bucket. Without `keep_copies`, its copies go when this process ends, or after a kill with the next one."""
     return _bucket(s3.service(), s3.name_in(url), copies, keep_copies)
 
 
@@ -41,13 +41,13 @@ class Bucket(Disk):
     def __init__(self, service: s3.Service, prefix: str, copies: Path, keep_copies: bool) -> None:
         self._service, self._prefix, self._copies = service, prefix, copies
         copies.mkdir(parents=True, exist_ok=True)
-        self._fleeting = not keep_copies
-        self.root = copies / (digest(service.endpoint, prefix) if keep_copies else f"{_FLEETING}{uuid.uuid4().hex}")
+        self._temporary = not keep_copies
+        self.root = copies / (digest(service.endpoint, prefix) if keep_copies else f"{_TEMPORARY}{uuid.uuid4().hex}")
         _remove_abandoned(copies)
-        if self._fleeting:
+        if self._temporary:
             (lock := _lock_of(self.root)).acquire()
-            weakref.finalize(self, _remove_fleeting, self.root, lock)
-        self._seen: dict[Path, s3.Stamp] = {}
+            weakref.finalize(self, _remove_temporary, self.root, lock)
+        self._listed: dict[Path, s3.Stamp] = {}
         self._honours_conditions = False
 
     def address(self, path: Path) -> str:
@@ -59,7 +59,7 @@ class Bucket(Disk):
         names = self._service.listing(self._name(folder))
         listed = {self.root / name.removeprefix(f"{self._prefix}/"): stamp for name, stamp in names.items()}
         listed = {path: stamp for path, stamp in listed.items() if ".." not in path.relative_to(self.root).parts}
-        self._seen.update(listed)
+        self._listed.update(listed)
         for copy in copies:
             if _stamp(copy) != listed.get(copy):
                 copy.unlink(missing_ok=True)
@@ -85,7 +85,7 @@ class Bucket(Disk):
             DISK.touch(file)
             # Without the object's time, the next listing would drop it.
             with suppress(KeyError, FileNotFoundError):
-                os.utime(file, (self._seen[file].modified_s,) * 2)
+                os.utime(file, (self._listed[file].modified_s,) * 2)
 
     def drop_stale_copies(self, occasion: str) -> None:
         done = self.root / ".checked"
@@ -98,7 +98,7 @@ class Bucket(Disk):
         DISK.remove_leftovers(self.root)
         _remove_abandoned(self._copies)
         for other in self._copies.glob("*/"):
-            if other != self.root and not other.name.startswith(_FLEETING):
+            if other != self.root and not other.name.startswith(_TEMPORARY):
                 shutil.rmtree(other)
 
     def add(self, draft: Path, path: Path) -> None:
@@ -115,7 +115,7 @@ class Bucket(Disk):
             time.sleep(1.1)
             self._service.put(name, draft)
         path.unlink(missing_ok=True)
-        self._seen.pop(path, None)
+        self._listed.pop(path, None)
 
     def touch(self, path: Path) -> None:
         self._service.put(self._name(path), b"")
@@ -152,8 +152,8 @@ class Bucket(Disk):
         self._honours_conditions = True
 
     def _is_current(self, copy: Path) -> bool:
-        """Nobody drops the stale ones among fleeting copies, so those are asked about each time."""
-        return not self._fleeting and copy in self._seen and _stamp(copy) == self._seen[copy]
+        """Nobody drops the stale ones among temporary copies, so the bucket is asked about those each time."""
+        return not self._temporary and copy in self._listed and _stamp(copy) == self._listed[copy]
 
     def _download(self, path: Path, afresh: bool) -> None:
         name, stamp = self._name(path), _stamp(path)
@@ -167,28 +167,28 @@ class Bucket(Disk):
             except FileNotFoundError:
                 path.unlink(missing_ok=True)
                 # A file that was listed must not drop out of a table unnoticed.
-                if self._seen.pop(path, None):
+                if self._listed.pop(path, None):
                     raise
                 return
-        self._seen[path] = stamp
+        self._listed[path] = stamp
 
     def _name(self, path: Path) -> str:
         return "/".join([self._prefix, *path.relative_to(self.root).parts])
 
 
-def _lock_of(fleeting: Path) -> FileLock:
-    """Its process holds this from before the folder is made."""
-    return FileLock(fleeting.with_suffix(".lock"), thread_local=False)
+def _lock_of(temporary: Path) -> FileLock:
+    """A process holds this lock from before its folder of temporary copies is made."""
+    return FileLock(temporary.with_suffix(".lock"), thread_local=False)
 
 
 def _remove_abandoned(copies: Path) -> None:
-    for folder in {path.with_suffix("") for path in copies.glob(f"{_FLEETING}*")}:
+    for folder in {path.with_suffix("") for path in copies.glob(f"{_TEMPORARY}*")}:
         with suppress(Timeout):
             (lock := _lock_of(folder)).acquire(blocking=False)
-            _remove_fleeting(folder, lock)
+            _remove_temporary(folder, lock)
 
 
-def _remove_fleeting(folder: Path, lock: FileLock) -> None:
+def _remove_temporary(folder: Path, lock: FileLock) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     Path(lock.lock_file).unlink(missing_ok=True)
     lock.release()

@@ -11,7 +11,7 @@ CONTRACTS = _ROOT / "data_contracts"
 
 @cache
 def select(name: str) -> str:
-    """The select in sql/NAME.sql."""
+    """Return the query in sql/NAME.sql."""
     return (_ROOT / "sql" / f"{name}.sql").read_text(encoding="utf-8")
 
 

@@ -66,9 +66,9 @@ class Contract:
         return [rule for rule in self.rules if not rule["type"].endswith("_to_be_unique")]
 
     def columns_under(self, rules: Iterable[dict[str, Any]]) -> list[str]:
-        """Those that the rules need to see."""
+        """Return the columns that these rules need to see."""
         named = {rule["kwargs"].get("column") for rule in rules}
-        return [one.name for one in self.columns if None in named or one.name in named]
+        return [column.name for column in self.columns if None in named or column.name in named]
 
 
 class BrokenContract(EvalpipeError):
@@ -84,12 +84,17 @@ def tables() -> list[str]:
 @cache
 def contract(table: str) -> Contract:
     suite = json.loads((CONTRACTS / f"{table}.json").read_bytes())
-    declared = [one for one in suite["expectations"] if one["type"] == "expect_column_to_exist"]
-    rules = tuple(one for one in suite["expectations"] if one not in declared)
+    declared = [entry for entry in suite["expectations"] if entry["type"] == "expect_column_to_exist"]
+    rules = tuple(entry for entry in suite["expectations"] if entry not in declared)
     required = {rule["kwargs"]["column"] for rule in rules if rule["type"] == "expect_column_values_to_not_be_null"}
     columns = tuple(
-        Column(one["kwargs"]["column"], one["meta"]["type"], one["description"], one["kwargs"]["column"] in required)
-        for one in declared
+        Column(
+            entry["kwargs"]["column"],
+            entry["meta"]["type"],
+            entry["description"],
+            entry["kwargs"]["column"] in required,
+        )
+        for entry in declared
     )
     return Contract(table, suite["notes"], columns, rules)
 

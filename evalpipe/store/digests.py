@@ -22,7 +22,7 @@ _ANNOUNCED = "announced-"
 @dataclass
 class Recorded:
     digests: set[str] = field(default_factory=set)
-    """More than one only where a writer was cut short."""
+    """There is more than one only where a writer was cut short."""
     confirmed: bool = False
 
 
@@ -50,21 +50,21 @@ def withdraw_others(disk: Disk, record: Path) -> None:
 
 
 def altered(disk: Disk, root: Path, files: Sequence[Path]) -> list[Path]:
-    """Of files that have been fetched, those that differ from their digests. One with no digest is left to `verify`."""
-    found = {}
+    """Return the fetched files that differ from their digests. A file with no digest is left to `verify`."""
+    unconfirmed = {}
     for file in files:
         with suppress(FileNotFoundError):
             status = file.stat()
             digest = _digest_of(file, status.st_ino, status.st_size, status.st_ctime_ns)
             if not _record(root, file, digest).exists():
-                found[file] = digest
-    if not found:
+                unconfirmed[file] = digest
+    if not unconfirmed:
         return []
-    known = recorded(disk, root, os.path.commonpath([file.parent.relative_to(root) for file in found]))
-    own = {file: known[file] for file in found if file in known}
-    sound = {file for file in own if found[file] in own[file].digests}
-    disk.keep_empty([_record(root, file, found[file]) for file in sound])
-    return [file for file in own if file not in sound]
+    known = recorded(disk, root, os.path.commonpath([file.parent.relative_to(root) for file in unconfirmed]))
+    with_digest = [file for file in unconfirmed if file in known]
+    sound = {file for file in with_digest if unconfirmed[file] in known[file].digests}
+    disk.keep_empty([_record(root, file, unconfirmed[file]) for file in sound])
+    return [file for file in with_digest if file not in sound]
 
 
 @lru_cache(maxsize=100_000)
@@ -78,13 +78,13 @@ def _record(root: Path, file: Path, digest: str) -> Path:
 
 
 def recorded(disk: Disk, root: Path, folder: str) -> dict[Path, Recorded]:
-    """Of a table, or a folder in one, by the file that each is about."""
-    found: dict[Path, Recorded] = {}
+    """Return the recorded digests of a table, or of a folder in one, by file."""
+    by_file: dict[Path, Recorded] = {}
     for record in disk.walk(root / FOLDER / folder):
         name, is_record, rest = record.name.rpartition(".parquet.")
         if is_record:
             digest, _, state = rest.partition(".")
-            own = found.setdefault(root / record.parent.relative_to(root / FOLDER) / f"{name}.parquet", Recorded())
-            own.digests.add(digest)
-            own.confirmed |= not state
-    return found
+            entry = by_file.setdefault(root / record.parent.relative_to(root / FOLDER) / f"{name}.parquet", Recorded())
+            entry.digests.add(digest)
+            entry.confirmed |= not state
+    return by_file

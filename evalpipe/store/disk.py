@@ -19,7 +19,7 @@ class Disk:
         return str(path)
 
     def walk(self, folder: Path) -> list[Path]:
-        """Every file. A folder that may not be read is an error, where a glob would pass over it."""
+        """List every file. A folder that may not be read is an error, where a glob would pass over it."""
         return [Path(parent, name) for parent, _, names in os.walk(folder, onerror=_refuse) for name in names]
 
     def is_empty(self, folder: Path) -> bool:
@@ -29,19 +29,19 @@ class Disk:
         return path.exists()
 
     def fetch(self, files: Sequence[Path], *, afresh: bool = False) -> None:
-        """Make those that exist readable at their paths. With `afresh`, no earlier copy is trusted."""
+        """Make the files that exist readable at their paths. With `afresh`, no earlier copy is trusted."""
 
     def keep_empty(self, files: Sequence[Path]) -> None:
-        """As `fetch`, for empty files that have just been listed."""
+        """Fetch empty files that have just been listed, which takes no download."""
 
     def drop_stale_copies(self, occasion: str) -> None:
         """Keep no copy of a file that has been rewritten. It is done once for each occasion."""
 
     def drop_stray_copies(self) -> None:
-        """Those that no listing reaches: half a download, or the copies of a store that had another address."""
+        """Drop the copies that no listing reaches: half a download, or those of a store that had another address."""
 
     def add(self, draft: Path, path: Path) -> None:
-        """Raises FileExistsError if another writer has the name."""
+        """Give a draft its name. Raises FileExistsError if another writer has that name."""
         # Unlike a rename, a link never replaces what another writer has put there.
         os.link(draft, path)
 
@@ -60,7 +60,7 @@ class Disk:
         path.unlink(missing_ok=True)
 
     def remove_leftovers(self, folder: Path) -> None:
-        """Whatever holds rows and is no file of a table, such as the draft of a writer that was killed."""
+        """Remove whatever holds rows and is no file of a table, such as the draft of a writer that was killed."""
         for draft in folder.rglob("*.partial"):
             draft.unlink(missing_ok=True)
 
@@ -79,7 +79,7 @@ def _refuse(error: OSError) -> None:
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
-    """A name beside `path` that no reader looks at, and that is gone afterwards."""
+    """Yield a name beside `path` that no reader looks at, and remove that file afterwards."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{uuid.uuid4().hex}.partial")
     try:
@@ -94,7 +94,7 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def written(path: Path, write: Callable[[Path], object]) -> Iterator[Path]:
-    """A finished draft of `path`, safe on the disk."""
+    """Yield a finished draft of `path` that is safe on the disk."""
     with draft_of(path) as draft:
         write(draft)
         with draft.open("r+b") as file:
@@ -103,14 +103,14 @@ def written(path: Path, write: Callable[[Path], object]) -> Iterator[Path]:
 
 
 def overwrite(path: Path, content: bytes) -> None:
-    """Whatever happens meanwhile, the file is as it was or has all of this."""
+    """Replace a file so that, whatever happens meanwhile, it is as it was or has all of the new content."""
     with draft_of(path) as draft:
         draft.write_bytes(content)
         draft.replace(path)
 
 
 def publish(path: Path, write: Callable[[Path], object], add: Callable[[Path, Path], object] = DISK.add) -> bool:
-    """Write a file whole or not at all. False if it is there already."""
+    """Write a file whole or not at all. Return False if it is there already."""
     with written(path, write) as draft:
         try:
             add(draft, path)

@@ -22,7 +22,7 @@ def connect() -> Connection:
 
 
 def literal(text: str) -> str:
-    """Text as a SQL string, for the places that take no parameter."""
+    """Quote text as a SQL string, for the places that take no parameter."""
     return "'" + text.replace("'", "''") + "'"
 
 
@@ -31,5 +31,5 @@ def identifier(name: str) -> str:
 
 
 def complaint(error: duckdb.Error) -> str:
-    """What DuckDB objects to, without the query that it quotes."""
+    """Return what DuckDB objects to, without the query that it quotes."""
     return " ".join(str(error).split("\n\n")[0].split())

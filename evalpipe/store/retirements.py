@@ -8,7 +8,7 @@ TABLE = "retirements"
 
 
 def retired(workspace: Workspace) -> dict[str, str]:
-    """By dimension of the rubric, why it is retired. A dimension's last row decides."""
+    """Return the reason for each retired dimension of the rubric. A dimension's last row decides."""
     rows = workspace.store.read(TABLE)
     last = {row["dimension"]: row for row in rows.to_dicts()}
     return {name: last[name]["reason"] for name in workspace.config.rubric if name in last and last[name]["retired"]}

@@ -7,7 +7,7 @@ from evalpipe.store.workspace import Workspace
 
 
 def why_out_of_reach(workspace: Workspace, *, to_write: bool = False) -> str | None:
-    """The default one is part of the store, so to a reader its absence is a loss and not a reason."""
+    """Say why the sealed store cannot be used. To a reader, a missing default one is a loss and not such a reason."""
     try:
         store = workspace.sealed_store
         is_empty = store.disk.is_empty(store.root)
@@ -28,7 +28,7 @@ def if_in_reach(workspace: Workspace, *, to_write: bool = False) -> Store | None
 
 
 def require(workspace: Workspace, work: str, outcome: str) -> None:
-    """To be called before any of the work is done."""
+    """Raise unless the sealed store can be written. Call this before any of the work is done."""
     if why := why_out_of_reach(workspace, to_write=True):
         raise EvalpipeError(f"{work} needs the sealed store, and {why}. {outcome} Run this where it can be written.")
 

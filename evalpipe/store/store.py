@@ -1,4 +1,4 @@
-"""What cannot be made again. A file is written once, whole or not at all, so any number of writers can share it."""
+"""The store holds what cannot be made again. A file is written once, whole or not at all, so writers can share it."""
 
 import json
 import time
@@ -32,10 +32,10 @@ def now() -> datetime:
 
 
 def frame(table: str, records: Sequence[Record] | pl.DataFrame) -> pl.DataFrame:
-    """Records as a frame with the contract's columns and types. JSON columns take any JSON value."""
+    """Make a frame with the contract's columns and types. JSON columns take any JSON value."""
     terms = contract(table)
     if isinstance(records, pl.DataFrame):
-        if empty := [one.name for one in terms.columns if one.required and records[one.name].has_nulls()]:
+        if empty := [column.name for column in terms.columns if column.required and records[column.name].has_nulls()]:
             raise BrokenContract(table, [f"{name} is empty" for name in empty])
         return records.select(terms.schema.names()).cast(terms.schema)
     columns = {}
@@ -50,23 +50,23 @@ def frame(table: str, records: Sequence[Record] | pl.DataFrame) -> pl.DataFrame:
 
 
 def records(table: str, rows: pl.DataFrame) -> list[dict[str, Any]]:
-    """The reverse of `frame`."""
-    found = rows.to_dicts()
+    """Turn a frame into records, with its JSON columns parsed."""
+    parsed = rows.to_dicts()
     for name in (column.name for column in contract(table).columns if column.type == "JSON"):
-        for record in found:
+        for record in parsed:
             if record.get(name) is not None:
                 record[name] = orjson.loads(record[name])
-    return found
+    return parsed
 
 
 def scan(table: str, files: Sequence[Path]) -> pl.LazyFrame:
-    """The rows of a table's files. A column that was added after a file was written is empty in that file's rows."""
+    """Scan a table's files. A column that was added after a file was written is empty in that file's rows."""
     return pl.scan_parquet(list(files), schema=contract(table).schema, glob=False, missing_columns="insert")
 
 
 @contextmanager
 def listed_once() -> Iterator[None]:
-    """Inside, a folder is listed once until something is written. It is for a short spell of reading, never a wait."""
+    """List each folder once, until something is written. Use it for a short spell of reading, and never a wait."""
     outer = _LISTINGS.set({})
     try:
         yield
@@ -79,7 +79,7 @@ class Store:
     """Tables of Parquet files. A table's folders keep a lookup as quick in the third year as on the first day."""
 
     root: Path
-    """Of a store in a bucket, it holds only the copies that have been fetched."""
+    """For a store in a bucket, this folder holds only the copies that have been fetched."""
     disk: Disk = DISK
 
     @classmethod
@@ -91,12 +91,12 @@ class Store:
             store = cls(bucket.root, bucket)
         else:
             store = cls(project.path(written))
-        if (found := store.setting("format", int) or FORMAT) > FORMAT:
-            raise EvalpipeError(f"{written} has store format {found}, and this evalpipe reads {FORMAT}. Upgrade it.")
+        if (version := store.setting("format", int) or FORMAT) > FORMAT:
+            raise EvalpipeError(f"{written} has store format {version}, and this evalpipe reads {FORMAT}. Upgrade it.")
         return store
 
     def setting(self, name: str, kind: Callable[[Any], _Value]) -> _Value | None:
-        """What the file NAME.json at the top of the store says, if there is one."""
+        """Return the value in the file NAME.json at the top of the store, if there is one."""
         file = self.root / f"{name}.json"
         self.disk.fetch([file])
         try:
@@ -111,15 +111,15 @@ class Store:
             self.disk.fetch([file])
 
     def names(self, table: str, *folders: str) -> list[Path]:
-        """As `files`, to count or compare, or to give to `read_files`. Nothing is downloaded."""
+        """List a table's files without downloading them, to count or compare them, or to give to `read_files`."""
         folder, known = self.root.joinpath(table, *folders), _LISTINGS.get({})
         if folder not in known:
-            found = (file for file in self.disk.walk(folder) if file.suffix == ".parquet")
-            known[folder] = sorted(found, key=lambda path: path.name)
+            files = (file for file in self.disk.walk(folder) if file.suffix == ".parquet")
+            known[folder] = sorted(files, key=lambda path: path.name)
         return list(known[folder])
 
     def files(self, table: str, *folders: str) -> list[Path]:
-        """Oldest first, as they were written, and ready for polars or DuckDB to read."""
+        """Return a table's files, oldest first, checked against their digests and ready for polars or DuckDB."""
         self._make_ready(files := self.names(table, *folders))
         return files
 
@@ -148,7 +148,7 @@ class Store:
             self._add(self.path(table, name, *folders), frame(table, rows).write_parquet)
 
     def create(self, table: str, name: str, rows: Sequence[Record] | pl.DataFrame, *folders: str) -> bool:
-        """Write a file under a name that only one writer can get. False if another has it."""
+        """Write a file under a name that only one writer can get. Return False if another has it."""
         return self.create_with(table, name, frame(table, rows).write_parquet, *folders)
 
     def create_with(self, table: str, name: str, write: Callable[[Path], object], *folders: str) -> bool:
@@ -162,16 +162,16 @@ class Store:
             digests.withdraw_others(self.disk, digests.place(self.disk, self.root, draft, path, self.disk.replace))
 
     def path(self, table: str, name: str, *folders: str) -> Path:
-        """A file's name, for `read_files` and `rewrite`."""
+        """Return a file's path, for `read_files` and `rewrite`."""
         return self.root.joinpath(table, *folders, f"{name}.parquet")
 
     def _make_ready(self, files: Sequence[Path]) -> None:
         """Parquet has no checksum of its own, so a changed byte can read as another score."""
         self.disk.fetch(files)
-        if doubted := digests.altered(self.disk, self.root, files):
+        if suspects := digests.altered(self.disk, self.root, files):
             # The fault may be in this machine's copy alone, or an erasure may just have rewritten the file.
-            self.disk.fetch(doubted, afresh=True)
-            if damaged := digests.altered(self.disk, self.root, doubted):
+            self.disk.fetch(suspects, afresh=True)
+            if damaged := digests.altered(self.disk, self.root, suspects):
                 raise DamagedFile(
                     f"{self.disk.address(damaged[0])} is damaged: it is not as it was written. Restore it from a "
                     "backup. `evalpipe verify` lists every such file."
@@ -193,5 +193,5 @@ class Store:
 
 
 def sealed_address(project: Project) -> str:
-    """As evalpipe.yaml would have it."""
+    """Return the sealed store's address as evalpipe.yaml would have it."""
     return project.config.sealed_store or f"{project.config.store.rstrip('/')}/sealed"

@@ -30,13 +30,13 @@ class Tombstones:
     digests: set[str] = field(default_factory=set)
 
     def add(self, kind: Kind, values: Iterable[object]) -> None:
-        self.digests.update(self._of(kind, value) for value in values)
+        self.digests.update(self._digest(kind, value) for value in values)
 
     def has(self, kind: Kind, value: object) -> bool:
-        return bool(self.digests) and self._of(kind, value) in self.digests
+        return bool(self.digests) and self._digest(kind, value) in self.digests
 
     def condition(self, connection: Connection, columns: Iterable[str]) -> str:
-        """SQL that is true of a row with a marked value in one of these identifying columns."""
+        """Return SQL that is true of a row in which one of these identifying columns has a tombstone."""
         if not self.digests:
             return "false"
         connection.execute("set variable mark_key = ?", [self.key.hex()])
@@ -46,15 +46,15 @@ class Tombstones:
         return f"coalesce({' or '.join(tests)}, false)"
 
     def may_be_in(self, json: str) -> bool:
-        """Quick, and false only if `scrubbed` would change nothing."""
+        """Test JSON text quickly. The result is false only if `scrubbed` would change nothing."""
         return any(self.has("mention", word) for word in set(_LONG_WORD.findall(_JSON_ESCAPE.sub(" ", json))))
 
     def scrubbed(self, value: Any) -> Any:
-        """JSON without its records about erased items. A text ends where it names one, as a quote may follow."""
+        """Remove the records about erased items from JSON. A text ends where it names one, as a quote may follow."""
         if isinstance(value, dict):
-            return {name: self.scrubbed(one) for name, one in value.items()}
+            return {name: self.scrubbed(inner) for name, inner in value.items()}
         if isinstance(value, list):
-            return [self.scrubbed(one) for one in value if not self._is_about(one)]
+            return [self.scrubbed(entry) for entry in value if not self._is_about(entry)]
         if isinstance(value, str):
             for word in _LONG_WORD.finditer(value):
                 if self.has("mention", word[0]):
@@ -63,7 +63,7 @@ class Tombstones:
 
     def _is_about(self, entry: object) -> bool:
         ids = [entry.get(name) for name in IDENTIFYING] if isinstance(entry, dict) else []
-        return any(self.has("mention", one) for one in ids if one is not None)
+        return any(self.has("mention", value) for value in ids if value is not None)
 
-    def _of(self, kind: Kind, value: object) -> str:
+    def _digest(self, kind: Kind, value: object) -> str:
         return hashlib.sha256(f"{self.key.hex()} {kind} {value}".encode(errors="replace")).hexdigest()[:32]

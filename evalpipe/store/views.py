@@ -9,11 +9,11 @@ from evalpipe.store.engine import identifier, literal
 
 
 def relation(table: str, files: Sequence[Path | str]) -> str:
-    """SQL for the rows in a table's files, with the contract's columns even if there are none. Text is a glob."""
+    """Return SQL for the rows in a table's files, typed by its contract even if there are none. Text is a glob."""
     columns = contract(table).columns
     if not files:
         return _no_rows(columns)
-    typed = ", ".join(f"{identifier(one.name)}::{one.type} as {identifier(one.name)}" for one in columns)
+    typed = ", ".join(f"{identifier(column.name)}::{column.type} as {identifier(column.name)}" for column in columns)
     tail = contract(table).optional_tail
     rows = f"from read_parquet({globs(files)}, hive_partitioning = false, union_by_name = {bool(tail)})"
     return f"select {typed} from ({rows} union all by name {_no_rows(tail)})" if tail else f"select {typed} {rows}"

@@ -1,6 +1,6 @@
 import pytest
 
-from evalpipe.calls.rate_limiter import LocalPace
+from evalpipe.calls.rate_limiter import LocalRateLimiter
 from evalpipe_tests.calling import items, model_at, run, system_in
 from evalpipe_tests.endpoint import Endpoint, Reply
 from evalpipe_tests.quotas import Quota, simulate
@@ -54,7 +54,7 @@ def test_anthropic_s_headers_reach_the_pacer_through_litellm(tmp_path, monkeypat
     monkeypatch.setenv("ANTHROPIC_API_KEY", "local")
     headers = {"anthropic-ratelimit-requests-limit": "600", "anthropic-ratelimit-requests-remaining": "10"}
     heard = []
-    monkeypatch.setattr(LocalPace, "end", lambda _, turn, quotas: heard.append(quotas))
+    monkeypatch.setattr(LocalRateLimiter, "end", lambda _, turn, quotas: heard.append(quotas))
     with Endpoint(Reply("Hi", headers=headers)) as endpoint:
         run(system_in(tmp_path, model="anthropic/claude-sonnet-4-5", api_base=endpoint.url), items(1))
     assert [quotas["anthropic-ratelimit-requests-limit"] for quotas in heard] == [(600, 10)]

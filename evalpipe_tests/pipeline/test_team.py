@@ -10,7 +10,7 @@ import dagster as dg
 import pytest
 
 from evalpipe.calls.rate_limiter import Permit
-from evalpipe.calls.shared_rate_limiter import shared_pace
+from evalpipe.calls.shared_rate_limiter import shared_rate_limiter
 from evalpipe.config.callables import Judge
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import serving
@@ -110,21 +110,23 @@ def test_what_is_missing_is_named_and_the_password_is_not(frozen, services, team
 
 
 @pytest.fixture
-def paces(services, tmp_path):
-    """The pace of one model, as two machines have it."""
+def limiters(services, tmp_path):
+    """The rate limiter of one model, as two machines have it."""
     project = calling.project_with(tmp_path, services=services)
-    return [shared_pace(project.services, Judge(model="openai/m", timeout_s=5), f"judges.{name}") for name in "ab"]
+    return [
+        shared_rate_limiter(project.services, Judge(model="openai/m", timeout_s=5), f"judges.{name}") for name in "ab"
+    ]
 
 
-def test_a_refusal_on_one_machine_holds_the_other_back(paces):
-    one, other = paces
+def test_a_refusal_on_one_machine_holds_the_other_back(limiters):
+    one, other = limiters
     one.refuse(one.take(now := time.monotonic()), now, retry_after_s=30)
     assert not isinstance(other.take(now + 29), Permit)
     assert isinstance(other.take(now + 31), Permit)
 
 
-def test_the_turns_of_a_killed_worker_come_free_when_they_would_have_timed_out(paces):
-    killed, other = paces
+def test_the_permits_of_a_killed_worker_come_free_when_they_would_have_timed_out(limiters):
+    killed, other = limiters
     now = time.monotonic()
     assert [killed.take(now).in_flight for _ in range(2)] == [1, 2]
     other.refuse(other.take(now), now, None)
@@ -132,9 +134,9 @@ def test_the_turns_of_a_killed_worker_come_free_when_they_would_have_timed_out(p
     assert other.take(now + 7).in_flight == 1
 
 
-def test_nothing_but_a_pace_is_read_from_redis(paces, team):  # noqa: F811
-    paces[0].take(time.monotonic())
+def test_nothing_but_a_rate_limiter_is_read_from_redis(limiters, team):  # noqa: F811
+    limiters[0].take(time.monotonic())
     [key] = team.redis.client.keys("evalpipe:pace:*")
     team.redis.client.set(key, pickle.dumps(time.time))
     with pytest.raises(pickle.UnpicklingError):
-        paces[1].take(time.monotonic())
+        limiters[1].take(time.monotonic())

@@ -37,14 +37,14 @@ class Ledger:
         connection.execute("delete from batched where token not in (select token from batches)")
 
     def begin(self, keys: Mapping[str, str], after: str | None) -> str:
-        """`keys` gives the call behind each custom id."""
+        """Record a batch that is about to be submitted. `keys` gives the call behind each custom id."""
         token = uuid.uuid4().hex
         with self._durably():
             self._connection.execute(
                 "insert into batches values (?, ?, ?, ?, null)", [token, len(keys), after, time.time()]
             )
             self._connection.executemany(
-                "insert into batched values (?, ?, ?)", [(*one, token) for one in keys.items()]
+                "insert into batched values (?, ?, ?)", [(custom_id, key, token) for custom_id, key in keys.items()]
             )
         return token
 
@@ -52,19 +52,19 @@ class Ledger:
         self._connection.execute("update batches set batch_id = ? where token = ?", [batch_id, token])
 
     def abandon(self, token: str) -> None:
-        """The provider has not worked on it, and never will."""
+        """Forget a batch that the provider has not worked on, and never will."""
         self._connection.execute("delete from batched where token = ?", [token])
 
     def release(self, custom_ids: Iterable[str]) -> None:
-        """These got no answer, and were not charged for."""
+        """Forget requests that got no answer, and were not charged for."""
         self._among(f"delete from batched where custom_id in {_EACH}", custom_ids)
 
     def settle(self, key: str) -> None:
-        """The call is in the journal."""
+        """Forget a call that is now in the journal."""
         self._connection.execute("delete from batched where key = ?", [key])
 
     def tokens(self, custom_ids: Iterable[str]) -> dict[str, str]:
-        """The batch of each that has one."""
+        """Return the batch of each request that is in one."""
         return dict(self._among(f"select custom_id, token from batched where custom_id in {_EACH}", custom_ids))
 
     def submitted(self, keys: Iterable[str]) -> set[str]:
@@ -78,17 +78,23 @@ class Ledger:
         return Entry(*self._connection.execute(query, [token]).fetchone())
 
     def custom_ids(self, token: str) -> set[str]:
-        return {one for (one,) in self._connection.execute("select custom_id from batched where token = ?", [token])}
+        return {
+            custom_id
+            for (custom_id,) in self._connection.execute("select custom_id from batched where token = ?", [token])
+        }
 
     def batch_ids(self) -> set[str]:
-        return {one for (one,) in self._connection.execute("select batch_id from batches where batch_id is not null")}
+        return {
+            batch_id
+            for (batch_id,) in self._connection.execute("select batch_id from batches where batch_id is not null")
+        }
 
     def _among(self, query: str, values: Iterable[str]) -> sqlite3.Cursor:
         return self._connection.execute(query, [orjson.dumps(list(values)).decode()])
 
     @contextmanager
     def _durably(self) -> Iterator[None]:
-        """All or nothing, and on the disk: a batch that a power cut made us forget would be paid for twice."""
+        """Commit whole and to the disk, since a batch that a power cut made us forget would be paid for twice."""
         self._connection.execute("pragma synchronous = full")
         with self._connection:
             self._connection.execute("begin immediate")

@@ -37,7 +37,7 @@ class Ended:
     """A batch that is over. Only completions are charged for."""
 
     results: dict[str, Completion | Exception] = field(default_factory=dict)
-    """By custom id."""
+    """The result of each request, by its custom id."""
     cancelled: bool = False
     queue_was_full: bool = False
     fault: str | None = None
@@ -63,11 +63,11 @@ class Service(ABC):
 
     @abstractmethod
     def line(self, custom_id: str, request: dict[str, Any]) -> bytes:
-        """From a request in OpenAI's form."""
+        """Turn a request in OpenAI's form into one line of a batch."""
 
     @abstractmethod
     async def stage(self, lines: Sequence[bytes]) -> Callable[[str], bytes]:
-        """Do all that is free. Gives the body that creates the batch, from our name for it."""
+        """Do all that is free, and return a function from our name for the batch to the body that creates it."""
 
     @abstractmethod
     def could_be(self, batch: dict[str, Any], entry: Entry) -> bool: ...
@@ -86,7 +86,7 @@ class Service(ABC):
         return next((batch["id"] for batch in (await self._json(self._BATCHES, limit="1"))["data"]), None)
 
     async def since(self, batch_id: str | None) -> AsyncIterator[dict[str, Any]]:
-        """The account's later batches, the newest first."""
+        """Yield the account's later batches, the newest first."""
         cursor: dict[str, str] = {}
         while True:
             page = await self._json(self._BATCHES, limit="100", **cursor)

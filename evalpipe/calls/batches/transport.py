@@ -78,7 +78,7 @@ class BatchTransport:
             self._fail_all(error)
 
     async def _gathered(self) -> int:
-        """How many wait, once every call that is ready has come."""
+        """Count the waiting requests, once every call that is ready has come."""
         count = -1
         while count != len(self._waiting):
             count = len(self._waiting)
@@ -106,7 +106,7 @@ class BatchTransport:
         known = self._ledger.tokens(self._waiting)
         lines: dict[str, bytes] = {}
         size = 0
-        for custom_id in [one for one in self._waiting if one not in known]:
+        for custom_id in [custom_id for custom_id in self._waiting if custom_id not in known]:
             line = self._service.line(custom_id, self._waiting[custom_id].request)
             if lines and (len(lines) >= self._most_requests or size + len(line) >= self._service.MOST_BYTES):
                 yield lines
@@ -118,7 +118,9 @@ class BatchTransport:
 
     async def _submit(self, lines: dict[str, bytes]) -> None:
         body = await self._service.stage(list(lines.values()))
-        token = self._ledger.begin({one: self._waiting[one].key for one in lines}, await self._service.newest())
+        token = self._ledger.begin(
+            {custom_id: self._waiting[custom_id].key for custom_id in lines}, await self._service.newest()
+        )
         try:
             self._ledger.identify(token, await self._service.create(body(token)))
         except Unsure as failure:
@@ -140,11 +142,13 @@ class BatchTransport:
         return ended is not None
 
     async def _seek(self, entry: Entry) -> Ended | None:
-        """A batch whose submission was cut short. If it cannot carry our name, only its results show whose it is."""
+        """Find a batch whose submission was cut short. If it cannot carry our name, only its results identify it."""
         began = self._sought_since.setdefault(entry.token, monotonic())
         overdue, taken = monotonic() - began > SHOWS_UP_S, self._ledger.batch_ids() | self._others
         listed = [batch async for batch in self._service.since(entry.after)]
-        for batch_id in [one["id"] for one in listed if one["id"] not in taken and self._service.could_be(one, entry)]:
+        for batch_id in [
+            batch["id"] for batch in listed if batch["id"] not in taken and self._service.could_be(batch, entry)
+        ]:
             ended = await self._service.ended(batch_id)
             if self._service.KEEPS_TOKENS or (ended and ended.results.keys() & self._ledger.custom_ids(entry.token)):
                 self._ledger.identify(entry.token, batch_id)
@@ -159,7 +163,7 @@ class BatchTransport:
 
     async def _collect(self, entry: Entry, ended: Ended) -> None:
         custom_ids = self._ledger.custom_ids(entry.token)
-        answers = {one: result for one, result in ended.results.items() if isinstance(result, Completion)}
+        answers = {custom_id: result for custom_id, result in ended.results.items() if isinstance(result, Completion)}
         self._collected |= answers
         self._ledger.release(custom_ids - answers.keys())
         for custom_id, completion in answers.items():
@@ -171,8 +175,8 @@ class BatchTransport:
         elif ended.fault or (ended.cancelled and custom_ids - answers.keys()):
             # What was answered reaches the journal first.
             await self._gathered()
-            said = f"failed: {self._meaning(Refusal(400, ended.fault, None))}" if ended.fault else "was cancelled"
-            raise EvalpipeError(f"{self._where}: a batch {said}. The same command submits its unanswered calls again.")
+            fate = f"failed: {self._meaning(Refusal(400, ended.fault, None))}" if ended.fault else "was cancelled"
+            raise EvalpipeError(f"{self._where}: a batch {fate}. The same command submits its unanswered calls again.")
         else:
             for custom_id in custom_ids - answers.keys():
                 self._answer(custom_id, ended.results.get(custom_id) or Transient("the batch's results lack this call"))
