@@ -45,7 +45,7 @@ def revert(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Go back to an older copy of a label file, and withdraw the labels that it lacks."""
+    """Take a label file as it is now, and withdraw the labels that it lacks."""
     with session(context, folder, as_json) as current:
         from evalpipe.labels.run import label_files
         from evalpipe.report.agreement import print_reverted

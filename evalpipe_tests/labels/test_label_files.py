@@ -14,7 +14,7 @@ FILE = "labels/all.csv"
 def save(frozen):
     """Write one label for each of the first items, h for held and b for broken, and give those that then count."""
     ids = [item.item_id for item in task_sets.load(frozen.project).items]
-    labels = {"h": "held", "b": "broken", "-": ""}
+    labels = {"h": "held", "b": "broken", "-": "", "n": "n/a"}
 
     def saved(letters, line_end="\n"):
         rows = (f"{item_id},ana,{labels[letter]}" for item_id, letter in zip(ids, letters, strict=False))
@@ -36,14 +36,37 @@ def test_an_older_copy_neither_withdraws_nor_replaces_a_newer_label(frozen, save
 
 
 def test_an_edit_corrects_withdraws_and_restores(save):
-    for letters in ["hhh", "hhhbbb", "bhhbbb", "b-hbbb", "bhhbbb", "b-hbbb", "", "hh"]:
-        assert save(letters) == letters
+    for letters in ["hhh", "hhhbbb", "bhhbbb", "bnhbbb", "bhhbbb", "bnhbbb"]:
+        assert save(letters) == letters.replace("n", "-")
+
+
+@pytest.mark.parametrize("part", ["hb", "h-h-", ""])
+def test_a_file_that_only_lacks_labels_withdraws_none_until_it_is_asked_to(frozen, save, part):
+    for _ in range(2):
+        assert [save("hbhb"), save(part)] == ["hbhb", "hbhb"]
+        assert f"evalpipe labels revert {FILE}" in frozen.json("agreement")["notes"][0]
+        assert frozen.run("labels", "revert", FILE).status == 0
+        assert save(part) == part.rstrip("-")
+
+
+def test_a_file_that_is_overwritten_with_other_labels_is_refused(save):
+    save("hbh")
+    with pytest.raises(EvalpipeError, match="lacks 3 labels"):
+        save("---bb")
+
+
+def test_a_conflict_with_a_deleted_row_says_how_to_withdraw_it(frozen, save):
+    save("h")
+    row = (frozen.root / FILE).read_text()
+    save("")
+    frozen.write("labels/new.csv", row.replace("held", "broken"))
+    assert f"evalpipe labels revert {FILE}" in frozen.error("agreement")
 
 
 def test_an_edited_older_copy_is_refused_until_it_is_asked_for(frozen, save):
     save("hhh")
     save("hhh-bbbb")
-    with pytest.raises(EvalpipeError, match=r"labels/all.csv was edited from an older copy: it lacks 4 labels"):
+    with pytest.raises(EvalpipeError, match=r"labels/all.csv has new labels, but it lacks 4 labels"):
         save("hhhh")
     assert "not one of the project's label files" in frozen.error("labels", "revert", "labels/al.csv")
     assert frozen.run("labels", "revert", f"./{FILE}").status == 0

@@ -21,6 +21,7 @@ from evalpipe.judging.run.model_families import same_family_systems
 from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.labels.agreement import Scale, measure
 from evalpipe.labels.bindings import wording_of
+from evalpipe.labels.label_history import older_copy_note
 from evalpipe.labels.label_table import TableLabel, anchored, is_blank, once_each, plain, written_labels
 from evalpipe.labels.raters import FIRST_SPELLING
 from evalpipe.labels.run import label_files
@@ -49,11 +50,7 @@ def of_project(workspace: Workspace, only: Sequence[str] = ()) -> AgreementResul
                 history.append(WordingAgreement(wording, dimension.question, wording == current, *figures))
         if not rubric[name].python or measured[current].items:
             dimensions[name] = DimensionAgreement(measured[current], history)
-    notes = [
-        f"{file} is an older copy, so the newer labels in the store still count. If you meant to go back to it, run "
-        f"`evalpipe labels revert {file}`."
-        for file in label_files.older_copies(workspace)
-    ]
+    notes = [older_copy_note(file) for file in label_files.older_copies(workspace)]
     return AgreementResult(dimensions, min_kappa, lint(rubric), notes, in_project=True)
 
 

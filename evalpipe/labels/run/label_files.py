@@ -15,7 +15,7 @@ from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
 from evalpipe.labels.bindings import BoundLabel, EarlierBindings, replaces, wording_of
-from evalpipe.labels.label_history import is_older_copy
+from evalpipe.labels.label_history import is_older_copy, older_copy_note
 from evalpipe.labels.label_table import (
     TableLabel,
     anchored,
@@ -35,7 +35,6 @@ from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.files import are_here, matching_files, shown
 from evalpipe.traffic.run import ingest
-from evalpipe.traffic.tables import read_rows
 
 DEFAULT_FOLDER = "labels"
 _WRITTEN = [column.name for column in fields(TableLabel)]
@@ -174,19 +173,19 @@ def read(workspace: Workspace, reverted: Collection[str] = ()) -> list[Reading]:
     for name, source_digest in changed.items():
         written = written_labels(workspace, files[name], table_of(workspace).fields, dimensions)
         labels = binder.bind(written, EarlierBindings(name, written, history))
-        as_it_is = name in reverted or not (written or _has_rows(workspace, files[name]))
-        is_older = not as_it_is and is_older_copy(name, labels, past.get(name, []))
+        is_older = name not in reverted and is_older_copy(name, written, labels, past.get(name, []))
         in_force[name] = in_force[name] if is_older else labels
         readings.append(Reading(name, source_digest, in_force[name], is_older))
-    binder.refuse_conflicts([label for name in files for label in in_force[name]])
+    try:
+        binder.refuse_conflicts([label for name in files for label in in_force[name]])
+    except EvalpipeError as conflict:
+        # The row that the message names may be one that its file no longer has.
+        older = [name for name in older_copies(workspace) if name not in changed]
+        older += [reading.file for reading in readings if reading.older_copy]
+        raise EvalpipeError(" ".join([str(conflict), *map(older_copy_note, older)])) from None
     fresh = [label for reading in readings for label in reading.labels]
     moved = [Reading(name, None, []) for name in in_force if name not in files and replaces(fresh, in_force[name])]
     return moved + readings
-
-
-def _has_rows(workspace: Workspace, file: Path) -> bool:
-    """Tell a sheet that is not filled in yet from a header alone, which withdraws every label."""
-    return bool(read_rows(workspace, Table(path=[str(file)]), [], ["id"]))
 
 
 def _past_readings(workspace: Workspace) -> dict[str, list[list[BoundLabel]]]:
