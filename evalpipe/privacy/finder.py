@@ -12,7 +12,7 @@ from evalpipe.privacy.numbers import numbers
 from evalpipe.privacy.passwords import passwords
 
 _LOOKALIKE = re.compile(r"[\xa0\u2007\u2009\u202f\u2010-\u2013\u2212\uff01-\uff5e]|[^\D0-9]")
-_DIGITS = re.compile(r"[0-9](?:[ ()./A-Za-z-]{0,3}[0-9]){4}")
+_DIGITS = re.compile(r"[0-9](?:[ ()./A-Za-z-]{0,3}[0-9]){4}|[0-9]{4}[\s-]{1,5}[0-9]")
 
 _DOTTED = re.compile(r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]")
 _IPV4 = re.compile(r"(?<![A-Za-z0-9_.])(?:\d{1,3}\.){3}\d{1,3}(?![A-Za-z0-9_]|\.\d)")

@@ -20,11 +20,17 @@ from evalpipe.privacy.phones import (
 _START = r"(?<![A-Za-z0-9_#$€£¥₺₹])(?<![A-Za-z0-9][-/])(?<!\d[.,:])"
 _END = r"(?![A-Za-z0-9_]|[-/][A-Za-z0-9]|[.:]\d)"
 
-_IBAN = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]{2}\d\d(?=((?:[ -]?[A-Za-z0-9]){11,30}))")
+_IBAN = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]{2}\d\d(?=((?:[\s-]{0,3}[A-Za-z0-9]){11,30}))")
 _CARD = re.compile(
     r"(?<![0-9#])(?<!\d[-.])"
     r"(?=(\d{12,19}|\d{4}([ .-])(?:\d{4}\2\d{4}\2\d{4}\2\d{1,3}|\d{4}\2\d{4}\2\d{1,4}"
     r"|\d{4,6}\2\d{4,5}|\d{3}\2\d{3}\2\d{3}))"
+    r"(?![A-Za-z0-9_]|[-.]\d))"
+)
+# A pasted card may have wide or uneven gaps, or line breaks. Only the layouts that are printed on cards count then.
+_PASTED_CARD = re.compile(
+    r"(?<![0-9#])(?<!\d[-.])"
+    r"(?=((\d{4}(?:(?:[\s-]{1,5}\d{4}){3}|[\s-]{1,5}\d{6}[\s-]{1,5}\d{4,5}))(?:[\s-]{1,5}\d{3})?)"
     r"(?![A-Za-z0-9_]|[-.]\d))"
 )
 _JOINED_TO_A_WORD = re.compile(r"(?<=[A-Za-z_])|(?<=[A-Za-z]-)")
@@ -105,10 +111,11 @@ def _is_iban(value: str) -> bool:
 
 
 def _cards(text: str, label: str) -> Iterator[Mention]:
-    for match in _CARD.finditer(text):
-        # A fifth group may be the security code or the month of expiry, so the first four are tried too.
-        first_four = match[1][:19]
-        for written in dict.fromkeys([match[1], first_four] if match[2] else [match[1]]):
+    # A fifth group may be the security code or the month of expiry, so the first four are tried too.
+    pasted = [(match, match[2]) for match in _PASTED_CARD.finditer(text)]
+    regular = [(match, match[1][:19] if match[2] else match[1]) for match in _CARD.finditer(text)]
+    for match, first_four in pasted + regular:
+        for written in dict.fromkeys([match[1], first_four]):
             if _is_card(written, text, match.start(), label):
                 yield Mention("card", match.start(), match.start() + len(written), compact(written))
                 break

@@ -10,7 +10,7 @@ from typing import Any
 
 from evalpipe.privacy.finder import find, without_overlaps
 from evalpipe.privacy.json_text import is_json, rewrite_json, rewrite_value, texts_in, unescaped, well_formed
-from evalpipe.privacy.kept import texts_in_fields
+from evalpipe.privacy.kept import KeptNames, texts_in_fields
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.name_guesses import guess_names, is_common_word
@@ -57,7 +57,7 @@ class Pseudonymiser:
         self._met: dict[str, Mention] = {}
         self._passed_over: set[tuple[str, str]] = set()
         self._kept_values: set[str] = set()
-        self._kept_words = ""
+        self._kept_names = KeptNames()
         self._kinds = set() if key is None else {kind_of(pseudonym, rules.patterns) for pseudonym in self._held}
         """Values of these kinds can be looked up."""
         for name in names:
@@ -107,7 +107,7 @@ class Pseudonymiser:
     def _note_kept_fields(self, value: Any) -> None:
         for text, label in texts_in_fields(value, self._rules.kept.fields):
             self._kept_values.update(mention.value for mention in self._rules.candidates(text, label))
-            self._kept_words += f" {phrase(text)} |"
+            self._kept_names.add(text)
 
     def _is_kept(self, mention: Mention) -> bool:
         return self._rules.kept.has_kind(mention.kind) or mention.value in self._kept_values
@@ -246,7 +246,12 @@ class Pseudonymiser:
                 for mention in self._find(plain, label, is_key)
             )
         mentions += self._find(text, label, is_key)
-        return _splice(text, without_overlaps(mentions), self._replacement) if mentions else text
+        replaced = [
+            mention
+            for mention in without_overlaps(mentions)
+            if mention.kind not in ("contact", NAME_PART, "address") or not self._kept_names.covers(text, mention)
+        ]
+        return _splice(text, replaced, self._replacement)
 
     def _find(self, text: str, label: str, is_key: bool) -> Iterator[Mention]:
         yield from self._pseudonyms(text)
@@ -268,8 +273,6 @@ class Pseudonymiser:
             yield from find_parts(text, partial(self._lookup, _PART_CLUE), is_key=is_key)
 
     def _replacement(self, mention: Mention, written: str) -> str:
-        if mention.kind in ("contact", NAME_PART, "address") and f" {phrase(written)} " in self._kept_words:
-            return written
         if mention.kind == NAME_PART and NAME_PART not in self._rules.patterns and not kind_of(written):
             return in_case_of(written, self._name_part(mention.value))
         if kind_of(mention.value, self._rules.patterns):

@@ -80,6 +80,28 @@ KEY = "sk-" + "proj-Ab3dEf6hIj9lMn2pQr5tUv8x"
         ("password", "https://user:«pw»@git.example.org/a.git"),
         ("password", "postgres://admin:«p@ss.w0rd»@db.example.org:5432/shop"),
         ("password", "redis://:«hunter2»@localhost"),
+        ("password", "my password is «Tiger.Lily7»."),
+        ("password", "my password is «john.smith1»"),
+        ("password", "DB_PASSWORD=«supersecret»"),
+        ("password", "DB_PASSWORD=«blue.whale» ./run"),
+        ("password", "DB_PASSWORD=«correct-horse-battery»"),
+        ("password", "Username: bob\nPassword: «sunshine»\nIt fails."),
+        ("password", "Password: «sunshine», and it fails"),
+        ("password", "db:\n  password: «blue_whale»\n  port: 1"),
+        ("password", "db.password=«dragonpass»"),
+        ("password", 'Send {"password":"«topsecret»"}'),
+        ("password", "Password:\n«Hunter2!x9»"),
+        ("password", "**Password:**\r\n\r\n`«sunshine»`\r\nThanks"),
+        ("password", "Password:\n  «sunshine»"),
+        ("password", "my password is\n«Newline99!»"),
+        ("password", "PIN:\n«4821»"),
+        ("card", "«4111  1111  1111  1111»"),
+        ("card", "«4111 - 1111 - 1111 - 1111» - 123"),
+        ("card", "«4111 1111\r\n1111 1111»\n12/27"),
+        ("card", "«4111\n1111\n1111\n1111»"),
+        ("card", "«3782\t822463\t10005»"),
+        ("card", "«6011  0009  9013  9424  124»"),
+        ("iban", "«DE89  3704  0044\n0532  0130  00»"),
     ],
 )
 def test_a_personal_value_is_found_exactly(kind, marked):
@@ -112,6 +134,12 @@ def test_a_personal_value_is_found_exactly(kind, marked):
         'password = request.form["password"]; login(password=new_password); password: str; pwd = getpass()',
         'pw = input("Password: "), name = input("Name: "), password="your_password", Password: ********',
         "Click the password 'Reset' link. Is the password 2-factor? Pin 13 is high. password=Password-001",
+        "password = self.pw2; password=form.password1; login(password=hashed, user=name); password = account.pwd2",
+        "if not password:\n    return\nif password:\n    n+=1\npassword: SecretStr\npassword = typed\npassword=args.p1",
+        "connect(\n  password=typed,\n)\n{user: name, password: typed}\npassword: hashedPassword",
+        "Password: incorrect\nPassword: Required.\nPassword: must be longer\nMy password is wrong.Please help",
+        "Password:\nEmail:\nPassword:\nSubmit\nTo reset your password:\n1.Open the app\nI forgot my password\nR2D2",
+        "2021  2022  2023  2024\n4111  1111  1111  1112",
     ],
 )
 def test_order_numbers_prices_and_dates_stay(text):
@@ -124,7 +152,8 @@ def test_phones_that_touch_each_other_are_both_found():
 
 
 def test_a_field_called_password_holds_one_unless_it_holds_a_message():
-    assert [found.kind for found in find("sunshine", "newPassword")] == ["password"]
+    for password in ("sunshine", "dragonpass", "topsecret", "top_secret"):
+        assert [mention.kind for mention in find(password, "newPassword")] == ["password"]
     assert find("Must have 8 characters", "password") == find("2026-03-14", "password_changed") == []
 
 

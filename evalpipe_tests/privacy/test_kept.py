@@ -32,6 +32,15 @@ def test_what_is_kept_reads_the_same_in_the_input_and_the_output(folder, privacy
     assert (item["input"], item["output"]) == (expected, expected)
 
 
+@pytest.mark.parametrize("login", ["priya.hughes@example.org", "priya_hughes", "priya-hughes", "example.org/u/priya"])
+def test_a_name_inside_a_kept_identifier_stays_only_there(folder, login):
+    said = f"I am Priya Hughes, or Priya. Look up {login}."
+    rows = drafter.requests(1, input=said, output=said, context={"login": login}, contact="Priya Hughes")
+    drafter.write(folder, rows, privacy={"names": ["contact"], "keep": {"fields": ["login"]}})
+    [item] = folder.json("ingest", "--preview", "1")["items"]
+    assert item["input"] == item["output"] == f"I am Contact-001, or Contact-001. Look up {login}."
+
+
 @pytest.mark.parametrize("privacy", [{"enabled": False}, {"keep": {"kinds": "email"}}, {"keep": {"fields": "to"}}])
 def test_no_pii_passes_the_items_own_kept_value_and_fails_another_persons(folder, privacy):
     folder.configure(privacy=privacy, checks=["no_pii"])
