@@ -58,13 +58,7 @@ def adversarial(
 ) -> None:
     """Add adversarial items, as a new version of the task set."""
     with session(context, folder, as_json) as current:
+        from evalpipe.pipeline.commands import task_set
         from evalpipe.report.task_set import print_frozen
-        from evalpipe.tasksets.run import adversarial as step
-        from evalpipe.tasksets.run import freeze, task_sets
 
-        workspace = current.workspace
-        if new := bool(step.new_items(task_sets.load(workspace), file)):
-            from evalpipe.pipeline import runs
-
-            runs.add_adversarial(workspace, task_sets.next_version(workspace), file, against)
-        current.show(freeze.summary(task_sets.load(workspace), new=new), print_frozen)
+        current.show(task_set.add_adversarial(current.workspace, file, against), print_frozen)

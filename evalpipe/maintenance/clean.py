@@ -14,16 +14,14 @@ import orjson
 import polars as pl
 
 from evalpipe.calls.journal import JOURNAL_FILE, open_journal
-from evalpipe.maintenance import forget
+from evalpipe.maintenance import rewriting
 from evalpipe.privacy import erasures
 from evalpipe.privacy.coverage import Coverage
 from evalpipe.privacy.key import bound_key, project_key
 from evalpipe.progress import track
 from evalpipe.store import sealed_access
 from evalpipe.store.contracts import contract, tables
-from evalpipe.store.disk import DISK
 from evalpipe.store.store import Record, Store, frame, records
-from evalpipe.store.sweeping import sweep_database
 from evalpipe.store.tombstones import Tombstones
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
@@ -58,9 +56,9 @@ class _Change:
 def run(workspace: Workspace, touched: Tombstones, *, dry_run: bool = False) -> Cleaned:
     """Clean both stores. The ids of the items that change are added to `touched`, for the databases that quote them."""
     erasures.require_finished(workspace)
-    with forget.alone(workspace), track("Cleaning"):
+    with rewriting.alone(workspace), track("Cleaning"):
         sealed_access.require(workspace, "Cleaning the store", "Nothing was changed.")
-        stores = forget.sound_stores(workspace, all_needed=True)
+        stores = rewriting.sound_stores(workspace, all_needed=True)
         project_key(workspace) if dry_run else bound_key(workspace)
         cleaning = _Cleaning(Recleaner(workspace), stores)
         changes = list(cleaning.changes())
@@ -68,9 +66,7 @@ def run(workspace: Workspace, touched: Tombstones, *, dry_run: bool = False) -> 
             _sweep_local_databases(cleaning, changes, touched)
             for change in changes:
                 change.store.rewrite(change.file, change.rows.lazy())
-            for store in stores:
-                for table in tables():
-                    store.disk.remove_leftovers(store.root / table)
+            rewriting.remove_leftovers(stores)
             stores[0].disk.drop_stray_copies()
             _record_rules(workspace)
     counts = Counter[str]()
@@ -173,9 +169,8 @@ def _sweep_local_databases(cleaning: _Cleaning, changes: list[_Change], touched:
                     item_ids.add(item_id)
     touched.add("id", item_ids)
     touched.add("mention", item_ids)
-    for file in sorted(DISK.walk(workspace.local)) if item_ids else ():
-        if file.suffix in (".sqlite", ".db"):
-            sweep_database(file, touched, "clean")
+    if item_ids:
+        rewriting.sweep_local_databases(workspace, touched, "clean")
 
 
 def _record_rules(workspace: Workspace) -> None:

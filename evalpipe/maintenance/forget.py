@@ -7,28 +7,23 @@ erasure that was cut short can be finished without its id. No message here depen
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import polars as pl
-from filelock import FileLock, Timeout
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run.labels import outside_id
-from evalpipe.maintenance import verify
-from evalpipe.maintenance.quoting_prompts import quoting_prompts
+from evalpipe.maintenance import rewriting
+from evalpipe.maintenance.quoting_prompts import items_in, quoting_prompts
 from evalpipe.privacy import erasures
 from evalpipe.privacy.key import bound_key, key_digest, project_key
 from evalpipe.progress import track
 from evalpipe.store import sealed_access
-from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import tables
-from evalpipe.store.disk import DISK
 from evalpipe.store.engine import connect
 from evalpipe.store.store import Store, now, records
-from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files, sweep_database
+from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files
 from evalpipe.store.tombstones import Tombstones, identifying_columns
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.freezing import plain_input
@@ -70,8 +65,8 @@ def _run(workspace: Workspace, ids: Sequence[str], sessions: bool, dry_run: bool
         raise EvalpipeError("The id is empty. Give a request's id, or a session's with --session.")
     if not (ids or erasures.state(workspace)):
         raise EvalpipeError("Nothing has been forgotten yet. Give a request's id, or a session's with --session.")
-    with alone(workspace), track("Erasing"):
-        stores = sound_stores(workspace, all_needed=bool(ids or erasures.unfinished(workspace)))
+    with rewriting.alone(workspace), track("Erasing"):
+        stores = rewriting.sound_stores(workspace, all_needed=bool(ids or erasures.unfinished(workspace)))
         key = _key(workspace)
         known = replace(erasures.tombstones(workspace), key=key)
         tombstones = Tombstones(key, set(known.digests))
@@ -131,48 +126,13 @@ def _erase(
     if unfinished := erasures.unfinished(workspace):
         task_sets.restate(workspace)
         _unsettle_decisions(stores[0])
-        _remove_leftovers(stores)
+        rewriting.remove_leftovers(stores)
     stores[0].disk.drop_stray_copies()
-    for file in sorted(DISK.walk(workspace.local)):
-        if file.suffix in (".sqlite", ".db"):
-            sweep_database(file, tombstones, "forget")
+    rewriting.sweep_local_databases(workspace, tombstones, "forget")
     for begun in records(erasures.TABLE, stores[0].read(erasures.TABLE)):
         if begun["erasure"] in unfinished:
             finished = begun | {"stage": "finished", "recorded_at": now(), "marks": []}
             stores[0].create(erasures.TABLE, f"{begun['erasure']}-finished", [finished])
-
-
-@contextmanager
-def alone(workspace: Workspace) -> Iterator[None]:
-    """Keep runs from starting, and raise if one is under way.
-
-    A run holds items in memory and would store them again.
-    """
-    with FileLock(workspace.local / "dagster.lock"):
-        try:
-            for run_lock in (workspace.local / "running").glob("*"):
-                with FileLock(run_lock, blocking=False):
-                    pass
-        except Timeout:
-            raise EvalpipeError("A run is under way in this project. Let it end, and run this again.") from None
-        yield
-
-
-def sound_stores(workspace: Workspace, *, all_needed: bool) -> list[Store]:
-    """Return the open store, and the sealed one if it is in reach. Raise if a file in either is damaged."""
-    stores = [verify.open_store(workspace)]
-    if all_needed:
-        sealed_access.require(workspace, "Every erasure", "Nothing was erased.")
-    if sealed := sealed_access.if_in_reach(workspace, to_write=True):
-        stores.append(sealed)
-    for store, table in product(stores, tables()):
-        for fault in check_digests(store, table)[1]:
-            # Rewriting a damaged file would give it a good digest, and weights need the whole of a version.
-            if fault.file and (fault.kind != "missing" or table in ("task_sets", "strata", "items")):
-                raise EvalpipeError(
-                    f"Nothing was erased, as {verify.named(workspace, stores, fault.file)} {fault.message}"
-                )
-    return stores
 
 
 def _key(workspace: Workspace) -> bytes:
@@ -225,8 +185,7 @@ def _trace(stores: Sequence[Store], tombstones: Tombstones) -> list[Hit]:
                 tombstones.add("id", map(outside_id, hit.rows["request_id"].drop_nulls()))
             if hit.table == "items" and hit.store == stores[0]:
                 # The team has seen it, so another person's repeat of it must never be sealed.
-                rows = hit.store.read_files("items", [hit.file]).join(hit.rows, on="item_id", how="semi")
-                tombstones.add("input", map(plain_input, task_sets.items_of(rows.drop_nulls("input"))))
+                tombstones.add("input", map(plain_input, items_in(hit)))
         if len(tombstones.digests) == before:
             return hits
 
@@ -255,9 +214,3 @@ def _unsettle_decisions(store: Store) -> None:
         rows = store.read_files("decisions", [file])
         if not (restated := rows.with_columns(settled=still_settled)).equals(rows):
             store.rewrite(file, restated.lazy())
-
-
-def _remove_leftovers(stores: Sequence[Store]) -> None:
-    """Remove the drafts of killed writers and a bucket's old versions, as either may hold the erased rows."""
-    for store, table in product(stores, tables()):
-        store.disk.remove_leftovers(store.root / table)

@@ -24,7 +24,8 @@ def quoting_prompts(workspace: Workspace, key: bytes, hits: Sequence[Hit]) -> se
     texts = [*workspace.store.read("prompts").select("prompt", "text").unique().rows(), *_configured(workspace)]
     if not (texts and hits):
         return set()
-    detector = Detector([*_as_drawn(hits), *_as_logged(workspace, key, hits)])
+    drawn = (item for hit in hits if hit.table == "items" for item in items_in(hit))
+    detector = Detector([*drawn, *_as_logged(workspace, key, hits)])
     return {prompt for prompt, text in texts if detector.found_in([text])}
 
 
@@ -36,11 +37,10 @@ def _configured(workspace: Workspace) -> Iterator[tuple[str, str]]:
                 yield system.elements["prompt"], system.prompt_text or ""
 
 
-def _as_drawn(hits: Sequence[Hit]) -> Iterator[Item]:
-    for hit in hits:
-        if hit.table == "items":
-            rows = hit.store.read_files("items", [hit.file]).join(hit.rows, on="item_id", how="semi")
-            yield from task_sets.items_of(rows.drop_nulls("input"))
+def items_in(hit: Hit) -> list[Item]:
+    """Read the items that a hit in the table `items` names, leaving out those that the file only lists."""
+    rows = hit.store.read_files("items", [hit.file]).join(hit.rows, on="item_id", how="semi")
+    return task_sets.items_of(rows.drop_nulls("input"))
 
 
 def _as_logged(workspace: Workspace, key: bytes, hits: Sequence[Hit]) -> Iterator[Item]:

@@ -7,7 +7,7 @@ EXAMPLE = re.compile(r"\bitem (?P<item_id>[0-9a-f]{16})(?::| with) (?P<quote>.*)
 
 
 def without_quote(message: str) -> str:
-    """The message up to the item's id, for a place that must hold no item's text.
+    """Cut the message after the item's id, for a place that must hold no item's text.
 
     >>> without_quote('The check failed. For example: item 0123456789abcdef: found "Dear Jo"')
     'The check failed. For example: item 0123456789abcdef'

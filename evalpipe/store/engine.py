@@ -2,9 +2,13 @@
 
 import tempfile
 import uuid
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
+from duckdb.func import FunctionNullHandling, PythonUDFType
+from duckdb.sqltypes import VARCHAR
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -19,6 +23,18 @@ def connect() -> Connection:
     )
     connection.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
     return connection
+
+
+def define_function(
+    connection: Connection, name: str, function: Callable[..., object], texts: int, returns: str
+) -> None:
+    """Define or redefine a SQL function of that many texts. It takes and returns Arrow arrays, nulls included."""
+    with suppress(duckdb.InvalidInputException):
+        connection.remove_function(name)
+    arrow, may_be_null = PythonUDFType.ARROW, FunctionNullHandling.SPECIAL
+    connection.create_function(
+        name, function, [VARCHAR] * texts, connection.dtype(returns), type=arrow, null_handling=may_be_null
+    )
 
 
 def literal(text: str) -> str:

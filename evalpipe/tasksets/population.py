@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from evalpipe.config.tables import TaskSetSettings
 from evalpipe.store.bundled import select
-from evalpipe.store.engine import Connection, literal
+from evalpipe.store.engine import Connection
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.bands import Band
 from evalpipe.tasksets.strata import UNKNOWN, Stratum, Values
+from evalpipe.traffic.fields import pointer
 from evalpipe.traffic.requests import Location
 
 # A long session can fill most of a stratum's first places, and gives only one item.
@@ -44,7 +45,7 @@ class Candidate:
 
 def attribute_value(name: str) -> str:
     """Return SQL for an attribute's value in a row of `traffic`."""
-    return f"coalesce(attributes ->> {literal('/' + name.replace('~', '~0').replace('/', '~1'))}, '{UNKNOWN}')"
+    return f"coalesce(attributes ->> {pointer((name,))}, '{UNKNOWN}')"
 
 
 def length_band(cuts: Sequence[int]) -> str:

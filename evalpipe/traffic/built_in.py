@@ -1,14 +1,9 @@
 """Works out attributes from a request's input and context, each only when it is asked for."""
 
-from contextlib import suppress
-
-import duckdb
 import pyarrow as pa
-from duckdb.func import FunctionNullHandling, PythonUDFType
-from duckdb.sqltypes import VARCHAR
 
 from evalpipe.languages import language_identifier
-from evalpipe.store.engine import Connection
+from evalpipe.store.engine import Connection, define_function
 from evalpipe.traffic.passages import TEXT_KEYS
 
 _USER_TURNS = """
@@ -37,10 +32,7 @@ _LEAST_CONFIDENCE = 0.3
 
 
 def define_language_of(connection: Connection) -> None:
-    with suppress(duckdb.InvalidInputException):
-        connection.remove_function("language_of")
-    text, arrow, may_be_null = VARCHAR, PythonUDFType.ARROW, FunctionNullHandling.SPECIAL
-    connection.create_function("language_of", _languages, [text], text, type=arrow, null_handling=may_be_null)
+    define_function(connection, "language_of", _languages, texts=1, returns="varchar")
 
 
 def _languages(texts: pa.ChunkedArray) -> pa.Array:

@@ -2,19 +2,15 @@
 
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import duckdb
 import pyarrow as pa
-from duckdb.func import FunctionNullHandling, PythonUDFType
-from duckdb.sqltypes import DOUBLE, VARCHAR
 
 from evalpipe.config.monitor import Monitor
 from evalpipe.errors import EvalpipeError
-from evalpipe.store.engine import Connection, identifier, literal
+from evalpipe.store.engine import Connection, define_function, identifier, literal
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.fields import Field, parse_field
 from evalpipe.traffic.joining import Join
@@ -78,7 +74,7 @@ def stage_measures(
         said = joiner.join(f"{identifier(name)} is not null" for name in sorted(late)) or "true"
         fields[f"reported_{at}"] = parse_field(connection, said, measure.role)
         numbers += [_number(measure, f"measure_{at}"), f"(reported_{at} = 'true')::double"]
-    _define_edit_distance(connection)
+    define_function(connection, "edit_distance", _distances, texts=2, returns="double")
     stage_logs(connection, workspace, files, key, check_columns=check_columns, more=fields, numbers=numbers)
     for at, measure in enumerate(measures):
         _refuse_unreadable(connection, measure, f"measures[{2 * at + 1}]")
@@ -128,15 +124,6 @@ def _refuse_unreadable(connection: Connection, measure: Measure, number: str) ->
             f"{measure.role} is not {wanted} for {count:,} of {given:,} requests, first for {place(*first)}. "
             "Write an expression that is, as in action = 'sent'."
         )
-
-
-def _define_edit_distance(connection: Connection) -> None:
-    with suppress(duckdb.InvalidInputException):
-        connection.remove_function("edit_distance")
-    arrow, may_be_null = PythonUDFType.ARROW, FunctionNullHandling.SPECIAL
-    connection.create_function(
-        "edit_distance", _distances, [VARCHAR] * 2, DOUBLE, type=arrow, null_handling=may_be_null
-    )
 
 
 def _distances(drafts: pa.Array, sent: pa.Array) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Logs in a bucket, as paths that can be measured and opened. They are streamed: raw text is never put on the disk."""
+"""Presents logs in a bucket as paths that can be measured and opened. They are streamed, and never put on the disk."""
 
 import errno
 import io
@@ -17,7 +17,7 @@ _FIRST_READ, _LONGEST_READ = 256 << 10, 16 << 20
 
 
 class Object(PosixPath):
-    """It has the size and time that it was listed with, which are the same on every machine."""
+    """A file in a bucket. It has the size and time that it was listed with, which are the same on every machine."""
 
     _object: str
     _stamp: s3.Stamp
@@ -52,20 +52,20 @@ def object_at(url: str) -> Object | None:
 
 
 def objects_matching(url: str) -> tuple[list[Object], bool]:
-    """And whether the address is that of a folder, which matches all that is in it."""
+    """Return the objects that match, and whether the address is a folder's, which matches all that is in it."""
     name, service = s3.name_in(url), s3.service()
     parts = name.split("/")
     plain = next((at for at, part in enumerate(parts) if at and _WILD.search(part)), None)
     if plain is None:
-        if parts[1:] and (found := object_at(url)):
-            return [found], False
-        return [Object.named(*one) for one in service.listing(name).items()], True
+        if parts[1:] and (exact := object_at(url)):
+            return [exact], False
+        return [Object.named(*entry) for entry in service.listing(name).items()], True
     listed = service.listing("/".join(parts[:plain]), deep=len(parts) > plain + 1 or "**" in parts)
-    return [Object.named(one, stamp) for one, stamp in listed.items() if _fits(one.split("/"), parts)], False
+    return [Object.named(key, stamp) for key, stamp in listed.items() if _fits(key.split("/"), parts)], False
 
 
 def _fits(parts: list[str], pattern: list[str]) -> bool:
-    """As a glob does on a disk.
+    """Tell whether a name's parts match a pattern's, as a glob does on a disk.
 
     >>> _fits(["a", "b", "c.csv"], ["**", "*.csv"]), _fits(["a", "c.csv"], ["*.csv"]), _fits([".c.csv"], ["*.csv"])
     (True, False, False)
@@ -79,7 +79,7 @@ def _fits(parts: list[str], pattern: list[str]) -> bool:
 
 
 class _Reader(io.RawIOBase):
-    """Each request asks for more than the last, so that a header is cheap and a long file takes few."""
+    """Reads an object in ever longer ranges, so that a header is cheap and a long file takes few requests."""
 
     def __init__(self, name: str) -> None:
         self._name, self._service = name, s3.service()

@@ -5,8 +5,8 @@ from dataclasses import replace
 from evalpipe.store import sealed_access
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored
+from evalpipe.tasksets.run import adversarial, outcomes, task_sets
 from evalpipe.tasksets.run import freeze as freezing
-from evalpipe.tasksets.run import outcomes, task_sets
 from evalpipe.tasksets.summary import TaskSetSummary
 from evalpipe.traffic.ingested import Ingested
 from evalpipe.traffic.run import ingest as ingesting
@@ -37,3 +37,11 @@ def rotate(workspace: Workspace) -> TaskSetSummary:
 
     ingested = runs.rotate(workspace, version)
     return freezing.summary(task_sets.load(workspace, version), new=True, ingest=ingested)
+
+
+def add_adversarial(workspace: Workspace, file: str, against: str) -> TaskSetSummary:
+    if new := bool(adversarial.new_items(task_sets.load(workspace), file)):
+        from evalpipe.pipeline import runs
+
+        runs.add_adversarial(workspace, task_sets.next_version(workspace), file, against)
+    return freezing.summary(task_sets.load(workspace), new=new)

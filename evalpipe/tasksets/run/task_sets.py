@@ -53,7 +53,7 @@ class TaskSet:
         """The number of sealed items, which is known without opening the sealed store."""
         return sum(row.sealed_items for row in self.strata)
 
-    @property
+    @cached_property
     def slices(self) -> dict[str, list[str]]:
         return {row.stratum: row.slices for row in self.strata}
 

@@ -147,9 +147,9 @@ def _body(event: Event) -> dict[str, Any]:
 def _parts(content: Any) -> Any:
     """Parse a message's content if it is a list of parts written as JSON. Any other JSON is the message's text."""
     parts = parsed(content) if isinstance(content, str) and content.startswith("[") else None
-    marks = {"text", "image_url", "toolUse", "toolResult", "tool_use_id"}
+    part_keys = {"text", "image_url", "toolUse", "toolResult", "tool_use_id"}
     objects = [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
-    is_parts = any(part.keys() & marks for part in objects) and all(
+    is_parts = any(part.keys() & part_keys for part in objects) and all(
         "type" in part or len(part) == 1 for part in objects
     )
     return parts if is_parts else content
