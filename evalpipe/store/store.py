@@ -25,6 +25,7 @@ FORMAT = 2
 Record = Mapping[str, Any]
 _Value = TypeVar("_Value")
 _LISTINGS = ContextVar[dict[Path, list[Path]]]("listings")
+_ROWS_BY_FILE = ContextVar[dict[Path, pl.DataFrame]]("rows by file")
 
 
 def now() -> datetime:
@@ -72,6 +73,16 @@ def listed_once() -> Iterator[None]:
         yield
     finally:
         _LISTINGS.reset(outer)
+
+
+@contextmanager
+def each_file_read_once() -> Iterator[None]:
+    """Inside, the rows of each file that is read stay in memory. Files are written once, so none can go stale."""
+    outer = _ROWS_BY_FILE.set({})
+    try:
+        yield
+    finally:
+        _ROWS_BY_FILE.reset(outer)
 
 
 @dataclass(frozen=True)
@@ -132,13 +143,20 @@ class Store:
     def read_files(self, table: str, files: Sequence[Path], where: pl.Expr | bool = True) -> pl.DataFrame:
         if not files:
             return pl.DataFrame(schema=contract(table).schema)
+        if (known := _ROWS_BY_FILE.get(None)) is None:
+            return self._read(table, files, where)
+        self.disk.fetch(unread := [file for file in files if file not in known])
+        known |= {file: self._read(table, [file], True) for file in unread}
+        return pl.concat([known[file] for file in files]).filter(where)
+
+    def _read(self, table: str, files: Sequence[Path], where: pl.Expr | bool) -> pl.DataFrame:
         self._make_ready(files)
         try:
             return scan(table, files).filter(where).collect()
         except (pl.exceptions.PolarsError, OSError) as error:
             if len(files) > 1:
                 for file in files:
-                    self.read_files(table, [file])
+                    self._read(table, [file], True)
             name = self.disk.address(files[0])
             raise DamagedFile(f"{name} is damaged or missing ({error}). Restore it from a backup.") from None
 
@@ -158,6 +176,7 @@ class Store:
     def rewrite(self, path: Path, rows: pl.LazyFrame) -> None:
         """Replace a file, whole or not at all. It is for erasing, and a file with no row left keeps its name taken."""
         self._mark_format()
+        _ROWS_BY_FILE.get({}).clear()
         with written(path, rows.sink_parquet) as draft:
             digests.withdraw_others(self.disk, digests.place(self.disk, self.root, draft, path, self.disk.replace))
 

@@ -12,7 +12,7 @@ from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.judge import resolve_judge
 from evalpipe.pipeline.commands.spending import with_calls
 from evalpipe.report.own_files import HTML_REPORT
-from evalpipe.store.store import listed_once
+from evalpipe.store.store import each_file_read_once, listed_once
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.fresh import renewed
 from evalpipe.systems.run.trials import Trial, trial_of
@@ -62,6 +62,7 @@ def score(
     return with_calls(scoring.summary(trial, judge), call_usage)
 
 
+@each_file_read_once()
 def gate(
     workspace: Workspace,
     candidate: str,

@@ -1,0 +1,34 @@
+from collections import Counter
+
+from evalpipe.gate import cells
+from evalpipe.pipeline import runs
+from evalpipe.store import store
+
+
+def count_calls(monkeypatch, owner, name, counts, key):
+    real = getattr(owner, name)
+
+    def counted(*arguments, **options):
+        counts.update(key(*arguments))
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, counted)
+
+
+def test_a_gate_opens_the_store_once_reads_each_file_once_and_runs_its_test_once(frozen, monkeypatch):
+    steps, files = Counter(), Counter()
+    count_calls(monkeypatch, store.Store, "open", steps, lambda *_: ["open"])
+    count_calls(monkeypatch, cells, "compare", steps, lambda *_: ["test"])
+    count_calls(monkeypatch, store, "scan", files, lambda _, paths: paths)
+    assert frozen.json("gate", "good", "--baseline", "also_good")["verdict"] == "promote"
+    assert steps == {"open": 1, "test": 1}
+    assert set(files.values()) == {1}
+
+
+def test_a_gate_that_lacks_nothing_is_decided_without_a_run(frozen, monkeypatch):
+    frozen.json("gate", "good")
+    frozen.configure(gate={"require_qualified_judge": False, "delta": 0.3})
+    monkeypatch.delattr(runs, "gate")
+    again = frozen.json("gate", "good")
+    assert (again["verdict"], again["cells"][0]["delta"], again["calls"]["judge"]) == ("promote", 0.3, 0)
+    assert frozen.sql("select count(*) as count from decisions") == [{"count": 2}]
