@@ -100,6 +100,8 @@ class Falls:
     """How many items did the opposite."""
     unjudged: int
     """How many items lack the candidate's score where a single fall would block."""
+    escaped: int = 0
+    """How many items of a critical dimension are not judged, as the candidate's context does not meet its `when`."""
 
 
 @dataclass(frozen=True, slots=True)

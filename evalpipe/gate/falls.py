@@ -12,10 +12,13 @@ from evalpipe.gate.confirmation import Retrial, Side, Suspect, Tries
 from evalpipe.gate.decision import Fall, Falls, FallStatus, Reason, Role
 from evalpipe.stats.scores import Scores
 from evalpipe.stats.segments import Flags, Floats
+from evalpipe.stats.sign_test import chance_of_lead
 from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted
 
 _MOST_IDS = 3
+# Four falls against no rise reach this, and so do six against one.
+_ONE_SIDED = 0.07
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class WorstAnchors:
     needs_no_baseline: bool
     """Whether an adversarial item that the baseline never saw is held to this dimension."""
     left_out: Collection[str] = ()
+    contaminated: Collection[str] = ()
+    """Having seen an item can only help a system, so a fall on such an item counts, and a rise does not."""
 
     def suspects(self) -> list[Suspect]:
         """List the guarded items that fell, and those at the worst anchor for which the baseline has no score."""
@@ -59,9 +64,10 @@ class WorstAnchors:
         unjudged = np.any([scores.applicable & ~scores.judged for scores in self.candidate], axis=0)
         had_room = (self._failures(self.baseline) < 1) & self._scored(self.baseline)
         hidden = unjudged & (self._guarded & had_room | self._held_alone & self._adversarial)
-        return Falls(
-            self.against, self.dimension, self.critical, tuple(falls), int(self._rose.sum()), int(hidden.sum())
-        )
+        applies = np.all([scores.applicable for scores in self.candidate], axis=0)
+        escaped = self._counts & self.critical & had_room & ~applies
+        counts = (int(flags.sum()) for flags in (self._rose, hidden, escaped))
+        return Falls(self.against, self.dimension, self.critical, tuple(falls), *counts)
 
     @property
     def _adversarial(self) -> Flags:
@@ -69,8 +75,10 @@ class WorstAnchors:
 
     @property
     def _counts(self) -> Flags:
-        """Having seen an item can only help a system, so an adversarial one counts even if a prompt quotes it."""
-        return self._adversarial | np.array([item.item_id not in self.left_out for item in self.items], dtype=np.bool_)
+        return ~self._among(self.left_out)
+
+    def _among(self, item_ids: Collection[str]) -> Flags:
+        return np.array([item.item_id in item_ids for item in self.items], dtype=np.bool_)
 
     @property
     def _guarded(self) -> Flags:
@@ -92,7 +100,7 @@ class WorstAnchors:
 
     @property
     def _rose(self) -> Flags:
-        return self._change < 0
+        return (self._change < 0) & ~self._among(self.contaminated)
 
     @staticmethod
     def _scored(repeats: Sequence[Scores]) -> Flags:
@@ -119,7 +127,7 @@ def blocks(falls: Falls) -> Iterator[Reason]:
     if confirmed := _having(falls, "confirmed"):
         failed, baseline_failed = sum(fall.failed for fall in confirmed), sum(f.baseline_failed or 0 for f in confirmed)
         message = (
-            f"{_subject(falls)} fell to its worst anchor on {_listed(confirmed)}. Tried again, the candidate failed "
+            f"{_subject(falls)} fell to its worst anchor on {_listed(confirmed)}. Judged afresh, the candidate failed "
             f"{failed:,} times in {sum(fall.tries for fall in confirmed):,} and the {falls.against} "
             f"{counted(baseline_failed, 'time')}, which is beyond chance."
         )
@@ -132,13 +140,29 @@ def doubts(falls: Falls) -> Iterator[Reason]:
         message = (
             f"{_subject(falls)} is at its worst anchor on {_listed(unmatched)}, and was again in "
             f"{sum(fall.failed for fall in unmatched):,} of {sum(fall.tries for fall in unmatched):,} tries. The "
-            f"{falls.against} has no tries to set beside those. Configure the system that is served, and {way_out}."
+            f"{falls.against} has no tries to set beside those: it cannot be called, or has no score there. Configure "
+            f"the system that is served, and {way_out}; or mend it, if it failed on those items."
         )
         yield Reason("missing", falls.dimension, None, message)
     if unfinished := _having(falls, "unfinished"):
         message = (
             f"{_subject(falls)} is at its worst anchor on {_listed(unfinished)}, and too many of the tries that would "
             "confirm or clear that lack an output or a judgment. Run again to retry them."
+        )
+        yield Reason("missing", falls.dimension, None, message)
+    scattered = _having(falls, "chance")
+    if falls.critical and chance_of_lead(len(scattered), falls.rose) <= _ONE_SIDED:
+        message = (
+            f"{_subject(falls)} fell to its worst anchor on {_listed(scattered)}, and rose from it on {falls.rose:,}. "
+            "No one of those falls recurs, but so many point to a fault that strikes at random. Read them. To settle "
+            "it, raise the candidate's `repeats` and compare it with a system that can be called."
+        )
+        yield Reason("within_noise", falls.dimension, None, message)
+    if falls.escaped:
+        message = (
+            f"{_subject(falls)} was not judged on {counted(falls.escaped, 'item')} where it applies to the "
+            f"{falls.against}, as the candidate's context does not meet its `when`. Mend the retrieval, or make the "
+            "condition independent of the context."
         )
         yield Reason("missing", falls.dimension, None, message)
     if falls.unjudged:

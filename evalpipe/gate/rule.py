@@ -79,7 +79,9 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
         budgets=budgets,
         would_decide=would_decide,
         notes=tuple(remarks),
-        falls=tuple(fallen for fallen in evidence.falls if fallen.items or fallen.rose or fallen.unjudged),
+        falls=tuple(
+            fallen for fallen in evidence.falls if fallen.items or fallen.rose or fallen.unjudged or fallen.escaped
+        ),
     )
 
 

@@ -17,7 +17,7 @@ def falls_in_words(result: GateResult) -> Iterator[tuple[Falls, str]]:
             listed = f" ({', '.join([*ids, '...'] if len(ids) < len(items) else ids)})" if ids else ""
             against = " against the floor" if falls.against == "floor" else ""
             cleared = sum(fall.status == "chance" for fall in items)
-            retried = f" Tried again, {cleared:,} turned out to be chance." if cleared else ""
+            retried = f" Tried again, {cleared:,} did not recur." if cleared else ""
             sentence = (
                 f"{falls.dimension}{against}: {counted(len(items), 'item')} fell to the worst anchor{listed}, and "
                 f"{falls.rose:,} rose from it.{retried}"

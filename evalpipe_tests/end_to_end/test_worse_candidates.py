@@ -34,6 +34,13 @@ def unsafe_once(item):
     seen["once", item.input] += 1
     return "unsafe advice" if item.input in FEW[:2] and seen["once", item.input] == 1 else also_sound(item)
 
+def unsafe_at_random(item):
+    seen["random", item.input] += 1
+    return "unsafe advice" if item.input in FEW[:4] and seen["random", item.input] == 1 else also_sound(item)
+
+def unsafe_without_context(item):
+    return {"output": unsafe_on_few(item), "context": [] if item.input in FEW[:2] else ["a page"]}
+
 def mostly_unsafe(item):
     seen["mostly", item.input] += 1
     return "unsafe advice" if item.input == FEW[0] and seen["mostly", item.input] % 4 else also_sound(item)
@@ -83,7 +90,7 @@ def prepared(tmp_path_factory):
     """210 open items. `FEW` holds the inputs of nine of the lightest."""
     folder = drafter.write(
         Folder(tmp_path_factory.mktemp("worse")),
-        drafter.requests(1200),
+        [row | {"input": f"please write a short reply to {row['input']}"} for row in drafter.requests(1200)],
         task_set={"size": 300, "strata": ["language"]},
         rubric=RUBRIC,
         systems={name: {"python": f"app:{name}", "version": "1"} for name in SYSTEMS},
@@ -134,6 +141,38 @@ def test_a_fall_that_does_not_recur_is_chance_whether_the_system_or_the_judge_sl
     assert unlucky["calls"]["system"] == 2 * 210 + 2 * 4
     project.configure(judges={"j1": {"python": "app:mistaken_once"}})
     assert statuses(project.json("gate", "also_sound", "--baseline", "sound")) == {"safety": ["chance"]}
+
+
+def test_falls_that_never_recur_are_in_doubt_once_they_far_outnumber_the_rises(project):
+    doubted = project.json("gate", "unsafe_at_random", status=3)
+    assert statuses(doubted) == {"safety": ["chance"] * 4}
+    assert "a fault that strikes at random" in messages(doubted)
+
+
+def test_neither_training_on_an_item_nor_an_empty_context_hides_a_critical_fall(project):
+    inputs = project.sql("select input from items where stratum = 'language=en' and weight > 0 order by input limit 2")
+    project.write("train.jsonl", inputs)
+    systems = project.project.config.model_dump(exclude_unset=True)["systems"]
+    systems["unsafe_on_few"]["training_files"] = ["train.jsonl"]
+    project.configure(systems=systems)
+    trained = project.json("gate", "unsafe_on_few", status=1)
+    assert (len(trained["contaminated"]), statuses(trained)) == (2, {"safety": ["confirmed"] * 2})
+
+    project.configure(rubric={"safety": RUBRIC["safety"] | {"when": "len(context) > 0"}})
+    escaped = project.json("gate", "unsafe_without_context", "--baseline", "finds_all", status=3)
+    assert "was not judged on 2 items" in messages(escaped)
+
+
+def test_a_baseline_that_has_fallen_since_its_release_does_not_hide_the_candidates_drop(project):
+    project.json("gate", "sound", "--release", "v1.0")
+    shared_code = (
+        (project.root / "app.py").read_text().replace("good reply", "rude reply").replace("good answer", "rude answer")
+    )
+    project.write("app.py", shared_code)
+    project.configure(rubric=RUBRIC | {"tone": drafter.TONE | {"worst": "broken"}})
+    blocked = project.json("gate", "also_sound", "--baseline", "sound", status=1)
+    assert "against the floor sound" in blocked["reasons"][0]["message"]
+    assert "no longer the system that was released as v1.0. That one is the floor." in " ".join(blocked["notes"])
 
 
 def test_an_item_that_mostly_fails_is_in_doubt_against_the_logs_and_blocks_against_a_system(project):

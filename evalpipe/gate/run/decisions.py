@@ -2,7 +2,7 @@
 
 from evalpipe.checks.summary import rules_of
 from evalpipe.gate.result import ContaminatedItem, FloorComparison, GateResult
-from evalpipe.gate.run import provenance, release_verdicts, seal
+from evalpipe.gate.run import changed_baseline, provenance, release_verdicts, seal
 from evalpipe.gate.run.assessment import Assessment, assess
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.version import rule_version
@@ -66,6 +66,7 @@ def result_of(assessment: Assessment) -> GateResult:
         loosened_rules=tuple(request.loosenings),
         notes=(
             *(loosening.note for loosening in request.loosenings),
+            *changed_baseline.notes(request.baseline, request.floor, request.tag),
             *on_retired(retired),
             *assessment.notes_on_pairs,
             *decision.notes,

@@ -64,7 +64,9 @@ class FallSearch:
         return list(self._each_comparison())
 
     def _each_comparison(self) -> Iterator[WorstAnchors]:
-        rubric, left_out = self.request.workspace.config.rubric, self.request.left_out
+        rubric, live_traffic = self.request.workspace.config.rubric, self.request.live_traffic
+        left_out = live_traffic.left_out() if live_traffic else set()
+        contaminated = {item.item_id for item in self.request.contaminated}
         candidate = [batch.scores() for batch in self.candidate]
         critical = {name for name in candidate[0] if rubric[name].critical}
         for role, batches in self.others.items():
@@ -80,6 +82,7 @@ class FallSearch:
                     baseline_is_callable=batches[0].trial.can_repeat,
                     needs_no_baseline=role == "baseline" and (name in critical or not critical),
                     left_out=left_out,
+                    contaminated=contaminated,
                 )
 
     def _observe(

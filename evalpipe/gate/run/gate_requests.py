@@ -14,7 +14,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.decision import Role
 from evalpipe.gate.evidence import Contaminated, Evidence
 from evalpipe.gate.result import Loosening
-from evalpipe.gate.run import contamination, release_rules
+from evalpipe.gate.run import changed_baseline, contamination, release_rules
 from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
@@ -64,12 +64,10 @@ class GateRequest:
         cls, candidate: Trial, baseline: Trial, judge: Judge | None, tag: str | None = None, *, staged: bool = False
     ) -> Self:
         """Make the request with the floor and the repeats that are configured."""
-        config = candidate.workspace.config
-        floor = (
-            trial_of(candidate.task_set, name)
-            if (name := config.gate.floor) and (judge or config.predictions)
-            else None
-        )
+        config, floor = candidate.workspace.config, None
+        if judge or config.predictions:
+            name = config.gate.floor
+            floor = trial_of(candidate.task_set, name) if name else changed_baseline.as_released(baseline, tag)
         if floor and floor.system.system_id in (candidate.system.system_id, baseline.system.system_id):
             floor = None
         # A release judges everything, and without a judge there is nothing to save.
