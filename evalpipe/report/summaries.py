@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalpipe.errors import either
+from evalpipe.gate.decision import Cell
 from evalpipe.monitoring.online.figures import OVERALL, metric_value
 from evalpipe.monitoring.results import MonitorResult
-from evalpipe.report.dict_cells import figure
+from evalpipe.report.cells import figure
 from evalpipe.report.terminal import Terminal
 from evalpipe.report.verdict import VERDICT_STYLES
 from evalpipe.results import from_json
@@ -39,9 +40,9 @@ def _task_set(terminal: Terminal, result: Mapping[str, Any]) -> None:
 
 def _verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
     scores = ", ".join(
-        f"{cell['dimension']} {figure(cell, cell['baseline'])} → {figure(cell, cell['candidate'])}"
-        for cell in result["cells"]
-        if cell["scope"] == "overall"
+        f"{cell.dimension} {figure(cell, cell.baseline)} → {figure(cell, cell.candidate)}"
+        for cell in from_json(list[Cell], result["cells"])
+        if cell.scope == "overall"
     )
     verdict = result["verdict"].upper(), VERDICT_STYLES[result["verdict"]]
     terminal.line("  ", verdict, f" against {result['baseline']['name']}", scores and f": {scores}")

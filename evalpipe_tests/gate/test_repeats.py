@@ -97,8 +97,8 @@ def test_an_items_score_is_the_mean_of_its_repeats_and_more_of_them_pay_only_for
     scored = scoring.summary(request.candidate, request.judge)
     assert turkish(scored)["score"] == pytest.approx(2 / 3)
     found = power.run(frozen.project, "new", "old", None, None)
-    items = sum(found["design"]["open_items"].values())
-    assert (found["repeats"], found["design"]["calls"]) == (3, {"system": 3 * items, "judge": 3 * items})
+    items = sum(found.design.open_items.values())
+    assert (found.repeats, found.design.calls) == (3, {"system": 3 * items, "judge": 3 * items})
     shown = report_items.listing(request.candidate.task_set, request.stored_decisions()[-1])["outputs"]["candidate"]
     assert Counter((one["repeat"], one["text"][:3]) for one in shown) == {(1, "goo"): 50, (2, "bad"): TURKISH}
     assert frozen.sql("select distinct output[:3] as shown, label from regressions") == [

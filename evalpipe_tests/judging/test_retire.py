@@ -38,7 +38,7 @@ def test_a_retired_dimension_is_not_judged_and_every_verdict_says_so_until_it_is
     assert "ann@shop.com" not in answer["retired"]["polish"]
     assert answer["rules"]["judged"] == 1
     assert two.sql("select distinct dimension from scores") == [{"dimension": "tone"}]
-    assert {cell["dimension"] for cell in power.run(two.project, None, None, None, None)["cells"]} == {"tone"}
+    assert {cell.dimension for cell in power.run(two.project, None, None, None, None).cells} == {"tone"}
 
     assert two.json("retire", "polish", "--undo", "--reason", "Reworded")["gated"] == ["tone", "polish"]
     answer = gate(two)

@@ -1,16 +1,16 @@
-"""What the gate could detect, given the noise in the scores that are stored. Nothing is called."""
+"""Computes what the gate could detect, given the noise in the stored scores. It makes no call."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.costs import power_in_costs, with_stakes
+from evalpipe.gate.decision import PowerCell
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.power import Scale, Wanted, noise_of, power
@@ -27,6 +27,19 @@ from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet
 
 
+@dataclass(frozen=True, slots=True)
+class PowerResult:
+    task_set: str
+    systems: list[str]
+    """The systems whose stored scores gave the noise."""
+    repeats: int
+    cells: Sequence[PowerCell]
+    assumptions: dict[str, str]
+    """For each dimension, a sentence on where its noise was taken from."""
+    design: sizing.Recommendation | None
+    """With predictions, no set is recommended."""
+
+
 def run(
     workspace: Workspace,
     system: str | None,
@@ -34,38 +47,39 @@ def run(
     judge_name: str | None,
     delta: float | None,
     delta_group: float | None = None,
-) -> dict[str, Any]:
-    """What `power --json` prints."""
+) -> PowerResult:
     task_set, wanted = task_sets.load(workspace), Wanted(workspace.config.gate, delta, delta_group)
     trials = list({trial.system.system_id: trial for trial in _trials(task_set, system, baseline)}.values())
     if workspace.config.predictions:
-        return {"task_set": task_set.version, "repeats": 1, **_of_predictions(trials, wanted), "design": None}
+        return _of_predictions(task_set, trials, wanted)
     judge = resolve_judge(workspace, judge_name) if judge_name or workspace.config.judges else None
-    every = (scores.batch_of(trial, judge, outputs.load(trial)) for trial in trials if judge)
-    sheets = list(islice(filter(_is_judged, every), 2))
-    repeats = [[sheet, *_later_repeats(sheet, sheets[-1].trial.repeats)] for sheet in sheets]
+    stored = (scores.batch_of(trial, judge, outputs.load(trial)) for trial in trials if judge)
+    batches = list(islice(filter(_is_judged, stored), 2))
+    repeats = [[batch, *_later_repeats(batch, batches[-1].trial.repeats)] for batch in batches]
     noise = noise_of(Groups(task_set.items, task_set.slices), _seen(task_set, repeats))
-    return {
-        "task_set": task_set.version,
-        "systems": [sheet.trial.system.name for sheet in sheets],
-        "repeats": min(map(len, repeats)) if repeats[1:] else 1,
-        **asdict(power(noise, wanted)),
-        "design": sizing.described(task_set, noise, wanted, judge, repeats),
-    }
+    detectable = power(noise, wanted)
+    return PowerResult(
+        task_set=task_set.version,
+        systems=[batch.trial.system.name for batch in batches],
+        repeats=min(map(len, repeats)) if repeats[1:] else 1,
+        cells=detectable.cells,
+        assumptions=detectable.assumptions,
+        design=sizing.recommend(task_set, noise, wanted, judge, repeats),
+    )
 
 
-def _is_judged(sheet: scores.ScoringBatch) -> bool:
-    return any(own.judged.any() for own in sheet.scores().values())
+def _is_judged(batch: scores.ScoringBatch) -> bool:
+    return any(dimension.judged.any() for dimension in batch.scores().values())
 
 
 def _later_repeats(first: scores.ScoringBatch, repeats: int) -> list[scores.ScoringBatch]:
-    """Those that were judged as widely as the first, which leaves out a second draw."""
+    """Return the later repeats that were judged as widely as the first, which leaves out a second draw."""
     later = scores.batches_of(first.trial.numbered(range(2, repeats + 1)), first.judge)
-    return [sheet for sheet in later if _is_judged(sheet) and 2 * len(sheet.outputs) > len(first.outputs)]
+    return [batch for batch in later if _is_judged(batch) and 2 * len(batch.outputs) > len(first.outputs)]
 
 
-def _seen(task_set: TaskSet, sheets: Sequence[Sequence[scores.ScoringBatch]]) -> dict[str, Pairs | Scores | Scale]:
-    """For each dimension, the best evidence of its noise."""
+def _seen(task_set: TaskSet, batches: Sequence[Sequence[scores.ScoringBatch]]) -> dict[str, Pairs | Scores | Scale]:
+    """Return the best evidence of each dimension's noise: two systems' pairs, one's scores, or just its scale."""
     workspace, applicable = task_set.workspace, scores.applicability(task_set, {})
     gone = retired(workspace)
     seen: dict[str, Pairs | Scores | Scale] = {
@@ -75,17 +89,17 @@ def _seen(task_set: TaskSet, sheets: Sequence[Sequence[scores.ScoringBatch]]) ->
     }
     if not seen:
         raise EvalpipeError("There is no rubric, so there is no score whose drop could be detected. Add a dimension.")
-    if sheets:
-        seen |= {name: own for name, own in sheets[0][0].scores().items() if own.judged.any()}
-    if len(sheets) == 2:
-        seen |= {name: pairs for name, pairs in pairs_of(sheets[0], sheets[1]).items() if pairs.judged.any()}
+    if batches:
+        seen |= {name: scored for name, scored in batches[0][0].scores().items() if scored.judged.any()}
+    if len(batches) == 2:
+        seen |= {name: pairs for name, pairs in pairs_of(batches[0], batches[1]).items() if pairs.judged.any()}
     return seen
 
 
-def _of_predictions(trials: Sequence[Trial], wanted: Wanted) -> dict[str, Any]:
-    """Nothing tells how often two classifiers differ but two classifiers."""
-    every = predictions.predictors(trials) if trials else []
-    seen = [one for one in every if (one.predicted.present & one.truth.known).any()][:2]
+def _of_predictions(task_set: TaskSet, trials: Sequence[Trial], wanted: Wanted) -> PowerResult:
+    """Measure the noise on two systems' predictions, as nothing else tells how often two classifiers differ."""
+    predictors = predictions.predictors(trials) if trials else []
+    seen = [predictor for predictor in predictors if (predictor.predicted.present & predictor.truth.known).any()][:2]
     if len(seen) < 2:
         raise EvalpipeError(
             "With predictions, power is measured on two systems' predictions for items whose outcome is known. "
@@ -93,13 +107,14 @@ def _of_predictions(trials: Sequence[Trial], wanted: Wanted) -> dict[str, Any]:
         )
     truth, pairs = seen[1].truth, seen[1].against(seen[0])
     groups = Groups(truth.items, truth.slices, truth.stakes)
-    found = power(noise_of(groups, pairs), wanted)
-    cells = tuple(map(power_in_costs, with_stakes(found.cells, groups, pairs)))
-    return {"systems": [one.trial.system.name for one in seen], **asdict(replace(found, cells=cells))}
+    in_scores = power(noise_of(groups, pairs), wanted)
+    cells = tuple(map(power_in_costs, with_stakes(in_scores.cells, groups, pairs)))
+    names = [predictor.trial.system.name for predictor in seen]
+    return PowerResult(task_set.version, names, 1, cells, in_scores.assumptions, design=None)
 
 
 def _trials(task_set: TaskSet, system: str | None, baseline: str | None) -> Iterator[Trial]:
-    """The baseline, then the named system or else all. One that was not asked for by name may not resolve here."""
+    """Yield the baseline, then the named system or else all. Skip one that was not named and does not resolve."""
     with suppress(*([] if baseline else [EvalpipeError])):
         yield baseline_of(task_set, baseline)
     for name in [system] if system else [*task_set.workspace.config.systems, LOGGED]:

@@ -1,8 +1,9 @@
-"""The task set that `power` recommends: its settings, and what one gate on it would call and cost."""
+"""Recommends a task set for `power`, with its settings and what one gate on it would call and cost."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Literal
 
 from evalpipe.calls.usage import Estimate
 from evalpipe.errors import either
@@ -18,30 +19,53 @@ from evalpipe.tasksets.strata import OTHER, Stratum
 _MOST_NAMED = 4
 
 
-def described(
-    task_set: TaskSet, noise: Noise, wanted: Wanted, judge: Judge | None, sheets: Sequence[Sequence[ScoringBatch]]
-) -> dict[str, Any]:
-    """The calls are a new candidate's, against a baseline that is scored. The last system gives prices and repeats."""
+@dataclass(frozen=True, slots=True)
+class SetSettings:
+    """The keys to paste under `task_set`."""
+
+    size: int
+    min_per_group: int
+    oversample: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Recommendation:
+    delta: float
+    delta_group: float | None
+    groups: Literal["strata and slices", "slices"]
+    task_set: SetSettings
+    open_items: dict[str, int]
+    """The number of open items in each stratum."""
+    calls: dict[str, int]
+    """The calls for a new candidate against a baseline that is scored, by role: `system` or `judge`."""
+    cost_usd: float | None
+    notes: list[str]
+
+
+def recommend(
+    task_set: TaskSet, noise: Noise, wanted: Wanted, judge: Judge | None, batches: Sequence[Sequence[ScoringBatch]]
+) -> Recommendation:
+    """Find the cheapest set that detects the wanted drops. The last system's batches give prices and repeats."""
     strata = [_stratum(row) for row in task_set.strata if row.requests]
     design = cheapest(noise, strata, task_set.workspace.config.task_set, wanted)
     adversarial = sum(item.subset == "adversarial" for item in task_set.items)
-    priced = sheets[-1][0] if sheets else None
+    priced = batches[-1][0] if batches else None
     run = priced.trial.repeats if priced else 1
-    judged = run if not sheets[1:] or sheets[0][0].trial.can_repeat else len(sheets[0])
+    judged = run if not batches[1:] or batches[0][0].trial.can_repeat else len(batches[0])
     pairs = {name: (count + adversarial) * judged for name, count in zip(noise.assumptions, design.pairs, strict=True)}
     costs = [output.cost_usd for output in priced.outputs.values()] if priced else []
-    system = _at((sum(design.open_items.values()) + adversarial) * run, costs)
+    system = _priced_like((sum(design.open_items.values()) + adversarial) * run, costs)
     judging = sum(_judging(pairs, Panel(task_set.workspace, judge).judges if judge else [], priced), Estimate())
-    return {
-        "delta": wanted.drop(overall=True),
-        "delta_group": wanted.drop(overall=False) if len(strata) > 1 else None,
-        "groups": "strata and slices" if design.covers_strata else "slices",
-        "task_set": design.settings.model_dump(include={"size", "min_per_group", "oversample"}),
-        "open_items": design.open_items,
-        "calls": {"system": system.calls, "judge": judging.calls if judge else sum(pairs.values())},
-        "cost_usd": (system + judging).cost_usd,
-        "notes": list(_notes(design, strata)),
-    }
+    return Recommendation(
+        delta=wanted.drop(overall=True),
+        delta_group=wanted.drop(overall=False) if len(strata) > 1 else None,
+        groups="strata and slices" if design.covers_strata else "slices",
+        task_set=SetSettings(design.settings.size, design.settings.min_per_group, dict(design.settings.oversample)),
+        open_items=design.open_items,
+        calls={"system": system.calls, "judge": judging.calls if judge else sum(pairs.values())},
+        cost_usd=(system + judging).cost_usd,
+        notes=list(_notes(design, strata)),
+    )
 
 
 def _stratum(row: StratumRecord) -> Stratum:
@@ -53,15 +77,15 @@ def _stratum(row: StratumRecord) -> Stratum:
 
 def _judging(pairs: Mapping[str, int], judges: Sequence[Judge], priced: ScoringBatch | None) -> Iterator[Estimate]:
     for judge in (judge for judge in judges if judge.kind != "recorded"):
-        sheet = priced and batch_of(priced.trial, judge, priced.outputs)
-        labels, cases = (sheet.labels, sheet.cases) if sheet else ({}, [])
+        batch = priced and batch_of(priced.trial, judge, priced.outputs)
+        labels, cases = (batch.labels, batch.cases) if batch else ({}, [])
         for name in (name for name in pairs if name not in judge.computed):
-            yield _at(
+            yield _priced_like(
                 pairs[name], (labels[key].cost_usd for key, case in cases if case.dimension == name and key in labels)
             )
 
 
-def _at(calls: int, costs: Iterable[float | None]) -> Estimate:
+def _priced_like(calls: int, costs: Iterable[float | None]) -> Estimate:
     known = [cost for cost in costs if cost is not None]
     return Estimate(calls, calls * fmean(known) if known else None)
 
