@@ -1,4 +1,4 @@
-"""A backfill cut into shares that can be judged side by side, with no judgment in two of them.
+"""Cuts a backfill into shares that can be judged side by side, with no judgment in two of them.
 
 The cut is by judgment key and not by trial, as trials have outputs in common, which must be judged once.
 """
@@ -12,17 +12,17 @@ from evalpipe.releases.run.backfill import Backfill
 from evalpipe.systems.run import outputs
 
 STORED_EVERY = 1000
-"""Judgments. A journal stays with its machine, so this is the most that a dead worker's successor pays for again."""
+"""A journal stays with its machine, so a dead worker's successor pays again for at most this many judgments."""
 
 
 def run(work: Backfill, share: int, shares: int, call_usage: CallUsage) -> None:
     unfinished, known = [], dict[str, Labelled]()
     for trial in work.draws:
         whole = scores.batch_of(trial, work.judge, outputs.load(trial))
-        sheet = replace(whole, cases=[(key, case) for key, case in whole.cases if int(key, 16) % shares == share])
-        known |= sheet.labels
-        if sheet.unscored:
-            unfinished.append(sheet)
-    for sheet in map(scores.ScoringBatch.reloaded, unfinished):
-        for start in range(0, len(sheet.cases), STORED_EVERY):
-            scores.run([replace(sheet, cases=sheet.cases[start : start + STORED_EVERY])], call_usage, known)
+        batch = replace(whole, cases=[(key, case) for key, case in whole.cases if int(key, 16) % shares == share])
+        known |= batch.labels
+        if batch.unscored:
+            unfinished.append(batch)
+    for batch in map(scores.ScoringBatch.reloaded, unfinished):
+        for start in range(0, len(batch.cases), STORED_EVERY):
+            scores.run([replace(batch, cases=batch.cases[start : start + STORED_EVERY])], call_usage, known)

@@ -1,4 +1,4 @@
-"""Which tags are still to be gated. The store remembers, so neither a restart nor another machine gates one again."""
+"""Finds the tags that are still to be gated. The store remembers, so no restart or other machine gates one again."""
 
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -41,7 +41,7 @@ def watch(workspace: Workspace) -> None:
 
 
 def waiting(workspace: Workspace) -> list[Tag]:
-    """Oldest first."""
+    """List the tags that are waiting for a verdict, oldest first."""
     watch(workspace)
     store = workspace.store
     rows = store.read(_TABLE)
@@ -56,7 +56,7 @@ def waiting(workspace: Workspace) -> list[Tag]:
 
 
 def passed_over_note(workspace: Workspace) -> str | None:
-    """A message that names the newest tags which have no verdict and are not waiting for one, if there are any."""
+    """Return a message that names the newest tags which have no verdict and are not waiting for one, if any."""
     accounted_for = {tag.name for tag in waiting(workspace)} | set(workspace.store.read("decisions", RELEASES)["tag"])
     failed = set(workspace.store.read(_TABLE).filter(outcome="failed")["tag"])
     passed_over = [tag.name for tag in reversed(_matching(workspace)) if tag.name not in accounted_for]

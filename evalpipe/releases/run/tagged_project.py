@@ -1,4 +1,4 @@
-"""The project as a tag has it: the tag's prompts, code and configuration, over the working project's data."""
+"""Opens the project as a tag has it: the tag's prompts, code and configuration, over the working project's data."""
 
 import os
 import sys
@@ -25,7 +25,7 @@ from evalpipe.store.workspace import Workspace
 
 @contextmanager
 def project_at(working: Workspace, tag: Tag) -> Iterator[Workspace]:
-    """Inside, the process's folder, variables and imports are the tag's too, so give it a process of its own."""
+    """Open the tag's project. The process's folder, variables and imports change too, so give it its own process."""
     repository = repository_of(working)
     label_files.run(working)
     with tempfile.TemporaryDirectory(prefix="evalpipe-tag-") as scratch:
@@ -46,28 +46,28 @@ def _over_the_data_of(working: Workspace, tagged: Workspace) -> Workspace:
     for shared in (working.local, working.root / KEY_FILE):
         (tagged.root / shared.name).unlink(missing_ok=True)
         (tagged.root / shared.name).symlink_to(shared)
-    own = working.config
-    joined = own.logs.join if own.logs else None
+    current = working.config
+    joined = current.logs.join if current.logs else None
     join = joined and joined.model_copy(update={"path": _paths(working, joined)})
-    patterns = tagged.config.privacy.patterns | own.privacy.patterns
-    model = own.privacy.model or tagged.config.privacy.model
+    patterns = tagged.config.privacy.patterns | current.privacy.patterns
+    model = current.privacy.model or tagged.config.privacy.model
     settings = {
-        "store": working.address(own.store),
+        "store": working.address(current.store),
         "sealed_store": working.address(sealed_address(working)),
-        "logs": own.logs and own.logs.model_copy(update={"path": _paths(working, own.logs), "join": join}),
+        "logs": current.logs and current.logs.model_copy(update={"path": _paths(working, current.logs), "join": join}),
         # A rule that was added after the tag protects the tag's calls too.
-        "privacy": own.privacy.model_copy(update={"patterns": patterns, "model": model}),
-        "task_set": own.task_set,
-        "services": own.services,
+        "privacy": current.privacy.model_copy(update={"patterns": patterns, "model": model}),
+        "task_set": current.task_set,
+        "services": current.services,
         # The working project's files have just been read into the store. Older copies must not replace them there.
         "labels": label_files.table_of(working).model_copy(update={"path": []}),
-        "release": tagged.config.release or own.release,
+        "release": tagged.config.release or current.release,
     }
     return Workspace(tagged.root, tagged.config.model_copy(update=settings))
 
 
 def _paths(working: Workspace, table: Table) -> list[str]:
-    return [working.address(one) for one in table.path]
+    return [working.address(path) for path in table.path]
 
 
 @contextmanager
@@ -106,15 +106,15 @@ class _Imports:
             sys.path[:] = before
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
-        """For the installs that bring a finder of their own in place of a folder on the path."""
+        """Find the tag's copy of a module whose install brings its own finder in place of a folder on the path."""
         if path is not None:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = found_by([finder], name)
             places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
             if moved := [there.parent for place in places if place and (there := self._in_copy(place))]:
-                if found := PathFinder.find_spec(name, [str(folder) for folder in moved]):
-                    return found
+                if in_tag := PathFinder.find_spec(name, [str(folder) for folder in moved]):
+                    return in_tag
                 raise EvalpipeError(f"The module {name} is in the working tree and not in the tag. Commit it.")
         return None
 
@@ -126,5 +126,7 @@ class _Imports:
 
     @property
     def _pythons(self) -> list[str]:
-        """Those that lie in the repository, as a virtual environment often does."""
-        return [one for one in (sys.prefix, sys.base_prefix) if Path(one).resolve().is_relative_to(self.working)]
+        """The Python installations that lie in the repository, as a virtual environment often does."""
+        return [
+            prefix for prefix in (sys.prefix, sys.base_prefix) if Path(prefix).resolve().is_relative_to(self.working)
+        ]
