@@ -1,4 +1,4 @@
-"""The gap between a system's open and sealed scores. The team can tune to the first and not to the second."""
+"""Measures the gap between a system's open and sealed scores. A team can tune to the first and not the second."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,10 +12,10 @@ from evalpipe.tasksets.item import Item
 
 
 def gaps(items: Sequence[Item], pairs: Mapping[str, Pairs]) -> Iterator[Gap]:
-    for name, own in pairs.items():
+    for name, both in pairs.items():
         cells = [
-            _overall(items, Scores(values, own.judged), subset)
-            for values in (own.candidate, own.baseline)
+            _overall(items, Scores(values, both.judged), subset)
+            for values in (both.candidate, both.baseline)
             for subset in ("rotating", "sealed")
         ]
         scores = [cell.score for cell in cells if cell and cell.score is not None]
@@ -33,5 +33,5 @@ def _overall(items: Sequence[Item], scores: Scores, subset: str) -> ScoreCell | 
     places = [place for place, item in enumerate(items) if item.subset == subset]
     if not places:
         return None
-    own = Scores(scores.values[places], scores.applicable[places])
-    return score_cells([items[place] for place in places], {}, {"": own})[0]
+    in_subset = Scores(scores.values[places], scores.applicable[places])
+    return score_cells([items[place] for place in places], {}, {"": in_subset})[0]

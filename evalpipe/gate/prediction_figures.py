@@ -1,4 +1,4 @@
-"""One system's predictions against their outcomes, weighted back to traffic. Costs are per 1,000 requests."""
+"""Holds one system's predictions to their outcomes, weighted back to traffic. Costs are per 1,000 requests."""
 
 import math
 from collections import Counter
@@ -27,7 +27,7 @@ class PredictionCell:
     group: str | None
     weight: float | None
     items: int
-    """Those with an outcome and a prediction, of the `total` with an outcome."""
+    """The items that have an outcome and a prediction, of the `total` that have an outcome."""
     total: int
     positives: int
     cost: Figure | None = None
@@ -37,7 +37,7 @@ class PredictionCell:
 
 @dataclass(frozen=True, slots=True)
 class Probabilities:
-    """What no threshold affects."""
+    """The figures that no threshold affects."""
 
     average_precision: Figure | None
     brier_score: Figure
@@ -67,27 +67,27 @@ def probabilities_of(truth: Truth, predicted: Predicted) -> Probabilities | None
     _, places, sample = next(_samples(truth, predicted))
     if sample is None or predicted.how == "classes":
         return None
-    own = predicted.probabilities[places]
-    points = classification.curve(sample, own)
+    probabilities = predicted.probabilities[places]
+    points = classification.curve(sample, probabilities)
     # Even steps of recall: most of the points are negatives' and change little.
     steps = np.searchsorted([point.recall for point in points], np.linspace(0, 1, _CURVE_POINTS + 1))
     return Probabilities(
-        classification.average_precision(sample, own, np.random.default_rng(SEED)),
-        classification.brier_score(sample, own),
+        classification.average_precision(sample, probabilities, np.random.default_rng(SEED)),
+        classification.brier_score(sample, probabilities),
         [points[step] for step in np.unique(steps)] if points else [],
-        classification.calibration(sample, own),
+        classification.calibration(sample, probabilities),
     )
 
 
 def confirmation(truth: Truth, predicted: Predicted) -> Confirmation | None:
-    """None if either side of the seal has too few items of a class."""
+    """Compare the cost on open and sealed items, or return None if either has too few items of a class."""
     costs = []
     for side in (truth.open, ~truth.open):
-        own = side & truth.known & predicted.present
-        if min((own & truth.positive).sum(), (own & ~truth.positive).sum()) < MIN_GROUP_PAIRS:
+        usable = side & truth.known & predicted.present
+        if min((usable & truth.positive).sum(), (usable & ~truth.positive).sum()) < MIN_GROUP_PAIRS:
             return None
-        sample = Sample(truth.positive[own], _standing_for_all(truth, side)[own], truth.by_class)
-        costs.append(_cost(truth, sample, predicted.flagged[own]))
+        sample = Sample(truth.positive[usable], _standing_for_all(truth, side)[usable], truth.by_class)
+        costs.append(_cost(truth, sample, predicted.flagged[usable]))
     opened, sealed = costs
     noise = math.hypot(sealed.value - sealed.interval[0], opened.interval[1] - opened.value)
     return Confirmation(opened, sealed, sealed.value - opened.value <= noise)
@@ -99,7 +99,7 @@ def _cost(truth: Truth, sample: Sample, flagged: Flags) -> Figure:
 
 
 def _samples(truth: Truth, predicted: Predicted) -> Iterator[tuple[int, Integers, Sample | None]]:
-    """For each group: its items with an outcome, the places of those with a prediction, and their sample.
+    """Yield each group's number of items with an outcome, the places of those with a prediction, and their sample.
 
     Each class keeps its weight however many of its predictions are missing. If all are, there is no sample.
     """
@@ -111,14 +111,16 @@ def _samples(truth: Truth, predicted: Predicted) -> Iterator[tuple[int, Integers
     places = groups.table([np.arange(len(truth.items))])[groups.cells.items, 0]
     for row in range(len(groups.groups)):
         rows = groups.cells.rows(row)
-        own, has_weight = places[rows], weights[rows] > 0
+        in_group, has_weight = places[rows], weights[rows] > 0
         whole = has_weight.any() and np.array_equal(coverage.present[row] > 0, coverage.total[row] > 0)
-        sample = Sample(truth.positive[own[has_weight]], weights[rows][has_weight], truth.by_class) if whole else None
-        yield int(coverage.total[row].sum()), own[has_weight], sample
+        sample = (
+            Sample(truth.positive[in_group[has_weight]], weights[rows][has_weight], truth.by_class) if whole else None
+        )
+        yield int(coverage.total[row].sum()), in_group[has_weight], sample
 
 
 def _standing_for_all(truth: Truth, side: Flags) -> Floats:
-    """Weights by which one side of the seal stands for all traffic, whatever part of each stratum it holds."""
+    """Return weights by which one side of the seal stands for all traffic, whatever it holds of each stratum."""
     whole: Counter[str] = Counter()
     part: Counter[str] = Counter()
     for item, on_side in zip(truth.drawn, side, strict=True):

@@ -94,7 +94,7 @@ def test_an_items_score_is_the_mean_of_its_repeats_and_more_of_them_pay_only_for
     assert call_usage.system == 2 * 2 * ITEMS + 3 * ITEMS
     assert gate(frozen)[1] is None
 
-    scored = scoring.summary(request.candidate, request.judge)
+    scored = as_json(scoring.summary(request.candidate, request.judge))
     assert turkish(scored)["score"] == pytest.approx(2 / 3)
     found = power.run(frozen.project, "new", "old", None, None)
     items = sum(found.design.open_items.values())

@@ -12,6 +12,7 @@ from sklearn import metrics
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import scoring
 from evalpipe.gate.run.gate_requests import ask
+from evalpipe.results import as_json
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import outcomes, task_sets
 from evalpipe.templates.classifier.project.app import fraud
@@ -81,7 +82,7 @@ def test_power_states_the_rise_in_cost_that_the_gate_states(toured):
 
 def test_figures_match_scikit_learn_and_hold_the_whole_population(payments):
     payments.configure(predictions=FRAUD | {"threshold": 0.02})
-    score = scoring.summary(trial_of(task_sets.load(payments.project), "v1"), None)
+    score = as_json(scoring.summary(trial_of(task_sets.load(payments.project), "v1"), None))
     overall, charged_back = score["cells"][0], {row["id"] for row in table(payments, "outcomes/chargebacks.csv")}
     ours = [overall["precision"], overall["recall"], overall["cost"]]
     ours += [score["predictions"]["probabilities"][name] for name in ("average_precision", "brier_score")]
@@ -160,7 +161,7 @@ def test_what_is_no_class_or_probability_fails_a_check(churn):
     answer = gate(churn, "v9")
     assert (answer["verdict"], answer["cells"], answer["predictions"]) == ("block", (), None)
     assert '"churn", "stay" or a probability from 0 to 1; found "87"' in answer["reasons"][0]["message"]
-    overall = scoring.summary(trial_of(task_sets.load(churn.project), "v9"), None)["cells"][0]
+    overall = as_json(scoring.summary(trial_of(task_sets.load(churn.project), "v9"), None))["cells"][0]
     assert overall["items"] < overall["total"]
 
 

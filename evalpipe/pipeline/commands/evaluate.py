@@ -1,7 +1,7 @@
 """From a system to a verdict. A gate that is answered from the store imports neither Dagster nor the statistics."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from evalpipe.calls.spending import CostEstimate, Paid, Spending
 from evalpipe.calls.usage import CallUsage
@@ -10,13 +10,15 @@ from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.judge import resolve_judge
-from evalpipe.pipeline.commands.spending import with_calls
 from evalpipe.report.own_files import HTML_REPORT
 from evalpipe.store.store import each_file_read_once, listed_once
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.fresh import renewed
 from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.tasksets.run import task_sets
+
+if TYPE_CHECKING:
+    from evalpipe.gate.run.scoring import ScoreResult
 
 
 def check(
@@ -46,7 +48,7 @@ def score(
     fresh: bool = False,
     dry_run: bool = False,
     max_cost: float | None = None,
-) -> dict[str, Any] | CostEstimate:
+) -> "Paid[ScoreResult] | CostEstimate":
     from evalpipe.gate.run import scoring
 
     trial, call_usage = _trial(workspace, system, fresh), None
@@ -59,7 +61,8 @@ def score(
         from evalpipe.pipeline import runs
 
         runs.score(trial, judge, call_usage := CallUsage.within(max_cost))
-    return with_calls(scoring.summary(trial, judge), call_usage)
+    result = scoring.summary(trial, judge)
+    return Paid(result, Spending.of(call_usage) if call_usage else Spending.nothing(result.outputs + result.judgments))
 
 
 @each_file_read_once()
