@@ -19,9 +19,11 @@ UPSTREAM = {
     "systems": [],
     "outputs": ["items", "systems", "sealed_openings"],
     "check_results": ["outputs"],
+    "baseline_outputs": ["check_results"],
     "judges": [],
-    "scores": ["outputs", "check_results", "systems", "judges"],
-    "decisions": ["scores", "check_results", "qualifications"],
+    "scores": ["outputs", "check_results", "baseline_outputs", "systems", "judges"],
+    "retries": ["scores", "qualifications"],
+    "decisions": ["scores", "check_results", "qualifications", "retries"],
 }
 _CONTENTS = {
     "outputs": ["item_id", "repeat", "output", "context", "tool_calls", "error"],

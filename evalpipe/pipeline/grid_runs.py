@@ -8,10 +8,11 @@ from pydantic import Field
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import seal
+from evalpipe.gate.run.assessment import Assessment
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
 from evalpipe.pairwise.run.requests import PairwiseComparison
-from evalpipe.pipeline.cells import Cell
+from evalpipe.pipeline.cells import UPSTREAM, Cell
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import BACKFILL_TAG
 from evalpipe.pipeline.partitions import comparison_at, judge_at, trial_at
@@ -29,12 +30,14 @@ class GateOptions(dg.Config):
     staged: bool = Field(default=False, description="Judge in rounds, and stop as soon as the verdict is clear.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class GridRun:
     """The resource `gate`, which the steps of a run share. Use it only inside a step."""
 
     launch: Launch
     options: GateOptions
+    assessment: Assessment | None = None
+    """The step `retries` leaves it here, so that `decisions` need not apply the rule again."""
 
     @property
     def is_backfill(self) -> bool:
@@ -81,7 +84,7 @@ class GridRun:
         is_release_job = self._context.job_name == "release"
         if not (is_release_job or self.options.release):
             return None
-        is_whole = self.decides and all(self.selects(asset) for asset in ("sealed_openings", "outputs", "scores"))
+        is_whole = self.decides and all(self.selects(asset) for asset in ("sealed_openings", *UPSTREAM))
         if not (is_release_job and is_whole and self.options.release):
             raise EvalpipeError(
                 "The seal opens only for the whole `release` job, on one partition, with the release's tag in "

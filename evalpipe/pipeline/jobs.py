@@ -20,7 +20,7 @@ from evalpipe.pipeline.workers.shard_job import backfill_share
 
 _SCORE = ["systems", "outputs", "check_results", "judges", "scores"]
 _QUALIFY = ["labels", "agreement", "qualifications"]
-_GATE = [*_SCORE, *_QUALIFY, "decisions"]
+_GATE = [*_SCORE, *_QUALIFY, "baseline_outputs", "retries", "decisions"]
 _JOBS = {
     "ingest": ("Read new logs.", ["traffic"]),
     "freeze": ("Read new logs, and draw the first task set.", ["traffic", "strata", "items"]),
@@ -59,11 +59,13 @@ def asset_jobs(launch: Launch) -> dg.Definitions:
             trial_assets.sealed_openings,
             trial_assets.run_system,
             trial_assets.run_checks(launch.workspace),
+            trial_assets.baseline_outputs,
             trial_assets.run_judge,
             label_assets.export_sheets,
             label_assets.read_labels,
             label_assets.measure_agreement,
             label_assets.qualify,
+            trial_assets.retries,
             trial_assets.make_decisions(),
             shadow_assets.shadow_looks,
             shadow_assets.shadow_decisions,

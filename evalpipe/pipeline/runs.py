@@ -90,9 +90,9 @@ def qualify(workspace: Workspace, judge: Judge, call_usage: CallUsage) -> None:
     run(Launch(workspace, call_usage), "qualify", config=_of_step("qualifications", QualifyOptions(judge=judge.name)))
 
 
-def compare(contest: PairwiseComparison, call_usage: CallUsage) -> None:
-    a, b = contest.trials
-    run(Launch(contest.workspace, call_usage), "compare", grid_key(a, contest.judge), _against(b))
+def compare(comparison: PairwiseComparison, call_usage: CallUsage) -> None:
+    a, b = comparison.trials
+    run(Launch(comparison.workspace, call_usage), "compare", grid_key(a, comparison.judge), _against(b))
 
 
 def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> BackfillResult:

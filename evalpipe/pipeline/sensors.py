@@ -85,7 +85,10 @@ def new_tags(context: dg.SensorEvaluationContext, workspace: Workspace) -> dg.Ru
                 run_key=f"{tag.name} {len(cut_short) + 1}", run_config=config_for(tag.name), tags={"git_tag": tag.name}
             )
         release_tags.record(workspace, tag, "failed")
-    return release_tags.passed_over_note(workspace) or "There is no new tag."
+    note = release_tags.passed_over_note(workspace) or "Every tag has a verdict."
+    # The sensor's page shows its cursor, and does not show why a tick was skipped.
+    context.update_cursor(note)
+    return note
 
 
 @dg.sensor(job_name="compare_verdicts", minimum_interval_seconds=_EVERY_S, default_status=_ON)

@@ -42,9 +42,9 @@ def _column(column: Column, made_from: list[tuple[str, str]]) -> dg.TableColumn:
     return dg.TableColumn(column.name, column.type, column.description + origin, constraints)
 
 
-def table_version(workspace: Workspace, table: str) -> dg.DataVersion:
+def table_version(workspace: Workspace, table: str, folders: Iterable[str] = ("",)) -> dg.DataVersion:
     """A file of the store is written once, so the names of a table's files stand for its contents."""
-    return dg.DataVersion(digest([file.name for file in workspace.store.names(table)]))
+    return dg.DataVersion(digest([file.name for folder in folders for file in workspace.store.names(table, folder)]))
 
 
 def filled(workspace: Workspace, table: str, metadata: Mapping[str, Any] | None = None) -> dg.MaterializeResult[None]:

@@ -15,7 +15,7 @@ from evalpipe.pipeline.cells import UPSTREAM
 from evalpipe.pipeline.grid_runs import GridRun
 from evalpipe.pipeline.partitions import grid
 from evalpipe.pipeline.reporting import materialization
-from evalpipe.pipeline.specs import Events, table_spec
+from evalpipe.pipeline.specs import Events, table_spec, table_version
 from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.releases.run import backfill
 from evalpipe.store.workspace import Workspace
@@ -77,6 +77,17 @@ def run_checks(workspace: Workspace) -> dg.AssetsDefinition:
     return checked
 
 
+@dg.asset(deps=UPSTREAM["baseline_outputs"], group_name="evaluation", partitions_def=grid)
+def baseline_outputs(gate: dg.ResourceParam[GridRun]) -> dg.MaterializeResult[None]:
+    """The rows of `outputs` for the baseline and the floor. They are paid for only once the checks have passed."""
+    if gate.is_backfill:
+        return dg.MaterializeResult(metadata={"baseline": "none: a backfill calls no system"})
+    with gate.launch.step():
+        steps.run_baselines(gate.request, gate.launch.call_usage)
+        version = _version_of_compared(gate, "outputs")
+    return dg.MaterializeResult(metadata={"baseline": gate.request.baseline.system.name}, data_version=version)
+
+
 @dg.multi_asset(
     name="scores",
     specs=[_spec("judges").replace_attributes(skippable=True), _spec("scores").replace_attributes(skippable=True)],
@@ -94,8 +105,7 @@ def run_judge(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRun]
     is_backfill = gate.is_backfill or not (gate.decides or gate.selects("outputs"))
     with gate.launch.step():
         if gate.decides:
-            for step in (steps.run_baselines, steps.judge, steps.retry):
-                step(gate.request, usage)
+            steps.judge(gate.request, usage)
         elif is_backfill:
             stored = backfill.as_stored(trial, backfill.opened_pairs(trial.workspace))
             scoring.judge_trials(outputs.stored_draws(stored), judge, usage)
@@ -104,6 +114,14 @@ def run_judge(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRun]
         contents = gate.cell.contents("scores")
     context.add_asset_metadata({OF_STORED_OUTPUTS: is_backfill}, asset_key="scores")
     yield contents.as_result()
+
+
+@dg.asset(deps=UPSTREAM["retries"], group_name="evaluation", partitions_def=grid)
+def retries(gate: dg.ResourceParam[GridRun]) -> dg.MaterializeResult[None]:
+    """The further outputs and scores that a drop calls for: the baseline's second draw, and tries of fallen items."""
+    with gate.launch.step():
+        gate.assessment = steps.retry(gate.request, gate.launch.call_usage)
+        return dg.MaterializeResult(data_version=_version_of_compared(gate, "scores"))
 
 
 def make_decisions() -> dg.AssetsDefinition:
@@ -123,9 +141,13 @@ def make_decisions() -> dg.AssetsDefinition:
 
 def _decide(context: dg.AssetExecutionContext, gate: GridRun) -> GateResult:
     with gate.launch.step():
-        answer = gate.launch.results["decisions"] = decisions.decide(gate.request)
+        answer = gate.launch.results["decisions"] = decisions.decide(gate.request, gate.assessment)
     context.log.info(verdicts.headline(answer))
     return answer
+
+
+def _version_of_compared(gate: GridRun, table: str) -> dg.DataVersion:
+    return table_version(gate.launch.workspace, table, [trial.system.system_id for trial in gate.request.trials])
 
 
 def _asset_check_name(name: str) -> str:

@@ -15,37 +15,37 @@ PROMOTED = "promoted"
 """The name of the check on `decisions`."""
 
 
-def decision_metadata(answer: GateResult) -> dict[str, Any]:
-    reasons = tuple(replace(reason, message=without_quote(reason.message)) for reason in answer.reasons)
+def decision_metadata(result: GateResult) -> dict[str, Any]:
+    reasons = tuple(replace(reason, message=without_quote(reason.message)) for reason in result.reasons)
     return {
-        "verdict": answer.verdict,
-        "report": dg.MetadataValue.md(verdict_markdown(replace(answer, reasons=reasons))),
-        "baseline": answer.baseline.name,
-        **({"release": answer.release} if answer.release else {}),
+        "verdict": result.verdict,
+        "report": dg.MetadataValue.md(verdict_markdown(replace(result, reasons=reasons))),
+        "baseline": result.baseline.name,
+        **({"release": result.release} if result.release else {}),
     }
 
 
-def decision_version(answer: GateResult) -> str:
-    return digest(answer.verdict, answer.baseline.system_id, answer.release, answer.judgments)
+def decision_version(result: GateResult) -> str:
+    return digest(result.verdict, result.baseline.system_id, result.release, result.judgments)
 
 
-def decision_contents(cell: Cell, answer: GateResult) -> Contents:
-    return Contents("decisions", decision_version(answer), decision_metadata(answer) | cell.system_tuple)
+def decision_contents(cell: Cell, result: GateResult) -> Contents:
+    return Contents("decisions", decision_version(result), decision_metadata(result) | cell.system_tuple)
 
 
-def headline(answer: GateResult) -> str:
+def headline(result: GateResult) -> str:
     """The verdict and its first reason, for a run's log."""
-    reason = f" {without_quote(answer.reasons[0].message)}" if answer.reasons else ""
-    return f"{answer.verdict.upper()}: {answer.candidate.name} against {answer.baseline.name}.{reason}"
+    reason = f" {without_quote(result.reasons[0].message)}" if result.reasons else ""
+    return f"{result.verdict.upper()}: {result.candidate.name} against {result.baseline.name}.{reason}"
 
 
-def promoted_result(answer: GateResult) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(check_name=PROMOTED, passed=answer.verdict == "promote", description=headline(answer))
+def promoted_result(result: GateResult) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(check_name=PROMOTED, passed=result.verdict == "promote", description=headline(result))
 
 
-def promoted_evaluation(cell: Cell, answer: GateResult) -> dg.AssetCheckEvaluation:
+def promoted_evaluation(cell: Cell, result: GateResult) -> dg.AssetCheckEvaluation:
     """The check's result, for a verdict that the step `decisions` did not give."""
-    passed = answer.verdict == "promote"
+    passed = result.verdict == "promote"
     return dg.AssetCheckEvaluation(
-        dg.AssetKey("decisions"), PROMOTED, passed, description=headline(answer), partition=cell.key
+        dg.AssetKey("decisions"), PROMOTED, passed, description=headline(result), partition=cell.key
     )
