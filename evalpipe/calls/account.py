@@ -2,11 +2,13 @@
 
 import re
 
+from evalpipe.calls.error_texts import may_pass, status_in
+
 # These are providers' own phrases. Looser words, such as "insufficient funds", may be a system's real failure.
 _NO_CREDIT = re.compile(
     r"your credit balance is too low|credit_balance_too_low|insufficient_quota|billing_(hard_limit|not_active|error)"
     r"|billing hard limit|reached your specified (workspace )?API usage limits|budget has been exceeded"
-    r"|requires more credits|token_quota_reached|^HTTP 402\b|Error code: 402\b",
+    r"|requires more credits|token_quota_reached|Error code: 402\b",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(
@@ -32,4 +34,13 @@ def account_problem(error: str, *, rate_limited: bool = False) -> str | None:
         return f'the account has no credit or quota left ("{phrase[0]}"). Add some.'
     if phrase := _BAD_KEY.search(error):
         return f'a key is missing or was refused ("{phrase[0]}"). Set a valid one.'
+    if (status := status_in(error)) == 402:
+        return "the account has no credit or quota left (HTTP 402). Add some."
+    if status == 401:
+        return "a key is missing or was refused (HTTP 401). Set a valid one."
     return None
+
+
+def is_about_a_service(error: str) -> bool:
+    """Return whether the error tells of a passing fault or of a problem with the account."""
+    return may_pass(error) or account_problem(error) is not None

@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import Any
 
+from evalpipe.calls.account import is_about_a_service
 from evalpipe.calls.failures import Failed, excerpt
 
 _STUCK_AFTER_S = 1
@@ -76,7 +77,14 @@ def on_a_thread(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) 
 
 
 def _failure(error: BaseException) -> Failed:
-    return Failed(excerpt(f"{type(error).__name__}: {error}"))
+    """Describe the exception, and with it a service's fault that it wraps, which decides whether to ask again."""
+    chain = [error]
+    for link in chain:
+        causes = link.exceptions if isinstance(link, BaseExceptionGroup) else [link.__cause__]
+        chain.extend(cause for cause in causes if cause is not None and cause not in chain)
+    texts = [excerpt(f"{type(link).__name__}: {link}") for link in chain]
+    fault = next(filter(is_about_a_service, texts), texts[0])
+    return Failed(texts[0] if fault == texts[0] else f"{texts[0]}, caused by {fault}")
 
 
 @cache

@@ -81,7 +81,7 @@ def gate(
     """Compare a candidate with the baseline, and give the verdict."""
     from evalpipe.report.ci_files import for_ci
 
-    with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown) as write_for_ci:
+    with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown, html) as write_for_ci:
         from evalpipe.calls.spending import CostEstimate
         from evalpipe.pipeline.commands import evaluate
         from evalpipe.report.spending import print_estimate

@@ -29,7 +29,7 @@ def shadow(
     """Try a candidate on the requests since the freeze. Nothing is served."""
     from evalpipe.report.ci_files import for_ci
 
-    with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown) as write_for_ci:
+    with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown, html) as write_for_ci:
         from evalpipe.calls.spending import CostEstimate
         from evalpipe.pipeline.commands import shadow as operation
         from evalpipe.report.shadow import print_shadow

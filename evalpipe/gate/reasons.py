@@ -33,6 +33,11 @@ def unanswered(failed: int, outputs: int) -> Reason:
     return Reason("check", None, None, message)
 
 
+def with_passing_faults(reason: Reason, calls: int) -> Reason:
+    advice = f"{counted(calls, 'call')} met a passing fault, and running again may clear that."
+    return Reason(reason.kind, None, None, f"{reason.message.removesuffix('.')}. {advice}")
+
+
 def over_budget(budget: Budget) -> Reason:
     subject, unit, _ = _BUDGETS[budget.name]
     message = f"{subject} is {unit.format(budget.measured)}, over the budget of {unit.format(budget.limit)}."

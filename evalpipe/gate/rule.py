@@ -138,6 +138,9 @@ def _hard_failures(evidence: Evidence, budgets: Sequence[Budget]) -> list[Reason
     )
     if failed > evidence.excused_failures and not failures:
         failures.append(reasons.unanswered(failed, len(evidence.outputs)))
+    passing = sum(bool(output and output.will_be_rerun) for repeat in evidence.repeats for output in repeat)
+    if failures and passing:
+        failures[0] = reasons.with_passing_faults(failures[0], passing)
     failures += contamination.broken_seal(evidence.contaminated)
     return failures + [reasons.over_budget(budget) for budget in budgets if budget.status == "over"]
 

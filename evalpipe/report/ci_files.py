@@ -8,19 +8,22 @@ from pathlib import Path
 from evalpipe.gate.result import GateResult
 from evalpipe.report.junit import no_verdict_junit, verdict_junit
 from evalpipe.report.markdown import verdict_markdown
-from evalpipe.report.own_files import JUNIT, MARKDOWN
+from evalpipe.report.own_files import JUNIT, MARKDOWN, require_distinct
 
 # An error's own words may quote the users' data, and these files travel further than the log.
 _NO_VERDICT = "The gate ended before it reached a verdict. Its log says why."
 
 
 @contextmanager
-def for_ci(folder: Path, junit: Path | None, markdown: Path | None) -> Iterator[Callable[[GateResult], None]]:
+def for_ci(
+    folder: Path, junit: Path | None, markdown: Path | None, html: Path | None
+) -> Iterator[Callable[[GateResult], None]]:
     """Gives the function that writes a verdict. Until it is called, the files say that there is none.
 
     So a kill leaves no stale pass, and a bad path is found before any call is paid for.
     """
-    junit, markdown = (path and (folder / path).resolve() for path in (junit, markdown))
+    junit, markdown, html = (path and (folder / path).resolve() for path in (junit, markdown, html))
+    require_distinct({"--html": html, "--junit": junit, "--markdown": markdown})
 
     def write(result: GateResult) -> None:
         if junit:

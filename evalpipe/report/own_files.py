@@ -1,7 +1,9 @@
 """An output option replaces only an earlier output of its own kind, so a slip of the hand costs no file."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 from evalpipe.errors import EvalpipeError
@@ -26,6 +28,13 @@ class OutputKind:
                 f"{path} exists and is not {self.name} from evalpipe, so it was left as it is. "
                 "Name another file, or delete that one first."
             )
+
+
+def require_distinct(paths: Mapping[str, Path | None]) -> None:
+    """Raise if two options name one file. A device such as /dev/null can take several outputs."""
+    for (first, path), (second, other) in combinations(paths.items(), 2):
+        if path and path == other and not (path.is_char_device() or path.is_fifo()):
+            raise EvalpipeError(f"{first} and {second} both name {path}. Give each a file of its own.")
 
 
 HTML_REPORT = OutputKind(

@@ -11,6 +11,7 @@ from time import perf_counter
 
 import orjson
 
+from evalpipe.calls.account import is_about_a_service
 from evalpipe.calls.failures import Failed, excerpt
 from evalpipe.calls.model import Bill
 from evalpipe.calls.reply_size import ReplyTooLarge, within_limit
@@ -24,6 +25,7 @@ from evalpipe.systems.view import View
 from evalpipe.tasksets.output import Output
 
 _LAST_LINES = 3
+_STACK_LINES = 60
 _CHUNK_BYTES = 65_536
 
 
@@ -60,10 +62,23 @@ class CommandKind(Kind):
             raise
         latency_ms = (perf_counter() - started) * 1000
         if process.returncode:
-            last = " ".join(stderr.decode(errors="replace").strip().splitlines()[-_LAST_LINES:])
-            raise Failed(f"exit status {process.returncode}: {excerpt(last)}".removesuffix(": "))
+            raise Failed(f"exit status {process.returncode}: {_last_words(stdout, stderr)}".removesuffix(": "))
         text = stdout.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")
         return replace(from_text(text), latency_ms=latency_ms)
+
+
+def _last_words(stdout: bytes, stderr: bytes) -> str:
+    """Return the end of standard error, after the line that tells of a service's fault if that is elsewhere.
+
+    Node prints a stack below its error, and some programs print theirs on standard output. Python ends with its own.
+    """
+    printed, errors = (stream[-_CHUNK_BYTES:].decode(errors="replace").strip() for stream in (stdout, stderr))
+    ending = excerpt(" ".join(errors.splitlines()[-_LAST_LINES:]))
+    if is_about_a_service(ending) or "Traceback (most recent call last)" in errors:
+        return ending
+    lines = errors.splitlines()[-_STACK_LINES:] or printed.splitlines()[-_LAST_LINES:]
+    fault = next(filter(is_about_a_service, map(excerpt, reversed(lines))), "")
+    return f"{fault} {ending}".strip()
 
 
 async def _communicate(process: Process, stdin: bytes) -> tuple[bytes, bytes]:

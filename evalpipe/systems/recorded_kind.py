@@ -13,6 +13,7 @@ from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.usage import Estimate
 from evalpipe.errors import EvalpipeError
 from evalpipe.systems.kind import Answerer, Kind
+from evalpipe.systems.placeholders import without_placeholder
 from evalpipe.systems.replies import amount, from_fields
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
@@ -66,7 +67,7 @@ def _output(row: Row) -> Output:
     except Failed as failure:
         raise EvalpipeError(f"{row.where}: {failure}. Correct it, or leave it empty.") from None
     return replace(
-        output,
+        without_placeholder(output),
         error=values["error"],
         latency_ms=_number(row, "latency_ms"),
         cost_usd=_number(row, "cost_usd"),

@@ -176,7 +176,7 @@ async def _post_processed(output: Output, item: Item, function: UserFunction, pa
     """A model's empty reply comes here too, since that is what a fallback is for."""
     view = view_of(item) if output.context is None else view_of(item, context=output.context)
     try:
-        value, _ = await pacer.attempt(lambda: function(output.text or "", view))
+        value, latency_ms = await pacer.attempt(lambda: function(output.text or "", view))
         new = from_value(value)
     except Failed as failure:
         return replace(output, error=f"post_processing: {failure}")
@@ -187,6 +187,7 @@ async def _post_processed(output: Output, item: Item, function: UserFunction, pa
         tool_calls=new.tool_calls or output.tool_calls,
         finish_reason=new.finish_reason or output.finish_reason,
         error=None if new.answered else output.error,
+        latency_ms=None if output.latency_ms is None else output.latency_ms + latency_ms,
         cost_usd=total_cost(output.cost_usd, new.cost_usd or 0),
         usage=output.usage and output.usage | {"other_usd": new.cost_usd or 0.0},
     )

@@ -41,6 +41,8 @@ class Output:
     """The reply ended early, and no check has been configured to decide what that means."""
     rerun: int = 0
     """The number of earlier runs that stored a temporary failure for this item."""
+    will_be_rerun: bool = False
+    """Whether its error is a passing fault, so that the next run asks again."""
 
     @property
     def answered(self) -> bool:

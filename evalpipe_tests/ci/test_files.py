@@ -105,3 +105,11 @@ def test_users_text_stays_text_in_both(blocked):
     assert {token.type for token in inline} == {"text", "code_inline"}
     assert not [token for token in inline if token.type == "text" and ("@" in token.content or "://" in token.content)]
     assert [block.type for block in blocks].count("heading_open") == 1
+
+
+@pytest.mark.parametrize("command", ["gate", "shadow"])
+@pytest.mark.parametrize("options", [("--html", "--junit"), ("--junit", "--markdown")])
+def test_one_path_for_two_outputs_is_refused_before_anything_is_written(frozen, command, options):
+    error = frozen.error(command, "good", options[0], "out", options[1], "logs/../out")
+    assert f"{options[0]} and {options[1]} both name" in error
+    assert not (frozen.root / "out").exists()

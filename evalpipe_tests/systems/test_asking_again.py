@@ -91,3 +91,11 @@ def test_the_last_fresh_start_is_the_current_system(tmp_path, starts):
         outputs.register(project, started[-1])
     assert len({system.system_id for system in started}) == starts
     assert resolve_system(project, "v1") == started[-1]
+
+
+def test_a_verdict_dates_a_models_outputs_in_the_same_words_each_time(frozen):
+    with Endpoint("good") as endpoint:
+        frozen.configure(systems={"v2": model_at(endpoint)})
+        notes = frozen.json("gate", "v2")["notes"]
+        assert re.search(r"The outputs of v2 were made .* UTC.*`evalpipe check v2 --fresh`", "\n".join(notes))
+        assert frozen.json("gate", "v2")["notes"] == notes

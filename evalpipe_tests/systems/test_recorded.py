@@ -9,6 +9,7 @@ from evalpipe.privacy.key import project_key
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.calling import local_bytes, run, system_in
 
 
@@ -46,7 +47,17 @@ def test_a_cell_that_says_there_is_no_value_is_read_as_in_a_log(tmp_path, blank)
     header = "id,output,error,latency_ms,cost_usd,context,tool_calls,finish_reason"
     table = f"{header}\ni0,{blank}{f',{blank}' * 6}\ni1,,timeout,12,,,,\n"
     project = system_in(tmp_path, {"v1.csv": table}, recorded="v1.csv")
-    assert run(project, [Item("i0", "a"), Item("i1", "b")]) == [Output(blank), Output(error="timeout", latency_ms=12)]
+    text = blank if blank in ("n/a", " None ") else None
+    assert run(project, [Item("i0", "a"), Item("i1", "b")]) == [Output(text), Output(error="timeout", latency_ms=12)]
+
+
+@pytest.mark.parametrize(("even", "odd", "failed"), [("NULL", "good", 35), ("None", "None", 70), ("None", "good", 0)])
+def test_a_placeholder_for_an_output_is_no_answer(frozen, even, odd, failed):
+    items = task_sets.load(frozen.project).items
+    rows = (f"{item.item_id},{odd if place % 2 else even}\n" for place, item in enumerate(items))
+    frozen.write("v2.csv", "id,output\n" + "".join(rows))
+    frozen.configure(systems={"v2": {"recorded": "v2.csv"}})
+    assert frozen.json("check", "v2", status=int(failed > 0))["checks"][0]["failed"] == failed
 
 
 def test_a_recorded_output_gets_its_items_pseudonyms(tmp_path):

@@ -39,6 +39,7 @@ def _load_allowed(scope: "Scope", allow: list[str] | None) -> set[str]:
     return {scope.batch.privacy.fingerprint(value) for value in allow or ()}
 
 
+_HOW_TO_ALLOW = "If a value may appear, such as your own help address, list it under allow in this check."
 _NO_VALUES: Any = None
 Fingerprints = Annotated[set[str], Loaded(Texts, _load_allowed)]
 
@@ -51,7 +52,7 @@ def no_pii(subject: Subject, allow: Fingerprints = _NO_VALUES) -> Finding:
         # A leak that is nowhere in the text is in a tool call, or is spelled with escapes. It counts for any field.
         text, whole = subject.text, subject.output.text or ""
         leaked = [pseudonym for pseudonym in leaked if pseudonym in text or pseudonym not in whole]
-    return not leaked or (False, f"what is shown as {', '.join(leaked)}")
+    return not leaked or (False, f"what is shown as {', '.join(leaked)}. {_HOW_TO_ALLOW}")
 
 
 @kind("to be complete", takes_field=False)

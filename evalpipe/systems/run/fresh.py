@@ -8,6 +8,11 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.systems.run.trials import Trial
 from evalpipe.systems.system import resolve_system
 
+_OFFERS = {
+    "http": " If the service has changed since, pass --fresh to ask it again.",
+    "model": " If the model behind its name has changed since, ask it again with `evalpipe check {name} --fresh`.",
+}
+
 
 def renewed(trial: Trial) -> Trial:
     """The trial under the system's next id, which has no outputs. Nothing is stored until it is registered."""
@@ -21,14 +26,14 @@ def renewed(trial: Trial) -> Trial:
 
 
 def on_age(trials: Iterable[Trial]) -> list[str]:
-    """For each URL, a note on when its outputs were made, since a deployment leaves no trace in its id."""
+    """Say when each URL's or model's outputs were made, since a change behind its name leaves no trace in its id."""
     notes = []
     for trial in trials:
-        if trial.system.kind != "http":
+        if trial.system.kind not in _OFFERS:
             continue
         name, times = trial.system.name, trial.task_set.read("outputs", trial.system.system_id)["created_at"]
         if minutes := times.dt.strftime("%Y-%m-%d %H:%M").unique().sort().to_list():
             when = f"at {minutes[0]}" if len(minutes) == 1 else f"between {minutes[0]} and {minutes[-1]}"
-            offer = " If the service has changed since, pass --fresh to ask it again." if trial.callable else ""
+            offer = _OFFERS[trial.system.kind].format(name=name) if trial.callable else ""
             notes.append(f"The outputs of {name} were made {when} UTC.{offer}")
     return notes

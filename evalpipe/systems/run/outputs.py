@@ -18,6 +18,7 @@ from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.store import now, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.passing_faults import is_passing_fault
+from evalpipe.systems.placeholders import without_placeholders
 from evalpipe.systems.run import prompts
 from evalpipe.systems.run.trials import FIRST_TRY, Trial, trial_of
 from evalpipe.systems.system import System
@@ -40,9 +41,12 @@ def load(trial: Trial) -> dict[str, Output]:
             leaks=tuple(Leak(*leak) for leak in row["leaks"]),
             secrets=noted_secrets(row["secrets"], [row["output"], row["tool_calls"], row["context"]]),
             rerun=row["rerun"] or 0,
+            will_be_rerun=trial.can_repeat and is_passing_fault(row["error"]),
         )
         for row in records("outputs", standing(rows))
     }
+    if trial.system.kind == "recorded":
+        stored = without_placeholders(stored)
     rules, price = PrivacyRules.of(trial.workspace), trial.price
     current = {item_id: with_allowed(priced(one, price) if price else one, rules) for item_id, one in stored.items()}
     return with_truncation_noted(current, trial.workspace)
@@ -84,12 +88,8 @@ def lacking(trial: Trial, stored: Mapping[str, Output]) -> list[Item]:
 
 def reruns(trial: Trial, stored: Mapping[str, Output]) -> dict[str, int]:
     """For each item whose output is a passing fault, the number of the rerun that is to replace it."""
-    faults = {item_id: output for item_id, output in stored.items() if _will_be_rerun(trial, output)}
-    return {item_id: output.rerun + 1 for item_id, output in faults.items()}
-
-
-def _will_be_rerun(trial: Trial, output: Output) -> bool:
-    return trial.can_repeat and is_passing_fault(trial.system.kind, output.error)
+    faults = {item_id: output for item_id, output in stored.items() if output.will_be_rerun}
+    return {item_id: output.rerun + 1 for item_id, output in faults.items()} if trial.can_repeat else {}
 
 
 def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None) -> dict[str, Output]:
@@ -128,7 +128,7 @@ def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None)
 def on_failures(trial: Trial, stored: Iterable[Output | None]) -> list[str]:
     """A note for a system that has failed, since running it again would look as if it had failed again."""
     failed = [output for output in stored if output and not output.answered and not output.cut_short]
-    passing = sum(_will_be_rerun(trial, output) for output in failed)
+    passing = sum(output.will_be_rerun for output in failed)
     notes = [how_to_rerun(trial)] if len(failed) > passing and trial.callable else []
     if passing:
         notes.append(f"{counted(passing, 'call')} to {trial.system.name} met a passing fault. The next run asks again.")
@@ -139,6 +139,9 @@ def how_to_rerun(trial: Trial) -> str:
     where = f"systems.{trial.system.name}"
     if trial.system.kind == "recorded":
         return f"If the errors and empty outputs are a mistake, correct those rows in the file of {where}."
+    failures = [output for draw in trial.draws for output in load(draw).values() if not output.answered]
+    if failures and all(output.will_be_rerun for output in failures):
+        return "These are passing faults, so running again may clear them."
     tag = " A release then needs a new tag." if trial.task_set.unsealed else ""
     return (
         "A failure is kept as the system's output and is not asked for again. If its cause has passed (an unset "
