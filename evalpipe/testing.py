@@ -14,7 +14,7 @@ from evalpipe.checks.summary import CheckSummary, summarise
 from evalpipe.pipeline.commands import evaluate
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.systems.replies import as_json, from_value
+from evalpipe.systems.replies import from_value, plain_json
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import cleaned, with_truncation_noted, without_secrets
 
@@ -35,7 +35,7 @@ def assert_output_passes(
     # Checks see pseudonyms here too, so that they decide as they will in the gate.
     key, rules = os.urandom(32), PrivacyRules.of(workspace, prompt)
     pseudonymiser = Pseudonymiser(key, rules=rules, by_word=rules.is_compared(reference))
-    item = Item("given", *pseudonymiser.clean(as_json([input, context, reference, attributes or {}])))
+    item = Item("given", *pseudonymiser.clean(plain_json([input, context, reference, attributes or {}])))
     item = replace(item, replaced=pseudonymiser.replaced)
     outputs = {item.item_id: cleaned(without_secrets(from_value(output), Secrets()), item, key, rules=rules)}
     results = run_checks(workspace, [item], with_truncation_noted(outputs, workspace), prompt)

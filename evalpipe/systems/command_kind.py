@@ -82,7 +82,10 @@ def _last_words(stdout: bytes, stderr: bytes) -> str:
 
 
 async def _communicate(process: Process, stdin: bytes) -> tuple[bytes, bytes]:
-    """Standard output up to the limit on a reply's size, and the end of standard error, once the program has ended."""
+    """Wait for the program to end.
+
+    Return its standard output, within the size limit, and the end of its standard error.
+    """
     assert process.stdin and process.stdout and process.stderr  # noqa: PT018
     # The pipe is written in the background, and closed once the program has read it all or has ended.
     process.stdin.write(stdin)

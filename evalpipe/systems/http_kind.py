@@ -68,7 +68,7 @@ class HttpKind(Kind):
         return answer, secrets
 
     def _requests(self, where: str) -> dict[str, tuple[Any, bytes | None]]:
-        """All are built before any is sent, so that a fault in a template leaves nothing half done."""
+        """Build every request before any is sent, so that a fault in a template leaves nothing half done."""
         address = Template(expand(self._http.url, f"{where}.url"), f"{where}.url", url=True)
         templates: dict[str, Template] = {}
 
@@ -109,10 +109,10 @@ class HttpKind(Kind):
                 f"{self.where}: its URL redirects (HTTP {status}), and headers are not sent on to another address. "
                 "Set url to the final one."
             )
-        said = f"HTTP {status} {excerpt(secrets.hide(response.text))}".strip()
+        message = f"HTTP {status} {excerpt(secrets.hide(response.text))}".strip()
         if status == 429:
-            raise Throttled(said, response.retry_after_s)
-        raise Transient(said, response.retry_after_s) if status >= 500 or status == 408 else Failed(said)
+            raise Throttled(message, response.retry_after_s)
+        raise Transient(message, response.retry_after_s) if status >= 500 or status == 408 else Failed(message)
 
     def _read(self, text: str) -> Output:
         if not self._http.fields:
@@ -122,14 +122,15 @@ class HttpKind(Kind):
         except ValueError:
             raise Failed(f"the reply is not JSON: {excerpt(text)}") from None
         paths = {"output": "output", **self._http.fields}
-        found = {name: value for name, path in paths.items() if (value := _at(reply, path)) is not _ABSENT}
-        if "output" not in found and not found.get("tool_calls"):
+        fields = {name: value for name, path in paths.items() if (value := _at(reply, path)) is not _ABSENT}
+        if "output" not in fields and not fields.get("tool_calls"):
             raise Failed(f"the reply has no {paths['output']}: {excerpt(text)}")
-        return from_fields(found)
+        return from_fields(fields)
 
 
 def _at(value: Any, path: str) -> Any:
-    """
+    """Return the value at a JSON path, or `_ABSENT`.
+
     >>> _at({"choices": [{"text": "Hi"}]}, "choices[0].text")
     'Hi'
     """

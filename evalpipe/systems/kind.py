@@ -16,7 +16,7 @@ from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
 Answerer = Callable[[Any, Bill], Awaitable[Output]]
-"""From a request to a raw output. Raises Failed for the system's own fault, and Transient for missing evidence."""
+"""It turns a request into a raw output. It raises Failed for the system's fault, and Transient for missing evidence."""
 
 
 class Kind(ABC):
@@ -28,12 +28,12 @@ class Kind(ABC):
         self.rules = PrivacyRules.of(workspace, system.prompt_text)
 
     def request(self, item: Item) -> Any:
-        """All that the system is given for this item, as JSON."""
+        """Return, as JSON, all that the system is given for this item."""
         return view_of(item, evaluation=True)
 
     @abstractmethod
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]: ...
 
     def estimate(self, requests: Sequence[Any], like: Sequence[Output]) -> Estimate:
-        """`like` holds outputs that are likely to resemble the new ones."""
+        """Estimate the cost of the requests. `like` holds outputs that are likely to resemble the new ones."""
         return Estimate(len(requests), None)

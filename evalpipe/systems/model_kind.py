@@ -16,7 +16,7 @@ from evalpipe.calls.tokens import tokens_in
 from evalpipe.calls.usage import Estimate
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.kind import Answerer, Kind
-from evalpipe.systems.replies import as_json
+from evalpipe.systems.replies import plain_json
 from evalpipe.systems.system import System, tools_of
 from evalpipe.systems.templates import Template, messages_for
 from evalpipe.tasksets.item import Item
@@ -40,7 +40,7 @@ class ModelKind(Kind):
 
         async def answer(messages: Messages, bill: Bill) -> Output:
             reply = await model.complete(messages, bill)
-            output = Output(reply.text, tool_calls=as_json(reply.tool_calls), latency_ms=reply.latency_ms)
+            output = Output(reply.text, tool_calls=plain_json(reply.tool_calls), latency_ms=reply.latency_ms)
             error = None if output.answered else reply.why_empty
             return replace(output, error=error, cost_usd=bill.usd, usage=bill.usage, finish_reason=reply.finish_reason)
 
@@ -49,19 +49,20 @@ class ModelKind(Kind):
     def estimate(self, requests: Sequence[Any], like: Sequence[Output]) -> Estimate:
         tools = orjson.dumps(self._tools).decode() if self._tools else ""
         firsts: Messages = [messages[0] if messages else {} for messages in requests]
-        openings = [
-            PromptPrefix(tools + text_of(one["content"]) if one.get("role") == "system" else tools) for one in firsts
+        prefixes = [
+            PromptPrefix(tools + text_of(message["content"]) if message.get("role") == "system" else tools)
+            for message in firsts
         ]
-        prompts = Prompts(openings, requests.__getitem__, lambda: _reply_tokens(like), tools)
+        prompts = Prompts(prefixes, requests.__getitem__, lambda: _reply_tokens(like), tools)
         return forecast(self.workspace, self.config, self.where, prompts, self.system.system_id)
 
 
 def _reply_tokens(like: Sequence[Output]) -> float:
-    """A model's own count includes its reasoning."""
+    """Return the mean length of a reply. A model's own count is preferred, as it includes its reasoning."""
     counts = [
-        one.usage["tokens"]["completion"]
-        if one.usage
-        else tokens_in((one.text or "") + (orjson.dumps(one.tool_calls).decode() if one.tool_calls else ""))
-        for one in like[:: len(like) // 1000 + 1]
+        output.usage["tokens"]["completion"]
+        if output.usage
+        else tokens_in((output.text or "") + (orjson.dumps(output.tool_calls).decode() if output.tool_calls else ""))
+        for output in like[:: len(like) // 1000 + 1]
     ]
     return sum(counts) / len(counts) if counts else _USUAL_REPLY_TOKENS

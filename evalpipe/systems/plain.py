@@ -1,4 +1,4 @@
-"""The users' own objects as JSON values. It imports nothing heavy, as it also runs inside their application."""
+"""Turns the users' objects into JSON values. It imports nothing heavy, as it also runs inside their application."""
 
 import dataclasses
 from collections.abc import Mapping

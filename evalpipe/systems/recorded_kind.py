@@ -38,15 +38,15 @@ class RecordedKind(Kind):
         for row in read_rows(self.workspace, self.config.recorded, ["id", "output"], list(_OPTIONAL), _OPTIONAL):
             if not (row_id := row.values["id"]):
                 raise EvalpipeError(f"{row.where} has no id. Give it the id of an item or of a logged request.")
-            found = (row.where, _output(row))
-            _agree(rows.setdefault(row_id, found), found, row_id)
+            located = (row.where, _output(row))
+            _require_same_output(rows.setdefault(row_id, located), located, row_id)
 
         async def answer(ids: list[str], _: Bill) -> Output:
-            found = [rows[one] for one in ids if one in rows]
-            if not found:
+            matches = [rows[known_id] for known_id in ids if known_id in rows]
+            if not matches:
                 raise Transient("the recorded outputs have no row with this item's id or its request's")
-            _agree(found[0], found[-1], ids[0])
-            return found[0][1]
+            _require_same_output(matches[0], matches[-1], ids[0])
+            return matches[0][1]
 
         return answer, Secrets()
 
@@ -54,7 +54,7 @@ class RecordedKind(Kind):
         return Estimate()
 
 
-def _agree(first: tuple[str, Output], second: tuple[str, Output], row_id: str) -> None:
+def _require_same_output(first: tuple[str, Output], second: tuple[str, Output], row_id: str) -> None:
     if first[1] != second[1]:
         raise EvalpipeError(f'{first[0]} and {second[0]} give different outputs for "{row_id}". Remove one.')
 
@@ -91,6 +91,6 @@ def _number(row: Row, column: str) -> float | None:
         )
     if written and number is None:
         # In a row whose cells have slipped, this one holds a piece of the output, with its real names.
-        found = "text" if any(map(str.isalpha, written)) else f'"{written[:8]}"'
-        raise EvalpipeError(f"{row.where}: {column} is {found}. Give a number from 0 up, or leave it empty.")
+        quoted = "text" if any(map(str.isalpha, written)) else f'"{written[:8]}"'
+        raise EvalpipeError(f"{row.where}: {column} is {quoted}. Give a number from 0 up, or leave it empty.")
     return number

@@ -1,4 +1,4 @@
-"""What a function returned, a command printed or a URL sent, as an output."""
+"""Turns what a function returned, a command printed or a URL sent into an output."""
 
 import json
 import math
@@ -32,7 +32,7 @@ def from_text(text: str) -> Output:
 
 
 def from_fields(fields: Mapping[str, Any]) -> Output:
-    answer, cost, calls = fields.get("output"), fields.get("cost_usd"), as_json(fields.get("tool_calls"))
+    answer, cost, calls = fields.get("output"), fields.get("cost_usd"), plain_json(fields.get("tool_calls"))
     if calls is not None and not (isinstance(calls, list) and all(isinstance(call, dict) for call in calls)):
         raise Failed("tool_calls is not a list of objects")
     if cost is not None and (cost := amount(cost)) is None:
@@ -44,11 +44,11 @@ def from_fields(fields: Mapping[str, Any]) -> Output:
     # It is stored as it is, so it must be a provider's word and not the users' text.
     if reason is not None and not (isinstance(reason, str) and re.fullmatch(r"[A-Za-z_-]{1,40}", reason)):
         raise Failed("finish_reason is not one word, such as stop or length")
-    return Output(text, as_json(fields.get("context")), calls or None, cost_usd=cost, finish_reason=reason)
+    return Output(text, plain_json(fields.get("context")), calls or None, cost_usd=cost, finish_reason=reason)
 
 
 def amount(written: Any) -> float | None:
-    """A cost or a latency, or None if it cannot be one."""
+    """Return a cost or a latency as a number, or None if it cannot be one."""
     try:
         number = float(written)
     except (TypeError, ValueError):
@@ -56,8 +56,8 @@ def amount(written: Any) -> float | None:
     return number if 0 <= number < math.inf else None
 
 
-def as_json(value: Any) -> Any:
-    """Plain JSON values only. Integers beyond 64 bits, which the store cannot hold, become text."""
+def plain_json(value: Any) -> Any:
+    """Return the value as plain JSON. Integers beyond 64 bits, which the store cannot hold, become text."""
     if value is None:
         return None
     return json.loads(_json_text(value), parse_int=lambda digits: int(digits) if len(digits) < 19 else digits)

@@ -1,4 +1,4 @@
-"""Items in, outputs out. The system's own failure is an output; a provider's outage is missing evidence."""
+"""Runs a system on items. The system's own failure is an output, and a provider's outage is missing evidence."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -44,7 +44,7 @@ def run_system(
     keep: Callable[[dict[str, Output | Missing]], None] = lambda _: None,
     reruns: Mapping[str, int] | None = None,
 ) -> dict[str, Output | Missing]:
-    """Each item's output, by the item's id. Another `repeat` draws them afresh. `keep` is given those so far.
+    """Return each item's output by its id. Another `repeat` asks afresh, and `keep` is called with the outputs so far.
 
     `reruns` numbers the items that are asked again after a passing fault, so that the journal does not repeat it.
     """
@@ -57,7 +57,7 @@ def run_system(
     callee = Callee("system", kind.where, kind.config, partial(_asker, kind, key), estimate)
 
     def keep_outputs(so_far: dict[int, Answer]) -> None:
-        keep({items[place].item_id: _restored(answer) for place, answer in so_far.items()})
+        keep({items[index].item_id: _restored(answer) for index, answer in so_far.items()})
 
     calls = _calls(kind, items, key, repeat, reruns or {})
     answers = run_calls(workspace, callee, calls, CallUsage() if recorded else call_usage, keep_outputs)
@@ -72,7 +72,7 @@ def estimate_system(
     repeat: int = 1,
     reruns: Mapping[str, int] | None = None,
 ) -> Estimate:
-    """What `run_system` would still have to pay for."""
+    """Estimate what `run_system` would still have to pay for."""
     if system.kind == LOGGED:
         return Estimate()
     kind = _kind_of(workspace, system)
@@ -173,7 +173,7 @@ def _asker(kind: Kind, key: bytes | None, run: Run) -> Ask[_Request]:
 
 
 async def _post_processed(output: Output, item: Item, function: UserFunction, pacer: Pacer) -> Output:
-    """A model's empty reply comes here too, since that is what a fallback is for."""
+    """Apply the users' post-processing. A model's empty reply comes here too, since a fallback is meant for that."""
     view = view_of(item) if output.context is None else view_of(item, context=output.context)
     try:
         value, latency_ms = await pacer.attempt(lambda: function(output.text or "", view))

@@ -1,4 +1,4 @@
-"""A system's identity: a digest of all that can change its outputs, and of nothing else."""
+"""Works out a system's identity, which is a digest of all that can change its outputs and of nothing else."""
 
 import json
 import os
@@ -41,7 +41,7 @@ class SystemDescription:
 class System:
     name: str
     kind: str
-    """model, python, command, http, recorded or logged."""
+    """It is model, python, command, http, recorded or logged."""
     system_id: str
     elements: dict[str, str]
     """Each of `ELEMENTS` as a short text, which differs whenever the element does."""
@@ -52,12 +52,12 @@ class System:
 
     @property
     def prompt_mark(self) -> str:
-        """The prompt's digest. Where the prompt is out of sight, the system's whole identity stands for it."""
+        """The prompt's digest. If evalpipe cannot see the prompt, the system's whole id stands for it."""
         return self.system_id if self.elements["prompt"] == NONE else self.elements["prompt"]
 
 
 def resolve_system(workspace: Workspace, name: str, *, fresh: bool = False) -> System:
-    """The system as its files are now, or with `fresh` the same under an id that has no outputs. No code is run."""
+    """Return the system as its files are now, or with `fresh` under a new id that has no outputs. No code is run."""
     if name == LOGGED:
         return System(LOGGED, LOGGED, digest(LOGGED), dict.fromkeys(ELEMENTS, "as logged"))
     if name not in workspace.config.systems:
@@ -68,10 +68,10 @@ def resolve_system(workspace: Workspace, name: str, *, fresh: bool = False) -> S
     tools = tools_of(workspace, config, where)
     post, decoding = config.post_processing, identifying_decoding(config.decoding, where)
     post_digest = post and function_digest(
-        workspace, post, f"{where}.post_processing", _declared(workspace, config, where)
+        workspace, post, f"{where}.post_processing", _element_paths(workspace, config, where)
     )
     elements = {
-        "model": _answerer(workspace, config, where),
+        "model": _model_element(workspace, config, where),
         "prompt": NONE if prompt is None else digest(prompt),
         "retrieval_snapshot": _snapshot(workspace, config, where),
         "tools": digest(tools) if tools else NONE,
@@ -84,7 +84,7 @@ def resolve_system(workspace: Workspace, name: str, *, fresh: bool = False) -> S
 
 
 def _after_fresh_starts(store: Store, kind: str, elements: dict[str, str], one_more: bool) -> dict[str, str]:
-    """The elements with the number of times that --fresh has started the system again.
+    """Add to the elements the number of times that --fresh has started the system again.
 
     Each start has an id of its own, and the last that the store knows is the current one. So all machines on a store
     agree on it, and past verdicts keep the outputs that they rest on.
@@ -105,7 +105,7 @@ def _after_fresh_starts(store: Store, kind: str, elements: dict[str, str], one_m
 
 
 def tools_of(workspace: Workspace, config: callables.System, where: str) -> Any:
-    """The tools, written in place or in a JSON file. Beside another kind than `model`, a plain name will do."""
+    """Return the tools, written in place or in a JSON file. For any kind but `model`, a plain name will do."""
     tools = config.tools
     if isinstance(tools, str) and tools.endswith(".json"):
         try:
@@ -118,17 +118,17 @@ def tools_of(workspace: Workspace, config: callables.System, where: str) -> Any:
 
 
 def table_digest(workspace: Workspace, table: Table) -> str:
-    """The digest of a recorded table's files, and of how they are read."""
+    """Return the digest of a recorded table's files, and of how they are read."""
     return digest(sorted(file_digest(file) for file in find_files(workspace, table.path)), table.fields)
 
 
-def _answerer(workspace: Workspace, config: callables.System, where: str) -> str:
-    """What gives the answers: its name, its version, and a digest of what the name does not tell."""
+def _model_element(workspace: Workspace, config: callables.System, where: str) -> str:
+    """Describe what gives the answers: its name, its version, and a digest of what the name does not tell."""
     declared = public(config.model, where) if config.model else None
     behind: object = config.api_base and public(config.api_base, where)
     name = config.kind
     if config.python:
-        code = function_digest(workspace, config.python, where, _declared(workspace, config, where))
+        code = function_digest(workspace, config.python, where, _element_paths(workspace, config, where))
         name, behind = config.python, [behind, code]
     elif config.command:
         behind = [behind, _command_contents(workspace, config, where)]
@@ -160,8 +160,8 @@ def _snapshot(workspace: Workspace, config: callables.System, where: str) -> str
     return f"{folder.name} {digest(kept)}"
 
 
-def _declared(workspace: Workspace, config: callables.System, where: str) -> list[Path]:
-    """The files and folders that are elements of the system in their own right."""
+def _element_paths(workspace: Workspace, config: callables.System, where: str) -> list[Path]:
+    """Return the files and folders that are elements of the system in their own right."""
     tools = config.tools if isinstance(config.tools, str) and config.tools.endswith(".json") else None
     names = filter(None, [config.prompt, config.retrieval_snapshot, tools])
     paths = (Path(os.path.normpath(workspace.root / public(name, where))) for name in names)
@@ -172,19 +172,21 @@ def _command_contents(workspace: Workspace, config: callables.System, where: str
     words = [public(word, f"{where}.command").replace(str(workspace.root), ".") for word in config.command_words]
     paths = [word.rpartition("=")[2] if word.startswith("-") else word for word in words]
     modules = [word for flag, word in pairwise(words) if flag == "-m" and word.replace(".", "_").isidentifier()]
-    sources = [(source_file(workspace.root, name), name) for one in modules for name in (one, f"{one}.__main__")]
+    sources = [
+        (source_file(workspace.root, name), name) for module in modules for name in (module, f"{module}.__main__")
+    ]
     files = []
     for path, module in [*((path, None) for path in paths), *sources]:
         if path and (file := _project_file(workspace.root, str(path))):
             files += code_files(workspace.root, file, module) if file.suffix == ".py" else [file]
     return words, [
         *map(source_digest, files),
-        *named_digests(workspace, files, words, _declared(workspace, config, where)),
+        *named_digests(workspace, files, words, _element_paths(workspace, config, where)),
     ]
 
 
 def _project_file(root: Path, written: str) -> Path | None:
-    """The project's own file of that name. A virtual environment is no part of it: it differs between machines."""
+    """Return the project's file of that name. A virtual environment does not count, as it differs between machines."""
     file = Path(os.path.normpath(root / written))
     if not os.path.isfile(file) or not file.is_relative_to(root):  # noqa: PTH113 (Path.is_file raises on a long word)
         return None

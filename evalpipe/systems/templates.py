@@ -1,4 +1,4 @@
-"""Prompts, URLs and bodies from an item. Only the template is rendered: data that looks like one stays text."""
+"""Renders prompts, URLs and bodies from an item. Only the template is rendered: data that looks like one stays text."""
 
 import json
 import re
@@ -33,7 +33,7 @@ class Conversation(list[dict[str, Any]]):
 
 
 def _without_instructions(messages: Messages) -> Messages:
-    """A logged conversation opens with the prompt of the system that served it, which is not the one being tested."""
+    """Drop the opening system messages. They are the prompt of the system that served the request, not of this one."""
     first = next((index for index, turn in enumerate(messages) if turn.get("role") not in _INSTRUCTING), 0)
     return messages[first:]
 
@@ -55,7 +55,7 @@ _URL = _environment(lambda value: quote(_as_text(value), safe=""))
 
 
 def variables_of(project: Project, item: Item) -> dict[str, Any]:
-    """An attribute that the project declares and this item lacks is empty, not unknown."""
+    """Return the template's variables. An attribute that the project declares and this item lacks is empty."""
     declared = project.config.logs.attributes if project.config.logs else {}
     variables = dict.fromkeys(declared) | view_of(item)
     if isinstance(item.input, list):
@@ -87,7 +87,9 @@ class Template:
             raise self._explained(error, variables) from None
 
     def value(self, variables: dict[str, Any]) -> Any:
-        """Text, unless the template is one expression: then that value, so that a list stays a list."""
+        """Render it as text, unless the template is one expression: then return that value, so that a list stays a
+        list.
+        """
         text = self.text(variables)
         value = self._expression(variables) if self._expression else text
         return value if value is None or isinstance(value, dict | list | int | float) else text

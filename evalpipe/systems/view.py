@@ -17,6 +17,6 @@ class View(dict[str, Any]):
 
 
 def view_of(item: Item, **more: Any) -> View:
-    """A copy, so that a function that appends to the messages changes nothing for the next one."""
-    own = {"id": item.item_id, "input": item.input, "context": item.context, "attributes": View(item.attributes)}
-    return View(deepcopy({**item.attributes, **own, **more}))
+    """Return a copy of the item, so that a function that appends to the messages changes nothing for the next."""
+    parts = {"id": item.item_id, "input": item.input, "context": item.context, "attributes": View(item.attributes)}
+    return View(deepcopy({**item.attributes, **parts, **more}))

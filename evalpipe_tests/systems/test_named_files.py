@@ -19,7 +19,7 @@ FILES = {
     "secrets.json": "{}",
     "logs/first.jsonl": "{}",
     "labels/march.csv": "id",
-    "store/format.json": "{}",
+    "store/items/notes.json": "{}",
     "verdict.md": "## PROMOTE: a against b",
 }
 EVERY_DATA_FILE = "reply.md README.md prompts/en.md data/notes.txt settings.yaml calls.txt cache/1.json"

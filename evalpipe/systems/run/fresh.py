@@ -1,4 +1,4 @@
-"""Asking a system again on every item, when what is behind it has changed and its configuration has not."""
+"""Asks a system again on every item, when what is behind it has changed and its configuration has not."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,7 +15,7 @@ _OFFERS = {
 
 
 def renewed(trial: Trial) -> Trial:
-    """The trial under the system's next id, which has no outputs. Nothing is stored until it is registered."""
+    """Return the trial under the system's next id, which has no outputs. Nothing is stored until it is registered."""
     name = trial.system.name
     if not trial.can_repeat:
         raise EvalpipeError(

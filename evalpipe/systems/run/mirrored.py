@@ -72,7 +72,7 @@ def totals(workspace: Workspace) -> MirroredTotals | None:
 
 
 def outputs_of(trial: Trial) -> dict[str, Output]:
-    """By item id, for the items that lack one."""
+    """Return by item id the mirror's answers for the items that lack an output."""
     workspace = trial.workspace
     lacking = {item.request_id: item for item in outputs.lacking(trial, outputs.load(trial))}
     lines = {request: line for request, line, objection in _answers(trial, lacking) if not objection}
@@ -88,7 +88,7 @@ def outputs_of(trial: Trial) -> dict[str, Output]:
 
 
 def notes(trial: Trial) -> list[str]:
-    """How many of the items a mirror has answered for this system, and why any other answers were passed over."""
+    """Say how many of the items a mirror has answered for this system, and why any other answers were passed over."""
     requests = {item.request_id for item in trial.task_set.items}
     counts = Counter(why for _, why in {(request, why) for request, _, why in _answers(trial, requests)})
     return [
@@ -100,7 +100,7 @@ def notes(trial: Trial) -> list[str]:
 
 
 def _answers(trial: Trial, requests: Collection[str | None]) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """The lines with the system's name on these requests, each with what speaks against its being this system's."""
+    """Yield the lines with the system's name on these requests, each with any reason not to use it."""
     workspace = trial.workspace
     files = set(workspace.store.read(TABLE, where=pl.col("request_id").is_in(list(requests)))["file"])
     if not files:
@@ -108,13 +108,13 @@ def _answers(trial: Trial, requests: Collection[str | None]) -> Iterator[tuple[s
     ids, objection = RequestIds(workspace), _objection(trial)
     for path in _logs(workspace):
         for line in _lines(file, path) if (file := shown(workspace, path)) in files else ():
-            mine = line and line["mirror_of"] and line["system"] == trial.system.name
-            if line and mine and (request := ids.stored(line["mirror_of"])) in requests:
+            is_this_system = line and line["mirror_of"] and line["system"] == trial.system.name
+            if line and is_this_system and (request := ids.stored(line["mirror_of"])) in requests:
                 yield request, line, objection(line)
 
 
 def _objection(trial: Trial) -> Callable[[dict[str, Any]], str]:
-    """A version is only a name. The system may have been edited under it since the application was started."""
+    """Return a function that says why a line may be another system's, which may have had the same name and version."""
     workspace, system = trial.workspace, trial.system
     config, where = workspace.config.systems[system.name], f"systems.{system.name}"
     version = config.version and expand(config.version, f"{where}.version")
@@ -150,7 +150,7 @@ def _logs(workspace: Workspace) -> list[Path]:
 
 
 def _lines(file: str, path: Path) -> Iterator[dict[str, Any] | None]:
-    """None for a line that a full disk or a kill cut short."""
+    """Yield each line of a mirror's log, or None for one that a full disk or a kill cut short."""
     with opened(file, path) as content:
         for text in filter(bytes.strip, content):
             line = None

@@ -1,4 +1,7 @@
-"""A system's outputs on the items. The first for an item and repeat stands in every set, but for a passing fault."""
+"""Stores a system's outputs.
+
+The first for an item and repeat counts in every task set, unless it is a passing fault.
+"""
 
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
@@ -32,7 +35,7 @@ _AS_STORED = ("context", "tool_calls", "error", "latency_ms", "cost_usd", "usage
 
 
 def load(trial: Trial) -> dict[str, Output]:
-    """By item id, under the present price, `no_pii.allow` and `no_truncation`."""
+    """Return the outputs by item id, under the current price, `no_pii.allow` and `no_truncation`."""
     rows = trial.task_set.read("outputs", trial.system.system_id, pl.col("repeat") == trial.repeat)
     stored = {
         row["item_id"]: Output(
@@ -48,20 +51,22 @@ def load(trial: Trial) -> dict[str, Output]:
     if trial.system.kind == "recorded":
         stored = without_placeholders(stored)
     rules, price = PrivacyRules.of(trial.workspace), trial.price
-    current = {item_id: with_allowed(priced(one, price) if price else one, rules) for item_id, one in stored.items()}
+    current = {
+        item_id: with_allowed(priced(output, price) if price else output, rules) for item_id, output in stored.items()
+    }
     return with_truncation_noted(current, trial.workspace)
 
 
 def standing(rows: pl.DataFrame) -> pl.DataFrame:
-    """Of one repeat's rows, oldest first, the one that counts for each item: the first of its last rerun."""
+    """Keep the row that counts for each item, the first of its last rerun. `rows` are one repeat's, oldest first."""
     rerun = pl.col("rerun").fill_null(0)
     return rows.filter(rerun == rerun.max().over("item_id")).unique("item_id", keep="first")
 
 
 def contested(trial: Trial) -> list[tuple[str, int, int]]:
-    """The items and repeats that have several answers, each with their number. Two machines made them at once.
+    """Return the items and repeats that two machines answered differently at once, each with the number of answers.
 
-    The answer that was stored first stands, and it may have reached this store after a verdict on the other.
+    The answer that was stored first counts, and it may have reached this store after a verdict on the other.
     """
     store, keys = trial.workspace.store, ["item_id", "repeat"]
     files = store.names("outputs", trial.system.system_id)
@@ -75,25 +80,25 @@ def contested(trial: Trial) -> list[tuple[str, int, int]]:
 
 
 def stored_draws(trial: Trial) -> list[Trial]:
-    """The first repeat, and each later one that has an output on this set."""
+    """Return the first repeat, and each later one that has an output on this set."""
     repeats = trial.task_set.read("outputs", trial.system.system_id, pl.col("repeat") < FIRST_TRY)["repeat"]
     return trial.numbered(sorted({1, *repeats.unique()}))
 
 
 def lacking(trial: Trial, stored: Mapping[str, Output]) -> list[Item]:
-    """The items that the system can still be asked about: those with no output, or with a passing fault."""
+    """Return the items that the system can still be asked about: those with no output, or with a passing fault."""
     finished = stored.keys() - reruns(trial, stored).keys()
     return [item for item in trial.task_set.items if item.item_id not in finished] if trial.callable else []
 
 
 def reruns(trial: Trial, stored: Mapping[str, Output]) -> dict[str, int]:
-    """For each item whose output is a passing fault, the number of the rerun that is to replace it."""
+    """Return for each item whose output is a passing fault the number of the rerun that is to replace it."""
     faults = {item_id: output for item_id, output in stored.items() if output.will_be_rerun}
     return {item_id: output.rerun + 1 for item_id, output in faults.items()} if trial.can_repeat else {}
 
 
 def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None) -> dict[str, Output]:
-    """One repeat, on every item or on those with these ids."""
+    """Get one repeat's outputs, on every item or `only` on those with these ids."""
     from evalpipe.systems.running import run_system
 
     stored = load(trial)
@@ -109,14 +114,14 @@ def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None)
     saved = set[str]()
 
     def keep(answers: Mapping[str, Output | Missing]) -> None:
-        found = {
+        unsaved = {
             item_id: replace(answer, rerun=again.get(item_id, 0))
             for item_id, answer in answers.items()
             if isinstance(answer, Output) and item_id not in saved
         }
-        if found:
-            save(trial.workspace, trial.system, found, trial.task_set.sealed_ids, trial.repeat)
-            saved.update(found)
+        if unsaved:
+            save(trial.workspace, trial.system, unsaved, trial.task_set.sealed_ids, trial.repeat)
+            saved.update(unsaved)
 
     keep(answers := run_system(trial.workspace, trial.system, items, call_usage, trial.repeat, keep, again))
     register(trial.workspace, trial.system)
@@ -126,7 +131,7 @@ def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None)
 
 
 def on_failures(trial: Trial, stored: Iterable[Output | None]) -> list[str]:
-    """A note for a system that has failed, since running it again would look as if it had failed again."""
+    """Return notes on a system's failures, since a stored failure would look as if the system had failed again."""
     failed = [output for output in stored if output and not output.answered and not output.cut_short]
     passing = sum(output.will_be_rerun for output in failed)
     notes = [how_to_rerun(trial)] if len(failed) > passing and trial.callable else []
@@ -161,35 +166,35 @@ def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:
 
 
 def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
-    """Distinct, likely texts for the outputs still to come, by which judging them can be priced."""
+    """Make up distinct, likely texts for the outputs that are still to come, so that judging them can be priced."""
     finished = stored.keys() - reruns(trial, stored).keys()
     items = [item for item in trial.task_set.items if item.item_id not in finished]
     if not (items and (trial.callable or isinstance(trial.task_set, WithStandIns))):
         return {}
     like = _likely(trial, stored)
-    others, found = cycle(like.values()), {}
+    others, made_up = cycle(like.values()), {}
     for item in items:
         # With nothing to go by, the input at least is in the right script.
-        model = (
+        example = (
             like.get(item.item_id)
             or next(others, None)
             or Output("".join(islice(cycle(f"{item.input} "), _USUAL_LENGTH)))
         )
-        text = f"{digest(trial.system.system_id, item.item_id, trial.repeat)[:6]} {model.text or ''}"
-        found[item.item_id] = Output(text, context=model.context, tool_calls=model.tool_calls)
-    return found
+        text = f"{digest(trial.system.system_id, item.item_id, trial.repeat)[:6]} {example.text or ''}"
+        made_up[item.item_id] = Output(text, context=example.context, tool_calls=example.tool_calls)
+    return made_up
 
 
 def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
-    """Stored outputs like those to come: the system's own, else the same model's, else the logged, else any."""
+    """Return stored outputs like those to come: the system's own, else the same model's, else the logged, else any."""
     systems = trial.workspace.config.systems
-    own = systems.get(trial.system.name)
-    same = [name for name, other in systems.items() if own and own.model and other.model == own.model]
+    config = systems.get(trial.system.name)
+    same = [name for name, other in systems.items() if config and config.model and other.model == config.model]
     task_set = trial.task_set.model if isinstance(trial.task_set, WithStandIns) else trial.task_set
     for name in [None, *same, LOGGED, *systems]:
         with suppress(EvalpipeError):
-            found = load(trial_of(task_set, name)) if name else stored
-            if answered := {item_id: output for item_id, output in found.items() if output.answered}:
+            outputs = load(trial_of(task_set, name)) if name else stored
+            if answered := {item_id: output for item_id, output in outputs.items() if output.answered}:
                 return answered
     return {}
 

@@ -1,4 +1,4 @@
-"""Past prompts' text, for showing what changed. It holds no secret, no personal data that can be found, and no item.
+"""Stores past prompts, to show what changed. They hold no secret, no personal data that can be found, and no item.
 
 A prompt that quotes an item is withheld whole, whichever side of the seal the item is on: a gap in the text would point
 at the sealed one. The sealed store is not read: its items are known by their fingerprints.
@@ -38,7 +38,7 @@ def remember(workspace: Workspace, system: System) -> None:
 
 
 def text_of(workspace: Workspace, prompt: str) -> str | None:
-    """By its digest in the tuple; None if it is withheld. A later version of the set may have drawn what it quotes."""
+    """Return the prompt with this digest, or None if it is withheld. A later task set may have drawn what it quotes."""
     rows = workspace.store.read("prompts", prompt)
     if rows.is_empty():
         return None

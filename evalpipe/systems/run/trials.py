@@ -29,7 +29,7 @@ class Trial:
     task_set: TaskSet
     system: System
     callable: bool = True
-    """False for `logged`, and for a past system that the configuration no longer describes."""
+    """It is false for `logged`, and for a past system that the configuration no longer describes."""
     repeat: int = 1
     """Which of the system's answers to each item is meant."""
 
@@ -53,7 +53,7 @@ class Trial:
 
     @property
     def draws(self) -> list["Trial"]:
-        """One for each of its repeats."""
+        """The same trial once for each of its repeats."""
         return self.numbered(range(1, self.repeats + 1))
 
     def numbered(self, repeats: Iterable[int]) -> list["Trial"]:
@@ -61,7 +61,7 @@ class Trial:
 
 
 def trial_of(task_set: TaskSet, name: str, system_id: str | None = None) -> Trial:
-    """The system of that name as it is configured now; or, given a system_id in either place, that very system."""
+    """Return the named system as it is configured now, or the very system whose id is given in either argument."""
     workspace = task_set.workspace
     if name == LOGGED and not task_set.about.has_logged_outputs:
         raise EvalpipeError(
@@ -69,8 +69,8 @@ def trial_of(task_set: TaskSet, name: str, system_id: str | None = None) -> Tria
             f"Name one of the systems in {CONFIG_FILE}: {either(workspace.config.systems)}."
         )
     if system_id is not None:
-        if found := _with_id(task_set, system_id, name):
-            return found
+        if trial := _with_id(task_set, system_id, name):
+            return trial
         raise EvalpipeError(f"{name} is no longer the system {system_id}, and that one has no stored outputs.")
     if name not in workspace.config.systems and (past := _with_id(task_set, name, name)):
         return past
@@ -84,10 +84,7 @@ def baseline_of(
     system_id: str | None = None,
     candidate: System | None = None,
 ) -> Trial:
-    """The named baseline, else the configured one, else the last system released before `tag`, else `logged`.
-
-    A release passes over its candidate's own earlier releases, so that v1.0 gets a verdict after v1.0-rc1.
-    """
+    """Return the named baseline, else the configured one, else the last system released before `tag`, else `logged`."""
     name = name or task_set.workspace.config.gate.baseline
     if name is None:
         name = _last_released(task_set.workspace.store, tag, candidate.system_id if candidate and tag else None)
@@ -99,18 +96,18 @@ def baseline_of(
     return trial_of(task_set, name or LOGGED, system_id)
 
 
-def differing(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:
-    """The elements in which two tuples differ."""
-    return [name for name in one if one[name] != other[name]]
+def differing(first: Mapping[str, object], second: Mapping[str, object]) -> list[str]:
+    """Return the elements in which two system tuples differ."""
+    return [name for name in first if first[name] != second[name]]
 
 
 def stored_system(row: Mapping[str, Any]) -> System:
-    """From its row in `systems`."""
+    """Build a system from its row in `systems`."""
     return System(row["name"], row["kind"], row["system_id"], {name: row[name] for name in ELEMENTS})
 
 
 def _last_released(store: Store, tag: str | None, other_than: str | None) -> str | None:
-    """One that shadow has since blocked was not to be served, and would lower the bar for every candidate after it."""
+    """Return the last released system's id. One that shadow has since blocked would lower the bar, so it is skipped."""
     releases = store.read("decisions", RELEASES)
     before = releases.filter((pl.col("tag") == (tag or "")).cum_sum() == 0, pl.col("verdict") == "promote")
     for system_id in before.filter(pl.col("candidate_id").ne_missing(other_than))["candidate_id"].reverse():
@@ -136,7 +133,7 @@ def _with_id(task_set: TaskSet, system_id: str, likely_name: str) -> Trial | Non
 
 
 def _could_be(workspace: Workspace, name: str, row: Mapping[str, Any]) -> bool:
-    """Told from evalpipe.yaml alone, which spares reading the files of every system that was ever configured."""
+    """Tell from evalpipe.yaml alone whether the name could be this system, without reading any system's files."""
     config = workspace.config.systems.get(name)
     if config is None:
         return name == LOGGED
