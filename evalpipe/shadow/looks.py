@@ -49,7 +49,7 @@ class TrafficSnapshot:
 @dataclass(frozen=True, slots=True)
 class Look:
     number: int
-    reach: TrafficSnapshot
+    snapshot: TrafficSnapshot
     size: int
     added: int
     """Its requests that no earlier look had."""
@@ -71,9 +71,9 @@ def new_groups(before: Sequence[Stratum], since: Sequence[Stratum]) -> dict[str,
     A stratum is named only if it is a new combination of values that are not new.
     """
     old, now = _requests_by_group(before), _requests_by_group(since)
-    old_total, total = (sum(one.requests for one in strata) or 1 for strata in (before, since))
+    old_total, total = (sum(stratum.requests for stratum in strata) or 1 for strata in (before, since))
     new = {name for name in now if old[name] / old_total * _NEW_AT < now[name] / total}
-    new -= {one.name for one in since if len(one.slices) > 1 and not new.isdisjoint(one.slices)}
+    new -= {stratum.name for stratum in since if len(stratum.slices) > 1 and not new.isdisjoint(stratum.slices)}
     return {name: now[name] for name in sorted(new, key=lambda name: (-now[name], name))}
 
 
@@ -85,25 +85,25 @@ def due(past: Sequence[Look], now: TrafficSnapshot, settings: Shadow) -> list[Du
     if not past:
         return [next_full] if now.requests >= MIN_PAIRS else []
     interim = Due(max(next_full.size - _step(settings), settings.size), MIN_PAIRS, left, 0)
-    found = []
+    possible = []
     if share and (not full or any(_is_ready(name, now, full[-1], settings) for name in now.new_groups)):
-        found.append(next_full)
+        possible.append(next_full)
     elif any(_is_ready(name, now, past[-1], settings) for name in now.new_groups):
-        found.append(interim)
+        possible.append(interim)
     # Growth leaves room for a new group's look, and is not worth one that is smaller than the first.
     least, room = settings.size, left - min(settings.size, settings.max_requests // 10)
     if share and full and (wanted := next_full_look_at(past, settings)) is not None and now.comparable >= wanted:
-        found.append(replace(next_full, least_size=least, most_added=room))
-    if now.has_outgrown(past[-1].reach):
-        found.append(replace(interim, least_size=least, most_added=room))
-    return found
+        possible.append(replace(next_full, least_size=least, most_added=room))
+    if now.has_outgrown(past[-1].snapshot):
+        possible.append(replace(interim, least_size=least, most_added=room))
+    return possible
 
 
 def next_full_look_at(past: Sequence[Look], settings: Shadow) -> int | None:
     """The comparable requests that growth alone needs for it; None if growth can bring none."""
     if not 0 < len(full := _full(past)) < len(ALARM_SHARES) - KEPT_FOR_NEW_GROUPS:
         return None
-    last = full[-1].reach
+    last = full[-1].snapshot
     return last.comparable + max(round(min(last.comparable, last.requests) * settings.growth), _step(settings))
 
 
@@ -118,10 +118,10 @@ def uncovered(
         else f"shadow.max_requests ({settings.max_requests:,}) has no room for another look, or the logs are gone. "
         "Raise it, or run `evalpipe rotate`."
     )
-    if now.has_outgrown(look.reach):
+    if now.has_outgrown(look.snapshot):
         what = (
             f"Look {look.number} has not seen the newest traffic"
-            if now.basis == look.reach.basis
+            if now.basis == look.snapshot.basis
             else f"The settings of the logs, the strata or the window have changed since look {look.number}"
         )
         reasons.append(Reason("missing", None, None, f"{what}. {for_a_look}"))
@@ -148,7 +148,7 @@ def _full(past: Sequence[Look]) -> list[Look]:
 
 
 def _is_ready(group: str, now: TrafficSnapshot, last: Look, settings: Shadow) -> bool:
-    return last.reach.new_groups.get(group, 0) < settings.min_per_group <= now.new_groups[group]
+    return last.snapshot.new_groups.get(group, 0) < settings.min_per_group <= now.new_groups[group]
 
 
 def _step(settings: Shadow) -> int:

@@ -37,21 +37,23 @@ class Served:
     """In any log. If not, nothing is excused, as in the gate."""
 
 
-def _answers(_: Item, served: Output, own: Output) -> tuple[bool, bool]:
-    return served.answered, own.answered
+def _answers(_: Item, served: Output, candidate: Output) -> tuple[bool, bool]:
+    return served.answered, candidate.answered
 
 
-def _tools(_: Item, served: Output, own: Output) -> tuple[bool, bool] | None:
-    if not (served.answered and own.answered and (served.tool_calls or own.tool_calls)):
+def _tools(_: Item, served: Output, candidate: Output) -> tuple[bool, bool] | None:
+    if not (served.answered and candidate.answered and (served.tool_calls or candidate.tool_calls)):
         return None
-    before, after = (not any(call.get("error") for call in tool_calls_in(one.tool_calls)) for one in (served, own))
+    before, after = (
+        not any(call.get("error") for call in tool_calls_in(output.tool_calls)) for output in (served, candidate)
+    )
     return before, after
 
 
-def _retrieval(item: Item, served: Output, own: Output) -> tuple[bool, bool] | None:
+def _retrieval(item: Item, served: Output, candidate: Output) -> tuple[bool, bool] | None:
     """A candidate that returns no context was given the served one, and has retrieved nothing of its own."""
     before = item.context if served.context is None else served.context
-    return None if before is None or own.context is None else (bool(before), bool(own.context))
+    return None if before is None or candidate.context is None else (bool(before), bool(candidate.context))
 
 
 _KINDS: dict[str, tuple[str, _Outcome]] = {
@@ -61,41 +63,47 @@ _KINDS: dict[str, tuple[str, _Outcome]] = {
 }
 
 
-def successes(items: Sequence[Item], served: Outputs, own: Outputs) -> dict[str, Pairs]:
+def successes(items: Sequence[Item], served: Outputs, candidate: Outputs) -> dict[str, Pairs]:
     """By dimension, 1 for a success and 0 for a failure. No name can be a rubric's, as each has a space."""
-    found = {}
+    by_dimension = {}
     for dimension, outcome in _KINDS.values():
         both = [
-            outcome(item, one, two) if one and two else None for item, one, two in zip(items, served, own, strict=True)
+            outcome(item, before, after) if before and after else None
+            for item, before, after in zip(items, served, candidate, strict=True)
         ]
         before, after = ([None if pair is None else float(pair[side]) for pair in both] for side in (0, 1))
-        found[dimension] = Pairs.of(before, after, [pair is not None for pair in both])
-    return found
+        by_dimension[dimension] = Pairs.of(before, after, [pair is not None for pair in both])
+    return by_dimension
 
 
 def with_a_failure(pairs: Mapping[str, Pairs]) -> dict[str, Pairs]:
     """The dimensions that have anything to test. The condition treats both sides alike, so it biases no test."""
-    return {name: one for name, one in pairs.items() if 0 in [*one.baseline.compressed(), *one.candidate.compressed()]}
+    return {
+        name: both for name, both in pairs.items() if 0 in [*both.baseline.compressed(), *both.candidate.compressed()]
+    }
 
 
 def failure_rates(items: Sequence[Item], pairs: Mapping[str, Pairs]) -> list[FailureRate]:
     weights, rates = np.array(traffic_weights(items)), []
     for kind, (dimension, _) in _KINDS.items():
-        known = (own := pairs[dimension]).judged
+        known = (both := pairs[dimension]).judged
         before, after = (
             float(np.average(1 - side.compressed(), weights=weights[known])) if known.any() else None
-            for side in (own.baseline, own.candidate)
+            for side in (both.baseline, both.candidate)
         )
         rates.append(FailureRate(kind, dimension, int(known.sum()), before, after))
     return rates
 
 
-def latency_by_size(items: Sequence[Item], served: Outputs, own: Outputs) -> list[Latency]:
+def latency_by_size(items: Sequence[Item], served: Outputs, candidate: Outputs) -> list[Latency]:
     """The shortest third of traffic, the next, the rest up to 95%, and the longest 5%."""
     weights = np.array(traffic_weights(items))
     sizes = np.array([_length(item.input) + _length(item.context) for item in items])
     tops = np.quantile(sizes, list(_SIZES.values()), weights=weights, method="inverted_cdf")
-    sides = [np.array([one.latency_ms if one and one.answered else None for one in s], float) for s in (served, own)]
+    sides = [
+        np.array([output.latency_ms if output and output.answered else None for output in side], float)
+        for side in (served, candidate)
+    ]
     bands = []
     for number, name in enumerate(_SIZES):
         if (inside := np.searchsorted(tops, sizes) == number).any():

@@ -23,12 +23,12 @@ def strata(counts, attributes=("language",)):
     return [Stratum(attributes, one, count, count, (one,)) for one, count in values.items()]
 
 
-def reach(count, groups=(), **more):
+def snapshot(count, groups=(), **more):
     return replace(TrafficSnapshot(count, count, count, "", dict(groups)), **more)
 
 
 def looks(count, **more):
-    return [Look(number + 1, reach(1000, **more), 300, 10, 0.1) for number in range(count)]
+    return [Look(number + 1, snapshot(1000, **more), 300, 10, 0.1) for number in range(count)]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -38,11 +38,11 @@ def test_a_year_of_runs_spends_no_more_than_the_five_percent_and_never_lags_the_
     for day in range(365):
         arrived += rng.randrange(2000)
         groups |= {f"language={day}": 40} if rng.random() < 0.05 else {}
-        now = reach(arrived, groups, requests=min(arrived, window))
+        now = snapshot(arrived, groups, requests=min(arrived, window))
         for due in shadow_looks.due(past, now, settings)[:1]:
             past.append(Look(len(past) + 1, now, due.size, 100, due.alarm_share))
         assert not shadow_looks.due(past, now, settings)
-        assert past[-1].reach.arrived == arrived
+        assert past[-1].snapshot.arrived == arrived
     assert sum(bool(look.alarm_share) for look in past) == 8
     assert sum(look.alarm_share for look in past) == pytest.approx(1)
 
@@ -51,16 +51,17 @@ def test_growth_leaves_full_looks_for_new_groups():
     def share(past, now):
         return shadow_looks.due(past, now, Shadow())[0].alarm_share
 
-    late = reach(1030, {"language=de": 30})
-    assert [share(looks(6), reach(10**6)), share(looks(6), late), share(looks(8), late)] == [0, 0.1, 0]
+    late = snapshot(1030, {"language=de": 30})
+    assert [share(looks(6), snapshot(10**6)), share(looks(6), late), share(looks(8), late)] == [0, 0.1, 0]
 
 
 @pytest.mark.parametrize(
-    "now", [reach(1001), reach(1000, arrived=980), reach(1000, basis="other"), reach(1030, {"language=de": 30})]
+    "now",
+    [snapshot(1001), snapshot(1000, arrived=980), snapshot(1000, basis="other"), snapshot(1030, {"language=de": 30})],
 )
 def test_traffic_that_no_look_is_left_for_stands_in_the_way_of_promoting(now):
     [look] = looks(1)
-    assert not shadow_looks.uncovered(look, reach(1000), {}, Shadow(), another_is_due=False)
+    assert not shadow_looks.uncovered(look, snapshot(1000), {}, Shadow(), another_is_due=False)
     reasons = shadow_looks.uncovered(look, now, {"language=de": 0}, Shadow(), another_is_due=False)
     assert {"max_requests" in reason.message for reason in reasons} == {True}
 

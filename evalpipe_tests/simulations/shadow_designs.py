@@ -72,7 +72,7 @@ class Days:
                 )
                 if (verdict := decide(evidence, Policy()).verdict) == "block" and share:
                     return [*verdicts, "block"]
-            stands = verdict == "promote" and not now.has_outgrown(past[-1].reach)
+            stands = verdict == "promote" and not now.has_outgrown(past[-1].snapshot)
             verdicts.append("promote" if stands else "outgrown" if verdict == "promote" else "inconclusive")
         return verdicts
 

@@ -22,12 +22,12 @@ def find(candidate: Trial, others: Sequence[Trial]) -> list[Contaminated]:
     from evalpipe.tasksets.contamination import Detector
 
     detector = Detector(candidate.task_set.items)
-    found: dict[str, Contaminated] = {}
+    by_item: dict[str, Contaminated] = {}
     for trial, name, lines in sources:
         for item_id in sorted(detector.found_in(lines)):
             sealed = item_id in candidate.task_set.sealed_ids
-            found.setdefault(item_id, Contaminated(item_id, name, sealed, of_candidate=trial is candidate))
-    return list(found.values())
+            by_item.setdefault(item_id, Contaminated(item_id, name, sealed, of_candidate=trial is candidate))
+    return list(by_item.values())
 
 
 def _sources(trial: Trial) -> Iterator[tuple[str, Iterator[str]]]:

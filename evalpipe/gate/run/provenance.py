@@ -24,11 +24,12 @@ def described(request: GateRequest, judged: bool) -> dict[str, Any]:
     return {
         "checks_version": checks_version(workspace),
         "rubric": {
-            name: {"question": one.question, "anchors": one.anchors} for name, one in workspace.config.rubric.items()
+            name: {"question": dimension.question, "anchors": dimension.anchors}
+            for name, dimension in workspace.config.rubric.items()
         },
         "rules": release_rules.to_store(workspace),
         "kappa_margin": MARGIN,
-        "judges": [_standing(JudgeQualification(workspace, judge)) for judge in judges],
+        "judges": [_as_qualified(JudgeQualification(workspace, judge)) for judge in judges],
     }
 
 
@@ -61,11 +62,11 @@ def _save_pairs(request: GateRequest, decision_id: str, compared: Comparisons) -
         request.workspace.store.create("pairs", decision_id, rows)
 
 
-def _standing(standing: JudgeQualification) -> dict[str, Any]:
-    objections, dimensions = standing.unqualified(), {}
-    for name in standing.evidence:
-        report = as_json(standing.report(name)) or {}
+def _as_qualified(qualification: JudgeQualification) -> dict[str, Any]:
+    objections, dimensions = qualification.unqualified(), {}
+    for name in qualification.evidence:
+        report = as_json(qualification.report(name)) or {}
         dimensions[name] = {key: report.get(key) for key in _MEASURED} | {"objection": objections.get(name)}
-    judge = standing.judge
-    families = sorted(judge_families(standing.workspace, judge))
+    judge = qualification.judge
+    families = sorted(judge_families(qualification.workspace, judge))
     return {"name": judge.name, "version": judge.version, "families": families, "dimensions": dimensions}

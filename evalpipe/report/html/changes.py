@@ -43,16 +43,16 @@ def _gap(count: int) -> list[Line]:
 
 
 def _replaced(old: Sequence[str], new: Sequence[str]) -> Iterator[Line]:
-    marked = [_by_word(one, other) for one, other in zip(old, new, strict=False)]
+    marked = [_by_word(old_line, new_line) for old_line, new_line in zip(old, new, strict=False)]
     for side, (kind, texts) in enumerate((("removed", old), ("added", new))):
         for place, text in enumerate(texts):
             pair = marked[place] if place < len(marked) else None
             yield Line(kind, pair[side] if pair else [(text, False)])
 
 
-def _by_word(one: str, other: str) -> list[list[tuple[str, bool]]] | None:
+def _by_word(old_line: str, new_line: str) -> list[list[tuple[str, bool]]] | None:
     """None for lines that have too little in common for it to help."""
-    old, new = (re.findall(r"\w+\s*|.", text) for text in (one, other))
+    old, new = (re.findall(r"\w+\s*|.", text) for text in (old_line, new_line))
     if max(len(old), len(new)) > _MOST_WORDS or (matcher := SequenceMatcher(None, old, new)).ratio() < _LEAST_ALIKE:
         return None
     steps = matcher.get_opcodes()

@@ -96,15 +96,17 @@ def _drawn(chart: Any, name: str, lines: Mapping[str, list[Point]], dots: Mappin
         chart.add("", points, show_dots=False)
     for points in dots.values():
         chart.add("", points, stroke=False, dots_size=4.5)
-    classes = {f"series serie-{place} color-{place}": own for place, own in enumerate([*lines, *dots])}
+    classes = {f"series serie-{place} color-{place}": style for place, style in enumerate([*lines, *dots])}
 
     def bare(root: Element) -> Element:
         for node in list(root.iter()):
             node[:] = [
-                one for one in node if isinstance(one.tag, str) and one.tag not in ("defs", "title", "desc", "rect")
+                child
+                for child in node
+                if isinstance(child.tag, str) and child.tag not in ("defs", "title", "desc", "rect")
             ]
-            if own := classes.get(node.get("class", "")):
-                node.set("class", f"series {own}")
+            if style := classes.get(node.get("class", "")):
+                node.set("class", f"series {style}")
         del root.attrib["id"]
         # Every figure in a chart is also in the text beside it.
         root.attrib.update({"class": f"chart {name}", "aria-hidden": "true"})

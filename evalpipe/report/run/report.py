@@ -55,8 +55,8 @@ def newest(workspace: Workspace, subject: str | None) -> StoredDecision:
 
 def giving(request: GateRequest, result: GateResult) -> StoredDecision:
     """The decision with this result. A run that qualifies a judge records it under another digest than was asked."""
-    if (standing := release_verdicts.last_decision(request)) is not None:
-        return replace(standing, result=result)
+    if (of_tag := release_verdicts.last_decision(request)) is not None:
+        return replace(of_tag, result=result)
     decisions = chain(request.stored_decisions(), newest_first(request.workspace, request.folder))
     return next(stored for stored in decisions if as_json(stored.result) == as_json(result))
 

@@ -65,9 +65,9 @@ def _failures(task_set: TaskSet, system_id: str, this_run: pl.Expr) -> pl.DataFr
     failures = task_set.read("check_results", system_id, this_run & ~pl.col("passed"))
     trial = Trial(task_set, System("", "", system_id, {}), callable=False)
     for draw in trial.numbered(failures["repeat"].unique()) if outputs.contested(trial) else ():
-        standing = check_results.output_digests(outputs.load(draw))
-        other = failures.filter(repeat=draw.repeat).join(standing, on=standing.columns, how="anti")
-        failures = failures.join(other, on=["repeat", *standing.columns], how="anti", maintain_order="left")
+        counted = check_results.output_digests(outputs.load(draw))
+        other = failures.filter(repeat=draw.repeat).join(counted, on=counted.columns, how="anti")
+        failures = failures.join(other, on=["repeat", *counted.columns], how="anti", maintain_order="left")
     return failures
 
 
@@ -116,8 +116,8 @@ def _outputs(task_set: TaskSet, system_id: str, shown: pl.Expr) -> list[dict[str
 
 def _scores(task_set: TaskSet, system_id: str, judge_version: str, shown: pl.Expr) -> pl.DataFrame:
     """A label outranks the missing judgments that came before it."""
-    mine = (pl.col("set_version") == task_set.version) & (pl.col("judge_version") == judge_version)
-    rows = task_set.read("scores", system_id, mine & shown).sort(pl.col("score").is_null(), maintain_order=True)
+    of_judge = (pl.col("set_version") == task_set.version) & (pl.col("judge_version") == judge_version)
+    rows = task_set.read("scores", system_id, of_judge & shown).sort(pl.col("score").is_null(), maintain_order=True)
     return rows.unique(["item_id", "dimension"], keep="first", maintain_order=True)
 
 

@@ -58,7 +58,7 @@ class Recent:
     population: Population
 
     @cached_property
-    def reach(self) -> TrafficSnapshot:
+    def snapshot(self) -> TrafficSnapshot:
         workspace, strata = self.frozen.workspace, self.population.strata
         with connect() as connection:
             connection.execute(f"create temp view every_request as {ingest.traffic_relation(workspace)}")
@@ -67,37 +67,37 @@ class Recent:
         [(arrived,)] = self.connection.execute("select count(*) from traffic").fetchall()
         comparable, settings = arrived, workspace.config.task_set
         if workspace.config.predictions:
-            in_window = [sum(one.distinct for one in strata if is_in(one, name)) for name in CLASSES]
+            in_window = [sum(stratum.distinct for stratum in strata if is_in(stratum, name)) for name in CLASSES]
             known = f"select count(*) from traffic where (attributes ->> '{OUTCOME}') in ('positive', 'negative')"
             comparable = self.connection.execute(known).fetchall()[0][0] if min(in_window) >= MIN_PAIRS else 0
         return TrafficSnapshot(
-            sum(one.requests for one in strata),
+            sum(stratum.requests for stratum in strata),
             arrived,
             comparable,
             digest(LogMapping.of(workspace).version, settings.strata, settings.window_days),
-            looks.new_groups(before, [_without_outcome(workspace, one) for one in strata]),
+            looks.new_groups(before, [_without_outcome(workspace, stratum) for stratum in strata]),
         )
 
     @cached_property
     def plan(self) -> Plan | None:
         """The look that is due, if the cap on requests has room for it."""
-        wanted = looks.due([sample.look for sample in self.past], self.reach, self.frozen.workspace.config.shadow)
+        wanted = looks.due([sample.look for sample in self.past], self.snapshot, self.frozen.workspace.config.shadow)
         drawable = any(stratum.distinct for stratum in self.population.strata)
         return next(filter(None, map(self._fitted, wanted)), None) if drawable else None
 
     def served_by_candidate(self) -> int:
-        mine = f"not ({_was_read(self.frozen)}) and system = {literal(self.system.name)}"
-        return int(self.connection.execute(f"select count(*) from every_request where {mine}").fetchall()[0][0])
+        served = f"not ({_was_read(self.frozen)}) and system = {literal(self.system.name)}"
+        return int(self.connection.execute(f"select count(*) from every_request where {served}").fetchall()[0][0])
 
     def _fitted(self, due: Due) -> Plan | None:
         workspace, size = self.frozen.workspace, due.size
         had, least = samples.requests_in(workspace, self.past), workspace.config.shadow.min_per_group
         while size >= due.least_size:
-            quotas = quotas_for(self.population.strata, list(self.reach.new_groups), size, least)
+            quotas = quotas_for(self.population.strata, list(self.snapshot.new_groups), size, least)
             picks = sampling.draw(quotas, self.population.candidates(quotas))
             added = sum(pick.request.request_id not in had for pick in picks if pick.request)
             if added <= due.most_added:
-                look = Look(len(self.past) + 1, self.reach, len(picks), added, due.alarm_share)
+                look = Look(len(self.past) + 1, self.snapshot, len(picks), added, due.alarm_share)
                 return Plan(look, quotas, picks) if self.past or len(picks) >= MIN_PAIRS else None
             size = min(size, len(picks)) - max(added - due.most_added, size // 10)
         return None
@@ -106,15 +106,15 @@ class Recent:
         chosen = [pick.request for pick in plan.picks if pick.request]
         items, served = read_items(self.frozen.workspace, self.key, chosen)
         items = [
-            replace(item, input_digest=one.location.input_digest, session_digest=one.session)
-            for item, one in zip(items, chosen, strict=True)
+            replace(item, input_digest=request.location.input_digest, session_digest=request.session)
+            for item, request in zip(items, chosen, strict=True)
         ]
         items = placed(items, plan.picks, plan.quotas, {}, frozenset(), frozenset())
         counts, rates = Counter(item.stratum for item in items), self._failure_rates(plan.quotas)
         strata = [
-            {"stratum": one.name, "slices": one.slices, "requests": one.requests}
-            | {"items": counts[one.name], "failure_rate": rates[one.name]}
-            for one in (quota.stratum for quota in plan.quotas)
+            {"stratum": stratum.name, "slices": stratum.slices, "requests": stratum.requests}
+            | {"items": counts[stratum.name], "failure_rate": rates[stratum.name]}
+            for stratum in (quota.stratum for quota in plan.quotas)
         ]
         served = {item.item_id: served[item.item_id] for item in items if item.item_id in served}
         failure = f"select 1 from every_request where failed and {_is_by_another(self.system)} limit 1"
@@ -134,7 +134,9 @@ class Recent:
         counts = "select member, count(*) filter (failed) from windowed group by 1"
         failed = {tuple(member): count for member, count in self.connection.execute(counts).fetchall()}
         strata = [quota.stratum for quota in quotas]
-        return {one.name: sum(failed[member] for member in one.members) / one.requests for one in strata}
+        return {
+            stratum.name: sum(failed[member] for member in stratum.members) / stratum.requests for stratum in strata
+        }
 
 
 @contextmanager

@@ -43,8 +43,11 @@ class Sample(TaskSet):
 
     @property
     def look(self) -> Look:
-        own = {one.name: self.row[one.name] for one in fields(Look) if one.name != "reach"}
-        return Look(reach=TrafficSnapshot(**{one.name: self.row[one.name] for one in fields(TrafficSnapshot)}), **own)
+        columns = {column.name: self.row[column.name] for column in fields(Look) if column.name != "snapshot"}
+        return Look(
+            snapshot=TrafficSnapshot(**{column.name: self.row[column.name] for column in fields(TrafficSnapshot)}),
+            **columns,
+        )
 
     @property
     def served(self) -> Served:
@@ -111,14 +114,14 @@ def verdicts(workspace: Workspace, system_id: str) -> dict[str, ShadowResult]:
 
 def requests_in(workspace: Workspace, past: Sequence[Sample]) -> set[str]:
     rows = (workspace.store.read(SHADOW_ITEMS, sample.version) for sample in past)
-    return set(pl.concat(one["request_id"] for one in rows)) if past else set()
+    return set(pl.concat(items["request_id"] for items in rows)) if past else set()
 
 
 def row_of(frozen: TaskSet, system_id: str, look: Look, items: Sequence[Item], **facts: Any) -> dict[str, Any]:
     name = digest(system_id, series(frozen), look.number, [[item.item_id, item.weight] for item in items])
     marks = {"system_id": system_id, "series": series(frozen), "sample": f"{frozen.version}.shadow.{name}"}
-    own = asdict(look)
-    return {**own.pop("reach"), **own, **marks, "drawn_at": now(), **facts}
+    columns = asdict(look)
+    return {**columns.pop("snapshot"), **columns, **marks, "drawn_at": now(), **facts}
 
 
 def save(workspace: Workspace, drawn: Drawn) -> None:

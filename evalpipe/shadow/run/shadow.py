@@ -151,20 +151,20 @@ class ShadowRun:
             trial_of(sample, name),
             self.judge,
             frozen_version=self.frozen.version,
-            traffic_now=traffic.reach,
+            traffic_now=traffic.snapshot,
             another_is_due=traffic.plan is not None,
         )
 
     def _too_early(self, traffic: Recent) -> ShadowResult:
         baseline = Trial(self.frozen, resolve_system(self.workspace, self.baseline or LOGGED), callable=False)
         request = GateRequest(candidate=Trial(self.frozen, self.system), baseline=baseline, judge=self.judge)
-        return verdicts.too_early(request, traffic.reach.requests, traffic.served_by_candidate())
+        return verdicts.too_early(request, traffic.snapshot.requests, traffic.served_by_candidate())
 
     def _with_progress(self, result: ShadowResult, traffic: Recent) -> ShadowResult:
-        looks, now, settings = [sample.look for sample in traffic.past], traffic.reach, self.workspace.config.shadow
+        looks, now, settings = [sample.look for sample in traffic.past], traffic.snapshot, self.workspace.config.shadow
         wanted = next_full_look_at(looks, settings) if result.verdict != "block" else None
         progress = Progress(
-            requests_after=now.since(looks[-1].reach) if looks else now.requests,
+            requests_after=now.since(looks[-1].snapshot) if looks else now.requests,
             full_look_in=wanted - now.comparable if wanted and wanted > now.comparable else None,
             sampled=sum(look.added for look in looks),
             max_requests=settings.max_requests,

@@ -96,8 +96,8 @@ class LookComparison:
             look=look.number,
             sample=self.sample.version,
             level=round(FALSE_ALARMS * look.alarm_share, 9),
-            requests=look.reach.requests,
-            new_groups=tuple(look.reach.new_groups),
+            requests=look.snapshot.requests,
+            new_groups=tuple(look.snapshot.new_groups),
             failure_rates=tuple(rates.failure_rates(items, rates.successes(items, served, answered))),
             latency=tuple(rates.latency_by_size(items, served, answered)),
         )
