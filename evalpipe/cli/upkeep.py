@@ -35,10 +35,10 @@ def forget(
     """Erase requests or sessions from the store, for good."""
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance import forget as step
-        from evalpipe.pipeline.workers.erasure import reaching_the_team
+        from evalpipe.pipeline.workers.erasure import erasing_from_the_team
         from evalpipe.report.upkeep import print_forgotten
 
-        with nullcontext() if dry_run else reaching_the_team(current.workspace):
+        with nullcontext() if dry_run else erasing_from_the_team(current.workspace):
             result = step.run(current.workspace, ids or [], sessions=sessions, dry_run=dry_run)
         current.show(result, print_forgotten)
 
@@ -52,11 +52,11 @@ def clean(
     """Apply privacy rules that were added later to what is stored, for good."""
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance import clean as step
-        from evalpipe.pipeline.workers.erasure import reaching_the_team
+        from evalpipe.pipeline.workers.erasure import erasing_from_the_team
         from evalpipe.report.upkeep import print_cleaned
         from evalpipe.store.tombstones import Tombstones
 
         touched = Tombstones()
-        with nullcontext() if dry_run else reaching_the_team(current.workspace, touched):
+        with nullcontext() if dry_run else erasing_from_the_team(current.workspace, touched):
             result = step.run(current.workspace, touched, dry_run=dry_run)
         current.show(result, print_cleaned)

@@ -104,7 +104,7 @@ def _open_shared(workspace: Workspace, services: Services) -> dg.DagsterInstance
             "class": "WorkerLauncher",
             "config": {"broker": {"env": _REDIS_VARIABLE}, "backend": None},
         }
-    with locks.in_turn(services, "creating the tables"):
+    with locks.exclusively(services, "creating the tables"):
         return _open_with(workspace, settings)
 
 

@@ -15,8 +15,8 @@ from evalpipe.pipeline import (
 )
 from evalpipe.pipeline.grid_runs import grid_run
 from evalpipe.pipeline.launch import Launch
-from evalpipe.pipeline.workers.remote_runs import with_workers
-from evalpipe.pipeline.workers.shard_job import backfill_share
+from evalpipe.pipeline.workers.run_queue import has_workers
+from evalpipe.pipeline.workers.shard_job import backfill_shard
 
 _SCORE = ["systems", "outputs", "check_results", "judges", "scores"]
 _QUALIFY = ["labels", "agreement", "qualifications"]
@@ -74,7 +74,7 @@ def asset_jobs(launch: Launch) -> dg.Definitions:
             monitor_assets.measure_requests,
             monitor_assets.monitor_runs,
         ],
-        jobs=[*jobs, *([backfill_share] if with_workers(launch.workspace) else [])],
+        jobs=[*jobs, *([backfill_shard] if has_workers(launch.workspace) else [])],
         resources={
             "launch": launch.as_resource(),
             "gate": grid_run,

@@ -12,7 +12,7 @@ from evalpipe.errors import DamagedFile, EvalpipeError
 from evalpipe.maintenance import catalogue
 from evalpipe.pipeline.liveness import adopt
 from evalpipe.pipeline.specs import CONTRACT_CHECK
-from evalpipe.pipeline.workers import remote_runs
+from evalpipe.pipeline.workers import run_results, same_project
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.privacy.rules import PrivacyRules
@@ -41,11 +41,11 @@ class Launch:
                 adopt(context.instance, self.workspace, context.run)
                 with self._errors_cleaned():
                     _refuse_choices_in_tags(context.run)
-                    remote_runs.require_same_project(self.workspace, context.run)
+                    same_project.require_same_project(self.workspace, context.run)
             try:
                 yield self
-                if context.run and (wanted := context.run.tags.get(remote_runs.RESULT_TAG)):
-                    remote_runs.send_back(self.workspace, context.run.run_id, self.results.get(wanted), self.call_usage)
+                if context.run and (wanted := context.run.tags.get(run_results.RESULT_TAG)):
+                    run_results.send_back(self.workspace, context.run.run_id, self.results.get(wanted), self.call_usage)
             finally:
                 catalogue.keep_current(self.workspace)
 

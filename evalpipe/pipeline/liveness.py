@@ -13,7 +13,7 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from evalpipe.pipeline.workers import locks
-from evalpipe.pipeline.workers.remote_runs import launcher_of, with_workers
+from evalpipe.pipeline.workers.run_queue import has_waiting_runs, has_workers
 from evalpipe.store.workspace import Workspace
 
 LOCK_TAG = ".dagster/evalpipe_lock"
@@ -21,17 +21,17 @@ LOCK_TAG = ".dagster/evalpipe_lock"
 DIED_TAG = "evalpipe/died"
 BACKFILL_TAG = "dagster/backfill"
 MOST_ATTEMPTS = 3
-_AGAIN = {"dagster/max_retries": str(MOST_ATTEMPTS - 1), "dagster/retry_strategy": "ALL_STEPS"}
+_RETRY_TAGS = {"dagster/max_retries": str(MOST_ATTEMPTS - 1), "dagster/retry_strategy": "ALL_STEPS"}
 _LONGEST_START_S = 300
 _LONGEST_HANDOVER_S = 30
 _Status = dg.DagsterRunStatus
 _UNDER_WAY = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
-_until_the_end = ExitStack()
+_adopted_locks = ExitStack()
 
 
 @contextmanager
 def alive(workspace: Workspace, name: str | None = None) -> Iterator[dict[str, str]]:
-    """The tags for a run that ends inside this block."""
+    """Hold a lock throughout the block, and yield the tags that tie a run to it."""
     lock, services = _lock(workspace, name := name or uuid.uuid4().hex), workspace.services
     try:
         with lock, locks.holding(services, name) if services else nullcontext():
@@ -41,18 +41,18 @@ def alive(workspace: Workspace, name: str | None = None) -> Iterator[dict[str, s
 
 
 def adopt(instance: dg.DagsterInstance, workspace: Workspace, run: dg.DagsterRun) -> None:
-    """For a run that has this process to itself, as the daemon's do. The lock is held until the process ends."""
-    if _is_own(instance, workspace) and _lock_name(run) is None:
-        instance.add_run_tags(run.run_id, _until_the_end.enter_context(alive(workspace, run.run_id)))
+    """Lock a run that has this process to itself, as the daemon's do. The lock is held until the process ends."""
+    if _is_projects_instance(instance, workspace) and _lock_name(run) is None:
+        instance.add_run_tags(run.run_id, _adopted_locks.enter_context(alive(workspace, run.run_id)))
 
 
-def let_go() -> None:
-    """Of what was adopted, for a process that is to end without Python's own clean-up."""
-    _until_the_end.close()
+def release_adopted() -> None:
+    """Release the locks of adopted runs, in a process that is to end without Python's own clean-up."""
+    _adopted_locks.close()
 
 
 def end_dead_runs(instance: dg.DagsterInstance, workspace: Workspace) -> None:
-    if not _is_own(instance, workspace):
+    if not _is_projects_instance(instance, workspace):
         return
     dead = _seemingly_dead(instance, workspace)
     if dead and workspace.services:
@@ -64,17 +64,17 @@ def end_dead_runs(instance: dg.DagsterInstance, workspace: Workspace) -> None:
         if run and run.status == _Status.CANCELING:
             instance.report_run_canceled(run)
         elif run and not run.is_finished:
-            instance.add_run_tags(run_id, {DIED_TAG: "true"} | (_AGAIN if BACKFILL_TAG in run.tags else {}))
+            instance.add_run_tags(run_id, {DIED_TAG: "true"} | (_RETRY_TAGS if BACKFILL_TAG in run.tags else {}))
             instance.report_run_failed(run, "Its process has ended. Finished calls are kept; launch it again.")
 
 
-def _is_own(instance: dg.DagsterInstance, workspace: Workspace) -> bool:
+def _is_projects_instance(instance: dg.DagsterInstance, workspace: Workspace) -> bool:
     """The runs of another deployment hold no lock that can be seen from here."""
     return not instance.is_ephemeral and Path(instance.root_directory).resolve() == home_of(workspace)
 
 
 def home_of(workspace: Workspace) -> Path:
-    """The folder of the project's instance. The team's has its own, so that the two kinds of lock never meet."""
+    """Return the instance's folder. The team's instance has its own, so that the two kinds of lock never meet."""
     return workspace.local.resolve() / ("dagster-team" if workspace.services else "dagster")
 
 
@@ -97,20 +97,20 @@ def _lock_name(run: dg.DagsterRun) -> str | None:
 
 def _never_started(instance: dg.DagsterInstance, workspace: Workspace, record: dg.RunRecord) -> bool:
     idle_s = time.time() - record.update_timestamp.timestamp()
-    if with_workers(workspace) and record.dagster_run.status == _Status.STARTING:
+    if has_workers(workspace) and record.dagster_run.status == _Status.STARTING:
         # It may wait for a worker for any length of time, but not in an empty queue.
-        return idle_s > _LONGEST_HANDOVER_S and not launcher_of(instance).has_waiting_runs()
+        return idle_s > _LONGEST_HANDOVER_S and not has_waiting_runs(instance)
     return idle_s > _LONGEST_START_S
 
 
 def _free(workspace: Workspace, names: list[str]) -> set[str]:
     if names and workspace.services:
         return locks.free(workspace.services, names)
-    found = set()
+    free = set()
     for name in names:
         with suppress(Timeout), _lock(workspace, name).acquire(blocking=False):
-            found.add(name)
-    return found
+            free.add(name)
+    return free
 
 
 def _lock(workspace: Workspace, name: str) -> FileLock:

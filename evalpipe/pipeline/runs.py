@@ -32,7 +32,7 @@ from evalpipe.pipeline.partitions import (
 from evalpipe.pipeline.shadow_assets import ShadowOptions
 from evalpipe.pipeline.task_set_assets import DrawOptions
 from evalpipe.pipeline.workers import sharding
-from evalpipe.pipeline.workers.remote_runs import with_workers
+from evalpipe.pipeline.workers.run_queue import has_workers
 from evalpipe.releases.backfill_result import BackfillResult
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.shadow.run.shadow import watch
@@ -99,7 +99,7 @@ def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> Ba
     """A run for each trial, as the UI's backfill makes, so that one that is cut short keeps the trials before it."""
     workspace = trials[0].workspace
     # A spending limit is kept by one process, and a batch's answers are in this machine's journal.
-    if with_workers(workspace) and not (call_usage.limit or call_usage.batch):
+    if has_workers(workspace) and not (call_usage.limit or call_usage.batch):
         sharding.backfill(trials, judge, call_usage)
     else:
         for trial in trials:
@@ -118,7 +118,7 @@ def shadow(
 ) -> ShadowResult:
     max_cost = call_usage.limit.usd if call_usage.limit else None
     options = ShadowOptions(candidate=candidate, baseline=baseline, judge=judge, max_cost=max_cost)
-    if with_workers(workspace):
+    if has_workers(workspace):
         return sharding.shadow(watch(workspace, candidate, baseline, judge), options, call_usage)
     answer: ShadowResult = run(Launch(workspace, call_usage), "shadow", config=options.as_run_config())[
         "shadow_decisions"

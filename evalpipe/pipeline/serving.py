@@ -11,7 +11,7 @@ from evalpipe.config.services import Services
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline.instance import PROJECT_VARIABLE, open_instance
 from evalpipe.pipeline.liveness import home_of
-from evalpipe.pipeline.workers import locks, remote_runs
+from evalpipe.pipeline.workers import locks, run_queue
 from evalpipe.releases.run import release_tags
 from evalpipe.store.workspace import Workspace
 
@@ -41,7 +41,7 @@ def prepare(workspace: Workspace, host: str, port: int) -> None:
 
 
 def _require_the_store(workspace: Workspace) -> None:
-    """One that is out of reach, or of a newer format, would fail every run."""
+    """A store that is out of reach, or of a newer format, would fail every run."""
     _ = workspace.store
 
 
@@ -62,7 +62,7 @@ def become_ui(workspace: Workspace, host: str, port: int) -> NoReturn:
 
 def become_worker(workspace: Workspace) -> NoReturn:
     _require_the_store(workspace)
-    remote_runs.services_of(workspace)
+    run_queue.require_services(workspace)
     open_instance(workspace).dispose()
     name = f"{uuid.uuid4().hex[:8]}@{socket.gethostname()}"
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]

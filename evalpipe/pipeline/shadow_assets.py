@@ -16,7 +16,7 @@ from evalpipe.labels.run import label_files
 from evalpipe.pipeline import verdicts
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.specs import Events, filled, table_spec
-from evalpipe.pipeline.workers import remote_runs
+from evalpipe.pipeline.workers import same_project
 from evalpipe.shadow.run import shadow as shadowing
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored
@@ -88,7 +88,7 @@ def _shadow_run(context: dg.AssetExecutionContext, launch: Launch, options: Shad
     tags = context.run.tags
     watch = shadowing.watch(launch.workspace, options.candidate, options.baseline, options.judge)
     if MEANT_TAG in tags and tags[MEANT_TAG] != meaning(watch):
-        raise remote_runs.differs(
+        raise same_project.out_of_date(
             "the candidate, the baseline, the judges, the checks, the labels or the mirror's logs"
         )
     return watch

@@ -5,7 +5,7 @@ import pytest
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
-from evalpipe.pipeline.workers.remote_runs import PROJECT_TAG, project_mark, require_same_project
+from evalpipe.pipeline.workers.same_project import PROJECT_TAG, project_fingerprint, require_same_project
 from evalpipe.tasksets.run import outcomes, task_sets
 
 PREDICTIONS = {"outcome": "refunded", "wait_days": 0, "costs": {"miss": 1, "false_alarm": 1}}
@@ -24,7 +24,7 @@ def joined_outcomes(folder):
 @pytest.mark.parametrize("kind", [labels, joined_outcomes])
 def test_a_run_is_refused_on_a_file_that_has_since_been_corrected(frozen, kind):
     name, (first, corrected), read = kind(frozen)
-    run = dg.DagsterRun("shadow", tags={PROJECT_TAG: project_mark(frozen.project)})
+    run = dg.DagsterRun("shadow", tags={PROJECT_TAG: project_fingerprint(frozen.project)})
     for content in (first, corrected):
         frozen.write(name, content)
         require_same_project(frozen.project, run)

@@ -16,7 +16,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import serving
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.pipeline.workers import locks
-from evalpipe.pipeline.workers.erasure import reaching_the_team
+from evalpipe.pipeline.workers.erasure import erasing_from_the_team
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import calling
 from evalpipe_tests.endpoint import NEVER, Endpoint
@@ -87,7 +87,7 @@ def test_a_team_has_one_daemon(frozen, services):
 def test_no_run_begins_during_an_erasure(frozen, services):
     frozen.configure(services=services)
     with ThreadPoolExecutor(1) as other_machine, ExitStack() as run:
-        with reaching_the_team(frozen.project):
+        with erasing_from_the_team(frozen.project):
             begun = other_machine.submit(run.enter_context, locks.holding(frozen.project.services, "a run"))
             assert not wait([begun], 2).done
         begun.result(60)

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from evalpipe.pipeline.instance import open_instance
-from evalpipe.pipeline.workers.remote_runs import PROJECT_TAG, project_mark
+from evalpipe.pipeline.workers.same_project import PROJECT_TAG, project_fingerprint
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import NEVER, Endpoint, Reply, verdict
 from evalpipe_tests.folders import Folder
@@ -111,7 +111,7 @@ def test_a_backfill_on_two_workers_gives_the_tables_of_one_machine_and_asks_noth
     kept = crew.postgres.execute("select run_body from runs union all select event from event_logs", database)
     files = [file for file in [*crew.root.rglob("*"), *laptop.root.rglob("*")] if file.is_file()]
     everything = str(kept).encode() + b"".join(file.read_bytes() for file in files)
-    assert b"backfill_share" in everything
+    assert b"backfill_shard" in everything
     assert not [worker.log.read_text() for worker in crew.workers if "Traceback" in worker.log.read_text()]
     assert PASSWORD[:6].encode() not in everything
 
@@ -127,8 +127,8 @@ def test_a_backfill_outlives_a_killed_worker_and_keeps_the_trials_that_it_had_st
     assert command.returncode == 0, err
     assert json.loads(out)["verdicts"] == alone[0]["verdicts"]
     assert scores_in(laptop) == alone[1]
-    assert sum("evalpipe/died" in run.tags for run in runs_of(laptop, "backfill_share")[:3]) == 1
-    # Its share of one trial, of at most 100 items, is about 50 calls.
+    assert sum("evalpipe/died" in run.tags for run in runs_of(laptop, "backfill_shard")[:3]) == 1
+    # Its shard of one trial, of at most 100 items, is about 50 calls.
     assert needed <= len(endpoint.requests) <= needed + 65
 
 
@@ -138,19 +138,19 @@ def test_an_interrupted_command_stops_its_runs_and_a_killed_one_finds_them_again
     endpoint.wait_for(8)
     command.send_signal(signal.SIGINT)
     assert "Interrupted" in command.communicate(timeout=60)[1]
-    until(lambda: all(run.is_finished for run in runs_of(laptop, "backfill_share")))
-    assert [run.status.value for run in runs_of(laptop, "backfill_share")[:2]] == ["CANCELED"] * 2
+    until(lambda: all(run.is_finished for run in runs_of(laptop, "backfill_shard")))
+    assert [run.status.value for run in runs_of(laptop, "backfill_shard")[:2]] == ["CANCELED"] * 2
 
     endpoint.requests.clear()
     endpoint.script = lambda request: by_its_text(request, 0.2)
-    before = len(runs_of(laptop, "backfill_share"))
+    before = len(runs_of(laptop, "backfill_shard"))
     command = laptop.start("backfill", "j2")
     endpoint.wait_for(8)
     command.kill()
     command.communicate()
-    monkeypatch.setattr("evalpipe.pipeline.workers.launcher.WorkerLauncher.count_workers", lambda _: 3)
+    monkeypatch.setattr("evalpipe.pipeline.workers.run_queue.count_workers", lambda _: 3)
     assert laptop.json("backfill", "j2")["unscored"] == 0
-    assert len(runs_of(laptop, "backfill_share")) == before + 2
+    assert len(runs_of(laptop, "backfill_shard")) == before + 2
     assert len(endpoint.requests) == alone[0]["calls"]["judge"]
 
 
@@ -171,7 +171,9 @@ def test_the_uis_backfill_goes_to_a_worker_and_is_launched_again_when_that_is_ki
         crew.deploy(laptop)
         eventually(lambda: any(run.is_success for run in runs_of(laptop, "__ASSET_JOB")))
         assert [run.status.value for run in runs_of(laptop, "__ASSET_JOB")] == ["SUCCESS", "FAILURE"]
-        assert {run.tags[PROJECT_TAG] for run in runs_of(laptop, "__ASSET_JOB")} == {project_mark(laptop.project)}
+        assert {run.tags[PROJECT_TAG] for run in runs_of(laptop, "__ASSET_JOB")} == {
+            project_fingerprint(laptop.project)
+        }
         settings = ui.query("{ instance { info } }")["instance"]["info"]
     assert "WorkerLauncher" in settings
     assert PASSWORD[:6] not in settings + ui.log.read_text()

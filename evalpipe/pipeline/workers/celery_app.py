@@ -3,24 +3,23 @@
 The process that forks them must not import polars or DuckDB, whose threads a fork would lose.
 """
 
+import json
 import os
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 from celery import signals
-from dagster._grpc.types import ExecuteRunArgs
-from dagster._serdes import unpack_value
 from dagster_celery.tasks import create_execute_job_task
 
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
-from evalpipe.pipeline.liveness import adopt, let_go
-from evalpipe.pipeline.workers.remote_runs import launcher_of
+from evalpipe.pipeline.liveness import adopt, release_adopted
+from evalpipe.pipeline.workers.run_queue import celery_of
 from evalpipe.store.workspace import open_workspace
 
-_project = open_workspace(Path(os.environ[PROJECT_VARIABLE]))
+_workspace = open_workspace(Path(os.environ[PROJECT_VARIABLE]))
 with dg.DagsterInstance.get() as _instance:
-    app = launcher_of(_instance).celery
+    app = celery_of(_instance)
 create_execute_job_task(app)
 app.conf.update(
     worker_concurrency=1,
@@ -34,18 +33,18 @@ app.conf.update(
 )
 
 
-def _prove_life(kwargs: dict[str, Any], **_: object) -> None:
-    """Before the run's code is loaded, as a worker can be killed during that too."""
-    run_id = unpack_value(kwargs["execute_job_args_packed"], ExecuteRunArgs).run_id
+def _lock_the_run(kwargs: dict[str, Any], **_: object) -> None:
+    """Take the run's lock before its code is loaded, as a worker can be killed during that too."""
+    arguments: Any = dg.deserialize_value(json.dumps(kwargs["execute_job_args_packed"]))
     with dg.DagsterInstance.get() as instance:
-        if run := instance.get_run_by_id(run_id):
-            adopt(instance, _project, run)
+        if run := instance.get_run_by_id(arguments.run_id):
+            adopt(instance, _workspace, run)
 
 
 def _announce(**_: object) -> None:
     print("The worker is ready. Ctrl-C stops it after its run.", flush=True)
 
 
-signals.task_prerun.connect(_prove_life)
-signals.task_postrun.connect(lambda **_: let_go(), weak=False)
+signals.task_prerun.connect(_lock_the_run)
+signals.task_postrun.connect(lambda **_: release_adopted(), weak=False)
 signals.worker_ready.connect(_announce)

@@ -1,5 +1,9 @@
-"""A command's runs on the workers. Dagster launches them; this waits, and launches again one whose worker has died."""
+"""Sends a command's runs to the workers, waits for them, and sends a run again if its worker dies.
 
+Dagster's run queue, retries and backfills all live in its daemon, and a command must work with no daemon running.
+"""
+
+import json
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,9 +13,8 @@ from functools import cached_property
 from typing import Any
 
 import dagster as dg
-from dagster._core.code_pointer import ModuleCodePointer
-from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
+from evalpipe.calls.usage import CallUsage
 from evalpipe.config.services import ALONE
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
@@ -19,34 +22,35 @@ from evalpipe.pipeline.instance import LOCATION_MODULE, SHOWN_UNDER, open_instan
 from evalpipe.pipeline.jobs import asset_jobs
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import DIED_TAG, MOST_ATTEMPTS, end_dead_runs
-from evalpipe.pipeline.workers import remote_runs
-from evalpipe.pipeline.workers.remote_runs import launcher_of
+from evalpipe.pipeline.workers import run_queue, run_results
+from evalpipe.pipeline.workers.same_project import PROJECT_TAG, project_fingerprint
 from evalpipe.progress import track
 from evalpipe.store.workspace import Workspace
 from evalpipe.wording import counted
 
-_ERRAND_TAG = ".dagster/evalpipe_errand"
-_LOOK_UP_S = 0.25
-_ROLL_CALL_S = 3
+_REQUEST_TAG = ".dagster/evalpipe_request"
+_POLL_S = 0.25
+_LIVENESS_CHECK_S = 3
 _LONGEST_WITHOUT_WORKERS_S = 120
-_AT_WORK = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
-_OWN_WORDS = ("Failure", "EvalpipeError")
+_UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+_ERRORS_FOR_USERS = ("Failure", "EvalpipeError")
 
 
 @dataclass(frozen=True)
 class RemoteRun:
     job: str
-    result: str = "none"
-    """The key in `Launch.results` of what is to be sent back."""
-    config: Mapping[str, Any] = field(default_factory=dict)
+    config: Mapping[str, Any]
+    result_of: str = "none"
+    """The asset whose result the worker sends back."""
     tags: Mapping[str, str] = field(default_factory=dict)
     attempts: int = MOST_ATTEMPTS
 
 
 @contextmanager
 def workers_of(workspace: Workspace) -> Iterator["Workers"]:
+    """Yield the team's workers. Any run that is unfinished when the block ends is cancelled."""
     with outages_explained(workspace), open_instance(workspace) as instance:
-        count = launcher_of(instance).count_workers()
+        count = run_queue.count_workers(instance)
         if not count:
             raise _no_worker()
         workers = Workers(workspace, instance, count)
@@ -61,70 +65,72 @@ class Workers:
     workspace: Workspace
     instance: dg.DagsterInstance
     count: int
-    _waited_for: dict[str, tuple[RemoteRun, int]] = field(default_factory=dict)
-    """By run id, with the number of the attempt."""
+    _unfinished: dict[str, tuple[RemoteRun, int]] = field(default_factory=dict)
+    """Each request and the number of its attempt, by run id."""
 
-    def do(self, label: str, wanted: Sequence[RemoteRun]) -> Iterator[remote_runs.Receipt]:
-        """The receipts, as the runs end."""
-        for errand in wanted:
-            self._launch(errand, 1)
-        called_at = attended_at = time.monotonic()
-        with track(label, len(wanted)) as advance:
-            while self._waited_for:
-                time.sleep(_LOOK_UP_S)
-                runs = self.instance.get_runs(dg.RunsFilter(run_ids=list(self._waited_for)))
+    def run(self, label: str, requests: Sequence[RemoteRun], call_usage: CallUsage) -> list[Any]:
+        """Wait for the runs, add their calls to `call_usage`, and return their results as JSON, as they ended."""
+        for request in requests:
+            self._launch(request, attempt=1)
+        results = []
+        checked_at = worker_seen_at = time.monotonic()
+        with track(label, len(requests)) as advance:
+            while self._unfinished:
+                time.sleep(_POLL_S)
+                runs = self.instance.get_runs(dg.RunsFilter(run_ids=list(self._unfinished)))
                 for run in runs:
-                    errand, _ = self._waited_for[run.run_id]
-                    if run.is_finished and self._has_succeeded(run):
-                        yield remote_runs.receipt_of(self.workspace, wanted.index(errand), run.run_id)
+                    if run.is_success:
+                        del self._unfinished[run.run_id]
+                        results.append(run_results.receive(self.workspace, run.run_id, call_usage))
                         advance(1)
-                if self._waited_for and time.monotonic() - called_at > _ROLL_CALL_S:
+                    elif run.is_finished:
+                        self._retry_or_raise(run)
+                if self._unfinished and time.monotonic() - checked_at > _LIVENESS_CHECK_S:
                     end_dead_runs(self.instance, self.workspace)
-                    called_at = time.monotonic()
-                    if self._attended(runs):
-                        attended_at = called_at
-                    elif called_at - attended_at > _LONGEST_WITHOUT_WORKERS_S:
+                    checked_at = time.monotonic()
+                    has_started = any(run.status != dg.DagsterRunStatus.STARTING for run in runs)
+                    if has_started or run_queue.count_workers(self.instance):
+                        worker_seen_at = checked_at
+                    elif checked_at - worker_seen_at > _LONGEST_WITHOUT_WORKERS_S:
                         raise _no_worker()
+        return results
 
-    def at_work(self, job: str) -> Sequence[dg.DagsterRun]:
-        return self.instance.get_runs(dg.RunsFilter(job_name=job, statuses=_AT_WORK))
+    def under_way(self, job: str) -> Sequence[dg.DagsterRun]:
+        return self.instance.get_runs(dg.RunsFilter(job_name=job, statuses=_UNDER_WAY))
 
     def cancel(self) -> None:
-        for run_id in self._waited_for:
+        for run_id in self._unfinished:
             # The error that has ended the wait says more than one from a service that is down.
             with suppress(Exception):
-                launcher_of(self.instance).terminate(run_id)
+                self.instance.run_launcher.terminate(run_id)
 
-    def _launch(self, errand: RemoteRun, attempt: int) -> None:
-        mark = digest(errand.job, errand.config, errand.tags, self._project_mark)
-        # A command that was killed has left its runs at work, and they are not to be paid for twice.
-        if same := self.instance.get_runs(dg.RunsFilter(tags={_ERRAND_TAG: mark}, statuses=_AT_WORK), limit=1):
-            self._waited_for[same[0].run_id] = errand, attempt
+    def _launch(self, request: RemoteRun, attempt: int) -> None:
+        request_id = digest(request.job, request.config, request.tags, self._fingerprint)
+        # A command that was killed has left its runs under way, and they are not to be paid for twice.
+        if same := self.instance.get_runs(dg.RunsFilter(tags={_REQUEST_TAG: request_id}, statuses=_UNDER_WAY), limit=1):
+            self._unfinished[same[0].run_id] = request, attempt
             return
-        own = {_ERRAND_TAG: mark, remote_runs.PROJECT_TAG: self._project_mark, remote_runs.RESULT_TAG: errand.result}
-        code = RepositoryPythonOrigin(sys.executable, ModuleCodePointer(LOCATION_MODULE, "defs", None))
+        tags = {_REQUEST_TAG: request_id, PROJECT_TAG: self._fingerprint, run_results.RESULT_TAG: request.result_of}
         run = self.instance.create_run_for_job(
-            self._definitions.resolve_job_def(errand.job),
-            run_config=errand.config,
-            tags={**SHOWN_UNDER, **errand.tags, **own},
-            job_code_origin=JobPythonOrigin(errand.job, code),
+            self._jobs.resolve_job_def(request.job),
+            run_config=request.config,
+            tags={**SHOWN_UNDER, **request.tags, **tags},
+            job_code_origin=_code_origin(request.job),
         )
-        self._waited_for[run.run_id] = errand, attempt
-        # Straight to the launcher, which reads no workspace, so that a command needs no daemon.
+        self._unfinished[run.run_id] = request, attempt
+        # The Celery launcher reads no Dagster workspace, so a command need not load one.
         self.instance.launch_run(run.run_id, None)  # type: ignore[arg-type]
 
-    def _has_succeeded(self, run: dg.DagsterRun) -> bool:
-        errand, attempt = self._waited_for.pop(run.run_id)
-        if not run.is_success:
-            if DIED_TAG not in run.tags or attempt == errand.attempts:
-                raise EvalpipeError(self._why_failed(run, attempt))
-            self._launch(errand, attempt + 1)
-        return bool(run.is_success)
+    def _retry_or_raise(self, run: dg.DagsterRun) -> None:
+        request, attempt = self._unfinished.pop(run.run_id)
+        if DIED_TAG not in run.tags or attempt == request.attempts:
+            raise EvalpipeError(self._why_failed(run, attempt))
+        self._launch(request, attempt + 1)
 
     def _why_failed(self, run: dg.DagsterRun, attempts: int) -> str:
         for entry in self.instance.all_logs(run.run_id):
             error = getattr(entry.dagster_event and entry.dagster_event.event_specific_data, "error", None)
-            while error and error.cls_name not in _OWN_WORDS:
+            while error and error.cls_name not in _ERRORS_FOR_USERS:
                 error = error.cause
             if error:
                 return f"On a worker: {error.message.partition(': ')[2].strip()}"
@@ -132,17 +138,21 @@ class Workers:
         fate = died if DIED_TAG in run.tags else "failed" if run.is_failure else "was cancelled"
         return f"The run {run.run_id[:8]} {fate}; `evalpipe ui` has its log. What was stored is kept: run this again."
 
-    def _attended(self, runs: Sequence[dg.DagsterRun]) -> bool:
-        started = any(run.status != dg.DagsterRunStatus.STARTING for run in runs)
-        return started or launcher_of(self.instance).count_workers() > 0
+    @cached_property
+    def _fingerprint(self) -> str:
+        return project_fingerprint(self.workspace)
 
     @cached_property
-    def _project_mark(self) -> str:
-        return remote_runs.project_mark(self.workspace)
-
-    @cached_property
-    def _definitions(self) -> dg.Definitions:
+    def _jobs(self) -> dg.Definitions:
         return asset_jobs(Launch(self.workspace))
+
+
+def _code_origin(job: str) -> Any:
+    """Say where a worker finds the job. Dagster exports no class for this, so it is written as Dagster stores it."""
+    pointer = {"__class__": "ModuleCodePointer", "module": LOCATION_MODULE, "fn_name": "defs"}
+    repository = {"__class__": "RepositoryPythonOrigin", "executable_path": sys.executable, "code_pointer": pointer}
+    origin = {"__class__": "PipelinePythonOrigin", "pipeline_name": job, "repository_origin": repository}
+    return dg.deserialize_value(json.dumps(origin))
 
 
 def _no_worker() -> EvalpipeError:

@@ -19,26 +19,28 @@ _TEXT_COLUMNS = """
 
 
 @contextmanager
-def reaching_the_team(workspace: Workspace, marked: Tombstones | None = None) -> Iterator[None]:
-    """For the block that erases from the store. Quotes go of what it has `marked`, or else of what is forgotten."""
+def erasing_from_the_team(workspace: Workspace, erased: Tombstones | None = None) -> Iterator[None]:
+    """Wrap an erasure from the store, and then remove the quotes of `erased`, or else of all that is forgotten."""
     if (services := workspace.services) is None:
         yield
         return
-    with locks.in_turn(services, locks.ERASING):
+    with locks.exclusively(services, locks.ERASING):
         if locks.any_holding(services):
             raise EvalpipeError("A run is under way on one of the team's machines. Let it end, and run this again.")
         yield
-        marks = marked or erasures.tombstones(workspace)
+        tombstones = erased or erasures.tombstones(workspace)
         with closing(locks.connect(services)) as connection:
             (cursor := connection.cursor()).execute(_TEXT_COLUMNS)
             for table, column in cursor.fetchall():
-                _sweep(connection, identifier(table), identifier(column), marks)
+                _sweep(connection, identifier(table), identifier(column), tombstones)
 
 
-def _sweep(connection: Any, table: str, column: str, marks: Tombstones) -> None:
+def _sweep(connection: Any, table: str, column: str, tombstones: Tombstones) -> None:
     with connection.cursor("texts", withhold=True) as texts:
         texts.execute(f"select {column} from {table} where {column} like '{{%'")
-        quoting = {text: json.dumps(marks.scrubbed(json.loads(text))) for (text,) in texts if marks.may_be_in(text)}
+        quoting = {
+            text: json.dumps(tombstones.scrubbed(json.loads(text))) for (text,) in texts if tombstones.may_be_in(text)
+        }
     for text, clean in quoting.items():
         connection.cursor().execute(f"update {table} set {column} = %s where {column} = %s", [clean, text])
     if quoting:

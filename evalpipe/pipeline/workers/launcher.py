@@ -7,25 +7,25 @@ waited for without end if their worker dies.
 import os
 import warnings
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
-from dagster._core.launcher import LaunchRunContext
 from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
 
 from evalpipe.checks.options import open_valid_workspace
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
-from evalpipe.pipeline.workers.remote_runs import PROJECT_TAG, project_mark
+from evalpipe.pipeline.workers.same_project import PROJECT_TAG, project_fingerprint
 
 
 class WorkerLauncher(CeleryRunLauncher):  # type: ignore[misc]
-    def launch_run(self, context: LaunchRunContext) -> None:
+    def launch_run(self, context: Any) -> None:
         # The stock method defines its task anew for each run.
         warnings.filterwarnings("ignore", "Task name 'execute_job' is already registered")
         if PROJECT_TAG not in (run := context.dagster_run).tags:
             # The UI or the daemon is launching it, in the project that they serve.
             workspace = open_valid_workspace(Path(os.environ[PROJECT_VARIABLE]))
-            self._instance.add_run_tags(run.run_id, {PROJECT_TAG: project_mark(workspace)})
+            self._instance.add_run_tags(run.run_id, {PROJECT_TAG: project_fingerprint(workspace)})
         super().launch_run(context)
 
     def terminate(self, run_id: str) -> bool:
@@ -38,16 +38,3 @@ class WorkerLauncher(CeleryRunLauncher):  # type: ignore[misc]
         if run.status != dg.DagsterRunStatus.STARTED:
             self._instance.report_run_canceled(run)
         return bool(super().terminate(run_id))
-
-    def count_workers(self) -> int:
-        for patience_s in (0.5, 5):
-            if replies := self.celery.control.ping(timeout=patience_s):
-                return len(replies)
-        return 0
-
-    def has_waiting_runs(self) -> bool:
-        """In the queue, or on their way from it to a worker."""
-        with self.celery.connection_for_read() as connection:
-            channel = connection.default_channel
-            waiting = channel.queue_declare(self.default_queue).message_count
-            return bool(waiting or channel.client.hlen(channel.unacked_key))

@@ -12,8 +12,8 @@ from evalpipe.identity import digest
 RETAKEN_WITHIN_S = 5
 """How soon after a lost connection, or a restart of the server, a living holder has its lock again."""
 ERASING = "erasing"
-"""While it is held `in_turn`, no `holding` begins."""
-_LOOK_UP_S = 1
+"""While this lock is held `exclusively`, no `holding` begins."""
+_HEARTBEAT_S = 1
 # A machine that loses power closes no connection. With these, either end gives the other up after a minute.
 _SERVER_KEEPALIVE = "set tcp_keepalives_idle = 30; set tcp_keepalives_interval = 10; set tcp_keepalives_count = 3"
 _CLIENT_KEEPALIVE = {"keepalives_idle": 30, "keepalives_interval": 10, "tcp_user_timeout": 60_000}
@@ -40,36 +40,36 @@ def connect(services: Services) -> Any:
 
 @contextmanager
 def holding(services: Services, name: str) -> Iterator[None]:
-    """Held throughout the block, and taken again if the connection breaks."""
+    """Hold a shared lock throughout the block, and take it again if the connection breaks."""
     done = threading.Event()
     # In this order, an erasure either finds the lock or is over before the block begins.
-    connection = _taken(services, name)
+    connection = _take_shared(services, name)
     connection.cursor().execute("select pg_advisory_xact_lock_shared(%s)", [_number(ERASING)])
-    keeper = threading.Thread(target=_keep, args=(services, name, connection, done), daemon=True)
-    keeper.start()
+    heartbeat = threading.Thread(target=_keep_held, args=(services, name, connection, done), daemon=True)
+    heartbeat.start()
     try:
         yield
     finally:
         done.set()
-        keeper.join(_LOOK_UP_S)
+        heartbeat.join(_HEARTBEAT_S)
 
 
 @contextmanager
-def in_turn(services: Services, name: str) -> Iterator[None]:
+def exclusively(services: Services, name: str) -> Iterator[None]:
     with closing(connect(services)) as connection:
         connection.cursor().execute("select pg_advisory_lock(%s)", [_number(name)])
         yield
 
 
 def claimed(services: Services, name: str) -> Any:
-    """The connection that holds the lock, or None if another has it."""
+    """Return a connection that holds the lock, or None if another has it."""
     cursor = (connection := connect(services)).cursor()
     cursor.execute("select pg_try_advisory_lock(%s)", [_number(name)])
     return connection if cursor.fetchone()[0] else connection.close()
 
 
 def free(services: Services, names: Collection[str]) -> set[str]:
-    """Those that nobody is `holding`."""
+    """Return the names that nobody is `holding`."""
     held = _held(services)
     return {name for name in names if _number(name) not in held}
 
@@ -84,22 +84,22 @@ def _held(services: Services) -> set[int]:
         return {number for (number,) in cursor.fetchall()}
 
 
-def _taken(services: Services, name: str) -> Any:
+def _take_shared(services: Services, name: str) -> Any:
     # Shared, so that it never waits for the server to give up its holder's earlier connection.
     (connection := connect(services)).cursor().execute("select pg_advisory_lock_shared(%s)", [_number(name)])
     return connection
 
 
-def _keep(services: Services, name: str, connection: Any, done: threading.Event) -> None:
+def _keep_held(services: Services, name: str, connection: Any, done: threading.Event) -> None:
     import psycopg2
 
-    while not done.wait(_LOOK_UP_S):
+    while not done.wait(_HEARTBEAT_S):
         try:
             connection.cursor().execute("select 1")
         except psycopg2.Error:
             connection.close()
             with suppress(EvalpipeError, psycopg2.Error):
-                connection = _taken(services, name)
+                connection = _take_shared(services, name)
     connection.close()
 
 

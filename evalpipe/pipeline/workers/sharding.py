@@ -1,14 +1,17 @@
-"""What a command gives to the workers: a share each of a backfill, or a whole shadow run to one."""
+"""What a command gives to the workers: a shard each of a backfill, or a whole shadow run to one.
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+Dagster's own backfill cuts by partition, which is by trial. Trials have outputs in common, so two workers would each
+pay to judge them, and a backfill of one trial would not be spread at all. A shard is cut by judgment instead.
+"""
+
+from collections.abc import Sequence
 
 from evalpipe.calls.usage import CallUsage
 from evalpipe.judging.judge import Judge
 from evalpipe.pipeline.partitions import grid_key, judge_key, register
 from evalpipe.pipeline.shadow_assets import MEANT_TAG, ShadowOptions, meaning
-from evalpipe.pipeline.workers import shard_job
 from evalpipe.pipeline.workers.dispatch import RemoteRun, workers_of
+from evalpipe.pipeline.workers.shard_job import Shard, backfill_shard, opened_digest
 from evalpipe.results import from_json
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.shadow.run.shadow import ShadowRun
@@ -19,29 +22,20 @@ def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> No
     with workers_of(workspace := trials[0].workspace) as workers:
         for trial in trials:
             register(workers.instance, grid_key(trial, judge))
-        # Shares that a killed command has left at work are waited for, so the rest must be cut as they were.
-        left: list[Any] = [run.run_config for run in workers.at_work("backfill_share")]
-        orders = (config["ops"]["judge_share"]["config"] for config in left)
-        count = next((one["shares"] for one in orders if one["judge"] == judge_key(judge)), workers.count)
-        order = {"judge": judge_key(judge), "opened": shard_job.opened_digest(workspace), "shares": count}
-        shares = [
-            RemoteRun("backfill_share", config=_of_op("judge_share", order | {"share": share}))
-            for share in range(count)
-        ]
-        for receipt in workers.do("Waiting for the workers' judgments", shares):
-            receipt.add_to(call_usage)
+        key, opened = judge_key(judge), opened_digest(workspace)
+        # Shards that a killed command has left under way are waited for, so the rest must be cut as they were.
+        earlier = map(Shard.of, workers.under_way(backfill_shard.name))
+        count = next((shard.count for shard in earlier if shard.judge == key), workers.count)
+        shards = [Shard(judge=key, opened=opened, index=index, count=count) for index in range(count)]
+        requests = [RemoteRun(backfill_shard.name, shard.as_run_config()) for shard in shards]
+        workers.run("Waiting for the workers' judgments", requests, call_usage)
 
 
 def shadow(watch: ShadowRun, options: ShadowOptions, call_usage: CallUsage) -> ShadowResult:
     # Another attempt would not know what the last one spent, and would have the whole limit again.
-    errand = RemoteRun(
-        "shadow", "shadow_decisions", config=options.as_run_config(), tags={MEANT_TAG: meaning(watch)}, attempts=1
+    request = RemoteRun(
+        "shadow", options.as_run_config(), "shadow_decisions", tags={MEANT_TAG: meaning(watch)}, attempts=1
     )
     with workers_of(watch.workspace) as workers:
-        [receipt] = workers.do("Waiting for a worker's shadow run", [errand])
-    receipt.add_to(call_usage)
-    return from_json(ShadowResult, receipt.result)
-
-
-def _of_op(name: str, config: Mapping[str, Any]) -> dict[str, Any]:
-    return {"ops": {name: {"config": config}}}
+        [result] = workers.run("Waiting for a worker's shadow run", [request], call_usage)
+    return from_json(ShadowResult, result)

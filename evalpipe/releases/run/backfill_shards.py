@@ -1,4 +1,4 @@
-"""Cuts a backfill into shares that can be judged side by side, with no judgment in two of them.
+"""Cuts a backfill into shards that can be judged side by side, with no judgment in two of them.
 
 The cut is by judgment key and not by trial, as trials have outputs in common, which must be judged once.
 """
@@ -15,11 +15,11 @@ STORED_EVERY = 1000
 """A journal stays with its machine, so a dead worker's successor pays again for at most this many judgments."""
 
 
-def run(work: Backfill, share: int, shares: int, call_usage: CallUsage) -> None:
+def run(work: Backfill, shard: int, shards: int, call_usage: CallUsage) -> None:
     unfinished, known = [], dict[str, Labelled]()
     for trial in work.draws:
         whole = scores.batch_of(trial, work.judge, outputs.load(trial))
-        batch = replace(whole, cases=[(key, case) for key, case in whole.cases if int(key, 16) % shares == share])
+        batch = replace(whole, cases=[(key, case) for key, case in whole.cases if int(key, 16) % shards == shard])
         known |= batch.labels
         if batch.unscored:
             unfinished.append(batch)
