@@ -4,7 +4,7 @@ A change that cannot be shown to be at least as strict, such as another conditio
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 _DOUBTED_UNDER_AUTO = {"delta": 0.10, "delta_group": 0.25}
@@ -22,6 +22,8 @@ class CheckRule:
     when: str | None
     max_rate: float
     warn: bool
+    patterns: dict[str, str] = field(default_factory=dict)
+    """For `no_pii`, the digest of each of `privacy.patterns` by its name. A further pattern only makes it stricter."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,9 @@ def _check_changes(old: CheckRule, new: CheckRule, before: Rules) -> Iterator[st
     if old.definition != new.definition if old.definition else old.name != new.name:
         yield f"{subject} was changed or replaced"
         return
+    for name, pattern in old.patterns.items():
+        if pattern not in new.patterns.values():
+            yield f"the privacy pattern {name} was changed or removed"
     if new.warn:
         yield f"{subject} now only warns"
     if new.max_rate > old.max_rate:

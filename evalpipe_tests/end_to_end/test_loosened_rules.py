@@ -56,6 +56,17 @@ def test_each_loosening_is_named_and_no_tightening_is(folder, edit, said):
     assert loosened(before, release_rules.current(folder.project)) == ([said] if said else [])
 
 
+def test_a_new_privacy_pattern_loosens_nothing_and_a_removed_one_is_named(folder):
+    def rules(**patterns):
+        folder.configure(checks=["no_pii"], privacy={"patterns": patterns})
+        return release_rules.current(folder.project)
+
+    none, first, both = rules(), rules(customer="CUS-[0-9]+"), rules(member="M[0-9]+", client="CUS-[0-9]+")
+    assert loosened(none, first) == loosened(first, both) == []
+    assert loosened(both, first) == ["the privacy pattern member was changed or removed"]
+    assert loosened(first, rules(customer="CUS-1")) == ["the privacy pattern customer was changed or removed"]
+
+
 def test_a_blocked_tag_stays_blocked_when_its_rules_are_deleted(frozen):
     assert release(frozen.project, "bad_in_turkish", "r1")["verdict"] == "block"
     frozen.configure(rubric={})

@@ -72,13 +72,16 @@ def _check_rule(workspace: Workspace, name: str, check: Check, options: Mapping[
         if key.startswith(("min", "max")) and isinstance(value, int | float) and not check.negated
     }
     others = {key: value for key, value in options.items() if key not in limits and value is not None}
+    # All that no_pii reads beyond its options is the privacy patterns, which are compared one by one.
+    finds_leaks = check.kind == "no_pii" and not check.negated
+    patterns = {kind: digest(pattern) for kind, pattern in workspace.config.privacy.patterns.items() if finds_leaks}
     contents = [
         option.loaded.contents(workspace, options[key], f"{CONFIG_FILE}, check {name}")
         for key, option in KINDS[check.kind].options.items()
-        if option.loaded and option.loaded.contents
+        if option.loaded and option.loaded.contents and not finds_leaks
     ]
     definition = digest(ascii([check.negated, check.field, others, contents]))
-    return CheckRule(name, check.kind, definition, limits, check.when, check.max_rate, check.warn)
+    return CheckRule(name, check.kind, definition, limits, check.when, check.max_rate, check.warn, patterns)
 
 
 def _as_reported(stored: StoredDecision) -> Rules:
