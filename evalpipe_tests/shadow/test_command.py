@@ -77,6 +77,17 @@ def test_a_promote_is_not_repeated_over_newer_requests_that_fail(live):
     assert found["calls"]["system"] < 50
 
 
+def test_a_new_privacy_pattern_calls_the_candidate_on_no_request_again(live):
+    live.configure(shadow={"size": 40})
+    live.write("logs/1.jsonl", [row | {"input": f"CUS-{row['id']} {row['input']}"} for row in requests(60, 1000)])
+    assert live.json("shadow", "good")["calls"]["system"] == 40
+    live.configure(privacy={"patterns": {"customer": r"CUS-r\d+"}})
+    assert live.json("shadow", "good", "--dry-run")["calls"]["system"] == 0
+    live.json("clean")
+    result = live.json("shadow", "good")
+    assert (result["verdict"], result["calls"]["system"]) == ("promote", 0)
+
+
 @pytest.mark.outside
 def test_looks_follow_the_traffic_and_not_the_runs(live):
     def look(status):

@@ -26,6 +26,7 @@ from evalpipe.systems.system import System
 from evalpipe.tasksets import sampling
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.freezing import placed
+from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Population
 from evalpipe.tasksets.run import outcomes
 from evalpipe.tasksets.run.logged_items import read_items, traffic_in_reach
@@ -105,6 +106,12 @@ class Recent:
     def drawn(self, plan: Plan) -> Drawn:
         chosen = [pick.request for pick in plan.picks if pick.request]
         items, served = read_items(self.frozen.workspace, self.key, chosen)
+        # An id is a digest of the text as it was first cleaned. After a new privacy rule the same request would get
+        # another, and its outputs would be paid for again.
+        earlier_ids = {_content(item): item.item_id for sample in self.past for item in sample.items}
+        ids = {item.item_id: earlier_ids.get(_content(item), item.item_id) for item in items}
+        items = [replace(item, item_id=ids[item.item_id]) for item in items]
+        served = {ids[item_id]: output for item_id, output in served.items()}
         items = [
             replace(item, input_digest=request.location.input_digest, session_digest=request.session)
             for item, request in zip(items, chosen, strict=True)
@@ -154,6 +161,10 @@ def recent(frozen: TaskSet, system: System, past: Sequence[Sample]) -> Iterator[
             connection.execute("create or replace temp view traffic as from attached")
             strata = list(dict.fromkeys([*strata, OUTCOME]))
         yield Recent(frozen, system, past, key, connection, _population(connection, frozen, strata, moved=moved))
+
+
+def _content(item: Item) -> str:
+    return digest(item.request_id, item.input, item.context, item.reference, dict(item.attributes))
 
 
 def _is_by_another(system: System) -> str:
