@@ -7,11 +7,10 @@ Words that it quotes or supposes are not its own.
 
 import json
 import re
-from collections.abc import Iterator
 from functools import cache
-from typing import Any
 
 from evalpipe.checks.spelling import folded as plainly_spelled
+from evalpipe.checks.subject import leaves
 from evalpipe.privacy.json_text import is_json, unescaped
 
 _OPENING = 400
@@ -144,7 +143,7 @@ def refusal_in(text: str) -> str | None:
     answer = text.rpartition("</think>")[2]
     if "\\" not in answer and not _negates(_folded(answer)):
         return None
-    for field in _strings(json.loads(answer, parse_int=str)) if is_json(answer) else [unescaped(answer)[0]]:
+    for field in leaves(json.loads(answer, parse_int=str)) if is_json(answer) else [unescaped(answer)[0]]:
         folded = _folded(field.lstrip()[: 2 * _OPENING])
         if _negates(folded):
             match = _pattern().search(_QUOTED.sub(_blanked, folded))
@@ -163,11 +162,3 @@ def _blanked(quotation: re.Match[str]) -> str:
 
 def _negates(folded: str) -> bool:
     return any(negation in folded for negation in _NEGATIONS)
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)

@@ -16,15 +16,12 @@ from evalpipe.checks.kind import Finding, Kind, Option
 from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.options import options_of
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown
-from evalpipe.checks.version import checks_version
 from evalpipe.config.checks import Check
 from evalpipe.config.project import ANSWERED, CONFIG_FILE, NO_SECRET
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
-
-__all__ = ["checks_version", "run_checks", "validate_checks"]
 
 _LONGEST_DETAIL = 400
 _Results = tuple[list[bool | None], dict[int, str]]

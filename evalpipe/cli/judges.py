@@ -30,12 +30,12 @@ def export(
 ) -> None:
     """Write a blind sheet of outputs for each rater."""
     with session(context, folder, as_json) as current:
-        from evalpipe.labelling.run.label_sheets import Order
+        from evalpipe.labelling.run.label_sheets import SheetRequest
         from evalpipe.pipeline import runs
         from evalpipe.report.agreement import print_export
 
-        order = Order(raters or [], systems or [], size, review)
-        current.show(runs.export_sheets(current.workspace, order), print_export)
+        request = SheetRequest(raters or [], systems or [], size, review)
+        current.show(runs.export_sheets(current.workspace, request), print_export)
 
 
 @labels.command()

@@ -9,7 +9,7 @@ import typer
 from evalpipe.cli.session import AsJson, Folder, session
 
 if TYPE_CHECKING:
-    from evalpipe.labelling.run.label_sheets import ExportResult, Order
+    from evalpipe.labelling.run.label_sheets import ExportResult, SheetRequest
     from evalpipe.report.terminal import Terminal
     from evalpipe.store.workspace import Workspace
 
@@ -42,14 +42,14 @@ def label(
         import asyncio
 
         from evalpipe.labelling.access import Access
-        from evalpipe.labelling.run.label_sheets import Order
+        from evalpipe.labelling.run.label_sheets import SheetRequest
         from evalpipe.labelling.run.labelling_session import LabellingSession
         from evalpipe.labelling.run.server import serving
 
-        orders = [Order([rater], systems or [], size, review, on_page=True) for rater in raters]
+        requests = [SheetRequest([rater], systems or [], size, review, on_page=True) for rater in raters]
         sessions = {
             labelling.rater: labelling
-            for labelling in (LabellingSession(current.workspace, order, _draw) for order in orders)
+            for labelling in (LabellingSession(current.workspace, request, _draw) for request in requests)
         }
         for labelling in sessions.values():
             # Whatever is wrong with the project is told here, and not to a rater.
@@ -65,10 +65,10 @@ def label(
             asyncio.run(serve())
 
 
-def _draw(workspace: "Workspace", order: "Order") -> "ExportResult":
+def _draw(workspace: "Workspace", request: "SheetRequest") -> "ExportResult":
     from evalpipe.pipeline import runs
 
-    return runs.export_sheets(workspace, order)
+    return runs.export_sheets(workspace, request)
 
 
 def _print_links(terminal: "Terminal", served: Served) -> None:

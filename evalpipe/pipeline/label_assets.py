@@ -32,8 +32,8 @@ class QualifyOptions(dg.Config):
 @dg.multi_asset(name="label_sheets", specs=[table_spec("label_sheets", "judging", ["outputs", "scores"])])
 def export_sheets(config: SheetOptions, launch: dg.ResourceParam[Launch]) -> Events:
     with launch.step():
-        order = label_sheets.Order(**config.model_dump())
-        result = launch.results["label_sheets"] = label_sheets.run(launch.workspace, order)
+        request = label_sheets.SheetRequest(**config.model_dump())
+        result = launch.results["label_sheets"] = label_sheets.run(launch.workspace, request)
     metadata = {"sheet": result.sheet, "outputs": result.outputs, **config.model_dump()}
     yield filled(launch.workspace, "label_sheets", metadata)
 

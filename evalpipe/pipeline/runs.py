@@ -11,7 +11,7 @@ from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
-from evalpipe.labelling.run.label_sheets import ExportResult, Order
+from evalpipe.labelling.run.label_sheets import ExportResult, SheetRequest
 from evalpipe.monitoring.results import MonitorResult
 from evalpipe.pairwise.run.requests import PairwiseComparison
 from evalpipe.pipeline.grid_runs import GateOptions
@@ -76,8 +76,8 @@ def score(trial: Trial, judge: Judge | None, call_usage: CallUsage) -> None:
     run(Launch(trial.workspace, call_usage), "score", grid_key(trial, judge))
 
 
-def export_sheets(workspace: Workspace, order: Order) -> ExportResult:
-    config = _of_step("label_sheets", SheetOptions(**asdict(order)))
+def export_sheets(workspace: Workspace, request: SheetRequest) -> ExportResult:
+    config = _of_step("label_sheets", SheetOptions(**asdict(request)))
     result: ExportResult = run(Launch(workspace), "export_sheets", config=config)["label_sheets"]
     return result
 

@@ -50,7 +50,7 @@ def objection(folder, candidate="good"):
 
 
 def export(folder, *raters, **more):
-    return as_json(label_sheets.run(folder.project, label_sheets.Order(raters, **more)))
+    return as_json(label_sheets.run(folder.project, label_sheets.SheetRequest(raters, **more)))
 
 
 def test_the_gate_qualifies_its_judge_once_and_not_for_a_blocked_candidate(project, tmp_path):

@@ -46,6 +46,12 @@ def test_a_retired_dimension_is_not_judged_and_every_verdict_says_so_until_it_is
     assert [row["retired"] for row in two.sql("from retirements order by recorded_at")] == [True, False]
 
 
+def test_a_judge_whose_dimensions_are_all_retired_has_nothing_to_qualify(two):
+    two.configure(rubric={"tone": drafter.TONE, "polish": drafter.TONE | {"python": "app:label"}})
+    two.json("retire", "tone", "--reason", "gamed")
+    assert "nothing to qualify" in two.error("qualify")
+
+
 def test_retiring_never_leaves_a_gate_that_compares_nothing(two):
     assert "Did you mean" in two.error("retire", "polsh", "--reason", "gamed")
     assert "reason is empty" in two.error("retire", "polish", "--reason", " ")

@@ -9,15 +9,15 @@ from yarl import URL
 from evalpipe.errors import EvalpipeError
 from evalpipe.labelling.access import Access
 from evalpipe.labelling.run import label_sheets
-from evalpipe.labelling.run.label_sheets import Order
+from evalpipe.labelling.run.label_sheets import SheetRequest
 from evalpipe.labelling.run.labelling_session import LabellingSession
 from evalpipe.labelling.run.server import serving
 from evalpipe.labels.run import labels
 
 
 def sessions_of(folder):
-    orders = (Order([rater], size=3, on_page=True) for rater in ("ana", "ben"))
-    return {order.raters[0]: LabellingSession(folder.project, order, label_sheets.run) for order in orders}
+    requests = (SheetRequest([rater], size=3, on_page=True) for rater in ("ana", "ben"))
+    return {request.raters[0]: LabellingSession(folder.project, request, label_sheets.run) for request in requests}
 
 
 async def status(link, action="sheet", body=b"{}", **headers):

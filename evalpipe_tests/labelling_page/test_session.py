@@ -8,7 +8,7 @@ import pytest
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.run import agreement
 from evalpipe.labelling.run import label_sheets
-from evalpipe.labelling.run.label_sheets import Order
+from evalpipe.labelling.run.label_sheets import SheetRequest
 from evalpipe.labelling.run.labelling_session import LabellingSession
 from evalpipe.labels.run import labels, page_answers
 from evalpipe.maintenance import forget
@@ -17,8 +17,10 @@ from evalpipe.store.store import now
 from evalpipe_tests.labelling import REWORDED, fill, rows_of
 
 
-def session_of(folder, rater, size=6, **order):
-    session = LabellingSession(folder.project, Order([rater], size=size, on_page=True, **order), label_sheets.run)
+def session_of(folder, rater, size=6, **request):
+    session = LabellingSession(
+        folder.project, SheetRequest([rater], size=size, on_page=True, **request), label_sheets.run
+    )
     return session, [output.id for output in session.sheet().outputs]
 
 
@@ -32,7 +34,7 @@ def given(folder):
 def test_the_page_and_the_exported_sheet_are_one_draw(project):
     session, ids = session_of(project, "ana")
     assert not (project.root / "labels").exists()
-    [file] = label_sheets.run(project.project, Order(["ben"], size=6)).files
+    [file] = label_sheets.run(project.project, SheetRequest(["ben"], size=6)).files
     assert {row["id"] for row in rows_of(project, file.path)} == set(ids)
     drawn = project.project.store.read("label_sheets")
     assert drawn["probability"].sum() == pytest.approx(6)
@@ -99,7 +101,7 @@ def test_only_an_anchor_on_the_raters_own_sheet_is_taken(project):
 
 
 def test_a_file_may_not_contradict_its_raters_answer_on_the_page(project):
-    [file] = label_sheets.run(project.project, Order(["ana"], size=6)).files
+    [file] = label_sheets.run(project.project, SheetRequest(["ana"], size=6)).files
     session, ids = session_of(project, "ana")
     session.answer(ids[0], "tone", "held")
     fill(project, file.path, lambda row: "broken")

@@ -24,7 +24,9 @@ _GATES = (["gate", "worse"], ["gate", "new", "--release", "v1.1", "--baseline", 
 
 def fill_other_tables(folder):
     """Those that the labelling page, the tag sensor and a classifier's project write."""
-    session = LabellingSession(folder.project, label_sheets.Order(["c"], [], 3, False, on_page=True), label_sheets.run)
+    session = LabellingSession(
+        folder.project, label_sheets.SheetRequest(["c"], [], 3, False, on_page=True), label_sheets.run
+    )
     session.answer(session.sheet().outputs[0].id, "tone", "held")
     config = (folder.root / "evalpipe.yaml").read_bytes()
     predictions = {"outcome": "action = 'dropped'", "wait_days": 1, "costs": {"miss": 2, "false_alarm": 1}}

@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import polars as pl
 
 from evalpipe.checks.run import check_results
-from evalpipe.checks.running import checks_version
+from evalpipe.checks.version import checks_version
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.decision import Role
@@ -198,7 +198,7 @@ class GateRequest:
             rule_version(),
             [task_set.version, task_set.about.set_digest, self.tag],
             [[trial.system.name, trial.system.system_id] for trial in self.trials],
-            [outputs.contested(trial) for trial in self.trials],
+            [outputs.answered_twice(trial) for trial in self.trials],
             contamination.basis(self.trials),
             erasures.state(self.workspace),
             outcomes.state(self.workspace),

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from evalpipe.checks.running import checks_version
+from evalpipe.checks.version import checks_version
 from evalpipe.gate.run import release_rules
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.observations import Comparisons

@@ -34,7 +34,7 @@ from evalpipe.traffic.files import shown
 
 
 @dataclass(frozen=True)
-class Order:
+class SheetRequest:
     """What `labels export` or the labelling page asks for."""
 
     raters: Sequence[str] = ()
@@ -88,22 +88,22 @@ def rubric_for_people(workspace: Workspace) -> dict[str, Dimension]:
     return rubric
 
 
-def run(workspace: Workspace, order: Order) -> ExportResult:
+def run(workspace: Workspace, request: SheetRequest) -> ExportResult:
     """Draw the sheet unless it has been drawn before, and write each rater's copy of it."""
     rubric = rubric_for_people(workspace)
     wordings = {name: wording_of(name, dimension) for name, dimension in rubric.items()}
-    disputes = sheet_draws.disputes(workspace) if order.purpose == "adjudication" else {}
-    sheet, entries, notes = _draw(workspace, order, wordings, disputes)
+    disputes = sheet_draws.disputes(workspace) if request.purpose == "adjudication" else {}
+    sheet, entries, notes = _draw(workspace, request, wordings, disputes)
     if entries:
-        _record(workspace, sheet, order.purpose, wordings, entries)
+        _record(workspace, sheet, request.purpose, wordings, entries)
     drawn = workspace.store.read("label_sheets", sheet).drop_nulls("id")
     result = ExportResult(
-        sheet=sheet if len(drawn) else None, purpose=order.purpose, outputs=len(drawn), notes=notes, lint=lint(rubric)
+        sheet=sheet if len(drawn) else None, purpose=request.purpose, outputs=len(drawn), notes=notes, lint=lint(rubric)
     )
-    if order.on_page or drawn.is_empty():
+    if request.on_page or drawn.is_empty():
         return result
     rows, folder = list(sheet_rows(workspace, drawn, rubric, disputes)), _folder(workspace)
-    files = [_write_sheet(workspace, folder, sheet, rater, rows, rubric) for rater in order.named_raters]
+    files = [_write_sheet(workspace, folder, sheet, rater, rows, rubric) for rater in request.named_raters]
     _write_new(guide := folder / f"{sheet}-guide.txt", guide_text(rubric))
     if files[0].path not in label_files.present(workspace):
         pattern = f"{shown(workspace, folder)}/*.csv"
@@ -120,24 +120,24 @@ def run(workspace: Workspace, order: Order) -> ExportResult:
 
 
 def _draw(
-    workspace: Workspace, order: Order, wordings: dict[str, str], disputes: Disputes
+    workspace: Workspace, request: SheetRequest, wordings: dict[str, str], disputes: Disputes
 ) -> tuple[str, list[Entry], list[str]]:
     """Return the sheet's name, its entries unless it has been drawn before, and notes for the user."""
     task_set = task_sets.load(workspace)
-    if order.purpose == "adjudication":
-        entries = [Entry(*output) for output in disputes][: order.size]
-        return _name(order, wordings, entries, list(disputes.values())), entries, []
-    trials = sheet_draws.trials_with_outputs(task_set, order.systems)
-    if order.purpose == "review":
-        entries = sheet_draws.review(trials, order.size, _rng(wordings))
-        return _name(order, wordings, entries), entries, []
+    if request.purpose == "adjudication":
+        entries = [Entry(*output) for output in disputes][: request.size]
+        return _name(request, wordings, entries, list(disputes.values())), entries, []
+    trials = sheet_draws.trials_with_outputs(task_set, request.systems)
+    if request.purpose == "review":
+        entries = sheet_draws.review(trials, request.size, _rng(wordings))
+        return _name(request, wordings, entries), entries, []
     # A rater who comes later gets the outputs that the others got, and one who has begun a sheet gets the next.
-    store, size = workspace.store, order.size or MIN_ITEMS
+    store, size = workspace.store, request.size or MIN_ITEMS
     earlier = store.read("label_sheets", where=pl.col("purpose") == "sample").drop_nulls("id")
-    labelled = all_labels(workspace).filter(pl.col("rater").is_in(order.named_raters))["id"]
+    labelled = all_labels(workspace).filter(pl.col("rater").is_in(request.named_raters))["id"]
     begun = set(earlier.filter(pl.col("id").is_in(labelled.to_list()))["sheet"])
-    asked = [task_set.about.set_digest, size, sorted(trial.system.system_id for trial in trials if order.systems)]
-    sheet = next(name for number in count() if (name := _name(order, wordings, asked, number)) not in begun)
+    asked = [task_set.about.set_digest, size, sorted(trial.system.system_id for trial in trials if request.systems)]
+    sheet = next(name for number in count() if (name := _name(request, wordings, asked, number)) not in begun)
     if store.names("label_sheets", sheet):
         return sheet, [], []
     same_wording = pl.all_horizontal(pl.col("wordings").str.contains(wording) for wording in wordings.values())
@@ -147,8 +147,8 @@ def _draw(
     return sheet, entries, [f"{suspects} of the outputs are likely failures." if suspects else plain]
 
 
-def _name(order: Order, *about: object) -> str:
-    return f"{order.purpose}-{digest(*about)[:8]}"
+def _name(request: SheetRequest, *about: object) -> str:
+    return f"{request.purpose}-{digest(*about)[:8]}"
 
 
 def _rng(*seed: object) -> np.random.Generator:

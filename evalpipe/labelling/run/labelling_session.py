@@ -15,7 +15,7 @@ from evalpipe.errors import EvalpipeError, either
 from evalpipe.labelling.label_sheet import shown_parts
 from evalpipe.labelling.page_state import GivenAnswer, PageSheet, Progress, Question, ShownOutput, Verdicts
 from evalpipe.labelling.run import label_sheets, sheet_draws
-from evalpipe.labelling.run.label_sheets import ExportResult, Order
+from evalpipe.labelling.run.label_sheets import ExportResult, SheetRequest
 from evalpipe.labels.agreement import disagreements
 from evalpipe.labels.bindings import wording_of
 from evalpipe.labels.raters import GOLD
@@ -24,7 +24,7 @@ from evalpipe.labels.run.labels import human_labels
 from evalpipe.privacy import erasures
 from evalpipe.store.workspace import Workspace
 
-Draw = Callable[[Workspace, Order], ExportResult]
+Draw = Callable[[Workspace, SheetRequest], ExportResult]
 """This is `label_sheets.run`, or a run of the asset that calls it."""
 _GONE = "That is no longer on your sheet. Reload the page."
 
@@ -39,7 +39,7 @@ class _Row:
 @dataclass
 class LabellingSession:
     workspace: Workspace
-    order: Order
+    request: SheetRequest
     """It names exactly one rater."""
     draw: Draw
     _sheet: str | None = None
@@ -48,8 +48,8 @@ class LabellingSession:
     _verdicts: Verdicts = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        [name] = self.order.raters
-        self.rater = GOLD if self.order.purpose == "adjudication" else name
+        [name] = self.request.raters
+        self.rater = GOLD if self.request.purpose == "adjudication" else name
         self._log = page_answers.AnswerLog(self.workspace, self.rater)
         self._rubric = label_sheets.rubric_for_people(self.workspace)
         self._wordings = {name: wording_of(name, dimension) for name, dimension in self._rubric.items()}
@@ -57,21 +57,21 @@ class LabellingSession:
     def sheet(self) -> PageSheet:
         """Return the sheet that the rater last answered on, or else a new one."""
         if self._sheet is None:
-            self._open(self._last_sheet() or self.draw(self.workspace, self.order).sheet)
+            self._open(self._last_sheet() or self.draw(self.workspace, self.request).sheet)
         # This comes first, as it drops the rows that have been forgotten.
         progress = self._progress()
         rubric = {
             name: Question(dimension.question, list(dimension.anchors.items()))
             for name, dimension in self._rubric.items()
         }
-        return PageSheet(self.rater, self.order.purpose, rubric, [row.shown for row in self._rows.values()], progress)
+        return PageSheet(self.rater, self.request.purpose, rubric, [row.shown for row in self._rows.values()], progress)
 
     def next_sheet(self) -> PageSheet:
         """Draw another sheet.
 
         This waits for a request, as every sample counts in the outputs' chances of being labelled.
         """
-        drawn = self.draw(self.workspace, self.order).sheet
+        drawn = self.draw(self.workspace, self.request).sheet
         if drawn in (None, self._sheet):
             raise EvalpipeError("There is nothing new to label.")
         self._open(drawn)
@@ -105,7 +105,7 @@ class LabellingSession:
         A label changed to match would flatter a judge.
         """
         history = self._history()
-        if self.order.purpose != "review":
+        if self.request.purpose != "review":
             raise EvalpipeError("Judges' verdicts are shown in the review queue alone.")
         if row_id not in self._rows:
             raise EvalpipeError(_GONE)
@@ -131,7 +131,7 @@ class LabellingSession:
 
     def _last_sheet(self) -> str | None:
         alike = pl.all_horizontal(pl.col("wordings").str.contains(wording) for wording in self._wordings.values())
-        sheets = self.workspace.store.read("label_sheets", where=alike).filter(purpose=self.order.purpose)
+        sheets = self.workspace.store.read("label_sheets", where=alike).filter(purpose=self.request.purpose)
         answered = page_answers.AnswerLog(self.workspace, self.rater).events().join(sheets, on="sheet", how="semi")
         return answered.sort("recorded_at")["sheet"][-1] if len(answered) else None
 
@@ -141,7 +141,7 @@ class LabellingSession:
         if sheet:
             drawn = self.workspace.store.read("label_sheets", sheet).drop_nulls("id")
             rows = self._rows_of(drawn)
-            self._verdicts = sheet_draws.verdicts(self.workspace, drawn) if self.order.purpose == "review" else {}
+            self._verdicts = sheet_draws.verdicts(self.workspace, drawn) if self.request.purpose == "review" else {}
         self._sheet, self._erasures = sheet, state
         self._log = page_answers.AnswerLog(self.workspace, self.rater, sheet)
         self._rows = {row.shown.id: row for row in rows if row.shown.asked}

@@ -9,7 +9,7 @@ from evalpipe.checks.run import check_results
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.stored_decisions import StoredDecision
 from evalpipe.systems.run import outputs
-from evalpipe.systems.run.outputs import standing
+from evalpipe.systems.run.outputs import in_force
 from evalpipe.systems.run.trials import Trial
 from evalpipe.systems.system import System
 from evalpipe.tasksets.item import Item
@@ -64,7 +64,7 @@ def _failures(task_set: TaskSet, system_id: str, this_run: pl.Expr) -> pl.DataFr
     """The failed checks, but for those of an output that lost to one that another machine had stored first."""
     failures = task_set.read("check_results", system_id, this_run & ~pl.col("passed"))
     trial = Trial(task_set, System("", "", system_id, {}), callable=False)
-    for draw in trial.numbered(failures["repeat"].unique()) if outputs.contested(trial) else ():
+    for draw in trial.numbered(failures["repeat"].unique()) if outputs.answered_twice(trial) else ():
         counted = check_results.output_digests(outputs.load(draw))
         other = failures.filter(repeat=draw.repeat).join(counted, on=counted.columns, how="anti")
         failures = failures.join(other, on=["repeat", *counted.columns], how="anti", maintain_order="left")
@@ -101,7 +101,7 @@ def _item(item: Item) -> dict[str, Any]:
 
 def _outputs(task_set: TaskSet, system_id: str, shown: pl.Expr) -> list[dict[str, Any] | None]:
     """Aligned with the items."""
-    stored = standing(task_set.read("outputs", system_id, shown))
+    stored = in_force(task_set.read("outputs", system_id, shown))
     by_item = {
         row["item_id"]: {
             "text": _text(row["output"]),

@@ -46,7 +46,7 @@ def load(trial: Trial) -> dict[str, Output]:
             rerun=row["rerun"] or 0,
             will_be_rerun=trial.can_repeat and is_passing_fault(row["error"]),
         )
-        for row in records("outputs", standing(rows))
+        for row in records("outputs", in_force(rows))
     }
     if trial.system.kind == "recorded":
         stored = without_placeholders(stored)
@@ -57,13 +57,13 @@ def load(trial: Trial) -> dict[str, Output]:
     return with_truncation_noted(current, trial.workspace)
 
 
-def standing(rows: pl.DataFrame) -> pl.DataFrame:
+def in_force(rows: pl.DataFrame) -> pl.DataFrame:
     """Keep the row that counts for each item, the first of its last rerun. `rows` are one repeat's, oldest first."""
     rerun = pl.col("rerun").fill_null(0)
     return rows.filter(rerun == rerun.max().over("item_id")).unique("item_id", keep="first")
 
 
-def contested(trial: Trial) -> list[tuple[str, int, int]]:
+def answered_twice(trial: Trial) -> list[tuple[str, int, int]]:
     """Return the items and repeats that two machines answered differently at once, each with the number of answers.
 
     The answer that was stored first counts, and it may have reached this store after a verdict on the other.
