@@ -1,11 +1,15 @@
 """Configured request headers. Every one can change an answer and is part of an id, except for a credential."""
 
+import json
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from evalpipe.calls.secrets import HIDDEN, public, secrets_in, variables
+from evalpipe.calls.environment import settings_read
+from evalpipe.calls.secrets import HIDDEN, public, secrets_in, unhashed_variables, variables
 from evalpipe.config.base import expand
+from evalpipe.config.callables import Callee, System
 from evalpipe.errors import EvalpipeError
 
 EXTRA_HEADERS = "extra_headers"
@@ -49,6 +53,15 @@ def identifying_decoding(decoding: Mapping[str, Any], where: str) -> Mapping[str
         for name, written in headers.items()
     }
     return {**decoding, EXTRA_HEADERS: hashed}
+
+
+def settings_named_like_secrets(config: Callee, root: Path) -> dict[str, list[str]]:
+    """Return the variables of a request that `public` leaves out though they are settings, as PROMPT_KEY=b is."""
+    http = config.http if isinstance(config, System) else None
+    headers = {**config.decoding.get(EXTRA_HEADERS, {}), **(http.headers if http else {})}
+    texts = [config.model or "", config.api_base or "", *([http.url, json.dumps(http.body)] if http else [])]
+    texts += [written for name, written in headers.items() if not _CREDENTIAL_NAME.search(name)]
+    return settings_read(root, [name for text in texts for name in unhashed_variables(text)], [])
 
 
 def sent_headers(headers: Mapping[str, str], where: str) -> dict[str, str]:

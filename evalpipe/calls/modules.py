@@ -11,8 +11,9 @@ from pathlib import Path, PurePosixPath
 from types import CodeType
 from typing import Any
 
+from evalpipe.calls.environment import given_environment, settings_read
 from evalpipe.calls.imports import with_imports
-from evalpipe.calls.named_files.finding import named_files
+from evalpipe.calls.named_files.finding import inputs_of
 from evalpipe.calls.secrets import Secrets
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, suggest
@@ -45,23 +46,34 @@ def source_digest(file: Path) -> str:
 
 
 def function_digest(project: Project, function: str, where: str, hashed_apart: Sequence[Path] = ()) -> str:
-    """Digest a "module:name", the code behind it, and the files that this code names."""
+    """Digest a "module:name", the code behind it, and the files and settings that this code names."""
     sources = function_files(project.root, function, where)
-    named = named_digests(project, sources, hashed_apart=hashed_apart)
+    named = named_digests(project, sources, hashed_apart=hashed_apart, entry=_split(function)[1])
     return digest(_split(function), *map(source_digest, sources), *named)
 
 
 def named_digests(
-    project: Project, sources: Sequence[Path], command: Sequence[str] = (), hashed_apart: Sequence[Path] = ()
+    project: Project,
+    sources: Sequence[Path],
+    command: Sequence[str] = (),
+    hashed_apart: Sequence[Path] = (),
+    entry: str = "",
 ) -> list[str]:
-    """Digest each file that the code names, except those in `hashed_apart`, which an id holds already."""
-    digests = {
-        file: digest(os.path.relpath(file, project.root), _content_digest(file))
-        for file in named_files(project, sources, command)
-    }
-    # A module may have read a file when it was imported, and must not go on answering from that copy.
-    _project_modules.note_named([*digests.items(), (tuple(sources), digest(list(digests.values())))])
-    return [value for file, value in digests.items() if not any(map(file.is_relative_to, hashed_apart))]
+    """Digest each file that the code names, except those in `hashed_apart`, which an id holds already.
+
+    One more digest follows if the code reads any setting from the environment.
+    """
+    inputs = inputs_of(project, sources, command, entry)
+    settings = settings_read(project.root, inputs.variables, inputs.dotenv_files)
+    digests = {file: digest(os.path.relpath(file, project.root), _content_digest(file)) for file in inputs.files}
+    # A module may have read a file or a setting when it was imported, and must not go on answering from that copy.
+    _project_modules.note_named([*digests.items(), ((*sources, entry), digest(list(digests.values()), settings))])
+    # Another function may share the module, so each variable and .env file is also noted by itself.
+    given = given_environment.variables()
+    _project_modules.note_named([(name, given.get(name, "")) for name in inputs.variables])
+    _project_modules.note_named([(file, source_digest(file)) for file in inputs.dotenv_files])
+    of_files = [value for file, value in digests.items() if not any(map(file.is_relative_to, hashed_apart))]
+    return [*of_files, digest(settings)] if settings else of_files
 
 
 def _content_digest(file: Path) -> str:
@@ -168,7 +180,7 @@ def importing_from(root: Path) -> Iterator[None]:
     sys.path.insert(0, str(root))
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _project_modules)
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), given_environment.while_code_runs():
             yield
     finally:
         sys.meta_path.remove(_project_modules)

@@ -35,6 +35,11 @@ def variables(text: str) -> list[str]:
     return _VARIABLE.findall(text)
 
 
+def unhashed_variables(text: str) -> list[str]:
+    """Return the variables that `public` leaves as they are written, other than a URL's user and password."""
+    return list(filter(_SECRET_NAME.search, variables(_USER_INFO.sub("", text))))
+
+
 def public(text: str, where: str) -> str:
     """Return configuration as it is hashed and shown, with its variables filled in unless they are named like secrets.
 

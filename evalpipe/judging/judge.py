@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from evalpipe.calls.headers import identifying_decoding
+from evalpipe.calls.headers import identifying_decoding, settings_named_like_secrets
 from evalpipe.calls.modules import function_digest
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, public
@@ -145,5 +145,7 @@ def _settings_digest(workspace: Workspace, name: str, prompt: str | None) -> str
         behind = [behind, table_digest(workspace, config.recorded)]
     else:
         behind = route_to(config, where).identity
+    if settings := settings_named_like_secrets(config, workspace.root):
+        behind = [behind, settings]
     version = config.version and identifying(config.version, f"{where}.version")
     return digest(config.kind, behind, prompt, identifying_decoding(config.decoding, where), version)

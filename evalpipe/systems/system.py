@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from evalpipe.calls.headers import identifying_decoding, identifying_headers
+from evalpipe.calls.headers import identifying_decoding, identifying_headers, settings_named_like_secrets
 from evalpipe.calls.modules import code_files, function_digest, named_digests, source_digest, source_file
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, map_text, public
@@ -142,6 +142,8 @@ def _model_element(workspace: Workspace, config: callables.System, where: str) -
     else:
         provider, model, behind = route_to(config, where).identity
         name, declared = f"{provider}/{model}", None
+    if settings := settings_named_like_secrets(config, workspace.root):
+        behind = [behind, settings]
     version = config.version and f"version {identifying(config.version, f'{where}.version')}"
     return " ".join(filter(None, [name, declared, version, digest(behind) if behind else None]))
 

@@ -14,12 +14,12 @@ MOODY = """
 import os
 
 def moody(item):
-    return f"{os.environ['MOOD']} reply to {item.input}"
+    return f"{os.environ['EVALPIPE_TEST_MOOD']} reply to {item.input}"
 """
 
 
 def run_on(machine, mood, monkeypatch):
-    monkeypatch.setenv("MOOD", mood)
+    monkeypatch.setenv("EVALPIPE_TEST_MOOD", mood)
     outputs.run(trials.trial_of(task_sets.load(machine.project), "moody"), CallUsage())
 
 

@@ -40,7 +40,7 @@ def new(item):
     return scripted("new", item)
 
 def label(item, output, dimension):
-    if output.startswith(os.environ.get("UNREADABLE", "?")):
+    if output.startswith(os.environ.get("EVALPIPE_TEST_UNREADABLE", "?")):
         raise ValueError("down")
     return "held" if output.startswith(("good", "fine")) else "broken"
 """
@@ -127,7 +127,7 @@ def test_repeats_that_the_baseline_cannot_match_are_not_compared(frozen, scripts
 @pytest.mark.parametrize("staged", [False, True])
 def test_a_repeat_without_a_judgment_leaves_its_item_without_a_score(frozen, scripts, monkeypatch, staged):
     scripts("good", "good bad", repeats=2)
-    monkeypatch.setenv("UNREADABLE", "bad")
+    monkeypatch.setenv("EVALPIPE_TEST_UNREADABLE", "bad")
     answer, _ = gate(frozen, staged=staged)
     assert (answer["verdict"], turkish(answer)["items"]) == ("inconclusive", 0)
 
@@ -183,10 +183,10 @@ def test_the_block_stands_until_the_second_draw_is_whole(frozen, scripts, monkey
         "block",
         ["the second draw: the spending limit was reached"],
     )
-    monkeypatch.setenv("UNREADABLE", "bad old")
+    monkeypatch.setenv("EVALPIPE_TEST_UNREADABLE", "bad old")
     answer, _ = gate(frozen)
     assert (answer["verdict"], "unfinished" in answer["notes"][0]) == ("block", True)
-    monkeypatch.delenv("UNREADABLE")
+    monkeypatch.delenv("EVALPIPE_TEST_UNREADABLE")
     assert gate(frozen)[0]["verdict"] == "promote"
 
 

@@ -23,7 +23,7 @@ MORE = """
 import os
 
 def unsteady(item, output, dimension):
-    if os.environ.get("JUDGE_IS_DOWN") and item.language == "tr":
+    if os.environ.get("EVALPIPE_TEST_JUDGE_IS_DOWN") and item.language == "tr":
         raise ValueError("down")
     return "held" if output.startswith("good") else "broken"
 
@@ -82,17 +82,17 @@ def test_a_group_that_fell_is_judged_whole_and_blocks_as_it_would_in_full(larger
 
 def test_a_failed_judgment_is_missing_not_skipped_and_the_next_run_asks_again(larger, monkeypatch):
     larger.configure(judges={"j1": {"python": "more:unsteady"}})
-    monkeypatch.setenv("JUDGE_IS_DOWN", "1")
+    monkeypatch.setenv("EVALPIPE_TEST_JUDGE_IS_DOWN", "1")
     answer, _ = gate(larger, "good")
     assert (answer["verdict"], statuses(answer)["language=tr"]) == ("inconclusive", "missing")
-    monkeypatch.delenv("JUDGE_IS_DOWN")
+    monkeypatch.delenv("EVALPIPE_TEST_JUDGE_IS_DOWN")
     assert gate(larger, "good")[0]["verdict"] == "promote"
 
 
 def test_a_staged_promote_is_not_reused_after_a_full_gate_that_lacked_a_judgment(larger, monkeypatch):
     larger.configure(judges={"j1": {"python": "more:unsteady"}})
     assert gate(larger, "good")[0]["verdict"] == "promote"
-    monkeypatch.setenv("JUDGE_IS_DOWN", "1")
+    monkeypatch.setenv("EVALPIPE_TEST_JUDGE_IS_DOWN", "1")
     assert [gate(larger, "good", staged=staged)[0]["verdict"] for staged in (False, True)] == ["inconclusive"] * 2
 
 

@@ -142,11 +142,16 @@ def test_an_id_holds_neither_the_name_nor_a_secret(tmp_path, monkeypatch):
     project = project_with(tmp_path, systems={"a": system, "b": system})
 
     def resolved(name="a", **variables):
-        for variable, value in {"BASE": "http://me:pw@localhost", "DRAFT_KEY": "k1", "SHA": "abc", **variables}.items():
+        for variable, value in {
+            "BASE": "http://me:pw@localhost",
+            "DRAFT_KEY": "9fK2mQ7xLp",
+            "SHA": "abc",
+            **variables,
+        }.items():
             monkeypatch.setenv(variable, value)
         return resolve_system(project, name).system_id
 
-    assert resolved() == resolved("b") == resolved(DRAFT_KEY="k2") == resolved(BASE="http://me:new@localhost")
+    assert resolved() == resolved("b") == resolved(DRAFT_KEY="x4Tb81nWqe") == resolved(BASE="http://me:new@localhost")
     assert len({resolved(), resolved(SHA="abd"), resolved(BASE="http://localhost:81")}) == 3
 
 

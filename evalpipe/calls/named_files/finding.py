@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import filter as matching
 from functools import cache, lru_cache, reduce
 from operator import or_
@@ -18,20 +19,32 @@ from evalpipe.config.project import Project
 
 _LONGEST_NAME = 255
 _LARGEST_TEXT_BYTES = 1_000_000
+_DOTENV = re.compile(r"\.env(\..*)?")
 _OUR_PACKAGE = Path(__file__).parents[2]
 
 
-def named_files(project: Project, sources: Sequence[Path], command: Sequence[str] = ()) -> list[Path]:
+@dataclass(frozen=True)
+class CodeInputs:
+    """What code may read, besides its item."""
+
+    files: Sequence[Path] = ()
+    dotenv_files: Sequence[Path] = ()
+    """These hold credentials too, so they count by their settings and not by their bytes."""
+    variables: frozenset[str] = frozenset()
+
+
+def inputs_of(project: Project, sources: Sequence[Path], command: Sequence[str] = (), entry: str = "") -> CodeInputs:
     """The files, other than `sources`, that these sources or this command name and do not write.
 
     Code that reads a file by a computed name, and names none that this could be, may read any of the project's.
     """
     sources = [file for file in sources if _is_the_users(file, project.root)]
     if not sources and not command:
-        return []
+        return CodeInputs()
     tree, followed = _Tree(project), set(sources)
     while True:
-        names = _names_in(followed) | (names_in_command(list(command)) if command else Names())
+        as_script = bool(command) or any(file.suffix == ".py" for file in followed.difference(sources))
+        names = _names_in(followed, entry, as_script) | (names_in_command(list(command)) if command else Names())
         folders = tree.folders_around(followed)
         paths = tree.named(names.mentioned, folders)
         files = {path for path in paths if path.is_file()}
@@ -47,7 +60,10 @@ def named_files(project: Project, sources: Sequence[Path], command: Sequence[str
         scripts = [file for file in read if file.suffix == ".py"]
         imported = {file for script in scripts for file in with_imports(script, [project.root, script.parent])}
         if (read & files) | imported <= followed:
-            return sorted((read | imported).difference(sources))
+            # A variable that only says where to write is no setting.
+            variables = frozenset(name for name in names.variables if f"${{{name}}}" not in names.written)
+            dotenv_files = tree.dotenv_files(names.mentioned, folders)
+            return CodeInputs(sorted((read | imported).difference(sources)), dotenv_files, variables)
         followed |= (read & files) | imported
 
 
@@ -58,9 +74,10 @@ def _is_the_users(file: Path, root: Path) -> bool:
     return not file.is_relative_to(_OUR_PACKAGE) or root.is_relative_to(_OUR_PACKAGE)
 
 
-def _names_in(files: Iterable[Path]) -> Names:
+def _names_in(files: Iterable[Path], entry: str, as_script: bool) -> Names:
     ordered = sorted(files)
-    names = names_in_python(tuple((file.name, file.read_bytes()) for file in ordered if file.suffix == ".py"))
+    sources = tuple((file.name, file.read_bytes()) for file in ordered if file.suffix == ".py")
+    names = names_in_python(sources, entry, as_script=as_script)
     return reduce(or_, (_names_in_other(file) for file in ordered if file.suffix != ".py"), names)
 
 
@@ -102,6 +119,19 @@ class _Tree:
         steps = {steps for name in names if (steps := _steps(name, self._root))}
         paths = {path for parts in steps for folder in folders for path in self._along(folder, parts)}
         return {path for path in paths if not self._root.is_relative_to(path)}
+
+    def dotenv_files(self, names: Iterable[str], folders: set[Path]) -> list[Path]:
+        """Return the .env files that these names lead to."""
+        named = {steps for name in names if ".env" in name or "$" in name if (steps := _steps(name, self._root))}
+        files = {
+            Path(os.path.normpath(parent / name))
+            for *to_parent, last in named
+            if _DOTENV.fullmatch(last)
+            for folder in folders
+            for parent in self._along(folder, tuple(to_parent))
+            for name in matching(self._entries(parent), last)
+        }
+        return sorted(file for file in files if file.is_file() and os.access(file, os.R_OK))
 
     def files_under(self, folder: Path) -> Iterator[Path]:
         return (path for path in self._along(folder, ("**", "*")) if path.is_file())

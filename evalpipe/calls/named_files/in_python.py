@@ -6,12 +6,15 @@ import warnings
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise
 
 from evalpipe.calls.named_files.in_text import names_in_command, names_in_shell
 from evalpipe.calls.named_files.names import Names, module_paths
 from evalpipe.calls.named_files.python_paths import Bindings, assignments, called, parts_of, paths_of
+from evalpipe.calls.named_files.python_reach import reachable_nodes
+from evalpipe.calls.named_files.python_variables import loads_dotenv, variables_in
 
 _FUNCTION = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _TAKES_A_KEY = ("get", "pop", "setdefault", "getLogger", "startswith", "endswith")
@@ -33,8 +36,10 @@ class _Scope:
 
 
 @lru_cache(maxsize=64)
-def names_in_python(sources: tuple[tuple[str, bytes], ...]) -> Names:
+def names_in_python(sources: tuple[tuple[str, bytes], ...], entry: str = "", *, as_script: bool = True) -> Names:
     """Each source is a file's name and its bytes. They are read together, since one may use another's constants.
+
+    `entry` is the function that is called, and `as_script` says whether one of the files is run as a program.
 
     >>> code = b"LOG = 'calls.txt'\\ndef reply(item): open(LOG, 'a').write(item['input']); return open('reply.md')"
     >>> names = names_in_python((("app.py", code),))
@@ -42,23 +47,50 @@ def names_in_python(sources: tuple[tuple[str, bytes], ...]) -> Names:
     (['a', 'reply.md'], ['calls.txt'])
     """
     scopes = list(_scopes(sources))
+    modules = [scope.owner for scope in scopes if isinstance(scope.owner, ast.Module)]
+    reachable = reachable_nodes(modules, entry, as_script=as_script)
     writers = {name: places for scope in scopes for name, places in _written_parameters(scope)}
     mentioned, written, prompts = set[str](), set[str](), set[str]()
+    written_in_a_run, used_in_a_run, variables = set[str](), set[str](), set(variables_in(modules))
     computed = False
     for scope in scopes:
         calls = [node for node in scope.nodes if isinstance(node, ast.Call)]
-        targets = [target for call in calls for target in (*_targets(call, scope), *_passed_on(call, writers))]
-        written.update(path for target in targets for path in paths_of(target, scope.bindings))
         mentioned.update(_mentioned(scope))
         for call in calls:
             started = _run_by(call, scope.bindings)
             mentioned |= started.mentioned
-            written |= started.written
+            variables |= started.variables
+            targets = [*_targets(call, scope), *_passed_on(call, writers)]
+            writes = started.written.union(*(paths_of(target, scope.bindings) for target in targets))
+            written |= writes
+            if call in reachable:
+                written_in_a_run |= writes
+                used_in_a_run.update(started.mentioned, _given_to(call, scope))
             read = [path for file in _files_read(call, scope) for path in paths_of(file, scope.bindings)]
             prompts.update(filter(_PROMPT_FILE.search, read))
             computed |= started.reads_by_computed_name or any(path.endswith("*") for path in read)
+    if loads_dotenv(modules):
+        mentioned.add(".env")
+    # A file that is used in a run, and that only code outside the run writes, is an input like any other.
+    written -= {path for path in written - written_in_a_run if any(_covers(used, path) for used in used_in_a_run)}
     # Code that can also save its prompt, say from an editor's page, is still tested with the prompt that it reads.
-    return Names(frozenset(mentioned), frozenset(written - prompts), computed)
+    return Names(frozenset(mentioned), frozenset(written - prompts), computed, frozenset(variables))
+
+
+def _given_to(call: ast.Call, scope: _Scope) -> set[str]:
+    """Return the paths that a call may read. One that only puts a path together reads none."""
+    if parts_of(call) is not None:
+        return set()
+    owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
+    given = [*owner, *call.args, *(keyword.value for keyword in call.keywords)]
+    return {path for node in given for path in paths_of(node, scope.bindings)}
+
+
+def _covers(used: str, written: str) -> bool:
+    """Return whether a name is the written file's own, its folder's, or a pattern that fits it."""
+    used, written = (re.sub(r"^([*.]?/)+", "", path).rstrip("/") for path in (used, written))
+    is_pattern = re.search(r"\w/|\.\w", used) and fnmatchcase(written, used.replace("[", "[[]"))
+    return used == written != "*" or written.startswith(f"{used}/") or bool(is_pattern)
 
 
 def _scopes(sources: tuple[tuple[str, bytes], ...]) -> Iterator[_Scope]:

@@ -31,6 +31,8 @@ _WRITING_CALL = re.compile(
     re.IGNORECASE,
 )
 _COMPUTED_READ = re.compile(r"""\bcat +"?[$*`]|\b(readFile\w*|File\.read)\( *(?!process\.stdin)[a-z_`]""", re.I)
+_VARIABLE = re.compile(r"""\$[{(]?(\w+)|\b(?:get|lookup)?env(?:iron|::var|\.fetch|\.get)?[.\[(]["']?(\w+)""", re.I)
+_UNPACKED_VARIABLES = re.compile(r"\{([^{}]*)\}\s*=\s*process\.env")
 _SUFFIX_IN_A_BINARY = re.compile(rb"\.(?:md|txt|jsonl?|ya?ml|toml|csv|j2|tmpl|html|xml|sql|db)")
 _PATH_AT_THE_END = re.compile(rb"[\w./-]*\Z")
 
@@ -54,9 +56,10 @@ def names_in_shell(script: str) -> Names:
     (['prompts/${1}.md'], ['calls.txt'])
     """
     script = re.sub(r"\$(\w+)", r"${\1}", script)
+    variables = Names(variables=_variables_in(script))
     values = dict(_ASSIGNMENT.findall(script))
     script = re.sub(r"\$\{(\w+)\}", lambda variable: values.get(variable[1], variable[0]), script)
-    return _names_in_program(script, _REDIRECTION.findall(script))
+    return _names_in_program(script, _REDIRECTION.findall(script)) | variables
 
 
 def names_in_command(words: list[str]) -> Names:
@@ -83,7 +86,13 @@ def _names_in_program(text: str, redirected: list[str]) -> Names:
     # JavaScript and others leave the suffix out of an import.
     mentioned |= {f"{word}.*" for word in mentioned if word.startswith(("./", "../")) and not PurePath(word).suffix}
     mentioned |= {path for module in _MODULE.findall(text) for path in module_paths(module)}
+    mentioned |= {".env"} if "dotenv" in text else set()
     values = dict(_ASSIGNMENT.findall(text))
     targets = [*redirected, *(target for groups in _WRITING_CALL.findall(text) for target in groups if target)]
     written = frozenset(values.get(target, target) for target in targets)
-    return Names(frozenset(mentioned), written, bool(_COMPUTED_READ.search(text)))
+    return Names(frozenset(mentioned), written, bool(_COMPUTED_READ.search(text)), _variables_in(text))
+
+
+def _variables_in(text: str) -> frozenset[str]:
+    unpacked = re.findall(r"\w+", " ".join(_UNPACKED_VARIABLES.findall(text)))
+    return frozenset([*unpacked, *(in_shell or in_code for in_shell, in_code in _VARIABLE.findall(text))])

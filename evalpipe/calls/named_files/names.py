@@ -1,4 +1,4 @@
-"""What a piece of source says about files."""
+"""What a piece of source says about files and environment variables."""
 
 from dataclasses import dataclass
 
@@ -11,10 +11,14 @@ class Names:
     written: frozenset[str] = frozenset()
     reads_by_computed_name: bool = False
     """Whether it reads a file whose name the source does not tell."""
+    variables: frozenset[str] = frozenset()
+    """The environment variables that it may read, with `*` for a part of a name that is computed."""
 
     def __or__(self, other: "Names") -> "Names":
         computed = self.reads_by_computed_name or other.reads_by_computed_name
-        return Names(self.mentioned | other.mentioned, self.written | other.written, computed)
+        return Names(
+            self.mentioned | other.mentioned, self.written | other.written, computed, self.variables | other.variables
+        )
 
 
 def module_paths(module: str) -> set[str]:
