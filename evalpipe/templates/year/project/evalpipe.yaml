@@ -25,6 +25,7 @@ rubric:                           # anchors go from worst to best
       polite: It does one of the three.
       friendly: It does two of the three.
       warm: It does all three.
+    worst: cold                   # most replies start out cold, which would look like anchors in the wrong order
 
 systems:                          # made up: plain functions in place of a model, one for each month
   v1: {python: "app.replies:v1", version: "1"}
