@@ -159,7 +159,7 @@ def test_what_is_no_class_or_probability_fails_a_check(churn):
         systems={"v1": {"python": "retention:v1", "version": "1"}, "v9": {"python": "odd:v9", "version": "1"}}
     )
     answer = gate(churn, "v9")
-    assert (answer["verdict"], answer["cells"], answer["predictions"]) == ("block", (), None)
+    assert (answer["verdict"], answer["cells"], answer["predictions"]) == ("block", [], None)
     assert '"churn", "stay" or a probability from 0 to 1; found "87"' in answer["reasons"][0]["message"]
     overall = as_json(scoring.summary(trial_of(task_sets.load(churn.project), "v9"), None))["cells"][0]
     assert overall["items"] < overall["total"]
