@@ -40,7 +40,9 @@ def main(arguments: list[str]) -> int:
     install("[dev]")
     if arguments[0] == "install":
         return 0
-    return subprocess.call([PYTHON, "-m", "pytest", "-q", "-n", "auto", "--maxprocesses=4", *arguments[1:]], cwd=ROOT)
+    # The tests of Dagster's UI share one daemon, so they must go to one process.
+    workers = ["-n", "auto", "--maxprocesses=4", *(["--dist=loadgroup"] if "--outside" in arguments else [])]
+    return subprocess.call([PYTHON, "-m", "pytest", "-q", *workers, *arguments[1:]], cwd=ROOT)
 
 
 if __name__ == "__main__":

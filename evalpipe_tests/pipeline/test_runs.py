@@ -9,6 +9,7 @@ import pytest
 
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.pipeline.liveness import LOCK_TAG
+from evalpipe.pipeline.partitions import subset_key
 from evalpipe.store.contracts import BrokenContract
 from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.run import ingest
@@ -41,6 +42,19 @@ def test_a_choice_in_a_run_tag_is_refused_and_not_ignored(frozen):
     result, state = launch(frozen, "gate", cell(frozen, "good"), {"evalpipe/baseline": "uneven"})
     assert (result.success, state.call_usage.system) == (False, 0)
     assert "set the choice in the launchpad's config" in str(state.error)
+
+
+def test_the_rotation_job_says_why_it_does_not_rotate_from_an_older_version(frozen):
+    assert launch(frozen, "rotate", subset_key("v1"))[0].success
+    result, state = launch(frozen, "rotate", subset_key("v1", "sealed"))
+    assert (result.success, task_sets.versions(frozen.project)) == (False, ["v1", "v2"])
+    assert "one partition of the newest version, v2" in str(state.error)
+
+
+def test_a_gate_whose_checks_fail_pays_for_no_baseline_and_no_judgment(frozen):
+    result, state = launch(frozen, "gate", cell(frozen, "raises"), config=gate_config(baseline="uneven"))
+    assert (result.success, state.results["decisions"].verdict) == (False, "block")
+    assert (state.call_usage.system, state.call_usage.judge) == (70, 0)
 
 
 def test_a_broken_contract_shows_as_a_failed_check(frozen, monkeypatch):
