@@ -42,14 +42,13 @@ _JOBS = {
     "shadow": ("Try a candidate on the requests that came after the freeze.", shadow_assets.ASSETS),
     "release": ("Gate a release, with the seal opened.", ["sealed_openings", *_GATE]),
 }
-_DEFAULT_CONFIG = {"rotate": {"ops": {"task_set": {"config": {"rotate": True}}}}}
 
 
 def asset_jobs(launch: Launch) -> dg.Definitions:
     # Dagster warns that checks on partitions are a preview.
     warnings.filterwarnings("ignore", category=dg.PreviewWarning)
     jobs = [
-        dg.define_asset_job(name, dg.AssetSelection.assets(*assets), _DEFAULT_CONFIG.get(name), description)
+        dg.define_asset_job(name, dg.AssetSelection.assets(*assets), description=description)
         for name, (description, assets) in _JOBS.items()
     ]
     return dg.Definitions(

@@ -56,7 +56,7 @@ def freeze(workspace: Workspace) -> Ingested:
 
 def rotate(workspace: Workspace, version: str) -> Ingested:
     result: Ingested = run(
-        Launch(workspace), "rotate", subset_key(version), _of_step("task_set", DrawOptions(rotate=False))
+        Launch(workspace), "rotate", subset_key(version), _of_step("task_set", DrawOptions(version=version))
     )["traffic"]
     return result
 

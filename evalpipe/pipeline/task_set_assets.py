@@ -23,7 +23,9 @@ from evalpipe.traffic.run import ingest
 
 
 class DrawOptions(dg.Config):
-    rotate: bool = Field(default=False, description="If the partition's version is the newest, draw the one after it.")
+    version: str = Field(
+        default="", description="The version to draw. If empty, the partition's; in the job `rotate`, the one after it."
+    )
     tick: str | None = Field(default=None, description="The time of a scheduled rotation. One tick draws one version.")
     adversarial_file: str = Field(
         default="", description="A file of items to add as the partition's version, with no draw."
@@ -55,7 +57,7 @@ def task_set(context: dg.AssetExecutionContext, config: DrawOptions, launch: dg.
     """One draw makes every subset of a version, whichever of them the run is for."""
     with launch.step(), counting_validated() as validated:
         known = versions(launch.workspace)
-        drawn = _draw(launch.workspace, context.multi_partition_key.keys_by_dimension["version"], config)
+        drawn = _draw(launch.workspace, _version_to_draw(context, launch.workspace, config), config)
     if drawn.version in known:
         context.log.info(f"{drawn.version} was drawn before, and never changes. The job `rotate` draws a new version.")
     else:
@@ -86,18 +88,25 @@ def subset_events(drawn: TaskSet) -> Iterator[dg.AssetMaterialization]:
             )
 
 
+def _version_to_draw(context: dg.AssetExecutionContext, workspace: Workspace, options: DrawOptions) -> str:
+    """A person can choose only among the versions that exist, so `rotate` by hand draws the one after theirs."""
+    if options.version or options.tick:
+        return options.version or freeze.version_for(workspace, options.tick)
+    chosen, known = context.multi_partition_key.keys_by_dimension["version"], versions(workspace)
+    if context.job_name != "rotate":
+        return chosen
+    if chosen in known[:-1]:
+        raise EvalpipeError(
+            f"Nothing was drawn, because {chosen} already has a successor. To rotate again, launch this job on one "
+            f"partition of the newest version, {known[-1]}."
+        )
+    return freeze.version_for(workspace, tick=None)
+
+
 def _draw(workspace: Workspace, version: str, options: DrawOptions) -> TaskSet:
     if options.adversarial_file:
         against = resolve_system(workspace, options.against)
         return adversarial.run(workspace, version, options.adversarial_file, against.name, against.prompt_mark)
-    known = versions(workspace)
-    if options.rotate and version in known[:-1]:
-        raise EvalpipeError(
-            f"Nothing was drawn, because {version} already has a successor. To rotate again, launch this job on one "
-            f"partition of the newest version, {known[-1]}."
-        )
-    if options.rotate or options.tick:
-        version = freeze.version_for(workspace, options.tick)
     return draw_task_set(workspace, version, options.tick)
 
 
