@@ -94,7 +94,7 @@ def _version_to_draw(context: dg.AssetExecutionContext, workspace: Workspace, op
         return options.version or freeze.version_for(workspace, options.tick)
     chosen, known = context.multi_partition_key.keys_by_dimension["version"], versions(workspace)
     if context.job_name != "rotate":
-        return chosen
+        return str(chosen)
     if chosen in known[:-1]:
         raise EvalpipeError(
             f"Nothing was drawn, because {chosen} already has a successor. To rotate again, launch this job on one "
