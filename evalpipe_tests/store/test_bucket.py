@@ -101,6 +101,21 @@ def test_a_listing_that_fails_is_never_an_empty_table(machine, relay, status):
         store.read("rejections")
 
 
+@pytest.mark.parametrize("method", ["GET", "HEAD", "PUT"])
+def test_an_outage_names_the_storage_and_is_never_an_absent_file(machine, relay, monkeypatch, method):
+    monkeypatch.setattr("evalpipe.store.s3._ATTEMPTS", 1)
+    machine("one").store.create("rejections", "one", [ROW])
+    store = machine("two").store
+
+    def read_and_write():
+        store.read_files("rejections", [store.path("rejections", "one")])
+        store.create("rejections", "two", [ROW])
+
+    relay.refuse = lambda asked, path: asked == method and 503
+    with pytest.raises(OSError, match=f"the storage at {relay.endpoint} failed"):
+        read_and_write()
+
+
 def test_a_denied_listing_and_a_misspelt_bucket_are_errors(machine, seaweed, monkeypatch):
     with pytest.raises(OSError, match="bucket does not exist"):
         machine("typo", store="s3://opne/store").store.read("rejections")
