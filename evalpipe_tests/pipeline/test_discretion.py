@@ -86,7 +86,7 @@ def test_muting_covers_every_way_to_print_and_a_thread_that_outlives_it(capfd, c
 def test_dagster_quotes_no_item_of_a_failed_check(frozen):
     frozen.configure(checks=[{"contains": "goodbye"}])
     result, state = launch(frozen, "gate", cell(frozen, "good"))
-    assert "good reply to question" in state.results["decisions"]["reasons"][0]["message"]
+    assert "good reply to question" in state.results["decisions"].reasons[0].message
     assert [one.check_name for one in result.get_asset_check_evaluations() if not one.passed] == [
         "promoted",
         "contains",

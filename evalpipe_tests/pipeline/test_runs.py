@@ -116,6 +116,21 @@ def test_the_grid_is_recovered_from_the_store_and_turns_stale_with_an_element(ga
     assert statuses(gated, "outputs", good) + statuses(gated, "scores", good) == ["FRESH", "FRESH"]
 
 
+def test_the_grid_withdraws_an_edited_judge_and_a_system_that_was_removed_before_it_ran(gated):
+    def offered():
+        tick(gated, "store")
+        with open_instance(gated.project) as instance:
+            systems = {key.partition("@")[0] for key in instance.get_dynamic_partitions("trials")}
+            return instance.get_dynamic_partitions("judge_versions"), systems
+
+    assert "also_good" in offered()[1]
+    gated.configure(
+        systems={"good": {"python": "app:good", "version": "1"}}, judges={"j1": {"python": "lenient:label"}}
+    )
+    judge = cell(gated, "good").keys_by_dimension["judge"]
+    assert offered() == ([judge], {"good", "logged", "uneven", "bad_in_turkish"})
+
+
 def test_any_run_brings_the_catalogue_up_to_date(frozen):
     launch(frozen, "score", cell(frozen, "good"))
     with duckdb.connect(frozen.root / ".evalpipe/catalogue.duckdb", read_only=True) as analyst:
