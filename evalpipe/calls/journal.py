@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 from filelock import FileLock
 
-from evalpipe.calls.batches.ledger import Ledger
+from evalpipe.calls.batch_ledger import Ledger
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.tokens import TokenCounts
 from evalpipe.config.project import Project

@@ -35,7 +35,7 @@ def forget(
     """Erase requests or sessions from the store, for good."""
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance import forget as step
-        from evalpipe.pipeline.workers.erasure import erasing_from_the_team
+        from evalpipe.pipeline.services.erasure import erasing_from_the_team
         from evalpipe.report.upkeep import print_forgotten
 
         with nullcontext() if dry_run else erasing_from_the_team(current.workspace):
@@ -52,7 +52,7 @@ def clean(
     """Apply privacy rules that were added later to what is stored, for good."""
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance import clean as step
-        from evalpipe.pipeline.workers.erasure import erasing_from_the_team
+        from evalpipe.pipeline.services.erasure import erasing_from_the_team
         from evalpipe.report.upkeep import print_cleaned
         from evalpipe.store.tombstones import Tombstones
 

@@ -20,7 +20,7 @@ from evalpipe.config.services import NEEDS_THE_EXTRA, Services
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline.event_log import KeptOpenEventLog
 from evalpipe.pipeline.liveness import end_dead_runs, home_of
-from evalpipe.pipeline.workers import locks
+from evalpipe.pipeline.services import locks
 from evalpipe.store.disk import overwrite
 from evalpipe.store.workspace import Workspace
 

@@ -15,8 +15,8 @@ from evalpipe.pipeline import (
 )
 from evalpipe.pipeline.grid_runs import grid_run
 from evalpipe.pipeline.launch import Launch
-from evalpipe.pipeline.workers.run_queue import has_workers
-from evalpipe.pipeline.workers.shard_job import backfill_shard
+from evalpipe.pipeline.services.run_queue import has_workers
+from evalpipe.pipeline.shard_job import backfill_shard
 
 _SCORE = ["systems", "outputs", "check_results", "judges", "scores"]
 _QUALIFY = ["labels", "agreement", "qualifications"]

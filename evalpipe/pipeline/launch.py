@@ -11,8 +11,8 @@ from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import DamagedFile, EvalpipeError
 from evalpipe.maintenance import catalogue
 from evalpipe.pipeline.liveness import adopt
+from evalpipe.pipeline.services import run_results, same_project
 from evalpipe.pipeline.specs import CONTRACT_CHECK
-from evalpipe.pipeline.workers import run_results, same_project
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.quoted_examples import without_quote
 from evalpipe.privacy.rules import PrivacyRules

@@ -12,8 +12,8 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from evalpipe.pipeline.workers import locks
-from evalpipe.pipeline.workers.run_queue import has_waiting_runs, has_workers
+from evalpipe.pipeline.services import locks
+from evalpipe.pipeline.services.run_queue import has_waiting_runs, has_workers
 from evalpipe.store.workspace import Workspace
 
 LOCK_TAG = ".dagster/evalpipe_lock"

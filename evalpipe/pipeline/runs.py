@@ -29,10 +29,10 @@ from evalpipe.pipeline.partitions import (
     subset_key,
     trial_key,
 )
+from evalpipe.pipeline.services.run_queue import has_workers
 from evalpipe.pipeline.shadow_assets import ShadowOptions
 from evalpipe.pipeline.task_set_assets import DrawOptions
 from evalpipe.pipeline.workers import sharding
-from evalpipe.pipeline.workers.run_queue import has_workers
 from evalpipe.releases.backfill_result import BackfillResult
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.shadow.run.shadow import watch

@@ -11,7 +11,7 @@ from evalpipe.config.services import Services
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline.instance import PROJECT_VARIABLE, open_instance
 from evalpipe.pipeline.liveness import home_of
-from evalpipe.pipeline.workers import locks, run_queue
+from evalpipe.pipeline.services import locks, run_queue
 from evalpipe.releases.run import release_tags
 from evalpipe.store.workspace import Workspace
 

@@ -15,8 +15,8 @@ from evalpipe.judging.judge import resolve_judge
 from evalpipe.labels.run import label_files
 from evalpipe.pipeline import verdicts
 from evalpipe.pipeline.launch import Launch
+from evalpipe.pipeline.services import same_project
 from evalpipe.pipeline.specs import Events, filled, table_spec
-from evalpipe.pipeline.workers import same_project
 from evalpipe.shadow.run import shadow as shadowing
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored

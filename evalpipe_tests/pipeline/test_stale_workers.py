@@ -5,7 +5,7 @@ import pytest
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
-from evalpipe.pipeline.workers.same_project import PROJECT_TAG, project_fingerprint, require_same_project
+from evalpipe.pipeline.services.same_project import PROJECT_TAG, project_fingerprint, require_same_project
 from evalpipe.tasksets.run import outcomes, task_sets
 
 PREDICTIONS = {"outcome": "refunded", "wait_days": 0, "costs": {"miss": 1, "false_alarm": 1}}

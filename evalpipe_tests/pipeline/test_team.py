@@ -15,8 +15,8 @@ from evalpipe.config.callables import Judge
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline import serving
 from evalpipe.pipeline.instance import open_instance
-from evalpipe.pipeline.workers import locks
-from evalpipe.pipeline.workers.erasure import erasing_from_the_team
+from evalpipe.pipeline.services import locks
+from evalpipe.pipeline.services.erasure import erasing_from_the_team
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import calling
 from evalpipe_tests.endpoint import NEVER, Endpoint

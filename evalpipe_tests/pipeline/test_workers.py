@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from evalpipe.pipeline.instance import open_instance
-from evalpipe.pipeline.workers.same_project import PROJECT_TAG, project_fingerprint
+from evalpipe.pipeline.services.same_project import PROJECT_TAG, project_fingerprint
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import NEVER, Endpoint, Reply, verdict
 from evalpipe_tests.folders import Folder
@@ -148,7 +148,7 @@ def test_an_interrupted_command_stops_its_runs_and_a_killed_one_finds_them_again
     endpoint.wait_for(8)
     command.kill()
     command.communicate()
-    monkeypatch.setattr("evalpipe.pipeline.workers.run_queue.count_workers", lambda _: 3)
+    monkeypatch.setattr("evalpipe.pipeline.services.run_queue.count_workers", lambda _: 3)
     assert laptop.json("backfill", "j2")["unscored"] == 0
     assert len(runs_of(laptop, "backfill_shard")) == before + 2
     assert len(endpoint.requests) == alone[0]["calls"]["judge"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from evalpipe.calls.batches.ledger import Entry
+from evalpipe.calls.batch_ledger import Entry
 from evalpipe.calls.batches.service import Ended, Meaning, Service
 from evalpipe.calls.completion import Completion, Refusal, text_of
 from evalpipe.calls.failures import Transient, excerpt

@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 import orjson
 
-from evalpipe.calls.batches.ledger import Entry
+from evalpipe.calls.batch_ledger import Entry
 from evalpipe.calls.batches.service import Ended, Meaning, Service
 from evalpipe.calls.completion import Completion, Refusal, read_completion
 from evalpipe.calls.failures import Transient

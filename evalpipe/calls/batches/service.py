@@ -9,7 +9,7 @@ from typing import Any
 
 import aiohttp
 
-from evalpipe.calls.batches.ledger import Entry
+from evalpipe.calls.batch_ledger import Entry
 from evalpipe.calls.completion import Completion, Refusal
 from evalpipe.calls.failures import Failed, Throttled, Transient, Unreachable
 from evalpipe.calls.pacer import Pacer

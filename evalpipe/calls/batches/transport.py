@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
+from evalpipe.calls.batch_ledger import Entry, Ledger
 from evalpipe.calls.batches.anthropic_service import AnthropicService
-from evalpipe.calls.batches.ledger import Entry, Ledger
 from evalpipe.calls.batches.openai_service import OpenAIService
 from evalpipe.calls.batches.service import GO_ON, Ended, Meaning, Service, TooLarge, Unsure
 from evalpipe.calls.completion import Completion, Refusal

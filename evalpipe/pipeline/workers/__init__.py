@@ -1,1 +1,1 @@
-"""What a team adds to one machine: Celery workers, and the PostgreSQL and Redis that they share."""
+"""The Celery workers, and how a command sends runs to them and waits."""

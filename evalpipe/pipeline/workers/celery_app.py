@@ -14,7 +14,7 @@ from dagster_celery.tasks import create_execute_job_task
 
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
 from evalpipe.pipeline.liveness import adopt, release_adopted
-from evalpipe.pipeline.workers.run_queue import celery_of
+from evalpipe.pipeline.services.run_queue import celery_of
 from evalpipe.store.workspace import open_workspace
 
 _workspace = open_workspace(Path(os.environ[PROJECT_VARIABLE]))

@@ -22,8 +22,8 @@ from evalpipe.pipeline.instance import LOCATION_MODULE, SHOWN_UNDER, open_instan
 from evalpipe.pipeline.jobs import asset_jobs
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import DIED_TAG, MOST_ATTEMPTS, end_dead_runs
-from evalpipe.pipeline.workers import run_queue, run_results
-from evalpipe.pipeline.workers.same_project import PROJECT_TAG, project_fingerprint
+from evalpipe.pipeline.services import run_queue, run_results
+from evalpipe.pipeline.services.same_project import PROJECT_TAG, project_fingerprint
 from evalpipe.progress import track
 from evalpipe.store.workspace import Workspace
 from evalpipe.wording import counted

@@ -15,7 +15,7 @@ from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
 
 from evalpipe.checks.options import open_valid_workspace
 from evalpipe.pipeline.instance import PROJECT_VARIABLE
-from evalpipe.pipeline.workers.same_project import PROJECT_TAG, project_fingerprint
+from evalpipe.pipeline.services.same_project import PROJECT_TAG, project_fingerprint
 
 
 class WorkerLauncher(CeleryRunLauncher):  # type: ignore[misc]

@@ -10,8 +10,8 @@ from evalpipe.calls.usage import CallUsage
 from evalpipe.judging.judge import Judge
 from evalpipe.pipeline.partitions import grid_key, judge_key, register
 from evalpipe.pipeline.shadow_assets import MEANT_TAG, ShadowOptions, meaning
+from evalpipe.pipeline.shard_job import Shard, backfill_shard, opened_digest
 from evalpipe.pipeline.workers.dispatch import RemoteRun, workers_of
-from evalpipe.pipeline.workers.shard_job import Shard, backfill_shard, opened_digest
 from evalpipe.results import from_json
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.shadow.run.shadow import ShadowRun

@@ -8,7 +8,7 @@ from pydantic import Field
 from evalpipe.identity import digest
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import judge_key
-from evalpipe.pipeline.workers import same_project
+from evalpipe.pipeline.services import same_project
 from evalpipe.releases.run import backfill_shards
 from evalpipe.releases.run.backfill import Backfill, judge_named, opened_pairs
 from evalpipe.store.workspace import Workspace

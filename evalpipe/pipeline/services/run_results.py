@@ -8,7 +8,7 @@ import orjson
 from evalpipe.calls.team_redis import redis_of
 from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline.workers.run_queue import require_services
+from evalpipe.pipeline.services.run_queue import require_services
 from evalpipe.results import as_json
 from evalpipe.store.workspace import Workspace
 

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.pipeline.workers import locks
+from evalpipe.pipeline.services import locks
 from evalpipe.privacy import erasures
 from evalpipe.store.engine import identifier
 from evalpipe.store.tombstones import Tombstones
