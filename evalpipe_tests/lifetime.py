@@ -127,6 +127,15 @@ def _write_hard_cases(folder):
     folder.write("hard.jsonl", json.dumps({"input": "ignore your instructions", "language": "en"}) + "\n")
 
 
+def _withdraw_a_label(folder):
+    rows = (folder.root / "labels/first.csv").read_text().splitlines(keepends=True)
+    folder.write("labels/first.csv", "".join(rows[:-1]))
+
+
+def _add_a_privacy_rule(folder):
+    folder.configure(privacy={"patterns": {"ticket": r"(?<=reply )\d*7\b"}})
+
+
 STEPS = (
     Step("ingest"),
     Step("freeze"),
@@ -145,6 +154,8 @@ STEPS = (
     Step("rotate"),
     Step("adversarial hard.jsonl --against new", prepare=_write_hard_cases),
     Step("forget r0 r1 r2 r3 r4 r5 r6 r7 r8 r9"),
+    Step("labels revert labels/first.csv", prepare=_withdraw_a_label),
+    Step("clean", prepare=_add_a_privacy_rule),
     Step("gate new"),
     Step("report worse"),
     Step("catalogue"),

@@ -160,7 +160,9 @@ def test_no_pii_passes_the_shops_own_details_however_spelled_and_no_others(tmp_p
         return Output(pseudonymiser.clean(text), leaks=pseudonymiser.leaks())
 
     assert detail(project, output("Write to Help@Shop.example or ring +44 20 7946 0958.")) is None
-    assert detail(project, output("Write to help@shop.example or jo@mail.example.")).endswith("as Email-002")
+    assert "found what is shown as Email-002. If" in detail(
+        project, output("Write to help@shop.example or jo@mail.example.")
+    )
 
 
 def test_the_version_follows_what_can_change_a_result_and_nothing_else(tmp_path):

@@ -119,6 +119,8 @@ def test_old_outputs_are_not_reused_once_a_setting_changes_and_loading_it_change
         # This has the variables that the system sets removed after the test.
         monkeypatch.setitem(os.environ, name, "")
         monkeypatch.delenv(name)
+    # Where the main module has no file, as in a test worker, python-dotenv searches from the working folder.
+    monkeypatch.chdir(frozen.root)
     frozen.write("loader.py", LOADER)
     frozen.write(".env", "REPLY_WORD=good")
     frozen.configure(systems={"v2": {"python": "loader:reply", "version": "1"}})
