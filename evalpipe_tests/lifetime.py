@@ -133,7 +133,7 @@ def _withdraw_a_label(folder):
 
 
 def _add_a_privacy_rule(folder):
-    folder.configure(privacy={"patterns": {"ticket": r"(?<=reply )\d*7\b"}})
+    folder.configure(privacy={"patterns": {"ticket": r"reply (?P<value>\d*7)\b"}})
 
 
 STEPS = (
