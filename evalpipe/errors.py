@@ -30,7 +30,7 @@ def either(words: Iterable[str], last: str = "or") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def suggest(found: str, valid: Iterable[str]) -> str:
+def suggest(typed: str, valid: Iterable[str]) -> str:
     """The fix for a name that does not exist: the nearest valid one, or else all of them.
 
     >>> suggest("stratta", ["size", "strata"])
@@ -39,7 +39,7 @@ def suggest(found: str, valid: Iterable[str]) -> str:
     'Use size or strata.'
     """
     names = list(valid)
-    nearest = difflib.get_close_matches(found, names, n=1)
+    nearest = difflib.get_close_matches(typed, names, n=1)
     if nearest:
         return f"Did you mean {nearest[0]}?"
     return f"Use {either(names[:30])}." if names else "There are none."

@@ -178,9 +178,11 @@ class Mirror:
 def _view_of(item: Mapping[str, Any]) -> View:
     """As `evalpipe gate` would show it. It is a copy, so that neither system sees what the other does to it."""
     # Not dict(item), which would use up an iterator that the served function has yet to read.
-    own = deepcopy(plain(item))
-    attributes = {name: value for name, value in own.items() if name not in _PARTS} | (own.get("attributes") or {})
-    parts = {"id": str(own["id"]), "input": own["input"], "context": own.get("context")}
+    copied = deepcopy(plain(item))
+    attributes = {name: value for name, value in copied.items() if name not in _PARTS} | (
+        copied.get("attributes") or {}
+    )
+    parts = {"id": str(copied["id"]), "input": copied["input"], "context": copied.get("context")}
     return View({**attributes, **parts, "attributes": View(attributes), "evaluation": True})
 
 

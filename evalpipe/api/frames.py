@@ -35,11 +35,11 @@ def _value_at(value: Any, steps: _Steps) -> Any:
 
 def _columns(name: str, steps: _Steps, hint: Any) -> Iterator[tuple[str, _Steps, pl.DataType]]:
     if get_origin(hint) in (Union, UnionType):
-        [hint] = (one for one in get_args(hint) if one is not NoneType)
+        [hint] = (member for member in get_args(hint) if member is not NoneType)
     origin, inner = get_origin(hint), get_args(hint)
     if is_dataclass(hint):
-        for field, own in get_type_hints(hint).items():
-            yield from _columns(name if field == "value" else f"{name}_{field}", (*steps, field), own)
+        for field, field_hint in get_type_hints(hint).items():
+            yield from _columns(name if field == "value" else f"{name}_{field}", (*steps, field), field_hint)
     elif origin is dict:
         for key in get_args(inner[0]):
             yield from _columns(f"{name}_{key}", (*steps, key), inner[1])

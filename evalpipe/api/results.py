@@ -232,8 +232,8 @@ class Monitored(Result):
 
 
 def _by_dimension(result: Result) -> list[dict[str, Any]]:
-    return [found | {"dimension": name} for name, found in result.details["dimensions"].items()]
+    return [entry | {"dimension": name} for name, entry in result.details["dimensions"].items()]
 
 
 def _listed(result: Result, key: str) -> list[dict[str, Any]]:
-    return [row | {"dimension": found["dimension"]} for found in _by_dimension(result) for row in found[key]]
+    return [row | {"dimension": entry["dimension"]} for entry in _by_dimension(result) for row in entry[key]]

@@ -31,5 +31,7 @@ def print_spending(terminal: Terminal, spending: Spending) -> None:
     cost = f"; cost {dollars(spending.cost_usd)}" if calls.system or calls.judge else ""
     terminal.say(f"Calls: {calls.system:,} system, {calls.judge:,} judge, {calls.reused:,} reused{cost}.", "dim")
     if (limit := spending.spending_limit) and limit.uncounted:
-        own = f"{counted(limit.uncounted, 'call')} to your own code reported no cost"
-        terminal.say(f"--max-cost counted {dollars(limit.spent_usd)}. {own}, and it could not count that.", "yellow")
+        uncounted = f"{counted(limit.uncounted, 'call')} to your own code reported no cost"
+        terminal.say(
+            f"--max-cost counted {dollars(limit.spent_usd)}. {uncounted}, and it could not count that.", "yellow"
+        )
