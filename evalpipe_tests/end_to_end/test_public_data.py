@@ -42,7 +42,7 @@ def test_hanna_blocks_hint_against_gpt2_on_coherence_and_not_the_reverse(folder,
         folder.write(f"{name}.jsonl", [{"id": one, "output": f"story by {name}"} for one in prompts])
     folder.configure(
         logs="prompts.jsonl",
-        rubric={name: {"question": f"How is its {name}?", "anchors": SCALE} for name in DIMENSIONS},
+        rubric={name: {"question": f"How is its {name}?", "anchors": SCALE, "worst": "1"} for name in DIMENSIONS},
         systems={name: {"recorded": f"{name}.jsonl"} for name in ("hint", "gpt-2")},
         judges={"crowd": {"recorded": "ratings.jsonl"}},
         gate={"require_qualified_judge": False},

@@ -113,7 +113,7 @@ def test_a_second_judge_and_a_floor_are_staged_too_and_a_computed_dimension_is_n
     )
     answer, call_usage = gate(larger, "good")
     found = {(cell["dimension"], cell["status"]) for cell in [*answer["cells"], *answer["floor"]["cells"]]}
-    assert (answer["reasons"], found) == ((), {("tone", "stopped"), ("manners", "ok")})
+    assert (answer["reasons"], found) == ([], {("tone", "stopped"), ("manners", "ok")})
     assert call_usage.judge < 0.7 * 2 * 3 * ITEMS
     assert gate(larger, "good")[1] is None
 

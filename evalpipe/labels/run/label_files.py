@@ -161,7 +161,7 @@ def revert(workspace: Workspace, file: str) -> Reverted:
 def read(workspace: Workspace, reverted: Collection[str] = ()) -> list[Reading]:
     """Return the readings that `run` would store."""
     changed, files = unread(workspace), present(workspace)
-    changed |= {name: _source_digest(workspace, files[name]) for name in reverted}
+    changed |= {name: _source_digest(workspace, files[name]) for name in reverted if name in older_copies(workspace)}
     if not changed:
         return []
     past = _past_readings(workspace)
