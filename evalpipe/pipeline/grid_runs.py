@@ -17,6 +17,7 @@ from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import BACKFILL_TAG
 from evalpipe.pipeline.partitions import comparison_at, judge_at, trial_at
 from evalpipe.systems.run.trials import Trial, baseline_of
+from evalpipe.tasksets.run import task_sets
 
 
 class GateOptions(dg.Config):
@@ -98,6 +99,12 @@ class GridRun:
 
     @cached_property
     def _request(self) -> GateRequest:
+        version, newest = self._trial.task_set.version, task_sets.versions(self.launch.workspace)[-1]
+        if version != newest:
+            raise EvalpipeError(
+                f"A verdict is given only on the newest task set, {newest}, which may hold items that {version} lacks. "
+                f"Choose the trial that ends in @{newest}."
+            )
         return GateRequest.of(self._trial, self._baseline(), self.judge, self.release, staged=self.options.staged)
 
     def _baseline(self) -> Trial:

@@ -32,3 +32,12 @@ def test_a_gate_that_lacks_nothing_is_decided_without_a_run(frozen, monkeypatch)
     again = frozen.json("gate", "good")
     assert (again["verdict"], again["cells"][0]["delta"], again["calls"]["judge"]) == ("promote", 0.3, 0)
     assert frozen.sql("select count(*) as count from decisions") == [{"count": 2}]
+
+
+def test_a_verdict_that_is_given_again_after_another_becomes_the_latest(frozen):
+    strict = {"require_qualified_judge": False}
+    for policy, status in [(strict, 1), (strict | {"delta": 1, "delta_group": 1}, 0), (strict, 1), (strict, 1)]:
+        frozen.configure(gate=policy)
+        verdict = frozen.json("gate", "bad_in_turkish", status=status)["verdict"]
+        assert frozen.json("report", "bad_in_turkish")["verdict"] == verdict
+    assert frozen.sql("select count(*) as count from decisions") == [{"count": 3}]

@@ -82,7 +82,9 @@ def result_of(assessment: Assessment) -> GateResult:
 def _record(assessment: Assessment, result: GateResult) -> None:
     request, stored_result = assessment.request, as_json(result)
     decision_id = digest(request.digest, stored_result)
-    if any(stored.decision_id == decision_id for stored in request.stored_decisions()):
+    if earlier := request.contradicting(result.verdict):
+        decision_id = digest(decision_id, earlier.decision_id)
+    elif any(as_json(stored.result) == stored_result for stored in request.stored_decisions()):
         return
     row = {
         "decision_id": decision_id,

@@ -11,11 +11,11 @@ from evalpipe.checks.run import check_results
 from evalpipe.checks.version import checks_version
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.decision import Role
+from evalpipe.gate.decision import Role, Verdict
 from evalpipe.gate.evidence import Contaminated, Evidence
 from evalpipe.gate.result import Loosening
 from evalpipe.gate.run import changed_baseline, contamination, release_rules
-from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows
+from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows, newest_first
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
 from evalpipe.judging.judge import Judge, resolve_judge
@@ -215,6 +215,14 @@ class GateRequest:
     def stored_decisions(self) -> list[StoredDecision]:
         """The decisions on this very request, oldest first."""
         return from_rows(self.workspace.store.read("decisions", self.folder, where=pl.col("question") == self.digest))
+
+    def contradicting(self, verdict: Verdict) -> StoredDecision | None:
+        """The candidate's latest decision outside a release, if it has another verdict than this one.
+
+        Reports, the UI and the shadow sensor go by the latest decision, so this verdict must then be recorded anew.
+        """
+        latest = None if self.tag else next(newest_first(self.workspace, self.folder), None)
+        return latest if latest and latest.result.verdict != verdict else None
 
 
 def ask(

@@ -32,6 +32,8 @@ class Plan:
         if request.staged and (in_full := replace(request, staged=False)).stored_decisions():
             return Plan(in_full).stored_result
         settled = next((stored.result for stored in request.stored_decisions() if stored.is_settled), None)
+        if settled and request.contradicting(settled.verdict):
+            return None
         # A run must tie the labels in a new file to the wording that they were given for.
         return None if label_files.unread(request.workspace) or outcomes.unread(request.workspace) else settled
 
