@@ -10,6 +10,8 @@ from evalpipe.systems.run import outputs, trials
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 
+pytestmark = pytest.mark.outside
+
 MOODY = """
 import os
 
@@ -43,7 +45,6 @@ def test_no_result_score_or_verdict_of_one_output_is_used_for_another(frozen, tm
     assert second.json("gate", "moody", status=1)["reasons"][0]["kind"] == reason
 
 
-@pytest.mark.outside
 def test_the_failures_of_the_output_that_lost_are_neither_counted_nor_shown(frozen, tmp_path, monkeypatch):
     first, second = machines(frozen, tmp_path, checks=[{"starts_with": "good"}])
     run_on(first, "good", monkeypatch)

@@ -4,6 +4,8 @@ from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.folders import Folder
 
+pytestmark = pytest.mark.outside
+
 WORDS = ["refund", "parcel", "invoice", "voucher", "password", "address", "warranty", "discount", "balance", "receipt"]
 APP = """
 import json, pathlib

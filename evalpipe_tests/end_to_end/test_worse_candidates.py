@@ -6,6 +6,8 @@ from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import Endpoint, Reply, verdict
 from evalpipe_tests.folders import Folder
 
+pytestmark = pytest.mark.outside
+
 APP = """
 import collections
 import zlib

@@ -18,6 +18,8 @@ from evalpipe_tests.endpoint import Endpoint, verdict
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.labelling import REWORDED, fill, rows_of, table
 
+pytestmark = pytest.mark.outside
+
 
 @pytest.fixture(scope="module")
 def once(tmp_path_factory):

@@ -23,6 +23,8 @@ from evalpipe_tests import drafter, gating, labelling
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.killing import failing_after, killed
 
+pytestmark = pytest.mark.outside
+
 APP = """
 def leaky(item):
     raise ValueError(f"cannot answer {item.input}")
@@ -155,7 +157,6 @@ def contents(folder):
     return task_set.about, task_set.strata, task_set.items
 
 
-@pytest.mark.outside
 def test_an_erasure_that_is_cut_short_is_finished_without_its_id(frozen, tmp_path):
     items = {item.subset: item for item in task_sets.load(frozen.project, unsealed=True).items}.values()
     ids = [item.request_id for item in items]

@@ -14,6 +14,7 @@ from typer._click.exceptions import BadOptionUsage, MissingParameter
 from evalpipe.checks.kinds import KINDS
 from evalpipe.cli import app
 from evalpipe.config.project import Config
+from evalpipe.pipeline.grid_runs import GateOptions
 from evalpipe_tests.documents import DOCS, PAGES, ROOT, blocks, examples, tokens
 from evalpipe_tests.references.configuration import section_in
 from evalpipe_tests.references.markdown import anchor
@@ -68,7 +69,9 @@ def test_a_wrong_command_line_does_not(line):
 @each_page
 def test_every_yaml_block_is_a_valid_configuration(page, folder):
     for block in blocks(page, "yaml"):
-        if "apiVersion" not in yaml.safe_load(block.content):
+        if run_config := yaml.safe_load(block.content).get("resources"):
+            assert run_config["gate"]["config"].keys() <= GateOptions.model_fields.keys()
+        elif "apiVersion" not in yaml.safe_load(block.content):
             folder.write("evalpipe.yaml", block.content)
             assert folder.project.config.model_fields_set
 

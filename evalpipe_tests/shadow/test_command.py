@@ -14,6 +14,8 @@ from evalpipe_tests.drafter import requests
 from evalpipe_tests.endpoint import Endpoint, Reply
 from evalpipe_tests.releasing import release
 
+pytestmark = pytest.mark.outside
+
 APP = """
 def no_german(item):
     assert item.evaluation
@@ -88,7 +90,6 @@ def test_a_new_privacy_pattern_calls_the_candidate_on_no_request_again(live):
     assert (result["verdict"], result["calls"]["system"]) == ("promote", 0)
 
 
-@pytest.mark.outside
 def test_looks_follow_the_traffic_and_not_the_runs(live):
     def look(status):
         found = live.json("shadow", "no_german", status=status)
@@ -113,7 +114,6 @@ def test_looks_follow_the_traffic_and_not_the_runs(live):
     assert look(1) == (5, 0)
 
 
-@pytest.mark.outside
 def test_a_promote_does_not_outlive_the_traffic_or_the_checks_that_it_was_for(live):
     def news(count, start):
         return [row | {"input": f"news {row['id']}"} for row in requests(count, start)]
@@ -137,7 +137,6 @@ def test_a_promote_does_not_outlive_the_traffic_or_the_checks_that_it_was_for(li
     live.json("shadow", "good", status=1)
 
 
-@pytest.mark.outside
 def test_a_rare_class_is_drawn_apart_once_its_outcomes_have_come(folder):
     def serve(name, start, count, day):
         rows = requests(count, start, timestamp=f"2025-{day}T00:00:00Z")
@@ -168,7 +167,6 @@ def test_a_rare_class_is_drawn_apart_once_its_outcomes_have_come(folder):
     assert folder.json("shadow", "lax", status=1)["cells"][0]["candidate"] == pytest.approx(1000, rel=0.01)
 
 
-@pytest.mark.outside
 def test_mirrored_answers_of_code_that_has_since_been_edited_are_not_the_candidates(live):
     rows = requests(60, 1000)
     live.write("logs/1.jsonl", rows)
@@ -188,7 +186,6 @@ def test_mirrored_answers_of_code_that_has_since_been_edited_are_not_the_candida
     assert "changed under the same version" in str(found["notes"])
 
 
-@pytest.mark.outside
 def test_errors_and_retrieval_are_held_to_what_was_served(live):
     rows = requests(1000, 1000, context=["page"])
     live.write("logs/1.jsonl", [row | {"error": "down"} if n % 20 == 3 else row for n, row in enumerate(rows)])
@@ -201,7 +198,6 @@ def test_errors_and_retrieval_are_held_to_what_was_served(live):
     assert live.json("shadow", "bad_in_turkish", status=3)["would_decide"] == {"tone": "block"}
 
 
-@pytest.mark.outside
 def test_mirrored_answers_are_used_and_are_never_traffic(live):
     rows = requests(200, 1000)
     live.write("logs/1.jsonl", rows)
@@ -229,7 +225,6 @@ def test_mirrored_answers_are_used_and_are_never_traffic(live):
     assert live.json("verify")["ok"]
 
 
-@pytest.mark.outside
 def test_spending_is_capped_in_dollars_and_where_they_are_unknown_in_requests(live):
     live.write("logs/1.jsonl", requests(1000, 1000))
     with Endpoint(Reply("good")) as endpoint:
@@ -244,7 +239,6 @@ def test_spending_is_capped_in_dollars_and_where_they_are_unknown_in_requests(li
         assert 30 <= len(endpoint.requests) - paid <= 50
 
 
-@pytest.mark.outside
 def test_the_sample_tells_nothing_of_the_seal_and_is_never_sealed_later(live, tmp_path):
     """Every frozen input is asked again, and a machine without the sealed store draws the very same sample."""
     live.write("logs/1.jsonl", [row | {"id": f"again-{row['id']}"} for row in requests(400)] + requests(100, 1000))
@@ -258,7 +252,6 @@ def test_the_sample_tells_nothing_of_the_seal_and_is_never_sealed_later(live, tm
     assert live.json("shadow", "good", status=3)["shadow"]["look"] == 0
 
 
-@pytest.mark.outside
 def test_the_sensor_shadows_a_promoted_candidate_as_logs_arrive_once_it_is_turned_on(live):
     live.json("gate", "no_german")
     live.json("gate", "raises", status=1)

@@ -11,6 +11,8 @@ from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.calling import model_at, system_in
 from evalpipe_tests.endpoint import Endpoint, Reply
 
+pytestmark = pytest.mark.outside
+
 
 def service_at(endpoint, **more):
     return {"http": {"url": endpoint.url, **more}, "version": "1", "retries": 0}

@@ -6,6 +6,8 @@ from evalpipe.traffic.run import ingest
 from evalpipe_tests import drafter
 from evalpipe_tests.killing import failing_after
 
+pytestmark = pytest.mark.outside
+
 
 def rotated(folder, tick=None):
     ingest.run(folder.project)
