@@ -10,7 +10,7 @@ from evalpipe.wording import counted
 
 _MOST_GROUPS = 8
 _MOST_MISTAKES = 3
-_STYLES = {"passed": "", "report": "bold yellow", "missing": "yellow", "not_run": "dim"}
+_STYLES = {"passed": "", "found": "bold yellow", "missing": "yellow", "not_run": "dim"}
 
 
 def print_qualification(terminal: Terminal, paid: Paid[QualifyResult]) -> None:
