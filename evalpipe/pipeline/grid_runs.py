@@ -100,7 +100,7 @@ class GridRun:
     @cached_property
     def _request(self) -> GateRequest:
         version, newest = self._trial.task_set.version, task_sets.versions(self.launch.workspace)[-1]
-        if version != newest:
+        if version not in (newest, self.launch.asked_on):
             raise EvalpipeError(
                 f"A verdict is given only on the newest task set, {newest}, which may hold items that {version} lacks. "
                 f"Choose the trial that ends in @{newest}."

@@ -31,6 +31,8 @@ class Launch:
     results: dict[str, Any] = field(default_factory=dict)
     """What each asset returned, by the asset's name."""
     error: BaseException | None = None
+    asked_on: str | None = None
+    """For a command's gate, the version of the task set that was the newest when the command began."""
 
     def as_resource(self) -> dg.ResourceDefinition:
         """The resource starts and ends every run, whether a command or the daemon launched it."""

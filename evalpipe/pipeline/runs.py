@@ -129,7 +129,9 @@ def shadow(
 def gate(request: GateRequest, call_usage: CallUsage) -> GateResult:
     job, key = "release" if request.tag else "gate", grid_key(request.candidate, request.judge)
     config = _against(request.baseline, release=request.tag or "", staged=request.staged)
-    answer: GateResult = run(Launch(request.workspace, call_usage), job, key, config)["decisions"]
+    answer: GateResult = run(
+        Launch(request.workspace, call_usage, asked_on=request.candidate.task_set.version), job, key, config
+    )["decisions"]
     return answer
 
 
