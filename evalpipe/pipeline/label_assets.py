@@ -48,8 +48,9 @@ def read_labels(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRu
     launch = gate.launch
     with launch.step(), counting_validated() as validated:
         labelled_outputs.keep(launch.workspace)
-        # The suite takes seconds to start, which a gate with no new labels does not spend.
-        if not (validated["labels"] or gate.decides) and len(stored := launch.workspace.store.read("labels")):
+        # The suite takes seconds to start, which a gate or `qualify` with no new labels does not spend.
+        only_uses_labels = gate.decides or gate.selects("qualifications")
+        if not (validated["labels"] or only_uses_labels) and len(stored := launch.workspace.store.read("labels")):
             enforce("labels", [stored])
         labels = human_labels(launch.workspace)
     result = filled(launch.workspace, "labels", {"dagster/row_count": len(labels)})
