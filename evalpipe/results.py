@@ -12,8 +12,6 @@ FLATTENED = {"json": "flattened"}
 """The metadata of a field whose own keys stand beside its siblings in JSON."""
 OMITTED_IF_NONE = {"json": "omitted if none"}
 OMITTED_IF_EMPTY = {"json": "omitted if empty"}
-HIDDEN = {"json": "hidden"}
-"""The metadata of a field that is no part of the JSON."""
 
 _Result = TypeVar("_Result")
 
@@ -52,7 +50,7 @@ def as_json(value: Any) -> Any:
             keys |= as_json(inner) or {}
         elif field.metadata == OMITTED_IF_EMPTY and not inner:
             continue
-        elif field.metadata != HIDDEN and not (field.metadata == OMITTED_IF_NONE and inner is None):
+        elif not (field.metadata == OMITTED_IF_NONE and inner is None):
             keys[field.name] = as_json(inner)
     return keys | {name: as_json(getattr(value, name)) for name in _json_properties(type(value))}  # type: ignore[arg-type]
 

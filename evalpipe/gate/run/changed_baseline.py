@@ -10,7 +10,7 @@ import polars as pl
 
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.stored_decisions import from_rows
-from evalpipe.systems.run.trials import RELEASES, Trial, trial_of
+from evalpipe.systems.run.trials import Trial, promoted_before, trial_of
 
 
 def as_released(baseline: Trial, tag: str | None) -> Trial | None:
@@ -34,10 +34,6 @@ def _release_of_another(baseline: Trial, tag: str | None) -> GateResult | None:
     """The last promoted release before `tag` under the baseline's name, if that was of another system."""
     if not baseline.callable:
         return None
-    releases = baseline.workspace.store.read("decisions", RELEASES).filter(
-        (pl.col("tag") == (tag or "")).cum_sum() == 0
-    )
-    last = releases.filter(verdict="promote", candidate=baseline.system.name).tail(1)
-    return next(
-        (stored.result for stored in from_rows(last.filter(pl.col("candidate_id") != baseline.system.system_id))), None
-    )
+    last = promoted_before(baseline.workspace.store, tag).filter(candidate=baseline.system.name).tail(1)
+    of_another = from_rows(last.filter(pl.col("candidate_id") != baseline.system.system_id))
+    return of_another[0].result if of_another else None

@@ -103,7 +103,7 @@ def _record(assessment: Assessment, result: GateResult) -> None:
         "question": request.digest,
         "settled": assessment.is_settled,
         "decision": stored_result,
-        "grounds": provenance.described(request, judged=bool(result.judgments)),
+        "grounds": provenance.as_stored_json(request, judged=bool(result.judgments)),
     }
     provenance.save(request, decision_id, {"baseline": assessment.evidence.pairs, "floor": assessment.floor_pairs})
     request.workspace.store.append("decisions", [row], request.folder)

@@ -17,7 +17,7 @@ from evalpipe.systems.run import prompts
 _MEASURED = ("judged", "human_kappa", "judge_kappa", "judge_interval", "gold_kappa", "probes")
 
 
-def described(request: GateRequest, judged: bool) -> dict[str, Any]:
+def as_stored_json(request: GateRequest, judged: bool) -> dict[str, Any]:
     """The rubric's wording, the rules, the checks' version, and where each judge stood against people's labels."""
     workspace = request.workspace
     judges = request.panel.judges if request.panel and judged else []
@@ -27,9 +27,9 @@ def described(request: GateRequest, judged: bool) -> dict[str, Any]:
             name: {"question": dimension.question, "anchors": dimension.anchors}
             for name, dimension in workspace.config.rubric.items()
         },
-        "rules": release_rules.to_store(workspace),
+        "rules": release_rules.as_stored_json(workspace),
         "kappa_margin": MARGIN,
-        "judges": [_as_qualified(JudgeQualification(workspace, judge)) for judge in judges],
+        "judges": [_qualification_json(JudgeQualification(workspace, judge)) for judge in judges],
     }
 
 
@@ -62,7 +62,7 @@ def _save_pairs(request: GateRequest, decision_id: str, compared: Comparisons) -
         request.workspace.store.create("pairs", decision_id, rows)
 
 
-def _as_qualified(qualification: JudgeQualification) -> dict[str, Any]:
+def _qualification_json(qualification: JudgeQualification) -> dict[str, Any]:
     objections, dimensions = qualification.unqualified(), {}
     for name in qualification.evidence:
         report = as_json(qualification.report(name)) or {}

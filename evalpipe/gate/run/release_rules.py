@@ -32,7 +32,7 @@ def current(workspace: Workspace) -> Rules:
     )
 
 
-def to_store(workspace: Workspace) -> dict[str, Any]:
+def as_stored_json(workspace: Workspace) -> dict[str, Any]:
     """The current rules, as a decision keeps them."""
     return {key: value for key, value in asdict(current(workspace)).items() if key != "unknown_conditions"}
 

@@ -156,7 +156,9 @@ def _save(
     workspace.store.create("judges", digest(judge.name), [judge_row], judge.version)
     for batch, cases in zip(batches, judged, strict=True):
         versions = {"set_version": batch.trial.task_set.version, "judge_version": judge.version}
-        rows = [_row(key, case, judgments[key]) | versions | {"repeat": batch.trial.repeat} for key, case in cases]
+        rows = [
+            _scores_row(key, case, judgments[key]) | versions | {"repeat": batch.trial.repeat} for key, case in cases
+        ]
         batch.trial.task_set.append("scores", batch.trial.system.system_id, rows)
 
 
@@ -175,7 +177,7 @@ def _labels(batches: Sequence[ScoringBatch]) -> dict[str, Labelled]:
     return {key: label for batch in batches for key, label in batch.labels.items()}
 
 
-def _row(key: str, case: Case, judgment: Labelled | Missing) -> dict[str, Any]:
+def _scores_row(key: str, case: Case, judgment: Labelled | Missing) -> dict[str, Any]:
     row = {"item_id": case.item.item_id, "dimension": case.dimension, "judgment_key": key}
     if isinstance(judgment, Missing):
         return row | {"reason": judgment.why, "reply": judgment.reply}

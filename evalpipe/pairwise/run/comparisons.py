@@ -190,11 +190,11 @@ def _judge(stored: Matchups, matchups: list[Matchup], call_usage: CallUsage) -> 
     call_usage.missing.update(
         f"{comparison.judge.name}: {answer.value.why}" for answer in answers if isinstance(answer.value, Missing)
     )
-    rows = [_row(comparison, call, answer) for call, answer in zip(calls, answers, strict=True)]
+    rows = [_verdicts_row(comparison, call, answer) for call, answer in zip(calls, answers, strict=True)]
     comparison.workspace.store.append(TABLE, rows, comparison.folder)
 
 
-def _row(comparison: PairwiseComparison, call: Call[Matchup], answer: Answer) -> dict[str, Any]:
+def _verdicts_row(comparison: PairwiseComparison, call: Call[Matchup], answer: Answer) -> dict[str, Any]:
     ids, matchup = {trial.system.name: trial.system.system_id for trial in comparison.trials}, call.request
     row = {
         "set_version": comparison.task_set.version,

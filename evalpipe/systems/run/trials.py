@@ -106,10 +106,15 @@ def stored_system(row: Mapping[str, Any]) -> System:
     return System(row["name"], row["kind"], row["system_id"], {name: row[name] for name in ELEMENTS})
 
 
+def promoted_before(store: Store, tag: str | None) -> pl.DataFrame:
+    """The rows in `decisions` of the releases that were promoted before `tag` was first gated, oldest first."""
+    releases = store.read("decisions", RELEASES)
+    return releases.filter((pl.col("tag") == (tag or "")).cum_sum() == 0, pl.col("verdict") == "promote")
+
+
 def _last_released(store: Store, tag: str | None, other_than: str | None) -> str | None:
     """Return the last released system's id. One that shadow has since blocked would lower the bar, so it is skipped."""
-    releases = store.read("decisions", RELEASES)
-    before = releases.filter((pl.col("tag") == (tag or "")).cum_sum() == 0, pl.col("verdict") == "promote")
+    before = promoted_before(store, tag)
     for system_id in before.filter(pl.col("candidate_id").ne_missing(other_than))["candidate_id"].reverse():
         decided = store.read(SHADOW_DECISIONS, system_id, where=pl.col("verdict") != "inconclusive").sort("decided_at")
         if decided["verdict"].last() != "block":
