@@ -5,8 +5,8 @@ import textwrap
 
 from evalpipe.calls.usage import CallUsage
 from evalpipe.judging.case import Case
-from evalpipe.judging.judge import resolve_judge
-from evalpipe.judging.judgments import judge_cases
+from evalpipe.judging.run.judges import resolve_judge
+from evalpipe.judging.run.judgments import judge_cases
 from evalpipe.store.workspace import open_workspace
 from evalpipe.systems.running import run_system
 from evalpipe.systems.system import resolve_system

@@ -2,10 +2,11 @@
 
 from evalpipe.store.engine import connect
 from evalpipe.traffic.files import find_files
-from evalpipe.traffic.ids import logs_key
-from evalpipe.traffic.requests import Location, read_requests
+from evalpipe.traffic.requests import Location
 from evalpipe.traffic.run import ingest
-from evalpipe.traffic.staging import stage_logs
+from evalpipe.traffic.run.ids import logs_key
+from evalpipe.traffic.run.requests import read_requests
+from evalpipe.traffic.run.staging import stage_logs
 
 
 def staged(folder, **logs):

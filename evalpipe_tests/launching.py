@@ -4,7 +4,7 @@ import dagster as dg
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
-from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.pipeline.definitions import definitions
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.pipeline.launch import Launch

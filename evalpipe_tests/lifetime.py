@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalpipe.mirror import Mirror
-from evalpipe_tests import drafter, labelling, served
+from evalpipe_tests import drafter, rating, served
 
 KEY = "the key of a generated project"
 CALLS_VARIABLE = "CALLS_FILE"
@@ -67,7 +67,7 @@ def _requests(numbers):
             "session": f"s{number}",
             "system": "new" if number % 2 and number >= 200 else "old",
             "input": f"question {number}",
-            "output": f"{'good' if labelling.right(number) == 'held' else 'bad'} old reply {number}",
+            "output": f"{'good' if rating.right(number) == 'held' else 'bad'} old reply {number}",
             "language": "tr" if number % 5 < 2 else "en",
             "latency_ms": 100 + number % 50,
             "cost_usd": 0.002,
@@ -109,7 +109,7 @@ def begin(folder, **sections):
 
 
 def _rate(folder):
-    folder.write("labels/first.csv", labelling.table(wrong=[1]))
+    folder.write("labels/first.csv", rating.table(wrong=[1]))
 
 
 def _serve(folder):

@@ -2,7 +2,7 @@
 
 from evalpipe.gate.run import seal
 from evalpipe.gate.run.gate_requests import GateRequest
-from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.systems.run.trials import baseline_of, trial_of
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import gating

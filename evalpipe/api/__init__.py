@@ -28,7 +28,7 @@ from evalpipe.checks.options import open_valid_workspace
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import power as power_step
 from evalpipe.judging.run import retire as retire_step
-from evalpipe.maintenance import catalogue as catalogue_step
+from evalpipe.maintenance.run import catalogue as catalogue_step
 from evalpipe.pipeline.commands import backfilling, comparing, evaluate, judges, task_set
 from evalpipe.pipeline.commands import monitor as monitoring
 from evalpipe.pipeline.commands import shadow as shadowing

@@ -23,10 +23,10 @@ from evalpipe.calls.spending_limit import Allowance, SpendingLimit, unpriced, un
 from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 from evalpipe.config.callables import Callee as Configured
 from evalpipe.config.callables import Limits
+from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.progress import track
-from evalpipe.store.workspace import Workspace
 
 CALL_KEY: ContextVar[str] = ContextVar("call_key")
 """In a batch, it holds the key of the call that this task is making."""
@@ -50,7 +50,7 @@ class Run:
 
     def __init__(
         self,
-        workspace: Workspace,
+        project: Project,
         limits: Limits,
         where: str,
         imports: ExitStack,
@@ -60,9 +60,9 @@ class Run:
         batch: bool,
     ) -> None:
         self.journal, self.prefixes, self.batch = journal, prefixes, batch
-        self.pacer = Pacer(limits, where, shared_rate_limiter(workspace.services, limits, where))
+        self.pacer = Pacer(limits, where, shared_rate_limiter(project.services, limits, where))
         self.connections = AsyncExitStack()
-        self._root = workspace.root
+        self._root = project.root
         self._imports = imports
         self._importing = False
 
@@ -87,22 +87,22 @@ class Callee(Generic[Request]):
     """For a model judge, it gives the start of a request's prompt."""
 
 
-def unanswered(workspace: Workspace, calls: Sequence[Call[Request]]) -> list[Call[Request]]:
+def unanswered(project: Project, calls: Sequence[Call[Request]]) -> list[Call[Request]]:
     """Return the distinct calls that a run would have to make."""
     distinct = {call.key: call for call in calls}
-    with open_journal(workspace) as journal:
+    with open_journal(project) as journal:
         known = journal.answers(distinct)
     return [call for key, call in distinct.items() if key not in known]
 
 
-def submitted(workspace: Workspace, calls: Sequence[Call[Request]]) -> set[str]:
+def submitted(project: Project, calls: Sequence[Call[Request]]) -> set[str]:
     """Return the keys of the calls that are in a provider's batch, and so already paid for."""
-    with open_journal(workspace) as journal:
+    with open_journal(project) as journal:
         return journal.ledger.submitted(call.key for call in calls)
 
 
 def run_calls(
-    workspace: Workspace,
+    project: Project,
     callee: Callee[Request],
     calls: Sequence[Call[Request]],
     call_usage: CallUsage,
@@ -113,7 +113,7 @@ def run_calls(
     for call in calls:
         calls_by_key.setdefault(call.key, []).append(call)
     batch = call_usage.batch and callee.estimate is not None
-    with open_journal(workspace) as journal:
+    with open_journal(project) as journal:
         answers = journal.answers(calls_by_key)
         for cost_usd in [*(answer.cost_usd for answer in answers.values()), *journal.wasted(calls_by_key)]:
             call_usage.charge(cost_usd)
@@ -141,18 +141,18 @@ def run_calls(
         outage, limit = None, call_usage.limit
         with checkpointing(keep_finished) as meanwhile:
             if pending and batch:
-                with _alone_with_batches(workspace, callee.where):
+                with _alone_with_batches(project, callee.where):
                     for round_of_calls in _rounds(journal, callee, pending, limit, answers) if limit else [pending]:
-                        _make_calls(workspace, journal, callee, round_of_calls, finish, meanwhile, batch=True)
+                        _make_calls(project, journal, callee, round_of_calls, finish, meanwhile, batch=True)
             elif pending:
-                outage = _make_calls(workspace, journal, callee, pending, finish, meanwhile, limit)
+                outage = _make_calls(project, journal, callee, pending, finish, meanwhile, limit)
         journal.settle(calls_by_key)
     unasked = Answer(Missing(outage or "not asked"), 0.0)
     return [answers.get(call.key, unasked) for call in calls]
 
 
 def _make_calls(
-    workspace: Workspace,
+    project: Project,
     journal: Journal,
     callee: Callee[Request],
     calls: list[Call[Request]],
@@ -169,7 +169,7 @@ def _make_calls(
     queue, started = iter(calls), 0
     allowance, weights = _allowance(callee, calls, limit) if limit else (None, {})
     with muted() if any(call.sealed for call in calls) else nullcontext(), ExitStack() as imports:
-        run = Run(workspace, callee.limits, callee.where, imports, journal, prefixes, batch=batch)
+        run = Run(project, callee.limits, callee.where, imports, journal, prefixes, batch=batch)
         ask = callee.prepare(run)
 
         def add_workers(workers: asyncio.TaskGroup) -> None:
@@ -204,9 +204,9 @@ def _make_calls(
 
 
 @contextmanager
-def _alone_with_batches(workspace: Workspace, where: str) -> Iterator[None]:
+def _alone_with_batches(project: Project, where: str) -> Iterator[None]:
     try:
-        lock = FileLock(workspace.local / f"batches-{digest(where)}.lock").acquire(blocking=False)
+        lock = FileLock(project.local / f"batches-{digest(where)}.lock").acquire(blocking=False)
     except Timeout:
         raise EvalpipeError(f"Another command is already waiting for the batches of {where}. Let it end.") from None
     with lock:

@@ -17,9 +17,8 @@ from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.options import options_of
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown
 from evalpipe.config.checks import Check
-from evalpipe.config.project import ANSWERED, CONFIG_FILE, NO_SECRET
+from evalpipe.config.project import ANSWERED, CONFIG_FILE, NO_SECRET, Project
 from evalpipe.errors import EvalpipeError, either
-from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
@@ -29,25 +28,25 @@ _Results = tuple[list[bool | None], dict[int, str]]
 
 
 def run_checks(
-    workspace: Workspace, items: Sequence[Item], outputs: Mapping[str, Output], prompt: str | None = None
+    project: Project, items: Sequence[Item], outputs: Mapping[str, Output], prompt: str | None = None
 ) -> pl.DataFrame:
     """Return check_name, item_id, passed and detail for each check and each output on which it does not abstain.
 
     An output that is no answer fails only once. `prompt` is the text of the system's prompt, if it has one.
     """
-    options = options_of(workspace)
+    options = options_of(project)
     ids = pl.Series([item.item_id for item in items], dtype=pl.String)
     frames = [_frame(ANSWERED, ids, _answered(items, outputs)), _frame(NO_SECRET, ids, _no_secret(items, outputs))]
     with _garbage_collection_paused(), ExitStack() as resources:
-        batch = Batch(workspace, items, outputs, prompt, resources)
-        for name, check in workspace.config.named_checks.items():
+        batch = Batch(project, items, outputs, prompt, resources)
+        for name, check in project.config.named_checks.items():
             frames.append(_frame(name, ids, _CheckRun(batch, name, check, options[name]).results()))
     return pl.concat(frames).drop_nulls("passed")
 
 
-def validate_checks(workspace: Workspace, items: Sequence[Item]) -> None:
+def validate_checks(project: Project, items: Sequence[Item]) -> None:
     """Raise any fault in the checks' configuration now, before a system is paid for outputs."""
-    run_checks(workspace, items, {})
+    run_checks(project, items, {})
 
 
 @contextmanager

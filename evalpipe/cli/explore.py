@@ -15,7 +15,7 @@ def sql(
 ) -> None:
     """Query the tables."""
     with session(context, folder, as_json) as current:
-        from evalpipe.maintenance import catalogue
+        from evalpipe.maintenance.run import catalogue
         from evalpipe.report.rows import print_rows
 
         current.show(catalogue.QueryResult(catalogue.query(current.workspace, query)), print_rows)
@@ -24,7 +24,7 @@ def sql(
 def catalogue(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Bring the analysts' DuckDB file up to date with the store."""
     with session(context, folder, as_json) as current:
-        from evalpipe.maintenance.catalogue import Catalogue, refresh
+        from evalpipe.maintenance.run.catalogue import Catalogue, refresh
 
         result = Catalogue(refresh(current.workspace))
         current.show(result, lambda terminal, _: terminal.say(f"The tables are in {result.file}."))
@@ -47,7 +47,7 @@ def lineage(
 ) -> None:
     """Show where a decision or a score came from."""
     with session(context, folder, as_json) as current:
-        from evalpipe.maintenance.lineage import trace
+        from evalpipe.maintenance.run.lineage import trace
         from evalpipe.report.lineage import print_lineage
 
         current.show(trace(current.workspace, subject, other, item), print_lineage)

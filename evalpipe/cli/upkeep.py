@@ -11,7 +11,7 @@ from evalpipe.cli.session import FAILED, AsJson, Folder, session
 def verify(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
     """Hold every file to its digest and its table's contract."""
     with session(context, folder, as_json) as current:
-        from evalpipe.maintenance import verify as step
+        from evalpipe.maintenance.run import verify as step
         from evalpipe.report.upkeep import print_verified
 
         current.show(result := step.run(current.workspace), print_verified)
@@ -34,7 +34,7 @@ def forget(
 ) -> None:
     """Erase requests or sessions from the store, for good."""
     with session(context, folder, as_json) as current:
-        from evalpipe.maintenance import forget as step
+        from evalpipe.maintenance.run import forget as step
         from evalpipe.pipeline.services.erasure import erasing_from_the_team
         from evalpipe.report.upkeep import print_forgotten
 
@@ -51,7 +51,7 @@ def clean(
 ) -> None:
     """Apply privacy rules that were added later to what is stored, for good."""
     with session(context, folder, as_json) as current:
-        from evalpipe.maintenance import clean as step
+        from evalpipe.maintenance.run import clean as step
         from evalpipe.pipeline.services.erasure import erasing_from_the_team
         from evalpipe.report.upkeep import print_cleaned
         from evalpipe.store.tombstones import Tombstones

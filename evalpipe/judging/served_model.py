@@ -6,11 +6,6 @@ comparison mixes two models, and no qualification is passed on to a model that d
 
 from dataclasses import dataclass
 
-from evalpipe.store.store import now
-from evalpipe.store.workspace import Workspace
-
-TABLE = "judge_models"
-
 
 @dataclass(frozen=True)
 class ServedModel:
@@ -24,28 +19,12 @@ class ServedModel:
     changed_to: str | None = None
     """The other model, while it is the one that answered last."""
 
-    @classmethod
-    def load(cls, workspace: Workspace, settings_digest: str, generation: int | None = None) -> "ServedModel":
-        """Load the latest generation, unless another is given."""
-        rows = workspace.store.read(TABLE, settings_digest)
-        if generation is None:
-            generation = max(rows["generation"], default=0)
-        models = rows.filter(generation=generation)["model"].to_list() or [None]
-        return cls(settings_digest, generation, models[0], None if models[-1] == models[0] else models[-1])
-
-    def reloaded(self, workspace: Workspace) -> "ServedModel":
-        return self.load(workspace, self.settings_digest, self.generation)
-
     def renewed(self) -> "ServedModel":
         """Return the next generation, under which everything is judged and qualified afresh.
 
         Its first reply starts it.
         """
         return ServedModel(self.settings_digest, self.generation + 1)
-
-    def record(self, workspace: Workspace, model: str) -> None:
-        row = {"settings_digest": self.settings_digest, "generation": self.generation, "model": model}
-        workspace.store.append(TABLE, [row | {"created_at": now()}], self.settings_digest)
 
 
 def on_change(judge: str, model: str | None, changed_to: str) -> str:

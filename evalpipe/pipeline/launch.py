@@ -9,7 +9,7 @@ import dagster as dg
 
 from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import DamagedFile, EvalpipeError
-from evalpipe.maintenance import catalogue
+from evalpipe.maintenance.run import catalogue
 from evalpipe.pipeline.liveness import adopt
 from evalpipe.pipeline.services import run_results, same_project
 from evalpipe.pipeline.specs import CONTRACT_CHECK

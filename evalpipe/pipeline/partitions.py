@@ -7,7 +7,8 @@ from typing import get_args
 import dagster as dg
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
+from evalpipe.judging.judge import COMPUTED, Judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.pairwise.run.requests import PairwiseComparison, comparison_of
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial, trial_of

@@ -11,7 +11,7 @@ from pydantic import Field
 from evalpipe.checks.version import checks_version
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.labels.run import label_files
 from evalpipe.pipeline import verdicts
 from evalpipe.pipeline.launch import Launch

@@ -16,7 +16,7 @@ from evalpipe.config.base import variables_in
 from evalpipe.config.project import Project
 from evalpipe.config.release import Release
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy.key import KEY_FILE, KEY_VARIABLE
+from evalpipe.privacy.run.key import KEY_FILE, KEY_VARIABLE
 from evalpipe.store.disk import publish
 
 FILE = ".github/workflows/evalpipe.yml"

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from evalpipe.maintenance.catalogue import QueryResult
+from evalpipe.maintenance.run.catalogue import QueryResult
 from evalpipe.report.terminal import Terminal
 from evalpipe.wording import counted
 

@@ -1,9 +1,9 @@
 """Prints what `verify` found, what `forget` erased, and what `clean` replaced."""
 
 from evalpipe.errors import either
-from evalpipe.maintenance.clean import Cleaned
-from evalpipe.maintenance.forget import Forgotten
-from evalpipe.maintenance.verify import Verified
+from evalpipe.maintenance.run.clean import Cleaned
+from evalpipe.maintenance.run.forget import Forgotten
+from evalpipe.maintenance.run.verify import Verified
 from evalpipe.report.terminal import Terminal
 from evalpipe.wording import counted
 

@@ -17,8 +17,9 @@ from evalpipe.systems.placeholders import without_placeholder
 from evalpipe.systems.replies import amount, from_fields
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
+from evalpipe.traffic.run.tables import read_rows
 from evalpipe.traffic.spellings import AMBIGUOUS
-from evalpipe.traffic.tables import Row, read_rows
+from evalpipe.traffic.tables import Row
 
 _OPTIONAL = {
     **dict.fromkeys(("context", "tool_calls"), "if(stated({text}) is null, null, {text})"),

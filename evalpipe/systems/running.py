@@ -17,10 +17,10 @@ from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import LOGGED
 from evalpipe.identity import digest
-from evalpipe.privacy.key import key_digest, key_if_here, project_key
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.pseudonym_forms import NAME_PART, kind_of
 from evalpipe.privacy.recogniser import recogniser
+from evalpipe.privacy.run.key import key_digest, key_if_here, project_key
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.command_kind import CommandKind
 from evalpipe.systems.kind import Kind

@@ -6,16 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import polars as pl
-
-from evalpipe.errors import EvalpipeError
+from evalpipe.config.project import Project
 from evalpipe.identity import digest
 from evalpipe.store.engine import Connection, connect, identifier
-from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.blanks import unpadded
 from evalpipe.traffic.fields import Field, fold, parse_field
 from evalpipe.traffic.files import file_state, holds_json, matching_files
-from evalpipe.traffic.ids import RequestIds
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.readers.selected import Selected
 from evalpipe.traffic.rows import load_rows, require_columns
@@ -31,23 +27,23 @@ _SAMPLE = 50_000
 
 @dataclass(frozen=True)
 class Join:
-    workspace: Workspace
+    project: Project
     files: list[Path]
     given: Mapping[str, str]
     """SQL for the id, and for the columns that `join.fields` names."""
     columns: frozenset[str]
 
     @classmethod
-    def of(cls, workspace: Workspace) -> Self | None:
-        logs = LogMapping.of(workspace).logs
+    def of(cls, project: Project) -> Self | None:
+        logs = LogMapping.of(project).logs
         if logs.join is None:
             return None
-        files = [path for path in matching_files(workspace, logs.join.path) if path.stat().st_size]
-        columns = {fold(name) for path in files for name in columns_of(workspace, path)}
+        files = [path for path in matching_files(project, logs.join.path) if path.stat().st_size]
+        columns = {fold(name) for path in files for name in columns_of(project, path)}
         # Whoever exports the outcomes is likely to call the id what the logs call it.
         logged = logs.fields.get("id", "request_id").rpartition(".")[2]
         given = {"id": logged if fold(logged.strip('"')) in columns else "id", **logs.join.fields}
-        return cls(workspace, files, given, frozenset(columns | set(map(fold, given))))
+        return cls(project, files, given, frozenset(columns | set(map(fold, given))))
 
     def offered_to(self, fields: Mapping[str, Field]) -> dict[str, Field]:
         """Mark each field with the columns that it may take from the join.
@@ -67,9 +63,9 @@ class Join:
         if not self.files:
             return AWAITED
         with connect() as connection:
-            fields = self.offered_to(LogMapping.of(self.workspace).fields(connection, whole=False))
+            fields = self.offered_to(LogMapping.of(self.project).fields(connection, whole=False))
         used = any(field.joined for field in fields.values())
-        return digest([file_state(self.workspace, path) for path in self.files]) if used else None
+        return digest([file_state(self.project, path) for path in self.files]) if used else None
 
     def load(self, connection: Connection, names: Sequence[str], times: Collection[str] = ()) -> list[Spelling]:
         """Make the table `joined`, with `_joined_id` and for each name in turn the text `_joined_0`, `_joined_1`..."""
@@ -82,7 +78,7 @@ class Join:
         texts = ", ".join(f"{unpadded(name)} as {name}" for name in fields)
         keep = f"select file, line, fault, {texts} from file_rows"
         with ignoring_case(connection):
-            file_columns = load_rows(connection, self.workspace, self.files, fields, into="joined_rows", keep=keep)
+            file_columns = load_rows(connection, self.project, self.files, fields, into="joined_rows", keep=keep)
         for columns in file_columns:
             if not holds_json(Path(columns.file)):
                 require_columns({"id": fields["id"]}, [columns])
@@ -130,26 +126,6 @@ class JoinedColumns:
                 late = self._spellings[at].boxed(field, f"_joined_{at}", field.paths[0][1:])
                 boxed[name] = f"if(coalesce(({boxed[name]})[1], 'null') = 'null', {late}, {boxed[name]})"
         return replace(selected, sql=sql, boxed=boxed)
-
-
-def read_joined(workspace: Workspace, names: Sequence[str], *, times: Collection[str] = ()) -> pl.DataFrame:
-    """Read `request_id` and the named columns, with one row for each id. The logs are not needed.
-
-    Numbers and truth values have their types, and the names in `times` are moments. Text is raw: it must be
-    pseudonymised before it is stored or sent.
-    """
-    join = Join.of(workspace)
-    if join is None:
-        raise EvalpipeError("logs.join is not set. Name the files that hold what arrives later: join: outcomes/*.csv")
-    with connect() as connection:
-        spellings = join.load(connection, names, times)
-        columns = "".join(
-            f", {f'_joined_{at}::timestamptz' if name in times else spelling.value(f'_joined_{at}')}"
-            f" as {identifier(name)}"
-            for at, (name, spelling) in enumerate(zip(names, spellings, strict=True))
-        )
-        rows: pl.DataFrame = connection.sql(f"select _joined_id as request_id {columns} from joined order by 1").pl()
-    return rows.with_columns(pl.col("request_id").map_elements(RequestIds(workspace).stored, pl.String))
 
 
 @contextmanager

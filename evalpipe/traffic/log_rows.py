@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from evalpipe.config.project import Project
 from evalpipe.store.engine import Connection
-from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.blanks import define_blanks
 from evalpipe.traffic.built_in import DERIVED, define_language_of
 from evalpipe.traffic.fields import Field, parse_field, spelled
@@ -24,7 +24,7 @@ _MEMORY = "384MB"
 
 def load_logs(
     connection: Connection,
-    workspace: Workspace,
+    project: Project,
     files: Sequence[Path],
     *,
     into: str,
@@ -37,20 +37,20 @@ def load_logs(
 
     With `only`, just those lines are read, and read whole for items.
     """
-    mapping = LogMapping.of(workspace)
+    mapping = LogMapping.of(project)
     connection.execute(f"set memory_limit = '{_MEMORY}'")
     define_blanks(connection)
     is_table = mapping.logs.format == "table"
     fields = {**mapping.fields(connection, whole=only is not None), **(more or {})}
-    if join := Join.of(workspace):
+    if join := Join.of(project):
         fields = join.offered_to(fields)
         fields["id"] = replace(fields["id"], expected=True)
     fields["joined"] = parse_field(connection, "false", "logs.join")
     fields["trace_parts"] = parse_field(connection, "null" if is_table else "trace_parts", "logs.format")
     if is_table:
-        selected = selects(connection, workspace, files, fields, only)
+        selected = selects(connection, project, files, fields, only)
     else:
-        selected = JsonRows(connection, fields).selects(blocks(request_lines(workspace, files, only)))
+        selected = JsonRows(connection, fields).selects(blocks(request_lines(project, files, only)))
     if join and any(field.joined for field in fields.values()):
         selected = map(JoinedColumns(connection, join, fields).added_to, selected)
     keep = f"with log_rows as ({_derived(connection, mapping, fields)}) from ({keep})"

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from evalpipe import api
-from evalpipe_tests import drafter, labelling
+from evalpipe_tests import drafter, rating
 from evalpipe_tests.documents import examples
 
 
@@ -80,7 +80,7 @@ def test_new_logs_are_read_and_rotated_in(project):
 
 
 def test_agreement_and_qualification_come_as_frames(project):
-    project.write("labels/a.csv", labelling.table(range(12), wrong=[1]))
+    project.write("labels/a.csv", rating.table(range(12), wrong=[1]))
     found = api.agreement()
     assert found.pairs["raters", "observed"].rows() == [(["a", "b"], pytest.approx(11 / 12))]
     qualification = api.qualify()

@@ -4,8 +4,8 @@ import pytest
 
 from evalpipe.calls.journal import JOURNAL_FILE
 from evalpipe.judging.case import Case
-from evalpipe.judging.judge import resolve_judge
-from evalpipe.judging.judgments import estimate_judging
+from evalpipe.judging.run.judges import resolve_judge
+from evalpipe.judging.run.judgments import estimate_judging
 from evalpipe.systems.running import estimate_system
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item

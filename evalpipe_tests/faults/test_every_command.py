@@ -12,7 +12,7 @@ from evalpipe_tests.services import OPEN, act_as, fresh_prefix
 
 READING = ("power", "lineage", 'sql from"traffic"', "verify")
 SERVING = ("label --rater a", "ui --port 1", "worker")
-"""They write until they are stopped. labelling_page/ and pipeline/ kill them, or the runs that they launch."""
+"""They write until they are stopped. labelling/ and pipeline/ kill them, or the runs that they launch."""
 BEGINNING = ("init", "demo")
 """They open no store that was there before. test_kills.py kills them."""
 ON_A_STORE = [*(step.typed for step in lifetime.STEPS), *READING, *SERVING]

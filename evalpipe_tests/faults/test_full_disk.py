@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from evalpipe.maintenance import verify
+from evalpipe.maintenance.run import verify
 from evalpipe.store.engine import connect
 from evalpipe_tests import lifetime
 from evalpipe_tests.faults.forking import FILLER, fill, forked, limit_files

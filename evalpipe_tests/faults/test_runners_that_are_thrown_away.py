@@ -8,8 +8,8 @@ import pytest
 
 from evalpipe.calls import checkpoints
 from evalpipe.calls.usage import CallUsage
-from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import task_sets

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalpipe.maintenance import catalogue
+from evalpipe.maintenance.run import catalogue
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import contract, tables
 from evalpipe.tasksets.run import task_sets

@@ -1,7 +1,7 @@
 import pytest
 
 from evalpipe.errors import EvalpipeError
-from evalpipe_tests import drafter, labelling
+from evalpipe_tests import drafter, rating
 
 YES_FIRST = {"question": "Is it polite?", "anchors": {"yes": "It is polite.", "no": "It is rude."}}
 YES_OR_NO = '\ndef label(item, output, dimension):\n    return "yes" if output.startswith("good") else "no"\n'
@@ -81,11 +81,11 @@ def test_numbers_are_read_by_their_descriptions(folder):
 
 @pytest.mark.outside
 def test_qualify_doubts_the_order_and_the_labels_survive_turning_it_round(folder):
-    labelling.write(folder).write("app.py", drafter.APP + YES_OR_NO)
+    rating.write(folder).write("app.py", drafter.APP + YES_OR_NO)
     folder.configure(rubric={"tone": YES_FIRST}, judges={"label": {"python": "app:label"}})
     folder.json("freeze")
     numbers = [number for number in range(90) if number % 3 or number < 45]
-    folder.write("labels/first.csv", labelling.table(numbers).replace("held", "yes").replace("broken", "no"))
+    folder.write("labels/first.csv", rating.table(numbers).replace("held", "yes").replace("broken", "no"))
     assert [fault["kind"] for fault in folder.json("qualify")["dimensions"]["tone"]["faults"]] == ["anchor_order"]
     folder.configure(rubric={"tone": YES_FIRST | {"anchors": dict(reversed(YES_FIRST["anchors"].items()))}})
     assert folder.json("qualify")["qualified"]

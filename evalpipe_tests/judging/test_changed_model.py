@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalpipe_tests import labelling
+from evalpipe_tests import rating
 from evalpipe_tests.endpoint import Endpoint, Reply, verdict
 
 CHANGE = "has changed from may to june"
@@ -48,9 +48,9 @@ def test_judgments_of_two_models_are_never_paired_and_a_new_version_judges_afres
 
 @pytest.mark.outside
 def test_a_qualification_does_not_pass_to_another_model_until_qualify_is_run_again(folder, endpoint):
-    judged_by(labelling.write(folder), endpoint)
+    judged_by(rating.write(folder), endpoint)
     folder.json("freeze")
-    folder.write("labels/first.csv", labelling.table())
+    folder.write("labels/first.csv", rating.table())
     before = folder.json("qualify")
     assert before["qualified"]
     endpoint.script = strict("june")

@@ -4,8 +4,8 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.case import Case
-from evalpipe.judging.judge import resolve_judge
-from evalpipe.judging.judgments import judge_cases
+from evalpipe.judging.run.judges import resolve_judge
+from evalpipe.judging.run.judgments import judge_cases
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 

@@ -7,9 +7,9 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.rules import Dimension
 from evalpipe.judging.case import Case, Labelled
-from evalpipe.judging.judge import resolve_judge
-from evalpipe.judging.judgments import estimate_judging
 from evalpipe.judging.reading import read_verdict
+from evalpipe.judging.run.judges import resolve_judge
+from evalpipe.judging.run.judgments import estimate_judging
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe_tests.calling import COST, TONE, cases, judge, judge_in, local_bytes, model_at, project_with

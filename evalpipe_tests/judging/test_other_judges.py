@@ -4,11 +4,12 @@ import pytest
 
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage
-from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.case import Case
-from evalpipe.judging.judge import judgment_keys, resolve_judge
-from evalpipe.labels.label_table import read_labels
+from evalpipe.judging.judge import judgment_keys
+from evalpipe.judging.run.judges import resolve_judge
+from evalpipe.labels.label_table import once_each
+from evalpipe.labels.run.label_tables import written_labels
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe_tests.calling import TONE, cases, judge, judge_in, project_with
@@ -112,7 +113,7 @@ def test_a_faulty_label_table_is_named_by_row(tmp_path, table, message):
 
 def test_two_raters_may_disagree(tmp_path):
     project = project_with(tmp_path, {"l.csv": "id,rater,tone\ni0,a,held\ni0,b,slips"}, rubric=RUBRIC)
-    found = read_labels(project, Table(path=["l.csv"]), with_rater=True)
+    found = once_each(written_labels(project, tmp_path / "l.csv", {}, RUBRIC))
     assert [(label.rater, label.label) for label in found] == [("a", "held"), ("b", "slips")]
 
 

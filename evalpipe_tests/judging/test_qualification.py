@@ -13,17 +13,17 @@ from evalpipe.results import as_json
 from evalpipe.stats.scores import Scores
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.run import task_sets
-from evalpipe_tests import drafter, gating, labelling
+from evalpipe_tests import drafter, gating, rating
 from evalpipe_tests.endpoint import Endpoint, verdict
 from evalpipe_tests.folders import Folder
-from evalpipe_tests.labelling import REWORDED, fill, rows_of, table
+from evalpipe_tests.rating import REWORDED, fill, rows_of, table
 
 pytestmark = pytest.mark.outside
 
 
 @pytest.fixture(scope="module")
 def once(tmp_path_factory):
-    folder = labelling.write(Folder(tmp_path_factory.mktemp("labelled")))
+    folder = rating.write(Folder(tmp_path_factory.mktemp("labelled")))
     folder.json("freeze")
     folder.json("gate", "good", status=3)
     return folder
@@ -252,12 +252,12 @@ def test_a_panel_takes_the_outsiders_label_until_a_person_has_reviewed_a_dispute
 
 def test_label_studios_labels_on_a_recorded_system_count_where_the_dimension_applies(project):
     def task(number):
-        result = [{"type": "choices", "from_name": "tone", "value": {"choices": [labelling.right(number + 1)]}}]
+        result = [{"type": "choices", "from_name": "tone", "value": {"choices": [rating.right(number + 1)]}}]
         annotations = [{"completed_by": person, "result": result} for person in (1, 2)]
         return {"data": {"request": f"r{number}", "system": "filed"}, "annotations": annotations}
 
     said = {"held": "good", "broken": "bad"}
-    project.write("filed.jsonl", [{"id": f"r{n}", "output": said[labelling.right(n + 1)]} for n in range(110)])
+    project.write("filed.jsonl", [{"id": f"r{n}", "output": said[rating.right(n + 1)]} for n in range(110)])
     project.write("studio.json", json.dumps([task(number) for number in range(120)]))
     project.configure(
         systems={"filed": {"recorded": "filed.jsonl"}},

@@ -10,7 +10,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.labels.run import label_files
 from evalpipe.labels.run.labels import human_labels
-from evalpipe.maintenance import forget
+from evalpipe.maintenance.run import forget
 from evalpipe.pipeline.liveness import alive
 from evalpipe.store.contracts import contract, tables
 from evalpipe.store.tombstones import identifying_columns
@@ -19,7 +19,7 @@ from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.run import ingest
-from evalpipe_tests import drafter, gating, labelling
+from evalpipe_tests import drafter, gating, rating
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.killing import failing_after, killed
 
@@ -73,7 +73,7 @@ def used_once(tmp_path_factory):
         {
             "id": f"r{n}",
             "input": f"secret{n}x {n}",
-            "output": f"{'good' if labelling.right(n) == 'held' else 'bad'} secret{n}x {n}",
+            "output": f"{'good' if rating.right(n) == 'held' else 'bad'} secret{n}x {n}",
             "session": f"person-{n % 60}" if n < 120 else None,
         }
         for n in range(150)
@@ -82,7 +82,7 @@ def used_once(tmp_path_factory):
     folder = Folder(tmp_path_factory.mktemp("used"))
     drafter.write(folder, rows, task_set={"size": 70}, systems=systems, judges={"j": {"python": "app:lenient"}})
     folder.write("app.py", drafter.APP + APP)
-    folder.write("labels/all.csv", labelling.table(range(150)))
+    folder.write("labels/all.csv", rating.table(range(150)))
     folder.json("freeze")
     folder.json("gate", "good", "--release", "r1")
     folder.json("gate", "leaky", "--baseline", "logged", status=1)
@@ -125,7 +125,7 @@ def test_a_person_is_erased_everywhere_and_never_comes_back(used):
     assert (again["items"], again["calls"]["system"], again["seal"]["openings"]) == (70 - len(people), 0, 1)
     used.write("logs/copy.jsonl", (used.root / "logs/first.jsonl").read_text())
     used.write("logs/later.jsonl", [{"id": "new", "input": words[0], "session": f"person-{min(people)}"}])
-    used.write("labels/all.csv", labelling.table(range(150), extra=f"{quoted.item_id},c,held\n"))
+    used.write("labels/all.csv", rating.table(range(150), extra=f"{quoted.item_id},c,held\n"))
     assert ingest.run(used.project).requests == 150 - len(numbers)
     draw_task_set(used.project, "v2")
     assert len(human_labels(used.project)) == 2 * (150 - len(numbers))

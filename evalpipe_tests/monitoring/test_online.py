@@ -9,7 +9,7 @@ import statsmodels.api as sm
 
 from evalpipe import api
 from evalpipe.errors import EvalpipeError
-from evalpipe.maintenance import catalogue
+from evalpipe.maintenance.run import catalogue
 from evalpipe.monitoring.online import summaries
 from evalpipe.monitoring.online.periods import Pair
 from evalpipe.monitoring.run import online, request_metrics

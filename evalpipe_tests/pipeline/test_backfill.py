@@ -1,4 +1,4 @@
-from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.systems.run.trials import baseline_of
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.launching import cell, launch, statuses

@@ -7,9 +7,9 @@ import re
 
 import pytest
 
-from evalpipe.privacy.key import project_key
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.privacy.run.key import project_key
 from evalpipe.tasksets.contamination import Detector
 from evalpipe.tasksets.freezing import pseudonymised
 from evalpipe.tasksets.item import Item

@@ -1,7 +1,7 @@
 """A request id that holds a name is stored as a digest, which the id as it is written still finds."""
 
-from evalpipe.traffic.ids import RequestIds
 from evalpipe.traffic.run import ingest
+from evalpipe.traffic.run.ids import RequestIds
 from evalpipe_tests import drafter
 from evalpipe_tests.ingesting import traffic
 

@@ -5,10 +5,10 @@ import pytest
 from evalpipe.checks.running import run_checks
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy import pseudonyms
-from evalpipe.privacy.key import project_key
 from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import BUILT_IN, PrivacyRules
+from evalpipe.privacy.run.key import project_key
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned, with_allowed
 from evalpipe_tests.calling import model_at, project_with, run

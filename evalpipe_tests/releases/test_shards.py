@@ -5,8 +5,8 @@ import pytest
 from evalpipe.calls.journal import JOURNAL_FILE
 from evalpipe.calls.usage import CallUsage
 from evalpipe.checks.run import check_results
-from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.releases.run import backfill_shards
 from evalpipe.releases.run.backfill import Backfill
 from evalpipe.systems.run import outputs

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from evalpipe.tasksets.run import task_sets
-from evalpipe_tests import drafter, labelling, reporting
+from evalpipe_tests import drafter, rating, reporting
 from evalpipe_tests.endpoint import Endpoint
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.reporting import decide, page_of
@@ -75,7 +75,7 @@ def test_the_gate_writes_the_report_of_its_own_answer(frozen):
 
 
 def test_a_gate_that_qualifies_its_judge_on_the_way_shows_the_kappas_and_probes(folder):
-    labelling.write(folder).write("labels/people.csv", labelling.table(wrong=range(4)))
+    rating.write(folder).write("labels/people.csv", rating.table(wrong=range(4)))
     folder.json("freeze")
     folder.json("gate", "good", "--html", "gate.html")
     [measured] = folder.sql("from qualifications")

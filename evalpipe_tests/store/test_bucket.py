@@ -10,12 +10,13 @@ import polars as pl
 import pytest
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy.key import bound_key, key_if_here, project_key
+from evalpipe.privacy.run.key import bound_key, key_if_here, project_key
 from evalpipe.store.audit import check_digests
 from evalpipe.store.store import frame, now
 from evalpipe.traffic.files import matching_files, shown
-from evalpipe.traffic.requests import Location, read_requests
+from evalpipe.traffic.requests import Location
 from evalpipe.traffic.run import ingest
+from evalpipe.traffic.run.requests import read_requests
 from evalpipe_tests import drafter
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.relay import LOST, Relay

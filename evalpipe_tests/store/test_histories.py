@@ -9,7 +9,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from evalpipe.maintenance import catalogue
+from evalpipe.maintenance.run import catalogue
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import tables
 from evalpipe.tasksets.run import task_sets

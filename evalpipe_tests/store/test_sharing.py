@@ -7,8 +7,8 @@ from unittest import mock
 import pytest
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.maintenance import forget
-from evalpipe.privacy.key import bound_key, key_if_here, project_key
+from evalpipe.maintenance.run import forget
+from evalpipe.privacy.run.key import bound_key, key_if_here, project_key
 from evalpipe.store import digests
 from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.tasksets.fingerprints import fingerprint, quotes_any

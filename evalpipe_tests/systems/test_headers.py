@@ -1,6 +1,6 @@
 import pytest
 
-from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.systems.system import resolve_system
 from evalpipe_tests.calling import judge_in, local_bytes, model_at, run, system_in
 from evalpipe_tests.endpoint import Endpoint

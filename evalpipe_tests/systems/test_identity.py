@@ -5,7 +5,7 @@ import pytest
 
 from evalpipe.config import callables
 from evalpipe.errors import EvalpipeError
-from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.systems.system import ELEMENTS, resolve_system
 from evalpipe_tests.calling import judge_in, project_with, system_in
 

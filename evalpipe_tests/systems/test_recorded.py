@@ -5,8 +5,8 @@ import pytest
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy.key import project_key
 from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.run.key import project_key
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.run import task_sets

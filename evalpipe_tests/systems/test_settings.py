@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.systems.system import resolve_system
 from evalpipe_tests.calling import judge_in, system_in
 

@@ -10,7 +10,7 @@ from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.traffic.files import MOST_ROW_BYTES
 from evalpipe.traffic.readers import column_rows
-from evalpipe.traffic.tables import read_rows
+from evalpipe.traffic.run.tables import read_rows
 from evalpipe_tests.ingesting import staged, whole
 
 ROWS = [

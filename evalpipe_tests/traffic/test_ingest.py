@@ -8,12 +8,12 @@ import pytest
 
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
-from evalpipe.maintenance import catalogue, lineage
+from evalpipe.maintenance.run import catalogue, lineage
 from evalpipe.store.store import Store
 from evalpipe.systems.run.logged import draw_task_set
-from evalpipe.traffic.joining import read_joined
 from evalpipe.traffic.run import ingest
-from evalpipe.traffic.tables import read_rows
+from evalpipe.traffic.run.outcomes import read_joined
+from evalpipe.traffic.run.tables import read_rows
 from evalpipe_tests import traces
 from evalpipe_tests.ingesting import traffic
 

@@ -18,9 +18,10 @@ from evalpipe.gate.run import changed_baseline, contamination, release_rules
 from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows, newest_first
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
-from evalpipe.judging.judge import Judge, resolve_judge
+from evalpipe.judging.judge import Judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.judging.run.panel import Panel
-from evalpipe.privacy import erasures
+from evalpipe.privacy.run import erasures
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.fresh import renewed

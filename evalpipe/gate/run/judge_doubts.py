@@ -6,6 +6,7 @@ import numpy as np
 
 from evalpipe.gate.decision import Reason
 from evalpipe.judging.reversed_anchors import doubt_from_score
+from evalpipe.judging.run import served_models
 from evalpipe.judging.run.panel import Panel
 from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.judging.served_model import on_change
@@ -14,7 +15,7 @@ from evalpipe.judging.served_model import on_change
 def changed_models(panel: Panel) -> Iterator[Reason]:
     """One for each judge whose replies now name another model than its own."""
     for judge in panel.judges:
-        served = judge.served.reloaded(panel.workspace)
+        served = served_models.reloaded(panel.workspace, judge.served)
         if served.changed_to:
             yield Reason("unqualified_judge", None, None, on_change(judge.name, served.model, served.changed_to))
 

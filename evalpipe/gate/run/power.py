@@ -16,8 +16,8 @@ from evalpipe.gate.groups import Groups
 from evalpipe.gate.power import Scale, Wanted, noise_of, power
 from evalpipe.gate.run import predictions, sizing
 from evalpipe.gate.run.pairs import pairs_of
-from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.stats.scores import Scores
 from evalpipe.store.retirements import retired
 from evalpipe.store.workspace import Workspace

@@ -22,9 +22,10 @@ from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.labels.agreement import Scale, measure
 from evalpipe.labels.bindings import wording_of
 from evalpipe.labels.label_history import older_copy_note
-from evalpipe.labels.label_table import TableLabel, anchored, is_blank, once_each, plain, written_labels
+from evalpipe.labels.label_table import TableLabel, anchored, is_blank, once_each, plain
 from evalpipe.labels.raters import FIRST_SPELLING
 from evalpipe.labels.run import label_files
+from evalpipe.labels.run.label_tables import written_labels
 from evalpipe.labels.run.labels import all_labels
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import matching_files

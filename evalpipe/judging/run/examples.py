@@ -39,7 +39,7 @@ def judge_once(
     workspace: Workspace, judge: Judge, cases: Sequence[Case], systems: Collection[str], call_usage: CallUsage
 ) -> dict[str, Labelled | Missing]:
     """Return the judgments by key. `systems` are the ids of the systems whose scores may already hold some of them."""
-    from evalpipe.judging.judgments import judge_cases
+    from evalpipe.judging.run.judgments import judge_cases
 
     known, wanted = _split(workspace, judge, cases, systems)
     call_usage.reused += len(cases) - len(wanted)
@@ -65,7 +65,7 @@ def judge_once(
 
 
 def estimate(workspace: Workspace, judge: Judge, cases: Sequence[Case], systems: Collection[str]) -> Estimate:
-    from evalpipe.judging.judgments import estimate_judging
+    from evalpipe.judging.run.judgments import estimate_judging
 
     return estimate_judging(workspace, judge, list(_split(workspace, judge, cases, systems)[1].values()))
 

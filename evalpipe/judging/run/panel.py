@@ -14,7 +14,8 @@ from evalpipe.errors import either
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.example import settled_label
-from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
+from evalpipe.judging.judge import COMPUTED, Judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.judging.run.model_families import shared_families
 from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.judging.run.scores import ScoringBatch, batch_of

@@ -13,11 +13,11 @@ from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.population import Logged
 from evalpipe.tasksets.run.logged_items import read_items
 from evalpipe.traffic.files import find_files
-from evalpipe.traffic.ids import logs_key
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.requests import Location
 from evalpipe.traffic.rows import place
-from evalpipe.traffic.staging import stage_logs
+from evalpipe.traffic.run.ids import logs_key
+from evalpipe.traffic.run.staging import stage_logs
 
 _SCATTERED = """
     select distinct on (request_id) request_id, file, line, input_digest

@@ -16,10 +16,11 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case
 from evalpipe.judging.example import Example
-from evalpipe.judging.judge import Judge, judgment_keys, resolve_judge
+from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.probes import Judgments, probe_cases
 from evalpipe.judging.qualification import FEWEST_JUDGED, RULE, Qualification, assess, people_faults
 from evalpipe.judging.run import examples
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.labels.agreement import OUTPUT, twice_labelled
 from evalpipe.labels.bindings import wording_of
 from evalpipe.labels.run import labelled_outputs

@@ -122,7 +122,7 @@ def run(batches: Sequence[ScoringBatch], call_usage: CallUsage, known: Mapping[s
 
     `known` has the labels of other batches.
     """
-    from evalpipe.judging.judgments import judge_cases
+    from evalpipe.judging.run.judgments import judge_cases
 
     workspace, judge = batches[0].trial.workspace, batches[0].judge
     unscored = [batch.unscored for batch in batches]
@@ -164,7 +164,7 @@ def _save(
 
 def estimate(batches: Sequence[ScoringBatch], *, batch: bool = False) -> Estimate:
     """Estimate the calls that `run` would make. With `batch`, they are priced for the provider's batch interface."""
-    from evalpipe.judging.judgments import estimate_judging
+    from evalpipe.judging.run.judgments import estimate_judging
 
     known = _labels(batches)
     cases = [case for scoring in batches for key, case in scoring.unscored if key not in known]

@@ -21,7 +21,7 @@ from evalpipe.labels.bindings import wording_of
 from evalpipe.labels.raters import GOLD
 from evalpipe.labels.run import page_answers
 from evalpipe.labels.run.labels import human_labels
-from evalpipe.privacy import erasures
+from evalpipe.privacy.run import erasures
 from evalpipe.store.workspace import Workspace
 
 Draw = Callable[[Workspace, SheetRequest], ExportResult]

@@ -15,8 +15,8 @@ from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case
-from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.judging.run.panel import Opinions, Panel
 from evalpipe.labelling.page_state import JudgeVerdict, Verdicts
 from evalpipe.labelling.sheet_choice import Offer, choose_review, choose_sample

@@ -16,16 +16,10 @@ from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
 from evalpipe.labels.bindings import BoundLabel, EarlierBindings, replaces, wording_of
 from evalpipe.labels.label_history import is_older_copy, older_copy_note
-from evalpipe.labels.label_table import (
-    TableLabel,
-    anchored,
-    dimension_of,
-    once_each,
-    require_same_label,
-    written_labels,
-)
+from evalpipe.labels.label_table import TableLabel, anchored, dimension_of, once_each, require_same_label
 from evalpipe.labels.run import page_answers
-from evalpipe.privacy import erasures
+from evalpipe.labels.run.label_tables import written_labels
+from evalpipe.privacy.run import erasures
 from evalpipe.store.contracts import enforce
 from evalpipe.store.store import frame, now, records
 from evalpipe.store.tombstones import Tombstones

@@ -15,7 +15,7 @@ from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
 from evalpipe.labels.run.labels import human_labels, outside_id
-from evalpipe.privacy.key import project_key
+from evalpipe.privacy.run.key import project_key
 from evalpipe.store import sealed_access
 from evalpipe.store.store import frame, now, records
 from evalpipe.store.workspace import Workspace

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from evalpipe.config.predictions import OUTCOME
 from evalpipe.errors import EvalpipeError, either
-from evalpipe.judging.judge import resolve_judge
 from evalpipe.judging.run import scores
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.monitoring.drift.coverage import Coverage, coverage_of
 from evalpipe.monitoring.drift.periods import Periods, Sampled, recent_span
 from evalpipe.monitoring.drift.reweighting import reweighted

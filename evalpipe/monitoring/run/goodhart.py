@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import takewhile
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.judging.run.model_families import judge_families
 from evalpipe.monitoring.goodhart import mechanisms
 from evalpipe.monitoring.goodhart.gaming import gaming_alarm, tracking

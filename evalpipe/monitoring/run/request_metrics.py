@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evalpipe.identity import digest
-from evalpipe.privacy import erasures
+from evalpipe.privacy.run import erasures
 from evalpipe.progress import track
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, connect, literal
@@ -18,21 +18,13 @@ from evalpipe.store.store import now, records
 from evalpipe.store.views import relation
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import file_state, matching_files, shown
-from evalpipe.traffic.ids import logs_key
 from evalpipe.traffic.joining import Join
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.measures import (
-    EDIT_DISTANCE,
-    FLAGS,
-    OWN,
-    Measure,
-    Span,
-    late_columns,
-    measures_of,
-    stage_measures,
-)
+from evalpipe.traffic.measures import EDIT_DISTANCE, FLAGS, OWN, Measure, Span, late_columns, measures_of
 from evalpipe.traffic.run import ingest
+from evalpipe.traffic.run.ids import logs_key
 from evalpipe.traffic.run.joined_days import Days, changed_days, days_by_log, holds_any, joined_by_day
+from evalpipe.traffic.run.measuring import stage_measures
 
 TABLE = "request_metrics"
 READINGS = "metric_readings"

@@ -157,7 +157,7 @@ def estimate(comparison: PairwiseComparison) -> dict[str, Estimate]:
 
     Whether padding is tried is known only once the pairs are judged.
     """
-    from evalpipe.pairwise.verdicts import estimate_matchups
+    from evalpipe.pairwise.run.verdicts import estimate_matchups
 
     def price(matchups: Iterable[Matchup]) -> Estimate:
         return estimate_matchups(comparison.workspace, comparison.judge, expected.unjudged(matchups))
@@ -180,7 +180,7 @@ def estimate(comparison: PairwiseComparison) -> dict[str, Estimate]:
 
 
 def _judge(stored: Matchups, matchups: list[Matchup], call_usage: CallUsage) -> None:
-    from evalpipe.pairwise.verdicts import judge_matchups
+    from evalpipe.pairwise.run.verdicts import judge_matchups
 
     comparison, calls = stored.comparison, stored.unjudged(matchups)
     call_usage.reused += 2 * len(matchups) - len(calls)

@@ -6,7 +6,8 @@ from evalpipe.config.project import CONFIG_FILE
 from evalpipe.config.rules import Dimension
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.identity import digest
-from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
+from evalpipe.judging.judge import COMPUTED, Judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run.task_sets import TaskSet

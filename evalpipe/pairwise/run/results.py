@@ -49,7 +49,7 @@ def summary(stored: Matchups) -> CompareResult:
 
 def of_table(folder: Path, file: str, systems: tuple[str, str], judge: str | None) -> CompareResult:
     """Compare two systems on a table of verdicts. Every pair weighs the same, and nothing is stored."""
-    from evalpipe.pairwise.recorded import once_each, read_recorded
+    from evalpipe.pairwise.run.recorded import once_each, read_recorded
 
     if systems[0] == systems[1]:
         raise EvalpipeError(f"A and B are both {systems[0]}. Name the two systems as the table's winners do.")

@@ -9,7 +9,7 @@ from evalpipe.checks.summary import CheckResult
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.gate.run.plan import Plan
-from evalpipe.judging.judge import resolve_judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.report.own_files import HTML_REPORT
 from evalpipe.store.store import each_file_read_once, listed_once
 from evalpipe.store.workspace import Workspace
@@ -90,7 +90,7 @@ def gate(
     if fresh:
         _start_afresh([request.candidate, request.baseline], release)
     if result is None and (result := plan.decided_without_a_run()):
-        from evalpipe.maintenance import catalogue
+        from evalpipe.maintenance.run import catalogue
 
         catalogue.keep_current(workspace)
     if result is None:

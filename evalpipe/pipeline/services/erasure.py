@@ -7,7 +7,7 @@ from typing import Any
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.pipeline.services import locks
-from evalpipe.privacy import erasures
+from evalpipe.privacy.run import erasures
 from evalpipe.store.engine import identifier
 from evalpipe.store.tombstones import Tombstones
 from evalpipe.store.workspace import Workspace

@@ -10,9 +10,10 @@ from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run.stored_decisions import from_rows
 from evalpipe.judging.case import Case
-from evalpipe.judging.judge import COMPUTED, Judge, resolve_judge
-from evalpipe.judging.judgments import judge_cases, require_none_in_batches
+from evalpipe.judging.judge import COMPUTED, Judge
 from evalpipe.judging.run import scores
+from evalpipe.judging.run.judges import resolve_judge
+from evalpipe.judging.run.judgments import judge_cases, require_none_in_batches
 from evalpipe.progress import track
 from evalpipe.releases.backfill_result import BackfillResult
 from evalpipe.releases.run.history import History

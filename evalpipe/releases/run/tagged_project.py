@@ -16,7 +16,7 @@ from evalpipe.config.project import CONFIG_FILE
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
-from evalpipe.privacy.key import KEY_FILE
+from evalpipe.privacy.run.key import KEY_FILE
 from evalpipe.releases.repository import Tag
 from evalpipe.releases.run.release_tags import repository_of
 from evalpipe.store.store import sealed_address

@@ -13,7 +13,7 @@ from functools import cached_property
 from evalpipe.config.predictions import OUTCOME
 from evalpipe.gate.comparison import MIN_PAIRS
 from evalpipe.identity import digest
-from evalpipe.privacy.key import project_key
+from evalpipe.privacy.run.key import project_key
 from evalpipe.shadow import looks
 from evalpipe.shadow.looks import Due, Look, TrafficSnapshot
 from evalpipe.shadow.quotas import CLASSES, quotas_for

@@ -17,7 +17,8 @@ from evalpipe.gate.run.assessment import assess
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.plan import Plan
 from evalpipe.gate.run.stored_decisions import from_rows
-from evalpipe.judging.judge import Judge, resolve_judge
+from evalpipe.judging.judge import Judge
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.shadow.looks import next_full_look_at
 from evalpipe.shadow.result import Progress, ShadowResult
 from evalpipe.shadow.run import samples, verdicts

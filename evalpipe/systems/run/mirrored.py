@@ -18,9 +18,9 @@ from evalpipe.calls.modules import function_files
 from evalpipe.calls.secrets import Secrets, secrets_in
 from evalpipe.config.base import expand
 from evalpipe.identity import digest
-from evalpipe.privacy import erasures
-from evalpipe.privacy.key import project_key
 from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.privacy.run import erasures
+from evalpipe.privacy.run.key import project_key
 from evalpipe.store.engine import connect
 from evalpipe.store.store import frame, now
 from evalpipe.store.workspace import Workspace
@@ -30,8 +30,8 @@ from evalpipe.systems.run.trials import Trial
 from evalpipe.systems.source_mark import source_mark
 from evalpipe.tasksets.output import Output, cleaned, without_secrets
 from evalpipe.traffic.files import file_state, matching_files, opened, shown
-from evalpipe.traffic.ids import RequestIds
 from evalpipe.traffic.ingested import MirroredTotals
+from evalpipe.traffic.run.ids import RequestIds
 from evalpipe.wording import counted
 
 TABLE, FILES = "mirrored", "mirror_files"

@@ -15,9 +15,9 @@ from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.privacy.key import project_key
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.privacy.run.key import project_key
 from evalpipe.store.store import now, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.passing_faults import is_passing_fault

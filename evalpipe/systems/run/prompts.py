@@ -9,9 +9,9 @@ import os
 import polars as pl
 
 from evalpipe.calls.secrets import Secrets, secrets_in
-from evalpipe.privacy import erasures
-from evalpipe.privacy.key import key_if_here
 from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.privacy.run import erasures
+from evalpipe.privacy.run.key import key_if_here
 from evalpipe.store.store import now, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System

@@ -6,9 +6,9 @@ from typing import Any
 
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy import erasures
-from evalpipe.privacy.key import key_digest, project_key
 from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.privacy.run import erasures
+from evalpipe.privacy.run.key import key_digest, project_key
 from evalpipe.store import sealed_access
 from evalpipe.store.store import now
 from evalpipe.store.workspace import Workspace
@@ -17,7 +17,7 @@ from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.traffic.requests import written_request
-from evalpipe.traffic.tables import read_rows
+from evalpipe.traffic.run.tables import read_rows
 from evalpipe.wording import counted
 
 

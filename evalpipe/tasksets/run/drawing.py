@@ -8,8 +8,8 @@ from functools import partial
 from evalpipe.config.predictions import OUTCOME
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.identity import digest
-from evalpipe.privacy import erasures
-from evalpipe.privacy.key import key_digest, project_key
+from evalpipe.privacy.run import erasures
+from evalpipe.privacy.run.key import key_digest, project_key
 from evalpipe.progress import track
 from evalpipe.store import sealed_access
 from evalpipe.store.store import now

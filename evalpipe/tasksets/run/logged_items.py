@@ -14,9 +14,9 @@ from evalpipe.tasksets.output import Output, cleaned, without_secrets
 from evalpipe.tasksets.population import Logged
 from evalpipe.traffic.files import file_state, matching_files
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.requests import read_requests
 from evalpipe.traffic.run import ingest
-from evalpipe.traffic.staging import stage_logs
+from evalpipe.traffic.run.requests import read_requests
+from evalpipe.traffic.run.staging import stage_logs
 
 
 @contextmanager

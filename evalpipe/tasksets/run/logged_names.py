@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-from evalpipe.privacy.key import project_key
+from evalpipe.privacy.run.key import project_key
 from evalpipe.store.engine import connect
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import file_state, matching_files
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.requests import Location, read_inputs
-from evalpipe.traffic.staging import stage_logs
+from evalpipe.traffic.requests import Location
+from evalpipe.traffic.run.requests import read_inputs
+from evalpipe.traffic.run.staging import stage_logs
 
 
 def logs_are_here(workspace: Workspace) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 from evalpipe.config.predictions import OUTCOME, Predictions
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.privacy import erasures
+from evalpipe.privacy.run import erasures
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection, connect
 from evalpipe.store.store import now
@@ -21,7 +21,7 @@ from evalpipe.tasksets.outcomes import Outcome
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.traffic.files import content_digest, matching_files
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.outcomes import read_outcomes, refuse_leaks
+from evalpipe.traffic.run.outcomes import read_outcomes, refuse_leaks
 from evalpipe.wording import counted
 
 _READER_VERSION = 2

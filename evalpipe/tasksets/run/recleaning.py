@@ -14,11 +14,11 @@ import polars as pl
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.coverage import AddedRules, Coverage
 from evalpipe.privacy.json_text import texts_in
-from evalpipe.privacy.key import key_if_here
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.pseudonym_forms import kind_of
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.quoted_examples import EXAMPLE
+from evalpipe.privacy.run.key import key_if_here
 from evalpipe.store.store import frame, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item

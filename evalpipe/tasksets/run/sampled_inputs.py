@@ -6,7 +6,8 @@ from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.contamination import last_asked
-from evalpipe.traffic.requests import Location, read_inputs
+from evalpipe.traffic.requests import Location
+from evalpipe.traffic.run.requests import read_inputs
 
 _HEAD, _TAIL = 400, 800
 

@@ -16,9 +16,9 @@ import polars as pl
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.privacy import erasures
 from evalpipe.privacy.coverage import Coverage
-from evalpipe.privacy.key import bound_key
+from evalpipe.privacy.run import erasures
+from evalpipe.privacy.run.key import bound_key
 from evalpipe.store.contracts import contract, enforce
 from evalpipe.store.store import Record, Store, frame, now, records
 from evalpipe.store.workspace import Workspace

@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy import erasures
-from evalpipe.privacy.key import bound_key, key_digest
+from evalpipe.privacy.run import erasures
+from evalpipe.privacy.run.key import bound_key, key_digest
 from evalpipe.progress import track
 from evalpipe.store.bundled import select
 from evalpipe.store.contracts import contract, enforce
@@ -19,12 +19,12 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.attributes import kept_attributes
 from evalpipe.traffic.extent import TrafficExtent
 from evalpipe.traffic.files import file_state, find_files
-from evalpipe.traffic.ids import logs_key, settle_ids
 from evalpipe.traffic.ingested import Ingested
 from evalpipe.traffic.joining import AWAITED, Join
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.rows import place
-from evalpipe.traffic.staging import stage_logs
+from evalpipe.traffic.run.ids import logs_key, settle_ids
+from evalpipe.traffic.run.staging import stage_logs
 
 MOST_REJECTED = 0.05
 _CLASH = "its id is that of a request with another input"

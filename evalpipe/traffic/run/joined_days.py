@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping
 from evalpipe.identity import digest
 from evalpipe.store.engine import Connection, connect
 from evalpipe.store.workspace import Workspace
-from evalpipe.traffic.ids import define_stored_id, logs_key
 from evalpipe.traffic.joining import Join
 from evalpipe.traffic.run import ingest
+from evalpipe.traffic.run.ids import define_stored_id, logs_key
 
 Days = list[int]
 """A first and a last day, or none."""

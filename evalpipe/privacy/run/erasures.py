@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.privacy.key import project_key
+from evalpipe.privacy.run.key import project_key
 from evalpipe.store.engine import Connection
 from evalpipe.store.store import Store, records
 from evalpipe.store.tombstones import Tombstones

@@ -13,7 +13,8 @@ from evalpipe.tasksets.contamination import Detector
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.logged_items import traffic_in_reach
-from evalpipe.traffic.requests import Location, read_requests
+from evalpipe.traffic.requests import Location
+from evalpipe.traffic.run.requests import read_requests
 
 
 def quoting_prompts(workspace: Workspace, key: bytes, hits: Sequence[Hit]) -> set[str]:

@@ -1,6 +1,6 @@
 """Reads outcomes from the files of `logs.join`, and refuses any mapping that would show them to a system."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import duckdb
 import polars as pl
@@ -11,8 +11,9 @@ from evalpipe.store.engine import Connection, complaint, connect, identifier
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.fields import Field, fold, parse_field
 from evalpipe.traffic.files import matching_files
-from evalpipe.traffic.joining import Join, ignoring_case, read_joined
+from evalpipe.traffic.joining import Join, ignoring_case
 from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.run.ids import RequestIds
 from evalpipe.traffic.tables import columns_of
 
 _ROLE = "predictions.outcome"
@@ -93,3 +94,23 @@ def _shown_to_systems(connection: Connection, workspace: Workspace) -> Iterator[
     for name, field in LogMapping.of(workspace).fields(connection, whole=True).items():
         if name in ("input", "context") or name.startswith("attribute_"):
             yield field
+
+
+def read_joined(workspace: Workspace, names: Sequence[str], *, times: Collection[str] = ()) -> pl.DataFrame:
+    """Read `request_id` and the named columns, with one row for each id. The logs are not needed.
+
+    Numbers and truth values have their types, and the names in `times` are moments. Text is raw: it must be
+    pseudonymised before it is stored or sent.
+    """
+    join = Join.of(workspace)
+    if join is None:
+        raise EvalpipeError("logs.join is not set. Name the files that hold what arrives later: join: outcomes/*.csv")
+    with connect() as connection:
+        spellings = join.load(connection, names, times)
+        columns = "".join(
+            f", {f'_joined_{at}::timestamptz' if name in times else spelling.value(f'_joined_{at}')}"
+            f" as {identifier(name)}"
+            for at, (name, spelling) in enumerate(zip(names, spellings, strict=True))
+        )
+        rows: pl.DataFrame = connection.sql(f"select _joined_id as request_id {columns} from joined order by 1").pl()
+    return rows.with_columns(pl.col("request_id").map_elements(RequestIds(workspace).stored, pl.String))

@@ -7,7 +7,7 @@ from itertools import product
 from filelock import FileLock, Timeout
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.maintenance import verify
+from evalpipe.maintenance.run import verify
 from evalpipe.store import sealed_access
 from evalpipe.store.audit import check_digests
 from evalpipe.store.contracts import tables

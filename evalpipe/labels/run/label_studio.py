@@ -12,7 +12,8 @@ from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.raters import GOLD
 from evalpipe.store.workspace import Workspace
-from evalpipe.traffic.tables import Row, read_rows
+from evalpipe.traffic.run.tables import read_rows
+from evalpipe.traffic.tables import Row
 
 _OF_THE_TASK = ("id", "system", "round")
 _CONTROLS = ("choices", "rating", "number", "taxonomy")

@@ -4,8 +4,8 @@ import hashlib
 import re
 from functools import cache, cached_property
 
-from evalpipe.privacy.key import project_key
 from evalpipe.privacy.name_lists import fold, name_lists
+from evalpipe.privacy.run.key import project_key
 from evalpipe.store.engine import Connection, literal
 from evalpipe.store.workspace import Workspace
 

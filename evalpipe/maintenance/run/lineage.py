@@ -16,7 +16,7 @@ from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import FIRST_TRY, Trial, differing
 from evalpipe.systems.system import System, SystemDescription, resolve_system
 from evalpipe.tasksets.item import Item
-from evalpipe.traffic.ids import RequestIds
+from evalpipe.traffic.run.ids import RequestIds
 
 _DECISION = ("decision_id", "decided_at", "verdict", "tag", "set_version", "candidate", "baseline", "judge")
 

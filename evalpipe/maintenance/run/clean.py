@@ -14,10 +14,10 @@ import orjson
 import polars as pl
 
 from evalpipe.calls.journal import JOURNAL_FILE, open_journal
-from evalpipe.maintenance import rewriting
-from evalpipe.privacy import erasures
+from evalpipe.maintenance.run import rewriting
 from evalpipe.privacy.coverage import Coverage
-from evalpipe.privacy.key import bound_key, project_key
+from evalpipe.privacy.run import erasures
+from evalpipe.privacy.run.key import bound_key, project_key
 from evalpipe.progress import track
 from evalpipe.store import sealed_access
 from evalpipe.store.contracts import contract, tables

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.privacy import erasures
-from evalpipe.privacy.key import key_if_here
+from evalpipe.privacy.run import erasures
+from evalpipe.privacy.run.key import key_if_here
 from evalpipe.progress import track
 from evalpipe.store import sealed_access
 from evalpipe.store.audit import Fault, check_contract, check_digests, missing

@@ -11,10 +11,10 @@ from evalpipe.labelling.run import label_sheets
 from evalpipe.labelling.run.label_sheets import SheetRequest
 from evalpipe.labelling.run.labelling_session import LabellingSession
 from evalpipe.labels.run import labels, page_answers
-from evalpipe.maintenance import forget
+from evalpipe.maintenance.run import forget
 from evalpipe.results import as_json
 from evalpipe.store.store import now
-from evalpipe_tests.labelling import REWORDED, fill, rows_of
+from evalpipe_tests.rating import REWORDED, fill, rows_of
 
 
 def session_of(folder, rater, size=6, **request):

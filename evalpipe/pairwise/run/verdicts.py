@@ -16,7 +16,7 @@ from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.judging.askers import Prompt, cleaned_answer, consult_function, consult_model, estimate_model
 from evalpipe.judging.judge import Judge
 from evalpipe.pairwise.matchup import CHOICES, Matchup, instructions
-from evalpipe.pairwise.recorded import Recorded, once_each, read_recorded
+from evalpipe.pairwise.run.recorded import Recorded, once_each, read_recorded
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.view import view_of

@@ -10,7 +10,8 @@ from evalpipe.pairwise.matchup import Choice
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.fields import fold
 from evalpipe.traffic.files import find_files, shown
-from evalpipe.traffic.tables import Row, columns_of, read_rows
+from evalpipe.traffic.run.tables import read_rows
+from evalpipe.traffic.tables import Row, columns_of
 
 _BOTH_ORDERS = ("winner_original_order", "winner_swapped_order")
 _OTHERS = ("first", "second", "winner", "dimension", "judge")

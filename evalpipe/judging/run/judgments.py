@@ -15,8 +15,9 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.judging.askers import Prompter, ask_function, ask_model, estimate_model
 from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
-from evalpipe.judging.model_guard import ModelGuard
-from evalpipe.labels.label_table import read_labels, require_same_label
+from evalpipe.judging.run.model_guard import ModelGuard
+from evalpipe.labels.label_table import require_same_label
+from evalpipe.labels.run.label_tables import read_labels
 from evalpipe.store.workspace import Workspace
 
 

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from evalpipe_tests import labelling
+from evalpipe_tests import rating
 from evalpipe_tests.folders import Folder
 
 
 @pytest.fixture(scope="package")
 def gated_once(tmp_path_factory):
-    folder = labelling.write(Folder(tmp_path_factory.mktemp("gated")))
+    folder = rating.write(Folder(tmp_path_factory.mktemp("gated")))
     folder.configure(gate={"judge": "picky", "second_judge": "label"})
     folder.json("freeze")
     folder.json("gate", "good", status=3)

@@ -9,10 +9,10 @@ from evalpipe.store.engine import Connection, literal
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.attributes import WITHHELD
 from evalpipe.traffic.fields import Field
-from evalpipe.traffic.ids import define_stored_id
 from evalpipe.traffic.log_rows import load_logs
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.overlaps import define_logged_requests
+from evalpipe.traffic.run.ids import define_stored_id
+from evalpipe.traffic.run.overlaps import define_logged_requests
 from evalpipe.traffic.times import define_times, settle_times
 
 

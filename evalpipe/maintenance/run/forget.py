@@ -14,10 +14,10 @@ import polars as pl
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run.labels import outside_id
-from evalpipe.maintenance import rewriting
-from evalpipe.maintenance.quoting_prompts import items_in, quoting_prompts
-from evalpipe.privacy import erasures
-from evalpipe.privacy.key import bound_key, key_digest, project_key
+from evalpipe.maintenance.run import rewriting
+from evalpipe.maintenance.run.quoting_prompts import items_in, quoting_prompts
+from evalpipe.privacy.run import erasures
+from evalpipe.privacy.run.key import bound_key, key_digest, project_key
 from evalpipe.progress import track
 from evalpipe.store import sealed_access
 from evalpipe.store.contracts import tables
@@ -29,7 +29,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.freezing import plain_input
 from evalpipe.tasksets.removal import reweighted
 from evalpipe.tasksets.run import task_sets
-from evalpipe.traffic.ids import RequestIds
+from evalpipe.traffic.run.ids import RequestIds
 
 
 @dataclass(frozen=True, kw_only=True)

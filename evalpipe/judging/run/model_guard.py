@@ -5,6 +5,7 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.pacer import Pacer
 from evalpipe.calls.runner import Ask
 from evalpipe.judging.case import Case
+from evalpipe.judging.run import served_models
 from evalpipe.judging.served_model import ServedModel, on_change
 from evalpipe.store.workspace import Workspace
 
@@ -15,7 +16,7 @@ class ModelGuard:
     """Holds the replies of one run to the judge's model."""
 
     def __init__(self, workspace: Workspace, judge: str, served: ServedModel) -> None:
-        self._workspace, self._judge, self._served = workspace, judge, served.reloaded(workspace)
+        self._workspace, self._judge, self._served = workspace, judge, served_models.reloaded(workspace, served)
         self._other_model: str | None = None
         self._has_own_reply = False
         self._refused_in_a_row = 0
@@ -40,9 +41,9 @@ class ModelGuard:
         if model is None:
             return answer
         if self._served.model is None:
-            self._served.record(self._workspace, model)
+            served_models.record(self._workspace, self._served, model)
             # Another process may have recorded a model first.
-            self._served = self._served.reloaded(self._workspace)
+            self._served = served_models.reloaded(self._workspace, self._served)
         if model == self._served.model:
             if fresh:
                 self._has_own_reply, self._refused_in_a_row = True, 0
@@ -55,4 +56,4 @@ class ModelGuard:
         """Store that the model has changed, or that it has changed back."""
         answering = self._other_model or (self._served.model if self._has_own_reply else None)
         if answering and self._other_model != self._served.changed_to:
-            self._served.record(self._workspace, answering)
+            served_models.record(self._workspace, self._served, answering)
