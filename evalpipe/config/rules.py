@@ -108,9 +108,10 @@ class Policy(Section):
     second_judge: Name | None = None
     """Makes a panel, in which both judges label everything."""
     delta: Delta = "auto"
-    """The overall drop that is tolerated, on the 0..1 scale. Under `auto`, any drop beyond noise blocks."""
+    """The overall drop that may be promoted, on the 0..1 scale. A number must be shown, or the verdict is
+    inconclusive. `auto` shows 0.075 where the logs allow, and blocks any drop beyond noise."""
     delta_group: Delta = "auto"
-    """The drop that is tolerated in a group or a subset."""
+    """The same for a group or a subset, where `auto` shows 0.20."""
     p95_latency_ms: Annotated[float, Field(gt=0)] | None = None
     """A budget for the candidate's 95th percentile of latency."""
     cost_per_task_usd: Annotated[float, Field(ge=0)] | None = None
@@ -119,3 +120,8 @@ class Policy(Section):
     """How far the raters must agree with each other before a judge can qualify."""
     require_qualified_judge: bool = True
     """With `false`, a judge decides though nobody has checked it, and the verdict says so."""
+
+    def tolerance(self, overall: bool) -> float:
+        """Return the drop that a proof must rule out. No evidence rules out every drop, so 0 counts as `auto`."""
+        delta = self.delta if overall else self.delta_group
+        return (0.075 if overall else 0.2) if delta in ("auto", 0) else min(float(delta), 0.999)
