@@ -44,9 +44,16 @@ def litellm_folder() -> Path:
 
 
 @cache
+def _price_file() -> dict[str, dict[str, Any]]:
+    models: dict[str, Any] = orjson.loads(
+        (litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes()
+    )
+    return models
+
+
 def listing(*names: str) -> dict[str, Any]:
     """Return the entry of the first of these models that LiteLLM's bundled price file lists."""
-    models = orjson.loads((litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes())
+    models = _price_file()
     return next((models[name] for name in names if name in models), {})
 
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-import duckdb
 import orjson
 
 from evalpipe.checks.subject import PARTS
@@ -62,6 +61,8 @@ class Conditions:
     def _truths(
         self, expression: str, rows: Sequence[int], texts: list[str | None] | None, where: str
     ) -> list[bool | None]:
+        import duckdb
+
         if not self._items:
             return []
         try:
@@ -80,6 +81,8 @@ class Conditions:
             ) from None
 
     def _evaluate(self, expression: str, rows: Sequence[int], texts: list[str | None] | None) -> list[bool | None]:
+        import duckdb
+
         columns, documents = [f"unnest(range({len(rows)})) as evalpipe_place"], [orjson.dumps(list(rows)).decode()]
         columns.append(f"{_unnested('BIGINT')} as evalpipe_row")
         if texts is not None:

@@ -1,17 +1,22 @@
 """Derives the version of the gate's rule from the code, so that nobody can forget to raise it."""
 
+import hashlib
+import os
 from functools import cache
 from pathlib import Path
 
 from evalpipe.identity import digest
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = str(Path(__file__).parents[1])
 _NO_PART_IN_A_VERDICT = {"api", "cli", "report", "templates"}
 
 
 @cache
 def rule_version() -> str:
     """Digest the source that could change a verdict. A stored verdict is given again only under the same digest."""
-    folders = [folder for folder in _PACKAGE.iterdir() if folder.name not in _NO_PART_IN_A_VERDICT]
-    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
-    return digest([file.read_text(encoding="utf-8") for file in files])
+    sources = []
+    for folder, subfolders, files in os.walk(_PACKAGE):
+        skipped = {"__pycache__", *(_NO_PART_IN_A_VERDICT if folder == _PACKAGE else ())}
+        subfolders[:] = sorted(set(subfolders) - skipped)
+        sources += [Path(folder, file).read_bytes() for file in sorted(files) if file.endswith(".py")]
+    return digest(hashlib.sha256(b"\0".join(sources).replace(b"\r\n", b"\n")).hexdigest())

@@ -87,7 +87,8 @@ class _Rows:
         self.session = _numbered(sessions)
         self.chooses = np.array([zlib.crc32(name.encode()) % 251 % 2 == 0 for name in sessions], np.bool_)
         # A token with a digit is a date, an amount or an id, and those move on without the traffic changing.
-        kept = [[word for word in dict.fromkeys(tokens) if not any(map(str.isdigit, word))] for tokens in split]
+        with_digits = {word for word in set[str]().union(*split) if any(map(str.isdigit, word))}
+        kept = [[word for word in dict.fromkeys(tokens) if word not in with_digits] for tokens in split]
         every = [word for tokens in kept for word in tokens]
         self.vocabulary, self.word = list(dict.fromkeys(every)), _numbered(every)
         self.row = np.repeat(np.arange(len(both)), np.array([len(tokens) for tokens in kept], np.intp))
@@ -121,7 +122,8 @@ class _Rows:
         return tuple(risen[:_MOST_NAMED]), tuple(fallen[:_MOST_NAMED])
 
     def _spread(self, owner: Numbers) -> Flags:
-        pairs = np.unique(self.word * len(owner) + owner[self.row])
+        # Asked for counts too, NumPy sorts the numbers, which is many times quicker than its hashing.
+        pairs, _ = np.unique(self.word * len(owner) + owner[self.row], return_counts=True)
         return np.bincount(pairs // len(owner)) >= FEWEST_TO_NAME
 
 

@@ -26,7 +26,7 @@ def emails(text: str) -> Iterator[Mention]:
         mailbox = _MAILBOX.search(text, max(0, at - 64), at)
         if not mailbox or mailbox[0] == "git" or domain.endswith(_FILE_ENDINGS):
             continue
-        is_login = text[at] == "@" and _URL_LOGIN.search(text, max(0, at - 4 * _LOOK_BACK), at)
+        is_login = text[at] == "@" and "://" in text and _URL_LOGIN.search(text, max(0, at - 4 * _LOOK_BACK), at)
         if not is_login and not _is_code(mailbox, domain, text[match.end() : match.end() + 1]):
             yield Mention("email", mailbox.start(), match.end(), f"{mailbox[0].lower()}@{domain}")
 

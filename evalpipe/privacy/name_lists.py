@@ -5,6 +5,7 @@ Every entry is folded. The lists are read once, when a text first needs them.
 
 import importlib
 import pkgutil
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -14,7 +15,8 @@ from typing import Any
 
 from evalpipe.privacy.name_words import ALSO_WORDS, ORDINARY, ORDINARY_IN_ENGLISH, PLACES_AND_PRODUCTS
 
-_ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("ıøłđ", "iold")
+_ACCENTED = re.compile("[\u0300-\u036fıøłđ]")
+_PLAIN_LETTERS = dict(zip("ıøłđ", "iold", strict=True))
 _GIVEN_NAMES = ("first_names", "first_names_female", "first_names_male", "first_romanized_names")
 _SURNAMES = ("last_names", "last_names_female", "last_names_male", "last_romanized_names")
 # These locales list only the commonest names. Others also hold rare ones that are words, such as Server and Forum.
@@ -47,7 +49,8 @@ def fold(word: str) -> str:
     """
     if word.isascii():
         return word.lower()
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", word.casefold()).translate(_ACCENTS))
+    decomposed = unicodedata.normalize("NFKD", word.casefold())
+    return unicodedata.normalize("NFC", _ACCENTED.sub(lambda match: _PLAIN_LETTERS.get(match[0], ""), decomposed))
 
 
 @cache

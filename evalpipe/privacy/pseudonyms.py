@@ -13,7 +13,6 @@ from evalpipe.privacy.json_text import is_json, rewrite_json, rewrite_value, tex
 from evalpipe.privacy.kept import KeptNames, texts_in_fields
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.mention import Mention
-from evalpipe.privacy.name_guesses import guess_names, is_common_word
 from evalpipe.privacy.name_lists import fold
 from evalpipe.privacy.passwords import is_distinctive
 from evalpipe.privacy.phrases import find_phrases, opening, phrase
@@ -132,6 +131,8 @@ class Pseudonymiser:
 
     def _guesses(self, text: str, label: str) -> Iterator[tuple[str, str]]:
         """Yield the kind and the text of each likely name or address that is not known as something else."""
+        from evalpipe.privacy.name_guesses import guess_names, is_common_word
+
         rules, guesses = self._rules, list[Mention]()
         if rules.model:
             guesses += recogniser(rules.model, rules.root).find(text)

@@ -1,19 +1,24 @@
-"""In-memory DuckDB, set up so that it downloads nothing and reads every time as UTC."""
+"""In-memory DuckDB, set up so that it downloads nothing and reads every time as UTC.
+
+The library is imported with the first connection, since many commands make none.
+"""
 
 import tempfile
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
-import duckdb
-from duckdb.func import FunctionNullHandling, PythonUDFType
-from duckdb.sqltypes import VARCHAR
+if TYPE_CHECKING:
+    import duckdb
 
-Connection = duckdb.DuckDBPyConnection
+Connection: TypeAlias = "duckdb.DuckDBPyConnection"
 
 
 def connect() -> Connection:
+    import duckdb
+
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -29,6 +34,10 @@ def define_function(
     connection: Connection, name: str, function: Callable[..., object], texts: int, returns: str
 ) -> None:
     """Define or redefine a SQL function of that many texts. It takes and returns Arrow arrays, nulls included."""
+    import duckdb
+    from duckdb.func import FunctionNullHandling, PythonUDFType
+    from duckdb.sqltypes import VARCHAR
+
     with suppress(duckdb.InvalidInputException):
         connection.remove_function(name)
     arrow, may_be_null = PythonUDFType.ARROW, FunctionNullHandling.SPECIAL
@@ -46,6 +55,6 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def complaint(error: duckdb.Error) -> str:
+def complaint(error: "duckdb.Error") -> str:
     """Return what DuckDB objects to, without the query that it quotes."""
     return " ".join(str(error).split("\n\n")[0].split())

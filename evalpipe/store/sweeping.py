@@ -12,7 +12,7 @@ import polars as pl
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.contracts import contract
-from evalpipe.store.engine import connect, identifier
+from evalpipe.store.engine import Connection, identifier
 from evalpipe.store.store import Store
 from evalpipe.store.tombstones import IDENTIFYING, Tombstones, identifying_columns
 from evalpipe.store.views import globs
@@ -32,16 +32,15 @@ class Hit:
         return rows.join(self.rows.lazy(), on=self.rows.columns, how="anti", nulls_equal=True, maintain_order="left")
 
 
-def marked_rows(store: Store, table: str, tombstones: Tombstones) -> list[Hit]:
+def marked_rows(connection: Connection, store: Store, table: str, tombstones: Tombstones) -> list[Hit]:
     columns, files = identifying_columns(table), store.files(table)
     if not (columns and files):
         return []
-    with connect() as connection:
-        matches = connection.sql(f"""
-            select filename, {", ".join(map(identifier, columns))}
-            from read_parquet({globs(files)}, hive_partitioning = false)
-            where {tombstones.condition(connection, columns)}
-        """).to_arrow_table()
+    matches = connection.sql(f"""
+        select filename, {", ".join(map(identifier, columns))}
+        from read_parquet({globs(files)}, hive_partitioning = false)
+        where {tombstones.condition(connection, columns)}
+    """).to_arrow_table()
     by_file = pl.DataFrame(matches).partition_by("filename", as_dict=True, include_key=False)
     return [Hit(store, table, Path(file), rows) for (file,), rows in by_file.items()]
 

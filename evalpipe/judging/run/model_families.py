@@ -10,7 +10,6 @@ from evalpipe.judging.family import families_in, families_of
 from evalpipe.judging.judge import COMPUTED, Judge
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System, resolve_system
-from evalpipe.traffic.run import ingest
 
 
 def judge_families(workspace: Workspace, judge: Judge) -> frozenset[str]:
@@ -44,6 +43,8 @@ def _behind(workspace: Workspace, system: System) -> frozenset[str]:
 
 
 def _served(workspace: Workspace) -> frozenset[str]:
+    from evalpipe.traffic.run import ingest
+
     files = ingest.traffic_files(workspace) if workspace.config.logs else []
     if not files:
         return frozenset()

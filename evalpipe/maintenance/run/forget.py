@@ -178,7 +178,9 @@ def _trace(stores: Sequence[Store], tombstones: Tombstones) -> list[Hit]:
     """Add tombstones for everything that the present ones lead to, and return every row that then has one."""
     while True:
         before = len(tombstones.digests)
-        hits = [hit for store in stores for table in tables() for hit in marked_rows(store, table, tombstones)]
+        with connect() as connection:
+            places = ((store, table) for store in stores for table in tables())
+            hits = [hit for place in places for hit in marked_rows(connection, *place, tombstones)]
         for hit in hits:
             follow(hit, tombstones)
             if "request_id" in hit.rows.columns:

@@ -12,6 +12,7 @@ from evalpipe.progress import track
 from evalpipe.store import sealed_access
 from evalpipe.store.audit import Fault, check_contract, check_digests, missing
 from evalpipe.store.contracts import tables
+from evalpipe.store.engine import connect
 from evalpipe.store.store import Store
 from evalpipe.store.sweeping import marked_rows, scrubbed_files
 from evalpipe.store.workspace import Workspace
@@ -121,6 +122,9 @@ def _forgotten_data_faults(workspace: Workspace, stores: Sequence[Store]) -> lis
     """
     tombstones = erasures.tombstones(workspace, stores[1:])
     places = ((store, table) for store in stores for table in tables())
-    if any(marked_rows(*place, tombstones) or any(scrubbed_files(*place, tombstones)) for place in places):
-        return [Fault("erasure", None, "Forgotten data has been stored again. Run `evalpipe forget` to erase it.")]
+    with connect() as connection:
+        for place in places:
+            if marked_rows(connection, *place, tombstones) or any(scrubbed_files(*place, tombstones)):
+                message = "Forgotten data has been stored again. Run `evalpipe forget` to erase it."
+                return [Fault("erasure", None, message)]
     return []
