@@ -9,8 +9,7 @@ from evalpipe.config.goodhart import Goodhart
 from evalpipe.config.rules import Dimension
 from evalpipe.gate.result import Gap
 from evalpipe.monitoring.goodhart import mechanisms
-from evalpipe.monitoring.goodhart.gaming import tracking
-from evalpipe.monitoring.goodhart.release import Release
+from evalpipe.monitoring.goodhart.gaming import Release, tracking
 from evalpipe.stats import surrogacy
 from evalpipe.stats.surrogacy import Measured
 from evalpipe.systems.run.logged import draw_task_set

@@ -108,9 +108,8 @@ def test_the_change_between_two_systems_is_that_of_the_comparison(once):
 
     def changes(metric):
         with timed_traffic(folder.project) as (connection, calendar):
-            return list(
-                online.overall_changes(connection, folder.project, calendar, [Pair("v1", "v2")], metric).values()
-            )
+            gains = online.overall_gains(connection, folder.project, calendar, [Pair("v1", "v2")], metric)
+        return [(gain.value, gain.error) for gain in gains.values()]
 
     assert changes("acceptance_rate") == [pytest.approx((overall["change"], overall["error"]))]
     assert changes("retry_rate") == []

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalpipe.config.goodhart import Goodhart
-from evalpipe.monitoring.goodhart.gaming import tracking
-from evalpipe.monitoring.goodhart.release import Release
+from evalpipe.monitoring.goodhart.gaming import Release, tracking
 from evalpipe.stats.surrogacy import Measured
 
 

@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 
+from evalpipe.monitoring.online.periods import DAY_S
 from evalpipe.stats.mix import Mix
 from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection
 from evalpipe.tasksets.strata import Values
 from evalpipe.traffic.requests import Location
 
-_DAY_S = 86400
 _ENOUGH_ALIKE = 1000
 _FEWEST_SHARING = 5
 
@@ -43,7 +43,7 @@ class Sampled:
 
 def recent_span(connection: Connection, drawn_until: datetime, days: float) -> tuple[datetime, datetime] | None:
     """Return the times of the first and last recent request in `traffic`, or None if none is newer than the set."""
-    connection.execute("set variable window_s = ?", [days * _DAY_S])
+    connection.execute("set variable window_s = ?", [days * DAY_S])
     newer = f"from traffic where \"timestamp\" > timestamptz '{drawn_until.isoformat()}'"
     recent = select("recent_requests").replace("from traffic", f"from ({newer})")
     [ends] = connection.execute(f'select epoch(min("timestamp")), max(newest_s) from ({recent})').fetchall()

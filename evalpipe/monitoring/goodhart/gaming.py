@@ -1,11 +1,12 @@
 """Tests whether a dimension's offline changes show up online. It is gamed only if they are shown not to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from evalpipe.config.goodhart import Goodhart
-from evalpipe.monitoring.goodhart.release import Release
+from evalpipe.gate.result import Gap
 from evalpipe.monitoring.results import Alarm, Tracking
 from evalpipe.stats import surrogacy
 from evalpipe.stats.segments import Floats
@@ -14,6 +15,18 @@ from evalpipe.stats.surrogacy import Measured
 # Flatness is looked for in two ways over two spans of releases. The four overlap, and at this level they together flag
 # under 5% of dimensions whose slope is just `flat`.
 _TAIL = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    tag: str
+    offline: Mapping[str, Measured]
+    """Each dimension's change from the baseline, paired on one task set and judge."""
+    online: Measured | None = None
+    """The change in the online metric, with a gain positive. None unless both systems are in the logs."""
+    gaps: Mapping[str, Gap] = field(default_factory=dict)
+    lengthening: float | None = None
+    """The logarithm of its outputs' length over its baseline's, on the open items."""
 
 
 def tracking(dimension: str, releases: Sequence[Release], settings: Goodhart) -> Tracking:

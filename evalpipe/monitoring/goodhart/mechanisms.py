@@ -9,8 +9,7 @@ import numpy as np
 
 from evalpipe.config.goodhart import Goodhart
 from evalpipe.config.rules import Dimension
-from evalpipe.monitoring.goodhart.gaming import rise
-from evalpipe.monitoring.goodhart.release import Release
+from evalpipe.monitoring.goodhart.gaming import Release, rise
 from evalpipe.monitoring.results import Alarm
 from evalpipe.tasksets.contamination import words
 

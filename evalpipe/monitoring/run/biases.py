@@ -1,15 +1,26 @@
 """Measures the ways in which logged traffic differs from what people want. Each comes with its alarms or warnings."""
 
+from typing import Any
+
 from evalpipe.monitoring.online.periods import DAY_S, Calendar, Pair, Period
 from evalpipe.monitoring.results import Abandonment, Alarm, Bias, Feedback, Unlogged
-from evalpipe.monitoring.run import feedback
 from evalpipe.monitoring.run.online_traffic import Served
+from evalpipe.monitoring.shift import SampledInput, shift
 from evalpipe.monitoring.survivorship import abandonment, abandonment_warnings
 from evalpipe.monitoring.unlogged import unlogged, unlogged_alarms
-from evalpipe.store.engine import Connection
+from evalpipe.store.engine import Connection, connect
 from evalpipe.store.store import now
 from evalpipe.store.workspace import Workspace
+from evalpipe.tasksets.run.sampled_inputs import texts_at
+from evalpipe.traffic.files import matching_files, shown
 from evalpipe.traffic.gateway import read_counts
+from evalpipe.traffic.mapping import LogMapping
+from evalpipe.traffic.requests import Location
+from evalpipe.traffic.run import ingest
+
+_SAMPLE = 600
+_SHIFT_LEVEL = 0.001
+"""The level is low because the test is made again each day."""
 
 
 def survivorship(
@@ -42,13 +53,39 @@ def missing_requests(workspace: Workspace, calendar: Calendar) -> tuple[Bias[Unl
 
 
 def input_shift(workspace: Workspace, pair: Pair | None, period: Period | None) -> tuple[Bias[Feedback], list[Alarm]]:
+    """Test whether people ask the candidate other things than the incumbent, which means that it shapes its traffic."""
     if not (pair and period):
         return Bias("It takes two systems to compare.", []), []
-    measured = feedback.measure(workspace, pair, period)
-    if measured is None:
+    sides = [_sample(workspace, system, period) for system in (pair.incumbent, pair.candidate)]
+    texts = texts_at(workspace, {request_id: Location(*place) for side in sides for request_id, _, *place in side})
+    before, after = (
+        [SampledInput(texts[request_id], session) for request_id, session, *_ in side if request_id in texts]
+        for side in sides
+    )
+    if (change := shift(before, after)) is None:
         return Bias("The logs hold too few sessions of one of the two systems.", []), []
+    shifted = change.exceeds(workspace.config.monitor.max_input_shift, _SHIFT_LEVEL)
+    row = Feedback(pair.incumbent, pair.candidate, change.share, change.interval, shifted, change.risen, change.fallen)
     message = (
-        f"At least {measured.share:.0%} of the inputs under {pair.candidate} are unlike those under {pair.incumbent}. "
+        f"At least {change.share:.0%} of the inputs under {pair.candidate} are unlike those under {pair.incumbent}. "
         "People may be adapting to it, so a task set drawn from the one's traffic may not stand for the other's."
     )
-    return Bias(None, [measured]), [Alarm("feedback", message)] if measured.shifted else []
+    return Bias(None, [row]), [Alarm("feedback", message)] if shifted else []
+
+
+def _sample(workspace: Workspace, system: str, period: Period) -> list[tuple[Any, ...]]:
+    """Each request is drawn with its day's weight, so that both samples have the same mix of days."""
+    weights = {day: weight for (name, day), weight in period.weights.items() if name == system}
+    files = [shown(workspace, path) for path in matching_files(workspace, LogMapping.of(workspace).logs.path)]
+    with connect() as connection:
+        return connection.execute(
+            f"""
+            select request_id, session_digest, file, line, input_digest
+            from ({ingest.traffic_relation(workspace)})
+            inner join (select unnest($days::int[]) as day, unnest($weights::double[]) as weight)
+                on day = floor(coalesce(epoch("timestamp"), 0) / {DAY_S})::int
+            where system = $system and file in (select unnest($files::varchar[]))
+            order by hash(request_id) / weight limit {_SAMPLE}
+            """,
+            {"days": list(weights), "weights": list(weights.values()), "system": system, "files": files},
+        ).fetchall()

@@ -28,11 +28,9 @@ def run(workspace: Workspace) -> tuple[GoodhartResult, list[Alarm]]:
     """Return the result, whose `flags` are warnings, and an alarm for each dimension that is being gamed."""
     settings, retirements, rubric = workspace.config.monitor.goodhart, retired(workspace), workspace.config.rubric
     all_shipped, newest_s = shipped_releases.load(workspace) if rubric else ([], 0)
-    shipped = all_shipped[-settings.max_releases :]
-    releases = [entry.release for entry in shipped]
-    prompt = (
-        prompts.text_of(workspace, shipped[-1].row["decision"]["candidate"]["tuple"]["prompt"]) if shipped else None
-    )
+    releases = all_shipped[-settings.max_releases :]
+    prompt_digest = releases[-1].decision.result.candidate.tuple["prompt"] if releases else None
+    prompt = prompts.text_of(workspace, prompt_digest) if prompt_digest else None
     dimensions = [
         Tracking(name, "retired", 0) if name in retirements else tracking(name, releases, settings) for name in rubric
     ]
@@ -44,8 +42,8 @@ def run(workspace: Workspace) -> tuple[GoodhartResult, list[Alarm]]:
             # Longer outputs that users are shown to prefer are better ones.
             flags += mechanisms.growing_length(name, releases, settings) if dimension.status != "predicts" else ()
     flags += _long_service(workspace, all_shipped, newest_s)
-    notes = list(_notes(shipped, settings.metric, prompt))
-    changes = list(map(_changes, shipped))
+    notes = list(_notes(releases, settings.metric, prompt))
+    changes = list(map(_changes, releases))
     result = GoodhartResult(settings.metric, settings.min_releases, dimensions, changes, flags, retirements, notes)
     return result, [gaming_alarm(dimension, settings) for dimension in dimensions if dimension.status == "gamed"]
 
@@ -61,29 +59,28 @@ def save(workspace: Workspace, monitored_at: datetime, result: GoodhartResult) -
     store.append(CHANGES, changes)
 
 
-def _changes(shipped: Shipped) -> ReleaseChanges:
-    release = shipped.release
+def _changes(release: Shipped) -> ReleaseChanges:
     online = (release.online.value, release.online.error) if release.online else (None, None)
     offline = {name: (change.value, change.error) for name, change in release.offline.items()}
-    return ReleaseChanges(release.tag, shipped.served_as, release.lengthening, online[0], online[1], offline)
+    return ReleaseChanges(release.tag, release.served_as, release.lengthening, online[0], online[1], offline)
 
 
 def _notes(shipped: Sequence[Shipped], metric: str, prompt: str | None) -> Iterator[str]:
-    if unplaced := [entry.release.tag for entry in shipped if not entry.in_logs]:
+    if unplaced := [entry.tag for entry in shipped if not entry.in_logs]:
         earlier = f" and {counted(len(unplaced) - 1, 'earlier release')}" if unplaced[1:] else ""
         yield (
             f"Left out: {unplaced[-1]}{earlier}. The logs' system field does not name both it and its baseline. If it "
             "has served under another name than its tag, name or system_id, set monitor.goodhart.served_as."
         )
-    if unknown := sum(entry.in_logs and entry.release.online is None for entry in shipped):
+    if unknown := sum(entry.in_logs and entry.online is None for entry in shipped):
         yield f"For {counted(unknown, 'release')}, the change in {metric} is pending, or the logs do not give it."
     if shipped and prompt is None:
-        yield f"No prompt is stored for {shipped[-1].release.tag}, so none was held against the rubric's wording."
+        yield f"No prompt is stored for {shipped[-1].tag}, so none was held against the rubric's wording."
 
 
 def _long_service(workspace: Workspace, shipped: Sequence[Shipped], newest_s: float) -> Iterator[Alarm]:
     """Warn if one model family has judged alone for too long, counted in the logs' time from its first release."""
-    judged = [entry for entry in reversed(shipped) if entry.row["grounds"]["judges"]]
+    judged = [entry for entry in reversed(shipped) if entry.decision.provenance["judges"]]
     for family in sorted(_families(judged[0]) & _current_families(workspace)) if judged else ():
         streak = list(takewhile(lambda entry: family in _families(entry), judged))  # noqa: B023
         days = (max(newest_s, streak[0].since_s) - streak[-1].since_s) / DAY_S
@@ -99,7 +96,8 @@ def _long_service(workspace: Workspace, shipped: Sequence[Shipped], newest_s: fl
 
 def _families(shipped: Shipped) -> set[str]:
     """Return the model families that all of a release's judges share. A judge with no model is its own family."""
-    return set.intersection(*({*(judge["families"] or [judge["name"]])} for judge in shipped.row["grounds"]["judges"]))
+    judges = shipped.decision.provenance["judges"]
+    return set.intersection(*({*(judge["families"] or [judge["name"]])} for judge in judges))
 
 
 def _current_families(workspace: Workspace) -> frozenset[str]:

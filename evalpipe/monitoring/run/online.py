@@ -22,6 +22,7 @@ from evalpipe.monitoring.results import (
 )
 from evalpipe.monitoring.run import biases, request_metrics
 from evalpipe.monitoring.run.online_traffic import Served, serve, timed_traffic
+from evalpipe.stats.surrogacy import Measured
 from evalpipe.store.engine import Connection
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.run import ingest
@@ -71,10 +72,10 @@ def run(workspace: Workspace) -> OnlineResult:
     return OnlineResult(online, Biases(survivorship, missing, feedback), alarms, warnings)
 
 
-def overall_changes(
+def overall_gains(
     connection: Connection, workspace: Workspace, calendar: Calendar, pairs: Sequence[Pair], metric: str
-) -> dict[Pair, tuple[float, float]]:
-    """Return each pair's change in a metric and its standard error, unless the change is unknown or pending.
+) -> dict[Pair, Measured]:
+    """Return each pair's change in a metric, with a gain positive, unless the change is unknown or pending.
 
     The connection must come from `timed_traffic`. Each pair is compared over the same requests as in `run`.
     """
@@ -82,8 +83,9 @@ def overall_changes(
         return {}
     periods = {pair: calendar.compared(pair, workspace.config.monitor.window_days) for pair in pairs}
     served = serve(connection, workspace, calendar, list(periods.values()), only=metric)
+    sign = -1 if any(available.better == "lower" for available in served.metrics) else 1
     return {
-        pair: (overall.change, overall.error)
+        pair: Measured(sign * overall.change, overall.error)
         for pair, period in periods.items()
         for overall in _changes(connection, served, pair, period)[0]
         if overall.change is not None and overall.error is not None
