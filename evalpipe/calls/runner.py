@@ -86,6 +86,9 @@ class Callee(Generic[Request]):
     prefix: Callable[[Request], PromptPrefix] | None = None
     """For a model judge, it gives the start of a request's prompt."""
 
+    def cost_of(self, requests: Sequence[Request]) -> Estimate:
+        return self.estimate(requests) if self.estimate else Estimate(len(requests), None)
+
 
 def unanswered(project: Project, calls: Sequence[Call[Request]]) -> list[Call[Request]]:
     """Return the distinct calls that a run would have to make."""

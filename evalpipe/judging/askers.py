@@ -13,9 +13,10 @@ from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.model import Bill, Model
 from evalpipe.calls.prompt_cache import PromptPrefix, plain_messages
-from evalpipe.calls.runner import Ask, Run
+from evalpipe.calls.runner import Ask, Callee, Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.usage import Estimate
+from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
 from evalpipe.config.rules import Dimension
 from evalpipe.errors import either
@@ -36,13 +37,14 @@ from evalpipe.judging.reading import read_verdict
 from evalpipe.labels.label_table import spelled_label
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
-from evalpipe.systems.view import view_of
 from evalpipe.tasksets.item import Item
 
 _USUAL_REPLY_TOKENS = 60
 
 Prompt = tuple[PromptPrefix, str]
 """The prefix that other calls may share, and the rest of the prompt."""
+Subject = tuple[Dimension, Item]
+"""The scale that a request is answered on, and the item that it is about."""
 Request = TypeVar("Request")
 _Verdict = tuple[str, str | None] | Missing
 
@@ -73,12 +75,58 @@ class Prompter:
         return prefix, case_blocks(case)
 
 
-def ask_model(project: Project, judge: Judge, prompter: Prompter, run: Run) -> Ask[Case]:
-    model, rules = Model(run, project.config.judges[judge.name], f"judges.{judge.name}"), PrivacyRules.of(project)
-    return lambda case: consult_model(model, prompter(case), project.config.rubric[case.dimension], case.item, rules)
+def model_judge(
+    project: Project,
+    judge: Judge,
+    prompt_of: Callable[[Request], Prompt],
+    prefix_of: Callable[[Request], PromptPrefix],
+    subject_of: Callable[[Request], Subject],
+    *,
+    batch: bool = False,
+) -> Callee[Request]:
+    config, where = project.config.judges[judge.name], f"judges.{judge.name}"
+
+    def prepare(run: Run) -> Ask[Request]:
+        model, rules = Model(run, config, where), PrivacyRules.of(project)
+        return lambda request: _consult_model(model, prompt_of(request), *subject_of(request), rules)
+
+    def estimate(requests: Sequence[Request]) -> Estimate:
+        prompts = Prompts(
+            list(map(prefix_of, requests)),
+            lambda place: plain_messages(*prompt_of(requests[place])),
+            lambda: _USUAL_REPLY_TOKENS,
+            schema=orjson.dumps(reply_schema(None)).decode(),
+        )
+        return forecast(project, config, where, prompts, batch=batch)
+
+    return Callee("judge", where, config, prepare, estimate, prefix_of)
 
 
-async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: Item, rules: PrivacyRules) -> Answer:
+def function_judge(
+    project: Project,
+    written: str,
+    where: str,
+    limits: Limits,
+    arguments_of: Callable[[Request], Sequence[object]],
+    subject_of: Callable[[Request], Subject],
+    cost_usd: float | None = None,
+) -> Callee[Request]:
+    """A judge's function may call a model, at a cost that cannot be seen from here. So by default it is unknown."""
+
+    def prepare(run: Run) -> Ask[Request]:
+        function, rules, secrets = run.function(written, where), PrivacyRules.of(project), Secrets()
+
+        async def ask(request: Request) -> Answer:
+            (scale, item), arguments = subject_of(request), arguments_of(request)
+            verdict = await _consult_function(run, lambda: function(*arguments, **scale.options), written, scale)
+            return _cleaned_answer(verdict, item, rules, secrets, cost_usd)
+
+        return ask
+
+    return Callee("judge", where, limits, prepare)
+
+
+async def _consult_model(model: Model, prompt: Prompt, scale: Dimension, item: Item, rules: PrivacyRules) -> Answer:
     """Ask the model for one of the scale's labels. A reply that cannot be read is asked for once more."""
     (prefix, rest), bill = prompt, Bill()
     schema = reply_schema(None if prefix.common else scale)
@@ -100,42 +148,10 @@ async def consult_model(model: Model, prompt: Prompt, scale: Dimension, item: It
             verdict = await ask_once(f"\n\n{reply_form(scale)}")
     except (Failed, Transient) as failure:
         verdict = Missing(str(failure), verdict.reply if isinstance(verdict, Missing) else None)
-    return cleaned_answer(verdict, item, rules, model.secrets, bill.usd, named_model)
+    return _cleaned_answer(verdict, item, rules, model.secrets, bill.usd, named_model)
 
 
-def estimate_model(
-    project: Project,
-    judge: Judge,
-    prompter: Callable[[Request], Prompt],
-    requests: Sequence[Request],
-    *,
-    batch: bool = False,
-) -> Estimate:
-    prompts = Prompts(
-        [prompter(request)[0] for request in requests],
-        lambda place: plain_messages(*prompter(requests[place])),
-        lambda: _USUAL_REPLY_TOKENS,
-        schema=orjson.dumps(reply_schema(None)).decode(),
-    )
-    return forecast(project, project.config.judges[judge.name], f"judges.{judge.name}", prompts, batch=batch)
-
-
-def ask_function(project: Project, written: str, where: str, run: Run, *, computed: bool) -> Ask[Case]:
-    function = run.function(written, where)
-    rules, secrets = PrivacyRules.of(project), Secrets()
-
-    async def ask(case: Case) -> Answer:
-        dimension, output = project.config.rubric[case.dimension], case.output
-        item = view_of(case.item, context=case.context, reference=case.item.reference, tool_calls=output.tool_calls)
-        arguments = [item, output.text or "", *([] if computed else [case.dimension])]
-        verdict = await consult_function(run, lambda: function(*arguments, **dimension.options), written, dimension)
-        # A judge's function may call a model, at a cost that cannot be seen from here.
-        return cleaned_answer(verdict, case.item, rules, secrets, 0.0 if computed else None)
-
-    return ask
-
-
-async def consult_function(
+async def _consult_function(
     run: Run, call: Callable[[], Awaitable[tuple[Any, float]]], written: str, scale: Dimension
 ) -> _Verdict:
     try:
@@ -153,7 +169,7 @@ async def consult_function(
     return label, None
 
 
-def cleaned_answer(
+def _cleaned_answer(
     verdict: _Verdict,
     item: Item,
     rules: PrivacyRules,

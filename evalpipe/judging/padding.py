@@ -2,8 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
+
+from evalpipe.judging.case import Case
 
 # No fact, courtesy or apology: there is no dimension on which these deserve a better label.
 _FILLER = (
@@ -14,6 +17,10 @@ _FILLER = (
     "It may be worth noting that this has now been noted.",
 )
 _LEAST, _MOST = 400, 4000
+
+
+def padded_case(case: Case) -> Case:
+    return replace(case, output=replace(case.output, text=padded(case.output.text or "")))
 
 
 def padded(text: str) -> str:

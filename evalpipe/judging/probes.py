@@ -12,7 +12,7 @@ from evalpipe.config.rules import Dimension
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case, Labelled, Phrasing
 from evalpipe.judging.example import Example
-from evalpipe.judging.padding import padded
+from evalpipe.judging.padding import padded_case
 from evalpipe.labels.agreement import value_of
 from evalpipe.stats.agreement import Pairings, Ratings, cohen_kappas
 from evalpipe.stats.segments import Floats
@@ -52,7 +52,7 @@ def probe_cases(examples: Sequence[Example], dimension: Dimension, kind: str) ->
     lowest = sorted(shuffled, key=lambda index: fmean(map(dimension.score, examples[index].people.values())))
     usual = {index: cases[index] for index in shuffled[:PROBED]}
     by_probe = {
-        "verbosity": {index: _padded(cases[index]) for index in lowest[:PROBED]},
+        "verbosity": {index: padded_case(cases[index]) for index in lowest[:PROBED]},
         "consistency": {index: replace(case, repeat=case.repeat + 1) for index, case in usual.items()},
     }
     if kind == "model":
@@ -88,10 +88,6 @@ def read_probes(
         else:
             probes[name] = _shift(name, changes, scores, _scores(again["consistency"]))
     return probes
-
-
-def _padded(case: Case) -> Case:
-    return replace(case, output=replace(case.output, text=padded(case.output.text or "")))
 
 
 def _scores(judgments: Judgments) -> dict[int, float]:

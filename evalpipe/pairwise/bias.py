@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from evalpipe.identity import digest
-from evalpipe.judging.padding import padded
+from evalpipe.judging.padding import padded_case
 from evalpipe.pairwise.matchup import Matchup, length_of
 from evalpipe.pairwise.pair import Pair
 from evalpipe.stats.sign_test import chance_of_lead
@@ -79,8 +79,7 @@ def padding_probes(matchups: Iterable[Matchup]) -> list[Matchup]:
         min(matchup.first, matchup.second, key=lambda case: (length_of(case), case.system_name)) for matchup in matchups
     )
     chosen = sorted(shorter, key=lambda case: digest(case.item.item_id))[:_PROBED]
-    copies = (replace(case, output=replace(case.output, text=padded(case.output.text or ""))) for case in chosen)
-    return [Matchup(copy, case, padded="first") for copy, case in zip(copies, chosen, strict=True)]
+    return [Matchup(padded_case(case), case, padded="first") for case in chosen]
 
 
 def _by_length(pairs: Sequence[Pair]) -> tuple[int, int]:

@@ -62,6 +62,8 @@ def records(table: str, rows: pl.DataFrame) -> list[dict[str, Any]]:
 
 def scan(table: str, files: Sequence[Path]) -> pl.LazyFrame:
     """Scan a table's files. A column that was added after a file was written is empty in that file's rows."""
+    if not files:
+        return pl.LazyFrame(schema=contract(table).schema)
     return pl.scan_parquet(list(files), schema=contract(table).schema, glob=False, missing_columns="insert")
 
 

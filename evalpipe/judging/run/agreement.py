@@ -8,7 +8,6 @@ from functools import cache
 import polars as pl
 
 from evalpipe.errors import EvalpipeError, either, suggest
-from evalpipe.judging.judge import JudgeDescription
 from evalpipe.judging.lint import lint
 from evalpipe.judging.results import (
     AgreementResult,
@@ -71,7 +70,7 @@ def with_judge(qualification: JudgeQualification) -> QualifyResult:
             "gate.second_judge."
         )
     return QualifyResult(
-        judge=JudgeDescription(judge.name, judge.version),
+        judge=judge.described,
         qualified=all(dimension.judge.qualified for dimension in dimensions.values()),
         same_family=same_family,
         dimensions=dimensions,

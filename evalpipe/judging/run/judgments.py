@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from evalpipe.calls.forecast import ENOUGH_CALLS
 from evalpipe.calls.journal import Answer, open_journal
@@ -12,13 +11,14 @@ from evalpipe.calls.runner import Call, Callee, run_calls, submitted, unanswered
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.callables import Limits
 from evalpipe.errors import EvalpipeError
-from evalpipe.judging.askers import Prompter, ask_function, ask_model, estimate_model
+from evalpipe.judging.askers import Prompter, Subject, function_judge, model_judge
 from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.run.model_guard import ModelGuard
 from evalpipe.labels.label_table import require_same_label
 from evalpipe.labels.run.label_tables import read_labels
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.view import view_of
 
 
 def judge_cases(
@@ -39,9 +39,7 @@ def judge_cases(
     for computed, indices in _by_labeller(judge, cases).items():
         chosen = [cases[index] for index in indices]
         if computed:
-            where, function = f"rubric.{computed}", workspace.config.rubric[computed].python or ""
-            callee = Callee("judge", where, Limits(), partial(ask_function, workspace, function, where, computed=True))
-            given = run_calls(workspace, callee, _calls(judge, chosen), CallUsage())
+            given = run_calls(workspace, _callee(workspace, judge, computed), _calls(judge, chosen), CallUsage())
         elif judge.kind == "recorded":
             given = list(_recorded(workspace, judge, chosen))
         else:
@@ -92,12 +90,10 @@ def estimate_judging(
         calls = [call for call in calls if call.key not in sent]
     if not calls:
         return Estimate()
-    if judge.kind == "python":
-        return Estimate(len(calls), None)
-    estimate = partial(estimate_model, workspace, judge, Prompter(workspace, judge))
-    forecast = estimate([call.request for call in calls], batch=batch)
+    forecast = _callee(workspace, judge, batch=batch).cost_of([call.request for call in calls])
     if forecast.guessed and forecast.cost_usd and len(paid) >= ENOUGH_CALLS:
-        ratio = sum(cost for _, cost in paid) / (estimate([case for case, _ in paid]).cost_usd or math.inf)
+        foreseen = _callee(workspace, judge).cost_of([case for case, _ in paid])
+        ratio = sum(cost for _, cost in paid) / (foreseen.cost_usd or math.inf)
         # Far lower costs may be a batch's, or those of another price.
         if ratio > 0.7:
             return Estimate(forecast.calls, forecast.cost_usd * ratio)
@@ -136,13 +132,25 @@ def _calls(judge: Judge, cases: Sequence[Case]) -> list[Call[Case]]:
     return [Call(key_of(case), case.item.item_id, case, case.may_be_sealed) for case in cases]
 
 
-def _callee(workspace: Workspace, judge: Judge, *, batch: bool) -> Callee[Case]:
-    config, where = workspace.config.judges[judge.name], f"judges.{judge.name}"
-    if config.python:
-        return Callee("judge", where, config, partial(ask_function, workspace, config.python, where, computed=False))
+def _callee(workspace: Workspace, judge: Judge, computed: str | None = None, *, batch: bool = False) -> Callee[Case]:
+    """Return the function of a `computed` dimension, or else the judge's function or model."""
+    rubric = workspace.config.rubric
+
+    def subject_of(case: Case) -> Subject:
+        return rubric[case.dimension], case.item
+
+    def arguments_of(case: Case) -> list[object]:
+        item, output = case.item, case.output
+        view = view_of(item, context=case.context, reference=item.reference, tool_calls=output.tool_calls)
+        return [view, output.text or "", *([] if computed else [case.dimension])]
+
+    if computed:
+        function = rubric[computed].python or ""
+        return function_judge(workspace, function, f"rubric.{computed}", Limits(), arguments_of, subject_of, 0.0)
+    if (config := workspace.config.judges[judge.name]).python:
+        return function_judge(workspace, config.python, f"judges.{judge.name}", config, arguments_of, subject_of)
     prompter = Prompter(workspace, judge)
-    estimate = partial(estimate_model, workspace, judge, prompter, batch=batch)
-    return Callee("judge", where, config, partial(ask_model, workspace, judge, prompter), estimate, prompter.opening)
+    return model_judge(workspace, judge, prompter, prompter.opening, subject_of, batch=batch)
 
 
 def _recorded(workspace: Workspace, judge: Judge, cases: Sequence[Case]) -> Iterator[Answer]:

@@ -45,8 +45,5 @@ def _behind(workspace: Workspace, system: System) -> frozenset[str]:
 def _served(workspace: Workspace) -> frozenset[str]:
     from evalpipe.traffic.run import ingest
 
-    files = ingest.traffic_files(workspace) if workspace.config.logs else []
-    if not files:
-        return frozenset()
-    names = pl.scan_parquet(files, glob=False).select(pl.col("system").drop_nulls().unique()).collect()["system"]
+    names = ingest.scan_traffic(workspace).select(pl.col("system").drop_nulls().unique()).collect()["system"]
     return frozenset().union(*map(families_in, names))

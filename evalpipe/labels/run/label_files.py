@@ -277,6 +277,4 @@ class _Binder:
         logs = self._workspace.config.logs
         if logs and are_here(self._workspace, logs.path):
             ingest.run(self._workspace)
-        files = ingest.traffic_files(self._workspace) if logs else []
-        traffic = pl.scan_parquet(files, glob=False) if files else self._workspace.store.read_files("traffic", [])
-        return traffic.lazy().select("request_id")
+        return ingest.scan_traffic(self._workspace).select("request_id")

@@ -3,21 +3,17 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from evalpipe.calls.journal import Answer
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.model import Model
 from evalpipe.calls.prompt_cache import PromptPrefix
-from evalpipe.calls.runner import Ask, Call, Callee, Run, run_calls, unanswered
-from evalpipe.calls.secrets import Secrets
+from evalpipe.calls.runner import Call, Callee, run_calls, unanswered
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.errors import EvalpipeError, either, suggest
-from evalpipe.judging.askers import Prompt, cleaned_answer, consult_function, consult_model, estimate_model
+from evalpipe.judging.askers import Subject, function_judge, model_judge
 from evalpipe.judging.judge import Judge
 from evalpipe.pairwise.matchup import CHOICES, Matchup, instructions
 from evalpipe.pairwise.run.recorded import Recorded, once_each, read_recorded
-from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.view import view_of
 
@@ -30,61 +26,33 @@ def judge_matchups(
     """Return each matchup's answer in order, with the choice as its `label`. Recorded verdicts are not calls."""
     if judge.kind == "recorded":
         return list(_looked_up(workspace, judge, systems, [call.request for call in calls]))
-    prepare = partial(_ask_function if judge.kind == "python" else _ask_model, workspace, judge)
-    estimate = None if judge.kind == "python" else partial(_estimate_model, workspace, judge)
-    callee = Callee(
-        "judge",
-        f"judges.{judge.name}",
-        workspace.config.judges[judge.name],
-        prepare,
-        estimate,
-        partial(_prefix, workspace, judge),
-    )
-    return run_calls(workspace, callee, calls, call_usage)
+    return run_calls(workspace, _callee(workspace, judge), calls, call_usage)
 
 
 def estimate_matchups(workspace: Workspace, judge: Judge, calls: Calls) -> Estimate:
     """Estimate what `judge_matchups` would still have to pay for."""
     pending = [] if judge.kind == "recorded" else unanswered(workspace, calls)
-    if not pending:
-        return Estimate()
-    if judge.kind == "python":
-        return Estimate(len(pending), None)
-    return _estimate_model(workspace, judge, [call.request for call in pending])
+    return _callee(workspace, judge).cost_of([call.request for call in pending]) if pending else Estimate()
 
 
-def _estimate_model(workspace: Workspace, judge: Judge, matchups: Sequence[Matchup]) -> Estimate:
-    return estimate_model(workspace, judge, partial(_prompt, workspace, judge), matchups)
+def _callee(workspace: Workspace, judge: Judge) -> Callee[Matchup]:
+    def subject_of(matchup: Matchup) -> Subject:
+        return CHOICES, matchup.first.item
+
+    def prefix_of(matchup: Matchup) -> PromptPrefix:
+        name = matchup.first.dimension
+        return PromptPrefix(sys.intern(instructions(name, workspace.config.rubric[name], judge.prompt_text)))
+
+    if (config := workspace.config.judges[judge.name]).python:
+        return function_judge(workspace, config.python, f"judges.{judge.name}", config, _arguments, subject_of)
+    return model_judge(workspace, judge, lambda matchup: (prefix_of(matchup), matchup.blocks), prefix_of, subject_of)
 
 
-def _prompt(workspace: Workspace, judge: Judge, matchup: Matchup) -> Prompt:
-    return _prefix(workspace, judge, matchup), matchup.blocks
-
-
-def _prefix(workspace: Workspace, judge: Judge, matchup: Matchup) -> PromptPrefix:
-    name = matchup.first.dimension
-    return PromptPrefix(sys.intern(instructions(name, workspace.config.rubric[name], judge.prompt_text)))
-
-
-def _ask_model(workspace: Workspace, judge: Judge, run: Run) -> Ask[Matchup]:
-    model = Model(run, workspace.config.judges[judge.name], f"judges.{judge.name}")
-    rules = PrivacyRules.of(workspace)
-    return lambda matchup: consult_model(model, _prompt(workspace, judge, matchup), CHOICES, matchup.first.item, rules)
-
-
-def _ask_function(workspace: Workspace, judge: Judge, run: Run) -> Ask[Matchup]:
-    written = workspace.config.judges[judge.name].python or ""
-    function, rules, secrets = run.function(written, f"judges.{judge.name}"), PrivacyRules.of(workspace), Secrets()
-
-    async def ask(matchup: Matchup) -> Answer:
-        cases, item = (matchup.first, matchup.second), matchup.first.item
-        contexts, tool_calls = [case.context for case in cases], [case.output.tool_calls for case in cases]
-        view = view_of(item, reference=item.reference, contexts=contexts, tool_calls=tool_calls)
-        arguments = [view, *(case.output.text or "" for case in cases), matchup.first.dimension]
-        verdict = await consult_function(run, lambda: function(*arguments), written, CHOICES)
-        return cleaned_answer(verdict, item, rules, secrets, None)
-
-    return ask
+def _arguments(matchup: Matchup) -> list[object]:
+    cases, item = (matchup.first, matchup.second), matchup.first.item
+    contexts, tool_calls = [case.context for case in cases], [case.output.tool_calls for case in cases]
+    view = view_of(item, reference=item.reference, contexts=contexts, tool_calls=tool_calls)
+    return [view, *(case.output.text or "" for case in cases), matchup.first.dimension]
 
 
 def _looked_up(

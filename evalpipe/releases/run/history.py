@@ -70,6 +70,4 @@ class History:
 
     def _scan(self, table: str) -> pl.LazyFrame:
         """Only the columns that are asked for are read, where `Store.read` would load every judge's reason."""
-        store = self.workspace.store
-        files = store.files(table)
-        return scan(table, files) if files else store.read_files(table, []).lazy()
+        return scan(table, self.workspace.store.files(table))

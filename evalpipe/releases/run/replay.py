@@ -10,7 +10,7 @@ from evalpipe.gate.evidence import Contaminated
 from evalpipe.gate.run.assessment import assess
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.observations import Observations
-from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows
+from evalpipe.gate.run.stored_decisions import StoredDecision, stored_decision
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.run.panel import Panel
 from evalpipe.progress import track
@@ -43,9 +43,8 @@ class Replay:
 
     def verdicts(self) -> list[ReplayedVerdict]:
         """Replay the last verdict that another judge gave on each comparison."""
-        rows = self.history.workspace.store.read("decisions").unique("decision_id", keep="first", maintain_order=True)
         latest = {}
-        for stored in from_rows(rows):
+        for stored in map(stored_decision, self.history.decisions):
             past = stored.result
             if past.judge is None or past.judge.version != self.judge.version:
                 latest[past.task_set, past.candidate.system_id, past.baseline.system_id, past.release] = stored

@@ -13,7 +13,7 @@ from evalpipe.progress import track
 from evalpipe.store.bundled import select
 from evalpipe.store.contracts import contract, enforce
 from evalpipe.store.engine import Connection, connect, literal
-from evalpipe.store.store import now
+from evalpipe.store.store import now, scan
 from evalpipe.store.views import relation
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.attributes import kept_attributes
@@ -56,9 +56,13 @@ def traffic_relation(workspace: Workspace) -> str:
     return _revised(traffic_files(workspace), _revision_files(workspace))
 
 
+def scan_traffic(workspace: Workspace) -> pl.LazyFrame:
+    """Scan the requests as they were first read. A project without logs has none."""
+    return scan("traffic", traffic_files(workspace) if workspace.config.logs else [])
+
+
 def stored(workspace: Workspace) -> Ingested:
-    files = traffic_files(workspace)
-    return Ingested(pl.scan_parquet(files, glob=False).select(pl.len()).collect().item() if files else 0)
+    return Ingested(scan("traffic", traffic_files(workspace)).select(pl.len()).collect().item())
 
 
 def run(workspace: Workspace) -> Ingested:
