@@ -16,7 +16,12 @@ create table if not exists batches (token text primary key, size integer, after 
 create table if not exists batched (custom_id text primary key, key text not null, token text not null);
 create index if not exists batched_by_key on batched (key);
 """
-_EACH = "(select value from json_each(?))"
+EACH = "(select value from json_each(?))"
+
+
+def as_list(values: Iterable[str]) -> str:
+    """Return the one parameter that `EACH` takes."""
+    return orjson.dumps(list(values)).decode()
 
 
 class Entry(NamedTuple):
@@ -57,7 +62,7 @@ class Ledger:
 
     def release(self, custom_ids: Iterable[str]) -> None:
         """Forget requests that got no answer, and were not charged for."""
-        self._among(f"delete from batched where custom_id in {_EACH}", custom_ids)
+        self._connection.execute(f"delete from batched where custom_id in {EACH}", [as_list(custom_ids)])
 
     def settle(self, key: str) -> None:
         """Forget a call that is now in the journal."""
@@ -65,10 +70,11 @@ class Ledger:
 
     def tokens(self, custom_ids: Iterable[str]) -> dict[str, str]:
         """Return the batch of each request that is in one."""
-        return dict(self._among(f"select custom_id, token from batched where custom_id in {_EACH}", custom_ids))
+        query = f"select custom_id, token from batched where custom_id in {EACH}"
+        return dict(self._connection.execute(query, [as_list(custom_ids)]))
 
     def submitted(self, keys: Iterable[str]) -> set[str]:
-        return {key for (key,) in self._among(f"select key from batched where key in {_EACH}", keys)}
+        return self._column(f"select key from batched where key in {EACH}", as_list(keys))
 
     def is_empty(self) -> bool:
         return self._connection.execute("select 1 from batched limit 1").fetchone() is None
@@ -78,19 +84,13 @@ class Ledger:
         return Entry(*self._connection.execute(query, [token]).fetchone())
 
     def custom_ids(self, token: str) -> set[str]:
-        return {
-            custom_id
-            for (custom_id,) in self._connection.execute("select custom_id from batched where token = ?", [token])
-        }
+        return self._column("select custom_id from batched where token = ?", token)
 
     def batch_ids(self) -> set[str]:
-        return {
-            batch_id
-            for (batch_id,) in self._connection.execute("select batch_id from batches where batch_id is not null")
-        }
+        return self._column("select batch_id from batches where batch_id is not null")
 
-    def _among(self, query: str, values: Iterable[str]) -> sqlite3.Cursor:
-        return self._connection.execute(query, [orjson.dumps(list(values)).decode()])
+    def _column(self, query: str, *values: str) -> set[str]:
+        return {value for (value,) in self._connection.execute(query, values)}
 
     @contextmanager
     def _durably(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from io import StringIO
@@ -52,6 +52,19 @@ class _GivenEnvironment:
 
 
 given_environment = _GivenEnvironment()
+
+
+@contextmanager
+def variables_set(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables inside the block, and put back what was there."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def settings_read(root: Path, patterns: Collection[str], dotenv_files: Sequence[Path]) -> dict[str, list[str]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalpipe.calls.completion import Messages
 from evalpipe.calls.journal import open_journal
-from evalpipe.calls.prices import Rates, Usage, listing_of
+from evalpipe.calls.prices import NO_TOKENS, Rates, Usage, listing_of
 from evalpipe.calls.prompt_cache import PromptCache, PromptPrefix
 from evalpipe.calls.route import Route, route_to
 from evalpipe.calls.tokens import TokenCounts, size_of, size_of_messages, tokens_in, tokens_in_messages
@@ -40,16 +40,15 @@ def forecast(
     """Estimate what these prompts will cost. `system_id` is None for a judge."""
     route, count = route_to(config, where), len(prompts.prefixes)
     rates = Rates(config.price, route.provider, route.name, batch=batch)
-    if rates.cost(Usage(0, 0)) is None:
+    if rates.cost(NO_TOKENS) is None:
         return Estimate(count, None)
     with open_journal(project) as journal:
         history = journal.recent_tokens(*kind_of_call(route, config, system_id), at_least=ENOUGH_CALLS)
     sizes = [size_of_messages(prompts.messages(index)) + size_of(prompts.tools) for index in range(count)]
-    per_size, reply = (
-        (history.prompt / history.size, history.completion / history.calls)
-        if history
-        else _guess(config, prompts, sizes)
-    )
+    if history:
+        per_size, reply = history.tokens.prompt / history.size, history.tokens.completion / history.calls
+    else:
+        per_size, reply = _guess(config, prompts, sizes)
     cached = [(0.0, 0.0)] * count
     if not batch:
         cached = list(_cached(route, prompts.prefixes, sizes, per_size, history, is_judge=system_id is None))
@@ -65,10 +64,8 @@ def _guess(config: Callee, prompts: Prompts, sizes: Sequence[float]) -> tuple[fl
     indexes = range(0, len(sizes), len(sizes) // _TOKENISED_PROMPTS + 1)
     tokens = sum(tokens_in_messages(prompts.messages(index)) for index in indexes)
     tokens += len(indexes) * tokens_in(prompts.tools + prompts.schema)
-    limit, reply = (
-        config.decoding.get("max_completion_tokens", config.decoding.get("max_tokens")),
-        prompts.reply_tokens(),
-    )
+    limit = config.decoding.get("max_completion_tokens", config.decoding.get("max_tokens"))
+    reply = prompts.reply_tokens()
     return tokens / sum(sizes[index] for index in indexes), min(reply, limit) if isinstance(limit, int) else reply
 
 
@@ -83,14 +80,13 @@ def _cached(
 ) -> Iterator[tuple[float, float]]:
     """Yield the tokens that each call would read from the provider's cache, and write to it."""
     if history and not is_judge:
-        yield from (
-            (size * history.cache_read / history.size, size * history.cache_written / history.size) for size in sizes
-        )
+        seen = history.tokens
+        yield from ((size * seen.cache_read / history.size, size * seen.cache_written / history.size) for size in sizes)
         return
     cache = PromptCache(route, prefixes)
     # A system's prompt is sent as it is, and a provider that wants marks keeps nothing of it.
     keeps = is_judge if cache.mark else listing_of(route.provider, route.name).get("supports_prompt_caching", False)
-    hit_rate = min(history.cache_read / (history.warm * per_size), 1) if history and history.warm else float(keeps)
+    hit_rate = min(history.tokens.cache_read / (history.warm * per_size), 1) if history and history.warm else keeps
     stored: set[PromptPrefix] = set()
     for prefix in prefixes:
         shared = {key: size * per_size for key, size in cache.shared(prefix).items()}

@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import Any
 
-from evalpipe.calls.account import is_about_a_service
+from evalpipe.calls.error_texts import is_about_a_service
 from evalpipe.calls.failures import Failed, excerpt
 
 _STUCK_AFTER_S = 1

@@ -24,6 +24,15 @@ def with_imports(file: Path, folders: Sequence[Path], package: Path | None = Non
     return list(files)
 
 
+def parsed(source: bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError):
+        # Importing the module says what is wrong with it.
+        return None
+
+
 def _along(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
     """Yield the files that importing a dotted name runs: each package on the way, then the module."""
     for part in parts:
@@ -40,14 +49,9 @@ def _imports(source: bytes) -> list[tuple[int, list[str]]]:
     >>> _imports(b"import a.b; from ..c import d")
     [(0, ['a', 'b']), (2, ['__init__']), (2, ['c', 'd'])]
     """
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        # Importing the module says what is wrong with it.
-        return []
+    tree = parsed(source)
     names: list[tuple[int, list[str]]] = []
-    for node in ast.walk(tree):
+    for node in ast.walk(tree) if tree else ():
         if isinstance(node, ast.Import):
             names += [(0, alias.name.split(".")) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

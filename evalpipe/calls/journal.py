@@ -11,8 +11,9 @@ from typing import Any
 import orjson
 from filelock import FileLock
 
-from evalpipe.calls.batch_ledger import Ledger
+from evalpipe.calls.batch_ledger import EACH, Ledger, as_list
 from evalpipe.calls.missing import Missing
+from evalpipe.calls.prices import Usage
 from evalpipe.calls.tokens import TokenCounts
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
@@ -32,7 +33,6 @@ create table if not exists seen (
 """
 _RECENT_CALLS = 500
 _CHECKSUM_BYTES = 4
-_AMONG = "key in (select value from json_each(?))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,20 +53,18 @@ class Journal:
 
     def answers(self, keys: Iterable[str]) -> dict[str, Answer]:
         """Return the undamaged answers to these calls. If two processes made a call, both get the first answer."""
-        query = f"select key, answer, cost_usd from calls where {_AMONG} and answer is not null order by rowid desc"
-        rows = ((key, row, row[_CHECKSUM_BYTES:], cost) for key, row, cost in self._among(query, keys))
-        return {
-            key: Answer(orjson.loads(value), cost)
-            for key, row, value, cost in rows
-            if isinstance(row, bytes) and row == _with_checksum(key, value, cost)
-        }
+        rows = self._undamaged(f"key in {EACH} order by rowid desc", as_list(keys))
+        return {key: Answer(value, cost) for key, _, value, cost in rows}
 
     def every_answer(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield each undamaged answer, with the id of an item that it belongs to."""
-        rows = self._connection.execute("select key, item_id, answer, cost_usd from calls where answer is not null")
-        for key, item_id, row, cost in rows:
+        return ((item_id, value) for _, item_id, value, _ in self._undamaged("true"))
+
+    def _undamaged(self, condition: str, *values: str) -> Iterator[tuple[str, str, Any, float | None]]:
+        query = f"select key, item_id, answer, cost_usd from calls where answer is not null and {condition}"
+        for key, item_id, row, cost in self._connection.execute(query, values):
             if isinstance(row, bytes) and row == _with_checksum(key, row[_CHECKSUM_BYTES:], cost):
-                yield item_id, orjson.loads(row[_CHECKSUM_BYTES:])
+                yield key, item_id, orjson.loads(row[_CHECKSUM_BYTES:]), cost
 
     def write(self, key: str, item_ids: list[str], answer: Answer) -> None:
         """Each item that an answer belongs to gets a row, so that erasing any of them finds it."""
@@ -79,11 +77,12 @@ class Journal:
 
     def wasted(self, keys: Iterable[str]) -> list[float | None]:
         """Return what an unfinished run paid for unusable answers to these calls."""
-        return [cost for (cost,) in self._among(f"select cost_usd from calls where {_AMONG} and answer is null", keys)]
+        query = f"select cost_usd from calls where key in {EACH} and answer is null"
+        return [cost for (cost,) in self._connection.execute(query, [as_list(keys)])]
 
     def settle(self, keys: Iterable[str]) -> None:
         """Forget the unusable answers to these calls, now that their cost has been reported."""
-        self._among(f"delete from calls where {_AMONG} and answer is null", keys)
+        self._connection.execute(f"delete from calls where key in {EACH} and answer is null", [as_list(keys)])
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -92,7 +91,7 @@ class Journal:
     def record_tokens(self, kind: str, variant: str, counts: TokenCounts) -> None:
         """Record one run's token counts, for later forecasts."""
         if counts.calls:
-            row = [kind, variant, *astuple(counts)]
+            row = [kind, variant, counts.calls, counts.size, counts.warm, *astuple(counts.tokens)]
             self._connection.execute("insert into seen values (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def recent_tokens(self, kind: str, variant: str, at_least: int) -> TokenCounts | None:
@@ -104,11 +103,8 @@ class Journal:
                 if totals[0] < _RECENT_CALLS:
                     totals = [total + value for total, value in zip(totals, row[2:], strict=True)]
             if totals[0] >= at_least:
-                return TokenCounts(*totals)
+                return TokenCounts(totals[0], totals[1], totals[2], Usage(*totals[3:]))
         return None
-
-    def _among(self, query: str, keys: Iterable[str]) -> sqlite3.Cursor:
-        return self._connection.execute(query, [orjson.dumps(list(keys)).decode()])
 
 
 def _with_checksum(key: str, value: bytes, cost_usd: float | None) -> bytes:

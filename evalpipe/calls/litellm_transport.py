@@ -1,20 +1,27 @@
-"""Every other provider, through LiteLLM, with its retries, downloads and redirects turned off."""
+"""Every other provider, through LiteLLM, with its retries, downloads and redirects turned off.
+
+LiteLLM follows a redirect with the key in its headers, and no argument of a call stops that for every provider. So
+hooks on its HTTP clients refuse a redirect, and also mark a request as an evaluation and limit a reply's size. Its
+providers take their client from one of three module settings, so a run supplies all three and puts them back after.
+"""
 
 import os
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack
+from contextvars import ContextVar
 from time import perf_counter
 from typing import Any
 
 import aiohttp
+import httpx
 
 from evalpipe.calls.completion import Completion, Refusal, read_completion
 from evalpipe.calls.failures import Transient, Unreachable, retry_after
 from evalpipe.calls.headers import EXTRA_HEADERS
-from evalpipe.calls.litellm_clients import IN_OUR_CALL, guard_clients
 from evalpipe.calls.quotas import quotas_in
-from evalpipe.calls.reply_size import ReplyTooLarge
+from evalpipe.calls.reply_size import ReplyTooLarge, within_limit
 from evalpipe.calls.route import Route
+from evalpipe.calls.web import EVALUATION_HEADER
 from evalpipe.errors import EvalpipeError
 
 _BEFORE_IMPORT = {
@@ -23,6 +30,8 @@ _BEFORE_IMPORT = {
     # In its default mode it loads any .env file that it finds into our environment.
     "LITELLM_MODE": "PRODUCTION",
 }
+_IN_OUR_CALL = ContextVar("in_our_call", default=False)
+"""The hooks leave alone any request that the users' own code makes meanwhile."""
 
 
 def quiet_litellm() -> Any:
@@ -56,17 +65,17 @@ class LiteLLMTransport:
         }
         if headers := route.headers():
             self._settings[EXTRA_HEADERS] = headers
-        guard_clients(self._litellm, connections)
+        _guard_clients(self._litellm, connections)
 
     async def send(self, request: dict[str, Any]) -> Completion:
-        token = IN_OUR_CALL.set(True)
+        token = _IN_OUR_CALL.set(True)
         started = perf_counter()
         try:
             reply = await self._litellm.acompletion(**request, **self._settings)
         except Exception as error:
             raise _translated(error) from None
         finally:
-            IN_OUR_CALL.reset(token)
+            _IN_OUR_CALL.reset(token)
         latency_ms = (perf_counter() - started) * 1000
         provider_headers = reply._hidden_params.get("additional_headers") or {}
         headers = {
@@ -96,3 +105,62 @@ def _translated(error: Exception) -> Exception:
     if not isinstance(status, int):
         return Transient(f"LiteLLM raised {type(error).__name__}")
     return Refusal(status, str(error), retry_after(getattr(error, "litellm_response_headers", None) or {}))
+
+
+def _guard_clients(litellm: Any, connections: AsyncExitStack) -> None:
+    """Until `connections` closes, have LiteLLM send through clients that carry the hooks."""
+    from litellm.caching.llm_caching_handler import LLMClientCache
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+    class GuardedClientCache(LLMClientCache):
+        def set_cache(self, key: str, value: object, *arguments: Any, **options: Any) -> None:
+            if isinstance(value, AsyncHTTPHandler):
+                # The handler gives its own hooks to the client with which it repeats a failed connection.
+                value.event_hooks = _add_hooks(value.client).event_hooks
+            super().set_cache(key, value, *arguments, **options)
+
+    cache, handler = GuardedClientCache(), AsyncHTTPHandler()
+    cache.set_cache("module_level_aclient", handler)
+    settings = {
+        "in_memory_llm_clients_cache": cache,
+        "module_level_aclient": handler,
+        "aclient_session": _add_hooks(litellm.aclient_session or handler.client),
+    }
+    for name, value in settings.items():
+        connections.callback(setattr, litellm, name, getattr(litellm, name))
+        setattr(litellm, name, value)
+    connections.push_async_callback(litellm.close_litellm_async_clients)
+
+
+def _add_hooks(client: httpx.AsyncClient) -> httpx.AsyncClient:
+    if _mark not in client.event_hooks["request"]:
+        client.event_hooks["request"].append(_mark)
+        client.event_hooks["response"].append(_check)
+    return client
+
+
+async def _mark(request: httpx.Request) -> None:
+    if _IN_OUR_CALL.get():
+        request.headers.update(EVALUATION_HEADER)
+
+
+async def _check(response: httpx.Response) -> None:
+    """httpx calls this before it reads the body or follows a redirect."""
+    if _IN_OUR_CALL.get():
+        if response.is_redirect:
+            raise Refusal(response.status_code, "", None)
+        response.stream = _LimitedBody(response)
+        response.headers.pop("Content-Encoding", None)
+
+
+class _LimitedBody(httpx.AsyncByteStream):
+    """A reply's body, already decompressed, since the limit is on its real size."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self._source = httpx.Response(response.status_code, headers=response.headers, stream=response.stream)
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return within_limit(self._source.aiter_bytes())
+
+    async def aclose(self) -> None:
+        await self._source.aclose()

@@ -4,18 +4,18 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 import orjson
 
-from evalpipe.calls.account import account_problem
 from evalpipe.calls.completion import Completion, Messages, Refusal
+from evalpipe.calls.error_texts import account_problem
 from evalpipe.calls.failures import Failed, Throttled, Transient, excerpt
 from evalpipe.calls.forecast import kind_of_call
 from evalpipe.calls.headers import EXTRA_HEADERS
 from evalpipe.calls.pacer import RESUME
-from evalpipe.calls.prices import Rates, Usage
+from evalpipe.calls.prices import NO_TOKENS, Rates, Usage
 from evalpipe.calls.prompt_cache import PromptCache, PromptPrefix
 from evalpipe.calls.route import route_to
 from evalpipe.calls.runner import Run
@@ -39,7 +39,7 @@ class Bill:
     """What the requests behind one answer have cost, whether or not an answer came of them."""
 
     usd: float | None = 0.0
-    tokens: Usage | None = field(default_factory=lambda: Usage(0, 0))
+    tokens: Usage | None = NO_TOKENS
 
     @property
     def is_paid(self) -> bool:
@@ -161,7 +161,7 @@ class Model:
         completion = await (self._in_batches(send) if batches else self._pacer.attempt(send, retry_timeouts=True))
         self._proven = True
         if completion.usage and not probe:
-            self._token_counts.add(completion.usage)
+            self._token_counts.tokens += completion.usage
             if not bill.is_paid:
                 self._token_counts.calls += 1
                 self._token_counts.size += size_of_messages(messages) + self._tools_size

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from evalpipe.calls.account import account_problem
 from evalpipe.calls.completion import Completion
+from evalpipe.calls.error_texts import account_problem
 from evalpipe.calls.failures import Failed, Throttled, Transient, Unreachable
 from evalpipe.calls.quotas import Quotas
 from evalpipe.calls.rate_limiter import LocalRateLimiter, Permit, RateLimiter, back_off

@@ -35,6 +35,9 @@ class Usage:
         )
 
 
+NO_TOKENS = Usage(0, 0)
+
+
 def litellm_folder() -> Path:
     """Find LiteLLM's folder, so that its files can be read without the seconds that importing it takes."""
     package = importlib.util.find_spec("litellm")

@@ -9,7 +9,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from evalpipe.calls.completion import Messages
-from evalpipe.calls.prices import Usage, listing_of
+from evalpipe.calls.prices import NO_TOKENS, Usage, listing_of
 from evalpipe.calls.route import Route
 from evalpipe.calls.tokens import size_of
 
@@ -85,7 +85,7 @@ class PromptCache:
             if state.calls_left > 1 and state.size >= 0.7 * self.least_tokens
         }
         self._readers = 0
-        self._read = Usage(0, 0)
+        self._read = NO_TOKENS
 
     def shared(self, prefix: PromptPrefix) -> dict[PromptPrefix, float]:
         """Return the size of each part of this prefix that is worth caching, the shorter first."""

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 from filelock import FileLock, Timeout
@@ -45,32 +46,24 @@ class Call(Generic[Request]):
     """Whether the request may hold a sealed item's text."""
 
 
+@dataclass
 class Run:
     """What a callee may use while its calls are being made."""
 
-    def __init__(
-        self,
-        project: Project,
-        limits: Limits,
-        where: str,
-        imports: ExitStack,
-        journal: Journal,
-        prefixes: Sequence[PromptPrefix],
-        *,
-        batch: bool,
-    ) -> None:
-        self.journal, self.prefixes, self.batch = journal, prefixes, batch
-        self.pacer = Pacer(limits, where, shared_rate_limiter(project.services, limits, where))
-        self.connections = AsyncExitStack()
-        self._root = project.root
-        self._imports = imports
-        self._importing = False
+    pacer: Pacer
+    journal: Journal
+    prefixes: Sequence[PromptPrefix]
+    batch: bool
+    root: Path
+    imports: ExitStack
+    connections: AsyncExitStack = field(default_factory=AsyncExitStack)
+    _importing: bool = False
 
     def function(self, function: str, where: str) -> UserFunction:
         if not self._importing:
-            self._imports.enter_context(importing_from(self._root))
+            self.imports.enter_context(importing_from(self.root))
             self._importing = True
-        return UserFunction(load_function(self._root, function, where))
+        return UserFunction(load_function(self.root, function, where))
 
 
 @dataclass(frozen=True)
@@ -172,17 +165,18 @@ def _make_calls(
     queue, started = iter(calls), 0
     allowance, weights = _allowance(callee, calls, limit) if limit else (None, {})
     with muted() if any(call.sealed for call in calls) else nullcontext(), ExitStack() as imports:
-        run = Run(project, callee.limits, callee.where, imports, journal, prefixes, batch=batch)
+        pacer = Pacer(callee.limits, callee.where, shared_rate_limiter(project.services, callee.limits, callee.where))
+        run = Run(pacer, journal, prefixes, batch, project.root, imports)
         ask = callee.prepare(run)
 
         def add_workers(workers: asyncio.TaskGroup) -> None:
             nonlocal started
-            while started < min(len(calls) if batch else run.pacer.concurrency, len(calls)):
+            while started < min(len(calls) if batch else pacer.concurrency, len(calls)):
                 workers.create_task(work(workers))
                 started += 1
 
         async def work(workers: asyncio.TaskGroup) -> None:
-            while not run.pacer.outage and (call := next(queue, None)):
+            while not pacer.outage and (call := next(queue, None)):
                 if allowance and not await allowance.admit(weights[call.key]):
                     return
                 if batch:
@@ -191,7 +185,7 @@ def _make_calls(
                 if allowance:
                     allowance.settle(weights.pop(call.key), answer.cost_usd, failed=answer.failed)
                 advance(1)
-                if started < run.pacer.concurrency:
+                if started < pacer.concurrency:
                     add_workers(workers)
 
         async def work_together() -> None:
@@ -203,7 +197,7 @@ def _make_calls(
             on_its_own_loop(work_together(), meanwhile)
     if allowance and (stop := allowance.stop(list(weights.values()))):
         raise stop
-    return run.pacer.outage
+    return pacer.outage
 
 
 @contextmanager
@@ -224,11 +218,10 @@ def _rounds(
     answers: dict[str, Answer],
 ) -> Iterator[list[Call[Request]]]:
     """A batch cannot be stopped part of the way, so each holds only what is foreseen to fit."""
-    assert callee.estimate is not None
     if earlier := journal.ledger.submitted(call.key for call in calls):
         yield [call for call in calls if call.key in earlier]
     while calls := [call for call in calls if call.key not in answers]:
-        estimate = callee.estimate([call.request for call in calls])
+        estimate = callee.cost_of([call.request for call in calls])
         if estimate.cost_usd is None:
             raise unpriced(callee.where)
         count = limit.room_in_a_batch(estimate.each_usd, guessed=bool(estimate.guessed))

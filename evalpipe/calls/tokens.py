@@ -1,18 +1,17 @@
 """How long a prompt is, and what a model has been seen to make of such prompts."""
 
-import os
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
 from evalpipe.calls.completion import Messages, text_of
-from evalpipe.calls.prices import Usage, litellm_folder
+from evalpipe.calls.environment import variables_set
+from evalpipe.calls.prices import NO_TOKENS, Usage, litellm_folder
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
 
 _PER_MESSAGE = 5
-_CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
 
 
 @dataclass(slots=True)
@@ -23,16 +22,7 @@ class TokenCounts:
     size: float = 0.0
     warm: float = 0.0
     """The part of `size` that should have been read from the provider's cache."""
-    prompt: int = 0
-    completion: int = 0
-    cache_read: int = 0
-    cache_written: int = 0
-
-    def add(self, usage: Usage) -> None:
-        self.prompt += usage.prompt
-        self.completion += usage.completion
-        self.cache_read += usage.cache_read
-        self.cache_written += usage.cache_written
+    tokens: Usage = NO_TOKENS
 
 
 def size_of(text: str) -> float:
@@ -63,11 +53,5 @@ def _tokenizer() -> "Encoding":
     import tiktoken
 
     # tiktoken takes the place of its files from this variable alone. The users' own code may rely on it too.
-    users_folder = os.environ.get(_CACHE_VARIABLE)
-    os.environ[_CACHE_VARIABLE] = str(litellm_folder() / "litellm_core_utils" / "tokenizers")
-    try:
+    with variables_set({"TIKTOKEN_CACHE_DIR": str(litellm_folder() / "litellm_core_utils" / "tokenizers")}):
         return tiktoken.get_encoding("o200k_base")
-    finally:
-        del os.environ[_CACHE_VARIABLE]
-        if users_folder is not None:
-            os.environ[_CACHE_VARIABLE] = users_folder

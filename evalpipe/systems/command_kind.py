@@ -11,7 +11,7 @@ from time import perf_counter
 
 import orjson
 
-from evalpipe.calls.account import is_about_a_service
+from evalpipe.calls.error_texts import is_about_a_service
 from evalpipe.calls.failures import Failed, excerpt
 from evalpipe.calls.model import Bill
 from evalpipe.calls.reply_size import ReplyTooLarge, within_limit

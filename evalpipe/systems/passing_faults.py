@@ -1,6 +1,6 @@
 """Errors that say nothing lasting about a system. One fails the run that met it, and the next run asks again."""
 
-from evalpipe.calls.account import is_about_a_service
+from evalpipe.calls.error_texts import is_about_a_service
 
 
 def is_passing_fault(error: str | None) -> bool:

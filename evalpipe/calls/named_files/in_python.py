@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise
 
+from evalpipe.calls.imports import parsed
 from evalpipe.calls.named_files.in_text import names_in_command, names_in_shell
 from evalpipe.calls.named_files.names import Names, module_paths
 from evalpipe.calls.named_files.python_paths import Bindings, assignments, called, parts_of, paths_of
@@ -94,7 +94,7 @@ def _covers(used: str, written: str) -> bool:
 
 
 def _scopes(sources: tuple[tuple[str, bytes], ...]) -> Iterator[_Scope]:
-    modules = [(name, source, tree) for name, source in sources if (tree := _parsed(source))]
+    modules = [(name, source, tree) for name, source in sources if (tree := parsed(source))]
     constants = assignments([node for _, _, tree in modules for node in _own_nodes(tree)])
     attributes = assignments(
         [node for _, _, tree in modules for node in ast.walk(tree) if isinstance(node, ast.Attribute | ast.stmt)]
@@ -109,15 +109,6 @@ def _scopes(sources: tuple[tuple[str, bytes], ...]) -> Iterator[_Scope]:
             bindings = outer.new_child(assignments(nodes))
             waiting += [(node, bindings) for node in nodes if isinstance(node, _FUNCTION)]
             yield _Scope(owner, nodes, bindings, changes_a_database)
-
-
-def _parsed(source: bytes) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError):
-        # Importing the module says what is wrong with it.
-        return None
 
 
 def _own_nodes(owner: ast.AST) -> list[ast.AST]:

@@ -3,13 +3,14 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
+from evalpipe.calls.environment import variables_set
 from evalpipe.calls.modules import found_by
 from evalpipe.checks.options import open_valid_workspace
 from evalpipe.config.project import CONFIG_FILE
@@ -35,7 +36,7 @@ def project_at(working: Workspace, tag: Tag) -> Iterator[Workspace]:
         if not (root / CONFIG_FILE).is_file():
             raise EvalpipeError(f"The tag {tag.name} has no {CONFIG_FILE}. Commit the project, and tag that commit.")
         with (
-            _variables({"GIT_SHA": tag.commit, "GIT_TAG": tag.name}),
+            variables_set({"GIT_SHA": tag.commit, "GIT_TAG": tag.name}),
             _Imports(repository.root, copy).only(),
             chdir(root),
         ):
@@ -70,18 +71,6 @@ def _paths(working: Workspace, table: Table) -> list[str]:
     return [working.address(path) for path in table.path]
 
 
-@contextmanager
-def _variables(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            del os.environ[name]
-        os.environ.update(before)
-
-
 @dataclass(frozen=True)
 class _Imports:
     """An editable install points into the working tree, and would pass that code off as the tag's."""
@@ -99,7 +88,7 @@ class _Imports:
         moved = [str(place) for entry in [*before, *inherited] if entry and (place := self._in_copy(entry))]
         kept = [entry for entry in inherited if entry and not self._in_copy(entry)]
         try:
-            with _variables({"PYTHONPATH": os.pathsep.join([*moved, *kept])}):
+            with variables_set({"PYTHONPATH": os.pathsep.join([*moved, *kept])}):
                 yield
         finally:
             sys.meta_path.remove(self)
