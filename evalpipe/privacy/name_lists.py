@@ -1,18 +1,24 @@
 """Loads given names, surnames, places and common words in dozens of languages from the library Faker.
 
-Every entry is folded. The lists are read once, when a text first needs them.
+Every entry is folded. Gathering the lists takes a seventh of a second, so they are kept beside the bytecode.
 """
 
-import importlib
+import importlib.util
 import pkgutil
 import re
+import sys
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
+import orjson
+
+from evalpipe.identity import digest, file_digest
 from evalpipe.privacy.name_words import ALSO_WORDS, ORDINARY, ORDINARY_IN_ENGLISH, PLACES_AND_PRODUCTS
 
 _ACCENTED = re.compile("[\u0300-\u036fıøłđ]")
@@ -55,6 +61,24 @@ def fold(word: str) -> str:
 
 @cache
 def name_lists() -> NameLists:
+    """Return the lists as they were kept, or gather them if that file is absent, cut short or from other code."""
+    kept, version = Path(importlib.util.cache_from_source(__file__)).with_suffix(".json"), _version()
+    with suppress(OSError, ValueError, KeyError):
+        return NameLists(*map(frozenset, orjson.loads(kept.read_bytes())[version]))
+    lists = _gathered()
+    if not sys.dont_write_bytecode:
+        with suppress(OSError):
+            kept.write_bytes(orjson.dumps({version: [sorted(entries) for entries in vars(lists).values()]}))
+    return lists
+
+
+def _version() -> str:
+    """Digest the code that makes the lists. Faker's first module holds its version."""
+    specs = map(importlib.util.find_spec, ("faker", __name__, "evalpipe.privacy.name_words"))
+    return digest([file_digest(Path(spec.origin)) for spec in specs if spec and spec.origin])
+
+
+def _gathered() -> NameLists:
     """Gather the lists of all Faker's locales."""
     from faker.providers.address.en_US import Provider as Addresses
     from faker.providers.geo import Provider as Places

@@ -1,9 +1,5 @@
 """Works out attributes from a request's input and context, each only when it is asked for."""
 
-import pyarrow as pa
-
-from evalpipe.languages import language_identifier
-from evalpipe.store.engine import Connection, define_function
 from evalpipe.traffic.passages import TEXT_KEYS
 
 _USER_TURNS = """
@@ -26,15 +22,3 @@ DERIVED = {
     "detected_language": f"language_of({_LAST_WORDS})",
 }
 """Each attribute is given as SQL over `input` and `context`."""
-
-# Below this, a guess at a few words is more often wrong than right.
-_LEAST_CONFIDENCE = 0.3
-
-
-def define_language_of(connection: Connection) -> None:
-    define_function(connection, "language_of", _languages, texts=1, returns="varchar")
-
-
-def _languages(texts: pa.ChunkedArray) -> pa.Array:
-    guesses = (language_identifier().classify(text or "") for text in texts.to_pylist())
-    return pa.array([code if confidence >= _LEAST_CONFIDENCE else None for code, confidence in guesses], pa.string())

@@ -7,14 +7,15 @@ from pathlib import Path
 from evalpipe.config.project import Project
 from evalpipe.store.engine import Connection
 from evalpipe.traffic.blanks import define_blanks
-from evalpipe.traffic.built_in import DERIVED, define_language_of
+from evalpipe.traffic.built_in import DERIVED
 from evalpipe.traffic.fields import Field, parse_field, spelled
 from evalpipe.traffic.files import holds_json
 from evalpipe.traffic.joining import Join, JoinedColumns
+from evalpipe.traffic.language_of import define_language_of
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.readers.column_rows import Only
 from evalpipe.traffic.readers.json_lines import blocks
 from evalpipe.traffic.readers.json_rows import JsonRows
+from evalpipe.traffic.readers.selected import Only
 from evalpipe.traffic.readers.traces.gathering import request_lines
 from evalpipe.traffic.rows import fill, require_columns, selects
 

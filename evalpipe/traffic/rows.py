@@ -1,23 +1,19 @@
 """Loads any of the users' files as the same rows: `file`, `line`, `fault` and a text column for each field.
 
-A row whose field `id` is empty also has its whole text, as `content`.
+A row whose field `id` is empty also has its whole text, as `content`. The readers and their libraries are imported
+when a file is read, since most commands read none.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-import duckdb
-
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, complaint, identifier
 from evalpipe.traffic.fields import Field, fault_when
 from evalpipe.traffic.files import holds_json, kind_of, shown
-from evalpipe.traffic.readers.column_rows import Only, parquet_selects, sheet_selects
-from evalpipe.traffic.readers.json_lines import blocks_of
-from evalpipe.traffic.readers.json_rows import JsonRows
-from evalpipe.traffic.readers.selected import Columns, Selected
+from evalpipe.traffic.readers.selected import Columns, Only, Selected
 
 
 def load_rows(
@@ -39,6 +35,10 @@ def selects(
     connection: Connection, project: Project, files: Sequence[Path], fields: Mapping[str, Field], only: Only = None
 ) -> Iterator[Selected]:
     """Yield the files' rows, a batch at a time. `only` narrows each file to some of its lines."""
+    from evalpipe.traffic.readers.column_rows import parquet_selects, sheet_selects
+    from evalpipe.traffic.readers.json_lines import blocks_of
+    from evalpipe.traffic.readers.json_rows import JsonRows
+
     named = {shown(project, path): path for path in files if path.stat().st_size}
     objects = {name: path for name, path in named.items() if holds_json(path)}
     blocks = (blocks_of(name, path, only[name] if only else None) for name, path in objects.items())
@@ -53,6 +53,8 @@ def fill(
     connection: Connection, fields: Mapping[str, Field], selected: Iterable[Selected], into: str, keep: str
 ) -> list[Columns]:
     """Make the table `into` from the select `keep` over `file_rows`. A line that cannot be read has a `fault`."""
+    import duckdb
+
     empty = ", ".join(f"null::varchar as {identifier(name)}" for name in ("file", "content", "fault", *fields))
     connection.execute(f"create or replace temp view file_rows as select null::bigint as line, {empty} where false")
     connection.execute(f"create or replace temp table {into} as {keep}")
@@ -87,6 +89,8 @@ def place(file: str, line: int) -> str:
 
 def _blame_a_field(connection: Connection, batch: Selected, fields: Mapping[str, Field]) -> None:
     """Raise for the first field whose SQL does not fit the batch's columns."""
+    import duckdb
+
     for name, field in fields.items():
         try:
             connection.execute(f"describe select {batch.boxed[name]} from ({batch.sql})").fetchall()

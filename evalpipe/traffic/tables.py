@@ -9,7 +9,6 @@ from evalpipe.store.engine import Connection, connect
 from evalpipe.traffic.fields import parse_field
 from evalpipe.traffic.files import kind_of, shown
 from evalpipe.traffic.readers.cells import Sheet
-from evalpipe.traffic.readers.column_rows import parquet_columns
 from evalpipe.traffic.rows import load_rows, place
 
 
@@ -33,6 +32,8 @@ def refuse_faults(connection: Connection, table: str) -> None:
 
 def columns_of(project: Project, file: Path) -> list[str]:
     """List a file's columns as it spells them. JSON objects have every key that any of them has."""
+    from evalpipe.traffic.readers.column_rows import parquet_columns
+
     if not file.stat().st_size:
         return []
     if kind_of(file) in ("csv", "xlsx"):

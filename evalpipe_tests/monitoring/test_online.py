@@ -17,7 +17,7 @@ from evalpipe.monitoring.run.online_traffic import timed_traffic
 from evalpipe.results import as_json
 from evalpipe.store.engine import connect
 from evalpipe.traffic.gateway import read_counts
-from evalpipe.traffic.run import ingest
+from evalpipe.traffic.run import ingest, measuring
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.served import DAY, DRAFT, SETTINGS, START, generate, measured, write
 
@@ -183,7 +183,7 @@ def test_a_changed_outcome_has_only_its_days_logs_read_again_whatever_they_are_n
     for day in range(3):
         folder.write(f"logs/{day}.jsonl", [{"id": f"r{day}", "input": "hello", "timestamp": START + day * DAY}])
     folder.configure(logs={"path": "logs", "join": "outcomes.csv"}, monitor={"accepted": "sent"})
-    stage, read = request_metrics.stage_measures, []
+    stage, read = measuring.stage_measures, []
 
     def noted(connection, project, files, *rest, **options):
         read[:] = [path.stem for path in files]
@@ -197,7 +197,7 @@ def test_a_changed_outcome_has_only_its_days_logs_read_again_whatever_they_are_n
             accepted = f"select request_id, accepted from ({request_metrics.current(folder.project)})"
             return read, dict(connection.execute(accepted).fetchall())
 
-    monkeypatch.setattr(request_metrics, "stage_measures", noted)
+    monkeypatch.setattr(measuring, "stage_measures", noted)
     ingest.run(folder.project)
     (folder.root / "logs/0.jsonl").rename(folder.root / "logs/old.jsonl")
     assert after("r0,true\nr1,true\n") == (["1", "2", "old"], {"r0": 1, "r1": 1})

@@ -10,6 +10,7 @@ from evalpipe.judging.family import families_in, families_of
 from evalpipe.judging.judge import COMPUTED, Judge
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System, resolve_system
+from evalpipe.traffic.run import ingest
 
 
 def judge_families(workspace: Workspace, judge: Judge) -> frozenset[str]:
@@ -43,7 +44,5 @@ def _behind(workspace: Workspace, system: System) -> frozenset[str]:
 
 
 def _served(workspace: Workspace) -> frozenset[str]:
-    from evalpipe.traffic.run import ingest
-
     names = ingest.scan_traffic(workspace).select(pl.col("system").drop_nulls().unique()).collect()["system"]
     return frozenset().union(*map(families_in, names))

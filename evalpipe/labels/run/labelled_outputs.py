@@ -4,9 +4,9 @@ A request that is not an open item may be a sealed one. All such requests are tr
 logs, pseudonymised, and kept in the sealed store. Nothing here looks at which items are sealed.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -14,8 +14,7 @@ from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
-from evalpipe.labels.run.labels import human_labels, outside_id
-from evalpipe.privacy.run.key import project_key
+from evalpipe.labels.run.labels import human_labels
 from evalpipe.store import sealed_access
 from evalpipe.store.store import frame, now, records
 from evalpipe.store.workspace import Workspace
@@ -24,12 +23,9 @@ from evalpipe.systems.run.trials import Trial
 from evalpipe.systems.system import System, resolve_system
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
-from evalpipe.tasksets.population import Logged, Population
-from evalpipe.tasksets.run import logged_items, task_sets
+from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.recleaning import Recleaner
 from evalpipe.traffic.files import matching_files
-from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.requests import Location
 from evalpipe.traffic.run import ingest
 from evalpipe.wording import counted
 
@@ -116,13 +112,9 @@ def _from_logs(workspace: Workspace, wanted: pl.DataFrame) -> Iterator[tuple[Key
     logs = workspace.config.logs
     if not (readable and logs and matching_files(workspace, logs.path) and ingest.traffic_files(workspace)):
         return
-    key = project_key(workspace)
-    located = _locate(workspace, key, {request for _, requests in readable for request in requests})
-    items, served = logged_items.read_items(workspace, key, located) if located else ([], {})
-    by_request = {
-        logged.request_id: (replace(item, item_id=outside_id(logged.request_id)), served.get(item.item_id, Output()))
-        for logged, item in zip(located, items, strict=True)
-    }
+    from evalpipe.labels.run.logged_requests import read_logged
+
+    by_request = read_logged(workspace, {request for _, requests in readable for request in requests})
     for system, requests in readable:
         logged_outputs = [by_request[request] for request in requests if request in by_request]
         answers = {item.item_id: output for item, output in logged_outputs}
@@ -147,23 +139,3 @@ def _recorded(workspace: Workspace, system: System, items: list[Item]) -> dict[s
 
     answers = run_system(workspace, system, items, CallUsage()) if items else {}
     return {item_id: answer for item_id, answer in answers.items() if isinstance(answer, Output)}
-
-
-def _locate(workspace: Workspace, key: bytes, requests: Collection[str]) -> list[Logged]:
-    """Find the requests in the logs that are still there, however old those are."""
-    with logged_items.traffic_in_reach(workspace, key) as (connection, moved):
-        Population(connection, workspace.config.task_set, list(LogMapping.of(workspace).attributes), moved=moved)
-        rows = connection.execute(
-            f"""
-            select request_id, windowed.member, place.file, place.line, place.input_digest
-            from {"located" if moved else "traffic"} as place
-            inner join traffic as ingested using (request_id, input_digest)
-            left join windowed using (request_id)
-            where request_id in (select unnest(?))
-            order by request_id
-            """,
-            [list(requests)],
-        ).fetchall()
-    return [
-        Logged(request, tuple(values or ()), None, Location(*place), None, None) for request, values, *place in rows
-    ]

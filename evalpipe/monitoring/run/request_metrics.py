@@ -24,7 +24,6 @@ from evalpipe.traffic.measures import EDIT_DISTANCE, FLAGS, OWN, Measure, Span, 
 from evalpipe.traffic.run import ingest
 from evalpipe.traffic.run.ids import logs_key
 from evalpipe.traffic.run.joined_days import Days, changed_days, days_by_log, holds_any, joined_by_day
-from evalpipe.traffic.run.measuring import stage_measures
 
 TABLE = "request_metrics"
 READINGS = "metric_readings"
@@ -126,6 +125,8 @@ class _Reading:
 
     def save(self) -> bool:
         """Measure the requests and store the numbers. Return False if another run got in first."""
+        from evalpipe.traffic.run.measuring import stage_measures
+
         workspace, store = self.workspace, self.workspace.store
         number = len(store.names(TABLE, *folders(workspace))) + 1
         with connect() as connection, track("Measuring the requests"):

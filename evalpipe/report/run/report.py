@@ -3,13 +3,11 @@
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.gate.decision import Verdict
 from evalpipe.gate.result import GateResult
-from evalpipe.gate.run import release_verdicts
-from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.stored_decisions import StoredDecision, newest_first
 from evalpipe.monitoring.run import monitor
 from evalpipe.report.html.history import Release
@@ -23,6 +21,9 @@ from evalpipe.systems.run import prompts
 from evalpipe.systems.run.trials import RELEASES
 from evalpipe.systems.system import NONE, SystemDescription
 from evalpipe.tasksets.run import task_sets
+
+if TYPE_CHECKING:
+    from evalpipe.gate.run.gate_requests import GateRequest
 
 _MOST_RELEASES = 12
 
@@ -53,8 +54,10 @@ def newest(workspace: Workspace, subject: str | None) -> StoredDecision:
     raise EvalpipeError(f'No decision has "{subject}" as its candidate, tag or id. {suggest(subject, known)}')
 
 
-def giving(request: GateRequest, result: GateResult) -> StoredDecision:
+def giving(request: "GateRequest", result: GateResult) -> StoredDecision:
     """The decision with this result. A run that qualifies a judge records it under another digest than was asked."""
+    from evalpipe.gate.run import release_verdicts
+
     if (of_tag := release_verdicts.last_decision(request)) is not None:
         return replace(of_tag, result=result)
     decisions = chain(request.stored_decisions(), newest_first(request.workspace, request.folder))

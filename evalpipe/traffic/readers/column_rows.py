@@ -17,10 +17,9 @@ from evalpipe.traffic.blanks import unpadded
 from evalpipe.traffic.fields import Field, KeyPath, computed, fold, spelled
 from evalpipe.traffic.files import BATCH_BYTES, is_object
 from evalpipe.traffic.readers.cells import Cells, Sheet
-from evalpipe.traffic.readers.selected import Columns, Selected
+from evalpipe.traffic.readers.selected import Columns, Only, Selected
 from evalpipe.traffic.spellings import ColumnSurvey, Spelling
 
-Only = Mapping[str, Collection[int]] | None
 _BATCH_CELLS = 500_000
 _LINE_BITS = 40
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from evalpipe.traffic.fields import KeyPath
 
+Only = Mapping[str, Collection[int]] | None
+"""The lines that are wanted of each file, or None for all."""
+
 
 @dataclass(frozen=True)
 class Columns:

@@ -24,7 +24,6 @@ from evalpipe.traffic.joining import AWAITED, Join
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.rows import place
 from evalpipe.traffic.run.ids import logs_key, settle_ids
-from evalpipe.traffic.run.staging import stage_logs
 
 MOST_REJECTED = 0.05
 _CLASH = "its id is that of a request with another input"
@@ -70,6 +69,8 @@ def run(workspace: Workspace) -> Ingested:
     files = _unread(workspace, join_digest)
     if not files:
         return stored(workspace)
+    from evalpipe.traffic.run.staging import stage_logs
+
     # Taken before reading, so that what a file gains meanwhile is read next time.
     states = [file_state(workspace, path) for path in files]
     key = logs_key(workspace)

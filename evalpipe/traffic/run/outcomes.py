@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-import duckdb
 import polars as pl
 
 from evalpipe.config.predictions import OUTCOME, Predictions
@@ -21,6 +20,8 @@ _ROLE = "predictions.outcome"
 
 def read_outcomes(workspace: Workspace, settings: Predictions) -> tuple[pl.DataFrame, bool | None]:
     """Return `request_id`, `positive` and `outcome_at` for each id in the files, and the outcome of an absent id."""
+    import duckdb
+
     with connect() as connection, ignoring_case(connection):
         field = parse_field(connection, settings.outcome, _ROLE)
         names, join = _columns(field, settings), Join.of(workspace)

@@ -14,9 +14,9 @@ import orjson
 from evalpipe.config.project import Project
 from evalpipe.traffic.files import matching_files, shown
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.readers.column_rows import Only
 from evalpipe.traffic.readers.documents import documents
 from evalpipe.traffic.readers.json_lines import Line
+from evalpipe.traffic.readers.selected import Only
 from evalpipe.traffic.readers.traces.assembly import row_of
 from evalpipe.traffic.readers.traces.formats import FORMATS
 from evalpipe.traffic.readers.traces.index import Index, checksum

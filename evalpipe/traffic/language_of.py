@@ -1,0 +1,18 @@
+"""Defines the SQL function behind the attribute `detected_language`."""
+
+import pyarrow as pa
+
+from evalpipe.languages import language_identifier
+from evalpipe.store.engine import Connection, define_function
+
+# Below this, a guess at a few words is more often wrong than right.
+_LEAST_CONFIDENCE = 0.3
+
+
+def define_language_of(connection: Connection) -> None:
+    define_function(connection, "language_of", _languages, texts=1, returns="varchar")
+
+
+def _languages(texts: pa.ChunkedArray) -> pa.Array:
+    guesses = (language_identifier().classify(text or "") for text in texts.to_pylist())
+    return pa.array([code if confidence >= _LEAST_CONFIDENCE else None for code, confidence in guesses], pa.string())
