@@ -2,13 +2,14 @@
 
 import glob
 import gzip
+import math
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from io import BufferedIOBase
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeGuard, cast
+from typing import TYPE_CHECKING, Literal, TypeGuard, TypeVar, cast
 
 from evalpipe.config.base import expand
 from evalpipe.config.project import CONFIG_FILE, Project
@@ -24,6 +25,7 @@ TOO_LONG = f"it is over {MOST_ROW_BYTES >> 20} MB"
 NOT_UTF8 = "it is not UTF-8 text"
 GZIP_CUT = "the gzip file is cut short here"
 
+_Part = TypeVar("_Part")
 Kind = Literal["lines", "json", "csv", "xlsx", "parquet"]
 _KINDS: dict[str, Kind] = {
     ".jsonl": "lines",
@@ -108,10 +110,6 @@ def kind_of(path: Path) -> Kind:
     )
 
 
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
 def holds_json(path: Path) -> bool:
     return kind_of(path) in ("lines", "json")
 
@@ -129,8 +127,9 @@ def file_state(project: Project, path: Path) -> tuple[str, int, int]:
 @contextmanager
 def opened(name: str, path: Path) -> Iterator[BufferedIOBase]:
     """Open a file's bytes. Reading raises EOFError where a gzip file is cut short, and what came before is sound."""
+    is_gzipped = path.suffix.lower() == ".gz"
     try:
-        with path.open("rb", 1 << 20) as raw, gzip.open(raw) if is_gzipped(path) else nullcontext(raw) as file:
+        with path.open("rb", 1 << 20) as raw, gzip.open(raw) if is_gzipped else nullcontext(raw) as file:
             yield cast(BufferedIOBase, file)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise EvalpipeError(f"{name} is not a whole gzip file ({error}). Copy it again, or move it away.") from None
@@ -143,3 +142,22 @@ def _is_table(path: Path) -> bool:
 def _kind(path: Path) -> Kind | None:
     # A rotated log keeps its kind before the number: app.jsonl.1.gz
     return next((_KINDS[suffix.lower()] for suffix in reversed(path.suffixes) if suffix.lower() in _KINDS), None)
+
+
+def in_batches(
+    parts: Iterable[_Part], size_of: Callable[[_Part], int], most_size: int, most_parts: float = math.inf
+) -> Iterator[list[_Part]]:
+    """Gather parts into batches, at least one. Where a gzip file is cut short, all that came before is given first."""
+    batch: list[_Part] = []
+    size = 0
+    try:
+        for part in parts:
+            if size >= most_size or len(batch) >= most_parts:
+                yield batch
+                batch, size = [], 0
+            batch.append(part)
+            size += size_of(part)
+    except EOFError:
+        yield batch
+        raise
+    yield batch

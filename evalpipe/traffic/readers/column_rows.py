@@ -3,7 +3,7 @@
 import glob
 import pickle
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from evalpipe.store.engine import Connection, complaint, identifier, literal
 from evalpipe.store.views import globs
 from evalpipe.traffic.blanks import unpadded
 from evalpipe.traffic.fields import Field, KeyPath, computed, fold, spelled
-from evalpipe.traffic.files import BATCH_BYTES, is_object
+from evalpipe.traffic.files import BATCH_BYTES, in_batches, is_object
 from evalpipe.traffic.readers.cells import Cells, Sheet
 from evalpipe.traffic.readers.selected import Columns, Only, Selected
 from evalpipe.traffic.spellings import ColumnSurvey, Spelling
@@ -102,8 +102,8 @@ def _tables(
     surveys = {column[0]: ColumnSurvey() for column in located if column}
     # The chunks wait in a file with no name, so not even a kill leaves the users' text on the disk.
     with tempfile.SpooledTemporaryFile(BATCH_BYTES) as waiting:
-        count = 0
-        for chunk in _chunks(sheet.rows(surveys), len(sheet.header)):
+        count, most_rows = 0, _BATCH_CELLS // len(sheet.header)
+        for chunk in in_batches(sheet.rows(surveys), lambda row: sum(map(len, row[1])), BATCH_BYTES, most_rows):
             # Columns are judged before `only` narrows the rows, so that a row reads alike at ingest and in a draw.
             rows = [cells for _, cells in chunk if isinstance(cells, list)]
             for place, survey in surveys.items():
@@ -127,18 +127,6 @@ def _table(sheet: Sheet, chunk: list[Cells]) -> pa.Table:
         **{f"_cell_{at}": pa.array([row[at] or None for row in rows], pa.string()) for at in range(len(blank))},
     }
     return pa.table(columns)
-
-
-def _chunks(rows: Iterable[Cells], width: int) -> Iterator[list[Cells]]:
-    chunk: list[Cells] = []
-    size, most_rows = 0, _BATCH_CELLS // width
-    for row in rows:
-        if size >= BATCH_BYTES or len(chunk) >= most_rows:
-            yield chunk
-            chunk, size = [], 0
-        chunk.append(row)
-        size += sum(map(len, row[1]))
-    yield chunk
 
 
 def _find(file: str, header: Sequence[str], path: KeyPath) -> tuple[int, KeyPath] | None:

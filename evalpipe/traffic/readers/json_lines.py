@@ -15,7 +15,7 @@ import orjson
 import pyarrow as pa
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.traffic.files import GZIP_CUT, MOST_ROW_BYTES, TOO_LONG, Kind, kind_of, opened
+from evalpipe.traffic.files import GZIP_CUT, MOST_ROW_BYTES, TOO_LONG, Kind, in_batches, kind_of, opened
 
 MOST_DEPTH = 100
 NOT_JSON = "it is not JSON, or is cut short"
@@ -128,18 +128,7 @@ def _checked(block: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _packed(lines: Iterable[Line]) -> Iterator[pa.RecordBatch]:
-    held: list[Line] = []
-    size = 0
-    try:
-        for line in lines:
-            held.append(line)
-            if (size := size + len(line[2])) >= _BLOCK_BYTES:
-                block, held, size = _block(held), [], 0
-                yield block
-    except EOFError:
-        yield _block(held)
-        raise
-    yield _block(held)
+    return map(_block, in_batches(lines, lambda line: len(line[2]), _BLOCK_BYTES))
 
 
 def _block(lines: list[Line]) -> pa.RecordBatch:
@@ -164,18 +153,7 @@ def _lines(name: str, file: BufferedIOBase, line_end: str) -> Iterator[pa.Record
 
 
 def _chunks(file: BufferedIOBase) -> Iterator[bytes]:
-    """Yield the file in chunks. Where a gzip file is cut short, all that came before the cut is given first."""
-    parts, size = [], 0
-    try:
-        while part := file.read1(_BLOCK_BYTES):
-            parts.append(part)
-            if (size := size + len(part)) >= _BLOCK_BYTES:
-                yield b"".join(parts)
-                parts, size = [], 0
-    except EOFError:
-        yield b"".join(parts)
-        raise
-    yield b"".join(parts)
+    return map(b"".join, in_batches(iter(lambda: file.read1(_BLOCK_BYTES), b""), len, _BLOCK_BYTES))
 
 
 def _line_end(file: BufferedIOBase, kind: Kind, *, arrays_are_rows: bool) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 from evalpipe.traffic.readers.traces.exchange import answered, asked, last_turn, retrieved, said
 from evalpipe.traffic.readers.traces.messages import Message, as_text, parsed, tool_calls_in
 from evalpipe.traffic.readers.traces.span import Span
+from evalpipe.traffic.readers.traces.values import nested
 
 _FACTS = [field.name for field in fields(Span) if field.name != "metadata"]
 _AIDS = ("tool", "retriever", "embedding")
@@ -48,7 +49,7 @@ def row_of(request_id: str | None, parts: Iterable[Span]) -> dict[str, Any] | No
         "model": model,
         "name": next((span.name for span in outermost if span.name), None),
         "arguments": arguments if isinstance(arguments, dict) else None,
-        "metadata": _nested({key: value for span in outermost[::-1] for key, value in (span.metadata or {}).items()}),
+        "metadata": nested({key: value for span in outermost[::-1] for key, value in (span.metadata or {}).items()}),
         "trace_parts": sum(1 + (span.input is not None) + ((span.output or span.error) is not None) for span in spans),
     }
 
@@ -155,21 +156,3 @@ def _has_history(question: str | list[Message]) -> bool:
 def _total(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return sum(known) if known else None
-
-
-def _nested(flat: dict[str, Any]) -> dict[str, Any]:
-    """Turn dotted keys into nested objects.
-
-    >>> _nested({"app.tier": "gold", "app": "shop", "region": "eu"})
-    {'app': {'tier': 'gold'}, 'region': 'eu'}
-    """
-    tree: dict[str, Any] = {}
-    for key, value in flat.items():
-        *path, leaf = key.split(".")
-        branch = tree
-        for step in path:
-            if not isinstance(branch.get(step), dict):
-                branch[step] = {}
-            branch = branch[step]
-        branch.setdefault(leaf, value)
-    return tree

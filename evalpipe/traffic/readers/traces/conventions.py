@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from evalpipe.traffic.readers.traces.exchange import asked
 from evalpipe.traffic.readers.traces.messages import messages_in, parsed
-from evalpipe.traffic.readers.traces.span import Kind, Span, amount, first, object_in, text, whole
+from evalpipe.traffic.readers.traces.span import Kind, Span
+from evalpipe.traffic.readers.traces.values import amount, first, nested, object_in, text, whole
 
 
 class Event(NamedTuple):
@@ -44,24 +45,20 @@ _BULK = (
     "embedding.",
 )
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_DETAIL_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
 _LONGEST_LABEL = 500
 
 
 def describe(span: Span, attributes: dict[str, Any], shared: dict[str, Any], events: list[Event]) -> Span:
     """Fill in what the attributes and events say. `shared` are the attributes of the span's process."""
     for event in events:
-        if event.name in (
-            "gen_ai.client.inference.operation.details",
-            "gen_ai.content.prompt",
-            "gen_ai.content.completion",
-        ):
+        if event.name in _DETAIL_EVENTS:
             attributes = event.attributes | attributes
     numbered = {key: value for key, value in attributes.items() if key.startswith(_NUMBERED)}
     span.input = _listed(numbered, _NUMBERED_INPUTS) or _sent(events) or first(attributes, *_INPUTS)
     span.output = _reply(numbered) or _chosen(events) or first(attributes, *_OUTPUTS)
-    if (system := parsed(attributes.get("gen_ai.system_instructions"))) and isinstance(
-        turns := asked(span.input), list
-    ):
+    system = parsed(attributes.get("gen_ai.system_instructions"))
+    if system and isinstance(turns := asked(span.input), list):
         span.input = turns if turns[0]["role"] == "system" else [{"role": "system", "content": system}, *turns]
     span.model = text(first(attributes, "gen_ai.request.model", "llm.model_name", "gen_ai.response.model"))
     span.input_tokens = whole(
@@ -96,15 +93,8 @@ def _listed(numbered: dict[str, Any], prefixes: tuple[str, ...]) -> list[Any] | 
     [{'role': 'a'}, {'role': 'b'}]
     """
     for prefix in prefixes if numbered else ():
-        tree: dict[str, Any] = {}
-        for key, value in numbered.items():
-            if key.startswith(prefix) and key[len(prefix) : len(prefix) + 1].isdigit():
-                *path, leaf = key[len(prefix) :].split(".")
-                branch = tree
-                for step in path:
-                    branch = branch.setdefault(step, {})
-                branch[leaf] = value
-        if tree:
+        below = {key.removeprefix(prefix): value for key, value in numbered.items() if key.startswith(prefix)}
+        if tree := nested({key: value for key, value in below.items() if key[:1].isdigit()}):
             entries: list[Any] = _with_lists(tree)
             return [entry | {"content": _parts(entry["content"])} if "content" in entry else entry for entry in entries]
     return None

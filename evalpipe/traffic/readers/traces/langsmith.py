@@ -4,18 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalpipe.traffic.readers.traces.messages import parsed
-from evalpipe.traffic.readers.traces.span import (
-    Document,
-    Format,
-    Kind,
-    Span,
-    amount,
-    first,
-    object_in,
-    seconds,
-    text,
-    whole,
-)
+from evalpipe.traffic.readers.traces.span import Document, Format, Kind, Span
+from evalpipe.traffic.readers.traces.values import amount, first, object_in, seconds, text, whole
 
 _KINDS: dict[str, Kind] = {"llm": "model", "tool": "tool", "retriever": "retriever", "embedding": "embedding"}
 _LISTS = ("post", "patch", "runs", "child_runs")

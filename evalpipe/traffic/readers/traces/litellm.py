@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from evalpipe.traffic.readers.traces.exchange import asked, last_turn, said
-from evalpipe.traffic.readers.traces.span import Document, Format, Span, amount, first, object_in, seconds, text, whole
+from evalpipe.traffic.readers.traces.span import Document, Format, Span
+from evalpipe.traffic.readers.traces.values import amount, first, object_in, seconds, text, whole
 
 _CHAT = ("completion", "responses", "messages", "generate_content", "pass_through")
 _LABELS = ("trace_id", "call_type", "model_group", "custom_llm_provider", "cache_hit", "request_tags", "end_user")

@@ -4,17 +4,8 @@ from collections.abc import Iterator
 
 from evalpipe.traffic.readers.traces.exchange import after_last_turn
 from evalpipe.traffic.readers.traces.messages import messages_in, parsed
-from evalpipe.traffic.readers.traces.span import (
-    Document,
-    Format,
-    Span,
-    Unreadable,
-    first,
-    object_in,
-    seconds,
-    text,
-    whole,
-)
+from evalpipe.traffic.readers.traces.span import Document, Format, Span, Unreadable
+from evalpipe.traffic.readers.traces.values import first, object_in, seconds, text, whole
 
 
 def _recognises(document: Document) -> bool:

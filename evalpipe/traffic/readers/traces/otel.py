@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalpipe.traffic.readers.traces.conventions import Event, describe
-from evalpipe.traffic.readers.traces.span import Document, Format, Span, first, object_in, seconds, text
+from evalpipe.traffic.readers.traces.span import Document, Format, Span
+from evalpipe.traffic.readers.traces.values import first, object_in, seconds, text
 
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
