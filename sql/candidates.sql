@@ -12,7 +12,8 @@ foremost as (
         stratum,
         unnest(max_by(input_digest, requests / uniform(input_digest), getvariable('depth'))) as input_digest
     from pooled
-    group by stratum
+    left join shown_inputs on input_digest = digest
+    group by stratum, digest is null
 ),
 
 sessions as (

@@ -93,6 +93,9 @@ class TaskSetSettings(Section):
     """The traffic to draw from, back from the newest request."""
     sealed_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.3
     """The share of the items that only a release sees."""
+    reserve: Annotated[int, Field(ge=0)] | Literal["auto"] = "auto"
+    """Further requests, which a gate judges only as far as its verdict needs. `auto` draws enough to show the gate's
+    tolerances, and 0 draws none."""
     rotate_fraction: Share = 0.2
     """The share of the items, oldest first, that a rotation replaces."""
     rotate_cron: Text = "0 6 1 1,4,7,10 *"

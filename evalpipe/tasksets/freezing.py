@@ -10,6 +10,7 @@ from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.population import Logged
 from evalpipe.tasksets.rotation import dominates
 from evalpipe.tasksets.sampling import Bands, Pick, weigh
 from evalpipe.traffic.requests import Request
@@ -26,6 +27,16 @@ def pseudonymised(
     attributes = dict(zip(request.attributes, attributes.values(), strict=True)) | dict(built_in or {})
     item_id = digest(request_id, text, context, reference, attributes)
     return Item(item_id, text, context, reference, attributes, request_id, replaced=pseudonymiser.replaced)
+
+
+def with_origin(item: Item, request: Logged, strata: Sequence[str]) -> Item:
+    """Note on an item what a later draw must know of its request."""
+    return replace(
+        item,
+        input_digest=request.location.input_digest,
+        session_digest=request.session,
+        logged_values=dict(zip(strata, request.values, strict=True)),
+    )
 
 
 def placed(

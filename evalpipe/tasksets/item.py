@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 Subset = Literal["rotating", "sealed", "adversarial"]
+"""The parts of a task set's items. Its reserve is kept apart from them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,7 @@ class Item:
     reference: Any = None
     attributes: Mapping[str, Any] = field(default_factory=dict)
     request_id: str | None = None
-    subset: Subset = "rotating"
+    subset: Subset | Literal["reserve"] = "rotating"
     stratum: str = "all"
     weight: float | None = None
     """The share of traffic that the item stands for among the open items. It is None unless the item is `rotating`."""

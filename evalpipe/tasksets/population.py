@@ -1,6 +1,6 @@
 """Counts and ranks the requests that a set is drawn from. The work is done in DuckDB, so millions are no burden."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -52,6 +52,11 @@ def length_band(cuts: Sequence[int]) -> str:
     """Return SQL for the `input_length` of a row of `traffic`: short, medium or long."""
     short, medium = cuts
     return f"case when input_chars <= {short} then 'short' when input_chars <= {medium} then 'medium' else 'long' end"
+
+
+def hold_digests(connection: Connection, name: str, digests: Iterable[int | None]) -> None:
+    """Make a relation with this name, whose column `digest` has these digests of inputs or sessions."""
+    connection.register(name, pa.table({"digest": pa.array(set(digests) - {None}, pa.int64())}))
 
 
 class Population:
@@ -140,8 +145,14 @@ class Population:
         rows = self._connection.execute(counts, [list(input_digests)]).fetchall() if input_digests else []
         return {(tuple(member), input_digest): requests for member, input_digest, requests in rows}
 
-    def candidates(self, quotas: Sequence[Quota], spare: int = 0) -> list[list[Candidate]]:
-        """List each stratum's inputs in order of priority: enough to fill its quota, and `spare` more."""
+    def candidates(
+        self, quotas: Sequence[Quota], spare: int = 0, shown: Iterable[int | None] = ()
+    ) -> list[list[Candidate]]:
+        """List each stratum's inputs in order of priority: enough to fill its quota, and `spare` more.
+
+        So many are listed of the inputs that were `shown`, and so many of the others, which alone can be sealed.
+        """
+        hold_digests(self._connection, "shown_inputs", shown)
         self._number(quotas)
         sessions = self._connection.execute("from drawable where session_digest is not null limit 1").fetchall()
         depth = max(quota.open + quota.sealed for quota in quotas) * (_DEPTH_WITH_SESSIONS if sessions else 3) + 20

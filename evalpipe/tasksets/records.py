@@ -1,5 +1,6 @@
 """What the store records about a version of the task set, beside its items."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
@@ -7,6 +8,8 @@ from typing import Any, Self
 
 from evalpipe.config.tables import TaskSetSettings
 from evalpipe.privacy.coverage import Coverage
+from evalpipe.tasksets.allocation import Quota
+from evalpipe.tasksets.item import Item
 from evalpipe.traffic.extent import TrafficExtent
 
 
@@ -21,10 +24,28 @@ class StratumRecord:
     """The stratum's share of all requests."""
     open_items: int = 0
     sealed_items: int = 0
+    reserve_size: int = 0
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
-        return cls(**{field.name: row[field.name] for field in fields(cls)})
+        return cls(**{field.name: row[field.name] for field in fields(cls) if row[field.name] is not None})
+
+
+def strata_records(quotas: Sequence[Quota], items: Sequence[Item]) -> list[StratumRecord]:
+    """Describe the strata that these open and sealed items were drawn from."""
+    requests = sum(quota.stratum.requests for quota in quotas)
+    counts = Counter((item.stratum, item.subset) for item in items)
+    return [
+        StratumRecord(
+            stratum.name,
+            stratum.slices,
+            stratum.requests,
+            stratum.requests / requests,
+            counts[stratum.name, "rotating"],
+            counts[stratum.name, "sealed"],
+        )
+        for stratum in (quota.stratum for quota in quotas)
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,7 +36,8 @@ def succeed(
     allocation = allocate(with_held(population.strata, last, repeats, settings), settings)
     quotas = allocation.quotas
     rotation = rotate(last, quotas, repeats, settings)
-    ranked = population.candidates(quotas, spare=len({item.input_digest for item in ever}))
+    once_open = {item.input_digest for item in shown}
+    ranked = population.candidates(quotas, len({item.input_digest for item in ever}), once_open)
     eligible = rotation.eligible(ranked, quotas, ever)
     inputs = {candidate.input_digest for in_stratum in eligible for candidate in in_stratum}
     inputs.update(input_digest for _, input_digest in repeats)
@@ -58,7 +59,7 @@ def succeed(
             others, bands[stratum], sides, Random(f"{settings.seed} {stratum}")
         )
     last_items = [held.item for held in (*rotation.kept, *rotation.due)]
-    fresh = draw(rotation.wanted, eligible, last_items, {item.input_digest for item in shown})
+    fresh = draw(rotation.wanted, eligible, last_items, once_open)
     kept = [*rotation.kept, *(reprieved := rotation.reprieved(fresh))]
 
     picks = [*(held.pick for held in kept), *fresh]

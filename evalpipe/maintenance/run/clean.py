@@ -26,11 +26,12 @@ from evalpipe.store.tombstones import Tombstones
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
-from evalpipe.tasksets.run import task_sets
+from evalpipe.tasksets.run import reserve_rows, task_sets
 from evalpipe.tasksets.run.recleaning import QUOTING, Recleaner
+from evalpipe.tasksets.run.reserve_rows import RESERVE_ITEMS
 from evalpipe.traffic.attributes import WITHHELD
 
-_ITEM_TABLES = ("labelled_requests", task_sets.SHADOW_ITEMS, "items")
+_ITEM_TABLES = ("labelled_requests", task_sets.SHADOW_ITEMS, RESERVE_ITEMS, "items")
 _RESULT_TABLES = ("decisions", "shadow_decisions", "qualifications")
 _TRAFFIC_TABLES = ("traffic", "traffic_revisions")
 _ITEM_PARTS = ("context", "reference", "attributes", "replaced")
@@ -87,6 +88,7 @@ class _Cleaning:
         items: list[Item] = []
         for store in self.stores:
             items += task_sets.items_of(store.read("items").drop_nulls("input"))
+            items += reserve_rows.items_of(store.read(RESERVE_ITEMS))
             items += task_sets.shadow_items_of(store.read(task_sets.SHADOW_ITEMS))
             items += (Item(**row["item"]) for row in records("labelled_requests", store.read("labelled_requests")))
         return {item.item_id: item for item in self.recleaner.items(items)}
@@ -109,6 +111,7 @@ class _Cleaning:
             return self.recleaner.rows(table, rows, list(self.items.values()))
         columns_of: Mapping[str, Callable[[Record], Record]] = {
             "items": self._item,
+            RESERVE_ITEMS: self._item,
             task_sets.SHADOW_ITEMS: self._item,
             "labelled_requests": self._labelled_request,
             "prompts": lambda row: {"text": self.recleaner.text(row["text"], Item("", ""))},

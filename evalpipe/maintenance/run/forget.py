@@ -185,7 +185,7 @@ def _trace(stores: Sequence[Store], tombstones: Tombstones) -> list[Hit]:
             follow(hit, tombstones)
             if "request_id" in hit.rows.columns:
                 tombstones.add("id", map(outside_id, hit.rows["request_id"].drop_nulls()))
-            if hit.table == "items" and hit.store == stores[0]:
+            if hit.store == stores[0]:
                 # The team has seen it, so another person's repeat of it must never be sealed.
                 tombstones.add("input", map(plain_input, items_in(hit)))
         if len(tombstones.digests) == before:

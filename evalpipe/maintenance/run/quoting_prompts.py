@@ -11,7 +11,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.contamination import Detector
 from evalpipe.tasksets.item import Item
-from evalpipe.tasksets.run import task_sets
+from evalpipe.tasksets.run import reserve_rows, task_sets
 from evalpipe.tasksets.run.logged_items import traffic_in_reach
 from evalpipe.traffic.requests import Location
 from evalpipe.traffic.run.requests import read_requests
@@ -25,7 +25,7 @@ def quoting_prompts(workspace: Workspace, key: bytes, hits: Sequence[Hit]) -> se
     texts = [*workspace.store.read("prompts").select("prompt", "text").unique().rows(), *_configured(workspace)]
     if not (texts and hits):
         return set()
-    drawn = (item for hit in hits if hit.table == "items" for item in items_in(hit))
+    drawn = (item for hit in hits for item in items_in(hit))
     detector = Detector([*drawn, *_as_logged(workspace, key, hits)])
     return {prompt for prompt, text in texts if detector.found_in([text])}
 
@@ -39,9 +39,12 @@ def _configured(workspace: Workspace) -> Iterator[tuple[str, str]]:
 
 
 def items_in(hit: Hit) -> list[Item]:
-    """Read the items that a hit in the table `items` names, leaving out those that the file only lists."""
-    rows = hit.store.read_files("items", [hit.file]).join(hit.rows, on="item_id", how="semi")
-    return task_sets.items_of(rows.drop_nulls("input"))
+    """Read the items that a hit names in a task set or its reserve, leaving out those that the file only lists."""
+    items_of = {"items": task_sets.items_of, reserve_rows.RESERVE_ITEMS: reserve_rows.items_of}.get(hit.table)
+    if items_of is None:
+        return []
+    rows = hit.store.read_files(hit.table, [hit.file]).join(hit.rows, on="item_id", how="semi")
+    return items_of(rows.drop_nulls("input"))
 
 
 def _as_logged(workspace: Workspace, key: bytes, hits: Sequence[Hit]) -> Iterator[Item]:

@@ -44,7 +44,7 @@ def sound_stores(workspace: Workspace, *, all_needed: bool) -> list[Store]:
     for store, table in product(stores, tables()):
         for fault in check_digests(store, table)[1]:
             # Rewriting a damaged file would give it a good digest, and weights need the whole of a version.
-            if fault.file and (fault.kind != "missing" or table in ("task_sets", "strata", "items")):
+            if fault.file and (fault.kind != "missing" or table in ("task_sets", "strata", "items", "reserve_items")):
                 raise EvalpipeError(
                     f"Nothing was erased, as {verify.named(workspace, stores, fault.file)} {fault.message}"
                 )

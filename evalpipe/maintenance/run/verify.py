@@ -101,7 +101,10 @@ def _task_set_faults(workspace: Workspace, stores: Sequence[Store], sound: set[P
             continue
         [about] = store.read_files("task_sets", [file]).to_dicts()
         parts = [store.path(table, about["draw"], version) for table in ("strata", "items")]
-        if len(stores) > 1 and parts[0] in sound and store.read_files("strata", parts[:1])["sealed_items"].sum():
+        strata = store.read_files("strata", parts[:1] if parts[0] in sound else [])
+        if strata["reserve_size"].sum():
+            parts.append(store.path("reserve_items", about["draw"], version))
+        if len(stores) > 1 and strata["sealed_items"].sum():
             parts.append(stores[1].path("items", about["draw"], version))
         if absent := [part for part in parts if part not in sound]:
             yield from map(missing, absent)

@@ -65,7 +65,8 @@ def run(workspace: Workspace, version: str, file: str, against: str, prompt_mark
         tick=None,
         notes=[f"{counted(len(added), 'adversarial item')} added, written against {against} ({prompt_mark})."],
     )
-    if version != f"v{int(last.version[1:]) + 1}" or not task_sets.save(workspace, version, items, last.strata, about):
+    is_next = version == f"v{int(last.version[1:]) + 1}"
+    if not (is_next and task_sets.save(workspace, version, items, last.strata, about, reserve=last.whole_reserve)):
         raise EvalpipeError(f"Someone else made {version} meanwhile, so nothing was added. Run this again.")
     return task_sets.load(workspace, version)
 

@@ -15,13 +15,15 @@ from evalpipe.store import sealed_access
 from evalpipe.store.store import now
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.allocation import Quota
-from evalpipe.tasksets.freezing import placed, plain_input
+from evalpipe.tasksets.freezing import placed, plain_input, with_origin
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
-from evalpipe.tasksets.population import Logged, Population
-from evalpipe.tasksets.records import Provenance, StratumRecord
+from evalpipe.tasksets.population import Population
+from evalpipe.tasksets.records import Provenance, strata_records
+from evalpipe.tasksets.reserve import Reserve
 from evalpipe.tasksets.run import outcomes, task_sets
 from evalpipe.tasksets.run.logged_items import read_items, traffic_in_reach
+from evalpipe.tasksets.run.reserve_drawing import draw_reserve
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.tasksets.succession import succeed
 from evalpipe.traffic.mapping import LogMapping
@@ -38,6 +40,7 @@ KeepServed = Callable[[Mapping[str, Output], frozenset[str]], None]
 @dataclass(frozen=True)
 class _Drawn:
     items: list[Item]
+    reserve: Reserve
     quotas: Sequence[Quota]
     logged_outputs: dict[str, Output]
     """The outputs that were served for the new items, by item id. It is empty if the logs hold none."""
@@ -60,14 +63,10 @@ def run(workspace: Workspace, version: str, tick: str | None, keep_served: KeepS
     key = project_key(workspace, last_key_digest)
     with track("Drawing the task set"):
         drawn = _draw(workspace, key, past, version)
-        requests = sum(quota.stratum.requests for quota in drawn.quotas)
-        strata = [
-            StratumRecord(stratum.name, stratum.slices, stratum.requests, stratum.requests / requests)
-            for stratum in (quota.stratum for quota in drawn.quotas)
-        ]
+        strata = strata_records(drawn.quotas, drawn.items)
         sealed_ids = [item.item_id for item in drawn.items if item.subset == "sealed"]
         about = Provenance(
-            requests=requests,
+            requests=sum(row.requests for row in strata),
             has_logged_outputs=bool(drawn.logged_outputs or (last and last.has_logged_outputs)),
             key_digest=key_digest(key) if any(item.replaced for item in drawn.items) else last_key_digest,
             settings=workspace.config.task_set,
@@ -86,6 +85,7 @@ def run(workspace: Workspace, version: str, tick: str | None, keep_served: KeepS
             strata,
             about,
             partial(keep_served, drawn.logged_outputs, frozenset(sealed_ids)),
+            drawn.reserve,
         )
     return task_sets.load(workspace, version)
 
@@ -108,15 +108,19 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
             raise EvalpipeError("The logs that were ingested are gone, and items are read from them. Put them back.")
         plan = succeed(population, last, ever, settings, shown)
         has_outputs, too_old, newest = population.has_outputs(), population.outside_window(), population.newest()
+        chosen, quotas = [pick.request for pick in plan.picks if pick.request], plan.allocation.quotas
+        fresh, logged = read_items(workspace, key, chosen)
+        fresh = [
+            replace(with_origin(item, request, settings.strata), since_version=version)
+            for item, request in zip(fresh, chosen, strict=True)
+        ]
+        tombstones = erasures.tombstones(workspace)
+        once_open |= {text for text in map(plain_input, fresh) if tombstones.has("input", text)}
+        last_sealed = {plain_input(item) for item in last if item.subset == "sealed"}
+        items = placed([*plan.kept, *fresh], plan.picks, quotas, plan.bands, once_open, last_sealed)
+        further = draw_reserve(workspace, key, connection, quotas, items, past, shown)
 
-    chosen, quotas = [pick.request for pick in plan.picks if pick.request], plan.allocation.quotas
-    fresh, logged = read_items(workspace, key, chosen)
-    fresh = [_with_origin(item, request, settings.strata, version) for item, request in zip(fresh, chosen, strict=True)]
-    tombstones = erasures.tombstones(workspace)
-    once_open |= {text for text in map(plain_input, fresh) if tombstones.has("input", text)}
-    last_sealed = {plain_input(item) for item in last if item.subset == "sealed"}
-    items = placed([*plan.kept, *fresh], plan.picks, quotas, plan.bands, once_open, last_sealed)
-    notes = [*on_outcomes, *plan.allocation.notes, *_shortfalls(workspace, items, quotas)]
+    notes = [*on_outcomes, *plan.allocation.notes, *_shortfalls(workspace, items, quotas), *further.notes]
     if too_old:
         notes.append(
             f"Left out: {counted(too_old, 'request')} from over {settings.window_days:g} days before the newest "
@@ -124,18 +128,21 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
         )
     if plan.reprieved:
         notes.append(f"{counted(plan.reprieved, 'item')} due to retire stayed: the window holds no new input for them.")
-    served = {item.item_id: logged[item.item_id] for item in items if has_outputs and item.item_id in logged}
-    return _Drawn(items, quotas, served, population.length_cuts, newest, notes)
+    logged |= further.served
+    unserved = {item.item_id for item in (*items, *further.reserve.items)} - _served_openly(past)
+    served = {item_id: output for item_id, output in logged.items() if has_outputs and item_id in unserved}
+    return _Drawn(items, further.reserve, quotas, served, population.length_cuts, newest, notes)
 
 
-def _with_origin(item: Item, request: Logged, strata: Sequence[str], version: str) -> Item:
-    return replace(
-        item,
-        since_version=version,
-        input_digest=request.location.input_digest,
-        session_digest=request.session,
-        logged_values=dict(zip(strata, request.values, strict=True)),
-    )
+def _served_openly(past: Sequence[TaskSet]) -> set[str]:
+    """Return the ids of the items whose served outputs the last version has put in the open store."""
+    with_outputs = (task_set for task_set in past[-1:] if task_set.about.has_logged_outputs)
+    return {
+        item.item_id
+        for task_set in with_outputs
+        for item in (*task_set.items, *task_set.reserve)
+        if item.subset != "sealed"
+    }
 
 
 def _shortfalls(workspace: Workspace, items: Sequence[Item], quotas: Sequence[Quota]) -> Iterator[str]:

@@ -5,11 +5,11 @@ Only `forget` and `clean` edit one. Its text is always read under the present pr
 
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import cycle
-from typing import Any
+from typing import Any, Self
 
 import orjson
 import polars as pl
@@ -26,10 +26,13 @@ from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.outcomes import without_outcome
 from evalpipe.tasksets.records import Provenance, StratumRecord, VersionRecord
 from evalpipe.tasksets.removal import reweighted
+from evalpipe.tasksets.reserve import Reserve
+from evalpipe.tasksets.run import reserve_rows
 from evalpipe.tasksets.run.recleaning import Recleaner
+from evalpipe.tasksets.run.reserve_rows import RESERVE_ITEMS
 
 SHADOW_ITEMS = "shadow_items"
-_ITEM_FIELDS = [field.name for field in fields(Item)]
+_ITEM_FIELDS = [column.name for column in fields(Item)]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class TaskSet:
     workspace: Workspace
     about: VersionRecord
     unsealed: bool = False
+    from_reserve: tuple[Item, ...] = field(default=(), kw_only=True, repr=False)
+    """The reserve items that `with_reserve` has put after the set's own."""
 
     @property
     def version(self) -> str:
@@ -67,7 +72,33 @@ class TaskSet:
         rows = [row for row in self._stored(self.workspace.store, "items") if row["subset"] != "sealed"]
         if self.unsealed and self.sealed_count:
             rows += self._stored(self.workspace.sealed_store, "items")
-        return self.recleaner.items([_item(row) for row in rows])
+        return [*self.recleaner.items([_item(row) for row in rows]), *self.from_reserve]
+
+    @cached_property
+    def whole_reserve(self) -> Reserve:
+        if not any(row.reserve_size for row in self.strata):
+            return Reserve()
+        stored = reserve_rows.reserve_of(_read(self.workspace.store, RESERVE_ITEMS, self.about.draw, self.version))
+        return replace(stored, items=self.recleaner.items(stored.items))
+
+    @property
+    def reserve(self) -> list[Item]:
+        """Further requests, with no weights. Within each stratum they are in the order of its queue."""
+        return self.whole_reserve.items
+
+    @property
+    def follow_up_ids(self) -> frozenset[str]:
+        """The reserve items that were drawn only to follow up a pooled value. They are no part of a random sample."""
+        return self.whole_reserve.follow_up_ids
+
+    def with_reserve(self, items: Iterable[Item]) -> Self:
+        """Return the same set, with these reserve items after its `items`. None is there twice."""
+        held = {item.item_id for item in self.from_reserve}
+        added = {item.item_id: item for item in items if item.item_id not in held}.values()
+        view = replace(self, from_reserve=(*self.from_reserve, *added))
+        # The view starts with everything that this set has cached, so that nothing is read again.
+        vars(view).update(vars(self) | vars(view) | {"items": [*self.items, *added]})
+        return view
 
     @cached_property
     def recleaner(self) -> Recleaner:
@@ -104,6 +135,10 @@ class WithStandIns(TaskSet):
     def model(self) -> TaskSet:
         """The stored set that the stand-ins are copied from."""
         return TaskSet(self.workspace, self.about)
+
+    @cached_property
+    def whole_reserve(self) -> Reserve:
+        return Reserve()
 
     @cached_property
     def items(self) -> list[Item]:
@@ -151,6 +186,7 @@ def save(
     strata: Sequence[StratumRecord],
     about: Provenance,
     before_commit: Callable[[], object] = lambda: None,
+    reserve: Reserve | None = None,
 ) -> bool:
     """Write a new version, whole or not at all. Return False if another writer made that version first.
 
@@ -158,9 +194,12 @@ def save(
     """
     keys = {"set_version": version, "draw": uuid.uuid4().hex[:16]}
     rows = [_row(item) | keys for item in items]
-    strata_rows = [row | keys for row in _with_item_counts(list(map(asdict, strata)), rows)]
+    further = reserve_rows.rows_of(reserve or Reserve(), keys)
+    strata_rows = [row | keys for row in _with_item_counts(list(map(asdict, strata)), rows, further)]
     enforce("strata", [frame("strata", strata_rows)])
     enforce("items", [frame("items", rows)])
+    if len(further):
+        enforce(RESERVE_ITEMS, [further])
 
     from evalpipe.tasksets.fingerprints import fingerprint
 
@@ -173,21 +212,25 @@ def save(
         for item, row in zip(items, rows, strict=True)
     ]
     store.create("items", keys["draw"], listed, version)
+    if len(further):
+        store.create(RESERVE_ITEMS, keys["draw"], further, version)
     store.create("strata", keys["draw"], strata_rows, version)
     before_commit()
     drawn = {**about.columns(), **keys, "frozen_at": now()}
     drawn["privacy"] = Coverage.of(workspace).model_dump()
-    if store.create("task_sets", version, [drawn | {"set_digest": _set_digest(frame("items", rows))}]):
+    if store.create("task_sets", version, [drawn | {"set_digest": _set_digest(frame("items", rows), further)}]):
         return True
-    _withdraw(load(workspace, version), keys["draw"], [row["item_id"] for row in rows if row["subset"] != "sealed"])
+    open_ids = [row["item_id"] for row in rows if row["subset"] != "sealed"]
+    _withdraw(load(workspace, version), keys["draw"], [*open_ids, *further["item_id"]])
     return False
 
 
 def ever_shown(workspace: Workspace) -> list[Item]:
-    """Return every item whose text the open store has: from any version, from shadow, or from an unfinished draw."""
+    """Return every item whose text the open store has: from any version or reserve, shadow, or an unfinished draw."""
     rows = workspace.store.read("items", where=pl.col("subset") != "sealed")
     shadowed = shadow_items_of(workspace.store.read(SHADOW_ITEMS).unique("item_id"))
-    return Recleaner(workspace).items(items_of(rows.unique("item_id")) + shadowed)
+    reserved = reserve_rows.items_of(workspace.store.read(RESERVE_ITEMS).unique("item_id"))
+    return Recleaner(workspace).items(items_of(rows.unique("item_id")) + reserved + shadowed)
 
 
 def shadow_items_of(rows: pl.DataFrame) -> list[Item]:
@@ -205,8 +248,8 @@ def without(items: Sequence[Item], item_ids: Sequence[str]) -> list[Item]:
 
 
 def stored_digest(workspace: Workspace, version: str, draw: str) -> str:
-    """Compute a version's `set_digest` from its open and sealed items as they are stored now."""
-    return _set_digest(_both_sides(workspace, draw, version))
+    """Compute a version's `set_digest` from its open and sealed items and its reserve, as they are stored now."""
+    return _set_digest(_both_sides(workspace, draw, version), _stored_reserve(workspace, draw, version))
 
 
 def restate(workspace: Workspace) -> None:
@@ -216,9 +259,8 @@ def restate(workspace: Workspace) -> None:
         about = _read(store, "task_sets", version)
         draw = about["draw"][0]
         strata = _read(store, "strata", draw, version)
-        counted = frame(
-            "strata", _with_item_counts(records("strata", strata), _both_sides(workspace, draw, version).to_dicts())
-        )
+        items, reserve = _both_sides(workspace, draw, version).to_dicts(), _stored_reserve(workspace, draw, version)
+        counted = frame("strata", _with_item_counts(records("strata", strata), items, reserve))
         if not counted.equals(strata):
             store.rewrite(store.path("strata", draw, version), counted.lazy())
         if (set_digest := stored_digest(workspace, version, draw)) != about["set_digest"][0]:
@@ -238,10 +280,18 @@ def _both_sides(workspace: Workspace, draw: str, version: str) -> pl.DataFrame:
     return rows
 
 
+def _stored_reserve(workspace: Workspace, draw: str, version: str) -> pl.DataFrame:
+    store = workspace.store
+    files = [store.path(RESERVE_ITEMS, draw, version)] if store.has(RESERVE_ITEMS, draw, version) else []
+    return store.read_files(RESERVE_ITEMS, files)
+
+
 def _withdraw(winner: TaskSet, draw: str, open_ids: Sequence[str]) -> None:
     """Empty a draw that lost the race, since it may have written openly what the winning draw has sealed."""
     store = winner.workspace.store
-    store.rewrite(store.path("items", draw, winner.version), pl.LazyFrame(schema=contract("items").schema))
+    for table in ("items", RESERVE_ITEMS):
+        if store.has(table, draw, winner.version):
+            store.rewrite(store.path(table, draw, winner.version), pl.LazyFrame(schema=contract(table).schema))
     sealed = winner.listed_ids.difference(item.item_id for item in winner.items)
     if exposed := sealed.intersection(open_ids):
         for file in store.files("outputs"):
@@ -254,16 +304,19 @@ def _read(store: Store, table: str, name: str, *folders: str) -> pl.DataFrame:
     return store.read_files(table, [store.path(table, name, *folders)])
 
 
-def _with_item_counts(strata: Sequence[Record], items: Sequence[Record]) -> list[dict[str, Any]]:
+def _with_item_counts(strata: Sequence[Record], items: Sequence[Record], reserve: pl.DataFrame) -> list[dict[str, Any]]:
     counts = Counter((item["stratum"], item["subset"]) for item in items)
+    reserved = Counter(reserve["stratum"])
     return [
         {**row, "open_items": counts[row["stratum"], "rotating"], "sealed_items": counts[row["stratum"], "sealed"]}
+        | {"reserve_size": reserved[row["stratum"]]}
         for row in strata
     ]
 
 
-def _set_digest(items: pl.DataFrame) -> str:
-    return digest(items["item_id", "subset", "stratum", "weight", "release_weight"].sort("item_id").rows())
+def _set_digest(items: pl.DataFrame, reserve: pl.DataFrame) -> str:
+    weighted = items["item_id", "subset", "stratum", "weight", "release_weight"].sort("item_id").rows()
+    return digest(weighted + reserve["item_id", "stratum", "place", "is_follow_up"].sort("item_id").rows())
 
 
 def _row(item: Item) -> dict[str, Any]:
