@@ -16,8 +16,9 @@ _FEWEST_FOR_COPY = 10
 
 
 @dataclass(frozen=True, slots=True)
-class BoundLabel:
-    written: TableLabel
+class BoundLabel(TableLabel):
+    """A row of the table `labels`, but for the reading that it belongs to."""
+
     item_id: str | None
     """It is None for a logged request that is not an open item."""
     system_id: str
@@ -35,12 +36,12 @@ class EarlierBindings:
     def __init__(self, file: str, labels: Sequence[TableLabel], history: Mapping[str, Sequence[BoundLabel]]) -> None:
         """`history` has every label that each file has ever held, oldest first."""
         in_this_file = history.get(file, [])
-        seen = {_cell(bound.written) for bound in in_this_file}
+        seen = {_cell(bound) for bound in in_this_file}
         fresh = {_rating(label): plain(label.label) for label in labels if _cell(label) not in seen}
         copied = [bound for earlier in history.values() if _repeats(fresh, earlier) for bound in earlier]
         # Neither key holds the rater, so that mending a rater's name changes nothing.
-        self._outputs = {_output(bound.written): bound for bound in [*copied, *in_this_file]}
-        self._wordings = {_cell(bound.written): bound.wording for bound in [*copied, *in_this_file]}
+        self._outputs = {_output(bound): bound for bound in [*copied, *in_this_file]}
+        self._wordings = {_cell(bound): bound.wording for bound in [*copied, *in_this_file]}
 
     def output(self, label: TableLabel) -> tuple[str | None, str] | None:
         """Return the ids of the item and the system, if the row was bound before."""
@@ -55,13 +56,13 @@ def replaces(labels: Collection[BoundLabel], earlier: Collection[BoundLabel]) ->
     """Return whether a file labels all that an earlier one did, as it does when that file was renamed."""
 
     def subjects(bound: Collection[BoundLabel]) -> set[tuple[object, ...]]:
-        return {(_rating(label.written), label.system_id, label.wording) for label in bound}
+        return {(_rating(label), label.system_id, label.wording) for label in bound}
 
     return bool(earlier) and subjects(earlier) <= subjects(labels)
 
 
 def _repeats(fresh: Mapping[tuple[str | None, ...], str], earlier: Sequence[BoundLabel]) -> bool:
-    before = {_rating(bound.written): plain(bound.written.label) for bound in earlier}
+    before = {_rating(bound): plain(bound.label) for bound in earlier}
     same = [fresh[key] == before[key] for key in fresh.keys() & before.keys()]
     return all(same) and len(same) >= max(min(_FEWEST_FOR_COPY, len(fresh), len(before)), 1)
 

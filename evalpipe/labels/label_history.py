@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from evalpipe.errors import EvalpipeError
-from evalpipe.labels.bindings import BoundLabel
 from evalpipe.labels.label_table import TableLabel
 from evalpipe.wording import counted
 
@@ -13,7 +12,7 @@ _Version = Mapping[tuple[str | None, ...], str]
 
 
 def is_older_copy(
-    file: str, written: Sequence[TableLabel], labels: Sequence[BoundLabel], readings: Sequence[Sequence[BoundLabel]]
+    file: str, written: Sequence[TableLabel], labels: Sequence[TableLabel], readings: Sequence[Sequence[TableLabel]]
 ) -> bool:
     """Return whether the file omits labels that count, or undoes corrections made after the reading it is most like.
 
@@ -28,7 +27,7 @@ def is_older_copy(
     origin = min(reversed(range(len(versions))), key=lambda at: _distance(current, versions[at]))
     seen = [version.items() for version in versions[: origin + 1]]
     undone = (versions[-1].items() - current.items()).difference(*seen)
-    omitted = _label_counts(label.written for label in readings[-1]) - _label_counts(written)
+    omitted = _label_counts(readings[-1]) - _label_counts(written)
     lost = max(len(undone), omitted.total())
     if lost and set(current.items()).difference(*(version.items() for version in versions)):
         raise EvalpipeError(
@@ -51,9 +50,8 @@ def _label_counts(labels: Iterable[TableLabel]) -> Counter[tuple[str, str]]:
     return Counter((label.id, label.dimension) for label in labels)
 
 
-def _version(labels: Sequence[BoundLabel]) -> _Version:
-    rows = (label.written for label in labels)
-    return {(row.id, row.system, row.round, row.dimension, row.person): row.label for row in rows}
+def _version(labels: Sequence[TableLabel]) -> _Version:
+    return {(row.id, row.system, row.round, row.dimension, row.person): row.label for row in labels}
 
 
 def _distance(first: _Version, second: _Version) -> int:

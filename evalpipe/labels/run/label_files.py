@@ -2,10 +2,9 @@
 
 import uuid
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -21,7 +20,7 @@ from evalpipe.labels.run import page_answers
 from evalpipe.labels.run.label_tables import written_labels
 from evalpipe.privacy.run import erasures
 from evalpipe.store.contracts import enforce
-from evalpipe.store.store import frame, now, records
+from evalpipe.store.store import Record, frame, now, records
 from evalpipe.store.tombstones import Tombstones
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import resolve_system
@@ -32,6 +31,7 @@ from evalpipe.traffic.run import ingest
 
 DEFAULT_FOLDER = "labels"
 _WRITTEN = [column.name for column in fields(TableLabel)]
+_COLUMNS = [column.name for column in fields(BoundLabel)]
 _ANSWERED = [*page_answers.SUBJECT, "label"]
 
 
@@ -45,12 +45,8 @@ class Reading:
     name: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
 
     @property
-    def rows(self) -> list[dict[str, Any]]:
-        return [
-            {name: getattr(label.written, name) for name in _WRITTEN}
-            | {"reading": self.name, "item_id": label.item_id, "system_id": label.system_id, "wording": label.wording}
-            for label in self.labels
-        ]
+    def rows(self) -> list[Record]:
+        return [{name: getattr(label, name) for name in _COLUMNS} | {"reading": self.name} for label in self.labels]
 
 
 @dataclass(frozen=True)
@@ -186,11 +182,8 @@ def _past_readings(workspace: Workspace) -> dict[str, list[list[BoundLabel]]]:
     """Return by file the labels of each of its readings, oldest first."""
     store = workspace.store
     held: dict[str, list[BoundLabel]] = {}
-    for row in store.read("labels").iter_rows(named=True):
-        written = TableLabel(*(row[name] for name in _WRITTEN))
-        held.setdefault(row["reading"], []).append(
-            BoundLabel(written, row["item_id"], row["system_id"], row["wording"])
-        )
+    for reading, *values in store.read("labels")["reading", *_COLUMNS].iter_rows():
+        held.setdefault(reading, []).append(BoundLabel(*values))
     readings: dict[str, list[list[BoundLabel]]] = {}
     for file, reading in store.read("label_files")["file", "reading"].rows():
         readings.setdefault(file, []).append(held.get(reading, []))
@@ -222,13 +215,12 @@ class _Binder:
         answers = page_answers.labels(self._workspace).with_columns(pl.col("rater").str.to_lowercase())
         on_page = {tuple(key): label for *key, label in answers[*_ANSWERED].rows()}
         first: dict[tuple[str | None, ...], TableLabel] = {}
-        for bound in labels:
-            item = bound.item_id or self._items.get(bound.written.id, bound.written.id)
-            key, written = (item, bound.system_id, bound.wording, bound.written.person), bound.written
-            require_same_label(first.setdefault(key, written), written)
-            if on_page.get(key, written.label) != written.label:
+        for label in labels:
+            key = label.item_id or self._items.get(label.id, label.id), label.system_id, label.wording, label.person
+            require_same_label(first.setdefault(key, label), label)
+            if on_page.get(key, label.label) != label.label:
                 raise EvalpipeError(
-                    f"{written.where}: {written.rater} gives {written.dimension} the label {written.label}, and gave "
+                    f"{label.where}: {label.rater} gives {label.dimension} the label {label.label}, and gave "
                     f"this output {on_page[key]} on the labelling page. Empty the cell, or make the two the same."
                 )
 
@@ -240,10 +232,12 @@ class _Binder:
         return self._current[label.dimension]
 
     def _bound(self, label: TableLabel, wording: str, earlier: EarlierBindings) -> BoundLabel:
+        written = {name: getattr(label, name) for name in _WRITTEN}
         if row := self._sheet_rows.get(label.id):
-            return BoundLabel(replace(label, system=row["system"]), row["item_id"], row["system_id"], wording)
-        item_id, system_id = earlier.output(label) or (self._items.get(label.id), self._system_id(label))
-        return BoundLabel(label, item_id, system_id, wording)
+            written["system"], item_id, system_id = row["system"], row["item_id"], row["system_id"]
+        else:
+            item_id, system_id = earlier.output(label) or (self._items.get(label.id), self._system_id(label))
+        return BoundLabel(**written, item_id=item_id, system_id=system_id, wording=wording)
 
     def _system_id(self, label: TableLabel) -> str:
         name, known = label.system, [*self._workspace.config.systems, LOGGED]
