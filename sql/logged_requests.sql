@@ -1,7 +1,7 @@
 -- One row per readable log line, with its request's id.
 -- A row with no id gets one that survives its file being renamed, copied or added to: a digest of the row, and of
 -- which repeat in the file it is. Rows with no timestamp either may well be alike in two files, so there the file's
--- first rows count too. traffic/overlaps.py then finds the exports that overlap.
+-- first rows count too. traffic/run/overlaps.py then finds the exports that overlap.
 with unnamed as (
     select
         *,

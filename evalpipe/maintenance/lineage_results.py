@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from evalpipe.gate.decision import Reason
+from evalpipe.judging.judge import JudgeDescription
 from evalpipe.results import FLATTENED, OMITTED_IF_NONE
 from evalpipe.systems.system import SystemDescription
 
@@ -44,14 +46,12 @@ class TaskSetOrigin:
 
 @dataclass(frozen=True, kw_only=True)
 class DecisionLineage:
-    """`reasons` and `judge` are given as the decision's JSON was stored."""
-
     kind: str = "decision"
     decision: DecisionRow
-    reasons: list[dict[str, Any]]
+    reasons: tuple[Reason, ...]
     candidate: SystemDescription
     baseline: SystemDescription
-    judge: dict[str, str] | None
+    judge: JudgeDescription | None
     outputs: int
     judgments: int
     differs: list[str]

@@ -25,8 +25,8 @@ def print_lineage(terminal: Terminal, result: traced.Lineage) -> None:
 
 
 def _decision(terminal: Terminal, result: traced.DecisionLineage) -> None:
-    _links(terminal, "decision", [_verdict(result.decision), *(reason["message"] for reason in result.reasons)])
-    by = f" by {result.judge['name']} ({result.judge['version']})" if result.judge else ""
+    _links(terminal, "decision", [_verdict(result.decision), *(reason.message for reason in result.reasons)])
+    by = f" by {result.judge.name} ({result.judge.version})" if result.judge else ""
     _links(terminal, "scores", [f"{counted(result.judgments, 'judgment')}{by}" if result.judgments else "none"])
     _links(terminal, "outputs", [f"{result.outputs:,}"])
     _task_sets(terminal, result.task_sets)

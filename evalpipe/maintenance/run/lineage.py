@@ -8,8 +8,10 @@ import polars as pl
 
 from evalpipe.config.project import CONFIG_FILE, LOGGED
 from evalpipe.errors import EvalpipeError, suggest
+from evalpipe.gate.result import GateResult
 from evalpipe.maintenance import lineage_results as traced
 from evalpipe.releases.run.history import History
+from evalpipe.results import from_json
 from evalpipe.store.store import Record
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
@@ -78,17 +80,16 @@ def _decision_row(row: Record, policy: dict[str, Any] | None = None) -> traced.D
 
 
 def _of_decision(history: History, row: Record) -> traced.DecisionLineage:
-    stored = row["decision"]
-    candidate, baseline = SystemDescription(**stored["candidate"]), SystemDescription(**stored["baseline"])
+    result = from_json(GateResult, row["decision"])
     return traced.DecisionLineage(
         decision=_decision_row(row, row["policy"]),
-        reasons=stored["reasons"],
-        candidate=candidate,
-        baseline=baseline,
-        judge=stored["judge"],
-        outputs=stored["outputs"],
-        judgments=stored["judgments"],
-        differs=differing(candidate.tuple, baseline.tuple),
+        reasons=result.reasons,
+        candidate=result.candidate,
+        baseline=result.baseline,
+        judge=result.judge,
+        outputs=result.outputs,
+        judgments=result.judgments,
+        differs=differing(result.candidate.tuple, result.baseline.tuple),
         task_sets=[_of_task_set(history, row["set_version"])],
     )
 

@@ -4,10 +4,9 @@ Each set of definitions has a folder of its own, so a number is never shown unde
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from evalpipe.identity import digest
 from evalpipe.privacy.run import erasures
@@ -29,6 +28,20 @@ TABLE = "request_metrics"
 READINGS = "metric_readings"
 
 
+@dataclass(frozen=True)
+class _LastReading:
+    """What the newest row of `metric_readings` holds. Before the first reading it is empty."""
+
+    definitions: Mapping[str, str] = field(default_factory=dict)
+    spans: Mapping[str, Span] = field(default_factory=dict)
+    """The span of each definition that comes through `logs.join`."""
+    days: Mapping[str, Days] = field(default_factory=dict)
+    """The first and the last day of each log that was read, by the log's state."""
+    join: str | None = None
+    joined: Mapping[str, str] = field(default_factory=dict)
+    """A digest of what the joined files held for each day."""
+
+
 def folders(workspace: Workspace) -> tuple[str, str]:
     """Return the folders that hold the numbers under today's definitions."""
     return LogMapping.of(workspace).version, digest(_definitions(workspace))
@@ -47,10 +60,8 @@ def value_of(name: str, table: str = TABLE) -> str:
 
 def spans(workspace: Workspace) -> dict[str, Span]:
     """Return the span of time that the joined files cover, for each measure that comes through `logs.join`."""
-    known = _last_reading(workspace).get("spans", {})
-    return {
-        name: tuple(known[definition]) for name, definition in _definitions(workspace).items() if definition in known
-    }
+    known = _last_reading(workspace).spans
+    return {name: known[definition] for name, definition in _definitions(workspace).items() if definition in known}
 
 
 def unread(workspace: Workspace) -> bool:
@@ -71,7 +82,7 @@ class _Reading:
         return measures_of(self.workspace.config.monitor)
 
     @cached_property
-    def last(self) -> Mapping[str, Any]:
+    def last(self) -> _LastReading:
         return _last_reading(self.workspace)
 
     @cached_property
@@ -96,10 +107,6 @@ class _Reading:
         return {path: digest(file_state(self.workspace, path), shared) for path in logs}
 
     @cached_property
-    def read(self) -> Mapping[str, Any]:
-        return self.last.get("logs") or {"days": {}, "join": None, "joined": {}}
-
-    @cached_property
     def joined(self) -> dict[str, str]:
         names = frozenset[str]().union(*self.late)
         return joined_by_day(self.workspace, self.join, names) if self.join and self.join.files else {}
@@ -108,18 +115,18 @@ class _Reading:
     def is_due(self) -> bool:
         if not (self.measures and self.states):
             return False
-        return self.join_state != self.read["join"] or not self.read["days"].keys() >= set(self.states.values())
+        return self.join_state != self.last.join or not self.last.days.keys() >= set(self.states.values())
 
     def _files(self) -> list[Path]:
         """List the logs that are new or changed, or hold a day on which the joined files have changed."""
-        days, changed = self.read["days"], changed_days(self.read["joined"], self.joined)
+        days, changed = self.last.days, changed_days(self.last.joined, self.joined)
         return [path for path, state in self.states.items() if state not in days or holds_any(days[state], changed)]
 
     def _days(self, connection: Connection) -> dict[str, Days]:
         """Return each log's first and last day, by its state. A trace may lie in a log that was not read otherwise."""
         staged, days = days_by_log(connection), {}
         for path, state in self.states.items():
-            ends = [*self.read["days"].get(state, ()), *staged.get(shown(self.workspace, path), ())]
+            ends = [*self.last.days.get(state, ()), *staged.get(shown(self.workspace, path), ())]
             days[state] = ends and [min(ends), max(ends)]
         return days
 
@@ -152,7 +159,7 @@ class _Reading:
 
     def _changed(self, number: int) -> str:
         """Return SQL for the rows that are new or have changed. Adding one metric keeps the others' numbers."""
-        definitions, before = _definitions(self.workspace), self.last.get("definitions", {})
+        definitions, before = _definitions(self.workspace), self.last.definitions
         carried = _last_rows(self.workspace, digest(before) if before != definitions else None)
         values = {}
         for at, name in enumerate(definitions):
@@ -176,7 +183,7 @@ class _Reading:
 
     def _spans(self, connection: Connection) -> dict[str, Span]:
         """Return each definition's span. Earlier definitions keep theirs, in case one of them is put back."""
-        known, join = dict(self.last.get("spans", {})), Join.of(self.workspace)
+        known, join = dict(self.last.spans), Join.of(self.workspace)
         for at, ((name, definition), late) in enumerate(
             zip(_definitions(self.workspace).items(), map(bool, self.late), strict=True)
         ):
@@ -188,7 +195,7 @@ class _Reading:
             ).fetchall()
             if late and join and not join.files and (before is None or before[1] is None):
                 # Until a joined file is here, what the logs have never given is awaited, and the rest is their own.
-                is_new = self.last.get("definitions", {}).get(name) != definition
+                is_new = self.last.definitions.get(name) != definition
                 late = span[1] is None and (is_new or before is not None)
             if late:
                 known[definition] = span
@@ -197,21 +204,24 @@ class _Reading:
     @property
     def _may_lack_a_column(self) -> bool:
         """Once its columns have been seen, one day's log without them is no mistake."""
-        definitions, spans = _definitions(self.workspace), self.last.get("spans", {})
+        definitions, spans = _definitions(self.workspace), self.last.spans
         no_longer_joined = (
             definition in spans and not late for definition, late in zip(definitions.values(), self.late, strict=True)
         )
-        return definitions != self.last.get("definitions") or any(no_longer_joined)
+        return definitions != self.last.definitions or any(no_longer_joined)
 
 
 def _definitions(workspace: Workspace) -> dict[str, str]:
     return {measure.name: digest(measure.name, measure.sql) for measure in measures_of(workspace.config.monitor)}
 
 
-def _last_reading(workspace: Workspace) -> Mapping[str, Any]:
+def _last_reading(workspace: Workspace) -> _LastReading:
     store = workspace.store
     last = store.names(READINGS, LogMapping.of(workspace).version)[-1:]
-    return next(iter(records(READINGS, store.read_files(READINGS, last))), {})
+    for row in records(READINGS, store.read_files(READINGS, last)):
+        known = {definition: tuple(span) for definition, span in row["spans"].items()}
+        return _LastReading(row["definitions"], known, **(row["logs"] or {}))
+    return _LastReading()
 
 
 def _last_rows(workspace: Workspace, definitions: str | None) -> str:

@@ -1,7 +1,6 @@
 """Reads chosen requests whole from the logs. They are raw, and must be pseudonymised before they go anywhere."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import connect
@@ -16,24 +15,20 @@ from evalpipe.traffic.run.ids import RequestIds
 
 def read_requests(workspace: Workspace, locations: Mapping[str, Location]) -> dict[str, Request]:
     """Read the requests, by id. A row that is not what was ingested is an error, never another request's text."""
-    mapping, rows = LogMapping.of(workspace), _rows_in_place(workspace, locations, unread=())
+    requests = _in_place(workspace, locations, unread=())
     for request_id, location in locations.items():
-        if request_id not in rows:
+        if request_id not in requests:
             where = place(location.file, location.line)
             raise EvalpipeError(f"{where} changed while it was being read. Run this again on logs that stand still.")
-    return {request_id: request_of(row, mapping) for request_id, row in rows.items()}
+    return requests
 
 
 def read_inputs(workspace: Workspace, locations: Mapping[str, Location]) -> dict[str, Request]:
     """Read the requests that still lie where they were ingested, by id, without their context, reference and reply."""
-    rows = _rows_in_place(workspace, locations, unread=("context", "reference", "output", "tool_calls"))
-    mapping = LogMapping.of(workspace)
-    return {request_id: request_of(row, mapping) for request_id, row in rows.items()}
+    return _in_place(workspace, locations, unread=("context", "reference", "output", "tool_calls"))
 
 
-def _rows_in_place(
-    workspace: Workspace, locations: Mapping[str, Location], unread: Sequence[str]
-) -> dict[str, dict[str, Any]]:
+def _in_place(workspace: Workspace, locations: Mapping[str, Location], unread: Sequence[str]) -> dict[str, Request]:
     mapping, emptied = LogMapping.of(workspace), "".join(f", null::varchar as {name}" for name in unread)
     lines: dict[str, set[int]] = {}
     for location in locations.values():
@@ -57,5 +52,5 @@ def _rows_in_place(
         row = rows.get(request_id) or rows.get((location.file, location.line))
         named = ids.stored(row["id"] or "") if row else None
         if row and row["input_digest"] == location.input_digest and named in ("", request_id):
-            in_place[request_id] = row
+            in_place[request_id] = request_of(row, mapping)
     return in_place
