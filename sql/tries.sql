@@ -4,6 +4,7 @@ select
     scores.set_version, scores.system_id, judge_version, scores.item_id, dimension, scores.repeat - 1000 as try,
     output, label, score, reason
 from stored.scores
+anti join stored.reserve_items using (set_version, item_id)
 left join stored.outputs using (system_id, item_id, repeat)
 where scores.repeat > 1000
 qualify row_number() over (

@@ -98,13 +98,13 @@ class Ingested(Result):
 class TaskSet(Result):
     task_set = _Key[str]()
     items = _Key[int]()
+    reserve = _Key[int]()
     new = _Key[bool]()
 
     @property
     def strata(self) -> pl.DataFrame:
-        return frame_of(
-            self.details["strata"], stratum=str, weight=float, requests=int, open_items=int, sealed_items=int
-        )
+        counts = dict.fromkeys(("requests", "open_items", "sealed_items", "reserve"), int)
+        return frame_of(self.details["strata"], stratum=str, weight=float, **counts)
 
 
 class Checked(_WithChecks):

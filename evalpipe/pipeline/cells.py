@@ -74,10 +74,9 @@ class Cell:
         files = task_set.workspace.store.files(table, self.trial.system.system_id)
         if not files:
             return pl.DataFrame({"item_id": []})
-        rows = scan(table, files).filter(pl.col("repeat") < FIRST_TRY)
-        if table == "outputs":
-            rows = rows.filter(pl.col("item_id").is_in([item.item_id for item in task_set.items]))
-        else:
+        in_set = pl.col("item_id").is_in([item.item_id for item in task_set.items])
+        rows = scan(table, files).filter(in_set, pl.col("repeat") < FIRST_TRY)
+        if table != "outputs":
             rows = rows.filter(set_version=task_set.version)
         if table == "scores":
             rows = rows.filter(judge_version=self.judge_version).drop_nulls("score")

@@ -18,14 +18,15 @@ from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.services.run_queue import has_workers
 from evalpipe.pipeline.shard_job import backfill_shard
 
+_TASK_SET = ["strata", "items", "reserve_items"]
 _SCORE = ["systems", "outputs", "check_results", "judges", "scores"]
 _QUALIFY = ["labels", "agreement", "qualifications"]
 _GATE = [*_SCORE, *_QUALIFY, "baseline_outputs", "retries", "decisions"]
 _JOBS = {
     "ingest": ("Read new logs.", ["traffic"]),
-    "freeze": ("Read new logs, and draw the first task set.", ["traffic", "strata", "items"]),
-    "rotate": ("Read new logs, and draw the version that follows the partition's.", ["traffic", "strata", "items"]),
-    "add_adversarial": ("Add the items of a file to the task set, as a new version.", ["strata", "items"]),
+    "freeze": ("Read new logs, and draw the first task set.", ["traffic", *_TASK_SET]),
+    "rotate": ("Read new logs, and draw the version that follows the partition's.", ["traffic", *_TASK_SET]),
+    "add_adversarial": ("Add the items of a file to the task set, as a new version.", _TASK_SET),
     "check": ("Run and check one system, with no judge.", ["systems", "outputs", "check_results"]),
     "score": ("Run, check and judge one system.", _SCORE),
     "export_sheets": ("Write blind sheets for people to label.", ["label_sheets"]),

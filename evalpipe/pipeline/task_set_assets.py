@@ -49,8 +49,9 @@ def traffic(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch])
     specs=[
         table_spec("strata", "task_set", ["traffic"], by_subset),
         table_spec("items", "task_set", ["traffic", "strata"], by_subset),
+        table_spec("reserve_items", "task_set", ["traffic", "strata", "items"], by_subset),
     ],
-    check_specs=[contract_check("strata"), contract_check("items")],
+    check_specs=[contract_check("strata"), contract_check("items"), contract_check("reserve_items")],
     can_subset=True,
 )
 def task_set(context: dg.AssetExecutionContext, config: DrawOptions, launch: dg.ResourceParam[Launch]) -> Events:
@@ -76,10 +77,11 @@ def task_set(context: dg.AssetExecutionContext, config: DrawOptions, launch: dg.
 
 
 def subset_events(drawn: TaskSet) -> Iterator[dg.AssetMaterialization]:
-    """An event for `strata` and one for `items`, for each subset of this version."""
+    """An event for each table and subset of this version. The subsets share its strata and its reserve."""
     sizes, set_digest = freeze.subset_sizes(drawn), drawn.about.set_digest
     for subset in SUBSETS:
-        for table, rows in (("strata", len(drawn.strata)), ("items", sizes[subset])):
+        counts = {"strata": len(drawn.strata), "items": sizes[subset], "reserve_items": drawn.reserve_size}
+        for table, rows in counts.items():
             yield dg.AssetMaterialization(
                 table,
                 partition=subset_key(drawn.version, subset),

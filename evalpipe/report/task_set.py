@@ -39,6 +39,8 @@ def print_frozen(terminal: Terminal, result: TaskSetSummary) -> None:
         rows.append(_row(f"and {len(rest):,} more", rest))
     terminal.table(["stratum", "weight", "requests", "open", "sealed"], rows, numeric=range(1, 5))
     terminal.say()
+    if result.reserve:
+        terminal.say(f"Reserve: {counted(result.reserve, 'more request')}, of which a gate judges as many as it needs.")
     if result.kept or result.retired:
         terminal.say(
             f"Since the last version: {result.kept:,} kept, {result.retired:,} retired, {result.added:,} added."

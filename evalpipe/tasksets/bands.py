@@ -5,7 +5,7 @@ So replacements go to the bands that are short of items, and each band's items c
 """
 
 from collections import Counter, deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
@@ -18,6 +18,17 @@ class Band:
     requests: int
     room: int
     """The band can give at most this many items."""
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """One side of the seal in a stratum."""
+
+    kept: Sequence[int]
+    """The band of each item that is kept."""
+    wanted: int
+    barred: Container[int] = ()
+    """The places in the ranking of the inputs that this side cannot take."""
 
 
 def carried(bands: Mapping[int, Band], held: Collection[int]) -> Counter[int]:
@@ -39,22 +50,23 @@ def carried(bands: Mapping[int, Band], held: Collection[int]) -> Counter[int]:
 def in_order_of_need(
     ranked: Sequence[tuple[int, Input]],
     bands: Mapping[int, Band],
-    sides: Sequence[tuple[Sequence[int], int]],
+    sides: Sequence[Side],
     rng: Random,
 ) -> list[Input]:
     """Order the inputs, each given with its band, so that drawing from the top fills the bands that are short.
 
-    `sides` has, for the open and then the sealed items, the bands of those that are kept and how many are wanted.
+    `sides` has the open side and then the sealed one.
     """
     queues: dict[int, deque[int]] = {}
     for place, (band, _) in enumerate(ranked):
         queues.setdefault(band, deque()).append(place)
     counts: Counter[int] = Counter()
     first: dict[int, None] = {}
-    for kept, wanted in sides:
-        counts.update(kept)
-        due = _due(bands, counts.total() + wanted)
-        for _ in range(wanted):
+    for side in sides:
+        counts.update(side.kept)
+        due = _due(bands, counts.total() + side.wanted)
+        queues = {band: deque(place for place in queue if place not in side.barred) for band, queue in queues.items()}
+        for _ in range(side.wanted):
             short = {band: due[band] - counts[band] for band in sorted(queues) if queues[band]}
             if not short:
                 break

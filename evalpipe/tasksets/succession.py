@@ -6,7 +6,7 @@ from random import Random
 
 from evalpipe.config.tables import TaskSetSettings
 from evalpipe.tasksets.allocation import Allocation, allocate
-from evalpipe.tasksets.bands import in_order_of_need
+from evalpipe.tasksets.bands import Side, in_order_of_need
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Population
 from evalpipe.tasksets.rotation import dominates, rotate, with_held
@@ -54,7 +54,8 @@ def succeed(
         others = [(band_of[stratum, other.input_digest], other) for other in eligible[stratum] if other not in urgent]
         open_bands += [band_of[stratum, candidate.input_digest] for candidate in urgent]
         wanted = rotation.wanted[stratum]
-        sides = [(open_bands, max(0, wanted.open - len(urgent))), (sealed_bands, wanted.sealed)]
+        opened = {place for place, (_, other) in enumerate(others) if other.input_digest in once_open}
+        sides = [Side(open_bands, max(0, wanted.open - len(urgent))), Side(sealed_bands, wanted.sealed, opened)]
         eligible[stratum] = urgent + in_order_of_need(
             others, bands[stratum], sides, Random(f"{settings.seed} {stratum}")
         )

@@ -12,6 +12,7 @@ class StratumSummary:
     requests: int
     open_items: int
     sealed_items: int
+    reserve: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,8 @@ class TaskSetSummary:
     items: int
     subsets: dict[str, int]
     """The number of items in each subset."""
+    reserve: int
+    """The number of further requests that a gate may judge. They are not among the `items`."""
     kept: int
     added: int
     retired: int

@@ -25,6 +25,7 @@ _BY_CHANCE = {
     "monitor_runs": ["state"],
     "outputs": ["latency_ms"],
     "pairs": ["decision_id"],
+    "reserve_items": ["draw"],
     "shadow_decisions": ["decision_id", "question", "decision"],
     "strata": ["draw"],
     "task_sets": ["draw"],

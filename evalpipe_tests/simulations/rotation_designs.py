@@ -4,17 +4,23 @@
 """
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from evalpipe.config.rules import Policy
 from evalpipe.config.tables import TaskSetSettings
 from evalpipe.store.contracts import contract
 from evalpipe.store.engine import connect
 from evalpipe.tasksets.freezing import placed
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Population
+from evalpipe.tasksets.records import strata_records
+from evalpipe.tasksets.request_queues import RequestQueues
+from evalpipe.tasksets.reserve import pick_reserve
+from evalpipe.tasksets.reserve_sizing import reserve_sizes
 from evalpipe.tasksets.succession import succeed
 
 REQUESTS = 4000
@@ -72,24 +78,38 @@ DESIGNS = {
 }
 
 
-def errors(traffic, seed, rotations=5):
-    """For each version, the open and the release score less the true score of its quarter."""
-    last, ever, found = [], [], []
+def errors(traffic, seed, rotations=5, **more):
+    """For each version, the open, the release and the reserve's score less the true score of its quarter."""
+    last, ever, reserved, found = [], [], [], []
     for number in range(rotations + 1):
         rows, score = traffic.quarter(number, seed)
-        settings = TaskSetSettings(size=300, strata=["intent"], seed=seed * 100 + number)
-        shown = [item for item in ever if item.subset != "sealed"]
+        settings = TaskSetSettings(size=300, strata=["intent"], seed=seed * 100 + number, **more)
+        shown = [item for item in ever if item.subset != "sealed"] + reserved
         with connect() as connection:
             connection.register("traffic", rows.to_arrow())
             plan = succeed(Population(connection, settings, ["intent"], moved=False), last, ever, settings, shown)
-        fresh = [_item(pick.request, score, f"v{number + 1}") for pick in plan.picks if pick.request]
-        last = placed(
-            [*plan.kept, *fresh], plan.picks, plan.allocation.quotas, plan.bands, {item.input for item in shown}, set()
-        )
-        ever += last
+            fresh = [_item(pick.request, score, f"v{number + 1}") for pick in plan.picks if pick.request]
+            quotas = plan.allocation.quotas
+            last = placed([*plan.kept, *fresh], plan.picks, quotas, plan.bands, {item.input for item in shown}, set())
+            ever += last
+            reserve, shares = _reserve(connection, quotas, settings, last, ever, shown)
+        reserved += [_item(queued.request, score, "v1") for queued in reserve]
         weights = np.array([[item.weight or 0, item.release_weight] for item in last])
-        found.append(np.array([item.reference for item in last]) @ weights - score.mean())
+        of_reserve = score[[queued.request.location.line for queued in reserve]] @ shares
+        found.append(np.append(np.array([item.reference for item in last]) @ weights, of_reserve) - score.mean())
     return np.array(found)
+
+
+def _reserve(connection, quotas, settings, core, ever, shown):
+    """The reserve's requests, and the share of traffic that each stands for."""
+    opened = {item.input for item in ever if item.subset != "sealed"}
+    sealed = [item for item in ever if item.input not in opened]
+    queues = RequestQueues(connection, quotas, settings.seed, core=core, sealed=sealed, used=ever + shown)
+    strata = strata_records(quotas, core)
+    sizes = reserve_sizes(strata, queues.lengths(), Policy(), settings.reserve)
+    sampled = pick_reserve(queues, sizes.counts, core, (), settings).sampled
+    counts = Counter(queued.stratum for queued in sampled)
+    return sampled, np.array([strata[queued.stratum].weight / counts[queued.stratum] for queued in sampled])
 
 
 def _item(request, score, version):
@@ -112,4 +132,5 @@ if __name__ == "__main__":
     for name, traffic in DESIGNS.items():
         found = np.array([errors(traffic, seed) for seed in range(runs)])
         print(f"{name}, v1 to v6; standard error at most {found.std(axis=0).max() / np.sqrt(runs):.3f}")
-        print("  open   ", found[..., 0].mean(axis=0), "\n  release", found[..., 1].mean(axis=0))
+        for score, means in zip(("open", "release", "reserve"), found.mean(axis=0).T, strict=True):
+            print(f"  {score:<7}", means)

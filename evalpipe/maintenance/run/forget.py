@@ -154,6 +154,7 @@ def _mark_given(workspace: Workspace, tombstones: Tombstones, ids: Sequence[str]
     requests, known_sessions = _stored(store, "request_id", stored_ids), _stored(store, "session_digest", digested)
     items = store.read("items", where=pl.col("item_id").is_in(list(ids)))
     adversarial_ids = set(items.filter(pl.col("request_id").is_null(), subset="adversarial")["item_id"])
+    item_ids = {*items["item_id"], *store.read("reserve_items", where=pl.col("item_id").is_in(list(ids)))["item_id"]}
     not_found = 0
     for given, request, session in zip(ids, stored_ids, digested, strict=True):
         is_request, is_session = request in requests or given in adversarial_ids, session in known_sessions
@@ -161,7 +162,7 @@ def _mark_given(workspace: Workspace, tombstones: Tombstones, ids: Sequence[str]
             if is_session or is_request:
                 advice = "a request's id. Leave out --session" if sessions else "a session's id. Add --session"
                 raise EvalpipeError(f'Nothing was erased, as "{given}" is {advice}.')
-            if given in items["item_id"]:
+            if given in item_ids:
                 raise EvalpipeError(f'Nothing was erased, as "{given}" is an item\'s id. Give its request_id.')
             not_found += not (tombstones.has("session", session) if sessions else tombstones.has("id", request))
     tombstones.add(*(("session", digested) if sessions else ("id", stored_ids)))

@@ -137,7 +137,10 @@ def _of_item(
     sets = [history.task_sets[decision["set_version"]]] if decision else list(history.task_sets.values())
     stored = RequestIds(history.workspace).stored(wanted)
     matches = [
-        (held_by, item) for held_by in sets for item in held_by.items if stored in (item.item_id, item.request_id)
+        (held_by, item)
+        for held_by in sets
+        for item in (*held_by.items, *held_by.reserve)
+        if stored in (item.item_id, item.request_id)
     ]
     if not matches:
         # A sealed item gets the same message, since another would reveal which requests are sealed.
@@ -146,6 +149,7 @@ def _of_item(
             "List them with: evalpipe sql \"select item_id, request_id from items where subset != 'sealed'\""
         )
     task_set, item = matches[-1]
+    task_set = task_set.with_reserve([item] if item.subset == "reserve" else [])
     where = pl.col("item_id") == item.item_id
     if decision:
         panel = pl.Series([judge["version"] for judge in decision["grounds"]["judges"]], dtype=pl.String)

@@ -15,6 +15,7 @@ from evalpipe.monitoring.online.periods import DAY_S, UNNAMED, Calendar, Pair
 from evalpipe.monitoring.run import online
 from evalpipe.monitoring.run.online_traffic import timed_traffic
 from evalpipe.stats.surrogacy import Measured
+from evalpipe.store.store import scan
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import RELEASES
 from evalpipe.tasksets.run import task_sets
@@ -153,5 +154,9 @@ def _lengthening(workspace: Workspace, before: str, after: str) -> float | None:
         .select("item_id", pl.col("output").str.len_chars().cast(pl.Int64).alias(system_id))
         for system_id in (before, after)
     )
-    both = old.join(new, on="item_id")
+    # How far a gate went into the reserve depends on its scores, so those outputs are left out.
+    store = workspace.store
+    reserved, listed = (scan(table, store.files(table)).select("item_id") for table in ("reserve_items", "items"))
+    only_in_reserve = reserved.join(listed, on="item_id", how="anti").collect()
+    both = old.join(new, on="item_id").join(only_in_reserve, on="item_id", how="anti")
     return math.log(int(both[after].sum()) / int(both[before].sum())) if len(both) >= _FEWEST_OUTPUTS else None

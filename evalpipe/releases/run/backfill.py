@@ -19,6 +19,7 @@ from evalpipe.releases.backfill_result import BackfillResult
 from evalpipe.releases.run.history import History
 from evalpipe.releases.run.replay import Replay
 from evalpipe.store import sealed_access
+from evalpipe.store.store import scan
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import RELEASES, Trial
@@ -48,10 +49,16 @@ def opened_pairs(workspace: Workspace) -> set[tuple[str, str]]:
 
 
 def as_stored(trial: Trial, opened: set[tuple[str, str]]) -> Trial:
-    """The trial as a backfill may see it."""
-    if (trial.system.system_id, trial.task_set.version) in opened:
-        trial = replace(trial, task_set=replace(trial.task_set, unsealed=True))
-    return replace(trial, callable=False)
+    """The trial as a backfill may see it, with as much of the reserve as a gate has had judged."""
+    task_set, system_id = trial.task_set, trial.system.system_id
+    if (system_id, task_set.version) in opened:
+        task_set = replace(task_set, unsealed=True)
+    if task_set.reserve_size:
+        # `logged` has an output for the whole reserve, and no verdict has rested on most of them.
+        rows = scan("scores", trial.workspace.store.files("scores", system_id)).filter(set_version=task_set.version)
+        judged = set(rows.select("item_id").collect()["item_id"])
+        task_set = task_set.with_reserve(item for item in trial.task_set.reserve if item.item_id in judged)
+    return replace(trial, task_set=task_set, callable=False)
 
 
 @dataclass(frozen=True)

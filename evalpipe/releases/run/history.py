@@ -35,9 +35,10 @@ class History:
 
     @cached_property
     def scored(self) -> dict[tuple[str, str, str], int]:
-        """The number of scores on open items, by system_id, set version and judge version."""
+        """The number of scores on open items outside the reserve, by system_id, set version and judge version."""
         keys = ["system_id", "set_version", "judge_version"]
         counted = self._scan("scores").filter(pl.col("repeat") < FIRST_TRY)
+        counted = counted.join(self._scan("reserve_items"), on=["set_version", "item_id"], how="anti")
         counts = counted.group_by(keys).agg(pl.col("score").count()).collect()
         return {(system, version, judge): count for system, version, judge, count in counts.rows()}
 

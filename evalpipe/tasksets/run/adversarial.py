@@ -59,9 +59,10 @@ def run(workspace: Workspace, version: str, file: str, against: str, prompt_mark
     written = set(map(plain_input, added))
     known = [item.item_id for item in last.items if item.subset == "sealed" and plain_input(item) in written]
     items = [*task_sets.without(last.items, known), *added]
+    has_pseudonyms = any(item.replaced for item in (*items, *last.reserve))
     about = replace(
         last.about,
-        key_digest=key_digest(project_key(workspace)) if any(item.replaced for item in items) else None,
+        key_digest=key_digest(project_key(workspace)) if has_pseudonyms else None,
         tick=None,
         notes=[f"{counted(len(added), 'adversarial item')} added, written against {against} ({prompt_mark})."],
     )

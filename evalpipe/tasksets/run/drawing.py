@@ -65,10 +65,11 @@ def run(workspace: Workspace, version: str, tick: str | None, keep_served: KeepS
         drawn = _draw(workspace, key, past, version)
         strata = strata_records(drawn.quotas, drawn.items)
         sealed_ids = [item.item_id for item in drawn.items if item.subset == "sealed"]
+        has_pseudonyms = any(item.replaced for item in (*drawn.items, *drawn.reserve.items))
         about = Provenance(
             requests=sum(row.requests for row in strata),
             has_logged_outputs=bool(drawn.logged_outputs or (last and last.has_logged_outputs)),
-            key_digest=key_digest(key) if any(item.replaced for item in drawn.items) else last_key_digest,
+            key_digest=key_digest(key) if has_pseudonyms else last_key_digest,
             settings=workspace.config.task_set,
             length_cuts=drawn.length_cuts,
             traffic_read=ingest.extent(workspace),
@@ -136,13 +137,9 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
 
 def _served_openly(past: Sequence[TaskSet]) -> set[str]:
     """Return the ids of the items whose served outputs the last version has put in the open store."""
-    with_outputs = (task_set for task_set in past[-1:] if task_set.about.has_logged_outputs)
-    return {
-        item.item_id
-        for task_set in with_outputs
-        for item in (*task_set.items, *task_set.reserve)
-        if item.subset != "sealed"
-    }
+    if not (past and past[-1].about.has_logged_outputs):
+        return set()
+    return {item.item_id for item in (*past[-1].items, *past[-1].reserve)} - past[-1].sealed_ids
 
 
 def _shortfalls(workspace: Workspace, items: Sequence[Item], quotas: Sequence[Quota]) -> Iterator[str]:

@@ -39,13 +39,14 @@ def summary(task_set: TaskSet, *, new: bool, ingest: Ingested | None = None) -> 
         requests=task_set.about.requests,
         items=sizes.total(),
         subsets={subset: sizes[subset] for subset in get_args(Subset)},
+        reserve=task_set.reserve_size,
         kept=len(task_set.listed_ids & old_ids),
         added=len(task_set.listed_ids - old_ids),
         retired=len(old_ids - task_set.listed_ids),
         new_strata=[name for name in task_set.slices if previous and name not in previous.slices],
         pseudonymised=sum(bool(item.replaced) for item in task_set.items),
         strata=[
-            StratumSummary(row.stratum, row.weight, row.requests, row.open_items, row.sealed_items)
+            StratumSummary(row.stratum, row.weight, row.requests, row.open_items, row.sealed_items, row.reserve_size)
             for row in task_set.strata
         ],
         notes=task_set.about.notes,

@@ -58,6 +58,10 @@ class TaskSet:
         """The number of sealed items, which is known without opening the sealed store."""
         return sum(row.sealed_items for row in self.strata)
 
+    @property
+    def reserve_size(self) -> int:
+        return sum(row.reserve_size for row in self.strata)
+
     @cached_property
     def slices(self) -> dict[str, list[str]]:
         return {row.stratum: row.slices for row in self.strata}
@@ -76,7 +80,7 @@ class TaskSet:
 
     @cached_property
     def whole_reserve(self) -> Reserve:
-        if not any(row.reserve_size for row in self.strata):
+        if not self.reserve_size:
             return Reserve()
         stored = reserve_rows.reserve_of(_read(self.workspace.store, RESERVE_ITEMS, self.about.draw, self.version))
         return replace(stored, items=self.recleaner.items(stored.items))
@@ -136,9 +140,9 @@ class WithStandIns(TaskSet):
         """The stored set that the stand-ins are copied from."""
         return TaskSet(self.workspace, self.about)
 
-    @cached_property
-    def whole_reserve(self) -> Reserve:
-        return Reserve()
+    @property
+    def reserve_size(self) -> int:
+        return 0
 
     @cached_property
     def items(self) -> list[Item]:
