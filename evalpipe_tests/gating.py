@@ -11,7 +11,7 @@ from evalpipe.systems.run import outputs
 
 def compare(request, usage):
     """Run the other systems and judge them all, once the candidate has been run."""
-    for step in (steps.run_baselines, steps.judge, steps.retry):
+    for step in (steps.run_baselines, steps.judge, steps.judge_in_rounds):
         step(request, usage)
 
 

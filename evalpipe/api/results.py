@@ -74,7 +74,6 @@ class Estimate(_Paid):
 
     guessed = _Key[list[str]]()
     """The roles whose cost is a guess, as their model has not been called yet."""
-    second_draw = _Key[dict[str, Any]]()
     """For a gate, the most `calls` and `cost_usd` that drawing the baseline again would add."""
 
 

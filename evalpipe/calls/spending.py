@@ -59,8 +59,6 @@ class CostEstimate:
     guessed: list[str]
     """The roles whose cost is a guess, as their model has not been called yet."""
     staged: bool | None = field(default=None, metadata=OMITTED_IF_NONE)
-    second_draw: "Forecast | None" = field(default=None, metadata=OMITTED_IF_NONE)
-    """For a gate, the most that drawing the baseline again would add."""
 
     @classmethod
     def of(cls, by_role: Mapping[str, Estimate]) -> Self:
@@ -70,9 +68,3 @@ class CostEstimate:
             cost_usd_by_role={role: estimate.cost_usd for role, estimate in by_role.items()},
             guessed=[role for role, estimate in by_role.items() if estimate.guessed],
         )
-
-
-@dataclass(frozen=True)
-class Forecast:
-    calls: int
-    cost_usd: float | None

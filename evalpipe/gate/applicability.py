@@ -5,6 +5,7 @@ about as many items as it loses, and the items that it gains can never make up f
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from evalpipe.gate.decision import Cell, Reason
 from evalpipe.gate.evidence import Pairs
@@ -17,7 +18,7 @@ _SUFFIX = " applies"
 def lost_items(pairs: Mapping[str, Pairs]) -> dict[str, Pairs]:
     """Return a further column for each dimension that the candidate has lost an item of."""
     return {
-        name + _SUFFIX: applies
+        name + _SUFFIX: replace(applies, needs_proof=False)
         for name, both in pairs.items()
         if (applies := both.applies) and (applies.judged & (applies.candidate < applies.baseline).filled(False)).any()
     }

@@ -16,11 +16,12 @@ _SLACK = 1e-9
 
 
 def measure_budgets(evidence: Evidence, policy: Policy) -> tuple[Budget, Budget]:
-    """Measure both budgets over the items that stand for traffic, with every repeat."""
+    """Measure both budgets over the core items that stand for traffic, with every repeat."""
     every = (pair for outputs in evidence.repeats for pair in zip(evidence.items, outputs, strict=True))
-    ordered = sorted(every, key=lambda pair: pair[0].item_id)
-    items = [item for item, _ in ordered if item.subset != "adversarial"]
-    outputs = [output for item, output in ordered if item.subset != "adversarial"]
+    ordered = sorted(
+        (pair for pair in every if pair[0].subset in ("rotating", "sealed")), key=lambda pair: pair[0].item_id
+    )
+    items, outputs = [item for item, _ in ordered], [output for _, output in ordered]
     weights = np.array(traffic_weights(items))
     latencies = [output.latency_ms if output else None for output in outputs]
     costs = [output.cost_usd if output else None for output in outputs]

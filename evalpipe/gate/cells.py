@@ -1,161 +1,246 @@
-"""Computes each cell's figures, and its status under the policy."""
+"""Gives each cell its figures and its status, and says which pairs are to be judged next."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-
-import numpy as np
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from evalpipe.config.rules import Policy
-from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, Comparison, Family, compare, large_drop
-from evalpipe.gate.decision import Cell, Status
-from evalpipe.gate.evidence import Pairs
-from evalpipe.gate.groups import Coverage, Group, Groups
-from evalpipe.stats.detection import growth_to_settle
-from evalpipe.stats.segments import Flags, Floats
+from evalpipe.gate.bets import Bets, Column
+from evalpipe.gate.comparison import FALSE_ALARMS, MIN_PAIRS, Comparison, Place, compare, tidy, too_much_missing
+from evalpipe.gate.decision import Cell, Status, drop_in
+from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.fixed_size import FixedSizeTest, tolerated_drop
+from evalpipe.gate.groups import MIN_GROUP_PAIRS, Groups
+from evalpipe.gate.queues import Queues
+from evalpipe.gate.small_groups import FollowUp, follow_ups
+from evalpipe.stats.intervals import change_interval
+from evalpipe.stats.segments import Floats, Integers
 
-MAX_MISSING = 0.05
-UNLIKELY = 0.02
-# Among a hundred noisy cells, one is usually both large and unlikely on its own. This bounds how often.
-FALSE_DOUBTS = 0.10
-COLLAPSE = 0.6
-# Sums of weights are inexact, and a drop that equals a threshold must not land on either side by rounding.
-_DIGITS = 9
-
-Place = tuple[int, int]
-
-
-def tolerated_drop(policy: Policy, overall: bool) -> float | None:
-    delta = policy.delta if overall else policy.delta_group
-    return None if delta == "auto" else delta
+# Of the chance of a false block, this part goes to following up small groups, and this part of a short queue's lets it
+# block before its end. The rest goes to the harm bet of a full queue, and to the test at the end of a short one.
+_SMALL_PART = 0.05
+_MAIN_PART = 1 - 2 * _SMALL_PART
+# A round of fewer pairs would leave the endpoints idle.
+_LEAST_ROUND = 16
 
 
-def detectable_drops(family: Family, policy: Policy) -> dict[Place, float | None]:
-    return by_place(family.members, family.sensitivity.detectable(tolerated_drop(policy, family.overall) or 0))
+@dataclass(frozen=True)
+class Cells:
+    """Every cell of one comparison. `pairs` takes the place of the evidence's own."""
 
+    evidence: Evidence
+    pairs: Mapping[str, Pairs]
+    policy: Policy
+    unqualified: Collection[str] = ()
 
-def by_place(members: Flags, values: Floats) -> dict[Place, float | None]:
-    """Map the row and column of each marked cell to its value, or to None if that is infinite."""
-    places = zip(np.argwhere(members).tolist(), values.tolist(), strict=True)
-    return {(row, column): tidy(value) if value < math.inf else None for (row, column), value in places}
+    @cached_property
+    def queues(self) -> Queues:
+        return self.evidence.queues or Queues(self.evidence.items, self.evidence.slices)
 
+    @cached_property
+    def groups(self) -> Groups:
+        evidence = self.evidence
+        repeated = evidence.queues.repeated if evidence.queues else None
+        return Groups(evidence.items, evidence.slices, evidence.stakes, repeated)
 
-def too_much_missing(group: Group, coverage: Coverage, place: Place) -> bool:
-    """Return whether a cell lacks over 5% of its items and more than one, or items that could hide a large drop."""
-    total = coverage.total[place]
-    missing = total - coverage.present[place]
-    heavy = total >= MIN_GROUP_PAIRS and round(coverage.missing_weight[place], _DIGITS) >= large_drop(
-        group.scope == "overall"
-    )
-    return bool(missing > max(1, MAX_MISSING * total) or heavy)
+    @cached_property
+    def all(self) -> list[Cell]:
+        """They come dimension by dimension."""
+        return [self._with_bound(cell, place) for place, cell in self._tested.items()]
 
+    @property
+    def incomplete(self) -> dict[Cell, float]:
+        """The missing share of weight in each cell that misses too much."""
+        return {
+            cell: float(self._comparison.coverage.missing_weight[place])
+            for place, cell in zip(self._tested, self.all, strict=True)
+            if self._misses_too_much(place)
+        }
 
-def judge_cells(
-    groups: Groups, pairs: Mapping[str, Pairs], policy: Policy, unqualified: Collection[str], alarm_share: float = 1.0
-) -> tuple[list[Cell], dict[Cell, float]]:
-    """Return every cell, dimension by dimension, and the missing share of weight in each that misses too much."""
-    if not pairs:
-        return [], {}
-    comparison = compare(groups, list(pairs.values()), alarm_share)
-    tested = {
-        place: (family, drop)
-        for family in comparison.families
-        for place, drop in detectable_drops(family, policy).items()
-    }
+    @cached_property
+    def follow_ups(self) -> list[FollowUp]:
+        if not self._columns:
+            return []
+        level = FALSE_ALARMS * self.evidence.alarm_share * _SMALL_PART
+        return list(follow_ups(self._columns, self.queues.of_small_groups, self._delta(overall=False) or 0, level))
 
-    cells, incomplete = [], {}
-    for column, dimension in enumerate(pairs):
-        for row, group in enumerate(groups.groups):
-            place = row, column
-            cell = _measured(dimension, group, comparison, place, policy, dimension not in unqualified)
-            if place in tested:
-                cell = _tested(
-                    cell, *tested[place], comparison, place, comparison.drops[groups.cells.rows(row), column]
-                )
-            if too_much_missing(group, comparison.coverage, place):
-                cell = replace(cell, status="missing") if cell.status in ("ok", "not_gated") else cell
-                incomplete[cell] = float(comparison.coverage.missing_weight[place])
-            cells.append(replace(cell, status="stopped") if cell.skipped and cell.status == "ok" else cell)
-    return cells, incomplete
+    def next_round(self) -> dict[str, set[str]]:
+        """By dimension, the ids of the items that are to be judged next. There are none once a cell blocks."""
+        open_cells = [place for place in self._bets if self._is_open(place)]
+        if not (open_cells or self.follow_ups) or self._blocks():
+            return {}
+        due = self._due(open_cells, haste=1)
+        if 0 < (size := sum(map(len, due.values()))) < _LEAST_ROUND:
+            due = self._due(open_cells, haste=_LEAST_ROUND / size)
+        return due
 
+    def _due(self, open_cells: Collection[Place], haste: float) -> dict[str, set[str]]:
+        wanted: list[tuple[str, Integers]] = [(group.dimension, group.next_items) for group in self.follow_ups]
+        for place in open_cells:
+            wanted.append((self._names[place[1]], self._bets[place].next_items(self._least_pairs(place), haste)))
+        due = defaultdict[str, set[str]](set)
+        for dimension, places in wanted:
+            due[dimension].update(self.queues.items[place].item_id for place in places.tolist())
+        return {dimension: item_ids for dimension, item_ids in due.items() if item_ids}
 
-def _measured(
-    dimension: str, group: Group, comparison: Comparison, place: Place, policy: Policy, qualified: bool
-) -> Cell:
-    items, change = int(comparison.coverage.present[place]), comparison.change
-    skipped = int(comparison.coverage.skipped[place])
-    return Cell(
-        dimension=dimension,
-        scope=group.scope,
-        group=group.name,
-        weight=group.weight,
-        items=items,
-        baseline=tidy(comparison.baseline[place]) if items else None,
-        candidate=tidy(comparison.candidate[place]) if items else None,
-        change=tidy(change.mean[place]) if items else None,
-        interval=(tidy(change.low[place]), tidy(change.high[place])) if items else None,
-        detectable=None,
-        total=int(comparison.coverage.total[place]) + skipped,
-        status="not_gated",
-        p_value=None,
-        adjusted_p_value=None,
-        delta=tolerated_drop(policy, group.scope == "overall"),
-        items_to_settle=None,
-        qualified=qualified,
-        skipped=skipped,
-    )
+    def _blocks(self) -> bool:
+        """The test of a fixed size takes time, so it is run here only if it may end the rounds."""
+        has_ended_worse = any(bets.is_short and bets.at_end and bets.looks_worse for bets in self._bets.values())
+        blocking = [self._names[place[1]] for place in self._bets if self._is_harmed(place)]
+        blocking += [group.dimension for group in self.follow_ups if group.blocks]
+        if has_ended_worse:
+            blocking += [cell.dimension for cell in self._tested.values() if cell.status == "regression"]
+        return any(dimension not in self.unqualified for dimension in blocking)
 
+    def _is_open(self, place: Place) -> bool:
+        """A safe cell goes on while it looks worse, so that a small but certain drop still blocks."""
+        bets = self._bets[place]
+        if bets.at_end or self._misses_too_much(place) or self._is_harmed(place):
+            return False
+        has_enough = self._comparison.coverage.present[place] >= self._least_pairs(place)
+        return not (has_enough and bets.is_safe) or (bets.looks_worse and self._is_over_delta(place))
 
-def _tested(
-    cell: Cell, family: Family, detectable: float | None, comparison: Comparison, place: Place, drops: Floats
-) -> Cell:
-    p_value = float(family.test.p_value[place])
-    adjusted = min(tidy(family.test.family_p_value[place] * FALSE_ALARMS / family.level), 1.0)
-    status: Status = "ok"
-    if drop_in(cell) > (cell.delta or 0):
-        if adjusted <= FALSE_ALARMS:
+    def _is_harmed(self, place: Place) -> bool:
+        return self._is_over_delta(place) and self._adjusted_p_value(place) <= FALSE_ALARMS
+
+    def _is_over_delta(self, place: Place) -> bool:
+        return -tidy(self._comparison.change.mean[place]) > (self._delta(overall=place[0] == 0) or 0)
+
+    def _adjusted_p_value(self, place: Place) -> float:
+        """The overall cells get half of the chance of a false block and the others half, if there are any."""
+        bets, others = self._bets[place], int(self.groups.can_gate[1:].sum())
+        sharing = len(self.pairs) * (1 if not others else 2 if place[0] == 0 else 2 * others)
+        part = self.evidence.alarm_share * (_SMALL_PART if bets.is_short else _MAIN_PART) / sharing
+        return min(tidy(bets.p_value / part), 1.0) if part else 1.0
+
+    @cached_property
+    def _tested(self) -> dict[Place, Cell]:
+        rows = range(len(self.groups.groups))
+        return {(row, column): self._cell((row, column)) for column in range(len(self.pairs)) for row in rows}
+
+    def _cell(self, place: Place) -> Cell:
+        cell, bets = self._measured(place), self._bets.get(place)
+        if bets is None or (bets.is_short and bets.at_end):
+            cell = self._fixed_size.applied_to(cell, place)
+        if bets is not None:
+            cell = self._after_bets(cell, bets, place)
+        is_incomplete = self._misses_too_much(place) and cell.status in ("ok", "not_gated", "stopped")
+        return replace(cell, status="missing") if is_incomplete else cell
+
+    def _after_bets(self, cell: Cell, bets: Bets, place: Place) -> Cell:
+        adjusted = self._adjusted_p_value(place)
+        if cell.adjusted_p_value is None or adjusted < cell.adjusted_p_value:
+            cell = replace(cell, p_value=bets.p_value, adjusted_p_value=adjusted)
+        proven = bets.is_safe or self._bound_at_end(place) <= bets.tolerance
+        status: Status = "ok"
+        if self._is_harmed(place) or cell.status == "regression":
             status = "regression"
-        elif cell.delta is not None or _doubtful(cell, family, comparison, place):
+        elif self._is_open(place) or self._misses_too_much(place):
+            status = "stopped"
+        elif not proven and (cell.delta or not bets.is_short or cell.status == "within_noise"):
             status = "within_noise"
-    return replace(
-        cell,
-        detectable=detectable,
-        status=status,
-        p_value=p_value,
-        adjusted_p_value=adjusted,
-        items_to_settle=_items_to_settle(cell, family, drops) if status == "within_noise" else None,
-    )
+        settle = cell.items_to_settle if status == "within_noise" and not cell.delta else None
+        return replace(cell, status=status, tolerance=bets.tolerance, proven=proven, items_to_settle=settle)
 
+    def _with_bound(self, cell: Cell, place: Place) -> Cell:
+        if place not in self._bets or not cell.items:
+            return cell
+        bets = self._bets[place]
+        bound = min(bets.bound, self._bound_at_end(place))
+        needed = None
+        if not cell.proven and drop_in(cell) < bets.tolerance:
+            # The distance from the drop to its bound shrinks with the root of the number of pairs.
+            growth = ((bound - drop_in(cell)) / (bets.tolerance - drop_in(cell))) ** 2
+            needed = max(round(cell.items * growth), cell.items + 1)
+        return replace(cell, bound=bound, items_to_prove=needed)
 
-def _doubtful(cell: Cell, family: Family, comparison: Comparison, place: Place) -> bool:
-    """Return whether, under `auto`, a drop that is not beyond noise still stands in the way."""
-    drop, unlikely = drop_in(cell), family.test.p_value[place] <= UNLIKELY
-    # A few repeated inputs may carry a group: too few items for any p value, yet most of its traffic.
-    if drop >= COLLAPSE and (unlikely or cell.baseline == 1):
-        return True
-    large = drop >= large_drop(family.overall)
-    return large and unlikely and comparison.chance_of_large_drop(family, place) <= FALSE_DOUBTS
+    def _bound_at_end(self, place: Place) -> float:
+        """At the end of a short queue, the interval on all of its pairs gives a bound too. Elsewhere this is 1."""
+        bets = self._bets[place]
+        return max(tidy(-self._lowest_changes[place]), 0.0) if bets.is_short and bets.at_end else 1.0
 
+    @cached_property
+    def _lowest_changes(self) -> Floats:
+        """The low end of each cell's interval, with every missing score at the worst that it could be."""
+        groups, columns = self.groups, self._counted
+        asked = groups.table(pairs.asked for pairs in columns)
+        weights = groups.coverage(asked, groups.table(pairs.applicable for pairs in columns), asked).weights
+        changes = groups.table(pairs.changes_at_worst for pairs in columns)[groups.cells.items]
+        level = next(bets.proof_level for bets in self._bets.values() if bets.is_short)
+        return change_interval(changes, weights, groups.cells, level).low
 
-def _items_to_settle(cell: Cell, family: Family, drops: Floats) -> int | None:
-    """Return the pairs that would settle a drop, or None if it is one heavy item's, which keeps its weight."""
-    if cell.items >= MIN_GROUP_PAIRS and tidy(drops.max()) >= large_drop(overall=False):
-        drops = np.delete(drops, drops.argmax())
-        if tidy(drops.sum()) <= 0:
-            return None
-    return max(math.ceil(cell.items * growth_to_settle(drops, family.test.critical, family.level)), cell.items + 1)
+    def _measured(self, place: Place) -> Cell:
+        comparison, group, dimension = self._comparison, self.groups.groups[place[0]], self._names[place[1]]
+        items, change = int(comparison.coverage.present[place]), comparison.change
+        return Cell(
+            dimension=dimension,
+            scope=group.scope,
+            group=group.name,
+            weight=group.weight,
+            items=items,
+            baseline=tidy(comparison.baseline[place]) if items else None,
+            candidate=tidy(comparison.candidate[place]) if items else None,
+            change=tidy(change.mean[place]) if items else None,
+            interval=(tidy(change.low[place]), tidy(change.high[place])) if items else None,
+            total=int(comparison.coverage.total[place]),
+            status="not_gated",
+            delta=self._delta(overall=group.scope == "overall"),
+            qualified=dimension not in self.unqualified,
+        )
 
+    def _delta(self, overall: bool) -> float | None:
+        """No evidence can show a delta of 0, so it counts as `auto`. Predictions have no proof, and keep it."""
+        delta = tolerated_drop(self.policy, overall)
+        return delta if self.evidence.stakes is not None else delta or None
 
-def drop_in(cell: Cell) -> float:
-    """Return how far a cell was seen to fall, or 0 if it rose or has no pairs."""
-    return 0.0 if cell.change is None else max(-cell.change, 0.0)
+    def _least_pairs(self, place: Place) -> int:
+        return MIN_PAIRS if place[0] == 0 else MIN_GROUP_PAIRS
 
+    def _misses_too_much(self, place: Place) -> bool:
+        return too_much_missing(self.groups.groups[place[0]], self._comparison.coverage, place)
 
-def most_telling(cells: Sequence[Cell]) -> list[Cell]:
-    """Sort cells by the squares that their drop explains: a fallen slice comes before its strata and the overall."""
-    return sorted(cells, key=lambda cell: -round(cell.items * drop_in(cell) ** 2, 6))
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self.pairs)
 
+    @cached_property
+    def _places(self) -> Integers:
+        return self.queues.places_of(self.evidence.items)
 
-def tidy(value: float) -> float:
-    """Return a plain float, without the rounding error of a sum and without a sign on zero."""
-    return round(float(value), _DIGITS) + 0.0
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        """The dimensions that get a proof."""
+        has_proofs = self.evidence.stakes is None
+        proved = {name: pairs for name, pairs in self.pairs.items() if has_proofs and pairs.needs_proof}
+        return {name: Column(pairs, self._places, self.queues) for name, pairs in proved.items()}
+
+    @cached_property
+    def _bets(self) -> dict[Place, Bets]:
+        by_place = {}
+        for name, column in self._columns.items():
+            for row, group in enumerate(self.groups.groups):
+                if queue := self.queues.by_cell.get((group.scope, group.name)):
+                    bets = Bets.on(column, queue, self.policy.tolerance(overall=row == 0), self.evidence.proof_share)
+                    if bets.length >= (1 if row == 0 else MIN_GROUP_PAIRS):
+                        by_place[row, self._names.index(name)] = bets
+        return by_place
+
+    @cached_property
+    def _counted(self) -> list[Pairs]:
+        """Each dimension's pairs, without those that were judged out of their turn."""
+        if self.queues.is_core.all():
+            return list(self.pairs.values())
+        return [
+            pairs.without(~self._columns[name].in_turn()[self._places]) if name in self._columns else pairs
+            for name, pairs in self.pairs.items()
+        ]
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        return compare(self.groups, self._counted)
+
+    @cached_property
+    def _fixed_size(self) -> FixedSizeTest:
+        alarm_share = self.evidence.alarm_share * (_MAIN_PART if self._columns else 1)
+        return FixedSizeTest(self.groups, self._comparison, self._counted, alarm_share)

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from evalpipe.errors import either
-from evalpipe.gate.comparison import MIN_GROUP_PAIRS
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.evidence import Contaminated
+from evalpipe.gate.groups import MIN_GROUP_PAIRS
 from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted
 

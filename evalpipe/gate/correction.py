@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from evalpipe.gate.cells import tidy
+from evalpipe.gate.comparison import tidy
 from evalpipe.gate.decision import Scope
 from evalpipe.gate.groups import Groups
 from evalpipe.stats.correction import corrected_score, likely_chances

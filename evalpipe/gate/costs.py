@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from evalpipe.gate.cells import tidy
+from evalpipe.gate.comparison import tidy
 from evalpipe.gate.decision import Cell, PowerCell
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Groups

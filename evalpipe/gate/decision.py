@@ -1,5 +1,6 @@
 """Defines what the gate answers. A figure that is unknown is None, never NaN or 0."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,7 +20,7 @@ class Reason:
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Cell:
     """The paired change in one dimension over one set of items."""
 
@@ -36,27 +37,42 @@ class Cell:
     change: float | None
     interval: tuple[float, float] | None
     """The 95% interval of the change, for this cell on its own."""
-    detectable: float | None
-    """The smallest drop that would be blocked four times in five; None if no drop would be."""
+    bound: float | None = None
+    """The largest drop that the evidence still allows, at 95%; None for a cell that gets no proof."""
+    tolerance: float | None = None
+    """The drop that a proof must rule out."""
+    proven: bool = False
+    """Whether the bound is within the tolerance."""
+    items_to_prove: int | None = None
+    """Without a proof: about how many pairs this cell needs in all for one, if its drop stays as it is."""
+    detectable: float | None = None
+    """For a test of a fixed size: the smallest drop that it would block four times in five, if there is one."""
     total: int
-    """The items that the dimension applies to, judged or not."""
+    """The pairs that were asked for, judged or not."""
     status: Status
-    p_value: float | None
+    """`stopped` if it needs more pairs, which were not judged as the verdict was known or the run was cut short."""
+    p_value: float | None = None
     """The chance of such a drop from noise, for this cell on its own."""
-    adjusted_p_value: float | None
+    adjusted_p_value: float | None = None
     """The p value that allows for every other cell. At 0.05 or less the drop is beyond noise."""
     delta: float | None
     """The tolerated drop; None for `auto`."""
-    items_to_settle: int | None
+    items_to_settle: int | None = None
     """With `within_noise`: about how many pairs this cell needs in all to tell such a drop from noise."""
     qualified: bool
     """Whether the judge is qualified. If not, `status` is what the cell would decide, and it decides nothing."""
     stake: float | None = None
     """With predictions, the cost per 1,000 requests of getting every one wrong. A decision's figures are then costs."""
-    skipped: int = 0
-    """The pairs that its figures go without, as it stopped early in a staged gate. They are not missing."""
-    first_change: float | None = None
-    """For a cell whose block was put to a second draw of the baseline: its change against the first draw alone."""
+
+
+def drop_in(cell: Cell) -> float:
+    """Return how far a cell was seen to fall, or 0 if it rose or has no pairs."""
+    return 0.0 if cell.change is None else max(-cell.change, 0.0)
+
+
+def most_telling(cells: Sequence[Cell]) -> list[Cell]:
+    """Sort cells by the squares that their drop explains: a fallen slice comes before its strata and the overall."""
+    return sorted(cells, key=lambda cell: -round(cell.items * drop_in(cell) ** 2, 6))
 
 
 @dataclass(frozen=True, slots=True)

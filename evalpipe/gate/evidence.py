@@ -1,20 +1,28 @@
 """Defines what the gate is shown. A missing score is masked, so it can never be compared as a number."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalpipe.checks.summary import CheckSummary
-from evalpipe.gate.decision import Falls, Reason, Scope
+from evalpipe.gate.decision import Falls, Reason
+from evalpipe.gate.queues import Queues
 from evalpipe.stats.scores import Masked, as_flags, as_masked, require_scores
+from evalpipe.stats.segments import Floats
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
-Stops = Mapping[tuple[Scope, str | None], NDArray[np.bool_]]
-"""For each cell that stopped early, by its scope and group: the pairs that it goes without, aligned with the items."""
+
+@dataclass(frozen=True, slots=True)
+class Ahead:
+    """What is known of a dimension's pairs before a system has come to them. It is aligned with the queues' items."""
+
+    applies: NDArray[np.bool_]
+    available: NDArray[np.bool_]
+    """False where a system or a judge cannot be asked, as a recorded one without that row. The queue ends there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +33,12 @@ class Pairs:
     candidate: Masked
     applicable: NDArray[np.bool_]
     """False where the dimension's `when` leaves the item out, which is not the same as missing."""
-    stopped: Stops = field(default_factory=dict)
+    unasked: NDArray[np.bool_] | None = None
+    """True where no cell has needed the pair so far, which is not the same as missing either."""
+    ahead: Ahead | None = None
+    needs_proof: bool = True
     step: float | None = None
     """The distance between anchors, where the scores are means and so do not show it."""
-    first_draw: Masked | None = None
-    """The baseline's scores before a second draw was pooled with them."""
     applies: "Pairs | None" = None
     """Whether the dimension's `when` holds with each system's own context, as a pass/fail score."""
 
@@ -48,15 +57,27 @@ class Pairs:
         return cls(as_masked(baseline), as_masked(candidate), as_flags(applicable, len(baseline)))
 
     @property
-    def judged(self) -> NDArray[np.bool_]:
-        """Where both systems have a score."""
-        return self.applicable & ~np.ma.getmaskarray(self.baseline) & ~np.ma.getmaskarray(self.candidate)
+    def asked(self) -> NDArray[np.bool_]:
+        """Where a score is there or is missing."""
+        return self.applicable if self.unasked is None else self.applicable & ~self.unasked
 
     @property
-    def asked(self) -> NDArray[np.bool_]:
-        """Where a score is there or is missing, which leaves out the pairs that a staged gate never came to."""
-        asked: NDArray[np.bool_] = self.judged | self.applicable & ~np.any([*self.stopped.values()], axis=0)
-        return asked
+    def judged(self) -> NDArray[np.bool_]:
+        """Where both systems have a score."""
+        return self.asked & ~np.ma.getmaskarray(self.baseline) & ~np.ma.getmaskarray(self.candidate)
+
+    @property
+    def changes(self) -> Floats:
+        """Candidate minus baseline, and 0 where there is no pair."""
+        return np.where(self.judged, self.candidate.filled(0) - self.baseline.filled(0), 0)
+
+    @property
+    def changes_at_worst(self) -> Floats:
+        """The same, with each missing score where it is worst for the candidate."""
+        return np.where(self.asked, self.candidate.filled(0) - self.baseline.filled(1), 0)
+
+    def without(self, unasked: NDArray[np.bool_]) -> Self:
+        return replace(self, unasked=unasked if self.unasked is None else unasked | self.unasked)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +100,12 @@ class Evidence:
     checks: Sequence[CheckSummary]
     outputs: Sequence[Output | None]
     """The candidate's outputs, aligned with the items. None is missing evidence, such as a provider's outage."""
+    queues: Queues | None = None
+    """The order in which the cells read the items and the rest of the reserve. By default there is no reserve."""
+    for_more_pairs: str = "More items would give them."
+    """What would lengthen a queue that has run out."""
+    proof_share: float = 1.0
+    """The part of the false proofs that this comparison may use, where its candidate is one among several."""
     unqualified: Mapping[str, str] = field(default_factory=dict)
     """By dimension: why the judge is not qualified for it, and how to qualify it."""
     release: bool = False

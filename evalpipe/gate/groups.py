@@ -3,20 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalpipe.gate.decision import Scope
-from evalpipe.gate.evidence import Stops
 from evalpipe.stats.segments import Flags, Floats, Integers, Segments, share
 from evalpipe.tasksets.item import Item
 
-# An item that weighs this many times its stratum's usual one cannot stand for others, nor they for it.
-_HEAVY = 2
+MIN_GROUP_PAIRS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,33 +33,42 @@ class Coverage:
     """For each cell, `present` counts the items with evidence, and `total` those that should have it."""
     missing_weight: Floats
     """The share of each cell's weight that has no evidence."""
-    skipped: Floats
-    """The items that each cell stopped short of, which `total` leaves out."""
 
 
 class Groups:
     """Overall comes first, then strata and slices from the heaviest down, then the sealed and adversarial subsets."""
 
     def __init__(
-        self, items: Sequence[Item], slices: Mapping[str, Sequence[str]], stakes: Floats | None = None
+        self,
+        items: Sequence[Item],
+        slices: Mapping[str, Sequence[str]],
+        stakes: Floats | None = None,
+        repeated: Mapping[str, int] | None = None,
     ) -> None:
-        """Within a cell, an item's weight is multiplied by its stake."""
+        """Within a cell, an item's weight is multiplied by its stake. `repeated` is that of the queues."""
         self._order = sorted(range(len(items)), key=lambda index: items[index].item_id)
         ordered = [items[index] for index in self._order]
-        self.traffic = np.array(traffic_weights(ordered))
+        # The adversarial items are a stratum of their own, in which each weighs the same.
+        names = [None if item.subset == "adversarial" else item.stratum for item in ordered]
+        self.stratum = _numbered(names)
+        self._alike = _numbered(
+            [(name, (repeated or {}).get(item.item_id)) for name, item in zip(names, ordered, strict=True)]
+        )
+        is_core = np.array([item.subset != "reserve" for item in ordered], dtype=np.bool_)
+        self.traffic = _shared_with_reserve(ordered, is_core, self._alike)
         """Each item's share of traffic, in the order of their ids."""
         members = _members(ordered, slices, self.traffic)
         self.groups = list(members)
         self.cells = Segments.of(list(members.values()))
-
-        # The adversarial items are a stratum of their own, in which each weighs the same.
-        names = [None if item.subset == "adversarial" else item.stratum for item in ordered]
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        self.stratum = np.array([numbers[name] for name in names], dtype=np.int64)
+        self.can_gate = np.array(
+            [group.scope == "overall" or is_core[inside].sum() >= MIN_GROUP_PAIRS for group, inside in members.items()],
+            dtype=np.bool_,
+        )
+        """Whether the core has enough of a group's items to gate it."""
         self._weight = np.where([name is None for name in names], 1.0, self.traffic)[:, None]
         if stakes is not None:
             self._weight = self._weight * self.table([stakes])
-        self._part = self.cells.spread(np.arange(len(members))) * len(numbers) + self.stratum[self.cells.items]
+        self._part = self.cells.spread(np.arange(len(members))) * len(ordered) + self.stratum[self.cells.items]
 
     def table(self, columns: Iterable[NDArray[Any]]) -> NDArray[Any]:
         """Put arrays that are aligned with the items side by side, in the order of the items' ids."""
@@ -73,61 +78,26 @@ class Groups:
         """Split a table into arrays that are aligned with the items again."""
         return list(table[np.argsort(self._order)].T)
 
-    @cached_property
-    def usual(self) -> Floats:
-        """The median weight in each item's stratum, in the order of the items' ids."""
-        medians = [np.median(self._weight[self.stratum == number, 0]) for number in range(self.stratum.max() + 1)]
-        return np.array(medians)[self.stratum]
-
-    @property
-    def heavy(self) -> Flags:
-        return self._weight[:, 0] > _HEAVY * self.usual
-
-    def stopped(self, skipped: Flags) -> list[Stops]:
-        """Return the cells that stopped in each dimension, given the rows that were skipped."""
-        stops: list[dict[tuple[Scope, str | None], Flags]] = [{} for _ in skipped.T]
-        order = np.array(self._order)
-        for row, column in np.argwhere(self.cells.sum(skipped)).tolist():
-            rows, group = self.cells.rows(row), self.groups[row]
-            flags = stops[column][group.scope, group.name] = np.zeros(len(order), dtype=np.bool_)
-            flags[order[self.cells.items[rows]]] = skipped[rows, column]
-        return list(stops)
-
-    def skipped(self, stopped: Sequence[Stops]) -> Flags | None:
-        """Return the rows that the stopped cells skipped, or None if no cell has stopped."""
-        if not any(stopped):
-            return None
-        skipped, order = np.zeros((len(self.cells.items), len(stopped)), dtype=np.bool_), np.array(self._order)
-        for (row, group), (column, stops) in product(enumerate(self.groups), enumerate(stopped)):
-            if (flags := stops.get((group.scope, group.name))) is not None:
-                rows = self.cells.rows(row)
-                skipped[rows, column] = flags[order[self.cells.items[rows]]]
-        return skipped
-
     def mean_stakes(self, applicable: Flags) -> Floats:
         """Return each cell's mean stake, over the traffic of its applicable items."""
         staked, plain = ((weights * applicable)[self.cells.items] for weights in (self._weight, self.traffic[:, None]))
         return share(self.cells.sum(staked), self.cells.sum(plain))
 
-    def coverage(self, present: Flags, applicable: Flags, skipped: Flags | None = None) -> Coverage:
+    def coverage(self, present: Flags, applicable: Flags, asked: Flags | None = None) -> Coverage:
         """The items with evidence carry their whole stratum's weight, so a gap in one stratum does not shrink it.
 
-        `skipped` is by row. The weight of those items goes to the others of their stratum that are not heavy.
+        The weight of an item that was not `asked` for goes to those that were, and that stand for the same traffic.
         """
+        asked = applicable if asked is None else asked
         cells, rows, whole = self.cells, self.cells.items, self._weight * applicable
-        due, asked = whole[rows], applicable[rows] if skipped is None else applicable[rows] & ~skipped
-        if skipped is not None:
-            ordinary = due * ~self.heavy[rows, None]
-            kept = ordinary * asked
-            due = due - ordinary + _totals_by(self._part, ordinary) * share(kept, _totals_by(self._part, kept))
+        due = (whole * asked * share(_totals_by(self._alike, whole), _totals_by(self._alike, whole * asked)))[rows]
         held = due * present[rows]
         weights = _totals_by(self.stratum, whole)[rows] * share(held, _totals_by(self._part, held))
         return Coverage(
             weights=share(weights, cells.spread(cells.sum(weights))),
-            present=cells.sum(present[rows] & asked),
-            total=cells.sum(asked),
+            present=cells.sum(present[rows]),
+            total=cells.sum(asked[rows]),
             missing_weight=share(cells.sum(due - held), cells.sum(due)),
-            skipped=cells.sum(applicable[rows] & ~asked),
         )
 
 
@@ -146,6 +116,25 @@ def traffic_weights(items: Sequence[Item]) -> list[float]:
     return [weight / total for weight in weights]
 
 
+def _shared_with_reserve(items: Sequence[Item], is_core: Flags, alike: Integers) -> Floats:
+    """Return each item's share of traffic. A reserve item shares that of the core items with its number in `alike`."""
+    weights = np.zeros(len(items))
+    weights[is_core] = traffic_weights([item for item in items if item.subset != "reserve"])
+    if is_core.all():
+        return weights
+
+    def total(values: NDArray[Any]) -> Floats:
+        return _totals_by(alike, values[:, None])[:, 0]
+
+    raw = np.where(is_core, weights, share(total(weights), total(is_core)))
+    return raw * share(total(weights), total(raw))
+
+
+def _numbered(keys: Sequence[object]) -> Integers:
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    return np.array([numbers[key] for key in keys], dtype=np.int64)
+
+
 def _members(items: Sequence[Item], slices: Mapping[str, Sequence[str]], traffic: Floats) -> dict[Group, list[int]]:
     strata, sliced, subsets = (defaultdict[str, list[int]](list) for _ in range(3))
     for index, item in enumerate(items):
@@ -156,7 +145,7 @@ def _members(items: Sequence[Item], slices: Mapping[str, Sequence[str]], traffic
         for name in set(slices.get(stratum, ())) - strata.keys():
             sliced[name] += indices
 
-    weighted = sorted(subsets["rotating"] + subsets["sealed"])
+    weighted = sorted(subsets["rotating"] + subsets["sealed"] + subsets["reserve"])
     members = {Group("overall", weight=1.0): weighted}
     scopes: dict[Scope, dict[str, list[int]]] = {"stratum": strata, "slice": sliced}
     for scope, named in scopes.items():

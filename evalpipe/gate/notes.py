@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from evalpipe.errors import either
-from evalpipe.gate.cells import drop_in, most_telling
-from evalpipe.gate.comparison import MIN_GROUP_PAIRS, MIN_PAIRS, large_drop
-from evalpipe.gate.decision import Cell
+from evalpipe.gate.comparison import MIN_PAIRS, large_drop
+from evalpipe.gate.decision import Cell, drop_in, most_telling
 from evalpipe.gate.evidence import Evidence
-from evalpipe.gate.reasons import failed_check, fall, where
+from evalpipe.gate.groups import MIN_GROUP_PAIRS
+from evalpipe.gate.reasons import failed_check, fall
 from evalpipe.stats.detection import POWER
 from evalpipe.wording import counted
 
@@ -40,23 +40,10 @@ def on_cells(cells: Sequence[Cell]) -> Iterator[str]:
     for cell in (cell for cell in cells if cell.scope == "overall"):
         if not cell.total:
             yield f"{cell.dimension} applies to no item that stands for traffic."
-        elif cell.items < (asked := cell.total - cell.skipped):
-            yield f"{cell.dimension} was judged on {cell.items:,} of {counted(asked, 'pair')}."
+        elif cell.items < cell.total:
+            yield f"{cell.dimension} was judged on {cell.items:,} of {counted(cell.total, 'pair')}."
         elif cell.items < MIN_PAIRS:
             yield f"{cell.dimension} rests on only {counted(cell.items, 'pair')}."
-
-    if stopped := sum(bool(cell.skipped) for cell in cells):
-        yield (
-            f"Staged: {stopped:,} of {counted(len(cells), 'cell')} stopped early, as they did not look worse. Their "
-            "changes lean a little the candidate's way. Without --staged, only the other pairs are paid for."
-        )
-
-    if undone := [cell for cell in cells if cell.first_change is not None and cell.status == "ok" and cell.qualified]:
-        cell = most_telling(undone)[0]
-        yield (
-            f"The second draw cleared a block: {cell.dimension} changed by {cell.first_change:+.2f} "
-            f"{where(cell.scope, cell.group)} against the first draw, and by {cell.change:+.2f} against both."
-        )
 
     small = [cell for cell in cells if cell.p_value is None and cell.total and cell.scope != "overall"]
     if small:
@@ -69,4 +56,5 @@ def on_cells(cells: Sequence[Cell]) -> Iterator[str]:
     if large:
         cell = most_telling(large)[0]
         why = "too few to gate" if cell.p_value is None else "within noise" if cell.delta is None else "tolerated"
+        why = "unsettled" if cell.status == "stopped" else why
         yield f"Worth a look, though {why}: {fall(cell)}."

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.cells import Place, by_place, detectable_drops, tolerated_drop
-from evalpipe.gate.comparison import FALSE_ALARMS, MIN_GROUP_PAIRS, MIN_PAIRS, SEED, families, large_drop, step_of
+from evalpipe.gate.comparison import FALSE_ALARMS, MIN_PAIRS, Place, large_drop
 from evalpipe.gate.decision import Power, PowerCell
 from evalpipe.gate.evidence import Pairs
-from evalpipe.gate.groups import Coverage, Groups
+from evalpipe.gate.fixed_size import SEED, by_place, families, step_of, tolerated_drop
+from evalpipe.gate.groups import MIN_GROUP_PAIRS, Coverage, Groups
 from evalpipe.stats.detection import noise_in, scale_step, sensitivity, steadied
 from evalpipe.stats.intervals import unweighted_variance
 from evalpipe.stats.scores import Scores
@@ -93,15 +93,16 @@ def noise_of(groups: Groups, dimensions: Mapping[str, Pairs | Scores | Scale]) -
 def power(noise: Noise, wanted: Wanted) -> Power:
     """Return each cell's detectable drop, as the gate would state it, and the pairs that the wanted drop needs."""
     groups, coverage, by_cell, step = noise.groups, noise.coverage, noise.by_cell, noise.step
-    # A staged gate has judged only some of the items that the next gate can.
-    whole, is_partial = noise.whole, bool((coverage.present < coverage.total).any())
+    whole = noise.whole
     # A group too small to be gated now would be once it had grown, and then among all the others.
     judged, level = coverage.present > 0, FALSE_ALARMS / 2
     grown = sensitivity(whole.weights, groups.cells, judged, by_cell, step, critical_z(level, int(judged.sum())), level)
     growth = by_place(judged, grown.growth_needed(wanted.drop(overall=False)))
     detectable: dict[Place, float | None] = {}
-    for family in families(groups, coverage, noise.changes, by_cell, step, whole if is_partial else None):
-        detectable |= detectable_drops(family, wanted.policy)
+    for family in families(groups, coverage, noise.changes, by_cell, step):
+        detectable |= by_place(
+            family.members, family.sensitivity.detectable(tolerated_drop(wanted.policy, family.overall) or 0)
+        )
         growth |= by_place(family.members, family.sensitivity.growth_needed(wanted.drop(family.overall)))
 
     cells = []

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalpipe.gate.comparison import MIN_GROUP_PAIRS, SEED
 from evalpipe.gate.decision import Scope
+from evalpipe.gate.fixed_size import SEED
+from evalpipe.gate.groups import MIN_GROUP_PAIRS
 from evalpipe.gate.prediction_results import Confirmation
 from evalpipe.gate.truth import COST, Predicted, Truth
 from evalpipe.stats import classification

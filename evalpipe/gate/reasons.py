@@ -1,9 +1,10 @@
 """Words the reasons for a verdict as sentences that an engineer can act on."""
 
+import math
+
 from evalpipe.checks.summary import CheckSummary
-from evalpipe.gate.cells import drop_in
 from evalpipe.gate.costs import in_costs
-from evalpipe.gate.decision import Budget, Cell, Reason, Scope, Verdict
+from evalpipe.gate.decision import Budget, Cell, Reason, Scope, Verdict, drop_in
 from evalpipe.gate.groups import Group
 from evalpipe.wording import PER, amount, counted
 
@@ -58,14 +59,36 @@ def regression(cell: Cell) -> Reason:
     return Reason("regression", cell.dimension, cell.group, f"{fall(cell)}, which is beyond noise{tolerated}.")
 
 
+def as_drop(drop: float, digits: int = 3) -> str:
+    """Write a tolerance or a bound. It is rounded up, so that it claims no more than was shown.
+
+    >>> as_drop(0.2), as_drop(0.075), as_drop(0.2012, digits=2)
+    ('0.20', '0.075', '0.21')
+    """
+    rounded = math.ceil(round(drop * 10**digits, 6)) / 10**digits
+    return f"{rounded:.3f}".removesuffix("0")
+
+
+def not_shown(cell: Cell, for_more_pairs: str) -> Reason:
+    """Word the reason for a cell that needs a proof, and whose queue has ended without one."""
+    message = (
+        f"{cell.dimension} is not shown to be within {as_drop(cell.tolerance or 0)} {where(cell.scope, cell.group)}: "
+        f"it changed by {cell.change:+.3f} on {counted(cell.items, 'pair')}, which still allows a drop of "
+        f"{as_drop(cell.bound or 1)}."
+    )
+    if cell.items_to_prove is None:
+        advice = "The drop that was seen is over the tolerance, though it could be noise."
+    else:
+        advice = f"About {counted(cell.items_to_prove, 'pair')} there would show it. {for_more_pairs}"
+    return Reason("within_noise", cell.dimension, cell.group, f"{message} {advice}")
+
+
+def unfinished(cell: Cell) -> Reason:
+    message = f"{cell.dimension} needs more pairs {where(cell.scope, cell.group)}. Run the gate to judge them."
+    return Reason("missing", cell.dimension, cell.group, message)
+
+
 def within_noise(cell: Cell) -> Reason:
-    if cell.first_change is not None:
-        message = (
-            f"{cell.dimension} changed by {cell.first_change:+.2f} {where(cell.scope, cell.group)} against the "
-            f"baseline's first draw and by {cell.change:+.2f} against both, which leaves it in doubt. "
-            "More items would settle it."
-        )
-        return Reason("within_noise", cell.dimension, cell.group, message)
     size = "too much to pass" if cell.delta is None else f"more than the {_delta(cell)} tolerated"
     if cell.items_to_settle is None:
         advice = "The drop comes from one much-repeated input, so more items would not settle it: read its outputs."
@@ -93,9 +116,8 @@ def fall(cell: Cell) -> str:
 
 
 def missing_pairs(cell: Cell, missing_weight: float, can_retry: bool) -> Reason:
-    asked = cell.total - cell.skipped
     message = (
-        f"{cell.dimension} is missing {asked - cell.items:,} of {counted(asked, 'pair')} "
+        f"{cell.dimension} is missing {cell.total - cell.items:,} of {counted(cell.total, 'pair')} "
         f"{where(cell.scope, cell.group)} ({missing_weight:.0%} by weight)."
     )
     return Reason("missing", cell.dimension, cell.group, f"{message} {_RETRY}" if can_retry else message)

@@ -76,6 +76,10 @@ class GateResult:
     """What `gate --json` prints, but for the calls."""
 
     verdict: Verdict
+    proven: bool = False
+    """Whether it is a promote in which every cell that gets a proof is shown to be within its tolerance."""
+    claim: str | None = None
+    """What was shown, in plain words."""
     task_set: str
     release: str | None = None
     rule_version: str | None = None
@@ -85,6 +89,8 @@ class GateResult:
     baseline: SystemDescription
     judge: JudgeDescription | None
     items: int = 0
+    reserve_items: int = 0
+    """How many the candidate has answered, beside the core's `items`."""
     outputs: int = 0
     judgments: int = 0
     reasons: tuple[Reason, ...]

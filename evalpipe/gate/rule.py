@@ -1,19 +1,19 @@
 """Reaches the verdict. It promotes only when no reason stands against it, and a block outranks any doubt."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from evalpipe.config.rules import Policy
 from evalpipe.gate import applicability, contamination, falls, gaps, notes, reasons
 from evalpipe.gate.budgets import measure_budgets
-from evalpipe.gate.cells import most_telling, too_much_missing
-from evalpipe.gate.comparison import MIN_PAIRS, large_drop
+from evalpipe.gate.cells import Cells
+from evalpipe.gate.comparison import MIN_PAIRS, large_drop, too_much_missing
 from evalpipe.gate.costs import in_costs, with_stakes
-from evalpipe.gate.decision import Budget, Cell, Decision, Reason, Verdict
-from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.decision import Budget, Cell, Decision, Reason, Verdict, most_telling
+from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.groups import Groups
-from evalpipe.gate.second_draw import judge_both_draws
+from evalpipe.stats.betting import full_length
 
 _IN_THE_WAY = ("regression", "within_noise")
 
@@ -23,21 +23,36 @@ def blocked_before_judging(evidence: Evidence, policy: Policy) -> bool:
     return bool(_hard_failures(evidence, measure_budgets(evidence, policy)))
 
 
-def decide(evidence: Evidence, policy: Policy) -> Decision:
-    groups = Groups(evidence.items, evidence.slices, evidence.stakes)
-    budgets = measure_budgets(evidence, policy)
+def next_round(evidence: Evidence, policy: Policy) -> dict[str, set[str]]:
+    """By dimension, the ids of the items that the verdict needs next. There are none once it can be given."""
+    return _cells(evidence, policy).next_round() if evidence.pairs else {}
+
+
+def _cells(evidence: Evidence, policy: Policy) -> Cells:
     unqualified = evidence.unqualified if policy.require_qualified_judge else {}
-    lost = applicability.lost_items(evidence.pairs)
-    tested, incomplete = judge_both_draws(groups, {**evidence.pairs, **lost}, policy, unqualified, evidence.alarm_share)
+    return Cells(evidence, {**evidence.pairs, **applicability.lost_items(evidence.pairs)}, policy, unqualified)
+
+
+def decide(evidence: Evidence, policy: Policy) -> Decision:
+    measured, budgets = _cells(evidence, policy), measure_budgets(evidence, policy)
+    groups, tested, incomplete = measured.groups, measured.all, measured.incomplete
+    unqualified = {name: evidence.unqualified[name] for name in measured.unqualified}
+    lost = measured.pairs.keys() - evidence.pairs.keys()
     cells = [cell for cell in tested if cell.dimension not in lost]
     by_scores = [] if evidence.stakes is not None else list(_cannot_fall(cells))
     if evidence.stakes is not None:
         cells = with_stakes(cells, groups, evidence.pairs)
     by_scores = [
-        *(_drop(cell) for cell in most_telling(cells) if cell.status in _IN_THE_WAY),
+        *(_drop(cell, evidence) for cell in most_telling(cells) if cell.status in _IN_THE_WAY),
+        *(
+            reason
+            for group in measured.follow_ups
+            if group.blocks or not len(group.next_items)
+            for reason in group.reasons()
+        ),
         *(reason for fallen in evidence.falls for reason in (*falls.blocks(fallen), *falls.doubts(fallen))),
         *by_scores,
-        *_gaps(evidence, groups, tested, incomplete, policy),
+        *_gaps(measured),
     ]
     too_few = too_few_pairs(evidence, groups)
     would_decide = {
@@ -63,6 +78,8 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
     ]
     blocks = [reason for reason in objections if reason in hard_failures or reason.kind == "regression"]
     doubts = [reason for reason in dict.fromkeys(objections) if reason not in blocks]
+    if not blocks + doubts:
+        doubts = list(_unfinished(measured))[:1]
     if not blocks + doubts:
         doubts = [reason for fallen in evidence.falls for reason in falls.unsettled(fallen)]
     remarks = [*notes.on_outputs(evidence, bool(hard_failures)), *notes.on_cells(cells)]
@@ -93,8 +110,17 @@ def _verdict(objections: Sequence[Reason], cells: Sequence[Cell], dimension: str
     return "inconclusive" if objections or is_missing else "promote"
 
 
-def _drop(cell: Cell) -> Reason:
-    return reasons.regression(cell) if cell.status == "regression" else reasons.within_noise(cell)
+def _drop(cell: Cell, evidence: Evidence) -> Reason:
+    if cell.status == "regression":
+        return reasons.regression(cell)
+    needs_proof = cell.tolerance is not None and (cell.delta or cell.total >= full_length(cell.tolerance))
+    return reasons.not_shown(cell, evidence.for_more_pairs) if needs_proof else reasons.within_noise(cell)
+
+
+def _unfinished(measured: Cells) -> Iterator[Reason]:
+    """A verdict that was worked out without making the calls must not pass a cell that still wants pairs."""
+    yield from (reasons.unfinished(cell) for cell in measured.all if cell.status == "stopped")
+    yield from (group.unfinished for group in measured.follow_ups if len(group.next_items))
 
 
 def _cannot_fall(cells: Sequence[Cell]) -> Iterator[Reason]:
@@ -106,10 +132,9 @@ def _cannot_fall(cells: Sequence[Cell]) -> Iterator[Reason]:
                 yield reasons.cannot_fall(cell)
 
 
-def _gaps(
-    evidence: Evidence, groups: Groups, cells: Sequence[Cell], incomplete: Collection[Cell], policy: Policy
-) -> Iterator[Reason]:
+def _gaps(measured: Cells) -> Iterator[Reason]:
     """Yield a reason for each dimension whose gaps could hide a drop, unless it stands in the way already."""
+    evidence, cells, incomplete = measured.evidence, measured.all, measured.incomplete
     flagged = {cell.dimension for cell in cells if cell.status in _IN_THE_WAY}
     flagged |= {cell.dimension for cell in incomplete}
     with_gaps = {
@@ -119,9 +144,8 @@ def _gaps(
     }
     if not with_gaps:
         return
-    filled: dict[str, Pairs] = {**evidence.pairs, **applicability.lost_items(evidence.pairs)}
-    filled |= {name: gaps.at_worst(pairs) for name, pairs in with_gaps.items()}
-    at_worst, _ = judge_both_draws(groups, filled, policy, (), evidence.alarm_share)
+    filled = {**measured.pairs, **{name: gaps.at_worst(pairs) for name, pairs in with_gaps.items()}}
+    at_worst = Cells(evidence, filled, measured.policy).all
     as_judged = dict(zip(at_worst, cells, strict=True))
     for cell in most_telling(at_worst):
         if cell.status in _IN_THE_WAY and cell.dimension in with_gaps:

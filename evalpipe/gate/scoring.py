@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from evalpipe.gate.cells import tidy
+from evalpipe.gate.comparison import tidy
 from evalpipe.gate.decision import ScoreCell
 from evalpipe.gate.groups import Groups
 from evalpipe.stats.intervals import score_interval

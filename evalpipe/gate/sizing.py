@@ -12,8 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from evalpipe.config.tables import TaskSetSettings
-from evalpipe.gate.comparison import MIN_GROUP_PAIRS, MIN_PAIRS, gated_families
-from evalpipe.gate.groups import Groups
+from evalpipe.gate.comparison import MIN_PAIRS
+from evalpipe.gate.fixed_size import gated_families
+from evalpipe.gate.groups import MIN_GROUP_PAIRS, Groups
 from evalpipe.gate.power import Noise, Wanted
 from evalpipe.stats.detection import sensitivity
 from evalpipe.stats.priority import priority_weights
@@ -89,10 +90,8 @@ class _Search:
     def _repeated(self) -> list[list[float]]:
         """The shares of its traffic that single inputs carry. They keep them, however many others are drawn."""
         groups = self.noise.groups
-        members = (groups.cells.items[groups.cells.rows(row)] for row in self._rows)
-        return [
-            (groups.traffic[items][groups.heavy[items]] / groups.traffic[items].sum()).tolist() for items in members
-        ]
+        members = (groups.traffic[groups.cells.items[groups.cells.rows(row)]] for row in self._rows)
+        return [(weights[weights > 2 * np.median(weights)] / weights.sum()).tolist() for weights in members]
 
     @cached_property
     def _hopeless(self) -> set[Name]:

@@ -14,8 +14,7 @@ import numpy as np
 
 from evalpipe.checks.kinds.prediction import Prediction
 from evalpipe.config.predictions import OUTCOME, Predictions
-from evalpipe.gate.cells import MAX_MISSING
-from evalpipe.gate.comparison import MIN_PAIRS
+from evalpipe.gate.comparison import MAX_MISSING, MIN_PAIRS
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.groups import Groups

@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from evalpipe.gate.cells import tidy
+from evalpipe.gate.comparison import tidy
 from evalpipe.gate.decision import Scope
 from evalpipe.gate.groups import Groups
 from evalpipe.judging.probes import too_many_missing

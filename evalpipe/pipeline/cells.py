@@ -22,8 +22,8 @@ UPSTREAM = {
     "baseline_outputs": ["check_results"],
     "judges": [],
     "scores": ["outputs", "check_results", "baseline_outputs", "systems", "judges"],
-    "retries": ["scores", "qualifications"],
-    "decisions": ["scores", "check_results", "qualifications", "retries"],
+    "reserve_scores": ["scores", "qualifications"],
+    "decisions": ["scores", "check_results", "qualifications", "reserve_scores"],
 }
 _CONTENTS = {
     "outputs": ["item_id", "repeat", "output", "context", "tool_calls", "error"],

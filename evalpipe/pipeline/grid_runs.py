@@ -38,7 +38,7 @@ class GridRun:
     launch: Launch
     options: GateOptions
     assessment: Assessment | None = None
-    """The step `retries` leaves it here, so that `decisions` need not apply the rule again."""
+    """The step `reserve_scores` leaves it here, so that `decisions` need not apply the rule again."""
 
     @property
     def is_backfill(self) -> bool:

@@ -21,7 +21,7 @@ from evalpipe.pipeline.shard_job import backfill_shard
 _TASK_SET = ["strata", "items", "reserve_items"]
 _SCORE = ["systems", "outputs", "check_results", "judges", "scores"]
 _QUALIFY = ["labels", "agreement", "qualifications"]
-_GATE = [*_SCORE, *_QUALIFY, "baseline_outputs", "retries", "decisions"]
+_GATE = [*_SCORE, *_QUALIFY, "baseline_outputs", "reserve_scores", "decisions"]
 _JOBS = {
     "ingest": ("Read new logs.", ["traffic"]),
     "freeze": ("Read new logs, and draw the first task set.", ["traffic", *_TASK_SET]),
@@ -65,7 +65,7 @@ def asset_jobs(launch: Launch) -> dg.Definitions:
             label_assets.read_labels,
             label_assets.measure_agreement,
             label_assets.qualify,
-            trial_assets.retries,
+            trial_assets.reserve_scores,
             trial_assets.make_decisions(),
             shadow_assets.shadow_looks,
             shadow_assets.shadow_decisions,

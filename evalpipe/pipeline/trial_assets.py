@@ -116,11 +116,11 @@ def run_judge(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRun]
     yield contents.as_result()
 
 
-@dg.asset(deps=UPSTREAM["retries"], group_name="evaluation", partitions_def=grid)
-def retries(gate: dg.ResourceParam[GridRun]) -> dg.MaterializeResult[None]:
-    """The further outputs and scores that a drop calls for: the baseline's second draw, and tries of fallen items."""
+@dg.asset(deps=UPSTREAM["reserve_scores"], group_name="evaluation", partitions_def=grid)
+def reserve_scores(gate: dg.ResourceParam[GridRun]) -> dg.MaterializeResult[None]:
+    """The further outputs and scores that the verdict needs: rounds on the reserve, and tries of fallen items."""
     with gate.launch.step():
-        gate.assessment = steps.retry(gate.request, gate.launch.call_usage)
+        gate.assessment = steps.judge_in_rounds(gate.request, gate.launch.call_usage)
         return dg.MaterializeResult(data_version=_version_of_compared(gate, "scores"))
 
 

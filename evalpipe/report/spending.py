@@ -15,11 +15,6 @@ def print_estimate(terminal: Terminal, estimate: CostEstimate) -> None:
             "and one that reasons can cost many times more. Run with a small --max-cost first, and ask again.",
             "yellow",
         )
-    if (second_draw := estimate.second_draw) and second_draw.calls:
-        terminal.say(
-            "If a cell would block, the baseline is first drawn again on its items: at most "
-            f"{counted(second_draw.calls, 'more call')}, cost {dollars(second_draw.cost_usd)}."
-        )
     if estimate.staged:
         terminal.say("These are the most that it can take. Staged, a candidate that is no worse takes about half.")
 

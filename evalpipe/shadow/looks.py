@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evalpipe.config.shadow import Shadow
-from evalpipe.gate.comparison import MIN_GROUP_PAIRS, MIN_PAIRS
+from evalpipe.gate.comparison import MIN_PAIRS
 from evalpipe.gate.decision import Reason
+from evalpipe.gate.groups import MIN_GROUP_PAIRS
 from evalpipe.tasksets.strata import Stratum
 from evalpipe.wording import counted
 

@@ -41,7 +41,7 @@ def score_interval(scores: Floats, weights: Floats, cells: Segments) -> Estimate
     return Estimate(mean, low, high)
 
 
-def change_interval(changes: Floats, weights: Floats, cells: Segments) -> Estimate:
+def change_interval(changes: Floats, weights: Floats, cells: Segments, tail: float = _TAIL) -> Estimate:
     """Return Student's interval, with the variance of one unseen fall and one unseen rise over the whole scale.
 
     Bonett and Price (2012) add the same two to paired proportions. A hundred unchanged items leave about 3 in 100:
@@ -53,7 +53,7 @@ def change_interval(changes: Floats, weights: Floats, cells: Segments) -> Estima
     mean = np.clip(cells.sum(weights * changes), -1, 1)
     variance = _variance_of_mean(changes, weights, cells) + 2 * cells.sum(weights**2) ** 2
     freedom = np.maximum(cells.sum(weights > 0) - 1, 1)
-    margin = stdtrit(freedom, 1 - _TAIL) * np.sqrt(variance)
+    margin = stdtrit(freedom, 1 - tail) * np.sqrt(variance)
     return Estimate(mean, np.maximum(mean - margin, -1), np.minimum(mean + margin, 1))
 
 

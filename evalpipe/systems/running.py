@@ -31,6 +31,7 @@ from evalpipe.systems.system import System
 from evalpipe.systems.view import view_of
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned, noted_secrets, without_secrets
+from evalpipe.traffic.run.tables import read_rows
 
 _Request = tuple[Item, Any]
 
@@ -78,6 +79,13 @@ def estimate_system(
     kind = _kind_of(workspace, system)
     calls = unanswered(workspace, _calls(kind, items, _live_key(kind, items), repeat, reruns or {}))
     return _estimate(kind, [call.request for call in calls], like) if calls else Estimate()
+
+
+def recorded_ids(workspace: Workspace, system: System) -> set[str]:
+    """Return the ids of the items and requests that a recorded system's file has a row for."""
+    table = workspace.config.systems[system.name].recorded
+    assert table is not None
+    return {row_id for row in read_rows(workspace, table, ["id"]) if (row_id := row.values["id"])}
 
 
 def _estimate(kind: Kind, requests: Sequence[_Request], like: Sequence[Output] = ()) -> Estimate:
@@ -132,7 +140,9 @@ def _calls(
         seen = [item.input, item.context, dict(item.attributes), dict(item.replaced)]
         needs_key = item.replaced and (_may_look_up_values(kind) or _expects_a_name(item))
         keyed = key_digest(key) if key and needs_key else None
-        after = [seen, keyed, kind.rules.digest, kind.config.post_processing and item.item_id]
+        # A much-repeated input recurs in the reserve, and is answered afresh each time so that no one output decides.
+        own = item.item_id if item.subset == "reserve" else kind.config.post_processing and item.item_id
+        after = [seen, keyed, kind.rules.digest, own]
         draw = [repeat, reruns[item.item_id]] if item.item_id in reruns else repeat
         call_key = digest(kind.system.system_id, request, after, draw)
         calls.append(Call(call_key, item.item_id, (item, request), sealed=item.subset == "sealed"))

@@ -72,7 +72,7 @@ class Design:
             if self.repeated:
                 shares[0], shares[1:] = self.repeated, (1 - self.repeated) / (len(numbers) - 1)
             items += [
-                Item(f"{number:05}", "", stratum=name, weight=weight * share)
+                Item(f"{number:05}", "", stratum=name, weight=weight * share, input_digest=int(number))
                 for number, share in zip(numbers, shares, strict=True)
             ]
         return items
@@ -84,21 +84,32 @@ class Design:
     def true_score(self, shift=0.0):
         return ndtr(-self.cuts - shift).mean()
 
-    def inside(self, group):
-        return np.array([group in (None, item.stratum, *self.slices[item.stratum]) for item in self.items])
+    def inside(self, group, items=None):
+        return np.array([group in (None, item.stratum, *self.slices[item.stratum]) for item in items or self.items])
 
-    def evidence(self, generator, drop=0.0, group=None):
-        """One comparison, in which the first dimension truly falls by `drop` in `group`, or everywhere."""
-        shared, first, second = generator.normal(size=(3, self.dimensions, self.size))
-        baseline, candidate = np.sqrt(self.correlation) * shared + np.sqrt(1 - self.correlation) * np.array(
-            [first, second]
-        )
+    def scores(self, generator, items, drop=0.0, group=None):
+        """Both systems' scores by dimension and item. The first dimension truly falls by `drop` in `group`.
+
+        Items with one input share their quality, and each has its own luck. A repeated input is of middling quality,
+        so that it leaves the true drop about as it is.
+        """
+        shared, first, second = generator.normal(size=(3, self.dimensions, len(items)))
+        if self.repeated:
+            inputs = Counter(item.input_digest for item in items if item.input_digest is not None)
+            shared[:, [inputs[item.input_digest] > 1 for item in items]] = 0
+        luck = np.sqrt(1 - self.correlation) * np.array([first, second])
+        baseline, candidate = np.sqrt(self.correlation) * shared + luck
         if drop and self.wrecks:
-            candidate[0, self.inside(group) & (generator.random(self.size) < drop / self.true_score())] = -np.inf
+            wrecked = generator.random(len(items)) < drop / self.true_score()
+            candidate[0, self.inside(group, items) & wrecked] = -np.inf
         elif drop:
             fallen = max(self.true_score() - drop, 1e-9)
-            candidate[0] -= brentq(lambda shift: self.true_score(shift) - fallen, 0, 20) * self.inside(group)
-        scores = np.ma.MaskedArray(np.searchsorted(self.cuts, [baseline, candidate]) / len(self.cuts))
+            candidate[0] -= brentq(lambda shift: self.true_score(shift) - fallen, 0, 20) * self.inside(group, items)
+        return np.ma.MaskedArray(np.searchsorted(self.cuts, [baseline, candidate]) / len(self.cuts))
+
+    def evidence(self, generator, drop=0.0, group=None):
+        """One comparison on the design's items alone, with no reserve."""
+        scores = self.scores(generator, self.items, drop, group)
         everywhere = np.ones(self.size, dtype=bool)
         pairs = {f"d{index}": Pairs(*scores[:, index], everywhere) for index in range(self.dimensions)}
         return Evidence(self.items, self.slices, pairs, [], [Output("text")] * self.size)

@@ -1,6 +1,6 @@
 """From what the store holds to evidence, and from that to the rule's decision.
 
-The rule is applied once, and again only if a second draw or the tries of a fall have added to the evidence.
+The rule is applied once the rounds have ended, and again only if the tries of a fall have added to the evidence.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,16 +12,14 @@ from evalpipe.config.project import LOGGED
 from evalpipe.gate.confirmation import LEFT_FOR_CELLS
 from evalpipe.gate.decision import Cell, Decision, Reason
 from evalpipe.gate.evidence import Evidence, Pairs
-from evalpipe.gate.floor import decide_with_floor
+from evalpipe.gate.floor import decide_with_floor, next_round_with_floor
 from evalpipe.gate.prediction_results import ComparedPredictions
 from evalpipe.gate.rule import blocked_before_judging, decide
-from evalpipe.gate.run import judge_doubts, predictions, scoring, staging, unmatched_conditions
+from evalpipe.gate.run import judge_doubts, predictions, unmatched_conditions
 from evalpipe.gate.run.falls import FallSearch
 from evalpipe.gate.run.gate_requests import GateRequest
-from evalpipe.gate.run.observations import Comparisons, Observations
 from evalpipe.gate.run.pairs import can_retry, on_repeats, unpaired, ways_out
-from evalpipe.gate.run.second_draw import SecondDraw
-from evalpipe.judging.run.panel import Panel
+from evalpipe.gate.run.rounds import Judged, Rounds, Subjects
 from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial
@@ -58,6 +56,12 @@ class Assessment:
         return self.is_complete and bool(self.evidence.has_outputs.all())
 
     @cached_property
+    def next_round(self) -> Subjects:
+        """The pairs that each comparison needs next."""
+        floor, policy = self.request.floor, self.request.workspace.config.gate
+        return next_round_with_floor(self.evidence, floor.system.name if floor else "", self.floor_pairs, policy)
+
+    @cached_property
     def _decided(self) -> tuple[Decision, list[Cell] | None]:
         policy, floor = self.request.workspace.config.gate, self.request.floor
         if floor and self.floor_pairs:
@@ -71,84 +75,72 @@ def is_blocked(request: GateRequest) -> bool:
 
 
 def assess(request: GateRequest, usage: CallUsage | None = None) -> Assessment:
-    """With `usage`, make the second draw and the tries that are due. Without it nothing is called."""
+    """With `usage`, make the rounds and the tries that are due. Without it nothing is called."""
     if is_blocked(request):
         return Assessment(request, request.screened, is_complete=not _has_passing_fault(request.checked_repeats))
     if request.panel:
-        return _by_judges(request, request.panel, usage)
+        return _by_judges(Rounds(request, request.panel), usage)
     return _with_doubts(_by_predictions(request) if request.compares else Assessment(request, request.screened))
 
 
-def _by_judges(request: GateRequest, panel: Panel, usage: CallUsage | None) -> Assessment:
-    observations = Observations.read(request, panel.first)
-    stage = staging.current_round(request, panel, observations) if request.staged else None
-    batches, notes_on_judges = panel.settle((observations.only(stage.due) if stage else observations).batches)
-    counted = observations.with_batches(batches)
-    pairs = stage.pairs if stage else counted.paired(request.left_out)
-    falls = FallSearch(request, panel, counted.candidate, counted.others)
-    first_draw = _compared(request, panel, counted, pairs, notes_on_judges)
-    first_draw = replace(first_draw, evidence=replace(first_draw.evidence, falls=falls.counted({})))
-    assessment = _with_doubts(first_draw)
-
-    if _has_regression(assessment) and (second_draw := SecondDraw(request, panel, observations, pairs)).due:
-        if usage:
-            second_draw.make(usage)
-            if second_draw.needs_every_pair:
-                for judge in panel.judges:
-                    scoring.judge_trials(request.judged_repeats, judge, usage)
-                _by_judges(replace(request, staged=False), panel, usage)
-                return _by_judges(request, panel, None)
-        assessment = _with_doubts(_after_second_draw(first_draw, second_draw))
-    return _after_tries(assessment, falls, usage)
+def _by_judges(rounds: Rounds, usage: CallUsage | None) -> Assessment:
+    if usage:
+        rounds.resume(usage)
+    while not is_blocked(rounds.request):
+        assessment = _compared(rounds, judged := rounds.judged())
+        if not (usage and assessment.next_round):
+            seen = judged.observations
+            falls = FallSearch(rounds.request, rounds.panel, seen.candidate, seen.others, judged.pairs)
+            return _after_tries(_with_doubts(_explained(assessment, rounds, judged, falls)), falls, usage)
+        rounds.make(assessment.next_round, usage)
+    return assess(rounds.request)
 
 
-def _compared(
-    request: GateRequest, panel: Panel, observations: Observations, pairs: Comparisons, notes_on_judges: Sequence[str]
-) -> Assessment:
-    candidate, others = observations.candidate[0], observations.others
-    baseline, config = others["baseline"][0], request.workspace.config
-    unmatched = () if request.live_traffic else unmatched_conditions.of_dimensions(baseline, candidate)
+def _compared(rounds: Rounds, judged: Judged) -> Assessment:
+    """All that the next round depends on."""
+    request = rounds.request
     a_fall_can_block = any(item.subset == "adversarial" for item in request.screened.items) or any(
-        dimension.critical for dimension in config.rubric.values()
+        dimension.critical for dimension in request.workspace.config.rubric.values()
     )
     evidence = replace(
         request.screened,
-        pairs=pairs["baseline"],
-        unqualified=panel.unqualified(),
-        doubts=[*judge_doubts.reversed_anchors(baseline), *unmatched, *request.screened.doubts],
-        ways_out=[way for role, batches in others.items() for way in ways_out(batches[0], role)],
-        can_retry=can_retry(observations.batches),
+        pairs=judged.pairs["baseline"],
+        queues=rounds.reserve.queues,
+        unqualified=rounds.reserve.unqualified,
         alarm_share=request.screened.alarm_share * (LEFT_FOR_CELLS if a_fall_can_block else 1),
     )
-    return Assessment(
-        request,
-        evidence,
-        pairs.get("floor", {}),
-        is_complete=all(map(_is_complete, observations.batches)) and not panel.undecided(),
-        other_outputs=sum(len(batch.outputs) for batches in others.values() for batch in batches),
-        judgments=sum(len(batch.cases) for batch in observations.batches),
-        notes_on_pairs=[
-            *(note for role, batches in others.items() for note in unpaired(batches[0], candidate, role)),
-            *(note for role, batches in others.items() for note in on_repeats(batches, request.repeats, role)),
-        ],
-        notes_on_method=notes_on_judges,
+    return Assessment(request, evidence, judged.pairs.get("floor", {}))
+
+
+def _explained(assessment: Assessment, rounds: Rounds, judged: Judged, falls: FallSearch) -> Assessment:
+    """Add what is missing and why. The core tells that, since a system may lack the reserve with nothing missing."""
+    request, core, asked = rounds.request, rounds.core, judged.observations
+    candidate, baseline = core.candidate[0], core.others["baseline"][0]
+    unmatched = () if request.live_traffic else unmatched_conditions.of_dimensions(baseline, candidate)
+    evidence = replace(
+        assessment.evidence,
+        doubts=[*judge_doubts.reversed_anchors(baseline), *unmatched, *request.screened.doubts],
+        ways_out=[way for role, batches in core.others.items() for way in ways_out(batches[0], role)],
+        can_retry=can_retry(asked.batches),
+        for_more_pairs=rounds.reserve.for_more_pairs,
+        falls=falls.counted({}),
     )
-
-
-def _has_regression(assessment: Assessment) -> bool:
-    return any(cell.status == "regression" for cell in [*assessment.decision.cells, *(assessment.floor_cells or ())])
-
-
-def _after_second_draw(first_draw: Assessment, second_draw: SecondDraw) -> Assessment:
-    redrawn = second_draw.outcome()
+    is_lacking = any(
+        batch.unscored or (batch.trial.can_repeat and outputs.lacking(batch.trial, batch.outputs))
+        for batch in asked.batches
+    )
     return replace(
-        first_draw,
-        evidence=replace(first_draw.evidence, pairs=redrawn.pairs["baseline"]),
-        floor_pairs=redrawn.pairs.get("floor", {}),
-        is_complete=first_draw.is_complete and redrawn.is_complete,
-        other_outputs=first_draw.other_outputs + sum(len(batch.outputs) for batch in redrawn.batches),
-        judgments=first_draw.judgments + sum(len(batch.cases) for batch in redrawn.batches),
-        notes_on_pairs=[*first_draw.notes_on_pairs, *redrawn.notes],
+        assessment,
+        evidence=evidence,
+        is_complete=all(map(_has_every_output, core.batches))
+        and not (is_lacking or assessment.next_round or rounds.panel.undecided()),
+        other_outputs=sum(len(batch.outputs) for batches in asked.others.values() for batch in batches),
+        judgments=sum(len(batch.cases) for batch in asked.batches),
+        notes_on_pairs=[
+            *(note for role, batches in core.others.items() for note in unpaired(batches[0], candidate, role)),
+            *(note for role, batches in core.others.items() for note in on_repeats(batches, request.repeats, role)),
+        ],
+        notes_on_method=judged.notes_on_judges,
     )
 
 
@@ -202,7 +194,7 @@ def _has_passing_fault(trials: Sequence[Trial]) -> bool:
     return any(outputs.reruns(trial, outputs.load(trial)) for trial in trials if trial.can_repeat)
 
 
-def _is_complete(batch: ScoringBatch) -> bool:
+def _has_every_output(batch: ScoringBatch) -> bool:
     trial = batch.trial
     never_will = trial.system.kind == LOGGED or (trial.repeat > 1 and not trial.can_repeat)
-    return (never_will or len(batch.outputs) == len(trial.task_set.items)) and not batch.unscored
+    return never_will or len(batch.outputs) == len(trial.task_set.items)

@@ -1,6 +1,7 @@
 """The verdict on a request, and its row in `decisions`. It calls nothing, and trusts no run to have done its part."""
 
 from evalpipe.checks.summary import rules_of
+from evalpipe.gate.claim import claim, is_proven
 from evalpipe.gate.result import ContaminatedItem, FloorComparison, GateResult
 from evalpipe.gate.run import changed_baseline, provenance, release_verdicts, seal
 from evalpipe.gate.run.assessment import Assessment, assess
@@ -35,8 +36,13 @@ def result_of(assessment: Assessment) -> GateResult:
     sealed = seal.summarise(candidate, evidence if judge else request.screened) if request.tag else None
     older = adversarial.stale(candidate.task_set, candidate.system.prompt_mark)
     candidate_outputs = [output for repeat in evidence.repeats for output in repeat]
+    every_cell = [*decision.cells, *(floor.cells if floor else ())]
+    against = request.baseline.system.name + (f" or the floor {floor.name}" if floor else "")
+    reserve_items = sum(item.subset == "reserve" for item in evidence.items)
     return GateResult(
         verdict=decision.verdict,
+        proven=is_proven(decision, every_cell),
+        claim=claim(decision, every_cell, against, evidence.for_more_pairs),
         task_set=candidate.task_set.version,
         release=request.tag,
         rule_version=rule_version(),
@@ -45,7 +51,8 @@ def result_of(assessment: Assessment) -> GateResult:
         candidate=candidate.system.described(judge_version),
         baseline=request.baseline.system.described(judge_version),
         judge=judge.described if judge else None,
-        items=len(evidence.items),
+        items=len(evidence.items) - reserve_items,
+        reserve_items=reserve_items,
         outputs=sum(output is not None for output in candidate_outputs) + assessment.other_outputs,
         judgments=assessment.judgments,
         reasons=decision.reasons,

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.confirmation import Retrial, Suspect, Tries, confirm
 from evalpipe.gate.decision import Falls, Role
 from evalpipe.gate.falls import WorstAnchors
 from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.gate.run.observations import Comparisons
 from evalpipe.judging.run import scores
 from evalpipe.judging.run.panel import Panel
 from evalpipe.judging.run.scores import ScoringBatch, Subject
@@ -34,6 +36,7 @@ class FallSearch:
     candidate: Sequence[ScoringBatch]
     others: Mapping[Role, Sequence[ScoringBatch]]
     """Each system's repeats, with the labels that count."""
+    pairs: Comparisons
     _tries: dict[tuple[str, int], _Try] = field(default_factory=dict)
     _asked: defaultdict[tuple[str, int], set[Subject]] = field(default_factory=lambda: defaultdict(set))
 
@@ -71,17 +74,20 @@ class FallSearch:
         critical = {name for name in candidate[0] if rubric[name].critical}
         for role, batches in self.others.items():
             baseline = [batch.scores() for batch in batches]
+            items = batches[0].trial.task_set.items
             for name in candidate[0]:
+                flags = self.pairs[role][name].unasked
+                unasked = set() if flags is None else {item.item_id for item in compress(items, flags)}
                 yield WorstAnchors(
                     against=role,
                     dimension=name,
                     critical=name in critical,
-                    items=batches[0].trial.task_set.items,
+                    items=items,
                     baseline=[repeat[name] for repeat in baseline],
                     candidate=[repeat[name] for repeat in candidate],
                     baseline_is_callable=batches[0].trial.can_repeat,
                     needs_no_baseline=role == "baseline" and (name in critical or not critical),
-                    left_out=left_out,
+                    left_out=left_out | unasked,
                     contaminated=contaminated,
                 )
 

@@ -9,7 +9,6 @@ import polars as pl
 
 from evalpipe.checks.run import check_results
 from evalpipe.checks.version import checks_version
-from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.decision import Role, Verdict
 from evalpipe.gate.evidence import Contaminated, Evidence
@@ -55,7 +54,9 @@ class GateRequest:
     tag: str | None = None
     """The release that the verdict is for, if it is for one."""
     staged: bool = False
-    """Whether to judge in rounds, and stop a cell that does not look worse."""
+    """Whether the rounds begin inside the core, and not after it."""
+    proof_share: float = 1.0
+    """The part of the false proofs that it may use, where its candidate is one among several."""
     known_contamination: Sequence[Contaminated] | None = None
     """What a past verdict found, to be used in place of a new search."""
     live_traffic: LiveTraffic | None = None
@@ -145,13 +146,6 @@ class GateRequest:
         """Every system's repeats that are compared."""
         return [*self.candidate_repeats, *(trial for trials in self.other_repeats.values() for trial in trials)]
 
-    def second_draws(self, role: Role) -> list[Trial]:
-        """That system's next repeats, as many again. There are none if it is known to answer alike each time."""
-        other = self.others[role]
-        config = self.workspace.config.systems[other.system.name] if other.callable else None
-        is_constant = other.system.kind in ("recorded", LOGGED) or (config and config.decoding.get("temperature") == 0)
-        return [] if is_constant or self.live_traffic else other.numbered(range(self.repeats + 1, 2 * self.repeats + 1))
-
     @cached_property
     def contaminated(self) -> Sequence[Contaminated]:
         if self.known_contamination is not None:
@@ -177,6 +171,7 @@ class GateRequest:
             check_results.run(self.candidate, *stored),
             first,
             later_repeats=later,
+            proof_share=self.proof_share,
             release=task_set.unsealed,
             contaminated=self.contaminated,
         )
@@ -207,7 +202,7 @@ class GateRequest:
             [checks_version(self.workspace), [check.model_dump_json() for check in config.checks]],
             [[name, rule.when, rule.critical, rule.worst] for name, rule in config.rubric.items()],
             self.judge and self.judge.retired,
-            [config.gate.model_dump(), self.staged],
+            [config.gate.model_dump(), self.staged, self.proof_share],
             [loosening.note for loosening in self.loosenings],
             self.repeats > 1 and [self.repeats, [trial.can_repeat for trial in self.trials]],
             [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],

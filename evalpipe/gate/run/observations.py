@@ -44,7 +44,7 @@ class Observations:
         for_candidate: Container[Subject] = set[Subject]().union(*subjects.values())
         return Observations(
             [batch.only(for_candidate) for batch in self.candidate],
-            {role: [batch.only(subjects[role]) for batch in batches] for role, batches in self.others.items()},
+            {role: [batch.only(subjects.get(role, ())) for batch in batches] for role, batches in self.others.items()},
         )
 
     def paired(self, left_out: Collection[str]) -> Comparisons:

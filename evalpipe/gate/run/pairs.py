@@ -1,21 +1,18 @@
 """Two systems' scores on the same items, side by side."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from evalpipe.config.project import LOGGED
-from evalpipe.gate.comparison import step_of
 from evalpipe.gate.decision import Role
 from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.fixed_size import step_of
 from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.stats.scores import mean_where
 from evalpipe.stats.segments import Flags
 from evalpipe.systems.run import outputs
 from evalpipe.wording import counted
-
-_Column = TypeVar("_Column")
 
 
 def pairs_of(
@@ -29,11 +26,6 @@ def pairs_of(
     shared = [batch for batch in candidate if batch.trial.repeat in by_repeat]
     repeats = [_paired(by_repeat[batch.trial.repeat], batch, left_out) for batch in shared]
     return {name: _mean([pairs[name] for pairs in repeats]) for name in repeats[0]} if repeats[1:] else repeats[0]
-
-
-def side_by_side(comparisons: Mapping[Role, Mapping[str, _Column]]) -> dict[str, _Column]:
-    """The baseline's pairs and the floor's as the dimensions of one test, each named after its role."""
-    return {f"{role} {name}": column for role, columns in comparisons.items() for name, column in columns.items()}
 
 
 def on_repeats(baseline: Sequence[ScoringBatch], repeats: int, role: Role) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from evalpipe.calls.spending import CostEstimate, Forecast
+from evalpipe.calls.spending import CostEstimate
 from evalpipe.calls.usage import Estimate
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run import release_verdicts
@@ -28,9 +28,6 @@ class Plan:
         request = self.request
         if standing := release_verdicts.standing_result(request):
             return standing
-        # Even with some evidence missing, a full gate has seen more than a staged verdict from before it.
-        if request.staged and (in_full := replace(request, staged=False)).stored_decisions():
-            return Plan(in_full).stored_result
         settled = next((stored.result for stored in request.stored_decisions() if stored.is_settled), None)
         if settled and request.contradicting(settled.verdict):
             return None
@@ -45,17 +42,8 @@ class Plan:
         return calls | {"judge": calls["judge"] + self._estimate_qualifying(judged)}
 
     def cost(self) -> CostEstimate:
-        """The calls that are still to be made, and the most that a second draw could add to them."""
-        request = self.request
-        calls, second_draw = {"system": Estimate(), "judge": Estimate()}, Estimate()
-        if not self.stored_result:
-            calls = self.calls()
-            if request.judge:
-                roles = [role for role, other in request.others.items() if other.can_repeat]
-                redrawn = [trial for role in roles for trial in request.second_draws(role)]
-                second_draw = sum(self._estimate(redrawn, []).values(), Estimate())
-        at_most = Forecast(second_draw.calls, second_draw.cost_usd)
-        return replace(CostEstimate.of(calls), staged=request.staged, second_draw=at_most)
+        calls = {"system": Estimate(), "judge": Estimate()} if self.stored_result else self.calls()
+        return replace(CostEstimate.of(calls), staged=self.request.staged)
 
     def decided_without_a_run(self) -> GateResult | None:
         """Decide and record at once if nothing is missing, as after a change of the policy. A release needs a run."""

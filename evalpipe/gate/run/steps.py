@@ -4,7 +4,7 @@ Each step fills in what the store lacks, so it can be repeated. None does anythi
 """
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.gate.run import release_verdicts, scoring, staging
+from evalpipe.gate.run import release_verdicts, scoring
 from evalpipe.gate.run.assessment import Assessment, assess, is_blocked
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.run import qualification
@@ -20,13 +20,10 @@ def run_baselines(request: GateRequest, usage: CallUsage) -> None:
 
 
 def judge(request: GateRequest, usage: CallUsage) -> None:
-    """Fill `scores` for every compared system."""
-    if request.panel and _is_open(request):
-        if request.staged:
-            staging.judge(request, request.panel, usage)
-        else:
-            for member in request.panel.judges:
-                scoring.judge_trials(request.judged_repeats, member, usage)
+    """Fill `scores` for every compared system on the core. A staged gate leaves that to the rounds."""
+    if request.panel and not request.staged and _is_open(request):
+        for member in request.panel.judges:
+            scoring.judge_trials(request.judged_repeats, member, usage)
 
 
 def qualify(request: GateRequest, usage: CallUsage) -> None:
@@ -36,8 +33,8 @@ def qualify(request: GateRequest, usage: CallUsage) -> None:
             qualification.run(judge_qualification, dimensions, usage)
 
 
-def retry(request: GateRequest, usage: CallUsage) -> Assessment | None:
-    """Make the baseline's second draw and the tries that confirm a fall, as far as the evidence calls for them.
+def judge_in_rounds(request: GateRequest, usage: CallUsage) -> Assessment | None:
+    """Judge further pairs until each cell is settled, and then make the tries that confirm a fall.
 
     If this is the last step, give its result to `decisions.decide`, which then need not apply the rule again.
     """

@@ -15,7 +15,7 @@ from evalpipe.judging.askers import Prompter, Subject, function_judge, model_jud
 from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.run.model_guard import ModelGuard
-from evalpipe.labels.label_table import require_same_label
+from evalpipe.labels.label_table import TableLabel, require_same_label
 from evalpipe.labels.run.label_tables import read_labels
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.view import view_of
@@ -153,10 +153,15 @@ def _callee(workspace: Workspace, judge: Judge, computed: str | None = None, *, 
     return model_judge(workspace, judge, prompter, prompter.opening, subject_of, batch=batch)
 
 
-def _recorded(workspace: Workspace, judge: Judge, cases: Sequence[Case]) -> Iterator[Answer]:
+def recorded_labels(workspace: Workspace, judge: Judge) -> dict[tuple[str, str, str], TableLabel]:
+    """Return a recorded judge's labels, by the id of an item or request, the system's name and the dimension."""
     table = workspace.config.judges[judge.name].recorded
     assert table is not None
-    labels = {(label.id, label.system, label.dimension): label for label in read_labels(workspace, table)}
+    return {(label.id, label.system, label.dimension): label for label in read_labels(workspace, table)}
+
+
+def _recorded(workspace: Workspace, judge: Judge, cases: Sequence[Case]) -> Iterator[Answer]:
+    labels = recorded_labels(workspace, judge)
     for case in cases:
         keys = [
             (known_id or "", case.system_name, case.dimension) for known_id in (case.item.item_id, case.item.request_id)

@@ -1,0 +1,140 @@
+"""Runs the two bets on each cell's queue, and tells which pairs the cell needs next.
+
+The safe bet is that the cell is within its tolerance. A promote needs every cell to win it, so it needs no allowance
+for their number. The harm bet is that the cell has dropped, and the cells share the chance of a false block.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evalpipe.gate.evidence import Pairs
+from evalpipe.gate.queues import Queue, Queues
+from evalpipe.stats import betting
+from evalpipe.stats.segments import Flags, Floats, Integers
+
+FALSE_PROOFS = 0.05
+# Four falls and no rise stand out this far.
+_LOOKS_WORSE = 2 - 1e-9
+_LEAST_STEP = 4
+_FIRST_LOOK = 100
+
+
+class Column:
+    """One dimension's pairs, aligned with every item of the queues, whether a system has come to it or not."""
+
+    def __init__(self, pairs: Pairs, places: Integers, queues: Queues) -> None:
+        """`places` says where in the queues each of the pairs' items is."""
+
+        def spread(values: Floats | Flags, elsewhere: float) -> Floats:
+            everywhere = np.full(len(queues.items), elsewhere, dtype=np.float64)
+            everywhere[places] = values
+            return everywhere
+
+        self.applies = np.ones(len(queues.items), dtype=np.bool_) if pairs.ahead is None else pairs.ahead.applies.copy()
+        self.applies[places] = pairs.applicable
+        self.asked, self.judged = spread(pairs.asked, 0) > 0, spread(pairs.judged, 0) > 0
+        self.available = queues.is_core | self.asked | (pairs.ahead is not None and pairs.ahead.available)
+        self.changes = spread(pairs.changes, 0)
+        self.at_worst = spread(pairs.changes_at_worst, 0)
+        self._queues = queues
+
+    def in_turn(self) -> Flags:
+        """Flag the core, and the reserve items that were reached in their stratum's order.
+
+        The others were picked for being in a group that looked bad, and would distort the figures of a larger one.
+        """
+        flags: Flags = self._queues.is_core.copy()
+        for queue in self._queues.by_stratum.values():
+            waiting = (self.applies & self.available & ~self.asked)[queue.order]
+            flags[queue.order[: _first(waiting)]] = True
+        return flags
+
+
+@dataclass(frozen=True)
+class Bets:
+    """Where one cell's bets stand."""
+
+    column: Column
+    queue: Queue
+    """It holds only the items that the dimension applies to, and that can be had."""
+    tolerance: float
+    proof_share: float
+
+    @classmethod
+    def on(cls, column: Column, queue: Queue, tolerance: float, proof_share: float) -> "Bets":
+        applies, available = column.applies[queue.order], column.available[queue.order]
+        random = int(applies[: min(queue.random, _first(applies & ~available))].sum())
+        return cls(column, Queue(queue.order[applies & available], random), tolerance, proof_share)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the queue may end before a proof. It is then tested as a whole too, at its end."""
+        return self.queue.random < betting.full_length(self.tolerance)
+
+    @property
+    def length(self) -> int:
+        return len(self.queue.order) if self.is_short else betting.full_length(self.tolerance)
+
+    @cached_property
+    def read(self) -> int:
+        return _first(~self.column.asked[self.queue.order])
+
+    @property
+    def at_end(self) -> bool:
+        return self.read >= self.length
+
+    @property
+    def proof_level(self) -> float:
+        """A short queue shares the chance of a false proof between its safe bet and the interval at its end."""
+        return FALSE_PROOFS * self.proof_share / (2 if self.is_short else 1)
+
+    @property
+    def is_safe(self) -> bool:
+        return betting.is_won(self._safe_wealth, self.proof_level)
+
+    @property
+    def bound(self) -> float:
+        return betting.largest_drop(self.column.at_worst[self._stream], self.tolerance, self.proof_level)
+
+    @cached_property
+    def p_value(self) -> float:
+        """The chance that an unchanged system ever gives the harm bet as much wealth as it has had."""
+        return math.exp(-betting.harm_wealth(self.column.changes[self._stream]).max(initial=0))
+
+    @property
+    def looks_worse(self) -> bool:
+        """Whether all the cell's judged pairs, in its stream or not, show a drop of two standard errors."""
+        changes = self.column.changes[self.queue.order]
+        return bool(-changes.sum() >= _LOOKS_WORSE * np.sqrt((changes**2).sum()) > 0)
+
+    def next_items(self, at_least: int, haste: float) -> Integers:
+        """Return about what the open bet needs, times `haste`, and enough for the cell to have read `at_least`."""
+        if self.read >= self.queue.random:
+            step = float(self.length)
+        elif self.is_safe:
+            step = self.read / 2
+        else:
+            # The variance is steadied with one pair of a middling change.
+            variance = ((self.column.at_worst[self._stream] ** 2).sum() + 0.07) / (self.read + 1)
+            lacking = -math.log(self.proof_level) - (self._safe_wealth[-1] if self.read else 0)
+            step = min(betting.pairs_to_show(variance, self.tolerance, lacking), max(self.read, _FIRST_LOOK))
+        until = max(self.read + math.ceil(max(step, _LEAST_STEP) * haste), at_least)
+        ahead = self.queue.order[self.read : min(until, self.length)]
+        return ahead[~self.column.asked[ahead]]
+
+    @property
+    def _stream(self) -> Integers:
+        return self.queue.order[: min(self.read, self.queue.random)]
+
+    @cached_property
+    def _safe_wealth(self) -> Floats:
+        """A missing score counts against this bet, at the worst that it could be."""
+        return betting.safe_wealth(self.column.at_worst[self._stream], self.tolerance)
+
+
+def _first(flags: Flags) -> int:
+    """Return the place of the first true flag, or their number if there is none."""
+    return int(flags.argmax()) if flags.any() else len(flags)

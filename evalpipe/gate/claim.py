@@ -1,0 +1,62 @@
+"""Says in one sentence what a verdict has shown, and where the evidence ran out."""
+
+from collections.abc import Sequence
+
+from evalpipe.errors import either
+from evalpipe.gate.decision import Cell, Decision
+from evalpipe.gate.reasons import as_drop, where
+from evalpipe.wording import counted
+
+_MOST_NAMED = 3
+
+
+def is_proven(decision: Decision, cells: Sequence[Cell]) -> bool:
+    """Whether it is a promote in which every cell that gets a proof has one."""
+    proofs = [cell.proven for cell in cells if cell.tolerance is not None]
+    return decision.verdict == "promote" and bool(proofs) and all(proofs)
+
+
+def claim(decision: Decision, cells: Sequence[Cell], against: str, for_more_pairs: str) -> str:
+    """`cells` include the floor's, and `for_more_pairs` says what would lengthen a queue that has run out."""
+    if decision.verdict == "block":
+        first = decision.reasons[0]
+        if first.kind != "regression":
+            return f"It breaks a hard rule, so it was not shown to be as good as {against}."
+        return f"Worse than {against} on {first.dimension}{f' in {first.group}' if first.group else ''} (95%)."
+    if decision.verdict == "inconclusive":
+        return f"Not shown to be as good as {against}, nor to be worse."
+    proved = [cell for cell in cells if cell.tolerance is not None]
+    if not proved:
+        found = f"No drop from {against} was found" if cells else "Checks and budgets hold"
+        return f"{found}, which does not show that the candidate is as good."
+    if unproven := [cell for cell in proved if not cell.proven]:
+        limit = f"No drop from {against} was found, but {_still_possible(unproven)} (95%)."
+        return f"{limit} {_to_close(unproven)} {for_more_pairs}"
+    overall, groups = ([cell for cell in proved if (cell.scope == "overall") == flag] for flag in (True, False))
+    limits = [f"{as_drop(cell.tolerance or 0)} overall" for cell in overall[:1]]
+    count = len({cell.group for cell in groups})
+    in_groups = f"any of {count:,} groups" if count > 1 else "one group"
+    limits += [f"{as_drop(cell.tolerance or 0)} in {in_groups}" for cell in groups[:1]]
+    return f"No worse than {against} by {' or '.join(limits)} (95%)."
+
+
+def _still_possible(unproven: Sequence[Cell]) -> str:
+    """Each group is named once, with the largest of its dimensions' bounds."""
+    bounds: dict[str, float] = {}
+    for cell in sorted(unproven, key=lambda cell: (cell.scope != "overall", -(cell.bound or 1))):
+        bounds.setdefault(where(cell.scope, cell.group), cell.bound or 1)
+    named = [f"{as_drop(bound, digits=2)} {place}" for place, bound in bounds.items()][:_MOST_NAMED]
+    rest = [f"less in {counted(len(bounds) - len(named), 'more group')}"] if len(bounds) > len(named) else []
+    return f"the evidence ran out while still allowing a drop of {either([*named, *rest], 'and')}"
+
+
+def _to_close(unproven: Sequence[Cell]) -> str:
+    """The group that would take the most traffic sets the figure."""
+    needs = [(cell.items_to_prove / (cell.weight or 1), cell) for cell in unproven if cell.items_to_prove]
+    if not needs:
+        return "The drop that was seen is over the tolerance, so more pairs may well block."
+    requests, cell = max(needs, key=lambda need: need[0])
+    rounded = f"{float(f'{requests:.2g}'):,.0f}"
+    pairs = counted(cell.items_to_prove or 0, "pair")
+    traffic = "" if cell.scope == "overall" else f", or some {rounded} requests in all"
+    return f"A proof would take about {pairs} {where(cell.scope, cell.group)}{traffic}."
