@@ -110,8 +110,8 @@ def _interrupt(_: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
-    # Importing Dagster and Great Expectations makes nearly a million lasting objects, and no garbage to collect.
-    gc.set_threshold(1_000_000, 50)
+    # Importing Dagster and Great Expectations makes over a million lasting objects, and no garbage to collect.
+    gc.set_threshold(2_000_000, 50)
     # OpenBLAS's idle threads would spin for a tenth of a second, once for NumPy and once for SciPy.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     _refuse_early_exits()

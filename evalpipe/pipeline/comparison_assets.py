@@ -3,14 +3,15 @@
 import dagster as dg
 
 from evalpipe.identity import digest
-from evalpipe.pairwise.run import comparisons, results
 from evalpipe.pipeline.grid_runs import GridRun
 from evalpipe.pipeline.partitions import grid
 from evalpipe.pipeline.specs import Events, table_spec
 
 
-@dg.multi_asset(specs=[table_spec(comparisons.TABLE, "evaluation", ["outputs"], grid)])
+@dg.multi_asset(specs=[table_spec("pairwise_verdicts", "evaluation", ["outputs"], grid)])
 def pairwise_verdicts(gate: dg.ResourceParam[GridRun]) -> Events:
+    from evalpipe.pairwise.run import comparisons, results
+
     with gate.launch.step():
         comparison = gate.comparison
         comparisons.run(comparison, gate.launch.call_usage)

@@ -6,7 +6,6 @@ from pydantic import Field
 from evalpipe.gate.run import steps
 from evalpipe.identity import digest
 from evalpipe.judging.run import agreement, qualification
-from evalpipe.labelling.run import label_sheets
 from evalpipe.labels.run import labelled_outputs
 from evalpipe.labels.run.labels import human_labels
 from evalpipe.pipeline.grid_runs import GridRun
@@ -31,6 +30,8 @@ class QualifyOptions(dg.Config):
 
 @dg.multi_asset(name="label_sheets", specs=[table_spec("label_sheets", "judging", ["outputs", "scores"])])
 def export_sheets(config: SheetOptions, launch: dg.ResourceParam[Launch]) -> Events:
+    from evalpipe.labelling.run import label_sheets
+
     with launch.step():
         request = label_sheets.SheetRequest(**config.model_dump())
         result = launch.results["label_sheets"] = label_sheets.run(launch.workspace, request)

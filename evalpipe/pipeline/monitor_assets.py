@@ -2,14 +2,16 @@
 
 import dagster as dg
 
-from evalpipe.monitoring.run import monitor, request_metrics
+from evalpipe.monitoring.run import request_metrics
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.specs import Events, contract_check, filled, reported, table_spec
 from evalpipe.store.contracts import counting_validated
 from evalpipe.store.workspace import Workspace
 
 _GROUP = "monitoring"
-_QUIET = dg.AssetCheckSpec("no_alarm", asset=monitor.TABLE, description="What `evalpipe monitor` ends in status 1 for.")
+_QUIET = dg.AssetCheckSpec(
+    "no_alarm", asset="monitor_runs", description="What `evalpipe monitor` ends in status 1 for."
+)
 
 
 @dg.multi_asset(
@@ -25,26 +27,28 @@ def measure_requests(context: dg.AssetExecutionContext, launch: dg.ResourceParam
 
 @dg.multi_asset(
     specs=[
-        table_spec(monitor.METRICS, _GROUP, ["traffic", request_metrics.TABLE]),
+        table_spec("online_metrics", _GROUP, ["traffic", request_metrics.TABLE]),
         table_spec("drift", _GROUP, ["traffic", "strata"]),
         table_spec("release_changes", _GROUP, ["traffic", request_metrics.TABLE, "decisions"]),
         table_spec("goodhart", _GROUP, ["release_changes"]),
-        table_spec(monitor.TABLE, _GROUP, [monitor.METRICS, "drift", "goodhart"]),
+        table_spec("monitor_runs", _GROUP, ["online_metrics", "drift", "goodhart"]),
     ],
     check_specs=[_QUIET],
 )
 def monitor_runs(launch: dg.ResourceParam[Launch]) -> Events:
+    from evalpipe.monitoring.run import monitor
+
     with launch.step():
-        result = launch.results[monitor.TABLE] = monitor.run(launch.workspace)
-    yield filled(launch.workspace, monitor.METRICS, {"rows": len(result.online.cells)})
+        result = launch.results["monitor_runs"] = monitor.run(launch.workspace)
+    yield filled(launch.workspace, "online_metrics", {"rows": len(result.online.cells)})
     yield filled(launch.workspace, "drift", {"status": result.drift.status})
     yield filled(launch.workspace, "release_changes", {"releases": len(result.goodhart.releases)})
     statuses = {row.dimension: row.status for row in result.goodhart.dimensions}
     yield filled(launch.workspace, "goodhart", {"dimensions": statuses})
     counts = {"alarms": len(result.alarms), "warnings": len(result.warnings)}
-    yield filled(launch.workspace, monitor.TABLE, counts)
+    yield filled(launch.workspace, "monitor_runs", counts)
     alarms = "\n\n".join(alarm.message for alarm in result.alarms)
-    yield dg.AssetCheckResult(asset_key=monitor.TABLE, check_name=_QUIET.name, passed=not alarms, description=alarms)
+    yield dg.AssetCheckResult(asset_key="monitor_runs", check_name=_QUIET.name, passed=not alarms, description=alarms)
 
 
 def monitor_schedule(workspace: Workspace) -> dg.ScheduleDefinition:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
@@ -11,8 +11,6 @@ from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
-from evalpipe.labelling.run.label_sheets import ExportResult, SheetRequest
-from evalpipe.monitoring.results import MonitorResult
 from evalpipe.pairwise.run.requests import PairwiseComparison
 from evalpipe.pipeline.grid_runs import GateOptions
 from evalpipe.pipeline.instance import SHOWN_UNDER, open_instance, outages_explained
@@ -40,6 +38,10 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run.freeze import FIRST
 from evalpipe.traffic.ingested import Ingested
+
+if TYPE_CHECKING:
+    from evalpipe.labelling.run.label_sheets import ExportResult, SheetRequest
+    from evalpipe.monitoring.results import MonitorResult
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -76,7 +78,7 @@ def score(trial: Trial, judge: Judge | None, call_usage: CallUsage) -> None:
     run(Launch(trial.workspace, call_usage), "score", grid_key(trial, judge))
 
 
-def export_sheets(workspace: Workspace, request: SheetRequest) -> ExportResult:
+def export_sheets(workspace: Workspace, request: "SheetRequest") -> "ExportResult":
     config = _of_step("label_sheets", SheetOptions(**asdict(request)))
     result: ExportResult = run(Launch(workspace), "export_sheets", config=config)["label_sheets"]
     return result
@@ -101,14 +103,16 @@ def backfill(trials: Sequence[Trial], judge: Judge, call_usage: CallUsage) -> Ba
     # A spending limit is kept by one process, and a batch's answers are in this machine's journal.
     if has_workers(workspace) and not (call_usage.limit or call_usage.batch):
         sharding.backfill(trials, judge, call_usage)
-    else:
+        trials = []
+    with outages_explained(workspace), open_instance(workspace) as instance:
         for trial in trials:
-            run(Launch(workspace, call_usage), "backfill", grid_key(trial, judge))
-    result: BackfillResult = run(Launch(workspace), "compare_verdicts", judge_key(judge))["changed_verdicts"]
+            _run_on(instance, Launch(workspace, call_usage), "backfill", grid_key(trial, judge))
+        results = _run_on(instance, Launch(workspace), "compare_verdicts", judge_key(judge))
+    result: BackfillResult = results["changed_verdicts"]
     return result
 
 
-def monitor(workspace: Workspace) -> MonitorResult:
+def monitor(workspace: Workspace) -> "MonitorResult":
     result: MonitorResult = run(Launch(workspace), "monitor")["monitor_runs"]
     return result
 
@@ -146,13 +150,16 @@ def _of_step(step: str, options: dg.Config) -> dict[str, Any]:
 
 def run(launch: Launch, job: str, key: str | None = None, config: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """The results of a job's assets. A step's error is raised as it was; a failed check is a result."""
+    with outages_explained(launch.workspace), open_instance(launch.workspace) as instance:
+        return _run_on(instance, launch, job, key, config)
+
+
+def _run_on(
+    instance: dg.DagsterInstance, launch: Launch, job: str, key: str | None, config: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
     # Inside a caller's running loop, as in a notebook, Dagster skips the clean-up of a loop that no asset here uses.
     warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning, "dagster")
-    with (
-        outages_explained(launch.workspace),
-        open_instance(launch.workspace) as instance,
-        alive(launch.workspace) as lock,
-    ):
+    with alive(launch.workspace) as lock:
         job_definition = asset_jobs(launch).resolve_job_def(job)
         if isinstance(key, dg.MultiPartitionKey):
             register(instance, key)

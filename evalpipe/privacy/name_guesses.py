@@ -5,18 +5,26 @@ as "my name is", a given name with a surname, a middle initial, or a given name 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.name_lists import NameLists, fold, name_lists
 from evalpipe.privacy.name_words import ADDRESSING, AFTER_A_VERB, MONTHS, NOT_A_PERSON, ORDINARY, PLACES_AND_PRODUCTS
 
-_ALPHABETS = [chr(code) for code in (*range(0x41, 0x590), *range(0x1E00, 0x1F00))]
-_UPPER = "".join(filter(str.isupper, _ALPHABETS))
-_LETTER = "".join(filter(str.isalpha, _ALPHABETS)) + "\u0300-\u036f"
+
+def _character_class(belongs: Callable[[str], bool]) -> str:
+    """Spell these letters of the alphabets with capitals as ranges, which compile far sooner than a list."""
+    characters = map(chr, (*range(0x41, 0x591), *range(0x1E00, 0x1F00)))
+    runs = (list(run) for is_in, run in groupby(characters, belongs) if is_in)
+    return "".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else run[0] for run in runs)
+
+
+_UPPER = _character_class(str.isupper)
+_LETTER = _character_class(str.isalpha) + "\u0300-\u036f"
 # A word that touches a digit, a bracket or a path is code or an id, and Contact-001 is a pseudonym.
 _END = rf"(?![{_LETTER}\d_(@=]|-\d|[./][a-z])"
 _CAPITALISED = rf"(?:[OD]['’])?[{_UPPER}][{_LETTER}]{{0,30}}+(?:-[{_UPPER}][{_LETTER}]{{1,30}}+)?{_END}"

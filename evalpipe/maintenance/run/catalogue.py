@@ -106,7 +106,8 @@ def refresh(workspace: Workspace) -> Path:
     """Write the analysts' database of views. It is replaced whole, so a connection that is open stops no writer."""
     target, stamp = workspace.local / CATALOGUE, workspace.local / "catalogue.digest"
     with FileLock(workspace.local / "catalogue.lock"):
-        statements = list(_views(workspace, _names()))
+        # Checking each view against its files is most of the work, and whoever queries one does that anyway.
+        statements = list(_views(workspace, _names(), "with (defer_binding)"))
         # The views read whole folders, so they change only when a table gets its first file.
         if not (target.exists() and stamp.exists() and stamp.read_bytes() == digest(statements).encode()):
             with draft_of(target) as draft:
@@ -133,16 +134,16 @@ def _named(sql: str) -> set[str]:
     return needed
 
 
-def _views(workspace: Workspace, names: Collection[str]) -> Iterator[str]:
+def _views(workspace: Workspace, names: Collection[str], options: str = "") -> Iterator[str]:
     yield "create schema stored"
     store = workspace.store
     for table in (table for table in tables() if table in names):
         folders = _folders(workspace, table)
         everything = f"{glob.escape(str(store.root.joinpath(table, *folders)))}/**/*.parquet"
         store.disk.fetch(files := store.names(table, *folders))
-        yield f"create view stored.{table} as {relation(table, [everything] if files else [])}"
+        yield f"create view stored.{table} {options} as {relation(table, [everything] if files else [])}"
     for name in (name for name in _names() if name in names):
-        yield f"create view {name} as {select(name) if has_select(name) else f'from stored.{name}'}"
+        yield f"create view {name} {options} as {select(name) if has_select(name) else f'from stored.{name}'}"
 
 
 def _folders(workspace: Workspace, table: str) -> Sequence[str]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from evalpipe.gate.run.scoring import ScoreResult
 
 
+@each_file_read_once()
 def check(
     workspace: Workspace, system: str, *, fresh: bool = False, dry_run: bool = False, max_cost: float | None = None
 ) -> Paid[CheckResult] | CostEstimate:
@@ -40,6 +41,7 @@ def check(
     return Paid(result, Spending.of(call_usage) if call_usage else Spending.nothing(result.outputs))
 
 
+@each_file_read_once()
 def score(
     workspace: Workspace,
     system: str,
