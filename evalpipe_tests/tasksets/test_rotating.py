@@ -134,10 +134,13 @@ def test_what_an_abandoned_draw_wrote_openly_is_not_of_a_sealed_item(folder, mon
         monkeypatch.setattr(task_sets, "save", save_second)
         draw_task_set(first)
     else:
-        with failing_after(6), pytest.raises(OSError, match="Input/output"):
+        with failing_after(7), pytest.raises(OSError, match="Input/output"):
             draw_task_set(first)
     sealed = ids(task_sets.load(first, draw_task_set(folder.project).version, unsealed=True), "sealed")
-    shown = folder.sql("select item_id from stored.outputs union select item_id from stored.items where input != ''")
+    shown = folder.sql(
+        "select item_id from stored.outputs union select item_id from stored.reserve_items "
+        "union select item_id from stored.items where input != ''"
+    )
     assert len(sealed) > 10
     assert sealed.isdisjoint(row["item_id"] for row in shown)
 

@@ -57,4 +57,5 @@ def _quotes_no_item(workspace: Workspace, text: str) -> bool:
         key = key_if_here(workspace)
         if key is None or quotes_any(text, sealed, key):
             return False
-    return not Detector(task_sets.ever_shown(workspace)).found_in([text])
+    # A reserve can hold most of the logs, so nearly any prompt with a real example would be withheld for it.
+    return not Detector(task_sets.ever_shown(workspace, with_reserves=False)).found_in([text])

@@ -229,11 +229,11 @@ def save(
     return False
 
 
-def ever_shown(workspace: Workspace) -> list[Item]:
+def ever_shown(workspace: Workspace, *, with_reserves: bool = True) -> list[Item]:
     """Return every item whose text the open store has: from any version or reserve, shadow, or an unfinished draw."""
     rows = workspace.store.read("items", where=pl.col("subset") != "sealed")
     shadowed = shadow_items_of(workspace.store.read(SHADOW_ITEMS).unique("item_id"))
-    reserved = reserve_rows.items_of(workspace.store.read(RESERVE_ITEMS).unique("item_id"))
+    reserved = reserve_rows.items_of(workspace.store.read(RESERVE_ITEMS).unique("item_id")) if with_reserves else []
     return Recleaner(workspace).items(items_of(rows.unique("item_id")) + reserved + shadowed)
 
 
