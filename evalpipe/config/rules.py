@@ -124,4 +124,4 @@ class Policy(Section):
     def tolerance(self, overall: bool) -> float:
         """Return the drop that a proof must rule out. No evidence rules out every drop, so 0 counts as `auto`."""
         delta = self.delta if overall else self.delta_group
-        return (0.075 if overall else 0.2) if delta in ("auto", 0) else min(float(delta), 0.999)
+        return (0.075 if overall else 0.2) if delta in ("auto", 0) else float(delta)

@@ -93,10 +93,12 @@ class Bets:
 
     @property
     def is_safe(self) -> bool:
-        return betting.is_won(self._safe_wealth, self.proof_level)
+        return self.tolerance == 1 or betting.is_won(self._safe_wealth, self.proof_level)
 
     @property
     def bound(self) -> float:
+        if self.tolerance == 1:
+            return 1.0
         return betting.largest_drop(self.column.at_worst[self._stream], self.tolerance, self.proof_level)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Several draws of each item: a system's repeats, and the second draw of a baseline."""
+"""Several draws of each item."""
 
 import re
 from collections import Counter
@@ -6,16 +6,15 @@ from collections import Counter
 import pytest
 
 from evalpipe.calls.usage import CallUsage
-from evalpipe.gate.run import power, scoring
+from evalpipe.gate.run import scoring
 from evalpipe.gate.run.assessment import assess
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.gate.run.plan import Plan
-from evalpipe.releases.run.backfill import Backfill, judge_named
 from evalpipe.report.run import report_items
 from evalpipe.results import as_json
 from evalpipe.systems.run import outputs
-from evalpipe_tests import gating
-from evalpipe_tests.endpoint import Endpoint
+from evalpipe_tests import drafter, gating
+from evalpipe_tests.folders import Folder
 
 ITEMS, TURKISH = 70, 20
 # The nth time that a system is asked a Turkish question, it follows the nth word of its script.
@@ -28,9 +27,6 @@ def scripted(name, item):
     file.write_text(asked := (file.read_text() if file.exists() else "") + ".")
     script = os.environ[name.upper()].split()
     word = script[min(len(asked), len(script)) - 1] if item.language == "tr" else "good"
-    number = int(item.input.split()[-1])
-    if word in ("half", "other"):
-        word = "good" if (number % 2 if word == "half" else number % 2 == 0 and number % 3) else "bad"
     return {"output": "" if word == "empty" else f"{word} {name} {item.input}", "cost_usd": 0.01 * len(asked)}
 
 def old(item):
@@ -44,6 +40,19 @@ def label(item, output, dimension):
         raise ValueError("down")
     return "held" if output.startswith(("good", "fine")) else "broken"
 """
+
+
+@pytest.fixture(scope="module")
+def without_a_reserve(tmp_path_factory):
+    task_set = {"size": 100, "strata": ["language"], "reserve": 0}
+    once = drafter.write(Folder(tmp_path_factory.mktemp("repeats")), task_set=task_set)
+    once.json("freeze")
+    return once
+
+
+@pytest.fixture
+def frozen(without_a_reserve, tmp_path):
+    return without_a_reserve.copy_to(tmp_path / "project")
 
 
 @pytest.fixture
@@ -89,16 +98,13 @@ def test_an_items_score_is_the_mean_of_its_repeats_and_more_of_them_pay_only_for
     answer, call_usage = gate(frozen)
     cell = turkish(answer)
     assert (answer["verdict"], cell["items"], cell["candidate"]) == ("block", TURKISH, pytest.approx(2 / 3))
-    # Only the bad outputs are new to the judge. The block was put to three more draws of the baseline.
+    # Only the bad outputs are new to the judge.
     assert call_usage.judge == TURKISH
-    assert call_usage.system == 2 * 2 * ITEMS + 3 * ITEMS
+    assert call_usage.system == 2 * 2 * ITEMS
     assert gate(frozen)[1] is None
 
     scored = as_json(scoring.summary(request.candidate, request.judge))
     assert turkish(scored)["score"] == pytest.approx(2 / 3)
-    found = power.run(frozen.project, "new", "old", None, None)
-    items = sum(found.design.open_items.values())
-    assert (found.repeats, found.design.calls) == (3, {"system": 3 * items, "judge": 3 * items})
     shown = report_items.listing(request.candidate.task_set, request.stored_decisions()[-1])["outputs"]["candidate"]
     assert Counter((one["repeat"], one["text"][:3]) for one in shown) == {(1, "goo"): 50, (2, "bad"): TURKISH}
     assert frozen.sql("select distinct output[:3] as shown, label from regressions") == [
@@ -146,81 +152,28 @@ def test_repeats_are_refused_where_they_cannot_be_had(frozen):
     assert "one output for each item" in frozen.error("score", "new")
 
 
-@pytest.mark.parametrize("staged", [False, True])
-def test_a_lucky_baseline_is_drawn_again_once_and_a_backfill_replays_both_draws(frozen, scripts, staged):
-    scripts("good other", "half")
-    answer, call_usage = gate(frozen, staged=staged)
-    cell = turkish(answer)
-    assert (answer["verdict"], cell["first_change"] < cell["change"] < 0) == ("promote", True)
-    assert not any(cell["skipped"] for cell in answer["cells"])
-    assert any("cleared a block" in note for note in answer["notes"])
-
-    (frozen.root / ".evalpipe/journal.sqlite").unlink()
-    scripts("good other", "half", delta_group=0.01)
-    answer, call_usage = gate(frozen, staged=staged)
-    assert (turkish(answer)["baseline"], call_usage.system, call_usage.judge) == (cell["baseline"], 0, 0)
-
-    work = Backfill(frozen.project, judge_named(frozen.project, "j2"))
-    scoring.judge_trials(work.draws, work.judge, CallUsage())
-    assert [verdict.would_be for verdict in work.summary().verdicts] == [answer["verdict"]]
-
-
 @pytest.mark.outside
-def test_a_floor_is_repeated_and_drawn_again_under_both_judges_of_a_panel(frozen, scripts):
-    scripts("good good other", "half", repeats=2, floor="old", second_judge="j2")
+def test_a_floor_is_repeated_under_both_judges_of_a_panel(frozen, scripts):
+    scripts("good", "good bad", repeats=2, floor="old", second_judge="j2")
     systems = {name: one.model_dump(exclude_unset=True) for name, one in frozen.project.config.systems.items()}
     frozen.configure(systems=systems | {"twin": {"python": "app:bad_in_turkish", "version": "1"}})
     answer, _ = gate(frozen, "twin", staged=True)
-    cell = turkish(answer["floor"])
-    assert (answer["verdict"], cell["first_change"] < cell["change"] < 0) == ("promote", True)
+    assert (answer["verdict"], turkish(answer["floor"])["change"]) == ("block", -0.5)
     assert gate(frozen, "twin", staged=True)[1] is None
 
 
-def test_the_block_stands_until_the_second_draw_is_whole(frozen, scripts, monkeypatch):
-    scripts("good other", "half")
-    answer, call_usage = gate(frozen, max_cost=2 * ITEMS * 0.01 + 0.1)
-    assert (answer["verdict"], list(call_usage.missing)) == (
-        "block",
-        ["the second draw: the spending limit was reached"],
-    )
-    monkeypatch.setenv("EVALPIPE_TEST_UNREADABLE", "bad old")
-    answer, _ = gate(frozen)
-    assert (answer["verdict"], "unfinished" in answer["notes"][0]) == ("block", True)
-    monkeypatch.delenv("EVALPIPE_TEST_UNREADABLE")
-    assert gate(frozen)[0]["verdict"] == "promote"
-
-
-def test_a_baseline_whose_code_has_changed_is_not_drawn_again(frozen, scripts):
-    scripts("good other", "half")
-    past = question_of(frozen).baseline
-    outputs.run(past, CallUsage())
-    scripts("good other", "half", baseline={"python": "scripted:old", "version": "2"})
-    answer, call_usage = gate(frozen, past.system.system_id)
-    assert (answer["verdict"], call_usage.system) == ("block", ITEMS)
-    assert gate(frozen, past.system.system_id)[1] is None
-
-
-def test_a_model_at_temperature_zero_is_not_drawn_again(frozen, scripts):
-    with Endpoint(lambda request: "good") as endpoint:
-        model = {"model": "openai/any", "api_base": endpoint.url, "decoding": {"temperature": 0}}
-        scripts("good", "bad", baseline=model)
-        assert Plan(question_of(frozen)).cost().second_draw.calls == 0
-        assert (gate(frozen)[0]["verdict"], len(endpoint.requests)) == ("block", ITEMS)
-
-
 @pytest.mark.outside
-def test_repeats_and_a_second_draw_reach_every_command(frozen, scripts):
-    scripts("good good other", "half", repeats=2)
+def test_repeats_reach_every_command(frozen, scripts):
+    scripts("good", "good", repeats=2)
     release = ("gate", "new", "--baseline", "old", "--release", "r1")
     foreseen, answer = frozen.json(*release, "--dry-run"), frozen.json(*release)
-    assert (foreseen["calls"]["system"], foreseen["second_draw"]["calls"]) == (400, 400)
-    assert 400 < answer["calls"]["system"] <= 600
+    assert foreseen["calls"]["system"] == answer["calls"]["system"] == 400
     assert frozen.json("score", "new")["calls"]["system"] == 0
     assert frozen.sql("select count(distinct item_id) as items from outputs where repeat = 2") == [{"items": ITEMS}]
     assert [one["would_be"] for one in frozen.json("backfill", "j2")["verdicts"]] == ["promote"]
 
-    [item] = frozen.sql("select item_id, request_id from items join outputs using (item_id) where repeat = 4 limit 1")
-    assert "repeat 4" in frozen.run("lineage", "old", "--item", item["item_id"]).out
+    [item] = frozen.sql("select item_id, request_id from items join outputs using (item_id) where repeat = 2 limit 1")
+    assert "repeat 2" in frozen.run("lineage", "old", "--item", item["item_id"]).out
     frozen.json("forget", item["request_id"])
     assert frozen.sql(f"select * from scores where item_id = '{item['item_id']}'") == []
     assert frozen.run("verify").status == 0

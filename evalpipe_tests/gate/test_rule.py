@@ -77,13 +77,16 @@ def test_the_first_reason_names_where_the_drop_is(group):
     [
         (4, "auto", "promote"),
         (5, "auto", "block"),
-        (3, 0.03, "promote"),
+        (0, 0.03, "promote"),
+        (1, 0.03, "inconclusive"),
         (4, 0.03, "inconclusive"),
         (5, 0.03, "block"),
-        (30, 0.3, "promote"),
+        (15, 0.3, "promote"),
+        (30, 0.3, "inconclusive"),
         (31, 0.3, "block"),
-        (0, 0, "promote"),
-        (1, 0, "inconclusive"),
+        (4, 0, "promote"),
+        (5, 0, "block"),
+        (100, 1, "promote"),
     ],
 )
 def test_delta_decides_with_the_noise(fallen, delta, verdict):
@@ -92,7 +95,7 @@ def test_delta_decides_with_the_noise(fallen, delta, verdict):
 
 def test_groups_have_their_own_delta():
     scores = [1] * 100, [1] * 80 + falls(10, 20)
-    assert decision(TWO_LANGUAGES, *scores, policy={"delta": 0.05, "delta_group": 0.5}).verdict == "promote"
+    assert decision(TWO_LANGUAGES, *scores, policy={"delta": 0.1, "delta_group": 0.8}).verdict == "promote"
     assert outcome(decision(TWO_LANGUAGES, *scores, policy={"delta": 0.5})) == ("block", [("regression", "tr")])
 
 

@@ -81,8 +81,10 @@ class Design:
     def cuts(self):
         return ndtri(np.cumsum(self.labels)[:-1])
 
-    def true_score(self, shift=0.0):
-        return ndtr(-self.cuts - shift).mean()
+    def true_score(self, shift=0.0, repeated=0.0):
+        """`repeated` is the share of traffic whose input is of middling quality, and so varies by luck alone."""
+        middling = ndtr((-self.cuts - shift) / np.sqrt(1 - self.correlation)).mean() if repeated else 0
+        return (1 - repeated) * ndtr(-self.cuts - shift).mean() + repeated * middling
 
     def inside(self, group, items=None):
         return np.array([group in (None, item.stratum, *self.slices[item.stratum]) for item in items or self.items])
@@ -90,21 +92,22 @@ class Design:
     def scores(self, generator, items, drop=0.0, group=None):
         """Both systems' scores by dimension and item. The first dimension truly falls by `drop` in `group`.
 
-        Items with one input share their quality, and each has its own luck. A repeated input is of middling quality,
-        so that it leaves the true drop about as it is.
+        Where there is a reserve, the much-repeated input is of middling quality, and each output has its own luck.
         """
         shared, first, second = generator.normal(size=(3, self.dimensions, len(items)))
-        if self.repeated:
+        repeated = self.repeated if len(items) > self.size else 0
+        if repeated:
             inputs = Counter(item.input_digest for item in items if item.input_digest is not None)
             shared[:, [inputs[item.input_digest] > 1 for item in items]] = 0
         luck = np.sqrt(1 - self.correlation) * np.array([first, second])
         baseline, candidate = np.sqrt(self.correlation) * shared + luck
         if drop and self.wrecks:
-            wrecked = generator.random(len(items)) < drop / self.true_score()
+            wrecked = generator.random(len(items)) < drop / self.true_score(0, repeated)
             candidate[0, self.inside(group, items) & wrecked] = -np.inf
         elif drop:
-            fallen = max(self.true_score() - drop, 1e-9)
-            candidate[0] -= brentq(lambda shift: self.true_score(shift) - fallen, 0, 20) * self.inside(group, items)
+            fallen = max(self.true_score(0, repeated) - drop, 1e-9)
+            shift = brentq(lambda shift: self.true_score(shift, repeated) - fallen, 0, 20)
+            candidate[0] -= shift * self.inside(group, items)
         return np.ma.MaskedArray(np.searchsorted(self.cuts, [baseline, candidate]) / len(self.cuts))
 
     def evidence(self, generator, drop=0.0, group=None):
@@ -135,7 +138,7 @@ UNCHANGED = {
     "240 items, 3x4 strata, 3 pass/fail at 0.9, 40% repeats": Design(240, (3, 4), 3, passing(0.9), repeated=0.4),
 }
 
-# Thirty strata of ten noisy items, where never promoting a collapse costs more than 15% of unchanged systems.
+# Thirty strata of ten noisy items. With no reserve, never promoting a collapse costs over 15% of unchanged systems.
 HARDEST = {
     "300 items, 5x6 strata, 5 pass/fail at 0.5": Design(300, (5, 6), 5, passing(0.5)),
     "300 items, 5x6 strata, 5 pass/fail at 0.8, 40% repeats": Design(300, (5, 6), 5, passing(0.8), repeated=0.4),
@@ -153,8 +156,7 @@ DETECTION = {
     "delta 0.05, overall": (Design(200, (), 1, policy=Policy(delta=0.05)), None),
 }
 
-# The same mean drop from fewer items, which the stated figure does not assume.
-WRECKED = {"reference, 2% stratum, falls to the worst anchor": (replace(REFERENCE, wrecks=True), RAREST)}
+WRECKED = replace(REFERENCE, wrecks=True)
 
 COVERAGE = {
     "ordinal": Design(240, (3, 4), 5),

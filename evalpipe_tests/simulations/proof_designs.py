@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from evalpipe.config.rules import Policy
 from evalpipe.gate.decision import Decision
 from evalpipe.gate.evidence import Ahead, Evidence, Pairs
 from evalpipe.gate.queues import Queues
@@ -13,7 +14,7 @@ from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.records import StratumRecord
 from evalpipe.tasksets.reserve_sizing import reserve_sizes
-from evalpipe_tests.simulations.gate_designs import Design
+from evalpipe_tests.simulations.gate_designs import RAREST, REFERENCE, WRECKED, Design, first_dimension, passing
 
 AMPLE = 1_000_000
 # Queues take a while to make, so the runs of a design take turns with a few orders of them.
@@ -123,3 +124,29 @@ def only_falls(design, share):
         return both.round(9)
 
     return scores
+
+
+def with_deltas_set(design):
+    """The same tolerances as numbers, under which a drop that is within them does not block."""
+    return replace(design, policy=Policy(delta=0.075, delta_group=0.2))
+
+
+def bound_holds(design, runs, drop, group):
+    """How often, with no reserve, the bound of the cell that dropped is no less than its true drop."""
+    cells = [first_dimension(decision, group) for decision in design.decisions(runs, drop, group)]
+    return np.mean([cell.bound >= drop for cell in cells])
+
+
+PASS_FAIL = replace(REFERENCE, labels=passing(0.8))
+AT_TOLERANCE = {
+    "overall, spread thin": (REFERENCE, 0.075, None),
+    "overall, as falls to the worst anchor": (WRECKED, 0.075, None),
+    "overall, as falls among identical outputs": (replace(WRECKED, correlation=1), 0.075, None),
+    "overall, pass/fail": (PASS_FAIL, 0.075, None),
+    "overall, 40% repeats": (replace(PASS_FAIL, repeated=0.4), 0.075, None),
+    "the 2% stratum, spread thin": (REFERENCE, 0.2, RAREST),
+    "the 2% stratum, as falls to the worst anchor": (WRECKED, 0.2, RAREST),
+    "the 2% stratum, pass/fail": (PASS_FAIL, 0.2, RAREST),
+    "the 2% stratum, 40% repeats": (replace(PASS_FAIL, repeated=0.4), 0.2, RAREST),
+    "the rarest slice of 6x10 strata": (Design(300, (6, 10), 2), 0.2, "b=9"),
+}

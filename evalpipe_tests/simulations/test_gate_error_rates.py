@@ -1,4 +1,4 @@
-"""The gate's promises, through the real `decide`. gate_figures.py measures the same designs with more runs."""
+"""The gate's promises where there is no reserve. gate_figures.py measures the same designs with more runs."""
 
 from functools import cache
 
