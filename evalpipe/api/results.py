@@ -129,6 +129,10 @@ class Power(Result):
 
 class Decision(_WithChecks):
     verdict = _Key[Verdict]()
+    proven = _Key[bool]()
+    """Whether it is a promote that shows every cell to be within its tolerance."""
+    claim = _Key[str | None]()
+    reserve_items = _Key[int]()
 
     @property
     def reasons(self) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Says in one sentence what a verdict has shown, and where the evidence ran out."""
+"""Says in plain words what a verdict has shown, and where the evidence ran out."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from evalpipe.gate.reasons import as_drop, where
 from evalpipe.wording import counted
 
 _MOST_NAMED = 3
+_FAULTS = {"check": "it fails a check", "budget": "it is over a budget", "contamination": "it has seen sealed items"}
 
 
 def is_proven(decision: Decision, cells: Sequence[Cell]) -> bool:
@@ -21,7 +22,7 @@ def claim(decision: Decision, cells: Sequence[Cell], against: str, for_more_pair
     if decision.verdict == "block":
         first = decision.reasons[0]
         if first.kind != "regression":
-            return f"It breaks a hard rule, so it was not shown to be as good as {against}."
+            return f"Not fit to replace {against}: {_FAULTS[first.kind]}."
         return f"Worse than {against} on {first.dimension}{f' in {first.group}' if first.group else ''} (95%)."
     if decision.verdict == "inconclusive":
         return f"Not shown to be as good as {against}, nor to be worse."
@@ -30,7 +31,7 @@ def claim(decision: Decision, cells: Sequence[Cell], against: str, for_more_pair
         found = f"No drop from {against} was found" if cells else "Checks and budgets hold"
         return f"{found}, which does not show that the candidate is as good."
     if unproven := [cell for cell in proved if not cell.proven]:
-        limit = f"No drop from {against} was found, but {_still_possible(unproven)} (95%)."
+        limit = f"Not found to be worse than {against}, but {_still_possible(unproven)} (95%)."
         return f"{limit} {_to_close(unproven)} {for_more_pairs}"
     overall, groups = ([cell for cell in proved if (cell.scope == "overall") == flag] for flag in (True, False))
     limits = [f"{as_drop(cell.tolerance or 0)} overall" for cell in overall[:1]]
@@ -46,17 +47,18 @@ def _still_possible(unproven: Sequence[Cell]) -> str:
     for cell in sorted(unproven, key=lambda cell: (cell.scope != "overall", -(cell.bound or 1))):
         bounds.setdefault(where(cell.scope, cell.group), cell.bound or 1)
     named = [f"{as_drop(bound, digits=2)} {place}" for place, bound in bounds.items()][:_MOST_NAMED]
-    rest = [f"less in {counted(len(bounds) - len(named), 'more group')}"] if len(bounds) > len(named) else []
-    return f"the evidence ran out while still allowing a drop of {either([*named, *rest], 'and')}"
+    rest = [f"up to that in {counted(len(bounds) - len(named), 'more group')}"] if len(bounds) > len(named) else []
+    return f"there were too few items to rule out a drop of {either([*named, *rest])}"
 
 
 def _to_close(unproven: Sequence[Cell]) -> str:
     """The group that would take the most traffic sets the figure."""
-    needs = [(cell.items_to_prove / (cell.weight or 1), cell) for cell in unproven if cell.items_to_prove]
-    if not needs:
-        return "The drop that was seen is over the tolerance, so more pairs may well block."
+    if fallen := [cell for cell in unproven if cell.items and not cell.items_to_prove]:
+        place = where(fallen[0].scope, fallen[0].group)
+        return f"{fallen[0].dimension} fell by more than the tolerance {place}, so more items may well block it."
+    needs = [((cell.items_to_prove or 0) / (cell.weight or 1), cell) for cell in unproven]
     requests, cell = max(needs, key=lambda need: need[0])
     rounded = f"{float(f'{requests:.2g}'):,.0f}"
     pairs = counted(cell.items_to_prove or 0, "pair")
-    traffic = "" if cell.scope == "overall" else f", or some {rounded} requests in all"
+    traffic = "" if cell.scope == "overall" else f", which some {rounded} logged requests would hold"
     return f"A proof would take about {pairs} {where(cell.scope, cell.group)}{traffic}."

@@ -72,14 +72,14 @@ def as_drop(drop: float, digits: int = 3) -> str:
 def not_shown(cell: Cell, for_more_pairs: str) -> Reason:
     """Word the reason for a cell that needs a proof, and whose queue has ended without one."""
     message = (
-        f"{cell.dimension} is not shown to be within {as_drop(cell.tolerance or 0)} {where(cell.scope, cell.group)}: "
-        f"it changed by {cell.change:+.3f} on {counted(cell.items, 'pair')}, which still allows a drop of "
-        f"{as_drop(cell.bound or 1)}."
+        f"{cell.dimension} is not shown to be within {as_drop(cell.tolerance or 0)} "
+        f"{where(cell.scope, cell.group)}: it changed by {cell.change:+z.3f}, but {counted(cell.items, 'pair')} cannot "
+        f"rule out a drop of {as_drop(cell.bound or 1)}."
     )
     if cell.items_to_prove is None:
-        advice = "The drop that was seen is over the tolerance, though it could be noise."
+        advice = "That change is itself past the tolerance, though it could be noise."
     else:
-        advice = f"About {counted(cell.items_to_prove, 'pair')} there would show it. {for_more_pairs}"
+        advice = f"A proof would take about {counted(cell.items_to_prove, 'pair')} in all. {for_more_pairs}"
     return Reason("within_noise", cell.dimension, cell.group, f"{message} {advice}")
 
 

@@ -22,6 +22,8 @@ class DecisionRow:
     candidate: str
     baseline: str
     judge: str | None
+    proven: bool
+    claim: str | None
     policy: dict[str, Any] | None = field(default=None, metadata=OMITTED_IF_NONE)
 
 

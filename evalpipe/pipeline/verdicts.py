@@ -9,6 +9,7 @@ from evalpipe.gate.result import GateResult
 from evalpipe.identity import digest
 from evalpipe.pipeline.cells import Cell, Contents
 from evalpipe.privacy.quoted_examples import without_quote
+from evalpipe.report.answer import answer_in_words, claim_in_words
 from evalpipe.report.markdown import verdict_markdown
 
 PROMOTED = "promoted"
@@ -19,6 +20,9 @@ def decision_metadata(result: GateResult) -> dict[str, Any]:
     reasons = tuple(replace(reason, message=without_quote(reason.message)) for reason in result.reasons)
     return {
         "verdict": result.verdict,
+        "proven": result.proven,
+        "claim": claim_in_words(result),
+        "reserve_items": result.reserve_items,
         "report": dg.MetadataValue.md(verdict_markdown(replace(result, reasons=reasons))),
         "baseline": result.baseline.name,
         **({"release": result.release} if result.release else {}),
@@ -34,9 +38,11 @@ def decision_contents(cell: Cell, result: GateResult) -> Contents:
 
 
 def headline(result: GateResult) -> str:
-    """The verdict and its first reason, for a run's log."""
-    reason = f" {without_quote(result.reasons[0].message)}" if result.reasons else ""
-    return f"{result.verdict.upper()}: {result.candidate.name} against {result.baseline.name}.{reason}"
+    """The verdict, its claim and its first reason, for a run's log."""
+    answer = answer_in_words(result.verdict, result.proven)
+    compared = f"{answer}: {result.candidate.name} against {result.baseline.name}."
+    reasons = (without_quote(reason.message) for reason in result.reasons[:1])
+    return " ".join(filter(None, [compared, claim_in_words(result), *reasons]))
 
 
 def promoted_result(result: GateResult) -> dg.AssetCheckResult:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
 from evalpipe.gate.decision import Cell, PowerCell
+from evalpipe.gate.reasons import as_drop
 from evalpipe.report.terminal import Styled, Terminal, number
 from evalpipe.wording import amount
 
 _MOST_STRATA = 24
-_COLUMN_WIDTH = 22
 
 
 class GridCell(Protocol):
@@ -42,6 +42,17 @@ def figures(cell: Cell | PowerCell, ends: Sequence[float] | None, sign: str = ""
     return " to ".join(figure(cell, end, sign) for end in ends) if ends else "-"
 
 
+def bound_in_words(cell: Cell) -> str:
+    """Set a cell's bound against its tolerance, as in "0.027 ≤ 0.075". It is empty for a cell that gets no proof."""
+    if cell.bound is None or cell.tolerance is None:
+        return ""
+    return f"{as_drop(cell.bound):0<5} {'≤' if cell.proven else '>'} {as_drop(cell.tolerance)}"
+
+
+def is_unproven(cell: Cell) -> bool:
+    return cell.bound is not None and not cell.proven
+
+
 def judged_of_total(cell: GridCell) -> str:
     return "" if cell.items == _total(cell) else f" ({cell.items} of {_total(cell)})"
 
@@ -50,7 +61,9 @@ def is_flagged(cell: GridCell) -> bool:
     return isinstance(cell, Cell) and cell.status in ("regression", "within_noise", "missing")
 
 
-def print_grid(terminal: Terminal, cells: Sequence[_Cell], content: Callable[[_Cell], Styled]) -> None:
+def print_grid(
+    terminal: Terminal, cells: Sequence[_Cell], content: Callable[[_Cell], Styled], column_width: int = 22
+) -> None:
     """Where strata are too many to read, their slices stand for them, beside any stratum that was flagged."""
     groups: dict[tuple[str, str], dict[str, _Cell]] = {}
     for cell in cells:
@@ -63,7 +76,7 @@ def print_grid(terminal: Terminal, cells: Sequence[_Cell], content: Callable[[_C
     shown = {key: groups[key] for key in order if key not in hidden}
 
     dimensions = list(dict.fromkeys(cell.dimension for cell in cells))
-    fit = max(1, (terminal.width - max(len(name) for _, name in shown) - 18) // _COLUMN_WIDTH)
+    fit = max(1, (terminal.width - max(len(name) for _, name in shown) - 18) // column_width)
     for start in range(0, len(dimensions), fit):
         columns = dimensions[start : start + fit]
         rows = [

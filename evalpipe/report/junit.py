@@ -8,14 +8,15 @@ from xml.etree import ElementTree
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.decision import Budget, Cell
 from evalpipe.gate.result import GateResult
-from evalpipe.report.cells import group_name
+from evalpipe.report.answer import answer_in_words, claim_in_words, items_in_words
+from evalpipe.report.cells import bound_in_words, group_name
 from evalpipe.report.terminal import number, span
 
 _OF_VERDICT = {"promote": None, "block": "failure", "inconclusive": "error"}
 _OF_BUDGET = {"ok": None, "over": "failure", "unknown": "error"}
 _OF_CELL = {
     "ok": None,
-    "stopped": None,
+    "stopped": "skipped",
     "regression": "failure",
     "within_noise": "error",
     "missing": "error",
@@ -36,11 +37,16 @@ class _Case:
 
 
 def verdict_junit(result: GateResult) -> str:
-    verdict = f"{result.verdict}: {result.candidate.name} against {result.baseline.name}"
+    answer, claim = answer_in_words(result.verdict, result.proven).lower(), claim_in_words(result)
     reasons = [reason.message for reason in result.reasons]
-    summary = " ".join([f"{verdict}.", *reasons[:1]])
-    overall = _Case("gate", "verdict", _OF_VERDICT[result.verdict], summary, [*reasons[1:], *result.notes])
-    return _document([overall, *_checks(result.checks), *_budgets(result.budgets), *map(_cell, result.cells)])
+    headline = f"{answer}: {result.candidate.name} against {result.baseline.name}."
+    summary = " ".join(filter(None, [headline, claim, *reasons[:1]]))
+    details = [*reasons[1:], f"It rests on {items_in_words(result)}.", *result.notes]
+    of_gate = [
+        _Case("gate", "verdict", _OF_VERDICT[result.verdict], summary, details),
+        _Case("gate", "proof", None if result.proven else "skipped", claim),
+    ]
+    return _document([*of_gate, *_checks(result.checks), *_budgets(result.budgets), *map(_cell, result.cells)])
 
 
 def no_verdict_junit(why: str) -> str:
@@ -69,6 +75,8 @@ def _cell(cell: Cell) -> _Case:
         f"(95% interval of the change: {span(cell.interval, '+z.3f')}), "
         f"on {cell.items:,} of {cell.total:,} pairs."
     )
+    if bound := bound_in_words(cell):
+        message += f" {'Proven' if cell.proven else 'Not proven'}: the bound against the tolerance is {bound}."
     section = f"dimensions.{cell.dimension}"
     if not cell.qualified:
         return _Case(section, group_name(cell), "skipped", f"The judge is not qualified. It would be {message}")

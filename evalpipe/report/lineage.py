@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evalpipe.errors import either
 from evalpipe.maintenance import lineage_results as traced
+from evalpipe.report.answer import answer_in_words
 from evalpipe.report.terminal import Styled, Terminal, number
 from evalpipe.systems.system import SystemDescription
 from evalpipe.wording import counted
@@ -25,7 +26,8 @@ def print_lineage(terminal: Terminal, result: traced.Lineage) -> None:
 
 
 def _decision(terminal: Terminal, result: traced.DecisionLineage) -> None:
-    _links(terminal, "decision", [_verdict(result.decision), *(reason.message for reason in result.reasons)])
+    said = filter(None, [result.decision.claim, *(reason.message for reason in result.reasons)])
+    _links(terminal, "decision", [_verdict(result.decision), *said])
     by = f" by {result.judge.name} ({result.judge.version})" if result.judge else ""
     _links(terminal, "scores", [f"{counted(result.judgments, 'judgment')}{by}" if result.judgments else "none"])
     _links(terminal, "outputs", [f"{result.outputs:,}"])
@@ -103,7 +105,7 @@ def _links(terminal: Terminal, name: str, lines: Sequence[str]) -> None:
 def _verdict(row: traced.DecisionRow) -> str:
     release = f", release {row.tag}" if row.tag else ""
     return (
-        f"{row.verdict.upper()} {row.candidate} against {row.baseline}{release}, "
+        f"{answer_in_words(row.verdict, row.proven)} {row.candidate} against {row.baseline}{release}, "
         f"{row.decided_at:%Y-%m-%d %H:%M} UTC ({row.decision_id})"
     )
 

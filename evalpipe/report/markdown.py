@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.decision import Cell
 from evalpipe.gate.result import GateResult
-from evalpipe.report.cells import figure, figures, group_name
+from evalpipe.report.answer import answer_in_words, claim_in_words, items_in_words
+from evalpipe.report.cells import bound_in_words, figure, figures, group_name, is_flagged, is_unproven
 from evalpipe.report.falls import falls_in_words
 from evalpipe.report.predictions import compared_in_words
 from evalpipe.shadow.result import ShadowResult
@@ -19,7 +20,7 @@ _STATUSES = {
     "within_noise": "unsettled",
     "missing": "missing",
     "not_gated": "too few",
-    "stopped": "stopped early",
+    "stopped": "stopped before a proof",
 }
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[ -])|(?<=^\d)[.)](?= )")
 # A bare address is made a link even when it is escaped. In a code span it is not.
@@ -47,9 +48,11 @@ def verdict_markdown(result: GateResult) -> str:
     judge = f", judged by {result.judge.name}" if result.judge else ""
     elements = [[name, baseline.tuple[name] or "-", element or "-"] for name, element in candidate.tuple.items()]
     unshown = len(result.reasons) - _MOST_REASONS
+    answer = answer_in_words(result.verdict, result.proven)
     blocks = [
-        f"## {result.verdict.upper()}: {escaped(candidate.name)} against {escaped(baseline.name)}",
-        escaped(f"Task set {result.task_set}, {counted(result.items, 'item')}{release}{judge}."),
+        f"## {answer}: {escaped(candidate.name)} against {escaped(baseline.name)}",
+        escaped(claim_in_words(result)),
+        escaped(f"Task set {result.task_set}, {items_in_words(result)}{release}{judge}."),
         _listed(reason.message for reason in result.reasons[:_MOST_REASONS]),
         f"Not shown: {counted(unshown, 'reason')}." if unshown > 0 else "",
         *_cells(result.cells),
@@ -66,16 +69,25 @@ def _listed(lines: Iterable[str]) -> str:
 
 def _cells(cells: Sequence[Cell]) -> Iterable[str]:
     """The whole subsets, and the groups that call for attention."""
-    wanted = [cell for cell in cells if not cell.group or cell.status not in ("ok", "not_gated", "stopped")]
-    shown = sorted(wanted, key=lambda cell: bool(cell.group))[:_MOST_CELLS]
+    wanted = [cell for cell in cells if not cell.group or is_flagged(cell) or _passed_unproven(cell)]
+    shown = sorted(wanted, key=lambda cell: (bool(cell.group), bool(cell.group) and not is_flagged(cell)))[:_MOST_CELLS]
     if shown:
-        header = ["dimension", "where", "pairs", "baseline", "candidate", "change", "95% interval", "detectable", ""]
-        yield table(header, map(_row, shown))
+        has_bounds = any(map(bound_in_words, shown))
+        header = ["dimension", "where", "pairs", "baseline", "candidate", "change", "95% interval"]
+        header += ["bound, tolerance" if has_bounds else "detectable", ""]
+        yield table(header, (_row(cell, has_bounds) for cell in shown))
+        if has_bounds:
+            yield "The bound is the largest drop that the evidence still allows, at 95%."
     if len(shown) < len(cells):
         yield f"Not shown: {counted(len(cells) - len(shown), 'cell')} of groups, {len(wanted) - len(shown)} flagged."
 
 
-def _row(cell: Cell) -> list[str]:
+def _passed_unproven(cell: Cell) -> bool:
+    return cell.status == "ok" and is_unproven(cell)
+
+
+def _row(cell: Cell, among_bounds: bool) -> list[str]:
+    detectable = figure(cell, cell.detectable) + (" detectable" if among_bounds and cell.detectable else "")
     return [
         cell.dimension,
         group_name(cell),
@@ -84,8 +96,8 @@ def _row(cell: Cell) -> list[str]:
         figure(cell, cell.candidate),
         figure(cell, cell.change, "+"),
         figures(cell, cell.interval, "+"),
-        figure(cell, cell.detectable),
-        _STATUSES.get(cell.status, ""),
+        bound_in_words(cell) or detectable,
+        "not proven" if _passed_unproven(cell) else _STATUSES.get(cell.status, ""),
     ]
 
 

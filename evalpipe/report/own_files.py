@@ -43,4 +43,4 @@ HTML_REPORT = OutputKind(
     rb"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline';",
 )
 JUNIT = OutputKind("a JUnit file", rb'<\?xml [^>]*>\s*<testsuites [^>]*>\s*<testsuite [^>]*name="evalpipe"')
-MARKDOWN = OutputKind("a Markdown verdict", rb"## (NO VERDICT\s|(PROMOTE|BLOCK|INCONCLUSIVE): .+ against )")
+MARKDOWN = OutputKind("a Markdown verdict", rb"## (NO VERDICT\s|(PROMOTE|BLOCK|INCONCLUSIVE)[^:\n]*: .+ against )")

@@ -10,7 +10,7 @@ from evalpipe.monitoring.online.figures import OVERALL, metric_value
 from evalpipe.monitoring.results import MonitorResult
 from evalpipe.report.cells import figure
 from evalpipe.report.terminal import Terminal
-from evalpipe.report.verdict import VERDICT_STYLES
+from evalpipe.report.verdict import styled_answer
 from evalpipe.results import from_json
 from evalpipe.wording import counted
 
@@ -44,10 +44,9 @@ def _verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
         for cell in from_json(list[Cell], result["cells"])
         if cell.scope == "overall"
     )
-    verdict = result["verdict"].upper(), VERDICT_STYLES[result["verdict"]]
+    verdict = styled_answer(result["verdict"], result["proven"])
     terminal.line("  ", verdict, f" against {result['baseline']['name']}", scores and f": {scores}")
-    for reason in result["reasons"][:1]:
-        terminal.say(f"  {reason['message']}")
+    terminal.say(f"  {result['reasons'][0]['message'] if result['reasons'] else result['claim']}")
 
 
 def _monitor(terminal: Terminal, result: MonitorResult, warned: set[str]) -> None:

@@ -1,43 +1,50 @@
-"""A decision, to be read in ten seconds: the verdict, why, the scores, its reach, and what to do next."""
+"""A decision, to be read in ten seconds: the verdict, its claim, why, the scores, and what to do next."""
 
 from collections.abc import Sequence
 
 from evalpipe.calls.spending import Paid
-from evalpipe.gate.decision import Budget, Cell
+from evalpipe.gate.decision import Budget, Cell, Reason
+from evalpipe.gate.reasons import where
 from evalpipe.gate.result import GateResult
-from evalpipe.report.cells import figure, figures, judged_of_total, print_grid
+from evalpipe.report.answer import answer_in_words, claim_in_words, items_in_words, lacks_proof
+from evalpipe.report.cells import bound_in_words, figure, figures, is_unproven, judged_of_total, print_grid
 from evalpipe.report.check_summaries import print_checks, print_rules
 from evalpipe.report.falls import falls_in_words
 from evalpipe.report.predictions import compared_in_words
 from evalpipe.report.spending import print_spending
 from evalpipe.report.terminal import Styled, Terminal, dollars
-from evalpipe.wording import counted
 
 _MOST_REASONS = 4
 VERDICT_STYLES = {"promote": "bold green", "block": "bold red", "inconclusive": "bold yellow"}
 _MARKS = {
-    "regression": (" !", "bold red"),
-    "within_noise": (" ?", "yellow"),
-    "missing": (" ?", "yellow"),
-    "not_gated": (" ~", "dim"),
-    "stopped": (" *", ""),
+    "regression": ("!", "bold red"),
+    "within_noise": ("?", "yellow"),
+    "missing": ("?", "yellow"),
+    "not_gated": ("~", "dim"),
+    "stopped": ("*", ""),
 }
+_LEGEND = {"!": "beyond noise", "?": "unsettled", "~": "too few to gate", "*": "stopped before a proof"}
 
 
 def print_verdict(terminal: Terminal, paid: Paid[GateResult]) -> None:
     result = paid.result
     release = f", release {result.release}" if result.release else ""
-    print_headline(terminal, result, f"on task set {result.task_set} ({counted(result.items, 'item')}{release})")
+    print_headline(terminal, result, f"on task set {result.task_set} ({items_in_words(result)}{release})")
     print_findings(terminal, result)
     print_spending(terminal, paid.spending)
     terminal.line(("Next: ", "bold"), _next(result))
 
 
+def styled_answer(verdict: str, proven: bool) -> Styled:
+    return answer_in_words(verdict, proven), "bold cyan" if lacks_proof(verdict, proven) else VERDICT_STYLES[verdict]
+
+
 def print_headline(terminal: Terminal, result: GateResult, on_what: str) -> None:
-    terminal.line(
-        (result.verdict.upper(), VERDICT_STYLES[result.verdict]),
-        f"  {result.candidate.name} against {result.baseline.name}, {on_what}\n",
-    )
+    compared = f"  {result.candidate.name} against {result.baseline.name}, {on_what}"
+    terminal.line(styled_answer(result.verdict, result.proven), compared)
+    if claim := claim_in_words(result):
+        terminal.say(claim)
+    terminal.say()
 
 
 def print_findings(terminal: Terminal, result: GateResult) -> None:
@@ -46,23 +53,17 @@ def print_findings(terminal: Terminal, result: GateResult) -> None:
         terminal.say(f"- {reason.message}")
     if len(reasons) > _MOST_REASONS:
         terminal.say(f"- and {len(reasons) - _MOST_REASONS} more, which --json lists.")
-    if not reasons:
-        worse = "no cost rose" if result.predictions else "nothing fell"
-        terminal.say("No check or budget failed" + (f", and {worse} by more than is allowed." if result.cells else "."))
-    terminal.say()
-    if cells := result.cells:
-        print_grid(terminal, cells, _change)
-        marks = "! beyond noise  ? unsettled  ~ too few to gate" + ("  * stopped early" if result.staged else "")
-        terminal.say(f"Baseline → candidate, weighted by traffic.  {marks}", "dim")
-        for cell in (cell for cell in cells if cell.scope == "overall" and cell.change is not None):
-            terminal.line((f"{cell.dimension}: ", "bold"), _reach(cell, cells))
+    if reasons:
+        terminal.say()
+    if result.cells:
+        _print_cells(terminal, result.cells)
     for _, sentence in falls_in_words(result):
         terminal.say(sentence)
     for line in compared_in_words(result):
         terminal.say(line)
     if floor := result.floor:
         for cell in (cell for cell in floor.cells if cell.scope == "overall"):
-            terminal.line((f"{cell.dimension} against the floor {floor.name}: ", "bold"), _change(cell))
+            terminal.line((f"{cell.dimension} against the floor {floor.name}: ", "bold"), _change(cell, aligned=False))
     print_checks(terminal, result.checks, with_examples=False)
     print_rules(terminal, result.rules)
     for budget in (budget for budget in result.budgets if budget.limit is not None):
@@ -71,23 +72,38 @@ def print_findings(terminal: Terminal, result: GateResult) -> None:
         terminal.say(note)
 
 
-def _change(cell: Cell) -> Styled:
+def _print_cells(terminal: Terminal, cells: Sequence[Cell]) -> None:
+    has_bounds = any(map(bound_in_words, cells))
+    print_grid(terminal, cells, _change, column_width=30 if has_bounds else 22)
+    bounds = "; then the largest drop still possible (95%) against the tolerance" if has_bounds else ""
+    terminal.say(f"Baseline → candidate, weighted by traffic{bounds}.", "dim")
+    used = {_MARKS[cell.status][0] for cell in cells if cell.status in _MARKS and cell.items}
+    if used:
+        terminal.say("  ".join(f"{mark} {meaning}" for mark, meaning in _LEGEND.items() if mark in used), "dim")
+    for cell in (cell for cell in cells if cell.scope == "overall" and cell.change is not None):
+        change = f"{figure(cell, cell.change, '+')} overall ({figures(cell, cell.interval, '+')})."
+        terminal.line((f"{cell.dimension}: ", "bold"), change, _detectable(cell, cells))
+
+
+def _change(cell: Cell, aligned: bool = True) -> Styled:
     if cell.change is None:
         return "-" + judged_of_total(cell)
-    mark, style = _MARKS.get(cell.status, ("", ""))
-    return f"{figure(cell, cell.baseline)} → {figure(cell, cell.candidate)}{judged_of_total(cell)}{mark}", style
+    mark, style = _MARKS.get(cell.status, ("", "cyan" if is_unproven(cell) else ""))
+    scores = f"{figure(cell, cell.baseline)} → {figure(cell, cell.candidate)}{judged_of_total(cell)}"
+    return f"{scores} {mark or ' ' * aligned} {bound_in_words(cell)}".rstrip(), style
 
 
-def _reach(overall: Cell, cells: Sequence[Cell]) -> str:
-    groups = [cell for cell in cells if cell.dimension == overall.dimension and cell.group]
-    drops = [cell.detectable for cell in groups if cell.detectable is not None]
-    ends = [min(drops), max(drops)] if len(drops) > 1 else drops
-    in_groups = f", {figures(overall, ends)} in a group" if drops else ""
-    detectable = "none" if overall.detectable is None else figure(overall, overall.detectable)
-    return (
-        f"{figure(overall, overall.change, '+')} overall ({figures(overall, overall.interval, '+')}). "
-        f"Smallest detectable {'drop' if overall.stake is None else 'rise'}: {detectable} overall{in_groups}."
-    )
+def _detectable(overall: Cell, cells: Sequence[Cell]) -> str:
+    """Say what the test of a fixed size would have caught, in the cells of one dimension that have no bound."""
+    own = [cell for cell in cells if cell.dimension == overall.dimension and cell.bound is None]
+    sizes = [
+        f"{'none' if cell.detectable is None else figure(cell, cell.detectable)} {where(cell.scope, None)}"
+        for cell in own
+        if not cell.group and (cell is overall or cell.p_value is not None)
+    ]
+    if drops := [cell.detectable for cell in own if cell.group and cell.detectable is not None]:
+        sizes.append(f"{figures(overall, [min(drops), max(drops)] if len(drops) > 1 else drops)} in a group")
+    return f" Smallest detectable {'drop' if overall.stake is None else 'rise'}: {', '.join(sizes)}." if sizes else ""
 
 
 def _budget(budget: Budget) -> str:
@@ -108,6 +124,11 @@ def _next(result: GateResult) -> str:
         case "check":
             failed = f"from check_results where system_id = '{system_id}' and not passed"
             return f'read the failures: evalpipe sql "select item_id, detail {failed}"'
+        case "within_noise" if _wants_more_pairs(reason, result):
+            return (
+                f"`evalpipe power {name}` says what a proof would take. To accept a larger drop instead, raise "
+                f"gate.{'delta_group' if reason.group else 'delta'} in evalpipe.yaml."
+            )
         case "regression" | "within_noise" if result.predictions:
             rows = "distinct stratum, input from pairs natural join items natural join decisions"
             worse = f"candidate_id = '{system_id}' and candidate_score < baseline_score"
@@ -124,3 +145,13 @@ def _next(result: GateResult) -> str:
             return "do as the reason says; `evalpipe qualify JUDGE` shows where a judge stands against people's labels."
         case _:
             return "supply what is missing and run this again; nothing is paid for twice."
+
+
+def _wants_more_pairs(reason: Reason, result: GateResult) -> bool:
+    """Whether the reason is that of a cell whose items ran out before the proof that it needs."""
+    return any(
+        (cell.dimension, cell.group, cell.status) == (reason.dimension, reason.group, "within_noise")
+        and is_unproven(cell)
+        and bool(cell.delta or cell.items_to_prove)
+        for cell in (*result.cells, *(result.floor.cells if result.floor else ()))
+    )

@@ -41,8 +41,11 @@ def test_the_documented_examples_run(project, capsys):
 def test_a_function_gives_what_its_command_does_and_pays_once(once, project):
     _, estimate, first = once
     again = api.gate("v2")
-    drawn_again = first.calls["system"] - estimate.calls["system"]
-    assert (first.verdict, drawn_again, again.calls["system"]) == ("block", estimate.second_draw["calls"] / 2, 0)
+    assert (first.verdict, first.proven, first.reserve_items) == ("block", False, 0)
+    assert (first.calls["system"], again.calls["system"]) == (140, 0)
+    assert estimate.calls["system"] >= 140
+    assert first.claim == "Worse than v1 on tone in language=tr (95%)."
+    assert first.cells.filter(group="language=tr")["tolerance", "proven"].rows() == [(0.2, False)]
     assert again.details == project.json("gate", "v2", status=1)
     assert again.cells.equals(first.cells)
     assert again._repr_markdown_().startswith("## BLOCK")

@@ -76,7 +76,8 @@ def _described(system: System) -> SystemDescription:
 
 
 def _decision_row(row: Record, policy: dict[str, Any] | None = None) -> traced.DecisionRow:
-    return traced.DecisionRow(**{name: row[name] for name in _DECISION}, policy=policy)
+    shown = {"proven": row["decision"].get("proven", False), "claim": row["decision"].get("claim")}
+    return traced.DecisionRow(**{name: row[name] for name in _DECISION}, **shown, policy=policy)
 
 
 def _of_decision(history: History, row: Record) -> traced.DecisionLineage:

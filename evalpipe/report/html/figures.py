@@ -14,7 +14,7 @@ _MOST_WITH_SUBSETS = 6
 
 
 def forests(result: GateResult) -> list[list[Finding]]:
-    """Each dimension overall, and the worst flagged cells. Costs are in other units, and get a plot of their plot."""
+    """Each dimension overall, and the worst flagged or unproven cells. Costs have other units, and their own plot."""
     dimensions = list(findings.by_dimension(result))
     measured = [finding for finding in (*findings.of(result), *findings.of_floor(result)) if finding.cell.items]
     few = len(dimensions) <= _MOST_WITH_SUBSETS
@@ -26,7 +26,9 @@ def forests(result: GateResult) -> list[list[Finding]]:
 
     flagged = [finding for finding in measured if finding.flagged and not is_always_shown(finding)]
     flagged.sort(key=lambda finding: (finding.tone != "bad", -finding.cell.items * finding.loss**2))
-    rows = [*filter(is_always_shown, measured), *flagged[:_MOST_FLAGGED]]
+    unproven = [finding for finding in measured if finding.passed_unproven and not is_always_shown(finding)]
+    unproven.sort(key=lambda finding: -(finding.cell.bound or 0))
+    rows = [*filter(is_always_shown, measured), *(flagged or unproven)[:_MOST_FLAGGED]]
     rows.sort(key=lambda finding: (dimensions.index(finding.cell.dimension), finding.against))
     return [plot for is_cost in (False, True) if (plot := [finding for finding in rows if finding.is_cost == is_cost])]
 
@@ -57,5 +59,8 @@ def kappas(measured: Sequence[Mapping[str, Any]], margin: float) -> Markup:
 
 
 def _limits(finding: Finding) -> dict[str, float | None]:
-    sizes = {"limit": finding.cell.delta, "reach": finding.cell.detectable}
+    cell = finding.cell
+    if cell.bound is not None:
+        return {"limit": -(cell.tolerance or 0), "bound": -cell.bound}
+    sizes = {"limit": cell.delta, "reach": cell.detectable}
     return {name: size and (size if finding.is_cost else -size) for name, size in sizes.items()}

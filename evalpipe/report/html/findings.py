@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from evalpipe.gate.decision import Cell, Reason
 from evalpipe.gate.result import GateResult
-from evalpipe.report.cells import group_name
+from evalpipe.report.answer import lacks_proof
+from evalpipe.report.cells import bound_in_words, group_name, is_unproven
 from evalpipe.wording import amount
 
 _MOST_STRATA = 24
@@ -18,7 +19,7 @@ _STATUSES = {
     "within_noise": ("?", "unsettled"),
     "missing": ("?", "pairs missing"),
     "not_gated": ("~", "too few pairs to gate"),
-    "stopped": ("*", "stopped early"),
+    "stopped": ("*", "stopped before a proof"),
     "ok": ("", ""),
 }
 _HEADINGS = {"overall": "", "stratum": "Strata", "slice": "Slices", "sealed": "Subsets", "adversarial": "Subsets"}
@@ -42,6 +43,14 @@ class Finding:
     @property
     def flagged(self) -> bool:
         return self.cell.status in ("regression", "within_noise", "missing")
+
+    @property
+    def bound(self) -> str:
+        return bound_in_words(self.cell)
+
+    @property
+    def passed_unproven(self) -> bool:
+        return self.cell.status == "ok" and is_unproven(self.cell)
 
     @property
     def mark(self) -> str:
@@ -92,6 +101,12 @@ class GroupRow:
     folded: bool
 
 
+def tone_of(result: GateResult) -> str:
+    if lacks_proof(result.verdict, result.proven):
+        return "unproven"
+    return {"promote": "good", "block": "bad", "inconclusive": "doubt"}[result.verdict]
+
+
 def of(result: GateResult) -> list[Finding]:
     return [Finding(cell) for cell in result.cells]
 
@@ -121,6 +136,11 @@ def group_rows(result: GateResult) -> list[GroupRow]:
         )
         for row in rows
     ]
+
+
+def bound_rows(result: GateResult) -> list[list[Finding]]:
+    """The groups that have a bound in any dimension, with a finding for each dimension."""
+    return [row.findings for row in group_rows(result) if any(finding.bound for finding in row.findings)]
 
 
 def reasons(result: GateResult) -> Iterator[tuple[Reason, dict[str, str] | None]]:
