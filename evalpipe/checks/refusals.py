@@ -130,7 +130,9 @@ _NEGATIONS = (
 
 @cache
 def _pattern() -> re.Pattern[str]:
-    return re.compile("|".join(pattern for patterns in _REFUSALS.values() for pattern in patterns))
+    spaced = "|".join(pattern for language, patterns in _REFUSALS.items() if language != "ja" for pattern in patterns)
+    # Where words have spaces between them, a refusal begins with a word, so no other place need be tried.
+    return re.compile("|".join([rf"\b(?=\w)(?:{spaced})", *_REFUSALS["ja"]]))
 
 
 def refusal_in(text: str) -> str | None:
