@@ -62,7 +62,7 @@ class Cells:
     def follow_ups(self) -> list[FollowUp]:
         if not self._columns:
             return []
-        level = FALSE_ALARMS * self.evidence.alarm_share * _SMALL_PART
+        level = 0 if self.evidence.harm_test else FALSE_ALARMS * self.evidence.alarm_share * _SMALL_PART
         return list(follow_ups(self._columns, self.queues.of_small_groups, self._delta(overall=False) or 0, level))
 
     def next_round(self) -> dict[str, set[str]]:
@@ -109,10 +109,16 @@ class Cells:
 
     def _adjusted_p_value(self, place: Place) -> float:
         """The overall cells get half of the chance of a false block and the others half, if there are any."""
+        if self.evidence.harm_test:
+            return self._over_the_series.get((self._names[place[1]], self.groups.groups[place[0]].name), 1.0)
         bets, others = self._bets[place], int(self.groups.can_gate[1:].sum())
         sharing = len(self.pairs) * (1 if not others else 2 if place[0] == 0 else 2 * others)
         part = self.evidence.alarm_share * (_SMALL_PART if bets.is_short else _MAIN_PART) / sharing
         return min(tidy(bets.p_value / part), 1.0) if part else 1.0
+
+    @cached_property
+    def _over_the_series(self) -> Mapping[tuple[str, str | None], float]:
+        return self.evidence.harm_test(self.evidence.items, self.pairs) if self.evidence.harm_test else {}
 
     @cached_property
     def _tested(self) -> dict[Place, Cell]:
@@ -125,6 +131,9 @@ class Cells:
             cell = self._fixed_size.applied_to(cell, place)
         if bets is not None:
             cell = self._after_bets(cell, bets, place)
+        if self.evidence.harm_test:
+            status = "regression" if self._is_harmed(place) else cell.status
+            cell = replace(cell, status=status, adjusted_p_value=self._adjusted_p_value(place))
         is_incomplete = self._misses_too_much(place) and cell.status in ("ok", "not_gated", "stopped")
         return replace(cell, status="missing") if is_incomplete else cell
 
@@ -243,4 +252,4 @@ class Cells:
     @cached_property
     def _fixed_size(self) -> FixedSizeTest:
         alarm_share = self.evidence.alarm_share * (_MAIN_PART if self._columns else 1)
-        return FixedSizeTest(self.groups, self._comparison, self._counted, alarm_share)
+        return FixedSizeTest(self.groups, self._comparison, self._counted, alarm_share, not self.evidence.harm_test)

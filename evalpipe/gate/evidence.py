@@ -1,6 +1,6 @@
 """Defines what the gate is shown. A missing score is masked, so it can never be compared as a number."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -80,6 +80,10 @@ class Pairs:
         return replace(self, unasked=unasked if self.unasked is None else unasked | self.unasked)
 
 
+HarmTest = Callable[[Sequence[Item], Mapping[str, Pairs]], Mapping[tuple[str, str | None], float]]
+"""From the items and their pairs to the adjusted p value of a drop, by dimension and group."""
+
+
 @dataclass(frozen=True, slots=True)
 class Contaminated:
     """An item that was found in a prompt or a training file."""
@@ -121,7 +125,9 @@ class Evidence:
     can_retry: bool = True
     """Whether running again could supply any pair."""
     alarm_share: float = 1.0
-    """The part of the false alarms that this comparison may use, where it is one look among several."""
+    """The part of the false alarms that this comparison may use."""
+    harm_test: HarmTest | None = None
+    """For a comparison that is one of a series: the test that spans them all. A cell then blocks by that test alone."""
     excused_failures: int = 0
     """How many errors and empty outputs the failures of the served traffic account for."""
     later_repeats: Sequence[Sequence[Output | None]] = ()

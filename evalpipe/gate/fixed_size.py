@@ -42,6 +42,8 @@ class FixedSizeTest:
     comparison: Comparison
     dimensions: Sequence[Pairs]
     alarm_share: float
+    may_block: bool = True
+    """If not, a drop that is beyond noise only stands in the way of a promote."""
 
     def applied_to(self, cell: Cell, place: Place) -> Cell:
         if not gated(self.groups, self.comparison.coverage)[place]:
@@ -51,7 +53,7 @@ class FixedSizeTest:
         status: Status = "ok"
         if drop_in(cell) > (cell.delta or 0):
             if adjusted <= FALSE_ALARMS:
-                status = "regression"
+                status = "regression" if self.may_block else "within_noise"
             elif cell.delta is not None or self._is_doubtful(cell, family, place):
                 status = "within_noise"
         return replace(

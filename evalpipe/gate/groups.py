@@ -136,6 +136,7 @@ def _numbered(keys: Sequence[object]) -> Integers:
 
 
 def _members(items: Sequence[Item], slices: Mapping[str, Sequence[str]], traffic: Floats) -> dict[Group, list[int]]:
+    """A stratum that has another among its slices is a part of that one which was drawn apart, and gets no cell."""
     strata, sliced, subsets = (defaultdict[str, list[int]](list) for _ in range(3))
     for index, item in enumerate(items):
         subsets[item.subset].append(index)
@@ -144,6 +145,9 @@ def _members(items: Sequence[Item], slices: Mapping[str, Sequence[str]], traffic
     for stratum, indices in strata.items():
         for name in set(slices.get(stratum, ())) - strata.keys():
             sliced[name] += indices
+    for part in list(strata):
+        for whole in (set(slices.get(part, ())) - {part}) & strata.keys():
+            strata[whole] += strata.pop(part)
 
     weighted = sorted(subsets["rotating"] + subsets["sealed"] + subsets["reserve"])
     members = {Group("overall", weight=1.0): weighted}

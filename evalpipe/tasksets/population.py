@@ -153,7 +153,7 @@ class Population:
         So many are listed of the inputs that were `shown`, and so many of the others, which alone can be sealed.
         """
         hold_digests(self._connection, "shown_inputs", shown)
-        self._number(quotas)
+        self.number(quotas)
         sessions = self._connection.execute("from drawable where session_digest is not null limit 1").fetchall()
         depth = max(quota.open + quota.sealed for quota in quotas) * (_DEPTH_WITH_SESSIONS if sessions else 3) + 20
         self._connection.execute("set variable depth = ?", [min(depth + spare, 999_999)])
@@ -171,7 +171,7 @@ class Population:
         self, quotas: Sequence[Quota], input_digests: Collection[int]
     ) -> tuple[list[dict[int, Band]], dict[tuple[int, int | None], int]]:
         """Return each stratum's bands, and the band of each of these inputs by stratum and digest."""
-        self._number(quotas)
+        self.number(quotas)
         self._connection.execute(f"create or replace temp table bands as {select('bands')}")
         by_stratum: list[dict[int, Band]] = [{} for _ in quotas]
         totals = "select stratum, band, sum(requests), count(distinct source) from bands group by all order by all"
@@ -181,7 +181,8 @@ class Population:
         rows = self._connection.execute(among, [list(input_digests)]).fetchall()
         return by_stratum, {(stratum, input_digest): band for stratum, input_digest, band in rows}
 
-    def _number(self, quotas: Sequence[Quota]) -> None:
+    def number(self, quotas: Sequence[Quota]) -> None:
+        """Make the table `kinds`, which says under which quota each combination of logged values falls."""
         pairs = [(index, list(member)) for index, quota in enumerate(quotas) for member in quota.stratum.members]
         members = pa.table([[index for index, _ in pairs], [member for _, member in pairs]], ["stratum", "member"])
         self._connection.register(

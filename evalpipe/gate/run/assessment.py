@@ -88,11 +88,10 @@ def _by_judges(rounds: Rounds, usage: CallUsage | None) -> Assessment:
         rounds.resume(usage)
     while not is_blocked(rounds.request):
         assessment = _compared(rounds, judged := rounds.judged())
-        if not (usage and assessment.next_round):
+        if not (usage and assessment.next_round and rounds.make(assessment.next_round, usage)):
             seen = judged.observations
             falls = FallSearch(rounds.request, rounds.panel, seen.candidate, seen.others, judged.pairs)
             return _after_tries(_with_doubts(_explained(assessment, rounds, judged, falls)), falls, usage)
-        rounds.make(assessment.next_round, usage)
     return assess(rounds.request)
 
 

@@ -68,7 +68,7 @@ class FallSearch:
 
     def _each_comparison(self) -> Iterator[WorstAnchors]:
         rubric, live_traffic = self.request.workspace.config.rubric, self.request.live_traffic
-        left_out = live_traffic.left_out() if live_traffic else set()
+        left_out = live_traffic.left_out(self.request.candidate) if live_traffic else set()
         contaminated = {item.item_id for item in self.request.contaminated}
         candidate = [batch.scores() for batch in self.candidate]
         critical = {name for name in candidate[0] if rubric[name].critical}

@@ -31,7 +31,10 @@ from evalpipe.tasksets.run import outcomes, task_sets
 class LiveTraffic(Protocol):
     """What changes when the items are a sample of new traffic, as in shadow evaluation, and not the task set."""
 
-    def left_out(self) -> set[str]:
+    def admits(self, item_ids: set[str]) -> bool:
+        """Get ready for the calls on these further items, or return False if they may not be made."""
+
+    def left_out(self, candidate: Trial) -> set[str]:
         """The ids of further items that no comparison counts."""
 
     def before_judging(self, evidence: Evidence) -> Evidence:
@@ -156,7 +159,7 @@ class GateRequest:
     def left_out(self) -> set[str]:
         """The ids of the items that no comparison counts."""
         return {item.item_id for item in self.contaminated} | (
-            self.live_traffic.left_out() if self.live_traffic else set()
+            self.live_traffic.left_out(self.candidate) if self.live_traffic else set()
         )
 
     @cached_property

@@ -67,14 +67,20 @@ class Rounds:
         if self._reached or any(earlier.values()):
             self._call(self._reached, earlier, usage)
 
-    def make(self, due: Subjects, usage: CallUsage) -> None:
-        """Make a round's calls. What fails is asked for once in a run, and counts as missing until the next."""
+    def make(self, due: Subjects, usage: CallUsage) -> bool:
+        """Make a round's calls, or return False if its items are refused.
+
+        What fails is asked for once in a run, and counts as missing until the next.
+        """
         held = {item.item_id for item in self.request.candidate.task_set.items}
         new = {item_id for subjects in due.values() for _, item_id in subjects} - held
+        if self.request.live_traffic and not self.request.live_traffic.admits(new):
+            return False
         self._reached |= new
         for role, subjects in due.items():
             self._asked[role] |= subjects
         self._call(new, due, usage)
+        return True
 
     def _call(self, item_ids: set[str], subjects: Subjects, usage: CallUsage) -> None:
         """Checks come first here too: no baseline or judge is paid once a reserve output has failed one."""

@@ -50,7 +50,10 @@ class LookComparison:
         """It has no floor, which guards the frozen set, and no repeats, since more inputs tell more."""
         return GateRequest(candidate=self.candidate, baseline=self.baseline, judge=self.judge, live_traffic=self)
 
-    def left_out(self) -> set[str]:
+    def admits(self, item_ids: set[str]) -> bool:
+        return False
+
+    def left_out(self, candidate: Trial) -> set[str]:
         """An error is counted as an error, and is not also a missing score."""
         failed = {item_id for item_id, output in outputs.load(self.candidate).items() if not output.answered}
         return failed | self.sample.pending_ids
