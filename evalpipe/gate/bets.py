@@ -39,14 +39,14 @@ class Column:
         self.available = queues.is_core | self.asked | (pairs.ahead is not None and pairs.ahead.available)
         self.changes = spread(pairs.changes, 0)
         self.at_worst = spread(pairs.changes_at_worst, 0)
-        self._queues = queues
+        self.is_core, self._queues = queues.is_core, queues
 
     def in_turn(self) -> Flags:
         """Flag the core, and the reserve items that were reached in their stratum's order.
 
         The others were picked for being in a group that looked bad, and would distort the figures of a larger one.
         """
-        flags: Flags = self._queues.is_core.copy()
+        flags: Flags = self.is_core.copy()
         for queue in self._queues.by_stratum.values():
             waiting = (self.applies & self.available & ~self.asked)[queue.order]
             flags[queue.order[: _first(waiting)]] = True
@@ -74,9 +74,12 @@ class Bets:
         """Whether the queue may end before a proof. It is then tested as a whole too, at its end."""
         return self.queue.random < betting.full_length(self.tolerance)
 
-    @property
+    @cached_property
     def length(self) -> int:
-        return len(self.queue.order) if self.is_short else betting.full_length(self.tolerance)
+        """How far the cell reads at most. A short queue is read to the last of its core items, if they lie beyond."""
+        full, order = betting.full_length(self.tolerance), self.queue.order
+        past_the_core = len(order) - _first(self.column.is_core[order][::-1])
+        return min(len(order), max(full, past_the_core)) if self.is_short else full
 
     @cached_property
     def read(self) -> int:

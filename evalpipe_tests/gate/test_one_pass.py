@@ -16,11 +16,14 @@ def count_calls(monkeypatch, owner, name, counts, key):
 
 
 def test_a_gate_opens_the_store_once_reads_each_file_once_and_runs_its_test_once(frozen, monkeypatch):
+    # With no reserve the queues are short, and so take the test of a fixed size.
+    frozen.configure(task_set={"size": 100, "strata": ["language"], "reserve": 0})
+    frozen.json("rotate")
     steps, files = Counter(), Counter()
     count_calls(monkeypatch, store.Store, "open", steps, lambda *_: ["open"])
     count_calls(monkeypatch, fixed_size, "families", steps, lambda *_: ["test"])
     count_calls(monkeypatch, store, "scan", files, lambda _, paths: paths)
-    assert frozen.json("gate", "good", "--baseline", "also_good", "--release", "r1")["verdict"] == "promote"
+    assert frozen.json("gate", "good", "--baseline", "also_good")["verdict"] == "promote"
     assert steps == {"open": 1, "test": 1}
     assert set(files.values()) == {1}
 

@@ -213,8 +213,9 @@ def test_a_value_that_was_pooled_into_other_and_collapses_is_blocked(tmp_path, m
         for number, row in enumerate(drafter.requests(4000))
     ]
     folder = project(tmp_path / "project", rows, size=200)
-    counts = "select language, count(*) as items from (select attributes->>'language' as language from items where stratum = 'language=other')"
-    rarest = folder.sql(f"{counts} group by all order by 2, 1")[0]
+    pooled = "from items where stratum = 'language=other'"
+    counts = f"select attributes->>'language' as language, count(*) as items {pooled} group by all order by 2, 1"
+    rarest = folder.sql(counts)[0]
     assert rarest["items"] == 1
     monkeypatch.setenv("EVALPIPE_TEST_LANGUAGE", rarest["language"])
     answer, _ = gate(folder, "bad_in_one")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalpipe.calls.usage import CallUsage
+from evalpipe.config.project import LOGGED
 from evalpipe.gate.decision import Role
 from evalpipe.gate.rule import blocked_before_judging
 from evalpipe.gate.run.gate_requests import GateRequest
@@ -108,7 +109,8 @@ class Rounds:
         if len(asked) == len(every):
             return asked
         untried = set[Subject]().union(*map(_untried, batches))
-        firsts = [batch for batch in batches if batch.trial.repeat == 1]
+        # An output that the logs lack will never come, so it is missing as soon as the candidate's has been judged.
+        firsts = [batch for batch in batches if batch.trial.repeat == 1 and batch.trial.system.kind != LOGGED]
         answered = set.intersection(*(set(batch.outputs) for batch in firsts))
         return asked | {subject for subject in every if subject[1] in answered and subject not in untried}
 
