@@ -122,6 +122,8 @@ def gate(
     baseline: str | None = None,
     judge: str | None = None,
     release: str | None = None,
+    delta: float | None = None,
+    delta_group: float | None = None,
     staged: bool = False,
     fresh: bool = False,
     max_cost: float | None = None,
@@ -130,11 +132,11 @@ def gate(
     """The verdict on a candidate. `release` is a tag, and opens the sealed subset. `staged` saves judge calls.
 
     `fresh` asks the candidate again on every item, and a named baseline too if it is a URL.
+    `delta` and `delta_group` stand in for those of evalpipe.yaml.
     """
+    workspace = _loaded(project).with_deltas(delta, delta_group)
     return Decision(
-        evaluate.gate(
-            _loaded(project), candidate, baseline, judge, release, staged=staged, fresh=fresh, max_cost=max_cost
-        )
+        evaluate.gate(workspace, candidate, baseline, judge, release, staged=staged, fresh=fresh, max_cost=max_cost)
     )
 
 
@@ -144,11 +146,14 @@ def estimate(
     baseline: str | None = None,
     judge: str | None = None,
     release: str | None = None,
+    delta: float | None = None,
+    delta_group: float | None = None,
     fresh: bool = False,
     project: str | Path = ".",
 ) -> Estimate:
     """The calls that `gate` would make, and their cost."""
-    return Estimate(evaluate.gate(_loaded(project), candidate, baseline, judge, release, fresh=fresh, dry_run=True))
+    workspace = _loaded(project).with_deltas(delta, delta_group)
+    return Estimate(evaluate.gate(workspace, candidate, baseline, judge, release, fresh=fresh, dry_run=True))
 
 
 def shadow(

@@ -14,6 +14,12 @@ Baseline = Annotated[
     str | None,
     typer.Option(metavar="SYSTEM", help="A name or a system_id. Default: gate.baseline, the last release, or logged."),
 ]
+Delta = Annotated[
+    float | None, typer.Option(metavar="DROP", help="The overall drop that may be promoted. Default: gate.delta.")
+]
+DeltaGroup = Annotated[
+    float | None, typer.Option(metavar="DROP", help="The same for a group. Default: gate.delta_group.")
+]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdict as JUnit XML.")]
 Markdown = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown, and to GitHub's step summary.")
@@ -66,6 +72,8 @@ def gate(
     baseline: Baseline = None,
     release: Annotated[str | None, typer.Option(metavar="TAG", help="Open the sealed subset for this release.")] = None,
     judge_name: JudgeName = None,
+    delta: Delta = None,
+    delta_group: DeltaGroup = None,
     staged: Annotated[
         bool, typer.Option("--staged", help="Stop judging a cell once it does not look worse. A release judges all.")
     ] = False,
@@ -89,7 +97,7 @@ def gate(
 
         page = html and current.folder / html
         result = evaluate.gate(
-            current.workspace,
+            current.workspace.with_deltas(delta, delta_group),
             candidate,
             baseline,
             judge_name,

@@ -52,7 +52,7 @@ class Rules:
 
 def loosened(before: Rules, now: Rules) -> list[str]:
     """Return a clause for each rule that `now` lacks, or may hold less strictly than `before` did."""
-    changes = [*_checks(before, now), *_dimensions(before, now), *_policy(before.policy, now.policy)]
+    changes = [*_checks(before, now), *_dimensions(before, now), *loosened_policy(before.policy, now.policy)]
     if before.predictions and before.predictions != now.predictions:
         changes.append(f"the predictions section was {'changed' if now.predictions else 'removed'}")
     return changes
@@ -100,7 +100,8 @@ def _condition(rule: str, old: str | None, new: str | None, before: Rules) -> It
         yield f"the {rule} now applies only when {new}" + (f" (it was {old})" if old else "")
 
 
-def _policy(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+def loosened_policy(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """Yield a clause for each key of the `gate` section that lets more through than it did."""
     looser = {key: _tolerates_more(old[key], new[key], bar) for key, bar in _DOUBTED_UNDER_AUTO.items()}
     for key in ("p95_latency_ms", "cost_per_task_usd"):
         looser[key] = old[key] is not None and (new[key] is None or new[key] > old[key])

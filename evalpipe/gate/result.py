@@ -112,3 +112,10 @@ class GateResult:
     retired: dict[str, str]
     """By dimension, why it is not judged."""
     loosened_rules: tuple[Loosening, ...] = ()
+    loosened_for_the_run: tuple[str, ...] = ()
+    """What `--delta` and `--delta-group` let through that evalpipe.yaml does not."""
+
+    @property
+    def is_what_if(self) -> bool:
+        """Whether it is a promote that nothing should act on by itself: on looser terms, and for no release."""
+        return self.verdict == "promote" and bool(self.loosened_for_the_run) and not self.release

@@ -29,6 +29,11 @@ class GateOptions(dg.Config):
         default="", description="The release's tag. The job `release` needs one, and no other job takes one."
     )
     staged: bool = Field(default=False, description="Judge in rounds, and stop as soon as the verdict is clear.")
+    delta: float | None = Field(default=None, description="It stands in for gate.delta in this run.")
+    delta_group: float | None = Field(default=None, description="It stands in for gate.delta_group in this run.")
+    candidates: int = Field(
+        default=1, description="How many candidates this one is chosen among. Each proof allows for them all."
+    )
 
 
 @dataclass
@@ -95,7 +100,8 @@ class GridRun:
 
     @cached_property
     def _trial(self) -> Trial:
-        return self._limited(trial_at(self.launch.workspace, self._key("trial"), unsealed=self.release is not None))
+        workspace = self.launch.workspace.with_deltas(self.options.delta, self.options.delta_group)
+        return self._limited(trial_at(workspace, self._key("trial"), unsealed=self.release is not None))
 
     @cached_property
     def _request(self) -> GateRequest:
@@ -105,7 +111,10 @@ class GridRun:
                 f"A verdict is given only on the newest task set, {newest}, which may hold items that {version} lacks. "
                 f"Choose the trial that ends in @{newest}."
             )
-        return GateRequest.of(self._trial, self._baseline(), self.judge, self.release, staged=self.options.staged)
+        if self.options.candidates < 1:
+            raise EvalpipeError(f"resources.gate.config.candidates is {self.options.candidates}. Give 1 or more.")
+        request = GateRequest.of(self._trial, self._baseline(), self.judge, self.release, staged=self.options.staged)
+        return replace(request, proof_share=1 / self.options.candidates)
 
     def _baseline(self) -> Trial:
         name, _, system_id = self.options.baseline.partition("@")

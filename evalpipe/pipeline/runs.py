@@ -132,16 +132,24 @@ def shadow(
 
 def gate(request: GateRequest, call_usage: CallUsage) -> GateResult:
     job, key = "release" if request.tag else "gate", grid_key(request.candidate, request.judge)
-    config = _against(request.baseline, release=request.tag or "", staged=request.staged)
+    policy, written = request.workspace.config.gate, request.workspace.written_policy
+    deltas = {name: getattr(policy, name) for name in ("delta", "delta_group")}
+    config = _against(
+        request.baseline,
+        release=request.tag or "",
+        staged=request.staged,
+        candidates=round(1 / request.proof_share),
+        **{name: delta for name, delta in deltas.items() if written and delta != getattr(written, name)},
+    )
     answer: GateResult = run(
         Launch(request.workspace, call_usage, asked_on=request.candidate.task_set.version), job, key, config
     )["decisions"]
     return answer
 
 
-def _against(baseline: Trial, *, release: str = "", staged: bool = False) -> dict[str, Any]:
-    name = f"{baseline.system.name}@{baseline.system.system_id}"
-    return {"resources": {"gate": {"config": GateOptions(baseline=name, release=release, staged=staged).model_dump()}}}
+def _against(baseline: Trial, **choices: Any) -> dict[str, Any]:
+    options = GateOptions(baseline=f"{baseline.system.name}@{baseline.system.system_id}", **choices)
+    return {"resources": {"gate": {"config": options.model_dump(exclude_none=True)}}}
 
 
 def _of_step(step: str, options: dg.Config) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from evalpipe.checks.summary import rules_of
 from evalpipe.gate.claim import claim, is_proven
 from evalpipe.gate.result import ContaminatedItem, FloorComparison, GateResult
-from evalpipe.gate.run import changed_baseline, provenance, release_verdicts, seal
+from evalpipe.gate.run import changed_baseline, provenance, release_rules, release_verdicts, seal
 from evalpipe.gate.run.assessment import Assessment, assess
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.version import rule_version
@@ -39,6 +39,7 @@ def result_of(assessment: Assessment) -> GateResult:
     every_cell = [*decision.cells, *(floor.cells if floor else ())]
     against = request.baseline.system.name + (f" or the floor {floor.name}" if floor else "")
     reserve_items = sum(item.subset == "reserve" for item in evidence.items)
+    looser = release_rules.loosened_for_the_run(request.workspace)
     return GateResult(
         verdict=decision.verdict,
         proven=is_proven(decision, every_cell),
@@ -71,8 +72,10 @@ def result_of(assessment: Assessment) -> GateResult:
         older_adversarial_items=tuple(older),
         retired=retired,
         loosened_rules=tuple(request.loosenings),
+        loosened_for_the_run=looser,
         notes=(
             *(loosening.note for loosening in request.loosenings),
+            *([f"This run is on looser terms than evalpipe.yaml: {'; '.join(looser)}."] if looser else ()),
             *changed_baseline.notes(request.baseline, request.floor, request.tag),
             *on_retired(retired),
             *assessment.notes_on_pairs,

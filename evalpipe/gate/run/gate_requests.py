@@ -206,7 +206,7 @@ class GateRequest:
             [[name, rule.when, rule.critical, rule.worst] for name, rule in config.rubric.items()],
             self.judge and self.judge.retired,
             [config.gate.model_dump(), self.staged, self.proof_share],
-            [loosening.note for loosening in self.loosenings],
+            [*(loosening.note for loosening in self.loosenings), *release_rules.loosened_for_the_run(self.workspace)],
             self.repeats > 1 and [self.repeats, [trial.can_repeat for trial in self.trials]],
             [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],
         )

@@ -9,7 +9,7 @@ from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.options import options_of
 from evalpipe.config.checks import Check
 from evalpipe.config.project import ANSWERED, CONFIG_FILE
-from evalpipe.gate.loosening import CheckRule, DimensionRule, Rules, loosened
+from evalpipe.gate.loosening import CheckRule, DimensionRule, Rules, loosened, loosened_policy
 from evalpipe.gate.result import Loosening
 from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows
 from evalpipe.identity import digest
@@ -62,6 +62,12 @@ def loosened_since_releases(workspace: Workspace, baseline_id: str, tag: str | N
             loosenings.append(Loosening(stored.result.release or "", stored.result.verdict, changes))
             named.update(changes)
     return loosenings
+
+
+def loosened_for_the_run(workspace: Workspace) -> tuple[str, ...]:
+    """What this run's options let through that evalpipe.yaml does not."""
+    written = workspace.written_policy
+    return tuple(loosened_policy(written.model_dump(), workspace.config.gate.model_dump())) if written else ()
 
 
 def _check_rule(workspace: Workspace, name: str, check: Check, options: Mapping[str, Any]) -> CheckRule:

@@ -119,5 +119,4 @@ class Replay:
         )
 
     def _under(self, policy: Mapping[str, Any]) -> Workspace:
-        workspace, gate = self.history.workspace, Policy.model_validate({**policy, **_IN_A_REPLAY})
-        return replace(workspace, config=workspace.config.model_copy(update={"gate": gate}))
+        return self.history.workspace.under(Policy.model_validate({**policy, **_IN_A_REPLAY}))

@@ -207,7 +207,7 @@ def promoted(workspace: Workspace) -> list[ShadowRun]:
             results = [
                 result
                 for result in _gate_results(workspace, resolve_system(workspace, name))
-                if result.task_set == newest
+                if result.task_set == newest and not result.is_what_if
             ]
             # A promote on the open items does not undo a release that the sealed ones blocked.
             latest = results[-1:] + [result for result in results if result.release][-1:]
