@@ -1,8 +1,12 @@
 """Generated projects for the report: as many items, strata and dimensions as are asked for."""
 
+import html
 import json
 import random
+import re
 import zlib
+from collections import defaultdict
+from statistics import mean
 
 from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run.gate_requests import ask
@@ -81,3 +85,32 @@ def page_of(folder, subject=None):
     file = folder.root / "report.html"
     report.write(folder.project, report.newest(folder.project, subject), file)
     return file
+
+
+class Page:
+    """What a report's file holds."""
+
+    def __init__(self, file):
+        self.source = file.read_text(encoding="utf-8")
+        markup, data = re.search(
+            r'</style>(.*)<script type="application/json" id="data">(.*?)</script>', self.source, re.S
+        ).groups()
+        self.markup, self.data = markup, json.loads(data)
+        self.text = " ".join(html.unescape(re.sub("<[^>]+>", " ", re.sub("</?mark>", "", markup))).split())
+        self.sections = re.findall(r'<section id="(\w+)"', markup)
+
+    def pairs(self, against="baseline"):
+        """By item id, in the first dimension."""
+        own = next(one for one in self.data["comparisons"] if one["against"] == against)
+        return {self.data["items"][place]["id"]: scores for place, *scores in own["pairs"]}
+
+    def change(self, against="baseline"):
+        """Each stratum's mean change, by its share of the traffic. A reserve item has no weight of its own."""
+        pairs, strata = self.pairs(against), defaultdict(list)
+        for item in self.data["items"]:
+            strata[item["stratum"]].append(item)
+        return sum(
+            sum(item["weight"] or 0 for item in items)
+            * mean(pairs[item["id"]][1] - pairs[item["id"]][0] for item in items if item["id"] in pairs)
+            for items in strata.values()
+        )

@@ -1,6 +1,7 @@
 """Reaches the verdict. It promotes only when no reason stands against it, and a block outranks any doubt."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from evalpipe.gate.budgets import measure_budgets
 from evalpipe.gate.cells import Cells
 from evalpipe.gate.comparison import MIN_PAIRS, large_drop, too_much_missing
 from evalpipe.gate.costs import in_costs, with_stakes
-from evalpipe.gate.decision import Budget, Cell, Decision, Reason, Verdict, most_telling
+from evalpipe.gate.decision import Budget, Cell, Decision, Reason, Status, Verdict, most_telling
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.groups import Groups
 from evalpipe.stats.betting import full_length
@@ -42,18 +43,16 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
     by_scores = [] if evidence.stakes is not None else list(_cannot_fall(cells))
     if evidence.stakes is not None:
         cells = with_stakes(cells, groups, evidence.pairs)
+    ended = [group for group in measured.follow_ups if group.blocks or not len(group.next_items)]
+    followed_up = [reason for group in ended for reason in group.reasons()]
     by_scores = [
         *(_drop(cell, evidence) for cell in most_telling(cells) if cell.status in _IN_THE_WAY),
-        *(
-            reason
-            for group in measured.follow_ups
-            if group.blocks or not len(group.next_items)
-            for reason in group.reasons()
-        ),
+        *followed_up,
         *(reason for fallen in evidence.falls for reason in (*falls.blocks(fallen), *falls.doubts(fallen))),
         *by_scores,
         *_gaps(measured),
     ]
+    cells = _flagged(cells, followed_up)
     too_few = too_few_pairs(evidence, groups)
     would_decide = {
         name: _verdict([*too_few, *(reason for reason in by_scores if reason.dimension == name)], cells, name)
@@ -100,6 +99,15 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
             fallen for fallen in evidence.falls if fallen.items or fallen.rose or fallen.unjudged or fallen.escaped
         ),
     )
+
+
+def _flagged(cells: Sequence[Cell], followed_up: Sequence[Reason]) -> list[Cell]:
+    """Give a small group's cell the status that following it up has come to."""
+    statuses: dict[tuple[str | None, str | None], Status] = {
+        (reason.dimension, reason.group): "regression" if reason.kind == "regression" else "within_noise"
+        for reason in followed_up
+    }
+    return [replace(cell, status=statuses.get((cell.dimension, cell.group), cell.status)) for cell in cells]
 
 
 def _verdict(objections: Sequence[Reason], cells: Sequence[Cell], dimension: str) -> Verdict:

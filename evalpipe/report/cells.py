@@ -53,6 +53,11 @@ def is_unproven(cell: Cell) -> bool:
     return cell.bound is not None and not cell.proven
 
 
+def passed_unproven(cell: GridCell) -> bool:
+    """Whether no drop was found in it, but its items ran out before a proof."""
+    return isinstance(cell, Cell) and cell.status == "ok" and is_unproven(cell)
+
+
 def judged_of_total(cell: GridCell) -> str:
     return "" if cell.items == _total(cell) else f" ({cell.items} of {_total(cell)})"
 
@@ -64,13 +69,14 @@ def is_flagged(cell: GridCell) -> bool:
 def print_grid(
     terminal: Terminal, cells: Sequence[_Cell], content: Callable[[_Cell], Styled], column_width: int = 22
 ) -> None:
-    """Where strata are too many to read, their slices stand for them, beside any stratum that was flagged."""
+    """Where strata are too many to read, their slices stand for them, beside any that is flagged or unproven."""
     groups: dict[tuple[str, str], dict[str, _Cell]] = {}
     for cell in cells:
         groups.setdefault((cell.scope, group_name(cell)), {})[cell.dimension] = cell
     strata = [key for key in groups if key[0] == "stratum"]
     crowded = len(strata) > _MOST_STRATA and any(scope == "slice" for scope, _ in groups)
-    hidden = {key for key in strata if crowded and not any(map(is_flagged, groups[key].values()))}
+    notable = {key for key in strata if any(is_flagged(cell) or passed_unproven(cell) for cell in groups[key].values())}
+    hidden = set(strata) - notable if crowded else set()
     scopes = list(dict.fromkeys(scope for scope, _ in groups))
     order = sorted(groups, key=lambda key: (scopes.index(key[0]), key[1].partition("=")[0]))
     shown = {key: groups[key] for key in order if key not in hidden}

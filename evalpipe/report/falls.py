@@ -18,8 +18,10 @@ def falls_in_words(result: GateResult) -> Iterator[tuple[Falls, str]]:
             against = " against the floor" if falls.against == "floor" else ""
             cleared = sum(fall.status == "chance" for fall in items)
             retried = f" Tried again, {cleared:,} did not recur." if cleared else ""
+            further = sum(fall.subset == "reserve" for fall in items)
+            in_reserve = f" The reserve holds {further:,} of the falls." if further else ""
             sentence = (
                 f"{falls.dimension}{against}: {counted(len(items), 'item')} fell to the worst anchor{listed}, and "
-                f"{falls.rose:,} rose from it.{retried}"
+                f"{falls.rose:,} rose from it.{in_reserve}{retried}"
             )
             yield falls, sentence

@@ -7,7 +7,7 @@ from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.decision import Cell
 from evalpipe.gate.result import GateResult
 from evalpipe.report.answer import answer_in_words, claim_in_words, items_in_words
-from evalpipe.report.cells import bound_in_words, figure, figures, group_name, is_flagged, is_unproven
+from evalpipe.report.cells import bound_in_words, figure, figures, group_name, is_flagged, passed_unproven
 from evalpipe.report.falls import falls_in_words
 from evalpipe.report.predictions import compared_in_words
 from evalpipe.shadow.result import ShadowResult
@@ -69,7 +69,7 @@ def _listed(lines: Iterable[str]) -> str:
 
 def _cells(cells: Sequence[Cell]) -> Iterable[str]:
     """The whole subsets, and the groups that call for attention."""
-    wanted = [cell for cell in cells if not cell.group or is_flagged(cell) or _passed_unproven(cell)]
+    wanted = [cell for cell in cells if not cell.group or is_flagged(cell) or passed_unproven(cell)]
     shown = sorted(wanted, key=lambda cell: (bool(cell.group), bool(cell.group) and not is_flagged(cell)))[:_MOST_CELLS]
     if shown:
         has_bounds = any(map(bound_in_words, shown))
@@ -80,10 +80,6 @@ def _cells(cells: Sequence[Cell]) -> Iterable[str]:
             yield "The bound is the largest drop that the evidence still allows, at 95%."
     if len(shown) < len(cells):
         yield f"Not shown: {counted(len(cells) - len(shown), 'cell')} of groups, {len(wanted) - len(shown)} flagged."
-
-
-def _passed_unproven(cell: Cell) -> bool:
-    return cell.status == "ok" and is_unproven(cell)
 
 
 def _row(cell: Cell, among_bounds: bool) -> list[str]:
@@ -97,7 +93,7 @@ def _row(cell: Cell, among_bounds: bool) -> list[str]:
         figure(cell, cell.change, "+"),
         figures(cell, cell.interval, "+"),
         bound_in_words(cell) or detectable,
-        "not proven" if _passed_unproven(cell) else _STATUSES.get(cell.status, ""),
+        "not proven" if passed_unproven(cell) else _STATUSES.get(cell.status, ""),
     ]
 
 

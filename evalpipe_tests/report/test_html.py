@@ -1,6 +1,5 @@
 """What the report holds, read from its file."""
 
-import html
 import json
 import re
 import shutil
@@ -12,29 +11,7 @@ from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter, rating, reporting
 from evalpipe_tests.endpoint import Endpoint
 from evalpipe_tests.folders import Folder
-from evalpipe_tests.reporting import decide, page_of
-
-
-class Page:
-    def __init__(self, file):
-        self.source = file.read_text(encoding="utf-8")
-        markup, data = re.search(
-            r'</style>(.*)<script type="application/json" id="data">(.*?)</script>', self.source, re.S
-        ).groups()
-        self.markup, self.data = markup, json.loads(data)
-        self.text = " ".join(html.unescape(re.sub("<[^>]+>", " ", re.sub("</?mark>", "", markup))).split())
-        self.sections = re.findall(r'<section id="(\w+)"', markup)
-
-    def pairs(self, against="baseline"):
-        """By item id, in the first dimension."""
-        own = next(one for one in self.data["comparisons"] if one["against"] == against)
-        return {self.data["items"][place]["id"]: scores for place, *scores in own["pairs"]}
-
-    def change(self, against="baseline"):
-        weights = {item["id"]: item["weight"] for item in self.data["items"]}
-        pairs = self.pairs(against)
-        total = sum(weights[one] for one in pairs)
-        return sum(weights[one] * (after - before) for one, (before, after) in pairs.items()) / total
+from evalpipe_tests.reporting import Page, decide, page_of
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +95,7 @@ def test_the_items_have_the_scores_that_counted_under_a_panel_and_a_floor(frozen
     frozen.configure(judges=judges, gate=gate)
     answer = decide(frozen, "bad_in_turkish")
     page = Page(page_of(frozen))
+    assert len(page.pairs()) == answer["cells"][0]["total"]
     assert 0.5 in {after for _, after in page.pairs().values()}
     assert page.change() == pytest.approx(answer["cells"][0]["change"])
     assert page.change("floor") == pytest.approx(answer["floor"]["cells"][0]["change"])

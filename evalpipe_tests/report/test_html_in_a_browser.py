@@ -12,22 +12,20 @@ MARKUP = '</script><script>alert(1)</script><img src="x.png" onerror="alert(2)">
 
 @pytest.fixture(scope="module")
 def blocked(tmp_path_factory):
-    """The page's URL, and the worst item in the language that fell, as SQL finds it."""
+    """The page's URL, and the worst item in the language that fell, as SQL finds it, and the verdict."""
     folder = Folder(tmp_path_factory.mktemp("blocked"))
     with reporting.judge() as endpoint:
         reporting.write(folder, endpoint, 200, intents=5, languages=6, dimensions=8)
         folder.json("freeze")
-        assert decide(folder, "v2")["verdict"] == "block"
-    fell = folder.sql(
-        "select regressions.* from regressions join items using (item_id) "
-        "where dimension = 'd0' and items.stratum like '%language=l1' order by change, weight desc"
-    )
-    return page_of(folder).as_uri(), fell
+        answer = decide(folder, "v2")
+    assert answer["verdict"] == "block"
+    fell = folder.sql("from regressions where dimension = 'd0' and stratum like '%language=l1' order by change")
+    return page_of(folder).as_uri(), fell, answer
 
 
 @pytest.mark.parametrize("viewport", [WIDE, NARROW])
 def test_the_worst_item_is_one_click_from_the_verdict(blocked, visit, viewport):
-    url, fell = blocked
+    url, fell, _ = blocked
     seen = visit(url, viewport=viewport)
     assert not seen.scrolls_sideways
     seen.page.get_by_role("button", name="See the items").first.click()
@@ -58,9 +56,11 @@ def test_filters_search_and_paging_list_what_they_say(blocked, visit):
         assert titles
         assert all(sign in title for title in titles)
     page.get_by_role("radio", name="Missing").check()
-    assert page.locator("#found").inner_text() == "0 of 200 items."
+    [pairs] = [cell["total"] for cell in blocked[2]["cells"] if (cell["dimension"], cell["scope"]) == ("d1", "overall")]
+    assert page.locator("#found").inner_text() == f"0 of {pairs} items."
     page.get_by_role("radio", name="Different").check()
-    assert page.locator("#found").inner_text() == "200 of 200 items."
+    assert page.locator("#found").inner_text() == f"{pairs} of {pairs} items."
+    page.get_by_label("Dimension").select_option("")
     page.get_by_label("Search").fill(blocked[1][0]["input"].upper())
     assert blocked[1][0]["item_id"] in page.locator("article").inner_text()
 
@@ -120,4 +120,32 @@ def test_a_failed_check_leads_to_its_items(frozen, visit):
     assert "no draft" in seen.page.locator("article").first.inner_text()
     assert seen.page.locator("#found").inner_text() == "70 of 70 items."
     assert not seen.page.get_by_role("radio", name="Worse").count()
+    assert not seen.errors
+
+
+@pytest.mark.parametrize("candidate", ["worse_later", "bad_in_rare"])
+def test_a_block_from_the_reserve_leads_to_its_items_and_each_cell_lists_the_pairs_that_it_counts(
+    gated, visit, candidate
+):
+    folder, answer = gated(candidate)
+    seen = visit(page_of(folder).as_uri())
+    page, reason = seen.page, answer["reasons"][0]
+    page.get_by_role("button", name="See the items").first.click()
+    assert page.locator("[name=group]").input_value() == reason["group"]
+    fell, _, pairs, _ = page.locator("#found").inner_text().split()
+    assert f"({pairs} pairs)" in reason["message"]
+    assert int(fell) >= 7
+    marked = page.locator("article", has=page.locator(".badge", has_text="reserve")).first
+    assert marked.locator(".baseline pre").inner_text().startswith("good old reply")
+    assert marked.locator(".candidate pre").inner_text().startswith("bad to")
+    assert "broken It is rude." in marked.inner_text()
+    page.keyboard.press("Escape")
+
+    page.get_by_role("button", name="See the falls").click()
+    assert page.locator("#found").inner_text().startswith(f"{len(answer['falls'][0]['items'])} of ")
+    page.keyboard.press("Escape")
+    for cell in answer["cells"]:
+        page.locator(f'.heat button[data-group="{cell["group"] or "overall"}"]').click()
+        assert page.locator("#found").inner_text().endswith(f" of {cell['total']} items.")
+        page.keyboard.press("Escape")
     assert not seen.errors

@@ -68,7 +68,7 @@ def test_only_v3_fails_a_check(project, items, system, failing):
     assert set(run_checks(project, items, outputs).filter(passed=False)["check_name"]) == failing
 
 
-def test_v2_is_better_and_v4_is_better_except_in_turkish(project, items):
+def test_v2_is_better_and_v4_is_better_except_in_formal_japanese(project, items):
     def score(system, dimension, among):
         labels = (judge.label(shown(item), system(shown(item)), dimension) for item in among)
         return mean(map(project.config.rubric[dimension].score, labels))
@@ -76,8 +76,8 @@ def test_v2_is_better_and_v4_is_better_except_in_turkish(project, items):
     for dimension in project.config.rubric:
         assert score(drafts.v1, dimension, items) < score(drafts.v2, dimension, items)
         assert score(drafts.v1, dimension, items) < score(drafts.v4, dimension, items)
-    turkish = [item for item in items if item.attributes["language"] == "tr"]
-    assert score(drafts.v4, "tone", turkish) < score(drafts.v1, "tone", turkish) - 0.4
+    formal_japanese = [item for item in items if item.attributes == {"tone": "formal", "language": "ja"}]
+    assert score(drafts.v4, "tone", formal_japanese) == 0 < score(drafts.v1, "tone", formal_japanese) - 0.5
 
 
 def test_a_model_takes_the_place_of_the_functions(tmp_path):
@@ -86,7 +86,7 @@ def test_a_model_takes_the_place_of_the_functions(tmp_path):
     callees = [*config.systems.values(), *config.judges.values()]
     assert {(callee.model, callee.api_base) for callee in callees} == {("openai/a: b", "http://localhost:8080/v1")}
     assert all((tmp_path / system.prompt).is_file() for system in config.systems.values())
-    assert (config.task_set.size, config.task_set.min_per_group) == (60, 3)
+    assert (config.task_set.size, config.task_set.min_per_group, config.task_set.reserve) == (60, 3, 60)
     assert "made up" in tour.introduction
 
 

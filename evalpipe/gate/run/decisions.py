@@ -115,5 +115,5 @@ def _record(assessment: Assessment, result: GateResult) -> None:
         "decision": stored_result,
         "grounds": provenance.as_stored_json(request, judged=bool(result.judgments)),
     }
-    provenance.save(request, decision_id, {"baseline": assessment.evidence.pairs, "floor": assessment.floor_pairs})
+    provenance.save(request, decision_id, assessment.evidence, assessment.floor_pairs)
     request.workspace.store.append("decisions", [row], request.folder)

@@ -1,10 +1,13 @@
 """What a decision rested on, kept with it, so that its report stays true when the configuration has moved on."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
 from evalpipe.checks.version import checks_version
+from evalpipe.gate.bets import Column
+from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.run import release_rules
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.observations import Comparisons
@@ -33,14 +36,14 @@ def as_stored_json(request: GateRequest, judged: bool) -> dict[str, Any]:
     }
 
 
-def save(request: GateRequest, decision_id: str, compared: Comparisons) -> None:
+def save(request: GateRequest, decision_id: str, evidence: Evidence, floor_pairs: Mapping[str, Pairs]) -> None:
     # A baseline is not run when checks block first, and its prompt is still wanted for the diff.
     for trial in request.trials:
         prompts.remember(request.workspace, trial.system)
-    _save_pairs(request, decision_id, compared)
+    _save_pairs(request, decision_id, evidence, {"baseline": evidence.pairs, "floor": floor_pairs})
 
 
-def _save_pairs(request: GateRequest, decision_id: str, compared: Comparisons) -> None:
+def _save_pairs(request: GateRequest, decision_id: str, evidence: Evidence, compared: Comparisons) -> None:
     """The scores as they counted: after a panel has settled them, and without the items that were left out."""
     task_set = request.candidate.task_set
     ids = pl.Series("item_id", [item.item_id for item in task_set.items], pl.String)
@@ -50,6 +53,7 @@ def _save_pairs(request: GateRequest, decision_id: str, compared: Comparisons) -
                 ids,
                 pl.Series("baseline_score", pairs.baseline.tolist(), pl.Float64),
                 pl.Series("candidate_score", pairs.candidate.tolist(), pl.Float64),
+                pl.Series("out_of_turn", _out_of_turn(evidence, pairs), pl.Boolean),
             ]
         )
         .filter(pl.Series(pairs.asked))
@@ -60,6 +64,13 @@ def _save_pairs(request: GateRequest, decision_id: str, compared: Comparisons) -
     if frames:
         rows = pl.concat(frames).filter(~pl.col("item_id").is_in(list(task_set.sealed_ids)))
         request.workspace.store.create("pairs", decision_id, rows)
+
+
+def _out_of_turn(evidence: Evidence, pairs: Pairs) -> list[bool]:
+    if (queues := evidence.queues) is None:
+        return [False] * len(evidence.items)
+    places = queues.places_of(evidence.items)
+    return [not in_turn for in_turn in Column(pairs, places, queues).in_turn()[places]]
 
 
 def _qualification_json(qualification: JudgeQualification) -> dict[str, Any]:

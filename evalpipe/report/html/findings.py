@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalpipe.gate.decision import Cell, Reason
 from evalpipe.gate.result import GateResult
 from evalpipe.report.answer import lacks_proof
-from evalpipe.report.cells import bound_in_words, group_name, is_unproven
+from evalpipe.report.cells import bound_in_words, group_name, passed_unproven
 from evalpipe.wording import amount
 
 _MOST_STRATA = 24
@@ -50,7 +50,7 @@ class Finding:
 
     @property
     def passed_unproven(self) -> bool:
-        return self.cell.status == "ok" and is_unproven(self.cell)
+        return passed_unproven(self.cell)
 
     @property
     def mark(self) -> str:
@@ -176,6 +176,10 @@ def _view(reason: Reason, finding: Finding | None, result: GateResult) -> dict[s
         return view_of_falls("floor" if " against the floor " in message else "baseline", reason.dimension or "")
     if finding and finding.view and kind in ("regression", "within_noise", "missing"):
         return finding.view | {"data-show": "missing" if kind == "missing" else "worse"}
+    if reason.dimension and reason.group and kind in ("regression", "within_noise"):
+        # A value that was pooled into `other` has no cell.
+        comparison = f"{_place(reason)[0]}:{reason.dimension}"
+        return {"data-show": "worse", "data-comparison": comparison, "data-group": reason.group}
     return {"data-show": "missing", "data-group": reason.group or ""} if "has no output" in message else None
 
 

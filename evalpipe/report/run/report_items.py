@@ -1,5 +1,6 @@
-"""The open items behind a decision, for its report. The seal is shut throughout, for a release too."""
+"""The open and the reserve items behind a decision, for its report. The seal is shut throughout, for a release too."""
 
+from collections.abc import Collection
 from typing import Any
 
 import orjson
@@ -20,6 +21,16 @@ _LONGEST_TEXT = 20_000
 _LONGEST_CONTEXT = 4_000
 
 
+def with_used_reserve(task_set: TaskSet, stored: StoredDecision) -> TaskSet:
+    """Add the reserve items that the decision came to. A later gate of the same candidate may have gone further."""
+    if not stored.result.reserve_items:
+        return task_set
+    by_then = pl.col("created_at") <= stored.decided_at
+    answered = task_set.workspace.store.read("outputs", stored.result.candidate.system_id, where=by_then)
+    used = {*answered["item_id"], *_pairs(task_set, stored)["item_id"]}
+    return task_set.with_reserve(item for item in task_set.reserve if item.item_id in used)
+
+
 def listing(task_set: TaskSet, stored: StoredDecision) -> dict[str, Any]:
     """Tables as lists of rows. Each row starts with its item's place in `items`."""
     result, provenance = stored.result, stored.provenance
@@ -32,8 +43,8 @@ def listing(task_set: TaskSet, stored: StoredDecision) -> dict[str, Any]:
     def rows(table: pl.DataFrame, *columns: str) -> list[tuple[Any, ...]]:
         return table.join(places, on="item_id", maintain_order="left").select("place", *columns).rows()
 
-    store, candidate = task_set.workspace.store, result.candidate.system_id
-    pairs = store.read_files("pairs", [store.path("pairs", stored.decision_id)] if result.cells else [])
+    candidate, pairs = result.candidate.system_id, _pairs(task_set, stored)
+    followed_up = {reason.group for reason in result.reasons} - {cell.group for cell in result.cells}
     this_run = (pl.col("set_version") == task_set.version) & (pl.col("checks_version") == provenance["checks_version"])
     this_run &= pl.col("repeat") <= result.repeats
     failures = _failures(task_set, candidate, this_run)
@@ -42,11 +53,16 @@ def listing(task_set: TaskSet, stored: StoredDecision) -> dict[str, Any]:
     return {
         "names": {role: system.name for role, system in systems.items()},
         "slices": task_set.slices,
-        "items": [_item(item) for item in task_set.items],
+        "items": [_item(item, followed_up) for item in task_set.items],
         "outputs": {role: _outputs(task_set, system.system_id, shown[role]) for role, system in systems.items()},
         "failures": rows(failures.unique(["item_id", "check_name"], maintain_order=True), "check_name", "detail"),
         "comparisons": [
-            {"against": against, "dimension": name, "pairs": rows(group, "baseline_score", "candidate_score")}
+            {
+                "against": against,
+                "dimension": name,
+                "pairs": rows(group, "baseline_score", "candidate_score"),
+                "out_of_turn": [place for (place,) in rows(group.filter("out_of_turn"))],
+            }
             for (against, name), group in pairs.group_by("against", "dimension", maintain_order=True)
         ],
         "judgments": [
@@ -58,6 +74,11 @@ def listing(task_set: TaskSet, stored: StoredDecision) -> dict[str, Any]:
             )
         ],
     }
+
+
+def _pairs(task_set: TaskSet, stored: StoredDecision) -> pl.DataFrame:
+    store = task_set.workspace.store
+    return store.read_files("pairs", [store.path("pairs", stored.decision_id)] if stored.result.cells else [])
 
 
 def _failures(task_set: TaskSet, system_id: str, this_run: pl.Expr) -> pl.DataFrame:
@@ -84,13 +105,16 @@ def _worst_repeats(task_set: TaskSet, result: GateResult, failures: pl.DataFrame
     return pl.col("item_id").replace_strict(dict(worst.rows()), default=1, return_dtype=pl.Int64)
 
 
-def _item(item: Item) -> dict[str, Any]:
+def _item(item: Item, followed_up: Collection[str | None]) -> dict[str, Any]:
+    """`followed_up` has the values that were pooled into `other`, and that a reason names."""
+    values = (f"{name}={value}" for name, value in item.logged_values.items())
     turns = [{"content": item.input}] if isinstance(item.input, str) else item.input
     return {
         "id": item.item_id,
         "request": item.request_id,
         "subset": item.subset,
         "stratum": item.stratum,
+        "pooled": [value for value in values if value in followed_up],
         "weight": item.weight,
         "turns": [[turn.get("role"), _text(turn.get("content") or turn.get("tool_calls"))] for turn in turns],
         "context": _text(item.context, _LONGEST_CONTEXT),

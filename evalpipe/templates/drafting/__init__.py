@@ -36,9 +36,13 @@ def build(model: str | None, api_base: str | None) -> Template:
         Step("The judge reader may decide a release only if it agrees with them about as well.", ["qualify", "reader"]),
         Step("A second judge, skimmer, is impressed by length. It should be turned down.", ["qualify", "skimmer"]),
         Step("With their labels, v1's score also comes corrected for the judge's bias.", ["score", "v1"]),
-        Step("v2 slips less often and breaks nothing, so it should be promoted.", ["gate", "v2"]),
+        Step("v2 slips less often. The gate judges until it has proven that no group is much worse.", ["gate", "v2"]),
         Step("v3 sometimes wraps its JSON in a code fence. A check should block it, with no judge.", ["gate", "v3"]),
-        Step("v4 has a better mean, but loses the tone in Turkish, a small language here.", ["gate", "v4"]),
+        Step(
+            "v4 has the best mean, but loses the tone in formal Japanese. The task set has too few such items to tell "
+            "that from chance, so the gate takes more from the reserve.",
+            ["gate", "v4"],
+        ),
     ]
     return Template(files, Tour(introduction, steps))
 
@@ -49,6 +53,7 @@ def _with_model(files: dict[str, str], model: str, api_base: str | None) -> Temp
     endpoint = f"model: {json.dumps(model)}" + (f", api_base: {json.dumps(api_base)}" if api_base else "")
     shared = files["evalpipe.yaml"].partition("\nsystems:")[0]
     smaller = shared.replace("size: 400", "size: 60 ").replace("min_per_group: 20", "min_per_group: 3 ")
+    smaller = smaller.replace("reserve: auto", "reserve: 60  ")
     files["evalpipe.yaml"] = smaller + "\n" + files.pop("systems.yaml").replace("model: MODEL", endpoint)
     introduction = (
         f"{_FEATURE} Its traffic is made up. The systems and the judge are {model}, on a small set, so the verdicts "

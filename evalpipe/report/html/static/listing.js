@@ -1,4 +1,4 @@
-// The open items, and which of them a choice of settings lists. The page's scripts are joined into one module.
+// The open and the reserve items, and which of them a choice of settings lists. The page's scripts are joined into one module.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
@@ -7,11 +7,12 @@ const byPlace = (rows) => {
   for (const row of rows) found[row[0]] = row;
   return found;
 };
-const comparisons = data.comparisons.map(({ against, dimension, pairs }) => ({
+const comparisons = data.comparisons.map(({ against, dimension, pairs, out_of_turn }) => ({
   key: `${against}:${dimension}`,
   against,
   dimension,
   pairs: byPlace(pairs),
+  outOfTurn: new Set(out_of_turn),
 }));
 const judgments = data.judgments.map((one) => ({ ...one, labels: byPlace(one.labels) }));
 const items = data.items.map((item, place) => ({ ...item, place, failures: [] }));
@@ -20,9 +21,11 @@ for (const [place, check, detail] of data.failures) items[place].failures.push({
 const outputOf = (item, role) => data.outputs[role][item.place];
 const slicesOf = new Map(Object.entries(data.slices));
 
-/** The groups whose cells count this item. */
+/** The groups that this item is in. A pooled value has no cell, and is one only if a reason names it. */
 const groupsOf = (item) =>
-  item.subset === "adversarial" ? ["adversarial"] : ["overall", item.stratum, ...(slicesOf.get(item.stratum) ?? [])];
+  item.subset === "adversarial"
+    ? ["adversarial"]
+    : ["overall", item.stratum, ...(slicesOf.get(item.stratum) ?? []), ...item.pooled];
 
 /** The item's pairs in these comparisons. A missing score makes the change null, never zero. */
 function pairsOf(item, chosen) {
@@ -62,12 +65,16 @@ function select({ show, comparison, check, group, order, search }) {
   );
   for (const item of items) {
     if (group && !groupsOf(item).includes(group)) continue;
+    // A cell leaves out the pairs that were judged only to follow up a smaller group, and so does its list.
+    const isOfCell = group && !item.pooled.includes(group);
+    const counted = chosen.filter(({ pairs, outOfTurn }) => pairs[item.place] && !(isOfCell && outOfTurn.has(item.place)));
+    if (comparison && !counted.length) continue;
     if (wanted && !(item.searchable ??= searchable(item)).includes(wanted)) continue;
     const entry = { item, fall: 0, rise: 0, missing: !outputOf(item, "candidate") };
-    for (const { pairs } of chosen) {
+    for (const { pairs } of counted) {
       const pair = pairs[item.place];
-      if (pair?.includes(null)) entry.missing = true;
-      else if (pair) entry[pair[2] < pair[1] ? "fall" : "rise"] += Math.abs(pair[2] - pair[1]);
+      if (pair.includes(null)) entry.missing = true;
+      else entry[pair[2] < pair[1] ? "fall" : "rise"] += Math.abs(pair[2] - pair[1]);
     }
     if (entry.fall) lists.worse.push(entry);
     if (fallen.has(item.id)) lists.worst.push(entry);

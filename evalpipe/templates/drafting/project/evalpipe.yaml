@@ -15,6 +15,7 @@ task_set:
   size: 400                       # three in ten are sealed until a release
   strata: [tone, language]
   min_per_group: 20               # so that a small language is not lost in the mean
+  reserve: auto                   # further requests, judged only as far as a proof needs them
 
 checks:                           # one failure blocks, and no judge is called
   - json_schema: schemas/draft.json

@@ -25,8 +25,10 @@ def v3(item: Mapping[str, Any]) -> str:
 
 
 def v4(item: Mapping[str, Any]) -> str:
-    """The best by far, except in Turkish."""
-    return _draft(item, slips=0.9 if item["attributes"]["language"] == "tr" else 0.04, forgets=0.05)
+    """The best by far, except in formal Japanese, where it never finds the tone."""
+    attributes = item["attributes"]
+    is_formal_japanese = (attributes["tone"], attributes["language"]) == ("formal", "ja")
+    return _draft(item, slips=1 if is_formal_japanese else 0.04, forgets=0.05)
 
 
 def _draft(item: Mapping[str, Any], slips: float, forgets: float) -> str:
