@@ -106,6 +106,13 @@ def test_zero_draws_none_and_with_no_seal_nothing_is_left_undrawn(folder, settin
     assert len(drawn(drafter.write(folder, task_set={"size": 100} | settings)).reserve) == size
 
 
+def test_a_classifier_has_no_reserve(folder):
+    predictions = {"outcome": "language = 'tr'", "wait_days": 0, "costs": {"miss": 2, "false_alarm": 1}}
+    drafter.write(folder, predictions=predictions, task_set={"size": 100}, rubric={}, judges={}, gate={})
+    task_set = drawn(folder)
+    assert (len(task_set.items), task_set.reserve) == (100, [])
+
+
 def test_a_pooled_value_among_the_items_is_topped_up_after_the_sample(folder):
     rows = [row | {"language": f"l{number % 40}"} for number, row in enumerate(drafter.requests(2400))]
     task_set = drawn(drafter.write(folder, rows, task_set={"size": 30, "strata": ["language"], "reserve": 200}))
