@@ -73,7 +73,7 @@ def not_shown(cell: Cell, for_more_pairs: str) -> Reason:
     """Word the reason for a cell that needs a proof, and whose queue has ended without one."""
     message = (
         f"{cell.dimension} is not shown to be within {as_drop(cell.tolerance or 0)} "
-        f"{where(cell.scope, cell.group)}: it changed by {cell.change:+z.3f}, but {counted(cell.items, 'pair')} cannot "
+        f"{where(cell.scope, cell.group)}: it changed by {cell.change or 0:+z.3f}, but {counted(cell.items, 'pair')} cannot "
         f"rule out a drop of {as_drop(cell.bound or 1)}."
     )
     if cell.items_to_prove is None:
