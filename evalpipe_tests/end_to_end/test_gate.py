@@ -25,7 +25,7 @@ def test_an_equal_candidate_is_promoted_and_nothing_is_done_twice(frozen):
     assert (first["verdict"], first["task_set"], first["baseline"]["name"]) == ("promote", "v1", "logged")
     assert first["calls"] == {"system": 70, "judge": 140, "reused": 70}
     assert set(first["candidate"]["tuple"]) == TUPLE
-    assert all(cell["detectable"] > 0 for cell in first["cells"])
+    assert all(cell["bound"] > 0 for cell in first["cells"])
 
     again = frozen.shell("gate", "good", "--json", python=["-X", "importtime"])
     assert again.json == first | {"calls": {"system": 0, "judge": 0, "reused": 280}, "cost_usd": 0}
@@ -46,7 +46,7 @@ def test_a_fall_in_one_small_stratum_blocks_though_the_mean_rises(frozen):
 
     printed = frozen.run("gate", "bad_in_turkish", "--baseline", "uneven").out
     assert printed.startswith("BLOCK  bad_in_turkish against uneven")
-    assert "Smallest detectable drop" in printed
+    assert "Worse than uneven on tone in language=tr (95%)." in printed
     worse = frozen.sql(shlex.split(printed.splitlines()[-1].partition("evalpipe sql")[2])[0])
     assert worse
     assert all(row["stratum"] == "language=tr" and row["output"].startswith("bad") for row in worse)
@@ -153,6 +153,7 @@ def test_rewording_one_dimension_voids_only_its_judgments_and_when_is_not_missin
 
 def test_requests_that_failed_in_production_are_no_missing_evidence(folder):
     drafter.write(folder, drafter.requests(300) + drafter.requests(100, start=300, output=None, error="timeout"))
+    folder.configure(task_set={"size": 100, "strata": ["language"], "reserve": 0})
     folder.json("freeze")
     answer = folder.json("gate", "good")
     assert "left out" in answer["notes"][0]

@@ -121,7 +121,7 @@ def test_planted_personal_data_is_nowhere_to_be_found(folder, monkeypatch):
         commands = {
             "ingest": 0,
             "freeze": 0,
-            "gate model --baseline looks_up": 3,
+            "gate model --baseline looks_up": 0,
             "gate recorded --release v1.0 --json": 3,
             "gate raises": 1,
             "gate leaker": 1,

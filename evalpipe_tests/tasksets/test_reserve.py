@@ -109,6 +109,8 @@ def test_zero_draws_none_and_with_no_seal_nothing_is_left_undrawn(folder, settin
 def test_a_classifier_has_no_reserve(folder):
     predictions = {"outcome": "language = 'tr'", "wait_days": 0, "costs": {"miss": 2, "false_alarm": 1}}
     drafter.write(folder, predictions=predictions, task_set={"size": 100}, rubric={}, judges={}, gate={})
+    folder.write("late.csv", "id,seen\nr0,yes\n")
+    folder.configure(logs={"path": "logs/*.jsonl", "join": "late.csv"})
     task_set = drawn(folder)
     assert (len(task_set.items), task_set.reserve) == (100, [])
 
