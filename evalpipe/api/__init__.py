@@ -112,7 +112,7 @@ def power(
     judge: str | None = None,
     project: str | Path = ".",
 ) -> Power:
-    """The smallest drop that the gate can detect, and the set that a wanted one needs. No call is made."""
+    """What it will cost to show a tolerance, and whether the logs hold enough. No call is made."""
     return Power(power_step.run(_loaded(project), system, baseline, judge, delta, delta_group))
 
 
@@ -148,12 +148,15 @@ def estimate(
     release: str | None = None,
     delta: float | None = None,
     delta_group: float | None = None,
+    staged: bool = False,
     fresh: bool = False,
     project: str | Path = ".",
 ) -> Estimate:
-    """The calls that `gate` would make, and their cost."""
+    """The calls that `gate` is sure to make, its likely calls and the most that it can make, with their cost."""
     workspace = _loaded(project).with_deltas(delta, delta_group)
-    return Estimate(evaluate.gate(workspace, candidate, baseline, judge, release, fresh=fresh, dry_run=True))
+    return Estimate(
+        evaluate.gate(workspace, candidate, baseline, judge, release, staged=staged, fresh=fresh, dry_run=True)
+    )
 
 
 def shadow(

@@ -10,6 +10,7 @@ from evalpipe.api.frames import frame_of
 from evalpipe.checks.summary import CheckSummary
 from evalpipe.gate.correction import CorrectedCell
 from evalpipe.gate.decision import Budget, Cell, PowerCell, Reason, ScoreCell, Verdict
+from evalpipe.gate.power import ProofCell
 from evalpipe.gate.prediction_figures import PredictionCell
 from evalpipe.gate.result import GateResult
 from evalpipe.judging.qualification import Fault
@@ -70,11 +71,14 @@ class _WithChecks(_Paid):
 
 
 class Estimate(_Paid):
-    """The calls that are still to be made."""
+    """The calls of a gate. `calls` and `cost_usd` are those that it is sure to make."""
 
     guessed = _Key[list[str]]()
     """The roles whose cost is a guess, as their model has not been called yet."""
-    """For a gate, the most `calls` and `cost_usd` that drawing the baseline again would add."""
+    likely = _Key[dict[str, Any]]()
+    """The mean `calls`, `cost_usd` and `pairs` of the whole gate, if the candidate is no worse."""
+    largest = _Key[dict[str, Any]]()
+    """The most that it can take, without the tries that confirm a fall."""
 
 
 class Backfilled(_Paid):
@@ -120,11 +124,14 @@ class Scores(_WithChecks):
 
 class Power(Result):
     assumptions = _Key[dict[str, str]]()
-    design = _Key[dict[str, Any] | None]()
+    proof = _Key[dict[str, Any] | None]()
+    """The chance of a proof, with the `likely` and the `largest` calls. None with predictions."""
+    after_rotate = _Key[dict[str, Any] | None]()
+    """The `settings` under which a rotation would lengthen the short queues, and the `proof` after it."""
 
     @property
     def cells(self) -> pl.DataFrame:
-        return frame_of(self.details["cells"], PowerCell)
+        return frame_of(self.details["cells"], ProofCell if self.details["proof"] else PowerCell)
 
 
 class Decision(_WithChecks):

@@ -48,6 +48,21 @@ class Paid(Generic[_Result]):
     spending: Spending = field(metadata=FLATTENED)
 
 
+@dataclass(frozen=True)
+class ForeseenCalls:
+    """All the calls that a gate would still make, with those of its rounds."""
+
+    calls: dict[str, int]
+    cost_usd: float | None
+    pairs: int | None
+    """The pairs that its verdict would rest on, stored ones included. None if it has no rounds to make."""
+
+    @classmethod
+    def of(cls, by_role: Mapping[str, Estimate], pairs: int | None = None) -> Self:
+        estimate = CostEstimate.of(by_role)
+        return cls(estimate.calls, estimate.cost_usd, pairs)
+
+
 @dataclass(frozen=True, kw_only=True)
 class CostEstimate:
     """The calls that are still to be made, by the role that makes them: `system` or `judge`."""
@@ -58,13 +73,29 @@ class CostEstimate:
     cost_usd_by_role: dict[str, float | None]
     guessed: list[str]
     """The roles whose cost is a guess, as their model has not been called yet."""
-    staged: bool | None = field(default=None, metadata=OMITTED_IF_NONE)
 
-    @classmethod
-    def of(cls, by_role: Mapping[str, Estimate]) -> Self:
-        return cls(
+    @staticmethod
+    def of(by_role: Mapping[str, Estimate]) -> "CostEstimate":
+        return CostEstimate(
             calls={role: estimate.calls for role, estimate in by_role.items()},
             cost_usd=total_cost(*(estimate.cost_usd for estimate in by_role.values())),
             cost_usd_by_role={role: estimate.cost_usd for role, estimate in by_role.items()},
             guessed=[role for role, estimate in by_role.items() if estimate.guessed],
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateEstimate(CostEstimate):
+    """Its own `calls` are those that are sure to be made, unless a check blocks first."""
+
+    likely: ForeseenCalls
+    """The mean, for a candidate that is no worse."""
+    largest: ForeseenCalls
+    """The most that the gate can take, without the tries that confirm a fall."""
+    staged: bool
+
+    @classmethod
+    def with_rounds(
+        cls, sure: CostEstimate, likely: ForeseenCalls, largest: ForeseenCalls, *, staged: bool
+    ) -> "GateEstimate":
+        return cls(**vars(sure), likely=likely, largest=largest, staged=staged)

@@ -49,16 +49,16 @@ def score(
 def power(
     context: typer.Context,
     system: Annotated[
-        str | None, typer.Argument(metavar="[SYSTEM]", help="Take the noise from this system and the baseline.")
+        str | None, typer.Argument(metavar="[SYSTEM]", help="Take the prices and the noise from this system.")
     ] = None,
-    delta: Annotated[float | None, typer.Option(help="The drop to detect, on the 0..1 scale.")] = None,
-    delta_group: Annotated[float | None, typer.Option(help="The drop to detect in a group. Default: --delta.")] = None,
+    delta: Annotated[float | None, typer.Option(help="The tolerance overall. Default: gate.delta.")] = None,
+    delta_group: Annotated[float | None, typer.Option(help="The same in a group. Default: gate.delta_group.")] = None,
     baseline: Baseline = None,
     judge_name: JudgeName = None,
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the smallest drop that the gate can detect, and the set that a wanted one needs. No call is made."""
+    """Say what it will cost to show a tolerance, and whether the logs hold enough. No call is made."""
     with session(context, folder, as_json) as current:
         from evalpipe.gate.run import power as step
         from evalpipe.report.power import print_power

@@ -151,7 +151,7 @@ class ScoreCell:
 
 @dataclass(frozen=True, slots=True)
 class PowerCell:
-    """What the gate could detect in one dimension over one set of items."""
+    """With predictions: what the gate could detect in one dimension over one set of items."""
 
     dimension: str
     scope: Scope
@@ -166,11 +166,4 @@ class PowerCell:
     items_needed: int | None
     """About how many pairs this cell needs in all for `delta`; None if no number is enough."""
     stake: float | None = None
-    """With predictions, as in a decision's cells. `detectable` and `delta` are then rises in cost."""
-
-
-@dataclass(frozen=True, slots=True)
-class Power:
-    cells: tuple[PowerCell, ...]
-    assumptions: dict[str, str]
-    """By dimension, a sentence on where its noise was taken from."""
+    """As in a decision's cells. `detectable` and `delta` are then rises in cost."""

@@ -1,141 +1,125 @@
-"""Computes what the gate could detect on a task set, from the best evidence of noise that there is so far."""
+"""Says what each cell is likely to show, and how many pairs it would take where it has too few."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean, median
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from evalpipe.config.rules import Policy
-from evalpipe.errors import EvalpipeError
-from evalpipe.gate.comparison import FALSE_ALARMS, MIN_PAIRS, Place, large_drop
-from evalpipe.gate.decision import Power, PowerCell
+from evalpipe.gate.bets import FALSE_PROOFS, Bets
+from evalpipe.gate.comparison import FALSE_ALARMS, MIN_PAIRS, Place, compare, large_drop, tidy
+from evalpipe.gate.decision import Cell, PowerCell, Scope
 from evalpipe.gate.evidence import Pairs
-from evalpipe.gate.fixed_size import SEED, by_place, families, step_of, tolerated_drop
-from evalpipe.gate.groups import MIN_GROUP_PAIRS, Coverage, Groups
-from evalpipe.stats.detection import noise_in, scale_step, sensitivity, steadied
-from evalpipe.stats.intervals import unweighted_variance
-from evalpipe.stats.scores import Scores
-from evalpipe.stats.segments import Flags, Floats
+from evalpipe.gate.fixed_size import by_place, families, tolerated_drop
+from evalpipe.gate.groups import MIN_GROUP_PAIRS, Groups
+from evalpipe.gate.noise import Noise
+from evalpipe.gate.rehearsal import Rehearsal, Run
+from evalpipe.stats.betting import full_length
+from evalpipe.stats.detection import sensitivity
 from evalpipe.stats.signflip import critical_z
-from evalpipe.wording import counted
+
+_WANTED_PROOFS = 0.99
 
 
 @dataclass(frozen=True, slots=True)
-class Scale:
-    """A dimension on which nothing has been judged yet."""
+class ProofCell:
+    """What a gate is likely to show of a candidate that is no worse, in one dimension over one set of items."""
 
-    anchors: int
-    applicable: NDArray[np.bool_]
-
-
-@dataclass(frozen=True, slots=True)
-class _Noise:
-    """One dimension's noise, with columns by item in the order of their ids."""
-
-    present: Flags
-    changes: Floats
-    """The changes are observed or simulated. They give the threshold that the other cells' noise sets."""
-    by_cell: Floats
-    step: float
-    assumption: str
-
-
-@dataclass(frozen=True, slots=True)
-class Noise:
-    """The noise of every dimension, side by side."""
-
-    groups: Groups
-    coverage: Coverage
-    whole: Coverage
-    """The coverage if every item were judged."""
-    changes: Floats
-    """The changes have a row for each item of each cell."""
-    by_cell: Floats
-    step: Floats
-    assumptions: dict[str, str]
+    dimension: str
+    scope: Scope
+    group: str | None
+    weight: float
+    items: int
+    """The pairs that its queue holds."""
+    tolerance: float
+    proven: float
+    """The share of the rehearsed gates that showed the tolerance here."""
+    bound: float
+    """The median of the bounds that they reached."""
+    items_needed: int | None
+    """Where the queue is too short: about how many pairs would show the tolerance 99 times in 100."""
+    requests_needed: int | None
+    """The logged requests, of all groups together, that would hold so many."""
 
 
-@dataclass(frozen=True, slots=True)
-class Wanted:
-    """The drops to detect. One that is not given is the policy's, or under `auto` what the gate calls large."""
+def pairs_for_a_proof(variance: float, tolerance: float) -> int:
+    """Return the pairs on which the interval at a short queue's end is within the tolerance 99 times in 100.
 
-    policy: Policy
-    delta: float | None = None
-    delta_group: float | None = None
-    """It defaults to `delta`."""
-
-    def __post_init__(self) -> None:
-        for delta in (self.delta, self.delta_group):
-            if delta is not None and not 0 < delta <= 1:
-                raise EvalpipeError(
-                    f"A delta of {delta:g} is not a drop on the 0..1 scale. Give one above 0, such as 0.05."
-                )
-
-    def drop(self, overall: bool) -> float:
-        given = self.delta if overall else self.delta_group or self.delta
-        return given or tolerated_drop(self.policy, overall) or large_drop(overall)
+    >>> pairs_for_a_proof(0.074, 0.2), pairs_for_a_proof(0.5, 0.2)
+    (42, 232)
+    """
+    pairs = np.arange(MIN_GROUP_PAIRS, min(full_length(tolerance), 10**6) + 1)
+    margin = ndtri(1 - FALSE_PROOFS / 2) * np.sqrt(variance / pairs + 2 / pairs**2)
+    enough = pairs[margin + ndtri(_WANTED_PROOFS) * np.sqrt(variance / pairs) <= tolerance]
+    return int(enough[0]) if len(enough) else math.ceil(full_length(tolerance) * min(2 * variance, 1))
 
 
-def noise_of(groups: Groups, dimensions: Mapping[str, Pairs | Scores | Scale]) -> Noise:
-    noises = [_noise(groups, seen, index) for index, seen in enumerate(dimensions.values())]
-    present = np.hstack([noise.present for noise in noises])
-    applicable = groups.table(seen.applicable for seen in dimensions.values())
-    coverage = groups.coverage(present, applicable)
-    changes = np.hstack([noise.changes for noise in noises])[groups.cells.items]
-    step = np.array([noise.step for noise in noises])
-    by_cell = steadied(np.hstack([noise.by_cell for noise in noises]), changes, coverage.weights, groups.cells, step)
-    assumptions = {name: noise.assumption for name, noise in zip(dimensions, noises, strict=True)}
-    return Noise(groups, coverage, groups.coverage(applicable, applicable), changes, by_cell, step, assumptions)
+def share_proven(runs: Sequence[Run]) -> float:
+    """Return the share of the runs in which every cell was shown to be within its tolerance, and none blocked."""
+    proved = ([cell for cell in run.cells.all if cell.tolerance and cell.qualified] for run in runs)
+    return tidy(fmean(bool(cells) and all(cell.proven and cell.status == "ok" for cell in cells) for cells in proved))
 
 
-def power(noise: Noise, wanted: Wanted) -> Power:
-    """Return each cell's detectable drop, as the gate would state it, and the pairs that the wanted drop needs."""
-    groups, coverage, by_cell, step = noise.groups, noise.coverage, noise.by_cell, noise.step
-    whole = noise.whole
+def proof_cells(rehearsal: Rehearsal, runs: Sequence[Run]) -> list[ProofCell]:
+    outcomes = defaultdict[tuple[str, Scope, str | None], list[Cell]](list)
+    for cell in (cell for run in runs for cell in run.cells.all if cell.tolerance):
+        outcomes[cell.dimension, cell.scope, cell.group].append(cell)
+    return [_proof_cell(rehearsal, cells) for cells in outcomes.values()]
+
+
+def _proof_cell(rehearsal: Rehearsal, outcomes: Sequence[Cell]) -> ProofCell:
+    cell, tolerance = outcomes[0], outcomes[0].tolerance or 1
+    column, queue = rehearsal.columns[cell.dimension], rehearsal.queues.by_cell[cell.scope, cell.group]
+    held, proven = len(Bets.on(column, queue, tolerance, 1).queue.order), fmean(each.proven for each in outcomes)
+    needed = pairs_for_a_proof(rehearsal.noises[cell.dimension].variance_in(cell.group), tolerance)
+    is_short, weight = proven < 1 and held < needed, cell.weight or 1
+    return ProofCell(
+        cell.dimension,
+        cell.scope,
+        cell.group,
+        weight=tidy(weight),
+        items=held,
+        tolerance=tolerance,
+        proven=tidy(proven),
+        bound=tidy(median(1 if each.bound is None else each.bound for each in outcomes)),
+        items_needed=needed if is_short else None,
+        requests_needed=math.ceil(needed / weight / column.applies[queue.order].mean()) if is_short else None,
+    )
+
+
+def detectable_cells(
+    groups: Groups, pairs: Mapping[str, Pairs], policy: Policy, wanted: Policy
+) -> tuple[list[PowerCell], dict[str, str]]:
+    """For predictions: return what the test of a fixed size detects in each cell, and where its noise came from.
+
+    The items that a cell needs are for the deltas of `wanted`, or under `auto` for a drop that the gate calls large.
+    """
+    drops = {overall: tolerated_drop(wanted, overall) or large_drop(overall) for overall in (True, False)}
+    noises = {name: Noise.of_pairs(groups, column) for name, column in pairs.items()}
+    variances = np.array([[noise.variance_in(group.name) for noise in noises.values()] for group in groups.groups])
+    step, comparison = np.array([noise.step for noise in noises.values()]), compare(groups, list(pairs.values()))
+    coverage = comparison.coverage
     # A group too small to be gated now would be once it had grown, and then among all the others.
     judged, level = coverage.present > 0, FALSE_ALARMS / 2
-    grown = sensitivity(whole.weights, groups.cells, judged, by_cell, step, critical_z(level, int(judged.sum())), level)
-    growth = by_place(judged, grown.growth_needed(wanted.drop(overall=False)))
-    detectable: dict[Place, float | None] = {}
-    for family in families(groups, coverage, noise.changes, by_cell, step):
-        detectable |= by_place(
-            family.members, family.sensitivity.detectable(tolerated_drop(wanted.policy, family.overall) or 0)
-        )
-        growth |= by_place(family.members, family.sensitivity.growth_needed(wanted.drop(family.overall)))
+    critical = critical_z(level, int(judged.sum()))
+    grown = sensitivity(coverage.weights, groups.cells, judged, variances, step, critical, level)
+    growth, detectable = by_place(judged, grown.growth_needed(drops[False])), dict[Place, float | None]()
+    for family in families(groups, coverage, comparison.changes, variances, step):
+        tolerated = tolerated_drop(policy, family.overall) or 0
+        detectable |= by_place(family.members, family.sensitivity.detectable(tolerated))
+        growth |= by_place(family.members, family.sensitivity.growth_needed(drops[family.overall]))
 
     cells = []
-    for column, dimension in enumerate(noise.assumptions):
+    for column, dimension in enumerate(pairs):
         for row, group in enumerate(groups.groups):
-            place = row, column
+            place, overall = (row, column), group.scope == "overall"
             count, factor = int(coverage.total[place]), growth.get(place)
-            overall = group.scope == "overall"
             least = MIN_PAIRS if overall else MIN_GROUP_PAIRS
             needed = None if factor is None else max(math.ceil(count * factor), least)
-            figures = count, place in detectable, detectable.get(place), wanted.drop(overall), needed
+            figures = count, place in detectable, detectable.get(place), drops[overall], needed
             cells.append(PowerCell(dimension, group.scope, group.name, group.weight, *figures))
-    return Power(tuple(cells), noise.assumptions)
-
-
-def _noise(groups: Groups, seen: Pairs | Scores | Scale, stream: int) -> _Noise:
-    applicable, cells = groups.table([seen.applicable]), groups.cells
-    present = applicable if isinstance(seen, Scale) else groups.table([seen.judged])
-    weights = groups.coverage(present, applicable).weights
-    if isinstance(seen, Pairs):
-        changes = groups.table([seen.candidate.filled(0) - seen.baseline.filled(0)])
-        measured = f"Measured on {counted(int(present.sum()), 'pair')} already judged."
-        return _Noise(present, changes, noise_in(changes[cells.items], weights, cells), step_of(seen), measured)
-
-    # At a correlation of one half, the change between two runs varies as much as one run's scores do.
-    if isinstance(seen, Scores):
-        step = scale_step(seen.values.compressed())
-        by_cell = unweighted_variance(groups.table([seen.values.filled(0)])[cells.items], weights, cells)
-        source = f"Taken from one system's {counted(int(present.sum()), 'score')}, assuming"
-    else:
-        step = 1 / (seen.anchors - 1)
-        by_cell = np.full((len(groups.groups), 1), np.linspace(0, 1, seen.anchors).var())
-        source = f"Nothing is judged yet. Assuming, with caution, labels spread evenly over {seen.anchors} anchors, and"
-    moves = np.random.default_rng([SEED, stream + 1]).uniform(-1, 1, present.shape)
-    changes = step * np.sign(moves) * (np.abs(moves) < by_cell[:1].sum() / step**2)
-    return _Noise(present, changes, by_cell, step, f"{source} that two runs on the same items correlate at 0.5.")
+    return cells, {name: noise.assumption for name, noise in noises.items()}

@@ -63,7 +63,10 @@ class Queues:
             self._moments[queue.order[: queue.random]], self._runs_out[stratum] = moments[:-1], moments[-1]
 
     def places_of(self, items: Iterable[Item]) -> Integers:
-        return np.array([self._places[item.item_id] for item in items], dtype=np.int64)
+        return self.places_of_ids(item.item_id for item in items)
+
+    def places_of_ids(self, item_ids: Iterable[str]) -> Integers:
+        return np.array([self._places[item_id] for item_id in item_ids], dtype=np.int64)
 
     @cached_property
     def by_cell(self) -> dict[tuple[Scope, str | None], Queue]:

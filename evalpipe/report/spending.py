@@ -1,22 +1,40 @@
 """The calls that a command made, or that a dry run foresees, and their cost."""
 
-from evalpipe.calls.spending import CostEstimate, Spending
-from evalpipe.report.terminal import Terminal, dollars
+from collections.abc import Mapping, Sequence
+
+from evalpipe.calls.spending import CostEstimate, ForeseenCalls, GateEstimate, Spending
+from evalpipe.report.terminal import Terminal, dollars, number
 from evalpipe.wording import counted
 
 
 def print_estimate(terminal: Terminal, estimate: CostEstimate) -> None:
-    rows = [[role, f"{calls:,}", dollars(estimate.cost_usd_by_role[role])] for role, calls in estimate.calls.items()]
-    terminal.table(["", "calls", "cost"], rows, numeric=(1, 2))
+    if isinstance(estimate, GateEstimate) and estimate.largest.calls != estimate.calls:
+        sure = ForeseenCalls(estimate.calls, estimate.cost_usd, None)
+        print_foreseen(terminal, {"sure": sure, "likely": estimate.likely, "largest": estimate.largest})
+        terminal.say("Likely is the mean for a candidate that is no worse. Tries that confirm a fall are extra.")
+    else:
+        costs = estimate.cost_usd_by_role
+        rows = [[role, f"{calls:,}", dollars(costs[role])] for role, calls in estimate.calls.items()]
+        terminal.table(["", "calls", "cost"], rows, numeric=(1, 2))
     terminal.say("Nothing was called. Identical outputs are judged once, so there may be fewer calls.")
-    if estimate.guessed:
+    print_guessed(terminal, estimate.guessed)
+
+
+def print_foreseen(terminal: Terminal, by_name: Mapping[str, ForeseenCalls]) -> None:
+    rows = [
+        [name, number(row.pairs, ","), f"{row.calls['system']:,}", f"{row.calls['judge']:,}", dollars(row.cost_usd)]
+        for name, row in by_name.items()
+    ]
+    terminal.table(["", "pairs", "system calls", "judge calls", "cost"], rows, numeric=(1, 2, 3, 4))
+
+
+def print_guessed(terminal: Terminal, roles: Sequence[str]) -> None:
+    if roles:
         terminal.say(
-            f"The cost of {' and '.join(estimate.guessed)} calls is a guess: the model's replies have not been seen, "
+            f"The cost of {' and '.join(roles)} calls is a guess: the model's replies have not been seen, "
             "and one that reasons can cost many times more. Run with a small --max-cost first, and ask again.",
             "yellow",
         )
-    if estimate.staged:
-        terminal.say("These are the most that it can take. Staged, a candidate that is no worse takes about half.")
 
 
 def print_spending(terminal: Terminal, spending: Spending) -> None:

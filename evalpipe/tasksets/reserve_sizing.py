@@ -48,6 +48,28 @@ def queue_lengths(strata: Sequence[StratumRecord], policy: Policy) -> list[int]:
     return lengths
 
 
+def longest_reserve(strata: Sequence[StratumRecord], policy: Policy, drawn_under: Policy | None) -> list[int]:
+    """Return about how much of the reserve that `policy` needs the same logs can give.
+
+    Requests that share a sealed input or session are barred, and a set does not record how many they are. But a reserve
+    that is shorter than its rule asked for has taken all that there was.
+
+    >>> en = StratumRecord("en", ["en"], 9800, 0.98, 190, 80, 3726)
+    >>> tr = StratumRecord("tr", ["tr"], 200, 0.02, 20, 10, 90)
+    >>> longest_reserve([en, tr], Policy(delta=0.05), Policy()), longest_reserve([en, tr], Policy(delta=0.05), None)
+    ([8199, 90], [8199, 170])
+    """
+    room = [max(row.requests - row.open_items - row.sealed_items, 0) for row in strata]
+    if drawn_under and sum(row.reserve_size for row in strata) < MOST_UNDER_AUTO:
+        # The tolerances may have been tightened since the draw.
+        asked = map(min, queue_lengths(strata, drawn_under), queue_lengths(strata, Policy()))
+        room = [
+            row.reserve_size if row.reserve_size < wanted else most
+            for row, wanted, most in zip(strata, asked, room, strict=True)
+        ]
+    return list(map(min, queue_lengths(strata, policy), room))
+
+
 def reserve_sizes(
     strata: Sequence[StratumRecord], room: Sequence[int], policy: Policy, setting: int | Literal["auto"]
 ) -> ReserveSizes:

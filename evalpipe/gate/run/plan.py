@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from evalpipe.calls.spending import CostEstimate
+from evalpipe.calls.spending import CostEstimate, ForeseenCalls, GateEstimate
 from evalpipe.calls.usage import Estimate
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run import release_verdicts
@@ -35,15 +35,21 @@ class Plan:
         return None if label_files.unread(request.workspace) or outcomes.unread(request.workspace) else settled
 
     def calls(self) -> dict[str, Estimate]:
-        """The calls that the store lacks, by the role that makes them."""
+        """The calls that the store lacks before the rounds, by the role that makes them."""
         request = self.request
         judged = request.judged_repeats if request.compares else []
         calls = self._estimate(judged, [trial for trial in request.checked_repeats if trial not in judged])
         return calls | {"judge": calls["judge"] + self._estimate_qualifying(judged)}
 
-    def cost(self) -> CostEstimate:
+    def cost(self) -> GateEstimate:
+        request = self.request
         calls = {"system": Estimate(), "judge": Estimate()} if self.stored_result else self.calls()
-        return replace(CostEstimate.of(calls), staged=self.request.staged)
+        if self.stored_result or not request.panel:
+            certain = ForeseenCalls.of(calls)
+            return GateEstimate.with_rounds(CostEstimate.of(calls), certain, certain, staged=request.staged)
+        from evalpipe.gate.run.forecast import Forecast
+
+        return Forecast.of(request, request.panel).cost(calls)
 
     def decided_without_a_run(self) -> GateResult | None:
         """Decide and record at once if nothing is missing, as after a change of the policy. A release needs a run."""
@@ -70,7 +76,8 @@ class Plan:
 
         request, calls = self.request, {"system": Estimate(), "judge": Estimate()}
         task_set = request.candidate.task_set
-        judges: list[Judge | None] = [*request.panel.judges] if request.panel else [None]
+        # A staged gate leaves all of its judging to the rounds.
+        judges: list[Judge | None] = [*request.panel.judges] if request.panel and not request.staged else [None]
         for items in [task_set, *([WithStandIns(request.workspace, task_set.about)] if request.tag else [])]:
             for trials, their_judges in ((judged, judges), (only_checked, [None])):
                 on_items = [replace(trial, task_set=items) for trial in trials]

@@ -1,30 +1,54 @@
-"""Computes what the gate could detect, given the noise in the stored scores. It makes no call."""
+"""Foresees what a new candidate's proof would cost, and whether the logs hold enough for it. It makes no call."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from itertools import chain, cycle, islice
 
-import numpy as np
-
+from evalpipe.calls.spending import ForeseenCalls
 from evalpipe.config.project import LOGGED
+from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
 from evalpipe.gate.costs import power_in_costs, with_stakes
 from evalpipe.gate.decision import PowerCell
-from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import Groups
-from evalpipe.gate.power import Scale, Wanted, noise_of, power
-from evalpipe.gate.run import predictions, sizing
-from evalpipe.gate.run.pairs import pairs_of
-from evalpipe.judging.run import scores
+from evalpipe.gate.power import ProofCell, detectable_cells, proof_cells, share_proven
+from evalpipe.gate.run import predictions
+from evalpipe.gate.run.forecast import Forecast
+from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.gate.run.noise import StoredNoise, with_the_others
+from evalpipe.gate.run.plan import Plan
+from evalpipe.identity import digest
 from evalpipe.judging.run.judges import resolve_judge
-from evalpipe.stats.scores import Scores
-from evalpipe.store.retirements import retired
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial, baseline_of, trial_of
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.reserve_sizing import MOST_UNDER_AUTO, longest_reserve
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet
+
+# The room in the logs is known only roughly, so a queue must stand to grow by this much for a rotation to be advised.
+_WORTH_ROTATING = 1.1
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What `gate` would do with a new candidate that is no worse."""
+
+    proven: float
+    """The share of the rehearsed gates that showed every tolerance."""
+    likely: ForeseenCalls
+    largest: ForeseenCalls
+
+
+@dataclass(frozen=True, slots=True)
+class Rotation:
+    settings: dict[str, float]
+    """The keys to set in evalpipe.yaml before `rotate`, as in `gate.delta`."""
+    proof: Proof
+    still_short: list[str]
+    """The groups that the logs cannot fill."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +56,21 @@ class PowerResult:
     task_set: str
     systems: list[str]
     """The systems whose stored scores gave the noise."""
-    repeats: int
-    cells: Sequence[PowerCell]
+    cells: Sequence[ProofCell] | Sequence[PowerCell]
     assumptions: dict[str, str]
     """For each dimension, a sentence on where its noise was taken from."""
-    design: sizing.Recommendation | None
-    """With predictions, no set is recommended."""
+    requests: int
+    """The logged requests that the set was drawn from."""
+    candidate: str | None = None
+    """The system whose prices and repeats the new candidate is taken to have."""
+    baseline: str | None = None
+    repeats: int = 1
+    proof: Proof | None = None
+    """Predictions get no proof."""
+    after_rotate: Rotation | None = None
+    """None unless a queue is too short, and the logs can lengthen it."""
+    guessed: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def run(
@@ -48,57 +81,106 @@ def run(
     delta: float | None,
     delta_group: float | None = None,
 ) -> PowerResult:
-    task_set, wanted = task_sets.load(workspace), Wanted(workspace.config.gate, delta, delta_group)
-    trials = list({trial.system.system_id: trial for trial in _trials(task_set, system, baseline)}.values())
+    configured, given = workspace.config.gate, {"delta": delta, "delta_group": delta_group}
+    for drop in given.values():
+        if drop is not None and not 0 < drop <= 1:
+            raise EvalpipeError(f"A delta of {drop:g} is not a drop on the 0..1 scale. Give one above 0, such as 0.05.")
+    wanted = configured.model_copy(update={key: drop for key, drop in given.items() if drop})
     if workspace.config.predictions:
-        return _of_predictions(task_set, trials, wanted)
-    judge = resolve_judge(workspace, judge_name) if judge_name or workspace.config.judges else None
-    stored = (scores.batch_of(trial, judge, outputs.load(trial)) for trial in trials if judge)
-    batches = list(islice(filter(_is_judged, stored), 2))
-    repeats = [[batch, *_later_repeats(batch, batches[-1].trial.repeats)] for batch in batches]
-    noise = noise_of(Groups(task_set.items, task_set.slices), _seen(task_set, repeats))
-    detectable = power(noise, wanted)
+        task_set = task_sets.load(workspace)
+        return _of_predictions(task_set, list(_trials(task_set, system, baseline)), wanted)
+    task_set = task_sets.load(replace(workspace, config=workspace.config.model_copy(update={"gate": wanted})))
+    trials = list(_trials(task_set, system, baseline))
+    request = GateRequest.of(_new_candidate(trials, system), trials[0], resolve_judge(task_set.workspace, judge_name))
+    if request.panel is None:
+        raise EvalpipeError("There is no rubric, so there is no tolerance to show. Add a dimension.")
+    noise = StoredNoise.of(trials[:2], request.panel.first, len(request.other_repeats["baseline"]))
+    return _of_proofs(Forecast(request, request.panel, noise), configured)
+
+
+def _new_candidate(trials: Sequence[Trial], name: str | None) -> Trial:
+    """Return a system with no outputs that is like the named one, else like one that has run, else like any."""
+    usable = [trial for trial in [*trials[1:], trials[0]] if trial.callable]
+    alike = chain(
+        (trial for trial in usable if trial.system.name == name), filter(outputs.load, usable), usable, trials
+    )
+    like = next(alike)
+    system = replace(like.system, system_id=digest(like.system.system_id, "a new candidate"))
+    return replace(like, system=system, callable=like.callable or like.system.kind == LOGGED)
+
+
+def _of_proofs(forecast: Forecast, configured: Policy) -> PowerResult:
+    request, task_set = forecast.request, forecast.request.candidate.task_set
+    beforehand, cells = Plan(request).calls(), proof_cells(forecast.rehearsal, forecast.runs)
+    cost = forecast.cost(beforehand)
+    notes = [f"{name} gets no proof until its judge is qualified: {why}" for name, why in forecast.unqualified.items()]
+    if not request.candidate.can_repeat and request.candidate.system.kind != "recorded":
+        notes.append("No system is configured, so the candidate's own calls are not counted.")
+    rotation = None
+    if short := [cell for cell in cells if cell.items_needed and cell.dimension not in forecast.unqualified]:
+        if not forecast.reserve_can_be_used:
+            notes.append(forecast.for_more_pairs)
+        elif further := list(_further_reserve(task_set, short, configured)):
+            rotation = _rotation(replace(forecast, further_reserve=further), configured)
+        else:
+            notes.append("The set holds all that those logs could give. `evalpipe rotate` helps once they have grown.")
     return PowerResult(
         task_set=task_set.version,
-        systems=[batch.trial.system.name for batch in batches],
-        repeats=min(map(len, repeats)) if repeats[1:] else 1,
-        cells=detectable.cells,
-        assumptions=detectable.assumptions,
-        design=sizing.recommend(task_set, noise, wanted, judge, repeats),
+        systems=forecast.noise.systems,
+        cells=cells,
+        assumptions={name: noise.assumption for name, noise in forecast.noise.by_dimension.items()},
+        requests=task_set.about.requests,
+        candidate=request.candidate.system.name,
+        baseline=request.baseline.system.name,
+        repeats=len(request.other_repeats["baseline"]),
+        proof=Proof(share_proven(forecast.runs), cost.likely, cost.largest),
+        after_rotate=rotation,
+        guessed=cost.guessed,
+        notes=notes,
     )
 
 
-def _is_judged(batch: scores.ScoringBatch) -> bool:
-    return any(dimension.judged.any() for dimension in batch.scores().values())
+def _further_reserve(task_set: TaskSet, short: Sequence[ProofCell], configured: Policy) -> Iterator[Item]:
+    """Yield a copy of an item for each request that a rotation would add, unless no short queue stands to gain."""
+    strata, drawn_by_rule = task_set.strata, task_set.about.settings.reserve == "auto" and task_set.reserve_size > 0
+    lengths = longest_reserve(strata, task_set.workspace.config.gate, configured if drawn_by_rule else None)
+    added = {row.stratum: max(length - row.reserve_size, 0) for row, length in zip(strata, lengths, strict=True)}
+
+    def gain(cell: ProofCell) -> int:
+        return sum(added[row.stratum] for row in strata if cell.group in (None, row.stratum, *row.slices))
+
+    if any(cell.items + gain(cell) > _WORTH_ROTATING * cell.items for cell in short):
+        models = [*task_set.reserve, *(item for item in task_set.items if item.subset == "rotating")]
+        for stratum, count in added.items():
+            for number, model in enumerate(islice(cycle(item for item in models if item.stratum == stratum), count)):
+                copy = replace(model, item_id=f"further {stratum} {number}", subset="reserve", request_id=None)
+                yield replace(copy, input_digest=None, session_digest=None)
 
 
-def _later_repeats(first: scores.ScoringBatch, repeats: int) -> list[scores.ScoringBatch]:
-    """Return the later repeats that were judged as widely as the first, which leaves out a second draw."""
-    later = scores.batches_of(first.trial.numbered(range(2, repeats + 1)), first.judge)
-    return [batch for batch in later if _is_judged(batch) and 2 * len(batch.outputs) > len(first.outputs)]
-
-
-def _seen(task_set: TaskSet, batches: Sequence[Sequence[scores.ScoringBatch]]) -> dict[str, Pairs | Scores | Scale]:
-    """Return the best evidence of each dimension's noise: two systems' pairs, one's scores, or just its scale."""
-    workspace, applicable = task_set.workspace, scores.applicability(task_set, {})
-    gone = retired(workspace)
-    seen: dict[str, Pairs | Scores | Scale] = {
-        name: Scale(len(dimension.anchors) or 2, np.array(applicable[name]))
-        for name, dimension in workspace.config.rubric.items()
-        if name not in gone
+def _rotation(forecast: Forecast, configured: Policy) -> Rotation | None:
+    """None if a system or a judge could not be asked about new requests."""
+    if not forecast.reserve_can_be_used:
+        return None
+    config, task_set = forecast.request.workspace.config, forecast.request.candidate.task_set
+    settings = {
+        f"gate.{key}": config.gate.tolerance(overall)
+        for key, overall in (("delta", True), ("delta_group", False))
+        if config.gate.tolerance(overall) < configured.tolerance(overall)
     }
-    if not seen:
-        raise EvalpipeError("There is no rubric, so there is no score whose drop could be detected. Add a dimension.")
-    if batches:
-        seen |= {name: scored for name, scored in batches[0][0].scores().items() if scored.judged.any()}
-    if len(batches) == 2:
-        seen |= {name: pairs for name, pairs in pairs_of(batches[0], batches[1]).items() if pairs.judged.any()}
-    return seen
+    size = task_set.reserve_size + len(forecast.further_reserve)
+    if size > (MOST_UNDER_AUTO if config.task_set.reserve == "auto" else config.task_set.reserve):
+        settings["task_set.reserve"] = size
+    cost = forecast.cost(Plan(forecast.request).calls())
+    cells = [
+        cell for cell in proof_cells(forecast.rehearsal, forecast.runs) if cell.dimension not in forecast.unqualified
+    ]
+    short = dict.fromkeys(cell.group or cell.scope for cell in cells if cell.items_needed)
+    return Rotation(settings, Proof(share_proven(forecast.runs), cost.likely, cost.largest), list(short))
 
 
-def _of_predictions(task_set: TaskSet, trials: Sequence[Trial], wanted: Wanted) -> PowerResult:
+def _of_predictions(task_set: TaskSet, trials: Sequence[Trial], wanted: Policy) -> PowerResult:
     """Measure the noise on two systems' predictions, as nothing else tells how often two classifiers differ."""
-    predictors = predictions.predictors(trials) if trials else []
+    predictors = predictions.predictors(trials)
     seen = [predictor for predictor in predictors if (predictor.predicted.present & predictor.truth.known).any()][:2]
     if len(seen) < 2:
         raise EvalpipeError(
@@ -107,16 +189,17 @@ def _of_predictions(task_set: TaskSet, trials: Sequence[Trial], wanted: Wanted) 
         )
     truth, pairs = seen[1].truth, seen[1].against(seen[0])
     groups = Groups(truth.items, truth.slices, truth.stakes)
-    in_scores = power(noise_of(groups, pairs), wanted)
-    cells = tuple(map(power_in_costs, with_stakes(in_scores.cells, groups, pairs)))
+    in_scores, assumptions = detectable_cells(groups, pairs, task_set.workspace.config.gate, wanted)
+    cells = list(map(power_in_costs, with_stakes(in_scores, groups, pairs)))
     names = [predictor.trial.system.name for predictor in seen]
-    return PowerResult(task_set.version, names, 1, cells, in_scores.assumptions, design=None)
+    return PowerResult(task_set.version, names, cells, assumptions, task_set.about.requests)
 
 
 def _trials(task_set: TaskSet, system: str | None, baseline: str | None) -> Iterator[Trial]:
-    """Yield the baseline, then the named system or else all. Skip one that was not named and does not resolve."""
+    """Yield the baseline if there is one, then the named system, and then the others that resolve."""
+    named: list[Trial] = []
     with suppress(*([] if baseline else [EvalpipeError])):
-        yield baseline_of(task_set, baseline)
-    for name in [system] if system else [*task_set.workspace.config.systems, LOGGED]:
-        with suppress(*([] if system else [EvalpipeError])):
-            yield trial_of(task_set, name)
+        named.append(baseline_of(task_set, baseline))
+    if system or not named:
+        named.append(trial_of(task_set, system or next(iter(task_set.workspace.config.systems), LOGGED)))
+    yield from with_the_others(list({trial.system.system_id: trial for trial in named}.values()))

@@ -29,11 +29,15 @@ class Reserve:
 
     @cached_property
     def queues(self) -> Queues:
+        return self.queues_with(core=(), reserve=())
+
+    def queues_with(self, core: Sequence[Item], reserve: Sequence[Item]) -> Queues:
+        """The queues as they would be with further items."""
         task_set = self.request.candidate.task_set
         return Queues(
-            task_set.items,
+            [*task_set.items, *core],
             task_set.slices,
-            task_set.reserve,
+            [*task_set.reserve, *reserve],
             {row.stratum: row.requests for row in task_set.strata},
             task_set.follow_up_ids,
             seed=int(task_set.about.set_digest, 16),

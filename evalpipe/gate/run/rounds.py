@@ -35,8 +35,8 @@ class Judged:
 
 
 class Rounds:
-    def __init__(self, request: GateRequest, panel: Panel) -> None:
-        self.panel, self.reserve = panel, Reserve(request, panel)
+    def __init__(self, request: GateRequest, panel: Panel, reserve: Reserve | None = None) -> None:
+        self.panel, self.reserve = panel, reserve or Reserve(request, panel)
         self.core = Observations.read(request, panel.first)
         self._reached = self.reserve.answered_by(request.candidate)
         self.request = self.reserve.reaching(self._reached)

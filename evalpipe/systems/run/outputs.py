@@ -191,7 +191,7 @@ def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
     config = systems.get(trial.system.name)
     same = [name for name, other in systems.items() if config and config.model and other.model == config.model]
     task_set = trial.task_set.model if isinstance(trial.task_set, WithStandIns) else trial.task_set
-    for name in [None, *same, LOGGED, *systems]:
+    for name in [None, trial.system.name, *same, LOGGED, *systems]:
         with suppress(EvalpipeError):
             outputs = load(trial_of(task_set, name)) if name else stored
             if answered := {item_id: output for item_id, output in outputs.items() if output.answered}:
