@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 import numpy as np
@@ -23,6 +23,7 @@ from evalpipe.stats.detection import sensitivity
 from evalpipe.stats.signflip import critical_z
 
 _WANTED_PROOFS = 0.99
+NEARLY_ALWAYS = 0.95
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,15 +43,15 @@ class ProofCell:
     """The median of the bounds that they reached."""
     items_needed: int | None
     """Where the queue is too short: about how many pairs would show the tolerance 99 times in 100."""
-    requests_needed: int | None
-    """The logged requests, of all groups together, that would hold so many."""
+    requests_needed: int | None = None
+    """Where the logs hold too few for that: about how many requests, of all groups together, they would need."""
 
 
 def pairs_for_a_proof(variance: float, tolerance: float) -> int:
     """Return the pairs on which the interval at a short queue's end is within the tolerance 99 times in 100.
 
     >>> pairs_for_a_proof(0.074, 0.2), pairs_for_a_proof(0.5, 0.2)
-    (42, 232)
+    (44, 232)
     """
     pairs = np.arange(MIN_GROUP_PAIRS, min(full_length(tolerance), 10**6) + 1)
     margin = ndtri(1 - FALSE_PROOFS / 2) * np.sqrt(variance / pairs + 2 / pairs**2)
@@ -65,10 +66,12 @@ def share_proven(runs: Sequence[Run]) -> float:
 
 
 def proof_cells(rehearsal: Rehearsal, runs: Sequence[Run]) -> list[ProofCell]:
+    """No queue is called too short if the gate as a whole nearly always has its proof."""
     outcomes = defaultdict[tuple[str, Scope, str | None], list[Cell]](list)
     for cell in (cell for run in runs for cell in run.cells.all if cell.tolerance):
         outcomes[cell.dimension, cell.scope, cell.group].append(cell)
-    return [_proof_cell(rehearsal, cells) for cells in outcomes.values()]
+    cells = [_proof_cell(rehearsal, cells) for cells in outcomes.values()]
+    return cells if share_proven(runs) < NEARLY_ALWAYS else [replace(cell, items_needed=None) for cell in cells]
 
 
 def _proof_cell(rehearsal: Rehearsal, outcomes: Sequence[Cell]) -> ProofCell:
@@ -76,18 +79,16 @@ def _proof_cell(rehearsal: Rehearsal, outcomes: Sequence[Cell]) -> ProofCell:
     column, queue = rehearsal.columns[cell.dimension], rehearsal.queues.by_cell[cell.scope, cell.group]
     held, proven = len(Bets.on(column, queue, tolerance, 1).queue.order), fmean(each.proven for each in outcomes)
     needed = pairs_for_a_proof(rehearsal.noises[cell.dimension].variance_in(cell.group), tolerance)
-    is_short, weight = proven < 1 and held < needed, cell.weight or 1
     return ProofCell(
         cell.dimension,
         cell.scope,
         cell.group,
-        weight=tidy(weight),
+        weight=tidy(cell.weight or 1),
         items=held,
         tolerance=tolerance,
         proven=tidy(proven),
         bound=tidy(median(1 if each.bound is None else each.bound for each in outcomes)),
-        items_needed=needed if is_short else None,
-        requests_needed=math.ceil(needed / weight / column.applies[queue.order].mean()) if is_short else None,
+        items_needed=needed if proven < 1 and held < needed else None,
     )
 
 
@@ -106,7 +107,10 @@ def detectable_cells(
     # A group too small to be gated now would be once it had grown, and then among all the others.
     judged, level = coverage.present > 0, FALSE_ALARMS / 2
     critical = critical_z(level, int(judged.sum()))
-    grown = sensitivity(coverage.weights, groups.cells, judged, variances, step, critical, level)
+    applicable = groups.table(column.applicable for column in pairs.values())
+    grown = sensitivity(
+        groups.coverage(applicable, applicable).weights, groups.cells, judged, variances, step, critical, level
+    )
     growth, detectable = by_place(judged, grown.growth_needed(drops[False])), dict[Place, float | None]()
     for family in families(groups, coverage, comparison.changes, variances, step):
         tolerated = tolerated_drop(policy, family.overall) or 0

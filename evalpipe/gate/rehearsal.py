@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalpipe.config.rules import Policy
-from evalpipe.gate.bets import Column
+from evalpipe.gate.bets import Bets, Column
 from evalpipe.gate.cells import Cells
 from evalpipe.gate.evidence import Ahead, Evidence, Pairs
 from evalpipe.gate.noise import Noise
@@ -55,6 +55,19 @@ class Rehearsal:
             runs.append(run)
             read += effort
         return runs
+
+    def most(self) -> dict[str, Flags]:
+        """Flag every pair that some gate may ask for, whatever the scores."""
+        most = {}
+        for name, column in self.columns.items():
+            flags = self.queues.is_core | column.asked
+            for (scope, _), queue in self.queues.by_cell.items():
+                bets = Bets.on(column, queue, self.policy.tolerance(overall=scope == "overall"), self.proof_share)
+                flags[bets.queue.order[: bets.length]] = True
+            for places in self.queues.of_small_groups.values():
+                flags[places] = True
+            most[name] = flags & column.applies & column.available
+        return most
 
     def _run(self, changes: Mapping[str, Floats]) -> tuple[Run, int]:
         """Return the run, and how many pairs its rounds have read."""

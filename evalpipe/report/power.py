@@ -1,10 +1,11 @@
 """Prints what a proof would cost and where the logs fall short, or with predictions what the gate can detect."""
 
+import math
 from collections.abc import Sequence
 
 from evalpipe.errors import either
 from evalpipe.gate.decision import PowerCell
-from evalpipe.gate.power import ProofCell
+from evalpipe.gate.power import NEARLY_ALWAYS, ProofCell
 from evalpipe.gate.reasons import as_drop
 from evalpipe.gate.run.power import PowerResult, Proof, Rotation
 from evalpipe.report.cells import figure, group_name, print_grid
@@ -32,7 +33,9 @@ def print_power(terminal: Terminal, result: PowerResult) -> None:
 
 
 def _print_proof(terminal: Terminal, result: PowerResult, proof: Proof, cells: Sequence[ProofCell]) -> None:
-    tolerances = {"overall" if cell.scope == "overall" else "in each group": cell.tolerance for cell in cells}
+    groups = len({cell.group for cell in cells if cell.scope != "overall"})
+    in_groups = f"in each of {groups:,} groups" if groups > 1 else "in one group"
+    tolerances = {"overall" if cell.scope == "overall" else in_groups: cell.tolerance for cell in cells}
     limits = " and ".join(f"{as_drop(tolerance)} {place}" for place, tolerance in tolerances.items())
     repeats = f", with {result.repeats} repeats" if result.repeats > 1 else ""
     terminal.line(
@@ -45,8 +48,8 @@ def _print_proof(terminal: Terminal, result: PowerResult, proof: Proof, cells: S
     print_foreseen(terminal, {"likely": proof.likely, "largest": proof.largest})
     if short := [cell for cell in cells if cell.items_needed]:
         _print_short(terminal, short, result.requests)
-    else:
-        terminal.say("\nEvery queue is long enough.")
+    elif proof.proven >= NEARLY_ALWAYS:
+        terminal.say("\nThe set holds enough.")
     for note in result.notes:
         terminal.say(note, "yellow")
     if result.after_rotate:
@@ -56,12 +59,12 @@ def _print_proof(terminal: Terminal, result: PowerResult, proof: Proof, cells: S
 def _print_short(terminal: Terminal, short: Sequence[ProofCell], requests: int) -> None:
     """Each group is named once, with the dimension that needs the most traffic."""
     by_group: dict[str, ProofCell] = {}
-    for cell in sorted(short, key=lambda cell: (cell.scope != "overall", -(cell.requests_needed or 0))):
+    for cell in sorted(short, key=lambda cell: (cell.scope != "overall", -(cell.items_needed or 0) / cell.items)):
         by_group.setdefault(group_name(cell), cell)
     terminal.say(f"\nThese queues are too short. The set was drawn from {counted(requests, 'request')}.\n")
     rows = [
         [name, cell.dimension, f"{cell.items:,}", f"{cell.proven:.0%}", as_drop(cell.bound)]
-        + [f"{float(f'{needed:.2g}'):,.0f}" for needed in (cell.items_needed, cell.requests_needed)]
+        + [_rounded_up(needed) for needed in (cell.items_needed, cell.requests_needed)]
         for name, cell in by_group.items()
     ]
     header = ["", "dimension", "pairs", "shown", "likely bound", "pairs needed", "requests needed"]
@@ -69,6 +72,16 @@ def _print_short(terminal: Terminal, short: Sequence[ProofCell], requests: int) 
     if rows[_MOST_SHOWN:]:
         terminal.say(f"  and {counted(len(rows) - _MOST_SHOWN, 'more group')}; --json has each.", "dim")
     terminal.say()
+
+
+def _rounded_up(count: int | None) -> str:
+    """Two digits, and never fewer than are needed.
+
+    >>> _rounded_up(503), _rounded_up(42), _rounded_up(None)
+    ('510', '42', '-')
+    """
+    unit = 10 ** max(len(str(count)) - 2, 0)
+    return number(count and math.ceil(count / unit) * unit, ",")
 
 
 def _print_rotation(terminal: Terminal, rotation: Rotation) -> None:
@@ -83,8 +96,10 @@ def _print_rotation(terminal: Terminal, rotation: Rotation) -> None:
 
 def _how_often(proof: Proof) -> str:
     """A few dozen rehearsals tell no more than this."""
+    if proof.proven >= NEARLY_ALWAYS:
+        return "nearly always"
     tenths = round(proof.proven * 10)
-    return {0: "hardly ever", 10: "nearly always"}.get(tenths, f"about {counted(tenths, 'time')} in 10")
+    return f"about {counted(tenths, 'time')} in 10" if tenths else "hardly ever"
 
 
 def _print_detectable(terminal: Terminal, result: PowerResult) -> None:

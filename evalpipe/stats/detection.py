@@ -62,16 +62,15 @@ class Sensitivity:
     step: Floats
     critical: float
     level: float
-    power: float = POWER
 
     def detectable(self, tolerated: float) -> Floats:
-        """Return the smallest drop that is shown to exceed `tolerated` with `power`, or infinity if none is."""
-        return _first_to_reach_power(_DROPS, self._power(_DROPS, tolerated), self.power)
+        """Return the smallest drop that is shown to exceed `tolerated` with POWER, or infinity if none is."""
+        return _first_to_reach_power(_DROPS, self._power(_DROPS, tolerated), POWER)
 
     def growth_needed(self, drop: float) -> Floats:
-        """Return the factor by which each cell must grow to detect `drop` with `power`, or infinity if none does."""
+        """Return the factor by which each cell must grow to detect `drop` with POWER, or infinity if none does."""
         grown = replace(self, size=self.size * _GROWTHS, heavy=self.heavy * _GROWTHS)
-        return _first_to_reach_power(_GROWTHS, grown._power(np.array([[drop]]), tolerated=0), self.power)
+        return _first_to_reach_power(_GROWTHS, grown._power(np.array([[drop]]), tolerated=0), POWER)
 
     def _power(self, drop: Floats, tolerated: float) -> Floats:
         falls, chances = self._falls(drop)

@@ -53,7 +53,8 @@ def test_a_fall_in_one_small_stratum_blocks_though_the_mean_rises(frozen):
 
     power = frozen.json("power", "bad_in_turkish", "--baseline", "uneven", "--delta", "0.1")
     assert power["systems"] == ["uneven", "bad_in_turkish"]
-    assert all(cell["items_needed"] > cell["items"] for cell in power["cells"])
+    assert [cell["tolerance"] for cell in power["cells"]] == [0.1, 0.2, 0.2]
+    assert power["proof"]["likely"]["pairs"] > 70
 
 
 def test_a_system_that_raises_is_blocked_and_no_judge_is_paid(frozen):

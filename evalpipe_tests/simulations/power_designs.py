@@ -39,7 +39,7 @@ class Project:
     gate: dict = field(default_factory=dict)
     repeats: int = 1
 
-    def write(self, folder, candidates=2):
+    def write(self, folder, candidates=2, **task_set):
         """Its systems are `old`, which is the baseline, and `new0`, `new1` and so on, which are as good."""
         topics = [topic for topic, weight in enumerate(self.weights) for _ in range(round(weight * self.requests))]
         rows = [{"id": f"r{n}", "input": f"question {n}", "topic": f"t{topic}"} for n, topic in enumerate(topics)]
@@ -49,7 +49,7 @@ class Project:
         folder.write("app.py", APP.format(shares=self.labels) + "".join(SYSTEM.format(name=name) for name in names))
         folder.configure(
             logs={"path": "logs/*.jsonl"},
-            task_set={"size": self.size, "strata": ["topic"]},
+            task_set={"size": self.size, "strata": ["topic"]} | task_set,
             rubric={
                 f"d{n}": {"question": f"How good is part {n}?", "anchors": anchors} for n in range(self.dimensions)
             },

@@ -7,7 +7,7 @@ import pytest
 
 from evalpipe.config.rules import Policy
 from evalpipe.gate.groups import Groups
-from evalpipe.gate.power import Wanted, noise_of, power
+from evalpipe.gate.power import detectable_cells
 from evalpipe_tests.simulations import gate_designs as designs
 
 pytestmark = pytest.mark.outside
@@ -50,7 +50,7 @@ def test_a_drop_of_the_stated_size_is_caught_about_four_times_in_five(name):
 def test_the_items_that_power_asks_for_catch_the_wanted_drop():
     pilot = designs.Design(200, (), 1)
     pairs = pilot.evidence(np.random.default_rng(1)).pairs
-    (cell,) = power(noise_of(Groups(pilot.items, pilot.slices), pairs), Wanted(Policy(), 0.04)).cells
+    (cell,), _ = detectable_cells(Groups(pilot.items, pilot.slices), pairs, Policy(), Policy(delta=0.04))
     caught = designs.verdict_rates(designs.Design(cell.items_needed, (), 1), 200, 0.04)["block"]
     assert 0.7 <= caught <= 0.9
 

@@ -88,11 +88,9 @@ class Forecast:
 
     def cost(self, beforehand: Mapping[str, Estimate]) -> GateEstimate:
         """`beforehand` has the calls that are made before the rounds, by role."""
-        columns, rounds = self.rehearsal.columns, self._rounds
-        everything = {name: column.applies & column.available for name, column in columns.items()}
-        gates = [[self.runs[0].sure], [run.asked for run in self.runs], [everything]]
+        gates = [[self.runs[0].sure], [run.asked for run in self.runs], [self.rehearsal.most()]]
         demands = [self._demand(asked) for asked in gates]
-        prices = RoundPrices(rounds.request, self.panel, self._reserve, demands[1])
+        prices = RoundPrices(self._rounds.request, self.panel, self._reserve, demands[1])
         sure, likely, largest = (
             {role: estimate + beforehand[role] for role, estimate in prices.of(demand).items()} for demand in demands
         )

@@ -1,6 +1,7 @@
 """Foresees what a new candidate's proof would cost, and whether the logs hold enough for it. It makes no call."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, cycle, islice
@@ -81,21 +82,18 @@ def run(
     delta: float | None,
     delta_group: float | None = None,
 ) -> PowerResult:
-    configured, given = workspace.config.gate, {"delta": delta, "delta_group": delta_group}
-    for drop in given.values():
-        if drop is not None and not 0 < drop <= 1:
-            raise EvalpipeError(f"A delta of {drop:g} is not a drop on the 0..1 scale. Give one above 0, such as 0.05.")
-    wanted = configured.model_copy(update={key: drop for key, drop in given.items() if drop})
+    if 0 in (delta, delta_group):
+        raise EvalpipeError("No number of items can show a delta of 0. Give one above 0, such as 0.05.")
     if workspace.config.predictions:
-        task_set = task_sets.load(workspace)
+        task_set, wanted = task_sets.load(workspace), workspace.with_deltas(delta, delta_group or delta).config.gate
         return _of_predictions(task_set, list(_trials(task_set, system, baseline)), wanted)
-    task_set = task_sets.load(replace(workspace, config=workspace.config.model_copy(update={"gate": wanted})))
+    task_set = task_sets.load(workspace.with_deltas(delta, delta_group))
     trials = list(_trials(task_set, system, baseline))
     request = GateRequest.of(_new_candidate(trials, system), trials[0], resolve_judge(task_set.workspace, judge_name))
     if request.panel is None:
         raise EvalpipeError("There is no rubric, so there is no tolerance to show. Add a dimension.")
     noise = StoredNoise.of(trials[:2], request.panel.first, len(request.other_repeats["baseline"]))
-    return _of_proofs(Forecast(request, request.panel, noise), configured)
+    return _of_proofs(Forecast(request, request.panel, noise), workspace.config.gate)
 
 
 def _new_candidate(trials: Sequence[Trial], name: str | None) -> Trial:
@@ -120,10 +118,13 @@ def _of_proofs(forecast: Forecast, configured: Policy) -> PowerResult:
     if short := [cell for cell in cells if cell.items_needed and cell.dimension not in forecast.unqualified]:
         if not forecast.reserve_can_be_used:
             notes.append(forecast.for_more_pairs)
-        elif further := list(_further_reserve(task_set, short, configured)):
-            rotation = _rotation(replace(forecast, further_reserve=further), configured)
         else:
-            notes.append("The set holds all that those logs could give. `evalpipe rotate` helps once they have grown.")
+            added = _added_by_rotation(task_set, configured)
+            cells = [_with_requests(cell, _growth(forecast, cell, added), task_set.about.requests) for cell in cells]
+            if any(_growth(forecast, cell, added) > _WORTH_ROTATING for cell in short):
+                rotation = _rotation(replace(forecast, further_reserve=list(_stand_ins(task_set, added))), configured)
+            else:
+                notes.append("The set holds all that those logs give. `evalpipe rotate` helps once they have grown.")
     return PowerResult(
         task_set=task_set.version,
         systems=forecast.noise.systems,
@@ -140,21 +141,36 @@ def _of_proofs(forecast: Forecast, configured: Policy) -> PowerResult:
     )
 
 
-def _further_reserve(task_set: TaskSet, short: Sequence[ProofCell], configured: Policy) -> Iterator[Item]:
-    """Yield a copy of an item for each request that a rotation would add, unless no short queue stands to gain."""
+def _added_by_rotation(task_set: TaskSet, configured: Policy) -> dict[str, int]:
+    """Return about how many requests a rotation on the same logs would add to each stratum's reserve."""
     strata, drawn_by_rule = task_set.strata, task_set.about.settings.reserve == "auto" and task_set.reserve_size > 0
     lengths = longest_reserve(strata, task_set.workspace.config.gate, configured if drawn_by_rule else None)
-    added = {row.stratum: max(length - row.reserve_size, 0) for row, length in zip(strata, lengths, strict=True)}
+    return {row.stratum: max(length - row.reserve_size, 0) for row, length in zip(strata, lengths, strict=True)}
 
-    def gain(cell: ProofCell) -> int:
-        return sum(added[row.stratum] for row in strata if cell.group in (None, row.stratum, *row.slices))
 
-    if any(cell.items + gain(cell) > _WORTH_ROTATING * cell.items for cell in short):
-        models = [*task_set.reserve, *(item for item in task_set.items if item.subset == "rotating")]
-        for stratum, count in added.items():
-            for number, model in enumerate(islice(cycle(item for item in models if item.stratum == stratum), count)):
-                copy = replace(model, item_id=f"further {stratum} {number}", subset="reserve", request_id=None)
-                yield replace(copy, input_digest=None, session_digest=None)
+def _growth(forecast: Forecast, cell: ProofCell, added: Mapping[str, int]) -> float:
+    """Return the factor by which these further requests would lengthen the cell's queue."""
+    strata, queue = (
+        forecast.request.candidate.task_set.strata,
+        forecast.rehearsal.queues.by_cell[cell.scope, cell.group],
+    )
+    gain = sum(added[row.stratum] for row in strata if cell.group in (None, row.stratum, *row.slices))
+    return 1 + gain / len(queue.order)
+
+
+def _with_requests(cell: ProofCell, growth: float, requests: int) -> ProofCell:
+    """Larger logs are taken to give pairs at the same rate as these."""
+    lacking = (cell.items_needed or 0) / (cell.items * growth)
+    return replace(cell, requests_needed=math.ceil(requests * lacking)) if lacking > 1 else cell
+
+
+def _stand_ins(task_set: TaskSet, added: Mapping[str, int]) -> Iterator[Item]:
+    """Yield a copy of an item for each request that a rotation would add."""
+    models = [*task_set.reserve, *(item for item in task_set.items if item.subset == "rotating")]
+    for stratum, count in added.items():
+        for number, model in enumerate(islice(cycle(item for item in models if item.stratum == stratum), count)):
+            copy = replace(model, item_id=f"further {stratum} {number}", subset="reserve", request_id=None)
+            yield replace(copy, input_digest=None, session_digest=None)
 
 
 def _rotation(forecast: Forecast, configured: Policy) -> Rotation | None:

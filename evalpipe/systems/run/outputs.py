@@ -3,7 +3,7 @@
 The first for an item and repeat counts in every task set, unless it is a passing fault.
 """
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, replace
 from itertools import cycle, islice
@@ -11,7 +11,7 @@ from itertools import cycle, islice
 import polars as pl
 
 from evalpipe.calls.missing import Missing
-from evalpipe.calls.usage import CallUsage, Estimate
+from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
@@ -162,7 +162,13 @@ def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:
     if not items:
         return Estimate()
     like = list(_likely(trial, stored).values())
-    return estimate_system(trial.workspace, trial.system, items, like, trial.repeat, reruns(trial, stored))
+    due = estimate_system(trial.workspace, trial.system, items, like, trial.repeat, reruns(trial, stored))
+    if due.cost_usd is None:
+        # The users' own code has no list price, but it may have reported what its earlier calls cost.
+        costs = [output.cost_usd for output in _answered(trial, stored, [trial.system.name]).values()]
+        if costs and (total := total_cost(*costs)) is not None:
+            return replace(due, cost_usd=due.calls * total / len(costs))
+    return due
 
 
 def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
@@ -190,8 +196,13 @@ def _likely(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
     systems = trial.workspace.config.systems
     config = systems.get(trial.system.name)
     same = [name for name, other in systems.items() if config and config.model and other.model == config.model]
+    return _answered(trial, stored, [trial.system.name, *same, LOGGED, *systems])
+
+
+def _answered(trial: Trial, stored: Mapping[str, Output], names: Sequence[str]) -> dict[str, Output]:
+    """Return the answers among `stored`, else those of the first of the named systems that has any."""
     task_set = trial.task_set.model if isinstance(trial.task_set, WithStandIns) else trial.task_set
-    for name in [None, trial.system.name, *same, LOGGED, *systems]:
+    for name in [None, *names]:
         with suppress(EvalpipeError):
             outputs = load(trial_of(task_set, name)) if name else stored
             if answered := {item_id: output for item_id, output in outputs.items() if output.answered}:
