@@ -51,7 +51,7 @@ def test_a_function_gives_what_its_command_does_and_pays_once(once, project):
     assert again._repr_markdown_().startswith("## BLOCK")
     with pytest.raises(TypeError, match="verdict='block'"):
         bool(again)
-    assert api.power().cells.filter(scope="overall")["items"].to_list() == [70]
+    assert api.power().cells.filter(scope="overall")["tolerance"].to_list() == [0.075]
     assert api.check("v1").result == "passed"
     assert api.compare("v1", "v2").cells.filter(group="language=tr")["win_rate"][0] == pytest.approx(0.9, abs=0.1)
 

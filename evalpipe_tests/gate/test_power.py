@@ -74,7 +74,7 @@ def test_a_computed_dimensions_scores_give_its_noise_and_it_takes_no_judge_call(
     likely = after.proof["likely"]
     assert likely["pairs"] < before["proof"]["likely"]["pairs"] / 2
     assert (likely["calls"]["judge"], likely["cost_usd"]) == (0, pytest.approx(0.002 * likely["calls"]["system"]))
-    assert after.cells["tolerance"].to_list() == [0.075, 0.2, 0.2, 0.2]
+    assert after.cells["tolerance"].to_list() == [0.075, 0.2, 0.2]
 
 
 def test_code_is_priced_only_by_what_it_has_itself_reported(gated):
