@@ -2,6 +2,9 @@
 
 The safe bet is that the cell is within its tolerance. A promote needs every cell to win it, so it needs no allowance
 for their number. The harm bet is that the cell has dropped, and the cells share the chance of a false block.
+
+The requests of one session may rise or fall together. So both bets run on the first item of each session. The safe bet
+must also win on all the items, where a long session counts by its traffic.
 """
 
 import math
@@ -20,6 +23,8 @@ FALSE_PROOFS = 0.05
 _LOOKS_WORSE = 2 - 1e-9
 _LEAST_STEP = 4
 _FIRST_LOOK = 100
+# A queue with fewer sessions than this part of its full length counts as short.
+_ENOUGH_SESSIONS = 0.75
 
 
 class Column:
@@ -39,7 +44,7 @@ class Column:
         self.available = queues.is_core | self.asked | (pairs.ahead is not None and pairs.ahead.available)
         self.changes = spread(pairs.changes, 0)
         self.at_worst = spread(pairs.changes_at_worst, 0)
-        self.is_core, self._queues = queues.is_core, queues
+        self.is_core, self.queues = queues.is_core, queues
 
     def in_turn(self) -> Flags:
         """Flag the core, and the reserve items that were reached in their stratum's order.
@@ -47,7 +52,7 @@ class Column:
         The others were picked for being in a group that looked bad, and would distort the figures of a larger one.
         """
         flags: Flags = self.is_core.copy()
-        for queue in self._queues.by_stratum.values():
+        for queue in self.queues.by_stratum.values():
             waiting = (self.applies & self.available & ~self.asked)[queue.order]
             flags[queue.order[: _first(waiting)]] = True
         return flags
@@ -69,10 +74,13 @@ class Bets:
         random = int(applies[: min(queue.random, _first(applies & ~available))].sum())
         return cls(column, Queue(queue.order[applies & available], random), tolerance, proof_share)
 
-    @property
+    @cached_property
     def is_short(self) -> bool:
         """Whether the queue may end before a proof. It is then tested as a whole too, at its end."""
-        return self.queue.random < betting.full_length(self.tolerance)
+        full = betting.full_length(self.tolerance)
+        if self.queue.random < full:
+            return True
+        return len(self.column.queues.one_per_session(self.queue.order[:full])) < _ENOUGH_SESSIONS * full
 
     @cached_property
     def length(self) -> int:
@@ -96,18 +104,27 @@ class Bets:
 
     @property
     def is_safe(self) -> bool:
-        return self.tolerance == 1 or betting.is_won(self._safe_wealth, self.proof_level)
+        return self.tolerance == 1 or all(betting.is_won(wealth, self.proof_level) for wealth in self._safe_wealth)
 
     @property
     def bound(self) -> float:
         if self.tolerance == 1:
             return 1.0
-        return betting.largest_drop(self.column.at_worst[self._stream], self.tolerance, self.proof_level)
+        at_worst = self.column.at_worst
+        return max(betting.largest_drop(at_worst[stream], self.tolerance, self.proof_level) for stream in self._streams)
 
     @cached_property
     def p_value(self) -> float:
         """The chance that an unchanged system ever gives the harm bet as much wealth as it has had."""
-        return math.exp(-betting.harm_wealth(self.column.changes[self._stream]).max(initial=0))
+        return math.exp(-betting.harm_wealth(self.column.changes[self._streams[-1]]).max(initial=0))
+
+    @property
+    def p_value_by_request(self) -> float:
+        """The same on all the pairs that were read, as if no two shared a session. It is 1 if none do."""
+        read = self.queue.order[: self.read]
+        if len(self.column.queues.one_per_session(read)) == len(read):
+            return 1.0
+        return math.exp(-max(betting.harm_wealth(self.column.changes[read])[-1], 0))
 
     @property
     def looks_worse(self) -> bool:
@@ -123,21 +140,26 @@ class Bets:
             step = self.read / 2
         else:
             # The variance is steadied with one pair of a middling change.
-            variance = ((self.column.at_worst[self._stream] ** 2).sum() + 0.07) / (self.read + 1)
-            lacking = -math.log(self.proof_level) - (self._safe_wealth[-1] if self.read else 0)
+            variance = ((self.column.at_worst[self._streams[0]] ** 2).sum() + 0.07) / (self.read + 1)
+            lacking = -math.log(self.proof_level) - (
+                min(wealth[-1] for wealth in self._safe_wealth) if self.read else 0
+            )
             step = min(betting.pairs_to_show(variance, self.tolerance, lacking), max(self.read, _FIRST_LOOK))
         until = max(self.read + math.ceil(max(step, _LEAST_STEP) * haste), at_least)
         ahead = self.queue.order[self.read : min(until, self.length)]
         return ahead[~self.column.asked[ahead]]
 
-    @property
-    def _stream(self) -> Integers:
-        return self.queue.order[: min(self.read, self.queue.random)]
+    @cached_property
+    def _streams(self) -> list[Integers]:
+        """The random sample that has been read and, if any of its items share a session, the first of each session."""
+        stream = self.queue.order[: min(self.read, self.queue.random)]
+        independent = self.column.queues.one_per_session(stream)
+        return [stream] if len(independent) == len(stream) else [stream, independent]
 
     @cached_property
-    def _safe_wealth(self) -> Floats:
+    def _safe_wealth(self) -> list[Floats]:
         """A missing score counts against this bet, at the worst that it could be."""
-        return betting.safe_wealth(self.column.at_worst[self._stream], self.tolerance)
+        return [betting.safe_wealth(self.column.at_worst[stream], self.tolerance) for stream in self._streams]
 
 
 def _first(flags: Flags) -> int:

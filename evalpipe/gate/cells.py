@@ -23,6 +23,8 @@ _SMALL_PART = 0.05
 _MAIN_PART = 1 - 2 * _SMALL_PART
 # A round of fewer pairs would leave the endpoints idle.
 _LEAST_ROUND = 16
+# A drop in a few long sessions cannot block. One that is this certain among their requests does not pass either.
+_CERTAIN_IN_THE_LOGS = 1e-4
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,7 @@ class Cells:
             status = "regression"
         elif self._is_open(place) or self._misses_too_much(place):
             status = "stopped"
-        elif not proven and (cell.delta or not bets.is_short or cell.status == "within_noise"):
+        elif not proven and _needs_proof(cell, bets):
             status = "within_noise"
         settle = cell.items_to_settle if status == "within_noise" and not cell.delta else None
         return replace(cell, status=status, tolerance=bets.tolerance, proven=proven, items_to_settle=settle)
@@ -253,3 +255,9 @@ class Cells:
     def _fixed_size(self) -> FixedSizeTest:
         alarm_share = self.evidence.alarm_share * (_MAIN_PART if self._columns else 1)
         return FixedSizeTest(self.groups, self._comparison, self._counted, alarm_share, not self.evidence.harm_test)
+
+
+def _needs_proof(cell: Cell, bets: Bets) -> bool:
+    """Under `auto`, a short queue passes without one, unless its drop is doubtful."""
+    is_worse_in_the_logs = drop_in(cell) > bets.tolerance and bets.p_value_by_request <= _CERTAIN_IN_THE_LOGS
+    return bool(cell.delta) or not bets.is_short or cell.status == "within_noise" or is_worse_in_the_logs

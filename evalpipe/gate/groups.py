@@ -59,7 +59,7 @@ class Groups:
         """Each item's share of traffic, in the order of their ids."""
         members = _members(ordered, slices, self.traffic)
         self.groups = list(members)
-        self.cells = Segments.of(list(members.values()))
+        self.cells = Segments.of(list(members.values()), sessions_of(ordered))
         self.can_gate = np.array(
             [group.scope == "overall" or is_core[inside].sum() >= MIN_GROUP_PAIRS for group, inside in members.items()],
             dtype=np.bool_,
@@ -99,6 +99,18 @@ class Groups:
             total=cells.sum(asked[rows]),
             missing_weight=share(cells.sum(due - held), cells.sum(due)),
         )
+
+
+def sessions_of(items: Sequence[Item]) -> Integers:
+    """Return, for each item, the place of the first item of its session. An item without one is its own."""
+    firsts: dict[int, int] = {}
+    return np.array(
+        [
+            place if item.session_digest is None else firsts.setdefault(item.session_digest, place)
+            for place, item in enumerate(items)
+        ],
+        dtype=np.int64,
+    )
 
 
 def traffic_weights(items: Sequence[Item]) -> list[float]:

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from evalpipe.gate.decision import Scope
-from evalpipe.gate.groups import Groups
+from evalpipe.gate.groups import Groups, sessions_of
 from evalpipe.stats.segments import Floats, Integers
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.strata import OTHER
@@ -44,6 +44,7 @@ class Queues:
         strata = {item.stratum for item in core if item.subset != "adversarial"}
         self.items = [*core, *(item for item in reserve if item.stratum in strata)]
         self.is_core = np.arange(len(self.items)) < len(core)
+        self._sessions = sessions_of(self.items)
         self.repeated: dict[str, int] = {}
         """By item id, a number that much-repeated core items of like weight share with their copies in the reserve."""
         self.by_stratum: dict[str, Queue] = {}
@@ -67,6 +68,10 @@ class Queues:
 
     def places_of_ids(self, item_ids: Iterable[str]) -> Integers:
         return np.array([self._places[item_id] for item_id in item_ids], dtype=np.int64)
+
+    def one_per_session(self, places: Integers) -> Integers:
+        """Keep the first of each session's items, in order. Those are independent of each other."""
+        return places[np.sort(np.unique(self._sessions[places], return_index=True)[1])]
 
     @cached_property
     def by_cell(self) -> dict[tuple[Scope, str | None], Queue]:

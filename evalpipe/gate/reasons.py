@@ -73,8 +73,8 @@ def not_shown(cell: Cell, for_more_pairs: str) -> Reason:
     """Word the reason for a cell that needs a proof, and whose queue has ended without one."""
     message = (
         f"{cell.dimension} is not shown to be within {as_drop(cell.tolerance or 0)} "
-        f"{where(cell.scope, cell.group)}: it changed by {cell.change or 0:+z.3f}, but {counted(cell.items, 'pair')} cannot "
-        f"rule out a drop of {as_drop(cell.bound or 1)}."
+        f"{where(cell.scope, cell.group)}: it changed by {cell.change or 0:+z.3f}, but "
+        f"{counted(cell.items, 'pair')} cannot rule out a drop of {as_drop(cell.bound or 1)}."
     )
     if cell.items_to_prove is None:
         advice = "That change is itself past the tolerance, though it could be noise."
@@ -91,7 +91,10 @@ def unfinished(cell: Cell) -> Reason:
 def within_noise(cell: Cell) -> Reason:
     size = "too much to pass" if cell.delta is None else f"more than the {_delta(cell)} tolerated"
     if cell.items_to_settle is None:
-        advice = "The drop comes from one much-repeated input, so more items would not settle it: read its outputs."
+        advice = (
+            "The drop comes from one much-repeated input or from a few sessions, so more of their items would not "
+            "settle it: read those outputs."
+        )
     else:
         advice = f"About {counted(cell.items_to_settle, 'pair')} there would settle it."
     return Reason("within_noise", cell.dimension, cell.group, f"{fall(cell)}: {size}, but it could be noise. {advice}")

@@ -9,7 +9,7 @@ import numpy as np
 from evalpipe.gate.bets import Column
 from evalpipe.gate.decision import Reason
 from evalpipe.stats.betting import harm_wealth
-from evalpipe.stats.segments import Integers, Segments, share
+from evalpipe.stats.segments import Floats, Integers, Segments, share
 from evalpipe.wording import counted
 
 LARGE_DROP = 0.4
@@ -27,6 +27,8 @@ class FollowUp:
     pairs: int
     drop: float
     p_value: float
+    """The p value on the first pair of each session."""
+    p_value_by_request: float
     level: float
     next_items: Integers
 
@@ -43,7 +45,7 @@ class FollowUp:
         fell = f"{self.dimension} fell by {self.drop:.2f} in {self.group} ({counted(self.pairs, 'pair')})"
         if self.blocks:
             yield Reason("regression", self.dimension, self.group, f"{fell}, which is beyond noise.")
-        elif self.p_value <= _UNLIKELY:
+        elif self.p_value_by_request <= _UNLIKELY:
             advice = "Read those items. To gate it, raise `task_set.size` or oversample it, and rotate the set."
             yield Reason("within_noise", self.dimension, self.group, f"{fell}, a group too small to gate. {advice}")
 
@@ -67,7 +69,12 @@ def follow_ups(
                 names[index],
                 count,
                 float(drops[index]),
-                p_value=math.exp(-max(harm_wealth(column.changes[places])[-1], 0)),
+                p_value=_p_value(column.changes[column.queues.one_per_session(places)]),
+                p_value_by_request=_p_value(column.changes[places]),
                 level=level / len(groups) / len(columns),
                 next_items=waiting[: min(max(count, _LEAST_STEP), room)],
             )
+
+
+def _p_value(changes: Floats) -> float:
+    return math.exp(-max(harm_wealth(changes)[-1], 0))

@@ -1,6 +1,7 @@
 """Estimates weighted means. The 95% intervals hold in small cells, near the top and under unequal weights.
 
-Values and weights are by row. A cell's weights sum to 1, and an item without a value has weight 0.
+Values and weights are by row. A cell's weights sum to 1, and an item without a value has weight 0. The items of one
+cluster count as one, with their mean value and their total weight.
 """
 
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ def score_interval(scores: Floats, weights: Floats, cells: Segments) -> Estimate
     (0.832, 1.0)
     """
     mean = np.clip(cells.sum(weights * scores), 0, 1)
+    scores, weights = _by_cluster(scores, weights, cells)
     concentration = cells.sum(weights**2)
     # Scores between the ends vary less than passes and fails do, which is worth more items. One unseen item at the
     # far end of the scale, added above and below, keeps that gain finite when every score is the same.
@@ -51,6 +53,7 @@ def change_interval(changes: Floats, weights: Floats, cells: Segments, tail: flo
     (-0.028, 0.028)
     """
     mean = np.clip(cells.sum(weights * changes), -1, 1)
+    changes, weights = _by_cluster(changes, weights, cells)
     variance = _variance_of_mean(changes, weights, cells) + 2 * cells.sum(weights**2) ** 2
     freedom = np.maximum(cells.sum(weights > 0) - 1, 1)
     margin = stdtrit(freedom, 1 - tail) * np.sqrt(variance)
@@ -63,6 +66,11 @@ def unweighted_variance(values: Floats, weights: Floats, cells: Segments) -> Flo
     count = cells.sum(present)
     mean = share(cells.sum(values * present), count)
     return share(cells.sum(present * (values - cells.spread(mean)) ** 2), count)
+
+
+def _by_cluster(values: Floats, weights: Floats, cells: Segments) -> tuple[Floats, Floats]:
+    pooled = cells.pooled(weights)
+    return values if pooled is weights else share(cells.pooled(weights * values), pooled), pooled
 
 
 def _variance_of_mean(values: Floats, weights: Floats, cells: Segments) -> Floats:

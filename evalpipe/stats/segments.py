@@ -27,13 +27,27 @@ class Segments:
     """The item in each row."""
     starts: Integers
     sizes: Integers
+    clusters: Integers
+    """The cluster of each row's item. Items of one cluster, such as a conversation's, are not independent."""
 
     @classmethod
-    def of(cls, members: Sequence[Sequence[int]]) -> Self:
-        """Build the segments from the items of each set. No set may be empty."""
+    def of(cls, members: Sequence[Sequence[int]], clusters: Integers | None = None) -> Self:
+        """Build the segments from each set's items. No set may be empty. By default no items share a cluster."""
         sizes = np.array([len(items) for items in members], dtype=np.int64)
         items = np.array([item for items in members for item in items], dtype=np.int64)
-        return cls(items, np.cumsum(sizes) - sizes, sizes)
+        return cls(items, np.cumsum(sizes) - sizes, sizes, items if clusters is None else clusters[items])
+
+    def pooled(self, by_row: Floats) -> Floats:
+        """Within each set, move the sum of each cluster's rows to the first of them.
+
+        >>> Segments.of([[0, 1, 2]], np.array([0, 1, 0])).pooled(np.array([[1.0], [2.0], [4.0]])).tolist()
+        [[5.0], [2.0], [0.0]]
+        """
+        if (self.clusters == self.items).all():
+            return by_row
+        keys = self.spread(np.arange(len(self.sizes))) * (self.clusters.max() + 1) + self.clusters
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        return np.column_stack([np.bincount(firsts[which], column, len(keys)) for column in by_row.T])
 
     def rows(self, segment: int) -> slice:
         return slice(self.starts[segment], self.starts[segment] + self.sizes[segment])

@@ -2,7 +2,7 @@
 
 If two systems are the same, each item's two outputs could have been swapped. Swapping flips the sign of its change in
 every cell and dimension at once, so the largest standardised drop over many random swaps is what noise alone gives,
-however the cells overlap (Westfall and Young, 1993).
+however the cells overlap (Westfall and Young, 1993). The items of one cluster are swapped together.
 """
 
 from dataclasses import dataclass
@@ -54,13 +54,14 @@ def flip_test(
     >>> flip_test(drops, Segments.of([range(10)]), np.array([[True]]), 0.05, 0.25, flips).p_value.item()
     0.015625
     """
+    drops = cells.pooled(drops)
     observed, excess, error = standardise(drops, cells, critical_z(level, int(family.sum())))
     moved = family & (error > 0)
     p_value, (largest, largest_if_large) = np.ones(family.shape), np.full((2, _FLIPS), -np.inf)
     for segment in np.flatnonzero(moved.any(axis=1)).tolist():
         rows, columns = cells.rows(segment), np.flatnonzero(moved[segment])
         cell_drops, at = drops[rows][:, columns], (segment, columns)
-        flipped = _flipped_sums(cell_drops / error[at], flips[cells.items[rows]])
+        flipped = _flipped_sums(cell_drops / error[at], flips[cells.clusters[rows]])
         flipped -= (excess[at] / error[at])[:, None]
         np.maximum(largest, flipped.max(axis=0), out=largest)
         is_large = flipped >= ((large - excess[at]) / error[at])[:, None] - _TIE

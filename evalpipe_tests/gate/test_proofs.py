@@ -221,3 +221,16 @@ def test_a_value_that_was_pooled_into_other_and_collapses_is_blocked(tmp_path, m
     answer, _ = gate(folder, "bad_in_one")
     assert (answer["verdict"], answer["reasons"][0]["group"]) == ("block", f"language={rarest['language']}")
     assert gate(folder, "good")[0]["proven"]
+
+
+def test_a_fall_in_one_long_session_neither_blocks_nor_passes(tmp_path, monkeypatch):
+    in_session = {"session": "long", "language": "bot"}
+    rows = [row | (in_session if number % 4 == 0 else {}) for number, row in enumerate(drafter.requests(400))]
+    folder = drafter.write(Folder(tmp_path), rows, task_set={"size": 40, "sealed_fraction": 0}, systems=SYSTEMS)
+    folder.configure(logs={"path": "logs/*.jsonl", "attributes": {"language": "language"}})
+    folder.write("more.py", MORE)
+    folder.json("freeze")
+    monkeypatch.setenv("EVALPIPE_TEST_LANGUAGE", "bot")
+    answer, _ = gate(folder, "bad_in_one")
+    assert answer["verdict"] == "inconclusive"
+    assert "a few sessions" in answer["reasons"][0]["message"]

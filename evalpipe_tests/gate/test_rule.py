@@ -113,7 +113,7 @@ def test_a_large_unlikely_drop_short_of_noise_says_how_many_items_would_settle_i
 def test_more_items_are_not_asked_for_when_one_repeated_input_fell():
     found = decision(stratum("all", 1, 0.7) + stratum("all", 49, 0.3), [1] * 50, falls(1, 50))
     assert (found.verdict, found.cells[0].items_to_settle) == ("inconclusive", None)
-    assert "read its outputs" in found.reasons[0].message
+    assert "read those outputs" in found.reasons[0].message
 
 
 def test_the_detectable_drop_is_not_inflated_by_the_drop_that_was_found():

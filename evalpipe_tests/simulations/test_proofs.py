@@ -5,6 +5,7 @@ import pytest
 from evalpipe_tests.simulations import gate_designs as designs
 from evalpipe_tests.simulations.gate_designs import RAREST, REFERENCE
 from evalpipe_tests.simulations.proof_designs import AT_TOLERANCE, Logs, Rates, bound_holds, only_falls, with_deltas_set
+from evalpipe_tests.simulations.session_designs import Sessions
 from evalpipe_tests.simulations.test_gate_error_rates import simulation_error
 
 pytestmark = pytest.mark.outside
@@ -44,3 +45,11 @@ def test_an_unchanged_system_is_promoted_in_every_design(name):
 @pytest.mark.parametrize(("drop", "group"), [(0.05, None), (0.22, RAREST)])
 def test_with_no_reserve_the_stated_bound_is_true(drop, group):
     assert bound_holds(REFERENCE, RUNS, drop, group) >= 0.95 - simulation_error(0.05, RUNS)
+
+
+@pytest.mark.parametrize("sessions", [35, 300])
+def test_requests_that_rise_and_fall_with_their_session_keep_the_error_rates(sessions):
+    most = 0.05 + simulation_error(0.05, 60)
+    assert Rates.of(Sessions(sessions).runs(60)).block <= most
+    assert Rates.of(Sessions(sessions).runs(60, drop=0.075)).proven <= most
+    assert Rates.of(Sessions(sessions).runs(20, drop=0.4)).block >= 0.8
