@@ -15,13 +15,14 @@ from evalpipe.wording import counted
 _SUFFIX = " applies"
 
 
+def applies_columns(pairs: Mapping[str, Pairs]) -> dict[str, Pairs]:
+    """Return a further column for each dimension that applies to other items for the two systems."""
+    return {name + _SUFFIX: replace(both.applies, needs_proof=False) for name, both in pairs.items() if both.applies}
+
+
 def lost_items(pairs: Mapping[str, Pairs]) -> dict[str, Pairs]:
-    """Return a further column for each dimension that the candidate has lost an item of."""
-    return {
-        name + _SUFFIX: replace(applies, needs_proof=False)
-        for name, both in pairs.items()
-        if (applies := both.applies) and (applies.judged & (applies.candidate < applies.baseline).filled(False)).any()
-    }
+    """Return those of the columns in which the candidate has lost an item."""
+    return {name: applies for name, applies in applies_columns(pairs).items() if (applies.changes < 0).any()}
 
 
 def no_longer_applies(cell: Cell) -> Reason:

@@ -48,7 +48,7 @@ def shadow_looks(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Lau
         watch = _shadow_run(context, launch, shadow)
         watch.draw()
         past = watch.samples()
-    yield filled(launch.workspace, "shadow_items", {"items": past[-1].look.size if past else 0})
+    yield filled(launch.workspace, "shadow_items", {"items": past[-1].row["size"] if past else 0})
     yield filled(launch.workspace, "shadow_looks", {"candidate": watch.system.name, "looks": len(past)})
 
 

@@ -1,4 +1,4 @@
-"""A shadow verdict: the gate's, with what live traffic adds and when the next look is due."""
+"""A shadow verdict: the gate's, with what live traffic adds."""
 
 from dataclasses import replace
 
@@ -7,10 +7,11 @@ from evalpipe.report.cells import figure, group_name
 from evalpipe.report.spending import print_spending
 from evalpipe.report.terminal import Terminal, number
 from evalpipe.report.verdict import print_findings, print_headline
+from evalpipe.shadow.parts import NEWEST
 from evalpipe.shadow.result import LookSummary, ShadowResult
 from evalpipe.wording import counted
 
-CELL_HEADER = ("group", "dimension", "weight", "items", "baseline", "candidate", "change", "detectable", "status")
+CELL_HEADER = ("group", "dimension", "weight", "items", "baseline", "candidate", "change", "bound", "status")
 FAILURE_HEADER = ("failures", "items", "baseline", "candidate")
 LATENCY_HEADER = ("payload", "characters", "items", "baseline p50 / p95 ms", "candidate p50 / p95 ms")
 
@@ -29,19 +30,13 @@ def print_shadow(terminal: Terminal, paid: Paid[ShadowResult]) -> None:
         if rows:
             terminal.say()
             terminal.table(header, rows, numeric=range(1, len(header)))
-    if shadow.look and (progress := shadow.progress):
+    if shadow.look:
         terminal.say()
         if shadow.new_groups:
             terminal.line(("New since the freeze: ", "bold"), ", ".join(shadow.new_groups[:10]), ".")
-        if progress.requests_after:
-            later = counted(progress.requests_after, "request")
-            terminal.say(f"Not in this verdict: {later} that came after the look.", "yellow")
-        part = f"This look may use {shadow.level:.1%}" if shadow.level else "An interim look uses none"
-        terminal.say(
-            f"{part} of the 5% for false blocks. {progress.sampled:,} of at most "
-            f"{counted(progress.max_requests, 'request')} have been sampled.",
-            "dim",
-        )
+        if shadow.newest:
+            terminal.say(f"The newest {shadow.newest:,} requests are also a group of their own.", "dim")
+        terminal.say(f"The looks so far have sampled {counted(shadow.sampled, 'request')}.", "dim")
         terminal.line(("Next: ", "bold"), next_step(result))
 
 
@@ -50,18 +45,17 @@ def on_look(result: ShadowResult) -> str:
     if not shadow.look:
         return "no look yet"
     requests = counted(shadow.requests, "request")
-    kind = "look" if shadow.level else "interim look"
-    return f"{kind} {shadow.look}: {result.items:,} of {requests} since task set {result.task_set}"
+    return f"look {shadow.look}: {result.items:,} of {requests} since task set {result.task_set}"
 
 
 def cell_rows(result: ShadowResult) -> list[list[str]]:
-    """The overall cells, the new groups', and those that call for attention."""
-    shown = (None, *result.shadow.new_groups)
+    """The overall cells, the newest requests', the new groups', and those that call for attention."""
+    shown = (None, NEWEST, *result.shadow.new_groups)
     return [
         [
             *(group_name(cell), cell.dimension, number(cell.weight, ".1%"), f"{cell.items:,}"),
             *(figure(cell, cell.baseline), figure(cell, cell.candidate), figure(cell, cell.change, "+")),
-            *(figure(cell, cell.detectable), cell.status.replace("_", " ")),
+            *(figure(cell, cell.bound), cell.status.replace("_", " ")),
         ]
         for cell in result.cells
         if cell.group in shown or cell.status not in ("ok", "not_gated")
@@ -100,8 +94,6 @@ def next_step(result: ShadowResult) -> str:
     if result.verdict == "block":
         return f"mend it and give it a new version. {outputs}"
     again = "run this again as logs arrive."
-    if shadow.progress and (more := shadow.progress.full_look_in):
-        again = f"a full look is due after {counted(more, 'more request')}, or for a new group."
     if result.verdict == "promote":
         return f"it may be served. If that waits, {again}"
     if result.reasons[0].kind in ("within_noise", "check"):

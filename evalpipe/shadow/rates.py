@@ -1,40 +1,23 @@
 """What only live traffic shows: errors, failed tools, empty retrievals, and latency by the size of the payload."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import orjson
 
-from evalpipe.config.project import ANSWERED
-from evalpipe.gate.comparison import FALSE_ALARMS
-from evalpipe.gate.decision import Reason
-from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import traffic_weights
-from evalpipe.shadow.looks import ALARM_SHARES, FOR_CELLS
 from evalpipe.shadow.result import FailureRate, Latency
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.traffic.readers.traces.messages import tool_calls_in
-from evalpipe.wording import counted
 
 Outputs = Sequence[Output | None]
 """Aligned with the items."""
 _Outcome = Callable[[Item, Output, Output], tuple[bool, bool] | None]
 """Whether the served request and the candidate's succeeded; None where that cannot be said of both."""
 _SIZES = {"short": 1 / 3, "medium": 2 / 3, "long": 0.95, "longest": 1.0}
-
-
-@dataclass(frozen=True, slots=True)
-class Served:
-    """Production's failures."""
-
-    rates: Mapping[str, float]
-    """By stratum, since the freeze. An outage before it excuses nothing."""
-    requests: int
-    has_failed: bool
-    """In any log. If not, nothing is excused, as in the gate."""
 
 
 def _answers(_: Item, served: Output, candidate: Output) -> tuple[bool, bool]:
@@ -77,9 +60,14 @@ def successes(items: Sequence[Item], served: Outputs, candidate: Outputs) -> dic
 
 
 def with_a_failure(pairs: Mapping[str, Pairs]) -> dict[str, Pairs]:
-    """The dimensions that have anything to test. The condition treats both sides alike, so it biases no test."""
+    """The dimensions that have anything to test. They get no proof.
+
+    The condition treats both sides alike, so it biases no test.
+    """
     return {
-        name: both for name, both in pairs.items() if 0 in [*both.baseline.compressed(), *both.candidate.compressed()]
+        name: replace(both, needs_proof=False)
+        for name, both in pairs.items()
+        if 0 in [*both.baseline.compressed(), *both.candidate.compressed()]
     }
 
 
@@ -117,61 +105,6 @@ def latency_by_size(items: Sequence[Item], served: Outputs, candidate: Outputs) 
                 )
             bands.append(Latency(name, int(tops[number]), int(inside.sum()), *figures))
     return bands
-
-
-def as_one_look(evidence: Evidence, alarm_share: float, served: Served) -> Evidence:
-    """The evidence with this look's part of the false alarms, and with the errors excused that production has too."""
-    share = alarm_share or max(ALARM_SHARES)
-    made = [(item, output.answered) for item, output in zip(evidence.items, evidence.outputs, strict=True) if output]
-    if not (made and served.has_failed):
-        return replace(evidence, alarm_share=share * FOR_CELLS)
-    calls, failed, expected = Counter[str | None](), Counter[str | None](), defaultdict[str | None, float](float)
-    for item, answered in made:
-        for group in dict.fromkeys([None, item.stratum, *evidence.slices.get(item.stratum, ())]):
-            calls[group] += 1
-            failed[group] += not answered
-            expected[group] += served.rates[item.stratum]
-    rates = {group: max(expected[group] / calls[group], expected[None] / len(made)) for group in calls}
-    level = FALSE_ALARMS * share * (1 - FOR_CELLS)
-    excused = explained_failures(len(made), rates[None], served.requests, level)
-    levels = dict.fromkeys(calls, FALSE_ALARMS * share / len(calls)) | {None: level}
-    # The count over all items could excuse a small group that fails outright. It is tested too, and cannot block.
-    doubts = [
-        _unexplained(group, failed[group], calls[group], rates[group])
-        for group in calls
-        if failed[group]
-        and (calls[group] < len(made) if group else not alarm_share)
-        and failed[group] > explained_failures(calls[group], rates[group], served.requests, levels[group])
-    ]
-    excused = excused if alarm_share else len(made)
-    checks = [
-        replace(check, max_rate=excused / check.checked) if check.name == ANSWERED and check.checked else check
-        for check in evidence.checks
-    ]
-    return replace(evidence, checks=checks, doubts=doubts, excused_failures=excused, alarm_share=share * FOR_CELLS)
-
-
-def _unexplained(group: str | None, failed: int, calls: int, rate: float) -> Reason:
-    message = (
-        f"The candidate gave an error or an empty output for {failed:,} of {counted(calls, 'item')} "
-        f"{f'in {group}' if group else 'overall'}, more than production's rate of {rate:.1%} explains."
-    )
-    return Reason("check", None, group, message)
-
-
-def explained_failures(calls: int, served_rate: float, requests: int, level: float) -> int:
-    """The most failures in `calls` that are not beyond the noise of a rate that was seen in so many requests.
-
-    Were the two rates one, each failure would be the candidate's with the chance of its share of all the calls.
-
-    >>> explained_failures(300, 0.02, 10_000, 0.002), explained_failures(300, 0.0, 10_000, 0.002)
-    (14, 1)
-    """
-    from scipy.special import betainc
-
-    counts = np.arange(1, calls + 1)
-    at_least = betainc(counts, served_rate * requests + 1, calls / (calls + requests))
-    return int(np.count_nonzero(at_least > level))
 
 
 def _length(value: object) -> int:

@@ -1,9 +1,8 @@
 """A shadow verdict: the gate's result, with what only live traffic shows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from evalpipe.gate.result import GateResult
-from evalpipe.results import FLATTENED
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,29 +32,19 @@ class Latency:
 
 
 @dataclass(frozen=True)
-class Progress:
-    """Where shadow evaluation stands now. It is not stored, as the traffic moves on."""
-
-    requests_after: int
-    """How many requests came after the look."""
-    full_look_in: int | None
-    """After how many more requests a full look is due; None if none is to come."""
-    sampled: int
-    max_requests: int
-
-
-@dataclass(frozen=True)
 class LookSummary:
     look: int = 0
-    """The look's number, or 0 while the traffic is too little for a first one."""
+    """The look's number, or 0 if none could be drawn."""
     sample: str | None = None
-    level: float | None = None
-    """The look's part of the 5% for false blocks."""
     requests: int = 0
+    """The traffic that the verdict is about."""
+    newest: int = 0
+    """How many of those requests form the group of the newest; 0 if there is no such group."""
+    sampled: int = 0
+    """The requests that all the looks so far have taken."""
     new_groups: tuple[str, ...] = ()
     failure_rates: tuple[FailureRate, ...] = ()
     latency: tuple[Latency, ...] = ()
-    progress: Progress | None = field(default=None, metadata=FLATTENED)
 
 
 @dataclass(frozen=True, kw_only=True)

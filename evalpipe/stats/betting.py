@@ -9,10 +9,11 @@ import math
 
 import numpy as np
 
-from evalpipe.stats.segments import Floats
+from evalpipe.stats.segments import Floats, Integers
 
 _LARGEST_STAKE = 0.95
 _HARM_STAKES = np.geomspace(0.08, _LARGEST_STAKE, 10)
+_RATE_RATIOS = np.geomspace(1.5, 96, 7)
 # Most goes on the stake that suits an unchanged system. The smaller ones win where it is a little worse.
 _FRACTIONS, _SHARES = np.array([1, 0.5, 0.25]), np.array([0.7, 0.2, 0.1])
 # Before any pair is seen, the variance is taken to be that of four anchors, and this guess counts as a few pairs.
@@ -52,6 +53,34 @@ def harm_wealth(changes: Floats) -> Floats:
     return _wealth(-changes[:, None] * _HARM_STAKES, np.full(len(_HARM_STAKES), 1 / len(_HARM_STAKES)))
 
 
+def harm_wealth_since(changes: Floats, periods: Integers, weights: Floats) -> float:
+    """Return the present wealth of harm bets that start at each period with these weights. Order does not matter.
+
+    Ten falls in the second period are not made up for by a hundred rises in the first:
+
+    >>> changes, periods = np.repeat([1.0, -1.0], [100, 10]), np.repeat([0, 1], [100, 10])
+    >>> round(math.exp(harm_wealth_since(changes, periods, np.array([0.5, 0.5]))))
+    59
+    """
+    by_period = np.zeros((len(weights), len(_HARM_STAKES)))
+    np.add.at(by_period, periods, np.log1p(-changes[:, None] * _HARM_STAKES))
+    return _mixed(by_period[::-1].cumsum(axis=0)[::-1], weights)
+
+
+def count_wealth(counts: Floats, other_count: float, exposures: Floats, weights: Floats) -> float:
+    """Return the present wealth of weighted bets, each that its count has a higher rate than the other count.
+
+    An exposure is a count's trials over the other's. Were the rates one, it would be the odds that an event is the
+    count's. The wealth is the likelihood of odds that are some times as high, over that of those odds.
+
+    >>> round(math.exp(count_wealth(np.array([9.0]), 100, np.array([0.03]), np.array([1.0]))), 1)
+    7.5
+    """
+    counts, exposures = counts[:, None], exposures[:, None]
+    dilution = np.log1p(_RATE_RATIOS * exposures) - np.log1p(exposures)
+    return _mixed(counts * np.log(_RATE_RATIOS) - (counts + other_count) * dilution, weights)
+
+
 def is_won(wealth: Floats, level: float) -> bool:
     """Return whether a bet has ever reached the wealth that chance gives only `level` of the time."""
     return bool(wealth.max(initial=0) >= -math.log(level))
@@ -86,6 +115,12 @@ def pairs_to_show(variance: float, tolerance: float, wealth_needed: float) -> fl
 def _best_stake(variances: Floats, tolerance: float) -> Floats:
     """Kelly's stake if nothing has changed: the mean gain over its mean square."""
     return tolerance * (1 - tolerance) / (variances + tolerance**2)
+
+
+def _mixed(wealth: Floats, weights: Floats) -> float:
+    """`wealth` has a row for each weight, and a column for each of the stakes that share it equally."""
+    weighted = wealth[weights > 0] + np.log(weights[weights > 0] / wealth.shape[1])[:, None]
+    return float(np.logaddexp.reduce(weighted, axis=None))
 
 
 def _wealth(returns: Floats, shares: Floats) -> Floats:

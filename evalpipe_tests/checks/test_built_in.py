@@ -8,7 +8,8 @@ import pytest
 
 from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.run import gate_requests
-from evalpipe.shadow import rates
+from evalpipe.shadow.harm import Series
+from evalpipe.shadow.parts import Part
 from evalpipe.systems.run import outputs, trials
 from evalpipe.tasksets.run import task_sets
 from evalpipe.testing import assert_output_passes, assert_system_passes
@@ -56,8 +57,10 @@ def test_a_secret_in_the_outputs_blocks_and_is_stored_nowhere(project):
     assert not any(b"nter2" in file.read_bytes() for file in project.root.rglob("*") if file.is_file())
     # Shadow excuses as many errors as production has, and no secret.
     evidence = gate_requests.ask(project.project, "leaks", None, None, None).screened
-    served = rates.Served({item.stratum: 1.0 for item in evidence.items}, 1000, has_failed=True)
-    assert [check.name for check in rates.as_one_look(evidence, 0, served).checks if check.blocks] == ["no_secret"]
+    part = Part("all", [], requests=1000, items=len(evidence.items), failure_rate=1.0, groups=[])
+    series = Series([[part]], {item.item_id: (0, part) for item in evidence.items})
+    excused = series.with_errors(evidence, {}, has_failed=True)
+    assert [check.name for check in excused.checks if check.blocks] == ["no_secret"]
 
 
 @pytest.mark.parametrize("kind", ["model", "http", "command", "recorded"])

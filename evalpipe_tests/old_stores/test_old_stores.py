@@ -2,18 +2,22 @@
 
 import json
 import zipfile
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+from evalpipe.calls.usage import CallUsage
+from evalpipe.shadow.run import samples, shadow
 from evalpipe.store.audit import check_contract
 from evalpipe.store.contracts import Column, Contract, tables
 from evalpipe.store.engine import connect
 from evalpipe.store.store import FORMAT, Store
 from evalpipe.store.views import relation
-from evalpipe_tests import lifetime
+from evalpipe.tasksets.run import task_sets
+from evalpipe_tests import drafter, lifetime
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.old_stores.reading import RECORDED, gist, row_counts, values_digest
 
@@ -78,3 +82,20 @@ def test_a_gate_on_an_old_store_pays_for_nothing_and_comes_to_the_same_scores(ol
     for arguments, recorded in recorded_in(archive)["gates"]:
         answer = old.run(*arguments, "--json").json
         assert (gist(answer), answer["calls"]["system"], answer["calls"]["judge"]) == (recorded, 0, 0)
+
+
+@pytest.mark.outside
+def test_an_old_shadow_look_is_read_and_its_series_goes_on(old):
+    """The archive's set was rotated after its look, and it has no logs."""
+    [then] = old.sql("select candidate, candidate_id, verdict, sample from shadow_decisions")
+    assert samples.verdicts(old.project, then["candidate_id"])[then["sample"]].verdict == then["verdict"]
+    old.write("logs/3.jsonl", rows := drafter.requests(200, 1000))
+    old.write("actions/3.jsonl", [{"id": row["id"], "action": "sent"} for row in rows])
+    old.json("ingest")
+    run = replace(shadow.watch(old.project, then["candidate"]), frozen=task_sets.load(old.project, "v1"))
+    again = run.run(CallUsage())
+    assert (again.verdict, again.shadow.sample) == ("inconclusive", then["sample"])
+    assert "has changed since look 1" in again.reasons[0].message
+    run.draw()
+    later = run.run(CallUsage())
+    assert (later.verdict, later.shadow.look) == ("promote", 2)

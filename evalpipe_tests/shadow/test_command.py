@@ -73,16 +73,43 @@ def test_a_promote_is_not_repeated_over_newer_requests_that_fail(live):
     live.write("logs/1.jsonl", requests(4000, 1000))
     assert live.json("shadow", "no_news")["verdict"] == "promote"
     live.write("logs/2.jsonl", [row | {"input": f"news {row['id']}"} for row in requests(380, 5000)])
-    found = live.json("shadow", "no_news", status=3)
-    assert (found["shadow"]["requests"], found["shadow"]["requests_after"]) == (4380, 0)
-    assert found["cells"][0]["change"] == pytest.approx(-380 / 4380, abs=0.04)
-    assert found["calls"]["system"] < 50
+    found = live.json("shadow", "no_news", status=1)
+    assert (found["shadow"]["requests"], found["shadow"]["newest"]) == (4380, 876)
+    changes = {cell["group"]: cell["change"] for cell in found["cells"]}
+    assert changes[None] == pytest.approx(-380 / 4380, abs=0.04)
+    assert changes["the newest requests"] == pytest.approx(-380 / 876, abs=0.2)
+    assert found["calls"]["system"] < 100
+
+
+def test_a_harm_in_the_last_day_is_blocked_though_it_is_a_hundredth_of_the_traffic(live):
+    """The last day's file is written first, so only the timestamps tell that it is the newest."""
+    live.configure(task_set={"size": 100, "strata": ["language"], "window_days": 200})
+    last = requests(100, 20_000, timestamp="2025-04-01T00:00:00Z")
+    live.write("logs/1.jsonl", [row | {"input": f"news {row['id']}"} for row in last])
+    live.write("logs/2.jsonl", requests(9900, 1000, timestamp="2025-03-01T00:00:00Z"))
+    found = live.json("shadow", "no_news", status=1)
+    assert "the newest requests" in [reason["group"] for reason in found["reasons"]]
+    assert found["cells"][0]["change"] == pytest.approx(-0.01)
+
+
+def test_falls_that_no_one_look_could_block_on_add_up_over_the_looks(live):
+    """Each day's requests leave the window before the next look, and five of them fall."""
+    live.configure(task_set={"size": 100, "strata": [], "window_days": 1})
+    statuses = []
+    for day in range(1, 5):
+        rows = requests(60, 1000 * day, timestamp=f"2025-03-{3 * day:02}T00:00:00Z")
+        live.write(f"logs/{day}.jsonl", [row | {"input": f"news {row['id']}"} for row in rows[:5]] + rows[5:])
+        statuses.append(live.run("shadow", "no_news").status)
+        if statuses[-1] == 1:
+            break
+    assert statuses[0] != 1
+    assert statuses[-1] == 1
 
 
 def test_a_new_privacy_pattern_calls_the_candidate_on_no_request_again(live):
     live.configure(shadow={"size": 40})
     live.write("logs/1.jsonl", [row | {"input": f"CUS-{row['id']} {row['input']}"} for row in requests(60, 1000)])
-    assert live.json("shadow", "good")["calls"]["system"] == 40
+    assert live.json("shadow", "good")["calls"]["system"] >= 40
     live.configure(privacy={"patterns": {"customer": r"CUS-r\d+"}})
     assert live.json("shadow", "good", "--dry-run")["calls"]["system"] == 0
     live.json("clean")
@@ -90,44 +117,39 @@ def test_a_new_privacy_pattern_calls_the_candidate_on_no_request_again(live):
     assert (result["verdict"], result["calls"]["system"]) == ("promote", 0)
 
 
-def test_looks_follow_the_traffic_and_not_the_runs(live):
+def test_looks_follow_the_traffic_and_pay_for_no_request_twice(live):
     def look(status):
         found = live.json("shadow", "no_german", status=status)
-        return found["shadow"]["look"], found["calls"]["system"]
+        calls.append(found["calls"]["system"])
+        assert found["shadow"]["sampled"] == sum(calls)
+        assert found["proven"] == (status == 0)
+        return found["shadow"]["look"]
 
+    calls = []
     live.write("logs/1.jsonl", requests(1000, 1000))
-    assert live.json("shadow", "no_german", "--dry-run")["calls"] == {"system": 90, "judge": 180}
-    assert [look(0), look(0)] == [(1, 90), (1, 0)]
+    priced = live.json("shadow", "no_german", "--dry-run")["calls"]
+    assert 90 <= priced["system"] == priced["judge"] / 2
+    assert [look(0), look(0), calls[1]] == [1, 1, 0]
     live.write("logs/2.jsonl", requests(100, 2000))
-    number, calls = look(0)
-    assert number == 2
-    assert 0 < calls < 20
+    assert look(0) == 2
+    assert 0 < calls[2] < calls[0] / 2
     live.write("logs/3.jsonl", requests(400, 3000))
-    number, calls = look(0)
-    assert number == 3
-    assert 30 <= calls < 90
-    live.write("logs/4.jsonl", requests(12, 4000, language="de"))
-    assert look(3)[0] == 4
-    live.write("logs/5.jsonl", requests(18, 5000, language="de"))
-    assert look(1)[0] == 5
-    live.write("logs/6.jsonl", requests(5000, 6000))
-    assert look(1) == (5, 0)
+    assert look(0) == 3
+    live.write("logs/4.jsonl", requests(30, 5000, language="de"))
+    assert look(1) == 4
+    live.write("logs/5.jsonl", requests(5000, 6000))
+    assert (look(1), calls[-1]) == (4, 0)
+    assert live.json("verify")["ok"]
 
 
 def test_a_promote_does_not_outlive_the_traffic_or_the_checks_that_it_was_for(live):
-    def news(count, start):
-        return [row | {"input": f"news {row['id']}"} for row in requests(count, start)]
-
     live.write("logs/1.jsonl", requests(1000, 1000))
-    live.json("shadow", "no_news", "--html", "never_gated.html")
+    live.configure(shadow={"size": 30, "min_per_group": 10, "max_requests": 40})
+    assert "no room for the pairs" in str(live.json("shadow", "good", status=3)["reasons"])
+    live.configure(shadow={"size": 90})
+    assert live.json("shadow", "good", "--html", "never_gated.html")["proven"]
     assert "holds up" in (live.root / "never_gated.html").read_text()
-    live.json("shadow", "good")
-    live.write("logs/2.jsonl", news(400, 2000))
-    interim = live.json("shadow", "no_news", status=3)
-    assert (interim["reasons"][0]["kind"], interim["shadow"]["level"]) == ("within_noise", 0)
-    assert interim["shadow"]["full_look_in"] == 100
-    live.write("logs/3.jsonl", news(100, 3000))
-    assert live.json("shadow", "no_news", status=1)["shadow"]["level"] == 0.01
+    live.write("logs/2.jsonl", requests(500, 2000))
 
     live.configure(shadow={"size": 90, "max_requests": 90})
     assert "max_requests (90) has no room" in live.json("shadow", "good", status=3)["reasons"][0]["message"]
@@ -160,7 +182,6 @@ def test_a_rare_class_is_drawn_apart_once_its_outcomes_have_come(folder):
     serve("new", 10_000, 5000, "02-01")
     waiting = folder.json("shadow", "right", status=3)
     assert "5,000 of the 5,000 requests since the freeze had none yet" in str(waiting["reasons"])
-    assert waiting["shadow"]["level"] == 0
     report("new", 10_000, 5000, "02-20")
     serve("newest", 20_000, 5000, "02-19")
     assert folder.json("shadow", "right")["predictions"]["outcomes"]["positive"] == 50
@@ -233,7 +254,7 @@ def test_spending_is_capped_in_dollars_and_where_they_are_unknown_in_requests(li
         live.configure(systems={"unpriced": model, "dear": dear}, shadow={"max_requests": 50})
         assert "spending limit of $5" in live.error("shadow", "dear")
         assert 0 < (paid := len(endpoint.requests)) <= 20
-        assert live.json("shadow", "unpriced")["cost_usd"] is None
+        assert live.json("shadow", "unpriced", status=3)["cost_usd"] is None
         live.write("logs/2.jsonl", requests(9000, 2000))
         assert live.json("shadow", "unpriced", status=3)["shadow"]["look"] == 1
         assert 30 <= len(endpoint.requests) - paid <= 50

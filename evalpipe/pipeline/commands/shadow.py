@@ -1,4 +1,4 @@
-"""A candidate on live traffic. With no new logs, the verdict that stands is given again and no look is spent."""
+"""A candidate on live traffic. With no new logs, the verdict that stands is given again and no look is drawn."""
 
 from pathlib import Path
 

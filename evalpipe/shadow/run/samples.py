@@ -1,18 +1,17 @@
 """A candidate's looks in the store. Each has a sample, which stands where the gate has a task set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
 from evalpipe.config.project import LOGGED
 from evalpipe.identity import digest
 from evalpipe.results import from_json
-from evalpipe.shadow.looks import Look, TrafficSnapshot
-from evalpipe.shadow.quotas import PENDING
-from evalpipe.shadow.rates import Served
+from evalpipe.shadow.harm import Series
+from evalpipe.shadow.parts import PENDING, Part, records_of
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.store.store import now, records
 from evalpipe.store.workspace import Workspace
@@ -22,6 +21,7 @@ from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.records import StratumRecord
+from evalpipe.tasksets.reserve import Reserve
 from evalpipe.tasksets.run.task_sets import SHADOW_ITEMS, TaskSet, shadow_items_of
 from evalpipe.wording import counted
 
@@ -29,30 +29,38 @@ LOOKS = "shadow_looks"
 
 
 @dataclass(frozen=True)
+class Drawn:
+    """Requests as they were read from the logs, and what was served for them by item id."""
+
+    items: list[Item]
+    served: dict[str, Output]
+
+
+@dataclass(frozen=True)
 class Sample(TaskSet):
-    """`about` is the frozen set's, with the look's count of requests and the sample's own name as its version."""
+    """`about` is the frozen set's, with the look's count of requests and the sample's own name as its version.
+
+    Its `set_digest` seeds the queues. It is the series', so that one look reads about as far in each part as the last.
+    The store holds its core, and of its reserve only the items that the rounds have come to. Those have no weight.
+    """
 
     row: Mapping[str, Any] = field(kw_only=True)
     """The look's row in `shadow_looks`."""
+    further: Drawn | None = field(default=None, kw_only=True, repr=False)
+    """The whole reserve, which can be read while the traffic is that of the look."""
 
     @classmethod
-    def of(cls, frozen: TaskSet, row: Mapping[str, Any], **more: Any) -> "Sample":
+    def of(cls, frozen: TaskSet, row: Mapping[str, Any], **more: Any) -> Self:
         name, requests = row["sample"], row["requests"]
-        about = replace(frozen.about, set_version=name, set_digest=name, requests=requests, has_logged_outputs=True)
+        about = replace(
+            frozen.about, set_version=name, set_digest=row["series"], requests=requests, has_logged_outputs=True
+        )
         return cls(frozen.workspace, about, row=row, **more)
 
-    @property
-    def look(self) -> Look:
-        columns = {column.name: self.row[column.name] for column in fields(Look) if column.name != "snapshot"}
-        return Look(
-            snapshot=TrafficSnapshot(**{column.name: self.row[column.name] for column in fields(TrafficSnapshot)}),
-            **columns,
-        )
-
-    @property
-    def served(self) -> Served:
-        rates = {row["stratum"]: row["failure_rate"] for row in self.row["strata"]}
-        return Served(rates, self.about.requests, self.row["has_failed"])
+    @cached_property
+    def parts(self) -> list[Part]:
+        """A look that names no groups for a stratum has those of its name and its slices."""
+        return [Part(**{"groups": [row["stratum"], *row["slices"]], **row}) for row in self.row["strata"]]
 
     @cached_property
     def pending_ids(self) -> frozenset[str]:
@@ -70,29 +78,55 @@ class Sample(TaskSet):
 
     @cached_property
     def strata(self) -> list[StratumRecord]:
-        return [
-            StratumRecord(
-                row["stratum"], row["slices"], row["requests"], row["requests"] / self.about.requests, row["items"]
-            )
-            for row in self.row["strata"]
-        ]
+        return records_of(self.parts)
 
     @cached_property
     def items(self) -> list[Item]:
-        return self.recleaner.items(shadow_items_of(self.workspace.store.read(SHADOW_ITEMS, self.version)))
+        return [*self._items_in(self.stored_rows().filter(pl.col("weight").is_not_null())), *self.from_reserve]
+
+    @cached_property
+    def whole_reserve(self) -> Reserve:
+        if self.further:
+            return Reserve(list(map(self._with_values, self.further.items)))
+        stored = self._items_in(self.stored_rows().filter(pl.col("weight").is_null()))
+        return Reserve([replace(item, subset="reserve") for item in stored])
 
     @cached_property
     def listed_ids(self) -> frozenset[str]:
-        return frozenset(item.item_id for item in self.items)
+        return frozenset(item.item_id for item in self.items if item.subset != "reserve")
+
+    def stored_rows(self) -> pl.DataFrame:
+        """Its rows in `shadow_items` as they are now."""
+        return self.workspace.store.read(SHADOW_ITEMS, self.version).unique("item_id", maintain_order=True)
+
+    def keep(self, item_ids: set[str]) -> None:
+        """Store these items of the reserve, and what was served for them."""
+        if self.further:
+            new = item_ids.difference(self.stored_rows()["item_id"])
+            rows = [asdict(item) | {"sample": self.version} for item in self.further.items if item.item_id in new]
+            self.workspace.store.append(SHADOW_ITEMS, rows, self.version)
+            _save_served(
+                self.workspace, {one: self.further.served[one] for one in item_ids & self.further.served.keys()}
+            )
+
+    def _items_in(self, rows: pl.DataFrame) -> list[Item]:
+        return list(map(self._with_values, self.recleaner.items(shadow_items_of(rows))))
+
+    def _with_values(self, item: Item) -> Item:
+        """The gate follows up a value that was pooled into `other` by the items' own values."""
+        names = [name for name in self.workspace.config.task_set.strata if item.attributes.get(name) is not None]
+        return replace(item, logged_values={name: str(item.attributes[name]) for name in names})
 
 
 @dataclass(frozen=True)
-class Drawn:
-    """A look that is not on record yet."""
+class Held(Sample):
+    """A sample with other items than those that are stored under its name."""
 
-    row: dict[str, Any]
-    items: list[Item]
-    served: dict[str, Output]
+    held: tuple[Item, ...] = field(default=(), kw_only=True, repr=False)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return [*self.held, *self.from_reserve]
 
 
 def series(frozen: TaskSet) -> str:
@@ -112,23 +146,47 @@ def verdicts(workspace: Workspace, system_id: str) -> dict[str, ShadowResult]:
     return {row["sample"]: from_json(ShadowResult, row["decision"]) for row in records(SHADOW_DECISIONS, rows)}
 
 
-def requests_in(workspace: Workspace, past: Sequence[Sample]) -> set[str]:
-    rows = (workspace.store.read(SHADOW_ITEMS, sample.version) for sample in past)
-    return set(pl.concat(items["request_id"] for items in rows)) if past else set()
+def requests_in(past: Sequence[Sample]) -> set[str]:
+    return {request_id for sample in past for request_id in sample.stored_rows()["request_id"]}
 
 
-def row_of(frozen: TaskSet, system_id: str, look: Look, items: Sequence[Item], **facts: Any) -> dict[str, Any]:
-    name = digest(system_id, series(frozen), look.number, [[item.item_id, item.weight] for item in items])
+def items_in(past: Sequence[Sample]) -> list[Item]:
+    """Every item that these looks have sampled, once."""
+    if not past:
+        return []
+    rows = pl.concat(sample.stored_rows() for sample in past).unique("item_id", keep="last", maintain_order=True)
+    return past[-1].recleaner.items(shadow_items_of(rows))
+
+
+def first_sampled(past: Sequence[Sample]) -> Series:
+    """An item that was sampled before its outcome came counts from the first look that had it with one."""
+    sampled: dict[str, tuple[int, Part]] = {}
+    for place, sample in enumerate(past):
+        parts = {part.stratum: part for part in sample.parts}
+        for item_id, stratum in sample.stored_rows()["item_id", "stratum"].iter_rows():
+            if item_id not in sampled or (parts[stratum].stake and not sampled[item_id][1].stake):
+                sampled[item_id] = place, parts[stratum]
+    return Series([sample.parts for sample in past], sampled)
+
+
+def row_of(frozen: TaskSet, system_id: str, number: int, items: Sequence[Item], **facts: Any) -> dict[str, Any]:
+    name = digest(system_id, series(frozen), number, [[item.item_id, item.weight] for item in items])
     marks = {"system_id": system_id, "series": series(frozen), "sample": f"{frozen.version}.shadow.{name}"}
-    columns = asdict(look)
-    return {**columns.pop("snapshot"), **columns, **marks, "drawn_at": now(), **facts}
+    return {**marks, "number": number, "size": len(items), "drawn_at": now(), **facts}
 
 
-def save(workspace: Workspace, drawn: Drawn) -> None:
+def save(workspace: Workspace, row: Mapping[str, Any], core: Drawn) -> None:
     """The look is on record before any call is made for it. Of two who draw it at once, the first one's counts."""
-    store, row = workspace.store, drawn.row
-    items = [asdict(item) | {"sample": row["sample"]} for item in drawn.items]
-    store.create(SHADOW_ITEMS, "items", items, row["sample"])
-    if drawn.served:
-        outputs.save(workspace, resolve_system(workspace, LOGGED), drawn.served, frozenset())
-    store.create(LOOKS, f"{row['number']:02}", [row], row["system_id"], row["series"])
+    items = [asdict(item) | {"sample": row["sample"]} for item in core.items]
+    workspace.store.create(SHADOW_ITEMS, "items", items, row["sample"])
+    _save_served(workspace, core.served)
+    workspace.store.create(LOOKS, f"{row['number']:02}", [row], row["system_id"], row["series"])
+
+
+def _save_served(workspace: Workspace, served: Mapping[str, Output]) -> None:
+    logged = resolve_system(workspace, LOGGED)
+    stored = set(
+        workspace.store.read("outputs", logged.system_id, where=pl.col("item_id").is_in(list(served)))["item_id"]
+    )
+    if new := {item_id: output for item_id, output in served.items() if item_id not in stored}:
+        outputs.save(workspace, logged, new, frozenset())

@@ -1,4 +1,4 @@
-"""A candidate on the traffic since the freeze: whether a look is due, the calls for it, and the verdict that stands."""
+"""A candidate on the traffic since the freeze: a look at what is new, the calls for it, and the verdict that stands."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +11,7 @@ from evalpipe.calls.spending_limit import KnownCostLimit
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
+from evalpipe.gate.decision import Reason
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run import scoring, steps
 from evalpipe.gate.run.assessment import assess
@@ -19,35 +20,27 @@ from evalpipe.gate.run.plan import Plan
 from evalpipe.gate.run.stored_decisions import from_rows
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.run.judges import resolve_judge
-from evalpipe.shadow.looks import next_full_look_at
-from evalpipe.shadow.result import Progress, ShadowResult
+from evalpipe.shadow.result import ShadowResult
 from evalpipe.shadow.run import samples, verdicts
 from evalpipe.shadow.run.drawing import Recent, recent
-from evalpipe.shadow.run.samples import Sample
+from evalpipe.shadow.run.samples import Held, Sample
 from evalpipe.shadow.run.verdicts import LookComparison
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored, outputs
 from evalpipe.systems.run.trials import RELEASES, Trial, trial_of
 from evalpipe.systems.system import System, resolve_system
-from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet, WithStandIns
 from evalpipe.traffic.run import ingest
 
 
 @dataclass(frozen=True)
-class _Unsaved(Sample, WithStandIns):
+class _Unsaved(Held, WithStandIns):
     """A look that is only being priced."""
-
-    held: tuple[Item, ...] = ()
 
     @cached_property
     def model(self) -> TaskSet:
         return task_sets.load(self.workspace)
-
-    @cached_property
-    def items(self) -> list[Item]:
-        return list(self.held)
 
 
 @dataclass(frozen=True)
@@ -68,48 +61,48 @@ class ShadowRun:
 
     def stored_result(self) -> ShadowResult | None:
         """The verdict that stands, if there is nothing to do."""
-        past = self.samples()
-        with recent(self.frozen, self.system, past) as traffic:
+        with recent(self.frozen, self.system, self.samples()) as traffic:
             if self._is_due(traffic):
                 return None
-            comparison = self._last_comparison(past, traffic)
-            result = comparison.stored_result() if comparison else self._too_early(traffic)
-            return self._with_progress(result, traffic) if result else None
+            comparison = self._comparison(traffic.past, traffic)
+            return comparison.stored_result() if comparison else self._too_early(traffic)
 
     def draw(self) -> None:
-        """Record the next look, if one is due."""
+        """Record the next look, if the traffic has changed since the last."""
         scoring.validate(Trial(self.frozen, self.system))
         with recent(self.frozen, self.system, self.samples()) as traffic:
-            if self._is_due(traffic) and traffic.plan:
-                drawn = traffic.drawn(traffic.plan)
-                # A look that has nothing to compare with must not be spent.
-                self._comparison(Sample.of(self.frozen, drawn.row), traffic).request()
-                samples.save(self.workspace, drawn)
+            if self._is_due(traffic):
+                row, core = traffic.core()
+                # A look that has nothing to compare with must not be stored.
+                if comparison := self._comparison([_Unsaved.of(self.frozen, row, held=tuple(core.items))], traffic):
+                    comparison.request()
+                samples.save(self.workspace, row, core)
 
     def run(self, usage: CallUsage) -> ShadowResult:
         """Make the calls that the last look lacks, and decide."""
         past = self.samples()
         with recent(self.frozen, self.system, past) as traffic:
-            if (comparison := self._last_comparison(past, traffic)) is None:
-                return self._with_progress(self._too_early(traffic), traffic)
+            if traffic.is_seen:
+                past = [*past[:-1], replace(past[-1], further=traffic.reserve(past[-1].items))]
+            if (comparison := self._comparison(past, traffic)) is None:
+                return self._too_early(traffic)
+        comparison.resume()
         request = comparison.request()
-        if from_mirror := mirrored.outputs_of(request.candidate):
-            outputs.save(self.workspace, self.system, from_mirror, frozenset())
         outputs.run(request.candidate, usage)
         if not request.compares:
             # The failure rates are compared even where quality is not.
             outputs.run(request.baseline, usage)
         for step in (steps.run_baselines, steps.judge, steps.qualify):
             step(request, usage)
-        return self._with_progress(comparison.decide(assess(request, usage)), traffic)
+        return comparison.decide(assess(request, usage))
 
     def estimate(self) -> dict[str, Estimate]:
         past = self.samples()
         with recent(self.frozen, self.system, past) as traffic:
-            if self._is_due(traffic) and traffic.plan:
-                drawn = traffic.drawn(traffic.plan)
-                past = [_Unsaved.of(self.frozen, drawn.row, held=tuple(drawn.items))]
-            comparison = self._last_comparison(past, traffic)
+            if self._is_due(traffic):
+                row, core = traffic.core()
+                past = [_Unsaved.of(self.frozen, row, held=tuple(core.items))]
+            comparison = self._comparison(past, traffic)
         if comparison is None:
             return {"system": Estimate(), "judge": Estimate()}
         request = comparison.request()
@@ -126,51 +119,41 @@ class ShadowRun:
             ingest.unread_files(self.workspace)
         )
 
-    def may_look_again(self, past: Sequence[Sample]) -> bool:
-        """A look is finished before the next is drawn, and a block ends them."""
-        if not (past and past[-1].items):
-            return True
-        last = samples.verdicts(self.workspace, self.system.system_id).get(past[-1].version)
-        return last is not None and last.verdict != "block"
+    def last_verdict(self, past: Sequence[Sample]) -> str | None:
+        """None if there is no look, or if the last one was cut short."""
+        last = past and samples.verdicts(self.workspace, self.system.system_id).get(past[-1].version)
+        return last.verdict if last else None
 
     def _is_due(self, traffic: Recent) -> bool:
-        return self.may_look_again(traffic.past) and traffic.plan is not None
+        """A block ends the looks."""
+        has_blocked = self.last_verdict(traffic.past) == "block" and traffic.past[-1].items
+        return not has_blocked and traffic.can_draw
 
-    def _last_comparison(self, past: list[Sample], traffic: Recent) -> LookComparison | None:
-        return self._comparison(past[-1], traffic) if past and past[-1].items else None
-
-    def _comparison(self, sample: Sample, traffic: Recent) -> LookComparison:
+    def _comparison(self, looks: Sequence[Sample], traffic: Recent) -> LookComparison | None:
+        if not (looks and (sample := looks[-1]).items):
+            return None
         name = self.baseline or (LOGGED if sample.row["has_served"] else self.workspace.config.gate.baseline)
         if name is None or (name == LOGGED and not sample.row["has_served"]):
             raise EvalpipeError(
                 "The logs since the freeze hold no outputs, so what was served is not known. Set logs.fields.output, "
                 "or name the system that served them with --baseline, which is then called too."
             )
-        return LookComparison(
-            sample,
-            Trial(sample, self.system),
-            trial_of(sample, name),
-            self.judge,
-            frozen_version=self.frozen.version,
-            traffic_now=traffic.snapshot,
-            another_is_due=traffic.plan is not None,
-        )
+        unseen = None
+        if not traffic.is_seen:
+            advice = (
+                "Run this again for a new look." if traffic.can_draw else "The logs that a new look needs are gone."
+            )
+            if not traffic.has_room:
+                advice = verdicts.no_room(self.workspace.config.shadow.max_requests, "another look")
+            message = f"The traffic, or how it is sampled, has changed since look {sample.row['number']}. {advice}"
+            unseen = Reason("missing", None, None, message)
+        trials = Trial(sample, self.system), trial_of(sample, name)
+        return LookComparison(looks, *trials, self.judge, self.frozen.version, unseen)
 
     def _too_early(self, traffic: Recent) -> ShadowResult:
         baseline = Trial(self.frozen, resolve_system(self.workspace, self.baseline or LOGGED), callable=False)
         request = GateRequest(candidate=Trial(self.frozen, self.system), baseline=baseline, judge=self.judge)
-        return verdicts.too_early(request, traffic.snapshot.requests, traffic.served_by_candidate())
-
-    def _with_progress(self, result: ShadowResult, traffic: Recent) -> ShadowResult:
-        looks, now, settings = [sample.look for sample in traffic.past], traffic.snapshot, self.workspace.config.shadow
-        wanted = next_full_look_at(looks, settings) if result.verdict != "block" else None
-        progress = Progress(
-            requests_after=now.since(looks[-1].snapshot) if looks else now.requests,
-            full_look_in=wanted - now.comparable if wanted and wanted > now.comparable else None,
-            sampled=sum(look.added for look in looks),
-            max_requests=settings.max_requests,
-        )
-        return replace(result, shadow=replace(result.shadow, progress=progress))
+        return verdicts.too_early(request, traffic.requests, traffic.served_by_candidate(), has_room=traffic.has_room)
 
 
 def watch(workspace: Workspace, candidate: str, baseline: str | None = None, judge: str | None = None) -> ShadowRun:
@@ -216,6 +199,7 @@ def promoted(workspace: Workspace) -> list[ShadowRun]:
                 run = watch(
                     workspace, name, judge=judge.name if judge and judge.name in workspace.config.judges else None
                 )
-                if run.may_look_again(run.samples()):
+                past = run.samples()
+                if not (past and past[-1].items) or run.last_verdict(past) not in (None, "block"):
                     runs.append(run)
     return runs
