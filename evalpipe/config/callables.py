@@ -134,6 +134,17 @@ class System(Callee):
     """Files that it was tuned on. An item that is found in them is left out of a comparison."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
     """How often it answers each item. An item's score is the mean. Raising it pays only for the new repeats."""
+    _listed_under: str | None = None
+
+    @property
+    def listed_under(self) -> str | None:
+        """The name of the entry whose lists it is one combination of."""
+        return self._listed_under
+
+    def as_listed_under(self, name: str) -> "System":
+        member = self.model_copy()
+        member._listed_under = name
+        return member
 
     @property
     def command_words(self) -> list[str]:

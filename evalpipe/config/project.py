@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from pydantic import field_validator, model_validator
+from pydantic import ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from evalpipe.config.anchor_order import shows_best_first
 from evalpipe.config.base import KeyProblem, Name, Section, Text, expand
@@ -16,8 +17,9 @@ from evalpipe.config.release import Release
 from evalpipe.config.rules import Dimension, Policy
 from evalpipe.config.services import Services, switched_off
 from evalpipe.config.shadow import Shadow
+from evalpipe.config.system_lists import combinations
 from evalpipe.config.tables import Logs, Privacy, Table, TaskSetSettings
-from evalpipe.errors import EvalpipeError
+from evalpipe.errors import EvalpipeError, either
 
 CONFIG_FILE = "evalpipe.yaml"
 LOGGED = "logged"
@@ -47,7 +49,10 @@ class Config(Section):
     predictions: Predictions | None = None
     """For a classifier, in place of a rubric."""
     systems: dict[Name, System] = {}
-    """The versions of the feature. `logged`, the outputs in the logs, needs no entry."""
+    """The versions of the feature. `logged`, the outputs in the logs, needs no entry.
+
+    A list under `model` or `prompt` stands for a system for each combination.
+    """
     judges: dict[Name, Judge] = {}
     """What labels outputs. A model's name may stand alone."""
     labels: Table | None = None
@@ -74,11 +79,24 @@ class Config(Section):
                 )
         return rubric
 
-    @field_validator("systems")
+    @field_validator("systems", mode="wrap")
     @classmethod
-    def _logged_is_reserved(cls, systems: dict[str, System]) -> dict[str, System]:
-        if LOGGED in systems:
+    def _with_lists_expanded(cls, written: Any, validated: ValidatorFunctionWrapHandler) -> Any:
+        """Each combination is validated under the name that was written, so that a fault is reported at its line."""
+        if not isinstance(written, dict):
+            return validated(written)
+        if LOGGED in written:
             raise KeyProblem(LOGGED, f'"{LOGGED}" stands for the outputs in the logs. Give this system another name.')
+        members = {name: combinations(name, entry) for name, entry in written.items()}
+        systems = {}
+        for name, first in validated({name: next(iter(each.values())) for name, each in members.items()}).items():
+            for member, entry in members[name].items():
+                if member == name:
+                    systems[name] = first
+                elif member in written or member in systems:
+                    raise KeyProblem(name, f"it stands for {member}, and another system has that name. Rename one.")
+                else:
+                    systems[member] = validated({name: entry})[name].as_listed_under(name)
         return systems
 
     @model_validator(mode="after")
@@ -96,6 +114,18 @@ class Config(Section):
         if self.predictions and (names := [name for name, system in self.systems.items() if system.repeats > 1]):
             raise KeyProblem("systems", f"{names[0]} has repeats, and an item takes one prediction. Remove them.")
         return self
+
+    def members(self, name: str) -> list[str]:
+        """The systems that an entry with lists stands for. Any other name has none."""
+        return [member for member, system in self.systems.items() if system.listed_under == name]
+
+    def refuse_list(self, name: str) -> None:
+        """Raise if the name stands for several systems, where one is needed."""
+        if members := self.members(name):
+            raise EvalpipeError(
+                f"{name} lists models or prompts, and one system is needed here. Name {either(members)}; "
+                f"`evalpipe choose {name}` picks among them."
+            )
 
     @property
     def anchored(self) -> dict[str, Dimension]:

@@ -61,6 +61,7 @@ def resolve_system(workspace: Workspace, name: str, *, fresh: bool = False) -> S
     if name == LOGGED:
         return System(LOGGED, LOGGED, digest(LOGGED), dict.fromkeys(ELEMENTS, "as logged"))
     if name not in workspace.config.systems:
+        workspace.config.refuse_list(name)
         known = [*workspace.config.systems, LOGGED]
         raise EvalpipeError(f'There is no system "{name}" in {CONFIG_FILE}. {suggest(name, known)}')
     config, where = workspace.config.systems[name], f"systems.{name}"

@@ -65,6 +65,7 @@ def _find_system(history: History, name: str) -> System:
         return resolve_system(workspace, name)
     if matches := [system for system in history.systems.values() if name in (system.system_id, system.name)]:
         return matches[-1]
+    workspace.config.refuse_list(name)
     known = [*workspace.config.systems, LOGGED, *(row["tag"] for row in history.decisions if row["tag"])]
     raise EvalpipeError(
         f'"{name}" is no system in {CONFIG_FILE}, system_id, decision_id or release tag. {suggest(name, known)}'

@@ -48,6 +48,7 @@ def newest(workspace: Workspace, subject: str | None) -> StoredDecision:
         if subject is None or subject in (candidate.name, candidate.system_id, tag, stored.decision_id):
             return stored
         known |= dict.fromkeys(filter(None, (candidate.name, tag)))
+    workspace.config.refuse_list(subject or "")
     if subject is None or subject in workspace.config.systems or not known:
         on = f" on {subject}" if subject else ""
         raise EvalpipeError(f"There is no decision{on} to report yet. Run `evalpipe gate {subject or 'CANDIDATE'}`.")
