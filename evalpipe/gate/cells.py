@@ -25,6 +25,8 @@ _MAIN_PART = 1 - 2 * _SMALL_PART
 _LEAST_ROUND = 16
 # A drop in a few long sessions cannot block. One that is this certain among their requests does not pass either.
 _CERTAIN_IN_THE_LOGS = 1e-4
+_FIRST_PAIRS = 60
+_SMALL_STEP = 0.3
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,20 @@ class Cells:
         open_cells = [place for place in self._bets if self._is_open(place)]
         if not (open_cells or self.follow_ups) or self._blocks():
             return {}
-        due = self._due(open_cells, haste=1)
+        open_cells, haste = self._likeliest_to_block(open_cells) if self.evidence.proof_share < 1 else (open_cells, 1)
+        due = self._due(open_cells, haste)
         if 0 < (size := sum(map(len, due.values()))) < _LEAST_ROUND:
-            due = self._due(open_cells, haste=_LEAST_ROUND / size)
+            due = self._due(open_cells, haste * _LEAST_ROUND / size)
         return due
+
+    def _likeliest_to_block(self, open_cells: list[Place]) -> tuple[list[Place], float]:
+        """Among several candidates many are worse, so rounds are smaller where that may put one out early.
+
+        The cells that look worse go on alone. Until one does, the overall cells take their first pairs alone.
+        """
+        suspects = [place for place in open_cells if self._bets[place].looks_worse and self._is_over_delta(place)]
+        just_begun = [place for place in open_cells if place[0] == 0 and self._bets[place].read < _FIRST_PAIRS]
+        return (suspects or just_begun, _SMALL_STEP) if suspects or just_begun else (open_cells, 1)
 
     def _due(self, open_cells: Collection[Place], haste: float) -> dict[str, set[str]]:
         wanted: list[tuple[str, Integers]] = [(group.dimension, group.next_items) for group in self.follow_ups]

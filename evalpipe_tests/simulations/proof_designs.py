@@ -26,6 +26,8 @@ class Run:
     decision: Decision
     pairs: int
     rounds: int
+    asked: np.ndarray
+    """By dimension and item, whether the pair was judged."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ def gate(design, queues, scores, *, staged=False, proof_share=1.0):
         items, outputs = [queues.items[place] for place in reached], [Output("text")] * len(reached)
         evidence = Evidence(items, design.slices, pairs, [], outputs, queues, proof_share=proof_share)
         if not (due := next_round(evidence, design.policy)):
-            return Run(decide(evidence, design.policy), sum(int(flags.sum()) for flags in asked.values()), rounds)
+            judged = np.array(list(asked.values()))
+            return Run(decide(evidence, design.policy), int(judged.sum()), rounds, judged)
         for name, item_ids in due.items():
             asked[name][[places[item_id] for item_id in item_ids]] = True
     raise AssertionError("The rounds did not end.")
