@@ -142,6 +142,7 @@ STEPS = (
     Step("check old"),
     Step("score old"),
     Step("gate worse --junit out/junit.xml", 1),
+    Step("choose worse new --by tone"),
     Step("gate new --release v1.0"),
     Step("compare new worse"),
     Step("labels export --rater a --size 10"),

@@ -11,6 +11,7 @@ from evalpipe.api.results import (
     Agreement,
     Backfilled,
     Checked,
+    Choice,
     Comparison,
     Decision,
     Estimate,
@@ -29,7 +30,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import power as power_step
 from evalpipe.judging.run import retire as retire_step
 from evalpipe.maintenance.run import catalogue as catalogue_step
-from evalpipe.pipeline.commands import backfilling, comparing, evaluate, judges, task_set
+from evalpipe.pipeline.commands import backfilling, choosing, comparing, evaluate, judges, task_set
 from evalpipe.pipeline.commands import monitor as monitoring
 from evalpipe.pipeline.commands import shadow as shadowing
 from evalpipe.store.workspace import Workspace
@@ -38,6 +39,7 @@ __all__ = [
     "Agreement",
     "Backfilled",
     "Checked",
+    "Choice",
     "Comparison",
     "Decision",
     "Estimate",
@@ -55,6 +57,7 @@ __all__ = [
     "backfill",
     "catalogue",
     "check",
+    "choose",
     "compare",
     "estimate",
     "freeze",
@@ -157,6 +160,23 @@ def estimate(
     return Estimate(
         evaluate.gate(workspace, candidate, baseline, judge, release, staged=staged, fresh=fresh, dry_run=True)
     )
+
+
+def choose(
+    *candidates: str,
+    by: str = "cost",
+    baseline: str | None = None,
+    judge: str | None = None,
+    delta: float | None = None,
+    delta_group: float | None = None,
+    max_cost: float | None = None,
+    project: str | Path = ".",
+) -> Choice:
+    """The cheapest candidate that is shown to be no worse than the baseline. `by` may be "latency" or a dimension."""
+    if not all(isinstance(name, str) for name in candidates):
+        raise EvalpipeError('Give each candidate as an argument of its own, as in choose("a", "b") or choose(*names).')
+    workspace = _loaded(project).with_deltas(delta, delta_group)
+    return Choice(choosing.choose(workspace, candidates, by, baseline, judge, max_cost=max_cost))
 
 
 def shadow(

@@ -157,6 +157,26 @@ class Decision(_WithChecks):
         return verdict_markdown(from_json(ShadowResult if "shadow" in self.details else GateResult, self.details))
 
 
+class Choice(_Paid):
+    chosen = _Key[str | None]()
+    verdict = _Key[Verdict]()
+    proven = _Key[bool]()
+    """Whether the chosen candidate is shown to be within every tolerance."""
+    claim = _Key[str]()
+
+    @property
+    def candidates(self) -> pl.DataFrame:
+        """The most wanted comes first. One that was not gated has no verdict."""
+        figures = dict.fromkeys(("cost_per_task_usd", "p95_latency_ms", "score"), float)
+        return frame_of(self.details["candidates"], None, name=str, verdict=str, proven=bool, **figures, reason=str)
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """The overall cells of the candidates that were judged."""
+        rows = [cell | {"name": entry["name"]} for entry in self.details["candidates"] for cell in entry["cells"]]
+        return frame_of(rows, Cell, name=str)
+
+
 class ShadowDecision(Decision):
     @property
     def failure_rates(self) -> pl.DataFrame:

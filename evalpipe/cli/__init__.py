@@ -14,6 +14,7 @@ import typer
 from evalpipe.cli import (
     backfill,
     check,
+    choose,
     compare,
     demo,
     evaluate,
@@ -51,6 +52,7 @@ for _command in (
     evaluate.score,
     evaluate.power,
     evaluate.gate,
+    choose.choose,
     shadow.shadow,
     compare.compare,
     label.label,

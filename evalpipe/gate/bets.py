@@ -98,9 +98,14 @@ class Bets:
         return self.read >= self.length
 
     @property
+    def takes_interval(self) -> bool:
+        """Whether the interval at its end may give the proof. It is too narrow at the level of one among several."""
+        return self.is_short and self.proof_share == 1
+
+    @property
     def proof_level(self) -> float:
         """A short queue shares the chance of a false proof between its safe bet and the interval at its end."""
-        return FALSE_PROOFS * self.proof_share / (2 if self.is_short else 1)
+        return FALSE_PROOFS * self.proof_share / (2 if self.takes_interval else 1)
 
     @property
     def is_safe(self) -> bool:

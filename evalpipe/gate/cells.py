@@ -181,7 +181,7 @@ class Cells:
     def _bound_at_end(self, place: Place) -> float:
         """At the end of a short queue, the interval on all of its pairs gives a bound too. Elsewhere this is 1."""
         bets = self._bets[place]
-        return max(tidy(-self._lowest_changes[place]), 0.0) if bets.is_short and bets.at_end else 1.0
+        return max(tidy(-self._lowest_changes[place]), 0.0) if bets.takes_interval and bets.at_end else 1.0
 
     @cached_property
     def _lowest_changes(self) -> Floats:

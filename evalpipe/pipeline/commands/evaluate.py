@@ -86,27 +86,32 @@ def gate(
     with listed_once():
         request = ask(workspace, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
         plan = Plan(request)
-        result = plan.stored_result
+        _ = plan.stored_result
     if dry_run:
         return plan.cost()
     if fresh:
         _start_afresh([request.candidate, request.baseline], release)
-    if result is None and (result := plan.decided_without_a_run()):
-        from evalpipe.maintenance.run import catalogue
-
-        catalogue.keep_current(workspace)
-    if result is None:
-        from evalpipe.pipeline import runs
-
-        result = runs.gate(request, usage := CallUsage.within(max_cost))
-        spending = Spending.of(usage)
-    else:
-        spending = Spending.nothing(result.outputs + result.judgments)
+    result = verdict(plan, usage := CallUsage.within(max_cost))
     if html:
         from evalpipe.report.run import report
 
         report.write(workspace, report.giving(request, result), html)
-    return Paid(result, spending)
+    return Paid(result, Spending.of(usage))
+
+
+def verdict(plan: Plan, usage: CallUsage) -> GateResult:
+    """Give the verdict from the store if it can be, and otherwise launch a run."""
+    result = plan.stored_result
+    if result is None and (result := plan.decided_without_a_run()):
+        from evalpipe.maintenance.run import catalogue
+
+        catalogue.keep_current(plan.request.workspace)
+    if result is None:
+        from evalpipe.pipeline import runs
+
+        return runs.gate(plan.request, usage)
+    usage.reused += result.outputs + result.judgments
+    return result
 
 
 def _trial(workspace: Workspace, system: str, fresh: bool) -> Trial:

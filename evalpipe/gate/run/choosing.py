@@ -1,0 +1,108 @@
+"""The requests that a choice makes to the gate, and what the store holds on each candidate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from evalpipe.config.project import CONFIG_FILE
+from evalpipe.errors import EvalpipeError, either
+from evalpipe.gate import choice
+from evalpipe.gate.budgets import measure_budgets
+from evalpipe.gate.choice import COST, LATENCY, Candidate, Measured
+from evalpipe.gate.evidence import Evidence
+from evalpipe.gate.result import GateResult
+from evalpipe.gate.run import release_rules, scoring
+from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.judging.judge import Judge
+from evalpipe.judging.run.judges import resolve_judge
+from evalpipe.store.workspace import Workspace
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import Trial, baseline_of, trial_of
+from evalpipe.tasksets.run import task_sets
+
+
+@dataclass(frozen=True)
+class ChoiceRequest:
+    candidates: dict[str, Trial]
+    """By name. No two are the same system, and none is the baseline."""
+    baseline: Trial
+    judge: Judge | None
+    by: str
+    notes: Sequence[str]
+
+    @classmethod
+    def of(cls, workspace: Workspace, names: Sequence[str], by: str, baseline: str | None, judge: str | None) -> Self:
+        """A name that lists models or prompts stands for all its combinations."""
+        if not names:
+            raise EvalpipeError(f"There is nothing to choose among. Name some of the systems in {CONFIG_FILE}.")
+        task_set, resolved_judge = task_sets.load(workspace), resolve_judge(workspace, judge)
+        _require_measure(workspace, by, resolved_judge)
+        baseline_trial, notes = baseline_of(task_set, baseline), []
+        by_id = {baseline_trial.system.system_id: baseline_trial}
+        members = (member for given in names for member in workspace.config.members(given) or [given])
+        for name in dict.fromkeys(members):
+            trial = trial_of(task_set, name)
+            if (same := by_id.setdefault(trial.system.system_id, trial)) is not trial:
+                other = "the baseline" if same is baseline_trial else same.system.name
+                notes.append(f"{name} is left out, as it is the same system as {other}.")
+        trials = list(by_id.values())[1:]
+        if not trials:
+            raise EvalpipeError(
+                f"Every candidate is the same system as the baseline {baseline_trial.system.name}. "
+                "Name other systems, or another baseline with --baseline."
+            )
+        # A past system, given by its id, may have the name of a present one.
+        named = {trial.system.name if trial.callable else trial.system.system_id: trial for trial in trials}
+        if looser := release_rules.loosened_for_the_run(workspace):
+            notes.append(f"This run is on looser terms than {CONFIG_FILE}: {'; '.join(looser)}.")
+        return cls(named, baseline_trial, resolved_judge, by, notes)
+
+    @property
+    def ranking_judge(self) -> Judge | None:
+        """The judge that must score every candidate before they can be put in order, if one must."""
+        return None if self.by in (COST, LATENCY) else self.judge
+
+    def gate_request(self, name: str) -> GateRequest:
+        """It is staged, unless the core has been judged anyway."""
+        request = GateRequest.of(self.candidates[name], self.baseline, self.judge, staged=not self.ranking_judge)
+        return replace(request, proof_share=choice.proof_share(len(self.candidates)))
+
+    def candidate(self, name: str) -> Candidate:
+        """Read what it is ranked by from the store."""
+        trial, score = self.candidates[name], None
+        for cell in scoring.summary(trial, self.judge).cells if self.ranking_judge else ():
+            if isinstance(cell, scoring.JudgedCell) and (cell.dimension, cell.scope) == (self.by, "overall"):
+                score = choice.if_known(cell.score, cell.items, cell.total)
+        return Candidate(**vars(replace(measured(trial), name=name)), score=score)
+
+
+def measured(trial: Trial) -> Measured:
+    """Give the same figures that the gate holds to its budgets."""
+    task_set, stored = trial.task_set, [outputs.load(draw) for draw in trial.draws]
+    first, *later = ([repeat.get(item.item_id) for item in task_set.items] for repeat in stored)
+    evidence = Evidence(task_set.items, task_set.slices, {}, [], first, later_repeats=later)
+    budgets = measure_budgets(evidence, trial.workspace.config.gate)
+    figures = {budget.name: choice.if_known(budget.measured, budget.known, budget.total) for budget in budgets}
+    return Measured(
+        name=trial.system.name,
+        system_id=trial.system.system_id,
+        cost_per_task_usd=figures["cost_per_task_usd"],
+        p95_latency_ms=figures["p95_latency_ms"],
+    )
+
+
+def with_verdict(candidate: Candidate, result: GateResult) -> Candidate:
+    return replace(
+        candidate,
+        verdict=result.verdict,
+        proven=result.proven,
+        claim=result.claim,
+        reason=result.reasons[0].message if result.reasons else None,
+        cells=tuple(cell for cell in result.cells if cell.scope == "overall"),
+    )
+
+
+def _require_measure(workspace: Workspace, by: str, judge: Judge | None) -> None:
+    measures = [COST, LATENCY, *(name for name in workspace.config.rubric if judge and name not in judge.retired)]
+    if by not in measures:
+        raise EvalpipeError(f'Candidates cannot be chosen by "{by}". Give --by {either(dict.fromkeys(measures))}.')
