@@ -8,15 +8,15 @@ from scipy.stats import binom
 from evalpipe import api
 from evalpipe.config.rules import Policy
 from evalpipe.gate import choice
-from evalpipe.gate.evidence import Evidence, Pairs
-from evalpipe.gate.rule import decide
-from evalpipe.tasksets.output import Output
-from evalpipe_tests.simulations.gate_designs import Design
 from evalpipe.gate.choice import Candidate, Measured
 from evalpipe.gate.decision import Cell
+from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.rule import decide
 from evalpipe.gate.run.choosing import ChoiceRequest
+from evalpipe.tasksets.output import Output
 from evalpipe_tests import drafter
 from evalpipe_tests.folders import Folder
+from evalpipe_tests.simulations.gate_designs import Design
 
 APP = """
 def system(name, cost_usd, is_good=lambda number: number % 10):
