@@ -36,7 +36,7 @@ def print_choice(terminal: Terminal, paid: Paid[Choice]) -> None:
 
 def print_choice_estimate(terminal: Terminal, estimate: CostEstimate) -> None:
     print_estimate(terminal, estimate)
-    terminal.say("That puts the candidates in order. Each that is gated adds about `gate NAME --staged --dry-run`.")
+    terminal.say("The sure calls put the candidates in order. Likely adds one gate, and largest a whole gate for each.")
 
 
 def _print_table(terminal: Terminal, choice: Choice) -> None:

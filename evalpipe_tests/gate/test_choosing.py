@@ -220,6 +220,17 @@ def test_a_choice_on_short_logs_says_that_it_is_not_proven_and_a_set_tolerance_m
 
 
 @pytest.mark.outside
+@pytest.mark.parametrize("by", ["cost", "tone"])
+def test_the_calls_lie_between_the_sure_and_the_largest_of_a_dry_run(priced, by):
+    typed = ("choose", "poor", "cheap", "best", "--by", by)
+    foreseen = priced.json(*typed, "--dry-run")
+    made = priced.json(*typed)["calls"]
+    for role, sure in foreseen["calls"].items():
+        assert sure < foreseen["likely"]["calls"][role] < foreseen["largest"]["calls"][role]
+        assert sure < made[role] < foreseen["largest"]["calls"][role]
+
+
+@pytest.mark.outside
 def test_one_limit_covers_all_candidates_and_the_next_run_goes_on(priced):
     typed = ("choose", "cheap", "best")
     core = priced.json(*typed, "--dry-run")["calls"]["system"] // 2

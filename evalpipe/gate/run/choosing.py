@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from evalpipe.calls.spending import CostEstimate, ForeseenCalls, GateEstimate
+from evalpipe.calls.usage import Estimate, total_cost
 from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.gate import choice
@@ -13,12 +15,15 @@ from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run import release_rules, scoring
 from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial, baseline_of, trial_of
 from evalpipe.tasksets.run import task_sets
+
+_ROLES = ("system", "judge")
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,20 @@ class ChoiceRequest:
                 score = choice.if_known(cell.score, cell.items, cell.total)
         return Candidate(**vars(replace(measured(trial), name=name)), score=score)
 
+    def estimate(self) -> GateEstimate:
+        """Ranking the candidates is sure. Likely adds the longest of their gates, and largest every gate in full."""
+        ranking = {name: scoring.estimate(trial.draws, self.ranking_judge) for name, trial in self.candidates.items()}
+        sure = CostEstimate.of({role: sum((own[role] for own in ranking.values()), Estimate()) for role in _ROLES})
+        gates = {name: Plan(self.gate_request(name)).cost() for name in self.candidates}
+        longest = max(gates, key=lambda name: sum(gates[name].likely.calls.values()))
+        # A gate's own figures include the calls that rank its candidate.
+        likely = [gates[name].likely if name == longest else ForeseenCalls.of(own) for name, own in ranking.items()]
+        guessed = [role for role in _ROLES if any(role in gate.guessed for gate in gates.values())]
+        largest = _total([gate.largest for gate in gates.values()])
+        return GateEstimate.with_rounds(
+            replace(sure, guessed=guessed), _total(likely), largest, staged=not self.ranking_judge
+        )
+
 
 def measured(trial: Trial) -> Measured:
     """Give the same figures that the gate holds to its budgets."""
@@ -99,6 +118,14 @@ def with_verdict(candidate: Candidate, result: GateResult) -> Candidate:
         claim=result.claim,
         reason=result.reasons[0].message if result.reasons else None,
         cells=tuple(cell for cell in result.cells if cell.scope == "overall"),
+    )
+
+
+def _total(parts: Sequence[ForeseenCalls]) -> ForeseenCalls:
+    return ForeseenCalls(
+        {role: sum(part.calls[role] for part in parts) for role in _ROLES},
+        total_cost(*(part.cost_usd for part in parts)),
+        sum(part.pairs or 0 for part in parts) or None,
     )
 
 

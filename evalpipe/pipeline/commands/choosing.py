@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evalpipe.calls.spending import CostEstimate, Paid, Spending
-from evalpipe.calls.usage import CallUsage, Estimate
+from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.choice import Candidate, Choice, choice_of, gated_in_order
 from evalpipe.gate.run import scoring
 from evalpipe.gate.run.assessment import is_blocked
@@ -29,7 +29,7 @@ def choose(
 ) -> Paid[Choice] | CostEstimate:
     request, usage = ChoiceRequest.of(workspace, names, by, baseline, judge_name), CallUsage.within(max_cost)
     if dry_run:
-        return _estimate(request)
+        return request.estimate()
 
     def gated(candidate: Candidate) -> Candidate:
         return with_verdict(candidate, evaluate.verdict(Plan(request.gate_request(candidate.name)), usage))
@@ -58,8 +58,3 @@ def _measure(trial: Trial, judge: Judge | None, usage: CallUsage) -> None:
         runs.score(trial, judge, usage)
     else:
         runs.check(trial, usage)
-
-
-def _estimate(request: ChoiceRequest) -> CostEstimate:
-    each = [scoring.estimate(trial.draws, request.ranking_judge) for trial in request.candidates.values()]
-    return CostEstimate.of({role: sum((calls[role] for calls in each), Estimate()) for role in each[0]})
