@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from evalpipe_tests.simulations import banking_figures
+
 pytestmark = pytest.mark.outside
 
 DIMENSIONS = ("relevance", "coherence", "empathy", "surprise", "engagement", "complexity")
@@ -29,6 +31,15 @@ def test_banking77_is_frozen_by_intent_as_it_is(folder, shared_data):
     assert {(item["input"], item["intent"]) for item in items} <= published
     folder.configure(systems={"v1": {"model": "openai/any"}})
     assert "no baseline" in folder.error("gate", "v1")
+
+
+def test_on_banking77_the_gate_agrees_with_the_true_accuracies_of_real_classifiers(folder, shared_data, tmp_path):
+    accuracies = banking_figures.write_project(folder, shared_data / "banking77/queries.csv")
+    assert accuracies["svm"] - accuracies["bayes"] > 0.05
+    answers = banking_figures.gates(folder, tmp_path.parent / f"{tmp_path.name}-gated", seed=0)
+    assert (answers["bayes", "svm"]["verdict"], answers["svm", "bayes"]["proven"]) == ("block", True)
+    for (candidate, baseline), answer in answers.items():
+        assert answer["cells"][0]["bound"] >= accuracies[baseline] - accuracies[candidate]
 
 
 def test_hanna_blocks_hint_against_gpt2_on_coherence_and_not_the_reverse(folder, shared_data):
