@@ -75,7 +75,7 @@ def gate(
     delta: Delta = None,
     delta_group: DeltaGroup = None,
     staged: Annotated[
-        bool, typer.Option("--staged", help="Stop judging a cell once it does not look worse. A release judges all.")
+        bool, typer.Option("--staged", help="Stop judging as soon as the rule allows, in the core too.")
     ] = False,
     fresh: Fresh = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report there.")] = None,

@@ -91,7 +91,7 @@ def _print_rotation(terminal: Terminal, rotation: Rotation) -> None:
     print_foreseen(terminal, {"likely": rotation.proof.likely, "largest": rotation.proof.largest})
     if rotation.still_short:
         named = rotation.still_short[:_MOST_SHOWN] + ["others"] * bool(rotation.still_short[_MOST_SHOWN:])
-        terminal.say(f"\nOnly more traffic can fill the queues of {either(named, 'and')}.", "yellow")
+        terminal.say(f"\nStill too short after that: {either(named, 'and')}.", "yellow")
 
 
 def _how_often(proof: Proof) -> str:

@@ -94,6 +94,7 @@ def test_the_command_ends_with_status_2_in_the_reserve_and_the_next_pays_only_fo
     assert not folder.sql("select * from decisions")
     foreseen, answer = folder.json("gate", "same", "--dry-run"), folder.json("gate", "same")
     assert answer["proven"]
+    assert foreseen["likely"]["cost_usd"] == pytest.approx(answer["cost_usd"], rel=0.5)
     assert answer["calls"]["system"] + answer["calls"]["judge"] == len(endpoint.requests) - paid
     for role in ("system", "judge"):
         assert foreseen["calls"][role] <= answer["calls"][role] <= foreseen["largest"]["calls"][role]

@@ -31,6 +31,7 @@ from evalpipe.tasksets.run.task_sets import TaskSet
 
 # The room in the logs is known only roughly, so a queue must stand to grow by this much for a rotation to be advised.
 _WORTH_ROTATING = 1.1
+_MOST_STAND_INS = 50_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class Rotation:
     """The keys to set in evalpipe.yaml before `rotate`, as in `gate.delta`."""
     proof: Proof
     still_short: list[str]
-    """The groups that the logs cannot fill."""
+    """The groups whose queues would still be too short."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,10 +166,12 @@ def _with_requests(cell: ProofCell, growth: float, requests: int) -> ProofCell:
 
 
 def _stand_ins(task_set: TaskSet, added: Mapping[str, int]) -> Iterator[Item]:
-    """Yield a copy of an item for each request that a rotation would add."""
+    """Yield a copy of an item for each request that a rotation would add, up to as many as can be rehearsed."""
     models = [*task_set.reserve, *(item for item in task_set.items if item.subset == "rotating")]
+    share = min(_MOST_STAND_INS / sum(added.values()), 1)
     for stratum, count in added.items():
-        for number, model in enumerate(islice(cycle(item for item in models if item.stratum == stratum), count)):
+        alike = cycle(item for item in models if item.stratum == stratum)
+        for number, model in enumerate(islice(alike, math.ceil(count * share))):
             copy = replace(model, item_id=f"further {stratum} {number}", subset="reserve", request_id=None)
             yield replace(copy, input_digest=None, session_digest=None)
 
