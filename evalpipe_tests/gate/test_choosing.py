@@ -15,6 +15,7 @@ from evalpipe.gate.rule import decide
 from evalpipe.gate.run.choosing import ChoiceRequest
 from evalpipe.tasksets.output import Output
 from evalpipe_tests import drafter
+from evalpipe_tests.endpoint import Endpoint
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.simulations.gate_designs import Design
 
@@ -238,3 +239,16 @@ def test_one_limit_covers_all_candidates_and_the_next_run_goes_on(priced):
     assert "Stopped at the spending limit" in priced.error(*typed, "--max-cost", str(core * 0.031))
     assert 0 < priced.json(*typed, "--dry-run")["calls"]["system"] < core / 2
     assert priced.json(*typed)["chosen"] == "cheap"
+
+
+@pytest.mark.outside
+def test_a_list_of_models_is_ranked_by_their_prices(priced):
+    prices = {"large-4.1": 10, "tiny": 0, "small:8b": 1}
+    models = [{"model": f"openai/{name}", "price": {"input": usd, "output": usd}} for name, usd in prices.items()]
+    with Endpoint(lambda request: "bad" if request.body["model"] == "tiny" else "good") as endpoint:
+        priced.configure(systems={"trial": {"model": models, "api_base": endpoint.openai}})
+        result = priced.json("choose", "trial", "--baseline", "logged")
+    assert verdicts(result) == [("trial.tiny", "block"), ("trial.small-8b", "promote"), ("trial.large-4.1", None)]
+    costs = [candidate["cost_per_task_usd"] for candidate in result["candidates"]]
+    assert costs == pytest.approx([0, 110e-6, 1100e-6])
+    assert result["calls"]["system"] == len(endpoint.requests)
