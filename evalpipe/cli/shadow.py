@@ -32,15 +32,14 @@ def shadow(
     with session(context, folder, as_json) as current, for_ci(current.folder, junit, markdown, html) as write_for_ci:
         from evalpipe.calls.spending import CostEstimate
         from evalpipe.pipeline.commands import shadow as operation
-        from evalpipe.report.shadow import print_shadow
-        from evalpipe.report.spending import print_estimate
+        from evalpipe.report.shadow import print_shadow, print_shadow_estimate
 
         page = html and current.folder / html
         result = operation.shadow(
             current.workspace, candidate, baseline, judge_name, html=page, dry_run=dry_run, max_cost=max_cost
         )
         if isinstance(result, CostEstimate):
-            current.show(result, print_estimate)
+            current.show(result, print_shadow_estimate)
             return
         write_for_ci(result.result)
         current.show(result, print_shadow)

@@ -64,7 +64,7 @@ def _shown_digest(case: Case, kind: str) -> str:
     return digest(
         [item.input, dict(item.attributes), case.context, item.reference, output.text or "", output.tool_calls or None],
         # A much-repeated input recurs in the reserve, and is judged afresh each time so that no one label decides.
-        None if kind == "model" and item.subset != "reserve" else item.item_id,
+        None if kind == "model" and not item.is_one_request else item.item_id,
         [item.request_id, case.system_name] if kind == "recorded" else None,
         # The item's own context sets the prompt's order even where the system's takes its place.
         is_long(item) if kind == "model" and output.context is not None else None,

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from evalpipe.calls.spending import Paid
+from evalpipe.calls.spending import CostEstimate, Paid
 from evalpipe.report.cells import figure, group_name
-from evalpipe.report.spending import print_spending
+from evalpipe.report.spending import print_estimate, print_spending
 from evalpipe.report.terminal import Terminal, number
 from evalpipe.report.verdict import print_findings, print_headline
 from evalpipe.shadow.parts import NEWEST
@@ -38,6 +38,11 @@ def print_shadow(terminal: Terminal, paid: Paid[ShadowResult]) -> None:
             terminal.say(f"The newest {shadow.newest:,} requests are also a group of their own.", "dim")
         terminal.say(f"The looks so far have sampled {counted(shadow.sampled, 'request')}.", "dim")
         terminal.line(("Next: ", "bold"), next_step(result))
+
+
+def print_shadow_estimate(terminal: Terminal, estimate: CostEstimate) -> None:
+    print_estimate(terminal, estimate)
+    terminal.say("That is for the look's core. A proof may take more, within shadow.max_requests and --max-cost.")
 
 
 def on_look(result: ShadowResult) -> str:

@@ -52,6 +52,12 @@ class Series:
     sampled: Mapping[str, tuple[int, Part]]
     """By item id, the place in `looks` of the one that first sampled it, and the part that it was in then."""
 
+    def with_further(self, items: Sequence[Item]) -> "Series":
+        """Add items that the last look has come to."""
+        parts = {part.stratum: part for part in self.looks[-1]}
+        further = {item.item_id: (len(self.looks) - 1, parts[item.stratum]) for item in items}
+        return Series(self.looks, {**further, **self.sampled})
+
     def p_values(
         self, earlier: Changes, items: Sequence[Item], pairs: Mapping[str, Pairs]
     ) -> dict[tuple[str, str | None], float]:

@@ -141,7 +141,7 @@ def _calls(
         needs_key = item.replaced and (_may_look_up_values(kind) or _expects_a_name(item))
         keyed = key_digest(key) if key and needs_key else None
         # A much-repeated input recurs in the reserve, and is answered afresh each time so that no one output decides.
-        own = item.item_id if item.subset == "reserve" else kind.config.post_processing and item.item_id
+        own = item.item_id if item.is_one_request else kind.config.post_processing and item.item_id
         after = [seen, keyed, kind.rules.digest, own]
         draw = [repeat, reruns[item.item_id]] if item.item_id in reruns else repeat
         call_key = digest(kind.system.system_id, request, after, draw)

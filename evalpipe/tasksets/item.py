@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 Subset = Literal["rotating", "sealed", "adversarial"]
 """The parts of a task set's items. Its reserve is kept apart from them."""
+IN_SHADOW = "shadow"
+"""The `since_version` of an item that shadow evaluation has sampled, and that no task set holds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,3 +40,8 @@ class Item:
     written_at: datetime | None = None
     written_against: str | None = None
     """The digest of the prompt that an adversarial item was written to break."""
+
+    @property
+    def is_one_request(self) -> bool:
+        """Whether it was drawn as a request, and not as an input. Others may then read the same, and share no call."""
+        return self.subset == "reserve" or self.since_version == IN_SHADOW

@@ -11,7 +11,7 @@ from evalpipe.systems.run.trials import baseline_of
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.drafter import requests
-from evalpipe_tests.endpoint import Endpoint, Reply
+from evalpipe_tests.endpoint import Endpoint, Reply, verdict
 from evalpipe_tests.releasing import release
 
 pytestmark = pytest.mark.outside
@@ -260,6 +260,23 @@ def test_spending_is_capped_in_dollars_and_where_they_are_unknown_in_requests(li
         assert 30 <= len(endpoint.requests) - paid <= 50
 
 
+def test_each_request_of_a_much_repeated_input_has_its_own_calls_and_keeps_them_from_look_to_look(live):
+    """Were one answer or label shared, its luck would count as often as the input came."""
+    rows = requests(300, 1000, language="en")
+    live.write("logs/1.jsonl", rows[:50] + [row | {"input": "hello", "output": "good day"} for row in rows[50:]])
+    with Endpoint(Reply("good")) as system, Endpoint(verdict("held")) as judge:
+        live.configure(
+            systems={"v2": {"model": "openai/writer", "api_base": system.url}},
+            judges={"j1": {"model": "openai/reader", "api_base": judge.url}},
+            shadow={"size": 30, "min_per_group": 10},
+        )
+        first = live.json("shadow", "v2")["shadow"]["sampled"]
+        assert 30 < first == len(system.requests) == len(judge.requests) / 2
+        live.configure(shadow={"size": 60, "min_per_group": 10})
+        later = live.json("shadow", "v2")["shadow"]
+        assert (later["look"], len(system.requests), len(judge.requests)) == (2, later["sampled"], 2 * later["sampled"])
+
+
 def test_the_sample_tells_nothing_of_the_seal_and_is_never_sealed_later(live, tmp_path):
     """Every frozen input is asked again, and a machine without the sealed store draws the very same sample."""
     live.write("logs/1.jsonl", [row | {"id": f"again-{row['id']}"} for row in requests(400)] + requests(100, 1000))
@@ -296,4 +313,4 @@ def test_the_sensor_shadows_a_promoted_candidate_as_logs_arrive_once_it_is_turne
     live.write("logs/3.jsonl", requests(900, 3000))
     assert tick() == 0
     rows = live.sql("select candidate, verdict from shadow_decisions order by decided_at")
-    assert rows == [{"candidate": "no_german", "verdict": verdict} for verdict in ("promote", "block")]
+    assert rows == [{"candidate": "no_german", "verdict": given} for given in ("promote", "block")]

@@ -22,7 +22,7 @@ from evalpipe.store.views import relation
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System
 from evalpipe.tasksets.allocation import Quota
-from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.item import IN_SHADOW, Item
 from evalpipe.tasksets.population import Population
 from evalpipe.tasksets.request_queues import Queued, RequestQueues
 from evalpipe.tasksets.reserve_sizing import queue_lengths
@@ -110,6 +110,7 @@ class Recent:
                 item,
                 item_id=ids[item.item_id],
                 stratum=self._parts[queued.stratum][0].stratum,
+                since_version=IN_SHADOW,
                 input_digest=queued.request.location.input_digest,
                 session_digest=queued.request.session,
             )
@@ -199,7 +200,7 @@ def recent(frozen: TaskSet, system: System, past: Sequence[Sample]) -> Iterator[
 def _mark_newest(connection: Connection, workspace: Workspace, traffic: str) -> None:
     """Give the newest requests of the view `traffic`, whose SQL this is, the attribute NEWEST.
 
-    Where timestamps do not tell, the newest are the last lines of the files that were written last.
+    A request with no timestamp is as new as its file. Of two that are as new, the later line is the newer.
     """
     connection.execute("set variable window_s = ?", [workspace.config.task_set.window_days * 86400])
     connection.execute(f"create temp view in_window as {select('recent_requests')}")
@@ -210,7 +211,8 @@ def _mark_newest(connection: Connection, workspace: Workspace, traffic: str) -> 
     connection.execute(f"""
         create temp table newest_requests as
         select request_id from in_window left join written using (file)
-        order by "timestamp" desc nulls last, modified_ns desc nulls last, file desc, line desc, request_id
+        order by coalesce(epoch("timestamp"), modified_ns / 1e9) desc,
+            modified_ns desc, file desc, line desc, request_id
         limit {newest_count(requests, in_last_days)};
         create or replace temp view traffic as
         select * replace (

@@ -55,7 +55,7 @@ class LookComparison:
 
     def __post_init__(self) -> None:
         self.sample = self.looks[-1]
-        self._series = samples.first_sampled(self.looks)
+        self._series, self._had = samples.first_sampled(self.looks), samples.requests_in(self.looks)
 
     def request(self) -> GateRequest:
         """It has no floor, which guards the frozen set, and no repeats, since more inputs tell more."""
@@ -70,12 +70,12 @@ class LookComparison:
         items = [item for item in self.sample.reserve if item.item_id in item_ids]
         if not items:
             return True
-        had = samples.requests_in(self.looks)
-        if len(had.union(item.request_id or "" for item in items)) > max(len(had), self._max_requests):
+        had = self._had.union(item.request_id or "" for item in items)
+        if len(had) > max(len(self._had), self._max_requests):
             self.is_out_of_room = True
             return False
         self.sample.keep(item_ids)
-        self._series = samples.first_sampled(self.looks)
+        self._series, self._had = self._series.with_further(items), had
         self._take_mirrored(replace(self.candidate, task_set=self._holding(items)))
         return True
 
@@ -85,8 +85,7 @@ class LookComparison:
         return failed | self.sample.pending_ids
 
     def before_judging(self, evidence: Evidence) -> Evidence:
-        failed = {item_id: not output.answered for item_id, output in outputs.load(self._on_earlier.candidate).items()}
-        evidence = self._series.with_errors(evidence, failed, has_failed=self.sample.row["has_failed"])
+        evidence = self._series.with_errors(evidence, self._failed_earlier, has_failed=self.sample.row["has_failed"])
         return replace(evidence, harm_test=self._p_values)
 
     def after_judging(self, evidence: Evidence) -> Evidence:
@@ -127,7 +126,7 @@ class LookComparison:
             sample=sample.version,
             requests=sample.about.requests,
             newest=newest if newest < sample.about.requests else 0,
-            sampled=len(samples.requests_in(self.looks)),
+            sampled=len(self._had),
             new_groups=tuple(sample.row["new_groups"]),
             failure_rates=tuple(rates.failure_rates(sample.items, rates.successes(sample.items, served, answered))),
             latency=tuple(rates.latency_by_size(sample.items, served, answered)),
@@ -155,6 +154,10 @@ class LookComparison:
         held = self._holding(samples.items_in(self.looks[:-1]))
         candidate, baseline = (replace(trial, task_set=held) for trial in (self.candidate, self.baseline))
         return replace(self.request(), candidate=candidate, baseline=baseline)
+
+    @cached_property
+    def _failed_earlier(self) -> dict[str, bool]:
+        return {item_id: not output.answered for item_id, output in outputs.load(self._on_earlier.candidate).items()}
 
     @cached_property
     def _earlier(self) -> Changes:

@@ -22,7 +22,7 @@ from evalpipe.privacy.run.key import bound_key
 from evalpipe.store.contracts import contract, enforce
 from evalpipe.store.store import Record, Store, frame, now, records
 from evalpipe.store.workspace import Workspace
-from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.item import IN_SHADOW, Item
 from evalpipe.tasksets.outcomes import without_outcome
 from evalpipe.tasksets.records import Provenance, StratumRecord, VersionRecord
 from evalpipe.tasksets.removal import reweighted
@@ -238,7 +238,7 @@ def ever_shown(workspace: Workspace, *, with_reserves: bool = True) -> list[Item
 
 
 def shadow_items_of(rows: pl.DataFrame) -> list[Item]:
-    return [Item(**row) for row in records(SHADOW_ITEMS, rows.drop("sample"))]
+    return [Item(**row, since_version=IN_SHADOW) for row in records(SHADOW_ITEMS, rows.drop("sample"))]
 
 
 def items_of(rows: pl.DataFrame) -> list[Item]:
