@@ -10,7 +10,7 @@ from evalpipe.errors import suggest
 
 LOG_FIELDS = (
     "id", "input", "output", "timestamp", "context", "reference", "latency_ms", "cost_usd", "error", "session",
-    "system", "tool_calls", "input_tokens", "output_tokens",
+    "system", "tool_calls", "tools", "input_tokens", "output_tokens",
 )  # fmt: skip
 
 
@@ -30,6 +30,8 @@ class Table(Section):
 class Logs(Table):
     format: Literal["table", "litellm", "otel", "langfuse", "langsmith", "openai"] = "table"
     """`table` has a row for each request. The others are formats of traces."""
+    turns: Literal["last", "all"] = "last"
+    """With `all`, each assistant turn of a conversation is a request of its own: a step."""
     attributes: dict[Name, Text] = {}
     """DuckDB expressions whose values strata, prompts, checks and conditions may use."""
     where: Text | None = None

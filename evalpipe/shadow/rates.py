@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import orjson
 
+from evalpipe.conversations.messages import tool_calls_in
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.groups import traffic_weights
 from evalpipe.shadow.result import FailureRate, Latency
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
-from evalpipe.traffic.readers.traces.messages import tool_calls_in
 
 Outputs = Sequence[Output | None]
 """Aligned with the items."""

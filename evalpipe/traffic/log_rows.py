@@ -48,6 +48,8 @@ def load_logs(
         fields["id"] = replace(fields["id"], expected=True)
     fields["joined"] = parse_field(connection, "false", "logs.join")
     fields["trace_parts"] = parse_field(connection, "null" if is_table else "trace_parts", "logs.format")
+    needs_turn = not is_table and "output" not in mapping.logs.fields and (only or mapping.logs.turns == "all")
+    fields["turn"] = parse_field(connection, "turn" if needs_turn else "null", "logs.format", expected=False)
     if is_table:
         selected = selects(connection, project, files, fields, only)
     else:

@@ -16,7 +16,7 @@ from evalpipe.traffic.built_in import DERIVED
 from evalpipe.traffic.fields import Field, parse_field
 
 BUILT_IN = ("input_length", "failed")
-_ITEM_ONLY = ("context", "reference", "tool_calls")
+_ITEM_ONLY = ("context", "reference", "tool_calls", "tools")
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from evalpipe.conversations.messages import parsed
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.finder import find
 from evalpipe.store.engine import identifier
 from evalpipe.traffic.fields import KeyPath, fold
 from evalpipe.traffic.name_columns import holds_names
-from evalpipe.traffic.readers.traces.messages import parsed
 from evalpipe.traffic.survey import Survey
 
 # Each field's likely names, the likeliest first.

@@ -1,14 +1,13 @@
 """A request as the logs have it. It is raw, and must be pseudonymised before it goes anywhere."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from evalpipe.conversations.exchange import Exchange, read_exchange
+from evalpipe.conversations.json_text import exact, nested
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.readers.json_lines import mended, too_deep
-from evalpipe.traffic.readers.traces.messages import tool_calls_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,53 +31,26 @@ class Request:
     names: list[str]
 
 
+def exchange_of(row: Mapping[str, Any]) -> Exchange:
+    """A trace's `turn` holds all that followed its input, of which `output` is only the last text."""
+    tool_calls, tools = (nested(exact(row.get(name))) for name in ("tool_calls", "tools"))
+    if row["turn"]:
+        return read_exchange(row["input"], row["turn"], None, tools)
+    return read_exchange(row["input"], row["output"], tool_calls, tools)
+
+
 def request_of(row: dict[str, Any], mapping: LogMapping) -> Request:
-    output, tool_calls = _reply(row["output"])
+    exchange = read_exchange(row["input"], row["output"], nested(exact(row["tool_calls"])))
     return Request(
-        input=_messages(row["input"]) or row["input"],
-        output=output,
-        tool_calls=tool_calls_in(_nested(_parsed(row["tool_calls"]))) or tool_calls,
-        context=_nested(_parsed(row["context"])),
-        reference=_parsed(row["reference"]),
-        error=row["error"],
-        attributes={name: _parsed(row[f"attribute_{index}"]) for index, name in enumerate(mapping.attributes)},
-        names=list(_texts([_nested(_parsed(row[f"name_{index}"])) for index in range(len(mapping.names))])),
+        input=exchange.input,
+        output=exchange.text,
+        tool_calls=exchange.tool_calls,
+        context=nested(exact(row["context"])),
+        reference=exact(row["reference"]),
+        error=row["error"] or exchange.error,
+        attributes={name: exact(row[f"attribute_{index}"]) for index, name in enumerate(mapping.attributes)},
+        names=list(_texts([nested(exact(row[f"name_{index}"])) for index in range(len(mapping.names))])),
     )
-
-
-def _parsed(as_json: str | None) -> Any:
-    # An integer too long for 64 bits is an identifier.
-    whole = lambda digits: int(digits) if len(digits) < 19 else digits  # noqa: E731
-    return None if as_json is None else json.loads(as_json, parse_constant=lambda _: None, parse_int=whole)
-
-
-def _nested(value: Any) -> Any:
-    """Parse a list or an object that was saved as JSON text, as it must be in a CSV file."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")) and not too_deep(value.encode()):
-        with suppress(ValueError):
-            return _parsed(mended(value.encode()).decode())
-    return value
-
-
-def _messages(text: str) -> list[dict[str, Any]] | None:
-    value = _nested(text)
-    if isinstance(value, list) and all(isinstance(message, dict) and "role" in message for message in value):
-        # Parquet gives every message the keys of all the others.
-        return [
-            {key: part for key, part in message.items() if part is not None or key == "content"} for message in value
-        ]
-    return None
-
-
-def _reply(text: str | None) -> tuple[str | None, list[dict[str, Any]] | None]:
-    message = _nested(text)
-    if (
-        isinstance(message, dict)
-        and message.get("role") == "assistant"
-        and isinstance(message.get("content"), str | None)
-    ):
-        return message.get("content"), message.get("tool_calls") or None
-    return text, None
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -95,14 +67,14 @@ def written_request(cells: Mapping[str, str | None], like: Mapping[str, Any]) ->
     for name, example in like.items():
         with suppress(ValueError):
             if not isinstance(example, str | None) and (written := attributes[name]):
-                attributes[name] = _parsed(written.lower() if isinstance(example, bool) else written)
+                attributes[name] = exact(written.lower() if isinstance(example, bool) else written)
     return Request(
-        input=_messages(text) or text,
+        input=read_exchange(text, None).input,
         output=None,
         tool_calls=None,
-        context=_nested(cells["context"]),
-        reference=_nested(cells["reference"]),
+        context=nested(cells["context"]),
+        reference=nested(cells["reference"]),
         error=None,
         attributes=attributes,
-        names=list(_texts(_nested(cells["names"]))),
+        names=list(_texts(nested(cells["names"]))),
     )

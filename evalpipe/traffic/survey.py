@@ -8,13 +8,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from evalpipe.conversations.exchange import Unreadable
+from evalpipe.conversations.messages import messages_in, parsed
 from evalpipe.errors import EvalpipeError
 from evalpipe.traffic.fields import KeyPath
 from evalpipe.traffic.readers.documents import documents
 from evalpipe.traffic.readers.traces.assembly import row_of
 from evalpipe.traffic.readers.traces.formats import FORMATS
-from evalpipe.traffic.readers.traces.messages import messages_in, parsed
-from evalpipe.traffic.readers.traces.span import MISSHAPEN, Document, Span, Unreadable
+from evalpipe.traffic.readers.traces.span import MISSHAPEN, Document, Span
 from evalpipe.traffic.rows import place
 
 _MOST_FILES = 40

@@ -6,10 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from evalpipe.conversations.json_text import loaded
 from evalpipe.errors import EvalpipeError
 from evalpipe.traffic.files import holds_json, kind_of
 from evalpipe.traffic.readers.cells import Sheet
-from evalpipe.traffic.readers.json_lines import NOT_AN_OBJECT, NOT_JSON, blocks_of, lines_in, loaded
+from evalpipe.traffic.readers.json_lines import NOT_AN_OBJECT, NOT_JSON, blocks_of, lines_in
 
 Numbered = tuple[int, dict[str, Any] | str]
 """A row's number, and the row or else the reason that it cannot be read."""

@@ -8,16 +8,14 @@ from contextlib import suppress
 from io import BufferedIOBase
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 
+from evalpipe.conversations.json_text import MOST_DEPTH, too_deep
 from evalpipe.errors import EvalpipeError
 from evalpipe.traffic.files import GZIP_CUT, MOST_ROW_BYTES, TOO_LONG, Kind, in_batches, kind_of, opened
 
-MOST_DEPTH = 100
 NOT_JSON = "it is not JSON, or is cut short"
 NOT_AN_OBJECT = "it is not a JSON object"
 TOO_DEEP = f"it is nested over {MOST_DEPTH} levels deep"
@@ -27,11 +25,6 @@ Line = tuple[str, int, bytes | str]
 
 _BLOCK_BYTES = 2 << 20
 _BLOCK = pa.schema({"file": pa.string(), "line": pa.int64(), "raw": pa.large_binary(), "fault": pa.string()})
-# Half of a surrogate pair, as left by an application that cut a string in the middle of an emoji.
-_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 _LONE_CR = re.compile(rb"\r[^\r\n]")
 _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*(\{|\]\s*$)")
 _INDENTED_OBJECT = re.compile(rb'\s*\{[ \t]*[\r\n]+\s+"')
@@ -74,40 +67,6 @@ def blocks(lines: Iterable[Line]) -> Iterator[pa.RecordBatch]:
 def lines_in(block: pa.RecordBatch) -> Iterator[Line]:
     """Unpack a batch into its lines."""
     return ((file, line, fault or raw) for file, line, raw, fault in zip(*block.to_pydict().values(), strict=True))
-
-
-def loaded(text: bytes | str) -> Any:
-    """Parse JSON as programs write it, with NaN and lone surrogates. Raise ValueError if it is not JSON."""
-    try:
-        return orjson.loads(text)
-    except ValueError:
-        raw = text.encode() if isinstance(text, str) else text
-        if too_deep(raw):
-            raise
-        return json.loads(mended(raw), parse_constant=lambda _: None)
-
-
-def mended(line: bytes) -> bytes:
-    r"""Replace each lone surrogate, which JSON allows and UTF-8 does not.
-
-    >>> mended(rb'"\udc00 \ud83d\ude00 \\udc00"')
-    b'"\\ufffd \\ud83d\\ude00 \\\\udc00"'
-    """
-    return _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], line)
-
-
-def too_deep(line: bytes) -> bool:
-    """Tell whether the JSON is nested more deeply than a parser should be given.
-
-    >>> too_deep(b"[" * 101), too_deep(b'"' + b"[" * 101 + b'"')
-    (True, False)
-    """
-    return _opens_too_many(line) and _opens_too_many(_STRING.sub(b"", line))
-
-
-def _opens_too_many(line: bytes) -> bool:
-    steps = line.translate(_STEPS, _NOT_BRACKETS)
-    return len(steps) > MOST_DEPTH and bool(np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max() > MOST_DEPTH)
 
 
 def _checked(block: pa.RecordBatch) -> pa.RecordBatch:

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from evalpipe.conversations.messages import messages_in, parsed
 from evalpipe.traffic.readers.traces.exchange import asked
-from evalpipe.traffic.readers.traces.messages import messages_in, parsed
 from evalpipe.traffic.readers.traces.span import Kind, Span
 from evalpipe.traffic.readers.traces.values import amount, first, nested, object_in, text, whole
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from evalpipe.traffic.readers.json_lines import loaded
-from evalpipe.traffic.readers.traces.messages import Message, as_text, messages_in, parsed
+from evalpipe.conversations.json_text import loaded
+from evalpipe.conversations.messages import Message, as_text, messages_in, parsed
 
 _QUESTIONS = (
     "input",

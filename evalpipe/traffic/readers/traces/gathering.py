@@ -12,6 +12,7 @@ import numpy as np
 import orjson
 
 from evalpipe.config.project import Project
+from evalpipe.conversations.exchange import Unreadable
 from evalpipe.traffic.files import matching_files, shown
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.readers.documents import documents
@@ -20,7 +21,7 @@ from evalpipe.traffic.readers.selected import Only
 from evalpipe.traffic.readers.traces.assembly import row_of
 from evalpipe.traffic.readers.traces.formats import FORMATS
 from evalpipe.traffic.readers.traces.index import Index, checksum
-from evalpipe.traffic.readers.traces.span import MISSHAPEN, Document, Span, Unreadable
+from evalpipe.traffic.readers.traces.span import MISSHAPEN, Document, Span
 
 _values = attrgetter(*Span.__slots__)
 

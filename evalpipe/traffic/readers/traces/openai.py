@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from evalpipe.conversations.exchange import Unreadable
+from evalpipe.conversations.messages import messages_in, parsed
 from evalpipe.traffic.readers.traces.exchange import after_last_turn
-from evalpipe.traffic.readers.traces.messages import messages_in, parsed
-from evalpipe.traffic.readers.traces.span import Document, Format, Span, Unreadable
+from evalpipe.traffic.readers.traces.span import Document, Format, Span
 from evalpipe.traffic.readers.traces.values import first, object_in, seconds, text, whole
 
 

@@ -10,10 +10,6 @@ Document = dict[str, Any]
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 
 
-class Unreadable(Exception):
-    """Why a document or a trace is no request. It quotes nothing."""
-
-
 @dataclass(slots=True)
 class Span:
     """What the log does not say is None. Spans of one trace with one id are parts of the same span."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from evalpipe.traffic.readers.json_lines import loaded
+from evalpipe.conversations.json_text import loaded
 
 Message = dict[str, Any]
 
