@@ -18,6 +18,7 @@ rubric:                           # anchors go from worst to best
       neither: It answers neither of them.
       one: It answers exactly one of them.
       both: It answers both of them.
+    worst: neither                # v1 answers only about half of the questions
   warmth:
     question: Does the reply thank the customer, show sympathy and wish them well?
     anchors:
