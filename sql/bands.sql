@@ -7,7 +7,7 @@ with placed as (
 long_sessions as (
     select stratum, session_digest, count(*) as length
     from placed
-    where session_digest is not null
+    where session_digest is not null and not getvariable('has_steps')
     group by stratum, session_digest
     having length >= 16
 ),

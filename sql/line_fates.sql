@@ -26,7 +26,7 @@ select
     case
         -- A trace's input may change when its outermost span arrives, which is the last to end.
         when if(known, unlike_known and coalesce(growth, 0) = 0, unlike_first) then 'clash'
-        when known or repeats then 'duplicate'
+        when known or repeats or is_copy then 'duplicate'
         else 'new'
     end as fate,
     fate = 'duplicate' and known and not repeats and coalesce(growth >= 0, joined) as revisable

@@ -38,11 +38,13 @@ select
     try_cast(numbers[3] as bigint) as input_tokens,
     try_cast(numbers[4] as bigint) as output_tokens,
     (md5_number(getvariable('session_key') || session) >> 65)::bigint as session_digest,
-    session is not null or request_id != id as needs_key,
+    split.steps,
+    session is not null or request_id != id or split.steps is not null as needs_key,
     joined::boolean as joined,
     trace_parts::bigint as trace_parts,
     coalesce(
         fault,
+        split.fault,
         case
             when input is null or input = '[]' or regexp_full_match(input, '\s*') then 'it has no input'
             when year(moment) not between 1970 and 2999 then 'its timestamp is not between 1970 and 2999'

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -14,8 +14,7 @@ REPLY = "reply"
 """The name of a step that calls no tool."""
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """What `traffic` keeps of a step. Of the text there is only `last_words`, to tell the language by."""
 
     place: int

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,6 +14,8 @@ Kind = Literal["session", "id", "mention", "input"]
 
 IDENTIFYING: dict[str, Kind] = {"session_digest": "session", "request_id": "id", "item_id": "id", "id": "id"}
 """The columns that tie a row to a person. Within a row, each one leads to those after it."""
+EVERY_STEP = "#"
+"""After a row's id, this stands for all its steps, even those that are not logged yet."""
 ERASED = "(erased)"
 # A shorter id could be any word or number. An item's id has sixteen characters.
 _LONG_WORD = re.compile(r"[\w-]{12,}")
@@ -35,14 +37,17 @@ class Tombstones:
     def has(self, kind: Kind, value: object) -> bool:
         return bool(self.digests) and self._digest(kind, value) in self.digests
 
-    def condition(self, connection: Connection, columns: Iterable[str]) -> str:
+    def condition(self, connection: Connection, columns: Collection[str]) -> str:
         """Return SQL that is true of a row in which one of these identifying columns has a tombstone."""
         if not self.digests:
             return "false"
         connection.execute("set variable mark_key = ?", [self.key.hex()])
         connection.execute("create or replace temp table marks as select unnest(?) as mark", [list(self.digests)])
         texts = (f"getvariable('mark_key') || ' {IDENTIFYING[name]} ' || {identifier(name)}" for name in columns)
-        tests = (f"left(sha256({text}), 32) in (from marks)" for text in texts)
+        tests = [f"left(sha256({text}), 32) in (from marks)" for text in texts]
+        if "request_id" in columns:
+            of_row = rf"getvariable('mark_key') || ' id ' || regexp_replace(request_id, '#\d+$', '{EVERY_STEP}')"
+            tests.append(f"if(contains(request_id, '#'), left(sha256({of_row}), 32), '') in (from marks)")
         return f"coalesce({' or '.join(tests)}, false)"
 
     def may_be_in(self, json: str) -> bool:

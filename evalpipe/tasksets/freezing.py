@@ -1,5 +1,6 @@
 """Turns picked requests into pseudonymised, weighted items, without sealing any text that is also open."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 
@@ -57,7 +58,14 @@ def placed(
     heavy = {text for text, pick in sides if dominates(pick.sizes[0], quotas[pick.stratum])}
     stay_sealed = kept_sealed.union(last_sealed - heavy)
     open_inputs = {text for text, pick in sides if not pick.sealed}.difference(stay_sealed).union(once_open)
-    picks = [replace(pick, sealed=text not in open_inputs) for text, pick in sides]
+    # A step cannot cross the seal without the rest of its conversation, so it is left out instead.
+    of_session: Counter[int | None] = Counter(item.session_digest for item in items if item.session_digest is not None)
+    staying = [
+        (item, replace(pick, sealed=text not in open_inputs))
+        for item, (text, pick) in zip(items, sides, strict=True)
+        if pick.sealed == (text not in open_inputs) or of_session.get(item.session_digest, 1) == 1
+    ]
+    items, picks = [item for item, _ in staying], [pick for _, pick in staying]
     merged: dict[str, Item] = {}
     for item, pick, (weight, release_weight) in zip(items, picks, weigh(picks, quotas, bands), strict=True):
         content = digest(pick.stratum, item.input, item.context, item.reference, dict(item.attributes))

@@ -13,6 +13,7 @@ from evalpipe.store.bundled import select
 from evalpipe.store.engine import Connection
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.bands import Band
+from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.strata import UNKNOWN, Stratum, Values
 from evalpipe.traffic.fields import pointer
 from evalpipe.traffic.requests import Location
@@ -70,12 +71,15 @@ class Population:
         *,
         moved: bool,
         length_cuts: Sequence[int] | None = None,
+        has_steps: bool = False,
     ) -> None:
-        self._connection = connection
+        self._connection, self._has_steps = connection, has_steps
         self.length_cuts = length_cuts
         """The first draw sets the cuts and they stay, so that `short` means the same in every version."""
         self._strata = tuple(settings.strata)
         connection.execute(f"set memory_limit = '{_MEMORY}'")
+        connection.execute("set variable has_steps = ?", [has_steps])
+        connection.execute("set variable sealed_fraction = ?", [settings.sealed_fraction])
         connection.execute("set variable window_s = ?", [settings.window_days * 86400])
         connection.execute(
             f"create temp macro uniform(x) as ((md5_number('{settings.seed} ' || x) >> 76)::double + 1) / 2 ** 52"
@@ -144,6 +148,15 @@ class Population:
         )
         rows = self._connection.execute(counts, [list(input_digests)]).fetchall() if input_digests else []
         return {(tuple(member), input_digest): requests for member, input_digest, requests in rows}
+
+    def sealed_conversations(self, ever: Sequence[Item], shown: Sequence[Item]) -> set[int] | None:
+        """Return the sessions on the sealed side. It is None unless the requests are steps, of which one gives many."""
+        if not self._has_steps:
+            return None
+        once_sealed = (item.session_digest for item in ever if item.subset == "sealed")
+        hold_digests(self._connection, "once_sealed_sessions", once_sealed)
+        hold_digests(self._connection, "shown_sessions", (item.session_digest for item in shown))
+        return {session for (session,) in self._connection.execute(select("sealed_conversations")).fetchall()}
 
     def candidates(
         self, quotas: Sequence[Quota], spare: int = 0, shown: Iterable[int | None] = ()

@@ -51,6 +51,32 @@ def draw(
     return walk.picks
 
 
+def draw_steps(
+    quotas: Sequence[Quota],
+    ranked: Sequence[Sequence[Candidate]],
+    sealed_sessions: Collection[int | None],
+    held: Sequence[Item],
+    once_open: Collection[int | None],
+) -> list[Pick]:
+    """Fill the quotas with steps, of which a conversation may give many, all on its own side of the seal.
+
+    What a stratum lacks on the open side, it takes on the sealed side.
+    """
+    held_sealed = {item.input_digest for item in held if item.subset == "sealed"}
+    opened, sealed = [], []
+    for stratum, (quota, candidates) in enumerate(zip(quotas, ranked, strict=True)):
+        sides: dict[bool, list[Pick]] = {False: [], True: []}
+        for candidate in candidates:
+            in_the_open = [example for example in candidate.examples if example.session not in sealed_sessions]
+            if candidate.input_digest not in (held_sealed if in_the_open else once_open):
+                pick = Pick((in_the_open or candidate.examples)[0], stratum, not in_the_open, [candidate.requests])
+                sides[pick.sealed].append(pick)
+        opened += sides[False][: quota.open]
+        sealed += sides[True][: quota.sealed + max(quota.open - len(sides[False]), 0)]
+    open_inputs = {pick.request.location.input_digest for pick in opened if pick.request}
+    return opened + [pick for pick in sealed if pick.request and pick.request.location.input_digest not in open_inputs]
+
+
 def weigh(
     picks: Sequence[Pick], quotas: Sequence[Quota], bands: Bands | None = None
 ) -> list[tuple[float | None, float]]:

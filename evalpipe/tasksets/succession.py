@@ -10,7 +10,7 @@ from evalpipe.tasksets.bands import Side, in_order_of_need
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Population
 from evalpipe.tasksets.rotation import dominates, rotate, with_held
-from evalpipe.tasksets.sampling import Bands, Pick, draw
+from evalpipe.tasksets.sampling import Bands, Pick, draw, draw_steps
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,10 @@ def succeed(
             others, bands[stratum], sides, Random(f"{settings.seed} {stratum}")
         )
     last_items = [held.item for held in (*rotation.kept, *rotation.due)]
-    fresh = draw(rotation.wanted, eligible, last_items, once_open)
+    if (sealed_sessions := population.sealed_conversations(ever, shown)) is None:
+        fresh = draw(rotation.wanted, eligible, last_items, once_open)
+    else:
+        fresh = draw_steps(rotation.wanted, eligible, sealed_sessions, last_items, once_open)
     kept = [*rotation.kept, *(reprieved := rotation.reprieved(fresh))]
 
     picks = [*(held.pick for held in kept), *fresh]

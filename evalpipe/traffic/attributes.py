@@ -18,20 +18,20 @@ def label_key(text: str) -> str:
 
 def kept_attributes(connection: Connection, project: Project) -> tuple[str, str]:
     """Return SQL over the staged `attribute_values` for the `attributes` column, and for the `system` column."""
-    names = list(LogMapping.of(project).attributes)
+    mapping = LogMapping.of(project)
+    names, staged = list(mapping.attributes), "logged_steps" if mapping.has_steps else "log_lines where fault is null"
     strata, rules = project.config.task_set.strata, PrivacyRules.of(project)
     *values, system = (
-        _kept(connection, f"attribute_values[{index}]", name, rules, is_stratum=name in strata)
+        _kept(connection, staged, f"attribute_values[{index}]", name, rules, is_stratum=name in strata)
         for index, name in enumerate([*names, "system"], 1)
     )
     pairs = ", ".join(f"{literal(name)}, {value}" for name, value in zip(names, values, strict=True))
     return f"json_object({pairs})::varchar", system
 
 
-def _kept(connection: Connection, column: str, name: str, rules: PrivacyRules, *, is_stratum: bool) -> str:
+def _kept(connection: Connection, staged: str, column: str, name: str, rules: PrivacyRules, *, is_stratum: bool) -> str:
     value_counts = connection.execute(
-        f"select {column}, count(*) from log_lines where fault is null and {column} is not null "
-        f"group by 1 limit {_MOST_VALUES + 1}"
+        f"select {column}, count(*) from (from {staged}) where {column} is not null group by 1 limit {_MOST_VALUES + 1}"
     ).fetchall()
     is_text = len(value_counts) > _MOST_VALUES
     withheld = {

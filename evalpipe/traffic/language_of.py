@@ -13,6 +13,10 @@ def define_language_of(connection: Connection) -> None:
     define_function(connection, "language_of", _languages, texts=1, returns="varchar")
 
 
+def language_of(text: str) -> str | None:
+    code, confidence = language_identifier().classify(text)
+    return code if confidence >= _LEAST_CONFIDENCE else None
+
+
 def _languages(texts: pa.ChunkedArray) -> pa.Array:
-    guesses = (language_identifier().classify(text or "") for text in texts.to_pylist())
-    return pa.array([code if confidence >= _LEAST_CONFIDENCE else None for code, confidence in guesses], pa.string())
+    return pa.array([language_of(text or "") for text in texts.to_pylist()], pa.string())

@@ -7,7 +7,7 @@ from pathlib import Path
 from evalpipe.config.project import Project
 from evalpipe.store.engine import Connection
 from evalpipe.traffic.blanks import define_blanks
-from evalpipe.traffic.built_in import DERIVED
+from evalpipe.traffic.built_in import BY_STEP, DERIVED
 from evalpipe.traffic.fields import Field, parse_field, spelled
 from evalpipe.traffic.files import holds_json
 from evalpipe.traffic.joining import Join, JoinedColumns
@@ -18,6 +18,7 @@ from evalpipe.traffic.readers.json_rows import JsonRows
 from evalpipe.traffic.readers.selected import Only
 from evalpipe.traffic.readers.traces.gathering import request_lines
 from evalpipe.traffic.rows import fill, require_columns, selects
+from evalpipe.traffic.step_function import define_steps_in
 
 # What does not fit is spilled to disk, so that ten times the logs do not take ten times the memory.
 _MEMORY = "384MB"
@@ -48,12 +49,14 @@ def load_logs(
         fields["id"] = replace(fields["id"], expected=True)
     fields["joined"] = parse_field(connection, "false", "logs.join")
     fields["trace_parts"] = parse_field(connection, "null" if is_table else "trace_parts", "logs.format")
-    needs_turn = not is_table and "output" not in mapping.logs.fields and (only or mapping.logs.turns == "all")
+    needs_turn = not is_table and "output" not in mapping.logs.fields and bool(only or mapping.lists_steps)
     fields["turn"] = parse_field(connection, "turn" if needs_turn else "null", "logs.format", expected=False)
     if is_table:
         selected = selects(connection, project, files, fields, only)
     else:
-        selected = JsonRows(connection, fields).selects(blocks(request_lines(project, files, only)))
+        selected = JsonRows(connection, fields).selects(
+            blocks(request_lines(project, files, only, with_turn=needs_turn))
+        )
     if join and any(field.joined for field in fields.values()):
         selected = map(JoinedColumns(connection, join, fields).added_to, selected)
     keep = f"with log_rows as ({_derived(connection, mapping, fields)}) from ({keep})"
@@ -68,8 +71,11 @@ def load_logs(
 def _derived(connection: Connection, mapping: LogMapping, fields: Mapping[str, Field]) -> str:
     if "detected_language" in mapping.derived.values():
         define_language_of(connection)
+    if mapping.lists_steps:
+        define_steps_in(connection, with_language="language" in mapping.by_step.values())
     values = [
         f"coalesce({column}, {spelled(fields[column], f'to_json({DERIVED[name]})')}) as {column}"
         for column, name in mapping.derived.items()
+        if not (mapping.has_steps and name in BY_STEP)
     ]
     return f"select * replace ({', '.join(values)}) from file_rows" if values else "from file_rows"

@@ -12,7 +12,7 @@ from evalpipe.identity import digest
 from evalpipe.privacy.kept import Kept
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.engine import Connection, identifier
-from evalpipe.traffic.built_in import DERIVED
+from evalpipe.traffic.built_in import BY_STEP, DERIVED
 from evalpipe.traffic.fields import Field, parse_field
 
 BUILT_IN = ("input_length", "failed")
@@ -51,17 +51,34 @@ class LogMapping:
         attributes = {name: sql for name, (sql, _) in self.attributes.items()}
         joined = self.logs.join.fields if self.logs.join else {}
         private = self.names, sorted(self.patterns.values()), *([self.kept.identity] if self.kept else [])
-        return digest(self.logs.format, self.logs.fields, self.logs.where, joined, attributes, *private)
+        steps = ["steps"] if self.has_steps else []
+        return digest(self.logs.format, self.logs.fields, self.logs.where, joined, attributes, *private, *steps)
+
+    @property
+    def has_steps(self) -> bool:
+        return self.logs.turns == "all"
 
     @property
     def derived(self) -> dict[str, str]:
         """The built-in attribute that fills each of these columns in rows that have no column of that name."""
         return {f"attribute_{index}": sql for index, (sql, _) in enumerate(self.attributes.values()) if sql in DERIVED}
 
+    @property
+    def lists_steps(self) -> bool:
+        """Whether reading a row needs its steps, to split it or for the attribute `step`."""
+        return self.has_steps or "step" in self.derived.values()
+
+    @property
+    def by_step(self) -> dict[int, str]:
+        """By an attribute's place, the field of a step that it is taken from where rows are split into steps."""
+        named = enumerate(sql for sql, _ in self.attributes.values())
+        return {index: BY_STEP[sql] for index, sql in named if sql in BY_STEP and self.has_steps}
+
     def fields(self, connection: Connection, *, whole: bool) -> Mapping[str, Field]:
         """Return the fields to read from each row: all of them if `whole`, or else those that `traffic` needs."""
         given = self.logs.fields
         unread = set(_ITEM_ONLY) - ({"context"} if "retrieval_hit" in self.derived.values() else set())
+        unread -= {"tool_calls"} if self.lists_steps else set()
         fields = {
             name: parse_field(
                 connection,

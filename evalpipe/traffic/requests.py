@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from evalpipe.conversations.exchange import Exchange, read_exchange
+from evalpipe.conversations.exchange import read_exchange
 from evalpipe.conversations.json_text import exact, nested
+from evalpipe.conversations.steps import as_reference, at_step, steps_of
+from evalpipe.traffic.exchanges import exchange_of
+from evalpipe.traffic.language_of import language_of
 from evalpipe.traffic.mapping import LogMapping
 
 
@@ -31,14 +34,6 @@ class Request:
     names: list[str]
 
 
-def exchange_of(row: Mapping[str, Any]) -> Exchange:
-    """A trace's `turn` holds all that followed its input, of which `output` is only the last text."""
-    tool_calls, tools = (nested(exact(row.get(name))) for name in ("tool_calls", "tools"))
-    if row["turn"]:
-        return read_exchange(row["input"], row["turn"], None, tools)
-    return read_exchange(row["input"], row["output"], tool_calls, tools)
-
-
 def request_of(row: dict[str, Any], mapping: LogMapping) -> Request:
     exchange = read_exchange(row["input"], row["output"], nested(exact(row["tool_calls"])))
     return Request(
@@ -51,6 +46,32 @@ def request_of(row: dict[str, Any], mapping: LogMapping) -> Request:
         attributes={name: exact(row[f"attribute_{index}"]) for index, name in enumerate(mapping.attributes)},
         names=list(_texts([nested(exact(row[f"name_{index}"])) for index in range(len(mapping.names))])),
     )
+
+
+class Steps:
+    """The steps of one row."""
+
+    def __init__(self, row: dict[str, Any], mapping: LogMapping) -> None:
+        self._whole, self._exchange, self._mapping = request_of(row, mapping), exchange_of(row), mapping
+        self._steps = list(steps_of(self._exchange, failed=self._whole.error is not None))
+
+    def request(self, input_digest: int) -> Request | None:
+        """Return the step that has this input, if there is one. Its logged turn is the output and the reference."""
+        if not (step := next((step for step in self._steps if step.input_digest == input_digest), None)):
+            return None
+        exchange, attributes = at_step(self._exchange, step.place), dict(self._whole.attributes)
+        for index, field in self._mapping.by_step.items():
+            if attributes[name := list(attributes)[index]] is None:
+                attributes[name] = language_of(step.last_words) if field == "language" else getattr(step, field)
+        return replace(
+            self._whole,
+            input=exchange.input,
+            output=exchange.text,
+            tool_calls=exchange.tool_calls,
+            reference=as_reference(exchange.turn[0]) if exchange.turn else None,
+            error=self._whole.error if step is self._steps[-1] else None,
+            attributes=attributes,
+        )
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -24,7 +24,7 @@ from evalpipe.store.contracts import tables
 from evalpipe.store.engine import connect
 from evalpipe.store.store import Store, now, records
 from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files
-from evalpipe.store.tombstones import Tombstones, identifying_columns
+from evalpipe.store.tombstones import EVERY_STEP, Tombstones, identifying_columns
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.freezing import plain_input
 from evalpipe.tasksets.removal import reweighted
@@ -143,7 +143,10 @@ def _key(workspace: Workspace) -> bytes:
 
 def _mark_given(workspace: Workspace, tombstones: Tombstones, ids: Sequence[str], sessions: bool) -> int:
     """Add tombstones for the ids. Return how many of them are neither in the store nor forgotten already."""
-    store, stored_ids = workspace.store, list(map(RequestIds(workspace).stored, ids))
+    store, request_ids = workspace.store, RequestIds(workspace)
+    stored_ids = list(map(request_ids.stored, ids))
+    if not sessions and workspace.config.logs and workspace.config.logs.turns == "all":
+        stored_ids = _with_every_step(store, tombstones, [request_ids.split(given)[0] for given in stored_ids])
     if sessions and store.read("log_files")["key_digest"].is_null().all():
         raise EvalpipeError("The logs that were ingested have no sessions. Set logs.fields.session, or give requests.")
     with connect() as connection:
@@ -167,6 +170,16 @@ def _mark_given(workspace: Workspace, tombstones: Tombstones, ids: Sequence[str]
             not_found += not (tombstones.has("session", session) if sessions else tombstones.has("id", request))
     tombstones.add(*(("session", digested) if sessions else ("id", stored_ids)))
     return not_found
+
+
+def _with_every_step(store: Store, tombstones: Tombstones, row_ids: Sequence[str]) -> list[str]:
+    """Mark every step of these rows, as each holds the ones before it. Return a step's id for each row that has one."""
+    of_rows = pl.col("request_id").str.replace(r"#\d+$", "").is_in(list(row_ids))
+    holding = (table for table in tables() if "request_id" in identifying_columns(table))
+    steps = {step for table in holding for step in store.read(table, where=of_rows)["request_id"]}
+    tombstones.add("id", [*steps, *(row_id + EVERY_STEP for row_id in row_ids)])
+    by_row = {step.rpartition("#")[0]: step for step in steps}
+    return [by_row.get(row_id, row_id) for row_id in row_ids]
 
 
 def _stored(store: Store, column: str, values: Sequence[object]) -> set[object]:

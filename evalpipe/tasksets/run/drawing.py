@@ -104,7 +104,8 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
         attributes, cuts = list(LogMapping.of(workspace).attributes), past[-1].about.length_cuts if past else None
         on_outcomes = outcomes.stratify(connection, workspace)
         attributes += [OUTCOME] if workspace.config.predictions else []
-        population = Population(connection, settings, attributes, moved=moved, length_cuts=cuts)
+        has_steps = LogMapping.of(workspace).has_steps
+        population = Population(connection, settings, attributes, moved=moved, length_cuts=cuts, has_steps=has_steps)
         if not any(stratum.distinct for stratum in population.strata):
             raise EvalpipeError("The logs that were ingested are gone, and items are read from them. Put them back.")
         plan = succeed(population, last, ever, settings, shown)
@@ -147,10 +148,9 @@ def _shortfalls(workspace: Workspace, items: Sequence[Item], quotas: Sequence[Qu
     if distinct < size:
         yield f"The logs hold {counted(distinct, 'distinct input')}, fewer than size ({size:,})."
     if len(items) < min(size, distinct):
-        yield (
-            f"The set has {len(items):,} items, as a session gives only one, and so do inputs that differ only in "
-            "personal data."
-        )
+        is_split = LogMapping.of(workspace).has_steps
+        rule = "a conversation is sealed whole" if is_split else "a session gives only one"
+        yield f"The set has {len(items):,} items, as {rule}, and inputs that differ only in personal data are one."
     drawn = {item.stratum for item in items if item.subset == "rotating"}
     if empty := [quota.stratum.name for quota in quotas if quota.stratum.name not in drawn]:
         yield f"No open item stands for {either(empty, 'and')}: its logs are gone, or its sessions gave other items."

@@ -74,10 +74,23 @@ class RequestIds:
         self._workspace = workspace
 
     def stored(self, written: str) -> str:
-        written = written.strip()
+        written, step = self.split(written.strip())
         if self._workspace.config.logs is None or not (re.search(_PERSONAL, written) or self._holds_a_name(written)):
-            return written
-        return "id-" + hashlib.sha256((self._key + written).encode()).hexdigest()[:20]
+            return written + step
+        return "id-" + hashlib.sha256((self._key + written).encode()).hexdigest()[:20] + step
+
+    def split(self, request_id: str) -> tuple[str, str]:
+        """Split a step's id into its row's id and the rest, such as #3. Any other id has no such rest."""
+        logs = self._workspace.config.logs
+        step = re.search(r"#\d+$", request_id) if logs and logs.turns == "all" else None
+        return (request_id[: step.start()], step[0]) if step else (request_id, "")
+
+    def of_row(self, written: str) -> str:
+        """Return the stored id of a row of the logs, which may itself end as a step's does."""
+        logs = self._workspace.config.logs
+        return (
+            self.split(self.stored(written.strip() + "#0"))[0] if logs and logs.turns == "all" else self.stored(written)
+        )
 
     def _holds_a_name(self, written: str) -> bool:
         words = re.findall(_WORD, re.sub(_HUMP, r"\1 \2", written.translate(_TO_PLAIN)))

@@ -130,7 +130,9 @@ def _save_requests(connection: Connection, workspace: Workspace) -> Ingested | N
     connection.execute(f"create or replace temp view line_fates as {line_fates}")
     fates = dict(connection.execute("select fate, count(*) from line_fates group by fate").fetchall())
     clashes = (
-        f"union all select file, line, '{_CLASH}' from line_fates where fate = 'clash'" if "clash" in fates else ""
+        f"union all select distinct file, line, '{_CLASH}' from line_fates where fate = 'clash'"
+        if "clash" in fates
+        else ""
     )
     faults = f"select file, line, fault as reason from log_lines where fault is not null {clashes}"
     connection.execute(f"create or replace temp table faults as from ({faults}) order by file, line")
@@ -138,8 +140,9 @@ def _save_requests(connection: Connection, workspace: Workspace) -> Ingested | N
     first = connection.execute("from faults limit 5").fetchall()
     examples = tuple(f"{place(file, line)}: {reason}" for file, line, reason in first)
     new, duplicates = fates.get("new", 0), fates.get("duplicate", 0)
-    if rejected > MOST_REJECTED * (new + duplicates + rejected):
-        raise _too_many_rejected(workspace, rejected, new + duplicates + rejected, examples)
+    [(lines,)] = connection.execute("select count(*) from log_lines").fetchall()
+    if rejected > MOST_REJECTED * lines:
+        raise _too_many_rejected(workspace, rejected, lines, examples)
     if not known + new:
         raise EvalpipeError("The logs hold no request. Check logs.path, and logs.where if it is set.")
     if new and not add_part(

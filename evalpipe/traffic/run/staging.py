@@ -13,6 +13,8 @@ from evalpipe.traffic.log_rows import load_logs
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.run.ids import define_stored_id
 from evalpipe.traffic.run.overlaps import define_logged_requests
+from evalpipe.traffic.run.steps import split_into_steps
+from evalpipe.traffic.step_function import NO_STEPS, STEPS
 from evalpipe.traffic.times import define_times, settle_times
 
 
@@ -42,13 +44,15 @@ def stage_logs(
     mapped = f"""
         select file, line, content, fault, id, input, output, "timestamp", latency_ms, cost_usd, input_tokens,
                output_tokens, error, session, joined, trace_parts, [{values}] as attribute_values, {wanted} as wanted,
-               [{", ".join(numbers)}]::double[] as measures
+               [{", ".join(numbers)}]::double[] as measures, {STEPS if mapping.has_steps else NO_STEPS} as split
         from {_with_names(names) if names else "log_rows"}
     """
     keep = f"with mapped_rows as ({mapped}) from ({select('log_lines')})"
     notes = load_logs(connection, workspace, files, into="log_lines", keep=keep, check_columns=check_columns, more=more)
     settle_times(connection, "log_lines")
     define_logged_requests(connection, workspace)
+    if mapping.has_steps:
+        split_into_steps(connection, workspace)
     return notes
 
 

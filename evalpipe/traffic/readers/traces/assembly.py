@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from evalpipe.conversations.messages import Message, as_text, parsed, tool_calls_in
-from evalpipe.traffic.readers.traces.exchange import answered, asked, last_turn, retrieved, said
+from evalpipe.traffic.readers.traces.exchange import after_last_turn, answered, asked, last_turn, retrieved, said
 from evalpipe.traffic.readers.traces.span import Span
 from evalpipe.traffic.readers.traces.values import nested
 
@@ -14,7 +14,7 @@ _AIDS = ("tool", "retriever", "embedding")
 _MOST_ANCESTORS = 200
 
 
-def row_of(request_id: str | None, parts: Iterable[Span]) -> dict[str, Any] | None:
+def row_of(request_id: str | None, parts: Iterable[Span], *, with_turn: bool = False) -> dict[str, Any] | None:
     """Make a request's row, or return None for a trace that has nothing to do with a model, such as a health check."""
     trace = _Trace(parts)
     spans = trace.spans
@@ -38,6 +38,7 @@ def row_of(request_id: str | None, parts: Iterable[Span]) -> dict[str, Any] | No
         if searches
         else None,
         "tool_calls": trace.tool_calls() or None,
+        "turn": trace.turn(question, answer) if with_turn else None,
         "tool_results": [as_text(parsed(span.output)) for span in trace.tools if span.output is not None] or None,
         "error": error,
         "latency_ms": round(1000 * (max(ends) - min(starts)), 3) if starts and ends and not unfinished else None,
@@ -121,6 +122,44 @@ class _Trace:
         replies = (message for span in self.calls for message in said(span.output) or [])
         ran = ({"id": span.id, "name": span.name, "arguments": parsed(span.input)} for span in self.tools)
         return [call for message in replies for call in message.get("tool_calls", [])] or tool_calls_in(list(ran))
+
+    def turn(self, question: str | list[Message] | None, answer: str | None) -> list[Message] | None:
+        """Return the assistant's messages and the tools' results from the question to the answer, if a tool was called.
+
+        The last model call that was sent the question has them in its input. Otherwise they are put together from
+        each call's reply and the tools' spans.
+        """
+        if not (question and (calls := self.tool_calls())):
+            return None
+        turn = self._turn_as_sent(question)
+        if sum(len(message.get("tool_calls", ())) for message in turn) < len(calls):
+            replies = [
+                message for span in self.calls for message in said(span.output) or [] if message.get("tool_calls")
+            ]
+            turn = self._with_results(replies or [{"role": "assistant", "content": None, "tool_calls": calls}])
+        if turn[-1]["role"] == "assistant" and not turn[-1].get("tool_calls"):
+            turn.pop()
+        is_said = turn[-1]["role"] == "assistant" and turn[-1]["content"] == answer
+        return turn if answer is None or is_said else [*turn, {"role": "assistant", "content": answer}]
+
+    def _turn_as_sent(self, question: str | list[Message]) -> list[Message]:
+        for call in reversed(self.calls):
+            if isinstance(sent := asked(call.input), list) and last_turn(sent) == last_turn(question):
+                known = question[after_last_turn(question) :] if isinstance(question, list) else []
+                return [*sent[after_last_turn(sent) + len(known) :], *(said(call.output) or [])]
+        return []
+
+    def _with_results(self, replies: list[Message]) -> list[Message]:
+        waiting, turn = [span for span in self.tools if span.output is not None], []
+        for reply in replies:
+            turn.append(reply)
+            for call in reply["tool_calls"]:
+                named = [span for span in waiting if span.name == call["function"]["name"]]
+                arguments = parsed(call["function"]["arguments"])
+                if span := min(named, key=lambda span: parsed(span.input) != arguments, default=None):
+                    waiting.remove(span)
+                    turn.append({"role": "tool", "content": as_text(parsed(span.output)), "tool_call_id": call["id"]})
+        return turn
 
     def cost_usd(self, counted: list[Span]) -> float | None:
         """Add up the cost. It is unknown if any model call's is, since a part would pass for the whole."""

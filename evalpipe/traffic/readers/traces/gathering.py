@@ -26,12 +26,12 @@ from evalpipe.traffic.readers.traces.span import MISSHAPEN, Document, Span
 _values = attrgetter(*Span.__slots__)
 
 
-def request_lines(project: Project, files: Sequence[Path], only: Only = None) -> Iterator[Line]:
+def request_lines(project: Project, files: Sequence[Path], only: Only, *, with_turn: bool) -> Iterator[Line]:
     """Yield a JSON row for each request that has a span in these files, at its first span. Other logs complete it."""
     logs = LogMapping.of(project).logs
     # A database with no name is unlinked as it is made, so not even a kill leaves the users' text on the disk.
     with closing(sqlite3.connect("")) as spill, closing(Index(project, logs.format)) as index:
-        gathering = _Gathering(project, logs.format, spill, index)
+        gathering = _Gathering(project, logs.format, spill, index, with_turn)
         for path in files:
             yield from gathering.read(path, only[shown(project, path)] if only else None)
         read_whole = set() if only else set(files)
@@ -40,9 +40,11 @@ def request_lines(project: Project, files: Sequence[Path], only: Only = None) ->
 
 
 class _Gathering:
-    def __init__(self, project: Project, format_name: str, spill: sqlite3.Connection, index: Index) -> None:
+    def __init__(
+        self, project: Project, format_name: str, spill: sqlite3.Connection, index: Index, with_turn: bool
+    ) -> None:
         self._project, self._name, self._spill, self._index = project, format_name, spill, index
-        self._format = FORMATS[format_name]
+        self._format, self._with_turn = FORMATS[format_name], with_turn
         self._traces: set[int] = set()
         spill.execute("create table parts (trace text, file text, line integer, spans blob)")
 
@@ -92,7 +94,7 @@ class _Gathering:
 
     def _rows(self, file: str, line: int, spans: list[Span]) -> Iterator[Line]:
         try:
-            rows = [row_of(request_id, request_spans) for request_id, request_spans in self._format.requests(spans)]
+            rows = [row_of(*request, with_turn=self._with_turn) for request in self._format.requests(spans)]
             packed = [orjson.dumps(row, default=str) for row in rows if row]
         except Unreadable as fault:
             yield file, line, str(fault)
