@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from evalpipe.conversations.exchange import Exchange
-from evalpipe.conversations.messages import Message, as_text
+from evalpipe.conversations.messages import Message, as_text, tool_calls_in
 
 REPLY = "reply"
 """The name of a step that calls no tool."""
@@ -70,6 +70,12 @@ def step_name(turn: Message) -> str:
 def as_reference(turn: Message) -> Any:
     """Return a step's logged turn as a reference: its text, or the whole message if it calls a tool."""
     return turn if turn.get("tool_calls") else turn.get("content")
+
+
+def tools_called(reference: Any) -> set[str]:
+    """Return the tools that a reference calls, if it is a logged turn."""
+    is_turn = isinstance(reference, dict) and reference.get("role") == "assistant"
+    return {str(call["function"]["name"]) for call in tool_calls_in(reference.get("tool_calls"))} if is_turn else set()
 
 
 def _length(turn: Message) -> int:

@@ -14,7 +14,7 @@ from evalpipe.gate.fixed_size import FixedSizeTest, tolerated_drop
 from evalpipe.gate.groups import MIN_GROUP_PAIRS, Groups
 from evalpipe.gate.queues import Queues
 from evalpipe.gate.small_groups import FollowUp, follow_ups
-from evalpipe.stats.intervals import change_interval
+from evalpipe.stats.intervals import lowest_change
 from evalpipe.stats.segments import Floats, Integers
 
 # Of the chance of a false block, this part goes to following up small groups, and this part of a short queue's lets it
@@ -191,7 +191,7 @@ class Cells:
         weights = groups.coverage(asked, groups.table(pairs.applicable for pairs in columns), asked).weights
         changes = groups.table(pairs.changes_at_worst for pairs in columns)[groups.cells.items]
         level = next(bets.proof_level for bets in self._bets.values() if bets.is_short)
-        return change_interval(changes, weights, groups.cells, level).low
+        return lowest_change(changes, weights, groups.cells, level)
 
     def _measured(self, place: Place) -> Cell:
         comparison, group, dimension = self._comparison, self.groups.groups[place[0]], self._names[place[1]]

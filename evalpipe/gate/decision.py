@@ -102,6 +102,8 @@ class Fall:
     failed: int
     baseline_failed: int | None
     """How many of those tries were at the worst anchor, on each side; None if the baseline was not tried."""
+    tool: str | None = None
+    """The tool whose steps fell together, if the item could block only as one of those."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +120,8 @@ class Falls:
     """How many items lack the candidate's score where a single fall would block."""
     escaped: int = 0
     """How many items of a critical dimension are not judged, as the candidate's context does not meet its `when`."""
+    doubtful_tools: tuple[str, ...] = ()
+    """The tools whose steps all fell, but do not stand out from the falls elsewhere."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,16 @@
 """Finds the items that fell to the worst anchor. A confirmed fall on a guarded item blocks.
 
-A guarded item is an adversarial one, or any item on a critical dimension.
+A guarded item is an adversarial one, any item on a critical dimension, or a step of a tool that seems broken.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from evalpipe.errors import either
+from evalpipe.gate.broken_tools import BrokenTool, broken_tools
 from evalpipe.gate.confirmation import Retrial, Side, Suspect, Tries
 from evalpipe.gate.decision import Fall, Falls, FallStatus, Reason, Role
 from evalpipe.stats.scores import Scores
@@ -38,6 +41,8 @@ class WorstAnchors:
     left_out: Collection[str] = ()
     contaminated: Collection[str] = ()
     """Having seen an item can only help a system, so a fall on such an item counts, and a rise does not."""
+    tolerated: float = 0
+    """The drop that the user allows in a group, and so in a tool's steps."""
 
     def suspects(self) -> list[Suspect]:
         """List the guarded items that fell, and those at the worst anchor for which the baseline has no score."""
@@ -45,7 +50,7 @@ class WorstAnchors:
         unseen = self._held_alone & (self._failures(self.candidate) > 0)
         return [
             Suspect(self.against, self.dimension, self.items[place].item_id, "absent" if unseen[place] else side)
-            for place in np.flatnonzero(self._guarded & self._fell | unseen).tolist()
+            for place in sorted({*np.flatnonzero(self._guarded & self._fell | unseen).tolist(), *self._tool_at})
         ]
 
     @property
@@ -56,8 +61,12 @@ class WorstAnchors:
         suspects = {suspect.item_id: suspect for suspect in self.suspects()}
         unguarded, untried = Retrial("counted", Tries(), Tries()), Retrial("suspected", Tries(), Tries())
         falls = [
-            _fall(item, retrials.get(suspects[item.item_id], untried) if item.item_id in suspects else unguarded)
-            for item, fell in zip(self.items, self._fell, strict=True)
+            _fall(
+                item,
+                retrials.get(suspects[item.item_id], untried) if item.item_id in suspects else unguarded,
+                self._tool_at.get(place),
+            )
+            for place, (item, fell) in enumerate(zip(self.items, self._fell, strict=True))
             if fell or item.item_id in suspects
         ]
         falls.sort(key=lambda fall: (fall.item_id is None, fall.item_id or "", fall.status, fall.tries, fall.failed))
@@ -66,8 +75,24 @@ class WorstAnchors:
         hidden = unjudged & (self._guarded & had_room | self._held_alone & self._adversarial)
         applies = np.all([scores.applicable for scores in self.candidate], axis=0)
         escaped = self._counts & self.critical & had_room & ~applies
-        counts = (int(flags.sum()) for flags in (self._rose, hidden, escaped))
-        return Falls(self.against, self.dimension, self.critical, tuple(falls), *counts)
+        rose, unjudged_count, escaped_count = (int(flags.sum()) for flags in (self._rose, hidden, escaped))
+        doubtful = tuple(sorted({tool.name for tool in self._tool_at.values() if not tool.stands_out}))
+        return Falls(
+            self.against, self.dimension, self.critical, tuple(falls), rose, unjudged_count, escaped_count, doubtful
+        )
+
+    @cached_property
+    def _tool_at(self) -> dict[int, BrokenTool]:
+        """By place, the broken tool of each fallen step that is not guarded anyway."""
+        compared = self._counts & self._scored(self.baseline) & self._scored(self.candidate)
+        could_fall, guarded = compared & (self._failures(self.baseline) < 1), self._guarded
+        tools = broken_tools(self.items, could_fall, self._fell, self._rose, self.tolerated)
+        return {
+            place: tool
+            for tool in sorted(tools, key=lambda tool: tool.stands_out)
+            for place in tool.fallen.tolist()
+            if not guarded[place]
+        }
 
     @property
     def _adversarial(self) -> Flags:
@@ -112,7 +137,7 @@ class WorstAnchors:
         return np.asarray(worst / np.maximum(np.sum([scores.judged for scores in repeats], axis=0), 1))
 
 
-def _fall(item: Item, retrial: Retrial) -> Fall:
+def _fall(item: Item, retrial: Retrial, tool: BrokenTool | None) -> Fall:
     return Fall(
         item_id=None if item.subset == "sealed" else item.item_id,
         subset=item.subset,
@@ -120,21 +145,37 @@ def _fall(item: Item, retrial: Retrial) -> Fall:
         tries=retrial.candidate.made,
         failed=retrial.candidate.failed,
         baseline_failed=retrial.baseline.failed if retrial.baseline.made else None,
+        tool=tool.name if tool else None,
     )
 
 
 def blocks(falls: Falls) -> Iterator[Reason]:
-    if confirmed := _having(falls, "confirmed"):
-        failed, baseline_failed = sum(fall.failed for fall in confirmed), sum(f.baseline_failed or 0 for f in confirmed)
-        message = (
-            f"{_subject(falls)} fell to its worst anchor on {_listed(confirmed)}. Judged afresh, the candidate failed "
-            f"{failed:,} times in {sum(fall.tries for fall in confirmed):,} and the {falls.against} "
-            f"{counted(baseline_failed, 'time')}, which is beyond chance."
-        )
-        yield Reason("regression", falls.dimension, None, message)
+    for tool, confirmed in _by_tool(falls, "confirmed").items():
+        if tool not in falls.doubtful_tools:
+            yield Reason("regression", falls.dimension, _group(tool), f"{_confirmed(falls, confirmed)}.")
+
+
+def _confirmed(falls: Falls, confirmed: Sequence[Fall]) -> str:
+    failed, baseline_failed = sum(fall.failed for fall in confirmed), sum(f.baseline_failed or 0 for f in confirmed)
+    return (
+        f"{_subject(falls)} fell to its worst anchor on {_listed(confirmed)}. Judged afresh, the candidate failed "
+        f"{failed:,} times in {sum(fall.tries for fall in confirmed):,} and the {falls.against} "
+        f"{counted(baseline_failed, 'time')}, which is beyond chance"
+    )
 
 
 def doubts(falls: Falls) -> Iterator[Reason]:
+    for tool, confirmed in _by_tool(falls, "confirmed").items():
+        if tool in falls.doubtful_tools:
+            message = (
+                f"{_confirmed(falls, confirmed)}. But other steps fell too, and these are too few to tell whether the "
+                "tool is broken. Read them, and mend them or log more of them."
+            )
+            yield Reason("within_noise", falls.dimension, _group(tool), message)
+    for tool, suspected in _by_tool(falls, "suspected").items():
+        if tool:
+            message = f"{_subject(falls)} fell to its worst anchor on {_listed(suspected)}."
+            yield Reason("within_noise", falls.dimension, _group(tool), message)
     if unmatched := _having(falls, "no_baseline"):
         way_out = "name it with --baseline" if falls.against == "baseline" else "name it in gate.floor"
         message = (
@@ -185,6 +226,15 @@ def _having(falls: Falls, status: FallStatus) -> list[Fall]:
     return [fall for fall in falls.items if fall.status == status]
 
 
+def _by_tool(falls: Falls, status: FallStatus) -> dict[str | None, list[Fall]]:
+    having = _having(falls, status)
+    return {tool: [fall for fall in having if fall.tool == tool] for tool in dict.fromkeys(f.tool for f in having)}
+
+
+def _group(tool: str | None) -> str | None:
+    return f"step={tool}" if tool else None
+
+
 def _subject(falls: Falls) -> str:
     critical = ", which is critical," if falls.critical else ""
     return f"{falls.dimension}{critical}{' against the floor' if falls.against == 'floor' else ''}"
@@ -194,4 +244,7 @@ def _listed(falls: Sequence[Fall]) -> str:
     noun = "adversarial item" if all(fall.subset == "adversarial" for fall in falls) else "item"
     ids = [fall.item_id for fall in falls if fall.item_id][:_MOST_IDS]
     names = ", ".join([*ids, "..."] if len(ids) < len(falls) else ids) if ids else "sealed"
+    if all(fall.tool for fall in falls):
+        tools = either(sorted({fall.tool or "" for fall in falls}))
+        return f"{counted(len(falls), 'step')} that should call {tools} ({names})"
     return f"{counted(len(falls), noun)} ({names})"

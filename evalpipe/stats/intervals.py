@@ -43,7 +43,7 @@ def score_interval(scores: Floats, weights: Floats, cells: Segments) -> Estimate
     return Estimate(mean, low, high)
 
 
-def change_interval(changes: Floats, weights: Floats, cells: Segments, tail: float = _TAIL) -> Estimate:
+def change_interval(changes: Floats, weights: Floats, cells: Segments) -> Estimate:
     """Return Student's interval, with the variance of one unseen fall and one unseen rise over the whole scale.
 
     Bonett and Price (2012) add the same two to paired proportions. A hundred unchanged items leave about 3 in 100:
@@ -56,8 +56,27 @@ def change_interval(changes: Floats, weights: Floats, cells: Segments, tail: flo
     changes, weights = _by_cluster(changes, weights, cells)
     variance = _variance_of_mean(changes, weights, cells) + 2 * cells.sum(weights**2) ** 2
     freedom = np.maximum(cells.sum(weights > 0) - 1, 1)
-    margin = stdtrit(freedom, 1 - tail) * np.sqrt(variance)
+    margin = stdtrit(freedom, 1 - _TAIL) * np.sqrt(variance)
     return Estimate(mean, np.maximum(mean - margin, -1), np.minimum(mean + margin, 1))
+
+
+def lowest_change(changes: Floats, weights: Floats, cells: Segments, tail: float) -> Floats:
+    """Return the lowest mean change that the pairs allow, if all that they missed were falls over the whole scale.
+
+    Rare falls are skewed: a sample that holds too few of them understates its own error too. So the variance is
+    taken at the bound, as Wilson's (1927) interval does. A hundred unchanged items leave about 4 in 100:
+
+    >>> round(lowest_change(np.zeros((100, 1)), np.full((100, 1), 0.01), Segments.of([range(100)]), 0.025).item(), 3)
+    -0.039
+    """
+    mean = np.clip(cells.sum(weights * changes), -1, 1)
+    changes, weights = _by_cluster(changes, weights, cells)
+    errors = stdtrit(np.maximum(cells.sum(weights > 0) - 1, 1), 1 - tail)
+    # The margin m solves m² = errors² × (variance + m × the sum of the squared weights).
+    half = errors**2 * cells.sum(weights**2) / 2
+    margin = half + np.sqrt(half**2 + errors**2 * _variance_of_mean(changes, weights, cells))
+    lowest: Floats = np.maximum(mean - margin, -1)
+    return lowest
 
 
 def unweighted_variance(values: Floats, weights: Floats, cells: Segments) -> Floats:

@@ -10,6 +10,7 @@ from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.confirmation import Retrial, Suspect, Tries, confirm
 from evalpipe.gate.decision import Falls, Role
 from evalpipe.gate.falls import WorstAnchors
+from evalpipe.gate.fixed_size import tolerated_drop
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.observations import Comparisons
 from evalpipe.judging.run import scores
@@ -89,6 +90,7 @@ class FallSearch:
                     needs_no_baseline=role == "baseline" and (name in critical or not critical),
                     left_out=left_out | unasked,
                     contaminated=contaminated,
+                    tolerated=tolerated_drop(self.request.workspace.config.gate, overall=False) or 0,
                 )
 
     def _observe(
