@@ -19,14 +19,14 @@ from evalpipe.wording import counted
 class Summaries:
     terminal: Terminal
     warned: set[str] = field(default_factory=set)
-    """A warning that stands from month to month is printed once."""
+    """A warning or a claim that stands from month to month is printed once."""
 
     def show(self, command: str, result: Mapping[str, Any]) -> None:
         match command:
             case "freeze" | "rotate":
                 _task_set(self.terminal, result)
             case "gate" | "shadow":
-                _verdict(self.terminal, result)
+                _verdict(self.terminal, result, self.warned)
             case "retire":
                 self.terminal.say(f"  The gate now judges only {either(result['gated'], 'and')}.")
             case "monitor":
@@ -38,7 +38,7 @@ def _task_set(terminal: Terminal, result: Mapping[str, Any]) -> None:
     terminal.say(f"  Task set {result['task_set']} has {counted(result['items'], 'item')}, in {strata}.")
 
 
-def _verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
+def _verdict(terminal: Terminal, result: Mapping[str, Any], said: set[str]) -> None:
     scores = ", ".join(
         f"{cell.dimension} {figure(cell, cell.baseline)} → {figure(cell, cell.candidate)}"
         for cell in from_json(list[Cell], result["cells"])
@@ -46,7 +46,10 @@ def _verdict(terminal: Terminal, result: Mapping[str, Any]) -> None:
     )
     verdict = styled_answer(result["verdict"], result["proven"])
     terminal.line("  ", verdict, f" against {result['baseline']['name']}", scores and f": {scores}")
-    terminal.say(f"  {result['reasons'][0]['message'] if result['reasons'] else result['claim']}")
+    terms = result["claim"].replace(result["baseline"]["name"], "", 1)
+    if result["reasons"] or terms not in said:
+        terminal.say(f"  {result['reasons'][0]['message'] if result['reasons'] else result['claim']}")
+    said.add(terms)
 
 
 def _monitor(terminal: Terminal, result: MonitorResult, warned: set[str]) -> None:
