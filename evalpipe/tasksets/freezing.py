@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import orjson
 
+from evalpipe.conversations.tool_results import answered_calls
 from evalpipe.identity import digest
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
@@ -22,12 +23,13 @@ def pseudonymised(
 ) -> Item:
     """Turn a request into an item that has no subset or weight yet."""
     pseudonymiser = Pseudonymiser(key, names=request.names, rules=rules, by_word=rules.is_compared(request.reference))
-    parts = pseudonymiser.clean([request.input, request.context, request.reference, request.attributes])
-    text, context, reference, attributes = parts
+    results = list(answered_calls(request.turn)) or None
+    parts = pseudonymiser.clean([request.input, request.context, request.reference, request.attributes, results])
+    text, context, reference, attributes, results = parts
     # Attributes' names are ours, whatever a contact is called.
     attributes = dict(zip(request.attributes, attributes.values(), strict=True)) | dict(built_in or {})
-    item_id = digest(request_id, text, context, reference, attributes)
-    return Item(item_id, text, context, reference, attributes, request_id, replaced=pseudonymiser.replaced)
+    item = Item("", text, context, reference, attributes, request_id, tools=request.tools, tool_results=results)
+    return replace(item, item_id=digest(request_id, *item.content), replaced=pseudonymiser.replaced)
 
 
 def with_origin(item: Item, request: Logged, strata: Sequence[str]) -> Item:
@@ -68,7 +70,7 @@ def placed(
     items, picks = [item for item, _ in staying], [pick for _, pick in staying]
     merged: dict[str, Item] = {}
     for item, pick, (weight, release_weight) in zip(items, picks, weigh(picks, quotas, bands), strict=True):
-        content = digest(pick.stratum, item.input, item.context, item.reference, dict(item.attributes))
+        content = digest(pick.stratum, *item.content)
         first = merged.get(content) or replace(item, weight=0, release_weight=0, band=pick.band)
         merged[content] = replace(
             first,

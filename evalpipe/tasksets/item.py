@@ -40,6 +40,16 @@ class Item:
     written_at: datetime | None = None
     written_against: str | None = None
     """The digest of the prompt that an adversarial item was written to break."""
+    tools: list[dict[str, Any]] | None = None
+    """The logged definitions of the tools that the model was offered, in OpenAI's form."""
+    tool_results: list[dict[str, Any]] | None = None
+    """The `name`, `arguments` and `result` of the logged turn's calls. A system sees only the results of its own."""
+
+    @property
+    def content(self) -> list[Any]:
+        """All that sets it apart from another item. Parts that few items have count only where they are present."""
+        rare = [self.tools, self.tool_results]
+        return [self.input, self.context, self.reference, dict(self.attributes), *(rare if any(rare) else ())]
 
     @property
     def is_one_request(self) -> bool:

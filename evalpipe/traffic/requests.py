@@ -1,6 +1,6 @@
 """A request as the logs have it. It is raw, and must be pseudonymised before it goes anywhere."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -32,10 +32,13 @@ class Request:
     error: str | None
     attributes: dict[str, Any]
     names: list[str]
+    tools: list[dict[str, Any]] | None = None
+    turn: Sequence[dict[str, Any]] = ()
+    """The assistant's messages and the tools' results that followed the input."""
 
 
 def request_of(row: dict[str, Any], mapping: LogMapping) -> Request:
-    exchange = read_exchange(row["input"], row["output"], nested(exact(row["tool_calls"])))
+    exchange = exchange_of(row)
     return Request(
         input=exchange.input,
         output=exchange.text,
@@ -45,6 +48,8 @@ def request_of(row: dict[str, Any], mapping: LogMapping) -> Request:
         error=row["error"] or exchange.error,
         attributes={name: exact(row[f"attribute_{index}"]) for index, name in enumerate(mapping.attributes)},
         names=list(_texts([nested(exact(row[f"name_{index}"])) for index in range(len(mapping.names))])),
+        tools=exchange.tools or None,
+        turn=exchange.turn,
     )
 
 

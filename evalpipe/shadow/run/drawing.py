@@ -225,7 +225,7 @@ def _mark_newest(connection: Connection, workspace: Workspace, traffic: str) -> 
 
 
 def _content(item: Item) -> str:
-    return digest(item.request_id, item.input, item.context, item.reference, dict(item.attributes))
+    return digest(item.request_id, *item.content)
 
 
 def _is_by_another(system: System) -> str:

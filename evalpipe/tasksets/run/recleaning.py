@@ -131,15 +131,15 @@ class Recleaner:
         return value
 
     def _item(self, item: Item, names: Sequence[str]) -> Item:
-        parts = [item.input, item.context, item.reference, dict(item.attributes)]
+        parts = [item.input, item.context, item.reference, dict(item.attributes), item.tool_results]
         if not (names or self.rules.sought or self._has_match(parts)):
             return item
         by_word = self.rules.is_compared(item.reference)
         pseudonymiser = Pseudonymiser(self._key, item.replaced, names, self.rules, by_word=by_word)
-        text, context, reference, attributes = pseudonymiser.clean(parts)
+        text, context, reference, attributes, results = pseudonymiser.clean(parts)
         attributes = dict(zip(item.attributes, attributes.values(), strict=True))
         item = replace(item, input=text, context=context, reference=reference, attributes=attributes)
-        return replace(item, replaced=pseudonymiser.replaced)
+        return replace(item, tool_results=results, replaced=pseudonymiser.replaced)
 
     def _output_columns(self, row: Mapping[str, Any], item: Item) -> dict[str, Any]:
         leaks = tuple(Leak(*leak) for leak in row["leaks"])
