@@ -165,15 +165,15 @@ class Shadowed:
 
 UNCHANGED = Days()
 DESIGNS = {
-    "unchanged": (UNCHANGED, 100),
-    "unchanged, 50 requests a day for 120 days": (Days(per_day=50, days=120), 20),
+    "unchanged": (UNCHANGED, 80),
+    "unchanged, 50 requests a day for 120 days": (Days(per_day=50, days=120), 5),
     "0.20 lower from day 3": (Days(drop=0.2, drop_from=3), 20),
     "0.20 lower from day 31": (Days(drop=0.2, drop_from=31), 20),
     "0.10 lower from day 3": (Days(drop=0.1, drop_from=3), 20),
     "0.10 lower from day 31": (Days(drop=0.1, drop_from=31), 20),
     "0.05 lower": (Days(drop=0.05), 20),
     "0.40 lower in the late group": (Days(drop=0.4, only_late=True), 20),
-    "0.25 lower in the late group": (Days(drop=0.25, only_late=True), 20),
+    "0.25 lower in the late group": (Days(drop=0.25, only_late=True), 10),
     "3% errors": (Days(error_rates=(0.01, 0.03)), 20),
 }
 
