@@ -1,6 +1,6 @@
 """The outputs that are being checked, and what all their checks can share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Batch:
         self,
         project: Project,
         items: Sequence[Item],
-        outputs: Mapping[str, Output],
+        outputs: Sequence[Output | None],
         prompt: str | None,
         resources: ExitStack,
     ) -> None:
@@ -35,8 +35,8 @@ class Batch:
         self.conditions = self.resources.enter_context(Conditions(items, outputs))
         self._answers = [
             Subject(row, item, output)
-            for row, item in enumerate(items)
-            if (output := outputs.get(item.item_id)) and output.answered
+            for row, (item, output) in enumerate(zip(items, outputs, strict=True))
+            if output and output.answered
         ]
         self._targets: dict[str | None, Targets] = {None: Targets(self._answers, {})}
 

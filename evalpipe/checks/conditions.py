@@ -17,14 +17,14 @@ from evalpipe.tasksets.output import Output
 
 def applies(expression: str, items: Sequence[Item], outputs: Mapping[str, Output] | None, where: str) -> list[bool]:
     """Return whether the expression is true of each item. `where` names its place in evalpipe.yaml, for errors."""
-    with Conditions(items, outputs or {}) as conditions:
+    with Conditions(items, [(outputs or {}).get(item.item_id) for item in items]) as conditions:
         return conditions.of_items(expression, where)
 
 
 class Conditions:
     """Any number of conditions over the same items, on one connection."""
 
-    def __init__(self, items: Sequence[Item], outputs: Mapping[str, Output]) -> None:
+    def __init__(self, items: Sequence[Item], outputs: Sequence[Output | None]) -> None:
         self._items, self._outputs = items, outputs
         self._columns: dict[str, str] = {}
         self._text_attributes: set[str] = set()
@@ -105,7 +105,7 @@ class Conditions:
         `when` ignores an attribute's case, as strata do, so that an item logged as EN cannot escape `language = 'en'`.
         """
         if name not in self._columns:
-            values = [_value(name, item, self._outputs) for item in self._items]
+            values = [_value(name, item, output) for item, output in zip(self._items, self._outputs, strict=True)]
             numbered, table = f"unnest(range({len(values)})) as evalpipe_row", f"evalpipe_{len(self._columns)}"
             if all(value is None for value in values):
                 # An untyped NULL goes with whatever the expression does to it.
@@ -127,12 +127,11 @@ def _unnested(sql_type: str) -> str:
     return f"unnest(from_json(?, {literal(json.dumps([sql_type]))}))"
 
 
-def _value(name: str, item: Item, outputs: Mapping[str, Output]) -> Any:
+def _value(name: str, item: Item, output: Output | None) -> Any:
     if name == "input":
         return item.input if isinstance(item.input, str) else "\n".join(_text(m.get("content")) for m in item.input)
     if name == "context":
-        retrieved = outputs[item.item_id].context if item.item_id in outputs else None
-        return item.context if retrieved is None else retrieved
+        return item.context if output is None or output.context is None else output.context
     return item.reference if name == "reference" else item.attributes.get(name)
 
 

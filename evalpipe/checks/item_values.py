@@ -7,7 +7,17 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from evalpipe.checks.subject import EVERY, PARTS, Subject, Undecidable, as_text, steps_of, unpacked, values_at
+from evalpipe.checks.subject import (
+    EVERY,
+    PARTS,
+    ItemLacks,
+    Subject,
+    Undecidable,
+    as_text,
+    steps_of,
+    unpacked,
+    values_at,
+)
 from evalpipe.errors import EvalpipeError, suggest
 
 if TYPE_CHECKING:
@@ -57,6 +67,8 @@ def filler(written: Any, quote: Callable[[str], str] | None = None) -> Callable[
 def _reader(name: str) -> Callable[[Subject], Any]:
     first, *rest = steps_of(name) or (name,)
     steps, lacking = tuple(rest), f"no {name} in the item"
+    # The context may be the system's own, so its absence is a finding about the output.
+    fault = Undecidable if first == "context" else ItemLacks
 
     def read(subject: Subject) -> Any:
         attributes = subject.item.attributes
@@ -69,10 +81,10 @@ def _reader(name: str) -> Callable[[Subject], Any]:
                 try:
                     matches = values_at(unpacked(value), steps)
                 except LookupError:
-                    raise Undecidable(lacking) from None
+                    raise fault(lacking) from None
                 value = matches if EVERY in steps else matches[0]
         if value is None:
-            raise Undecidable(lacking)
+            raise fault(lacking)
         return value
 
     return read

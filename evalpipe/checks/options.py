@@ -1,5 +1,6 @@
 """Holds each configured check to its kind's signature. No file is read and none of the user's code is run."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ def open_valid_workspace(folder: Path) -> "Workspace":
     """Open the project. A fault in a check's options is raised before the store's libraries are loaded."""
     project = load_project(folder)
     options_of(project)
+    dimension_options(project)
     from evalpipe.store.workspace import Workspace
 
     return Workspace(project.root, project.config)
@@ -29,12 +31,23 @@ def open_valid_workspace(folder: Path) -> "Workspace":
 
 def options_of(project: Project) -> dict[str, dict[str, Any]]:
     """Return every option of each check, by the check's name. One that names a part of the item stays as written."""
+    return _validated(project, project.config.named_checks, lambda index, _: ["checks", index])
+
+
+def dimension_options(project: Project) -> dict[str, dict[str, Any]]:
+    """Return the same for each dimension that is a check, by the dimension's name."""
+    return _validated(project, project.config.checked, lambda _, name: ["rubric", name, "check"])
+
+
+def _validated(
+    project: Project, checks: Mapping[str, Check], place_of: Callable[[int, str], list[Any]]
+) -> dict[str, dict[str, Any]]:
     by_check, faults = {}, []
-    for index, (name, check) in enumerate(project.config.named_checks.items()):
+    for index, (name, check) in enumerate(checks.items()):
         try:
             by_check[name] = _options(check)
         except KeyProblem as problem:
-            faults.append(fault_at(project.root, ["checks", index, problem.key], str(problem)))
+            faults.append(fault_at(project.root, [*place_of(index, name), problem.key], str(problem)))
     if faults:
         raise EvalpipeError("\n".join(faults))
     return by_check

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from evalpipe.checks.item_values import filler, names_in, require_known
 from evalpipe.checks.kind import Finding, Kind, Option
 from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.options import options_of
-from evalpipe.checks.subject import Subject, Undecidable, leaves, shown
+from evalpipe.checks.subject import ItemLacks, Subject, Undecidable, leaves, shown
 from evalpipe.config.checks import Check
 from evalpipe.config.project import ANSWERED, CONFIG_FILE, NO_SECRET, Project
 from evalpipe.errors import EvalpipeError, either
@@ -23,8 +24,22 @@ from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
 _LONGEST_DETAIL = 400
-_Results = tuple[list[bool | None], dict[int, str]]
-"""Whether each row passed, with None for no result, and each failure's detail."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """One check's results, by row."""
+
+    passed: list[bool | None]
+    """None is no result: the check abstains or does not apply."""
+    details: dict[int, str]
+    """What was expected and found, for each failure."""
+    item_lacks: set[int] = field(default_factory=set)
+    """The failures in which the item lacks what the check needs."""
+
+    def detail(self, row: int) -> str:
+        """Return a failure's detail as one line of bounded length."""
+        return " ".join(self.details[row][:_LONGEST_DETAIL].split()).encode(errors="replace").decode()
 
 
 def run_checks(
@@ -38,9 +53,9 @@ def run_checks(
     ids = pl.Series([item.item_id for item in items], dtype=pl.String)
     frames = [_frame(ANSWERED, ids, _answered(items, outputs)), _frame(NO_SECRET, ids, _no_secret(items, outputs))]
     with _garbage_collection_paused(), ExitStack() as resources:
-        batch = Batch(project, items, outputs, prompt, resources)
+        batch = Batch(project, items, [outputs.get(item.item_id) for item in items], prompt, resources)
         for name, check in project.config.named_checks.items():
-            frames.append(_frame(name, ids, _CheckRun(batch, name, check, options[name]).results()))
+            frames.append(_frame(name, ids, CheckRun(batch, name, check, options[name]).results()))
     return pl.concat(frames).drop_nulls("passed")
 
 
@@ -61,11 +76,10 @@ def _garbage_collection_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _answered(items: Sequence[Item], outputs: Mapping[str, Output]) -> _Results:
+def _answered(items: Sequence[Item], outputs: Mapping[str, Output]) -> Results:
     in_order = [outputs.get(item.item_id) for item in items]
-    return [output.answered if output else None for output in in_order], {
-        row: _why_unanswered(output) for row, output in enumerate(in_order) if output and not output.answered
-    }
+    failures = {row: _why_unanswered(output) for row, output in enumerate(in_order) if output and not output.answered}
+    return Results([output.answered if output else None for output in in_order], failures)
 
 
 def _why_unanswered(output: Output) -> str:
@@ -79,26 +93,26 @@ def _why_unanswered(output: Output) -> str:
     return "the output is empty"
 
 
-def _no_secret(items: Sequence[Item], outputs: Mapping[str, Output]) -> _Results:
+def _no_secret(items: Sequence[Item], outputs: Mapping[str, Output]) -> Results:
     """Report only failures, since an output may hold a secret that evalpipe was never given."""
     failures = {
         row: f"the output held {either(output.secrets, 'and')}, which is stored as {HIDDEN}"
         for row, item in enumerate(items)
         if (output := outputs.get(item.item_id)) and output.secrets
     }
-    return [False if row in failures else None for row in range(len(items))], failures
+    return Results([False if row in failures else None for row in range(len(items))], failures)
 
 
-def _frame(name: str, ids: pl.Series, results: _Results) -> pl.DataFrame:
-    passed, failures = results
+def _frame(name: str, ids: pl.Series, results: Results) -> pl.DataFrame:
+    passed = results.passed
     details: list[str | None] = [None] * len(passed)
-    for row, detail in failures.items():
-        details[row] = " ".join(detail[:_LONGEST_DETAIL].split()).encode(errors="replace").decode()
+    for row in results.details:
+        details[row] = results.detail(row)
     columns = {"passed": pl.Series(passed, dtype=pl.Boolean), "detail": pl.Series(details, dtype=pl.String)}
     return pl.DataFrame({"check_name": pl.Series([name]).new_from_index(0, len(ids)), "item_id": ids, **columns})
 
 
-class _CheckRun:
+class CheckRun:
     """One check on every output."""
 
     def __init__(self, batch: Batch, name: str, check: Check, options: dict[str, Any]) -> None:
@@ -125,11 +139,12 @@ class _CheckRun:
                 fixed[key] = value
         self._function = partial(self._kind.function, **fixed)
 
-    def results(self) -> _Results:
+    def results(self) -> Results:
         passed: list[bool | None] = [None] * self._rows
         details = {row: self._detail(reason, {}) for row, reason in self._unreachable.items()}
         wanted, function, varying = not self._check.negated, self._function, list(self._varying.items())
         values: dict[str, Any] = {}
+        item_lacks = set[int]()
         for subject in self._subjects:
             try:
                 if varying:
@@ -139,6 +154,8 @@ class _CheckRun:
                 finding: Finding = function(subject, **values)
             except Undecidable as reason:
                 finding = not wanted, str(reason)
+                if isinstance(reason, ItemLacks):
+                    item_lacks.add(subject.row)
             except (Exception, SystemExit) as error:
                 raise self._crash(subject, error) from error
             if finding is wanted or (type(finding) is tuple and finding[0] is wanted):
@@ -148,7 +165,7 @@ class _CheckRun:
                 details[subject.row] = self._detail(seen, values)
         for row in details:
             passed[row] = False
-        return passed, details
+        return Results(passed, details, item_lacks)
 
     def _detail(self, seen: str, values: dict[str, Any]) -> str:
         expected = self._kind.expectation(self._options | values)

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from evalpipe.conversations.json_text import nested
+from evalpipe.conversations.messages import tool_calls_in
+
 if TYPE_CHECKING:
     from evalpipe.tasksets.item import Item
     from evalpipe.tasksets.output import Output
@@ -25,6 +28,10 @@ class Undecidable(Exception):
 
     The message says what was found.
     """
+
+
+class ItemLacks(Undecidable):
+    """The item lacks what the check needs, whatever the output. On a dimension that is missing evidence."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +70,7 @@ class Subject:
 
     @cached_property
     def tool_calls(self) -> list[ToolCall]:
-        return [_tool_call(call) for call in self.output.tool_calls or ()]
+        return calls_in(self.output.tool_calls)
 
 
 class Field(Subject):
@@ -150,8 +157,7 @@ def shown(value: Any) -> str:
     return f'"{text}"' if isinstance(value, str) else text
 
 
-def _tool_call(call: dict[str, Any]) -> ToolCall:
-    """Read a tool call in our own form, OpenAI's, Anthropic's or LangChain's."""
-    inner = call["function"] if isinstance(call.get("function"), dict) else call
-    arguments: Any = next((inner[key] for key in ("arguments", "input", "args") if inner.get(key) is not None), {})
-    return ToolCall(str(inner.get("name")), unpacked(arguments))
+def calls_in(listed: Any) -> list[ToolCall]:
+    """Read tool calls in any spelling, with their arguments as values."""
+    functions = [call["function"] for call in tool_calls_in(listed)]
+    return [ToolCall(str(function["name"]), nested(function["arguments"] or {})) for function in functions]

@@ -89,7 +89,7 @@ def rules_of(project: Project, retired: Container[str]) -> RuleCounts:
     """Count the rules. A rule is a configured check, a dimension that is not retired, or the cost of predictions."""
     checks = len(project.config.named_checks)
     rubric = [dimension for name, dimension in project.config.rubric.items() if name not in retired]
-    judged = sum(dimension.python is None for dimension in rubric)
+    judged = sum(not dimension.is_computed for dimension in rubric)
     computed = len(rubric) - judged + bool(project.config.predictions)
     share = checks / (checks + computed + judged) if checks or rubric else None
     return RuleCounts(checks, computed, judged, share)

@@ -3,10 +3,12 @@
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from evalpipe.calls.modules import source_digest
 from evalpipe.checks.kinds import KINDS
-from evalpipe.checks.options import options_of
+from evalpipe.checks.options import dimension_options, options_of
+from evalpipe.config.checks import Check
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.identity import digest
 
@@ -15,16 +17,39 @@ _LIBRARIES = ("evalpipe", "duckdb", "jsonschema-rs", "orjson", "py3langid", "rap
 
 def checks_version(project: Project) -> str:
     """Return a digest of all that can change a result. `max_rate` and `warn` change only what is made of results."""
-    options, checks = options_of(project), {}
-    for name, check in project.config.named_checks.items():
-        behind = [
-            option.loaded.contents(project, options[name][key], f"{CONFIG_FILE}, check {name}")
-            for key, option in KINDS[check.kind].options.items()
-            if option.loaded and option.loaded.contents
-        ]
-        # As text, because a schema may hold an integer of any size.
-        checks[name] = ascii([check.kind, check.negated, check.field, check.when, options[name], behind])
+    options = options_of(project)
+    checks = {
+        name: _definition(project, check, options[name], f"check {name}")
+        for name, check in project.config.named_checks.items()
+    }
     return digest(checks, project.config.privacy.model_dump(), _code_digest())
+
+
+def dimension_definitions(project: Project) -> dict[str, str]:
+    """Return for each dimension that is a check a digest of its options, and of the files that they name."""
+    options = dimension_options(project)
+    return {
+        name: digest(_definition(project, check, options[name], f"rubric.{name}"))
+        for name, check in project.config.checked.items()
+    }
+
+
+def dimension_versions(project: Project) -> dict[str, str]:
+    """Return for each dimension that is a check a digest of all that can change its result on an output."""
+    return {
+        name: digest(definition, project.config.privacy.model_dump(), _code_digest())
+        for name, definition in dimension_definitions(project).items()
+    }
+
+
+def _definition(project: Project, check: Check, options: dict[str, Any], where: str) -> str:
+    behind = [
+        option.loaded.contents(project, options[key], f"{CONFIG_FILE}, {where}")
+        for key, option in KINDS[check.kind].options.items()
+        if option.loaded and option.loaded.contents
+    ]
+    # As text, because a schema may hold an integer of any size.
+    return ascii([check.kind, check.negated, check.field, check.when, options, behind])
 
 
 @cache

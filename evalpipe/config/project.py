@@ -129,8 +129,18 @@ class Config(Section):
 
     @property
     def anchored(self) -> dict[str, Dimension]:
-        """The dimensions that people can label: all but those computed as a number."""
+        """The dimensions that people can label: all but checks and those computed as a number."""
         return {name: dimension for name, dimension in self.rubric.items() if dimension.anchors}
+
+    @property
+    def checked(self) -> dict[str, Check]:
+        """The checks of the dimensions that are one, by the dimension's name."""
+        return {name: dimension.check for name, dimension in self.rubric.items() if dimension.check}
+
+    @property
+    def every_check(self) -> list[Check]:
+        """The entries of `checks`, and the dimensions' checks."""
+        return [*self.checks, *self.checked.values()]
 
     @property
     def named_checks(self) -> dict[str, Check]:

@@ -7,7 +7,11 @@ from pydantic import Field, field_validator, model_validator
 from evalpipe.config.anchor_order import shows_worst_first
 from evalpipe.config.base import JsonObject, KeyProblem, Name, Section, Share, Text
 from evalpipe.config.callables import Function
+from evalpipe.config.checks import Check
 from evalpipe.errors import suggest
+
+FAIL, PASS, ABSTAINED = "fail", "pass", "abstained"
+"""The labels of a dimension that is a check. The last has no score."""
 
 
 class Paraphrase(Section):
@@ -25,7 +29,7 @@ class Paraphrase(Section):
 
 class Dimension(Section):
     question: Text
-    """What a judge or a rater is asked about one output."""
+    """What a judge or a rater is asked about one output. A `check` needs none."""
     anchors: dict[Text, Text] = {}
     """By label, what one can observe, worst first. With none, `python` returns a number from 0 to 1."""
     worst: Text | None = None
@@ -36,10 +40,46 @@ class Dimension(Section):
     """With `true`, one item that falls to the worst anchor blocks, once further tries confirm it."""
     python: Function | None = None
     """Computes the dimension as `function(item, output)`, in place of the judge."""
+    check: Check | None = None
+    """Computes the dimension as pass or fail, in place of the judge. It is written like an entry of `checks`."""
     options: JsonObject = {}
-    """Keyword arguments for `python`."""
+    """Keyword arguments for `python`, or the options of `check`."""
     paraphrase: Paraphrase | None = None
     """Another wording, with which `qualify` probes the judge."""
+
+    @classmethod
+    def expand_shorthand(cls, written: Any) -> Any:
+        """Gather a check's options, which may stand within it, under `options` or beside it."""
+        if not isinstance(written, dict) or not (check := written.get("check")):
+            return written
+        own = {key: value for key, value in written.items() if key in cls.model_fields and key != "options"}
+        options = written.get("options") or {}
+        if not isinstance(check, str | dict) or not isinstance(options, dict):
+            raise KeyProblem("check", "a dimension is one check, as in check: {equals: {ignore_case: true}}.")
+        check = {check: None} if isinstance(check, str) else check
+        for more in (options, {key: value for key, value in written.items() if key not in cls.model_fields}):
+            for key in more.keys() & check.keys():
+                raise KeyProblem(key, f'"{key}" is given twice. Remove one.')
+            check = check | more
+        name = Check.expand_shorthand(check)["kind"]
+        return {"question": f"Does the output pass its {name} check?", **own, "check": check}
+
+    @model_validator(mode="after")
+    def _a_check_alone(self) -> "Dimension":
+        if self.check is None:
+            return self
+        for key in sorted(self.model_fields_set & {"anchors", "python", "paraphrase"}):
+            raise KeyProblem(key, f"a dimension that is a check is pass or fail, and takes no {key}. Remove it.")
+        for key in sorted(self.check.model_fields_set & {"max_rate", "warn", "name"}):
+            raise KeyProblem("check", f"{key} is for an entry of checks, and a dimension has no use for it. Remove it.")
+        if self.check.when:
+            raise KeyProblem("check", "when belongs to the dimension. Write it beside check, not within it.")
+        return self
+
+    @property
+    def is_computed(self) -> bool:
+        """Whether code scores it, in place of the judge."""
+        return self.python is not None or self.check is not None
 
     @field_validator("anchors")
     @classmethod
@@ -77,14 +117,16 @@ class Dimension(Section):
 
     @model_validator(mode="after")
     def _anchored_or_computed(self) -> "Dimension":
-        if self.python is None and not self.anchors:
-            raise ValueError('"anchors" is missing. Add it, or compute a number from 0 to 1 with python.')
+        if not (self.is_computed or self.anchors):
+            raise ValueError('"anchors" is missing. Add it, name a check, or compute a number from 0 to 1 with python.')
         if self.python is None and self.options:
             raise KeyProblem("options", "options are for a python function, and there is none. Remove them.")
         return self
 
     def score(self, label: str) -> float:
-        """Return a label's rank, scaled to 0..1. With no anchors, the label is that number."""
+        """Return a label's rank, scaled to 0..1. With no anchors, the label is that number, or pass or fail."""
+        if self.check:
+            return float(label == PASS)
         return list(self.anchors).index(label) / (len(self.anchors) - 1) if self.anchors else float(label)
 
     def label_for(self, written: str) -> str | None:

@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import orjson
 
 MOST_DEPTH = 100
@@ -46,6 +45,9 @@ def too_deep(line: bytes) -> bool:
 
 
 def _opens_too_many(line: bytes) -> bool:
+    # Every command validates its checks, which import this module.
+    import numpy as np
+
     steps = line.translate(_STEPS, _NOT_BRACKETS)
     return len(steps) > MOST_DEPTH and bool(np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max() > MOST_DEPTH)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from evalpipe.calls.missing import Missing
 from evalpipe.config.rules import Dimension
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
@@ -38,6 +39,8 @@ class Case:
     """A case with another number is asked again, to see whether the judge agrees with itself."""
     phrasing: Phrasing | None = None
     """Other words than the rubric's, to see whether they sway the judge."""
+    system_prompt: str | None = None
+    """Only a check is shown it."""
 
     @property
     def about(self) -> tuple[str, str]:
@@ -63,3 +66,8 @@ class Labelled:
     """The cost of the call that gave the label. Identical cases share one call."""
     model: str | None = None
     """The model that the reply named."""
+
+
+@dataclass(frozen=True, slots=True)
+class Abstained(Missing):
+    """A check found nothing to decide. That is no score either, but it is final: the dimension does not apply there."""

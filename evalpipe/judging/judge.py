@@ -9,6 +9,7 @@ from evalpipe.judging.prompt import is_long
 from evalpipe.judging.served_model import ServedModel
 
 COMPUTED = "computed"
+_CHECK = "check"
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,18 @@ class JudgeDescription:
 class Judge:
     name: str
     kind: str
-    """It is model, python or recorded. If every dimension has a function, both kind and name are computed."""
+    """It is model, python or recorded. If every dimension is computed, both kind and name are computed."""
     version: str
     dimension_versions: dict[str, str]
     computed: frozenset[str] = frozenset()
-    """The dimensions that their own function labels."""
+    """The dimensions that their own function or check labels."""
     prompt_text: str | None = None
     retired: dict[str, str] = field(default_factory=dict)
     """The dimensions that it is not asked about, each with the reason. They are still part of its version."""
     served: ServedModel = field(default=ServedModel(""), compare=False)
     """The model behind its name. Only a model judge's replies name one."""
+    checked: frozenset[str] = frozenset()
+    """The computed dimensions that are a check."""
 
     @property
     def described(self) -> JudgeDescription:
@@ -49,7 +52,9 @@ def judgment_keys(judge: Judge) -> Callable[[Case], str]:
     shown: dict[tuple[int, int, str, str], tuple[str, Case]] = {}
 
     def key_of(case: Case) -> str:
-        kind = COMPUTED if case.dimension in judge.computed else judge.kind
+        kind = (
+            _CHECK if case.dimension in judge.checked else COMPUTED if case.dimension in judge.computed else judge.kind
+        )
         if (subject := (id(case.item), id(case.output), case.system_name, kind)) not in shown:
             # The case is kept so that no other object can take these ids.
             shown[subject] = _shown_digest(case, kind), case
@@ -61,6 +66,8 @@ def judgment_keys(judge: Judge) -> Callable[[Case], str]:
 def _shown_digest(case: Case, kind: str) -> str:
     """Digest what a judge of this kind is shown. Only a recorded judge can tell one system from another."""
     item, output = case.item, case.output
+    if kind == _CHECK:
+        return digest(_shown_digest(case, COMPUTED), output.finish_reason, output.leaks, case.system_prompt)
     return digest(
         [item.input, dict(item.attributes), case.context, item.reference, output.text or "", output.tool_calls or None],
         # A much-repeated input recurs in the reserve, and is judged afresh each time so that no one label decides.

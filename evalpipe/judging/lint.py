@@ -36,7 +36,7 @@ def lint(rubric: Mapping[str, Dimension]) -> list[Advice]:
     return [
         Advice(name, kind, message)
         for name, dimension in rubric.items()
-        if not dimension.python
+        if not dimension.is_computed
         for kind, message in _findings(name, dimension)
     ]
 

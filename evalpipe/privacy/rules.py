@@ -38,7 +38,7 @@ class PrivacyRules:
     @classmethod
     def of(cls, project: Project, prompt: str | None = None) -> "PrivacyRules":
         config = project.config
-        allow = tuple(value.strip() for check in config.checks for value in check.allow)
+        allow = tuple(value.strip() for check in config.every_check for value in check.allow)
         privacy = config.privacy
         kept = Kept(not privacy.enabled, frozenset(privacy.keep.kinds), frozenset(privacy.keep.fields))
         model = privacy.model if privacy.enabled else None
@@ -126,7 +126,7 @@ BUILT_IN = PrivacyRules()
 
 
 def _quoted(config: Config) -> tuple[str, ...]:
-    checks = [[check.value, list(check.options.values()), check.when] for check in config.checks]
+    checks = [[check.value, list(check.options.values()), check.when] for check in config.every_check]
     conditions = [dimension.when for dimension in config.rubric.values()]
     classes = config.predictions and config.predictions.model_dump(mode="json")
     return tuple(text for text, _ in texts_in([checks, conditions, classes], keys=False))

@@ -69,7 +69,7 @@ def noted_secrets(names: list[str] | None, parts: list[Any]) -> tuple[str, ...]:
 
 def with_truncation_noted(outputs: dict[str, Output], project: Project) -> dict[str, Output]:
     """Mark the replies that were cut short as no answer, unless the project has a no_truncation check."""
-    if any(check.kind == "no_truncation" for check in project.config.checks):
+    if any(check.kind == "no_truncation" for check in project.config.every_check):
         return outputs
     return {
         item_id: replace(output, cut_short=True) if means_cut_short(output.finish_reason) else output

@@ -120,12 +120,12 @@ def _applies(baseline: ScoringBatch, candidate: ScoringBatch, dimension: str, pa
     before, after = (np.array(batch.applicable[dimension], dtype=np.bool_) for batch in (baseline, candidate))
     if (before == after).all():
         return None
-    counts = pairable.copy()
+    counts, is_check = pairable.copy(), dimension in baseline.judge.checked
     for place, item in enumerate(baseline.trial.task_set.items):
         old, new = (batch.outputs.get(item.item_id) for batch in (baseline, candidate))
         if not (old and old.answered and new and new.answered):
             counts[place] = False
-        elif before[place] != after[place]:
+        elif before[place] != after[place] and not is_check:
             within = old if before[place] else new
             counts[place] &= bool(item.context if within.context is None else within.context)
     return Pairs(np.ma.MaskedArray(before, dtype=np.float64), np.ma.MaskedArray(after, dtype=np.float64), counts)

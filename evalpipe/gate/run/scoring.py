@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from evalpipe.calls.usage import CallUsage, Estimate
+from evalpipe.checks.dimensions import validate_dimensions
 from evalpipe.checks.run import check_results
 from evalpipe.checks.running import validate_checks
 from evalpipe.checks.summary import CheckSummary, RuleCounts, rules_of
@@ -55,6 +56,7 @@ class ScoreResult:
 def validate(trial: Trial) -> None:
     """Raise what is wrong with the checks or the rubric before anything is paid for."""
     validate_checks(trial.workspace, trial.task_set.items)
+    validate_dimensions(trial.workspace, trial.task_set.items)
     outcomes.validate(trial.workspace, trial.task_set)
     scores.applicability(trial.task_set, {})
 

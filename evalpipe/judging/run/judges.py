@@ -4,6 +4,7 @@ from evalpipe.calls.headers import identifying_decoding, settings_named_like_sec
 from evalpipe.calls.modules import function_digest
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, public
+from evalpipe.checks.version import dimension_versions
 from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.identity import digest
@@ -33,7 +34,8 @@ def resolve_judge(
             f"Every dimension of the rubric is retired, so nothing would compare quality. Add one to {CONFIG_FILE}, "
             f"or put one back with `evalpipe retire {next(iter(retirements))} --undo --reason TEXT`."
         )
-    computed = {
+    checked = dimension_versions(workspace)
+    computed = checked | {
         key: digest(function_digest(workspace, dimension.python, f"rubric.{key}"), dimension.options)
         for key, dimension in rubric.items()
         if dimension.python
@@ -58,7 +60,9 @@ def resolve_judge(
         )
         for key, dimension in rubric.items()
     }
-    return Judge(name, kind, digest(versions), versions, frozenset(computed), prompt, retirements, served)
+    return Judge(
+        name, kind, digest(versions), versions, frozenset(computed), prompt, retirements, served, frozenset(checked)
+    )
 
 
 def _only_judge(workspace: Workspace) -> str:

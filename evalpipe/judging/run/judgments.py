@@ -9,10 +9,12 @@ from evalpipe.calls.journal import Answer, open_journal
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.runner import Call, Callee, run_calls, submitted, unanswered
 from evalpipe.calls.usage import CallUsage, Estimate
+from evalpipe.checks.dimensions import check_dimension
 from evalpipe.config.callables import Limits
+from evalpipe.config.rules import FAIL, PASS
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.askers import Prompter, Subject, function_judge, model_judge
-from evalpipe.judging.case import Case, Labelled
+from evalpipe.judging.case import Abstained, Case, Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.run.model_guard import ModelGuard
 from evalpipe.labels.label_table import TableLabel, require_same_label
@@ -38,7 +40,9 @@ def judge_cases(
     answers: dict[int, Answer] = {}
     for computed, indices in _by_labeller(judge, cases).items():
         chosen = [cases[index] for index in indices]
-        if computed:
+        if computed in judge.checked:
+            given = _checked(workspace, chosen)
+        elif computed:
             given = run_calls(workspace, _callee(workspace, judge, computed), _calls(judge, chosen), CallUsage())
         elif judge.kind == "recorded":
             given = list(_recorded(workspace, judge, chosen))
@@ -46,6 +50,24 @@ def judge_cases(
             given = _ask_judge(workspace, judge, _calls(judge, chosen), call_usage, keep)
         answers.update(zip(indices, given, strict=True))
     return [_judgment(workspace, case, answers[index]) for index, case in enumerate(cases)]
+
+
+def _checked(workspace: Workspace, cases: Sequence[Case]) -> list[Answer]:
+    """Run one dimension's check on all the cases that share a system's prompt at once."""
+    answers: dict[int, Answer] = {}
+    for prompt in dict.fromkeys(case.system_prompt for case in cases):
+        places = [place for place, case in enumerate(cases) if case.system_prompt == prompt]
+        items, outputs = [cases[place].item for place in places], [cases[place].output for place in places]
+        results = check_dimension(workspace, cases[0].dimension, items, outputs, prompt)
+        for row, (place, passed) in enumerate(zip(places, results.passed, strict=True)):
+            if passed is None:
+                answers[place] = Answer(Abstained("the check found nothing to decide in this output"))
+            elif row in results.item_lacks:
+                answers[place] = Answer(Missing(results.detail(row)))
+            else:
+                label = {"label": PASS} if passed else {"label": FAIL, "reason": results.detail(row)}
+                answers[place] = Answer(label, 0.0)
+    return [answers[place] for place in range(len(cases))]
 
 
 def _ask_judge(

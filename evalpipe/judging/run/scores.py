@@ -14,8 +14,9 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.checks.conditions import applies
 from evalpipe.config.project import CONFIG_FILE
+from evalpipe.config.rules import ABSTAINED
 from evalpipe.identity import digest
-from evalpipe.judging.case import Case, Labelled
+from evalpipe.judging.case import Abstained, Case, Labelled
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.stats.scores import Scores, mean_where
 from evalpipe.store.store import now
@@ -59,7 +60,20 @@ class ScoringBatch:
         return replace(self, cases=[(key, case) for key, case in self.cases if case.about in wanted])
 
     def reloaded(self) -> "ScoringBatch":
-        return replace(self, stored=self.trial.task_set.read("scores", self.trial.system.system_id))
+        stored = self.trial.task_set.read("scores", self.trial.system.system_id)
+        return replace(self, stored=stored).without_abstentions()
+
+    def without_abstentions(self) -> "ScoringBatch":
+        """A dimension does not apply to an output on which its check has abstained."""
+        if not self.judge.checked:
+            return self
+        keys = set(self.stored.filter(pl.col("score").is_null(), label=ABSTAINED)["judgment_key"])
+        gone, items = {case.about for key, case in self.cases if key in keys}, self.trial.task_set.items
+        applicable = {
+            name: [flag and (name, item.item_id) not in gone for item, flag in zip(items, flags, strict=True)]
+            for name, flags in self.applicable.items()
+        }
+        return replace(self, applicable=applicable, cases=[(key, case) for key, case in self.cases if key not in keys])
 
     def scores(self) -> dict[str, Scores]:
         labels = self.labels
@@ -77,13 +91,13 @@ def batch_of(trial: Trial, judge: Judge, outputs: Mapping[str, Output]) -> Scori
     # A try is judged afresh even if its output is the same as before, since the first label may be the mistake.
     judged_again = trial.repeat if trial.repeat >= FIRST_TRY else 0
     cases = [
-        Case(item, output, name, trial.system.name, judged_again)
+        Case(item, output, name, trial.system.name, judged_again, system_prompt=trial.system.prompt_text)
         for name, flags in applicable.items()
         for item, flag in zip(items, flags, strict=True)
         if flag and (output := outputs.get(item.item_id)) and output.answered
     ]
     keyed = list(zip(map(judgment_keys(judge), cases), cases, strict=True))
-    return ScoringBatch(trial, judge, outputs, applicable, keyed, trial.task_set.read("scores", trial.system.system_id))
+    return ScoringBatch(trial, judge, outputs, applicable, keyed, pl.DataFrame()).reloaded()
 
 
 def batches_of(draws: Iterable[Trial], judge: Judge) -> list[ScoringBatch]:
@@ -141,7 +155,8 @@ def run(batches: Sequence[ScoringBatch], call_usage: CallUsage, known: Mapping[s
             zip(wanted, judge_cases(workspace, judge, list(wanted.values()), call_usage, keep), strict=True)
         )
     shown = (judgments[key] for key, case in wanted.items() if case.item.subset != "sealed")
-    call_usage.missing.update(f"{judge.name}: {judgment.why}" for judgment in shown if isinstance(judgment, Missing))
+    missing = (judgment for judgment in shown if isinstance(judgment, Missing) and not isinstance(judgment, Abstained))
+    call_usage.missing.update(f"{judge.name}: {judgment.why}" for judgment in missing)
     keep(judgments)
 
 
@@ -180,7 +195,8 @@ def _labels(batches: Sequence[ScoringBatch]) -> dict[str, Labelled]:
 def _scores_row(key: str, case: Case, judgment: Labelled | Missing) -> dict[str, Any]:
     row = {"item_id": case.item.item_id, "dimension": case.dimension, "judgment_key": key}
     if isinstance(judgment, Missing):
-        return row | {"reason": judgment.why, "reply": judgment.reply}
+        label = ABSTAINED if isinstance(judgment, Abstained) else None
+        return row | {"label": label, "reason": judgment.why, "reply": judgment.reply}
     return row | {
         "label": judgment.label,
         "score": judgment.score,

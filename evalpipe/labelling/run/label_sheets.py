@@ -82,7 +82,7 @@ class ExportResult:
 
 
 def rubric_for_people(workspace: Workspace) -> dict[str, Dimension]:
-    rubric = {name: dimension for name, dimension in workspace.config.rubric.items() if not dimension.python}
+    rubric = {name: dimension for name, dimension in workspace.config.rubric.items() if not dimension.is_computed}
     if not rubric:
         raise EvalpipeError(f"There is no dimension for people to label. Add one to the rubric in {CONFIG_FILE}.")
     return rubric
