@@ -147,6 +147,7 @@ UNDECIDABLE = [
     ("sql: \"output->>'a' != 'x'\"", "not JSON"),
     ("sql: output::int > 0", "many"),
     ("prediction: fraud", "maybe"),
+    ("same_tool_calls", "x"),
 ]
 
 
