@@ -19,8 +19,12 @@ def print_initialised(terminal: Terminal, result: "Initialised") -> None:
         ["strata", ", ".join(proposal.strata)],
         ["names", ", ".join(proposal.names) or "no column seems to hold people's names; list any in privacy.names"],
         ["model", result.model + ("" if result.model_given else " (a placeholder: set your own before scoring)")],
-        ["judge", "the same; change it to another model family, or the gate stays inconclusive"],
     ]
+    if proposal.turns == "all":
+        rows.append(["turns", "all: the logs call tools, so each assistant turn is tested against the logged one"])
+        rows.append(["judge", "none: tool calls are compared without one. Add one to judge what the replies say"])
+    else:
+        rows.append(["judge", "the same; change it to another model family, or the gate stays inconclusive"])
     terminal.table(["setting", "proposed"], rows)
     terminal.say()
     terminal.line(

@@ -40,6 +40,22 @@ _GROUNDING = """\
       unsupported: No claim contradicts them, but one appears in neither.
       supported: Every claim appears in them or follows from them.
 """
+_STEP_RULES = """\
+checks:                           # one failure blocks
+  - no_pii
+
+rubric:                           # each is compared with the baseline, and these two need no judge
+  action: {check: same_tool_calls}
+  willing: {check: no_refusal}
+  # Nothing above reads what a reply says. For that, add a judge and a dimension such as this one.
+  # reply:
+  #   when: step = 'reply'
+  #   question: Does the reply tell the user what the reference does, and nothing that the tools' results contradict?
+  #   anchors:
+  #     wrong: It states something that the conversation contradicts.
+  #     incomplete: It leaves out something that the user needs.
+  #     right: It does neither.
+"""
 
 
 def starter(
@@ -50,6 +66,8 @@ def starter(
     attributes: Mapping[str, str],
     strata: Sequence[str],
     names: Sequence[str],
+    size: int,
+    has_steps: bool,
     has_outputs: bool,
     has_contexts: bool,
     model: str | None,
@@ -60,10 +78,13 @@ def starter(
         *([f"    api_base: {_scalar(api_base)}"] if api_base else []),
     ]
     baseline = "`logged`, the outputs in the logs, is the baseline" if has_outputs else "the logs hold no outputs"
+    if has_steps:
+        baseline = "v1 stands for the agent that is served: give it that model and prompt"
     logs = [
         "logs:",
         f"  path: {_scalar(paths[0]) if len(paths) == 1 else _list(paths)}",
         *([] if log_format == "table" else [f"  format: {log_format}"]),
+        *([_noted("  turns: all", "each assistant turn is tested, with all that came before it")] if has_steps else []),
         *_mapping("fields", "ours: a SQL expression over yours. The rest have the same names", fields),
         *_mapping("attributes", "what strata, prompts and checks may use", attributes),
     ]
@@ -73,8 +94,11 @@ def starter(
     ]
     task_set = [
         "task_set:",
-        _noted("  size: 300", "three in ten are sealed until a release"),
-        _noted(f"  strata: {_list(strata)}", "built in: input_length, failed, turns, retrieval_hit, detected_language"),
+        _noted(f"  size: {size}", "three in ten are sealed until a release"),
+        _noted(
+            f"  strata: {_list(strata)}",
+            "built in: step, input_length, failed, turns, retrieval_hit, detected_language",
+        ),
     ]
     systems = [
         _noted("systems:", baseline),
@@ -85,6 +109,9 @@ def starter(
     judges = [_noted("judges:", "change it: a judge may not decide on its own model family"), "  j1:", *served]
     gate = [] if has_outputs else ["gate:", _noted("  baseline: v1", "add v2 to systems, then `evalpipe gate v2`")]
     rules = (_RULES + _GROUNDING if has_contexts else _RULES).splitlines()
+    if has_steps:
+        rules, judges = _STEP_RULES.splitlines(), []
+        gate = ["gate:", _noted("  baseline: v1", "not `logged`, which is its own reference and so cannot be matched")]
     sections = (logs, privacy, task_set, rules, systems, judges, gate)
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 

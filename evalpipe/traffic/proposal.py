@@ -45,6 +45,8 @@ class Proposal:
     strata: list[str]
     names: list[str]
     has_outputs: bool
+    turns: str = "last"
+    size: int = 300
 
 
 def propose(seen: Survey) -> Proposal:

@@ -1,0 +1,37 @@
+"""Tells from a survey whether the logs are an agent's, and how large a set its steps need."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+from evalpipe.config.tables import TaskSetSettings
+from evalpipe.conversations.exchange import Unreadable
+from evalpipe.conversations.messages import messages_in, parsed, tool_calls_in
+from evalpipe.traffic.built_in import DERIVED
+from evalpipe.traffic.proposal import Proposal
+from evalpipe.traffic.readers.traces.span import MISSHAPEN
+from evalpipe.traffic.survey import Survey
+
+_LARGEST_SET = 2000
+
+
+def tools_in(seen: Survey) -> set[str]:
+    """Return the names of the tools that the sampled requests call."""
+    calls = []
+    for path, values in seen.columns.items():
+        for value in map(parsed, values):
+            with suppress(Unreadable, *MISSHAPEN):
+                if path[-1] in ("tool_calls", "function_call"):
+                    calls += tool_calls_in(value)
+                elif isinstance(value, list | dict):
+                    calls += [call for turn in messages_in(value) or [] for call in turn.get("tool_calls", ())]
+    return {name for call in calls if isinstance(name := call["function"]["name"], str)}
+
+
+def by_steps(proposal: Proposal, tools: set[str]) -> Proposal:
+    """Propose a step for each assistant turn, in a set that has room for every tool's minimum and for the replies."""
+    usual = TaskSetSettings()
+    needed = (len(tools) + 1) * usual.min_per_group / (1 - usual.sealed_fraction)
+    own = [name for name in proposal.strata if name not in (*DERIVED, "input_length")]
+    size = min(max(usual.size, 50 * math.ceil(needed / 50)), _LARGEST_SET)
+    return replace(proposal, turns="all", strata=["step", *own[:1]], size=size, has_outputs=True)
