@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 
 START = 1_750_000_000
-CALL = {"id": "c1", "type": "function", "function": {"name": "track", "arguments": '{"order":7}'}}
+CALL = {"id": "call00001", "type": "function", "function": {"name": "track", "arguments": '{"order":7}'}}
 DOCUMENT = "Parcels take three working days to arrive. " * 8
 
 
@@ -70,7 +70,7 @@ def chat(sent, parts, tokens=(10, 5)):
 def otel(number):
     found = {"gen_ai.operation.name": "retrieval", "gen_ai.retrieval.documents": [{"content": DOCUMENT}]}
     agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.usage.input_tokens": 30, "gen_ai.usage.output_tokens": 12}
-    asks = [{"type": "tool_call", "id": "c1", "name": "track", "arguments": {"order": 7}}]
+    asks = [{"type": "tool_call", "id": "call00001", "name": "track", "arguments": {"order": 7}}]
     answers = [{"type": "text", "content": "On its way."}]
     return [
         otlp(span(number, 2, found, 1), span(number, 3, chat(user(number), asks), 1, 1, 2)),

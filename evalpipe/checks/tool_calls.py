@@ -5,7 +5,7 @@ from typing import Any
 
 from evalpipe.checks.subject import EVERY, ItemLacks, Steps, ToolCall, calls_in, shown
 from evalpipe.conversations.json_text import nested
-from evalpipe.conversations.messages import messages_in
+from evalpipe.conversations.spellings import messages_in
 
 _ARGUMENTS = {"arguments", "args", "input"}
 _ABSENT: Any = object()

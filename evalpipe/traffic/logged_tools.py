@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from evalpipe.config.tables import TaskSetSettings
 from evalpipe.conversations.exchange import Unreadable
-from evalpipe.conversations.messages import messages_in, parsed, tool_calls_in
+from evalpipe.conversations.json_text import parsed
+from evalpipe.conversations.messages import tool_calls_in
+from evalpipe.conversations.spellings import messages_in
 from evalpipe.traffic.built_in import DERIVED
 from evalpipe.traffic.proposal import Proposal
 from evalpipe.traffic.readers.traces.span import MISSHAPEN

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalpipe.conversations.messages import parsed
+from evalpipe.conversations.json_text import parsed
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.finder import find
 from evalpipe.store.engine import identifier

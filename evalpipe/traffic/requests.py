@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evalpipe.conversations.exchange import read_exchange
+from evalpipe.conversations.exchange import read_input
 from evalpipe.conversations.json_text import exact, nested
 from evalpipe.conversations.steps import as_reference, at_step, steps_of
 from evalpipe.traffic.exchanges import exchange_of
@@ -95,7 +95,7 @@ def written_request(cells: Mapping[str, str | None], like: Mapping[str, Any]) ->
             if not isinstance(example, str | None) and (written := attributes[name]):
                 attributes[name] = exact(written.lower() if isinstance(example, bool) else written)
     return Request(
-        input=read_exchange(text, None).input,
+        input=read_input(text).input,
         output=None,
         tool_calls=None,
         context=nested(cells["context"]),

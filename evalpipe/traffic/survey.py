@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from evalpipe.conversations.exchange import Unreadable
-from evalpipe.conversations.messages import messages_in, parsed
+from evalpipe.conversations.json_text import parsed
+from evalpipe.conversations.spellings import messages_in
 from evalpipe.errors import EvalpipeError
 from evalpipe.traffic.fields import KeyPath
 from evalpipe.traffic.readers.documents import documents

@@ -6,11 +6,11 @@ from evalpipe_tests.traces import payload, reply
 
 
 def conversation(number, address):
-    call = {"id": "c0", "type": "function", "function": {"name": "find", "arguments": json.dumps({"email": address})}}
+    call = {"id": "call00001", "type": "function", "function": {"name": "find", "arguments": f'{{"email":"{address}"}}'}}
     return [
         {"role": "user", "content": f"I am {address}"},
         {"role": "assistant", "content": None, "tool_calls": [call]},
-        {"role": "tool", "content": f"{address} has order {number}", "tool_call_id": "c0"},
+        {"role": "tool", "content": f"{address} has order {number}", "tool_call_id": "call00001"},
         {"role": "assistant", "content": f"I see order {number}."},
         {"role": "user", "content": "Where is it?"},
     ]

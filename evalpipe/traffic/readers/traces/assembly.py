@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import fields
 from typing import Any
 
-from evalpipe.conversations.messages import Message, as_text, parsed, tool_calls_in
-from evalpipe.traffic.readers.traces.exchange import after_last_turn, answered, asked, last_turn, retrieved, said
+from evalpipe.conversations.json_text import parsed
+from evalpipe.conversations.messages import Message, after_last_turn, as_text, tool_calls_in
+from evalpipe.traffic.readers.traces.exchange import answered, asked, last_turn, retrieved, said
 from evalpipe.traffic.readers.traces.span import Span
 from evalpipe.traffic.readers.traces.values import nested
 

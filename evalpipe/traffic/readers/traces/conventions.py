@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from evalpipe.conversations.messages import messages_in, parsed
+from evalpipe.conversations.json_text import parsed
+from evalpipe.conversations.spellings import messages_in
 from evalpipe.traffic.readers.traces.exchange import asked
 from evalpipe.traffic.readers.traces.span import Kind, Span
 from evalpipe.traffic.readers.traces.values import amount, first, nested, object_in, text, whole

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from evalpipe.conversations.json_text import loaded
-from evalpipe.conversations.messages import Message, as_text, messages_in, parsed
+from evalpipe.conversations.json_text import loaded, parsed
+from evalpipe.conversations.messages import Message, after_last_turn, as_text
+from evalpipe.conversations.spellings import messages_in
 
 _QUESTIONS = (
     "input",
@@ -74,10 +75,6 @@ def retrieved(raw: Any) -> list[str]:
             (value[key] for key in ("documents", "output", "results") if key in value), [value] if value else []
         )
     return [_document(document) for document in (value if isinstance(value, list) else [value]) if document is not None]
-
-
-def after_last_turn(messages: list[Message]) -> int:
-    return max((place for place, message in enumerate(messages, 1) if message["role"] == "user"), default=0)
 
 
 def last_turn(question: str | list[Message]) -> str | None:

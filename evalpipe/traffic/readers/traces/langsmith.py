@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalpipe.conversations.messages import parsed
+from evalpipe.conversations.json_text import parsed
 from evalpipe.traffic.readers.traces.span import Document, Format, Kind, Span
 from evalpipe.traffic.readers.traces.values import amount, first, object_in, seconds, text, whole
 

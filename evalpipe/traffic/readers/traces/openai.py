@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from evalpipe.conversations.exchange import Unreadable
-from evalpipe.conversations.messages import messages_in, parsed
-from evalpipe.traffic.readers.traces.exchange import after_last_turn
+from evalpipe.conversations.json_text import parsed
+from evalpipe.conversations.messages import after_last_turn
+from evalpipe.conversations.spellings import messages_in
 from evalpipe.traffic.readers.traces.span import Document, Format, Span
 from evalpipe.traffic.readers.traces.values import first, object_in, seconds, text, whole
 

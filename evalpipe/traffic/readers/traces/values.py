@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from evalpipe.conversations.messages import parsed
+from evalpipe.conversations.json_text import parsed
 
 
 def first(source: Mapping[str, Any], *keys: str) -> Any:
