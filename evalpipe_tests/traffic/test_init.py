@@ -58,9 +58,11 @@ def test_real_queries_go_from_the_export_to_a_frozen_set_in_two_commands(folder,
 @pytest.mark.parametrize("name", traces.WRITERS)
 def test_each_trace_format_is_recognised_and_frozen(folder, name):
     folder.write("logs/a.jsonl", [part for number in range(1, 6) for part in traces.WRITERS[name](number)])
-    assert init.run(folder.root, []).proposal.format == name
+    proposal = init.run(folder.root, []).proposal
+    assert (proposal.format, proposal.turns) == (name, "all")
     ingest.run(folder.project)
-    assert len(draw_task_set(folder.project).listed_ids) == 5
+    steps_of_each = 1 if name == "openai" else 2
+    assert len(draw_task_set(folder.project).listed_ids) == 5 * steps_of_each
 
 
 def test_odd_column_names_survive_yaml_and_sql(folder):

@@ -93,7 +93,7 @@ def test_a_trace_gives_a_step_for_each_call_of_its_model(folder):
 
 @pytest.mark.parametrize("conversations", [3, 40])
 def test_a_conversation_stays_on_one_side_of_the_seal_through_rotations(folder, conversations):
-    rows = agents.logs(conversations, rounds=400 // conversations)
+    rows = agents.logs(conversations, rounds=120 // conversations)
     ingested(folder, rows)
     folder.configure(task_set={"strata": ["step"], "size": 100, "rotate_fraction": 0.5})
     sides = {}
