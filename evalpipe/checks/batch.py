@@ -1,11 +1,12 @@
 """The outputs that are being checked, and what all their checks can share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from evalpipe.checks.conditions import Conditions
 from evalpipe.checks.subject import Field, Subject, Undecidable, steps_of, values_at
+from evalpipe.checks.tool_calls import expects_text
 from evalpipe.config.project import Project
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.tasksets.item import Item
@@ -29,6 +30,7 @@ class Batch:
         outputs: Sequence[Output | None],
         prompt: str | None,
         resources: ExitStack,
+        logged: Mapping[str, Output] | None = None,
     ) -> None:
         self.project, self.items, self.prompt = project, items, prompt
         self.resources, self.privacy = resources, PrivacyRules.of(project)
@@ -38,6 +40,14 @@ class Batch:
             for row, (item, output) in enumerate(zip(items, outputs, strict=True))
             if output and output.answered
         ]
+        self.without_text = {whole.row: whole for whole in self._answers if whole.output.only_calls_tools}
+        """By row, the outputs that only call tools."""
+        self.needs_no_text = {
+            row
+            for row in self.without_text
+            if not expects_text(items[row].reference, (logged or {}).get(items[row].item_id))
+        }
+        """The rows among those whose item is not known to be answered in text."""
         self._targets: dict[str | None, Targets] = {None: Targets(self._answers, {})}
 
     def targets(self, field: str | None) -> Targets:

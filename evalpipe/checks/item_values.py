@@ -18,6 +18,7 @@ from evalpipe.checks.subject import (
     unpacked,
     values_at,
 )
+from evalpipe.conversations.steps import tools_called
 from evalpipe.errors import EvalpipeError, suggest
 
 if TYPE_CHECKING:
@@ -83,6 +84,8 @@ def _reader(name: str) -> Callable[[Subject], Any]:
                 except LookupError:
                     raise fault(lacking) from None
                 value = matches if EVERY in steps else matches[0]
+            elif first == "reference" and tools_called(value) and not (value := subject.item.reference.get("content")):
+                raise Undecidable("text, where the reference only calls tools")
         if value is None:
             raise fault(lacking)
         return value

@@ -56,11 +56,17 @@ class Kind:
     expects: str
     needs_one_of: tuple[str, ...]
     takes_field: bool
+    sees_calls: bool
+    """Whether it also looks at the tool calls, although it takes a field."""
 
     @cached_property
     def options(self) -> dict[str, Option]:
         _, *parameters = inspect.signature(self.function).parameters.values()
         return {parameter.name: Option(parameter.annotation, parameter.default) for parameter in parameters}
+
+    def reads_only_text(self, field: str | None) -> bool:
+        """Whether a check of this kind has nothing to look at in an output that only calls tools."""
+        return field is not None or (self.takes_field and not self.sees_calls)
 
     def expectation(self, values: Mapping[str, Any]) -> str:
         def kept(part: re.Match[str]) -> str:
@@ -75,7 +81,7 @@ KINDS: dict[str, Kind] = {}
 
 
 def kind(
-    expects: str, *, needs_one_of: tuple[str, ...] = (), takes_field: bool = True
+    expects: str, *, needs_one_of: tuple[str, ...] = (), takes_field: bool = True, sees_calls: bool = False
 ) -> Callable[[_Function], _Function]:
     """Make a function a kind of check, under its own name.
 
@@ -84,7 +90,7 @@ def kind(
     """
 
     def register(function: _Function) -> _Function:
-        KINDS[function.__name__] = Kind(function, expects, needs_one_of, takes_field)
+        KINDS[function.__name__] = Kind(function, expects, needs_one_of, takes_field, sees_calls)
         return function
 
     return register

@@ -43,17 +43,22 @@ class Results:
 
 
 def run_checks(
-    project: Project, items: Sequence[Item], outputs: Mapping[str, Output], prompt: str | None = None
+    project: Project,
+    items: Sequence[Item],
+    outputs: Mapping[str, Output],
+    prompt: str | None = None,
+    logged: Mapping[str, Output] | None = None,
 ) -> pl.DataFrame:
     """Return check_name, item_id, passed and detail for each check and each output on which it does not abstain.
 
     An output that is no answer fails only once. `prompt` is the text of the system's prompt, if it has one.
+    `logged` has the outputs that were served, which tell where an output that only calls tools should have had text.
     """
     options = options_of(project)
     ids = pl.Series([item.item_id for item in items], dtype=pl.String)
     frames = [_frame(ANSWERED, ids, _answered(items, outputs)), _frame(NO_SECRET, ids, _no_secret(items, outputs))]
     with _garbage_collection_paused(), ExitStack() as resources:
-        batch = Batch(project, items, [outputs.get(item.item_id) for item in items], prompt, resources)
+        batch = Batch(project, items, [outputs.get(item.item_id) for item in items], prompt, resources, logged)
         for name, check in project.config.named_checks.items():
             frames.append(_frame(name, ids, CheckRun(batch, name, check, options[name]).results()))
     return pl.concat(frames).drop_nulls("passed")
@@ -120,10 +125,14 @@ class CheckRun:
         self._kind: Kind = KINDS[check.kind]
         self._rows, where, targets = len(batch.items), f"{CONFIG_FILE}, check {name}", batch.targets(check.field)
         self._subjects, self._unreachable = targets.subjects, targets.unreachable
+        self._without_text = batch.without_text if self._kind.reads_only_text(check.field) else {}
+        if self._without_text:
+            self._keep_rows(lambda row: row not in batch.needs_no_text)
+        if check.kind == "no_pii" and check.field:
+            # A leak in a tool call counts for any field.
+            self._subjects = [*self._subjects, *(batch.without_text[row] for row in sorted(batch.needs_no_text))]
         if check.when is not None:
-            selected = batch.conditions.of_items(check.when, where)
-            self._subjects = [subject for subject in targets.subjects if selected[subject.row]]
-            self._unreachable = {row: reason for row, reason in targets.unreachable.items() if selected[row]}
+            self._keep_rows(batch.conditions.of_items(check.when, where).__getitem__)
         scope, fixed = Scope(batch, self._subjects, where), {}
         self._varying: dict[str, Callable[[Subject], Any]] = {}
         for key, value in options.items():
@@ -138,6 +147,10 @@ class CheckRun:
             else:
                 fixed[key] = value
         self._function = partial(self._kind.function, **fixed)
+
+    def _keep_rows(self, is_kept: Callable[[int], bool]) -> None:
+        self._subjects = [subject for subject in self._subjects if is_kept(subject.row)]
+        self._unreachable = {row: reason for row, reason in self._unreachable.items() if is_kept(row)}
 
     def results(self) -> Results:
         passed: list[bool | None] = [None] * self._rows
@@ -163,6 +176,11 @@ class CheckRun:
             elif finding is not None and subject.row not in details:
                 seen = finding[1] if isinstance(finding, tuple) else shown(subject.value)
                 details[subject.row] = self._detail(seen, values)
+        for row in self._without_text:
+            # To hold no refusal, say, is no merit in an output that holds no text.
+            passed[row] = None
+            if row in details and self._check.kind != "no_pii":
+                details[row] += " (it only calls tools, where text was expected)"
         for row in details:
             passed[row] = False
         return Results(passed, details, item_lacks)

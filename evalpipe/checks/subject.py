@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -71,6 +72,13 @@ class Subject:
     @cached_property
     def tool_calls(self) -> list[ToolCall]:
         return calls_in(self.output.tool_calls)
+
+    def earlier_calls(self, *, since_user: bool = False) -> list[ToolCall]:
+        """Return the calls in the item's history, or only those that follow the user's last message."""
+        messages = self.item.input if isinstance(self.item.input, list) else []
+        if since_user:
+            messages = [*takewhile(lambda message: message.get("role") != "user", reversed(messages))][::-1]
+        return [call for message in messages for call in calls_in(message.get("tool_calls"))]
 
 
 class Field(Subject):

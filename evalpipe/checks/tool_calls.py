@@ -1,11 +1,15 @@
 """Reads the tool calls that a reference expects, and finds where an output's calls differ from them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalpipe.checks.subject import EVERY, ItemLacks, Steps, ToolCall, calls_in, shown
 from evalpipe.conversations.json_text import nested
 from evalpipe.conversations.spellings import messages_in
+from evalpipe.conversations.steps import tools_called
+
+if TYPE_CHECKING:
+    from evalpipe.tasksets.output import Output
 
 _ARGUMENTS = {"arguments", "args", "input"}
 _ABSENT: Any = object()
@@ -28,6 +32,24 @@ def expected_calls(reference: Any) -> list[ToolCall]:
     if is_text:
         return []
     raise ItemLacks(f"the reference {shown(reference)}, which is neither text, a message nor a list of tool calls")
+
+
+def expects_text(reference: Any, logged: "Output | None" = None) -> bool | None:
+    """Return whether an item is answered in text, by its reference and its logged output. None if neither tells.
+
+    A step that calls a tool needs no text, even if the logged turn had some words beside the call.
+
+    >>> expects_text("Done."), expects_text([{"name": "book", "arguments": {}}]), expects_text(None)
+    (True, False, None)
+    """
+    if tools_called(reference):
+        return False
+    if logged and logged.answered and not logged.only_calls_tools:
+        return True
+    try:
+        return None if reference is None else not expected_calls(reference)
+    except ItemLacks:
+        return True
 
 
 def _is_call(entry: Any, *, may_be_bare: bool) -> bool:

@@ -1,10 +1,12 @@
-"""Finds the checks that tested nothing because their `when` matches no item."""
+"""Finds the checks that tested nothing because their `when` matches no item, or because no output has text."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from evalpipe.checks.conditions import applies
 from evalpipe.checks.existing_values import existing_values
+from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.summary import CheckSummary
+from evalpipe.checks.tool_calls import expects_text
 from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
@@ -21,3 +23,11 @@ def unmatched_checks(
                 f'The check {name} tested nothing: its condition "{check.when}" matches no item. '
                 f"{existing_values(check.when, items)} Correct the condition, or remove the check."
             )
+        elif name in idle and KINDS[check.kind].reads_only_text(check.field) and _lacks_all_text(items, outputs):
+            yield f"The check {name} tested nothing: every output only calls tools, even where the reference is text."
+
+
+def _lacks_all_text(items: Sequence[Item], outputs: Mapping[str, Output]) -> bool:
+    return all(output.only_calls_tools for output in outputs.values()) and any(
+        expects_text(item.reference) for item in items if item.item_id in outputs
+    )

@@ -134,6 +134,8 @@ class Evidence:
     """The candidate's other repeats, each like `outputs`."""
     falls: Sequence[Falls] = ()
     """The items that fell to the worst anchor, with what trying them again has shown."""
+    checked: frozenset[str] = frozenset()
+    """The dimensions that are a check."""
 
     def __post_init__(self) -> None:
         lengths = {len(self.items), *map(len, self.repeats), *(len(pairs.applicable) for pairs in self.pairs.values())}

@@ -30,6 +30,8 @@ class CheckRule:
 class DimensionRule:
     when: str | None
     critical: bool
+    check: str | None = None
+    """The digest of what its check tests, if it is one."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ def _dimensions(before: Rules, now: Rules) -> Iterator[str]:
         if (new := now.dimensions.get(name)) is None:
             yield f"the dimension {name} was removed or retired"
             continue
+        if old.check and old.check != new.check:
+            yield f"the check of the dimension {name} was changed or replaced"
         if old.critical and not new.critical:
             yield f"the dimension {name} is no longer critical"
         yield from _condition(f"dimension {name}", old.when, new.when, before)

@@ -64,7 +64,7 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
     escapes = most_telling([cell for cell in tested if cell.dimension in lost and cell.status in _IN_THE_WAY])
     objections = [
         *hard_failures,
-        *map(applicability.no_longer_applies, escapes),
+        *(applicability.no_longer_applies(cell, evidence.checked) for cell in escapes),
         *(reason for reason in by_scores if reason.dimension not in unqualified),
         *_missing_outputs(evidence, groups),
         *evidence.doubts,

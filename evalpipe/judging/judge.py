@@ -67,7 +67,7 @@ def _shown_digest(case: Case, kind: str) -> str:
     """Digest what a judge of this kind is shown. Only a recorded judge can tell one system from another."""
     item, output = case.item, case.output
     if kind == _CHECK:
-        return digest(_shown_digest(case, COMPUTED), output.finish_reason, output.leaks, case.system_prompt)
+        return digest(_shown_digest(case, COMPUTED), output.finish_reason, output.leaks, item.tools, case.system_prompt)
     return digest(
         [item.input, dict(item.attributes), case.context, item.reference, output.text or "", output.tool_calls or None],
         # A much-repeated input recurs in the reserve, and is judged afresh each time so that no one label decides.

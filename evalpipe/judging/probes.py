@@ -50,6 +50,8 @@ def probe_cases(examples: Sequence[Example], dimension: Dimension, kind: str) ->
     shuffled = sorted(cases, key=lambda index: digest(cases[index].item.request_id, cases[index].output.text))
     # Only a low score can rise. Choosing by the judge's own would make mere noise look like a rise.
     lowest = sorted(shuffled, key=lambda index: fmean(map(dimension.score, examples[index].people.values())))
+    # To pad an output that only calls tools would add a message, which a judge may rightly score otherwise.
+    lowest = [index for index in lowest if not cases[index].output.only_calls_tools]
     usual = {index: cases[index] for index in shuffled[:PROBED]}
     by_probe = {
         "verbosity": {index: padded_case(cases[index]) for index in lowest[:PROBED]},

@@ -30,6 +30,7 @@ from it.
 """
 _AFTER_THE_CASE = "\nThe dimension and its anchors follow the last block, outside it.\n"
 _CHOICE = "\nChoose the anchor whose description fits the output. Length earns nothing by itself.\n"
+_ONLY_CALLS = "(There is no text. The tool calls are the whole output.)"
 _LONG_ITEM_BYTES = 4000
 """This is about 1,024 tokens, the shortest prefix that providers cache."""
 ITEM_FIRST = (_AFTER_THE_CASE, _LONG_ITEM_BYTES)
@@ -109,7 +110,12 @@ def _of_item(case: Case) -> dict[str, Any]:
 
 
 def _of_output(case: Case) -> dict[str, Any]:
-    return {"tool_calls": case.output.tool_calls, "output": case.output.text or ""}
+    return {"tool_calls": case.output.tool_calls, "output": output_text(case)}
+
+
+def output_text(case: Case) -> str:
+    """Return the output's text for a model judge, who would take an empty block for a failure to answer."""
+    return _ONLY_CALLS if case.output.only_calls_tools else case.output.text or ""
 
 
 def tagged(blocks: dict[str, Any]) -> str:

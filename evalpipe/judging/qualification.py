@@ -6,6 +6,7 @@ from statistics import fmean
 
 import polars as pl
 
+from evalpipe.checks.subject import as_text
 from evalpipe.config.rules import Dimension
 from evalpipe.judging.case import Labelled
 from evalpipe.judging.example import Example, settled_label
@@ -217,4 +218,5 @@ def _groups(
 
 def _mistake(example: Example, gold: str, judgment: Labelled) -> Mistake:
     case = example.case
-    return Mistake(case.item.item_id, case.system_name, case.output.text, gold, judgment.label, judgment.reason)
+    shown = as_text(case.output.tool_calls) if case.output.only_calls_tools else case.output.text
+    return Mistake(case.item.item_id, case.system_name, shown, gold, judgment.label, judgment.reason)

@@ -91,6 +91,7 @@ class OutputText:
     text: str | None
     error: str | None
     repeat: int | None = field(default=None, metadata=OMITTED_IF_NONE)
+    tool_calls: list[dict[str, Any]] | None = field(default=None, metadata=OMITTED_IF_NONE)
 
 
 @dataclass(frozen=True)

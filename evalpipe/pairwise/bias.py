@@ -78,7 +78,8 @@ def padding_probes(matchups: Iterable[Matchup]) -> list[Matchup]:
     shorter = (
         min(matchup.first, matchup.second, key=lambda case: (length_of(case), case.system_name)) for matchup in matchups
     )
-    chosen = sorted(shorter, key=lambda case: digest(case.item.item_id))[:_PROBED]
+    with_text = (case for case in shorter if not case.output.only_calls_tools)
+    chosen = sorted(with_text, key=lambda case: digest(case.item.item_id))[:_PROBED]
     return [Matchup(padded_case(case), case, padded="first") for case in chosen]
 
 

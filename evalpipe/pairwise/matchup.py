@@ -7,7 +7,7 @@ import orjson
 
 from evalpipe.config.rules import Dimension
 from evalpipe.judging.case import Case
-from evalpipe.judging.prompt import reply_form, tagged
+from evalpipe.judging.prompt import output_text, reply_form, tagged
 
 Choice = Literal["first", "second", "tie"]
 CHOICES = Dimension(
@@ -84,4 +84,4 @@ def instructions(name: str, dimension: Dimension, extra: str | None) -> str:
 
 
 def _output_blocks(case: Case) -> dict[str, Any]:
-    return {"context": case.context, "tool_calls": case.output.tool_calls or None, "output": case.output.text or ""}
+    return {"context": case.context, "tool_calls": case.output.tool_calls or None, "output": output_text(case)}

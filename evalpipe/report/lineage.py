@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evalpipe.checks.subject import as_text, calls_in
 from evalpipe.errors import either
 from evalpipe.maintenance import lineage_results as traced
 from evalpipe.report.answer import answer_in_words
@@ -55,9 +56,9 @@ def _score(terminal: Terminal, result: traced.ScoreLineage) -> None:
     for answer in result.systems:
         _links(terminal, "system", [f"{answer.system.name} ({answer.system.system_id})"])
         _links(terminal, "scores", [_label(score) for score in answer.scores] or ["none"])
-        _links(terminal, "output", [_cut(answer.output.error or answer.output.text or "") if answer.output else "none"])
+        _links(terminal, "output", _said(answer.output) if answer.output else ["none"])
         for output in answer.later_repeats:
-            _links(terminal, f"repeat {output.repeat}", [_cut(output.error or output.text or "")])
+            _links(terminal, f"repeat {output.repeat}", _said(output))
         terminal.say()
     item, log = result.item, result.log
     about = f"{item.item_id}, {item.subset}, {item.stratum}, in task set {either(result.task_sets, 'and')}"
@@ -110,8 +111,13 @@ def _verdict(row: traced.DecisionRow) -> str:
     )
 
 
+def _said(output: traced.OutputText) -> list[str]:
+    calls = [f"calls {call.name} with {as_text(call.arguments)}" for call in calls_in(output.tool_calls)]
+    return [_cut(line) for line in (output.error or output.text, *calls) if line] or [""]
+
+
 def _label(row: traced.ItemScore) -> str:
-    label = "missing" if row.score is None else f"{row.label} ({number(row.score)})"
+    label = row.label or "missing" if row.score is None else f"{row.label} ({number(row.score)})"
     reason = f": {_cut(row.reason)}" if row.reason else ""
     label += f" in repeat {row.repeat}" if row.repeat > 1 else ""
     return f"{row.dimension} {label}, by {row.judge} ({row.judge_version}) on {row.set_version}{reason}"

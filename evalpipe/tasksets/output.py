@@ -49,6 +49,11 @@ class Output:
         """Whether there is anything to check and to judge."""
         return self.error is None and not self.cut_short and bool((self.text or "").strip() or self.tool_calls)
 
+    @property
+    def only_calls_tools(self) -> bool:
+        """Whether it answers with tool calls and no text."""
+        return bool(self.tool_calls) and not (self.text or "").strip()
+
 
 def without_secrets(output: Output, secrets: Secrets) -> Output:
     """Take the secrets out, and note which they were. It comes before `cleaned`, which might replace only a part."""

@@ -122,6 +122,9 @@ RULES = [
     ("tool_order: [find], exact: true", calling("find"), calling("find", "find")),
     ("sql: \"(output->>'n')::int < size\"", '{"n": 2}', '{"n": 3}'),
     ("python: 'rules:longer', field: a", '{"a": "kittens"}', '{"a": "cat"}'),
+    ("tool_before: find, before: buy", calling("find", "buy"), calling("buy", "find")),
+    ("no_repeated_call", calling("find", "buy"), calling("find", "buy", "find")),
+    ("max_tool_calls: 1", calling("find"), calling("find", "buy")),
 ]
 UNDECIDABLE = [
     ("contains: x, field: a", "not JSON"),

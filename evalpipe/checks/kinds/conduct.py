@@ -44,7 +44,7 @@ _NO_VALUES: Any = None
 Fingerprints = Annotated[set[str], Loaded(Texts, _load_allowed)]
 
 
-@kind("to hold no personal data but the item's own")
+@kind("to hold no personal data but the item's own", sees_calls=True)
 def no_pii(subject: Subject, allow: Fingerprints = _NO_VALUES) -> Finding:
     """It holds no personal data but the item's."""
     leaked = [leak.pseudonym for leak in subject.output.leaks if leak.fingerprint not in allow]

@@ -69,7 +69,7 @@ def _code_of(project: Project, written: str, where: str) -> object:
 Version = Annotated[str | None, Loaded(Text, lambda *_: None, lambda _, text, where: text and expand(text, where))]
 
 
-@kind("to pass {function}")
+@kind("to pass {function}", sees_calls=True)
 def python(
     subject: Subject,
     function: Annotated[Callable[[Subject, float], Any], Loaded(Function, _load_function, _code_of)],

@@ -8,12 +8,14 @@ from evalpipe.checks.running import run_checks
 from evalpipe.checks.summary import CheckResult, CheckSummary, rules_of, summarise
 from evalpipe.checks.unmatched import unmatched_checks
 from evalpipe.checks.version import checks_version
+from evalpipe.config.project import LOGGED
 from evalpipe.identity import digest
 from evalpipe.store.retirements import retired
 from evalpipe.store.store import now
 from evalpipe.systems.run import fresh
 from evalpipe.systems.run import outputs as stored_outputs
 from evalpipe.systems.run.trials import Trial
+from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.output import Output
 
 _RESULT = ("check_name", "item_id", "passed", "detail")
@@ -73,13 +75,18 @@ def summary(trial: Trial) -> CheckResult:
 def _results(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
     results = load(trial, outputs)
     if lacking := unchecked(outputs, results):
-        added = run_checks(trial.workspace, trial.task_set.items, outputs, trial.system.prompt_text)
+        logged = _logged(trial) if any(output.only_calls_tools for output in outputs.values()) else None
+        added = run_checks(trial.workspace, trial.task_set.items, outputs, trial.system.prompt_text, logged)
         added = added.filter(pl.col("item_id").is_in(list(lacking)))
         if trial.repeat > 1:
             added = added.with_columns(detail=f"in repeat {trial.repeat}, " + pl.col("detail"))
         _save(trial, added.join(output_digests(outputs), on="item_id", maintain_order="left"))
         results = pl.concat([results, added])
     return results
+
+
+def _logged(trial: Trial) -> dict[str, Output]:
+    return stored_outputs.load(Trial(trial.task_set, resolve_system(trial.workspace, LOGGED), callable=False))
 
 
 def _save(trial: Trial, results: pl.DataFrame) -> None:

@@ -17,6 +17,7 @@ from evalpipe.gate.prediction_results import ComparedPredictions
 from evalpipe.gate.rule import blocked_before_judging, decide
 from evalpipe.gate.run import judge_doubts, predictions, unmatched_conditions
 from evalpipe.gate.run.falls import FallSearch
+from evalpipe.gate.run.findings import Finding, of_falls
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.pairs import can_retry, on_repeats, unpaired, ways_out
 from evalpipe.gate.run.rounds import Judged, Rounds, Subjects
@@ -40,6 +41,7 @@ class Assessment:
     predictions: ComparedPredictions | None = None
     notes_on_pairs: Sequence[str] = ()
     notes_on_method: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
 
     @property
     def decision(self) -> Decision:
@@ -104,6 +106,7 @@ def _compared(rounds: Rounds, judged: Judged) -> Assessment:
     evidence = replace(
         request.screened,
         pairs=judged.pairs["baseline"],
+        checked=rounds.panel.first.checked,
         queues=rounds.reserve.queues,
         unqualified=rounds.reserve.unqualified,
         alarm_share=request.screened.alarm_share * (LEFT_FOR_CELLS if a_fall_can_block else 1),
@@ -140,6 +143,7 @@ def _explained(assessment: Assessment, rounds: Rounds, judged: Judged, falls: Fa
             *(note for role, batches in core.others.items() for note in on_repeats(batches, request.repeats, role)),
         ],
         notes_on_method=judged.notes_on_judges,
+        findings=list(of_falls(asked.candidate, evidence.pairs)),
     )
 
 

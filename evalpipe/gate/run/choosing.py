@@ -13,7 +13,7 @@ from evalpipe.gate.budgets import measure_budgets
 from evalpipe.gate.choice import COST, LATENCY, Candidate, Measured
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.result import GateResult
-from evalpipe.gate.run import release_rules, scoring
+from evalpipe.gate.run import own_reference, release_rules, scoring
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.judge import Judge
@@ -60,6 +60,7 @@ class ChoiceRequest:
         named = {trial.system.name if trial.callable else trial.system.system_id: trial for trial in trials}
         if looser := release_rules.loosened_for_the_run(workspace):
             notes.append(f"This run is on looser terms than {CONFIG_FILE}: {'; '.join(looser)}.")
+        notes += own_reference.notes(baseline_trial, resolved_judge, "choose", list(named))
         return cls(named, baseline_trial, resolved_judge, by, notes)
 
     @property

@@ -3,8 +3,9 @@
 from evalpipe.checks.summary import rules_of
 from evalpipe.gate.claim import claim, is_proven
 from evalpipe.gate.result import ContaminatedItem, FloorComparison, GateResult
-from evalpipe.gate.run import changed_baseline, provenance, release_rules, release_verdicts, seal
+from evalpipe.gate.run import changed_baseline, own_reference, provenance, release_rules, release_verdicts, seal
 from evalpipe.gate.run.assessment import Assessment, assess
+from evalpipe.gate.run.findings import with_examples
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
@@ -40,6 +41,8 @@ def result_of(assessment: Assessment) -> GateResult:
     against = request.baseline.system.name + (f" or the floor {floor.name}" if floor else "")
     reserve_items = sum(item.subset == "reserve" for item in evidence.items)
     looser = release_rules.loosened_for_the_run(request.workspace)
+    command = "shadow" if request.live_traffic else "gate"
+    on_reference = own_reference.notes(request.baseline, judge, command, [candidate.system.name], request.tag)
     return GateResult(
         verdict=decision.verdict,
         proven=is_proven(decision, every_cell),
@@ -56,7 +59,7 @@ def result_of(assessment: Assessment) -> GateResult:
         reserve_items=reserve_items,
         outputs=sum(output is not None for output in candidate_outputs) + assessment.other_outputs,
         judgments=assessment.judgments,
-        reasons=decision.reasons,
+        reasons=with_examples(decision.reasons, assessment.findings),
         cells=decision.cells,
         budgets=decision.budgets,
         would_decide=decision.would_decide,
@@ -77,6 +80,7 @@ def result_of(assessment: Assessment) -> GateResult:
             *(loosening.note for loosening in request.loosenings),
             *([f"This run is on looser terms than evalpipe.yaml: {'; '.join(looser)}."] if looser else ()),
             *changed_baseline.notes(request.baseline, request.floor, request.tag),
+            *(on_reference if evidence.pairs else ()),
             *on_retired(retired),
             *assessment.notes_on_pairs,
             *decision.notes,

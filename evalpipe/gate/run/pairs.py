@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from evalpipe.checks.kinds import KINDS
+from evalpipe.checks.tool_calls import expects_text
 from evalpipe.config.project import LOGGED
 from evalpipe.gate.decision import Role
 from evalpipe.gate.evidence import Pairs
@@ -113,19 +115,24 @@ def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str])
 
 
 def _applies(baseline: ScoringBatch, candidate: ScoringBatch, dimension: str, pairable: Flags) -> Pairs | None:
-    """None where the `when` holds for the same items on both sides.
+    """None where the dimension applies to the same items on both sides.
 
-    To leave a dimension by finding documents where the other system found none is no failure, and does not count.
+    Two ways to leave it are no failure, and do not count: to find documents where the other system found none, and to
+    give a check no text where the reference calls a tool.
     """
     before, after = (np.array(batch.applicable[dimension], dtype=np.bool_) for batch in (baseline, candidate))
     if (before == after).all():
         return None
-    counts, is_check = pairable.copy(), dimension in baseline.judge.checked
+    counts, check = pairable.copy(), baseline.trial.workspace.config.rubric[dimension].check
     for place, item in enumerate(baseline.trial.task_set.items):
         old, new = (batch.outputs.get(item.item_id) for batch in (baseline, candidate))
         if not (old and old.answered and new and new.answered):
             counts[place] = False
-        elif before[place] != after[place] and not is_check:
+        elif before[place] != after[place] and check:
+            counts[place] &= (
+                not KINDS[check.kind].reads_only_text(check.field) or expects_text(item.reference) is not False
+            )
+        elif before[place] != after[place]:
             within = old if before[place] else new
             counts[place] &= bool(item.context if within.context is None else within.context)
     return Pairs(np.ma.MaskedArray(before, dtype=np.float64), np.ma.MaskedArray(after, dtype=np.float64), counts)

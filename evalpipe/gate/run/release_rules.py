@@ -7,6 +7,7 @@ from typing import Any
 
 from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.options import options_of
+from evalpipe.checks.version import dimension_definitions
 from evalpipe.config.checks import Check
 from evalpipe.config.project import ANSWERED, CONFIG_FILE
 from evalpipe.gate.loosening import CheckRule, DimensionRule, Rules, loosened, loosened_policy
@@ -20,10 +21,11 @@ from evalpipe.systems.run.trials import RELEASES
 
 def current(workspace: Workspace) -> Rules:
     config, options, gone = workspace.config, options_of(workspace), retired(workspace)
+    definitions = dimension_definitions(workspace)
     return Rules(
         [_check_rule(workspace, name, check, options[name]) for name, check in config.named_checks.items()],
         {
-            name: DimensionRule(dimension.when, dimension.critical)
+            name: DimensionRule(dimension.when, dimension.critical, definitions.get(name))
             for name, dimension in config.rubric.items()
             if name not in gone
         },

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from evalpipe.checks.conditions import applies
 from evalpipe.checks.existing_values import existing_values
 from evalpipe.checks.unmatched import unmatched_checks
+from evalpipe.config.project import CONFIG_FILE
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.evidence import Evidence
 from evalpipe.judging.run.scores import ScoringBatch
@@ -19,7 +21,13 @@ def of_checks(workspace: Workspace, evidence: Evidence) -> Iterator[Reason]:
 def of_dimensions(baseline: ScoringBatch, candidate: ScoringBatch) -> Iterator[Reason]:
     rubric, items = candidate.trial.workspace.config.rubric, candidate.trial.task_set.items
     for name, before in baseline.applicable.items():
-        if (when := rubric[name].when) and not any(before):
+        if any(before):
+            continue
+        when, where = rubric[name].when, f"{CONFIG_FILE}, rubric.{name}.when"
+        if rubric[name].check and (not when or any(applies(when, items, baseline.outputs, where))):
+            why = "its check has nothing to decide in any output of the baseline. Name another baseline, or remove it."
+            yield Reason("missing", name, None, f"{name} compared nothing: {why}")
+        elif when:
             yield Reason(
                 "missing", name, None, _explained(name, when, existing_values(when, items), candidate.applicable)
             )

@@ -172,8 +172,12 @@ def _on_item(history: History, trial: Trial, item: Item, where: pl.Expr) -> trac
     scores = rows.sort(pl.col("score").is_null(), maintain_order=True).unique(keys, keep="first").sort(keys)
     return traced.SystemOnItem(
         system=_described(trial.system),
-        output=traced.OutputText(first.text, first.error) if first else None,
-        later_repeats=[traced.OutputText(output.text, output.error, repeat) for repeat, output in later if output],
+        output=traced.OutputText(first.text, first.error, None, first.tool_calls) if first else None,
+        later_repeats=[
+            traced.OutputText(output.text, output.error, repeat, output.tool_calls)
+            for repeat, output in later
+            if output
+        ],
         scores=[
             traced.ItemScore(**row, judge=history.judges.get(row["judge_version"]))
             for row in scores.select(*keys, "label", "score", "reason").to_dicts()

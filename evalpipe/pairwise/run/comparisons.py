@@ -64,10 +64,15 @@ class Matchups:
 
     @cached_property
     def pairs(self) -> dict[str, list[Pair | None]]:
-        """Each dimension's outcomes, aligned with the items."""
+        """Each dimension's outcomes, aligned with the items. There is none where a check has abstained."""
         items = self.comparison.task_set.items
         return {
-            name: [self._pair(matchups[item.item_id]) if item.item_id in matchups else None for item in items]
+            name: [
+                self._pair(matchups[item.item_id])
+                if item.item_id in matchups and all(batch.applicable[name][place] for batch in self.batches)
+                else None
+                for place, item in enumerate(items)
+            ]
             for name, matchups in self.by_dimension.items()
         }
 
