@@ -6,7 +6,11 @@ from evalpipe_tests.traces import payload, reply
 
 
 def conversation(number, address):
-    call = {"id": "call00001", "type": "function", "function": {"name": "find", "arguments": f'{{"email":"{address}"}}'}}
+    call = {
+        "id": "call00001",
+        "type": "function",
+        "function": {"name": "find", "arguments": f'{{"email":"{address}"}}'},
+    }
     return [
         {"role": "user", "content": f"I am {address}"},
         {"role": "assistant", "content": None, "tool_calls": [call]},

@@ -142,7 +142,10 @@ def test_both_kinds_of_batch_failure_are_kept_and_a_reused_id_is_not_guessed_at(
 
 
 def test_a_chat_file_is_cut_at_the_last_user_turn_and_its_repeats_count(folder):
-    rounds = [{"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "content": "x", "tool_call_id": "call00001"}]
+    rounds = [
+        {"role": "assistant", "tool_calls": [CALL]},
+        {"role": "tool", "content": "x", "tool_call_id": "call00001"},
+    ]
     rows, _ = read_all(
         folder, "openai", [{"messages": [*HISTORY, *rounds, {"role": "assistant", "content": "ok"}]}] * 2
     )
