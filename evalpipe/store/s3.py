@@ -3,7 +3,9 @@
 botocore finds the endpoint and the credentials, as the AWS CLI would.
 """
 
+import base64
 import errno
+import hashlib
 import io
 import os
 import re
@@ -11,7 +13,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from http import HTTPStatus
@@ -21,7 +23,7 @@ from typing import IO, Any
 import botocore.session
 from botocore.config import Config
 from botocore.configprovider import ConfiguredEndpointProvider
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, SSLError
 from botocore.parsers import ResponseParserError
 
 from evalpipe.errors import EvalpipeError
@@ -29,6 +31,7 @@ from evalpipe.errors import EvalpipeError
 CONNECTIONS = 16
 _CONNECT_S, _SILENT_S, _ATTEMPTS = 5, 30, 4
 _ADDRESS = re.compile(r"s3://([\w.-]+(?:/[^/]+)*)/?")
+_UNTRUSTED = re.compile(r"certificate verify failed: (.+?) \(_ssl")
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,8 +136,11 @@ class Service:
         return content.getvalue()
 
     def put(self, name: str, content: bytes | Path, **options: Any) -> None:
-        with self._explained(name), content.open("rb") if isinstance(content, Path) else nullcontext(content) as body:
-            self._client.put_object(**_location(name), Body=body, **options)
+        with self._explained(name), content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as body:
+            # A bucket with Object Lock refuses a put without a checksum, and every server can read this one.
+            md5 = hashlib.file_digest(body, lambda: hashlib.md5(usedforsecurity=False)).digest()
+            body.seek(0)
+            self._client.put_object(**_location(name), Body=body, ContentMD5=base64.b64encode(md5).decode(), **options)
 
     def put_new(self, name: str, content: bytes | Path) -> bool:
         """Put the object unless another writer has the name, and return whether it was put."""
@@ -187,6 +193,10 @@ class Service:
                     raise FileNotFoundError(errno.ENOENT, "there is no such object", url) from None
                 if code in ("AccessDenied", "403"):
                     raise PermissionError(errno.EACCES, f"{storage} denies these credentials access", url) from error
+            if isinstance(error, SSLError) and (cause := _UNTRUSTED.search(str(error))):
+                advice = "If your own authority signed it, set AWS_CA_BUNDLE to a file of the certificates to trust"
+                why = f"the certificate of {storage} is not trusted ({cause[1].rstrip('.')}). {advice}"
+                raise OSError(errno.EIO, why, url) from error
             raise OSError(errno.EIO, f"{storage} failed ({str(error).rstrip('. ')})", url) from error
 
     def _writer_of(self, name: str) -> str | None:
