@@ -15,8 +15,8 @@ _LISTABLE = ("model", "prompt")
 def combinations(name: str, written: Any) -> dict[str, Any]:
     """Return the systems that an entry stands for, by name. An entry that lists nothing stands for itself.
 
-    >>> list(combinations("try", {"model": ["openai/gpt-4.1", "groq/llama"], "prompt": ["prompts/short.txt"]}))
-    ['try.gpt-4.1.short', 'try.llama.short']
+    >>> list(combinations("try", {"model": ["openai/gpt-5.5", "ollama/llama"], "prompt": ["prompts/short.txt"]}))
+    ['try.gpt-5.5.short', 'try.llama.short']
     """
     listed = [key for key in _LISTABLE if isinstance(written, dict) and isinstance(written.get(key), list)]
     if not listed:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-USUAL_MODEL = "openai/gpt-4o-mini"
+USUAL_MODEL = "openai/gpt-5.4-mini"
 
 _RULES = """\
 checks:                           # one failure blocks, and no judge is called
