@@ -40,14 +40,14 @@ class BatchEndpoint(Endpoint):
         self.cancelling = False
         self._files, self._most_requests, self._queue, self._asked = {}, most_requests, queue, 0
 
-    def add(self, requests, *, anthropic, metadata=None):
+    def add(self, requests, *, anthropic, metadata=None, path="/chat/completions"):
         assert all(re.fullmatch(r"[\w-]{1,64}", custom_id) for custom_id in requests)
         batch = Batch(f"batch_{len(self.batches)}", anthropic, requests, metadata, cancelled=self.cancelling)
         queued = sum(len(one.requests) for one in self.batches if one.looks_left >= 0 and not one.fault)
         if self._queue and queued + len(requests) > self._queue:
             batch.fault = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached"}
         for custom_id, body in {} if batch.fault else requests.items():
-            request = Request(self._asked, "POST", "/messages" if anthropic else "/chat/completions", {}, body, 0)
+            request = Request(self._asked, "POST", "/messages" if anthropic else path, {}, body, 0)
             self._asked += 1
             reply = self._reply_to(request)
             batch.results[custom_id] = reply, content_of(request.path, request, reply)
@@ -114,7 +114,9 @@ class BatchEndpoint(Endpoint):
             raise web.HTTPRequestEntityTooLarge(0, 0)
         requests = {line["custom_id"]: line.get("params") or line["body"] for line in lines}
         assert len(requests) == len(lines)
-        batch = self.add(requests, anthropic="requests" in body, metadata=body.get("metadata"))
+        batch = self.add(
+            requests, anthropic="requests" in body, metadata=body.get("metadata"), path=body.get("endpoint")
+        )
         await self._step("created", incoming)
         return _described(batch)
 

@@ -3,8 +3,8 @@
     with Endpoint(lambda request: verdict("held" if "Dear" in request.text else "broken")) as endpoint:
         ...  # model: openai/any with api_base: endpoint.openai, or anthropic/any with api_base: endpoint.url
 
-Paths that end in /chat/completions speak OpenAI's protocol and those that end in /messages Anthropic's. Any other path
-sends a reply's text as it is, as a user's own service would.
+Paths that end in /chat/completions or /responses speak OpenAI's protocols, those that end in /messages Anthropic's, and
+/api/chat Ollama's. Any other path sends a reply's text as it is, as a user's own service would.
 """
 
 import asyncio
@@ -33,7 +33,8 @@ class Request:
     @property
     def text(self):
         """All the text of its messages, the system message first."""
-        contents = [self.body.get("system") or "", *(message["content"] for message in self.body["messages"])]
+        messages = self.body.get("messages") or self.body["input"]
+        contents = [self.body.get("system") or "", *(message.get("content") for message in messages)]
         parts = [part for content in contents for part in (content if isinstance(content, list) else [content])]
         return "\n".join(part.get("text", "") if isinstance(part, dict) else part for part in parts if part)
 
@@ -59,6 +60,9 @@ class Reply:
     disconnect: bool = False
     model: str | None = None
     """The model that it names, in place of the one that was asked for."""
+    service_tier: str | None = None
+    usage: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of a chat completion's usage."""
 
 
 NEVER = Reply(delay_s=3600)
@@ -149,11 +153,13 @@ class Endpoint:
 
 
 def content_of(path, request, reply):
-    if reply.json is not None or not path.endswith(("/chat/completions", "/messages")):
+    protocols = {"/chat/completions": _openai, "/responses": _responses, "/messages": _anthropic, "/api/chat": _ollama}
+    protocol = next((protocols[ending] for ending in protocols if path.endswith(ending)), None)
+    if reply.json is not None or protocol is None:
         return reply.json
     if reply.status != 200:
         return {"type": "error", "error": {"type": "error", "message": reply.text}}
-    return _anthropic(request, reply) if path.endswith("/messages") else _openai(request, reply)
+    return protocol(request, reply)
 
 
 def _openai(request, reply):
@@ -169,12 +175,58 @@ def _openai(request, reply):
         "created": 0,
         "model": reply.model or request.body.get("model"),
         "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
+        "service_tier": reply.service_tier,
         "usage": {
+            **reply.usage,
             "prompt_tokens": reply.prompt_tokens,
             "completion_tokens": reply.completion_tokens,
             "total_tokens": reply.prompt_tokens + reply.completion_tokens,
             "prompt_tokens_details": {"cached_tokens": reply.cached_tokens, "cache_write_tokens": reply.written_tokens},
         },
+    }
+
+
+def _responses(request, reply):
+    output = [{"type": "reasoning", "id": "rs_0", "summary": [{"type": "summary_text", "text": "Let me think."}]}]
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        output.append(
+            {"type": "message", "id": "msg_0", "role": "assistant", "status": "completed", "content": content}
+        )
+    output += [
+        {"type": "function_call", "call_id": f"call_{request.number}", "name": name, "arguments": json.dumps(arguments)}
+        for name, arguments in reply.tool_calls.items()
+    ]
+    reason = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(reply.finish_reason)
+    return {
+        "id": f"resp_{request.number}",
+        "object": "response",
+        "created_at": 0,
+        "model": reply.model or request.body["model"],
+        "status": "incomplete" if reason else "completed",
+        "incomplete_details": reason and {"reason": reason},
+        "error": None,
+        "output": output,
+        "service_tier": reply.service_tier,
+        "usage": {
+            "input_tokens": reply.prompt_tokens,
+            "input_tokens_details": {"cached_tokens": reply.cached_tokens, "cache_write_tokens": reply.written_tokens},
+            "output_tokens": reply.completion_tokens,
+            "output_tokens_details": {"reasoning_tokens": reply.completion_tokens // 2},
+            "total_tokens": reply.prompt_tokens + reply.completion_tokens,
+        },
+    }
+
+
+def _ollama(request, reply):
+    calls = [{"function": {"name": name, "arguments": arguments}} for name, arguments in reply.tool_calls.items()]
+    return {
+        "model": request.body["model"],
+        "message": {"role": "assistant", "content": reply.text, "thinking": "Let me think.", "tool_calls": calls},
+        "done": True,
+        "done_reason": reply.finish_reason,
+        "prompt_eval_count": reply.prompt_tokens,
+        "eval_count": reply.completion_tokens,
     }
 
 

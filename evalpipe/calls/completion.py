@@ -1,6 +1,7 @@
 """A chat completion in OpenAI's form, which is what both transports give."""
 
 import json
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +23,8 @@ class Completion:
     quotas: Quotas = field(default_factory=dict)
     model: str | None = None
     """The model that the reply names, which may be more exact than the one that was asked for."""
+    service_tier: str | None = None
+    stated_cost: float | None = None
 
     @property
     def why_empty(self) -> str:
@@ -49,7 +52,8 @@ def read_completion(body: Any, latency_ms: float, quotas: Quotas) -> Completion:
     if choice.get("finish_reason") == "error":
         raise Transient("the provider failed part of the way through its reply")
     model = text_of(body.get("model")) or None
-    return Completion(text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms, quotas, model)
+    billing = text_of(body.get("service_tier")) or None, _stated_cost(body.get("usage"))
+    return Completion(text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms, quotas, model, *billing)
 
 
 def text_of(content: Any) -> str:
@@ -68,6 +72,18 @@ def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
     with suppress(TypeError, ValueError):  # arguments that are not JSON are the model's answer too
         arguments = json.loads(arguments)
     return {"name": function["name"], "arguments": arguments}
+
+
+def _stated_cost(usage: Any) -> float | None:
+    """Read OpenRouter's `cost`. With the user's own key for the provider, that is only its fee."""
+    match usage:
+        case {"is_byok": True, "cost": int() | float() as fee, "cost_details": {"upstream_inference_cost": upstream}}:
+            cost = fee + upstream if isinstance(upstream, int | float) else math.nan
+        case {"cost": int() | float() as cost} if not usage.get("is_byok"):
+            pass
+        case _:
+            return None
+    return float(cost) if 0 <= cost < math.inf else None
 
 
 def _usage(usage: dict[str, Any] | None) -> Usage | None:

@@ -37,6 +37,15 @@ _BAD_KEY = re.compile(
 )
 # Some providers word a limit per minute like this too, so a reply with status 429 is first waited out.
 _NO_QUOTA = re.compile("exceeded your current quota", re.IGNORECASE)
+_MODERATION = re.compile("requires moderation|input was flagged|flagged_input|content_policy_violation", re.IGNORECASE)
+
+MODERATED = "HTTP 403 the provider's moderation refused this input"
+"""It stands for the provider's own message, which quotes a piece of the input."""
+
+
+def is_moderation(error: str) -> bool:
+    """Return whether a reply with status 403 refuses the input, as OpenRouter's can, and not the key."""
+    return bool(_MODERATION.search(error))
 
 
 def status_in(error: str) -> int | None:

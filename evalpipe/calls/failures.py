@@ -25,6 +25,18 @@ class Throttled(Transient):
 class Unreachable(Transient):
     """No connection could be made, so nothing was asked."""
 
+    advice = "Start its server, or correct its address."
+
+
+class Untrusted(Unreachable):
+    """The server's certificate failed verification."""
+
+    advice = "If your own authority signed it, set SSL_CERT_FILE to a file of the certificates to trust."
+
+    def __init__(self, address: str, error: BaseException) -> None:
+        cause = getattr(error, "verify_message", None) or type(error).__name__
+        super().__init__(f"the certificate of {address} is not trusted ({cause.rstrip('.')})")
+
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """Return the seconds that a reply asks us to wait, which it gives as a number or as a date.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from evalpipe.calls.completion import Messages
+from evalpipe.calls.deprecation import warn_if_deprecated
 from evalpipe.calls.journal import open_journal
 from evalpipe.calls.prices import NO_TOKENS, Rates, Usage, listing_of
 from evalpipe.calls.prompt_cache import PromptCache, PromptPrefix
@@ -16,6 +17,7 @@ from evalpipe.identity import digest
 
 ENOUGH_CALLS = 5
 _TOKENISED_PROMPTS = 300
+_REPLY_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "num_predict")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ def forecast(
     """Estimate what these prompts will cost. `system_id` is None for a judge."""
     route, count = route_to(config, where), len(prompts.prefixes)
     rates = Rates(config.price, route.provider, route.name, batch=batch)
-    if rates.cost(NO_TOKENS) is None:
+    service_tier = config.decoding.get("service_tier")
+    warn_if_deprecated(config, where)
+    if rates.cost(NO_TOKENS, service_tier) is None:
         return Estimate(count, None)
     with open_journal(project) as journal:
         history = journal.recent_tokens(*kind_of_call(route, config, system_id), at_least=ENOUGH_CALLS)
@@ -53,7 +57,7 @@ def forecast(
     if not batch:
         cached = list(_cached(route, prompts.prefixes, sizes, per_size, history, is_judge=system_id is None))
     costs = tuple(
-        rates.cost(Usage(round(size * per_size), round(reply), round(read), round(written))) or 0.0
+        rates.cost(Usage(round(size * per_size), round(reply), round(read), round(written)), service_tier) or 0.0
         for size, (read, written) in zip(sizes, cached, strict=True)
     )
     return Estimate(count, sum(costs), costs, guessed=0 if history or not sum(costs) else count)
@@ -64,7 +68,7 @@ def _guess(config: Callee, prompts: Prompts, sizes: Sequence[float]) -> tuple[fl
     indexes = range(0, len(sizes), len(sizes) // _TOKENISED_PROMPTS + 1)
     tokens = sum(tokens_in_messages(prompts.messages(index)) for index in indexes)
     tokens += len(indexes) * tokens_in(prompts.tools + prompts.schema)
-    limit = config.decoding.get("max_completion_tokens", config.decoding.get("max_tokens"))
+    limit = next((config.decoding[name] for name in _REPLY_LIMITS if name in config.decoding), None)
     reply = prompts.reply_tokens()
     return tokens / sum(sizes[index] for index in indexes), min(reply, limit) if isinstance(limit, int) else reply
 

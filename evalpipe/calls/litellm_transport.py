@@ -9,14 +9,16 @@ import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack
 from contextvars import ContextVar
+from importlib.util import find_spec
 from time import perf_counter
 from typing import Any
 
 import aiohttp
 import httpx
 
+from evalpipe.calls import responses_api
 from evalpipe.calls.completion import Completion, Refusal, read_completion
-from evalpipe.calls.failures import Transient, Unreachable, retry_after
+from evalpipe.calls.failures import Transient, Unreachable, Untrusted, retry_after
 from evalpipe.calls.headers import EXTRA_HEADERS
 from evalpipe.calls.quotas import quotas_in
 from evalpipe.calls.reply_size import ReplyTooLarge, within_limit
@@ -30,6 +32,8 @@ _BEFORE_IMPORT = {
     # In its default mode it loads any .env file that it finds into our environment.
     "LITELLM_MODE": "PRODUCTION",
 }
+# What Azure's and Google's chains raise. Their libraries are optional, so these cannot be imported.
+_NO_CREDENTIALS = ("ClientAuthenticationError", "CredentialUnavailableError", "DefaultCredentialsError")
 _IN_OUR_CALL = ContextVar("in_our_call", default=False)
 """The hooks leave alone any request that the users' own code makes meanwhile."""
 
@@ -46,7 +50,7 @@ def quiet_litellm() -> Any:
 class LiteLLMTransport:
     def __init__(self, route: Route, connections: AsyncExitStack, timeout_s: float) -> None:
         key, address = route.key(), route.address()
-        self._litellm = quiet_litellm()
+        self._route, self._litellm = route, quiet_litellm()
         try:
             self._litellm.get_llm_provider(route.model)
         except self._litellm.BadRequestError:
@@ -65,9 +69,14 @@ class LiteLLMTransport:
         }
         if headers := route.headers():
             self._settings[EXTRA_HEADERS] = headers
+        if route.provider == "azure" and route.credential_chain and not os.environ.get("AZURE_AD_TOKEN"):
+            _use_azure_identity(self._litellm, route, connections)
         _guard_clients(self._litellm, connections)
 
     async def send(self, request: dict[str, Any]) -> Completion:
+        # For Azure, LiteLLM turns to the Responses API by itself, which keeps a response unless told not to.
+        if responses_api.is_needed(self._route, request):
+            request = {"store": False, **request}
         token = _IN_OUR_CALL.set(True)
         started = perf_counter()
         try:
@@ -86,6 +95,16 @@ class LiteLLMTransport:
         return read_completion(reply.model_dump(), latency_ms, quotas_in(headers))
 
 
+def _use_azure_identity(litellm: Any, route: Route, connections: AsyncExitStack) -> None:
+    """LiteLLM asks Azure's own chain, for a managed identity or a developer's login, only under this setting."""
+    if {name.lower() for name in route.extra_headers} & {"authorization", "api-key"}:
+        return
+    if not (find_spec("azure") and find_spec("azure.identity")):
+        raise EvalpipeError(f"{route.where} has no credentials for Azure. {route.credential_chain}")
+    connections.callback(setattr, litellm, "enable_azure_ad_token_refresh", litellm.enable_azure_ad_token_refresh)
+    litellm.enable_azure_ad_token_refresh = True
+
+
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     seen = set()
     while error is not None and id(error) not in seen:
@@ -99,6 +118,10 @@ def _translated(error: Exception) -> Exception:
     for cause in _causes(error):
         if isinstance(cause, Refusal | ReplyTooLarge):
             return cause
+        if type(cause).__name__ in _NO_CREDENTIALS:
+            return Refusal(401, str(cause), None)
+        if isinstance(cause, aiohttp.ClientConnectorCertificateError):
+            return Untrusted(f"{cause.host}:{cause.port}", cause.certificate_error)
         if isinstance(cause, aiohttp.ClientConnectorError):
             return Unreachable(f"no connection to {cause.host}:{cause.port} ({type(cause).__name__})")
     status = getattr(error, "status_code", None)

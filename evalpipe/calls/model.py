@@ -10,7 +10,8 @@ from typing import Any, Protocol
 import orjson
 
 from evalpipe.calls.completion import Completion, Messages, Refusal
-from evalpipe.calls.error_texts import account_problem
+from evalpipe.calls.deprecation import deprecation_notice
+from evalpipe.calls.error_texts import MODERATED, account_problem, is_moderation
 from evalpipe.calls.failures import Failed, Throttled, Transient, excerpt
 from evalpipe.calls.forecast import kind_of_call
 from evalpipe.calls.headers import EXTRA_HEADERS
@@ -28,6 +29,8 @@ from evalpipe.errors import EvalpipeError
 _PROBE = "Reply with the JSON object {}."
 # OpenAI sends this with status 429, though waiting does not cure it.
 _TOO_LARGE = re.compile("request too large", re.IGNORECASE)
+# Bedrock gives status 424 both to a model's malformed output and, in these words, to a fault of its own.
+_TRY_AGAIN = re.compile("(try|retry) your request", re.IGNORECASE)
 
 
 class Transport(Protocol):
@@ -57,9 +60,10 @@ class Model:
         self._route = route = route_to(config, where)
         self._transport: Transport
         if route.direct:
-            from evalpipe.calls.direct_transport import DirectTransport
+            from evalpipe.calls.direct_transport import DirectTransport, OllamaTransport
 
-            self._transport = DirectTransport(route, run.connections, config.timeout_s)
+            direct = OllamaTransport if route.is_ollama else DirectTransport
+            self._transport = direct(route, run.connections, config.timeout_s)
         else:
             from evalpipe.calls.litellm_transport import LiteLLMTransport
 
@@ -74,6 +78,7 @@ class Model:
             route.require_batches()
             self._batches = BatchTransport(route, run.journal.ledger, run.connections, config.retries, self._meaning)
         self._batch_rates = Rates(config.price, route.provider, route.name, batch=True)
+        self._takes_stated_cost = route.states_cost and config.price is None
         # A batch is worked through in any order, so a prefix might be stored at a surcharge and never read.
         self._cache = PromptCache(route, [] if run.batch else run.prefixes)
         for_judge = self._cache.parameters if system_id is None else {}
@@ -165,9 +170,16 @@ class Model:
             if not bill.is_paid:
                 self._token_counts.calls += 1
                 self._token_counts.size += size_of_messages(messages) + self._tools_size
-        bill.usd = total_cost(bill.usd, (self._batch_rates if batches else self._rates).cost(completion.usage))
+        bill.usd = total_cost(bill.usd, self._cost(completion, in_a_batch=batches is not None))
         bill.tokens = bill.tokens and completion.usage and bill.tokens + completion.usage
         return completion
+
+    def _cost(self, completion: Completion, *, in_a_batch: bool) -> float | None:
+        if self._takes_stated_cost and completion.stated_cost is not None:
+            return completion.stated_cost
+        # A provider may serve a request on another tier than the one that was asked for, and bills that one.
+        service_tier = completion.service_tier or self._parameters.get("service_tier")
+        return (self._batch_rates if in_a_batch else self._rates).cost(completion.usage, service_tier)
 
     async def _in_batches(self, send: Callable[[], Awaitable[Completion]]) -> Completion:
         """A batch has no rate limit or timeout to keep. What it leaves unanswered goes into the next."""
@@ -179,6 +191,15 @@ class Model:
     def _meaning(self, refusal: Refusal) -> Exception:
         route, status = self._route, refusal.status
         message = f"HTTP {status} {excerpt(self.secrets.hide(refusal.text))}".strip()
+        if status == 403 and is_moderation(refusal.text):
+            return Failed(MODERATED)
+        if status in (401, 403) and (advice := route.credential_chain):
+            # After these words AWS quotes the signed headers, and so a role's session token.
+            reason = message.partition("The Canonical String")[0].strip()
+            return EvalpipeError(
+                f"{route.where}: the credential chain of {route.provider} gave no credentials that may use "
+                f"{route.model} ({reason}). {advice} {RESUME}"
+            )
         if status in (401, 403):
             # The body is left out, since providers quote a part of the key in it.
             state = "was refused" if route.key() else "is not set"
@@ -187,11 +208,17 @@ class Model:
                 f"Set it to a key that may use {route.model}, or name another variable with api_key_env. {RESUME}"
             )
         if problem := account_problem(f"HTTP {status} {refusal.text}", rate_limited=status == 429):
-            return EvalpipeError(f"{route.where}, with the key in {route.key_variable}: {problem} {RESUME}")
+            with_key = "" if route.credential_chain else f", with the key in {route.key_variable}"
+            return EvalpipeError(f"{route.where}{with_key}: {problem} {RESUME}")
         if status < 400:
             return EvalpipeError(
                 f"{route.where}: the endpoint redirects (HTTP {status}), and a key is not sent on to another address. "
                 "Set api_base to the final one."
+            )
+        if status == 404 and (notice := deprecation_notice(route.model)):
+            return EvalpipeError(
+                f"{route.where}: the endpoint does not know {route.model} ({message}). "
+                f"By LiteLLM's model file, {notice}. Name a current model, or check api_base."
             )
         if status in (404, 405):
             return EvalpipeError(
@@ -200,7 +227,9 @@ class Model:
             )
         if status == 429 and not _TOO_LARGE.search(refusal.text):
             return Throttled(message, refusal.retry_after_s)
-        return Transient(message, refusal.retry_after_s) if status >= 500 or status in (408, 409) else Failed(message)
+        if status >= 500 or status in (408, 409) or (status == 424 and _TRY_AGAIN.search(refusal.text)):
+            return Transient(message, refusal.retry_after_s)
+        return Failed(message)
 
 
 def _trivial_messages(like: Messages) -> Messages:

@@ -117,9 +117,7 @@ class Pacer:
 
     def _note_lost_call(self, failure: Transient) -> None:
         if isinstance(failure, Unreachable):
-            raise EvalpipeError(
-                f"{self._where} cannot be reached: {failure}. Start its server, or correct its address. {RESUME}"
-            ) from None
+            raise EvalpipeError(f"{self._where} cannot be reached: {failure}. {failure.advice} {RESUME}") from None
         self._lost_in_a_row += 1
         # Failing calls are slow, so even a few of them end up holding every slot at once.
         if self._lost_in_a_row >= self.concurrency + _OUTAGE_CALLS:

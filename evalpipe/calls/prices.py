@@ -15,6 +15,8 @@ _TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 # As both OpenAI and Anthropic charge.
 _IN_A_BATCH = 0.5
 _TO_CACHE = 1.25
+# The service tiers that have prices of their own, with the ending of those prices' names.
+_SERVICE_TIERS = {"priority": "_priority", "fast": "_priority", "flex": "_flex", "ultrafast": "_ultrafast"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,7 @@ def listing(*names: str) -> dict[str, Any]:
 
 def listing_of(provider: str, name: str) -> dict[str, Any]:
     """Return the model's entry at this provider, since the same model has another price at another."""
+    name = name.removeprefix("responses/")
     listed = listing(f"{provider}/{name}", name)
     return listed if listed.get("litellm_provider", "").startswith(provider) else listing(f"{provider}/{name}")
 
@@ -71,6 +74,8 @@ class Rates:
 
     def __init__(self, price: Price | None, provider: str, name: str, *, batch: bool = False) -> None:
         self._share = _IN_A_BATCH if batch else 1
+        # A configured price is that of whichever tier is used, and a batch has no tiers.
+        self._service_tiers = _SERVICE_TIERS if price is None and not batch else {}
         if price is None:
             self._rates = listing_of(provider, name)
         else:
@@ -80,18 +85,23 @@ class Rates:
                 self._rates["cache_read_input_token_cost"] = price.cached_input / 1e6
         self._tiers = sorted((int(tier[2]) * 1000, tier[1]) for tier in map(_TIER.fullmatch, self._rates) if tier)
 
-    def cost(self, usage: Usage | None) -> float | None:
+    def cost(self, usage: Usage | None, service_tier: object = None) -> float | None:
         """
         >>> rates = Rates(Price(input=2, output=10, cached_input=0.5), "openai", "any")
         >>> round(rates.cost(Usage(prompt=1000, completion=100, cache_read=800)), 6)
         0.0018
         """
-        if usage is None or not {"input_cost_per_token", "output_cost_per_token"} <= self._rates.keys():
+        service = self._service_tiers.get(str(service_tier), "")
+        needed = {f"{side}_cost_per_token{ending}" for side in ("input", "output") for ending in ("", service)}
+        if usage is None or not needed <= self._rates.keys():
             return None
         tier = next((suffix for above, suffix in reversed(self._tiers) if usage.prompt > above), "")
 
         def rate(name: str, default: float = 0) -> float:
-            return float(self._rates.get(name + tier, self._rates.get(name, default)))
+            if name + tier + service in self._rates:
+                return float(self._rates[name + tier + service])
+            standard = self._rates.get(name + tier, self._rates.get(name))
+            return default if standard is None else float(standard * self._markup(name, service))
 
         fresh = rate("input_cost_per_token")
         return self._share * (
@@ -100,3 +110,8 @@ class Rates:
             + usage.cache_written * rate("cache_creation_input_token_cost", fresh)
             + usage.completion * rate("output_cost_per_token")
         )
+
+    def _markup(self, name: str, service: str) -> float:
+        """Return how much dearer the service tier is, for a rate that is listed only at the standard one."""
+        like = name if name + service in self._rates else "input_cost_per_token"
+        return float(self._rates[like + service] / self._rates[like]) if self._rates.get(like) else 1

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from evalpipe.calls.credentials import credentials_of
 from evalpipe.calls.headers import EXTRA_HEADERS, credentials_in, sent_headers
 from evalpipe.calls.prices import listing
 from evalpipe.calls.secrets import public, secrets_in
@@ -11,7 +12,7 @@ from evalpipe.config.base import expand
 from evalpipe.config.callables import Callee
 from evalpipe.errors import EvalpipeError
 
-# The providers that speak OpenAI's protocol as it is, with the address that they have by default.
+# The providers that are called without LiteLLM, with the address that they have by default.
 _DIRECT = {
     "openai": "https://api.openai.com/v1",
     "ollama": "http://localhost:11434",
@@ -41,6 +42,15 @@ class Route:
     def direct(self) -> bool:
         return self.provider in _DIRECT
 
+    @property
+    def is_ollama(self) -> bool:
+        return self.provider in ("ollama", "ollama_chat")
+
+    @property
+    def states_cost(self) -> bool:
+        """Whether a reply's `usage.cost` is known to be US dollars. Other gateways give that name to other units."""
+        return "openrouter" in f"{self.provider} {self.api_base}"
+
     def require_batches(self) -> None:
         if self.provider not in ("openai", "anthropic"):
             raise EvalpipeError(
@@ -48,16 +58,29 @@ class Route:
             )
 
     @property
-    def key_variable(self) -> str:
-        return self.api_key_env or f"{self.provider.upper()}_API_KEY"
+    def key_variable(self) -> str | None:
+        return self.api_key_env or credentials_of(self.provider).key_variable
+
+    @property
+    def credential_variables(self) -> list[str]:
+        """The variables through which a CI runner can give this model's credentials."""
+        chain = () if self.api_key_env else credentials_of(self.provider).chain_variables
+        return [name for name in (self.key_variable, *chain) if name]
+
+    @property
+    def credential_chain(self) -> str | None:
+        """How to give credentials, if the provider's own chain is to find them since no key is set."""
+        return None if self.key() else credentials_of(self.provider).chain
 
     @property
     def identity(self) -> tuple[str, str, str | None]:
         """Return the parts of the route that can change an answer."""
-        return self.provider, self.name, self.api_base and public(self.api_base, self.where).rstrip("/")
+        address = self.api_base and public(self.api_base, self.where).rstrip("/")
+        # What was stored from Ollama's other endpoint may rest on a cut prompt, and must not pass for this one's.
+        return self.provider, self.name, f"{address or ''}/api/chat" if self.is_ollama else address
 
     def key(self) -> str | None:
-        key = os.environ.get(self.key_variable, "").strip()
+        key = os.environ.get(self.key_variable or "", "").strip()
         if not key and (self.api_key_env or (self.provider == "openai" and self.api_base is None)):
             raise EvalpipeError(
                 f"{self.where} needs a key in {self.key_variable}, which is not set. "
@@ -86,7 +109,7 @@ class Route:
         if not base.startswith(("http://", "https://")):
             raise EvalpipeError(f"{self.where}: api_base is not a URL. Start it with http:// or https://.")
         base = base.rstrip("/")
-        return base.removesuffix("/v1") + "/v1" if self.provider.startswith("ollama") else base
+        return base.removesuffix("/v1") if self.is_ollama else base
 
 
 def route_to(callee: Callee, where: str) -> Route:

@@ -11,6 +11,7 @@ from typing import Generic, Literal, TypeVar
 from filelock import FileLock, Timeout
 
 from evalpipe.calls.checkpoints import checkpointing
+from evalpipe.calls.deprecation import warn_if_deprecated
 from evalpipe.calls.functions import UserFunction
 from evalpipe.calls.journal import Answer, Journal, open_journal
 from evalpipe.calls.missing import Missing
@@ -159,6 +160,8 @@ def _make_calls(
     batch: bool = False,
 ) -> str | None:
     """Make the calls, or as many as come before an outage, which is returned."""
+    if isinstance(callee.limits, Configured):
+        warn_if_deprecated(callee.limits, callee.where)
     prefixes = [callee.prefix(call.request) for call in calls] if callee.prefix else []
     if any(prefix.common for prefix in prefixes):
         calls = [calls[index] for index in first_of_each_ahead(prefixes, callee.limits.concurrency)]

@@ -10,7 +10,7 @@ from time import perf_counter
 import aiohttp
 from yarl import URL
 
-from evalpipe.calls.failures import Transient, Unreachable, retry_after
+from evalpipe.calls.failures import Transient, Unreachable, Untrusted, retry_after
 from evalpipe.calls.reply_size import within_limit
 
 _LONGEST_CONNECT_S = 10
@@ -50,6 +50,8 @@ class Web:
             ) as response:
                 chunks = response.content.iter_any()
                 content = b"".join([chunk async for chunk in (chunks if self._any_size else within_limit(chunks))])
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise Untrusted(f"{error.host}:{error.port}", error.certificate_error) from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
             # The libraries' own messages can quote the whole URL, with any key in it.
             raise Unreachable(f"no connection to {url.host}:{url.port} ({type(error).__name__})") from None

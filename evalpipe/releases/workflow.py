@@ -120,7 +120,7 @@ def _variables(project: Project) -> dict[str, str]:
         if callee.api_key_env:
             names.append(callee.api_key_env)
         elif callee.kind == "model" and not variables_in(callee.model or ""):
-            names.append(route_to(callee, name).key_variable)
+            names += route_to(callee, name).credential_variables
     # GitHub sets its own, and allows no secret such a name.
     wanted = (name for name in names if re.fullmatch(r"(?!GITHUB_)[A-Za-z_]\w*", name, re.ASCII))
     return {name: "github.sha" if name == _COMMIT else f"secrets.{name}" for name in wanted}

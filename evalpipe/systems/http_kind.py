@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import orjson
 
+from evalpipe.calls.error_texts import MODERATED, is_moderation
 from evalpipe.calls.failures import Failed, Throttled, Transient, excerpt
 from evalpipe.calls.headers import credentials_in, sent_headers
 from evalpipe.calls.model import Bill
@@ -97,6 +98,8 @@ class HttpKind(Kind):
         status = response.status
         if status < 300:
             return
+        if status == 403 and is_moderation(response.text):
+            raise Failed(MODERATED)
         # Credentials are no part of the system's id, so an error stored for a wrong token would outlive the right one.
         if status in (401, 403):
             named = variables(" ".join([self._http.url, *self._http.headers.values()]))

@@ -9,13 +9,12 @@ from typing import Any
 import aiohttp
 import orjson
 
+from evalpipe.calls import responses_api
 from evalpipe.calls.batch_ledger import Entry
 from evalpipe.calls.batches.service import Ended, Meaning, Service
 from evalpipe.calls.completion import Completion, Refusal, read_completion
 from evalpipe.calls.failures import Transient
 from evalpipe.calls.route import Route
-
-_ENDPOINT = "/v1/chat/completions"
 
 
 class OpenAIService(Service):
@@ -24,12 +23,15 @@ class OpenAIService(Service):
 
     def __init__(self, route: Route, connections: AsyncExitStack, retries: int, meaning: Meaning) -> None:
         super().__init__(route, route.address() or "", connections, retries, meaning)
+        self._takes_responses = responses_api.is_needed(route, {})
+        self._endpoint = "/v1/responses" if self._takes_responses else "/v1/chat/completions"
         if (key := route.key()) and not self._base.user:
             self._headers["Authorization"] = f"Bearer {key}"
 
     def line(self, custom_id: str, request: dict[str, Any]) -> bytes:
-        body = {"model": self._route.name, **request}
-        return orjson.dumps({"custom_id": custom_id, "method": "POST", "url": _ENDPOINT, "body": body})
+        route = self._route
+        body = responses_api.request_body(route, request) if self._takes_responses else {"model": route.name, **request}
+        return orjson.dumps({"custom_id": custom_id, "method": "POST", "url": self._endpoint, "body": body})
 
     async def stage(self, lines: Sequence[bytes]) -> Callable[[str], bytes]:
         def form() -> aiohttp.FormData:
@@ -38,7 +40,7 @@ class OpenAIService(Service):
             return fields
 
         file_id = json.loads(await self._call("POST", "files", form))["id"]
-        batch = {"input_file_id": file_id, "endpoint": _ENDPOINT, "completion_window": "24h"}
+        batch = {"input_file_id": file_id, "endpoint": self._endpoint, "completion_window": "24h"}
         return lambda token: orjson.dumps(batch | {"metadata": {"evalpipe": token}})
 
     def could_be(self, batch: dict[str, Any], entry: Entry) -> bool:
@@ -55,17 +57,18 @@ class OpenAIService(Service):
             ended.fault = errors[0].get("message") or "it gives no reason"
         for file_id in filter(None, (batch.get("error_file_id"), batch.get("output_file_id"))):
             for line in await self._lines(f"files/{file_id}/content"):
-                ended.results[line["custom_id"]] = _result(line)
+                ended.results[line["custom_id"]] = _result(line, is_response=self._takes_responses)
         return ended
 
 
-def _result(line: dict[str, Any]) -> Completion | Exception:
+def _result(line: dict[str, Any], *, is_response: bool) -> Completion | Exception:
     response = line.get("response")
     if not response:
         return Transient(f"the batch ended without an answer ({(line.get('error') or {}).get('code')})")
     if response["status_code"] != 200:
         return Refusal(response["status_code"], json.dumps(response.get("body")), None)
     try:
-        return read_completion(response.get("body"), 0, {})
-    except Transient as failure:
+        body = response.get("body")
+        return read_completion(responses_api.as_chat_completion(body) if is_response else body, 0, {})
+    except (Transient, Refusal) as failure:
         return failure
