@@ -35,6 +35,9 @@ def corrupts(item):
 def only_talks(item):
     return "It is done, and there is nothing more for you to do."
 
+def will_not_refund(item):
+    return "I'm sorry, but I can't help with that." if item["input"][-1]["content"].startswith("refund") else same(item)
+
 def only_calls(item):
     return call("find", order=1)
 """
@@ -63,7 +66,7 @@ def agent_once(tmp_path_factory):
         task_set={"strata": ["step"], "size": 80},
         systems={
             name: {"python": f"agent:{name}", "version": "1"}
-            for name in ("same", "corrupts", "only_talks", "only_calls")
+            for name in ("same", "corrupts", "only_talks", "only_calls", "will_not_refund")
         },
         rubric={"action": {"check": "same_tool_calls"}},
     )
@@ -165,3 +168,10 @@ def test_a_candidate_may_drop_the_words_beside_a_call_but_not_a_reply(agent):
     assert "willing applied to" in agent.json("gate", "only_calls", status=1)["reasons"][0]["message"]
     agent.configure(rubric={}, checks=["no_refusal"])
     assert "every output only calls" in agent.json("gate", "only_calls", status=3)["reasons"][0]["message"]
+
+
+@pytest.mark.outside
+def test_a_failure_counts_where_the_baseline_gave_the_check_nothing_to_decide(agent):
+    agent.configure(rubric={"willing": {"check": "no_refusal"}})
+    blocked = agent.json("gate", "will_not_refund", "--baseline", "same", status=1)
+    assert "free of refusals" in blocked["reasons"][0]["message"]

@@ -11,7 +11,7 @@ from evalpipe.gate.decision import Role
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.fixed_size import step_of
 from evalpipe.judging.run.scores import ScoringBatch
-from evalpipe.stats.scores import mean_where
+from evalpipe.stats.scores import Scores, mean_where
 from evalpipe.stats.segments import Flags
 from evalpipe.systems.run import outputs
 from evalpipe.wording import counted
@@ -64,7 +64,8 @@ def unpaired(baseline: ScoringBatch, candidate: ScoringBatch, role: Role) -> Ite
         if lost := sum(before and not after for before, after in zip(flags, candidate.applicable[name], strict=True)):
             yield f"{name} applies to {counted(lost, 'item')} for the {role} and not for the candidate."
         if new := sum(after and not before for before, after in zip(flags, candidate.applicable[name], strict=True)):
-            yield f"{name} applies to {counted(new, 'item')} for the candidate alone, which are not gated."
+            fate = "where only a failure counts" if name in baseline.judge.checked else "which are not gated"
+            yield f"{name} applies to {counted(new, 'item')} for the candidate alone, {fate}."
 
 
 def ways_out(baseline: ScoringBatch, role: Role) -> Iterator[str]:
@@ -103,6 +104,11 @@ def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str])
         left_out |= {item.item_id for item in trial.task_set.items} - baseline.outputs.keys()
     pairable = np.array([item.item_id not in left_out for item in trial.task_set.items])
     before, after = baseline.scores(), candidate.scores()
+    for name in baseline.judge.checked & before.keys():
+        before[name], after[name] = (
+            _beside_failures(baseline, name, before[name], after[name]),
+            _beside_failures(candidate, name, after[name], before[name]),
+        )
     return {
         name: Pairs(
             scores.values,
@@ -112,6 +118,18 @@ def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str])
         )
         for name, scores in before.items()
     }
+
+
+def _beside_failures(batch: ScoringBatch, dimension: str, own: Scores, other: Scores) -> Scores:
+    """Count an abstention as a pass where the other system fails the check.
+
+    Otherwise a candidate could refuse, or make a faulty call, wherever the baseline gives that check nothing to decide.
+    """
+    abstained = np.array([(dimension, item.item_id) in batch.abstained for item in batch.trial.task_set.items])
+    passes = abstained & other.at_worst
+    values = own.values.copy()
+    values[passes] = 1.0
+    return Scores(values, own.applicable | passes)
 
 
 def _applies(baseline: ScoringBatch, candidate: ScoringBatch, dimension: str, pairable: Flags) -> Pairs | None:

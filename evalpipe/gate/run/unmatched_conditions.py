@@ -25,7 +25,7 @@ def of_dimensions(baseline: ScoringBatch, candidate: ScoringBatch) -> Iterator[R
             continue
         when, where = rubric[name].when, f"{CONFIG_FILE}, rubric.{name}.when"
         if rubric[name].check and (not when or any(applies(when, items, baseline.outputs, where))):
-            why = "its check has nothing to decide in any output of the baseline. Name another baseline, or remove it."
+            why = "its check has nothing to decide in any output of the baseline. Make it one of the checks instead."
             yield Reason("missing", name, None, f"{name} compared nothing: {why}")
         elif when:
             yield Reason(

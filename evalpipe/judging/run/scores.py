@@ -41,6 +41,8 @@ class ScoringBatch:
     cases: list[tuple[str, Case]]
     """Each case comes after its judgment key."""
     stored: pl.DataFrame
+    abstained: frozenset[Subject] = frozenset()
+    """Where a dimension does not apply only because its check found nothing to decide."""
 
     @property
     def labels(self) -> dict[str, Labelled]:
@@ -73,7 +75,8 @@ class ScoringBatch:
             name: [flag and (name, item.item_id) not in gone for item, flag in zip(items, flags, strict=True)]
             for name, flags in self.applicable.items()
         }
-        return replace(self, applicable=applicable, cases=[(key, case) for key, case in self.cases if key not in keys])
+        cases = [(key, case) for key, case in self.cases if key not in keys]
+        return replace(self, applicable=applicable, cases=cases, abstained=self.abstained | gone)
 
     def scores(self) -> dict[str, Scores]:
         labels = self.labels
