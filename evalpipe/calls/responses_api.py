@@ -18,7 +18,8 @@ from evalpipe.conversations.spellings import messages_in
 _PREFIX = "responses/"
 """LiteLLM's way to ask for this API, as in openai/responses/NAME."""
 _REFERRAL = re.compile(r"(use|only supported in) /?v1/responses")
-_GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
+# Azure writes GPT-3.5 as gpt-35.
+_GPT = re.compile(r"gpt-(?!35)(\d+)(?:\.(\d+))?")
 _REASONS_BY_DEFAULT, _NO_TOOLS_WHILE_REASONING = (5, 6), (5, 4)
 _FINISH_REASONS = {"max_output_tokens": "length"}
 _ERROR_STATUS = {"server_error": 500, "vector_store_timeout": 500, "rate_limit_exceeded": 429}

@@ -2,7 +2,9 @@
 
 import pytest
 
+from evalpipe.calls.failures import Failed
 from evalpipe.calls.missing import Missing
+from evalpipe.calls.ollama import request_body
 from evalpipe.calls.route import route_to
 from evalpipe.config.callables import System
 from evalpipe.errors import EvalpipeError
@@ -69,6 +71,16 @@ def test_tools_their_history_and_decoding_are_put_in_its_words(tmp_path):
     assert (body["tools"], body["think"], body["stream"], body["shift"]) == (tools, False, False, False)
     assert body["messages"][1]["tool_calls"][0]["function"] == {"name": "refund", "arguments": {"order": 7}}
     assert body["messages"][2]["tool_name"] == "refund"
+
+
+def test_a_picture_is_sent_beside_the_text_and_a_part_that_it_cannot_take_is_not_dropped():
+    def sent(part):
+        return request_body({"messages": [{"role": "user", "content": [{"type": "text", "text": "See."}, part]}]})
+
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    assert sent(picture)["messages"] == [{"role": "user", "content": "See.", "images": ["AAAA"]}]
+    with pytest.raises(Failed, match="of type file"):
+        sent({"type": "file", "file": {"file_id": "a"}})
 
 
 def test_a_server_too_old_to_refuse_is_not_asked(tmp_path):

@@ -9,7 +9,9 @@ from datetime import date
 import pytest
 
 from evalpipe.calls import deprecation
+from evalpipe.calls.forecast import Prompts, forecast
 from evalpipe.calls.prices import Rates, Usage, listing, listing_of
+from evalpipe.calls.prompt_cache import PromptPrefix
 from evalpipe.calls.route import route_to
 from evalpipe.config.callables import System
 from evalpipe.errors import EvalpipeError
@@ -130,6 +132,15 @@ def test_a_tier_holds_for_long_and_cached_prompts_and_is_unknown_where_it_is_not
     long = Usage(300_000, 0, cache_read=200_000)
     assert Rates(None, "openai", "gpt-6-astra").cost(long, "priority") == pytest.approx(expected)
     assert Rates(None, "openai", "gpt-3.5-turbo").cost(long, "flex") is None
+
+
+def test_a_dry_run_is_priced_at_the_tier_that_is_asked_for(tmp_path):
+    prompts = Prompts([PromptPrefix("")], lambda _: [{"role": "user", "content": "Hi"}], lambda: 100)
+    standard, flex = (
+        forecast(system_in(tmp_path, model="openai/gpt-5.5"), System(model="openai/gpt-5.5", decoding=d), "v1", prompts)
+        for d in ({}, {"service_tier": "flex"})
+    )
+    assert flex.cost_usd == pytest.approx(standard.cost_usd / 2)
 
 
 def profile(tmp_path, monkeypatch):

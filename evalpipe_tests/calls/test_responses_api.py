@@ -103,6 +103,7 @@ def test_what_is_sent_fits_the_types_of_openais_library():
         ("openai/gpt-6-sol", {"tools": TOOLS, "reasoning_effort": "none"}, False),
         ("openai/gpt-5.4-mini", {"tools": TOOLS}, False),
         ("openai/gpt-5.2", {"tools": TOOLS, "reasoning_effort": "low"}, False),
+        ("azure/gpt-35-turbo", {"tools": TOOLS}, False),
         ("litellm_proxy/gpt-5.5-pro", {"tools": TOOLS}, False),
     ],
 )
