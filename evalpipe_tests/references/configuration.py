@@ -63,7 +63,8 @@ def every_section():
     found = [*sections(Config, "")]
     for section, heading in SHARED.items():
         found += [(section, heading), *list(sections(section, ""))[1:]]
-    return dict(found)
+    # A dimension's check is the same section as an entry of checks.
+    return dict(found) | {Check: "checks"}
 
 
 def keys(section):

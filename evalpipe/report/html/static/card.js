@@ -56,7 +56,7 @@ function opinion(item, role, dimension, counted) {
   const said = own.map(({ judge, labels }) => {
     const [, label, score, reason] = labels[item.place];
     return [
-      element("p", "", own.length > 1 && `${judge}: `, element("b", "", score === null ? "No label" : label), " ", anchors.get(label)),
+      element("p", "", own.length > 1 && `${judge}: `, element("b", "", label ?? "No label"), " ", anchors.get(label)),
       reason && element("p", "quiet", reason),
     ];
   });
