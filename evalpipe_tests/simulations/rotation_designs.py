@@ -19,7 +19,7 @@ from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Population
 from evalpipe.tasksets.records import strata_records
 from evalpipe.tasksets.request_queues import RequestQueues
-from evalpipe.tasksets.reserve import pick_reserve
+from evalpipe.tasksets.reserve_picking import pick_reserve
 from evalpipe.tasksets.reserve_sizing import reserve_sizes
 from evalpipe.tasksets.succession import succeed
 

@@ -13,7 +13,8 @@ from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.population import Logged
 from evalpipe.tasksets.records import strata_records
 from evalpipe.tasksets.request_queues import Queued, RequestQueues
-from evalpipe.tasksets.reserve import Reserve, pick_reserve
+from evalpipe.tasksets.reserve import Reserve
+from evalpipe.tasksets.reserve_picking import pick_reserve
 from evalpipe.tasksets.reserve_sizing import reserve_sizes
 from evalpipe.tasksets.run.logged_items import read_items
 from evalpipe.tasksets.run.task_sets import TaskSet
