@@ -22,6 +22,8 @@ def print_initialised(terminal: Terminal, result: "Initialised") -> None:
     ]
     if proposal.turns == "all":
         rows.append(["turns", "all: the logs call tools, so each assistant turn is tested against the logged one"])
+        if ignored := [f"{name} of {tool}" for tool, names in proposal.prose.items() for name in names]:
+            rows.append(["ignore", f"{', '.join(ignored)}: free text, which is not compared"])
         rows.append(["judge", "none: tool calls are compared without one. Add one to judge what the replies say"])
     else:
         rows.append(["judge", "the same; change it to another model family, or the gate stays inconclusive"])

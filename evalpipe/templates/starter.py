@@ -45,7 +45,10 @@ checks:                           # one failure blocks
   - no_pii
 
 rubric:                           # each is compared with the baseline, and these two need no judge
-  action: {check: same_tool_calls}
+  action:
+    check: same_tool_calls
+"""
+_OTHER_STEP_RULES = """\
   willing: {check: no_refusal}
   # Nothing above reads what a reply says. For that, add a judge and a dimension such as this one.
   # reply:
@@ -67,6 +70,7 @@ def starter(
     strata: Sequence[str],
     names: Sequence[str],
     size: int,
+    prose: Mapping[str, Sequence[str]],
     has_steps: bool,
     has_outputs: bool,
     has_contexts: bool,
@@ -110,7 +114,9 @@ def starter(
     gate = [] if has_outputs else ["gate:", _noted("  baseline: v1", "add v2 to systems, then `evalpipe gate v2`")]
     rules = (_RULES + _GROUNDING if has_contexts else _RULES).splitlines()
     if has_steps:
-        rules, judges = _STEP_RULES.splitlines(), []
+        ignored = [f"      {json.dumps(tool)}: {_list(arguments)}" for tool, arguments in prose.items()]
+        ignore = [_noted("    ignore:", "these hold sentences, which no two runs word alike"), *ignored]
+        rules, judges = [*_STEP_RULES.splitlines(), *(ignore if prose else ()), *_OTHER_STEP_RULES.splitlines()], []
         gate = ["gate:", _noted("  baseline: v1", "not `logged`, which is its own reference and so cannot be matched")]
     sections = (logs, privacy, task_set, rules, systems, judges, gate)
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

@@ -1,13 +1,16 @@
 """Tells from a survey whether the logs are an agent's, and how large a set its steps need."""
 
 import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from evalpipe.config.tables import TaskSetSettings
 from evalpipe.conversations.exchange import Unreadable
 from evalpipe.conversations.json_text import parsed
-from evalpipe.conversations.messages import tool_calls_in
+from evalpipe.conversations.messages import ToolCall, tool_calls_in
 from evalpipe.conversations.spellings import messages_in
 from evalpipe.traffic.built_in import DERIVED
 from evalpipe.traffic.proposal import Proposal
@@ -15,10 +18,10 @@ from evalpipe.traffic.readers.traces.span import MISSHAPEN
 from evalpipe.traffic.survey import Survey
 
 _LARGEST_SET = 2000
+_SENTENCE = re.compile(r"\A[A-Z][a-z']*,? (?:\S+ ){7,40}?\S+[.!?:](?:\s|$)")
 
 
-def tools_in(seen: Survey) -> set[str]:
-    """Return the names of the tools that the sampled requests call."""
+def calls_in(seen: Survey) -> list[ToolCall]:
     calls = []
     for path, values in seen.columns.items():
         for value in map(parsed, values):
@@ -27,13 +30,26 @@ def tools_in(seen: Survey) -> set[str]:
                     calls += tool_calls_in(value)
                 elif isinstance(value, list | dict):
                     calls += [call for turn in messages_in(value) or [] for call in turn.get("tool_calls", ())]
-    return {name for call in calls if isinstance(name := call["function"]["name"], str)}
+    return [ToolCall.of(call) for call in calls if isinstance(call["function"]["name"], str)]
 
 
-def by_steps(proposal: Proposal, tools: set[str]) -> Proposal:
+def by_steps(proposal: Proposal, calls: Sequence[ToolCall]) -> Proposal:
     """Propose a step for each assistant turn, in a set that has room for every tool's minimum and for the replies."""
     usual = TaskSetSettings()
-    needed = (len(tools) + 1) * usual.min_per_group / (1 - usual.sealed_fraction)
+    needed = (len({call.name for call in calls}) + 1) * usual.min_per_group / (1 - usual.sealed_fraction)
     own = [name for name in proposal.strata if name not in (*DERIVED, "input_length")]
     size = min(max(usual.size, 50 * math.ceil(needed / 50)), _LARGEST_SET)
-    return replace(proposal, turns="all", strata=["step", *own[:1]], size=size, has_outputs=True)
+    return replace(proposal, turns="all", strata=["step", *own[:1]], size=size, has_outputs=True, prose=_prose(calls))
+
+
+def _prose(calls: Sequence[ToolCall]) -> dict[str, list[str]]:
+    """By tool, the arguments that mostly hold sentences, which no two runs word alike. A query or code is none."""
+    seen = defaultdict[tuple[str, str], list[bool]](list)
+    for call in calls:
+        for name, value in call.arguments.items() if isinstance(call.arguments, dict) else ():
+            seen[call.name, name].append(isinstance(value, str) and bool(_SENTENCE.search(value)))
+    prose = defaultdict[str, list[str]](list)
+    for (tool, name), are_sentences in sorted(seen.items()):
+        if 2 * sum(are_sentences) > len(are_sentences) and name.isidentifier():
+            prose[tool].append(name)
+    return dict(prose)

@@ -1,5 +1,6 @@
 """Proposes a mapping, strata and name columns from a survey of the logs. It quotes columns' names and no value."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -47,6 +48,8 @@ class Proposal:
     has_outputs: bool
     turns: str = "last"
     size: int = 300
+    prose: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    """By tool, the arguments that are not to be compared with the logged ones."""
 
 
 def propose(seen: Survey) -> Proposal:

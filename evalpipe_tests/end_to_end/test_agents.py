@@ -90,7 +90,7 @@ def test_on_real_airline_transcripts_each_corrupted_tool_is_blocked_by_name(fold
     source = shared_data / "tau_airline/conversations.jsonl"
     conversations = [json.loads(line) for line in source.read_text(encoding="utf-8").splitlines()]
     tools = {call["name"] for row in replayed(conversations) for call in row["tool_calls"] or ()}
-    folder.json("init", str(source))
+    assert folder.json("init", str(source))["prose"] == {"think": ["thought"], "transfer_to_human_agents": ["summary"]}
     for tool in (None, *tools):
         folder.write(f"{tool}.jsonl", list(replayed(conversations, tool)))
     folder.configure(systems={f"v_{tool}": {"recorded": f"{tool}.jsonl"} for tool in (None, *tools)}, gate={})

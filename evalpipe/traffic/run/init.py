@@ -14,7 +14,7 @@ from evalpipe.store.disk import publish
 from evalpipe.store.workspace import Workspace
 from evalpipe.templates.starter import USUAL_MODEL, starter
 from evalpipe.traffic.files import find_files, matching_files, shown
-from evalpipe.traffic.logged_tools import by_steps, tools_in
+from evalpipe.traffic.logged_tools import by_steps, calls_in
 from evalpipe.traffic.proposal import Proposal, propose
 from evalpipe.traffic.survey import survey
 
@@ -46,7 +46,7 @@ def run(folder: Path, logs: Sequence[str], model: str | None = None, api_base: s
     files = find_files(workspace, logs or [_USUAL_FOLDER])
     paths = _as_pattern(workspace, logs or [_USUAL_FOLDER], files)
     seen = survey({shown(workspace, file): file for file in files})
-    proposal = by_steps(propose(seen), tools) if (tools := tools_in(seen)) else propose(seen)
+    proposal = by_steps(propose(seen), calls) if (calls := calls_in(seen)) else propose(seen)
     text = starter(
         paths=paths,
         log_format=proposal.format,
@@ -54,6 +54,7 @@ def run(folder: Path, logs: Sequence[str], model: str | None = None, api_base: s
         attributes=proposal.attributes,
         strata=proposal.strata,
         names=proposal.names,
+        prose=proposal.prose,
         size=proposal.size,
         has_steps=proposal.turns == "all",
         has_outputs=proposal.has_outputs,
