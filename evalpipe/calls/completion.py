@@ -25,6 +25,8 @@ class Completion:
     """The model that the reply names, which may be more exact than the one that was asked for."""
     service_tier: str | None = None
     stated_cost: float | None = None
+    message: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The reply as it came, for a tool loop to send back."""
 
     @property
     def why_empty(self) -> str:
@@ -53,7 +55,9 @@ def read_completion(body: Any, latency_ms: float, quotas: Quotas) -> Completion:
         raise Transient("the provider failed part of the way through its reply")
     model = text_of(body.get("model")) or None
     billing = text_of(body.get("service_tier")) or None, _stated_cost(body.get("usage"))
-    return Completion(text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms, quotas, model, *billing)
+    return Completion(
+        text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms, quotas, model, *billing, message
+    )
 
 
 def text_of(content: Any) -> str:

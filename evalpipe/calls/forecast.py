@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from evalpipe.calls.completion import Messages
 from evalpipe.calls.deprecation import warn_if_deprecated
@@ -27,7 +28,8 @@ class Prompts:
     """It builds the messages at an index, so that they need not all be held at once."""
     reply_tokens: Callable[[], float]
     """It guesses a reply's length, for a model that has not been called yet."""
-    tools: str = ""
+    tools: Callable[[int], str] = lambda _: ""
+    """It gives the definitions of the tools at an index, as JSON."""
     schema: str = ""
 
 
@@ -48,7 +50,7 @@ def forecast(
         return Estimate(count, None)
     with open_journal(project) as journal:
         history = journal.recent_tokens(*kind_of_call(route, config, system_id), at_least=ENOUGH_CALLS)
-    sizes = [size_of_messages(prompts.messages(index)) + size_of(prompts.tools) for index in range(count)]
+    sizes = [size_of_messages(prompts.messages(index)) + size_of(prompts.tools(index)) for index in range(count)]
     if history:
         per_size, reply = history.tokens.prompt / history.size, history.tokens.completion / history.calls
     else:
@@ -67,7 +69,7 @@ def _guess(config: Callee, prompts: Prompts, sizes: Sequence[float]) -> tuple[fl
     """Return the tokens for each unit of a prompt's size, and the tokens in a reply."""
     indexes = range(0, len(sizes), len(sizes) // _TOKENISED_PROMPTS + 1)
     tokens = sum(tokens_in_messages(prompts.messages(index)) for index in indexes)
-    tokens += len(indexes) * tokens_in(prompts.tools + prompts.schema)
+    tokens += sum(map(cache(tokens_in), (prompts.tools(index) + prompts.schema for index in indexes)))
     limit = next((config.decoding[name] for name in _REPLY_LIMITS if name in config.decoding), None)
     reply = prompts.reply_tokens()
     return tokens / sum(sizes[index] for index in indexes), min(reply, limit) if isinstance(limit, int) else reply

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
@@ -90,6 +91,17 @@ class Model:
         self._proven = False
         self._probed_wordings: set[str] = set()
         self._probing = asyncio.Lock()
+
+    def offered(self, tools: list[dict[str, Any]] | None) -> "Model":
+        """Return the same model, over the same connections, with these tools in every request."""
+        if not tools:
+            return self
+        model = copy(self)
+        model._parameters, model._tools_size = (
+            self._parameters | {"tools": tools},
+            size_of(orjson.dumps(tools).decode()),
+        )
+        return model
 
     async def complete_from(self, prefix: PromptPrefix, rest: str, bill: Bill, schema: dict[str, Any]) -> Completion:
         """Complete a prompt, with its prefix taken from the provider's cache where that is cheaper."""

@@ -31,7 +31,7 @@ from evalpipe.identity import digest
 from evalpipe.progress import track
 
 CALL_KEY: ContextVar[str] = ContextVar("call_key")
-"""In a batch, it holds the key of the call that this task is making."""
+"""The key of the call that this task is making."""
 
 Request = TypeVar("Request")
 Ask = Callable[[Request], Awaitable[Answer]]
@@ -182,8 +182,7 @@ def _make_calls(
             while not pacer.outage and (call := next(queue, None)):
                 if allowance and not await allowance.admit(weights[call.key]):
                     return
-                if batch:
-                    CALL_KEY.set(call.key)
+                CALL_KEY.set(call.key)
                 finish(call.key, answer := await ask(call.request))
                 if allowance:
                     allowance.settle(weights.pop(call.key), answer.cost_usd, failed=answer.failed)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from evalpipe.calls.completion import Messages, text_of
+from evalpipe.calls.completion import Messages
 from evalpipe.calls.environment import variables_set
 from evalpipe.calls.prices import NO_TOKENS, Usage, litellm_folder
+from evalpipe.conversations.transcript import said
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -35,7 +36,7 @@ def size_of(text: str) -> float:
 
 
 def size_of_messages(messages: Messages) -> float:
-    return sum(size_of(text_of(message.get("content"))) + _PER_MESSAGE for message in messages)
+    return sum(size_of(said(message)) + _PER_MESSAGE for message in messages)
 
 
 def tokens_in(text: str) -> int:
@@ -44,7 +45,7 @@ def tokens_in(text: str) -> int:
 
 
 def tokens_in_messages(messages: Messages) -> int:
-    return sum(tokens_in(text_of(message.get("content"))) + _PER_MESSAGE for message in messages)
+    return sum(tokens_in(said(message)) + _PER_MESSAGE for message in messages)
 
 
 @cache

@@ -12,6 +12,7 @@ import orjson
 
 from evalpipe.conversations.json_text import nested
 from evalpipe.conversations.messages import tool_calls_in
+from evalpipe.conversations.trajectory import results_in
 
 if TYPE_CHECKING:
     from evalpipe.tasksets.item import Item
@@ -66,8 +67,9 @@ class Subject:
 
     @cached_property
     def sources(self) -> str:
-        """All that the system was shown: the context, the conversation and the item's attributes."""
-        return "\n".join(leaves([self.context, self.item.input, dict(self.item.attributes)]))
+        """All that the system was shown: the context, the conversation, the attributes and its calls' results."""
+        results = [unpacked(result) for result in results_in(self.output.trajectory)]
+        return "\n".join(leaves([self.context, self.item.input, dict(self.item.attributes), results]))
 
     @cached_property
     def tool_calls(self) -> list[ToolCall]:

@@ -125,7 +125,9 @@ class System(Callee):
     http: Http | None = None
     """A request to make for each item."""
     tools: Json = None
-    """A model's tools: a list in OpenAI's form, or a `.json` file of one. Calls are recorded, and not run."""
+    """A model's tools: a list in OpenAI's form, or a `.json` file of one. Default: the logged ones; `[]` for none."""
+    max_tool_rounds: Annotated[int, Field(ge=0, le=100)] = 0
+    """How often a model is given the logged results of its calls and asked again. With 0 its first reply counts."""
     retrieval_snapshot: Text | None = None
     """The version of what it retrieves from: any text, or a file or folder whose contents are hashed."""
     post_processing: Function | None = None
@@ -162,6 +164,16 @@ class System(Callee):
             raise KeyProblem("command", "a quote is never closed. Close it, or list the arguments.") from None
         if self.command is not None and not words:
             raise KeyProblem("command", "the command is empty. Name a program.")
+        return self
+
+    @model_validator(mode="after")
+    def _loops_only_a_model(self) -> "System":
+        if self.max_tool_rounds and self.kind != "model":
+            raise KeyProblem(
+                "max_tool_rounds",
+                f"evalpipe runs the tool loop of a model, and this is a {self.kind} system. Remove max_tool_rounds. "
+                "A Python function gets logged results from item.call_tool(name, arguments).",
+            )
         return self
 
     @model_validator(mode="after")

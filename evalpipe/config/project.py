@@ -100,6 +100,17 @@ class Config(Section):
         return systems
 
     @model_validator(mode="after")
+    def _loops_take_whole_turns(self) -> "Config":
+        looping = [name for name, system in self.systems.items() if system.max_tool_rounds]
+        if looping and self.logs and self.logs.turns == "all":
+            raise KeyProblem(
+                "systems",
+                f"{looping[0]} has max_tool_rounds, but with logs.turns: all an item is one step, and a whole loop "
+                "would be compared with a single logged reply. Remove one of the two.",
+            )
+        return self
+
+    @model_validator(mode="after")
     def _predictions_fit(self) -> "Config":
         if self.predictions and self.rubric:
             raise KeyProblem(

@@ -69,7 +69,7 @@ def _shown_digest(case: Case, kind: str) -> str:
     if kind == _CHECK:
         return digest(_shown_digest(case, COMPUTED), output.finish_reason, output.leaks, item.tools, case.system_prompt)
     return digest(
-        [item.input, dict(item.attributes), case.context, item.reference, output.text or "", output.tool_calls or None],
+        [item.input, dict(item.attributes), case.context, item.reference, output.text or "", output.actions or None],
         # A much-repeated input recurs in the reserve, and is judged afresh each time so that no one label decides.
         None if kind == "model" and not item.is_one_request else item.item_id,
         [item.request_id, case.system_name] if kind == "recorded" else None,

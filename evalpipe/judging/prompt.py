@@ -110,7 +110,7 @@ def _of_item(case: Case) -> dict[str, Any]:
 
 
 def _of_output(case: Case) -> dict[str, Any]:
-    return {"tool_calls": case.output.tool_calls, "output": output_text(case)}
+    return {"tool_calls": case.output.actions, "output": output_text(case)}
 
 
 def output_text(case: Case) -> str:

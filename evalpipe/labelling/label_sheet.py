@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalpipe.config.rules import Dimension
+from evalpipe.conversations.transcript import said
 from evalpipe.judging.case import Case
 from evalpipe.labels.label_table import NOT_APPLICABLE, SHEET_COLUMN, SHEET_TEXTS
 
@@ -70,22 +71,16 @@ def shown_parts(case: Case) -> dict[str, str]:
     """Return as text all that a judge would see of the case."""
     item = case.item
     messages = (
-        []
-        if isinstance(item.input, str)
-        else [f"{message.get('role')}: {_text(_said(message))}" for message in item.input]
+        [] if isinstance(item.input, str) else [f"{message.get('role')}: {said(message)}" for message in item.input]
     )
     return {
         "attributes": "\n".join(f"{name}: {_text(value)}" for name, value in item.attributes.items()),
         "input": item.input if isinstance(item.input, str) else "\n\n".join(messages),
         "context": _text(case.context),
         "reference": _text(item.reference),
-        "tool_calls": _text(case.output.tool_calls),
+        "tool_calls": _text(case.output.actions),
         "output": case.output.text or "",
     }
-
-
-def _said(message: dict[str, Any]) -> Any:
-    return message.get("content") or {key: value for key, value in message.items() if key != "role"}
 
 
 def _text(value: Any) -> str:

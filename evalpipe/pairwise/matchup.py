@@ -68,7 +68,7 @@ def opposite(choice: Choice) -> Choice:
 
 def length_of(case: Case) -> int:
     """Return the output's length in characters, tool calls included."""
-    calls = case.output.tool_calls
+    calls = case.output.actions
     return len(case.output.text or "") + (len(orjson.dumps(calls).decode()) if calls else 0)
 
 
@@ -84,4 +84,4 @@ def instructions(name: str, dimension: Dimension, extra: str | None) -> str:
 
 
 def _output_blocks(case: Case) -> dict[str, Any]:
-    return {"context": case.context, "tool_calls": case.output.tool_calls or None, "output": output_text(case)}
+    return {"context": case.context, "tool_calls": case.output.actions or None, "output": output_text(case)}

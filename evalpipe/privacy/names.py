@@ -81,6 +81,11 @@ def part_clues(part: str) -> list[str]:
     return [folded, f"start {folded[0]}"] if regex.match(f"[{_UNSPACED}]", part) else [folded]
 
 
+def joined_clue(first: str, second: str) -> str:
+    """Return the clue that these two words are a name where an id joins them."""
+    return f"joined {first} {second}"
+
+
 def _clues(name: str) -> list[str]:
     written = [(fold(word[0]), bool(word[1])) for word in _WORD.finditer(name)]
     written = [word for word in written if word[0] not in words.TITLES] or written
@@ -124,8 +129,12 @@ def find_parts(text: str, lookup: Lookup, *, is_key: bool = False) -> Iterator[M
     """Yield each known word of a name by itself. Its value is its spelling, which only case does not change."""
     known = [word for word in _words(text, lookup) if word.pseudonym]
     for at, word in enumerate(known):
-        gaps = [text[left.end : right.start] for left, right in pairwise(known[max(0, at - 1) : at + 2])]
-        if " " in gaps or (_stands_alone(text, word) and not (is_key and text[word.start].islower())):
+        is_one_of_two = any(
+            (gap := text[left.end : right.start]) == " "
+            or (len(gap) == 1 and lookup(joined_clue(left.folded, right.folded)))
+            for left, right in pairwise(known[max(0, at - 1) : at + 2])
+        )
+        if is_one_of_two or (_stands_alone(text, word) and not (is_key and text[word.start].islower())):
             yield Mention(
                 NAME_PART, word.start, word.end, unicodedata.normalize("NFC", text[word.start : word.end]).casefold()
             )

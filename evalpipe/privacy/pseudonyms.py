@@ -34,6 +34,13 @@ class Pseudonymiser:
 
     >>> Pseudonymiser(b"key", by_word=True).clean(["Marie Curie", "Curie", "Irene Curie"])
     ['Name-001 Name-002', 'Name-002', 'Name-003 Name-002']
+
+    With `in_ids`, names are also guessed inside ids, which tools take as arguments.
+
+    >>> Pseudonymiser(b"key", by_word=True, in_ids=True).clean(["maria_li_3668", "credit_card_4421"])
+    ['name-001_name-002_3668', 'credit_card_4421']
+
+    `verbatim` holds the texts that stay as they are, each with the key under which it does.
     """
 
     def __init__(
@@ -44,8 +51,10 @@ class Pseudonymiser:
         rules: PrivacyRules = BUILT_IN,
         *,
         by_word: bool = False,
+        in_ids: bool = False,
+        verbatim: Set[tuple[str, str]] = frozenset(),
     ) -> None:
-        self._by_word = by_word
+        self._by_word, self._in_ids, self._verbatim = by_word, in_ids, verbatim
         self._rules = rules
         self._hash = None if key is None else hashlib.blake2b(key=hashlib.sha256(key).digest(), digest_size=12)
         self._replaced = dict(replaced)
@@ -67,10 +76,13 @@ class Pseudonymiser:
         """The pseudonyms that have been given, by the keyed digests of their values."""
         return dict(self._replaced)
 
-    def clean(self, value: Any, seen: Any = None) -> Any:
+    def reserve_pseudonyms_in(self, value: Any) -> None:
+        """A pseudonym that is there already must not come to stand for a second value."""
+        self._taken.update(mention.value for text, _ in texts_in(value) for mention in self._pseudonyms(text))
+
+    def clean(self, value: Any, seen: Any = None, *, guess: bool = True) -> Any:
         """Replace the personal data in a JSON value. For an output, `seen` is what its item shows."""
         texts = [text for text, _ in texts_in(value)]
-        # A pseudonym that is there already must not come to stand for a second value.
         self._taken.update(mention.value for text in texts for mention in self._pseudonyms(text))
         if self._rules.kept.fields:
             self._note_kept_fields([value, seen])
@@ -79,7 +91,8 @@ class Pseudonymiser:
                 stays = mention.value in self._rules.allowed or self._is_kept(mention)
                 if mention.kind in self._rules.patterns and not stays:
                     self._add_phrase(mention.kind, mention.value)
-        self._add_guesses(value, seen)
+        if guess:
+            self._add_guesses(value, seen)
         self._passed_over.clear()
         cleaned = rewrite_value(value, "", self._clean_text)
         # A number or a password may be shown to be personal only by another mention of it.
@@ -116,8 +129,13 @@ class Pseudonymiser:
 
         A guess may be false, so it is never a leak, and it never overrules what the item or the project spells out.
         """
-        guesses = [guess for text, label in texts_in(value, keys=False) for guess in self._guesses(text, label)]
-        if not guesses:
+        texts = [
+            (text, label)
+            for text, label in dict.fromkeys(texts_in(value, keys=False))
+            if (label, text) not in self._verbatim
+        ]
+        guesses = [guess for text, label in texts for guess in self._guesses(text, label)]
+        if not (guesses or self._in_ids):
             return
         shown = " | ".join(phrase(text) for text, _ in texts_in(seen))
         public_words = self._rules.public_words.union(shown.split())
@@ -128,6 +146,18 @@ class Pseudonymiser:
                 self._add_guessed_name(written, public_words, public_text)
             elif f" {phrase(written)} " not in public_text:
                 self._held.add(self._add_phrase(kind, phrase(written)))
+        if self._in_ids and self._rules.seeks("contact") and not self._rules.kept.has_kind("contact"):
+            self._add_names_in_ids([text for text, _ in texts], public_words, public_text)
+
+    def _add_names_in_ids(self, texts: list[str], public_words: Set[str], public_text: str) -> None:
+        from evalpipe.privacy.names import joined_clue
+        from evalpipe.privacy.names_in_ids import names_in_ids
+
+        is_known = partial(self._lookup, _PART_CLUE if self._by_word else "contact")
+        for given, surname in dict.fromkeys(name for text in texts for name in names_in_ids(text, is_known)):
+            self._add_guessed_name(f"{given} {surname}".title(), public_words, public_text)
+            if self._by_word and (pseudonym := is_known(given)):
+                self._remember(_PART_CLUE, joined_clue(given, surname), pseudonym)
 
     def _guesses(self, text: str, label: str) -> Iterator[tuple[str, str]]:
         """Yield the kind and the text of each likely name or address that is not known as something else."""
@@ -235,6 +265,8 @@ class Pseudonymiser:
         return find_pseudonyms(text, self._rules.patterns)
 
     def _clean_text(self, text: str, label: str, *, is_key: bool = False) -> str:
+        if (label, text) in self._verbatim:
+            return text
         text = well_formed(text)
         if is_json(text):
             return rewrite_json(text, label, self._clean_text)

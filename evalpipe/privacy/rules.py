@@ -54,9 +54,9 @@ class PrivacyRules:
         """The words that the project itself spells out, which are never taken for a name."""
         return frozenset(phrase(" ".join([self.prompt, *self.allow, *self.quoted])).split())
 
-    def is_compared(self, reference: object) -> bool:
-        """Tell whether outputs are compared with an item's own values: its reference, or a `{{ name }}` in a check."""
-        return reference is not None or any("{{" in text for text in self.quoted)
+    def is_compared(self, reference: object, tool_results: object = None) -> bool:
+        """Tell whether outputs are compared with an item's own values: its reference, its calls, or a `{{ name }}`."""
+        return reference is not None or bool(tool_results) or any("{{" in text for text in self.quoted)
 
     def seeks(self, kind: str) -> bool:
         """Tell whether values of this kind are looked for, beyond those that are known from the item or a list."""

@@ -22,6 +22,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.replies import from_text
 from evalpipe.systems.view import View
+from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
 _LAST_LINES = 3
@@ -34,7 +35,7 @@ class CommandKind(Kind):
         written = self.config.command_words
         words = [expand(word, f"{self.where}.command") for word in written]
 
-        async def answer(item: View, _: Bill) -> Output:
+        async def answer(_item: Item, item: View, _: Bill) -> Output:
             return await run.pacer.attempt(lambda: self._run(words, orjson.dumps(item) + b"\n"))
 
         return answer, Secrets(secret for word in written for secret in secrets_in(word))

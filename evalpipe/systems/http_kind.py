@@ -58,7 +58,7 @@ class HttpKind(Kind):
             self._check(response, secrets)
             return response
 
-        async def answer(item: View, _: Bill) -> Output:
+        async def answer(_item: Item, item: View, _: Bill) -> Output:
             try:
                 response = await run.pacer.attempt(lambda: send(item["id"]), retry_timeouts=True)
             except Transient as failure:

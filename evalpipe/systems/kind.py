@@ -15,8 +15,8 @@ from evalpipe.systems.view import view_of
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
-Answerer = Callable[[Any, Bill], Awaitable[Output]]
-"""It turns a request into a raw output. It raises Failed for the system's fault, and Transient for missing evidence."""
+Answerer = Callable[[Item, Any, Bill], Awaitable[Output]]
+"""It turns an item's request into a raw output. It raises Failed for the system's fault, and Transient in an outage."""
 
 
 class Kind(ABC):
@@ -34,6 +34,6 @@ class Kind(ABC):
     @abstractmethod
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]: ...
 
-    def estimate(self, requests: Sequence[Any], like: Sequence[Output]) -> Estimate:
+    def estimate(self, requests: Sequence[tuple[Item, Any]], like: Sequence[Output]) -> Estimate:
         """Estimate the cost of the requests. `like` holds outputs that are likely to resemble the new ones."""
         return Estimate(len(requests), None)

@@ -1,7 +1,8 @@
 """A system that is a prompt and a model."""
 
+import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -16,9 +17,9 @@ from evalpipe.calls.tokens import tokens_in
 from evalpipe.calls.usage import Estimate
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.kind import Answerer, Kind
-from evalpipe.systems.replies import plain_json
 from evalpipe.systems.system import System, tools_of
 from evalpipe.systems.templates import Template, messages_for
+from evalpipe.systems.tool_loop import ToolLoop, output_of
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
@@ -38,23 +39,38 @@ class ModelKind(Kind):
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]:
         model = Model(run, self.config, self.where, self._tools, self.system.system_id)
 
-        async def answer(messages: Messages, bill: Bill) -> Output:
-            reply = await model.complete(messages, bill)
-            output = Output(reply.text, tool_calls=plain_json(reply.tool_calls), latency_ms=reply.latency_ms)
-            error = None if output.answered else reply.why_empty
-            return replace(output, error=error, cost_usd=bill.usd, usage=bill.usage, finish_reason=reply.finish_reason)
+        by_tools: dict[str, Model] = {}
+
+        async def answer(item: Item, messages: Messages, bill: Bill) -> Output:
+            if (tools := self._tools_json(item)) not in by_tools:
+                by_tools[tools] = model.offered(item.tools if self._tools is None else None)
+            if self.config.max_tool_rounds:
+                loop = ToolLoop(by_tools[tools], self.config.max_tool_rounds, run.journal, self.rules)
+                return await loop.run(item, messages, bill)
+            return output_of(await by_tools[tools].complete(messages, bill), bill)
 
         return answer, model.secrets
 
-    def estimate(self, requests: Sequence[Any], like: Sequence[Output]) -> Estimate:
-        tools = orjson.dumps(self._tools).decode() if self._tools else ""
-        firsts: Messages = [messages[0] if messages else {} for messages in requests]
-        prefixes = [
-            PromptPrefix(tools + text_of(message["content"]) if message.get("role") == "system" else tools)
-            for message in firsts
-        ]
-        prompts = Prompts(prefixes, requests.__getitem__, lambda: _reply_tokens(like), tools)
-        return forecast(self.workspace, self.config, self.where, prompts, self.system.system_id)
+    def estimate(self, requests: Sequence[tuple[Item, Any]], like: Sequence[Output]) -> Estimate:
+        """A tool loop is priced as if it made the logged calls, one in each round."""
+        rounds = [min(len(item.tool_results or ()), self.config.max_tool_rounds) + 1 for item, _ in requests]
+        sent, tools, prefixes = [], [], []
+        for (item, messages), count in zip(requests, rounds, strict=True):
+            results = [{"content": orjson.dumps(call).decode()} for call in (item.tool_results or [])[: count - 1]]
+            sent += [[*messages, *results[:made]] for made in range(count)]
+            tools += [self._tools_json(item)] * count
+            has_prompt = messages and messages[0].get("role") == "system"
+            prefixes += [PromptPrefix(tools[-1] + text_of(messages[0]["content"]) if has_prompt else tools[-1])] * count
+        per_output = len(sent) / max(len(requests), 1)
+        prompts = Prompts(prefixes, sent.__getitem__, lambda: _reply_tokens(like) / per_output, tools.__getitem__)
+        by_round = forecast(self.workspace, self.config, self.where, prompts, self.system.system_id)
+        costs = iter(by_round.each_usd)
+        each_usd = tuple(sum(islice(costs, count)) for count in rounds) if by_round.each_usd else ()
+        return Estimate(len(requests), by_round.cost_usd, each_usd, min(by_round.guessed, len(requests)))
+
+    def _tools_json(self, item: Item) -> str:
+        tools = item.tools if self._tools is None else self._tools
+        return sys.intern(orjson.dumps(tools).decode()) if tools else ""
 
 
 def _reply_tokens(like: Sequence[Output]) -> float:

@@ -42,7 +42,7 @@ class RecordedKind(Kind):
             located = (row.where, _output(row))
             _require_same_output(rows.setdefault(row_id, located), located, row_id)
 
-        async def answer(ids: list[str], _: Bill) -> Output:
+        async def answer(_item: Item, ids: list[str], _: Bill) -> Output:
             matches = [rows[known_id] for known_id in ids if known_id in rows]
             if not matches:
                 raise Transient("the recorded outputs have no row with this item's id or its request's")

@@ -54,7 +54,7 @@ def run_system(
     kind = _kind_of(workspace, system)
     recorded = system.kind == "recorded"
     key = project_key(workspace) if recorded and any(item.replaced for item in items) else _live_key(kind, items)
-    estimate = partial(_estimate, kind) if system.kind == "model" else None
+    estimate = partial(kind.estimate, like=()) if system.kind == "model" else None
     callee = Callee("system", kind.where, kind.config, partial(_asker, kind, key), estimate)
 
     def keep_outputs(so_far: dict[int, Answer]) -> None:
@@ -78,7 +78,7 @@ def estimate_system(
         return Estimate()
     kind = _kind_of(workspace, system)
     calls = unanswered(workspace, _calls(kind, items, _live_key(kind, items), repeat, reruns or {}))
-    return _estimate(kind, [call.request for call in calls], like) if calls else Estimate()
+    return kind.estimate([call.request for call in calls], like) if calls else Estimate()
 
 
 def recorded_ids(workspace: Workspace, system: System) -> set[str]:
@@ -86,10 +86,6 @@ def recorded_ids(workspace: Workspace, system: System) -> set[str]:
     table = workspace.config.systems[system.name].recorded
     assert table is not None
     return {row_id for row in read_rows(workspace, table, ["id"]) if (row_id := row.values["id"])}
-
-
-def _estimate(kind: Kind, requests: Sequence[_Request], like: Sequence[Output] = ()) -> Estimate:
-    return kind.estimate([sent for _, sent in requests], like)
 
 
 def _live_key(kind: Kind, items: Sequence[Item]) -> bytes | None:
@@ -105,7 +101,7 @@ def _may_look_up_values(kind: Kind) -> bool:
 
 def _expects_a_name(item: Item) -> bool:
     """Any system may know that the answer is Marie Curie, and only the key gives her the reference's pseudonyms."""
-    reference = str(item.reference).lower()
+    reference = str([item.reference, item.tool_results]).lower()
     return any(
         kind_of(pseudonym) == NAME_PART and pseudonym.lower() in reference for pseudonym in item.replaced.values()
     )
@@ -137,7 +133,7 @@ def _calls(
     for item in items:
         request = kind.request(item)
         # The journalled output has been post-processed and cleaned, and both look at the whole item.
-        seen = [item.input, item.context, dict(item.attributes), dict(item.replaced)]
+        seen = [item.input, item.context, dict(item.attributes), dict(item.replaced), *item.rare_parts]
         needs_key = item.replaced and (_may_look_up_values(kind) or _expects_a_name(item))
         keyed = key_digest(key) if key and needs_key else None
         # A much-repeated input recurs in the reserve, and is answered afresh each time so that no one output decides.
@@ -168,7 +164,7 @@ def _asker(kind: Kind, key: bytes | None, run: Run) -> Ask[_Request]:
         item, sent = request
         bill = Bill()
         try:
-            output = await answer(sent, bill)
+            output = await answer(item, sent, bill)
         except Transient as failure:
             return Answer(Missing((await clean(Output(error=str(failure)), item)).error or ""), bill.usd)
         except Failed as failure:
@@ -204,7 +200,7 @@ async def _post_processed(output: Output, item: Item, function: UserFunction, pa
 
 
 def _journalled(output: Output) -> Answer:
-    texts = {name: getattr(output, name) for name in ("text", "context", "tool_calls", "error")}
+    texts = {name: getattr(output, name) for name in ("text", "context", "tool_calls", "trajectory", "error")}
     leaks = [[leak.kind, leak.pseudonym, leak.fingerprint] for leak in output.leaks]
     facts = {name: getattr(output, name) for name in ("latency_ms", "usage", "finish_reason")}
     return Answer({**texts, **facts, "leaks": leaks, "secrets": list(output.secrets)}, output.cost_usd)

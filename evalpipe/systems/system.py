@@ -75,7 +75,7 @@ def resolve_system(workspace: Workspace, name: str, *, fresh: bool = False) -> S
         "model": _model_element(workspace, config, where),
         "prompt": NONE if prompt is None else digest(prompt),
         "retrieval_snapshot": _snapshot(workspace, config, where),
-        "tools": digest(tools) if tools else NONE,
+        "tools": _tools_element(config, tools),
         "decoding": json.dumps(decoding, sort_keys=True) if decoding else NONE,
         "post_processing": f"{post} {post_digest}" if post else NONE,
     }
@@ -116,6 +116,12 @@ def tools_of(workspace: Workspace, config: callables.System, where: str) -> Any:
     if config.kind == "model" and tools and not (isinstance(tools, list) and all(isinstance(t, dict) for t in tools)):
         raise EvalpipeError(f"{where}.tools is not a list of tools. List them in OpenAI's form, or name a .json file.")
     return tools
+
+
+def _tools_element(config: callables.System, tools: Any) -> str:
+    """A model that lists no tools is offered the logged ones, and so differs from one with an empty list."""
+    offered = digest(tools) if tools or (tools == [] and config.kind == "model") else NONE
+    return f"{offered} max_tool_rounds {config.max_tool_rounds}" if config.max_tool_rounds else offered
 
 
 def table_digest(workspace: Workspace, table: Table) -> str:

@@ -10,8 +10,9 @@ import jinja2
 from jinja2 import meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from evalpipe.calls.completion import Messages, text_of
+from evalpipe.calls.completion import Messages
 from evalpipe.config.project import Project
+from evalpipe.conversations.transcript import said
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.systems.view import view_of
 from evalpipe.tasksets.item import Item
@@ -26,10 +27,8 @@ class Conversation(list[dict[str, Any]]):
     def __str__(self) -> str:
         turns = _without_instructions(self)
         if len(turns) == 1:
-            return text_of(turns[0].get("content"))
-        return "\n\n".join(
-            f"{turn.get('role')}: {text_of(turn.get('content')) or _as_text(turn.get('tool_calls'))}" for turn in turns
-        )
+            return said(turns[0])
+        return "\n\n".join(f"{turn.get('role')}: {said(turn)}" for turn in turns)
 
 
 def _without_instructions(messages: Messages) -> Messages:
@@ -57,7 +56,7 @@ _URL = _environment(lambda value: quote(_as_text(value), safe=""))
 def variables_of(project: Project, item: Item) -> dict[str, Any]:
     """Return the template's variables. An attribute that the project declares and this item lacks is empty."""
     declared = project.config.logs.attributes if project.config.logs else {}
-    variables = dict.fromkeys(declared) | view_of(item)
+    variables = dict.fromkeys(["tools", *declared]) | view_of(item)
     if isinstance(item.input, list):
         variables["input"] = Conversation(item.input)
     return variables

@@ -1,35 +1,17 @@
-"""Turns picked requests into pseudonymised, weighted items, without sealing any text that is also open."""
+"""Turns picked requests into weighted items, without sealing any text that is also open."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import orjson
 
-from evalpipe.conversations.tool_results import answered_calls
 from evalpipe.identity import digest
-from evalpipe.privacy.pseudonyms import Pseudonymiser
-from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.population import Logged
 from evalpipe.tasksets.rotation import dominates
 from evalpipe.tasksets.sampling import Bands, Pick, weigh
-from evalpipe.traffic.requests import Request
-
-
-def pseudonymised(
-    request_id: str, request: Request, key: bytes, built_in: Mapping[str, object] | None = None, *, rules: PrivacyRules
-) -> Item:
-    """Turn a request into an item that has no subset or weight yet."""
-    pseudonymiser = Pseudonymiser(key, names=request.names, rules=rules, by_word=rules.is_compared(request.reference))
-    results = list(answered_calls(request.turn)) or None
-    parts = pseudonymiser.clean([request.input, request.context, request.reference, request.attributes, results])
-    text, context, reference, attributes, results = parts
-    # Attributes' names are ours, whatever a contact is called.
-    attributes = dict(zip(request.attributes, attributes.values(), strict=True)) | dict(built_in or {})
-    item = Item("", text, context, reference, attributes, request_id, tools=request.tools, tool_results=results)
-    return replace(item, item_id=digest(request_id, *item.content), replaced=pseudonymiser.replaced)
 
 
 def with_origin(item: Item, request: Logged, strata: Sequence[str]) -> Item:

@@ -46,10 +46,14 @@ class Item:
     """The `name`, `arguments` and `result` of the logged turn's calls. A system sees only the results of its own."""
 
     @property
+    def rare_parts(self) -> list[Any]:
+        """The parts that few items have. Without them the list is empty, and so changes no digest."""
+        return [self.tools, self.tool_results] if self.tools or self.tool_results else []
+
+    @property
     def content(self) -> list[Any]:
-        """All that sets it apart from another item. Parts that few items have count only where they are present."""
-        rare = [self.tools, self.tool_results]
-        return [self.input, self.context, self.reference, dict(self.attributes), *(rare if any(rare) else ())]
+        """All that sets it apart from another item."""
+        return [self.input, self.context, self.reference, dict(self.attributes), *self.rare_parts]
 
     @property
     def is_one_request(self) -> bool:

@@ -10,6 +10,8 @@ from evalpipe.calls.secrets import HIDDEN, Secrets
 from evalpipe.calls.usage import total_cost
 from evalpipe.config.callables import Price
 from evalpipe.config.project import Project
+from evalpipe.conversations.tool_words import tool_words
+from evalpipe.conversations.trajectory import UNLOGGED, Entry
 from evalpipe.privacy.json_text import rewrite_value
 from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.pseudonym_forms import kind_of
@@ -43,6 +45,18 @@ class Output:
     """The number of earlier runs that stored a temporary failure for this item."""
     will_be_rerun: bool = False
     """Whether its error is a passing fault, so that the next run asks again."""
+    trajectory: list[Entry] | None = None
+    """What led up to `text`, if the turn had more than one message: each call with its result, and the text between."""
+
+    @property
+    def actions(self) -> list[dict[str, Any]] | None:
+        """What a judge or a person is shown beside the text: the trajectory, or else the tool calls."""
+        return self.trajectory or self.tool_calls
+
+    @property
+    def unlogged_calls(self) -> list[str]:
+        """The tool of each call for which the log held no result."""
+        return [entry["name"] for entry in self.trajectory or () if entry.get(UNLOGGED)]
 
     @property
     def answered(self) -> bool:
@@ -58,8 +72,23 @@ class Output:
 def without_secrets(output: Output, secrets: Secrets) -> Output:
     """Take the secrets out, and note which they were. It comes before `cleaned`, which might replace only a part."""
     (text, tool_calls, context), names = secrets.take_out([output.text, output.tool_calls, output.context])
-    error = secrets.hide(output.error)
-    return replace(output, text=text, tool_calls=tool_calls, context=context, error=error, secrets=names)
+    said, results = _apart(output.trajectory)
+    said, said_names = secrets.take_out(said)
+    output = replace(output, text=text, tool_calls=tool_calls, context=context, error=secrets.hide(output.error))
+    trajectory = _together(said, secrets.take_out(results)[0])
+    return replace(output, trajectory=trajectory, secrets=tuple(dict.fromkeys([*names, *said_names])))
+
+
+def _apart(trajectory: list[Entry] | None) -> tuple[list[Entry], list[str | None]]:
+    """Split a trajectory into what the system wrote and the results that it got, which it is not answerable for."""
+    entries = trajectory or []
+    said = [{key: value for key, value in entry.items() if key != "result"} for entry in entries]
+    return said, [entry.get("result") for entry in entries]
+
+
+def _together(said: list[Entry], results: list[str | None]) -> list[Entry] | None:
+    pairs = zip(said, results, strict=True)
+    return [entry if result is None else entry | {"result": result} for entry, result in pairs] or None
 
 
 def noted_secrets(names: list[str] | None, parts: list[Any]) -> tuple[str, ...]:
@@ -84,14 +113,17 @@ def with_truncation_noted(outputs: dict[str, Output], project: Project) -> dict[
 
 def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] = (), *, rules: PrivacyRules) -> Output:
     """Replace personal data in an output with the item's pseudonyms. Only what users would see can be a leak."""
-    pseudonymiser = Pseudonymiser(key, item.replaced, names, rules, by_word=rules.is_compared(item.reference))
+    by_word, verbatim = rules.is_compared(item.reference, item.tool_results), tool_words(output.tool_calls)
+    pseudonymiser = Pseudonymiser(key, item.replaced, names, rules, by_word=by_word, verbatim=verbatim)
     # A word that the reference shows as written must stay in the output too, or the two would no longer match.
     seen = _seen(item)
     shown = [*seen, item.reference]
-    text, tool_calls = pseudonymiser.clean([output.text, output.tool_calls], shown)
+    said, results = _apart(output.trajectory)
+    text, tool_calls, said = pseudonymiser.clean([output.text, output.tool_calls, said], shown)
     leaks = pseudonymiser.leaks(seen)
-    context, error = pseudonymiser.clean([output.context, output.error], shown)
-    return replace(output, text=text, tool_calls=tool_calls, context=context, error=error, leaks=leaks)
+    context, error, results = pseudonymiser.clean([output.context, output.error, results], shown)
+    output = replace(output, text=text, tool_calls=tool_calls, context=context, error=error, leaks=leaks)
+    return replace(output, trajectory=_together(said, results))
 
 
 def with_allowed(output: Output, rules: PrivacyRules) -> Output:
@@ -110,9 +142,9 @@ def with_allowed(output: Output, rules: PrivacyRules) -> Output:
     def put_back(text: str, label: str, *, is_key: bool = False) -> str:
         return re.sub(rf"({'|'.join(back)})(?!\d)", lambda match: back[match[0]], text)
 
-    text, tool_calls = rewrite_value([output.text, output.tool_calls], "", put_back)
+    text, tool_calls, trajectory = rewrite_value([output.text, output.tool_calls, output.trajectory], "", put_back)
     leaks = tuple(replace(leak, pseudonym=back.get(leak.pseudonym, leak.pseudonym)) for leak in output.leaks)
-    return replace(output, text=text, tool_calls=tool_calls, leaks=leaks)
+    return replace(output, text=text, tool_calls=tool_calls, trajectory=trajectory, leaks=leaks)
 
 
 def priced(output: Output, price: Price) -> Output:
@@ -124,4 +156,4 @@ def priced(output: Output, price: Price) -> Output:
 
 
 def _seen(item: Item) -> list[Any]:
-    return [item.input, item.context, dict(item.attributes)]
+    return [item.input, item.context, dict(item.attributes), item.tool_results]

@@ -35,6 +35,8 @@ class Request:
     tools: list[dict[str, Any]] | None = None
     turn: Sequence[dict[str, Any]] = ()
     """The assistant's messages and the tools' results that followed the input."""
+    conversation: "Request | None" = None
+    """For a step, a request whose input is the whole conversation. The steps of one row share this object."""
 
 
 def request_of(row: dict[str, Any], mapping: LogMapping) -> Request:
@@ -59,6 +61,7 @@ class Steps:
     def __init__(self, row: dict[str, Any], mapping: LogMapping) -> None:
         self._whole, self._exchange, self._mapping = request_of(row, mapping), exchange_of(row), mapping
         self._steps = list(steps_of(self._exchange, failed=self._whole.error is not None))
+        self._conversation = replace(self._whole, input=self._exchange.messages, reference=None, turn=())
 
     def request(self, input_digest: int) -> Request | None:
         """Return the step that has this input, if there is one. Its logged turn is the output and the reference."""
@@ -76,6 +79,8 @@ class Steps:
             reference=as_reference(exchange.turn[0]) if exchange.turn else None,
             error=self._whole.error if step is self._steps[-1] else None,
             attributes=attributes,
+            turn=exchange.turn,
+            conversation=self._conversation,
         )
 
 

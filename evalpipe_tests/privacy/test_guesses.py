@@ -11,9 +11,9 @@ from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.privacy.run.key import project_key
 from evalpipe.tasksets.contamination import Detector
-from evalpipe.tasksets.freezing import pseudonymised
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned
+from evalpipe.tasksets.pseudonymising import ItemMaker
 from evalpipe.testing import assert_output_passes
 from evalpipe.traffic.requests import Request
 from evalpipe_tests.calling import model_at, run, system_in
@@ -98,7 +98,7 @@ def test_a_model_that_knows_the_name_matches_the_reference(tmp_path):
     request = Request("Who discovered radium?", None, None, None, "Marie Curie", None, {}, [])
     with Endpoint("Marie Curie") as endpoint:
         project = system_in(tmp_path, **model_at(endpoint))
-        item = pseudonymised("r1", request, project_key(project), rules=PrivacyRules())
+        item = ItemMaker(project_key(project), PrivacyRules()).item("r1", request)
         assert [output.text for output in run(project, [item])] == [item.reference] == ["Name-001 Name-002"]
 
 

@@ -21,6 +21,7 @@ MODEL = {"model": "openai/a"}
 
 # Each field, with two configurations that differ in it alone.
 HASHED = {
+    "max_tool_rounds": (MODEL, 3),
     "model": (MODEL, "openai/b"),
     "api_base": (MODEL, URL),
     "prompt": ({**MODEL, "prompt": "a.txt"}, "b.txt"),

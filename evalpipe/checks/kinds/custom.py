@@ -44,7 +44,13 @@ def _load_function(scope: "Scope", written: str) -> Callable[[Subject, float], A
 
     def arguments(subject: Subject) -> tuple[Any, Any]:
         item, tool_calls = subject.item, subject.output.tool_calls
-        view = view_of(item, context=subject.context, reference=item.reference, tool_calls=tool_calls)
+        view = view_of(
+            item,
+            context=subject.context,
+            reference=item.reference,
+            tool_calls=tool_calls,
+            trajectory=subject.output.trajectory,
+        )
         return view, deepcopy(subject.value)
 
     calls = on_a_thread(load_function(root, written, scope.where), map(arguments, scope.subjects))

@@ -33,7 +33,7 @@ def load(trial: Trial, outputs: Mapping[str, Output]) -> pl.DataFrame:
 def output_digests(outputs: Mapping[str, Output]) -> pl.DataFrame:
     """Return for each item a digest of all that a check can see of its output."""
     rows = [
-        (item_id, digest(out.text, out.context, out.tool_calls, out.error, out.finish_reason, out.leaks, out.secrets))
+        (item_id, digest(out.text, out.context, out.actions, out.error, out.finish_reason, out.leaks, out.secrets))
         for item_id, out in outputs.items()
     ]
     return pl.DataFrame(rows, schema={"item_id": pl.String, "output_digest": pl.String}, orient="row")

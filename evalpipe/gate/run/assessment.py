@@ -9,6 +9,7 @@ from functools import cached_property
 
 from evalpipe.calls.usage import CallUsage
 from evalpipe.config.project import LOGGED
+from evalpipe.gate import unlogged_calls
 from evalpipe.gate.confirmation import LEFT_FOR_CELLS
 from evalpipe.gate.decision import Cell, Decision, Reason
 from evalpipe.gate.evidence import Evidence, Pairs
@@ -183,6 +184,10 @@ def _with_doubts(assessment: Assessment) -> Assessment:
     # A change of the judge's model leaves alone a comparison that the earlier model had finished.
     if request.panel and not assessment.is_complete:
         doubts = [*judge_doubts.changed_models(request.panel), *doubts]
+    screened = request.screened
+    given = {item.item_id: output for item, output in zip(screened.items, screened.outputs, strict=True) if output}
+    if any(output.unlogged_calls for output in given.values()):
+        doubts += unlogged_calls.doubts(given, outputs.load(request.baseline))
     if request.live_traffic:
         evidence = request.live_traffic.after_judging(replace(assessment.evidence, doubts=doubts))
     else:

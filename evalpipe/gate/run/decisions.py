@@ -1,6 +1,7 @@
 """The verdict on a request, and its row in `decisions`. It calls nothing, and trusts no run to have done its part."""
 
 from evalpipe.checks.summary import rules_of
+from evalpipe.gate import unlogged_calls
 from evalpipe.gate.claim import claim, is_proven
 from evalpipe.gate.result import ContaminatedItem, FloorComparison, GateResult
 from evalpipe.gate.run import changed_baseline, own_reference, provenance, release_rules, release_verdicts, seal
@@ -85,6 +86,8 @@ def result_of(assessment: Assessment) -> GateResult:
             *assessment.notes_on_pairs,
             *decision.notes,
             *outputs.on_failures(candidate, candidate_outputs),
+            *unlogged_calls.notes(candidate.system.name, candidate_outputs),
+            *unlogged_calls.notes(request.baseline.system.name, outputs.load(request.baseline).values()),
             *fresh.on_age([*request.others.values(), candidate]),
             *assessment.notes_on_method,
             *adversarial.on_stale(older),

@@ -137,7 +137,7 @@ class FallSearch:
 def _tallied(suspect: Suspect, place: int, first: ScoringBatch, tries: Sequence[_Try]) -> Tries:
     each = [attempt.scores[suspect.dimension] for attempt in tries]
     given = [attempt.outputs.get(suspect.item_id) for attempt in tries]
-    said = [(output.text, output.tool_calls) for output in [first.outputs.get(suspect.item_id), *given] if output]
+    said = [(output.text, output.actions) for output in [first.outputs.get(suspect.item_id), *given] if output]
     return Tries(
         made=len(tries),
         failed=sum(bool(scored.at_worst[place]) for scored in each),

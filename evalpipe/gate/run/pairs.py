@@ -10,6 +10,7 @@ from evalpipe.config.project import LOGGED
 from evalpipe.gate.decision import Role
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.fixed_size import step_of
+from evalpipe.gate.unlogged_calls import without_net_gain
 from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.stats.scores import Scores, mean_where
 from evalpipe.stats.segments import Flags
@@ -109,7 +110,7 @@ def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str])
             _beside_failures(baseline, name, before[name], after[name]),
             _beside_failures(candidate, name, after[name], before[name]),
         )
-    return {
+    pairs = {
         name: Pairs(
             scores.values,
             after[name].values,
@@ -118,6 +119,11 @@ def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str])
         )
         for name, scores in before.items()
     }
+    strayed = {key for batch in (baseline, candidate) for key, output in batch.outputs.items() if output.unlogged_calls}
+    if not strayed:
+        return pairs
+    unlogged = np.array([item.item_id in strayed for item in trial.task_set.items])
+    return {name: without_net_gain(of_dimension, unlogged) for name, of_dimension in pairs.items()}
 
 
 def _beside_failures(batch: ScoringBatch, dimension: str, own: Scores, other: Scores) -> Scores:

@@ -7,6 +7,7 @@ from evalpipe.checks.dimensions import validate_dimensions
 from evalpipe.checks.run import check_results
 from evalpipe.checks.running import validate_checks
 from evalpipe.checks.summary import CheckSummary, RuleCounts, rules_of
+from evalpipe.gate import unlogged_calls
 from evalpipe.gate.correction import Chosen, CorrectedCell, Correction
 from evalpipe.gate.decision import ScoreCell
 from evalpipe.gate.prediction_figures import PredictionCell
@@ -95,6 +96,7 @@ def summary(trial: Trial, judge: Judge | None) -> ScoreResult:
         notes=[
             *on_retired(judge.retired if judge else {}),
             *outputs.on_failures(trial, every_output),
+            *unlogged_calls.notes(trial.system.name, every_output),
             *fresh.on_age([trial]),
         ],
         cells=predicted[0] if predicted else [_corrected(cell, corrections.get(cell.dimension)) for cell in cells],

@@ -163,7 +163,13 @@ def _callee(workspace: Workspace, judge: Judge, computed: str | None = None, *, 
 
     def arguments_of(case: Case) -> list[object]:
         item, output = case.item, case.output
-        view = view_of(item, context=case.context, reference=item.reference, tool_calls=output.tool_calls)
+        view = view_of(
+            item,
+            context=case.context,
+            reference=item.reference,
+            tool_calls=output.tool_calls,
+            trajectory=output.trajectory,
+        )
         return [view, output.text or "", *([] if computed else [case.dimension])]
 
     if computed:

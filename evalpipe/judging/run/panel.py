@@ -170,4 +170,4 @@ class Panel:
 
 def subject(case: Case) -> str:
     """Return a key that is the same for two systems that gave an item the same output."""
-    return digest(case.item.item_id, case.dimension, case.context, case.output.text, case.output.tool_calls)
+    return digest(case.item.item_id, case.dimension, case.context, case.output.text, case.output.actions)

@@ -68,5 +68,5 @@ def run(workspace: Workspace, count: int) -> Preview:
         where = place(logged.location.file, logged.location.line)
         request = item.request_id, item.input, item.attributes, item.context, item.reference
         as_judged = case_blocks(Case(item, output, dimension="", system_name=""))
-        shown.append(PreviewedRequest(where, *request, output.text, output.tool_calls, output.error, as_judged))
+        shown.append(PreviewedRequest(where, *request, output.text, output.actions, output.error, as_judged))
     return Preview(shown, faults[0][3] if faults else 0, rejections)

@@ -124,7 +124,7 @@ def _opinions(panel: Panel, trials: Sequence[Trial]) -> list[list[Opinions]]:
 
 
 def _text_key(case: Case) -> str:
-    return digest(case.item.item_id, case.context, case.output.text, case.output.tool_calls)
+    return digest(case.item.item_id, case.context, case.output.text, case.output.actions)
 
 
 def _offers(trial: Trial) -> Iterator[Offer]:

@@ -78,7 +78,7 @@ def load(workspace: Workspace, labels: pl.DataFrame, *, save: bool = True) -> di
 
 
 def _row(key: Key, labelled: LabelledOutput) -> dict[str, object]:
-    output = {name: getattr(labelled.output, name) for name in ("text", "context", "tool_calls", "error")}
+    output = {name: getattr(labelled.output, name) for name in ("text", "context", "tool_calls", "trajectory", "error")}
     return {"item_id": key[0], "system_id": key[1], "item": labelled.item, "output": output, "created_at": now()}
 
 

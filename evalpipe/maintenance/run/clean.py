@@ -167,7 +167,9 @@ def _sweep_local_databases(cleaning: _Cleaning, changes: list[_Change], touched:
     if (workspace.local / JOURNAL_FILE).exists():
         with open_journal(workspace) as journal:
             for item_id, answer in journal.every_answer():
-                texts = [answer.get(name) for name in ("text", "context", "tool_calls", "error", *QUOTING)]
+                texts = [
+                    answer.get(name) for name in ("text", "context", "tool_calls", "trajectory", "error", *QUOTING)
+                ]
                 if cleaning.recleaner.text(texts, cleaning.items.get(item_id) or Item(item_id, "")) != texts:
                     item_ids.add(item_id)
     touched.add("id", item_ids)

@@ -51,7 +51,13 @@ def _callee(workspace: Workspace, judge: Judge) -> Callee[Matchup]:
 def _arguments(matchup: Matchup) -> list[object]:
     cases, item = (matchup.first, matchup.second), matchup.first.item
     contexts, tool_calls = [case.context for case in cases], [case.output.tool_calls for case in cases]
-    view = view_of(item, reference=item.reference, contexts=contexts, tool_calls=tool_calls)
+    view = view_of(
+        item,
+        reference=item.reference,
+        contexts=contexts,
+        tool_calls=tool_calls,
+        trajectories=[case.output.trajectory for case in cases],
+    )
     return [view, *(case.output.text or "" for case in cases), matchup.first.dimension]
 
 

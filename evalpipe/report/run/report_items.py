@@ -7,6 +7,7 @@ import orjson
 import polars as pl
 
 from evalpipe.checks.run import check_results
+from evalpipe.conversations.transcript import said
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.stored_decisions import StoredDecision
 from evalpipe.systems.run import outputs
@@ -116,7 +117,7 @@ def _item(item: Item, followed_up: Collection[str | None]) -> dict[str, Any]:
         "stratum": item.stratum,
         "pooled": [value for value in values if value in followed_up],
         "weight": item.weight,
-        "turns": [[turn.get("role"), _text(turn.get("content") or turn.get("tool_calls"))] for turn in turns],
+        "turns": [[turn.get("role"), _text(said(turn))] for turn in turns],
         "context": _text(item.context, _LONGEST_CONTEXT),
         "reference": _text(item.reference),
         "attributes": _text(dict(item.attributes) or None, _LONGEST_CONTEXT),
@@ -130,12 +131,18 @@ def _outputs(task_set: TaskSet, system_id: str, shown: pl.Expr) -> list[dict[str
         row["item_id"]: {
             "text": _text(row["output"]),
             "context": _text(row["context"], _LONGEST_CONTEXT),
-            **{name: _text(row[name]) for name in ("tool_calls", "error")},
+            "tool_calls": _trajectory(row["trajectory"]) or _text(row["tool_calls"]),
+            "error": _text(row["error"]),
             **{name: row[name] for name in ("latency_ms", "cost_usd", "repeat")},
         }
         for row in stored.iter_rows(named=True)
     }
     return [by_item.get(item.item_id) for item in task_set.items]
+
+
+def _trajectory(stored: str | None) -> str:
+    """Each entry is shortened by itself, so that a long result hides no later call."""
+    return "\n".join(_text(entry, _LONGEST_CONTEXT) or "" for entry in orjson.loads(stored or "[]"))
 
 
 def _scores(task_set: TaskSet, system_id: str, judge_version: str, shown: pl.Expr) -> pl.DataFrame:

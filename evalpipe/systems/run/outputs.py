@@ -31,7 +31,7 @@ from evalpipe.tasksets.run.task_sets import WithStandIns, append_by_side
 from evalpipe.wording import counted
 
 _USUAL_LENGTH = 800
-_AS_STORED = ("context", "tool_calls", "error", "latency_ms", "cost_usd", "usage", "finish_reason")
+_AS_STORED = ("context", "tool_calls", "trajectory", "error", "latency_ms", "cost_usd", "usage", "finish_reason")
 
 
 def load(trial: Trial) -> dict[str, Output]:
@@ -74,7 +74,7 @@ def answered_twice(trial: Trial) -> list[tuple[str, int, int]]:
         return []
     rows = store.read_files("outputs", files, pl.col("error").is_null())
     answers = rows.filter(pl.struct(keys).is_duplicated()).unique(
-        [*keys, "output", "context", "tool_calls", "finish_reason", "leaks", "secrets"]
+        [*keys, "output", "context", "tool_calls", "trajectory", "finish_reason", "leaks", "secrets"]
     )
     return answers.group_by(keys).len().filter(pl.col("len") > 1).sort(keys).rows()
 
@@ -187,7 +187,9 @@ def stand_ins(trial: Trial, stored: Mapping[str, Output]) -> dict[str, Output]:
             or Output("".join(islice(cycle(f"{item.input} "), _USUAL_LENGTH)))
         )
         text = f"{digest(trial.system.system_id, item.item_id, trial.repeat)[:6]} {example.text or ''}"
-        made_up[item.item_id] = Output(text, context=example.context, tool_calls=example.tool_calls)
+        made_up[item.item_id] = Output(
+            text, context=example.context, tool_calls=example.tool_calls, trajectory=example.trajectory
+        )
     return made_up
 
 
@@ -218,6 +220,7 @@ def save(
         {name: getattr(output, name) for name in _AS_STORED}
         | {"item_id": item_id, "repeat": repeat, "output": output.text, "rerun": output.rerun}
         | {"leaks": [astuple(leak) for leak in output.leaks], "secrets": output.secrets}
+        | {"unlogged_calls": len(output.unlogged_calls)}
         for item_id, output in outputs.items()
     ]
     append_by_side(workspace, "outputs", system.system_id, rows, sealed)

@@ -12,8 +12,9 @@ from evalpipe.privacy.run.key import key_digest, project_key
 from evalpipe.store import sealed_access
 from evalpipe.store.store import now
 from evalpipe.store.workspace import Workspace
-from evalpipe.tasksets.freezing import plain_input, pseudonymised
+from evalpipe.tasksets.freezing import plain_input
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.pseudonymising import ItemMaker
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.traffic.requests import written_request
@@ -29,12 +30,12 @@ def new_items(task_set: TaskSet, file: str) -> list[Item]:
         examples |= {name: value for name, value in item.attributes.items() if examples.get(name) is None}
     rows = read_rows(workspace, Table(path=[file]), ["input"], ["id", "context", "reference", "names", *examples])
     key = project_key(workspace, task_set.about.key_digest)
-    rules = PrivacyRules.of(workspace)
+    maker = ItemMaker(key, PrivacyRules.of(workspace))
     items = {}
     for row in rows:
         if not (row.values["input"] or "").strip():
             raise EvalpipeError(f"{row.where} has no input. Fill it in, or remove the row.")
-        item = pseudonymised("", written_request(row.values, examples), key, rules=rules)
+        item = maker.item("", written_request(row.values, examples))
         items[item.item_id] = replace(item, request_id=row.values["id"], subset="adversarial", stratum="adversarial")
     if not items:
         raise EvalpipeError(f"{file} holds no item. Give it a row for each, with the column input.")

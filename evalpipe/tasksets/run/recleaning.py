@@ -23,11 +23,12 @@ from evalpipe.store.store import frame, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned
+from evalpipe.tasksets.pseudonymising import cleaned_item
 from evalpipe.tasksets.records import VersionRecord
 
 QUOTING = ("reason", "reply", "detail")
 """The columns in which a judge or a check may quote the row's item or its output."""
-_OUTPUT_PARTS = ("context", "tool_calls", "error")
+_OUTPUT_PARTS = ("context", "tool_calls", "trajectory", "error")
 # Without the project's key, digests still tie an item's new pseudonyms to its outputs. They are never stored.
 _STAND_IN_KEY = b"in memory only"
 
@@ -97,7 +98,9 @@ class Recleaner:
 
     def output(self, output: Output, item: Item) -> Output:
         """Clean an output. What a new pattern finds is a leak unless the item held it, and earlier leaks stay noted."""
-        if not self._may_change([output.text, output.tool_calls, output.context, output.error], item):
+        if not self._may_change(
+            [output.text, output.tool_calls, output.trajectory, output.context, output.error], item
+        ):
             return output
         clean = cleaned(output, item, self._key, rules=self.rules)
         by_value = {(leak.kind, leak.fingerprint): leak for leak in clean.leaks}
@@ -131,15 +134,10 @@ class Recleaner:
         return value
 
     def _item(self, item: Item, names: Sequence[str]) -> Item:
-        parts = [item.input, item.context, item.reference, dict(item.attributes), item.tool_results]
-        if not (names or self.rules.sought or self._has_match(parts)):
+        if not (names or self.rules.sought or self._has_match(item.content)):
             return item
-        by_word = self.rules.is_compared(item.reference)
-        pseudonymiser = Pseudonymiser(self._key, item.replaced, names, self.rules, by_word=by_word)
-        text, context, reference, attributes, results = pseudonymiser.clean(parts)
-        attributes = dict(zip(item.attributes, attributes.values(), strict=True))
-        item = replace(item, input=text, context=context, reference=reference, attributes=attributes)
-        return replace(item, tool_results=results, replaced=pseudonymiser.replaced)
+        by_word = self.rules.is_compared(item.reference, item.tool_results)
+        return cleaned_item(item, self._key, names, self.rules, by_word=by_word)
 
     def _output_columns(self, row: Mapping[str, Any], item: Item) -> dict[str, Any]:
         leaks = tuple(Leak(*leak) for leak in row["leaks"])
