@@ -28,7 +28,7 @@ class Table(Section):
 
 
 class Logs(Table):
-    format: Literal["table", "litellm", "otel", "langfuse", "langsmith", "openai"] = "table"
+    format: Literal["table", "litellm", "otel", "langfuse", "langsmith", "mlflow", "openai"] = "table"
     """`table` has a row for each request. The others are formats of traces."""
     turns: Literal["last", "all"] = "last"
     """With `all`, each assistant turn of a conversation is a request of its own: a step."""

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Any
 
 from evalpipe.conversations.definitions import definitions_in
@@ -96,7 +97,8 @@ def reply_in(value: Any) -> Reply | None:
         messages = messages_in(body, strict=True) if body else []
         if messages is None:
             raise Unreadable("the response holds no message")
-        turn = [message for message in messages[after_last_turn(messages) :] if message["role"] != "system"]
+        # A system message in the middle of a turn is that of an agent which took the request over.
+        turn = list(dropwhile(lambda message: message["role"] == "system", messages[after_last_turn(messages) :]))
         if messages and not turn:
             return None
         return Reply(turn or [{"role": "assistant", "content": ""}], _finish_reason(value))

@@ -16,6 +16,7 @@ from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.readers.json_lines import blocks
 from evalpipe.traffic.readers.json_rows import JsonRows
 from evalpipe.traffic.readers.selected import Only
+from evalpipe.traffic.readers.traces.assembly import Wanted
 from evalpipe.traffic.readers.traces.gathering import request_lines
 from evalpipe.traffic.rows import fill, require_columns, selects
 from evalpipe.traffic.step_function import define_steps_in
@@ -54,9 +55,9 @@ def load_logs(
     if is_table:
         selected = selects(connection, project, files, fields, only)
     else:
-        selected = JsonRows(connection, fields).selects(
-            blocks(request_lines(project, files, only, with_turn=needs_turn))
-        )
+        needs_tools = any(path[0] == "tools" for field in fields.values() for path in field.paths)
+        wanted = Wanted(turn=needs_turn, tools=needs_tools, steps=mapping.has_steps)
+        selected = JsonRows(connection, fields).selects(blocks(request_lines(project, files, only, wanted)))
     if join and any(field.joined for field in fields.values()):
         selected = map(JoinedColumns(connection, join, fields).added_to, selected)
     keep = f"with log_rows as ({_derived(connection, mapping, fields)}) from ({keep})"

@@ -14,7 +14,7 @@ from evalpipe.conversations.spellings import messages_in
 from evalpipe.errors import EvalpipeError
 from evalpipe.traffic.fields import KeyPath
 from evalpipe.traffic.readers.documents import documents
-from evalpipe.traffic.readers.traces.assembly import row_of
+from evalpipe.traffic.readers.traces.assembly import Wanted, row_of
 from evalpipe.traffic.readers.traces.formats import FORMATS
 from evalpipe.traffic.readers.traces.span import MISSHAPEN, Document, Span
 from evalpipe.traffic.rows import place
@@ -80,7 +80,7 @@ def _requests(name: str, sample: Iterable[Document]) -> Iterator[Document]:
                 traces[span.trace or number].append(span)
     for spans in traces.values():
         with suppress(Unreadable, *MISSHAPEN):
-            yield from filter(None, (row_of(*request) for request in FORMATS[name].requests(spans)))
+            yield from filter(None, (row_of(*request, Wanted()) for request in FORMATS[name].requests(spans)))
 
 
 def _leaves(value: Any, above: KeyPath) -> Iterator[tuple[KeyPath, Any]]:

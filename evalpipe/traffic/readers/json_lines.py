@@ -30,7 +30,7 @@ _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*(\{|\]\s*$)")
 _INDENTED_OBJECT = re.compile(rb'\s*\{[ \t]*[\r\n]+\s+"')
 _HEAD_BYTES = 4096
 _BETWEEN = re.compile(r"[\s,]*")
-_ENVELOPE = re.compile(r'\{\s*"(?:data|batches|resourceSpans)"\s*:\s*\[')
+_ENVELOPE = re.compile(r'\{\s*"(?:data|batches|resourceSpans|resourceLogs|traces)"\s*:\s*\[')
 
 
 def blocks_of(

@@ -1,9 +1,11 @@
 """Interprets a span's attributes under the GenAI conventions, old and new, and under OpenInference."""
 
+import re
 from typing import Any, NamedTuple
 
 from evalpipe.conversations.json_text import parsed
 from evalpipe.conversations.spellings import messages_in
+from evalpipe.traffic.readers.traces.dialects import in_common_terms
 from evalpipe.traffic.readers.traces.exchange import asked
 from evalpipe.traffic.readers.traces.span import Kind, Span
 from evalpipe.traffic.readers.traces.values import amount, first, nested, object_in, text, whole
@@ -17,7 +19,8 @@ class Event(NamedTuple):
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "text_completion", "generate_content", "completion"), "model"),
     **dict.fromkeys(("agent", "invoke_agent", "invoke_workflow", "workflow"), "agent"),
-    **dict.fromkeys(("tool", "execute_tool", "guardrail", "evaluator"), "tool"),
+    **dict.fromkeys(("tool", "execute_tool"), "tool"),
+    **dict.fromkeys(("guardrail", "evaluator"), "guard"),
     **dict.fromkeys(("retriever", "retrieval"), "retriever"),
     **dict.fromkeys(("embedding", "embeddings", "reranker"), "embedding"),
 }
@@ -35,7 +38,8 @@ _OUTPUTS = (
 )  # fmt: skip
 _NUMBERED_INPUTS = ("gen_ai.prompt.", "llm.input_messages.")
 _NUMBERED_OUTPUTS = ("gen_ai.completion.", "llm.output_messages.", "retrieval.documents.")
-_NUMBERED = (*_NUMBERED_INPUTS, *_NUMBERED_OUTPUTS)
+_NUMBERED_TOOLS = ("llm.tools.", "llm.request.functions.")
+_NUMBERED = (*_NUMBERED_INPUTS, *_NUMBERED_OUTPUTS, *_NUMBERED_TOOLS)
 _BULK = (
     *_INPUTS,
     *_OUTPUTS,
@@ -43,11 +47,16 @@ _BULK = (
     "gen_ai.system_instructions",
     "llm.request.functions",
     "llm.tools",
+    "gen_ai.tool.definitions",
     "embedding.",
 )
-_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-_DETAIL_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
+MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+CHOICE = "gen_ai.choice"
+DETAILS = "gen_ai.client.inference.operation.details"
+_DETAIL_EVENTS = (DETAILS, "gen_ai.content.prompt", "gen_ai.content.completion")
 _LONGEST_LABEL = 500
+# Where Gemini's SDK ran the tools itself, only the whole response has the calls.
+_RAN_TOOLS = re.compile(r'"automatic_function_calling_history": ?\[\{')
 
 
 def describe(span: Span, attributes: dict[str, Any], shared: dict[str, Any], events: list[Event]) -> Span:
@@ -55,9 +64,12 @@ def describe(span: Span, attributes: dict[str, Any], shared: dict[str, Any], eve
     for event in events:
         if event.name in _DETAIL_EVENTS:
             attributes = event.attributes | attributes
+    attributes = in_common_terms(attributes)
     numbered = {key: value for key, value in attributes.items() if key.startswith(_NUMBERED)}
     span.input = _listed(numbered, _NUMBERED_INPUTS) or _sent(events) or first(attributes, *_INPUTS)
     span.output = _reply(numbered) or _chosen(events) or first(attributes, *_OUTPUTS)
+    if span.output and _RAN_TOOLS.search(str(attributes.get("output.value", ""))):
+        span.output = attributes["output.value"]
     system = parsed(attributes.get("gen_ai.system_instructions"))
     if system and isinstance(turns := asked(span.input), list):
         span.input = turns if turns[0]["role"] == "system" else [{"role": "system", "content": system}, *turns]
@@ -73,6 +85,10 @@ def describe(span: Span, attributes: dict[str, Any], shared: dict[str, Any], eve
     span.name = text(first(attributes, "gen_ai.tool.name", "tool.name")) or span.name
     declared = str(first(attributes, *_KIND_KEYS) or "").lower()
     span.kind = _KINDS.get(declared) if declared else "model" if span.model or span.input_tokens else None
+    if span.kind == "tool":
+        span.call_id = text(first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id"))
+    elif span.kind:
+        span.tools = tools_among(attributes, numbered)
     if span.error in (None, "error"):
         span.error = text(attributes.get("error.type")) or span.error
     if span.kind == "retriever" and span.output is None and declared == "retriever" and not span.error:
@@ -80,6 +96,16 @@ def describe(span: Span, attributes: dict[str, Any], shared: dict[str, Any], eve
     span.metadata = shared | {key: value for key, value in attributes.items() if _is_label(key, value)}
     span.metadata |= object_in(attributes.get("metadata"))
     return span
+
+
+def tools_among(attributes: dict[str, Any], numbered: dict[str, Any]) -> Any:
+    """Return the tools' definitions as they were logged. `numbered` holds at least the attributes that number them."""
+    if listed := attributes.get("gen_ai.tool.definitions"):
+        return listed
+    if entries := _listed(numbered, _NUMBERED_TOOLS):
+        return [object_in(entry.get("tool")).get("json_schema", entry) for entry in entries]
+    parameters = attributes.get("llm.invocation_parameters")
+    return {"tools": object_in(parameters).get("tools")} if '"tools"' in str(parameters) else None
 
 
 def _is_label(key: str, value: Any) -> bool:
@@ -117,12 +143,12 @@ def _reply(numbered: dict[str, Any]) -> list[Any] | None:
 
 
 def _sent(events: list[Event]) -> list[dict[str, Any]]:
-    bodies = ((_MESSAGE_EVENTS[event.name], _body(event)) for event in events if event.name in _MESSAGE_EVENTS)
+    bodies = ((MESSAGE_EVENTS[event.name], _body(event)) for event in events if event.name in MESSAGE_EVENTS)
     return [{"role": role} | body | {"content": _parts(body.get("content"))} for role, body in bodies]
 
 
 def _chosen(events: list[Event]) -> list[dict[str, Any]] | None:
-    for body in (_body(event) for event in events if event.name == "gen_ai.choice"):
+    for body in (_body(event) for event in events if event.name == CHOICE):
         written = first(body, "message", "content")
         message = parsed(written)
         if isinstance(message, dict) and message.keys() & {"role", "content", "tool_calls"}:
@@ -137,6 +163,8 @@ def _body(event: Event) -> dict[str, Any]:
 
 def _parts(content: Any) -> Any:
     """Parse a message's content if it is a list of parts written as JSON. Any other JSON is the message's text."""
+    if isinstance(content, dict) and isinstance(content.get("parts"), list):
+        return content["parts"]  # Gemini's events hold a whole message as their content
     parts = parsed(content) if isinstance(content, str) and content.startswith("[") else None
     part_keys = {"text", "image_url", "toolUse", "toolResult", "tool_use_id"}
     objects = [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []

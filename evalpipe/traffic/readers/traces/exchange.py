@@ -5,6 +5,7 @@ from typing import Any
 from evalpipe.conversations.json_text import loaded, parsed
 from evalpipe.conversations.messages import Message, after_last_turn, as_text
 from evalpipe.conversations.spellings import messages_in
+from evalpipe.traffic.readers.traces.wrappers import unwrapped_input, unwrapped_output
 
 _QUESTIONS = (
     "input",
@@ -23,7 +24,7 @@ _ANSWERS = ("output", "answer", "response", "result", "final_output", "completio
 
 def asked(raw: Any) -> str | list[Message] | None:
     """Return the input as chat messages, or else as text. An object that is neither is given whole, as JSON."""
-    value = parsed(raw)
+    value = unwrapped_input(parsed(raw))
     if (messages := messages_in(value)) is not None:
         return messages if any(message["role"] != "system" for message in messages) else None
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
@@ -41,7 +42,7 @@ def asked(raw: Any) -> str | list[Message] | None:
 
 def said(raw: Any) -> list[Message] | None:
     """Return the messages after the last user turn, since an agent's state repeats the whole conversation."""
-    messages = messages_in(parsed(raw))
+    messages = messages_in(unwrapped_output(parsed(raw)))
     return None if messages is None else messages[after_last_turn(messages) :]
 
 

@@ -18,7 +18,7 @@ from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.readers.documents import documents
 from evalpipe.traffic.readers.json_lines import Line
 from evalpipe.traffic.readers.selected import Only
-from evalpipe.traffic.readers.traces.assembly import row_of
+from evalpipe.traffic.readers.traces.assembly import Wanted, row_of
 from evalpipe.traffic.readers.traces.formats import FORMATS
 from evalpipe.traffic.readers.traces.index import Index, checksum
 from evalpipe.traffic.readers.traces.span import MISSHAPEN, Document, Span
@@ -26,12 +26,12 @@ from evalpipe.traffic.readers.traces.span import MISSHAPEN, Document, Span
 _values = attrgetter(*Span.__slots__)
 
 
-def request_lines(project: Project, files: Sequence[Path], only: Only, *, with_turn: bool) -> Iterator[Line]:
+def request_lines(project: Project, files: Sequence[Path], only: Only, wanted: Wanted) -> Iterator[Line]:
     """Yield a JSON row for each request that has a span in these files, at its first span. Other logs complete it."""
     logs = LogMapping.of(project).logs
     # A database with no name is unlinked as it is made, so not even a kill leaves the users' text on the disk.
     with closing(sqlite3.connect("")) as spill, closing(Index(project, logs.format)) as index:
-        gathering = _Gathering(project, logs.format, spill, index, with_turn)
+        gathering = _Gathering(project, logs.format, spill, index, wanted)
         for path in files:
             yield from gathering.read(path, only[shown(project, path)] if only else None)
         read_whole = set() if only else set(files)
@@ -41,10 +41,10 @@ def request_lines(project: Project, files: Sequence[Path], only: Only, *, with_t
 
 class _Gathering:
     def __init__(
-        self, project: Project, format_name: str, spill: sqlite3.Connection, index: Index, with_turn: bool
+        self, project: Project, format_name: str, spill: sqlite3.Connection, index: Index, wanted: Wanted
     ) -> None:
         self._project, self._name, self._spill, self._index = project, format_name, spill, index
-        self._format, self._with_turn = FORMATS[format_name], with_turn
+        self._format, self._wanted = FORMATS[format_name], wanted
         self._traces: set[int] = set()
         spill.execute("create table parts (trace text, file text, line integer, spans blob)")
 
@@ -70,9 +70,9 @@ class _Gathering:
             self._index.note(state, places)
 
     def complete(self, others: Sequence[Path]) -> None:
-        wanted = np.array(sorted(self._traces), np.int64)
+        traces = np.array(sorted(self._traces), np.int64)
         for path in others if self._traces else ():
-            if (lines := self._index.lines(path, wanted)) != set():
+            if (lines := self._index.lines(path, traces)) != set():
                 for _ in self.read(path, lines, new_traces=False):
                     pass
 
@@ -94,7 +94,7 @@ class _Gathering:
 
     def _rows(self, file: str, line: int, spans: list[Span]) -> Iterator[Line]:
         try:
-            rows = [row_of(*request, with_turn=self._with_turn) for request in self._format.requests(spans)]
+            rows = [row_of(*request, self._wanted) for request in self._format.requests(spans)]
             packed = [orjson.dumps(row, default=str) for row in rows if row]
         except Unreadable as fault:
             yield file, line, str(fault)

@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 from evalpipe.config.project import Project
 from evalpipe.traffic.files import file_state
 
+_READERS = 2
+"""Raise this when a format learns to read lines that it passed over, since an older index leaves those out."""
+
 
 def checksum(trace: str) -> int:
     """Return a number for a trace's id. Two traces that share one are both read, which does no harm."""
@@ -29,7 +32,7 @@ class Index:
 
     def state(self, path: Path) -> tuple[str, str]:
         name, *state = file_state(self._project, path)
-        return name, f"{self._format} {state}"
+        return name, f"{self._format} {_READERS} {state}"
 
     def lines(self, path: Path, checksums: NDArray[np.int64]) -> set[int] | None:
         """Return the lines that hold any of the sorted checksums, or None if the log is not known as it is now."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalpipe.conversations.json_text import parsed
+from evalpipe.traffic.readers.traces.conventions import tools_among
 from evalpipe.traffic.readers.traces.span import Document, Format, Kind, Span
 from evalpipe.traffic.readers.traces.values import amount, first, object_in, seconds, text, whole
 
@@ -80,7 +81,11 @@ def _shared(span: Span, raw: Document) -> Span:
     span.session = text(first(raw, "sessionId", "session_id"))
     labels = {name: parsed(first(raw, *keys)) for name, keys in _LABELS.items()}
     # Spans that came over OpenTelemetry repeat their whole prompt under `attributes`.
-    metadata = {key: value for key, value in object_in(raw.get("metadata")).items() if key != "attributes"}
+    metadata = dict(object_in(raw.get("metadata")))
+    attributes = object_in(metadata.pop("attributes", None))
+    if span.kind == "model":
+        logged = attributes and (attributes.get("ai.prompt.tools") or tools_among(attributes, attributes))
+        span.tools = logged or metadata.get("tools")
     span.metadata = {name: value for name, value in labels.items() if value is not None} | metadata
     return span
 

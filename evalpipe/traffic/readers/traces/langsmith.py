@@ -28,7 +28,8 @@ def _spans(document: Document, parent: Span | None = None) -> Iterator[Span]:
 def _run(raw: Document, parent: Span | None) -> Span:
     # The ids of the root, of each run on the way down, and of this run.
     line = [step.partition("Z")[2] for step in (raw.get("dotted_order") or "").split(".") if step]
-    outputs, metadata = object_in(raw.get("outputs")), object_in(object_in(raw.get("extra")).get("metadata"))
+    extra = object_in(raw.get("extra"))
+    outputs, metadata = object_in(raw.get("outputs")), object_in(extra.get("metadata"))
     usage = _usage(outputs, metadata)
     tags = parsed(raw.get("tags"))
     return Span(
@@ -46,6 +47,7 @@ def _run(raw: Document, parent: Span | None) -> Span:
         output_tokens=whole(raw.get("completion_tokens")) or whole(first(usage, "output_tokens", "completion_tokens")),
         cost_usd=amount(raw.get("total_cost") or usage.get("total_cost")),
         model=text(metadata.get("ls_model_name")),
+        tools=first(object_in(extra.get("invocation_params")), "tools", "functions"),
         # A run's own session_id is its tracing project.
         session=text(first(metadata, "session_id", "thread_id", "conversation_id")),
         metadata=({"tags": tags} if tags else {}) | metadata,

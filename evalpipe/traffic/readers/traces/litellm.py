@@ -36,6 +36,7 @@ def _spans(raw: Document) -> Iterator[Span]:
         output_tokens=whole(raw.get("completion_tokens")),
         cost_usd=0.0 if raw.get("cache_hit") in (True, "True") else amount(raw.get("response_cost")),
         model=text(raw.get("model")),
+        tools=first(object_in(raw.get("model_parameters")), "tools", "functions"),
         session=text(first(raw, "session_id", "trace_id")),
         metadata={
             key: value

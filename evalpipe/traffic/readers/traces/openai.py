@@ -26,8 +26,9 @@ def _spans(raw: Document) -> Iterator[Span]:
             "system": body.get("instructions"),
             **{key: body.get(key) for key in ("messages", "input", "prompt")},
         }
+        tools = first(body, "tools", "functions")
         model, metadata = text(body.get("model")), object_in(body.get("metadata"))
-        yield Span(str(raw["custom_id"]), "call", kind="model", input=question, model=model, metadata=metadata)
+        yield Span(str(raw["custom_id"]), "call", kind="model", input=question, model=model, metadata=metadata, tools=tools)
 
 
 def _conversation(raw: Document) -> Span:
@@ -41,6 +42,7 @@ def _conversation(raw: Document) -> Span:
         input=messages[:cut],
         output=messages[cut:] or None,
         model=text(raw.get("model")),
+        tools=first(raw, "tools", "functions"),
         metadata=others | object_in(raw.get("metadata")),
     )
 

@@ -1,27 +1,35 @@
-"""Reads OpenTelemetry spans in the envelopes of OTLP, Tempo and Jaeger, or one to a document as the SDKs print them."""
+"""Reads OpenTelemetry spans and log records, in the envelopes of OTLP, Tempo and Jaeger or as the SDKs print them."""
 
 import base64
 from collections.abc import Iterator
 from typing import Any
 
 from evalpipe.traffic.readers.traces.conventions import Event, describe
+from evalpipe.traffic.readers.traces.log_records import Record, as_parts, requests
 from evalpipe.traffic.readers.traces.span import Document, Format, Span
 from evalpipe.traffic.readers.traces.values import first, object_in, seconds, text
 
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_LOG_ENVELOPES = ("resourceLogs", "resource_logs")
+_LOG_SCOPES = ("scopeLogs", "scope_logs")
 _MODEL_KEYS = ("gen_ai.", "openinference.", "llm.")
 
 
 def _recognises(document: Document) -> bool:
     return (
-        any(key in document for key in (*_ENVELOPES, *_SCOPES, "resourceLogs", "resourceMetrics"))
+        any(key in document for key in (*_ENVELOPES, *_SCOPES, *_LOG_ENVELOPES, *_LOG_SCOPES, "resourceMetrics"))
+        or _is_printed_record(document)
         or ("traceID" in document and "spans" in document)
         or any(_recognises(entry) for entry in _inner(document)[:1])
         or (document.get("data") == [] and len(document) < 6)
         or ("attributes" in document and "trace_id" in object_in(document.get("context")))
         or any(key.startswith(_MODEL_KEYS) for key in document)
     )
+
+
+def _is_printed_record(document: Document) -> bool:
+    return "severity_number" in document and "observed_timestamp" in document and "span_id" in document
 
 
 def _inner(document: Document) -> list[Document]:
@@ -36,6 +44,10 @@ def _spans(document: Document) -> Iterator[Span]:
             shared = _attributes((resource.get("resource") or {}).get("attributes"))
             for scope in first(resource, *_SCOPES) or []:
                 yield from (_otlp(span, shared) for span in scope.get("spans") or [])
+    elif any(key in document for key in (*_LOG_ENVELOPES, *_LOG_SCOPES)):
+        yield from as_parts(_records(document))
+    elif _is_printed_record(document):
+        yield from as_parts([_printed_record(document)])
     elif "traceID" in document:
         yield from (_jaeger(span, document.get("processes") or {}) for span in document["spans"])
     elif "attributes" in document:
@@ -60,6 +72,35 @@ def _otlp(raw: Document, shared: dict[str, Any]) -> Span:
     )
     events = [Event(event.get("name", ""), _attributes(event.get("attributes"))) for event in raw.get("events") or []]
     return describe(span, _attributes(raw.get("attributes")), shared, events)
+
+
+def _records(document: Document) -> Iterator[Record]:
+    for resource in first(document, *_LOG_ENVELOPES) or [document]:
+        shared = _attributes((resource.get("resource") or {}).get("attributes"))
+        for scope in first(resource, *_LOG_SCOPES) or []:
+            for raw in first(scope, "logRecords", "log_records") or []:
+                yield Record(
+                    trace=_hex(first(raw, "traceId", "trace_id") or ""),
+                    span=_hex(first(raw, "spanId", "span_id") or ""),
+                    time=seconds(first(raw, "timeUnixNano", "time_unix_nano"))
+                    or seconds(first(raw, "observedTimeUnixNano", "observed_time_unix_nano")),
+                    name=first(raw, "eventName", "event_name") or "",
+                    body=_value(raw.get("body") or {}),
+                    attributes=_attributes(raw.get("attributes")),
+                    shared=shared,
+                )
+
+
+def _printed_record(raw: Document) -> Record:
+    return Record(
+        trace=(raw.get("trace_id") or "").removeprefix("0x"),
+        span=(raw["span_id"] or "").removeprefix("0x"),
+        time=seconds(first(raw, "timestamp", "observed_timestamp")),
+        name=raw.get("event_name") or "",
+        body=raw.get("body"),
+        attributes=object_in(raw.get("attributes")),
+        shared=object_in(raw.get("resource")).get("attributes", {}),
+    )
 
 
 def _jaeger(raw: Document, processes: Document) -> Span:
@@ -122,4 +163,4 @@ def _value(typed: Document) -> Any:
     return None
 
 
-FORMAT = Format(_recognises, _spans)
+FORMAT = Format(_recognises, _spans, requests)

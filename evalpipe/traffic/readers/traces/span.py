@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["model", "agent", "tool", "retriever", "embedding"]
+Kind = Literal["model", "agent", "tool", "guard", "retriever", "embedding"]
 Document = dict[str, Any]
 # What a reader raises on meeting a list where its format has an object, and the like.
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
@@ -31,6 +31,12 @@ class Span:
     model: str | None = None
     session: str | None = None
     metadata: dict[str, Any] | None = None
+    tools: Any = None
+    """The definitions of the tools that were offered, as logged, if they lie beside the input and not in it."""
+    call_id: str | None = None
+    """The id of the tool call that this span ran."""
+    record: Any = None
+    """The log record that this part stands for, until `log_records` makes spans of those."""
 
 
 def _one_request(spans: list[Span]) -> Iterable[tuple[str | None, list[Span]]]:
