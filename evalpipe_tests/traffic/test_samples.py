@@ -5,8 +5,8 @@ import json
 import pytest
 
 from evalpipe.identity import digest
-from evalpipe.traffic.run import init
-from evalpipe_tests.ingesting import only_request
+from evalpipe.traffic.run import ingest, init
+from evalpipe_tests.ingesting import only_request, traffic, whole
 
 # Digests of what was asked and of the answer, the tools called, and the tokens.
 SAMPLES = {
@@ -30,7 +30,8 @@ SAMPLES = {
 def test_a_sample_is_recognised_and_gives_its_request_and_tokens(folder, shared_data, name):
     asked, answer, calls, *tokens = SAMPLES[name]
     init.run(folder.root, [str(shared_data / "log_formats" / name)])
-    row, request = only_request(folder)
+    proposed = folder.project.config.logs
+    row, request = only_request(folder, path=proposed.path, format=proposed.format)
     turns = [{"role": "user", "content": request.input}] if isinstance(request.input, str) else request.input
     assert digest([one["content"] for one in turns if one["role"] == "user"][-1]).startswith(asked)
     assert digest(request.output).startswith(answer)
@@ -45,3 +46,17 @@ def test_a_sample_is_recognised_and_gives_its_request_and_tokens(folder, shared_
         assert tokens == [expected["inputUsage"], expected["outputUsage"]]
     if "response_cost" in expected:
         assert (row["cost_usd"], row["latency_ms"]) == (expected["response_cost"], 4.583)
+
+
+@pytest.mark.parametrize("name", [name for name, (_, _, calls, *_) in SAMPLES.items() if calls])
+def test_an_agents_sample_has_two_steps_with_its_instructions_results_and_tools(folder, shared_data, name):
+    init.run(folder.root, [str(shared_data / "log_formats" / name)])
+    ingest.run(folder.project)
+    calling, answering = sorted(whole(folder, traffic(folder).values()), key=lambda step: len(step.input))
+    # The LangGraph agent sends its instructions as a user's message, and Claude's logs no definitions.
+    assert [message["role"] for message in calling.input] == ["user" if "langgraph" in name else "system", "user"]
+    assert len(calling.tools or []) == ("claude" not in name)
+    assert len(calling.tool_calls) == SAMPLES[name][2]
+    results = [message["tool_call_id"] for message in answering.input[3:] if message["content"]]
+    assert results == [call["id"] for call in calling.tool_calls]
+    assert digest(answering.output).startswith(SAMPLES[name][1])

@@ -13,7 +13,7 @@ from evalpipe_tests.traces import CALL, START, chat, otlp, pairs, question, repl
 SYSTEM = {"role": "system", "content": "Be brief."}
 SCHEMA = {"type": "object", "properties": {"order": {"type": "number"}}}
 TOOL = {"type": "function", "function": {"name": "track", "parameters": SCHEMA}}
-AGAIN = [{"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "tool_call_id": "c1", "content": "depot"}]
+AGAIN = [{"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "tool_call_id": CALL["id"], "content": "depot"}]
 ANSWER = "It's on its way."
 
 
@@ -33,7 +33,11 @@ def read(folder, *documents):
 
 def is_the_whole_turn(request):
     call, result, answer = request.turn
-    return (call["tool_calls"][0]["function"], result["content"], answer["content"]) == (CALL["function"], "depot", ANSWER)
+    return (call["tool_calls"][0]["function"], result["content"], answer["content"]) == (
+        CALL["function"],
+        "depot",
+        ANSWER,
+    )
 
 
 @pytest.mark.parametrize(("arguments", "schema"), [("args", "parameters"), ("input", "inputSchema")])
@@ -180,7 +184,7 @@ def two_calls(first, second):
         record("choice", {"index": 0, "message": {"tool_calls": [CALL]}}, first, 1),
         record("user.message", asked, second, 2),
         record("assistant.message", {"tool_calls": [CALL]}, second, 2),
-        record("tool.message", {"id": "c1", "content": "depot"}, second, 2),
+        record("tool.message", {"id": CALL["id"], "content": "depot"}, second, 2),
         record("choice", {"index": 0, "message": {"content": ANSWER}}, second, 3),
     ]
 
@@ -226,7 +230,9 @@ def test_records_with_no_trace_are_requests_only_if_each_holds_a_whole_call(fold
     parts = [{"type": "text", "content": ANSWER}]
     details = [record("client.inference.operation.details", {}, trace=0, **chat(user(at), parts)) for at in (1, 2)]
     requests = read(folder, logs(*details))
-    assert sorted((one.input[0]["content"], one.output) for one in requests) == [(question(at), ANSWER) for at in (1, 2)]
+    assert sorted((one.input[0]["content"], one.output) for one in requests) == [
+        (question(at), ANSWER) for at in (1, 2)
+    ]
     folder.write("log.jsonl", [logs(record("user.message", {"content": "Hi"}, trace=0))])
     rows, faults = staged(folder)
     assert rows == []

@@ -145,7 +145,9 @@ def test_each_step_holds_the_system_prompt_of_the_agent_that_made_it(folder):
 
 
 def with_attributes(attributes):
-    return lambda parts: parts[0]["resourceSpans"][0]["scopeSpans"][0]["spans"][1]["attributes"].extend(pairs(attributes))
+    return lambda parts: parts[0]["resourceSpans"][0]["scopeSpans"][0]["spans"][1]["attributes"].extend(
+        pairs(attributes)
+    )
 
 
 NUMBERED = {"llm.request.functions.0.name": "track", "llm.request.functions.0.parameters": '{"type": "object"}'}

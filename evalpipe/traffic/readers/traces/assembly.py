@@ -98,6 +98,7 @@ def _question(trace: Trace) -> tuple[str | list[Message] | None, list[Span]]:
             question = prompt
     return question, askers
 
+
 def _answer(trace: Trace, askers: list[Span]) -> tuple[str | None, str | None]:
     """Return the final text and the error. A failure that the application recovered from is no error."""
     if not askers:
@@ -116,11 +117,13 @@ def _answer(trace: Trace, askers: list[Span]) -> tuple[str | None, str | None]:
         error = None if text else next((span.error for span in inward if span.error), None)
     return text, error
 
+
 def _tool_calls(trace: Trace, askers: list[Span]) -> list[dict[str, Any]]:
     """Return the calls that the model asked for, or else those that were run."""
     replies = (message for span in trace.calls or askers[-1:] for message in said(span.output) or [])
     asked_for = [call for message in replies for call in message.get("tool_calls", [])]
     return asked_for or (tool_calls_in([call_of(span) for span in trace.tools]) if trace.tools else [])
+
 
 def _cost_usd(trace: Trace, counted: list[Span]) -> float | None:
     """Add up the cost. It is unknown if any model call's is, since a part would pass for the whole."""

@@ -6,7 +6,7 @@ from evalpipe.conversations.json_text import parsed
 from evalpipe.conversations.spellings import instructions_in
 from evalpipe.traffic.readers.traces.values import first, object_in
 
-_VERCEL_TEXT = (
+_VERCEL_TEXT: tuple[str, ...] = (
     *("ai.prompt", "ai.response.text", "ai.response.object", "ai.response.toolCalls", "ai.response.reasoning"),
     *("ai.result.", "ai.toolCall.", "ai.schema", "ai.value", "ai.embedding", "ai.documents"),
 )

@@ -21,7 +21,9 @@ def _recognises(document: Document) -> bool:
     if isinstance(info, dict) and any(key in info for key in _METADATA) and any(key in info for key in _STATES):
         return "info" in document or "spans" in document
     spans = document.get("spans")
-    return isinstance(spans, list) and any(_TRACE_ID in object_in(object_in(raw).get("attributes")) for raw in spans[:1])
+    return isinstance(spans, list) and any(
+        _TRACE_ID in object_in(object_in(raw).get("attributes")) for raw in spans[:1]
+    )
 
 
 def _spans(document: Document) -> Iterator[Span]:

@@ -28,7 +28,9 @@ def _spans(raw: Document) -> Iterator[Span]:
         }
         tools = first(body, "tools", "functions")
         model, metadata = text(body.get("model")), object_in(body.get("metadata"))
-        yield Span(str(raw["custom_id"]), "call", kind="model", input=question, model=model, metadata=metadata, tools=tools)
+        yield Span(
+            str(raw["custom_id"]), "call", kind="model", input=question, model=model, metadata=metadata, tools=tools
+        )
 
 
 def _conversation(raw: Document) -> Span:

@@ -47,7 +47,7 @@ def unwrapped_output(value: Any) -> Any:
             return {"role": "assistant", "content": value["raw"] or value.get("json_dict") or value.get("pydantic")}
         # Gemini's SDK can run the tools itself, and then has one response for the whole turn.
         if history := value.get("automatic_function_calling_history"):
-            return [*history, {"candidates": value.get("candidates")}]
+            return [*history, *(messages_in({"candidates": value.get("candidates")}) or [])]
     return _from_beeai(value)
 
 
