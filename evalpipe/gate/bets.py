@@ -23,8 +23,8 @@ FALSE_PROOFS = 0.05
 _LOOKS_WORSE = 2 - 1e-9
 _LEAST_STEP = 4
 _FIRST_LOOK = 100
-# A queue with fewer sessions than this part of its full length counts as short.
-_ENOUGH_SESSIONS = 0.75
+# A queue with fewer independent items than this part of its full length counts as short.
+_ENOUGH_INDEPENDENT = 0.75
 
 
 class Column:
@@ -80,7 +80,7 @@ class Bets:
         full = betting.full_length(self.tolerance)
         if self.queue.random < full:
             return True
-        return len(self.column.queues.one_per_session(self.queue.order[:full])) < _ENOUGH_SESSIONS * full
+        return len(self.column.queues.one_per_draw(self.queue.order[:full])) < _ENOUGH_INDEPENDENT * full
 
     @cached_property
     def length(self) -> int:
@@ -121,7 +121,8 @@ class Bets:
     @cached_property
     def p_value(self) -> float:
         """The chance that an unchanged system ever gives the harm bet as much wealth as it has had."""
-        return math.exp(-betting.harm_wealth(self.column.changes[self._streams[-1]]).max(initial=0))
+        independent = self.column.queues.one_per_session(self._streams[0])
+        return math.exp(-betting.harm_wealth(self.column.changes[independent]).max(initial=0))
 
     @property
     def p_value_by_request(self) -> float:
@@ -156,9 +157,9 @@ class Bets:
 
     @cached_property
     def _streams(self) -> list[Integers]:
-        """The random sample that has been read and, if any of its items share a session, the first of each session."""
+        """The random sample that has been read and, if that is less, the part of it that was drawn independently."""
         stream = self.queue.order[: min(self.read, self.queue.random)]
-        independent = self.column.queues.one_per_session(stream)
+        independent = self.column.queues.one_per_draw(stream)
         return [stream] if len(independent) == len(stream) else [stream, independent]
 
     @cached_property

@@ -5,13 +5,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from evalpipe.config.rules import Policy
 from evalpipe.gate.bets import Bets, Column
 from evalpipe.gate.comparison import FALSE_ALARMS, MIN_PAIRS, Comparison, Place, compare, tidy, too_much_missing
 from evalpipe.gate.decision import Cell, Status, drop_in
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.fixed_size import FixedSizeTest, tolerated_drop
-from evalpipe.gate.groups import MIN_GROUP_PAIRS, Groups
+from evalpipe.gate.groups import MIN_GROUP_PAIRS, Groups, firsts_of
 from evalpipe.gate.queues import Queues
 from evalpipe.gate.small_groups import FollowUp, follow_ups
 from evalpipe.stats.intervals import lowest_change
@@ -191,7 +193,9 @@ class Cells:
         weights = groups.coverage(asked, groups.table(pairs.applicable for pairs in columns), asked).weights
         changes = groups.table(pairs.changes_at_worst for pairs in columns)[groups.cells.items]
         level = next(bets.proof_level for bets in self._bets.values() if bets.is_short)
-        return lowest_change(changes, weights, groups.cells, level)
+        inputs = groups.table([self.queues.sealable_inputs[self._places]])[:, 0]
+        by_input = replace(groups.cells, clusters=firsts_of(inputs.tolist())[groups.cells.items])
+        return np.minimum(*(lowest_change(changes, weights, cells, level) for cells in (groups.cells, by_input)))
 
     def _measured(self, place: Place) -> Cell:
         comparison, group, dimension = self._comparison, self.groups.groups[place[0]], self._names[place[1]]

@@ -51,9 +51,10 @@ class Groups:
         # The adversarial items are a stratum of their own, in which each weighs the same.
         names = [None if item.subset == "adversarial" else item.stratum for item in ordered]
         self.stratum = _numbered(names)
-        self._alike = _numbered(
-            [(name, (repeated or {}).get(item.item_id)) for name, item in zip(names, ordered, strict=True)]
-        )
+        # The reserve has no request with a sealed input. So it cannot stand in for one that is repeated.
+        apart = [item.subset == "sealed" and item.band > 0 for item in ordered]
+        piles = [(repeated or {}).get(item.item_id) for item in ordered]
+        self._alike = _numbered(list(zip(names, piles, apart, strict=True)))
         is_core = np.array([item.subset != "reserve" for item in ordered], dtype=np.bool_)
         self.traffic = _shared_with_reserve(ordered, is_core, self._alike)
         """Each item's share of traffic, in the order of their ids."""
@@ -102,15 +103,18 @@ class Groups:
 
 
 def sessions_of(items: Sequence[Item]) -> Integers:
-    """Return, for each item, the place of the first item of its session. An item without one is its own."""
+    return firsts_of([item.session_digest for item in items])
+
+
+def firsts_of(keys: Sequence[int | None]) -> Integers:
+    """Return, for each key, the place at which it first occurs. None is like no other.
+
+    >>> firsts_of([7, None, 7, None]).tolist()
+    [0, 1, 0, 3]
+    """
     firsts: dict[int, int] = {}
-    return np.array(
-        [
-            place if item.session_digest is None else firsts.setdefault(item.session_digest, place)
-            for place, item in enumerate(items)
-        ],
-        dtype=np.int64,
-    )
+    places = [place if key is None else firsts.setdefault(key, place) for place, key in enumerate(keys)]
+    return np.array(places, dtype=np.int64)
 
 
 def traffic_weights(items: Sequence[Item]) -> list[float]:

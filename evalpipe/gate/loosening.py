@@ -124,5 +124,7 @@ def _tolerates_more(old: float | str, new: float | str, doubted_under_auto: floa
 
 
 def _moved(subject: str, old: object, new: object) -> str:
+    if old == "auto" and isinstance(new, float) and new < _DOUBTED_UNDER_AUTO[subject.removeprefix("gate.")]:
+        return f"{subject} went from auto to {new:g}, so a smaller drop no longer blocks even if it is certain"
     before, after = (f"{value:g}" if isinstance(value, float) else value for value in (old, new))
     return f"{subject} ({before}) was removed" if new is None else f"{subject} went from {before} to {after}"

@@ -9,12 +9,13 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from evalpipe.gate.decision import Scope
-from evalpipe.gate.groups import Groups, sessions_of
-from evalpipe.stats.segments import Floats, Integers
+from evalpipe.gate.groups import Groups, firsts_of, sessions_of
+from evalpipe.stats.segments import Flags, Floats, Integers
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.strata import OTHER
 
@@ -38,8 +39,12 @@ class Queues:
         requests: Mapping[str, int] | None = None,
         follow_up_ids: Collection[str] = (),
         seed: int = 0,
+        with_a_seal: Collection[str] = (),
     ) -> None:
-        """`reserve` is in its order within each stratum, and `requests` counts each stratum's traffic."""
+        """`reserve` is in its order within each stratum, and `requests` counts each stratum's traffic.
+
+        `with_a_seal` names the strata that have sealed items, whether those are in the core or not.
+        """
         core = sorted(core, key=lambda item: item.item_id)
         strata = {item.stratum for item in core if item.subset != "adversarial"}
         self.items = [*core, *(item for item in reserve if item.stratum in strata)]
@@ -50,6 +55,8 @@ class Queues:
         self.by_stratum: dict[str, Queue] = {}
         self._places = {item.item_id: place for place, item in enumerate(self.items)}
         self._groups, self._slices = Groups(core, slices), slices
+        self.sealable_inputs = self._sealable_inputs(core, with_a_seal)
+        """For each item, the place of the first with its input, if the seal could have taken that input instead."""
         self._moments, self._runs_out = np.full(len(self.items), np.inf), dict[str, float]()
 
         members = defaultdict[str, list[int]](list)
@@ -71,7 +78,22 @@ class Queues:
 
     def one_per_session(self, places: Integers) -> Integers:
         """Keep the first of each session's items, in order. Those are independent of each other."""
-        return places[np.sort(np.unique(self._sessions[places], return_index=True)[1])]
+        return _first_of_each(self._sessions, places)
+
+    def one_per_draw(self, places: Integers) -> Integers:
+        """Keep the first of each input too, where the seal has kept other such inputs out of the reserve.
+
+        Further requests with an open input tell nothing more about the sealed ones.
+        """
+        return _first_of_each(self.sealable_inputs, self.one_per_session(places))
+
+    def up_to_a_gap(self, available: Flags) -> Flags:
+        """End each stratum's reserve at its first item that is not available. What lies beyond is no random sample."""
+        flags = available.copy()
+        for queue in self.by_stratum.values():
+            reserve = queue.order[~self.is_core[queue.order]]
+            flags[reserve] = np.logical_and.accumulate(available[reserve])
+        return flags
 
     @cached_property
     def by_cell(self) -> dict[tuple[Scope, str | None], Queue]:
@@ -106,6 +128,18 @@ class Queues:
                 for name in [*names[item.stratum], *(f"{name}={value}" for name, value in values if value != OTHER)]:
                     small[name].append(place)
         return {name: np.array(places) for name, places in small.items()}
+
+    def _sealable_inputs(self, core: Sequence[Item], with_a_seal: Collection[str]) -> Integers:
+        """An input with twice the traffic of its stratum's average item is always open."""
+        strata, weights = self._groups.stratum, self._groups.traffic
+        means = (np.bincount(strata, weights) / np.bincount(strata))[strata]
+        heavy = {item.input_digest for item in compress(core, weights >= 2 * means)}
+        return firsts_of(
+            [
+                item.input_digest if item.stratum in with_a_seal and item.input_digest not in heavy else None
+                for item in self.items
+            ]
+        )
 
     def _strata_in(self, row: int) -> list[str]:
         cells = self._groups.cells
@@ -155,6 +189,10 @@ class Queues:
             for place, item in items
             if (pile := by_input.get(item.input_digest) or by_session.get(item.session_digest))
         }
+
+
+def _first_of_each(keys: Integers, places: Integers) -> Integers:
+    return places[np.sort(np.unique(keys[places], return_index=True)[1])]
 
 
 def _moments(count: int, requests: float, generator: np.random.Generator) -> Floats:

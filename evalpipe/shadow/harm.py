@@ -2,13 +2,14 @@
 
 A bet starts at each look, on the requests that were first sampled then or later, so a good past cannot hide a late
 drop. A cell's wealth is the weighted sum of its bets. For an unchanged candidate no pair is expected to gain, whichever
-request it is of and whyever it was asked for, and all the weights sum to less than 1.
+request it is of and whyever it was asked for, and all the weights sum to less than 1. A session's requests may
+rise or fall together, so only the first that was sampled of each is bet on.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
@@ -18,10 +19,11 @@ from evalpipe.config.project import ANSWERED
 from evalpipe.gate.comparison import FALSE_ALARMS
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.evidence import Evidence, Pairs
+from evalpipe.gate.groups import firsts_of
 from evalpipe.gate.reasons import where
 from evalpipe.shadow.parts import Part
 from evalpipe.stats import betting
-from evalpipe.stats.segments import Floats
+from evalpipe.stats.segments import Flags, Floats
 from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted
 
@@ -51,12 +53,15 @@ class Series:
     """Each look's parts, oldest first."""
     sampled: Mapping[str, tuple[int, Part]]
     """By item id, the place in `looks` of the one that first sampled it, and the part that it was in then."""
+    sessions: Mapping[str, int | None] = field(default_factory=dict)
+    """The session of each of those items, in the order in which they were sampled."""
 
     def with_further(self, items: Sequence[Item]) -> "Series":
         """Add items that the last look has come to."""
         parts = {part.stratum: part for part in self.looks[-1]}
         further = {item.item_id: (len(self.looks) - 1, parts[item.stratum]) for item in items}
-        return Series(self.looks, {**further, **self.sampled})
+        sessions = {item.item_id: item.session_digest for item in items}
+        return Series(self.looks, {**further, **self.sampled}, {**self.sessions, **sessions})
 
     def p_values(
         self, earlier: Changes, items: Sequence[Item], pairs: Mapping[str, Pairs]
@@ -66,7 +71,7 @@ class Series:
         for name, present in changes_in(items, pairs).items():
             share = _FOR_RATES / (_KINDS_OF_RATE + in_rubric) if " " in name else _FOR_RUBRIC / in_rubric
             by_item = earlier.get(name, {}) | present
-            changes = np.array([by_item.get(item_id, 0) for item_id in self.sampled])
+            changes = np.array([by_item.get(item_id, 0) for item_id in self.sampled]) * self._is_first
             for group, (scales, weights) in self._cells.items():
                 moved = np.flatnonzero(changes * scales)
                 wealth = betting.harm_wealth_since((changes * scales)[moved], self._periods[moved], weights * share)
@@ -114,6 +119,13 @@ class Series:
             totals[:, look] += failed[item_id], 1, part.failure_rate
         errors, calls, expected = totals[:, ::-1].cumsum(axis=1)[:, ::-1]
         return betting.count_wealth(errors, served, np.maximum(calls / requests, expected / max(served, 1)), weights)
+
+    @cached_property
+    def _is_first(self) -> Flags:
+        """Flag the items that are the first of their session to have been sampled."""
+        firsts = firsts_of(list(self.sessions.values()))
+        later = set(compress(self.sessions, firsts != np.arange(len(firsts))))
+        return np.array([item_id not in later for item_id in self.sampled], dtype=np.bool_)
 
     @cached_property
     def _periods(self) -> np.ndarray:

@@ -234,3 +234,31 @@ def test_a_fall_in_one_long_session_neither_blocks_nor_passes(tmp_path, monkeypa
     answer, _ = gate(folder, "bad_in_one")
     assert answer["verdict"] == "inconclusive"
     assert "a few sessions" in answer["reasons"][0]["message"]
+
+
+def test_copies_of_the_open_inputs_prove_nothing_about_the_sealed_ones(tmp_path):
+    rows = [
+        row | {"input": f"question {number % 30}", "language": "en"} for number, row in enumerate(drafter.requests(900))
+    ]
+    folder = project(tmp_path, rows, size=30, sealed_fraction=0.3)
+    opened = {row["input"] for row in folder.sql("select input from items where subset = 'rotating'")}
+    fitted = [{"id": row["id"], "output": "good" if row["input"] in opened else "bad"} for row in rows]
+    folder.write("fitted.jsonl", fitted)
+    folder.configure(systems={"fitted": {"recorded": "fitted.jsonl"}})
+    answer, _ = gate(folder, "fitted")
+    assert not answer["proven"]
+    assert answer["cells"][0]["bound"] > 0.1
+    overall = folder.json("gate", "fitted", "--release", "r1", status=1)["cells"][0]
+    assert overall["change"] == pytest.approx(-0.3, abs=0.02)
+    assert overall["bound"] >= 0.3
+
+
+@pytest.mark.parametrize(("every", "verdict"), [(1, "inconclusive"), (3, "promote")])
+def test_a_recorded_file_that_lacks_the_rows_on_which_it_failed_proves_nothing(ample, every, verdict):
+    core = {row["request_id"] for row in ample.sql("select request_id from items")}
+    rows = enumerate(drafter.requests(1500))
+    kept = [row["id"] for number, row in rows if row["id"] in core or (number % 5 and not number % every)]
+    ample.write("new.jsonl", [{"id": name, "output": "good"} for name in kept])
+    ample.configure(systems={"good": {"recorded": "new.jsonl"}})
+    answer, _ = gate(ample, "good")
+    assert (answer["verdict"], answer["proven"]) == (verdict, False)

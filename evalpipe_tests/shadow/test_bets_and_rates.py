@@ -155,3 +155,9 @@ def test_latency_is_told_by_the_size_of_the_payload():
         ("long", 36, 100, None),
         ("longest", 6, 9000, None),
     ]
+
+
+def test_falls_that_share_a_few_sessions_do_not_block():
+    series, falls = series_of(2, 50), [-1.0] * 100
+    assert not blocks(replace(series, sessions={name: int(name) % 3 for name in series.sampled}), falls)
+    assert blocks(replace(series, sessions={name: int(name) % 50 for name in series.sampled}), falls)

@@ -41,6 +41,7 @@ class Reserve:
             {row.stratum: row.requests for row in task_set.strata},
             task_set.follow_up_ids,
             seed=int(task_set.about.set_digest, 16),
+            with_a_seal={row.stratum for row in task_set.strata if row.sealed_items},
         )
 
     @cached_property
@@ -59,7 +60,9 @@ class Reserve:
         if system.system_id not in self._open_to:
             item_ids = self._ids
             if self._items and system.kind == "recorded" and trial.callable:
-                item_ids = _among(self._items, recorded_ids(trial.workspace, system))
+                recorded = _among(self._items, recorded_ids(trial.workspace, system))
+                # A file that has most of the reserve was meant to have all, and may lack just the rows that failed.
+                item_ids = self._ids if 2 * len(recorded) > len(self._ids) else recorded
             elif not (trial.callable or system.kind == LOGGED):
                 item_ids = self.answered_by(trial)
             self._open_to[system.system_id] = item_ids
@@ -69,7 +72,7 @@ class Reserve:
         if (role, dimension) not in self._ahead:
             item_ids = self._available(self.request.others[role], dimension)
             available = np.array([item.item_id in item_ids for item in self.queues.items], dtype=np.bool_)
-            self._ahead[role, dimension] = Ahead(self._may_apply[dimension], available)
+            self._ahead[role, dimension] = Ahead(self._may_apply[dimension], self.queues.up_to_a_gap(available))
         return self._ahead[role, dimension]
 
     def reaching(self, item_ids: Collection[str]) -> GateRequest:

@@ -161,12 +161,14 @@ def items_in(past: Sequence[Sample]) -> list[Item]:
 def first_sampled(past: Sequence[Sample]) -> Series:
     """An item that was sampled before its outcome came counts from the first look that had it with one."""
     sampled: dict[str, tuple[int, Part]] = {}
+    sessions: dict[str, int | None] = {}
     for place, sample in enumerate(past):
         parts = {part.stratum: part for part in sample.parts}
-        for item_id, stratum in sample.stored_rows()["item_id", "stratum"].iter_rows():
+        for item_id, stratum, session in sample.stored_rows()["item_id", "stratum", "session_digest"].iter_rows():
+            sessions[item_id] = session
             if item_id not in sampled or (parts[stratum].stake and not sampled[item_id][1].stake):
                 sampled[item_id] = place, parts[stratum]
-    return Series([sample.parts for sample in past], sampled)
+    return Series([sample.parts for sample in past], sampled, sessions)
 
 
 def row_of(frozen: TaskSet, system_id: str, number: int, items: Sequence[Item], **facts: Any) -> dict[str, Any]:
