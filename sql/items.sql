@@ -2,6 +2,6 @@
 select
     set_version, draw, item_id, request_id, subset, stratum, weight, release_weight, input, is_chat, context,
     reference, attributes, replaced, since_version, input_digest, session_digest, band, logged_values, written_at,
-    written_against, fingerprint, tools, tool_results
+    written_against, fingerprint, tools, tool_results, media
 from stored.items
 semi join stored.task_sets using (set_version, draw)

@@ -25,6 +25,7 @@ from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tokens import TokenCounts, size_of, size_of_messages
 from evalpipe.calls.usage import total_cost
 from evalpipe.config.callables import Callee
+from evalpipe.conversations.sending_media import Parts, with_media
 from evalpipe.errors import EvalpipeError
 
 _PROBE = "Reply with the JSON object {}."
@@ -32,6 +33,8 @@ _PROBE = "Reply with the JSON object {}."
 _TOO_LARGE = re.compile("request too large", re.IGNORECASE)
 # Bedrock gives status 424 both to a model's malformed output and, in these words, to a fault of its own.
 _TRY_AGAIN = re.compile("(try|retry) your request", re.IGNORECASE)
+# A rejection may quote the picture that it is about.
+_BASE64 = re.compile(r"(?<=base64,)[\w+/=\\-]+|[A-Za-z0-9+/]{100,}=*")
 
 
 class Transport(Protocol):
@@ -103,13 +106,15 @@ class Model:
         )
         return model
 
-    async def complete_from(self, prefix: PromptPrefix, rest: str, bill: Bill, schema: dict[str, Any]) -> Completion:
+    async def complete_from(
+        self, prefix: PromptPrefix, rest: str, bill: Bill, schema: dict[str, Any], media: Parts | None = None
+    ) -> Completion:
         """Complete a prompt, with its prefix taken from the provider's cache where that is cheaper."""
         if not self._cache.shared(prefix):
-            return await self.complete(self._cache.messages(prefix, rest), bill, schema)
+            return await self.complete(with_media(self._cache.messages(prefix, rest), media), bill, schema)
         async with self._cache.using(prefix, again=bill.is_paid) as (marked, warm):
             only_reads = marked and warm == self._cache.shared(prefix).get(marked[-1])
-            reply = await self.complete(self._cache.messages(prefix, rest, marked), bill, schema)
+            reply = await self.complete(with_media(self._cache.messages(prefix, rest, marked), media), bill, schema)
         self._token_counts.warm += warm
         if only_reads and reply.usage:
             self._cache.note_reader(reply.usage)
@@ -202,7 +207,7 @@ class Model:
 
     def _meaning(self, refusal: Refusal) -> Exception:
         route, status = self._route, refusal.status
-        message = f"HTTP {status} {excerpt(self.secrets.hide(refusal.text))}".strip()
+        message = f"HTTP {status} {excerpt(self.secrets.hide(_BASE64.sub('[media]', refusal.text)))}".strip()
         if status == 403 and is_moderation(refusal.text):
             return Failed(MODERATED)
         if status in (401, 403) and (advice := route.credential_chain):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from evalpipe.calls.completion import Messages
 from evalpipe.calls.environment import variables_set
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tiktoken import Encoding
 
 _PER_MESSAGE = 5
+_PER_MEDIUM = 1000
+"""A guess for a picture, a sound or a file. Its bytes say little about its tokens."""
 
 
 @dataclass(slots=True)
@@ -36,7 +38,7 @@ def size_of(text: str) -> float:
 
 
 def size_of_messages(messages: Messages) -> float:
-    return sum(size_of(said(message)) + _PER_MESSAGE for message in messages)
+    return sum(size_of(said(message)) + _beside_text(message) for message in messages)
 
 
 def tokens_in(text: str) -> int:
@@ -45,7 +47,12 @@ def tokens_in(text: str) -> int:
 
 
 def tokens_in_messages(messages: Messages) -> int:
-    return sum(tokens_in(said(message)) + _PER_MESSAGE for message in messages)
+    return sum(tokens_in(said(message)) + _beside_text(message) for message in messages)
+
+
+def _beside_text(message: dict[str, Any]) -> int:
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    return _PER_MESSAGE + _PER_MEDIUM * sum(isinstance(part, dict) and "text" not in part for part in parts)
 
 
 @cache

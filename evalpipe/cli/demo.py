@@ -21,7 +21,7 @@ def demo(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path("evalpipe-demo"),
     template: Annotated[
-        str, typer.Option(metavar="NAME", help="drafting, classifier, copy, qc, rag or year.")
+        str, typer.Option(metavar="NAME", help="drafting, agent, classifier, copy, qc, rag or year.")
     ] = "drafting",
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Draft and judge with this real model.")] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,

@@ -14,7 +14,7 @@ def init(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model to answer and judge with.")] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,
     template: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Write a worked project: drafting, classifier, copy, qc or rag.")
+        str | None, typer.Option(metavar="NAME", help="A worked project: drafting, agent, classifier, copy, qc or rag.")
     ] = None,
     ci: Annotated[Literal["github"] | None, typer.Option(help="Write a workflow that gates the project.")] = None,
     folder: Folder = None,

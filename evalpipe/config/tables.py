@@ -72,6 +72,8 @@ class Privacy(Section):
     """Your own kinds of value, as RE2 patterns."""
     model: Text | None = None
     """A local model that finds unlisted names and addresses: `default`, a Hugging Face name or a folder."""
+    media: bool = False
+    """Whether pictures, sound and files are stored, and sent to systems and judges. They cannot be pseudonymised."""
 
     @model_validator(mode="after")
     def _keeps_known_kinds(self) -> "Privacy":

@@ -1,9 +1,12 @@
 """The names and ids that tie calls to their tools and results. They are no personal data, whatever they look like."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from evalpipe.conversations.messages import Message
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][\w.:/-]{0,127}")
 
 
 def tool_words(calls: Iterable[dict[str, Any]] | None) -> set[tuple[str, str]]:
@@ -18,7 +21,7 @@ def tool_words(calls: Iterable[dict[str, Any]] | None) -> set[tuple[str, str]]:
         words |= {
             (key, word)
             for key, word in (("name", function.get("name")), ("id", call.get("id")), ("tool_call_id", call.get("id")))
-            if isinstance(word, str)
+            if isinstance(word, str) and _IDENTIFIER.fullmatch(word)
         }
     return words
 

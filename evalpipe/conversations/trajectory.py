@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from evalpipe.conversations.json_text import nested
-from evalpipe.conversations.messages import Message, as_text
+from evalpipe.conversations.json_text import as_text, nested
+from evalpipe.conversations.messages import Message
 
 Entry = dict[str, Any]
 """Either a `text`, or a call's `name` and `arguments`, with its `result` if it got one."""

@@ -19,6 +19,7 @@ from evalpipe.calls.usage import Estimate
 from evalpipe.config.callables import Limits
 from evalpipe.config.project import Project
 from evalpipe.config.rules import Dimension
+from evalpipe.conversations.sending_media import with_media
 from evalpipe.errors import either
 from evalpipe.judging.case import Case
 from evalpipe.judging.judge import Judge
@@ -93,7 +94,7 @@ def model_judge(
     def estimate(requests: Sequence[Request]) -> Estimate:
         prompts = Prompts(
             list(map(prefix_of, requests)),
-            lambda place: plain_messages(*prompt_of(requests[place])),
+            lambda place: with_media(plain_messages(*prompt_of(requests[place])), subject_of(requests[place])[1].media),
             lambda: _USUAL_REPLY_TOKENS,
             schema=orjson.dumps(reply_schema(None)).decode(),
         )
@@ -134,7 +135,7 @@ async def _consult_model(model: Model, prompt: Prompt, scale: Dimension, item: I
 
     async def ask_once(reminder: str) -> _Verdict:
         nonlocal named_model
-        reply = await model.complete_from(prefix, rest + reminder, bill, schema)
+        reply = await model.complete_from(prefix, rest + reminder, bill, schema, item.media)
         named_model = reply.model and model.secrets.hide(reply.model)
         if not reply.text.strip():
             return Missing(reply.why_empty, "")

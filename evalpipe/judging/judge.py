@@ -75,4 +75,5 @@ def _shown_digest(case: Case, kind: str) -> str:
         [item.request_id, case.system_name] if kind == "recorded" else None,
         # The item's own context sets the prompt's order even where the system's takes its place.
         is_long(item) if kind == "model" and output.context is not None else None,
+        *sorted(item.media or ()),
     )

@@ -15,6 +15,7 @@ from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tokens import tokens_in
 from evalpipe.calls.usage import Estimate
+from evalpipe.conversations.sending_media import with_media
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.system import System, tools_of
@@ -47,7 +48,7 @@ class ModelKind(Kind):
             if self.config.max_tool_rounds:
                 loop = ToolLoop(by_tools[tools], self.config.max_tool_rounds, run.journal, self.rules)
                 return await loop.run(item, messages, bill)
-            return output_of(await by_tools[tools].complete(messages, bill), bill)
+            return output_of(await by_tools[tools].complete(with_media(messages, item.media), bill), bill)
 
         return answer, model.secrets
 
@@ -56,8 +57,11 @@ class ModelKind(Kind):
         rounds = [min(len(item.tool_results or ()), self.config.max_tool_rounds) + 1 for item, _ in requests]
         sent, tools, prefixes = [], [], []
         for (item, messages), count in zip(requests, rounds, strict=True):
-            results = [{"content": orjson.dumps(call).decode()} for call in (item.tool_results or [])[: count - 1]]
-            sent += [[*messages, *results[:made]] for made in range(count)]
+            results = [
+                {"role": "tool", "content": orjson.dumps(call).decode()}
+                for call in (item.tool_results or [])[: count - 1]
+            ]
+            sent += [with_media([*messages, *results[:made]], item.media) for made in range(count)]
             tools += [self._tools_json(item)] * count
             has_prompt = messages and messages[0].get("role") == "system"
             prefixes += [PromptPrefix(tools[-1] + text_of(messages[0]["content"]) if has_prompt else tools[-1])] * count

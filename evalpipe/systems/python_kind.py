@@ -24,7 +24,9 @@ class PythonKind(Kind):
         async def answer(item: Item, view: View, _: Bill) -> Output:
             replay = Replay(item)
             try:
-                value, latency_ms = await run.pacer.attempt(lambda: function(with_tools(view, replay.call_tool)))
+                value, latency_ms = await run.pacer.attempt(
+                    lambda: function(with_tools(view, replay.call_tool, item.media))
+                )
                 output = replace(from_value(value), latency_ms=latency_ms)
             except Failed as failure:
                 output = Output(error=str(failure))

@@ -80,6 +80,8 @@ def resolve_system(workspace: Workspace, name: str, *, fresh: bool = False) -> S
         "post_processing": f"{post} {post_digest}" if post else NONE,
     }
     if config.kind != "recorded":
+        # An item keeps its id when its media are withheld, and what was answered with them must not be compared then.
+        elements["model"] += " with media" if workspace.config.privacy.media else ""
         elements = _after_fresh_starts(workspace.store, config.kind, elements, fresh)
     return System(name, config.kind, digest(config.kind, elements), elements, prompt)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -54,9 +55,12 @@ _URL = _environment(lambda value: quote(_as_text(value), safe=""))
 
 
 def variables_of(project: Project, item: Item) -> dict[str, Any]:
-    """Return the template's variables. An attribute that the project declares and this item lacks is empty."""
+    """Return the template's variables. An attribute that the project declares and this item lacks is empty.
+
+    The media are none of them, since a template would print them as base64.
+    """
     declared = project.config.logs.attributes if project.config.logs else {}
-    variables = dict.fromkeys(["tools", *declared]) | view_of(item)
+    variables = dict.fromkeys(["tools", *declared]) | view_of(replace(item, media=None))
     if isinstance(item.input, list):
         variables["input"] = Conversation(item.input)
     return variables

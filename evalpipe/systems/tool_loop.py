@@ -10,6 +10,7 @@ from evalpipe.calls.model import Bill, Model
 from evalpipe.calls.prices import Usage
 from evalpipe.calls.runner import CALL_KEY
 from evalpipe.calls.usage import total_cost
+from evalpipe.conversations.sending_media import with_media
 from evalpipe.identity import digest
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules
@@ -60,7 +61,7 @@ class ToolLoop:
                 assert isinstance(known.value, dict)
                 own = Bill(known.cost_usd, known.value["usage"] and Usage(**known.value["usage"]))
                 return Completion(usage=own.tokens, **known.value["context"])
-            reply = await self.model.complete(messages, own)
+            reply = await self.model.complete(with_media(messages, item.media), own)
             said = {name: getattr(reply, name) for name in ("text", "tool_calls", "message")}
             if reply.tool_calls and self._may_be_stored(said, item):
                 facts = {"finish_reason": reply.finish_reason, "latency_ms": reply.latency_ms}

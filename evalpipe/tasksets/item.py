@@ -44,11 +44,14 @@ class Item:
     """The logged definitions of the tools that the model was offered, in OpenAI's form."""
     tool_results: list[dict[str, Any]] | None = None
     """The `name`, `arguments` and `result` of the logged turn's calls. A system sees only the results of its own."""
+    media: dict[str, dict[str, Any]] | None = None
+    """With `privacy.media`, the raw content part behind each placeholder in its text."""
 
     @property
     def rare_parts(self) -> list[Any]:
         """The parts that few items have. Without them the list is empty, and so changes no digest."""
-        return [self.tools, self.tool_results] if self.tools or self.tool_results else []
+        parts = [self.tools, self.tool_results, sorted(self.media or ())]
+        return parts if any(parts) else []
 
     @property
     def content(self) -> list[Any]:

@@ -1,7 +1,7 @@
 """An output is what a system gave for one item. This module also cleans and prices outputs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from evalpipe.calls.secrets import HIDDEN, Secrets
 from evalpipe.calls.usage import total_cost
 from evalpipe.config.callables import Price
 from evalpipe.config.project import Project
+from evalpipe.conversations.json_text import as_text, nested
 from evalpipe.conversations.tool_words import tool_words
 from evalpipe.conversations.trajectory import UNLOGGED, Entry
 from evalpipe.privacy.json_text import rewrite_value
@@ -82,13 +83,20 @@ def without_secrets(output: Output, secrets: Secrets) -> Output:
 def _apart(trajectory: list[Entry] | None) -> tuple[list[Entry], list[str | None]]:
     """Split a trajectory into what the system wrote and the results that it got, which it is not answerable for."""
     entries = trajectory or []
-    said = [{key: value for key, value in entry.items() if key != "result"} for entry in entries]
+    said = [_with_arguments({key: entry[key] for key in entry if key != "result"}, as_text) for entry in entries]
     return said, [entry.get("result") for entry in entries]
 
 
 def _together(said: list[Entry], results: list[str | None]) -> list[Entry] | None:
-    pairs = zip(said, results, strict=True)
+    pairs = zip((_with_arguments(entry, nested) for entry in said), results, strict=True)
     return [entry if result is None else entry | {"result": result} for entry, result in pairs] or None
+
+
+def _with_arguments(entry: Entry, spelled: Callable[[Any], Any]) -> Entry:
+    """Arguments are cleaned as JSON text, as those in the item are, since only there is every number looked at."""
+    return (
+        entry | {"arguments": spelled(entry["arguments"])} if isinstance(entry.get("arguments"), dict | str) else entry
+    )
 
 
 def noted_secrets(names: list[str] | None, parts: list[Any]) -> tuple[str, ...]:
@@ -113,7 +121,7 @@ def with_truncation_noted(outputs: dict[str, Output], project: Project) -> dict[
 
 def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] = (), *, rules: PrivacyRules) -> Output:
     """Replace personal data in an output with the item's pseudonyms. Only what users would see can be a leak."""
-    by_word, verbatim = rules.is_compared(item.reference, item.tool_results), tool_words(output.tool_calls)
+    by_word, verbatim = rules.is_compared(item.reference, item.tool_results), tool_words(output.actions)
     pseudonymiser = Pseudonymiser(key, item.replaced, names, rules, by_word=by_word, verbatim=verbatim)
     # A word that the reference shows as written must stay in the output too, or the two would no longer match.
     seen = _seen(item)

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from evalpipe.conversations.json_text import as_text
+from evalpipe.conversations.sending_media import mentioned_in, parts_of
 from evalpipe.conversations.steps import as_reference
 from evalpipe.conversations.tool_words import calls_of, tool_words
 from evalpipe.conversations.trajectory import answered_calls
@@ -18,18 +20,21 @@ _PROSE = ("description", "title", "examples")
 
 
 class ItemMaker:
-    def __init__(self, key: bytes, rules: PrivacyRules) -> None:
-        self._key, self._rules = key, rules
+    def __init__(self, key: bytes, rules: PrivacyRules, *, with_media: bool = False) -> None:
+        self._key, self._rules, self._with_media = key, rules, with_media
         self._conversations: dict[int, tuple[Request, Item]] = {}
 
     def item(self, request_id: str, request: Request, built_in: Mapping[str, object] | None = None) -> Item:
         """Return an item that has no subset or weight yet."""
         item = self._step(request, request.conversation) if request.conversation else self._whole(request)
         item = replace(item, request_id=request_id, attributes={**item.attributes, **(built_in or {})})
+        if self._with_media and request.media:
+            item = replace(item, media=mentioned_in(item.content, parts_of(request.media)) or None)
         return replace(item, item_id=digest(request_id, *item.content))
 
     def _whole(self, request: Request, *, for_steps: bool = False) -> Item:
-        results = answered_calls(request.turn) or None
+        # As JSON text, a call's arguments are searched just as those in a message are.
+        results = [call | {"arguments": as_text(call["arguments"])} for call in answered_calls(request.turn)] or None
         raw = Item("", request.input, request.context, request.reference, request.attributes)
         raw = replace(raw, tools=request.tools, tool_results=results)
         by_word = for_steps or self._rules.is_compared(request.reference, results)
@@ -64,7 +69,7 @@ def cleaned_item(
         rules,
         by_word=by_word,
         verbatim=tool_words(calls),
-        in_ids=in_ids or bool(item.rare_parts),
+        in_ids=in_ids or bool(item.tools or item.tool_results),
     )
     parts = [item.input, item.context, item.reference, dict(item.attributes), item.tool_results]
     # This comes before any guess, or a customer called Noah would change a description that says "such as Noah".

@@ -3,10 +3,17 @@
 from pathlib import Path
 
 from evalpipe.errors import EvalpipeError, suggest
-from evalpipe.templates import classifier, copy, drafting, qc, rag, year
+from evalpipe.templates import agent, classifier, copy, drafting, qc, rag, year
 from evalpipe.templates.template import Tour
 
-_OFFLINE = {"classifier": classifier.build, "copy": copy.build, "qc": qc.build, "rag": rag.build, "year": year.build}
+_OFFLINE = {
+    "agent": agent.build,
+    "classifier": classifier.build,
+    "copy": copy.build,
+    "qc": qc.build,
+    "rag": rag.build,
+    "year": year.build,
+}
 TEMPLATES = ("drafting", *_OFFLINE)
 
 

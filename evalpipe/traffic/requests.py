@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalpipe.conversations.exchange import read_input
 from evalpipe.conversations.json_text import exact, nested
+from evalpipe.conversations.media import Media
 from evalpipe.conversations.steps import as_reference, at_step, steps_of
 from evalpipe.traffic.exchanges import exchange_of
 from evalpipe.traffic.language_of import language_of
@@ -35,6 +36,7 @@ class Request:
     tools: list[dict[str, Any]] | None = None
     turn: Sequence[dict[str, Any]] = ()
     """The assistant's messages and the tools' results that followed the input."""
+    media: Mapping[str, Media] = field(default_factory=dict)
     conversation: "Request | None" = None
     """For a step, a request whose input is the whole conversation. The steps of one row share this object."""
 
@@ -52,6 +54,7 @@ def request_of(row: dict[str, Any], mapping: LogMapping) -> Request:
         names=list(_texts([nested(exact(row[f"name_{index}"])) for index in range(len(mapping.names))])),
         tools=exchange.tools or None,
         turn=exchange.turn,
+        media=exchange.media,
     )
 
 
@@ -68,9 +71,9 @@ class Steps:
         if not (step := next((step for step in self._steps if step.input_digest == input_digest), None)):
             return None
         exchange, attributes = at_step(self._exchange, step.place), dict(self._whole.attributes)
-        for index, field in self._mapping.by_step.items():
+        for index, part in self._mapping.by_step.items():
             if attributes[name := list(attributes)[index]] is None:
-                attributes[name] = language_of(step.last_words) if field == "language" else getattr(step, field)
+                attributes[name] = language_of(step.last_words) if part == "language" else getattr(step, part)
         return replace(
             self._whole,
             input=exchange.input,
@@ -100,7 +103,7 @@ def written_request(cells: Mapping[str, str | None], like: Mapping[str, Any]) ->
             if not isinstance(example, str | None) and (written := attributes[name]):
                 attributes[name] = exact(written.lower() if isinstance(example, bool) else written)
     return Request(
-        input=read_input(text).input,
+        input=(asked := read_input(text)).input,
         output=None,
         tool_calls=None,
         context=nested(cells["context"]),
@@ -108,4 +111,6 @@ def written_request(cells: Mapping[str, str | None], like: Mapping[str, Any]) ->
         error=None,
         attributes=attributes,
         names=list(_texts(nested(cells["names"]))),
+        tools=asked.tools,
+        media=asked.media,
     )

@@ -34,7 +34,7 @@ from evalpipe.traffic.attributes import WITHHELD
 _ITEM_TABLES = ("labelled_requests", task_sets.SHADOW_ITEMS, RESERVE_ITEMS, "items")
 _RESULT_TABLES = ("decisions", "shadow_decisions", "qualifications")
 _TRAFFIC_TABLES = ("traffic", "traffic_revisions")
-_ITEM_PARTS = ("context", "reference", "attributes", "replaced", "tools", "tool_results")
+_ITEM_PARTS = ("context", "reference", "attributes", "replaced", "tools", "tool_results", "media")
 
 
 @dataclass(frozen=True)

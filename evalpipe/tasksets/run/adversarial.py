@@ -30,7 +30,7 @@ def new_items(task_set: TaskSet, file: str) -> list[Item]:
         examples |= {name: value for name, value in item.attributes.items() if examples.get(name) is None}
     rows = read_rows(workspace, Table(path=[file]), ["input"], ["id", "context", "reference", "names", *examples])
     key = project_key(workspace, task_set.about.key_digest)
-    maker = ItemMaker(key, PrivacyRules.of(workspace))
+    maker = ItemMaker(key, PrivacyRules.of(workspace), with_media=workspace.config.privacy.media)
     items = {}
     for row in rows:
         if not (row.values["input"] or "").strip():

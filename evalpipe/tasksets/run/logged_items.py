@@ -53,7 +53,7 @@ def read_items(workspace: Workspace, key: bytes, chosen: Sequence[Logged]) -> tu
     """Return the requests as items, in order, and the outputs that were served for them by item id."""
     requests = read_requests(workspace, {logged.request_id: logged.location for logged in chosen})
     items, served, rules, secrets = [], {}, PrivacyRules.of(workspace), Secrets()
-    maker = ItemMaker(key, rules)
+    maker = ItemMaker(key, rules, with_media=workspace.config.privacy.media)
     for logged in chosen:
         request = requests[logged.request_id]
         built_in = _built_in(workspace, logged, request.attributes)

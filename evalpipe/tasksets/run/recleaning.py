@@ -73,6 +73,8 @@ class Recleaner:
 
     def items(self, items: list[Item]) -> list[Item]:
         """Clean the items. Each keeps its id, and so its outputs and its labels."""
+        if not self.workspace.config.privacy.media:
+            items = [replace(item, media=None) if item.media else item for item in items]
         if not self.has_work:
             return items
         names: Mapping[str, list[str] | None] = {}

@@ -13,7 +13,7 @@ from evalpipe.tasksets.reserve import Reserve
 RESERVE_ITEMS = "reserve_items"
 _AS_IN_THE_ITEM = (
     "item_id", "request_id", "stratum", "context", "reference", "attributes", "replaced", "input_digest",
-    "session_digest", "logged_values", "tools", "tool_results",
+    "session_digest", "logged_values", "tools", "tool_results", "media",
 )  # fmt: skip
 
 
