@@ -15,6 +15,9 @@ from evalpipe.checks.kinds import KINDS
 from evalpipe.cli import app
 from evalpipe.config.project import Config
 from evalpipe.pipeline.grid_runs import GateOptions
+from evalpipe.systems.replay import Replay
+from evalpipe.systems.view import view_of, with_tools
+from evalpipe.tasksets.item import Item
 from evalpipe_tests.documents import DOCS, PAGES, ROOT, blocks, examples, tokens
 from evalpipe_tests.references.configuration import section_in
 from evalpipe_tests.references.markdown import anchor
@@ -130,13 +133,19 @@ def test_every_query_runs(folder):
 
 def test_every_python_block_is_run_by_some_test():
     found = {page.name: len(blocks(page, "python")) for page in PAGES if page.name != "python.md"}
-    run_below = {"checks.md": 2, "comparing.md": 1, "developing.md": 1, "shadow.md": 1, "store.md": 1}
+    run_below = {"agents.md": 1, "checks.md": 2, "comparing.md": 1, "developing.md": 1, "shadow.md": 1, "store.md": 1}
     assert {name: count for name, count in found.items() if count} == run_below
 
 
 def run(example, **names):
     exec(example, names)
     return SimpleNamespace(**names)
+
+
+def test_the_example_of_a_replayed_call_runs():
+    [example] = examples("agents.md", "python")
+    item = Item("i0", "Hi", tool_results=[{"name": "find_order", "arguments": '{"order":"A1001"}', "result": "a lamp"}])
+    assert run(example).answer(with_tools(view_of(item), Replay(item).call_tool, None)) == "Here is your order: a lamp"
 
 
 def test_the_examples_of_checks_run(frozen, monkeypatch):

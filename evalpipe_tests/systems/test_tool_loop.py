@@ -62,11 +62,12 @@ def test_a_model_gets_each_result_only_after_its_call_and_pays_for_every_round(t
 )
 def test_the_loop_runs_in_other_protocols(tmp_path, monkeypatch, model):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "test")
-    with Endpoint([FIND, PAY, "Paid."]) as endpoint:
+    version = [Reply(json={"version": "0.0.0"})] if "ollama" in model else []
+    with Endpoint([*version, FIND, PAY, "Paid."]) as endpoint:
         address = endpoint.openai if "openai" in model else endpoint.url
         [output] = run(looping(tmp_path, endpoint, model=model, api_base=address), [ITEM])
     assert (output.text, output.unlogged_calls) == ("Paid.", [])
-    assert "receipt 918" in json.dumps(endpoint.requests[2].body)
+    assert "receipt 918" in json.dumps(endpoint.requests[-1].body)
 
 
 def test_a_call_that_the_log_lacks_gets_the_stated_answer_and_is_counted(tmp_path):
