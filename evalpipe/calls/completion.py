@@ -1,14 +1,14 @@
 """A chat completion in OpenAI's form, which is what both transports give."""
 
-import json
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from evalpipe.calls.failures import Transient
 from evalpipe.calls.prices import Usage
 from evalpipe.calls.quotas import Quotas
+from evalpipe.conversations.messages import calls_in, text_of, without_thoughts
+from evalpipe.conversations.parts import messages_of
 
 Messages = list[dict[str, Any]]
 
@@ -46,8 +46,9 @@ def read_completion(body: Any, latency_ms: float, quotas: Quotas) -> Completion:
     try:
         choice = body["choices"][0]
         message = choice["message"]
-        text = text_of(message.get("content")) or message.get("refusal") or ""
-        tool_calls = [_tool_call(call) for call in message.get("tool_calls") or []]
+        said = messages_of("assistant", message)
+        text = without_thoughts(text_of([turn["content"] for turn in said if turn["role"] == "assistant"]))
+        tool_calls = [call.as_json() for turn in said for call in calls_in(turn.get("tool_calls"))]
         usage = _usage(body.get("usage"))
     except (LookupError, TypeError, AttributeError, ValueError):
         raise Transient("the reply is not a chat completion") from None
@@ -58,24 +59,6 @@ def read_completion(body: Any, latency_ms: float, quotas: Quotas) -> Completion:
     return Completion(
         text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms, quotas, model, *billing, message
     )
-
-
-def text_of(content: Any) -> str:
-    """Return the text of a message's content, which may be a list of parts."""
-    if isinstance(content, list):
-        return "\n".join(filter(None, map(text_of, content)))
-    if isinstance(content, dict):
-        return text_of(content.get("text"))
-    return "" if content is None else str(content)
-
-
-def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
-    """Drop the call's random id, so that equal answers compare equal."""
-    function = call.get("function") or call["custom"]
-    arguments = function.get("arguments", function.get("input"))
-    with suppress(TypeError, ValueError):  # arguments that are not JSON are the model's answer too
-        arguments = json.loads(arguments)
-    return {"name": function["name"], "arguments": arguments}
 
 
 def _stated_cost(usage: Any) -> float | None:

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from evalpipe.conversations.json_text import nested
-from evalpipe.conversations.messages import tool_calls_in
+from evalpipe.conversations.messages import ToolCall, calls_in
 from evalpipe.conversations.trajectory import results_in
 
 if TYPE_CHECKING:
@@ -34,12 +32,6 @@ class Undecidable(Exception):
 
 class ItemLacks(Undecidable):
     """The item lacks what the check needs, whatever the output. On a dimension that is missing evidence."""
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    name: str
-    arguments: Any
 
 
 class Subject:
@@ -165,9 +157,3 @@ def shown(value: Any) -> str:
     text = as_text(value)
     text = text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
     return f'"{text}"' if isinstance(value, str) else text
-
-
-def calls_in(listed: Any) -> list[ToolCall]:
-    """Read tool calls in any spelling, with their arguments as values."""
-    functions = [call["function"] for call in tool_calls_in(listed)]
-    return [ToolCall(str(function["name"]), nested(function["arguments"] or {})) for function in functions]

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from evalpipe.checks.subject import EVERY, ItemLacks, Steps, ToolCall, calls_in, shown
+from evalpipe.checks.subject import EVERY, ItemLacks, Steps, shown
 from evalpipe.conversations.json_text import nested
+from evalpipe.conversations.messages import ToolCall, calls_in
 from evalpipe.conversations.spellings import messages_in
 from evalpipe.conversations.steps import tools_called
 

@@ -3,9 +3,10 @@
 Only what is unmistakably a conversation is taken for one. An application's own JSON is left to be text.
 """
 
+import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import dropwhile
 from typing import Any
@@ -14,7 +15,7 @@ from evalpipe.conversations.definitions import definitions_in
 from evalpipe.conversations.json_text import as_text, verbatim
 from evalpipe.conversations.messages import Message, Unreadable, after_last_turn
 from evalpipe.conversations.parts import is_item, messages_of
-from evalpipe.conversations.spellings import ROLES, instructions_in, messages_in, role_of
+from evalpipe.conversations.spellings import SPEAKERS, instructions_in, messages_in, role_of
 from evalpipe.conversations.streams import chunks_in, is_stream, joined
 
 _CONTENT = ("content", "parts", "tool_calls", "function_call", "refusal", "toolInvocations")
@@ -39,13 +40,20 @@ _OPENING = re.compile(
 _PRINTED_OBJECT = re.compile(
     r"\[?(?:ChatCompletion\w*|ModelResponse|Response|Message|(?:AI|Human|System)Message)\((?:id|content)=['\"N]"
 )
-_REASONS = {
-    **dict.fromkeys(("end_turn", "stop_sequence", "completed"), "stop"),
-    **dict.fromkeys(("max_tokens", "max_output_tokens", "model_context_window_exceeded"), "length"),
-    **dict.fromkeys(("tool_use", "function_call"), "tool_calls"),
-    **dict.fromkeys(("safety", "recitation", "blocklist", "prohibited_content", "spii"), "content_filter"),
-    **dict.fromkeys(("content_filtered", "guardrail_intervened"), "content_filter"),
+# The statuses that these errors are sent with, by which a fault that may pass is told from one that lasts.
+_STATUSES = {
+    **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded"), 429),
+    **dict.fromkeys(("api_error", "server_error"), 500),
+    "authentication_error": 401,
+    "overloaded_error": 529,
 }
+_CUES = (
+    "role|from|lc|parts|human|ai|user|assistant|additional_kwargs|call_?[iI]d|model|modelId|anthropic_version|choices"
+    r"|candidates|generations|object|[eE]rror|__type|finishReason|prompt_?[fF]eedback|usageMetadata|delta|messageSt\w+"
+    r"|contentBlock\w+|message_start|response\.\w+|text-delta|AIMessageChunk|chatcmpl-\w*|resp_\w*|msg_\w*"
+)
+MAY_BE_A_BODY = rf"""(?s)^\s*(?:(?:"?[\[{{]|data:|event:|id:|:).*?["'](?:{_CUES})\\?["']|\[?\w+\((?:id|content)=)"""
+"""Text that does not match is not looked at. DuckDB applies it too, so it must be in the syntax of RE2."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +66,7 @@ class Sent:
 class Reply:
     turn: list[Message]
     finish_reason: str | None = None
-    """In OpenAI's words, where it has one that means the same."""
+    """Why the model stopped, in its provider's word."""
     error: str | None = None
 
 
@@ -66,7 +74,7 @@ def request_in(value: Any) -> Sent | None:
     """Read a request or its messages, given parsed or as text. Return None for anything else, or raise Unreadable."""
     with _reading("request"):
         value = _parsed(value)
-        if _is_message(value) or _is_conversation(value):
+        if _is_conversation([value] if isinstance(value, dict) else value):
             messages, tools = messages_in(value, strict=True), []
         elif isinstance(value, dict) and (messages := _messages_of_request(value)) is not None:
             tools = definitions_in(value | {"name": None})
@@ -113,7 +121,7 @@ def _reading(what: str) -> Iterator[None]:
 
 
 def _parsed(value: Any) -> Any:
-    if not isinstance(value, str):
+    if not (isinstance(value, str) and re.match(MAY_BE_A_BODY, value)):
         return value
     if value.startswith(('"{', '"[')) and isinstance(twice := verbatim(f"[{value}]"), list):
         value = twice[0]
@@ -123,11 +131,18 @@ def _parsed(value: Any) -> Any:
         if is_stream(chunks) and not all(isinstance(chunk, dict) for chunk in chunks):
             raise Unreadable("a chunk of the stream is not valid JSON, as when a logger cuts it short")
         return chunks if is_stream(chunks) or _error_in(chunks[0]) else value
-    if _OPENING.match(value):
+    if _OPENING.match(value) and not _begins_with_json(value):
         raise Unreadable("it begins as a conversation or a response but is not valid JSON, as when it is cut short")
     if _PRINTED_OBJECT.match(value):
         raise Unreadable("it is a Python object as printed (log its model_dump_json() instead)")
     return value
+
+
+def _begins_with_json(text: str) -> bool:
+    """Someone may paste a message and ask about it."""
+    with suppress(ValueError):
+        return bool(json.JSONDecoder().raw_decode(text.lstrip()))
+    return False
 
 
 def _is_message(value: Any) -> bool:
@@ -138,7 +153,7 @@ def _is_message(value: Any) -> bool:
     if value.get("lc") and isinstance(value.get("id"), list):
         return "Message" in str(value["id"][-1])
     if value.get("from"):
-        return str(value["from"]).lower() in ROLES and isinstance(value.get("value"), str)
+        return str(value["from"]).lower() in SPEAKERS and isinstance(value.get("value"), str)
     if value.get("role"):
         return role_of(value) is not None and any(key in value for key in _CONTENT)
     source = value["data"] if isinstance(value.get("data"), dict) else value
@@ -162,10 +177,10 @@ def _messages_of_request(body: dict[str, Any]) -> list[Message] | None:
     if not (has_model or only_settings):
         return None
     for key in ("messages", "contents", "conversations", "input", "prompt"):
-        held = body.get(key)
+        held = body.get(key) if has_model else _parsed(body.get(key))
         turns = held if isinstance(held, list) else [held]
-        if key == "contents" and any(isinstance(turn, dict) and turn.get("parts") for turn in turns):
-            messages = messages_in({key: turns}, strict=True)
+        if any(isinstance(turn, dict) and turn.get("parts") for turn in turns):
+            messages = messages_in({"contents": turns}, strict=True)
         elif _is_conversation(turns) or (key == "messages" and has_model and isinstance(held, list)):
             messages = messages_in(turns, strict=True)
         elif held and has_model and only_settings and (isinstance(held, str) or key == "contents"):
@@ -178,7 +193,7 @@ def _messages_of_request(body: dict[str, Any]) -> list[Message] | None:
 
 def _body_of_reply(value: Any) -> Any:
     """Return the part of a reply that holds its messages, or None if the value is no provider's reply."""
-    if _is_conversation(value) or (isinstance(value, dict) and _is_message(value)):
+    if _is_conversation([value] if isinstance(value, dict) else value):
         return value
     if not isinstance(value, dict):
         return None
@@ -247,10 +262,10 @@ def _error_in(value: Any) -> str | None:
     )
     if not (in_response or is_providers):
         return None
-    name = error.get("status") or error.get("type") or error.get("code")
-    return (
-        ": ".join(as_text(said) for said in (name, error.get("message") or error.get("errorText")) if said) or "error"
-    )
+    name, code = str(error.get("status") or error.get("type") or error.get("code") or "error"), error.get("code")
+    status = code if re.fullmatch(r"[45]\d\d", str(code)) else _STATUSES.get(str(code)) or _STATUSES.get(name)
+    named = dict.fromkeys(str(said) for said in (status and f"HTTP {status}", name, code) if said and said != status)
+    return f"{' '.join(named)}: {error.get('message') or error.get('errorText') or 'no message'}"
 
 
 def _finish_reason(reply: Any) -> str | None:
@@ -266,5 +281,4 @@ def _finish_reason(reply: Any) -> str | None:
     named = [place.get(key) for place in places if isinstance(place, dict) for key in keys]
     status = last.get("status") if last.get("object") == "response" else None
     reason = next((reason for reason in (*named, status) if isinstance(reason, str)), "")
-    reason = reason.lower().replace("-", "_")
-    return _REASONS.get(reason, reason) if re.fullmatch(r"[a-z_]{1,40}", reason) else None
+    return reason if re.fullmatch(r"[A-Za-z_-]{1,40}", reason) else None

@@ -38,6 +38,7 @@ def definitions_in(value: Any) -> list[dict[str, Any]]:
 
 def _named(group: Any) -> Any:
     """The AI SDK keeps its tools in an object, by name."""
+    group = nested(group)
     is_by_name = isinstance(group, dict) and all(
         isinstance(tool, dict) and not tool.keys().isdisjoint(_SCHEMAS) for tool in group.values()
     )

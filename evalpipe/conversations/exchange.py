@@ -8,12 +8,20 @@ from evalpipe.conversations.bodies import Reply, Sent, reply_in, request_in
 from evalpipe.conversations.definitions import definitions_in
 from evalpipe.conversations.json_text import nested
 from evalpipe.conversations.media import Media
-from evalpipe.conversations.messages import Message, Unreadable, after_last_turn, tool_calls_in, without_thoughts
+from evalpipe.conversations.messages import (
+    Message,
+    Unreadable,
+    after_last_turn,
+    final_text,
+    tool_calls_in,
+    without_thoughts,
+)
 from evalpipe.conversations.parts import MEDIA
 from evalpipe.conversations.spellings import ROLES
 
 __all__ = ["Exchange", "Unreadable", "read_exchange", "read_input", "read_reply"]
 
+_OF_TOOLS = ("tool", "function", "function_call", "observation")
 _NOT_TEXT = frozenset(
     (
         "tool_calls",
@@ -49,7 +57,7 @@ class Exchange:
 
     @property
     def text(self) -> str | None:
-        return next((message["content"] for message in reversed(self.turn) if message["role"] == "assistant"), None)
+        return final_text(self.turn)
 
     @property
     def tool_calls(self) -> list[dict[str, Any]] | None:
@@ -100,11 +108,11 @@ def _read_input(sent: str, alike: Alike) -> tuple[str | list[Message], list[dict
 def _read_output(output: str | None, calls: list[dict[str, Any]]) -> Reply:
     try:
         reply = reply_in(output) or Reply([] if output is None else [{"role": "assistant", "content": output}])
+        _named(reply.turn)
         # A column of tool calls repeats those of a response, if that has any.
         if calls and not any(message.get("tool_calls") for message in reply.turn):
             last = reply.turn[-1] if reply.turn else {"role": "assistant", "content": None}
             reply = Reply([*reply.turn[:-1], last | {"tool_calls": calls}], reply.finish_reason, reply.error)
-        _named(reply.turn)
     except Unreadable as fault:
         raise Unreadable(f"its output cannot be read: {fault}") from None
     return reply
@@ -127,7 +135,7 @@ def _plain_chat(sent: str) -> list[Message] | None:
         # Parquet gives every message the keys of all the others.
         message = {key: held for key, held in written.items() if held is not None}
         role = message.get("role")
-        if not isinstance(role, str) or ROLES.get(role) == "tool" or any(map(message.get, _NOT_TEXT & message.keys())):
+        if not isinstance(role, str) or role in _OF_TOOLS or any(map(message.get, _NOT_TEXT & message.keys())):
             return None
         message["role"] = role if role == "developer" else ROLES.get(role.lower(), role)
         if message["role"] == "assistant":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from evalpipe.conversations.json_text import as_text as as_text
@@ -34,11 +35,16 @@ class ToolCall:
         ToolCall(name='find', arguments={'id': 7})
         """
         name, arguments = _name_and_arguments(_unwrapped(call))
-        return cls(str(name), unpacked(arguments))
+        return cls(str(name), unpacked({} if arguments == "" else arguments))
 
     def as_json(self) -> dict[str, Any]:
         """Return the call as a system's output holds it: without an id, so that equal answers compare equal."""
         return {"name": self.name, "arguments": self.arguments}
+
+
+def calls_in(value: Any) -> list[ToolCall]:
+    """Read a call or a list of calls in any spelling, with their arguments as values."""
+    return [ToolCall.of(call) for call in (value if isinstance(value, list) else [value]) if isinstance(call, dict)]
 
 
 def tool_calls_in(value: Any) -> list[dict[str, Any]]:
@@ -64,6 +70,13 @@ def text_of(content: Any) -> str:
 def after_last_turn(messages: list[Message]) -> int:
     """Return the index that follows the user's last message."""
     return max((place for place, message in enumerate(messages, 1) if message["role"] == "user"), default=0)
+
+
+def final_text(messages: list[Message]) -> str | None:
+    """Return what the assistant said last. The Responses API lists a turn's calls after its text, as messages."""
+    from_last = dropwhile(lambda message: message["role"] != "assistant", reversed(messages))
+    contents = [message["content"] for message in takewhile(lambda message: message["role"] == "assistant", from_last)]
+    return next((content for content in contents if content is not None), None)
 
 
 def without_thoughts(answer: str) -> str:

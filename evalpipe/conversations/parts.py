@@ -34,7 +34,8 @@ _SIGNATURES = ("thoughtSignature", "thought_signature")
 def is_item(value: dict[str, Any]) -> bool:
     """Tell whether this is a part that stands among the messages, as calls and results do in the Responses API."""
     kind = str(value.get("type"))
-    return kind in (*_CALLS, *_RESULTS, "mcp_call", "image_generation_call") or bool(_UNSAID.fullmatch(kind))
+    is_unsaid = _UNSAID.fullmatch(kind) and not kind.startswith(("source", "data-"))
+    return kind in (*_CALLS, *_RESULTS, "mcp_call", "image_generation_call") or bool(is_unsaid)
 
 
 def messages_of(role: str, source: dict[str, Any], *, strict: bool = False) -> list[Message]:

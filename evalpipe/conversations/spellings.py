@@ -12,10 +12,12 @@ from evalpipe.conversations.streams import is_stream, joined
 
 ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "gpt", "chatgpt"), "assistant"),
+    **dict.fromkeys(("assistant", "ai", "model"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("tool", "function", "observation", "function_response"), "tool"),
+    **dict.fromkeys(("tool", "function"), "tool"),
 }
+SPEAKERS = ROLES | {"gpt": "assistant", "chatgpt": "assistant", "observation": "tool", "function_response": "tool"}
+"""The roles by the names that ShareGPT's `from` gives them."""
 # Keys under which requests, replies and frameworks keep their messages.
 _WRAPPERS = (
     *("messages", "contents", "new_message", "message", "output", "outputs", "input", "content"),
@@ -37,13 +39,17 @@ def messages_in(value: Any, *, strict: bool = False) -> list[Message] | None:
         return _listed(value, strict)
     if not isinstance(value, dict):
         return None
+    if value.get("role") in ("function_call", "observation"):
+        # LLaMA-Factory also takes ShareGPT's turns under OpenAI's keys.
+        return _from_sharegpt(value["role"], value.get("content"), strict)
     if value.get("lc") and isinstance(value.get("kwargs"), dict):
         return messages_in({"type": value["id"][-1], **value["kwargs"]}, strict=strict)
     source = value["data"] if isinstance(value.get("data"), dict) else value
     if role := role_of(value):
         return messages_of(role, source, strict=strict)
-    if value.get("from") and value.get("value") is not None:
-        return _from_sharegpt(str(value["from"]).lower(), value["value"], strict)
+    speaker, said = str(value.get("from")).lower(), value.get("value")
+    if said is not None and (messages := _from_sharegpt(speaker, said, strict)) is not None:
+        return messages
     if is_item(value):
         return messages_of("assistant", {"content": [value]}, strict=strict)
     return _unwrapped(value, strict)
@@ -87,7 +93,7 @@ def _from_sharegpt(speaker: str, said: Any, strict: bool) -> list[Message] | Non
             return messages_of("assistant", {"tool_calls": calls}, strict=strict)
         if strict:
             raise Unreadable("a function_call turn is not JSON")
-    return messages_of(ROLES[speaker], {"content": said}, strict=strict) if speaker in ROLES else None
+    return messages_of(SPEAKERS[speaker], {"content": said}, strict=strict) if speaker in SPEAKERS else None
 
 
 def _unwrapped(value: dict[str, Any], strict: bool) -> list[Message] | None:
@@ -105,9 +111,9 @@ def _unwrapped(value: dict[str, Any], strict: bool) -> list[Message] | None:
             # Gemini takes a turn with no role as the user's.
             inner = [turn | {"role": turn.get("role") or "user"} if _has_parts(turn) else turn for turn in inner]
         if (messages := messages_in(parsed(inner) if key == "conversations" else inner, strict=strict)) is not None:
-            # A response repeats its request's instructions.
-            is_reply = key in ("output", "outputs") and not value.get("system")
-            return messages if is_reply else [*instructions_in(value, strict=strict), *messages]
+            # A trace's other instructions are added when its item is made, as stored digests do not cover them.
+            beside = {name: value.get(name) for name in ("system", "system_instruction")}
+            return [*instructions_in(beside, strict=strict), *messages]
     return None
 
 

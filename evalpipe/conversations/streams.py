@@ -27,7 +27,9 @@ def chunks_in(text: str) -> list[Any] | None:
 
 
 def is_stream(chunks: Any) -> bool:
-    return isinstance(chunks, list) and any(isinstance(chunk, dict) and _is_chunk(chunk) for chunk in chunks)
+    objects = [chunk for chunk in chunks if isinstance(chunk, dict)] if isinstance(chunks, list) else []
+    # In a history, LangChain keeps a reply that was streamed as one chunk among the other messages.
+    return any(map(_is_chunk, objects)) or (len(objects) > 1 and all(map(_is_langchains, objects)))
 
 
 def joined(chunks: list[Any]) -> dict[str, Any]:
@@ -50,12 +52,16 @@ def _is_chunk(chunk: dict[str, Any]) -> bool:
         chunk.get("object") in ("chat.completion.chunk", "text_completion")
         or isinstance(choice.get("delta"), dict)
         or (isinstance(candidate.get("content"), dict) and "parts" in candidate["content"])
-        or kind in (*_ANTHROPIC, *_AI_SDK, "AIMessageChunk")
+        or kind in (*_ANTHROPIC, *_AI_SDK)
         or kind.startswith(("response.output_", "response.completed", "response.created", "response.failed"))
         or any(isinstance(chunk.get(key), dict) for key in _CONVERSE)
         or ("done" in chunk and isinstance(chunk.get("message"), dict))
-        or ("lc" in chunk and str(chunk.get("id")).endswith("AIMessageChunk']"))
     )
+
+
+def _is_langchains(chunk: dict[str, Any]) -> bool:
+    class_path = chunk["id"] if isinstance(chunk.get("id"), list) else []
+    return "AIMessageChunk" in (chunk.get("type"), *class_path)
 
 
 def _first(alternatives: Any) -> dict[str, Any]:
@@ -75,7 +81,13 @@ class _Reply:
 
     def add(self, chunk: dict[str, Any]) -> None:
         kind = str(chunk.get("type"))
-        failure = next((chunk[key] for key in chunk if key.endswith("Exception") and chunk[key]), None)
+        # Bedrock names a failure by its key, as in throttlingException.
+        failures = (
+            {"type": key[0].upper() + key[1:], **chunk[key]}
+            for key in chunk
+            if key.endswith("Exception") and chunk[key]
+        )
+        failure = next(failures, None)
         if error := chunk.get("error") or failure or (kind == "error" and chunk):
             self._error = error
         elif choice := _first(chunk.get("choices")):
@@ -98,10 +110,11 @@ class _Reply:
             self._parts.append(chunk["item"])
         elif kind in ("tool-call", "tool-input-available"):
             self._parts.append(chunk | {"type": "tool-call"})
-        elif kind == "AIMessageChunk" or "lc" in chunk:
+        elif _is_langchains(chunk):
             message = chunk.get("kwargs") or chunk.get("data") or chunk
             reason = (message.get("response_metadata") or {}).get("finish_reason")
-            self._add_delta({"content": message.get("content"), "tool_calls": message.get("tool_call_chunks")}, reason)
+            calls = message.get("tool_call_chunks") or message.get("tool_calls")
+            self._add_delta({"content": message.get("content"), "tool_calls": calls}, reason)
         elif "done" in chunk:
             self._add_delta(chunk.get("message") or {}, chunk.get("done_reason"))
         else:

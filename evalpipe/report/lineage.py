@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from evalpipe.checks.subject import as_text, calls_in
+from evalpipe.checks.subject import as_text
+from evalpipe.conversations.messages import calls_in
 from evalpipe.errors import either
 from evalpipe.maintenance import lineage_results as traced
 from evalpipe.report.answer import answer_in_words

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from evalpipe.calls.completion import Messages, text_of
+from evalpipe.calls.completion import Messages
 from evalpipe.calls.forecast import Prompts, forecast
 from evalpipe.calls.model import Bill, Model
 from evalpipe.calls.prompt_cache import PromptPrefix
@@ -15,6 +15,7 @@ from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.tokens import tokens_in
 from evalpipe.calls.usage import Estimate
+from evalpipe.conversations.messages import text_of
 from evalpipe.conversations.sending_media import with_media
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.kind import Answerer, Kind

@@ -1,8 +1,6 @@
 """A system whose outputs are in a file already."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +9,7 @@ from evalpipe.calls.model import Bill
 from evalpipe.calls.runner import Run
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.usage import Estimate
+from evalpipe.conversations.json_text import nested
 from evalpipe.errors import EvalpipeError
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.placeholders import without_placeholder
@@ -63,23 +62,19 @@ def _require_same_output(first: tuple[str, Output], second: tuple[str, Output], 
 def _output(row: Row) -> Output:
     values = row.values
     try:
-        fields = {"output": values["output"], **{name: _nested(values[name]) for name in ("context", "tool_calls")}}
+        fields = {
+            "output": values["output"],
+            **{name: nested(values[name] or None) for name in ("context", "tool_calls")},
+        }
         output = from_fields(fields | {"finish_reason": values["finish_reason"]})
     except Failed as failure:
         raise EvalpipeError(f"{row.where}: {failure}. Correct it, or leave it empty.") from None
     return replace(
         without_placeholder(output),
-        error=values["error"],
+        error=values["error"] or output.error,
         latency_ms=_number(row, "latency_ms"),
         cost_usd=_number(row, "cost_usd"),
     )
-
-
-def _nested(text: str | None) -> Any:
-    if text and text.startswith(("[", "{")):
-        with suppress(ValueError):  # text may open with a bracket too
-            return json.loads(text)
-    return text or None
 
 
 def _number(row: Row, column: str) -> float | None:

@@ -4,11 +4,15 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from evalpipe.calls.failures import Failed
 from evalpipe.calls.reply_size import MAX_REPLY_BYTES, ReplyTooLarge
 from evalpipe.config.callables import ANSWER_FIELDS
+from evalpipe.conversations.exchange import Unreadable, read_reply
+from evalpipe.conversations.messages import calls_in, without_thoughts
+from evalpipe.conversations.trajectory import trajectory_of
 from evalpipe.systems.plain import plain
 from evalpipe.tasksets.output import Output
 
@@ -27,8 +31,8 @@ def from_text(text: str) -> Output:
     try:
         value = json.loads(text)
     except ValueError:
-        return Output(text)
-    return from_fields(value) if _is_envelope(value) else Output(text)
+        return _answer(text)
+    return from_fields(value) if _is_envelope(value) else _answer(text)
 
 
 def from_fields(fields: Mapping[str, Any]) -> Output:
@@ -44,7 +48,26 @@ def from_fields(fields: Mapping[str, Any]) -> Output:
     # It is stored as it is, so it must be a provider's word and not the users' text.
     if reason is not None and not (isinstance(reason, str) and re.fullmatch(r"[A-Za-z_-]{1,40}", reason)):
         raise Failed("finish_reason is not one word, such as stop or length")
-    return Output(text, plain_json(fields.get("context")), calls or None, cost_usd=cost, finish_reason=reason)
+    read = _answer(text)
+    calls, reason = calls or read.tool_calls, reason or read.finish_reason
+    return replace(
+        read, context=plain_json(fields.get("context")), tool_calls=calls, cost_usd=cost, finish_reason=reason
+    )
+
+
+def _answer(text: str | None) -> Output:
+    """Take the answer out of a provider's response, a message or a whole turn. Any other text is the answer itself."""
+    try:
+        reply = read_reply(text)
+    except Unreadable as fault:
+        raise Failed(f"its reply cannot be read: {fault}") from None
+    if reply is None:
+        return Output(text and without_thoughts(text))
+    if reply.error:
+        return Output(error=reply.error)
+    calls = [call.as_json() for call in calls_in(reply.tool_calls)]
+    output = Output(reply.text, tool_calls=calls or None, finish_reason=reply.finish_reason)
+    return replace(output, trajectory=trajectory_of(reply.turn))
 
 
 def amount(written: Any) -> float | None:

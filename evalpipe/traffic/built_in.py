@@ -5,16 +5,16 @@ from evalpipe.traffic.step_function import STEPS
 
 _USER_TURNS = """
     case when regexp_matches(input, '^\\s*\\[\\s*\\{')
-        then list_filter(try(json_extract(input, '$[*]')), lambda turn: (turn ->> 'role') in ('user', 'human'))
+        then list_filter(try(json_extract(input, '$[*]')), lambda turn: (turn ->> 'role') = 'user')
     end
 """
 _LAST_TURN = f"({_USER_TURNS})[-1]"
-_LAST_WORDS = f"left(coalesce({_LAST_TURN} ->> '$.content[0].text', {_LAST_TURN} ->> 'content', input), 400)"
-_BLANK = r'(?:[\s\pZ\p{Cf}"\[\]{},]|null|\\[nrt])*'
+_LAST_WORDS = f"left(coalesce(exchange.last_words, {_LAST_TURN} ->> 'content', input), 400)"
+_BLANK = r'(?:[\s\pZ\p{Cf}"\x27\[\]{},]|null|\\[nrt])*'
 _PASSAGES = "try(json_extract(if(regexp_matches(context, '^\\s*\\{'), '[' || context || ']', context), '$[*]'))"
 _TEXTS = ", ".join(f"passage ->> '{key}'" for key in TEXT_KEYS)
 DERIVED = {
-    "turns": f"greatest(coalesce(len({_USER_TURNS}), 1), 1)",
+    "turns": f"greatest(coalesce(exchange.user_turns, len({_USER_TURNS}), 1), 1)",
     "retrieval_hit": f"""(
         not regexp_full_match(coalesce(context, ''), '{_BLANK}') and not coalesce(list_bool_and(list_transform(
             {_PASSAGES}, lambda passage: regexp_full_match(coalesce({_TEXTS}, passage ->> '$', ''), '{_BLANK}')

@@ -8,6 +8,7 @@ from evalpipe.config.project import Project
 from evalpipe.store.engine import Connection
 from evalpipe.traffic.blanks import define_blanks
 from evalpipe.traffic.built_in import BY_STEP, DERIVED
+from evalpipe.traffic.exchange_function import with_exchange
 from evalpipe.traffic.fields import Field, parse_field, spelled
 from evalpipe.traffic.files import holds_json
 from evalpipe.traffic.joining import Join, JoinedColumns
@@ -79,4 +80,5 @@ def _derived(connection: Connection, mapping: LogMapping, fields: Mapping[str, F
         for column, name in mapping.derived.items()
         if not (mapping.has_steps and name in BY_STEP)
     ]
-    return f"select * replace ({', '.join(values)}) from file_rows" if values else "from file_rows"
+    rows = with_exchange(connection, "file_rows", has_steps=mapping.has_steps)
+    return f"select * replace ({', '.join(values)}) from ({rows})" if values else rows

@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from evalpipe.config.tables import TaskSetSettings
 from evalpipe.conversations.exchange import Unreadable
-from evalpipe.conversations.json_text import parsed
+from evalpipe.conversations.json_text import nested, parsed
 from evalpipe.conversations.messages import ToolCall, tool_calls_in
 from evalpipe.conversations.spellings import messages_in
+from evalpipe.conversations.streams import chunks_in
 from evalpipe.traffic.built_in import DERIVED
 from evalpipe.traffic.proposal import Proposal
 from evalpipe.traffic.readers.traces.span import MISSHAPEN
@@ -24,7 +25,7 @@ _SENTENCE = re.compile(r"\A[A-Z][a-z']*,? (?:\S+ ){7,40}?\S+[.!?:](?:\s|$)")
 def calls_in(seen: Survey) -> list[ToolCall]:
     calls = []
     for path, values in seen.columns.items():
-        for value in map(parsed, values):
+        for value in (nested(chunks_in(one) or parsed(one)) if isinstance(one, str) else one for one in values):
             with suppress(Unreadable, *MISSHAPEN):
                 if path[-1] in ("tool_calls", "function_call"):
                     calls += tool_calls_in(value)

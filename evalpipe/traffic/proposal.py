@@ -2,11 +2,14 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from evalpipe.conversations.json_text import parsed
+from evalpipe.conversations.bodies import request_in
+from evalpipe.conversations.json_text import nested, parsed
+from evalpipe.conversations.messages import Unreadable
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.finder import find
 from evalpipe.store.engine import identifier
@@ -57,8 +60,8 @@ def propose(seen: Survey) -> Proposal:
     if seen.format == "table":
         paths = _fields(seen)
         # The answers to a quiz may all be people, and a model may be called Claude.
-        names = [path for path in names if not any(path[: len(field)] == field for field in paths.values())]
-        spare = [path for path in seen.columns if path not in paths.values() and path not in names]
+        names = [path for path in names if not _is_within(path, paths.values())]
+        spare = [path for path in seen.columns if not _is_within(path, paths.values()) and path not in names]
     else:
         paths = {name: (name,) for name in ("input", "output", "context") if (name,) in seen.columns}
         names = [path for path in names if path[0] in ("metadata", "arguments")]
@@ -69,23 +72,29 @@ def propose(seen: Survey) -> Proposal:
     spare = [path for path in spare if not (parts and _repeats_names(seen.columns[path], parts))]
     kinds = {_attribute(path): path for path in _strata(seen, spare)}
     built_in = list(_varying(seen, paths))[: 2 - len(kinds)]
+    fields = {name: _in_units(name, path) for name, path in paths.items() if path != (name,)}
+    if instructions := _instructions(seen, paths.get("input", ())):
+        key = "input" if paths["input"][-1] == "input" else "messages"
+        fields["input"] = f"json_object('system', {_sql(instructions)}, '{key}', {_sql(paths['input'])})"
+        if instructions == ("system",):
+            fields.setdefault("system", "null")
     return Proposal(
         format=seen.format,
-        fields={name: _in_units(name, path) for name, path in paths.items() if path != (name,)},
+        fields=fields,
         attributes={name: _sql(path) for name, path in kinds.items() if _sql(path) != name},
         strata=[*kinds, *built_in] or ["input_length"],
         names=list(map(_sql, names)),
-        has_outputs="output" in paths,
+        has_outputs="output" in paths or paths.get("input") in seen.bodies.conversations,
     )
 
 
 def _fields(seen: Survey) -> dict[str, KeyPath]:
     paths: dict[str, KeyPath] = {}
     for field, called in _CALLED.items():
+        taken = [*paths.values(), _instructions(seen, paths.get("input", ()))]
         fitting = (path for name in called.split("|") for path in _called(seen, name, field))
-        if path := next(
-            (column for column in fitting if column not in paths.values() and _fits(field, seen.columns[column])), None
-        ):
+        named = next((path for path in fitting if path not in taken and _fits(field, seen.columns[path])), None)
+        if path := _body(seen, field, named) or named:
             paths[field] = path
     if "input" not in paths:
         # The wordiest of the other columns.
@@ -102,6 +111,29 @@ def _fields(seen: Survey) -> dict[str, KeyPath]:
             )
         paths = {"input": max(words, key=words.__getitem__)} | paths
     return paths
+
+
+def _body(seen: Survey, field: str, named: KeyPath | None) -> KeyPath | None:
+    """Return the column that holds a provider's whole request or response, unless another is called like the field."""
+    bodies = {"input": seen.bodies.requests, "output": seen.bodies.replies}.get(field, ())
+    around = (path for path in bodies if named and named[: len(path)] == path)
+    # A column of text that has the field's name holds what the application made of the body.
+    is_apart = named and len(named) == 1
+    return next(around, None) or (bodies[0] if bodies and not is_apart else None)
+
+
+def _instructions(seen: Survey, messages: KeyPath) -> KeyPath | None:
+    """Return the column of system prompts beside a column of messages, as ShareGPT and a flattened request have."""
+    if messages not in seen.bodies.requests or messages not in seen.columns:
+        return None
+    beside = ((*messages[:-1], name) for name in ("system", "instructions", "system_prompt"))
+    is_list = isinstance(nested(seen.columns[messages][0]), list)
+    return next((path for path in beside if is_list and str(seen.columns.get(path, [""])[0]).count(" ") > 1), None)
+
+
+def _is_within(path: KeyPath, fields: Iterable[KeyPath]) -> bool:
+    """A request's metadata is the application's own, and no part of what was said."""
+    return any(path[: len(field)] == field and path[len(field) :][:1] != ("metadata",) for field in fields)
 
 
 def _called(seen: Survey, name: str, field: str) -> Iterator[KeyPath]:
@@ -141,12 +173,19 @@ def _strata(seen: Survey, spare: Sequence[KeyPath]) -> list[KeyPath]:
 
 def _varying(seen: Survey, paths: dict[str, KeyPath]) -> Iterator[str]:
     """Yield the built-in attributes that differ from one of these requests to another."""
-    inputs = map(parsed, seen.columns[paths["input"]] if "input" in paths else [])
-    turns = {str(value).count("'role': 'user'") if isinstance(value, list) else 1 for value in inputs}
-    if len(turns - {0}) > 1:
+    sent = paths.get("input", ())
+    inputs = [values for path, values in seen.columns.items() if sent and path[: len(sent)] == sent]
+    if any(len({_user_turns(value) for value in values[:: len(values) // 500 + 1]} - {0}) > 1 for values in inputs):
         yield "turns"
     if "context" in paths and 0 < sum(bool(parsed(context)) for context in seen.columns[paths["context"]]) < seen.rows:
         yield "retrieval_hit"
+
+
+def _user_turns(value: Any) -> int:
+    with suppress(Unreadable):
+        request = request_in(value)
+        return sum(message["role"] == "user" for message in request.messages) if request else 1
+    return 0
 
 
 def _repeats_names(values: list[Any], parts: set[str]) -> bool:

@@ -12,6 +12,7 @@ from evalpipe.conversations.exchange import Unreadable
 from evalpipe.conversations.json_text import parsed
 from evalpipe.conversations.spellings import messages_in
 from evalpipe.errors import EvalpipeError
+from evalpipe.traffic.body_columns import BodyColumns, body_columns
 from evalpipe.traffic.fields import KeyPath
 from evalpipe.traffic.readers.documents import documents
 from evalpipe.traffic.readers.traces.assembly import Wanted, row_of
@@ -30,6 +31,7 @@ class Survey:
     rows: int
     columns: Mapping[KeyPath, list[Any]]
     """The values that are not empty. A trace format's columns are those of the row that a trace becomes."""
+    bodies: BodyColumns
 
 
 def survey(files: Mapping[str, Path]) -> Survey:
@@ -41,7 +43,7 @@ def survey(files: Mapping[str, Path]) -> Survey:
     for row in rows:
         for path, value in _leaves(row, ()):
             columns[path].append(value)
-    return Survey(name, len(rows), dict(columns))
+    return Survey(name, len(rows), dict(columns), body_columns(rows) if name == "table" else BodyColumns())
 
 
 def _sample(files: Mapping[str, Path], *, unwrap: bool) -> list[Document]:

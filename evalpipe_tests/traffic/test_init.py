@@ -32,7 +32,7 @@ def test_init_proposes_the_mapping_and_the_preview_shows_no_name_and_stores_noth
     proposed = folder.json("init", "logs/a.jsonl", "logs/b.jsonl", "--model", "local/x:8b")
     assert proposed["fields"] == {
         "id": "requestId",
-        "input": "request.messages",
+        "input": "request",
         "output": "response.text",
         "timestamp": "created_at",
         "latency_ms": "latency_s * 1000",

@@ -10,11 +10,12 @@ import orjson
 
 from evalpipe.calls.batch_ledger import Entry
 from evalpipe.calls.batches.service import Ended, Meaning, Service
-from evalpipe.calls.completion import Completion, Refusal, text_of
+from evalpipe.calls.completion import Completion, Refusal
 from evalpipe.calls.failures import Transient, excerpt
 from evalpipe.calls.litellm_transport import quiet_litellm
 from evalpipe.calls.prices import Usage
 from evalpipe.calls.route import Route
+from evalpipe.conversations.messages import text_of
 from evalpipe.errors import EvalpipeError
 
 _STATUS = {

@@ -10,10 +10,11 @@ import orjson
 from evalpipe.checks.kind import Finding, Loaded, kind
 from evalpipe.checks.kinds.structure import load_schema
 from evalpipe.checks.kinds.text import Count, Phrases, same
-from evalpipe.checks.subject import EVERY, ItemLacks, Steps, Subject, ToolCall, shown, steps_of
+from evalpipe.checks.subject import EVERY, ItemLacks, Steps, Subject, shown, steps_of
 from evalpipe.checks.tool_calls import difference, expected_calls
 from evalpipe.config.base import Json, JsonObject, Text, Texts
 from evalpipe.config.project import Project
+from evalpipe.conversations.messages import ToolCall
 from evalpipe.errors import EvalpipeError
 
 if TYPE_CHECKING:

@@ -16,8 +16,6 @@ from evalpipe.traffic.rows import place
 from evalpipe.traffic.run.staging import stage_logs
 
 _MOST_UNREADABLE = 0.05
-_DRAFT = """coalesce(case when regexp_matches(output, '^\\s*\\{') and try(output ->> 'role') = 'assistant'
-    then output ->> 'content' end, output)"""
 
 
 def stage_measures(
@@ -62,7 +60,7 @@ def stage_measures(
 def _number(measure: Measure, text: str) -> str:
     """Return SQL for the measure's number. It is null for no value, and NaN for one that cannot be read."""
     if measure.kind == "text":
-        return f"edit_distance({_DRAFT}, nullif({text}, ''))"
+        return f"edit_distance(answer, nullif({text}, ''))"
     number = f"coalesce(try_cast({text} as double), try_cast(trim({text}) as boolean)::double)"
     fits = f"{number} in (0, 1)" if measure.kind == "flag" else f"abs({number}) <= 1e15"
     return f"case when stated({text}) is null then null when {fits} then {number} else 'nan'::double end"

@@ -42,7 +42,8 @@ def stage_logs(
     values = ", ".join(_short_and_nameless(column, names) for column in columns)
     wanted = "wanted = 'true'" if mapping.logs.where else "true"
     mapped = f"""
-        select file, line, content, fault, id, input, output, "timestamp", latency_ms, cost_usd, input_tokens,
+        select file, line, content, fault, id, input, answer, "timestamp", latency_ms, cost_usd, input_tokens,
+               coalesce(exchange.input_chars, length(input)) as input_chars,
                output_tokens, error, session, joined, trace_parts, [{values}] as attribute_values, {wanted} as wanted,
                [{", ".join(numbers)}]::double[] as measures, {STEPS if mapping.has_steps else NO_STEPS} as split
         from {_with_names(names) if names else "log_rows"}

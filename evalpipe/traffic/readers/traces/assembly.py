@@ -6,12 +6,13 @@ from typing import Any
 
 from evalpipe.conversations.json_text import parsed
 from evalpipe.conversations.messages import Message, as_text, tool_calls_in
+from evalpipe.conversations.spellings import instructions_in
 from evalpipe.traffic.readers.traces.exchange import answered, asked, last_turn, retrieved, said
 from evalpipe.traffic.readers.traces.prompts import offered_tools
 from evalpipe.traffic.readers.traces.span import Span
 from evalpipe.traffic.readers.traces.trace import AIDS, Trace
 from evalpipe.traffic.readers.traces.turns import Turn, call_of
-from evalpipe.traffic.readers.traces.values import nested
+from evalpipe.traffic.readers.traces.values import nested, object_in
 from evalpipe.traffic.readers.traces.wrappers import unwrap_crew
 
 _CREW_METHODS = ("kickoff", "kickoff_async", "._execute_core", ".execute_sync", ".execute_task")
@@ -43,6 +44,9 @@ def row_of(request_id: str | None, parts: Iterable[Span], wanted: Wanted) -> dic
         question, turn = Turn(trace, question, askers, answer).as_steps()
     elif question and wanted.turn and calls:
         turn = Turn(trace, question, askers, answer).messages()
+    # Stored digests do not cover these instructions, so they are added only for an item, which is found by its id.
+    if question and wanted.turn and request_id and not wanted.steps:
+        question = _instructed(question, askers[0])
     starts, ends = [span.start for span in spans if span.start], [span.end for span in spans if span.end]
     unfinished = any(span.start and not span.end for span in askers if span.id)
     counted = trace.innermost(lambda span: bool(span.input_tokens or span.output_tokens))
@@ -108,6 +112,8 @@ def _answer(trace: Trace, askers: list[Span]) -> tuple[str | None, str | None]:
     model_text = answered(last_call.output) if last_call.kind == "model" else None
     if last_call.kind == "model" and isinstance(last_call.output, str) and said(last_call.output) is None:
         model_text = parsed(last_call.output) and last_call.output
+    elif last_call.kind == "model" and (chunks := _chunks(last_call.output)):
+        model_text = "".join(chunks)
     outward = [last, *trace.above[last.id]]
     text = next((reply for span in outward[::-1] if (reply := answered(span.output, model_text))), None)
     error = next((span.error for span in outward if span.error), None)
@@ -133,6 +139,19 @@ def _cost_usd(trace: Trace, counted: list[Span]) -> float | None:
         if span.kind == "model" and ids.isdisjoint(outer.id for outer in (span, *trace.above[span.id])):
             return None
     return _total(span.cost_usd for span in priced)
+
+
+def _instructed(question: str | list[Message], asker: Span) -> str | list[Message]:
+    """Add the system prompt that a model call was sent beside its messages."""
+    system = instructions_in(object_in(asker.input)) if asker.kind == "model" else []
+    sent = [{"role": "user", "content": question}] if isinstance(question, str) else question
+    return [*system, *sent] if system and sent[0]["role"] != "system" else question
+
+
+def _chunks(output: Any) -> list[str]:
+    """A model writes one text, so a list of texts that is logged as its output is the chunks of a stream."""
+    value = output.get("output") if isinstance(output, dict) else output
+    return value if isinstance(value, list) and all(isinstance(chunk, str) for chunk in value) else []
 
 
 def _has_history(question: str | list[Message]) -> bool:

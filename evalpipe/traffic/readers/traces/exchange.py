@@ -3,8 +3,9 @@
 from typing import Any
 
 from evalpipe.conversations.json_text import loaded, parsed
-from evalpipe.conversations.messages import Message, after_last_turn, as_text
+from evalpipe.conversations.messages import Message, after_last_turn, as_text, final_text
 from evalpipe.conversations.spellings import messages_in
+from evalpipe.conversations.streams import chunks_in, is_stream
 from evalpipe.traffic.readers.traces.wrappers import unwrapped_input, unwrapped_output
 
 _QUESTIONS = (
@@ -42,7 +43,9 @@ def asked(raw: Any) -> str | list[Message] | None:
 
 def said(raw: Any) -> list[Message] | None:
     """Return the messages after the last user turn, since an agent's state repeats the whole conversation."""
-    messages = messages_in(unwrapped_output(parsed(raw)))
+    value = unwrapped_output(parsed(raw))
+    chunks = chunks_in(value) if isinstance(value, str) else None
+    messages = messages_in(chunks if is_stream(chunks) else value)
     return None if messages is None else messages[after_last_turn(messages) :]
 
 
@@ -55,11 +58,13 @@ def answered(raw: Any, model_text: str | None = None) -> str | None:
     if model_text is not None and value == parsed(model_text):
         return model_text
     if (messages := said(value)) is not None:
-        return next((message["content"] for message in reversed(messages) if message["role"] == "assistant"), None)
+        return final_text(messages)
+    if (streamed := _streamed(value, model_text)) is not None:
+        return streamed
     if isinstance(value, dict):
         for key in _ANSWERS:
             if key in value and (len(value) == 1 or (model_text is not None and value[key] == model_text)):
-                return None if parsed(value[key]) is None else as_text(value[key])
+                return None if parsed(value[key]) is None else _streamed(value[key], model_text) or as_text(value[key])
     if value in (None, {}, []):
         return None
     # An answer that is JSON is checked as it was written, so only the quoting around it comes off.
@@ -82,6 +87,18 @@ def last_turn(question: str | list[Message]) -> str | None:
     if isinstance(question, str):
         return question
     return next((message["content"] for message in reversed(question) if message["role"] == "user"), None)
+
+
+def _streamed(value: Any, model_text: str | None) -> str | None:
+    """Join what a generator yielded. An answer that is a list, as of tags, has no spaces around its entries.
+
+    >>> _streamed(["On", " its", " way"], None), _streamed(["billing", "urgent"], None)
+    ('On its way', None)
+    """
+    if not (isinstance(value, list) and value and all(isinstance(chunk, str | None) for chunk in value)):
+        return None
+    text = "".join(filter(None, value))
+    return text if text == model_text or any(not chunk or chunk != chunk.strip() for chunk in value) else None
 
 
 def _document(document: Any) -> str:
