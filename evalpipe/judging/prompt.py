@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from evalpipe.config.rules import Dimension
+from evalpipe.conversations.media import DATA_URL
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case, Phrasing
 from evalpipe.tasksets.item import Item
@@ -128,6 +129,9 @@ def tagged(blocks: dict[str, Any]) -> str:
         for name, value in blocks.items()
         if value not in (None, {}, [])
     }
+    # An input that is plain text, or that an earlier release stored, may hold a picture.
+    if "base64," in texts.get("input", ""):
+        texts["input"] = DATA_URL.sub("[media]", texts["input"])
     suffix = f"-{digest(texts)}" if any(map(_TAG.search, texts.values())) else ""
     return "\n\n".join(f"<{name}{suffix}>\n{text}\n</{name}{suffix}>" for name, text in texts.items())
 
