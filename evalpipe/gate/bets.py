@@ -111,6 +111,12 @@ class Bets:
     def is_safe(self) -> bool:
         return self.tolerance == 1 or all(betting.is_won(wealth, self.proof_level) for wealth in self._safe_wealth)
 
+    @cached_property
+    def has_copies(self) -> bool:
+        """Whether it has read one input twice, of those that the seal could have taken."""
+        inputs = self.column.queues.sealable_inputs[self.queue.order[: self.read]]
+        return len(np.unique(inputs)) < len(inputs)
+
     @property
     def bound(self) -> float:
         if self.tolerance == 1:

@@ -5,19 +5,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from evalpipe.config.rules import Policy
-from evalpipe.gate.bets import Bets, Column
+from evalpipe.gate.bets import FALSE_PROOFS, Bets, Column
 from evalpipe.gate.comparison import FALSE_ALARMS, MIN_PAIRS, Comparison, Place, compare, tidy, too_much_missing
 from evalpipe.gate.decision import Cell, Status, drop_in
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.fixed_size import FixedSizeTest, tolerated_drop
-from evalpipe.gate.groups import MIN_GROUP_PAIRS, Groups, firsts_of
+from evalpipe.gate.groups import MIN_GROUP_PAIRS, Groups
+from evalpipe.gate.interval_bounds import IntervalBounds
 from evalpipe.gate.queues import Queues
 from evalpipe.gate.small_groups import FollowUp, follow_ups
-from evalpipe.stats.intervals import lowest_change
-from evalpipe.stats.segments import Floats, Integers
+from evalpipe.stats.segments import Integers
 
 # Of the chance of a false block, this part goes to following up small groups, and this part of a short queue's lets it
 # block before its end. The rest goes to the harm bet of a full queue, and to the test at the end of a short one.
@@ -115,7 +113,10 @@ class Cells:
         if bets.at_end or self._misses_too_much(place) or self._is_harmed(place):
             return False
         has_enough = self._comparison.coverage.present[place] >= self._least_pairs(place)
-        return not (has_enough and bets.is_safe) or (bets.looks_worse and self._is_over_delta(place))
+        return not (has_enough and self._is_safe(place)) or (bets.looks_worse and self._is_over_delta(place))
+
+    def _is_safe(self, place: Place) -> bool:
+        return self._bets[place].is_safe and self._bound_by_input(place) <= self._bets[place].tolerance
 
     def _is_harmed(self, place: Place) -> bool:
         return self._is_over_delta(place) and self._adjusted_p_value(place) <= FALSE_ALARMS
@@ -157,7 +158,7 @@ class Cells:
         adjusted = self._adjusted_p_value(place)
         if cell.adjusted_p_value is None or adjusted < cell.adjusted_p_value:
             cell = replace(cell, p_value=bets.p_value, adjusted_p_value=adjusted)
-        proven = bets.is_safe or self._bound_at_end(place) <= bets.tolerance
+        proven = self._is_safe(place) or self._bound_at_end(place) <= bets.tolerance
         status: Status = "ok"
         if self._is_harmed(place) or cell.status == "regression":
             status = "regression"
@@ -172,7 +173,7 @@ class Cells:
         if place not in self._bets or not cell.items:
             return cell
         bets = self._bets[place]
-        bound = min(bets.bound, self._bound_at_end(place))
+        bound = min(max(bets.bound, self._bound_by_input(place)), self._bound_at_end(place))
         needed = None
         if not cell.proven and drop_in(cell) < bets.tolerance:
             # The distance from the drop to its bound shrinks with the root of the number of pairs.
@@ -183,19 +184,19 @@ class Cells:
     def _bound_at_end(self, place: Place) -> float:
         """At the end of a short queue, the interval on all of its pairs gives a bound too. Elsewhere this is 1."""
         bets = self._bets[place]
-        return max(tidy(-self._lowest_changes[place]), 0.0) if bets.takes_interval and bets.at_end else 1.0
+        if not (bets.takes_interval and bets.at_end):
+            return 1.0
+        return max(self._intervals.bound(place, bets.proof_level, by_input=by_input) for by_input in (False, True))
+
+    def _bound_by_input(self, place: Place) -> float:
+        """Copies of open inputs narrow the bets, but not the doubt about sealed inputs. With no copies this is 0."""
+        if not self._bets[place].has_copies:
+            return 0.0
+        return self._intervals.bound(place, FALSE_PROOFS * self.evidence.proof_share, by_input=True)
 
     @cached_property
-    def _lowest_changes(self) -> Floats:
-        """The low end of each cell's interval, with every missing score at the worst that it could be."""
-        groups, columns = self.groups, self._counted
-        asked = groups.table(pairs.asked for pairs in columns)
-        weights = groups.coverage(asked, groups.table(pairs.applicable for pairs in columns), asked).weights
-        changes = groups.table(pairs.changes_at_worst for pairs in columns)[groups.cells.items]
-        level = next(bets.proof_level for bets in self._bets.values() if bets.is_short)
-        inputs = groups.table([self.queues.sealable_inputs[self._places]])[:, 0]
-        by_input = replace(groups.cells, clusters=firsts_of(inputs.tolist())[groups.cells.items])
-        return np.minimum(*(lowest_change(changes, weights, cells, level) for cells in (groups.cells, by_input)))
+    def _intervals(self) -> IntervalBounds:
+        return IntervalBounds(self.groups, self._counted, self.queues.sealable_inputs[self._places])
 
     def _measured(self, place: Place) -> Cell:
         comparison, group, dimension = self._comparison, self.groups.groups[place[0]], self._names[place[1]]

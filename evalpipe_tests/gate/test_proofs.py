@@ -262,3 +262,13 @@ def test_a_recorded_file_that_lacks_the_rows_on_which_it_failed_proves_nothing(a
     ample.configure(systems={"good": {"recorded": "new.jsonl"}})
     answer, _ = gate(ample, "good")
     assert (answer["verdict"], answer["proven"]) == (verdict, False)
+
+
+def test_the_overall_bound_allows_for_the_traffic_of_the_sealed_inputs(tmp_path):
+    rows = drafter.requests(1500, language="en")
+    rows += [row | {"input": f"faq {n % 30}"} for n, row in enumerate(drafter.requests(600, 1500, language="faq"))]
+    folder = project(tmp_path, rows, size=100, sealed_fraction=0.3)
+    folder.configure(gate=POLICY | {"delta": 0.005})
+    answer, _ = gate(folder, "good")
+    assert answer["verdict"] == "inconclusive"
+    assert answer["cells"][0]["bound"] > 20 / len(rows), "one sealed question may be broken"
