@@ -43,6 +43,10 @@ def messages_of(role: str, source: dict[str, Any], *, strict: bool = False) -> l
 
     If `strict`, a part of an unknown kind raises Unreadable. Otherwise its type stands in its place.
     """
+    text = source.get("content")
+    # Most messages are only a role and a text, which need no draft.
+    if text and isinstance(text, str) and len(source) == 2 and "role" in source and role != "tool":
+        return [] if text in REDACTED else [{"role": role, "content": text}]
     extra = source["additional_kwargs"] if isinstance(source.get("additional_kwargs"), dict) else {}
     listed = source.get("tool_calls") or source.get("toolCalls") or extra.get("tool_calls")
     spelled = listed or source.get("function_call") or extra.get("function_call")

@@ -7,7 +7,7 @@ from typing import Any
 from evalpipe.conversations.json_text import parsed
 from evalpipe.conversations.messages import Message, as_text, tool_calls_in
 from evalpipe.conversations.spellings import instructions_in
-from evalpipe.traffic.readers.traces.exchange import answered, asked, last_turn, retrieved, said
+from evalpipe.traffic.readers.traces.exchange import asked, last_turn, retrieved
 from evalpipe.traffic.readers.traces.prompts import offered_tools
 from evalpipe.traffic.readers.traces.span import Span
 from evalpipe.traffic.readers.traces.trace import AIDS, Trace
@@ -109,24 +109,24 @@ def _answer(trace: Trace, askers: list[Span]) -> tuple[str | None, str | None]:
         return None, None
     last = max(reversed(askers), key=lambda span: span.end or span.start or 0)
     last_call = trace.own_calls[-1] if trace.own_calls else last
-    model_text = answered(last_call.output) if last_call.kind == "model" else None
-    if last_call.kind == "model" and isinstance(last_call.output, str) and said(last_call.output) is None:
+    model_text = trace.answer(last_call) if last_call.kind == "model" else None
+    if last_call.kind == "model" and isinstance(last_call.output, str) and trace.replies(last_call) is None:
         model_text = parsed(last_call.output) and last_call.output
     elif last_call.kind == "model" and (chunks := _chunks(last_call.output)):
         model_text = "".join(chunks)
     outward = [last, *trace.above[last.id]]
-    text = next((reply for span in outward[::-1] if (reply := answered(span.output, model_text))), None)
+    text = next((reply for span in outward[::-1] if (reply := trace.answer(span, model_text))), None)
     error = next((span.error for span in outward if span.error), None)
     if text is None and error is None:
         inward = [*trace.above[last_call.id][::-1], last_call]
-        text = next((reply for span in inward if (reply := answered(span.output, model_text))), None)
+        text = next((reply for span in inward if (reply := trace.answer(span, model_text))), None)
         error = None if text else next((span.error for span in inward if span.error), None)
     return text, error
 
 
 def _tool_calls(trace: Trace, askers: list[Span]) -> list[dict[str, Any]]:
     """Return the calls that the model asked for, or else those that were run."""
-    replies = (message for span in trace.calls or askers[-1:] for message in said(span.output) or [])
+    replies = (message for span in trace.calls or askers[-1:] for message in trace.replies(span) or [])
     asked_for = [call for message in replies for call in message.get("tool_calls", [])]
     return asked_for or (tool_calls_in([call_of(span) for span in trace.tools]) if trace.tools else [])
 

@@ -49,15 +49,16 @@ def said(raw: Any) -> list[Message] | None:
     return None if messages is None else messages[after_last_turn(messages) :]
 
 
-def answered(raw: Any, model_text: str | None = None) -> str | None:
+def answered(raw: Any, messages: list[Message] | None, model_text: str | None) -> str | None:
     """Return the final text.
 
-    `model_text` is what the last model call wrote, which tells an answer from its wrapping.
+    `messages` are those that `said` finds. `model_text` is what the last model call wrote, which tells an answer from
+    its wrapping.
     """
-    value = parsed(raw)
+    value = parsed(raw) if model_text is not None or messages is None else None
     if model_text is not None and value == parsed(model_text):
         return model_text
-    if (messages := said(value)) is not None:
+    if messages is not None:
         return final_text(messages)
     if (streamed := _streamed(value, model_text)) is not None:
         return streamed

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import fields
 from functools import cached_property
 
+from evalpipe.conversations.messages import Message
+from evalpipe.traffic.readers.traces.exchange import answered, said
 from evalpipe.traffic.readers.traces.span import Span
 
 AIDS = ("tool", "guard", "retriever", "embedding")
@@ -25,12 +27,22 @@ class Trace:
         self.tools = self.innermost(lambda span: span.kind == "tool")
         self.own_calls = self._least_delegated(self.calls) if self.calls[1:] else self.calls
         """The model calls, less those that a tool, a sub-agent behind a tool, or a guardrail made."""
+        self._replies: dict[str, list[Message] | None] = {}
 
     @cached_property
     def own_tools(self) -> list[Span]:
         """The tools that were run, less those that another tool ran and those that hold the whole request."""
         holding = {outer.id for call in self.own_calls for outer in self.above[call.id]}
         return self._least_delegated([span for span in self.spans if span.kind == "tool" and span.id not in holding])
+
+    def replies(self, span: Span) -> list[Message] | None:
+        """Return the messages of a span's output. Reading them is the slowest part of a row, so it is done once."""
+        if span.id not in self._replies:
+            self._replies[span.id] = said(span.output)
+        return self._replies[span.id]
+
+    def answer(self, span: Span, model_text: str | None = None) -> str | None:
+        return None if span.output is None else answered(span.output, self.replies(span), model_text)
 
     def innermost(self, has_it: Callable[[Span], bool]) -> list[Span]:
         """Return the spans that pass the test, less those that repeat or sum the spans inside them."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from evalpipe.conversations.json_text import parsed
 from evalpipe.conversations.messages import Message, after_last_turn, as_text, tool_calls_in
-from evalpipe.traffic.readers.traces.exchange import answered, last_turn, said
+from evalpipe.traffic.readers.traces.exchange import last_turn
 from evalpipe.traffic.readers.traces.prompts import prompt_of, system_prompt
 from evalpipe.traffic.readers.traces.span import Span
 from evalpipe.traffic.readers.traces.trace import Trace
@@ -63,7 +63,7 @@ class Turn:
             self._follow(call)
         if not any(one.calls for one in self._rounds):
             # An agent's span may have the messages that its calls' spans lack.
-            self._rounds = self._new(said(askers[-1].output) or [], None)
+            self._rounds = self._new(self._trace.replies(askers[-1]) or [], None)
             if not any(one.calls for one in self._rounds):
                 self._rounds = self._as_run()
         self._take_results_of_spans()
@@ -107,7 +107,7 @@ class Turn:
             # Text that led to no tool call belongs to the turn only if this prompt shows it.
             self._rounds = [one for one in self._rounds if one.calls or one is not self._rounds[-1]]
             self._correct(since)
-        replies = self._new(said(call.output) or [], call)
+        replies = self._new(self._trace.replies(call) or [], call)
         if not prompt and replies and replies[0].calls and self._is_unfinished(call):
             last, rest = self._rounds[-1], replies.pop(0)
             last.text = "\n".join(filter(None, (last.text, rest.text))) or None
@@ -200,7 +200,7 @@ class Turn:
         while self._rounds and not self._rounds[-1].calls:
             self._rounds.pop()
         if self._answer is not None and not is_said:
-            wrote = (call for call in reversed(self._calls) if answered(call.output) == self._answer)
+            wrote = (call for call in reversed(self._calls) if self._trace.answer(call) == self._answer)
             self._rounds.append(_Round(self._answer, [], next(wrote, self._calls[-1])))
 
 

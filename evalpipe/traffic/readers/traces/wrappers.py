@@ -83,6 +83,8 @@ def tool_result(raw: Any) -> str:
 
 def _from_beeai(value: Any) -> Any:
     """BeeAI logs a message as its role and its text, which some versions print as Python does."""
+    if isinstance(value, dict) and "text" not in value:
+        return value
     printed = isinstance(value, str) and value.startswith(("{'role'", "{'text'", "[{'role'", "[{'text'"))
     read = nested(value) if printed else value
     messages = read if isinstance(read, list) else [read]
