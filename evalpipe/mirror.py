@@ -26,7 +26,7 @@ from typing import Any, TypeVar, cast
 
 from evalpipe.systems.plain import plain
 from evalpipe.systems.source_mark import source_mark
-from evalpipe.systems.view import View
+from evalpipe.systems.view_type import View
 
 Served = TypeVar("Served", bound=Callable[..., Any])
 _PARTS = ("id", "input", "context", "attributes")

@@ -72,8 +72,8 @@ def lowest_change(changes: Floats, weights: Floats, cells: Segments, tail: float
     mean = np.clip(cells.sum(weights * changes), -1, 1)
     changes, weights = _by_cluster(changes, weights, cells)
     errors = stdtrit(np.maximum(cells.sum(weights > 0) - 1, 1), 1 - tail)
-    # The margin m solves m² = errors² × (variance + m × the sum of the squared weights).
-    half = errors**2 * cells.sum(weights**2) / 2
+    # Falls that lower the mean by m add m × (1 + 2 × mean) to an item's variance, so m solves a quadratic.
+    half = errors**2 * cells.sum(weights**2) * np.clip(1 + 2 * mean, 0, 1) / 2
     margin = half + np.sqrt(half**2 + errors**2 * _variance_of_mean(changes, weights, cells))
     lowest: Floats = np.maximum(mean - margin, -1)
     return lowest

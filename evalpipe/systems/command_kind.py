@@ -21,7 +21,7 @@ from evalpipe.config.base import expand
 from evalpipe.errors import EvalpipeError
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.replies import from_text
-from evalpipe.systems.view import View
+from evalpipe.systems.view_type import View
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 

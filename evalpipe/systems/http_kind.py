@@ -23,7 +23,8 @@ from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.replies import from_fields, from_text
 from evalpipe.systems.system import System
 from evalpipe.systems.templates import Template, variables_of
-from evalpipe.systems.view import View, view_of
+from evalpipe.systems.view import view_of
+from evalpipe.systems.view_type import View
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 

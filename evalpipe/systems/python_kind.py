@@ -10,7 +10,8 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.replay import Replay
 from evalpipe.systems.replies import from_value
-from evalpipe.systems.view import View, with_tools
+from evalpipe.systems.view import with_tools
+from evalpipe.systems.view_type import View
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 

@@ -1,44 +1,30 @@
 """An item as the users' code and templates see it. It never holds the reference."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
 from evalpipe.conversations.sending_media import Parts, mentioned_in
 from evalpipe.systems.replies import plain_json
+from evalpipe.systems.view_type import RARE_PARTS, View
 from evalpipe.tasksets.item import Item
-
-_RARE_PARTS = ("tools", "media")
-"""An item has these keys only where it has such a part. As attributes they are None otherwise."""
-
-
-class View(dict[str, Any]):
-    """A dict whose keys can also be read as attributes: item["input"] or item.input."""
-
-    def __getstate__(self) -> None:
-        """Leave `call_tool` out of a pickle, as it cannot reach another process."""
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "View":
-        copy = View(deepcopy(dict(self), memo))
-        vars(copy).update(vars(self))
-        return copy
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            if name in _RARE_PARTS:
-                return None
-            raise AttributeError(f'the item has no "{name}", only {", ".join(self)}') from None
 
 
 def view_of(item: Item, **more: Any) -> View:
     """Return a copy of the item, so that a function that appends to the messages changes nothing for the next."""
-    parts = {"id": item.item_id, "input": item.input, "context": item.context, "attributes": View(item.attributes)}
+    attributes = item.attributes if "reference" in more else _without_the_answer(item)
+    parts = {"id": item.item_id, "input": item.input, "context": item.context, "attributes": View(attributes)}
     # A picture in a logged result is for whoever has been given that result.
     media = mentioned_in([item.input, more], item.media)
-    rare = {name: part for name, part in zip(_RARE_PARTS, (item.tools, media), strict=True) if part}
-    return View(deepcopy({**rare, **item.attributes, **parts, **more}))
+    rare = {name: part for name, part in zip(RARE_PARTS, (item.tools, media), strict=True) if part}
+    return View(deepcopy({**rare, **attributes, **parts, **more}))
+
+
+def _without_the_answer(item: Item) -> Mapping[str, Any]:
+    """The attribute `step` of a logged turn names the tool that the system is expected to call."""
+    is_step = isinstance(item.input, list) and re.search(r"#\d+$", item.request_id or "")
+    return {name: value for name, value in item.attributes.items() if not (is_step and name == "step")}
 
 
 def with_tools(view: View, answer: Callable[[str, Any], str], media: Parts | None) -> View:

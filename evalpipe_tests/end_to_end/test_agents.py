@@ -13,6 +13,7 @@ APP = """
 import json, os, random, re, zlib
 
 def same(item, wrong=lambda tool, order: False):
+    assert "step" not in item and "step" not in item.attributes, "it would give the answer away"
     last = item.input[-1]
     order = int(re.search(r"\\d+", last["content"])[0])
     if last["role"] == "tool":

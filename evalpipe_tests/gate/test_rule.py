@@ -77,7 +77,8 @@ def test_the_first_reason_names_where_the_drop_is(group):
     [
         (4, "auto", "promote"),
         (5, "auto", "block"),
-        (0, 0.03, "promote"),
+        (0, 0.04, "promote"),
+        (0, 0.03, "inconclusive"),
         (1, 0.03, "inconclusive"),
         (4, 0.03, "inconclusive"),
         (5, 0.03, "block"),
