@@ -68,6 +68,8 @@ def instructions_in(request: dict[str, Any], *, strict: bool = False) -> list[Me
     config = request.get("config")
     places = (request, config) if isinstance(config, dict) else (request,)
     system = next((place[key] for place in places for key in _INSTRUCTIONS if place.get(key)), None)
+    if system is None:
+        return []
     if isinstance(system, dict) and (system.get("parts") or system.get("role") == "system"):
         return messages_of("system", system, strict=strict)
     return messages_of("system", {"content": system}, strict=strict)
@@ -106,7 +108,8 @@ def _unwrapped(value: dict[str, Any], strict: bool) -> list[Message] | None:
                     best = message | {"role": "assistant"}
                 return messages_in(best, strict=strict) or messages_of("assistant", {"content": best.get("text")})
     for key in _WRAPPERS:
-        inner = value.get(key)
+        if (inner := value.get(key)) is None:
+            continue
         if key == "contents" and isinstance(inner, list):
             # Gemini takes a turn with no role as the user's.
             inner = [turn | {"role": turn.get("role") or "user"} if _has_parts(turn) else turn for turn in inner]

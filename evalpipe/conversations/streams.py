@@ -47,6 +47,8 @@ def joined(chunks: list[Any]) -> dict[str, Any]:
 
 
 def _is_chunk(chunk: dict[str, Any]) -> bool:
+    if chunk.keys() <= {"role", "content", "parts", "tool_calls", "tool_call_id"}:
+        return False  # a plain message, as most are
     kind, choice, candidate = str(chunk.get("type")), _first(chunk.get("choices")), _first(chunk.get("candidates"))
     return (
         chunk.get("object") in ("chat.completion.chunk", "text_completion")

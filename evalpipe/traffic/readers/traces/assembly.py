@@ -96,7 +96,7 @@ def _question(trace: Trace) -> tuple[str | list[Message] | None, list[Span]]:
         return None, []
     question = questions[askers[0].id]
     # An application that keeps the history itself is given only the newest turn.
-    if calls and calls[0] is not askers[0] and not _has_history(question):
+    if calls and calls[0].input != askers[0].input and not _has_history(question):
         prompt = asked(calls[0].input)
         if prompt and _has_history(prompt) and last_turn(prompt) == last_turn(question):
             question = prompt
