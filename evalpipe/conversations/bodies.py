@@ -38,7 +38,9 @@ _OPENING = re.compile(
     rf"""|\s*\{{{_QUOTE}candidates["']:\s*\[\s*\{{{_QUOTE}content["']:\s*\{{"""
 )
 _PRINTED_OBJECT = re.compile(
-    r"\[?(?:ChatCompletion\w*|ModelResponse|Response|Message|(?:AI|Human|System)Message)\((?:id|content)=['\"N]"
+    r"\[?(?:(?:ChatCompletion\w*|ModelResponse)\(id='|(?:Response|Message)\(id='(?:resp|msg)_"
+    r"|ChatCompletionMessage\(content=|\w+Message\(content=.*?, additional_kwargs=).*\)\]?\Z",
+    re.DOTALL,
 )
 # The statuses that these errors are sent with, by which a fault that may pass is told from one that lasts.
 _STATUSES = {
@@ -179,7 +181,9 @@ def _messages_of_request(body: dict[str, Any]) -> list[Message] | None:
     for key in ("messages", "contents", "conversations", "input", "prompt"):
         held = body.get(key) if has_model else _parsed(body.get(key))
         turns = held if isinstance(held, list) else [held]
-        if any(isinstance(turn, dict) and turn.get("parts") for turn in turns):
+        if key in ("messages", "contents") and any(
+            isinstance(turn, dict) and _best(turn.get("parts")) for turn in turns
+        ):
             messages = messages_in({"contents": turns}, strict=True)
         elif _is_conversation(turns) or (key == "messages" and has_model and isinstance(held, list)):
             messages = messages_in(turns, strict=True)

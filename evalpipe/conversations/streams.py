@@ -57,7 +57,7 @@ def _is_chunk(chunk: dict[str, Any]) -> bool:
         or kind in (*_ANTHROPIC, *_AI_SDK)
         or kind.startswith(("response.output_", "response.completed", "response.created", "response.failed"))
         or any(isinstance(chunk.get(key), dict) for key in _CONVERSE)
-        or ("done" in chunk and isinstance(chunk.get("message"), dict))
+        or ("done" in chunk and isinstance(chunk.get("message"), dict) and chunk["message"].get("role") == "assistant")
     )
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from evalpipe.conversations.exchange import read_input
-from evalpipe.conversations.json_text import exact, nested
+from evalpipe.conversations.json_text import exact, nested, unpacked
 from evalpipe.conversations.media import Media
 from evalpipe.conversations.steps import as_reference, at_step, steps_of
 from evalpipe.traffic.exchanges import exchange_of
+from evalpipe.traffic.files import kind_of
 from evalpipe.traffic.language_of import language_of
 from evalpipe.traffic.mapping import LogMapping
 
@@ -48,7 +50,7 @@ def request_of(row: dict[str, Any], mapping: LogMapping) -> Request:
         output=exchange.text,
         tool_calls=exchange.tool_calls,
         context=nested(exact(row["context"])),
-        reference=exact(row["reference"]),
+        reference=_reference(exact(row["reference"]), row["file"]),
         error=row["error"] or exchange.error,
         attributes={name: exact(row[f"attribute_{index}"]) for index, name in enumerate(mapping.attributes)},
         names=list(_texts([nested(exact(row[f"name_{index}"])) for index in range(len(mapping.names))])),
@@ -85,6 +87,12 @@ class Steps:
             turn=exchange.turn,
             conversation=self._conversation,
         )
+
+
+def _reference(written: Any, file: str) -> Any:
+    """pandas writes a list to a sheet as Python prints it. JSON stays text, since an answer may have to match that."""
+    is_printed = kind_of(Path(file)) in ("csv", "xlsx") and isinstance(unpacked(written), str)
+    return nested(written) if is_printed else written
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -94,11 +94,13 @@ def test_one_conversation_gives_the_same_item_in_each_spelling_and_kind_of_file(
 
 def test_parquet_structs_and_their_print_by_pandas_are_read(folder):
     sent = [{"role": "user", "content": "Hi"}, *INPUT[2:6], {"role": "user", "content": "It's late"}]
-    pd.DataFrame([{"input": sent, "context": ["one", "two"]}]).to_parquet(folder.root / "log.parquet")
+    pd.DataFrame([{"input": sent, "context": ["one", "two"], "reference": ["a", "b"]}]).to_parquet(
+        folder.root / "log.parquet"
+    )
     pd.read_parquet(folder.root / "log.parquet").to_csv(folder.root / "log.csv", index=False)
     for path in ("log.parquet", "log.csv"):
         [request] = whole(folder, staged(folder, path=path)[0])
-        assert (request.input, request.context) == (sent, ["one", "two"])
+        assert (request.input, request.context, request.reference) == (sent, ["one", "two"], ["a", "b"])
 
 
 def test_sharegpt_with_no_output_is_cut_after_the_last_user_message():
@@ -188,6 +190,9 @@ def test_plain_messages_stay_as_they_were_written():
         '{"messages": [{"role": "user", "content": "Hi"}], "customer": 7}',
         '{"model": "Corolla", "prompt": "Sell it", "year": 2020}',
         '["user", "admin"]',
+        '{"input": {"parts": [{"name": "wheel"}]}}',
+        '[{"done": true, "message": {"from": "billing"}}]',
+        "HumanMessage(content='Hi')",
         "['one', 'two']",
         "[]",
         '{"answer": "cut sho',

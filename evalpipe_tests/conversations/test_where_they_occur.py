@@ -7,10 +7,14 @@ from openai.types.chat import ChatCompletion
 
 from evalpipe.calls.completion import read_completion
 from evalpipe.calls.failures import Failed
+from evalpipe.errors import EvalpipeError
+from evalpipe.results import as_json
 from evalpipe.systems.passing_faults import is_passing_fault
 from evalpipe.systems.replies import from_text, from_value
+from evalpipe.tasksets.run import adversarial, task_sets
 from evalpipe.traffic.run import init
-from evalpipe_tests.conversations.test_spellings import ERRORS, cell
+from evalpipe_tests import served
+from evalpipe_tests.conversations.test_spellings import ERRORS, INPUT, cell
 from evalpipe_tests.ingesting import only_request, staged, whole
 from evalpipe_tests.spellings import ANSWER, REFUND, SPELLINGS, TOOL, call
 
@@ -116,3 +120,41 @@ def test_init_recognises_sharegpt_with_its_system_prompt_and_tools(folder, file)
     _, [request] = initialised(folder, file)
     assert request.input == [{"role": "system", "content": "You work for a shop."}, {"role": "user", "content": "Hi"}]
     assert (request.output, request.tools) == (ANSWER, [{"type": "function", "function": TOOL}])
+
+
+def test_a_trace_keeps_the_result_of_an_agents_sdk_call(folder):
+    history = [
+        {"role": "user", "content": "Hi"},
+        {"type": "function_call", "callId": "c1", "name": "track", "arguments": "{}"},
+        {"type": "function_call_result", "callId": "c1", "output": {"type": "text", "text": "sent"}},
+    ]
+    folder.write(
+        "log.jsonl", [{"id": "t", "timestamp": "2026-01-01", "observations": [], "input": history, "output": ANSWER}]
+    )
+    request = only_request(folder, path="log.jsonl", format="langfuse")[1]
+    assert request.input[2] == {
+        "role": "tool",
+        "content": "sent",
+        "tool_call_id": request.input[1]["tool_calls"][0]["id"],
+    }
+
+
+def test_adversarial_items_may_be_requests_and_an_unreadable_one_is_named(folder):
+    folder.write("log.jsonl", [{"input": "Hi"}])
+    folder.configure(logs={"path": "log.jsonl"}, task_set={"sealed_fraction": 0})
+    folder.json("freeze")
+    task_set = task_sets.load(folder.project)
+    folder.write("attacks.jsonl", [{"input": SPELLINGS[name][0]} for name in ("anthropic", "gemini")])
+    [item] = adversarial.new_items(task_set, "attacks.jsonl")
+    assert (len(item.input), item.input[-1]) == (len(INPUT), INPUT[-1])
+    folder.write("attacks.jsonl", [{"input": json.dumps(INPUT)[:-5]}])
+    with pytest.raises(EvalpipeError, match=r"attacks\.jsonl, line 1: its input cannot be read"):
+        adversarial.new_items(task_set, "attacks.jsonl")
+
+
+def test_an_edit_is_measured_against_the_text_of_a_response(folder):
+    response = {"candidates": [{"content": {"parts": [{"text": served.DRAFT}]}}]}
+    requests = [one | {"output": response, "final_text": served.DRAFT + "!"} for one in served.generate(sessions=10)]
+    cells = as_json(served.measured(served.write(folder, requests)))["online"]["cells"]
+    distances = [cell["value"] for cell in cells if (cell["metric"], cell["group"]) == ("edit_distance", "all")]
+    assert distances == pytest.approx([1 / (len(served.DRAFT) + 1)] * 2, rel=1e-3)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evalpipe.config.tables import Table
+from evalpipe.conversations.messages import Unreadable
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.privacy.run import erasures
@@ -35,7 +36,10 @@ def new_items(task_set: TaskSet, file: str) -> list[Item]:
     for row in rows:
         if not (row.values["input"] or "").strip():
             raise EvalpipeError(f"{row.where} has no input. Fill it in, or remove the row.")
-        item = maker.item("", written_request(row.values, examples))
+        try:
+            item = maker.item("", written_request(row.values, examples))
+        except Unreadable as fault:
+            raise EvalpipeError(f"{row.where}: {fault}. Correct it, or remove the row.") from None
         items[item.item_id] = replace(item, request_id=row.values["id"], subset="adversarial", stratum="adversarial")
     if not items:
         raise EvalpipeError(f"{file} holds no item. Give it a row for each, with the column input.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from evalpipe.conversations.messages import Unreadable
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import connect
 from evalpipe.store.workspace import Workspace
@@ -46,13 +47,20 @@ def _in_place(workspace: Workspace, locations: Mapping[str, Location], unread: S
         row = rows.get(row_id) or rows.get((location.file, location.line))
         if not row or ids.of_row(row["id"] or "") not in ("", row_id):
             continue
-        if mapping.has_steps:
-            steps[id(row)] = steps.get(id(row)) or Steps(row, mapping)
-            if request := steps[id(row)].request(location.input_digest):
-                in_place[request_id] = request
-        # A trace's input is put together by the reader, which may do so better than when the trace was ingested.
-        elif row["input_digest"] == location.input_digest or (not is_table and row["id"]):
-            in_place[request_id] = request_of(row, mapping)
+        try:
+            if mapping.has_steps:
+                steps[id(row)] = steps.get(id(row)) or Steps(row, mapping)
+                if request := steps[id(row)].request(location.input_digest):
+                    in_place[request_id] = request
+            # A trace's input is put together by the reader, which may do so better than when the trace was ingested.
+            elif row["input_digest"] == location.input_digest or (not is_table and row["id"]):
+                in_place[request_id] = request_of(row, mapping)
+        except Unreadable as fault:
+            if not unread:
+                raise EvalpipeError(
+                    f"{place(location.file, location.line)}: {fault}. It was not rejected when it was ingested. "
+                    'Add or change logs.where, if only to "true", and the logs are read again without it.'
+                ) from None
     return in_place
 
 
