@@ -28,6 +28,8 @@ def test_a_conversation_with_tools_reaches_the_system_the_checks_and_the_judge(f
         init.run(folder.root, ["log.jsonl"], "openai/any", endpoint.openai)
         rubric = {"tool": {"question": "Is the tool the right one?", "anchors": {"wrong": "No.", "right": "Yes."}}}
         folder.configure(task_set={"sealed_fraction": 0}, rubric=rubric, checks=[{"tool_called": "track"}, "no_pii"])
+        judge = {"model": "openai/any", "api_base": endpoint.openai}
+        folder.configure(logs={"path": "log.jsonl", "format": "litellm"}, judges={"j1": judge})
         folder.json("freeze")
         assert folder.json("score", "v1")["cells"][0]["score"] == 1
     sent = [request.body["messages"] for request in endpoint.requests if "Anchors" not in request.text]
