@@ -20,7 +20,8 @@ sessions as (
     select
         stratum, input_digest, request_id, member, session_digest, file, line, latency_ms, cost_usd,
         count(*) over (partition by stratum, input_digest) as requests,
-        uniform(request_id) as luck
+        -- A step from an open conversation comes first, so that an input which has one is never sealed.
+        uniform(request_id) + (session_digest in (select digest from sealed_side) is true)::int as luck
     from drawable
     inner join kinds using (kind)
     inner join foremost using (stratum, input_digest)

@@ -18,13 +18,16 @@ endings as (
     group by all
 ),
 
+onward as (
+    select step.input_digest as digest, arg_max(request_id, (length, request_id)) as longest
+    from steps
+    where not is_last
+    group by all
+),
+
 -- An input that many requests end on, such as a greeting, does not tell which of them a later request continues.
 continued as (
-    select endings.request_id, arg_max(steps.request_id, (length, steps.request_id)) as longest
-    from steps
-    inner join endings on step.input_digest = digest
-    where requests = 1 and not is_last
-    group by all
+    select request_id, longest from endings inner join onward using (digest) where requests = 1
 ),
 
 placed as (
@@ -43,27 +46,32 @@ known as (
 ),
 
 resumed as (
-    select conversation, arg_max(stored_session, step.place) as stored_session
+    select conversation, arg_max(stored_session, step.place) as stored_session, max(step.place) as stored_up_to
     from placed
     inner join known on step.input_digest = digest
     where step.is_history or stored_id = request_id || '#' || step.place
     group by all
 ),
 
--- Of the steps that are only history, one counts for each conversation that has no request of its own for it.
-counted as (
-    select conversation, step.input_digest as digest, arg_min(request_id, (length, request_id)) as request_id
+-- Each request that no other continues stands for a conversation. Its history counts where the requests that end on
+-- that input are fewer than the conversations that pass through it.
+uncontinued as (
+    select request_id from steps anti join onward on step.input_digest = digest where is_last
+),
+
+histories as (
+    select distinct request_id, step.input_digest as digest
     from placed
-    where step.is_history
-    group by all
+    semi join uncontinued using (request_id)
+    left join resumed using (conversation)
+    where step.is_history and step.place > coalesce(stored_up_to, -1)
 ),
 
 uncopied as (
-    select counted.request_id, digest
-    from counted
+    select histories.request_id, digest
+    from histories
     left join endings using (digest)
-    anti join known using (digest)
-    qualify row_number() over (partition by digest order by conversation) > coalesce(requests, 0)
+    qualify row_number() over (partition by digest order by histories.request_id) > coalesce(requests, 0)
 )
 
 select

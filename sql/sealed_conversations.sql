@@ -6,7 +6,7 @@ with by_kind as (
 ),
 
 conversations as (
-    select session_digest, uniform(min(request_id)) as luck from drawable group by session_digest
+    select session_digest, uniform('side ' || min(request_id)) as luck from drawable group by session_digest
 ),
 
 needed_open as (

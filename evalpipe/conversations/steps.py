@@ -20,6 +20,7 @@ class Step(NamedTuple):
     place: int
     """The index of its turn among the conversation's messages."""
     input_digest: int
+    """It leaves out the system messages, which may change between the calls of one conversation, as a clock does."""
     input_chars: int
     output_chars: int | None
     name: str
@@ -47,8 +48,9 @@ def steps_of(exchange: Exchange, *, failed: bool = False) -> Iterator[Step]:
         elif message["role"] == "user":
             user_turns, words = user_turns + 1, as_text(message.get("content") or "")[:400]
         has_input = has_input or message["role"] in ("user", "tool")
-        history.update(spelled := orjson.dumps(message, option=orjson.OPT_SORT_KEYS))
-        chars += len(spelled)
+        chars += len(spelled := orjson.dumps(message, option=orjson.OPT_SORT_KEYS))
+        if message["role"] not in ("system", "developer"):
+            history.update(spelled)
 
 
 def at_step(exchange: Exchange, place: int) -> Exchange:

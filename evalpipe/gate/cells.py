@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from evalpipe.config.rules import Policy
 from evalpipe.gate.bets import FALSE_PROOFS, Bets, Column
 from evalpipe.gate.comparison import FALSE_ALARMS, MIN_PAIRS, Comparison, Place, compare, tidy, too_much_missing
@@ -72,7 +74,7 @@ class Cells:
     def next_round(self) -> dict[str, set[str]]:
         """By dimension, the ids of the items that are to be judged next. There are none once a cell blocks."""
         open_cells = [place for place in self._bets if self._is_open(place)]
-        if not (open_cells or self.follow_ups) or self._blocks():
+        if not (open_cells or self.follow_ups or self._untried_tools) or self._blocks():
             return {}
         open_cells, haste = self._likeliest_to_block(open_cells) if self.evidence.proof_share < 1 else (open_cells, 1)
         due = self._due(open_cells, haste)
@@ -91,12 +93,23 @@ class Cells:
 
     def _due(self, open_cells: Collection[Place], haste: float) -> dict[str, set[str]]:
         wanted: list[tuple[str, Integers]] = [(group.dimension, group.next_items) for group in self.follow_ups]
+        wanted += self._untried_tools
         for place in open_cells:
             wanted.append((self._names[place[1]], self._bets[place].next_items(self._least_pairs(place), haste)))
         due = defaultdict[str, set[str]](set)
         for dimension, places in wanted:
             due[dimension].update(self.queues.items[place].item_id for place in places.tolist())
         return {dimension: item_ids for dimension, item_ids in due.items() if item_ids}
+
+    @cached_property
+    def _untried_tools(self) -> list[tuple[str, Integers]]:
+        """By dimension, the steps that are still to be judged before every tool has been seen."""
+        steps = self.queues.of_tools if self._columns else np.array([], np.int64)
+        waiting = {
+            name: steps[(column.applies & column.available & ~column.asked)[steps]]
+            for name, column in self._columns.items()
+        }
+        return [(name, places) for name, places in waiting.items() if len(places)]
 
     def _blocks(self) -> bool:
         """The test of a fixed size takes time, so it is run here only if it may end the rounds."""

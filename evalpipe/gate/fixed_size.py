@@ -77,9 +77,9 @@ class FixedSizeTest:
         return float(chance_of(family.test.standardised[place], anywhere)) <= FALSE_DOUBTS
 
     def _items_to_settle(self, cell: Cell, family: Family, place: Place) -> int | None:
-        """Return the pairs that would settle a drop, or None if it is one heavy item's, which keeps its weight."""
+        """Return the pairs that would settle a drop, or None if it is one heavy item's or one session's."""
         rows, column = self.groups.cells.rows(place[0]), place[1]
-        drops = -self.comparison.coverage.weights[rows, column] * self.comparison.changes[rows, column]
+        drops = self.groups.cells.pooled(-self.comparison.coverage.weights * self.comparison.changes)[rows, column]
         if cell.items >= MIN_GROUP_PAIRS and tidy(drops.max()) >= large_drop(overall=False):
             drops = np.delete(drops, drops.argmax())
             if tidy(drops.sum()) <= 0:

@@ -13,8 +13,9 @@ from itertools import compress
 
 import numpy as np
 
+from evalpipe.conversations.steps import tools_called
 from evalpipe.gate.decision import Scope
-from evalpipe.gate.groups import Groups, firsts_of, sessions_of
+from evalpipe.gate.groups import MIN_GROUP_PAIRS, Groups, firsts_of, sessions_of
 from evalpipe.stats.segments import Flags, Floats, Integers
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.strata import OTHER
@@ -128,6 +129,15 @@ class Queues:
                 for name in [*names[item.stratum], *(f"{name}={value}" for name, value in values if value != OTHER)]:
                     small[name].append(place)
         return {name: np.array(places) for name, places in small.items()}
+
+    @cached_property
+    def of_tools(self) -> Integers:
+        """The first few steps that call each tool. One that is rare, or never called first, may have no stratum."""
+        steps = defaultdict[str, list[int]](list)
+        for place, item in enumerate(self.items):
+            for name in tools_called(item.reference):
+                steps[name].append(place)
+        return np.array(sorted({place for places in steps.values() for place in places[:MIN_GROUP_PAIRS]}), np.int64)
 
     def _sealable_inputs(self, core: Sequence[Item], with_a_seal: Collection[str]) -> Integers:
         """An input with twice the traffic of its stratum's average item is always open."""

@@ -23,7 +23,7 @@ from evalpipe.systems.kind import Answerer, Kind
 from evalpipe.systems.replies import from_fields, from_text
 from evalpipe.systems.system import System
 from evalpipe.systems.templates import Template, variables_of
-from evalpipe.systems.view import view_of
+from evalpipe.systems.view import for_a_system, view_of
 from evalpipe.systems.view_type import View
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
@@ -41,7 +41,7 @@ class HttpKind(Kind):
 
     def request(self, item: Item) -> View:
         # The real request may hold a secret, which must not enter the journal's key.
-        self._items[item.item_id] = item
+        self._items[item.item_id] = item = for_a_system(self.workspace, item)
         return view_of(item)
 
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]:

@@ -11,7 +11,7 @@ from evalpipe.calls.usage import Estimate
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import System
-from evalpipe.systems.view import view_of
+from evalpipe.systems.view import for_a_system, view_of
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 
@@ -29,7 +29,7 @@ class Kind(ABC):
 
     def request(self, item: Item) -> Any:
         """Return, as JSON, all that the system is given for this item."""
-        return view_of(item, evaluation=True)
+        return view_of(for_a_system(self.workspace, item), evaluation=True)
 
     @abstractmethod
     def prepare(self, run: Run) -> tuple[Answerer, Secrets]: ...

@@ -28,7 +28,7 @@ from evalpipe.systems.python_kind import PythonKind
 from evalpipe.systems.recorded_kind import RecordedKind
 from evalpipe.systems.replies import from_value
 from evalpipe.systems.system import System
-from evalpipe.systems.view import view_of
+from evalpipe.systems.view import for_a_system, view_of
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned, noted_secrets, without_secrets
 from evalpipe.traffic.run.tables import read_rows
@@ -172,7 +172,7 @@ def _asker(kind: Kind, key: bytes | None, run: Run) -> Ask[_Request]:
             if kind.system.kind == "model":
                 output = replace(output, cost_usd=bill.usd, usage=bill.usage)
         if post_processing and (output.error is None or output.text == ""):
-            output = await _post_processed(output, item, post_processing, unpaced)
+            output = await _post_processed(output, for_a_system(kind.workspace, item), post_processing, unpaced)
         return _journalled(await clean(output, item))
 
     return ask

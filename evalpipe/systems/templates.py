@@ -15,7 +15,7 @@ from evalpipe.calls.completion import Messages
 from evalpipe.config.project import Project
 from evalpipe.conversations.transcript import said
 from evalpipe.errors import EvalpipeError, suggest
-from evalpipe.systems.view import view_of
+from evalpipe.systems.view import for_a_system, view_of
 from evalpipe.tasksets.item import Item
 
 _INSTRUCTING = ("system", "developer")
@@ -60,7 +60,7 @@ def variables_of(project: Project, item: Item) -> dict[str, Any]:
     The media are none of them, since a template would print them as base64.
     """
     declared = project.config.logs.attributes if project.config.logs else {}
-    variables = dict.fromkeys(["tools", *declared]) | view_of(replace(item, media=None))
+    variables = dict.fromkeys(["tools", *declared]) | view_of(replace(for_a_system(project, item), media=None))
     if isinstance(item.input, list):
         variables["input"] = Conversation(item.input)
     return variables

@@ -1,10 +1,11 @@
 """An item as the users' code and templates see it. It never holds the reference."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
+from evalpipe.config.project import Project
 from evalpipe.conversations.sending_media import Parts, mentioned_in
 from evalpipe.systems.replies import plain_json
 from evalpipe.systems.view_type import RARE_PARTS, View
@@ -13,18 +14,20 @@ from evalpipe.tasksets.item import Item
 
 def view_of(item: Item, **more: Any) -> View:
     """Return a copy of the item, so that a function that appends to the messages changes nothing for the next."""
-    attributes = item.attributes if "reference" in more else _without_the_answer(item)
-    parts = {"id": item.item_id, "input": item.input, "context": item.context, "attributes": View(attributes)}
+    parts = {"id": item.item_id, "input": item.input, "context": item.context, "attributes": View(item.attributes)}
     # A picture in a logged result is for whoever has been given that result.
     media = mentioned_in([item.input, more], item.media)
     rare = {name: part for name, part in zip(RARE_PARTS, (item.tools, media), strict=True) if part}
-    return View(deepcopy({**rare, **attributes, **parts, **more}))
+    return View(deepcopy({**rare, **item.attributes, **parts, **more}))
 
 
-def _without_the_answer(item: Item) -> Mapping[str, Any]:
-    """The attribute `step` of a logged turn names the tool that the system is expected to call."""
-    is_step = isinstance(item.input, list) and re.search(r"#\d+$", item.request_id or "")
-    return {name: value for name, value in item.attributes.items() if not (is_step and name == "step")}
+def for_a_system(project: Project, item: Item) -> Item:
+    """Take out the built-in attribute `step`, under any name. It tells which tool the system is expected to call."""
+    logs = project.config.logs
+    if not (logs and logs.turns == "all"):
+        return item
+    shown = {name: value for name, value in item.attributes.items() if logs.attributes.get(name, name) != "step"}
+    return replace(item, attributes=shown)
 
 
 def with_tools(view: View, answer: Callable[[str, Any], str], media: Parts | None) -> View:

@@ -159,13 +159,18 @@ class Population:
         return {session for (session,) in self._connection.execute(select("sealed_conversations")).fetchall()}
 
     def candidates(
-        self, quotas: Sequence[Quota], spare: int = 0, shown: Iterable[int | None] = ()
+        self,
+        quotas: Sequence[Quota],
+        spare: int = 0,
+        shown: Iterable[int | None] = (),
+        sealed_sessions: Iterable[int] = (),
     ) -> list[list[Candidate]]:
         """List each stratum's inputs in order of priority: enough to fill its quota, and `spare` more.
 
         So many are listed of the inputs that were `shown`, and so many of the others, which alone can be sealed.
         """
         hold_digests(self._connection, "shown_inputs", shown)
+        hold_digests(self._connection, "sealed_side", sealed_sessions)
         self.number(quotas)
         sessions = self._connection.execute("from drawable where session_digest is not null limit 1").fetchall()
         depth = max(quota.open + quota.sealed for quota in quotas) * (_DEPTH_WITH_SESSIONS if sessions else 3) + 20

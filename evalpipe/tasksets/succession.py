@@ -37,7 +37,8 @@ def succeed(
     quotas = allocation.quotas
     rotation = rotate(last, quotas, repeats, settings)
     once_open = {item.input_digest for item in shown}
-    ranked = population.candidates(quotas, len({item.input_digest for item in ever}), once_open)
+    sealed_sessions = population.sealed_conversations(ever, shown)
+    ranked = population.candidates(quotas, len({item.input_digest for item in ever}), once_open, sealed_sessions or ())
     eligible = rotation.eligible(ranked, quotas, ever)
     inputs = {candidate.input_digest for in_stratum in eligible for candidate in in_stratum}
     inputs.update(input_digest for _, input_digest in repeats)
@@ -60,7 +61,7 @@ def succeed(
             others, bands[stratum], sides, Random(f"{settings.seed} {stratum}")
         )
     last_items = [held.item for held in (*rotation.kept, *rotation.due)]
-    if (sealed_sessions := population.sealed_conversations(ever, shown)) is None:
+    if sealed_sessions is None:
         fresh = draw(rotation.wanted, eligible, last_items, once_open)
     else:
         fresh = draw_steps(rotation.wanted, eligible, sealed_sessions, last_items, once_open)

@@ -1,7 +1,6 @@
 """Works out attributes from a request's input and context, each only when it is asked for."""
 
 from evalpipe.traffic.passages import TEXT_KEYS
-from evalpipe.traffic.step_function import STEPS
 
 _USER_TURNS = """
     case when regexp_matches(input, '^\\s*\\[\\s*\\{')
@@ -21,8 +20,8 @@ DERIVED = {
         )), false)
     )""",
     "detected_language": f"language_of({_LAST_WORDS})",
-    "step": f"coalesce(list_filter({STEPS}.steps, lambda step: not step.is_history)[-1].name, 'reply')",
+    "step": "null",
 }
-"""Each attribute is given as SQL over the fields of a row."""
+"""Each attribute is given as SQL over the fields of a row. A row has no `step` until it is split."""
 BY_STEP = {"step": "name", "turns": "user_turns", "detected_language": "language"}
 """Where a row is split into steps, these attributes come from that field of each step."""

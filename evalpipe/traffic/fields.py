@@ -11,6 +11,10 @@ from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.store.engine import Connection, identifier, literal
 
 KeyPath = tuple[str, ...]
+_BUILT_IN_INSTEAD: dict[KeyPath, str] = {
+    ("language",): ", or to detected_language",
+    ("step",): ", or set logs.turns: all for the built-in one",
+}
 _NUMERIC = ("latency_ms", "cost_usd", "input_tokens", "output_tokens")
 
 
@@ -44,7 +48,7 @@ class Field:
         names = list(columns)
         nearest = suggest(".".join(path), names)
         hint = nearest if nearest.startswith("Did") else f"It has {', '.join(names[:30]) or 'none'}."
-        guess = ", or to detected_language" if path == ("language",) else ""
+        guess = _BUILT_IN_INSTEAD.get(path, "")
         return EvalpipeError(
             f'{file} has no column "{".".join(path)}". {hint} Set {self.role} to the column that holds it{guess}.'
         )

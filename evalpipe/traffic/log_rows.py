@@ -51,7 +51,7 @@ def load_logs(
         fields["id"] = replace(fields["id"], expected=True)
     fields["joined"] = parse_field(connection, "false", "logs.join")
     fields["trace_parts"] = parse_field(connection, "null" if is_table else "trace_parts", "logs.format")
-    needs_turn = not is_table and "output" not in mapping.logs.fields and bool(only or mapping.lists_steps)
+    needs_turn = not is_table and "output" not in mapping.logs.fields and bool(only or mapping.has_steps)
     fields["turn"] = parse_field(connection, "turn" if needs_turn else "null", "logs.format", expected=False)
     if is_table:
         selected = selects(connection, project, files, fields, only)
@@ -73,7 +73,7 @@ def load_logs(
 def _derived(connection: Connection, mapping: LogMapping, fields: Mapping[str, Field]) -> str:
     if "detected_language" in mapping.derived.values():
         define_language_of(connection)
-    if mapping.lists_steps:
+    if mapping.has_steps:
         define_steps_in(connection, with_language="language" in mapping.by_step.values())
     values = [
         f"coalesce({column}, {spelled(fields[column], f'to_json({DERIVED[name]})')}) as {column}"

@@ -64,11 +64,6 @@ class LogMapping:
         return {f"attribute_{index}": sql for index, (sql, _) in enumerate(self.attributes.values()) if sql in DERIVED}
 
     @property
-    def lists_steps(self) -> bool:
-        """Whether reading a row needs its steps, to split it or for the attribute `step`."""
-        return self.has_steps or "step" in self.derived.values()
-
-    @property
     def by_step(self) -> dict[int, str]:
         """By an attribute's place, the field of a step that it is taken from where rows are split into steps."""
         named = enumerate(sql for sql, _ in self.attributes.values())
@@ -78,7 +73,7 @@ class LogMapping:
         """Return the fields to read from each row: all of them if `whole`, or else those that `traffic` needs."""
         given = self.logs.fields
         unread = set(_ITEM_ONLY) - ({"context"} if "retrieval_hit" in self.derived.values() else set())
-        unread -= {"tool_calls"} if self.lists_steps else set()
+        unread -= {"tool_calls"} if self.has_steps else set()
         fields = {
             name: parse_field(
                 connection,
@@ -93,7 +88,8 @@ class LogMapping:
         # Text that only an item needs is still looked for, so that a misspelling shows at once.
         fields |= {name: replace(field, used=whole) for name, field in fields.items() if name in unread}
         for index, (sql, role) in enumerate(self.attributes.values()):
-            fields[f"attribute_{index}"] = parse_field(connection, sql, role, expected=sql not in DERIVED, typed=whole)
+            is_built_in = sql in DERIVED and (self.has_steps or sql != "step")
+            fields[f"attribute_{index}"] = parse_field(connection, sql, role, expected=not is_built_in, typed=whole)
         for index, sql in enumerate(self.names):
             fields[f"name_{index}"] = parse_field(connection, sql, "privacy.names", typed=whole)
         if self.logs.where and not whole:

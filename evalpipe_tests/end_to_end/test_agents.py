@@ -13,7 +13,7 @@ APP = """
 import json, os, random, re, zlib
 
 def same(item, wrong=lambda tool, order: False):
-    assert "step" not in item and "step" not in item.attributes, "it would give the answer away"
+    assert not item.attributes, "`step` or its alias would give the answer away"
     last = item.input[-1]
     order = int(re.search(r"\\d+", last["content"])[0])
     if last["role"] == "tool":
@@ -46,7 +46,7 @@ def orders(tmp_path_factory):
     folder.write("logs.jsonl", agents.logs(20, rounds=6))
     folder.write("app.py", APP)
     folder.configure(
-        logs={"path": "logs.jsonl", "turns": "all"},
+        logs={"path": "logs*.jsonl", "turns": "all", "attributes": {"expected": "step"}},
         task_set={"strata": ["step"], "sealed_fraction": 0},
         rubric={"action": {"check": "same_tool_calls"}},
         systems={name: {"python": f"app:{name}", "version": "1"} for name in SYSTEMS},
@@ -75,6 +75,31 @@ def test_amid_falls_and_rises_elsewhere_it_still_is_not_promoted(orders):
 @pytest.mark.parametrize("candidate", ["same", "unlucky_once"])
 def test_a_candidate_that_repeats_the_log_or_was_only_unlucky_is_promoted(orders, candidate):
     assert gate(orders, candidate, "logged")["verdict"] == "promote"
+
+
+def test_a_rare_tool_that_is_never_called_first_is_judged_from_the_reserve(orders, tmp_path):
+    rows = agents.logs(150, rounds=2)
+    for row in rows[25::50]:
+        calls = row["input"][2]["tool_calls"]
+        calls.append(calls[0] | {"id": "second", "function": {"name": "warn", "arguments": "{}"}})
+    folder = orders.copy_to(tmp_path, without=("store", ".evalpipe"))
+    folder.write("logs.jsonl", rows)
+    folder.configure(task_set={"strata": ["step"], "size": 60, "sealed_fraction": 0})
+    folder.json("freeze")
+    assert not folder.sql("from items where reference like '%warn%'")
+    answer = gate(folder, "same", "logged")
+    assert (answer["verdict"], answer["reasons"][0]["group"]) == ("block", "step=warn")
+
+
+def test_shadow_leaves_alone_the_conversations_that_had_begun_by_the_freeze(orders, tmp_path):
+    folder = orders.copy_to(tmp_path, without=("store", ".evalpipe"))
+    folder.write("logs.jsonl", [row | {"input": row["input"][:9]} for row in agents.logs(20, rounds=6)])
+    folder.configure(task_set={"strata": ["step"]})
+    folder.json("freeze")
+    folder.write("logs-later.jsonl", agents.logs(25, rounds=6))
+    folder.run("shadow", "same")
+    shadowed = {row["request_id"].partition("#")[0] for row in folder.sql("select request_id from shadow_items")}
+    assert shadowed == {f"c{number}" for number in range(20, 25)}
 
 
 def replayed(conversations, corrupted=None):

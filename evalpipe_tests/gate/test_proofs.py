@@ -272,3 +272,14 @@ def test_the_overall_bound_allows_for_the_traffic_of_the_sealed_inputs(tmp_path)
     answer, _ = gate(folder, "good")
     assert answer["verdict"] == "inconclusive"
     assert answer["cells"][0]["bound"] > 20 / len(rows), "one sealed question may be broken"
+
+
+def test_a_stratum_whose_logs_were_gone_before_the_draw_is_not_passed_over(tmp_path):
+    folder = drafter.write(Folder(tmp_path), drafter.requests(200, language="en"))
+    gone = folder.write("logs/second.jsonl", drafter.requests(50, 200, language="tr"))
+    folder.json("ingest")
+    gone.unlink()
+    folder.json("freeze")
+    answer, _ = gate(folder, "good")
+    assert answer["verdict"] == "inconclusive"
+    assert "language=tr, which is 20% of the traffic" in answer["reasons"][0]["message"]

@@ -113,7 +113,8 @@ def test_forgetting_a_step_forgets_its_conversation_and_the_steps_that_are_logge
     draw_task_set(folder.project, "v1", None)
     assert folder.json("forget", "c0#2")["not_found"] == 0
     traffic = ingested(folder, rows, "logs/b.jsonl")
-    assert {row["request_id"][:2] for row in traffic + folder.sql("select request_id from items")} == {"c1", "c2", "c3"}
+    items = folder.sql("select request_id from items where subset != 'sealed'")
+    assert {row["request_id"][:2] for row in traffic + items} == {"c1", "c2", "c3"}
 
 
 def test_init_proposes_steps_and_a_baseline_that_can_be_called_only_for_logs_with_tool_calls(folder):
@@ -125,3 +126,24 @@ def test_init_proposes_steps_and_a_baseline_that_can_be_called_only_for_logs_wit
     (folder.root / "evalpipe.yaml").unlink()
     folder.write("logs/a.jsonl", [{"id": f"c{n}", "input": agents.conversation(n, [])} for n in range(10)])
     assert init.run(folder.root, []).proposal.turns == "last"
+
+
+def test_a_clock_in_the_system_prompt_does_not_split_a_conversation(folder):
+    rows = as_calls("a", agents.conversation(1, ["find_order"] * 2))
+    timed = [row | {"input": [{"role": "system", "content": f"It is {row['id']}."}, *row["input"][1:]]} for row in rows]
+    traffic = ingested(folder, timed)
+    assert (len(traffic), len({row["session_digest"] for row in traffic})) == (4, 1)
+
+
+def test_a_step_that_all_conversations_share_counts_once_in_each_and_is_open(folder):
+    shared = agents.conversation(0, ["load_profile"])
+    rows = [row for n in range(1, 41) for row in as_calls(f"c{n}", shared + agents.conversation(n, ["refund"])[1:])]
+    assert len(ingested(folder, rows)) == len(rows)
+    task_set = draw_task_set(folder.project, "v1", None)
+    assert [row.open_items for row in task_set.strata if row.stratum == "step=load_profile"] == [1]
+
+
+def test_without_steps_there_is_no_built_in_step(folder):
+    folder.write("logs/a.jsonl", agents.logs(3, rounds=1))
+    folder.configure(logs="logs/a.jsonl", task_set={"strata": ["step"]})
+    assert "set logs.turns: all" in folder.error("ingest")

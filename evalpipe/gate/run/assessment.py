@@ -22,6 +22,7 @@ from evalpipe.gate.run.findings import Finding, of_falls
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.pairs import can_retry, on_repeats, unpaired, ways_out
 from evalpipe.gate.run.rounds import Judged, Rounds, Subjects
+from evalpipe.gate.unseen_traffic import unseen_strata
 from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial
@@ -192,6 +193,7 @@ def _with_doubts(assessment: Assessment) -> Assessment:
         evidence = request.live_traffic.after_judging(replace(assessment.evidence, doubts=doubts))
     else:
         doubts += unmatched_conditions.of_checks(request.workspace, request.screened)
+        doubts += unseen_strata(request.candidate.task_set.strata, request.screened.items)
         evidence = replace(assessment.evidence, doubts=doubts)
     asked = [*request.checked_repeats, *(request.judged_repeats if request.compares else ())]
     return replace(assessment, evidence=evidence, is_complete=assessment.is_complete and not _has_passing_fault(asked))

@@ -185,6 +185,9 @@ def recent(frozen: TaskSet, system: System, past: Sequence[Sample]) -> Iterator[
     with traffic_in_reach(workspace, key) as (connection, moved):
         connection.execute(f"create temp view every_request as {ingest.traffic_relation(workspace)}")
         since = f"from every_request where not ({_was_read(frozen)}) and {_is_by_another(system)}"
+        if LogMapping.of(workspace).has_steps:
+            # A conversation that had begun by the freeze may be sealed, and its later steps hold the earlier ones.
+            since += f" and session_digest not in (select session_digest from every_request where {_was_read(frozen)})"
         connection.execute(f"create or replace temp view traffic as {since}")
         strata = workspace.config.task_set.strata
         if predictions := workspace.config.predictions:

@@ -100,6 +100,9 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
     last = [item for item in past[-1].items if item.subset != "adversarial"] if past else []
     # A draw that was cut short may have opened one of them.
     last = [item for item in last if item.subset != "sealed" or plain_input(item) not in once_open]
+    # So may a later step of its conversation, which holds it as history.
+    opened = {item.session_digest for item in shown} - {None} if LogMapping.of(workspace).has_steps else set()
+    last = [item for item in last if item.subset != "sealed" or item.session_digest not in opened]
     with traffic_in_reach(workspace, key) as (connection, moved):
         attributes, cuts = list(LogMapping.of(workspace).attributes), past[-1].about.length_cuts if past else None
         on_outcomes = outcomes.stratify(connection, workspace)
@@ -153,4 +156,7 @@ def _shortfalls(workspace: Workspace, items: Sequence[Item], quotas: Sequence[Qu
         yield f"The set has {len(items):,} items, as {rule}, and inputs that differ only in personal data are one."
     drawn = {item.stratum for item in items if item.subset == "rotating"}
     if empty := [quota.stratum.name for quota in quotas if quota.stratum.name not in drawn]:
-        yield f"No open item stands for {either(empty, 'and')}: its logs are gone, or its sessions gave other items."
+        yield (
+            f"No open item stands for {either(empty, 'and')}: its logs are gone, or its sessions were sealed or gave "
+            "other items. A gate cannot speak for that traffic, so add logs that hold it and rotate."
+        )
