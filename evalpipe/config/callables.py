@@ -65,7 +65,7 @@ class Callee(Limits):
     recorded: Table | None = None
     """Outputs or labels that were made elsewhere."""
     version: Text | None = None
-    """Change it with whatever evalpipe cannot see. A `python`, `command` or `http` system needs one."""
+    """Change it with whatever evalpipe cannot see. Without one, a URL is asked afresh by each command."""
     family: Text | None = None
     """The model's family, where its name does not tell. A judge may not judge its own."""
 
@@ -180,15 +180,6 @@ class System(Callee):
     def _repeatable(self) -> "System":
         if self.recorded and self.repeats > 1:
             raise KeyProblem("repeats", "a recorded system has one output for each item. Remove repeats.")
-        return self
-
-    @model_validator(mode="after")
-    def _versioned(self) -> "System":
-        if self.kind in ("python", "command", "http") and self.version is None:
-            raise ValueError(
-                f"evalpipe cannot see behind a {self.kind} system, so it needs a version that changes with its code. "
-                'Add version: "${GIT_SHA}", or any text.'
-            )
         return self
 
 

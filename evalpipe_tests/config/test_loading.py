@@ -18,7 +18,6 @@ def fault(folder, text):
         ("logs:\n  path: a.csv\n  fields:\n    inptu: text\n", ["line 4", "input?"]),
         ("checks:\n  - no_pii\n  - no_refusl\n", ["line 3", "no_refusal?"]),
         ("checks:\n  - no_pii:\n      alow: [a]\n", ["line 3", "allow?"]),
-        ("systems:\n  v1:\n    python: app:reply\n", ["line 2", "needs a version"]),
         ("systems:\n  v1: {python: reply, version: 1}\n", ["line 2", "module:name"]),
         ("systems:\n  ../x: {model: m}\n", ["line 2", "cannot be a name"]),
         ("systems:\n  v1: {model: a}\n  v1: {model: b}\n", ["line 3", "twice"]),
