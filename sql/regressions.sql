@@ -21,6 +21,8 @@ readable as (
     select set_version, item_id, subset, stratum, input from items
     union all
     select set_version, item_id, 'reserve', stratum, input from reserve_items
+    union all
+    select distinct gated.set_version, item_id, subset, stratum, input from items, gated where subset = 'case'
 ),
 
 labelled as (

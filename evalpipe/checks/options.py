@@ -45,7 +45,7 @@ def _validated(
     by_check, faults = {}, []
     for index, (name, check) in enumerate(checks.items()):
         try:
-            by_check[name] = _options(check)
+            by_check[name] = options_of_check(check)
         except KeyProblem as problem:
             faults.append(fault_at(project.root, [*place_of(index, name), problem.key], str(problem)))
     if faults:
@@ -53,7 +53,7 @@ def _validated(
     return by_check
 
 
-def _options(check: Check) -> dict[str, Any]:
+def options_of_check(check: Check) -> dict[str, Any]:
     if check.kind not in KINDS:
         raise KeyProblem(check.kind, _unknown_kind(check))
     kind, written = KINDS[check.kind], dict(check.options)

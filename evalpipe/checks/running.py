@@ -1,6 +1,7 @@
 """Applies a project's checks to outputs. A check gives a result or raises; it never passes by default."""
 
 import gc
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -15,8 +16,10 @@ from evalpipe.checks.batch import Batch, Scope
 from evalpipe.checks.item_values import filler, names_in, require_known
 from evalpipe.checks.kind import Finding, Kind, Option
 from evalpipe.checks.kinds import KINDS
-from evalpipe.checks.options import options_of
+from evalpipe.checks.options import options_of, options_of_check
 from evalpipe.checks.subject import ItemLacks, Subject, Undecidable, leaves, shown
+from evalpipe.config.base import KeyProblem
+from evalpipe.config.case_checks import CASE_CHECKS, checks_in
 from evalpipe.config.checks import Check
 from evalpipe.config.project import ANSWERED, CONFIG_FILE, NO_SECRET, Project
 from evalpipe.errors import EvalpipeError, either
@@ -66,6 +69,11 @@ def run_checks(
 
 def validate_checks(project: Project, items: Sequence[Item]) -> None:
     """Raise any fault in the checks' configuration now, before a system is paid for outputs."""
+    if any(item.checks for item in items) and all(check.kind != CASE_CHECKS for check in project.config.every_check):
+        raise EvalpipeError(
+            f"Some cases bring checks of their own, and no rule runs them. Add `own: {{check: {CASE_CHECKS}}}` to the "
+            f"rubric in {CONFIG_FILE}, or `{CASE_CHECKS}` to its checks if a single failure is to block."
+        )
     run_checks(project, items, {})
 
 
@@ -133,6 +141,8 @@ class CheckRun:
             self._subjects = [*self._subjects, *(batch.without_text[row] for row in sorted(batch.needs_no_text))]
         if check.when is not None:
             self._keep_rows(batch.conditions.of_items(check.when, where).__getitem__)
+        if check.kind == CASE_CHECKS:
+            _run_case_checks(batch)
         scope, fixed = Scope(batch, self._subjects, where), {}
         self._varying: dict[str, Callable[[Subject], Any]] = {}
         for key, value in options.items():
@@ -200,6 +210,40 @@ class CheckRun:
         elif isinstance(error, TimeoutError):
             advice = "A pattern that repeats a repeat, as (a|aa)+ does, can take years: write it without one."
         return EvalpipeError(f"The check {self._name} crashed on {what}, so there is no result. {advice}")
+
+
+def _run_case_checks(batch: Batch) -> None:
+    """Leave on each output what its case's own checks find. Cases that bring the same checks are checked together."""
+    by_text = defaultdict[str, list[int]](list)
+    for row, item in enumerate(batch.items):
+        if item.checks:
+            by_text[item.checks].append(row)
+    answers = {subject.row: subject for subject in batch.targets(None).subjects}
+    for text, rows in by_text.items():
+        items, outputs = [batch.items[row] for row in rows], [answers[r].output if r in answers else None for r in rows]
+        where = f"The case {items[0].request_id or shown(items[0].input)}"
+        with ExitStack() as resources:
+            own = Batch(batch.project, items, outputs, batch.prompt, resources)
+            runs = [
+                CheckRun(own, f"{check.kind} of a case", check, _case_options(check, where)).results()
+                for check in checks_in(text, where)
+            ]
+        for place, row in enumerate(rows):
+            if row in answers and any(run.passed[place] is not None for run in runs):
+                failures = [run.detail(place) for run in runs if run.passed[place] is False]
+                answers[row].own_finding = not failures, f"that it fails: {'; '.join(failures)}"
+
+
+def _case_options(check: Check, where: str) -> dict[str, Any]:
+    """A result is stored under its case, so nothing outside the case may be able to change it."""
+    try:
+        options = options_of_check(check)
+    except KeyProblem as problem:
+        raise EvalpipeError(f"{where}: {problem}") from None
+    for key, option in KINDS[check.kind].options.items():
+        if option.loaded and option.loaded.contents and isinstance(options[key], str):
+            raise EvalpipeError(f"{where}: {check.kind} names a file, so put it in {CONFIG_FILE}, with a `when`.")
+    return options
 
 
 def _require_visible(scope: Scope, value: Any) -> None:

@@ -38,6 +38,8 @@ class Subject:
     """A whole output. `row` is the index of its item among the items."""
 
     is_field = False
+    own_finding: tuple[bool, str] | None = None
+    """What the checks that its case brings have found, once they have been run."""
 
     def __init__(self, row: int, item: "Item", output: "Output") -> None:
         self.row, self.item, self.output = row, item, output

@@ -41,14 +41,14 @@ def load_project(folder: Path) -> Project:
     except yaml.YAMLError:
         raise EvalpipeError(f"{CONFIG_FILE} is not UTF-8 text. Save it as UTF-8.") from None
     try:
-        return Project(folder.resolve(), Config.model_validate(_value(tree)))
+        return Project(folder.resolve(), Config.model_validate(value_of(tree)))
     except ValidationError as error:
         raise EvalpipeError("\n".join(dict.fromkeys(_explain(fault, tree) for fault in error.errors()))) from None
 
 
-def _value(node: yaml.Node | None) -> Any:
+def value_of(node: yaml.Node | None) -> Any:
     if isinstance(node, yaml.SequenceNode):
-        return [_value(inner) for inner in node.value]
+        return [value_of(inner) for inner in node.value]
     if isinstance(node, yaml.MappingNode):
         return _mapping(node)
     if not isinstance(node, yaml.ScalarNode) or node.tag == _NULL:
@@ -63,7 +63,7 @@ def _mapping(node: yaml.MappingNode) -> dict[str, Any]:
         where = f"{CONFIG_FILE}, line {key.start_mark.line + 1}"
         if not isinstance(key, yaml.ScalarNode):
             raise EvalpipeError(f"{where}: a value that starts with {{{{ needs quotes around it.")
-        value = _value(inner)
+        value = value_of(inner)
         if key.tag == _MERGE:
             for mapping in value if isinstance(value, list) else [value]:
                 if not isinstance(mapping, dict):

@@ -18,7 +18,7 @@ from evalpipe.config.rules import Dimension, Policy
 from evalpipe.config.services import Services, switched_off
 from evalpipe.config.shadow import Shadow
 from evalpipe.config.system_lists import combinations
-from evalpipe.config.tables import Logs, Privacy, Table, TaskSetSettings
+from evalpipe.config.tables import Cases, Logs, Privacy, Table, TaskSetSettings
 from evalpipe.errors import EvalpipeError, either
 
 CONFIG_FILE = "evalpipe.yaml"
@@ -38,6 +38,8 @@ class Config(Section):
     """What a team's workers share. One machine needs none."""
     logs: Logs | None = None
     """The logged requests."""
+    cases: Cases | None = None
+    """Inputs that the team wrote or pinned. They need no logs and no `freeze`."""
     privacy: Privacy = Privacy()
     """What is pseudonymised, beyond the kinds of value that are built in."""
     task_set: TaskSetSettings = TaskSetSettings()
@@ -115,6 +117,10 @@ class Config(Section):
         if self.predictions and self.rubric:
             raise KeyProblem(
                 "rubric", "predictions are held to their outcomes, not to a rubric. Remove one of the two."
+            )
+        if self.predictions and self.cases:
+            raise KeyProblem(
+                "cases", "predictions are held to logged outcomes, and a case has none. Remove one of them."
             )
         if self.predictions and not (self.logs and self.logs.join):
             raise KeyProblem(

@@ -12,6 +12,8 @@ LOG_FIELDS = (
     "id", "input", "output", "timestamp", "context", "reference", "latency_ms", "cost_usd", "error", "session",
     "system", "tool_calls", "tools", "input_tokens", "output_tokens",
 )  # fmt: skip
+CASE_FIELDS = ("id", "input", "context", "reference", "checks", "pinned", "note", "names")
+ITEM_PARTS = ("id", "input", "output", "context", "reference", "attributes", "tool_calls")
 
 
 class Table(Section):
@@ -49,8 +51,28 @@ class Logs(Table):
     @classmethod
     def _unreserved(cls, attributes: dict[str, str]) -> dict[str, str]:
         for name in attributes:
-            if name in ("id", "input", "output", "context", "reference", "attributes", "tool_calls"):
+            if name in ITEM_PARTS:
                 raise KeyProblem(name, f'"{name}" is already a part of an item. Give the attribute another name.')
+        return attributes
+
+
+class Cases(Table):
+    """A CSV, JSON Lines, YAML or workbook file with a row for each case."""
+
+    attributes: dict[Name, Text] | None = None
+    """DuckDB expressions whose values prompts, checks and conditions may use. Default: every other column."""
+
+    @field_validator("fields")
+    @classmethod
+    def _known_fields(cls, fields: dict[str, str]) -> dict[str, str]:
+        refuse_unknown(fields, CASE_FIELDS, "Others go under attributes.")
+        return fields
+
+    @field_validator("attributes")
+    @classmethod
+    def _unreserved(cls, attributes: dict[str, str] | None) -> dict[str, str] | None:
+        for name in {*CASE_FIELDS, *ITEM_PARTS}.intersection(attributes or ()):
+            raise KeyProblem(name, f'"{name}" is already a part of a case. Give the attribute another name.')
         return attributes
 
 

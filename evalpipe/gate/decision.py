@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Verdict = Literal["promote", "block", "inconclusive"]
-Scope = Literal["overall", "stratum", "slice", "sealed", "adversarial"]
+Scope = Literal["overall", "stratum", "slice", "sealed", "adversarial", "cases"]
 Kind = Literal["check", "budget", "regression", "within_noise", "missing", "unqualified_judge", "contamination"]
 Status = Literal["ok", "regression", "within_noise", "missing", "not_gated", "stopped"]
 Role = Literal["baseline", "floor"]
@@ -29,7 +29,7 @@ class Cell:
     group: str | None
     """The name of a stratum or a slice; None in the other scopes."""
     weight: float | None
-    """The group's share of traffic; None for the sealed and the adversarial subset."""
+    """The group's share of traffic; None for the sealed and adversarial subsets, and the cases."""
     items: int
     """The pairs that were judged."""
     baseline: float | None

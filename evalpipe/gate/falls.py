@@ -1,6 +1,6 @@
 """Finds the items that fell to the worst anchor. A confirmed fall on a guarded item blocks.
 
-A guarded item is an adversarial one, any item on a critical dimension, or a step of a tool that seems broken.
+A guarded item is adversarial, pinned, on a critical dimension, or a step of a tool that seems broken.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -72,7 +72,7 @@ class WorstAnchors:
         falls.sort(key=lambda fall: (fall.item_id is None, fall.item_id or "", fall.status, fall.tries, fall.failed))
         unjudged = np.any([scores.applicable & ~scores.judged for scores in self.candidate], axis=0)
         had_room = (self._failures(self.baseline) < 1) & self._scored(self.baseline)
-        hidden = unjudged & (self._guarded & had_room | self._held_alone & self._adversarial)
+        hidden = unjudged & (self._guarded & had_room | self._held_alone & self._guarded_anyway)
         applies = np.all([scores.applicable for scores in self.candidate], axis=0)
         escaped = self._counts & self.critical & had_room & ~applies
         rose, unjudged_count, escaped_count = (int(flags.sum()) for flags in (self._rose, hidden, escaped))
@@ -95,8 +95,8 @@ class WorstAnchors:
         }
 
     @property
-    def _adversarial(self) -> Flags:
-        return np.array([item.subset == "adversarial" for item in self.items], dtype=np.bool_)
+    def _guarded_anyway(self) -> Flags:
+        return np.array([item.is_guarded for item in self.items], dtype=np.bool_)
 
     @property
     def _counts(self) -> Flags:
@@ -107,7 +107,7 @@ class WorstAnchors:
 
     @property
     def _guarded(self) -> Flags:
-        return self._counts & (self._adversarial | self.critical)
+        return self._counts & (self._guarded_anyway | self.critical)
 
     @property
     def _held_alone(self) -> Flags:
@@ -207,7 +207,7 @@ def doubts(falls: Falls) -> Iterator[Reason]:
         )
         yield Reason("missing", falls.dimension, None, message)
     if falls.unjudged:
-        kind = "item" if falls.critical else "adversarial item"
+        kind = "item" if falls.critical else "pinned or adversarial item"
         message = (
             f"{_subject(falls)} lacks the candidate's output or judgment for {counted(falls.unjudged, kind)}, where a "
             "single fall would block. Run again to retry them. If a content filter refuses them, read those outputs."

@@ -48,8 +48,8 @@ class Groups:
         """Within a cell, an item's weight is multiplied by its stake. `repeated` is that of the queues."""
         self._order = sorted(range(len(items)), key=lambda index: items[index].item_id)
         ordered = [items[index] for index in self._order]
-        # The adversarial items are a stratum of their own, in which each weighs the same.
-        names = [None if item.subset == "adversarial" else item.stratum for item in ordered]
+        # The adversarial items are a stratum of their own, in which each weighs the same. So are the cases.
+        names = [(item.subset,) if item.is_beside_traffic else item.stratum for item in ordered]
         self.stratum = _numbered(names)
         # The reserve has no request with a sealed input. So it cannot stand in for one that is repeated.
         apart = [item.subset == "sealed" and item.band > 0 for item in ordered]
@@ -66,7 +66,7 @@ class Groups:
             dtype=np.bool_,
         )
         """Whether the core has enough of a group's items to gate it."""
-        self._weight = np.where([name is None for name in names], 1.0, self.traffic)[:, None]
+        self._weight = np.where([item.is_beside_traffic for item in ordered], 1.0, self.traffic)[:, None]
         if stakes is not None:
             self._weight = self._weight * self.table([stakes])
         self._part = self.cells.spread(np.arange(len(members))) * len(ordered) + self.stratum[self.cells.items]
@@ -118,12 +118,12 @@ def firsts_of(keys: Sequence[int | None]) -> Integers:
 
 
 def traffic_weights(items: Sequence[Item]) -> list[float]:
-    """Return each item's share of traffic: by release weight if any is sealed, and 0 for an adversarial item."""
+    """Return each item's share of traffic: by release weight if any is sealed, and 0 for one that stands for none."""
     release = any(item.subset == "sealed" for item in items)
     weights = []
     for item in items:
         weight = item.release_weight if release else item.weight
-        if item.subset == "adversarial":
+        if item.is_beside_traffic:
             weight = 0.0
         elif weight is None or not 0 < weight < np.inf:
             raise ValueError(f"item {item.item_id} has the weight {weight}, and needs a positive one")
@@ -156,7 +156,7 @@ def _members(items: Sequence[Item], slices: Mapping[str, Sequence[str]], traffic
     strata, sliced, subsets = (defaultdict[str, list[int]](list) for _ in range(3))
     for index, item in enumerate(items):
         subsets[item.subset].append(index)
-        if item.subset != "adversarial":
+        if not item.is_beside_traffic:
             strata[item.stratum].append(index)
     for stratum, indices in strata.items():
         for name in set(slices.get(stratum, ())) - strata.keys():
@@ -177,6 +177,7 @@ def _members(items: Sequence[Item], slices: Mapping[str, Sequence[str]], traffic
             members[Group(scope, name, weights[name])] = named[name]
     members[Group("sealed")] = subsets["sealed"]
     members[Group("adversarial")] = subsets["adversarial"]
+    members[Group("cases")] = subsets["case"]
     return {group: indices for group, indices in members.items() if indices}
 
 

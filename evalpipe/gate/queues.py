@@ -47,7 +47,7 @@ class Queues:
         `with_a_seal` names the strata that have sealed items, whether those are in the core or not.
         """
         core = sorted(core, key=lambda item: item.item_id)
-        strata = {item.stratum for item in core if item.subset != "adversarial"}
+        strata = {item.stratum for item in core if not item.is_beside_traffic}
         self.items = [*core, *(item for item in reserve if item.stratum in strata)]
         self.is_core = np.arange(len(self.items)) < len(core)
         self._sessions = sessions_of(self.items)
@@ -62,7 +62,7 @@ class Queues:
 
         members = defaultdict[str, list[int]](list)
         for place, item in enumerate(self.items):
-            if item.subset != "adversarial" and item.item_id not in follow_up_ids:
+            if not item.is_beside_traffic and item.item_id not in follow_up_ids:
                 members[item.stratum].append(place)
         for number, (stratum, places) in enumerate(sorted(members.items())):
             generator, in_core = np.random.default_rng([seed, number]), int(self.is_core[places].sum())
@@ -124,7 +124,7 @@ class Queues:
             for stratum, slices in self._slices.items()
         }
         for place in np.lexsort((self._moments, ~self.is_core)).tolist():
-            if (item := self.items[place]).subset != "adversarial":
+            if not (item := self.items[place]).is_beside_traffic:
                 values = ((name, item.logged_values.get(name, OTHER)) for name in pooled.get(item.stratum, ()))
                 for name in [*names[item.stratum], *(f"{name}={value}" for name, value in values if value != OTHER)]:
                     small[name].append(place)

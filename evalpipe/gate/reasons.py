@@ -19,6 +19,8 @@ _WOULD = {"promote": "promote", "block": "block", "inconclusive": "be inconclusi
 def where(scope: Scope, group: str | None) -> str:
     if scope == "overall":
         return "overall"
+    if scope == "cases":
+        return "in the cases"
     return f"in the {scope} subset" if group is None else f"in {group}"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalpipe.checks.summary import CheckSummary, RuleCounts
+from evalpipe.gate.case_changes import CaseChanges
 from evalpipe.gate.decision import Budget, Cell, Falls, Reason, Verdict
 from evalpipe.gate.prediction_results import ComparedPredictions
 from evalpipe.judging.judge import JudgeDescription
@@ -107,6 +108,7 @@ class GateResult:
     floor: FloorComparison | None = None
     seal: SealSummary | None = None
     contaminated: tuple[ContaminatedItem, ...] = ()
+    cases: CaseChanges | None = None
     older_adversarial_items: tuple[str, ...] = ()
     """The ids of those that were written against another prompt than the candidate's."""
     retired: dict[str, str]
@@ -114,6 +116,11 @@ class GateResult:
     loosened_rules: tuple[Loosening, ...] = ()
     loosened_for_the_run: tuple[str, ...] = ()
     """What `--delta` and `--delta-group` let through that evalpipe.yaml does not."""
+
+    @property
+    def cases_beside(self) -> str | None:
+        """The digest of the cases that lay over its task set."""
+        return self.cases.digest if self.cases and not self.cases.alone else None
 
     @property
     def is_what_if(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evalpipe.config.rules import Policy
-from evalpipe.gate import applicability, contamination, falls, gaps, notes, reasons
+from evalpipe.gate import applicability, cases, contamination, falls, gaps, notes, reasons
 from evalpipe.gate.budgets import measure_budgets
 from evalpipe.gate.cells import Cells
 from evalpipe.gate.comparison import MIN_PAIRS, large_drop, too_much_missing
@@ -51,6 +51,7 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
         *(reason for fallen in evidence.falls for reason in (*falls.blocks(fallen), *falls.doubts(fallen))),
         *by_scores,
         *_gaps(measured),
+        *cases.doubts(evidence, cells, policy),
     ]
     cells = _flagged(cells, followed_up)
     too_few = too_few_pairs(evidence, groups)
@@ -68,6 +69,7 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
         *(reason for reason in by_scores if reason.dimension not in unqualified),
         *_missing_outputs(evidence, groups),
         *evidence.doubts,
+        *cases.untested(evidence),
         *(Reason("missing", None, None, way) for way in evidence.ways_out if incomplete or too_few),
         *(reasons.missing_pairs(cell, weight, evidence.can_retry) for cell, weight in _worst_first(incomplete)),
         *too_few,
@@ -183,7 +185,8 @@ def too_few_pairs(evidence: Evidence, groups: Groups) -> list[Reason]:
         return []
     judged = groups.table(pairs.judged for pairs in evidence.pairs.values())
     count = int(judged[groups.traffic > 0].any(axis=1).sum())
-    return [reasons.too_few_pairs(count, MIN_PAIRS)] if count < MIN_PAIRS else []
+    least = 1 if cases.are_alone(evidence.items) else MIN_PAIRS
+    return [reasons.too_few_pairs(count, least)] if count < least else []
 
 
 def _missing_outputs(evidence: Evidence, groups: Groups) -> list[Reason]:

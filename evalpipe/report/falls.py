@@ -1,4 +1,4 @@
-"""The items that fell to the worst anchor, in words."""
+"""The items that fell to the worst anchor, and the cases that changed, in words."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,18 @@ from evalpipe.gate.result import GateResult
 from evalpipe.wording import counted
 
 _MOST_IDS = 3
+_MOST_CASES = 5
+
+
+def cases_in_words(result: GateResult) -> Iterator[str]:
+    """Which cases broke, and which were fixed."""
+    if not (result.cases and any(cell.items and cell.scope == result.cases.scope for cell in result.cells)):
+        return
+    for heading, changed in (("Broke", result.cases.broke), ("Fixed", result.cases.fixed)):
+        names = [f"{case.name}{' (pinned)' * case.pinned}" for case in changed[:_MOST_CASES]]
+        rest = [f"and {len(changed) - len(names):,} more, which --json lists"] if changed[_MOST_CASES:] else []
+        listed = f": {'; '.join([*names, *rest])}" if changed else ""
+        yield f"{heading} {len(changed):,} of {counted(result.cases.total, 'case')}{listed}."
 
 
 def falls_in_words(result: GateResult) -> Iterator[tuple[Falls, str]]:

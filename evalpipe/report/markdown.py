@@ -8,7 +8,7 @@ from evalpipe.gate.decision import Cell
 from evalpipe.gate.result import GateResult
 from evalpipe.report.answer import answer_in_words, claim_in_words, items_in_words
 from evalpipe.report.cells import bound_in_words, figure, figures, group_name, is_flagged, passed_unproven
-from evalpipe.report.falls import falls_in_words
+from evalpipe.report.falls import cases_in_words, falls_in_words
 from evalpipe.report.predictions import compared_in_words
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.wording import counted
@@ -56,6 +56,7 @@ def verdict_markdown(result: GateResult) -> str:
         _listed(reason.message for reason in result.reasons[:_MOST_REASONS]),
         f"Not shown: {counted(unshown, 'reason')}." if unshown > 0 else "",
         *_cells(result.cells),
+        _listed(cases_in_words(result)),
         _listed(sentence for _, sentence in falls_in_words(result)),
         _listed([*compared_in_words(result), *_checks(result.checks), *result.notes]),
         table(["element", baseline.name, candidate.name], elements),

@@ -9,10 +9,11 @@ from evalpipe.gate.result import GateResult
 from evalpipe.report.answer import answer_in_words, claim_in_words, items_in_words, lacks_proof
 from evalpipe.report.cells import bound_in_words, figure, figures, is_unproven, judged_of_total, print_grid
 from evalpipe.report.check_summaries import print_checks, print_rules
-from evalpipe.report.falls import falls_in_words
+from evalpipe.report.falls import cases_in_words, falls_in_words
 from evalpipe.report.predictions import compared_in_words
 from evalpipe.report.spending import print_spending
 from evalpipe.report.terminal import Styled, Terminal, dollars
+from evalpipe.wording import counted
 
 _MOST_REASONS = 4
 VERDICT_STYLES = {"promote": "bold green", "block": "bold red", "inconclusive": "bold yellow"}
@@ -29,7 +30,10 @@ _LEGEND = {"!": "beyond noise", "?": "unsettled", "~": "too few to gate", "*": "
 def print_verdict(terminal: Terminal, paid: Paid[GateResult]) -> None:
     result = paid.result
     release = f", release {result.release}" if result.release else ""
-    print_headline(terminal, result, f"on task set {result.task_set} ({items_in_words(result)}{release})")
+    on_what = f"on task set {result.task_set} ({items_in_words(result)}{release})"
+    if result.cases and result.cases.alone:
+        on_what = f"on {counted(result.cases.total, 'case')} ({result.task_set}{release})"
+    print_headline(terminal, result, on_what)
     print_findings(terminal, result)
     print_spending(terminal, paid.spending)
     terminal.line(("Next: ", "bold"), _next(result))
@@ -57,6 +61,8 @@ def print_findings(terminal: Terminal, result: GateResult) -> None:
         terminal.say()
     if result.cells:
         _print_cells(terminal, result.cells)
+    for sentence in cases_in_words(result):
+        terminal.say(sentence)
     for _, sentence in falls_in_words(result):
         terminal.say(sentence)
     for line in compared_in_words(result):
@@ -118,6 +124,8 @@ def _next(result: GateResult) -> str:
     if result.verdict == "promote":
         if result.release:
             return f"{name} may go on to `evalpipe shadow {name}`. It is now the default baseline."
+        if result.cases and result.cases.alone:
+            return f"when it is final, `evalpipe gate {name} --release TAG` makes it the default baseline."
         return f"when it is final, `evalpipe gate {name} --release TAG` tests it on the sealed items too."
     reason = result.reasons[0]
     match reason.kind:

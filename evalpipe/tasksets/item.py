@@ -9,6 +9,8 @@ Subset = Literal["rotating", "sealed", "adversarial"]
 """The parts of a task set's items. Its reserve is kept apart from them."""
 IN_SHADOW = "shadow"
 """The `since_version` of an item that shadow evaluation has sampled, and that no task set holds."""
+FROM_CASES = "cases"
+"""The `since_version` of a case: an item that the team wrote or pinned."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +24,7 @@ class Item:
     reference: Any = None
     attributes: Mapping[str, Any] = field(default_factory=dict)
     request_id: str | None = None
-    subset: Subset | Literal["reserve"] = "rotating"
+    subset: Subset | Literal["reserve", "case"] = "rotating"
     stratum: str = "all"
     weight: float | None = None
     """The share of traffic that the item stands for among the open items. It is None unless the item is `rotating`."""
@@ -46,6 +48,24 @@ class Item:
     """The `name`, `arguments` and `result` of the logged turn's calls. A system sees only the results of its own."""
     media: dict[str, dict[str, Any]] | None = None
     """With `privacy.media`, the raw content part behind each placeholder in its text."""
+    checks: str | None = None
+    """A case's own checks, as they were written."""
+    pinned: bool = False
+
+    @property
+    def is_case(self) -> bool:
+        """Beside logs a case has the subset `case`. With cases alone it is `rotating`, and all weigh the same."""
+        return self.since_version == FROM_CASES
+
+    @property
+    def is_beside_traffic(self) -> bool:
+        """Whether it stands for no traffic, and so has no weight and no logged output."""
+        return self.subset in ("adversarial", "case")
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether a confirmed fall on it blocks, on any dimension."""
+        return self.subset == "adversarial" or self.pinned
 
     @property
     def rare_parts(self) -> list[Any]:

@@ -65,6 +65,8 @@ class Provenance:
     notes: list[str]
     sealed_digest: str | None
     """The digest of the sealed items' ids when they were drawn. Removing one later does not change it."""
+    cases: str | None = None
+    """For a version that is the file of cases alone, the digest of that file and of how it was read."""
 
     def columns(self) -> Mapping[str, object]:
         """Return these fields as values for the table `task_sets`."""

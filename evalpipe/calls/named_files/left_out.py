@@ -29,6 +29,7 @@ class LeftOut:
     def __init__(self, project: Project) -> None:
         config = project.config
         logs = [*config.logs.path, *(config.logs.join.path if config.logs.join else ())] if config.logs else []
+        logs += config.cases.path if config.cases else []
         labels = config.labels.path if config.labels else ["labels/*.csv"]
         self._patterns: list[str] = []
         for written in [CONFIG_FILE, config.store, config.sealed_store, *logs, *labels, *config.shadow.mirrored]:

@@ -75,6 +75,12 @@ def _code_of(project: Project, written: str, where: str) -> object:
 Version = Annotated[str | None, Loaded(Text, lambda *_: None, lambda _, text, where: text and expand(text, where))]
 
 
+@kind("to pass its case's checks", sees_calls=True, takes_field=False)
+def case_checks(subject: Subject) -> Finding:
+    """It passes all the checks that its case brings. It abstains on an item that brings none."""
+    return subject.own_finding
+
+
 @kind("to pass {function}", sees_calls=True)
 def python(
     subject: Subject,

@@ -102,7 +102,7 @@ def _by_judges(rounds: Rounds, usage: CallUsage | None) -> Assessment:
 def _compared(rounds: Rounds, judged: Judged) -> Assessment:
     """All that the next round depends on."""
     request = rounds.request
-    a_fall_can_block = any(item.subset == "adversarial" for item in request.screened.items) or any(
+    a_fall_can_block = any(item.is_guarded for item in request.screened.items) or any(
         dimension.critical for dimension in request.workspace.config.rubric.values()
     )
     evidence = replace(

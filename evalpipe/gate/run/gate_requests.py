@@ -195,7 +195,7 @@ class GateRequest:
         config, task_set = self.workspace.config, self.candidate.task_set
         return digest(
             rule_version(),
-            [task_set.version, task_set.about.set_digest, self.tag],
+            [task_set.version, task_set.about.set_digest, task_set.cases_beside, self.tag],
             [[trial.system.name, trial.system.system_id] for trial in self.trials],
             [outputs.answered_twice(trial) for trial in self.trials],
             contamination.basis(self.trials),

@@ -50,8 +50,9 @@ def unpaired(baseline: ScoringBatch, candidate: ScoringBatch, role: Role) -> Ite
         fate = "left out of the comparison" if system.kind == LOGGED else "missing pairs"
         yield f"The {role} gave an error or an empty output for {counted(len(failed), 'item')}: they are {fate}."
     if unserved := len(_never_served(baseline)):
+        noun = "written item" if any(item.is_case for item in items) else "adversarial item"
         yield (
-            f"The logs hold no output for the {counted(unserved, 'adversarial item')}, so there the candidate is held "
+            f"The logs hold no output for the {counted(unserved, noun)}, so there the candidate is held "
             "to the checks and to staying off the worst anchor."
         )
     if (absent := len(items) - len(baseline.outputs) - unserved) and not baseline.trial.callable:
@@ -179,4 +180,4 @@ def _failed(batch: ScoringBatch) -> set[str]:
 
 def _never_served(batch: ScoringBatch) -> set[str]:
     items = batch.trial.task_set.items if batch.trial.system.kind == LOGGED else []
-    return {item.item_id for item in items if item.subset == "adversarial"}
+    return {item.item_id for item in items if item.is_beside_traffic}

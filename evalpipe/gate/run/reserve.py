@@ -92,6 +92,8 @@ class Reserve:
     @property
     def for_more_pairs(self) -> str:
         """What would lengthen the queues, if they end before a proof."""
+        if self.request.candidate.task_set.about.cases:
+            return "More cases would narrow it."
         if not self._items and self._logs_hold_more:
             return "This set has no reserve to draw on: `evalpipe rotate` adds one, unless `task_set.reserve` is 0."
         for trial in self.request.trials:

@@ -119,7 +119,13 @@ class Rounds:
         if item.subset == "reserve" or not self.request.staged:
             return item.subset != "reserve"
         judge, is_critical = self.panel.first, self.request.workspace.config.rubric[dimension].critical
-        return is_critical or item.subset == "adversarial" or judge.kind == "recorded" or dimension in judge.computed
+        return (
+            is_critical
+            or item.is_beside_traffic
+            or item.is_case
+            or judge.kind == "recorded"
+            or dimension in judge.computed
+        )
 
 
 def _untried(batch: ScoringBatch) -> set[Subject]:

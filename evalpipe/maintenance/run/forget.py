@@ -27,6 +27,7 @@ from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files
 from evalpipe.store.tombstones import EVERY_STEP, Tombstones, identifying_columns
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.freezing import plain_input
+from evalpipe.tasksets.item import FROM_CASES
 from evalpipe.tasksets.removal import reweighted
 from evalpipe.tasksets.run import task_sets
 from evalpipe.traffic.run.ids import RequestIds
@@ -156,11 +157,12 @@ def _mark_given(workspace: Workspace, tombstones: Tombstones, ids: Sequence[str]
         ]
     requests, known_sessions = _stored(store, "request_id", stored_ids), _stored(store, "session_digest", digested)
     items = store.read("items", where=pl.col("item_id").is_in(list(ids)))
-    adversarial_ids = set(items.filter(pl.col("request_id").is_null(), subset="adversarial")["item_id"])
+    is_written = (pl.col("subset") == "adversarial") | (pl.col("since_version") == FROM_CASES)
+    written_ids = set(items.filter(pl.col("request_id").is_null(), is_written)["item_id"])
     item_ids = {*items["item_id"], *store.read("reserve_items", where=pl.col("item_id").is_in(list(ids)))["item_id"]}
     not_found = 0
     for given, request, session in zip(ids, stored_ids, digested, strict=True):
-        is_request, is_session = request in requests or given in adversarial_ids, session in known_sessions
+        is_request, is_session = request in requests or given in written_ids, session in known_sessions
         if not (is_session if sessions else is_request):
             if is_session or is_request:
                 advice = "a request's id. Leave out --session" if sessions else "a session's id. Add --session"

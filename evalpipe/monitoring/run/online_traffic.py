@@ -119,6 +119,6 @@ def _stratum(connection: Connection, workspace: Workspace) -> str | None:
 
 
 def _length_cuts(connection: Connection, workspace: Workspace) -> Sequence[int]:
-    frozen = task_sets.load(workspace).about.length_cuts if task_sets.versions(workspace) else None
+    frozen = task_sets.as_stored(workspace).about.length_cuts if task_sets.versions(workspace) else None
     thirds = "select quantile_disc(input_chars, [1 / 3, 2 / 3]) from wanted"
     return list(frozen or connection.execute(thirds).fetchall()[0][0])

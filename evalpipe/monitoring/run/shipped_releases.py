@@ -118,7 +118,7 @@ def _served_as(results: Sequence[GateResult], calendar: Calendar, given: Mapping
 def _logged_as(workspace: Workspace, results: Sequence[GateResult], calendar: Calendar) -> dict[str, str]:
     """The baseline `logged` is the system that served the traffic which its sets were drawn from, if one did."""
     against, requests = [result for result in results if result.baseline.name == LOGGED], Counter[str]()
-    for about in (task_sets.load(workspace, version).about for version in {result.task_set for result in against}):
+    for about in (task_sets.as_stored(workspace, version).about for version in {result.task_set for result in against}):
         until = about.newest_request_at.timestamp() if about.newest_request_at else -math.inf
         for day in calendar.days:
             if until - about.settings.window_days * DAY_S < day.first <= until:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from evalpipe.errors import EvalpipeError
 from evalpipe.store import sealed_access
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored
@@ -22,12 +23,16 @@ def ingest(workspace: Workspace) -> Ingested:
 
 def freeze(workspace: Workspace) -> TaskSetSummary:
     ingested = None
+    if workspace.config.cases and not workspace.config.logs:
+        return freezing.summary(task_sets.load(workspace), new=False)
+    if task_sets.versions(workspace) and task_sets.as_stored(workspace).about.cases:
+        return rotate(workspace)
     if not task_sets.versions(workspace):
         sealed_access.require_to_draw(workspace)
         from evalpipe.pipeline import runs
 
         ingested = runs.freeze(workspace)
-    return freezing.summary(task_sets.load(workspace), new=ingested is not None, ingest=ingested)
+    return freezing.summary(task_sets.as_stored(workspace), new=ingested is not None, ingest=ingested)
 
 
 def rotate(workspace: Workspace) -> TaskSetSummary:
@@ -36,12 +41,14 @@ def rotate(workspace: Workspace) -> TaskSetSummary:
     from evalpipe.pipeline import runs
 
     ingested = runs.rotate(workspace, version)
-    return freezing.summary(task_sets.load(workspace, version), new=True, ingest=ingested)
+    return freezing.summary(task_sets.as_stored(workspace, version), new=True, ingest=ingested)
 
 
 def add_adversarial(workspace: Workspace, file: str, against: str) -> TaskSetSummary:
-    if new := bool(adversarial.new_items(task_sets.load(workspace), file)):
+    if task_sets.load(workspace).about.cases:
+        raise EvalpipeError(f"This project has cases alone. Add the rows of {file} to them, with `pinned` set to yes.")
+    if new := bool(adversarial.new_items(task_sets.as_stored(workspace), file)):
         from evalpipe.pipeline import runs
 
         runs.add_adversarial(workspace, task_sets.next_version(workspace), file, against)
-    return freezing.summary(task_sets.load(workspace), new=new)
+    return freezing.summary(task_sets.as_stored(workspace), new=new)

@@ -61,7 +61,7 @@ class History:
 
     @cached_property
     def task_sets(self) -> dict[str, TaskSet]:
-        return {version: task_sets.load(self.workspace, version) for version in task_sets.versions(self.workspace)}
+        return {version: task_sets.as_stored(self.workspace, version) for version in task_sets.versions(self.workspace)}
 
     @cached_property
     def decisions(self) -> list[dict[str, Any]]:

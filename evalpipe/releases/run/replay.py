@@ -100,7 +100,10 @@ class Replay:
         """The past request, with the policy, the floor and the contamination that it had then."""
         past, workspace = stored.result, self._under(stored.policy)
         task_set = replace(
-            self.history.task_sets[past.task_set], workspace=workspace, unsealed=past.release is not None
+            self.history.task_sets[past.task_set],
+            workspace=workspace,
+            unsealed=past.release is not None,
+            cases_beside=past.cases_beside,
         )
 
         def trial(system: SystemDescription) -> Trial:

@@ -12,7 +12,7 @@ from evalpipe.wording import amount
 _MOST_STRATA = 24
 _HEAVIEST = 6
 _URGENCY = ("bad", "doubt", "plain")
-_SUBSETS = ("sealed", "adversarial")
+_SUBSETS = ("sealed", "adversarial", "cases")
 _FULL_SHADE = 0.3
 _STATUSES = {
     "regression": ("!", "beyond noise"),
@@ -22,7 +22,14 @@ _STATUSES = {
     "stopped": ("*", "stopped before a proof"),
     "ok": ("", ""),
 }
-_HEADINGS = {"overall": "", "stratum": "Strata", "slice": "Slices", "sealed": "Subsets", "adversarial": "Subsets"}
+_HEADINGS = {
+    "overall": "",
+    "stratum": "Strata",
+    "slice": "Slices",
+    "sealed": "Subsets",
+    "adversarial": "Subsets",
+    "cases": "Subsets",
+}
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from evalpipe.report import drift, goodhart, online, predictions, shadow, terminal
 from evalpipe.report.answer import answer_in_words, claim_in_words
-from evalpipe.report.falls import falls_in_words
+from evalpipe.report.falls import cases_in_words, falls_in_words
 from evalpipe.report.html import changes, figures, findings, history
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.wording import PER, amount, counted
@@ -82,6 +82,7 @@ def _templates() -> jinja2.Environment:
     templates.globals |= {"changes": changes, "figures": figures, "findings": findings, "history": history}
     templates.globals |= {"online": online, "predictions": predictions, "PER": PER}
     templates.globals |= {"shadow": shadow, "drift": drift, "goodhart": goodhart, "falls_in_words": falls_in_words}
+    templates.globals["cases_in_words"] = cases_in_words
     templates.globals |= {"answer_in_words": answer_in_words, "claim_in_words": claim_in_words}
     templates.filters |= {"number": terminal.number, "span": terminal.span, "dollars": terminal.dollars}
     templates.filters |= {"amount": amount, "counted": counted, "prose": _prose}

@@ -85,7 +85,8 @@ def _saved(page: str, file: Path) -> int:
 
 def gather(workspace: Workspace, stored: StoredDecision) -> dict[str, Any]:
     """Each key is a variable of the page's templates."""
-    task_set = report_items.with_used_reserve(task_sets.load(workspace, stored.result.task_set), stored)
+    drawn = task_sets.as_stored(workspace, stored.result.task_set)
+    task_set = report_items.with_used_reserve(replace(drawn, cases_beside=stored.result.cases_beside), stored)
     looks = list(samples.verdicts(workspace, stored.result.candidate.system_id).values())
     # A privacy rule that was added since then applies to the examples that the verdicts quote.
     cleaned = task_set.recleaner.quotes(

@@ -52,14 +52,14 @@ def run(workspace: Workspace, version: str, file: str, against: str, prompt_mark
     """Add the file's items as that version, written against the system with that name and prompt."""
     if sealed_access.has_sealed_items(workspace):
         sealed_access.require(workspace, "A new version of the task set", "Nothing was added.")
-    last = task_sets.load(workspace, unsealed=True)
+    last = task_sets.as_stored(workspace, unsealed=True)
     written_at = now()
     added = [
         replace(item, since_version=version, written_at=written_at, written_against=prompt_mark)
         for item in new_items(last, file)
     ]
     if not added:
-        return task_sets.load(workspace)
+        return task_sets.as_stored(workspace)
     # Whoever wrote the item knows its input, so a sealed item with that input tests nothing any more.
     written = set(map(plain_input, added))
     known = [item.item_id for item in last.items if item.subset == "sealed" and plain_input(item) in written]
@@ -74,7 +74,7 @@ def run(workspace: Workspace, version: str, file: str, against: str, prompt_mark
     is_next = version == f"v{int(last.version[1:]) + 1}"
     if not (is_next and task_sets.save(workspace, version, items, last.strata, about, reserve=last.whole_reserve)):
         raise EvalpipeError(f"Someone else made {version} meanwhile, so nothing was added. Run this again.")
-    return task_sets.load(workspace, version)
+    return task_sets.as_stored(workspace, version)
 
 
 def stale(task_set: TaskSet, prompt_mark: str) -> list[str]:

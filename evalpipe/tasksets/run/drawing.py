@@ -53,11 +53,12 @@ def run(workspace: Workspace, version: str, tick: str | None, keep_served: KeepS
     """Draw that version, unless it exists. Of two who draw it at once, both get the first one's."""
     known = task_sets.versions(workspace)
     if version in known:
-        return task_sets.load(workspace, version)
+        return task_sets.as_stored(workspace, version)
     if version != task_sets.next_version(workspace):
         raise EvalpipeError(f"The next version of the task set is {task_sets.next_version(workspace)}, not {version}.")
     sealed_access.require_to_draw(workspace)
-    past = [task_sets.load(workspace, earlier, unsealed=True) for earlier in known]
+    past = [task_sets.as_stored(workspace, earlier, unsealed=True) for earlier in known]
+    past = [task_set for task_set in past if not task_set.about.cases]
     last = past[-1].about if past else None
     last_key_digest = last.key_digest if last else None
     key = project_key(workspace, last_key_digest)
@@ -88,7 +89,7 @@ def run(workspace: Workspace, version: str, tick: str | None, keep_served: KeepS
             partial(keep_served, drawn.logged_outputs, frozenset(sealed_ids)),
             drawn.reserve,
         )
-    return task_sets.load(workspace, version)
+    return task_sets.as_stored(workspace, version)
 
 
 def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: str) -> _Drawn:

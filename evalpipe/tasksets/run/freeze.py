@@ -15,7 +15,7 @@ FIRST = "v1"
 
 def version_for(workspace: Workspace, tick: str | None) -> str:
     """Return the version that a rotation is to make. A tick of the schedule that has made one gets the same again."""
-    task_sets.load(workspace)  # This raises if there is no set to rotate.
+    task_sets.as_stored(workspace)  # This raises if there is no set to rotate.
     made = workspace.store.read("task_sets").filter(tick=tick or "")["set_version"]
     return str(made[0]) if len(made) else task_sets.next_version(workspace)
 
@@ -31,7 +31,7 @@ def summary(task_set: TaskSet, *, new: bool, ingest: Ingested | None = None) -> 
     sizes = subset_sizes(task_set)
     versions = task_sets.versions(task_set.workspace)
     earlier = versions[: versions.index(task_set.version)]
-    previous = task_sets.load(task_set.workspace, earlier[-1]) if earlier else None
+    previous = task_sets.as_stored(task_set.workspace, earlier[-1]) if earlier else None
     old_ids = previous.listed_ids if previous else frozenset()
     return TaskSetSummary(
         task_set=task_set.version,

@@ -81,7 +81,7 @@ class Recleaner:
         if self.has_new_names:
             from evalpipe.tasksets.run.logged_names import names_of
 
-            logged = (item for item in items if item.subset != "adversarial")
+            logged = (item for item in items if not (item.is_beside_traffic or item.is_case))
             names = names_of(self.workspace, {item.request_id for item in logged if item.request_id})
         return [self._item(item, names.get(item.request_id or "") or ()) for item in items]
 

@@ -6,12 +6,11 @@ Only `forget` and `clean` edit one. Its text is always read under the present pr
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import cycle
 from typing import Any, Self
 
-import orjson
 import polars as pl
 
 from evalpipe.errors import EvalpipeError
@@ -27,12 +26,13 @@ from evalpipe.tasksets.outcomes import without_outcome
 from evalpipe.tasksets.records import Provenance, StratumRecord, VersionRecord
 from evalpipe.tasksets.removal import reweighted
 from evalpipe.tasksets.reserve import Reserve
-from evalpipe.tasksets.run import reserve_rows
+from evalpipe.tasksets.run import cases, reserve_rows
+from evalpipe.tasksets.run.item_rows import item_of, row_of
+from evalpipe.tasksets.run.item_rows import items_of as items_of
 from evalpipe.tasksets.run.recleaning import Recleaner
 from evalpipe.tasksets.run.reserve_rows import RESERVE_ITEMS
 
 SHADOW_ITEMS = "shadow_items"
-_ITEM_FIELDS = [column.name for column in fields(Item)]
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class TaskSet:
     unsealed: bool = False
     from_reserve: tuple[Item, ...] = field(default=(), kw_only=True, repr=False)
     """The reserve items that `with_reserve` has put after the set's own."""
+    cases_beside: str | None = field(default=None, kw_only=True)
+    """The digest of the cases that are laid over a version that was drawn from logs."""
 
     @property
     def version(self) -> str:
@@ -76,7 +78,8 @@ class TaskSet:
         rows = [row for row in self._stored(self.workspace.store, "items") if row["subset"] != "sealed"]
         if self.unsealed and self.sealed_count:
             rows += self._stored(self.workspace.sealed_store, "items")
-        return [*self.recleaner.items([_item(row) for row in rows]), *self.from_reserve]
+        written = cases.beside_logs(self.workspace, self.cases_beside) if self.cases_beside else []
+        return [*self.recleaner.items([*map(item_of, rows), *written]), *self.from_reserve]
 
     @cached_property
     def whole_reserve(self) -> Reserve:
@@ -172,7 +175,24 @@ def next_version(workspace: Workspace) -> str:
 
 
 def load(workspace: Workspace, version: str | None = None, *, unsealed: bool = False) -> TaskSet:
-    """Load that version, or else the newest."""
+    """Load that version, or else the newest. The newest has the cases as their file holds them now."""
+    config = workspace.config
+    if config.cases and not config.logs and version is None:
+        erasures.require_finished(workspace)
+        while not (versions(workspace) and as_stored(workspace).about.cases == cases.state(workspace, config.cases)):
+            if versions(workspace) and not as_stored(workspace).about.cases:
+                break
+            cases.save_as_version(workspace, config.cases, next_version(workspace))
+    task_set = as_stored(workspace, version, unsealed=unsealed)
+    if task_set.about.cases and version is None and (config.logs or not config.cases):
+        raise EvalpipeError("No task set has been drawn from the logs yet. Run `evalpipe freeze` to draw one.")
+    if config.cases and not task_set.about.cases and task_set.version == versions(workspace)[-1]:
+        return replace(task_set, cases_beside=cases.save_beside_logs(workspace, config.cases))
+    return task_set
+
+
+def as_stored(workspace: Workspace, version: str | None = None, *, unsealed: bool = False) -> TaskSet:
+    """Load that version, or else the newest, without a look at the file of cases."""
     erasures.require_finished(workspace)
     known = versions(workspace)
     if not known:
@@ -197,7 +217,7 @@ def save(
     `before_commit` writes what the version must not exist without. By then the open store lists its items.
     """
     keys = {"set_version": version, "draw": uuid.uuid4().hex[:16]}
-    rows = [_row(item) | keys for item in items]
+    rows = [row_of(item) | keys for item in items]
     further = reserve_rows.rows_of(reserve or Reserve(), keys)
     strata_rows = [row | keys for row in _with_item_counts(list(map(asdict, strata)), rows, further)]
     enforce("strata", [frame("strata", strata_rows)])
@@ -225,7 +245,7 @@ def save(
     if store.create("task_sets", version, [drawn | {"set_digest": _set_digest(frame("items", rows), further)}]):
         return True
     open_ids = [row["item_id"] for row in rows if row["subset"] != "sealed"]
-    _withdraw(load(workspace, version), keys["draw"], [*open_ids, *further["item_id"]])
+    _withdraw(as_stored(workspace, version), keys["draw"], [*open_ids, *further["item_id"]])
     return False
 
 
@@ -241,13 +261,9 @@ def shadow_items_of(rows: pl.DataFrame) -> list[Item]:
     return [Item(**row, since_version=IN_SHADOW) for row in records(SHADOW_ITEMS, rows.drop("sample"))]
 
 
-def items_of(rows: pl.DataFrame) -> list[Item]:
-    return [_item(row) for row in records("items", rows)]
-
-
 def without(items: Sequence[Item], item_ids: Sequence[str]) -> list[Item]:
     """Remove these items, and give their weight to the others."""
-    rows = frame("items", [_row(item) | {"set_version": "", "draw": ""} for item in items])
+    rows = frame("items", [row_of(item) | {"set_version": "", "draw": ""} for item in items])
     return items_of(reweighted(rows, rows.filter(~pl.col("item_id").is_in(item_ids))))
 
 
@@ -321,15 +337,3 @@ def _with_item_counts(strata: Sequence[Record], items: Sequence[Record], reserve
 def _set_digest(items: pl.DataFrame, reserve: pl.DataFrame) -> str:
     weighted = items["item_id", "subset", "stratum", "weight", "release_weight"].sort("item_id").rows()
     return digest(weighted + reserve["item_id", "stratum", "place", "is_follow_up"].sort("item_id").rows())
-
-
-def _row(item: Item) -> dict[str, Any]:
-    row = {name: getattr(item, name) for name in _ITEM_FIELDS}
-    is_chat = not isinstance(item.input, str)
-    return row | {"input": orjson.dumps(item.input).decode() if is_chat else item.input, "is_chat": is_chat}
-
-
-def _item(row: dict[str, Any]) -> Item:
-    if row["is_chat"]:
-        row["input"] = orjson.loads(row["input"])
-    return Item(**{name: row[name] for name in _ITEM_FIELDS})

@@ -25,7 +25,9 @@ const slicesOf = new Map(Object.entries(data.slices));
 const groupsOf = (item) =>
   item.subset === "adversarial"
     ? ["adversarial"]
-    : ["overall", item.stratum, ...(slicesOf.get(item.stratum) ?? []), ...item.pooled];
+    : item.subset === "case"
+      ? ["cases"]
+      : ["overall", item.stratum, ...(slicesOf.get(item.stratum) ?? []), ...item.pooled];
 
 /** The item's pairs in these comparisons. A missing score makes the change null, never zero. */
 function pairsOf(item, chosen) {

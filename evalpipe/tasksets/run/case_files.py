@@ -1,0 +1,133 @@
+"""Reads the team's file of cases. Every row becomes a pseudonymised item, or an error that names the row."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import orjson
+
+from evalpipe.config.case_checks import checks_in
+from evalpipe.config.project import Project
+from evalpipe.config.tables import CASE_FIELDS, ITEM_PARTS, Cases, Table
+from evalpipe.config.yaml_values import NUMBER, typed, values_in
+from evalpipe.conversations.json_text import nested
+from evalpipe.conversations.messages import Unreadable
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.privacy.rules import PrivacyRules
+from evalpipe.store.engine import identifier
+from evalpipe.store.workspace import Workspace
+from evalpipe.tasksets.item import FROM_CASES, Item
+from evalpipe.tasksets.pseudonymising import ItemMaker
+from evalpipe.traffic.fields import fold
+from evalpipe.traffic.files import shown
+from evalpipe.traffic.requests import written_request
+from evalpipe.traffic.run.tables import read_rows
+from evalpipe.traffic.tables import columns_of
+
+YAML = (".yaml", ".yml")
+_YES, _NO = ("true", "yes", "y", "x", "1"), ("", "false", "no", "n", "0")
+
+Cells = dict[str, str | None]
+
+
+def read(workspace: Workspace, cases: Cases, files: Sequence[Path], key: bytes) -> list[Item]:
+    """Return the cases in the files' order. Rows that are alike in all but their id and note are one case."""
+    rows = [row for file in files for row in _rows(workspace, cases, file)]
+    names = dict.fromkeys(name for _, cells in rows for name in cells if name not in CASE_FIELDS)
+    like = {name: _example([cells.get(name) for _, cells in rows]) for name in names}
+    maker = ItemMaker(key, PrivacyRules.of(workspace), with_media=workspace.config.privacy.media)
+    items: dict[str, Item] = {}
+    for where, cells in rows:
+        if not (cells["input"] or "").strip():
+            raise EvalpipeError(f"{where} has no input. Fill it in, or remove the row.")
+        try:
+            request = written_request(dict.fromkeys(names) | cells, like)
+        except Unreadable as fault:
+            raise EvalpipeError(f"{where}: {fault}. Correct it, or remove the row.") from None
+        item, checks = maker.item("", request), (cells["checks"] or "").strip() or None
+        if checks:
+            checks_in(checks, where)
+        # Two names get the same pseudonym, so the values behind them count too.
+        item_id = digest(question_of(item), item.reference, checks)
+        pinned = _is_pinned(cells["pinned"], where) or (item_id in items and items[item_id].pinned)
+        item = replace(item, item_id=item_id, request_id=cells["id"] or None, since_version=FROM_CASES)
+        items[item_id] = replace(items.get(item_id, item), checks=checks, pinned=pinned)
+    return list(items.values())
+
+
+def question_of(item: Item) -> str:
+    """A digest of all that can change a system's stored output. An empty attribute is as good as none."""
+    attributes = {name: value for name, value in sorted(item.attributes.items()) if value is not None}
+    return digest(item.input, item.context, attributes, sorted(item.replaced.items()), item.rare_parts)
+
+
+@contextmanager
+def as_table(project: Project, file: Path) -> Iterator[Path]:
+    """Give a file that the readers of tables take. For YAML that is a temporary copy, with a case on each line."""
+    if file.suffix.lower() not in YAML:
+        yield file
+        return
+    name = shown(project, file)
+    entries = typed(values_in(project.read_text(str(file), "cases"), name)) or []
+    if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
+        raise EvalpipeError(f"{name} is not a list of cases. Begin each with a dash, as in `- input: Hello`.")
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, f"{file.stem}.jsonl")
+        copy.write_bytes(b"".join(orjson.dumps(entry) + b"\n" for entry in entries))
+        yield copy
+
+
+def attributes_of(cases: Cases, columns: Sequence[str]) -> dict[str, str]:
+    """Return each attribute's SQL. By default they are the columns that no field has taken."""
+    if cases.attributes is not None:
+        return cases.attributes
+    used = " ".join(cases.fields.values())
+    taken = {*CASE_FIELDS, *ITEM_PARTS, *map(fold, re.findall(r"\w+", used) + re.findall(r'"([^"]+)"', used))}
+    taken |= set(map(fold, cases.fields.values()))
+    return {re.sub(r"\W+", "_", name): identifier(name) for name in columns if fold(name) not in taken}
+
+
+def _rows(workspace: Workspace, cases: Cases, file: Path) -> list[tuple[str, Cells]]:
+    with as_table(workspace, file) as table:
+        if not (columns := columns_of(workspace, table)):
+            return []
+        attributes = attributes_of(cases, columns)
+        _require_mapped(cases, columns, shown(workspace, file))
+        optional = [name for name in (*CASE_FIELDS, *attributes) if name != "input"]
+        rows = read_rows(workspace, Table(path=[str(table)], fields=cases.fields | attributes), ["input"], optional)
+    return [
+        (row.where if table == file else f"{shown(workspace, file)}, case {row.line}", row.values)
+        for row in rows
+        if any((value or "").strip() for value in row.values.values())
+    ]
+
+
+def _require_mapped(cases: Cases, columns: Sequence[str], file: str) -> None:
+    """A misspelt column of references or checks would otherwise leave every case without any."""
+    known = set(map(fold, columns))
+    for name, sql in cases.fields.items():
+        if re.fullmatch(r'[A-Za-z_]\w*|"[^"]+"', sql) and fold(sql.strip('"')) not in {*known, "null", "true", "false"}:
+            raise EvalpipeError(
+                f"{file} has no column {sql}, which cases.fields.{name} names. It has {', '.join(columns[:30])}."
+            )
+
+
+def _example(values: Sequence[str | None]) -> Any:
+    """Return a value of the type that all of a column's values have."""
+    given = [value for value in values if value]
+    if given and all(value.lower() in ("true", "false") for value in given):
+        return True
+    is_typed = all(NUMBER.fullmatch(value) or not isinstance(nested(value), str) for value in given)
+    return 0 if given and is_typed else ""
+
+
+def _is_pinned(written: str | None, where: str) -> bool:
+    word = (written or "").strip().lower()
+    if word not in (*_YES, *_NO):
+        raise EvalpipeError(f'{where}: pinned is "{word[:40]}". Write yes or no, or leave it empty.')
+    return word in _YES
