@@ -19,7 +19,9 @@ def checks_in(text: str, where: str) -> list[Check]:
     try:
         checks = [Check.model_validate(entry) for entry in (written if isinstance(written, list) else [written])]
     except ValidationError:
-        raise EvalpipeError(f"{where}: its checks cannot be read. Write them as in [contains: Paris, is_json].") from None
+        raise EvalpipeError(
+            f"{where}: its checks cannot be read. Write them as in [contains: Paris, is_json]."
+        ) from None
     if any(check.max_rate or check.warn or check.allow or check.kind == CASE_CHECKS for check in checks):
         raise EvalpipeError(f"{where}: max_rate, warn, allow and {CASE_CHECKS} belong in {CONFIG_FILE}. Move it there.")
     return checks
