@@ -98,12 +98,13 @@ def score(
     system: str,
     *,
     judge: str | None = None,
+    limit: int | None = None,
     fresh: bool = False,
     max_cost: float | None = None,
     project: str | Path = ".",
 ) -> Scores:
-    """Run, check and judge one system on the open items. `fresh` asks it again on every item."""
-    return Scores(evaluate.score(_loaded(project), system, judge, fresh=fresh, max_cost=max_cost))
+    """Run, check and judge one system on the open items, or on `limit` of them. `fresh` asks it again."""
+    return Scores(evaluate.score(_loaded(project), system, judge, limit=limit, fresh=fresh, max_cost=max_cost))
 
 
 def power(

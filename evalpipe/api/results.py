@@ -115,6 +115,9 @@ class Checked(_WithChecks):
 
 
 class Scores(_WithChecks):
+    partial = _Key[dict[str, int] | None]()
+    """What `limit` has left out. None if the scores are on every open item."""
+
     @property
     def cells(self) -> pl.DataFrame:
         if self.details["predictions"]:

@@ -26,6 +26,7 @@ from evalpipe.cli import (
     report,
     retire,
     shadow,
+    side_by_side,
     task_set,
     upkeep,
     worker,
@@ -72,6 +73,7 @@ for _command in (
     upkeep.clean,
 ):
     app.command()(_command)
+app.command("try")(side_by_side.try_input)
 app.add_typer(judges.labels, name="labels")
 
 

@@ -30,6 +30,12 @@ def score(
     context: typer.Context,
     system: Annotated[str, typer.Argument(metavar="SYSTEM", help="A system in evalpipe.yaml, or logged.")],
     judge_name: JudgeName = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", help="Take a partial look, at N items from across the strata.")
+    ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Run again when the configuration, a prompt, code or a case changes.")
+    ] = False,
     fresh: Fresh = False,
     dry_run: DryRun = False,
     max_cost: MaxCost = None,
@@ -38,11 +44,20 @@ def score(
 ) -> None:
     """Run, check and judge one system on the open items."""
     with session(context, folder, as_json) as current:
+        if watch:
+            from evalpipe.cli.watching import score_on_each_change
+
+            options = {"--judge": judge_name, "--limit": limit, "--max-cost": max_cost}
+            arguments = [f"{name}={value}" for name, value in options.items() if value is not None]
+            score_on_each_change(current, system, judge_name, [*arguments, *["--dry-run"] * dry_run], fresh=fresh)
+            return
         from evalpipe.pipeline.commands import evaluate
         from evalpipe.report.scores import print_scores
         from evalpipe.report.spending import print_estimate
 
-        result = evaluate.score(current.workspace, system, judge_name, fresh=fresh, dry_run=dry_run, max_cost=max_cost)
+        result = evaluate.score(
+            current.workspace, system, judge_name, limit=limit, fresh=fresh, dry_run=dry_run, max_cost=max_cost
+        )
         current.show(result, print_estimate if dry_run else print_scores)
 
 

@@ -18,6 +18,13 @@ def print_scores(terminal: Terminal, paid: Paid[ScoreResult]) -> None:
     result = paid.result
     system, judge = result.system, result.judge
     unjudged = ", held to their outcomes.\n" if result.predictions else ". There is no rubric, so nothing is judged.\n"
+    if partial := result.partial:
+        terminal.line(
+            ("PARTIAL LOOK", "bold yellow"),
+            f"  {result.items:,} of {partial.of_items:,} open items",
+            f", from {partial.strata:,} of {partial.of_strata:,} strata" if partial.of_strata > 1 else "",
+            ". Leave out --limit for the score.",
+        )
     terminal.line(
         (system.name, "bold"),
         f" ({system.system_id}) on task set {result.task_set}, {counted(result.items, 'open item')}",

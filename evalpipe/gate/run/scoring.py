@@ -38,6 +38,15 @@ class CorrectionSummary:
 
 
 @dataclass(frozen=True, slots=True)
+class PartialLook:
+    """What a score with `--limit` has left out."""
+
+    of_items: int
+    strata: int
+    of_strata: int
+
+
+@dataclass(frozen=True, slots=True)
 class ScoreResult:
     system: SystemDescription
     task_set: str
@@ -52,6 +61,8 @@ class ScoreResult:
     cells: list[JudgedCell] | list[PredictionCell]
     corrections: dict[str, CorrectionSummary]
     predictions: ScoredPredictions | None
+    partial: PartialLook | None = None
+    """None if the score is on every open item."""
 
 
 def validate(trial: Trial) -> None:
@@ -73,14 +84,14 @@ def _is_scored(draw: Trial, judge: Judge | None) -> bool:
     return judge is None or not scores.batch_of(draw, judge, stored).unscored
 
 
-def summary(trial: Trial, judge: Judge | None) -> ScoreResult:
+def summary(trial: Trial, judge: Judge | None, partial: PartialLook | None = None) -> ScoreResult:
     """Summarise what the store holds for the trial, with its scores corrected by people's labels."""
     stored, task_set = [outputs.load(draw) for draw in trial.draws], trial.task_set
     batches = _batches(trial.draws, judge, stored) if judge else []
     by_repeat = [batch.scores() for batch in batches]
     every_output = [output for by_item in stored for output in by_item.values()]
     # People label the first repeat.
-    corrections = corrections_of(trial, by_repeat[0] if batches else {})
+    corrections = corrections_of(trial, by_repeat[0] if batches and not partial else {})
     cells = score_cells(task_set.items, task_set.slices, scores.mean_of(batches) if batches else {})
     predicted = scored(trial)
     return ScoreResult(
@@ -105,6 +116,7 @@ def summary(trial: Trial, judge: Judge | None) -> ScoreResult:
             for name, correction in corrections.items()
         },
         predictions=predicted[1] if predicted else None,
+        partial=partial,
     )
 
 

@@ -47,18 +47,28 @@ def score(
     system: str,
     judge_name: str | None,
     *,
+    limit: int | None = None,
     fresh: bool = False,
     dry_run: bool = False,
     max_cost: float | None = None,
 ) -> "Paid[ScoreResult] | CostEstimate":
-    from evalpipe.gate.run import scoring
+    from evalpipe.gate.run import quick_look, scoring
 
     trial, call_usage = _trial(workspace, system, fresh), None
     judge = resolve_judge(workspace, judge_name)
+    trial, partial = quick_look.limited(trial, limit)
     if dry_run:
         return CostEstimate.of(scoring.estimate(trial.draws, judge))
     if fresh:
         _start_afresh([trial])
+    if partial:
+        from evalpipe.maintenance.run import catalogue
+
+        # No run is launched, since Dagster would show the system's partition as materialised.
+        quick_look.run(trial, judge, usage := CallUsage.within(max_cost))
+        look = scoring.summary(trial, judge, partial)
+        catalogue.keep_current(workspace)
+        return Paid(look, Spending.of(usage))
     if not scoring.is_scored(trial, judge):
         from evalpipe.pipeline import runs
 

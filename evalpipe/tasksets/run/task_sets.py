@@ -107,6 +107,12 @@ class TaskSet:
         vars(view).update(vars(self) | vars(view) | {"items": [*self.items, *added]})
         return view
 
+    def narrowed_to(self, items: Sequence[Item]) -> Self:
+        """Return the same set with only these items. What is stored through it counts for the whole set too."""
+        view = replace(self)
+        vars(view).update(vars(self) | {"items": list(items)})
+        return view
+
     @cached_property
     def recleaner(self) -> Recleaner:
         return Recleaner(self.workspace)
