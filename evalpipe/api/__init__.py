@@ -15,6 +15,7 @@ from evalpipe.api.results import (
     Comparison,
     Decision,
     Estimate,
+    History,
     Ingested,
     Monitored,
     Power,
@@ -30,6 +31,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import power as power_step
 from evalpipe.judging.run import retire as retire_step
 from evalpipe.maintenance.run import catalogue as catalogue_step
+from evalpipe.maintenance.run import history as history_step
 from evalpipe.pipeline.commands import backfilling, choosing, comparing, evaluate, judges, task_set
 from evalpipe.pipeline.commands import monitor as monitoring
 from evalpipe.pipeline.commands import shadow as shadowing
@@ -44,6 +46,7 @@ __all__ = [
     "Decision",
     "Estimate",
     "EvalpipeError",
+    "History",
     "Ingested",
     "LimitReached",
     "Monitored",
@@ -62,6 +65,7 @@ __all__ = [
     "estimate",
     "freeze",
     "gate",
+    "history",
     "ingest",
     "monitor",
     "power",
@@ -224,6 +228,11 @@ def retire(dimension: str, *, reason: str, undo: bool = False, project: str | Pa
 def monitor(*, project: str | Path = ".") -> Monitored:
     """Read new logs, and measure what is being served."""
     return Monitored(monitoring.monitor(_loaded(project)))
+
+
+def history(system: str, *, judge: str | None = None, project: str | Path = ".") -> History:
+    """Each attempt under this name, oldest first, with what changed, its scores and its cost. No call is made."""
+    return History(history_step.run(_loaded(project), system, judge))
 
 
 def sql(query: str, *, project: str | Path = ".") -> pl.DataFrame:

@@ -70,6 +70,15 @@ class _WithChecks(_Paid):
         return frame_of(self.details["checks"], CheckSummary, passed=bool, blocks=bool)
 
 
+class History(Result):
+    system = _Key[str]()
+
+    @property
+    def attempts(self) -> pl.DataFrame:
+        """One row for each attempt, oldest first."""
+        return pl.DataFrame(self.details["attempts"], infer_schema_length=None)
+
+
 class Estimate(_Paid):
     """The calls of a gate. `calls` and `cost_usd` are those that it is sure to make."""
 

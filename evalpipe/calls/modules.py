@@ -65,7 +65,7 @@ def named_digests(
     """
     inputs = inputs_of(project, sources, command, entry)
     settings = settings_read(project.root, inputs.variables, inputs.dotenv_files)
-    digests = {file: digest(os.path.relpath(file, project.root), _content_digest(file)) for file in inputs.files}
+    digests = {file: digest(os.path.relpath(file, project.root), content_digest(file)) for file in inputs.files}
     # A module may have read a file or a setting when it was imported, and must not go on answering from that copy.
     _project_modules.note_named([*digests.items(), ((*sources, entry), digest(list(digests.values()), settings))])
     # Another function may share the module, so each variable and .env file is also noted by itself.
@@ -76,7 +76,7 @@ def named_digests(
     return [*of_files, digest(settings)] if settings else of_files
 
 
-def _content_digest(file: Path) -> str:
+def content_digest(file: Path) -> str:
     status = file.stat()
     if status.st_size < _LARGE_BYTES:
         return source_digest(file)

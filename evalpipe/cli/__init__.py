@@ -63,6 +63,7 @@ for _command in (
     monitor.monitor,
     retire.retire,
     report.report,
+    explore.history,
     explore.lineage,
     explore.sql,
     explore.catalogue,

@@ -12,7 +12,9 @@ JudgeName = Annotated[
 ]
 Baseline = Annotated[
     str | None,
-    typer.Option(metavar="SYSTEM", help="A name or a system_id. Default: gate.baseline, the last release, or logged."),
+    typer.Option(
+        metavar="SYSTEM", help="A name, a system_id or previous. Default: gate.baseline, the last release, or logged."
+    ),
 ]
 Delta = Annotated[
     float | None, typer.Option(metavar="DROP", help="The overall drop that may be promoted. Default: gate.delta.")

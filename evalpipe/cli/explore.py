@@ -30,6 +30,21 @@ def catalogue(context: typer.Context, folder: Folder = None, as_json: AsJson = F
         current.show(result, lambda terminal, _: terminal.say(f"The tables are in {result.file}."))
 
 
+def history(
+    context: typer.Context,
+    system: Annotated[str, typer.Argument(metavar="SYSTEM", help="A name that systems have been run under.")],
+    judge: Annotated[str | None, typer.Option(metavar="NAME", help="Show this judge's scores.")] = None,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a system's attempts, with what changed, their scores and their cost."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.maintenance.run.history import run
+        from evalpipe.report.attempts import print_history
+
+        current.show(run(current.workspace, system, judge), print_history)
+
+
 def lineage(
     context: typer.Context,
     subject: Annotated[

@@ -11,7 +11,7 @@ from evalpipe.errors import EvalpipeError
 def init(
     context: typer.Context,
     logs: Annotated[list[str] | None, typer.Argument(metavar="[LOGS]", help="Files, a folder or a glob.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model to answer and judge with.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that answers.")] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,
     template: Annotated[
         str | None, typer.Option(metavar="NAME", help="A worked project: drafting, agent, classifier, copy, qc or rag.")

@@ -22,6 +22,8 @@ from evalpipe.config.tables import Cases, Logs, Privacy, Table, TaskSetSettings
 from evalpipe.errors import EvalpipeError, either
 
 CONFIG_FILE = "evalpipe.yaml"
+PREVIOUS = "previous"
+"""As a baseline, the last attempt under the candidate's name, unless a system is called so."""
 LOGGED = "logged"
 ANSWERED = "answered"
 """A check that every project has: the system gave an output that is neither empty nor cut short."""

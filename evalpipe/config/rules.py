@@ -142,7 +142,10 @@ class Policy(Section):
     """The `gate` section."""
 
     baseline: Name | None = None
-    """A system's name or `system_id`. Default: the last promoted release that shadow has not blocked, or `logged`."""
+    """`previous`, a system's name or a `system_id`.
+
+    Default: the last promoted release that shadow has not blocked, else `logged`, else `previous`.
+    """
     floor: Name | None = None
     """A pinned system that every candidate is also compared with, so that small drops cannot add up."""
     judge: Name | None = None

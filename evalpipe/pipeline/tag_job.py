@@ -13,6 +13,7 @@ from evalpipe.pipeline import runs, verdicts
 from evalpipe.pipeline.launch import Launch
 from evalpipe.releases.run import release_tags
 from evalpipe.releases.run.tagged_project import project_at
+from evalpipe.systems.run.fresh import started
 
 
 class TagOptions(dg.Config):
@@ -26,7 +27,8 @@ def gate_at_tag(context: dg.OpExecutionContext, config: TagOptions, launch: dg.R
         try:
             with project_at(launch.workspace, tag) as workspace:
                 request = ask(workspace, release_tags.settings_of(workspace).system, None, None, tag.name)
-                answer = Plan(request).stored_result or runs.gate(request, launch.call_usage)
+                with started(request.candidate, request.baseline):
+                    answer = Plan(request).stored_result or runs.gate(request, launch.call_usage)
         except Exception:
             release_tags.record(launch.workspace, tag, "failed")
             raise

@@ -26,7 +26,7 @@ def print_initialised(terminal: Terminal, result: "Initialised") -> None:
             rows.append(["ignore", f"{', '.join(ignored)}: free text, which is not compared"])
         rows.append(["judge", "none: tool calls are compared without one. Add one to judge what the replies say"])
     else:
-        rows.append(["judge", "the same; change it to another model family, or the gate stays inconclusive"])
+        rows.append(["judge", "none yet: under judges, name a model of another family than the system's"])
     terminal.table(["setting", "proposed"], rows)
     terminal.say()
     terminal.line(

@@ -151,6 +151,11 @@ class Store:
         known |= {file: self._read(table, [file], True) for file in unread}
         return pl.concat([known[file] for file in files]).filter(where)
 
+    def scan_files(self, table: str, files: Sequence[Path]) -> pl.LazyFrame:
+        """Scan some of a table's files, for a question that needs few of its columns."""
+        self._make_ready(files)
+        return scan(table, files)
+
     def _read(self, table: str, files: Sequence[Path], where: pl.Expr | bool) -> pl.DataFrame:
         self._make_ready(files)
         try:

@@ -4,13 +4,22 @@ import json
 import os
 import re
 from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from evalpipe.calls.headers import identifying_decoding, identifying_headers, settings_named_like_secrets
-from evalpipe.calls.modules import code_files, function_digest, named_digests, source_digest, source_file
+from evalpipe.calls.modules import (
+    code_files,
+    function_digest,
+    function_files,
+    named_digests,
+    source_digest,
+    source_file,
+)
+from evalpipe.calls.named_files.finding import inputs_of
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, map_text, public
 from evalpipe.config import callables
@@ -24,6 +33,7 @@ from evalpipe.traffic.files import find_files
 
 ELEMENTS = ("model", "prompt", "retrieval_snapshot", "tools", "decoding", "post_processing")
 NONE = "none"
+_INTERPRETER = re.compile(r"(python[\d.]*|sh|bash)(\.exe)?")
 _LITTER = re.compile(r"(^|/)(\.|__pycache__/)")
 
 
@@ -54,6 +64,11 @@ class System:
     def prompt_mark(self) -> str:
         """The prompt's digest. If evalpipe cannot see the prompt, the system's whole id stands for it."""
         return self.system_id if self.elements["prompt"] == NONE else self.elements["prompt"]
+
+
+def stored_system(row: Mapping[str, Any]) -> System:
+    """Build a system from its row in `systems`."""
+    return System(row["name"], row["kind"], row["system_id"], {name: row[name] for name in ELEMENTS})
 
 
 def resolve_system(workspace: Workspace, name: str, *, fresh: bool = False) -> System:
@@ -179,7 +194,46 @@ def _element_paths(workspace: Workspace, config: callables.System, where: str) -
     return [path for path in paths if workspace.root in path.parents]
 
 
+def is_opaque(workspace: Workspace, name: str) -> bool:
+    """Whether the system can change with no trace in its id: a URL or an outside program, with no `version`."""
+    config = workspace.config.systems.get(name)
+    if config is None or config.version or config.kind not in ("http", "command"):
+        return False
+    if config.kind == "http":
+        return True
+    program, *arguments = _command(workspace, config, f"systems.{name}")[0]
+    # A bare name is looked for on the PATH, even if the project has a file that is called so.
+    if Path(program).name != program and _project_file(workspace.root, program):
+        return False
+    script = next((word for word in arguments if not word.startswith("-")), "")
+    if "-m" in arguments[:2] and script.replace(".", "_").isidentifier():
+        script = str(source_file(workspace.root, f"{script}.__main__") or source_file(workspace.root, script) or "")
+    return not (_INTERPRETER.fullmatch(Path(program).name) and _project_file(workspace.root, script))
+
+
+def files_of(workspace: Workspace, name: str) -> set[Path]:
+    """Return the system's prompt and tools, its code, and the files that this code reads."""
+    config, where = workspace.config.systems[name], f"systems.{name}"
+    files = set(_element_paths(workspace, config, where))
+    for function in filter(None, [config.python, config.post_processing]):
+        sources = function_files(workspace.root, function, where)
+        files.update(sources, inputs_of(workspace, sources, entry=function.partition(":")[2]).files)
+    if config.command:
+        words, sources = _command(workspace, config, where)
+        files.update(sources, inputs_of(workspace, sources, words).files)
+    return files
+
+
 def _command_contents(workspace: Workspace, config: callables.System, where: str) -> object:
+    words, files = _command(workspace, config, where)
+    return words, [
+        *map(source_digest, files),
+        *named_digests(workspace, files, words, _element_paths(workspace, config, where)),
+    ]
+
+
+def _command(workspace: Workspace, config: callables.System, where: str) -> tuple[list[str], list[Path]]:
+    """Return the command's words, and the project's files that they name or import."""
     words = [public(word, f"{where}.command").replace(str(workspace.root), ".") for word in config.command_words]
     paths = [word.rpartition("=")[2] if word.startswith("-") else word for word in words]
     modules = [word for flag, word in pairwise(words) if flag == "-m" and word.replace(".", "_").isidentifier()]
@@ -190,10 +244,7 @@ def _command_contents(workspace: Workspace, config: callables.System, where: str
     for path, module in [*((path, None) for path in paths), *sources]:
         if path and (file := _project_file(workspace.root, str(path))):
             files += code_files(workspace.root, file, module) if file.suffix == ".py" else [file]
-    return words, [
-        *map(source_digest, files),
-        *named_digests(workspace, files, words, _element_paths(workspace, config, where)),
-    ]
+    return words, files
 
 
 def _project_file(root: Path, written: str) -> Path | None:

@@ -110,7 +110,10 @@ def starter(
         *served,
         _noted("    # prompt: prompts/v1.txt", "with none, the input is sent as it was logged"),
     ]
-    judges = [_noted("judges:", "change it: a judge may not decide on its own model family"), "  j1:", *served]
+    judges = [
+        _noted("# judges:", "the rubric needs one, of another model family than the systems"),
+        "#   j1: {model: PROVIDER/MODEL}",
+    ]
     gate = [] if has_outputs else ["gate:", _noted("  baseline: v1", "add v2 to systems, then `evalpipe gate v2`")]
     rules = (_RULES + _GROUNDING if has_contexts else _RULES).splitlines()
     if has_steps:

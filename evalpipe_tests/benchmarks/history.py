@@ -1,6 +1,7 @@
 """A gate after three years against one on the first day. The history is generated: real runs, and copies of them."""
 
 import shutil
+import time
 from statistics import median
 
 import polars as pl
@@ -8,7 +9,7 @@ import polars as pl
 from evalpipe.identity import digest
 from evalpipe.pipeline.instance import open_instance
 from evalpipe.pipeline.recovery import Recovery
-from evalpipe.store.store import records
+from evalpipe.store.store import now, records
 from evalpipe.systems.run.trials import RELEASES
 from evalpipe_tests import drafter
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch
@@ -44,6 +45,8 @@ def copy_system(store, system_id, number):
     for table in ("systems", "outputs", "check_results", "scores"):
         for file in store.files(table, system_id):
             store.append(table, store.read_files(table, [file]).with_columns(system_id=pl.lit(other)), other)
+    turn = {"name": "live", "system_id": other, "created_at": now()}
+    store.create("attempts", f"{time.time_ns():020}-{other}", [turn], digest("live"))
     [row] = records("decisions", store.read("decisions", RELEASES).filter(candidate_id=system_id))
     changes = {"decision_id": other, "candidate_id": other, "question": other, "tag": tag, "verdict": "block"}
     store.append("decisions", [row | changes], RELEASES if tag else other)

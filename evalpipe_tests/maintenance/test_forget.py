@@ -39,7 +39,7 @@ NO_ONES = {
     *("judge_models", "mirror_files", "shadow_looks"),
     *("drift", "goodhart", "release_changes", "retirements"),
     *("erasures", "judges", "label_files", "log_files", "rejections", "release_tags", "sealed_openings", "strata"),
-    *("prompts", "systems", "task_sets", "wordings", "outcome_files", "prompts"),
+    *("attempts", "systems", "task_sets", "wordings", "outcome_files", "prompts"),
 }
 QUOTING_BY_ITEM_ID = {"shadow_decisions", "decisions", "qualifications"}
 

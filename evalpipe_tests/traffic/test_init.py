@@ -39,7 +39,8 @@ def test_init_proposes_the_mapping_and_the_preview_shows_no_name_and_stores_noth
     }
     config = folder.project.config
     assert (config.logs.path, config.task_set.strata) == (["logs/*.jsonl"], ["intent"])
-    assert (config.privacy.names, config.judges["j1"].model) == (['user."full name"'], "local/x:8b")
+    assert (config.privacy.names, config.systems["v1"].model) == (['user."full name"'], "local/x:8b")
+    assert not config.judges
     assert list(config.rubric) == ["instructions", "tone", "safety"]
     assert config.rubric["safety"].critical
     shown = folder.run("ingest", "--preview", "4").out

@@ -14,13 +14,15 @@ from evalpipe.gate.choice import COST, LATENCY, Candidate, Measured
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run import own_reference, release_rules, scoring
-from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.gate.run.gate_requests import GateRequest, asked_baseline
 from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.attempts import is_another_start
 from evalpipe.systems.run import outputs
-from evalpipe.systems.run.trials import Trial, baseline_of, trial_of
+from evalpipe.systems.run.fresh import as_asked
+from evalpipe.systems.run.trials import Trial, baseline_of
 from evalpipe.tasksets.run import task_sets
 
 _ROLES = ("system", "judge")
@@ -42,11 +44,11 @@ class ChoiceRequest:
             raise EvalpipeError(f"There is nothing to choose among. Name some of the systems in {CONFIG_FILE}.")
         task_set, resolved_judge = task_sets.load(workspace), resolve_judge(workspace, judge)
         _require_measure(workspace, by, resolved_judge)
-        baseline_trial, notes = baseline_of(task_set, baseline), []
+        baseline_trial, notes = asked_baseline(baseline_of(task_set, baseline), baseline, []), []
         by_id = {baseline_trial.system.system_id: baseline_trial}
         members = (member for given in names for member in workspace.config.members(given) or [given])
         for name in dict.fromkeys(members):
-            trial = trial_of(task_set, name)
+            trial = as_asked(task_set, name)
             if (same := by_id.setdefault(trial.system.system_id, trial)) is not trial:
                 other = "the baseline" if same is baseline_trial else same.system.name
                 notes.append(f"{name} is left out, as it is the same system as {other}.")
@@ -55,6 +57,10 @@ class ChoiceRequest:
             raise EvalpipeError(
                 f"Every candidate is the same system as the baseline {baseline_trial.system.name}. "
                 "Name other systems, or another baseline with --baseline."
+            )
+        if any(is_another_start(trial.system, baseline_trial.system) for trial in trials):
+            notes.append(
+                f"The baseline is {baseline_trial.system.name} as it answered earlier, and it is a candidate too."
             )
         # A past system, given by its id, may have the name of a present one.
         named = {trial.system.name if trial.callable else trial.system.system_id: trial for trial in trials}

@@ -1,7 +1,7 @@
 """What the gate is asked: which systems are compared, on which items, and by which judge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self
 
@@ -22,9 +22,11 @@ from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.judging.run.panel import Panel
 from evalpipe.privacy.run import erasures
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.attempts import is_another_start, is_same_service
 from evalpipe.systems.run import outputs
-from evalpipe.systems.run.fresh import renewed
+from evalpipe.systems.run.fresh import as_asked, renewed
 from evalpipe.systems.run.trials import RELEASES, Trial, baseline_of, trial_of
+from evalpipe.systems.system import is_opaque
 from evalpipe.tasksets.run import outcomes, task_sets
 
 
@@ -92,8 +94,8 @@ class GateRequest:
         if candidate.system_id == baseline.system_id:
             raise EvalpipeError(
                 f"The candidate {candidate.name} and the baseline {baseline.name} are the same system "
-                f"({candidate.system_id}). If its code has changed, change its version; or name another baseline with "
-                "--baseline."
+                f"({candidate.system_id}). Pass --baseline previous to compare with its last attempt, or name "
+                "another baseline. If it has changed where evalpipe cannot see, change its version."
             )
         if self.tag is not None and not self.tag.strip():
             raise EvalpipeError("The release's tag is empty. Give one, as in --release v1.4.0.")
@@ -224,6 +226,23 @@ class GateRequest:
         return latest if latest and latest.result.verdict != verdict else None
 
 
+def asked_baseline(baseline: Trial, given: str | None, candidates: Sequence[Trial], *, fresh: bool = False) -> Trial:
+    """Start a named baseline afresh where that is due, and never let it be answered by a candidate's own service."""
+    workspace, system = baseline.workspace, baseline.system
+    is_named = (given or workspace.config.gate.baseline) in workspace.config.systems
+    if is_named and (is_opaque(workspace, system.name) or (fresh and system.kind == "http")):
+        baseline = renewed(baseline)
+    for candidate in (trial.system for trial in candidates if trial.callable and baseline.callable):
+        if not is_named and is_another_start(candidate, system):
+            return replace(baseline, callable=False)
+        if is_same_service(candidate, system) and any(is_opaque(workspace, each.name) for each in (candidate, system)):
+            raise EvalpipeError(
+                f"The candidate {candidate.name} and the baseline {system.name} are the same system: both would be "
+                "answered by what is deployed now. Pass --baseline previous to compare with its earlier outputs."
+            )
+    return baseline
+
+
 def ask(
     workspace: Workspace,
     candidate: str,
@@ -236,14 +255,11 @@ def ask(
 ) -> GateRequest:
     """Make the request from names, on the newest task set. This opens no seal; the run that answers it does.
 
-    With `fresh` the candidate gets a new id, and so does a baseline that is given by name and is a URL.
+    With `fresh` the candidate gets a new id, and so does a baseline that is given by name and is a URL. A system
+    that is opaque and is given by name always gets one.
     """
     task_set = task_sets.load(workspace)
-    candidate_trial = trial_of(task_set, candidate)
+    candidate_trial = as_asked(task_set, candidate, fresh=fresh)
     baseline_trial = baseline_of(task_set, baseline, tag, candidate=candidate_trial.system)
-    if fresh:
-        candidate_trial = renewed(candidate_trial)
-        is_named = (baseline or workspace.config.gate.baseline) in workspace.config.systems
-        if is_named and baseline_trial.system.kind == "http":
-            baseline_trial = renewed(baseline_trial)
+    baseline_trial = asked_baseline(baseline_trial, baseline, [candidate_trial], fresh=fresh)
     return GateRequest.of(candidate_trial, baseline_trial, resolve_judge(workspace, judge), tag, staged=staged)

@@ -13,6 +13,8 @@ from evalpipe.judging.judge import Judge
 from evalpipe.pipeline.commands import evaluate
 from evalpipe.store.store import each_file_read_once
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.run import attempts
+from evalpipe.systems.run.fresh import started
 from evalpipe.systems.run.trials import Trial
 
 
@@ -34,17 +36,20 @@ def choose(
     def gated(candidate: Candidate) -> Candidate:
         return with_verdict(candidate, evaluate.verdict(Plan(request.gate_request(candidate.name)), usage))
 
-    candidates = []
-    for name, trial in request.candidates.items():
-        _measure(trial, None, usage)
-        # The verdict on one that fails a check or a budget costs nothing more.
-        if is_blocked(request.gate_request(name)):
-            candidates.append(gated(request.candidate(name)))
-        else:
-            if request.ranking_judge:
-                _measure(trial, request.ranking_judge, usage)
-            candidates.append(request.candidate(name))
-    ordered, version = gated_in_order(candidates, by, gated), request.baseline.task_set.version
+    with started(request.baseline, *request.candidates.values()):
+        candidates = []
+        for name, trial in request.candidates.items():
+            _measure(trial, None, usage)
+            if trial.callable:
+                attempts.record(trial.task_set, trial.system)
+            # The verdict on one that fails a check or a budget costs nothing more.
+            if is_blocked(request.gate_request(name)):
+                candidates.append(gated(request.candidate(name)))
+            else:
+                if request.ranking_judge:
+                    _measure(trial, request.ranking_judge, usage)
+                candidates.append(request.candidate(name))
+        ordered, version = gated_in_order(candidates, by, gated), request.baseline.task_set.version
     return Paid(choice_of(ordered, by, measured(request.baseline), version, request.notes), Spending.of(usage))
 
 

@@ -7,14 +7,16 @@ from evalpipe.calls.spending import CostEstimate, Paid, Spending
 from evalpipe.calls.usage import CallUsage
 from evalpipe.checks.summary import CheckResult
 from evalpipe.gate.result import GateResult
+from evalpipe.gate.run import better_attempts
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.report.own_files import HTML_REPORT
 from evalpipe.store.store import each_file_read_once, listed_once
 from evalpipe.store.workspace import Workspace
-from evalpipe.systems.run.fresh import renewed
-from evalpipe.systems.run.trials import Trial, trial_of
+from evalpipe.systems.run import attempts
+from evalpipe.systems.run.fresh import as_asked, is_new_start, started
+from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run import task_sets
 
 if TYPE_CHECKING:
@@ -31,12 +33,12 @@ def check(
     trial, call_usage = _trial(workspace, system, fresh), None
     if dry_run:
         return CostEstimate.of(scoring.estimate(trial.draws, None))
-    if fresh:
-        _start_afresh([trial])
     if not scoring.is_scored(trial, None):
         from evalpipe.pipeline import runs
 
-        runs.check(trial, call_usage := CallUsage.within(max_cost))
+        with started(trial, fresh=fresh):
+            runs.check(trial, call_usage := CallUsage.within(max_cost))
+    _note_attempt(trial, system)
     result = check_results.summary(trial)
     return Paid(result, Spending.of(call_usage) if call_usage else Spending.nothing(result.outputs))
 
@@ -59,20 +61,21 @@ def score(
     trial, partial = quick_look.limited(trial, limit)
     if dry_run:
         return CostEstimate.of(scoring.estimate(trial.draws, judge))
-    if fresh:
-        _start_afresh([trial])
     if partial:
         from evalpipe.maintenance.run import catalogue
 
         # No run is launched, since Dagster would show the system's partition as materialised.
-        quick_look.run(trial, judge, usage := CallUsage.within(max_cost))
+        with started(trial, fresh=fresh):
+            quick_look.run(trial, judge, usage := CallUsage.within(max_cost))
         look = scoring.summary(trial, judge, partial)
         catalogue.keep_current(workspace)
         return Paid(look, Spending.of(usage))
     if not scoring.is_scored(trial, judge):
         from evalpipe.pipeline import runs
 
-        runs.score(trial, judge, call_usage := CallUsage.within(max_cost))
+        with started(trial, fresh=fresh):
+            runs.score(trial, judge, call_usage := CallUsage.within(max_cost))
+    _note_attempt(trial, system)
     result = scoring.summary(trial, judge)
     return Paid(result, Spending.of(call_usage) if call_usage else Spending.nothing(result.outputs + result.judgments))
 
@@ -99,9 +102,16 @@ def gate(
         _ = plan.stored_result
     if dry_run:
         return plan.cost()
-    if fresh:
-        _start_afresh([request.candidate, request.baseline], release)
-    result = verdict(plan, usage := CallUsage.within(max_cost))
+    if release and is_new_start(request.candidate, fresh=fresh):
+        from evalpipe.gate.run import seal
+
+        # A start whose release would be refused must not become the current one.
+        seal.require_own_tag(request.candidate, release)
+    with started(request.candidate, request.baseline, fresh=fresh):
+        result = verdict(plan, usage := CallUsage.within(max_cost))
+    result = better_attempts.with_notes(request, result)
+    _note_attempt(request.baseline, baseline or workspace.config.gate.baseline)
+    _note_attempt(request.candidate, candidate)
     if html:
         from evalpipe.report.run import report
 
@@ -125,16 +135,10 @@ def verdict(plan: Plan, usage: CallUsage) -> GateResult:
 
 
 def _trial(workspace: Workspace, system: str, fresh: bool) -> Trial:
-    trial = trial_of(task_sets.load(workspace), system)
-    return renewed(trial) if fresh else trial
+    return as_asked(task_sets.load(workspace), system, fresh=fresh)
 
 
-def _start_afresh(trials: list[Trial], release: str | None = None) -> None:
-    """Make these ids the current ones, unless the release of the first would be refused under its new id."""
-    from evalpipe.gate.run import seal
-    from evalpipe.systems.run import outputs
-
-    if release:
-        seal.require_own_tag(trials[0], release)
-    for trial in trials:
-        outputs.register(trial.workspace, trial.system)
+def _note_attempt(trial: Trial, given: str | None) -> None:
+    """A system that was given by its name, or by the id that the name has now, is the name's last attempt."""
+    if trial.callable and given in (trial.system.name, trial.system.system_id):
+        attempts.record(trial.task_set, trial.system)

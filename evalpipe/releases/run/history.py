@@ -8,8 +8,8 @@ import polars as pl
 
 from evalpipe.store.store import records, scan
 from evalpipe.store.workspace import Workspace
-from evalpipe.systems.run.trials import FIRST_TRY, Trial, stored_system
-from evalpipe.systems.system import System
+from evalpipe.systems.run.trials import FIRST_TRY, Trial
+from evalpipe.systems.system import System, stored_system
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet
 

@@ -5,7 +5,7 @@ The first for an item and repeat counts in every task set, unless it is a passin
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import asdict, astuple, replace
 from itertools import cycle, islice
 
 import polars as pl
@@ -20,6 +20,7 @@ from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.privacy.run.key import project_key
 from evalpipe.store.store import now, records
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.origin import origin_of
 from evalpipe.systems.passing_faults import is_passing_fault
 from evalpipe.systems.placeholders import without_placeholders
 from evalpipe.systems.run import prompts
@@ -229,5 +230,9 @@ def save(
 def register(workspace: Workspace, system: System) -> None:
     """Record the system under its name. From then on a fresh start is its current id."""
     row = {"system_id": system.system_id, "name": system.name, "kind": system.kind, "first_run_at": now()}
+    if system.name in workspace.config.systems and not workspace.store.has(
+        "systems", digest(system.name), system.system_id
+    ):
+        row |= asdict(origin_of(workspace, system.name))
     workspace.store.create("systems", digest(system.name), [row | system.elements], system.system_id)
     prompts.remember(workspace, system)

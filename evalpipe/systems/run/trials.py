@@ -10,11 +10,12 @@ import polars as pl
 
 from evalpipe.calls.secrets import public
 from evalpipe.config.callables import Price
-from evalpipe.config.project import CONFIG_FILE, LOGGED
+from evalpipe.config.project import CONFIG_FILE, LOGGED, PREVIOUS
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.store.store import Store
 from evalpipe.store.workspace import Workspace
-from evalpipe.systems.system import ELEMENTS, System, resolve_system
+from evalpipe.systems.run import attempts
+from evalpipe.systems.system import System, resolve_system, stored_system
 from evalpipe.tasksets.run.task_sets import TaskSet
 
 RELEASES = "releases"
@@ -84,10 +85,21 @@ def baseline_of(
     system_id: str | None = None,
     candidate: System | None = None,
 ) -> Trial:
-    """Return the named baseline, else the configured one, else the last system released before `tag`, else `logged`."""
+    """Return the named baseline, else the configured one, else the last system released before `tag`, else `logged`.
+
+    Where there is no `logged` either, it is the candidate's previous attempt.
+    """
     name = name or task_set.workspace.config.gate.baseline
     if name is None:
         name = _last_released(task_set.workspace.store, tag, candidate.system_id if candidate and tag else None)
+    is_previous = name == PREVIOUS and name not in task_set.workspace.config.systems and system_id is None
+    if candidate and (is_previous or (name is None and not task_set.about.has_logged_outputs)):
+        return trial_of(task_set, candidate.name, attempts.previous(task_set, candidate))
+    if is_previous:
+        raise EvalpipeError(
+            f"The baseline {PREVIOUS} is the last attempt of the candidate of a gate, and this command has none. "
+            "Pass --baseline with a name, or with an id from `evalpipe history SYSTEM`."
+        )
     if name is None and not task_set.about.has_logged_outputs:
         raise EvalpipeError(
             "There is no baseline: the logs held no outputs, and nothing has been released. "
@@ -99,11 +111,6 @@ def baseline_of(
 def differing(first: Mapping[str, object], second: Mapping[str, object]) -> list[str]:
     """Return the elements in which two system tuples differ."""
     return [name for name in first if first[name] != second[name]]
-
-
-def stored_system(row: Mapping[str, Any]) -> System:
-    """Build a system from its row in `systems`."""
-    return System(row["name"], row["kind"], row["system_id"], {name: row[name] for name in ELEMENTS})
 
 
 def promoted_before(store: Store, tag: str | None) -> pl.DataFrame:

@@ -1,0 +1,113 @@
+"""Says when a candidate is worse than an attempt that it was not compared with. It reads stored scores alone.
+
+What it says is no part of the stored verdict, since an attempt that is made later would leave that out of date.
+"""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from evalpipe.gate.result import GateResult
+from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.judging.judge import Judge
+from evalpipe.stats.sign_test import chance_of_lead
+from evalpipe.store.store import records
+from evalpipe.systems.attempts import is_another_start
+from evalpipe.systems.run import attempts
+from evalpipe.systems.run.trials import FIRST_TRY
+from evalpipe.tasksets.run.task_sets import TaskSet
+from evalpipe.wording import counted
+
+FALSE_ALARMS = 0.05
+"""The share of verdicts that may name a better attempt when all are alike, however many attempts there are."""
+
+
+def with_notes(request: GateRequest, result: GateResult) -> GateResult:
+    first, rest = result.notes[: len(result.loosened_rules)], result.notes[len(result.loosened_rules) :]
+    return replace(result, notes=(*first, *_on_better(request, result), *_on_same_service(request), *rest))
+
+
+def stored_scores(task_set: TaskSet, judge: Judge, system_ids: Sequence[str]) -> pl.DataFrame:
+    """Return each system's score on each open item and dimension, as this judge and this wording give it."""
+    store, wanted = task_set.workspace.store, set(system_ids)
+    alike = [
+        f"{row['judge_version']} {name}"
+        for row in records("judges", store.read("judges"))
+        for name, version in row["dimension_versions"].items()
+        if judge.dimension_versions.get(name) == version and name not in judge.retired
+    ]
+    files = [file for file in store.names("scores") if file.parent.name in wanted]
+    keys = ["system_id", "item_id", "dimension"]
+    return (
+        store.scan_files("scores", files)
+        .select(*keys, "repeat", "judge_version", "score")
+        .filter(
+            pl.col("item_id").is_in([item.item_id for item in task_set.items if item.subset != "sealed"]),
+            pl.col("repeat") < FIRST_TRY,
+            pl.col("score").is_not_null(),
+            pl.concat_str("judge_version", "dimension", separator=" ").is_in(alike),
+        )
+        .unique([*keys, "repeat"], keep="last")
+        .group_by(keys)
+        .agg(pl.col("score").mean())
+        .collect()
+    )
+
+
+def clearly_better(changes: pl.DataFrame) -> pl.DataFrame:
+    """Return the attempts and dimensions against which the candidate fell beyond noise, the largest drop first.
+
+    `changes` has the candidate's `change` on each item, with its `weight`, by `system_id` and `dimension`. Each gets
+    a sign test and an equal part of the false alarms.
+    """
+    change = pl.col("change")
+    cells = changes.group_by("system_id", "dimension").agg(
+        lower=(change < 0).sum(),
+        higher=(change > 0).sum(),
+        mean=change.mean(),
+        weighted=(change * pl.col("weight")).sum(),
+    )
+    # The test passes no lead under 5, and SciPy is then not imported.
+    worse = cells.filter(pl.col("mean") < 0, pl.col("weighted") <= 0, pl.col("lower") >= pl.col("higher") + 5)
+    is_clear = [chance_of_lead(*counts) * len(cells) <= FALSE_ALARMS for counts in worse["lower", "higher"].rows()]
+    return worse.filter(pl.Series(is_clear, dtype=pl.Boolean)).sort("mean", "system_id", "dimension")
+
+
+def _on_better(request: GateRequest, result: GateResult) -> list[str]:
+    task_set, candidate = request.candidate.task_set, request.candidate.system
+    compared = {system.system_id for system in (result.baseline, result.floor) if system}
+    earlier = [system_id for system_id in attempts.others(task_set, candidate) if system_id not in compared]
+    if not (earlier and request.judge):
+        return []
+    scores = stored_scores(task_set, request.judge, [candidate.system_id, *earlier])
+    left_out = {item.item_id for item in result.contaminated}
+    weights = [(item.item_id, item.weight or 0.0) for item in task_set.items if item.item_id not in left_out]
+    is_own = pl.col("system_id") == candidate.system_id
+    own = scores.filter(is_own).select("item_id", "dimension", own="score")
+    own = own.join(pl.DataFrame(weights, {"item_id": pl.String, "weight": pl.Float64}, orient="row"), on="item_id")
+    changes = scores.filter(~is_own).join(own, on=["item_id", "dimension"])
+    better = clearly_better(changes.with_columns(change=pl.col("own") - pl.col("score")))
+    if better.is_empty():
+        return []
+    best, more = better.row(0, named=True), better["system_id"].n_unique() - 1
+    name = candidate.name if request.candidate.callable else candidate.system_id
+    judged = ["--judge", request.judge.name] if len(request.workspace.config.judges) > 1 else []
+    judged = judged if request.judge.name in request.workspace.config.judges else []
+    command = shlex.join(["evalpipe", "gate", name, "--baseline", best["system_id"], *judged])
+    return [
+        f"{candidate.name} is worse than its earlier attempt {best['system_id']}"
+        f"{f' and {more:,} more' if more else ''}, which it was not compared with: {best['dimension']} is lower on "
+        f"{counted(best['lower'], 'item')} and higher on {best['higher']:,}. To compare with it, run `{command}`."
+    ]
+
+
+def _on_same_service(request: GateRequest) -> list[str]:
+    baseline = request.baseline.system
+    if not is_another_start(baseline, request.candidate.system):
+        return []
+    return [
+        f"The baseline is {baseline.name} itself, as it answered earlier ({baseline.system_id}). "
+        "If nothing behind it has changed since, it has been compared with itself."
+    ]

@@ -1,0 +1,83 @@
+"""The order in which a name has stood for its systems. Going back to an earlier one counts as a new turn.
+
+A file's name holds its time and its system's id, so the order is known from a listing, however long it has grown.
+"""
+
+import time
+from datetime import UTC, datetime
+
+import polars as pl
+
+from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
+from evalpipe.store.store import Store
+from evalpipe.systems.attempts import is_another_start
+from evalpipe.systems.system import System, stored_system
+from evalpipe.tasksets.run.task_sets import TaskSet
+
+TABLE = "attempts"
+_Turn = tuple[int, str]
+"""A time in nanoseconds since 1970, and a system's id."""
+
+
+def record(task_set: TaskSet, system: System) -> None:
+    """Make this the name's last attempt, if it has been run on every item and has answered any."""
+    store, turns = task_set.workspace.store, _listed(task_set.workspace.store, system.name)
+    if (turns and turns[-1][1] == system.system_id) or not _is_whole(task_set, system.system_id):
+        return
+    missing = [] if turns else [turn for turn in _unlisted(task_set, system.name) if turn[1] != system.system_id]
+    # Another machine's clock may be ahead of this one's.
+    latest = max([time.time_ns(), *(at + 1 for at, _ in [*turns[-1:], *missing[-1:]])])
+    for at, system_id in [*missing, (latest, system.system_id)]:
+        row = {"name": system.name, "system_id": system_id, "created_at": datetime.fromtimestamp(at / 1e9, UTC)}
+        store.create(TABLE, f"{at:020}-{system_id}", [row], digest(system.name))
+
+
+def others(task_set: TaskSet, system: System) -> list[str]:
+    """Return the ids of the other attempts under the system's name, the one that was last in use first."""
+    turns = _listed(task_set.workspace.store, system.name) or _unlisted(task_set, system.name)
+    return list(dict.fromkeys(system_id for _, system_id in reversed(turns) if system_id != system.system_id))
+
+
+def previous(task_set: TaskSet, candidate: System) -> str:
+    """Return the id of the attempt that `--baseline previous` stands for."""
+    store, name = task_set.workspace.store, candidate.name
+    for system_id in others(task_set, candidate):
+        earlier = stored_system(store.read("systems", system_id).row(0, named=True))
+        if not is_another_start(earlier, candidate):
+            return system_id
+        # A service may have been deployed since. But asking one that did not pass again must not make it its own bar.
+        if candidate.kind in ("http", "command") and _was_not_refused(store, system_id):
+            return system_id
+    raise EvalpipeError(
+        f"There is no baseline: {name} has no earlier attempt that was run on every item. Run `evalpipe score {name}` "
+        f"to keep this one, make your change, and then run `evalpipe gate {name}`. Or pass --baseline SYSTEM."
+    )
+
+
+def _was_not_refused(store: Store, system_id: str) -> bool:
+    of_system = pl.col("candidate_id") == system_id
+    rows = pl.concat(store.read("decisions", folder, where=of_system) for folder in (system_id, "releases"))
+    return rows.sort("decided_at")["verdict"].last() in (None, "promote")
+
+
+def _listed(store: Store, name: str) -> list[_Turn]:
+    parts = (file.stem.partition("-") for file in store.names(TABLE, digest(name)))
+    return [(int(at), system_id) for at, _, system_id in parts]
+
+
+def _unlisted(task_set: TaskSet, name: str) -> list[_Turn]:
+    """Before a name has any turn, its attempts are the systems that were run under it, as from Dagster's UI."""
+    store = task_set.workspace.store
+    files = [file for file in store.names("systems") if file.stem == digest(name)]
+    rows = store.read_files("systems", files).sort("first_run_at")
+    return [
+        turn
+        for turn in rows.select(pl.col("first_run_at").dt.epoch("ns"), "system_id").rows()
+        if _is_whole(task_set, turn[1])
+    ]
+
+
+def _is_whole(task_set: TaskSet, system_id: str) -> bool:
+    rows = task_set.read("outputs", system_id, pl.col("repeat") == 1)
+    return rows["item_id"].n_unique() == len(task_set.items) and rows["error"].has_nulls()
