@@ -189,6 +189,11 @@ def test_a_url_with_no_version_is_asked_afresh_and_a_block_cannot_be_asked_away(
         frozen.json("report")
         assert len(frozen.json("history", "bot")["attempts"]) == 3
         assert len(service.requests) == asked
+        item_id = task_sets.load(frozen.project).items[0].item_id
+        for word in ("one", "two"):
+            service.script = Reply(json={"output": word})
+            for given in (["Hello"], ["--item", item_id]):
+                assert frozen.json("try", *given, "bot")["replies"][0]["output"] == word
 
 
 @pytest.mark.outside

@@ -1,7 +1,8 @@
 """Gives one input to several systems. Its calls go to the journal alone, so no score or verdict rests on them yet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -16,7 +17,9 @@ from evalpipe.systems.passing_faults import is_passing_fault
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.systems.running import run_system
-from evalpipe.systems.system import System, resolve_system
+from evalpipe.identity import digest
+from evalpipe.systems.run.fresh import is_new_start
+from evalpipe.systems.system import is_opaque, System, resolve_system
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.pseudonymising import ItemMaker
@@ -88,7 +91,7 @@ def _members(workspace: Workspace, names: Sequence[str]) -> list[str]:
 
 def _stored_or_asked(trial: Trial, item: Item, usage: CallUsage) -> Output | Missing:
     stored = outputs.load(trial).get(item.item_id)
-    if stored and not stored.will_be_rerun:
+    if stored and not stored.will_be_rerun and not is_new_start(trial):
         usage.reused += 1
         return stored
     if not trial.callable:
@@ -100,6 +103,9 @@ def _asked(
     workspace: Workspace, system: System, item: Item, usage: CallUsage, first_rerun: int = 0
 ) -> Output | Missing:
     """A passing fault that the journal holds is asked about once more."""
+    if is_opaque(workspace, system.name):
+        # Under its own id, the journal could give what an earlier deployment answered.
+        system = replace(system, system_id=digest(system.system_id, uuid.uuid4().hex))
     reruns, calls_before = count(first_rerun), usage.system
     while True:
         again = {item.item_id: rerun} if (rerun := next(reruns)) else None
