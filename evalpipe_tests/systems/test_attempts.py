@@ -115,7 +115,10 @@ def test_a_stored_verdict_names_a_better_attempt_that_was_made_since(frozen):
     again = gate(frozen, "bot", "--baseline", mediocre)
     [warning] = warnings(again)
     assert again["calls"]["system"] == again["calls"]["judge"] == 0
-    assert f"tone is lower on 70 items and higher on 0. To compare with it, run `evalpipe gate bot --baseline {best}`" in warning
+    assert (
+        f"tone is lower on 70 items and higher on 0. To compare with it, run `evalpipe gate bot --baseline {best}`"
+        in warning
+    )
     compared = gate(frozen, "bot", "--baseline", best)
     assert (compared["verdict"], warnings(compared)) == ("block", [])
 
@@ -159,7 +162,9 @@ def test_history_says_what_changed_and_keeps_a_quoting_prompt_back(frozen):
     assert "Did you mean bot?" in frozen.error("history", "bott")
 
     secret = "Please tell me why the parcel that I ordered last spring has still not reached my door in the hills"
-    other = drafter.write(type(frozen)(frozen.root / "other"), [row | {"input": f"{secret} {row['id']}"} for row in drafter.requests()])
+    other = drafter.write(
+        type(frozen)(frozen.root / "other"), [row | {"input": f"{secret} {row['id']}"} for row in drafter.requests()]
+    )
     other.json("freeze")
     attempt(other, "good")
     other.configure(systems={"bot": {"python": "bot:reply", "prompt": "prompt.txt"}})

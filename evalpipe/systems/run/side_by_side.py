@@ -1,7 +1,7 @@
 """Gives one input to several systems. Its calls go to the journal alone, so no score or verdict rests on them yet."""
 
-from collections.abc import Mapping, Sequence
 import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
@@ -10,16 +10,16 @@ from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage
 from evalpipe.conversations.messages import Unreadable
 from evalpipe.errors import EvalpipeError
+from evalpipe.identity import digest
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.privacy.run.key import project_key
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.passing_faults import is_passing_fault
 from evalpipe.systems.run import outputs
+from evalpipe.systems.run.fresh import is_new_start
 from evalpipe.systems.run.trials import Trial, trial_of
 from evalpipe.systems.running import run_system
-from evalpipe.identity import digest
-from evalpipe.systems.run.fresh import is_new_start
-from evalpipe.systems.system import is_opaque, System, resolve_system
+from evalpipe.systems.system import System, is_opaque, resolve_system
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.pseudonymising import ItemMaker
