@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from evalpipe.api.evaluating import CaseDecision, CaseScores, evaluate
 from evalpipe.api.results import (
     Agreement,
     Backfilled,
@@ -32,7 +33,8 @@ from evalpipe.gate.run import power as power_step
 from evalpipe.judging.run import retire as retire_step
 from evalpipe.maintenance.run import catalogue as catalogue_step
 from evalpipe.maintenance.run import history as history_step
-from evalpipe.pipeline.commands import backfilling, choosing, comparing, evaluate, judges, task_set
+from evalpipe.pipeline.commands import backfilling, choosing, comparing, judges, task_set
+from evalpipe.pipeline.commands import evaluate as evaluate_command
 from evalpipe.pipeline.commands import monitor as monitoring
 from evalpipe.pipeline.commands import shadow as shadowing
 from evalpipe.store.workspace import Workspace
@@ -40,6 +42,8 @@ from evalpipe.store.workspace import Workspace
 __all__ = [
     "Agreement",
     "Backfilled",
+    "CaseDecision",
+    "CaseScores",
     "Checked",
     "Choice",
     "Comparison",
@@ -63,6 +67,7 @@ __all__ = [
     "choose",
     "compare",
     "estimate",
+    "evaluate",
     "freeze",
     "gate",
     "history",
@@ -95,7 +100,7 @@ def rotate(*, project: str | Path = ".") -> TaskSet:
 
 def check(system: str, *, fresh: bool = False, max_cost: float | None = None, project: str | Path = ".") -> Checked:
     """Run one system and its checks, with no judge. `fresh` asks it again on every item."""
-    return Checked(evaluate.check(_loaded(project), system, fresh=fresh, max_cost=max_cost))
+    return Checked(evaluate_command.check(_loaded(project), system, fresh=fresh, max_cost=max_cost))
 
 
 def score(
@@ -108,7 +113,7 @@ def score(
     project: str | Path = ".",
 ) -> Scores:
     """Run, check and judge one system on the open items, or on `limit` of them. `fresh` asks it again."""
-    return Scores(evaluate.score(_loaded(project), system, judge, limit=limit, fresh=fresh, max_cost=max_cost))
+    return Scores(evaluate_command.score(_loaded(project), system, judge, limit=limit, fresh=fresh, max_cost=max_cost))
 
 
 def power(
@@ -144,7 +149,9 @@ def gate(
     """
     workspace = _loaded(project).with_deltas(delta, delta_group)
     return Decision(
-        evaluate.gate(workspace, candidate, baseline, judge, release, staged=staged, fresh=fresh, max_cost=max_cost)
+        evaluate_command.gate(
+            workspace, candidate, baseline, judge, release, staged=staged, fresh=fresh, max_cost=max_cost
+        )
     )
 
 
@@ -163,7 +170,7 @@ def estimate(
     """The calls that `gate` is sure to make, its likely calls and the most that it can make, with their cost."""
     workspace = _loaded(project).with_deltas(delta, delta_group)
     return Estimate(
-        evaluate.gate(workspace, candidate, baseline, judge, release, staged=staged, fresh=fresh, dry_run=True)
+        evaluate_command.gate(workspace, candidate, baseline, judge, release, staged=staged, fresh=fresh, dry_run=True)
     )
 
 

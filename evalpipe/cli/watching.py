@@ -16,6 +16,7 @@ from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.systems.system import resolve_system
+from evalpipe.tasksets.run import cases
 
 _LOOK_ANYWAY_MS = 2000
 """A prompt or a package may lie outside the project's folder, where no event tells of an edit."""
@@ -60,6 +61,8 @@ def _state(folder: Path, system: str, judge_name: str | None) -> list[object]:
     try:
         state.append((folder / CONFIG_FILE).read_bytes())
         workspace = open_valid_workspace(folder)
+        if workspace.config.cases:
+            state.append(cases.state(workspace, workspace.config.cases))
         state.append(resolve_system(workspace, system).system_id)
         state.append(checks_version(workspace))
         judge = resolve_judge(workspace, judge_name)

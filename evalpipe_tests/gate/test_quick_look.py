@@ -9,6 +9,7 @@ from queue import Queue
 import pytest
 
 from evalpipe_tests import drafter
+from evalpipe_tests.endpoint import Endpoint, Reply
 
 
 def test_a_limited_score_is_marked_is_stable_and_covers_the_strata(frozen):
@@ -91,3 +92,19 @@ def test_a_watch_loads_edited_code_outlasts_a_broken_file_and_ignores_its_own_wr
         assert watch.next()["cells"][0]["score"] == 0
         time.sleep(6)
         assert watch.results.empty()
+
+
+@pytest.mark.outside
+def test_a_watch_follows_the_cases_and_a_prompt(folder):
+    cases = [{"input": f"question {number}", "reference": "42"} for number in range(3)]
+    folder.write("cases.jsonl", cases)
+    folder.write("prompt.txt", "Be brief.")
+    with Endpoint(Reply("42")) as endpoint:
+        model = {"model": "openai/any", "api_base": endpoint.openai, "prompt": "prompt.txt"}
+        folder.configure(cases="cases.jsonl", rubric={"correct": {"check": "equals"}}, systems={"v1": model})
+        with Watch(folder, "v1", "--limit", "3") as watch:
+            assert watch.next()["calls"]["system"] == 3
+            folder.write("new.tmp", [*cases, {"input": "another"}]).replace(folder.root / "cases.jsonl")
+            assert watch.next()["partial"]["of_items"] == 4
+            folder.write("new.tmp", "Be kind.").replace(folder.root / "prompt.txt")
+            assert watch.next()["calls"]["system"] == 3
