@@ -15,6 +15,7 @@ from evalpipe.cli.session import Session
 from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.run.judges import resolve_judge
+from evalpipe.systems.attempts import without_start
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.run import cases
 
@@ -63,7 +64,8 @@ def _state(folder: Path, system: str, judge_name: str | None) -> list[object]:
         workspace = open_valid_workspace(folder)
         if workspace.config.cases:
             state.append(cases.state(workspace, workspace.config.cases))
-        state.append(resolve_system(workspace, system).system_id)
+        # A URL with no version has a new id after each run, which is no reason for another.
+        state.append(without_start(resolve_system(workspace, system).elements))
         state.append(checks_version(workspace))
         judge = resolve_judge(workspace, judge_name)
         state.append(judge and judge.version)

@@ -64,7 +64,8 @@ def test_a_passing_fault_is_tried_again(folder):
 
 class Watch:
     def __init__(self, folder, *arguments):
-        self.process, self.results = folder.start("score", *arguments, "--watch", "--json"), Queue()
+        self.process = folder.start("score", *arguments, "--watch", "--json", cwd=folder.root)
+        self.results = Queue()
         threading.Thread(target=lambda: [*map(self.results.put, self.process.stdout)], daemon=True).start()
 
     def next(self):
@@ -79,19 +80,15 @@ class Watch:
 
 
 @pytest.mark.outside
-def test_a_watch_loads_edited_code_outlasts_a_broken_file_and_ignores_its_own_writes(frozen):
-    noisy = drafter.APP + "\nopen('scratch.txt', 'a').write('.')\n".replace("scratch.txt", str(frozen.root / "x.txt"))
-    frozen.write("app.py", noisy)
+def test_a_watch_loads_edited_code_and_outlasts_a_broken_file(frozen):
     config = (frozen.root / "evalpipe.yaml").read_text()
     with Watch(frozen, "good", "--limit", "4") as watch:
         assert watch.next()["cells"][0]["score"] == 1
         frozen.write("half.tmp", "systems: [").replace(frozen.root / "evalpipe.yaml")
         assert "not valid YAML" in watch.next()["error"]
-        frozen.write("app.py", noisy.replace("good reply", "poor reply"))
+        frozen.write("app.py", drafter.APP.replace("good reply", "poor reply"))
         frozen.write("whole.tmp", config).replace(frozen.root / "evalpipe.yaml")
         assert watch.next()["cells"][0]["score"] == 0
-        time.sleep(6)
-        assert watch.results.empty()
 
 
 @pytest.mark.outside
@@ -108,3 +105,17 @@ def test_a_watch_follows_the_cases_and_a_prompt(folder):
             assert watch.next()["partial"]["of_items"] == 4
             folder.write("new.tmp", "Be kind.").replace(folder.root / "prompt.txt")
             assert watch.next()["calls"]["system"] == 3
+
+
+@pytest.mark.outside
+def test_a_run_starts_no_other_though_it_writes_files_and_renews_a_urls_id(folder):
+    folder.write("cases.jsonl", [{"input": "one"}, {"input": "two"}])
+    folder.write("rules.py", "def noted(item, output):\n    open('seen.txt', 'a').write(output)\n    return True\n")
+    with Endpoint(Reply("42")) as endpoint:
+        body = {"model": "any", "messages": [{"role": "user", "content": "{{ input }}"}]}
+        service = {"http": {"url": f"{endpoint.openai}/chat/completions", "body": body}}
+        folder.configure(cases="cases.jsonl", checks=[{"python": "rules:noted"}], systems={"v1": service})
+        with Watch(folder, "v1", "--limit", "1") as watch:
+            assert watch.next()["calls"]["system"] == 1
+            time.sleep(6)
+        assert (len(endpoint.requests), (folder.root / "seen.txt").read_text()) == (1, "42")
