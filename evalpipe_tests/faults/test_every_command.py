@@ -10,7 +10,7 @@ from evalpipe_tests import lifetime
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.services import OPEN, act_as, fresh_prefix
 
-READING = ("power", "lineage", 'sql from"traffic"', "verify", "try hello new")
+READING = ("power", "history new", "lineage", 'sql from"traffic"', "verify", "try hello new")
 SERVING = ("label --rater a", "ui --port 1", "worker")
 """They write until they are stopped. labelling/ and pipeline/ kill them, or the runs that they launch."""
 BEGINNING = ("init", "demo")
@@ -35,7 +35,7 @@ def test_each_command_is_classed_as_writing_or_not():
 
 def test_a_command_that_is_classed_as_reading_leaves_the_store_as_it_is(frozen):
     before = files(frozen.root / "store")
-    for typed in ("power", "lineage logged", 'sql from"traffic"', "try hello good"):
+    for typed in ("power", "history good", "lineage logged", 'sql from"traffic"', "try hello good"):
         frozen.json(*typed.split())
     assert files(frozen.root / "store") == before
 
