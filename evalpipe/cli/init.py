@@ -10,9 +10,14 @@ from evalpipe.errors import EvalpipeError
 
 def init(
     context: typer.Context,
-    logs: Annotated[list[str] | None, typer.Argument(metavar="[LOGS]", help="Files, a folder or a glob.")] = None,
+    logs: Annotated[
+        list[str] | None, typer.Argument(metavar="[LOGS]", help="Files, a folder or a glob; or a file of cases.")
+    ] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that answers.")] = None,
     api_base: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint that serves --model.")] = None,
+    python: Annotated[
+        str | None, typer.Option(metavar="MODULE:NAME", help="The function that answers a file of cases.")
+    ] = None,
     template: Annotated[
         str | None, typer.Option(metavar="NAME", help="A worked project: drafting, agent, classifier, copy, qc or rag.")
     ] = None,
@@ -20,7 +25,7 @@ def init(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a starting evalpipe.yaml for your own logs."""
+    """Write a starting evalpipe.yaml for your own logs or cases."""
     with session(context, folder, as_json) as current:
         if ci:
             from evalpipe.releases import workflow
@@ -45,6 +50,15 @@ def init(
             commands = [line for step in tour.steps for line in step.typed]
             current.show(WrittenTemplate(str(current.folder), tour.introduction, commands), print_template)
             return
+        from evalpipe.report.cases import print_initialised_cases
+        from evalpipe.tasksets.run import init_cases
+
+        if logs and (columns := init_cases.fields_in(current.folder, logs, surely=bool(python))):
+            written = init_cases.run(current.folder, logs[0], columns, python, model, api_base)
+            current.show(written, print_initialised_cases)
+            return
+        if python:
+            raise EvalpipeError("--python goes with one file of cases, as in `init cases.csv --python app:answer`.")
         from evalpipe.report.init import print_initialised
         from evalpipe.traffic.run import init as step
 

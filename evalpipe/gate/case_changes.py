@@ -15,7 +15,7 @@ class ChangedCase:
 
     @property
     def name(self) -> str:
-        return f'{self.id} "{self.detail}"' if self.id else f'"{self.detail}"'
+        return f'{self.id or self.item_id} "{self.detail}"'
 
 
 @dataclass(frozen=True)

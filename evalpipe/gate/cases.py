@@ -31,6 +31,8 @@ def doubts(evidence: Evidence, cells: Sequence[Cell], policy: Policy) -> Iterato
     for cell in cells:
         if cell.scope != ("overall" if alone else "cases") or cell.status in ("regression", "within_noise", "missing"):
             continue
+        if not (alone or cell.total):
+            yield from _without_a_baseline(evidence, cell.dimension, policy.tolerance(overall=False))
         drop, tolerance = drop_in(cell) if cell.items else 0, policy.tolerance(overall=alone)
         # A gap that would be nothing among hundreds of items may be a fifth of the cases.
         unknown = (cell.total - cell.items) / cell.total if cell.total else 0
@@ -48,6 +50,18 @@ def doubts(evidence: Evidence, cells: Sequence[Cell], policy: Policy) -> Iterato
                 "than a baseline that can no longer be called."
             )
             yield Reason("missing", cell.dimension, None, message)
+
+
+def _without_a_baseline(evidence: Evidence, dimension: str, tolerance: float) -> Iterator[Reason]:
+    """The logs hold no output for a case. A candidate that fails many of them must not pass for that."""
+    is_case = np.array([item.is_case for item in evidence.items])
+    scores = evidence.pairs[dimension].candidate[is_case].compressed()
+    if (failed := int((scores == 0).sum())) > max(1, tolerance * len(scores)):
+        message = (
+            f"{dimension} is at its worst anchor on {failed:,} of {counted(len(scores), 'case')}, and the baseline has "
+            "no output for them. Name a baseline that can be called, with --baseline."
+        )
+        yield Reason("missing", dimension, None, message)
 
 
 def _could_hide(evidence: Evidence, cell: Cell) -> float:

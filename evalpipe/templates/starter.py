@@ -125,6 +125,24 @@ def starter(
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
+def starter_for_cases(
+    path: str, fields: Mapping[str, str], rubric: Mapping[str, str], system: Mapping[str, str]
+) -> str:
+    """Compose the one for a file of cases. It needs no judge, and a comparison with a reference is a dimension."""
+    mapped = ", ".join(f"{name}: {_scalar(sql)}" for name, sql in fields.items())
+    lines = [
+        "cases:",
+        f"  path: {_scalar(path)}",
+        *([f"  fields: {{{mapped}}}"] if fields else []),
+        *([_noted("rubric:", "each is compared with the baseline. Try also contains, or a judge")] if rubric else []),
+        *(f"  {name}: {rule}" for name, rule in rubric.items()),
+        "systems:",
+        _noted("  app:", "or model, python, command, http or recorded"),
+        *(f"    {key}: {_scalar(value)}" for key, value in system.items()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
 def _mapping(key: str, note: str, pairs: Mapping[str, str]) -> list[str]:
     entries = [f"    {_scalar(name)}: {_scalar(sql)}" for name, sql in pairs.items()]
     return [_noted(f"  {key}:", note), *entries] if pairs else []

@@ -18,13 +18,14 @@ from evalpipe.traffic.name_columns import holds_names
 from evalpipe.traffic.survey import Survey
 
 # Each field's likely names, the likeliest first.
-_CALLED = {
+CALLED = {
     "id": "id|request_id|req_id|trace_id|uuid|message_id|event_id|ticket_id|idx",
     "input": "input|messages|user_message|user_input|question|query|prompt|input_text|note|instruction|request|message",
     "output": "output|response|completion|answer|reply|draft|output_text|assistant_message|generation|prediction",
     "timestamp": "timestamp|ts|created_at|time|start_time|started_at|datetime|date|created|logged_at",
     "context": "context|documents|contexts|retrieved_documents|retrieved|docs|chunks|passages|sources",
-    "reference": "reference|expected|expected_output|ground_truth|gold|ideal",
+    "reference": "reference|expected|expected_output|expected_answer|expected_response|reference_answer|correct_answer|"
+    "ideal_answer|gold_answer|ground_truth|gold|ideal",
     "latency_ms": "latency_ms|duration_ms|elapsed_ms|response_time_ms|latency_s|latency_seconds|duration_s",
     "cost_usd": "cost_usd|cost|total_cost|response_cost",
     "error": "error|error_message|exception",
@@ -90,7 +91,7 @@ def propose(seen: Survey) -> Proposal:
 
 def _fields(seen: Survey) -> dict[str, KeyPath]:
     paths: dict[str, KeyPath] = {}
-    for field, called in _CALLED.items():
+    for field, called in CALLED.items():
         taken = [*paths.values(), _instructions(seen, paths.get("input", ()))]
         fitting = (path for name in called.split("|") for path in _called(seen, name, field))
         named = next((path for path in fitting if path not in taken and _fits(field, seen.columns[path])), None)
@@ -202,7 +203,7 @@ def _snake(path: KeyPath) -> str:
 
 def _attribute(path: KeyPath) -> str:
     name = _snake(path[-1:])
-    return f"{name}_kind" if name in (*_CALLED, "attributes", "tool_calls") else name
+    return f"{name}_kind" if name in (*CALLED, "attributes", "tool_calls") else name
 
 
 def _sql(path: KeyPath) -> str:

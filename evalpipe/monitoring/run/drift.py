@@ -61,7 +61,7 @@ def save(workspace: Workspace, monitored_at: datetime, result: MeasuredDrift | U
 
 
 def _measured(workspace: Workspace) -> tuple[MeasuredDrift, list[Alarm]]:
-    if not task_sets.versions(workspace):
+    if not task_sets.versions(workspace) or task_sets.as_stored(workspace).about.cases:
         raise _Unknown("There is no task set yet. `evalpipe freeze` draws one.")
     task_set, settings = task_sets.as_stored(workspace), workspace.config.monitor.drift
     version, until = task_set.version, task_set.about.newest_request_at

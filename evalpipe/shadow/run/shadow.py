@@ -40,7 +40,7 @@ class _Unsaved(Held, WithStandIns):
 
     @cached_property
     def model(self) -> TaskSet:
-        return task_sets.as_stored(self.workspace)
+        return task_sets.drawn(self.workspace)
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ def watch(workspace: Workspace, candidate: str, baseline: str | None = None, jud
     if candidate == LOGGED:
         raise EvalpipeError(f"{LOGGED} is what was served. Name a candidate to compare with it.")
     return ShadowRun(
-        task_sets.as_stored(workspace), resolve_system(workspace, candidate), baseline, resolve_judge(workspace, judge)
+        task_sets.drawn(workspace), resolve_system(workspace, candidate), baseline, resolve_judge(workspace, judge)
     )
 
 
@@ -186,7 +186,7 @@ def promoted(workspace: Workspace) -> list[ShadowRun]:
             continue
         # One that cannot be resolved here cannot be called here.
         with suppress(EvalpipeError):
-            newest = task_sets.as_stored(workspace).version
+            newest = task_sets.drawn(workspace).version
             results = [
                 result
                 for result in _gate_results(workspace, resolve_system(workspace, name))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,10 +21,11 @@ from evalpipe.identity import digest
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.engine import identifier
 from evalpipe.store.workspace import Workspace
+from evalpipe.tasksets.case_cells import unescaped
 from evalpipe.tasksets.item import FROM_CASES, Item
 from evalpipe.tasksets.pseudonymising import ItemMaker
 from evalpipe.traffic.fields import fold
-from evalpipe.traffic.files import shown
+from evalpipe.traffic.files import kind_of, shown
 from evalpipe.traffic.requests import written_request
 from evalpipe.traffic.run.tables import read_rows
 from evalpipe.traffic.tables import columns_of
@@ -35,29 +36,42 @@ _YES, _NO = ("true", "yes", "y", "x", "1"), ("", "false", "no", "n", "0")
 Cells = dict[str, str | None]
 
 
+@dataclass(frozen=True)
+class Located:
+    item: Item
+    file: Path
+    row: int
+    """The number of its row or line, or its place in a YAML list, from 1."""
+
+
 def read(workspace: Workspace, cases: Cases, files: Sequence[Path], key: bytes) -> list[Item]:
     """Return the cases in the files' order. Rows that are alike in all but their id and note are one case."""
-    rows = [row for file in files for row in _rows(workspace, cases, file)]
-    names = dict.fromkeys(name for _, cells in rows for name in cells if name not in CASE_FIELDS)
-    like = {name: _example([cells.get(name) for _, cells in rows]) for name in names}
-    maker = ItemMaker(key, PrivacyRules.of(workspace), with_media=workspace.config.privacy.media)
     items: dict[str, Item] = {}
-    for where, cells in rows:
+    for item in (case.item for case in located(workspace, cases, files, key)):
+        first = items.get(item.item_id, item)
+        items[item.item_id] = replace(first, pinned=first.pinned or item.pinned)
+    return list(items.values())
+
+
+def located(workspace: Workspace, cases: Cases, files: Sequence[Path], key: bytes) -> list[Located]:
+    rows = [(file, *row) for file in files for row in rows_of(workspace, cases, file)]
+    names = dict.fromkeys(name for *_, cells in rows for name in cells if name not in CASE_FIELDS)
+    like = {name: _example([cells.get(name) for *_, cells in rows]) for name in names}
+    maker = ItemMaker(key, PrivacyRules.of(workspace), with_media=workspace.config.privacy.media)
+    found = []
+    for file, row, where, cells in rows:
         if not (cells["input"] or "").strip():
             raise EvalpipeError(f"{where} has no input. Fill it in, or remove the row.")
         try:
-            request = written_request(dict.fromkeys(names) | cells, like)
+            item = maker.item("", written_request(dict.fromkeys(names) | cells, like))
         except Unreadable as fault:
             raise EvalpipeError(f"{where}: {fault}. Correct it, or remove the row.") from None
-        item, checks = maker.item("", request), (cells["checks"] or "").strip() or None
-        if checks:
+        if checks := (cells["checks"] or "").strip() or None:
             checks_in(checks, where)
-        # Two names get the same pseudonym, so the values behind them count too.
-        item_id = digest(question_of(item), item.reference, checks)
-        pinned = _is_pinned(cells["pinned"], where) or (item_id in items and items[item_id].pinned)
-        item = replace(item, item_id=item_id, request_id=cells["id"] or None, since_version=FROM_CASES)
-        items[item_id] = replace(items.get(item_id, item), checks=checks, pinned=pinned)
-    return list(items.values())
+        item = replace(item, item_id=digest(question_of(item), item.reference, checks), request_id=cells["id"] or None)
+        item = replace(item, since_version=FROM_CASES, checks=checks, pinned=_is_pinned(cells["pinned"], where))
+        found.append(Located(item, file, row))
+    return found
 
 
 def question_of(item: Item) -> str:
@@ -92,19 +106,28 @@ def attributes_of(cases: Cases, columns: Sequence[str]) -> dict[str, str]:
     return {re.sub(r"\W+", "_", name): identifier(name) for name in columns if fold(name) not in taken}
 
 
-def _rows(workspace: Workspace, cases: Cases, file: Path) -> list[tuple[str, Cells]]:
+def rows_of(workspace: Workspace, cases: Cases, file: Path) -> list[tuple[int, str, Cells]]:
+    """Return each row's number, its place in words, and its cells as they were written."""
     with as_table(workspace, file) as table:
         if not (columns := columns_of(workspace, table)):
             return []
         attributes = attributes_of(cases, columns)
-        _require_mapped(cases, columns, shown(workspace, file))
+        if kind_of(table) in ("csv", "xlsx"):
+            _require_mapped(cases, columns, shown(workspace, file))
         optional = [name for name in (*CASE_FIELDS, *attributes) if name != "input"]
         rows = read_rows(workspace, Table(path=[str(table)], fields=cases.fields | attributes), ["input"], optional)
-    return [
-        (row.where if table == file else f"{shown(workspace, file)}, case {row.line}", row.values)
-        for row in rows
-        if any((value or "").strip() for value in row.values.values())
-    ]
+    found = []
+    for row in rows:
+        # Only rows that `pin` may have written lose an apostrophe, so that the team's own text stays as it is.
+        was_escaped = file.suffix.lower() in (".csv", ".tsv") and row.values["pinned"]
+        cells = {
+            name: (unescaped(text) if was_escaped else text) if text else None for name, text in row.values.items()
+        }
+        if any((text or "").strip() for text in cells.values()):
+            found.append(
+                (row.line, row.where if table == file else f"{shown(workspace, file)}, case {row.line}", cells)
+            )
+    return found
 
 
 def _require_mapped(cases: Cases, columns: Sequence[str], file: str) -> None:

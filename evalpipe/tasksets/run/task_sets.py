@@ -185,15 +185,25 @@ def load(workspace: Workspace, version: str | None = None, *, unsealed: bool = F
     config = workspace.config
     if config.cases and not config.logs and version is None:
         erasures.require_finished(workspace)
-        while not (versions(workspace) and as_stored(workspace).about.cases == cases.state(workspace, config.cases)):
-            if versions(workspace) and not as_stored(workspace).about.cases:
-                break
+        # Another writer may take the next version for other cases. A set that was drawn from logs stays the newest.
+        while not (
+            versions(workspace) and as_stored(workspace).about.cases in (None, cases.state(workspace, config.cases))
+        ):
             cases.save_as_version(workspace, config.cases, next_version(workspace))
-    task_set = as_stored(workspace, version, unsealed=unsealed)
-    if task_set.about.cases and version is None and (config.logs or not config.cases):
-        raise EvalpipeError("No task set has been drawn from the logs yet. Run `evalpipe freeze` to draw one.")
+        task_set = as_stored(workspace, unsealed=unsealed)
+    elif version is None:
+        task_set = replace(drawn(workspace), unsealed=unsealed)
+    else:
+        task_set = as_stored(workspace, version, unsealed=unsealed)
     if config.cases and not task_set.about.cases and task_set.version == versions(workspace)[-1]:
         return replace(task_set, cases_beside=cases.save_beside_logs(workspace, config.cases))
+    return task_set
+
+
+def drawn(workspace: Workspace) -> TaskSet:
+    """Load the newest version without the cases, for what is about the traffic."""
+    if (task_set := as_stored(workspace)).about.cases:
+        raise EvalpipeError("No task set has been drawn from logs yet. Run `evalpipe freeze` to draw one.")
     return task_set
 
 
