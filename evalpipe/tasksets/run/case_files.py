@@ -145,7 +145,7 @@ def _example(values: Sequence[str | None]) -> Any:
     given = [value for value in values if value]
     if given and all(value.lower() in ("true", "false") for value in given):
         return True
-    is_typed = all(NUMBER.fullmatch(value) or not isinstance(nested(value), str) for value in given)
+    is_typed = all(NUMBER.fullmatch(value.removesuffix(".0")) or not isinstance(nested(value), str) for value in given)
     return 0 if given and is_typed else ""
 
 
