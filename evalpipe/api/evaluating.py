@@ -83,6 +83,8 @@ def evaluate(  # type: ignore[misc]
     with given_project.written(config, lines, keep) as folder, functions.importable_from(folder):
         try:
             workspace = open_valid_workspace(folder)
+            if judge is None and not all(dimension.is_computed for dimension in workspace.config.rubric.values()):
+                raise EvalpipeError("The rubric needs a judge. Pass judge=, as a function or a model's name.")
             result = (
                 CaseScores(commands.score(workspace, candidate, None, max_cost=max_cost))
                 if baseline is None

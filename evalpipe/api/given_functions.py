@@ -9,6 +9,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -47,9 +48,9 @@ class GivenFunctions:
             return str(Path(value).resolve())
         if not callable(value):
             return value
-        name = name_of(value, "function")
-        while name in self._by_name:
-            name += "_"
+        stem = name_of(value, "function")
+        numbered = (f"{stem}_{number}" for number in count(2))
+        name = next(name for name in chain([stem], numbered) if name not in self._by_name)
         self._by_name[name] = value
         return f"{MODULE}:{name}"
 

@@ -116,6 +116,7 @@ def test_missing_evidence_is_no_promote():
         ({"cases": [{"input": object()}]}, "^Case 1 holds"),
         ({"system": 3}, "Give a function"),
         ({"checks": ["equal"]}, '^checks.*: unknown check "equal"'),
+        ({"rubric": {"tone": drafter.TONE}}, "Pass judge="),
         ({"rubric": [len]}, "rubric is no dict"),
     ],
 )
