@@ -44,7 +44,9 @@ def styled_answer(verdict: str, proven: bool) -> Styled:
 
 
 def print_headline(terminal: Terminal, result: GateResult, on_what: str) -> None:
-    compared = f"  {result.candidate.name} against {result.baseline.name}, {on_what}"
+    name, baseline = result.candidate.name, result.baseline
+    against = f"its attempt {baseline.system_id}" if baseline.name == name else baseline.name
+    compared = f"  {name} against {against}, {on_what}"
     terminal.line(styled_answer(result.verdict, result.proven), compared)
     if claim := claim_in_words(result):
         terminal.say(claim)

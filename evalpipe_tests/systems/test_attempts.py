@@ -1,6 +1,7 @@
 """Attempts: systems with no version, `history`, the baseline `previous`, and the note on a better attempt."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -101,8 +102,12 @@ def test_previous_is_the_default_where_nothing_is_logged_or_released(folder):
     drafter.write(folder, rows).json("freeze")
     first = scored(folder, "good")
     attempt(folder, "bad")
-    result = gate(folder, "bot")
-    assert (result["verdict"], result["baseline"]["system_id"]) == ("block", first)
+    # A store from before the order of attempts was kept has only their rows in `systems`.
+    shutil.rmtree(folder.root / "store" / "attempts")
+    folder.json("score", "bot", "--limit", "5")
+    attempt(folder, "bad again")
+    for _ in range(2):
+        assert f"BLOCK  bot against its attempt {first}" in folder.run("gate", "bot").out
 
 
 @pytest.mark.outside
