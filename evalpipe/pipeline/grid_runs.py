@@ -16,6 +16,7 @@ from evalpipe.pipeline.cells import UPSTREAM, Cell
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.liveness import BACKFILL_TAG
 from evalpipe.pipeline.partitions import comparison_at, judge_at, trial_at
+from evalpipe.systems.commits.finding import GIT
 from evalpipe.systems.run.trials import Trial, baseline_of
 from evalpipe.tasksets.run import task_sets
 
@@ -23,7 +24,7 @@ from evalpipe.tasksets.run import task_sets
 class GateOptions(dg.Config):
     baseline: str = Field(
         default="",
-        description="The system to compare with, as NAME or NAME@SYSTEM_ID. Leave it empty for the usual baseline.",
+        description="The system to compare with, as NAME, NAME@SYSTEM_ID or git:REF. Empty is the usual baseline.",
     )
     release: str = Field(
         default="", description="The release's tag. The job `release` needs one, and no other job takes one."
@@ -117,7 +118,8 @@ class GridRun:
         return replace(request, proof_share=1 / self.options.candidates)
 
     def _baseline(self) -> Trial:
-        name, _, system_id = self.options.baseline.partition("@")
+        named = self.options.baseline
+        name, _, system_id = (named, "", "") if named.startswith(GIT) else named.partition("@")
         return self._limited(
             baseline_of(self._trial.task_set, name or None, self.release, system_id or None, self._trial.system)
         )

@@ -35,6 +35,7 @@ from evalpipe.releases.backfill_result import BackfillResult
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.shadow.run.shadow import watch
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.commits.finding import GIT
 from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.run.freeze import FIRST
 from evalpipe.traffic.ingested import Ingested
@@ -148,7 +149,10 @@ def gate(request: GateRequest, call_usage: CallUsage) -> GateResult:
 
 
 def _against(baseline: Trial, **choices: Any) -> dict[str, Any]:
-    options = GateOptions(baseline=f"{baseline.system.name}@{baseline.system.system_id}", **choices)
+    named = f"{baseline.system.name}@{baseline.system.system_id}"
+    if baseline.committed and baseline.is_named_by_commit:
+        named = f"{GIT}{baseline.committed.commit}:{baseline.system.name}"
+    options = GateOptions(baseline=named, **choices)
     return {"resources": {"gate": {"config": options.model_dump(exclude_none=True)}}}
 
 

@@ -153,6 +153,8 @@ def _next(result: GateResult) -> str:
             return "make it faster or cheaper, or raise the budget under gate in evalpipe.yaml."
         case "unqualified_judge":
             return "do as the reason says; `evalpipe qualify JUDGE` shows where a judge stands against people's labels."
+        case _ if not result.items:
+            return "do as the reason says, and run this again."
         case _:
             return "supply what is missing and run this again; nothing is paid for twice."
 

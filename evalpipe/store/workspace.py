@@ -1,10 +1,10 @@
 """A project with its stores, each of which is opened once however many steps of a command use it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from evalpipe.config.loading import load_project
 from evalpipe.config.project import Project
@@ -19,6 +19,10 @@ class Workspace(Project):
 
     written_policy: Policy | None = None
     """The `gate` section as evalpipe.yaml has it, if `config` holds another in its place."""
+    copied_from: Path | None = None
+    """The working project's folder, if this is a tag's copy of it."""
+    committed_systems: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The systems of past commits that this command has opened, so that each is copied once."""
 
     @cached_property
     def store(self) -> Store:

@@ -21,7 +21,15 @@ def as_released(baseline: Trial, tag: str | None) -> Trial | None:
     return trial_of(baseline.task_set, release.candidate.name, release.candidate.system_id)
 
 
+def on_its_commit(baseline: Trial) -> Iterator[str]:
+    if baseline.committed:
+        source = f"The baseline is {baseline.system.name} as it is at the commit {baseline.committed.commit[:10]}."
+        stored_only = " Its URL serves today's code, so only the outputs that were stored for that commit count."
+        yield source if baseline.callable else source + stored_only
+
+
 def notes(baseline: Trial, floor: Trial | None, tag: str | None) -> Iterator[str]:
+    yield from on_its_commit(baseline)
     if release := _release_of_another(baseline, tag):
         released_id = release.candidate.system_id
         is_floor = floor is not None and floor.system.system_id == released_id
@@ -32,7 +40,7 @@ def notes(baseline: Trial, floor: Trial | None, tag: str | None) -> Iterator[str
 
 def _release_of_another(baseline: Trial, tag: str | None) -> GateResult | None:
     """The last promoted release before `tag` under the baseline's name, if that was of another system."""
-    if not baseline.callable:
+    if not baseline.callable or baseline.committed:
         return None
     last = promoted_before(baseline.workspace.store, tag).filter(candidate=baseline.system.name).tail(1)
     of_another = from_rows(last.filter(pl.col("candidate_id") != baseline.system.system_id))

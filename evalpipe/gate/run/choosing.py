@@ -13,7 +13,7 @@ from evalpipe.gate.budgets import measure_budgets
 from evalpipe.gate.choice import COST, LATENCY, Candidate, Measured
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.result import GateResult
-from evalpipe.gate.run import own_reference, release_rules, scoring
+from evalpipe.gate.run import changed_baseline, own_reference, release_rules, scoring, unchanged
 from evalpipe.gate.run.gate_requests import GateRequest, asked_baseline
 from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.judge import Judge
@@ -22,7 +22,8 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.systems.attempts import is_another_start
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.fresh import as_asked
-from evalpipe.systems.run.trials import Trial, baseline_of
+from evalpipe.systems.commits.finding import GIT
+from evalpipe.systems.run.trials import Trial, trial_of, baseline_of
 from evalpipe.tasksets.run import task_sets
 
 _ROLES = ("system", "judge")
@@ -44,9 +45,13 @@ class ChoiceRequest:
             raise EvalpipeError(f"There is nothing to choose among. Name some of the systems in {CONFIG_FILE}.")
         task_set, resolved_judge = task_sets.load(workspace), resolve_judge(workspace, judge)
         _require_measure(workspace, by, resolved_judge)
-        baseline_trial, notes = asked_baseline(baseline_of(task_set, baseline), baseline, []), []
+        members = [member for given in names for member in workspace.config.members(given) or [given]]
+        first = trial_of(task_set, members[0]).system if (baseline or "").startswith(GIT) else None
+        baseline_trial = asked_baseline(baseline_of(task_set, baseline, candidate=first), baseline, [])
+        if unchanged.is_unknowable(baseline_trial):
+            raise EvalpipeError(f"{baseline} is a URL without a version, so it has no outputs. Name another baseline.")
+        notes = list(changed_baseline.on_its_commit(baseline_trial))
         by_id = {baseline_trial.system.system_id: baseline_trial}
-        members = (member for given in names for member in workspace.config.members(given) or [given])
         for name in dict.fromkeys(members):
             trial = as_asked(task_set, name)
             if (same := by_id.setdefault(trial.system.system_id, trial)) is not trial:

@@ -15,6 +15,7 @@ from evalpipe.judging.qualification import MARGIN
 from evalpipe.judging.run.model_families import judge_families
 from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.results import as_json
+from evalpipe.systems.commits.finding import current_commit
 from evalpipe.systems.run import prompts
 
 _MEASURED = ("judged", "human_kappa", "judge_kappa", "judge_interval", "gold_kappa", "probes")
@@ -31,6 +32,7 @@ def as_stored_json(request: GateRequest, judged: bool) -> dict[str, Any]:
             for name, dimension in workspace.config.rubric.items()
         },
         "rules": release_rules.as_stored_json(workspace),
+        **({"commit": current_commit(workspace)} if request.tag else {}),
         "kappa_margin": MARGIN,
         "judges": [_qualification_json(JudgeQualification(workspace, judge)) for judge in judges],
     }

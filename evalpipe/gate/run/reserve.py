@@ -60,7 +60,8 @@ class Reserve:
         if system.system_id not in self._open_to:
             item_ids = self._ids
             if self._items and system.kind == "recorded" and trial.callable:
-                recorded = _among(self._items, recorded_ids(trial.workspace, system))
+                in_file = trial.committed.recorded_ids() if trial.committed else recorded_ids(trial.workspace, system)
+                recorded = _among(self._items, in_file)
                 # A file that has most of the reserve was meant to have all, and may lack just the rows that failed.
                 item_ids = self._ids if 2 * len(recorded) > len(self._ids) else recorded
             elif not (trial.callable or system.kind == LOGGED):

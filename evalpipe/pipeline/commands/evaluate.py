@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalpipe.calls.spending import CostEstimate, Paid, Spending
-from evalpipe.calls.usage import CallUsage
+from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.checks.summary import CheckResult
 from evalpipe.gate.result import GateResult
-from evalpipe.gate.run import better_attempts
+from evalpipe.gate.run import better_attempts, unchanged
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.run.judges import resolve_judge
@@ -96,6 +96,9 @@ def gate(
 ) -> Paid[GateResult] | CostEstimate:
     if html:
         HTML_REPORT.require_replaceable(html)
+    if answer := unchanged.result(workspace, candidate, baseline, must_run=fresh or release is not None):
+        nothing = {"system": Estimate(), "judge": Estimate()}
+        return CostEstimate.of(nothing) if dry_run else Paid(answer, Spending.nothing(0))
     with listed_once():
         request = ask(workspace, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
         plan = Plan(request)

@@ -7,9 +7,9 @@ from evalpipe.config.project import CONFIG_FILE
 from evalpipe.config.release import Release
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.releases.repository import Repository, Tag
 from evalpipe.store.store import now
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.commits.repository import Repository, Tag
 from evalpipe.systems.run.trials import RELEASES
 
 _TABLE = "release_tags"

@@ -68,6 +68,7 @@ def on_age(trials: Iterable[Trial]) -> list[str]:
         name, times = trial.system.name, trial.task_set.read("outputs", trial.system.system_id)["created_at"]
         if minutes := times.dt.strftime("%Y-%m-%d %H:%M").unique().sort().to_list():
             when = f"at {minutes[0]}" if len(minutes) == 1 else f"between {minutes[0]} and {minutes[-1]}"
-            offer = _OFFERS[trial.system.kind].format(name=name) if trial.callable and not is_new_start(trial) else ""
+            can_renew = trial.callable and not (trial.committed or is_new_start(trial))
+            offer = _OFFERS[trial.system.kind].format(name=name) if can_renew else ""
             notes.append(f"The outputs of {name} were made {when} UTC.{offer}")
     return notes

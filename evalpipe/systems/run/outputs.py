@@ -6,6 +6,7 @@ The first for an item and repeat counts in every task set, unless it is a passin
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, astuple, replace
+from functools import partial
 from itertools import cycle, islice
 
 import polars as pl
@@ -124,7 +125,8 @@ def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None)
             save(trial.workspace, trial.system, unsaved, trial.task_set.sealed_ids, trial.repeat)
             saved.update(unsaved)
 
-    keep(answers := run_system(trial.workspace, trial.system, items, call_usage, trial.repeat, keep, again))
+    ask = trial.committed.run if trial.committed else partial(run_system, trial.workspace, trial.system)
+    keep(answers := ask(items, call_usage, trial.repeat, keep, again))
     register(trial.workspace, trial.system)
     shown = (answer for item_id, answer in answers.items() if item_id not in trial.task_set.sealed_ids)
     call_usage.missing.update(f"{trial.system.name}: {answer.why}" for answer in shown if isinstance(answer, Missing))
@@ -148,6 +150,8 @@ def how_to_rerun(trial: Trial) -> str:
     failures = [output for draw in trial.draws for output in load(draw).values() if not output.answered]
     if failures and all(output.will_be_rerun for output in failures):
         return "These are passing faults, so running again may clear them."
+    if trial.committed:
+        return f"It ran from the commit {trial.committed.commit[:10]}, and a failure is kept as its output."
     tag = " A release then needs a new tag." if trial.task_set.unsealed else ""
     return (
         "A failure is kept as the system's output and is not asked for again. If its cause has passed (an unset "
@@ -163,7 +167,8 @@ def estimate(trial: Trial, stored: Mapping[str, Output]) -> Estimate:
     if not items:
         return Estimate()
     like = list(_likely(trial, stored).values())
-    due = estimate_system(trial.workspace, trial.system, items, like, trial.repeat, reruns(trial, stored))
+    price = trial.committed.estimate if trial.committed else partial(estimate_system, trial.workspace, trial.system)
+    due = price(items, like, trial.repeat, reruns(trial, stored))
     if due.cost_usd is None:
         # The users' own code has no list price, but it may have reported what its earlier calls cost.
         costs = [output.cost_usd for output in _answered(trial, stored, [trial.system.name]).values()]

@@ -27,8 +27,10 @@ def remember(workspace: Workspace, system: System) -> None:
         return
     from evalpipe.privacy.pseudonyms import Pseudonymiser
 
-    config = workspace.config.systems[system.name]
-    secrets = Secrets([os.environ.get(config.api_key_env or "", ""), *secrets_in(config.model_dump_json())])
+    # The system of a past commit may have no entry today.
+    config = workspace.config.systems.get(system.name)
+    known = [os.environ.get(config.api_key_env or "", ""), *secrets_in(config.model_dump_json())] if config else []
+    secrets = Secrets(known)
     rules, written = PrivacyRules.of(workspace), secrets.hide(system.prompt_text)
     text, by_word = (Pseudonymiser(None, rules=rules, by_word=each).clean(written) for each in (False, True))
     # An item may have a name as it was written, as one pseudonym, or as one for each word.

@@ -4,19 +4,24 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from evalpipe.calls.secrets import public
+from evalpipe.config import callables
 from evalpipe.config.callables import Price
 from evalpipe.config.project import CONFIG_FILE, LOGGED, PREVIOUS
 from evalpipe.errors import EvalpipeError, either
-from evalpipe.store.store import Store
+from evalpipe.store.store import Store, records
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.commits import finding
 from evalpipe.systems.run import attempts
 from evalpipe.systems.system import System, resolve_system, stored_system
 from evalpipe.tasksets.run.task_sets import TaskSet
+
+if TYPE_CHECKING:
+    from evalpipe.systems.commits.committed_system import CommittedSystem
 
 RELEASES = "releases"
 """The folder of `decisions` that holds those on releases."""
@@ -33,6 +38,17 @@ class Trial:
     """It is false for `logged`, and for a past system that the configuration no longer describes."""
     repeat: int = 1
     """Which of the system's answers to each item is meant."""
+    committed: "CommittedSystem | None" = None
+    """The system as a past commit has it, if it is that and not today's which is called."""
+    is_named_by_commit: bool = False
+    """Whether it was asked for as git:REF."""
+
+    @property
+    def config(self) -> callables.System | None:
+        """A past system has none unless its commit is at hand: the one under its name may be another model's."""
+        if self.committed:
+            return self.committed.config
+        return self.workspace.config.systems.get(self.system.name) if self.callable else None
 
     @property
     def workspace(self) -> Workspace:
@@ -40,13 +56,11 @@ class Trial:
 
     @property
     def price(self) -> Price | None:
-        """A past system has none: the one under its name may be another model's."""
-        config = self.workspace.config.systems.get(self.system.name) if self.callable else None
-        return config.price if config else None
+        return self.config.price if self.config else None
 
     @property
     def repeats(self) -> int:
-        return self.workspace.config.systems[self.system.name].repeats if self.can_repeat else 1
+        return self.config.repeats if self.config and self.can_repeat else 1
 
     @property
     def can_repeat(self) -> bool:
@@ -90,11 +104,13 @@ def baseline_of(
     Where there is no `logged` either, it is the candidate's previous attempt.
     """
     name = name or task_set.workspace.config.gate.baseline
+    if name and name.startswith(finding.GIT):
+        return _at_commit(task_set, name.removeprefix(finding.GIT), candidate)
     if name is None:
         name = _last_released(task_set.workspace.store, tag, candidate.system_id if candidate and tag else None)
     is_previous = name == PREVIOUS and name not in task_set.workspace.config.systems and system_id is None
     if candidate and (is_previous or (name is None and not task_set.about.has_logged_outputs)):
-        return trial_of(task_set, candidate.name, attempts.previous(task_set, candidate))
+        return _from_its_release(trial_of(task_set, candidate.name, attempts.previous(task_set, candidate)))
     if is_previous:
         raise EvalpipeError(
             f"The baseline {PREVIOUS} is the last attempt of the candidate of a gate, and this command has none. "
@@ -105,7 +121,31 @@ def baseline_of(
             "There is no baseline: the logs held no outputs, and nothing has been released. "
             f"Pass --baseline SYSTEM, or set gate.baseline in {CONFIG_FILE}."
         )
-    return trial_of(task_set, name or LOGGED, system_id)
+    return _from_its_release(trial_of(task_set, name or LOGGED, system_id))
+
+
+def _at_commit(task_set: TaskSet, written: str, candidate: System | None) -> Trial:
+    """`written` is REF or REF:SYSTEM. No branch or tag has a colon in its name."""
+    ref, _, name = written.partition(":")
+    if not (name := name or (candidate.name if candidate else "")):
+        raise EvalpipeError(f"There is no candidate to look for at that commit. Name a system: git:{ref}:SYSTEM.")
+    committed = finding.at_ref(task_set.workspace, name, ref)
+    can_be_called = not finding.serves_todays_code(task_set.workspace, committed)
+    return Trial(task_set, committed.system, can_be_called, committed=committed, is_named_by_commit=True)
+
+
+def _from_its_release(trial: Trial) -> Trial:
+    """Make a past system callable again, if it was released and that release's commit gives the very same system."""
+    if trial.callable or trial.system.kind == LOGGED:
+        return trial
+    workspace = trial.workspace
+    rows = workspace.store.read("decisions", RELEASES, where=pl.col("candidate_id") == trial.system.system_id)
+    for row in reversed(list(records("decisions", rows))):
+        system = replace(trial.system, name=row["candidate"])
+        committed = finding.as_released(workspace, system, row["tag"], (row["grounds"] or {}).get("commit"))
+        if committed and not finding.serves_todays_code(workspace, committed):
+            return replace(trial, system=committed.system, callable=True, committed=committed)
+    return trial
 
 
 def differing(first: Mapping[str, object], second: Mapping[str, object]) -> list[str]:

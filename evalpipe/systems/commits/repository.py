@@ -1,4 +1,4 @@
-"""Reads a git repository's tags and files. Git is given object ids alone, so that a tag's name stays text."""
+"""Reads a git repository's tags and files. No name reaches git as an argument, so that it stays text."""
 
 import os
 import subprocess
@@ -6,7 +6,6 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError
 
 _SUBMODULE = "160000"
@@ -43,6 +42,33 @@ class Repository:
             if target[1] == "commit"
         ]
 
+    def commit_of(self, ref: str) -> str:
+        """Return the id of the commit that a branch, a tag or any other of git's names stands for."""
+        is_one_line = ref.strip() and ref.isprintable()
+        found = self._git("cat-file", "--batch-check", stdin=f"{ref}^{{commit}}\n").split() if is_one_line else []
+        if len(found) == 3 and found[1] == "commit" and found[2].isdigit():
+            return found[0]
+        if self._git("rev-parse", "--is-shallow-repository").strip() == "true":
+            raise EvalpipeError(
+                f'This clone is shallow, and "{ref}" is not among its commits. Run `git fetch --unshallow`, or give '
+                "actions/checkout `fetch-depth: 0`."
+            )
+        raise EvalpipeError(f'The repository has no commit "{ref}". Fetch it, or name a branch, a tag or a commit.')
+
+    def files(self) -> list[Path]:
+        return self._paths("ls-files", "-z")
+
+    def untracked(self, *, ignored: bool) -> list[Path]:
+        """List what git does not track, or only that which it ignores. A whole folder is one entry."""
+        return self._paths("ls-files", "-z", "--others", "--directory", *["--ignored", "--exclude-standard"] * ignored)
+
+    def changed_since(self, commit: str) -> list[Path]:
+        """List the tracked files that the working tree has otherwise than the commit."""
+        return self._paths("diff", "-z", "--name-only", "--no-renames", commit, "--")
+
+    def _paths(self, *arguments: str) -> list[Path]:
+        return [Path(path) for path in self._git(*arguments).split("\0") if path]
+
     def copy(self, commit: str, target: Path) -> None:
         """Copy the commit's files as a checkout has them. `git archive` would alter those marked for export."""
         target.mkdir(parents=True, exist_ok=True)
@@ -64,10 +90,11 @@ class Repository:
                 env=os.environ | (variables or {}),
             )
         except FileNotFoundError:
-            raise EvalpipeError(
-                f"`release` in {CONFIG_FILE} needs git, which is not on the PATH. Install it."
-            ) from None
+            raise EvalpipeError("Reading tags and commits needs git, which is not on the PATH. Install it.") from None
         if done.returncode:
             complaint = " ".join(done.stderr.decode(errors="replace").split())
-            raise EvalpipeError(f"git cannot read {self.root}: {complaint}. Check release.repository in {CONFIG_FILE}.")
+            raise EvalpipeError(
+                f"git cannot read {self.root}: {complaint}. "
+                "Keep the project in a git repository, and check release.repository if it is set."
+            )
         return done.stdout.decode(errors="backslashreplace")

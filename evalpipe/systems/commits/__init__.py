@@ -1,0 +1,1 @@
+"""Runs a system as a git commit has it, from a temporary copy and in a process of its own."""
