@@ -84,6 +84,11 @@ class Journal:
         """Forget the unusable answers to these calls, now that their cost has been reported."""
         self._connection.execute(f"delete from calls where key in {EACH} and answer is null", [as_list(keys)])
 
+    def drop_failures(self) -> None:
+        """Forget every answer that is an error, so that its call is made again."""
+        failed = [key for key, _, value, _ in self._undamaged("true") if Answer(value).failed]
+        self._connection.execute(f"delete from calls where key in {EACH} or answer is null", [as_list(failed)])
+
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self._connection)

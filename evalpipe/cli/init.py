@@ -22,21 +22,26 @@ def init(
         str | None, typer.Option(metavar="NAME", help="A worked project: drafting, agent, classifier, copy, qc or rag.")
     ] = None,
     ci: Annotated[Literal["github"] | None, typer.Option(help="Write a workflow that gates the project.")] = None,
+    shared_store: Annotated[
+        bool, typer.Option("--shared-store", help="With --ci: fetch the team's store, and gate release tags too.")
+    ] = False,
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a starting evalpipe.yaml for your own logs or cases."""
     with session(context, folder, as_json) as current:
         if ci:
-            from evalpipe.releases import workflow
+            from evalpipe.releases.run import workflow
             from evalpipe.report.workflow import print_workflow
 
             if logs or model or api_base or template:
                 raise EvalpipeError(
                     "--ci is for a project that exists. Run `init` without it first, then with it alone."
                 )
-            current.show(workflow.run(current.workspace), print_workflow)
+            current.show(workflow.run(current.workspace, shared_store=shared_store), print_workflow)
             return
+        if shared_store:
+            raise EvalpipeError("--shared-store says what a workflow does. Add --ci github, or leave it out.")
         if template:
             from evalpipe.report.init import print_template
             from evalpipe.templates import write_template

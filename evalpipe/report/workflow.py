@@ -1,6 +1,6 @@
 """Prints what is left to do once a workflow is written."""
 
-from evalpipe.releases.workflow import WrittenWorkflow
+from evalpipe.releases.run.workflow import WrittenWorkflow
 from evalpipe.report.terminal import Terminal
 
 
@@ -11,4 +11,5 @@ def print_workflow(terminal: Terminal, result: WrittenWorkflow) -> None:
     terminal.say()
     for note in result.notes:
         terminal.say(note)
-    terminal.line(("Next: ", "bold"), "make the store reachable and set those; docs/ci.md has the commands.")
+    first = "make the store reachable" if result.shared_store else "commit the project to the default branch"
+    terminal.line(("Next: ", "bold"), f"{first} and set those; docs/ci.md has the commands.")

@@ -89,7 +89,7 @@ def recorded_ids(workspace: Workspace, system: System) -> set[str]:
 
 
 def _live_key(kind: Kind, items: Sequence[Item]) -> bytes | None:
-    if any(map(_expects_a_name, items)):
+    if any(map(expects_a_name, items)):
         return project_key(kind.workspace)
     return key_if_here(kind.workspace) if _may_look_up_values(kind) else None
 
@@ -99,7 +99,7 @@ def _may_look_up_values(kind: Kind) -> bool:
     return kind.system.kind != "model" or bool(kind.config.post_processing)
 
 
-def _expects_a_name(item: Item) -> bool:
+def expects_a_name(item: Item) -> bool:
     """Any system may know that the answer is Marie Curie, and only the key gives her the reference's pseudonyms."""
     reference = str([item.reference, item.tool_results]).lower()
     return any(
@@ -134,7 +134,7 @@ def _calls(
         request = kind.request(item)
         # The journalled output has been post-processed and cleaned, and both look at the whole item.
         seen = [item.input, item.context, dict(item.attributes), dict(item.replaced), *item.rare_parts]
-        needs_key = item.replaced and (_may_look_up_values(kind) or _expects_a_name(item))
+        needs_key = item.replaced and (_may_look_up_values(kind) or expects_a_name(item))
         keyed = key_digest(key) if key and needs_key else None
         # A much-repeated input recurs in the reserve, and is answered afresh each time so that no one output decides.
         own = item.item_id if item.is_one_request else kind.config.post_processing and item.item_id

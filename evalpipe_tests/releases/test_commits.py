@@ -73,9 +73,9 @@ def test_the_commit_answers_the_rounds_from_its_own_code_within_the_spending_lim
     assert set(Path(tempfile.gettempdir()).glob("evalpipe-commit-*")) <= copies
     result = api.gate("live", baseline="git:HEAD", delta=0.03, project=committed.root).details
     assert (result["verdict"], result["reserve_items"] > 0) == ("promote", True)
-    texts = committed.sql(f"select output from outputs where system_id = '{result['baseline']['system_id']}'")
+    texts = committed.project.store.read("outputs", result["baseline"]["system_id"])["output"]
     assert len(texts) == 70 + result["reserve_items"]
-    assert all(row["output"].startswith("good reply") for row in texts)
+    assert all(text.startswith("good reply") for text in texts)
     assert committed.json(*AT_HEAD, "--delta", "0.03")["calls"]["system"] == 0
 
 
@@ -127,7 +127,7 @@ def test_a_url_that_serves_todays_code_is_not_asked_for_the_commit(committed, mo
     with Endpoint("bad reply") as endpoint:
         committed.configure(systems={"live": {"http": {"url": endpoint.url}}})
         commit(committed.root.parent)
-        assert "has the same URL" in committed.json(*AT_HEAD, status=3)["reasons"][0]["message"]
+        assert "has no version" in committed.json(*AT_HEAD, status=3)["reasons"][0]["message"]
         committed.configure(systems={"live": {"http": {"url": endpoint.url}, "version": "${GIT_SHA}"}})
         commit(committed.root.parent)
         monkeypatch.setenv("GIT_SHA", "the next commit")
@@ -137,6 +137,7 @@ def test_a_url_that_serves_todays_code_is_not_asked_for_the_commit(committed, mo
         endpoint.script = "good reply"
         monkeypatch.setenv("GIT_SHA", git(committed.root, "rev-parse", "HEAD").strip())
         committed.json("check", "live")
+        assert "has the same URL" in committed.json(*AT_HEAD, status=3)["reasons"][0]["message"]
         monkeypatch.setenv("GIT_SHA", "the next commit")
         assert committed.json(*AT_HEAD, status=1)["calls"]["system"] == 0
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evalpipe.releases.workflow import FILE
+from evalpipe.releases.run.workflow import FILE
 from evalpipe_tests import drafter
 from evalpipe_tests.documents import examples
 from evalpipe_tests.folders import Folder
@@ -71,17 +71,17 @@ def test_a_store_in_a_bucket_is_not_fetched_and_only_a_tag_gets_the_key_to_the_s
     assert "secrets.RELEASE_AWS_SECRET_ACCESS_KEY != ''" in steps["Check the settings"]["env"]["COMPLETE"]
 
 
-def test_among_several_systems_none_is_guessed(folder):
-    assert drafter.write(folder).json("init", "--ci", "github")["candidate"] is None
-    check = steps_of(folder.root)[1]["Check the settings"]
+def test_among_several_systems_none_is_guessed(frozen):
+    assert frozen.json("init", "--ci", "github")["candidate"] is None
+    check = steps_of(frozen.root)[1]["Check the settings"]
     assert "vars.EVALPIPE_CANDIDATE != ''" in check["env"]["COMPLETE"]
-    assert [bash(check["run"], folder.root, COMPLETE=said).returncode for said in ("true", "false")] == [0, 1]
+    assert [bash(check["run"], frozen.root, COMPLETE=said).returncode for said in ("true", "false")] == [0, 1]
 
 
 @pytest.mark.outside
 def test_a_runner_set_up_as_documented_gates_a_tag_and_keeps_the_record(frozen, tmp_path):
     frozen.configure(systems={"v2": {"python": "app:good", "version": "1"}})
-    gate, init, share_store = examples("ci.md", "sh")
+    gate, _, init, share_store = examples("ci.md", "sh")
     frozen.json(*shlex.split(init)[1:])
     remote, runner = (
         tmp_path / "store.git",
@@ -107,9 +107,9 @@ def test_a_runner_set_up_as_documented_gates_a_tag_and_keeps_the_record(frozen, 
 
 
 @pytest.mark.outside
-def test_actionlint_passes_the_workflow(nested, tmp_path_factory):
+def test_actionlint_passes_the_workflow(nested, frozen_once, tmp_path_factory):
     assert shutil.which("actionlint"), "actionlint is not on PATH. conda-forge has it"
-    plain = drafter.write(Folder(tmp_path_factory.mktemp("plain")))
+    plain = frozen_once.copy_to(tmp_path_factory.mktemp("plain"))
     for folder in (nested, plain, drafter.write(Folder(tmp_path_factory.mktemp("team")), **BUCKETS)):
         file = folder.json("init", "--ci", "github")["workflow"]
         linted = subprocess.run(["actionlint", "-"], input=Path(file).read_text(), capture_output=True, text=True)

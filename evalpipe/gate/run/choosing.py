@@ -13,7 +13,7 @@ from evalpipe.gate.budgets import measure_budgets
 from evalpipe.gate.choice import COST, LATENCY, Candidate, Measured
 from evalpipe.gate.evidence import Evidence
 from evalpipe.gate.result import GateResult
-from evalpipe.gate.run import changed_baseline, own_reference, release_rules, scoring, unchanged
+from evalpipe.gate.run import changed_baseline, own_reference, release_rules, scoring
 from evalpipe.gate.run.gate_requests import GateRequest, asked_baseline
 from evalpipe.gate.run.plan import Plan
 from evalpipe.judging.judge import Judge
@@ -48,8 +48,8 @@ class ChoiceRequest:
         members = [member for given in names for member in workspace.config.members(given) or [given]]
         first = trial_of(task_set, members[0]).system if (baseline or "").startswith(GIT) else None
         baseline_trial = asked_baseline(baseline_of(task_set, baseline, candidate=first), baseline, [])
-        if unchanged.is_unknowable(baseline_trial):
-            raise EvalpipeError(f"{baseline} is a URL without a version, so it has no outputs. Name another baseline.")
+        if baseline_trial.committed and baseline_trial.committed.is_opaque:
+            raise EvalpipeError(f"{baseline} has no version, so its outputs are not known. Name another baseline.")
         notes = list(changed_baseline.on_its_commit(baseline_trial))
         by_id = {baseline_trial.system.system_id: baseline_trial}
         for name in dict.fromkeys(members):

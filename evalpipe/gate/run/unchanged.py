@@ -30,12 +30,14 @@ def result(workspace: Workspace, name: str, baseline_name: str | None, *, must_r
     baseline = baseline_of(candidate.task_set, baseline_name, candidate=candidate.system)
     assert baseline.committed is not None
     system, commit = candidate.system, baseline.committed.commit
-    if (must_run or system.system_id != baseline.system.system_id) and not is_unknowable(baseline):
+    if (must_run or system.system_id != baseline.system.system_id) and not baseline.committed.is_opaque:
         return None
     doubt = None
-    if baseline.system.kind == "http":
+    if baseline.committed.is_opaque:
+        doubt = f"{system.name} has no version at {commit[:10]}, so no output is known to be that commit's. {_FIX}"
+    elif system.kind == "http":
         doubt = (
-            f"{system.name} has the same URL at the commit {commit[:10]}, and nothing tells that commit's outputs from "
+            f"{system.name} has the same URL and version at {commit[:10]}, and nothing tells that commit's outputs from "
             f"those of the code that it serves today. {_FIX} Then score each commit while it is served."
         )
     elif unseen := _changed_code(candidate, commit):
@@ -55,11 +57,6 @@ def result(workspace: Workspace, name: str, baseline_name: str | None, *, must_r
         rules=rules_of(candidate.workspace, {}),
         retired={},
     )
-
-
-def is_unknowable(baseline: Trial) -> bool:
-    """Whether it is a commit's URL without a version, whose stored outputs may be those of any commit."""
-    return bool(baseline.committed and not baseline.callable and not baseline.committed.config.version)
 
 
 def _changed_code(candidate: Trial, commit: str) -> list[Path]:

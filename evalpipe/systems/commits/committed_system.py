@@ -40,6 +40,8 @@ class CommittedSystem:
     system: System
     config: callables.System
     url: str | None
+    is_opaque: bool
+    """Whether nothing in its id tells this commit's outputs from another's."""
 
     def __init__(self, wanted: Wanted) -> None:
         self.commit, self._name = wanted.commit, wanted.name
@@ -57,7 +59,7 @@ class CommittedSystem:
             )
         self.close = weakref.finalize(self, _end, self._connection, self._process)
         try:
-            self.system, self.config, self.url = self._ask(wanted)
+            self.system, self.config, self.url, self.is_opaque = self._ask(wanted)
         except BaseException:
             self.close()
             raise

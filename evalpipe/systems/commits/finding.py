@@ -49,7 +49,9 @@ def as_released(workspace: Workspace, system: System, tag: str, recorded: str | 
 
 
 def serves_todays_code(workspace: Workspace, committed: "CommittedSystem") -> bool:
-    """Tell whether it is a URL that a system of today has too. What answers there is no longer the commit's code."""
+    """Tell whether what answers may not be the commit's code, as at a URL that a system of today has too."""
+    if committed.is_opaque:
+        return True
     urls = (public(config.http.url, name) for name, config in workspace.config.systems.items() if config.http)
     return committed.url is not None and _without_query(committed.url) in map(_without_query, urls)
 

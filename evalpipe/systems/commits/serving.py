@@ -15,6 +15,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.progress import Advance, watched_by
 from evalpipe.systems import running
 from evalpipe.systems.commits.project_copy import opened
+from evalpipe.systems.system import is_opaque
 
 _LOOK_UP_S = 0.2
 
@@ -44,7 +45,8 @@ def serve(descriptor: int) -> None:
 
     with suppress(KeyboardInterrupt, ConnectionError), errors_sent(), opened(connection.recv()) as (workspace, system):
         config = workspace.config.systems[system.name]
-        send("result", (system, config, config.http and public(config.http.url, f"systems.{system.name}")))
+        url = config.http and public(config.http.url, f"systems.{system.name}")
+        send("result", (system, config, url, is_opaque(workspace, system.name)))
         with suppress(EOFError), watched_by(forwarded):
             while True:
                 function, arguments = connection.recv()

@@ -11,13 +11,17 @@ from pathlib import Path
 
 import jinja2
 
+from evalpipe.calls.journal import JOURNAL_FILE
 from evalpipe.calls.route import route_to
 from evalpipe.config.base import variables_in
 from evalpipe.config.project import Project
 from evalpipe.config.release import Release
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.run.key import KEY_FILE, KEY_VARIABLE
+from evalpipe.releases.run import committed_store
 from evalpipe.store.disk import publish
+from evalpipe.store.store import sealed_address
+from evalpipe.store.workspace import Workspace
 
 FILE = ".github/workflows/evalpipe.yml"
 _COMMIT = "GIT_SHA"
@@ -56,23 +60,31 @@ class WrittenWorkflow:
     settings: dict[str, str]
     """The variables and secrets to set in the repository, each with what it should hold."""
     notes: list[str]
+    shared_store: bool
 
 
-def run(project: Project) -> WrittenWorkflow:
-    """Write the workflow at the top of the repository."""
+def run(project: Workspace, *, shared_store: bool = False) -> WrittenWorkflow:
+    """Write the workflow at the top of the repository. A project that has releases or a team's store shares that."""
     config = project.config
     top = next((folder for folder in (project.root, *project.root.parents) if (folder / ".git").exists()), project.root)
     candidate, variables = _candidate(project), _variables(project)
+    if (top / FILE).exists():
+        raise _exists_already(top)
     stores, notes = _stores(project, top)
+    is_teams = not stores or config.sealed_store or config.release or (project.path(config.store) / ".git").exists()
+    if not (shared := shared_store or bool(is_teams)):
+        notes, stores = _on_committing(project, stores[0].path), []
     required = {"vars.EVALPIPE_SOURCE": "where to install evalpipe from, as git+https://HOST/OWNER/evalpipe@COMMIT"}
     if not candidate:
         required["vars.EVALPIPE_CANDIDATE"] = "the system to gate"
     for store in stores:
         required[store.repository] = f"the private repository that holds the {store.name}, as OWNER/NAME"
         required[store.key] = "a deploy key that may write to that repository"
-    required[f"secrets.{KEY_VARIABLE}"] = (
-        "the team's key" if _is_bucket(config.store) else f"the contents of {KEY_FILE}"
-    )
+    if shared or committed_store.needs_the_key(project):
+        key = "the team's key" if _is_bucket(config.store) else f"the contents of {KEY_FILE}"
+        required[f"secrets.{KEY_VARIABLE}"] = key
+    else:
+        del variables[KEY_VARIABLE]
     others = {value: "as on your machine, if the gate needs it" for value in variables.values() if "secrets." in value}
     if _is_bucket(config.store) or _is_bucket(config.sealed_store):
         aws, needed = _aws(sealed_apart=_is_bucket(config.sealed_store))
@@ -86,19 +98,52 @@ def run(project: Project) -> WrittenWorkflow:
         project=_within(project.root, top),
         candidate=candidate,
         stores=stores,
+        shared=shared,
+        journal=_within(project.local / JOURNAL_FILE, top),
+        never_committed=[]
+        if shared
+        else [_within(project.path(sealed_address(project)).resolve(), top), f"*{KEY_FILE}"],
+        cached_for=_cached_for(project, candidate),
         python=f"{sys.version_info.major}.{sys.version_info.minor}",
         installs="".join(f" {shlex.quote(word)}" for word in _installs(project, top)),
         variables=variables,
     )
+    if not shared:
+        committed_store.write_gitignore(project)
     if not publish(top / FILE, lambda draft: draft.write_text(text, encoding="utf-8")):
-        raise EvalpipeError(f"{top / FILE} exists already, and is left as it is. Edit it, or delete it first.")
-    return WrittenWorkflow(str(top / FILE), candidate, settings, notes)
+        raise _exists_already(top)
+    return WrittenWorkflow(str(top / FILE), candidate, settings, notes, shared)
+
+
+def _exists_already(top: Path) -> EvalpipeError:
+    return EvalpipeError(f"{top / FILE} exists already, and is left as it is. Edit it, or delete it first.")
+
+
+def _on_committing(project: Workspace, store: str) -> list[str]:
+    if committed_store.has_cases_alone(project):
+        return ["Commit the file of cases. The store stays on this machine."]
+    return [
+        f"Commit the task set with `git add {shlex.quote(store)}`, and again after `rotate` or labelling. It holds "
+        "users' pseudonymised messages; its .gitignore keeps the sealed ones out. For a store that is kept apart, "
+        "delete the workflow and that .gitignore, and pass --shared-store."
+    ]
+
+
+def _cached_for(project: Project, candidate: str | None) -> str:
+    """Return the part of the cache's key that changes with what a system's id may miss, so that no answer is stale."""
+    systems = [system for name, system in project.config.systems.items() if candidate in (None, name)]
+    if any(system.command or system.http for system in systems):
+        return "${{ github.sha }}"
+    if any(system.python or system.post_processing for system in systems):
+        return "${{ hashFiles('**/*.py', '**/requirements*.txt') }}"
+    return "models"
 
 
 def _template() -> jinja2.Template:
     """Load the template, with other delimiters than Jinja's usual braces, which are GitHub's too."""
     environment = jinja2.Environment("<%", "%>", "<<", ">>", trim_blocks=True, keep_trailing_newline=True)
     environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+    environment.filters["shell"] = shlex.join
     return environment.from_string(files("evalpipe.templates").joinpath("github/workflow.yml.jinja").read_text("utf-8"))
 
 
