@@ -59,7 +59,7 @@ def test_a_drop_from_the_commit_blocks_and_what_the_working_tree_stored_is_reuse
     stored = committed.json("score", "live")
     say(committed, "bad")
     assert committed.json(*AT_HEAD, "--dry-run")["calls"]["system"] == 70
-    result = committed.json(*AT_HEAD, status=1)
+    result = committed.json(*AT_HEAD, "--html", "report.html", status=1)
     assert (result["baseline"]["system_id"], result["calls"]["system"]) == (stored["system"]["system_id"], 70)
 
 
@@ -75,8 +75,21 @@ def test_the_commit_answers_the_rounds_from_its_own_code_within_the_spending_lim
     assert (result["verdict"], result["reserve_items"] > 0) == ("promote", True)
     texts = committed.project.store.read("outputs", result["baseline"]["system_id"])["output"]
     assert len(texts) == 70 + result["reserve_items"]
+    assert [attempt["dirty"] for attempt in committed.json("history", "live")["attempts"]] == [True, False]
     assert all(text.startswith("good reply") for text in texts)
     assert committed.json(*AT_HEAD, "--delta", "0.03")["calls"]["system"] == 0
+
+
+@pytest.mark.outside
+def test_a_commit_that_cannot_answer_sets_no_low_bar(folder):
+    folder.write("cases.csv", "input,reference\n" + "".join(f"question {number},yes\n" for number in range(10)))
+    folder.configure(
+        cases={"path": "cases.csv"}, rubric={"right": {"check": "equals"}}, systems={"live": {"python": "app:reply"}}
+    )
+    folder.write("app.py", "def reply(item):\n    import since_uninstalled\n")
+    commit(folder.root)
+    folder.write("app.py", "def reply(item):\n    return 'yes' if item.input[-1] < '5' else 'no'\n")
+    assert folder.json(*AT_HEAD, "--html", "report.html", status=3)["verdict"] == "inconclusive"
 
 
 @pytest.mark.outside
@@ -107,12 +120,13 @@ def test_what_a_commit_lacks_is_named(committed, tmp_path_factory):
 def test_a_change_in_another_package_is_never_passed_as_the_same_system(committed, monkeypatch):
     source = Folder(committed.root.parent / "src")
     (committed.root / "wording.py").unlink()
-    say(source, "good")
+    source.write("wording.py", "import pathlib\nOPENING = (pathlib.Path(__file__).parent / 'word.txt').read_text()\n")
+    source.write("word.txt", "good")
     monkeypatch.setenv("PYTHONPATH", f"{source.root}{os.pathsep}{os.environ.get('PYTHONPATH', '')}")
     commit(source.root.parent)
-    say(source, "bad")
-    doubted = committed.shell(*AT_HEAD, "--json")
-    assert (doubted.json["verdict"], "src/wording.py" in doubted.out) == ("inconclusive", True)
+    for name in ("word.txt", "wording.py"):
+        source.write(name, "OPENING = 'bad'")
+        assert f"may use src/{name}," in committed.json(*AT_HEAD, status=3)["reasons"][0]["message"]
 
     say(source, "good")
     committed.configure(systems={"live": {"python": "feature:reply", "version": "${GIT_SHA}"}})

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from evalpipe.calls.imports import with_imports
 from evalpipe.calls.modules import function_files, source_file
+from evalpipe.calls.named_files.finding import inputs_of
+from evalpipe.systems.system import files_of
 from evalpipe.checks.summary import rules_of
 from evalpipe.errors import either
 from evalpipe.gate.decision import Reason
@@ -42,7 +44,7 @@ def result(workspace: Workspace, name: str, baseline_name: str | None, *, must_r
         )
     elif unseen := _changed_code(candidate, commit):
         named = either([path.as_posix() for path in unseen[:_MOST_NAMED]], "and")
-        doubt = f"{system.name} may run {named}, which changed after {commit[:10]} and is no part of its id. {_FIX}"
+        doubt = f"{system.name} may use {named}, which changed after {commit[:10]} and is no part of its id. {_FIX}"
     same = f"{system.name} is the same system as at the commit {commit[:10]}, so nothing was run, checked or judged."
     return GateResult(
         verdict="inconclusive" if doubt else "promote",
@@ -75,13 +77,23 @@ def _changed_code(candidate: Trial, commit: str) -> list[Path]:
     if words and not scripts:
         # The imports of another language are not followed, so any source file may be among them.
         return [path for path in changed if path.suffix not in _PROSE_AND_DATA and not path.name.startswith(".")]
-    if not any(path.suffix == ".py" for path in changed):
+    if not (entries := [*entries, *scripts]):
         return []
     sources = {repository.root / path for path in repository.files() if path.suffix == ".py"}
     folders = {folder for file in sources for folder in file.parents if folder.is_relative_to(repository.root)}
-    roots = [folder for folder in folders if not (folder / "__init__.py").exists()]
-    reached = {file for entry in [*entries, *scripts] for file in with_imports(entry, [workspace.root, *sorted(roots)])}
-    return [path for path in changed if repository.root / path in reached]
+    roots = sorted(folder for folder in folders if not (folder / "__init__.py").exists())
+    reached = {file for entry in entries for file in with_imports(entry, [workspace.root, *roots])}
+    if not (beyond := reached - files_of(workspace, candidate.system.name)):
+        return []
+    used = reached.union(inputs_of(workspace, sorted(reached)).files)
+    packages = {file.parent for file in beyond if file.name == "__init__.py"}
+
+    def is_used(file: Path) -> bool:
+        is_package_data = file.suffix != ".py" and not packages.isdisjoint(file.parents)
+        # A submodule is listed as its folder.
+        return is_package_data or any(each.is_relative_to(file) for each in used)
+
+    return [path for path in changed if is_used(repository.root / path)]
 
 
 def _scripts(root: Path, words: Sequence[str]) -> list[Path]:

@@ -20,6 +20,7 @@ from evalpipe.config import callables
 from evalpipe.errors import EvalpipeError
 from evalpipe.progress import track
 from evalpipe.systems.commits.project_copy import Wanted
+from evalpipe.systems.origin import Origin
 from evalpipe.systems.system import System
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
@@ -59,10 +60,11 @@ class CommittedSystem:
             )
         self.close = weakref.finalize(self, _end, self._connection, self._process)
         try:
-            self.system, self.config, self.url, self.is_opaque = self._ask(wanted)
+            self.system, self.config, self.url, self.is_opaque, files = self._ask(wanted)
         except BaseException:
             self.close()
             raise
+        self.origin = Origin(files, self.commit, git_dirty=False)
 
     def run(
         self,

@@ -56,7 +56,7 @@ class Repository:
         raise EvalpipeError(f'The repository has no commit "{ref}". Fetch it, or name a branch, a tag or a commit.')
 
     def files(self) -> list[Path]:
-        return self._paths("ls-files", "-z")
+        return self._paths("ls-files", "-z", "--recurse-submodules")
 
     def untracked(self, *, ignored: bool) -> list[Path]:
         """List what git does not track, or only that which it ignores. A whole folder is one entry."""

@@ -37,7 +37,7 @@ def as_asked(task_set: TaskSet, name: str, *, fresh: bool = False) -> Trial:
 
 def is_new_start(trial: Trial, *, fresh: bool = False) -> bool:
     """Whether a run will find the trial only once it has been registered."""
-    return trial.can_repeat and (fresh or is_opaque(trial.workspace, trial.system.name))
+    return trial.can_repeat and not trial.committed and (fresh or is_opaque(trial.workspace, trial.system.name))
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.privacy.run.key import project_key
 from evalpipe.store.store import now, records
 from evalpipe.store.workspace import Workspace
-from evalpipe.systems.origin import origin_of
+from evalpipe.systems.origin import Origin, origin_of
 from evalpipe.systems.passing_faults import is_passing_fault
 from evalpipe.systems.placeholders import without_placeholders
 from evalpipe.systems.run import prompts
@@ -103,6 +103,8 @@ def run(trial: Trial, call_usage: CallUsage, only: Container[str] | None = None)
     """Get one repeat's outputs, on every item or `only` on those with these ids."""
     from evalpipe.systems.running import run_system
 
+    if trial.committed:
+        register(trial.workspace, trial.system, trial.committed.origin)
     stored = load(trial)
     again = reruns(trial, stored)
     call_usage.reused += sum(only is None or item_id in only for item_id in stored.keys() - again.keys())
@@ -232,10 +234,12 @@ def save(
     append_by_side(workspace, "outputs", system.system_id, rows, sealed)
 
 
-def register(workspace: Workspace, system: System) -> None:
+def register(workspace: Workspace, system: System, origin: Origin | None = None) -> None:
     """Record the system under its name. From then on a fresh start is its current id."""
     row = {"system_id": system.system_id, "name": system.name, "kind": system.kind, "first_run_at": now()}
-    if system.name in workspace.config.systems and not workspace.store.has(
+    if origin:
+        row |= asdict(origin)
+    elif system.name in workspace.config.systems and not workspace.store.has(
         "systems", digest(system.name), system.system_id
     ):
         row |= asdict(origin_of(workspace, system.name))
