@@ -13,7 +13,8 @@ JudgeName = Annotated[
 Baseline = Annotated[
     str | None,
     typer.Option(
-        metavar="SYSTEM", help="A name, a system_id, previous or git:REF. Default: gate.baseline, the last release, or logged."
+        metavar="SYSTEM",
+        help="A name, a system_id, previous or git:REF. Default: gate.baseline, the last release, or logged.",
     ),
 ]
 Delta = Annotated[

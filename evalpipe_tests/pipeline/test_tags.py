@@ -103,5 +103,5 @@ def test_an_editable_install_gives_the_tags_code_and_not_the_working_trees(froze
     monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, Installed])
     with project_at(frozen.project, release_tags.named(frozen.project, "v1")) as project:
         assert [source_file(project.root, file.stem).read_text() for file in files] == ["tagged", "tagged"]
-        with pytest.raises(EvalpipeError, match="not in the tag"):
+        with pytest.raises(EvalpipeError, match="not in the commit"):
             source_file(project.root, "uncommitted")

@@ -137,6 +137,15 @@ def test_a_change_in_another_package_is_never_passed_as_the_same_system(committe
 
 
 @pytest.mark.outside
+def test_a_changed_snapshot_outside_the_project_is_not_passed_either(committed):
+    committed.configure(systems={"live": {"python": "feature:reply", "retrieval_snapshot": "../index"}})
+    committed.write("../index/pages.txt", "old")
+    commit(committed.root.parent)
+    committed.write("../index/pages.txt", "new")
+    assert "may use index/pages.txt" in committed.json(*AT_HEAD, status=3)["reasons"][0]["message"]
+
+
+@pytest.mark.outside
 def test_a_url_that_serves_todays_code_is_not_asked_for_the_commit(committed, monkeypatch):
     with Endpoint("bad reply") as endpoint:
         committed.configure(systems={"live": {"http": {"url": endpoint.url}}})

@@ -20,10 +20,10 @@ from evalpipe.judging.judge import Judge
 from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.attempts import is_another_start
+from evalpipe.systems.commits.finding import GIT
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.fresh import as_asked
-from evalpipe.systems.commits.finding import GIT
-from evalpipe.systems.run.trials import Trial, trial_of, baseline_of
+from evalpipe.systems.run.trials import Trial, baseline_of, trial_of
 from evalpipe.tasksets.run import task_sets
 
 _ROLES = ("system", "judge")

@@ -9,7 +9,7 @@ from pathlib import Path
 from evalpipe.calls.imports import with_imports
 from evalpipe.calls.modules import function_files, source_file
 from evalpipe.calls.named_files.finding import inputs_of
-from evalpipe.systems.system import files_of
+from evalpipe.calls.secrets import public
 from evalpipe.checks.summary import rules_of
 from evalpipe.errors import either
 from evalpipe.gate.decision import Reason
@@ -17,6 +17,7 @@ from evalpipe.gate.result import GateResult
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.commits.finding import GIT, repository_around
 from evalpipe.systems.run.trials import Trial, baseline_of, trial_of
+from evalpipe.systems.system import files_of
 from evalpipe.tasksets.run import task_sets
 
 _PROSE_AND_DATA = {".md", ".rst", ".txt", ".csv", ".jsonl", ".xlsx", ".parquet", ".yaml", ".yml"}
@@ -39,7 +40,7 @@ def result(workspace: Workspace, name: str, baseline_name: str | None, *, must_r
         doubt = f"{system.name} has no version at {commit[:10]}, so no output is known to be that commit's. {_FIX}"
     elif system.kind == "http":
         doubt = (
-            f"{system.name} has the same URL and version at {commit[:10]}, and nothing tells that commit's outputs from "
+            f"{system.name} has the same URL and version at {commit[:10]}, and nothing tells its outputs then from "
             f"those of the code that it serves today. {_FIX} Then score each commit while it is served."
         )
     elif unseen := _changed_code(candidate, commit):
@@ -68,6 +69,11 @@ def _changed_code(candidate: Trial, commit: str) -> list[Path]:
         return []
     repository = repository_around(workspace)
     changed, words = repository.changed_since(commit), config.command_words if config.command else []
+    # Outside the project's folder, a snapshot is known by its name alone.
+    if config.retrieval_snapshot:
+        snapshot = (workspace.root / public(config.retrieval_snapshot, "retrieval_snapshot")).resolve()
+        if inside := [path for path in changed if (repository.root / path).is_relative_to(snapshot)]:
+            return inside
     entries = [
         file
         for function in filter(None, [config.python, config.post_processing])

@@ -143,5 +143,5 @@ def _trial(workspace: Workspace, system: str, fresh: bool) -> Trial:
 
 def _note_attempt(trial: Trial, given: str | None) -> None:
     """A system that was given by its name, or by the id that the name has now, is the name's last attempt."""
-    if trial.callable and given in (trial.system.name, trial.system.system_id):
+    if trial.callable and not trial.committed and given in (trial.system.name, trial.system.system_id):
         attempts.record(trial.task_set, trial.system)

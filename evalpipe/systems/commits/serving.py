@@ -15,8 +15,8 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.progress import Advance, watched_by
 from evalpipe.systems import running
 from evalpipe.systems.commits.project_copy import opened
-from evalpipe.systems.system import is_opaque
 from evalpipe.systems.origin import origin_of
+from evalpipe.systems.system import is_opaque
 
 _LOOK_UP_S = 0.2
 
@@ -47,7 +47,9 @@ def serve(descriptor: int) -> None:
     with suppress(KeyboardInterrupt, ConnectionError), errors_sent(), opened(connection.recv()) as (workspace, system):
         config = workspace.config.systems[system.name]
         url = config.http and public(config.http.url, f"systems.{system.name}")
-        send("result", (system, config, url, is_opaque(workspace, system.name), origin_of(workspace, system.name).files))
+        send(
+            "result", (system, config, url, is_opaque(workspace, system.name), origin_of(workspace, system.name).files)
+        )
         with suppress(EOFError), watched_by(forwarded):
             while True:
                 function, arguments = connection.recv()
