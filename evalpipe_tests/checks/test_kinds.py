@@ -178,7 +178,8 @@ def test_a_check_tells_good_from_bad_and_its_negation_the_reverse(outcomes, chec
 
 
 def test_every_kind_is_tested():
-    assert {check.partition(":")[0] for check, *_ in RULES + UNDECIDABLE} == set(KINDS)
+    """`case_checks` needs a file of cases, and is tested with those."""
+    assert {check.partition(":")[0] for check, *_ in RULES + UNDECIDABLE} == KINDS.keys() - {"case_checks"}
 
 
 @pytest.mark.parametrize(("check", "output"), UNDECIDABLE)

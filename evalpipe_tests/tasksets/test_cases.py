@@ -231,3 +231,14 @@ def test_init_tells_cases_from_logs(folder, name, header, is_cases):
     folder.json("init", name)
     config = folder.project.config
     assert (config.cases is not None, config.logs is None, "correct" in config.rubric) == (is_cases,) * 3
+
+
+@slow
+def test_a_recorded_system_answers_a_second_case_with_the_same_input_by_its_id(folder):
+    rows = [{"id": "a", "input": "Pick one", "reference": "x"}, {"id": "b", "input": "Pick one", "reference": "y"}]
+    project(folder).write("cases.jsonl", rows[:1])
+    folder.write("said.jsonl", [{"id": row["id"], "output": row["reference"]} for row in rows])
+    folder.configure(cases="cases.jsonl", systems={"said": {"recorded": "said.jsonl"}})
+    folder.json("score", "said")
+    folder.write("cases.jsonl", rows)
+    assert [(cell["items"], cell["score"]) for cell in folder.json("score", "said")["cells"]] == [(2, 1)]

@@ -114,6 +114,9 @@ def _carry_outputs(workspace: Workspace, items: Sequence[Item]) -> None:
         return
     links = pl.DataFrame(twins, schema=["item_id", "edited"], orient="row")
     stored = store.read("outputs", where=pl.col("item_id").is_in([item_id for twin in twins for item_id in twin]))
+    # A recorded system answers by a case's id, and not by its question.
+    recorded = store.read("systems", where=pl.col("kind") == "recorded")
+    stored = stored.join(recorded, on="system_id", how="anti", maintain_order="left")
     carried = stored.join(links, on="item_id", maintain_order="left").with_columns(item_id="edited").drop("edited")
     carried = carried.join(stored, on=["system_id", "item_id"], how="anti", maintain_order="left")
     carried = carried.unique(["system_id", "item_id", "repeat", "rerun"], keep="first", maintain_order=True)

@@ -97,7 +97,7 @@ function card(item, chosen, against) {
     item.request !== null && `request ${item.request}`,
     `item ${item.id}`,
   ];
-  const group = item.subset === "adversarial" ? "adversarial" : [item.stratum, ...item.pooled].join(" · ");
+  const group = ["adversarial", "case"].includes(item.subset) ? item.subset : [item.stratum, ...item.pooled].join(" · ");
   const reserve = item.subset === "reserve" && element("span", "badge plain", "reserve");
   const title = element("h3", "moved", group, reserve, moved.map(movement));
   return element(
