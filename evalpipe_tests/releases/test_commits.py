@@ -170,10 +170,15 @@ def test_a_url_that_serves_todays_code_is_not_asked_for_the_commit(committed, mo
 def test_the_first_release_after_a_rotation_gets_a_verdict(committed, way):
     top = committed.root.parent
     committed.configure(task_set={"size": 100, "strata": ["language"], "reserve": 0})
+    committed.write(".env", "STYLE=plain\n")
+    committed.write("feature.py", f"import dotenv\ndotenv.dotenv_values('.env')\n{FEATURE}")
     commit(top, *([] if way == "recorded commit" else ["v1"]))
     if way == "another system":
         say(committed, "good, but never committed")
-    committed.json("gate", "live", "--release", "v1")
+    if way == "sensor":
+        assert launch(committed, "release_at_tag", config=config_for("v1"))[0].success
+    else:
+        committed.json("gate", "live", "--release", "v1")
     committed.write("logs/second.jsonl", drafter.requests(start=400))
     committed.json("rotate")
     say(committed, "good, new")

@@ -90,12 +90,14 @@ def _resolved(copy: Workspace, wanted: Wanted, top: Path) -> System:
     Such a file may be built from today's code, so it is lent only where the system's id proves it to be the same.
     """
     source = wanted.repository.root
-    for path in wanted.repository.untracked(ignored=False):
-        if _is_of_the_machine(source / path):
-            _lend(source, top, path)
+    untracked = wanted.repository.untracked(ignored=False)
+    of_the_machine = [path for path in untracked if _is_of_the_machine(source / path) and _lend(source, top, path)]
     ignored = [path for path in wanted.repository.untracked(ignored=True) if _may_be_read(path)]
     lent = [path for path in ignored if _lend(source, top, path)]
     system = resolve_system(copy, wanted.name)
+    if wanted.system_id:
+        # The tag sensor runs a release with none of these, not even a .env file.
+        lent += of_the_machine
     if not lent or wanted.system_id == system.system_id:
         return system
     for path in lent:
