@@ -108,6 +108,8 @@ def test_previous_is_the_default_where_nothing_is_logged_or_released(folder):
     attempt(folder, "bad again")
     for _ in range(2):
         assert f"BLOCK  bot against its attempt {first}" in folder.run("gate", "bot").out
+    attempt(folder, "bad once more")
+    assert folder.json("gate", "bot", status=1)["baseline"]["system_id"] == first
 
 
 @pytest.mark.outside
@@ -191,13 +193,14 @@ def test_a_url_with_no_version_is_asked_afresh_and_a_block_cannot_be_asked_away(
         assert frozen.json("score", first)["calls"]["system"] == 0
         assert "the same system" in frozen.error("gate", "bot", "--baseline", "twin")
         service.script = Reply(json={"output": "bad reply"})
+        frozen.json("score", "bot")
         for _ in range(2):
             result = gate(frozen)
             assert (result["verdict"], result["baseline"]["system_id"]) == ("block", first)
             assert any("compared with itself" in note for note in result["notes"])
         asked = len(service.requests)
         frozen.json("report")
-        assert len(frozen.json("history", "bot")["attempts"]) == 3
+        assert len(frozen.json("history", "bot")["attempts"]) == 4
         assert len(service.requests) == asked
         item_id = task_sets.load(frozen.project).items[0].item_id
         for word in ("one", "two"):

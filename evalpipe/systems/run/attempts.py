@@ -39,26 +39,35 @@ def others(task_set: TaskSet, system: System) -> list[str]:
     return list(dict.fromkeys(system_id for _, system_id in reversed(turns) if system_id != system.system_id))
 
 
-def previous(task_set: TaskSet, candidate: System) -> str:
-    """Return the id of the attempt that `--baseline previous` stands for."""
-    store, name = task_set.workspace.store, candidate.name
+def previous(task_set: TaskSet, candidate: System, *, unless_blocked: bool = False) -> str:
+    """Return the id of the attempt that `--baseline previous` stands for.
+
+    A service may or may not have been deployed between two runs. So the bar is its last run that was promoted, or else
+    its first: any other could be the very deployment that is being gated.
+    """
+    store, name, last_resort = task_set.workspace.store, candidate.name, None
     for system_id in others(task_set, candidate):
         earlier = stored_system(store.read("systems", system_id).row(0, named=True))
         if not is_another_start(earlier, candidate):
-            return system_id
-        # A service may have been deployed since. But asking one that did not pass again must not make it its own bar.
-        if candidate.kind in ("http", "command") and _was_not_refused(store, system_id):
-            return system_id
+            if not (unless_blocked and _last_verdict(store, system_id) == "block"):
+                return system_id
+            last_resort = last_resort or system_id
+        elif candidate.kind in ("http", "command"):
+            if (verdict := _last_verdict(store, system_id)) == "promote":
+                return system_id
+            last_resort = system_id if verdict is None else last_resort
+    if last_resort:
+        return last_resort
     raise EvalpipeError(
         f"There is no baseline: {name} has no earlier attempt that was run on every item. Run `evalpipe score {name}` "
         f"to keep this one, make your change, and then run `evalpipe gate {name}`. Or pass --baseline SYSTEM."
     )
 
 
-def _was_not_refused(store: Store, system_id: str) -> bool:
+def _last_verdict(store: Store, system_id: str) -> object:
     of_system = pl.col("candidate_id") == system_id
     rows = pl.concat(store.read("decisions", folder, where=of_system) for folder in (system_id, "releases"))
-    return rows.sort("decided_at")["verdict"].last() in (None, "promote")
+    return rows.sort("decided_at")["verdict"].last()
 
 
 def _listed(store: Store, name: str) -> list[_Turn]:
