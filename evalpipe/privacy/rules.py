@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,10 @@ class PrivacyRules:
     def public_words(self) -> frozenset[str]:
         """The words that the project itself spells out, which are never taken for a name."""
         return frozenset(phrase(" ".join([self.prompt, *self.allow, *self.quoted])).split())
+
+    def quoting(self, checks: str | None) -> "PrivacyRules":
+        """Return the rules for a case with these checks of its own."""
+        return replace(self, quoted=(*self.quoted, checks)) if checks else self
 
     def is_compared(self, reference: object, tool_results: object = None) -> bool:
         """Tell whether outputs are compared with an item's own values: its reference, its calls, or a `{{ name }}`."""

@@ -121,6 +121,7 @@ def with_truncation_noted(outputs: dict[str, Output], project: Project) -> dict[
 
 def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] = (), *, rules: PrivacyRules) -> Output:
     """Replace personal data in an output with the item's pseudonyms. Only what users would see can be a leak."""
+    rules = rules.quoting(item.checks)
     by_word, verbatim = rules.is_compared(item.reference, item.tool_results), tool_words(output.actions)
     pseudonymiser = Pseudonymiser(key, item.replaced, names, rules, by_word=by_word, verbatim=verbatim)
     # A word that the reference shows as written must stay in the output too, or the two would no longer match.

@@ -129,6 +129,19 @@ def test_a_case_brings_its_own_checks_and_rows_with_one_input_stay_apart(folder)
 
 
 @slow
+def test_a_name_that_a_case_checks_for_is_found_also_when_the_check_comes_later(folder):
+    folder.write("app.py", "def answer(item):\n    return 'It was written by William Shakespeare.'\n")
+    folder.configure(
+        cases="c.yaml", rubric={"own": {"check": "case_checks"}}, systems={"app": {"python": "app:answer"}}
+    )
+    scores = []
+    for check in ("contains: written", "not_contains: Shakespeare", "contains: William Shakespeare"):
+        folder.write("c.yaml", f"- input: Who wrote Hamlet?\n  checks: [{check}]\n")
+        scores.append(folder.json("score", "app")["cells"][0]["score"])
+    assert scores == [1, 0, 1]
+
+
+@slow
 def test_cases_beside_logs_make_no_version_and_outlive_a_rotation(frozen):
     frozen.write("cases.jsonl", [{"input": f"case {3 * n}", "language": "en"} for n in range(4)])
     frozen.configure(cases="cases.jsonl")

@@ -57,11 +57,12 @@ def located(workspace: Workspace, cases: Cases, files: Sequence[Path], key: byte
     rows = [(file, *row) for file in files for row in rows_of(workspace, cases, file)]
     names = dict.fromkeys(name for *_, cells in rows for name in cells if name not in CASE_FIELDS)
     like = {name: _example([cells.get(name) for *_, cells in rows]) for name in names}
-    maker = ItemMaker(key, PrivacyRules.of(workspace), with_media=workspace.config.privacy.media)
+    rules, with_media = PrivacyRules.of(workspace), workspace.config.privacy.media
     found = []
     for file, row, where, cells in rows:
         if not (cells["input"] or "").strip():
             raise EvalpipeError(f"{where} has no input. Fill it in, or remove the row.")
+        maker = ItemMaker(key, rules.quoting(cells["checks"]), with_media=with_media)
         try:
             item = maker.item("", written_request(dict.fromkeys(names) | cells, like))
         except Unreadable as fault:

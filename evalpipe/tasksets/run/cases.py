@@ -118,6 +118,8 @@ def _carry_outputs(workspace: Workspace, items: Sequence[Item]) -> None:
     recorded = store.read("systems", where=pl.col("kind") == "recorded")
     stored = stored.join(recorded, on="system_id", how="anti", maintain_order="left")
     carried = stored.join(links, on="item_id", maintain_order="left").with_columns(item_id="edited").drop("edited")
+    # The new reference or checks may spell out a name that was guessed in an output, which would then not match.
+    carried = carried.filter(~pl.col("output").str.contains(r"(?i)\b(name|contact)-\d{3}").fill_null(False))
     carried = carried.join(stored, on=["system_id", "item_id"], how="anti", maintain_order="left")
     carried = carried.unique(["system_id", "item_id", "repeat", "rerun"], keep="first", maintain_order=True)
     for (system_id,), rows in carried.group_by("system_id"):
