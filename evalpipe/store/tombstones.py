@@ -9,8 +9,9 @@ from typing import Any, Literal
 from evalpipe.store.contracts import contract
 from evalpipe.store.engine import Connection, identifier
 
-Kind = Literal["session", "id", "mention", "input"]
-"""A session's digest; an id in a column; the same id within a text; the input of an item that was open."""
+Kind = Literal["session", "id", "mention", "input", "step"]
+"""A session's digest; an id in a column; the same id within a text; the input of an item that was open;
+the `input_digest` of a step that no other conversation had."""
 
 IDENTIFYING: dict[str, Kind] = {"session_digest": "session", "request_id": "id", "item_id": "id", "id": "id"}
 """The columns that tie a row to a person. Within a row, each one leads to those after it."""
@@ -41,14 +42,18 @@ class Tombstones:
         """Return SQL that is true of a row in which one of these identifying columns has a tombstone."""
         if not self.digests:
             return "false"
-        connection.execute("set variable mark_key = ?", [self.key.hex()])
-        connection.execute("create or replace temp table marks as select unnest(?) as mark", [list(self.digests)])
+        self._load(connection)
         texts = (f"getvariable('mark_key') || ' {IDENTIFYING[name]} ' || {identifier(name)}" for name in columns)
         tests = [f"left(sha256({text}), 32) in (from marks)" for text in texts]
         if "request_id" in columns:
             of_row = rf"getvariable('mark_key') || ' id ' || regexp_replace(request_id, '#\d+$', '{EVERY_STEP}')"
             tests.append(f"if(contains(request_id, '#'), left(sha256({of_row}), 32), '') in (from marks)")
         return f"coalesce({' or '.join(tests)}, false)"
+
+    def step_condition(self, connection: Connection) -> str:
+        """Return SQL that is true of a step whose `input_digest` has a tombstone."""
+        self._load(connection)
+        return "left(sha256(getvariable('mark_key') || ' step ' || input_digest), 32) in (from marks)"
 
     def may_be_in(self, json: str) -> bool:
         """Test JSON text quickly. The result is false only if `scrubbed` would change nothing."""
@@ -65,6 +70,10 @@ class Tombstones:
                 if self.has("mention", word[0]):
                     return value[: word.start()] + ERASED
         return value
+
+    def _load(self, connection: Connection) -> None:
+        connection.execute("set variable mark_key = ?", [self.key.hex()])
+        connection.execute("create or replace temp table marks as select unnest(?) as mark", [list(self.digests)])
 
     def _is_about(self, entry: object) -> bool:
         ids = [entry.get(name) for name in IDENTIFYING] if isinstance(entry, dict) else []

@@ -13,7 +13,7 @@ STEPS = "steps_in(input, output, tool_calls, turn, is_error(error)::varchar)"
 NO_STEPS = "{'steps': null::boolean, 'fault': null::varchar}"
 _STEP = """struct(
     place integer, input_digest bigint, input_chars bigint, output_chars bigint, name varchar, user_turns integer,
-    language varchar, is_history boolean
+    language varchar, last_words_chars integer, is_history boolean
 )"""
 _CELLS = ("input", "output", "tool_calls", "turn", "failed")
 
@@ -32,7 +32,10 @@ def define_steps_in(connection: Connection, *, with_language: bool) -> None:
         steps = list(steps_of(exchange, failed=row["failed"] == "true" or exchange.error is not None))
         return {
             "steps": [
-                step._asdict() | {"language": language_of(step.last_words) if with_language else None} for step in steps
+                step._asdict()
+                | {"language": language_of(step.last_words) if with_language else None}
+                | {"last_words_chars": len(step.last_words)}
+                for step in steps
             ]
         }
 

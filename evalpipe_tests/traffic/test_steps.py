@@ -117,6 +117,37 @@ def test_forgetting_a_step_forgets_its_conversation_and_the_steps_that_are_logge
     assert {row["request_id"][:2] for row in traffic + items} == {"c1", "c2", "c3"}
 
 
+@pytest.mark.parametrize("forgotten", ["a-2", "a-4#4"])
+def test_forgetting_one_call_forgets_the_linked_calls_and_keeps_out_those_that_continue_them(folder, forgotten):
+    a, b = (as_calls(name, agents.conversation(number, ["find_order"] * 2)) for number, name in enumerate("ab"))
+    ingested(folder, [*a[:2], *b[:2]])
+    assert folder.json("forget", forgotten)["requests"] == 2
+    traffic = ingested(folder, [*a[2:], *b[2:]], "logs/b.jsonl")
+    assert [row["request_id"] for row in traffic] == ["b-2#2", "b-4#4", "b-6#6", "b-8#8"]
+    folder.json("verify")
+
+
+def test_forgetting_a_call_leaves_the_rest_of_a_session_that_the_logs_name(folder):
+    rows = [row | {"session": "s"} for row in as_calls("a", agents.conversation(1, ["find_order"] * 2))]
+    ingested(folder, rows[:2], fields={"session": "session"})
+    folder.json("forget", "a-2")
+    traffic = ingested(folder, rows[2:], "logs/b.jsonl", fields={"session": "session"})
+    assert [row["request_id"] for row in traffic] == ["a-4#4"]
+
+
+@pytest.mark.parametrize(
+    ("greeting", "before", "after"),
+    [("Hello", 1, 1), ("What can you do for me today?", 2, 1), ("What can you do for me today?", 1, 3)],
+)
+def test_the_greeting_of_a_forgotten_conversation_keeps_no_other_out(folder, greeting, before, after):
+    opening = [{"role": "user", "content": greeting}, {"role": "assistant", "content": "How can I help?"}]
+    rows = [{"id": f"c{n}", "input": opening + agents.conversation(n, [])[1:]} for n in range(before + after)]
+    ingested(folder, [*rows[:before], {"id": "other", "input": agents.conversation(9, [])}])
+    folder.json("forget", "c0")
+    traffic = ingested(folder, [*rows[before:], rows[0] | {"id": "again"}], "logs/b.jsonl")
+    assert {row["request_id"].partition("#")[0] for row in traffic} == {"other", *(row["id"] for row in rows[1:])}
+
+
 def test_init_proposes_steps_and_a_baseline_that_can_be_called_only_for_logs_with_tool_calls(folder):
     folder.write("logs/a.jsonl", agents.logs(10, rounds=2))
     init.run(folder.root, [])

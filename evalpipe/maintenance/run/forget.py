@@ -15,6 +15,7 @@ import polars as pl
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run.labels import outside_id
 from evalpipe.maintenance.run import rewriting
+from evalpipe.maintenance.run.forgotten_steps import mark_histories, with_every_step
 from evalpipe.maintenance.run.quoting_prompts import items_in, quoting_prompts
 from evalpipe.privacy.run import erasures
 from evalpipe.privacy.run.key import bound_key, key_digest, project_key
@@ -24,7 +25,7 @@ from evalpipe.store.contracts import tables
 from evalpipe.store.engine import connect
 from evalpipe.store.store import Store, now, records
 from evalpipe.store.sweeping import Hit, follow, marked_rows, scrubbed_files
-from evalpipe.store.tombstones import EVERY_STEP, Tombstones, identifying_columns
+from evalpipe.store.tombstones import Tombstones, identifying_columns
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.freezing import plain_input
 from evalpipe.tasksets.removal import reweighted
@@ -72,6 +73,7 @@ def _run(workspace: Workspace, ids: Sequence[str], sessions: bool, dry_run: bool
         tombstones = Tombstones(key, set(known.digests))
         not_found = _mark_given(workspace, tombstones, ids, sessions)
         hits = _trace(stores[:1], tombstones)
+        mark_histories(workspace.store, tombstones, hits)
         if hits and len(stores) == 1:
             sealed_access.require(workspace, "Every erasure", "Nothing was erased.")
         result = Forgotten(
@@ -146,7 +148,7 @@ def _mark_given(workspace: Workspace, tombstones: Tombstones, ids: Sequence[str]
     store, request_ids = workspace.store, RequestIds(workspace)
     stored_ids = list(map(request_ids.stored, ids))
     if not sessions and workspace.config.logs and workspace.config.logs.turns == "all":
-        stored_ids = _with_every_step(store, tombstones, [request_ids.split(given)[0] for given in stored_ids])
+        stored_ids = with_every_step(store, tombstones, [request_ids.split(given)[0] for given in stored_ids])
     if sessions and store.read("log_files")["key_digest"].is_null().all():
         raise EvalpipeError("The logs that were ingested have no sessions. Set logs.fields.session, or give requests.")
     with connect() as connection:
@@ -170,16 +172,6 @@ def _mark_given(workspace: Workspace, tombstones: Tombstones, ids: Sequence[str]
             not_found += not (tombstones.has("session", session) if sessions else tombstones.has("id", request))
     tombstones.add(*(("session", digested) if sessions else ("id", stored_ids)))
     return not_found
-
-
-def _with_every_step(store: Store, tombstones: Tombstones, row_ids: Sequence[str]) -> list[str]:
-    """Mark every step of these rows, as each holds the ones before it. Return a step's id for each row that has one."""
-    of_rows = pl.col("request_id").str.replace(r"#\d+$", "").is_in(list(row_ids))
-    holding = (table for table in tables() if "request_id" in identifying_columns(table))
-    steps = {step for table in holding for step in store.read(table, where=of_rows)["request_id"]}
-    tombstones.add("id", [*steps, *(row_id + EVERY_STEP for row_id in row_ids)])
-    by_row = {step.rpartition("#")[0]: step for step in steps}
-    return [by_row.get(row_id, row_id) for row_id in row_ids]
 
 
 def _stored(store: Store, column: str, values: Sequence[object]) -> set[object]:
