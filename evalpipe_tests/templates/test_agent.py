@@ -18,10 +18,11 @@ def test_the_tour_promotes_one_candidate_and_blocks_the_other_by_its_tool(toured
     folder, results = toured
     assert (results["gate v2"]["verdict"], results["gate v3"]["verdict"]) == ("promote", "block")
     assert "a call of refund_order with amount" in results["gate v3"]["reasons"][0]["message"]
-    note = "v3 made 18 tool calls that the log does not hold, in 18 outputs: refund_order (18)."
+    assert not folder.sql("from items where regexp_matches(attributes::text, 'refund|track|address')")
+    note = "v3 made 19 tool calls that the log does not hold, in 19 outputs: refund_order (19)."
     assert note in results["gate v3"]["notes"]
     assert note in folder.json("score", "v3")["notes"]
-    assert folder.sql("select sum(unlogged_calls)::int as n from outputs") == [{"n": 18}]
+    assert folder.sql("select sum(unlogged_calls)::int as n from outputs") == [{"n": 19}]
     assert not folder.sql("from items where subset = 'sealed' and coalesce(tools, tool_results) is not null")
     assert not folder.sql("from items where tool_results::text like '%@%'")
 

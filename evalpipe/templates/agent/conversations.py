@@ -11,6 +11,7 @@ _QUESTIONS = {
     "change_address": ("Please send the {product} to locker {locker}.", "Can the {product} go to locker {locker}?"),
     "refund_order": ("The {product} came broken. I want a refund.", "Please refund the {product}."),
 }
+_CHANNELS = ("web", "app")
 _PRODUCTS = ("kettle", "lamp", "backpack", "blanket", "teapot", "umbrella", "toaster", "doormat")
 
 
@@ -53,7 +54,8 @@ def _row(number: int, generator: random.Random) -> dict[str, Any]:
         *_call(tool, {"order": order, **arguments}, result),
         {"role": "assistant", "content": reply},
     ]
-    return {"id": f"turn-{number}", "messages": messages, "turn": turn, "tools": _TOOLS, "action": tool}
+    channel = _CHANNELS[number % len(_CHANNELS)]
+    return {"id": f"turn-{number}", "messages": messages, "turn": turn, "tools": _TOOLS, "channel": channel}
 
 
 def _call(name: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[dict[str, Any]]:

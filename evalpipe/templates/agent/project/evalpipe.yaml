@@ -10,7 +10,7 @@ logs:
 
 task_set:
   size: 160
-  strata: [action]                # the tool that the logged turn ends with
+  strata: [channel]               # systems are shown their strata, so use only what a request carries
   min_per_group: 15
 
 checks:
