@@ -27,8 +27,8 @@ def load_project(folder: Path) -> Project:
     file = folder / CONFIG_FILE
     if not file.is_file():
         raise EvalpipeError(
-            f"There is no {CONFIG_FILE} in {folder}. Run this in a project's folder or name one with -C DIR; "
-            "`evalpipe demo` writes an example."
+            f"There is no {CONFIG_FILE} in {folder.resolve()}. Run this in a project's folder or name one with "
+            "-C DIR; `evalpipe demo` writes an example."
         )
     try:
         tree = yaml.compose(file.read_bytes(), BoundedLoader)

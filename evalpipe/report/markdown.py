@@ -9,6 +9,7 @@ from evalpipe.gate.result import GateResult
 from evalpipe.report.answer import answer_in_words, claim_in_words, items_in_words
 from evalpipe.report.cells import bound_in_words, figure, figures, group_name, is_flagged, passed_unproven
 from evalpipe.report.falls import falls_in_words
+from evalpipe.report.judges import judged_by
 from evalpipe.report.predictions import compared_in_words
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.wording import counted
@@ -20,7 +21,7 @@ _STATUSES = {
     "within_noise": "unsettled",
     "missing": "missing",
     "not_gated": "too few",
-    "stopped": "stopped before a proof",
+    "stopped": "not judged to the end",
 }
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[ -])|(?<=^\d)[.)](?= )")
 # A bare address is made a link even when it is escaped. In a code span it is not.
@@ -45,7 +46,7 @@ def verdict_markdown(result: GateResult) -> str:
     candidate, baseline = result.candidate, result.baseline
     release = f", release {result.release}" if result.release else ""
     release += f", in shadow at look {result.shadow.look}" if isinstance(result, ShadowResult) else ""
-    judge = f", judged by {result.judge.name}" if result.judge else ""
+    judge = f", {judged_by([result.judge.name])}" if result.judge else ""
     elements = [[name, baseline.tuple[name] or "-", element or "-"] for name, element in candidate.tuple.items()]
     unshown = len(result.reasons) - _MOST_REASONS
     answer = answer_in_words(result.verdict, result.proven)

@@ -8,6 +8,7 @@ from evalpipe.gate.prediction_figures import PredictionCell
 from evalpipe.gate.run.scoring import CorrectionSummary, JudgedCell, ScoreResult
 from evalpipe.report.cells import group_name, judged_of_total, print_grid
 from evalpipe.report.check_summaries import print_checks, print_rules
+from evalpipe.report.judges import judged_by
 from evalpipe.report.predictions import print_predictions
 from evalpipe.report.spending import print_spending
 from evalpipe.report.terminal import Styled, Terminal, number, span
@@ -21,7 +22,7 @@ def print_scores(terminal: Terminal, paid: Paid[ScoreResult]) -> None:
     terminal.line(
         (system.name, "bold"),
         f" ({system.system_id}) on task set {result.task_set}, {counted(result.items, 'open item')}",
-        f", judged by {judge.name}.\n" if judge else unjudged,
+        f", {judged_by([judge.name])}.\n" if judge else unjudged,
     )
     judged = [cell for cell in result.cells if isinstance(cell, JudgedCell)]
     if result.predictions:

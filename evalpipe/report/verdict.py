@@ -23,7 +23,7 @@ _MARKS = {
     "not_gated": ("~", "dim"),
     "stopped": ("*", ""),
 }
-_LEGEND = {"!": "beyond noise", "?": "unsettled", "~": "too few to gate", "*": "stopped before a proof"}
+_LEGEND = {"!": "beyond noise", "?": "unsettled", "~": "too few to gate", "*": "not judged to the end"}
 
 
 def print_verdict(terminal: Terminal, paid: Paid[GateResult]) -> None:

@@ -19,7 +19,7 @@ _STATUSES = {
     "within_noise": ("?", "unsettled"),
     "missing": ("?", "pairs missing"),
     "not_gated": ("~", "too few pairs to gate"),
-    "stopped": ("*", "stopped before a proof"),
+    "stopped": ("*", "not judged to the end"),
     "ok": ("", ""),
 }
 _HEADINGS = {"overall": "", "stratum": "Strata", "slice": "Slices", "sealed": "Subsets", "adversarial": "Subsets"}

@@ -15,6 +15,7 @@ from evalpipe.report import drift, goodhart, online, predictions, shadow, termin
 from evalpipe.report.answer import answer_in_words, claim_in_words
 from evalpipe.report.falls import falls_in_words
 from evalpipe.report.html import changes, figures, findings, history
+from evalpipe.report.judges import judged_by
 from evalpipe.shadow.result import ShadowResult
 from evalpipe.wording import PER, amount, counted
 
@@ -84,7 +85,7 @@ def _templates() -> jinja2.Environment:
     templates.globals |= {"shadow": shadow, "drift": drift, "goodhart": goodhart, "falls_in_words": falls_in_words}
     templates.globals |= {"answer_in_words": answer_in_words, "claim_in_words": claim_in_words}
     templates.filters |= {"number": terminal.number, "span": terminal.span, "dollars": terminal.dollars}
-    templates.filters |= {"amount": amount, "counted": counted, "prose": _prose}
+    templates.filters |= {"amount": amount, "counted": counted, "prose": _prose, "judged_by": judged_by}
     return templates
 
 
