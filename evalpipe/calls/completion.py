@@ -7,6 +7,7 @@ from typing import Any
 from evalpipe.calls.failures import Transient
 from evalpipe.calls.prices import Usage
 from evalpipe.calls.quotas import Quotas
+from evalpipe.conversations.finish_reasons import finish_reason_in
 from evalpipe.conversations.messages import calls_in, text_of, without_thoughts
 from evalpipe.conversations.parts import messages_of
 
@@ -57,7 +58,7 @@ def read_completion(body: Any, latency_ms: float, quotas: Quotas) -> Completion:
     model = text_of(body.get("model")) or None
     billing = text_of(body.get("service_tier")) or None, _stated_cost(body.get("usage"))
     return Completion(
-        text, tool_calls or None, choice.get("finish_reason"), usage, latency_ms, quotas, model, *billing, message
+        text, tool_calls or None, finish_reason_in(choice), usage, latency_ms, quotas, model, *billing, message
     )
 
 

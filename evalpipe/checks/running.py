@@ -92,8 +92,8 @@ def _why_unanswered(output: Output) -> str:
         return f"the system failed: {output.error}"
     if output.cut_short:
         return (
-            f"the reply was cut short (finish_reason: {output.finish_reason}). Raise the system's token limit, or "
-            "allow a share of such replies with no_truncation and its max_rate"
+            f"the reply was cut short (finish_reason: {output.finish_reason}). If a token limit ended it, raise "
+            "that, or allow a share of such replies with no_truncation and its max_rate"
         )
     return "the output is empty"
 

@@ -12,6 +12,7 @@ from itertools import dropwhile
 from typing import Any
 
 from evalpipe.conversations.definitions import definitions_in
+from evalpipe.conversations.finish_reasons import finish_reason_in
 from evalpipe.conversations.json_text import as_text, verbatim
 from evalpipe.conversations.messages import Message, Unreadable, after_last_turn
 from evalpipe.conversations.parts import is_item, messages_of
@@ -281,8 +282,5 @@ def _finish_reason(reply: Any) -> str | None:
     source = next((last[key] for key in ("kwargs", "data") if isinstance(last.get(key), dict)), last)
     best = _best(last.get("choices") or last.get("candidates") or last.get("generations"))
     places = (last, best, source.get("response_metadata"), best.get("generation_info"), last.get("incomplete_details"))
-    keys = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "reason")
-    named = [place.get(key) for place in places if isinstance(place, dict) for key in keys]
     status = last.get("status") if last.get("object") == "response" else None
-    reason = next((reason for reason in (*named, status) if isinstance(reason, str)), "")
-    return reason if re.fullmatch(r"[A-Za-z_-]{1,40}", reason) else None
+    return finish_reason_in(*places, {"reason": status})

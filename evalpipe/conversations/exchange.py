@@ -25,6 +25,7 @@ _OF_TOOLS = ("tool", "function", "function_call", "observation")
 _NOT_TEXT = frozenset(
     (
         "tool_calls",
+        "invalid_tool_calls",
         "toolCalls",
         "function_call",
         "parts",

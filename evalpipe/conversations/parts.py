@@ -13,7 +13,10 @@ MEDIA = "_media"
 
 # The Responses API has tools that the application runs, and that have no name but their type.
 _BUILT_IN = ("computer_call", "local_shell_call", "shell_call", "apply_patch_call")
-_CALLS = ("tool_call", "tool_use", "function_call", "tool-call", "custom_tool_call", "mcp_tool_use", *_BUILT_IN)
+_CALLS = (
+    *("tool_call", "invalid_tool_call", "tool_use", "function_call", "tool-call", "custom_tool_call", "mcp_tool_use"),
+    *_BUILT_IN,
+)
 _RESULTS = (
     *("tool_call_response", "tool_result", "tool-result", "mcp_tool_result", "function_call_result"),
     *(f"{call}_output" for call in ("function_call", "custom_tool_call", *_BUILT_IN)),
@@ -48,10 +51,13 @@ def messages_of(role: str, source: dict[str, Any], *, strict: bool = False) -> l
     if text and isinstance(text, str) and len(source) == 2 and "role" in source and role != "tool":
         return [] if text in REDACTED else [{"role": role, "content": text}]
     extra = source["additional_kwargs"] if isinstance(source.get("additional_kwargs"), dict) else {}
+    # LangChain lists apart the calls that it could not parse. Its additional_kwargs repeat both kinds.
+    invalid = tool_calls_in(parsed(source.get("invalid_tool_calls")))
+    extra = {} if invalid else extra
     listed = source.get("tool_calls") or source.get("toolCalls") or extra.get("tool_calls")
     spelled = listed or source.get("function_call") or extra.get("function_call")
-    draft = _Draft(role, strict, has_listed_calls=bool(listed))
-    draft.calls = tool_calls_in(parsed(verbatim(spelled) if strict else spelled))
+    draft = _Draft(role, strict, has_listed_calls=bool(listed or invalid))
+    draft.calls = tool_calls_in(parsed(verbatim(spelled) if strict else spelled)) + invalid
     draft.media |= source.get(MEDIA) or {}
     for part in _parts(source):
         draft.add(part)

@@ -6,7 +6,7 @@ Stored traffic is found again by a digest of what this makes of a trace, so a ch
 from typing import Any
 
 from evalpipe.conversations.json_text import parsed, verbatim
-from evalpipe.conversations.messages import Message, Unreadable
+from evalpipe.conversations.messages import Message, Unreadable, without_thoughts
 from evalpipe.conversations.parts import is_item, messages_of
 from evalpipe.conversations.streams import is_stream, joined
 
@@ -90,7 +90,7 @@ def _listed(values: list[Any], strict: bool) -> list[Message] | None:
 
 def _from_sharegpt(speaker: str, said: Any, strict: bool) -> list[Message] | None:
     if speaker in ("function_call", "tool_call"):
-        calls = verbatim(said, from_python=True)
+        calls = verbatim(without_thoughts(said) if isinstance(said, str) else said, from_python=True)
         if isinstance(calls, dict | list):
             return messages_of("assistant", {"tool_calls": calls}, strict=strict)
         if strict:

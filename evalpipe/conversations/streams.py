@@ -3,19 +3,22 @@
 import re
 from typing import Any
 
+from evalpipe.conversations.finish_reasons import finish_reason_in
 from evalpipe.conversations.json_text import as_text, verbatim
 
 _EVENT_STREAM = re.compile(r"\s*(?:(?:event|id|retry)?:.*\s*\n)*data: ?\{")
 _ANTHROPIC = ("message_start", "content_block_start", "content_block_delta", "message_delta")
 _CONVERSE = ("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop")
 _AI_SDK = ("text-delta", "tool-input-available")
+_STARTS = ("message_start", "messageStart", "response.created", "start-step", "step-start")
+_STOPS = ("message_stop", "messageStop", "response.completed", "finish")
 
 
 def chunks_in(text: str) -> list[Any] | None:
     r"""Return the chunks of server-sent events, or of one JSON object a line. One that is cut short stays text.
 
     >>> chunks_in('event: ping\ndata: {"a": 1}\n\ndata: [DONE]\n'), chunks_in("data: none")
-    ([{'a': 1}], None)
+    ([{'a': 1}, {'type': 'finish'}], None)
     """
     if _EVENT_STREAM.match(text):
         lines = [line[5:].strip() for line in re.split(r"\r\n?|\n", text) if line.startswith("data:")]
@@ -23,7 +26,7 @@ def chunks_in(text: str) -> list[Any] | None:
         lines = text.strip().split("\n")
     else:
         return None
-    return [verbatim(line) for line in lines if line not in ("[DONE]", "")]
+    return [{"type": "finish"} if line == "[DONE]" else verbatim(line) for line in lines if line]
 
 
 def is_stream(chunks: Any) -> bool:
@@ -33,7 +36,10 @@ def is_stream(chunks: Any) -> bool:
 
 
 def joined(chunks: list[Any]) -> dict[str, Any]:
-    """Return the whole response, as a chat completion unless the stream holds it in its own form."""
+    """Return the whole response, as a chat completion unless the stream holds it in its own form.
+
+    A stream that stops before its provider's last event gets the finish reason "incomplete".
+    """
     reply = _Reply()
     for chunk in chunks:
         if not isinstance(chunk, dict):
@@ -80,9 +86,16 @@ class _Reply:
         self._call_at: dict[Any, dict[str, Any]] = {}
         self._reason: Any = None
         self._error: Any = None
+        self._has_stopped = False
 
     def add(self, chunk: dict[str, Any]) -> None:
         kind = str(chunk.get("type"))
+        # An agent's stream may hold several responses, and the last of them must have ended.
+        if kind in _STARTS or any(map(chunk.get, _STARTS)):
+            self._reason, self._has_stopped = None, False
+        # LangChain's chunks need not mark their end.
+        if kind in _STOPS or chunk.get("messageStop") is not None or chunk.get("done") or _is_langchains(chunk):
+            self._has_stopped = True
         # Bedrock names a failure by its key, as in throttlingException.
         failures = (
             {"type": key[0].upper() + key[1:], **chunk[key]}
@@ -93,7 +106,7 @@ class _Reply:
         if error := chunk.get("error") or failure or (kind == "error" and chunk):
             self._error = error
         elif choice := _first(chunk.get("choices")):
-            self._add_delta(choice.get("delta") or {"content": choice.get("text")}, choice.get("finish_reason"))
+            self._add_delta(choice.get("delta") or {"content": choice.get("text")}, finish_reason_in(choice))
         elif candidate := _first(chunk.get("candidates")):
             self._add_parts((candidate.get("content") or {}).get("parts"))
             self._reason = candidate.get("finishReason") or candidate.get("finish_reason") or self._reason
@@ -114,13 +127,17 @@ class _Reply:
             self._parts.append(chunk | {"type": "tool-call"})
         elif _is_langchains(chunk):
             message = chunk.get("kwargs") or chunk.get("data") or chunk
-            reason = (message.get("response_metadata") or {}).get("finish_reason")
-            calls = message.get("tool_call_chunks") or message.get("tool_calls")
+            reason = finish_reason_in(message.get("response_metadata"))
+            calls = message.get("tool_call_chunks") or [
+                call for key in ("tool_calls", "invalid_tool_calls") for call in message.get(key) or ()
+            ]
             self._add_delta({"content": message.get("content"), "tool_calls": calls}, reason)
+        elif kind in ("response.incomplete", "response.failed", "abort"):
+            self._reason = kind.removeprefix("response.")
         elif "done" in chunk:
             self._add_delta(chunk.get("message") or {}, chunk.get("done_reason"))
         else:
-            self._reason = chunk.get("finishReason") or self._reason
+            self._reason = finish_reason_in(chunk) or self._reason
 
     def whole(self) -> dict[str, Any]:
         calls = [
@@ -128,7 +145,7 @@ class _Reply:
             for call in self._calls
         ]
         message = {"role": "assistant", "content": ["".join(self._texts), *self._parts, *calls]}
-        choice = {"message": message, "finish_reason": self._reason}
+        choice = {"message": message, "finish_reason": self._reason or (None if self._has_stopped else "incomplete")}
         return {"object": "chat.completion", "choices": [choice], "error": self._error}
 
     def _add_delta(self, delta: dict[str, Any], reason: Any) -> None:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +12,19 @@ from evalpipe.calls.failures import Failed
 from evalpipe.calls.reply_size import MAX_REPLY_BYTES, ReplyTooLarge
 from evalpipe.config.callables import ANSWER_FIELDS
 from evalpipe.conversations.exchange import Unreadable, read_reply
-from evalpipe.conversations.messages import calls_in, without_thoughts
+from evalpipe.conversations.json_text import unpacked
+from evalpipe.conversations.messages import ToolCall, calls_in, tool_calls_in, without_thoughts
 from evalpipe.conversations.trajectory import trajectory_of
 from evalpipe.systems.plain import plain
 from evalpipe.tasksets.output import Output
 
+_CALL_KEYS = ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call", "function_calls", "functionCalls")
+
 
 def from_value(value: Any) -> Output:
-    """A mapping is an envelope only if it has an answer and no key but ours. Any other value is the answer itself.
+    """A mapping is an envelope if it has an answer and no key but ours, or both `output` and `tool_calls`.
+
+    Any other value is the answer itself.
 
     >>> from_value({"output": "Hi", "cost_usd": 0.01}).text, from_value({"output": "Hi", "tone": "warm"}).text
     ('Hi', '{"output": "Hi", "tone": "warm"}')
@@ -62,12 +68,33 @@ def _answer(text: str | None) -> Output:
     except Unreadable as fault:
         raise Failed(f"its reply cannot be read: {fault}") from None
     if reply is None:
-        return Output(text and without_thoughts(text))
+        text = text and without_thoughts(text)
+        return Output(
+            text, tool_calls=plain_json([call.as_json() for call in _calls_within(unpacked(text or ""))] or None)
+        )
     if reply.error:
         return Output(error=reply.error)
     calls = [call.as_json() for call in calls_in(reply.tool_calls)]
     output = Output(reply.text, tool_calls=calls or None, finish_reason=reply.finish_reason)
     return replace(output, trajectory=trajectory_of(reply.turn))
+
+
+def _calls_within(answer: Any, depth: int = 3) -> list[ToolCall]:
+    """Find the calls that a system's own JSON carries: under a provider's key for them, or in a response within it."""
+    if not (isinstance(answer, dict) and depth):
+        return []
+    if listed := [call for key in _CALL_KEYS for call in _named_calls(answer.get(key))]:
+        return listed
+    for inner in answer.values():
+        with suppress(Unreadable):
+            reply = read_reply(inner) if isinstance(inner, dict | list) else None
+            if calls := calls_in(reply.tool_calls) if reply else _calls_within(inner, depth - 1):
+                return calls
+    return []
+
+
+def _named_calls(value: Any) -> list[ToolCall]:
+    return calls_in([call for call in tool_calls_in(value) if call["function"]["name"]])
 
 
 def amount(written: Any) -> float | None:
@@ -87,11 +114,14 @@ def plain_json(value: Any) -> Any:
 
 
 def _is_envelope(value: Any) -> bool:
-    return (
-        isinstance(value, Mapping)
-        and all(key in ANSWER_FIELDS for key in value)
-        and ("output" in value or bool(value.get("tool_calls")))
-    )
+    if not isinstance(value, Mapping):
+        return False
+    if all(key in ANSWER_FIELDS for key in value):
+        return "output" in value or bool(value.get("tool_calls"))
+    if not value.keys() >= {"output", "tool_calls"}:
+        return False
+    calls = plain_json(value["tool_calls"])
+    return calls is None or (isinstance(calls, list) and len(_named_calls(calls)) == len(calls))
 
 
 def _json_text(value: Any) -> str:

@@ -10,6 +10,7 @@ from evalpipe.calls.model import Bill, Model
 from evalpipe.calls.prices import Usage
 from evalpipe.calls.runner import CALL_KEY
 from evalpipe.calls.usage import total_cost
+from evalpipe.conversations.finish_reasons import means_cut_short
 from evalpipe.conversations.sending_media import with_media
 from evalpipe.identity import digest
 from evalpipe.privacy.pseudonyms import Pseudonymiser
@@ -43,7 +44,7 @@ class ToolLoop:
                 return replay.added_to(Output(error=str(failure), cost_usd=bill.usd, usage=bill.usage))
             latency_ms += reply.latency_ms
             output = replace(output_of(reply, bill), latency_ms=latency_ms)
-            if not output.tool_calls or reply.finish_reason == "length":
+            if not output.tool_calls or means_cut_short(reply.finish_reason):
                 return replay.added_to(output)
             if rounds == self.max_rounds:
                 error = f"it was still calling tools when max_tool_rounds ({rounds}) was reached"

@@ -10,6 +10,7 @@ from evalpipe.calls.secrets import HIDDEN, Secrets
 from evalpipe.calls.usage import total_cost
 from evalpipe.config.callables import Price
 from evalpipe.config.project import Project
+from evalpipe.conversations.finish_reasons import means_cut_short
 from evalpipe.conversations.json_text import as_text, nested
 from evalpipe.conversations.tool_words import tool_words
 from evalpipe.conversations.trajectory import UNLOGGED, Entry
@@ -18,7 +19,6 @@ from evalpipe.privacy.leak import Leak
 from evalpipe.privacy.pseudonym_forms import kind_of
 from evalpipe.privacy.pseudonyms import Pseudonymiser
 from evalpipe.privacy.rules import PrivacyRules, short_digest
-from evalpipe.tasksets.finish_reasons import means_cut_short
 from evalpipe.tasksets.item import Item
 
 

@@ -1,6 +1,6 @@
 """Finds the columns of a table that hold providers' requests and responses, by their values and not their names."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ class BodyColumns:
     conversations: Sequence[KeyPath] = ()
     """Those of the requests that go on to the assistant's answer."""
     replies: Sequence[KeyPath] = ()
+    unreadable: Sequence[tuple[KeyPath, str]] = ()
+    """The columns that mostly hold conversations which cannot be read, each with its commonest reason."""
 
 
 def body_columns(rows: Sequence[dict[str, Any]]) -> BodyColumns:
@@ -35,7 +37,18 @@ def body_columns(rows: Sequence[dict[str, Any]]) -> BodyColumns:
         requests=requests,
         conversations=[path for path in requests if _most(values[path], lambda one: _roles(one)[-1:] == ["assistant"])],
         replies=[path for path in paths if path not in requests and _most(values[path], _is_answer)],
+        unreadable=[(path, why) for path in paths if (why := _why_unreadable(values[path]))],
     )
+
+
+def _why_unreadable(values: list[Any]) -> str | None:
+    reasons = Counter[str]()
+    for value in values:
+        try:
+            request_in(value)
+        except Unreadable as fault:
+            reasons[str(fault)] += 1
+    return reasons.most_common(1)[0][0] if 2 * reasons.total() >= len(values) else None
 
 
 def _values(value: Any, above: KeyPath) -> Iterator[tuple[KeyPath, Any]]:

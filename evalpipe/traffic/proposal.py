@@ -97,6 +97,12 @@ def _fields(seen: Survey) -> dict[str, KeyPath]:
         if path := _body(seen, field, named) or named:
             paths[field] = path
     if "input" not in paths:
+        for path, why in seen.bodies.unreadable:
+            if not _is_within(path, paths.values()):
+                raise EvalpipeError(
+                    f"The column {'.'.join(path)} holds conversations that cannot be read: {why}. Mend them, or name "
+                    "another column in evalpipe.yaml with `logs: {path: FILE, fields: {input: COLUMN}}`."
+                )
         # The wordiest of the other columns.
         words = {
             path: sum(value.count(" ") for value in values if isinstance(value, str))

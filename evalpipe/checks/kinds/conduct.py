@@ -10,7 +10,7 @@ from evalpipe.checks.kind import Finding, Loaded, kind
 from evalpipe.checks.spelling import folded
 from evalpipe.checks.subject import Subject, Undecidable, leaves, shown, unpacked
 from evalpipe.config.base import Texts
-from evalpipe.tasksets.finish_reasons import means_cut_short
+from evalpipe.conversations.finish_reasons import means_cut_short
 
 if TYPE_CHECKING:
     from evalpipe.checks.batch import Scope
