@@ -21,6 +21,8 @@ def recognised(folder, name, documents, file="log.jsonl"):
     folder.write(file, documents)
     init.run(folder.root, [file])
     assert folder.project.config.logs.format == name
+    # The trace is read as one request here, which has no `step` to be stratified by.
+    folder.configure(task_set={"strata": ["input_length"]})
     return only_request(folder, path=file, format=name)
 
 
