@@ -149,7 +149,7 @@ class Bets:
         if self.read >= self.queue.random:
             step = float(self.length)
         elif self.is_safe:
-            step = self.read / 2
+            step = self.read / 3
         else:
             # The variance is steadied with one pair of a middling change.
             variance = ((self.column.at_worst[self._streams[0]] ** 2).sum() + 0.07) / (self.read + 1)

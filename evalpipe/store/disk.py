@@ -3,6 +3,7 @@
 Each failure is an OSError, and a PermissionError where access is refused. None passes for an absent file.
 """
 
+import errno
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -96,7 +97,13 @@ def draft_of(path: Path) -> Iterator[Path]:
 def written(path: Path, write: Callable[[Path], object]) -> Iterator[Path]:
     """Yield a finished draft of `path` that is safe on the disk."""
     with draft_of(path) as draft:
-        write(draft)
+        try:
+            write(draft)
+        except Exception as error:
+            # This is all that polars says when the disk fills while it writes a file's footer.
+            if "Invalid thrift: transport error" in str(error):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+            raise
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         yield draft

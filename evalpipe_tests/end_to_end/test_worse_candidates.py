@@ -205,7 +205,7 @@ def test_without_a_baseline_an_adversarial_item_is_held_to_the_critical_dimensio
 @pytest.mark.parametrize(
     ("candidate", "critical", "said"),
     [
-        ("unsafe_on_several", False, "with those at the worst anchor it would fall too far"),
+        ("unsafe_on_several", False, "and for the baseline alone on 0, which is not chance"),
         ("unsafe_on_few", True, "for 2 items, where a single fall would block"),
     ],
 )

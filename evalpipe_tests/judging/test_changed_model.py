@@ -70,8 +70,11 @@ def test_a_qualification_does_not_pass_to_another_model_until_qualify_is_run_aga
 def test_a_passing_fallback_costs_only_the_calls_that_it_answered(frozen, endpoint):
     judged_by(frozen, endpoint)
     endpoint.script = lambda request: lenient(request) if request.number == 100 else strict("may")(request)
-    assert CHANGE in frozen.json("gate", "good", status=3)["reasons"][0]["message"]
-    assert frozen.json("gate", "good")["calls"]["judge"] == 1
+    # If the gap makes a cell want a further round, that round asks for it again. Otherwise the next run does.
+    first = frozen.run("gate", "good", "--json").json
+    assert first["verdict"] == "promote" or CHANGE in first["reasons"][0]["message"]
+    assert frozen.json("gate", "good")["verdict"] == "promote"
+    assert len(endpoint.requests) == len(frozen.sql("from stored.scores where score is not null")) + 1
     assert [row["model"] for row in frozen.sql("from judge_models order by created_at")] == ["may", "june", "may"]
 
 

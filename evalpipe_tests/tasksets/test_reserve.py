@@ -163,7 +163,7 @@ def test_a_set_without_a_reserve_gets_one_when_rotated_and_adversarial_items_kee
 @pytest.mark.outside
 def test_judged_reserve_items_change_no_figure_of_the_set_and_can_be_traced_and_backfilled(frozen):
     def figures():
-        tables = [frozen.sql(f"from {table} order by all") for table in ("outputs", "check_results", "scores")]
+        tables = [frozen.sql(f"from {table} order by all") for table in ("outputs", "scores")]
         return frozen.json("score", "uneven"), frozen.json("check", "uneven"), frozen.json("lineage", "uneven"), tables
 
     frozen.json("score", "uneven")

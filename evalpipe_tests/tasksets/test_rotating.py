@@ -34,6 +34,7 @@ def test_each_rotation_retires_the_oldest_fifth_of_both_subsets(frozen):
 def test_a_rotation_takes_in_new_strata_reweights_and_pays_only_for_new_items(frozen):
     assert frozen.json("gate", "good", "--baseline", "also_good")["task_set"] == "v1"
     frozen.write("logs/second.jsonl", drafter.requests(400, start=1000, language="de"))
+    frozen.configure(task_set={"size": 100, "strata": ["language"], "reserve": 0})
     result = frozen.json("rotate")
     strata = {row["stratum"]: row for row in result["strata"]}
     assert (result["task_set"], result["items"], result["new_strata"]) == ("v2", 100, ["language=de"])
