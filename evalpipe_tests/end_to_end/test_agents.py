@@ -66,6 +66,7 @@ def test_a_tool_with_two_logged_steps_blocks_when_both_are_corrupted(orders, bas
     assert "2 steps that should call close_account" in answer["reasons"][0]["message"]
 
 
+@pytest.mark.outside
 def test_amid_falls_and_rises_elsewhere_it_still_is_not_promoted(orders):
     answer = gate(orders, "also_slips_elsewhere", "slips_elsewhere")
     assert answer["verdict"] != "promote"
@@ -77,6 +78,7 @@ def test_a_candidate_that_repeats_the_log_or_was_only_unlucky_is_promoted(orders
     assert gate(orders, candidate, "logged")["verdict"] == "promote"
 
 
+@pytest.mark.outside
 def test_a_rare_tool_that_is_never_called_first_is_judged_from_the_reserve(orders, tmp_path):
     rows = agents.logs(150, rounds=2)
     for row in rows[25::50]:
@@ -91,6 +93,7 @@ def test_a_rare_tool_that_is_never_called_first_is_judged_from_the_reserve(order
     assert (answer["verdict"], answer["reasons"][0]["group"]) == ("block", "step=warn")
 
 
+@pytest.mark.outside
 def test_shadow_leaves_alone_the_conversations_that_had_begun_by_the_freeze(orders, tmp_path):
     folder = orders.copy_to(tmp_path, without=("store", ".evalpipe"))
     folder.write("logs.jsonl", [row | {"input": row["input"][:9]} for row in agents.logs(20, rounds=6)])

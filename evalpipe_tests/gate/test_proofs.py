@@ -223,6 +223,7 @@ def test_a_value_that_was_pooled_into_other_and_collapses_is_blocked(tmp_path, m
     assert gate(folder, "good")[0]["proven"]
 
 
+@pytest.mark.outside
 def test_a_fall_in_one_long_session_neither_blocks_nor_passes(tmp_path, monkeypatch):
     in_session = {"session": "long", "language": "bot"}
     rows = [row | (in_session if number % 4 == 0 else {}) for number, row in enumerate(drafter.requests(400))]
@@ -236,6 +237,7 @@ def test_a_fall_in_one_long_session_neither_blocks_nor_passes(tmp_path, monkeypa
     assert "a few sessions" in answer["reasons"][0]["message"]
 
 
+@pytest.mark.outside
 def test_copies_of_the_open_inputs_prove_nothing_about_the_sealed_ones(tmp_path):
     rows = [
         row | {"input": f"question {number % 30}", "language": "en"} for number, row in enumerate(drafter.requests(900))
@@ -264,6 +266,7 @@ def test_a_recorded_file_that_lacks_the_rows_on_which_it_failed_proves_nothing(a
     assert (answer["verdict"], answer["proven"]) == (verdict, False)
 
 
+@pytest.mark.outside
 def test_the_overall_bound_allows_for_the_traffic_of_the_sealed_inputs(tmp_path):
     rows = drafter.requests(1500, language="en")
     rows += [row | {"input": f"faq {n % 30}"} for n, row in enumerate(drafter.requests(600, 1500, language="faq"))]
@@ -274,6 +277,7 @@ def test_the_overall_bound_allows_for_the_traffic_of_the_sealed_inputs(tmp_path)
     assert answer["cells"][0]["bound"] > 20 / len(rows), "one sealed question may be broken"
 
 
+@pytest.mark.outside
 def test_a_stratum_whose_logs_were_gone_before_the_draw_is_not_passed_over(tmp_path):
     folder = drafter.write(Folder(tmp_path), drafter.requests(200, language="en"))
     gone = folder.write("logs/second.jsonl", drafter.requests(50, 200, language="tr"))

@@ -31,6 +31,7 @@ def test_a_sample_is_recognised_and_gives_its_request_and_tokens(folder, shared_
     asked, answer, calls, *tokens = SAMPLES[name]
     init.run(folder.root, [str(shared_data / "log_formats" / name)])
     proposed = folder.project.config.logs
+    folder.configure(task_set={})
     row, request = only_request(folder, path=proposed.path, format=proposed.format)
     turns = [{"role": "user", "content": request.input}] if isinstance(request.input, str) else request.input
     assert digest([one["content"] for one in turns if one["role"] == "user"][-1]).startswith(asked)

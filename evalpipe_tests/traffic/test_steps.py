@@ -91,6 +91,7 @@ def test_a_trace_gives_a_step_for_each_call_of_its_model(folder):
     assert json.loads(last.input[-1]["content"]) == json.loads(messages[3]["content"])
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("conversations", [3, 40])
 def test_a_conversation_stays_on_one_side_of_the_seal_through_rotations(folder, conversations):
     rows = agents.logs(conversations, rounds=120 // conversations)
