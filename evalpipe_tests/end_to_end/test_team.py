@@ -113,7 +113,7 @@ def test_a_repeated_gate_takes_few_requests_and_downloads_nothing(team):
             runner.json(*GATE)
         relay.requests.clear()
         assert runner.shell(*GATE).status == 0
-    assert len(relay.requests) <= 16, relay.requests
+    assert len(relay.requests) <= 16, "\n".join(path for _, path in relay.requests)
     assert all(method == "HEAD" or "list-type" in path for method, path in relay.requests)
 
 

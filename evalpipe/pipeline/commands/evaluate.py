@@ -112,9 +112,10 @@ def gate(
         seal.require_own_tag(request.candidate, release)
     with started(request.candidate, request.baseline, fresh=fresh):
         result = verdict(plan, usage := CallUsage.within(max_cost))
-    result = better_attempts.with_notes(request, result)
-    _note_attempt(request.baseline, baseline or workspace.config.gate.baseline)
-    _note_attempt(request.candidate, candidate)
+    with listed_once():
+        result = better_attempts.with_notes(request, result)
+        _note_attempt(request.baseline, baseline or workspace.config.gate.baseline)
+        _note_attempt(request.candidate, candidate)
     if html:
         from evalpipe.report.run import report
 

@@ -71,7 +71,9 @@ def _last_verdict(store: Store, system_id: str) -> object:
 
 
 def _listed(store: Store, name: str) -> list[_Turn]:
-    parts = (file.stem.partition("-") for file in store.names(TABLE, digest(name)))
+    # One listing serves every name, which in a bucket saves a request.
+    folder = digest(name)
+    parts = (file.stem.partition("-") for file in store.names(TABLE) if file.parent.name == folder)
     return [(int(at), system_id) for at, _, system_id in parts]
 
 
