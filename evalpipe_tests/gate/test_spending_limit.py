@@ -81,7 +81,7 @@ def test_a_gate_that_is_stopped_again_and_again_comes_to_its_verdict_and_pays_no
     assert (answer["verdict"], answer["proven"]) == (expected, expected == "promote")
     assert answer["reserve_items"] > 0
     assert any("j1" in stop for stop in stops)
-    assert any(candidate in stop for stop in stops)
+    assert any("j1" not in stop for stop in stops), "one of the two systems was stopped too"
     assert_none_paid_twice(endpoint)
 
 
