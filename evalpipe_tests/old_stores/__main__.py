@@ -9,6 +9,7 @@ from pathlib import Path
 
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labelling.run.labelling_session import LabellingSession
+from evalpipe.labels.run import notes
 from evalpipe.releases.run import release_tags
 from evalpipe.store.contracts import contract, tables
 from evalpipe.store.store import FORMAT
@@ -28,6 +29,8 @@ def fill_other_tables(folder):
         folder.project, label_sheets.SheetRequest(["c"], [], 3, False, on_page=True), label_sheets.run
     )
     session.answer(session.sheet().outputs[0].id, "tone", "held")
+    [(item_id, system_id)] = folder.project.store.read("page_answers")["item_id", "system_id"].rows()
+    notes.add(folder.project, item_id, system_id, "It greets nobody.", rater="c")
     config = (folder.root / "evalpipe.yaml").read_bytes()
     predictions = {"outcome": "action = 'dropped'", "wait_days": 1, "costs": {"miss": 2, "false_alarm": 1}}
     folder.configure(release={"system": "new"}, predictions=predictions, rubric={}, judges={}, gate={})

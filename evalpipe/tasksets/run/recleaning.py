@@ -26,8 +26,8 @@ from evalpipe.tasksets.output import Output, cleaned
 from evalpipe.tasksets.pseudonymising import cleaned_item
 from evalpipe.tasksets.records import VersionRecord
 
-QUOTING = ("reason", "reply", "detail")
-"""The columns in which a judge or a check may quote the row's item or its output."""
+QUOTING = ("reason", "reply", "detail", "note")
+"""The columns in which a judge, a check or a rater may quote the row's item or its output."""
 _OUTPUT_PARTS = ("context", "tool_calls", "trajectory", "error")
 # Without the project's key, digests still tie an item's new pseudonyms to its outputs. They are never stored.
 _STAND_IN_KEY = b"in memory only"
