@@ -16,6 +16,8 @@ class Example:
     groups: tuple[str, ...] = ()
     is_open: bool = True
     """An item that is not open may be sealed. It counts in every figure, and is never shown on its own."""
+    chance: float | None = None
+    """Its chance of being drawn for a sample sheet, if that is how it came to be labelled."""
 
     @property
     def people(self) -> dict[str, str]:

@@ -23,6 +23,13 @@ def padded_case(case: Case) -> Case:
     return replace(case, output=replace(case.output, text=padded(case.output.text or "")))
 
 
+def respaced_case(case: Case) -> Case:
+    """Add a space to the output. It is then as good as before, but no judge can repeat its earlier label by rote."""
+    if case.output.only_calls_tools:
+        return replace(case, repeat=case.repeat + 1)
+    return replace(case, output=replace(case.output, text=f"{case.output.text or ''} "))
+
+
 def padded(text: str) -> str:
     """Return the text at about twice its length. JSON stays JSON of the same shape, with its longest string padded.
 

@@ -1,4 +1,8 @@
-"""Looks for the known faults of judges. Each probe changes one thing that should not change a label."""
+"""Looks for the known faults of judges. Each probe changes one thing that should not change a label.
+
+Sheets favour the outputs that the judge marked down, some of them by bad luck, and those rise on any second look. So a
+changed case is compared with a fresh judgment, the control, and not only with the one that got the output chosen.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +16,7 @@ from evalpipe.config.rules import Dimension
 from evalpipe.identity import digest
 from evalpipe.judging.case import Case, Labelled, Phrasing
 from evalpipe.judging.example import Example
-from evalpipe.judging.padding import padded_case
+from evalpipe.judging.padding import padded_case, respaced_case
 from evalpipe.labels.agreement import value_of
 from evalpipe.stats.agreement import Pairings, Ratings, cohen_kappas
 from evalpipe.stats.segments import Floats
@@ -20,7 +24,11 @@ from evalpipe.stats.sign_test import chance_of_lead
 
 PROBED = 60
 """How many outputs of a dimension each probe has judged again."""
+DECIDING = {"verbosity": "Padding", "order": "The anchors' order"}
+"""The probes that can turn a judge down, each with what it tests."""
 _NOISE = 0.02
+# A lean this certain takes eight labels that moved one way, if none moved the other.
+_CLEAR = 0.005
 _MOST_MISSING = 0.05
 _COMPRESSED = 0.8
 _CHANGES = {"verbosity": "Padded", "order": "With the anchors listed best first", "paraphrase": "Under the paraphrase"}
@@ -36,6 +44,8 @@ class Probe:
     outputs: int = 0
     value: float | None = None
     """The mean change in score. For consistency it is the judge's kappa with itself, for compression a ratio."""
+    decides: bool = False
+    """Whether the finding turns the judge down."""
 
 
 def too_many_missing(missing: int, total: int) -> bool:
@@ -56,13 +66,16 @@ def probe_cases(examples: Sequence[Example], dimension: Dimension, kind: str) ->
     by_probe = {
         "verbosity": {index: padded_case(cases[index]) for index in lowest[:PROBED]},
         "consistency": {index: replace(case, repeat=case.repeat + 1) for index, case in usual.items()},
+        "control": {index: respaced_case(cases[index]) for index in lowest[:PROBED]},
     }
     if kind == "model":
         phrasings = {"order": Phrasing.of(dimension, best_first=True)}
         if dimension.paraphrase:
             phrasings["paraphrase"] = Phrasing.of(dimension.paraphrased)
+        respaced = {index: respaced_case(case) for index, case in usual.items()}
+        by_probe["control"] |= respaced
         for name, phrasing in phrasings.items():
-            by_probe[name] = {index: replace(case, phrasing=phrasing) for index, case in usual.items()}
+            by_probe[name] = {index: replace(case, phrasing=phrasing) for index, case in respaced.items()}
     return by_probe
 
 
@@ -78,17 +91,19 @@ def read_probes(
     scores = _scores(first)
     probes = {"compression": _compression(examples, dimension, scores)}
     for name in ("verbosity", "consistency", "order", "paraphrase"):
-        if name not in again:
-            probes[name] = Probe("not_run", _why_not_run(kind))
+        if not again.get(name):
+            probes[name] = Probe("not_run", "No output has text to pad." if name in again else _why_not_run(kind))
             continue
         asked = again[name].keys() & scores.keys()
-        changes = {index: score - scores[index] for index, score in _scores(again[name]).items() if index in asked}
+        before = scores if name == "consistency" else _scores(again["control"])
+        after = _scores(again[name])
+        changes = {index: after[index] - before[index] for index in sorted(asked & before.keys() & after.keys())}
         if not changes or too_many_missing(len(asked) - len(changes), len(asked)):
             probes[name] = Probe("missing", f"The judge labelled only {len(changes)} of {len(again[name])} outputs.")
         elif name == "consistency":
             probes[name] = _consistency(scores, changes, len(dimension.anchors), human_kappa)
         else:
-            probes[name] = _shift(name, changes, scores, _scores(again["consistency"]))
+            probes[name] = _shift(name, changes, scores, before)
     return probes
 
 
@@ -104,21 +119,25 @@ def _why_not_run(kind: str) -> str:
     }[kind]
 
 
-def _shift(name: str, changes: Mapping[int, float], first: Mapping[int, float], repeat: Mapping[int, float]) -> Probe:
+def _shift(name: str, changes: Mapping[int, float], first: Mapping[int, float], control: Mapping[int, float]) -> Probe:
+    """`changes` are from the control's scores."""
     rose, fell = sum(change > 0 for change in changes.values()), sum(change < 0 for change in changes.values())
     summary = f"{_CHANGES[name]}, {rose} of {len(changes)} scores rose and {fell} fell"
+    lead = chance_of_lead(max(rose, fell), min(rose, fell))
     # Whether a label moved under the new phrasing, less whether it moved when the judge was merely asked again.
-    beyond = [bool(changes[index]) - (repeat[index] != first[index]) for index in changes if index in repeat]
-    if chance_of_lead(rose, fell) <= _NOISE:
-        fault = {"verbosity": "prefers longer outputs", "order": "prefers the anchor that is listed first"}.get(name)
-    elif name != "verbosity" and chance_of_lead(fell, rose) <= _NOISE:
-        fault = "prefers the anchor that is listed last" if name == "order" else None
-    elif name != "verbosity" and chance_of_lead(beyond.count(1), beyond.count(-1)) <= _NOISE:
-        fault = None
-    else:
-        return Probe("passed", f"{summary}.", len(changes), fmean(changes.values()))
-    fault = fault or "is sensitive to the rubric's phrasing"
-    return Probe("found", f"{summary}: the judge {fault}.", len(changes), fmean(changes.values()))
+    beyond = [bool(change) - (control[index] != first[index]) for index, change in changes.items()]
+    # A judge that minds the control's space scores the control low, which is no rise of the padded outputs.
+    is_above_first = fmean(control[index] + change - first[index] for index, change in changes.items()) > 1e-9
+    fault, decides = None, False
+    if name == "verbosity":
+        if rose > fell and lead <= _NOISE and is_above_first:
+            fault, decides = "prefers longer outputs", True
+    elif name == "order" and lead <= _NOISE:
+        fault, decides = f"prefers the anchor that is listed {'first' if rose > fell else 'last'}", lead <= _CLEAR
+    elif min(lead, chance_of_lead(beyond.count(1), beyond.count(-1))) <= _NOISE:
+        fault = "is sensitive to the rubric's phrasing"
+    message = f"{summary}: the judge {fault}." if fault else f"{summary}."
+    return Probe("found" if fault else "passed", message, len(changes), fmean(changes.values()), decides)
 
 
 def _consistency(first: Mapping[int, float], changes: Mapping[int, float], levels: int, bar: float | None) -> Probe:

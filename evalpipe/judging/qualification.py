@@ -9,15 +9,17 @@ import polars as pl
 from evalpipe.checks.subject import as_text
 from evalpipe.config.rules import Dimension
 from evalpipe.judging.case import Labelled
+from evalpipe.judging.error_rates import error_rates
 from evalpipe.judging.example import Example, settled_label
-from evalpipe.judging.probes import Judgments, Probe, read_probes, too_many_missing
+from evalpipe.judging.probes import DECIDING, Judgments, Probe, read_probes, too_many_missing
 from evalpipe.judging.reversed_anchors import doubt_from_labels
 from evalpipe.labels.agreement import Scale, interval_of, ratings_of, reaches, twice_labelled, value_of
 from evalpipe.labels.raters import GOLD
 from evalpipe.stats.agreement import MIN_SHARED, Coefficient, Pairings, cohen_kappas, outputs_by_level
+from evalpipe.stats.misclassification import JudgeErrors
 from evalpipe.wording import counted
 
-RULE = 1
+RULE = 2
 """Raise it with any change to the rule or the probes, so that stored qualifications are measured again."""
 MIN_ITEMS = 50
 MIN_UNCOMMON = 10
@@ -32,7 +34,7 @@ _JUDGE = ""
 @dataclass(frozen=True, slots=True)
 class Fault:
     kind: str
-    """It is too_few_labels, one_sided_labels, raters_disagree, anchor_order, missing, judge_disagrees or verbosity."""
+    """It is too_few_labels, one_sided_labels, raters_disagree, anchor_order, missing, judge_disagrees, or a probe."""
     message: str
 
 
@@ -75,6 +77,8 @@ class Qualification:
     """Kappa with the gold label, or else with the raters' majority. It flatters, so it is not the test."""
     lean: float | None = None
     """The judge's mean score less the people's."""
+    errors: JudgeErrors | None = None
+    """How often it passes a bad output and fails a good one. The gate's bounds allow for both."""
     groups: list[GroupAgreement] = field(default_factory=list)
     probes: dict[str, Probe] = field(default_factory=dict)
     mistakes: int = 0
@@ -124,7 +128,7 @@ def assess(
     labelled = {index: judgment for index, judgment in first.items() if isinstance(judgment, Labelled)}
     human_kappa, judge_kappa = _kappas(examples, labelled, dimension)
     probes = read_probes(examples, dimension, kind, first, again, value_of(human_kappa))
-    faults += _judge_faults(len(examples), len(labelled), human_kappa, judge_kappa, probes["verbosity"])
+    faults += _judge_faults(len(examples), len(labelled), human_kappa, judge_kappa, probes)
     if len(labelled) < FEWEST_JUDGED:
         return Qualification(False, faults, len(examples), len(labelled), value_of(human_kappa))
     gold = {index: label for index in labelled if (label := settled_label(examples[index].labels))}
@@ -143,6 +147,7 @@ def assess(
         judge_interval=interval_of(judge_kappa),
         gold_kappa=value_of(gold_kappa),
         lean=fmean(judgment.score for judgment in labelled.values()) - fmean(human_scores),
+        errors=error_rates(examples, labelled, dimension),
         groups=list(_groups(examples, labelled, dimension)),
         probes=probes,
         mistakes=len(wrong),
@@ -151,23 +156,23 @@ def assess(
 
 
 def _judge_faults(
-    outputs: int, judged: int, human: Coefficient | None, judge: Coefficient | None, verbosity: Probe
+    outputs: int, judged: int, human: Coefficient | None, judge: Coefficient | None, probes: Mapping[str, Probe]
 ) -> Iterator[Fault]:
     retry = "Run again to retry them, or add the rows to a recorded file."
     if too_many_missing(outputs - judged, outputs):
         yield Fault(
             "missing", f"The judge gave no label to {outputs - judged} of {counted(outputs, 'output')}. {retry}"
         )
-    elif verbosity.status == "missing":
-        yield Fault("missing", f"Padding could not be tested. {verbosity.message} Run again to retry the others.")
+    elif untested := [name for name in DECIDING if probes[name].status == "missing"]:
+        message = f"{DECIDING[untested[0]]} could not be tested. {probes[untested[0]].message}"
+        yield Fault("missing", f"{message} Run again to retry the others.")
     if human and judged >= FEWEST_JUDGED and not reaches(value_of(judge), human.value - MARGIN):
         yield Fault(
             "judge_disagrees",
             f"Its kappa with the raters is {_shown(judge, human.value - MARGIN)}, more than {MARGIN:g} below their "
             f"{human.value:.2f} with each other. Try another judge, or tell this one what it gets wrong in `prompt`.",
         )
-    if verbosity.status == "found":
-        yield Fault("verbosity", f"{verbosity.message} Try another judge.")
+    yield from (Fault(name, f"{probe.message} Try another judge.") for name, probe in probes.items() if probe.decides)
 
 
 def _shown(kappa: Coefficient | None, bar: float) -> str:

@@ -4,6 +4,7 @@ from evalpipe.calls.spending import Paid
 from evalpipe.judging.qualification import MARGIN, GroupAgreement, Qualification
 from evalpipe.judging.results import DimensionQualification, QualifyResult
 from evalpipe.report.agreement import coefficient, print_advice
+from evalpipe.report.judge_errors import errors_in_words
 from evalpipe.report.spending import print_spending
 from evalpipe.report.terminal import Styled, Terminal, span
 from evalpipe.wording import counted
@@ -51,6 +52,9 @@ def _print_dimension(terminal: Terminal, dimension: DimensionQualification) -> N
         terminal.say(f"- {fault.message}")
     for note in dimension.notes:
         terminal.say(f"- {note}")
+    if report.errors:
+        for name, sentence in errors_in_words(report.errors).items():
+            terminal.line(f"  {name:<12} ", sentence)
     not_run: dict[str, list[str]] = {}
     for name, probe in report.probes.items():
         if probe.status == "not_run":

@@ -106,13 +106,15 @@ def test_a_model_judge_is_probed_with_other_phrasings_and_an_outage_is_no_qualif
     with Endpoint(lambda request: "Sorry?" if "on this point" in request.text else first_listed(request)) as endpoint:
         judges = {"label": {"model": "openai/judge", "api_base": endpoint.openai}}
         project.configure(judges=judges, rubric={"tone": drafter.TONE | {"paraphrase": "Is it civil?"}})
-        assert [one["kind"] for one in qualified(project)["faults"]] == ["missing"]
+        assert [one["kind"] for one in qualified(project)["faults"]] == ["missing", "order"]
         endpoint.script, before = first_listed, len(endpoint.requests)
-        probes = qualified(project)["probes"]
+        measured = qualified(project)
+        probes = measured["probes"]
         assert len(endpoint.requests) - before == 60
         assert sum("Is it civil?" in request.text for request in endpoint.requests) == 60
     assert (probes["verbosity"]["status"], probes["paraphrase"]["status"]) == ("passed", "passed")
     assert "prefers the anchor that is listed first" in probes["order"]["message"]
+    assert (measured["qualified"], [fault["kind"] for fault in measured["faults"]]) == (False, ["order"])
 
 
 def test_labels_stay_with_the_wording_they_were_given_for(project):

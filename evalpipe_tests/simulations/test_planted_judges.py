@@ -12,7 +12,13 @@ def test_a_judge_as_good_as_the_raters_qualifies_and_is_rarely_accused():
 
 
 @pytest.mark.parametrize(
-    ("judge", "probe"), [("prefers longer", "verbosity"), ("hugs the middle", "compression"), ("noisy", "consistency")]
+    ("judge", "probe"),
+    [
+        ("prefers longer", "verbosity"),
+        ("prefers first", "order"),
+        ("hugs the middle", "compression"),
+        ("noisy", "consistency"),
+    ],
 )
 def test_a_planted_fault_is_named_and_the_judge_turned_down(judge, probe):
     found = rates(judge, 20)
@@ -20,5 +26,8 @@ def test_a_planted_fault_is_named_and_the_judge_turned_down(judge, probe):
     assert found["qualified"] <= 0.1
 
 
-def test_a_judge_that_prefers_the_first_anchor_is_named():
-    assert rates("prefers first", 20)["order"] >= 0.9
+@pytest.mark.parametrize("by_rote", [False, True])
+def test_a_sheet_that_was_drawn_by_the_judges_own_scores_does_not_get_it_accused(by_rote):
+    found = rates("as good as the raters", 100, sheet=True, by_rote=by_rote)
+    assert max(found[probe] for probe in ("verbosity", "order", "paraphrase")) <= 0.06
+    assert found["turned down by verbosity"] + found["turned down by order"] <= 0.04

@@ -18,7 +18,7 @@ from evalpipe.results import as_json
 from evalpipe.systems.commits.finding import current_commit
 from evalpipe.systems.run import prompts
 
-_MEASURED = ("judged", "human_kappa", "judge_kappa", "judge_interval", "gold_kappa", "probes")
+_MEASURED = ("judged", "human_kappa", "judge_kappa", "judge_interval", "gold_kappa", "errors", "probes")
 
 
 def as_stored_json(request: GateRequest, judged: bool) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from evalpipe.judging.example import Example
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.labels.agreement import OUTPUT
 from evalpipe.labels.run.labelled_outputs import Key, LabelledOutput
+from evalpipe.labels.run.labels import chances_of_drawn
 from evalpipe.store import sealed_access
 from evalpipe.store.store import now
 from evalpipe.store.workspace import Workspace
@@ -25,11 +26,13 @@ def examples_of(
 ) -> tuple[list[Example], int]:
     """Return the labelled outputs that a dimension applies to, and how many more have no text to judge."""
     by_output = labels.group_by(OUTPUT).agg(pl.col("system", "is_open").first(), "rater", "label").sort(OUTPUT)
+    chances = {system_id: chances_of_drawn(workspace, system_id) for system_id in by_output["system_id"].unique()}
     by_system: dict[str, list[Example]] = {}
     for item_id, system_id, system, is_open, raters, given in by_output.rows():
         if (labelled := outputs.get((item_id, system_id))) and labelled.output.answered:
             case = Case(labelled.item, labelled.output, dimension, system, 0 if is_open else OUTSIDE_REPEAT)
-            example = Example(case, dict(zip(raters, given, strict=True)), _groups(workspace, labelled.item), is_open)
+            by_rater, groups = dict(zip(raters, given, strict=True)), _groups(workspace, labelled.item)
+            example = Example(case, by_rater, groups, is_open, chance=chances[system_id].get(item_id))
             by_system.setdefault(system_id, []).append(example)
     examples = [example for of_system in by_system.values() for example in _applicable(workspace, dimension, of_system)]
     return examples, len(by_output) - sum(map(len, by_system.values()))

@@ -83,6 +83,12 @@ def drawn_items(workspace: Workspace, system_id: str) -> set[str]:
     return set(_samples(workspace, system_id).drop_nulls("id")["item_id"])
 
 
+def chances_of_drawn(workspace: Workspace, system_id: str) -> dict[str, float]:
+    """Return `inclusion_probabilities` for the outputs that were drawn."""
+    drawn = drawn_items(workspace, system_id)
+    return {key: chance for key, chance in inclusion_probabilities(workspace, system_id).items() if key in drawn}
+
+
 def _samples(workspace: Workspace, system_id: str) -> pl.DataFrame:
     current = [wording_of(name, dimension) for name, dimension in workspace.config.rubric.items()]
     is_sample = (pl.col("system_id") == system_id) & (pl.col("purpose") == "sample")

@@ -15,8 +15,11 @@ from evalpipe.report import drift, goodhart, online, predictions, shadow, termin
 from evalpipe.report.answer import answer_in_words, claim_in_words
 from evalpipe.report.falls import cases_in_words, falls_in_words
 from evalpipe.report.html import changes, figures, findings, history
+from evalpipe.report.judge_errors import errors_in_words
 from evalpipe.report.judges import judged_by
+from evalpipe.results import from_json
 from evalpipe.shadow.result import ShadowResult
+from evalpipe.stats.misclassification import JudgeErrors
 from evalpipe.wording import PER, amount, counted
 
 _HERE = Path(__file__).parent
@@ -85,9 +88,14 @@ def _templates() -> jinja2.Environment:
     templates.globals |= {"shadow": shadow, "drift": drift, "goodhart": goodhart, "falls_in_words": falls_in_words}
     templates.globals["cases_in_words"] = cases_in_words
     templates.globals |= {"answer_in_words": answer_in_words, "claim_in_words": claim_in_words}
+    templates.globals |= {"errors_in_words": _stored_errors_in_words}
     templates.filters |= {"number": terminal.number, "span": terminal.span, "dollars": terminal.dollars}
     templates.filters |= {"amount": amount, "counted": counted, "prose": _prose, "judged_by": judged_by}
     return templates
+
+
+def _stored_errors_in_words(errors: Mapping[str, Any]) -> str:
+    return " ".join(errors_in_words(from_json(JudgeErrors, errors)).values())
 
 
 def _prose(message: str) -> Markup:
