@@ -5,10 +5,13 @@ for their number. The harm bet is that the cell has dropped, and the cells share
 
 The requests of one session may rise or fall together. So both bets run on the first item of each session. The safe bet
 must also win on all the items, where a long session counts by its traffic.
+
+A judge that misses failures shows only a part of each drop. So the safe bet runs at that part of the tolerance, and
+its bound is widened by as much. The harm bet needs no such allowance: a drop that the judge shows is there.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,6 +47,8 @@ class Column:
         self.available = queues.is_core | self.asked | (pairs.ahead is not None and pairs.ahead.available)
         self.changes = spread(pairs.changes, 0)
         self.at_worst = spread(pairs.changes_at_worst, 0)
+        self.drop_shown = pairs.drop_shown
+        self.identical = self.asked & (pairs.identical is not None and spread(pairs.identical, 0) > 0)
         self.is_core, self.queues = queues.is_core, queues
 
     def in_turn(self) -> Flags:
@@ -67,12 +72,28 @@ class Bets:
     """It holds only the items that the dimension applies to, and that can be had."""
     tolerance: float
     proof_share: float
+    drop_shown: float = 1.0
+    """The least share of a drop that the judge shows. It is 1 while every pair's outputs are identical."""
 
     @classmethod
     def on(cls, column: Column, queue: Queue, tolerance: float, proof_share: float) -> "Bets":
         applies, available = column.applies[queue.order], column.available[queue.order]
         random = int(applies[: min(queue.random, _first(applies & ~available))].sum())
-        return cls(column, Queue(queue.order[applies & available], random), tolerance, proof_share)
+        can_hide_a_drop = (column.asked & ~column.identical)[queue.order].any()
+        drop_shown = column.drop_shown if can_hide_a_drop and tolerance < 1 else 1.0
+        return cls(column, Queue(queue.order[applies & available], random), tolerance, proof_share, drop_shown)
+
+    @property
+    def judged_tolerance(self) -> float:
+        """The tolerance in the judge's scores. No pairs are spent on the allowance for one that may show nothing."""
+        return self.tolerance * (self.drop_shown or 1)
+
+    def without_allowance(self) -> "Bets":
+        return replace(self, drop_shown=1.0)
+
+    def true_drop(self, judged_drop: float) -> float:
+        """Return the largest drop that may lie behind this one in the judge's scores."""
+        return min(round(judged_drop / self.drop_shown, 9), 1.0) if self.drop_shown else 1.0
 
     @cached_property
     def is_short(self) -> bool:
@@ -119,10 +140,13 @@ class Bets:
 
     @property
     def bound(self) -> float:
+        """It is in the judge's scores."""
         if self.tolerance == 1:
             return 1.0
         at_worst = self.column.at_worst
-        return max(betting.largest_drop(at_worst[stream], self.tolerance, self.proof_level) for stream in self._streams)
+        return max(
+            betting.largest_drop(at_worst[stream], self.judged_tolerance, self.proof_level) for stream in self._streams
+        )
 
     @cached_property
     def p_value(self) -> float:
@@ -156,7 +180,7 @@ class Bets:
             lacking = -math.log(self.proof_level) - (
                 min(wealth[-1] for wealth in self._safe_wealth) if self.read else 0
             )
-            step = min(betting.pairs_to_show(variance, self.tolerance, lacking), max(self.read, _FIRST_LOOK))
+            step = min(betting.pairs_to_show(variance, self.judged_tolerance, lacking), max(self.read, _FIRST_LOOK))
         until = max(self.read + math.ceil(max(step, _LEAST_STEP) * haste), at_least)
         ahead = self.queue.order[self.read : min(until, self.length)]
         return ahead[~self.column.asked[ahead]]
@@ -171,7 +195,7 @@ class Bets:
     @cached_property
     def _safe_wealth(self) -> list[Floats]:
         """A missing score counts against this bet, at the worst that it could be."""
-        return [betting.safe_wealth(self.column.at_worst[stream], self.tolerance) for stream in self._streams]
+        return [betting.safe_wealth(self.column.at_worst[stream], self.judged_tolerance) for stream in self._streams]
 
 
 def _first(flags: Flags) -> int:

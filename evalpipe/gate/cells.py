@@ -126,10 +126,14 @@ class Cells:
         if bets.at_end or self._misses_too_much(place) or self._is_harmed(place):
             return False
         has_enough = self._comparison.coverage.present[place] >= self._least_pairs(place)
-        return not (has_enough and self._is_safe(place)) or (bets.looks_worse and self._is_over_delta(place))
+        return not (has_enough and self._is_safe(bets, place)) or (bets.looks_worse and self._is_over_delta(place))
 
-    def _is_safe(self, place: Place) -> bool:
-        return self._bets[place].is_safe and self._bound_by_input(place) <= self._bets[place].tolerance
+    def _is_safe(self, bets: Bets, place: Place) -> bool:
+        return bets.is_safe and self._bound_by_input(place) <= bets.judged_tolerance
+
+    def _is_proven(self, bets: Bets, place: Place) -> bool:
+        is_within = self._is_safe(bets, place) or self._bound_at_end(place) <= bets.judged_tolerance
+        return is_within and bets.drop_shown > 0
 
     def _is_harmed(self, place: Place) -> bool:
         return self._is_over_delta(place) and self._adjusted_p_value(place) <= FALSE_ALARMS
@@ -171,26 +175,28 @@ class Cells:
         adjusted = self._adjusted_p_value(place)
         if cell.adjusted_p_value is None or adjusted < cell.adjusted_p_value:
             cell = replace(cell, p_value=bets.p_value, adjusted_p_value=adjusted)
-        proven = self._is_safe(place) or self._bound_at_end(place) <= bets.tolerance
+        proven = self._is_proven(bets, place)
         status: Status = "ok"
         if self._is_harmed(place) or cell.status == "regression":
             status = "regression"
         elif self._is_open(place) or self._misses_too_much(place):
             status = "stopped"
         elif not proven and _needs_proof(cell, bets):
-            status = "within_noise"
+            # Under `auto`, a queue that is too short only for the allowance passes as any short queue does.
+            status = "ok" if not cell.delta and self._is_proven(bets.without_allowance(), place) else "within_noise"
         settle = cell.items_to_settle if status == "within_noise" and not cell.delta else None
-        return replace(cell, status=status, tolerance=bets.tolerance, proven=proven, items_to_settle=settle)
+        cell = replace(cell, tolerance=bets.tolerance, drop_shown=bets.drop_shown if bets.drop_shown < 1 else None)
+        return replace(cell, status=status, proven=proven, items_to_settle=settle)
 
     def _with_bound(self, cell: Cell, place: Place) -> Cell:
         if place not in self._bets or not cell.items:
             return cell
         bets = self._bets[place]
-        bound = min(max(bets.bound, self._bound_by_input(place)), self._bound_at_end(place))
-        needed = None
-        if not cell.proven and drop_in(cell) < bets.tolerance:
+        bound = bets.true_drop(min(max(bets.bound, self._bound_by_input(place)), self._bound_at_end(place)))
+        drop, needed = bets.true_drop(drop_in(cell)), None
+        if not cell.proven and drop < bets.tolerance:
             # The distance from the drop to its bound shrinks with the root of the number of pairs.
-            growth = ((bound - drop_in(cell)) / (bets.tolerance - drop_in(cell))) ** 2
+            growth = ((bound - drop) / (bets.tolerance - drop)) ** 2
             needed = max(round(cell.items * growth), cell.items + 1)
         return replace(cell, bound=bound, items_to_prove=needed)
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from evalpipe.errors import either
-from evalpipe.gate.decision import Cell, Decision
+from evalpipe.gate import allowance
+from evalpipe.gate.decision import Cell, Decision, drop_in
 from evalpipe.gate.reasons import as_drop, where
 from evalpipe.wording import counted
 
@@ -32,13 +33,16 @@ def claim(decision: Decision, cells: Sequence[Cell], against: str, for_more_pair
         return f"{found}, which does not show that the candidate is as good."
     if unproven := [cell for cell in proved if not cell.proven]:
         limit = f"Not found to be worse than {against}, but {_still_possible(unproven)} (95%)."
-        return f"{limit} {_to_close(unproven)} {for_more_pairs}"
+        can_close = all(cell.drop_shown != 0 for cell in unproven)
+        return " ".join(
+            [limit, *([_to_close(unproven), for_more_pairs] if can_close else []), *allowance.in_words(proved)]
+        )
     overall, groups = ([cell for cell in proved if (cell.scope == "overall") == flag] for flag in (True, False))
     limits = [f"{as_drop(cell.tolerance or 0)} overall" for cell in overall[:1]]
     count = len({cell.group for cell in groups})
     in_groups = f"any of {count:,} groups" if count > 1 else "one group"
     limits += [f"{as_drop(cell.tolerance or 0)} in {in_groups}" for cell in groups[:1]]
-    return f"No worse than {against} by {' or '.join(limits)} (95%)."
+    return " ".join([f"No worse than {against} by {' or '.join(limits)} (95%).", *allowance.in_words(proved)])
 
 
 def _still_possible(unproven: Sequence[Cell]) -> str:
@@ -48,14 +52,16 @@ def _still_possible(unproven: Sequence[Cell]) -> str:
         bounds.setdefault(where(cell.scope, cell.group), cell.bound or 1)
     named = [f"{as_drop(bound, digits=2)} {place}" for place, bound in bounds.items()][:_MOST_NAMED]
     rest = [f"up to that in {counted(len(bounds) - len(named), 'more group')}"] if len(bounds) > len(named) else []
-    return f"there were too few items to rule out a drop of {either([*named, *rest])}"
+    lacking = "labels" if all(cell.drop_shown == 0 for cell in unproven) else "items"
+    return f"there were too few {lacking} to rule out a drop of {either([*named, *rest])}"
 
 
 def _to_close(unproven: Sequence[Cell]) -> str:
     """The group that would take the most traffic sets the figure."""
     if fallen := [cell for cell in unproven if cell.items and not cell.items_to_prove]:
         place = where(fallen[0].scope, fallen[0].group)
-        return f"{fallen[0].dimension} fell by more than the tolerance {place}, so more items may well block it."
+        fell = "fell" if drop_in(fallen[0]) >= (fallen[0].tolerance or 0) else "may have fallen"
+        return f"{fallen[0].dimension} {fell} by more than the tolerance {place}, so more items may well block it."
     needs = [((cell.items_to_prove or 0) / (cell.weight or 1), cell) for cell in unproven]
     requests, cell = max(needs, key=lambda need: need[0])
     rounded = f"{float(f'{requests:.2g}'):,.0f}"

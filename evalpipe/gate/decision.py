@@ -41,6 +41,8 @@ class Cell:
     """The largest drop that the evidence still allows, at 95%; None for a cell that gets no proof."""
     tolerance: float | None = None
     """The drop that a proof must rule out."""
+    drop_shown: float | None = None
+    """Where the bound allows for a judge's misses: the least share of a drop that the judge shows, at 95%."""
     proven: bool = False
     """Whether the bound is within the tolerance."""
     items_to_prove: int | None = None

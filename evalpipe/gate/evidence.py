@@ -41,6 +41,10 @@ class Pairs:
     """The distance between anchors, where the scores are means and so do not show it."""
     applies: "Pairs | None" = None
     """Whether the dimension's `when` holds with each system's own context, as a pass/fail score."""
+    drop_shown: float = 1.0
+    """The least share of a true drop that shows in these scores. It is under 1 for a judge that may miss failures."""
+    identical: NDArray[np.bool_] | None = None
+    """True where both systems are known to have given the same output."""
 
     def __post_init__(self) -> None:
         require_scores(self.baseline, self.applicable)

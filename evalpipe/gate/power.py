@@ -45,6 +45,8 @@ class ProofCell:
     """Where the queue is too short: about how many pairs would show the tolerance 99 times in 100."""
     requests_needed: int | None = None
     """Where the logs hold too few for that: about how many requests, of all groups together, they would need."""
+    drop_shown: float | None = None
+    """As in a decision's cells."""
 
 
 def pairs_for_a_proof(variance: float, tolerance: float) -> int:
@@ -78,7 +80,9 @@ def _proof_cell(rehearsal: Rehearsal, outcomes: Sequence[Cell]) -> ProofCell:
     cell, tolerance = outcomes[0], outcomes[0].tolerance or 1
     column, queue = rehearsal.columns[cell.dimension], rehearsal.queues.by_cell[cell.scope, cell.group]
     held, proven = len(Bets.on(column, queue, tolerance, 1).queue.order), fmean(each.proven for each in outcomes)
-    needed = pairs_for_a_proof(rehearsal.noises[cell.dimension].variance_in(cell.group), tolerance)
+    variance = rehearsal.noises[cell.dimension].variance_in(cell.group)
+    # No queue is read past its full length, whatever the judge misses.
+    needed = min(pairs_for_a_proof(variance, tolerance * (cell.drop_shown or 1)), full_length(tolerance))
     return ProofCell(
         cell.dimension,
         cell.scope,
@@ -89,6 +93,7 @@ def _proof_cell(rehearsal: Rehearsal, outcomes: Sequence[Cell]) -> ProofCell:
         proven=tidy(proven),
         bound=tidy(median(1 if each.bound is None else each.bound for each in outcomes)),
         items_needed=needed if proven < 1 and held < needed else None,
+        drop_shown=cell.drop_shown,
     )
 
 

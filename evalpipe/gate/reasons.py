@@ -3,6 +3,7 @@
 import math
 
 from evalpipe.checks.summary import CheckSummary
+from evalpipe.gate import allowance
 from evalpipe.gate.costs import in_costs
 from evalpipe.gate.decision import Budget, Cell, Reason, Scope, Verdict, drop_in
 from evalpipe.gate.groups import Group
@@ -78,11 +79,13 @@ def not_shown(cell: Cell, for_more_pairs: str) -> Reason:
         f"{where(cell.scope, cell.group)}: it changed by {cell.change or 0:+z.3f}, but "
         f"{counted(cell.items, 'pair')} cannot rule out a drop of {as_drop(cell.bound or 1)}."
     )
-    if cell.items_to_prove is None:
+    if cell.items_to_prove is None and cell.drop_shown is not None:
+        advice = "More pairs are unlikely to help."
+    elif cell.items_to_prove is None:
         advice = "That change is itself past the tolerance, though it could be noise."
     else:
         advice = f"A proof would take about {counted(cell.items_to_prove, 'pair')} in all. {for_more_pairs}"
-    return Reason("within_noise", cell.dimension, cell.group, f"{message} {advice}")
+    return Reason("within_noise", cell.dimension, cell.group, " ".join([message, advice, *allowance.in_words([cell])]))
 
 
 def unfinished(cell: Cell) -> Reason:

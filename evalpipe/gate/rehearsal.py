@@ -4,7 +4,7 @@ The pairs that are already judged keep their scores. The same evidence always gi
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -97,4 +97,5 @@ class Rehearsal:
         column = self.columns[name]
         baseline, candidate = (np.ma.MaskedArray(np.maximum(sign * changes[reached], 0)) for sign in (-1, 1))
         ahead = Ahead(column.applies, column.available)
-        return Pairs(baseline, candidate, column.applies[reached], ~asked[reached], ahead, step=self.noises[name].step)
+        pairs = Pairs(baseline, candidate, column.applies[reached], ~asked[reached], ahead, step=self.noises[name].step)
+        return replace(pairs, drop_shown=column.drop_shown, identical=column.identical[reached])

@@ -74,15 +74,16 @@ class Logs:
             yield gate(self.design, queues, scores(generator, queues.items), staged=staged)
 
 
-def gate(design, queues, scores, *, staged=False, proof_share=1.0):
+def gate(design, queues, scores, *, staged=False, proof_share=1.0, drop_shown=1.0):
     """Go through the rounds as a real gate does, with the scores in place of calls."""
     everywhere = np.ones(len(queues.items), dtype=bool)
     places = {item.item_id: place for place, item in enumerate(queues.items)}
     asked = {f"d{index}": queues.is_core & (not staged) for index in range(scores.shape[1])}
     for rounds in range(1, 1000):
         reached = np.flatnonzero(queues.is_core | np.any(list(asked.values()), axis=0))
+        ahead = Ahead(everywhere, everywhere)
         pairs = {
-            name: Pairs(*scores[:, index, reached], everywhere[reached], ~flags[reached], Ahead(everywhere, everywhere))
+            name: Pairs(*scores[:, index, reached], everywhere[reached], ~flags[reached], ahead, drop_shown=drop_shown)
             for index, (name, flags) in enumerate(asked.items())
         }
         items, outputs = [queues.items[place] for place in reached], [Output("text")] * len(reached)

@@ -15,6 +15,7 @@ from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.stats.scores import Scores, mean_where
 from evalpipe.stats.segments import Flags
 from evalpipe.systems.run import outputs
+from evalpipe.tasksets.output import Output
 from evalpipe.wording import counted
 
 
@@ -111,12 +112,20 @@ def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str])
             _beside_failures(baseline, name, before[name], after[name]),
             _beside_failures(candidate, name, after[name], before[name]),
         )
+    identical = np.array(
+        [
+            _is_same(baseline.outputs.get(item.item_id), candidate.outputs.get(item.item_id))
+            for item in trial.task_set.items
+        ],
+        dtype=np.bool_,
+    )
     pairs = {
         name: Pairs(
             scores.values,
             after[name].values,
             scores.applicable & after[name].applicable & pairable,
             applies=_applies(baseline, candidate, name, pairable),
+            identical=identical,
         )
         for name, scores in before.items()
     }
@@ -125,6 +134,12 @@ def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str])
         return pairs
     unlogged = np.array([item.item_id in strayed for item in trial.task_set.items])
     return {name: without_net_gain(of_dimension, unlogged) for name, of_dimension in pairs.items()}
+
+
+def _is_same(old: Output | None, new: Output | None) -> bool:
+    if not (old and new):
+        return False
+    return (old.text, old.actions, old.context) == (new.text, new.actions, new.context)
 
 
 def _beside_failures(batch: ScoringBatch, dimension: str, own: Scores, other: Scores) -> Scores:
@@ -171,6 +186,7 @@ def _mean(repeats: Sequence[Pairs]) -> Pairs:
         np.any(counts, axis=0),
         step=min(map(step_of, repeats)),
         applies=_mean(applies) if (applies := [pairs.applies for pairs in repeats if pairs.applies]) else None,
+        identical=np.all([pairs.identical for pairs in repeats if pairs.identical is not None], axis=0),
     )
 
 

@@ -10,6 +10,7 @@ from evalpipe.calls.spending import ForeseenCalls
 from evalpipe.config.project import LOGGED
 from evalpipe.config.rules import Policy
 from evalpipe.errors import EvalpipeError
+from evalpipe.gate import allowance
 from evalpipe.gate.costs import power_in_costs, with_stakes
 from evalpipe.gate.decision import PowerCell
 from evalpipe.gate.groups import Groups
@@ -113,6 +114,11 @@ def _of_proofs(forecast: Forecast, configured: Policy) -> PowerResult:
     beforehand, cells = Plan(request).calls(), proof_cells(forecast.rehearsal, forecast.runs)
     cost = forecast.cost(beforehand)
     notes = [f"{name} gets no proof until its judge is qualified: {why}" for name, why in forecast.unqualified.items()]
+    notes += allowance.in_words(forecast.runs[0].cells.all)
+    notes += [
+        f"The judge is not measured on {name} yet. A proof takes more pairs once it allows for what the judge misses."
+        for name in dict.fromkeys(name for _, names in forecast.panel.undecided() for name in names)
+    ]
     if not request.candidate.can_repeat and request.candidate.system.kind != "recorded":
         notes.append("No system is configured, so the candidate's own calls are not counted.")
     rotation = None

@@ -37,6 +37,7 @@ class Judged:
 class Rounds:
     def __init__(self, request: GateRequest, panel: Panel, reserve: Reserve | None = None) -> None:
         self.panel, self.reserve = panel, reserve or Reserve(request, panel)
+        self._drops_shown = panel.drops_shown()
         self.core = Observations.read(request, panel.first)
         self._reached = self.reserve.answered_by(request.candidate)
         self.request = self.reserve.reaching(self._reached)
@@ -52,6 +53,7 @@ class Rounds:
                 name: replace(
                     pairs.without(np.array([(name, item.item_id) not in self._asked[role] for item in items])),
                     ahead=self.reserve.ahead(role, name),
+                    drop_shown=self._drops_shown.get(name, 1.0),
                 )
                 for name, pairs in by_dimension.items()
             }

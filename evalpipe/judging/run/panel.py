@@ -70,7 +70,12 @@ class Panel:
     def basis(self) -> object:
         """All that can change what the panel says, beyond the first judge's scores."""
         reviews = human_labels(self.workspace, save=False).sort("*").rows() if len(self.judges) > 1 else None
-        return [[judge.version, self._same_family(judge)] for judge in self.judges], self.unqualified(), reviews
+        return (
+            [[judge.version, self._same_family(judge)] for judge in self.judges],
+            self.unqualified(),
+            self.drops_shown(),
+            reviews,
+        )
 
     def refusal(self) -> str | None:
         """Return why these judges may not compare these systems, or None if they may."""
@@ -93,6 +98,14 @@ class Panel:
             for name, why in JudgeQualification(self.workspace, judge).unqualified().items():
                 objections.setdefault(name, f"{judge.name}: {why}" if len(self.judges) > 1 else why)
         return objections
+
+    def drops_shown(self) -> dict[str, float]:
+        """Return by dimension the least share of a drop that the scores show. The weaker judge of a panel sets it."""
+        shares: dict[str, float] = {}
+        for judge in self.judges:
+            for name, share in JudgeQualification(self.workspace, judge).drops_shown().items():
+                shares[name] = min(share, shares.get(name, 1.0))
+        return shares
 
     def undecided(self) -> list[tuple[JudgeQualification, list[str]]]:
         """Return each judge that a gate has still to qualify, with the dimensions."""

@@ -95,6 +95,18 @@ class JudgeQualification:
         objections = {name: " ".join(self._objections(name)) for name in self.evidence}
         return {name: why for name, why in objections.items() if why}
 
+    def drops_shown(self) -> dict[str, float]:
+        """Return by dimension the least share of a drop that the judge shows, where the labels suffice to tell.
+
+        With `require_qualified_judge` off, a judge that was turned down still decides, so its misses count too.
+        """
+        all_decide, shares = not self.workspace.config.gate.require_qualified_judge, {}
+        for name in self.evidence:
+            report = self.report(name)
+            if report and (report.qualified or (all_decide and report.errors and not self._people_faults(name))):
+                shares[name] = report.errors.least_drop_shown if report.errors else 0.0
+        return shares
+
     def caveats(self, name: str) -> Iterator[str]:
         """Yield the reasons why there is less evidence than the label files suggest."""
         current = wording_of(name, self.workspace.config.rubric[name])
