@@ -56,7 +56,7 @@ class Step:
 
     @property
     def command(self):
-        return " ".join(self.arguments[: 2 if self.arguments[0] == "labels" else 1])
+        return " ".join(self.arguments[: 2 if self.arguments[0] in ("labels", "rubric") else 1])
 
 
 def _requests(numbers):

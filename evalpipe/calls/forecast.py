@@ -18,7 +18,7 @@ from evalpipe.identity import digest
 
 ENOUGH_CALLS = 5
 _TOKENISED_PROMPTS = 300
-_REPLY_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "num_predict")
+REPLY_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "num_predict")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def _guess(config: Callee, prompts: Prompts, sizes: Sequence[float]) -> tuple[fl
     indexes = range(0, len(sizes), len(sizes) // _TOKENISED_PROMPTS + 1)
     tokens = sum(tokens_in_messages(prompts.messages(index)) for index in indexes)
     tokens += sum(map(cache(tokens_in), (prompts.tools(index) + prompts.schema for index in indexes)))
-    limit = next((config.decoding[name] for name in _REPLY_LIMITS if name in config.decoding), None)
+    limit = next((config.decoding[name] for name in REPLY_LIMITS if name in config.decoding), None)
     reply = prompts.reply_tokens()
     return tokens / sum(sizes[index] for index in indexes), min(reply, limit) if isinstance(limit, int) else reply
 

@@ -19,6 +19,8 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 
 JOURNAL_FILE = "journal.sqlite"
+OF_ALL_NOTES = "notes"
+"""This stands in for the item's id, in a call that is about people's notes on many items."""
 
 # A row without an answer is a paid call that gave nothing usable. It lasts until a run has reported its cost.
 _SETUP = """
@@ -83,6 +85,10 @@ class Journal:
     def settle(self, keys: Iterable[str]) -> None:
         """Forget the unusable answers to these calls, now that their cost has been reported."""
         self._connection.execute(f"delete from calls where key in {EACH} and answer is null", [as_list(keys)])
+
+    def drop_drafts(self) -> None:
+        """Forget the answers that `rubric draft` was given. Each may quote the notes on any item."""
+        self._connection.execute("delete from calls where item_id = ?", [OF_ALL_NOTES])
 
     def drop_failures(self) -> None:
         """Forget every answer that is an error, so that its call is made again."""

@@ -26,6 +26,7 @@ from evalpipe.cli import (
     pin,
     report,
     retire,
+    rubric,
     shadow,
     side_by_side,
     task_set,
@@ -78,6 +79,7 @@ for _command in (
     app.command()(_command)
 app.command("try")(side_by_side.try_input)
 app.add_typer(judges.labels, name="labels")
+app.add_typer(rubric.rubric, name="rubric")
 
 
 def _print_version(wanted: bool) -> None:
@@ -116,13 +118,21 @@ def _interrupt(_: int, frame: FrameType | None) -> None:
     (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
 
 
+def _interrupt_in_background(number: int, frame: FrameType | None) -> None:
+    """A background job ignores SIGINT. Dagster gives SIGTERM the same handler, so that must tell the two apart."""
+    if number == signal.SIGTERM:
+        signal.default_int_handler(number, frame)
+
+
 def main() -> None:
     # Importing Dagster and Great Expectations makes over a million lasting objects, and no garbage to collect.
     gc.set_threshold(2_000_000, 50)
     # OpenBLAS's idle threads would spin for a tenth of a second, once for NumPy and once for SciPy.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     _refuse_early_exits()
-    signal.signal(signal.SIGTERM, _interrupt)
+    if in_background := signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, _interrupt_in_background)
+    signal.signal(signal.SIGTERM, _interrupt_in_background if in_background else _interrupt)
     try:
         app(prog_name="evalpipe")
     except SystemExit as ending:

@@ -1,31 +1,27 @@
 """The command that serves the labelling page."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evalpipe.cli.session import AsJson, Folder, session
+from evalpipe.errors import EvalpipeError
 
 if TYPE_CHECKING:
     from evalpipe.labelling.run.label_sheets import ExportResult, SheetRequest
-    from evalpipe.report.terminal import Terminal
     from evalpipe.store.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class Served:
-    links: dict[str, str]
-    """Each rater's link to the page."""
 
 
 def label(
     context: typer.Context,
     raters: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option("--rater", metavar="NAME", help="Repeat it for each rater. gold adjudicates their disagreements."),
-    ],
+    ] = None,
+    notes: Annotated[
+        bool, typer.Option("--notes", help="Mark outputs good or bad, and say what is wrong. It needs no rubric.")
+    ] = False,
     systems: Annotated[
         list[str] | None, typer.Option("--system", metavar="SYSTEM", help="Default: every system that has outputs.")
     ] = None,
@@ -44,9 +40,17 @@ def label(
         from evalpipe.labelling.access import Access
         from evalpipe.labelling.run.label_sheets import SheetRequest
         from evalpipe.labelling.run.labelling_session import LabellingSession
+        from evalpipe.labelling.run.outstanding import Served, outstanding
         from evalpipe.labelling.run.server import serving
+        from evalpipe.labels.raters import each_once
+        from evalpipe.report.labelling import print_outstanding, print_served
 
-        requests = [SheetRequest([rater], systems or [], size, review, on_page=True) for rater in raters]
+        if not (raters or notes):
+            raise EvalpipeError("Say who is labelling, as in --rater ana --rater ben. --notes alone needs no name.")
+        requests = [
+            SheetRequest([rater], systems or [], size, review, on_page=True, notes=notes)
+            for rater in each_once(raters or ["reader"])
+        ]
         sessions = {
             labelling.rater: labelling
             for labelling in (LabellingSession(current.workspace, request, _draw) for request in requests)
@@ -57,21 +61,17 @@ def label(
 
         async def serve() -> None:
             async with serving(sessions, Access.to(host, sessions, token=token), port) as links:
-                current.show(Served(links), _print_links)
+                current.show(Served(links, outstanding(current.workspace, requests[0])), print_served)
                 current.out.flush()
                 await asyncio.Event().wait()
 
         with suppress(KeyboardInterrupt):
             asyncio.run(serve())
+        if not current.as_json:
+            print_outstanding(current.terminal, outstanding(current.workspace, requests[0]))
 
 
 def _draw(workspace: "Workspace", request: "SheetRequest") -> "ExportResult":
     from evalpipe.pipeline import runs
 
     return runs.export_sheets(workspace, request)
-
-
-def _print_links(terminal: "Terminal", served: Served) -> None:
-    for rater, link in served.links.items():
-        terminal.line((f"{rater}: ", "bold"), link)
-    terminal.say("Each label is saved as it is given. Ctrl-C stops the page; `evalpipe agreement` reads the labels.")

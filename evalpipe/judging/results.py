@@ -27,6 +27,8 @@ class DimensionAgreement:
     people: Agreement = field(metadata=FLATTENED)
     wordings: list[WordingAgreement] | None = field(default=None, metadata=OMITTED_IF_NONE)
     """The oldest comes first. Files outside a project have no wordings."""
+    labels_needed: int = 0
+    """The fewest further labels with which a judge could be qualified."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ class ShownOutput:
     asked: list[str]
     votes: dict[str, dict[str, int]]
     """How many raters gave each label, by dimension. Only an adjudicator is sent any."""
+    in_file: dict[str, str]
+    """The rater's own label in a file, by dimension, where the page has an answer too."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,16 @@ class GivenAnswer:
     dimension: str
     label: str | None
     final: bool
+    contested: bool
+    """Whether the rater's file has another label, and they have yet to choose between the two."""
+
+
+@dataclass(frozen=True)
+class GivenNote:
+    id: str
+    dimension: str | None
+    mark: str | None
+    note: str
 
 
 @dataclass(frozen=True)
@@ -45,12 +57,16 @@ Verdicts = dict[str, dict[str, list[JudgeVerdict]]]
 class Progress:
     answers: list[GivenAnswer]
     verdicts: Verdicts
+    notes: list[GivenNote]
 
 
 @dataclass(frozen=True)
 class PageSheet:
     rater: str
     purpose: str
+    sheet: str | None
+    sheets: list[str]
+    """The sheets that the rater can go back to, oldest first."""
     rubric: dict[str, Question]
     outputs: list[ShownOutput]
     progress: Progress = field(metadata=FLATTENED)

@@ -105,6 +105,17 @@ def twice_labelled(labels: pl.DataFrame) -> pl.DataFrame:
     return labels.filter((pl.col("rater") != GOLD).sum().over(OUTPUT) > 1)
 
 
+def labels_needed(labels: pl.DataFrame, items: int) -> int:
+    """Count the fewest further labels with which so many items would have two raters' labels on one dimension.
+
+    >>> given = pl.DataFrame({"item_id": ["a", "a", "b"], "system_id": "s", "rater": ["ana", "ben", "ana"]})
+    >>> labels_needed(given, items=3)
+    3
+    """
+    raters = labels.filter(pl.col("rater") != GOLD).group_by(OUTPUT).len().group_by("item_id").agg(pl.max("len"))
+    return 2 * items - int(raters["len"].clip(upper_bound=2).top_k(items).sum())
+
+
 def ratings_of(labels: pl.DataFrame, scale: Scale) -> Ratings:
     """Number the columns item_id, system_id, rater and label. Raters are numbered in their sorted order."""
     numbered = labels.select(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from evalpipe.config.rules import Dimension
 from evalpipe.errors import EvalpipeError, either, suggest
+from evalpipe.labels.raters import person_of
 from evalpipe.traffic.rows import place
 
 KEYS = ("id", "rater", "system", "round", "dimension", "label")
@@ -37,7 +38,7 @@ class TableLabel:
 
     @property
     def person(self) -> str | None:
-        return self.rater and self.rater.lower()
+        return self.rater and person_of(self.rater)
 
 
 def plain(written: str) -> str:

@@ -1,6 +1,7 @@
 """Raters' names. A name is one person however it is capitalised, so nobody counts as their own second rater."""
 
 import unicodedata
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -19,3 +20,15 @@ def person_of(rater: str) -> str:
     True
     """
     return unicodedata.normalize("NFKC", rater).lower()
+
+
+def each_once(raters: Iterable[str]) -> list[str]:
+    """Return each person's name once, as it was first spelled.
+
+    >>> each_once(["Ana", "ben", "ana"])
+    ['Ana', 'ben']
+    """
+    spellings: dict[str, str] = {}
+    for rater in raters:
+        spellings.setdefault(person_of(rater), rater)
+    return list(spellings.values())

@@ -20,6 +20,7 @@ class SheetOptions(dg.Config):
     size: int | None = Field(default=None, description="The number of outputs on a sheet.")
     review: bool = Field(default=False, description="As `evalpipe labels export --review`.")
     on_page: bool = Field(default=False, description="Record the sheet for the labelling page, and write no file.")
+    notes: bool = Field(default=False, description="As `evalpipe label --notes`.")
 
 
 class QualifyOptions(dg.Config):

@@ -49,6 +49,7 @@ def print_agreement(terminal: Terminal, result: AgreementResult) -> None:
             _print_dimension(terminal, dimension)
     terminal.say()
     print_advice(terminal, result)
+    print_labels_needed(terminal, {name: dimension.labels_needed for name, dimension in result.dimensions.items()})
     terminal.line(("Next: ", "bold"), _next(result))
 
 
@@ -57,6 +58,13 @@ def print_advice(terminal: Terminal, result: AgreementResult | QualifyResult | E
         terminal.line(("Rubric: ", "yellow"), advice.message)
     for note in result.notes:
         terminal.say(note)
+
+
+def print_labels_needed(terminal: Terminal, by_dimension: Mapping[str, int]) -> None:
+    if short := [f"{count:,} for {name}" for name, count in by_dimension.items() if count]:
+        terminal.say(f"Labels still needed, for two raters on {MIN_ITEMS} items: {', '.join(short)}.")
+    elif by_dimension:
+        terminal.say(f"Labels still needed, for two raters on {MIN_ITEMS} items: none.")
 
 
 def print_reverted(terminal: Terminal, result: Reverted) -> None:
@@ -70,6 +78,9 @@ def print_export(terminal: Terminal, result: ExportResult) -> None:
             if result.purpose == "review"
             else "No disagreement on an open item is waiting for a gold label."
         )
+        terminal.line(
+            ("Next: ", "bold"), f"`evalpipe {'gate CANDIDATE' if result.purpose == 'review' else 'agreement'}`."
+        )
         return
     terminal.line(
         (counted(result.outputs, "output"), "bold"),
@@ -80,6 +91,7 @@ def print_export(terminal: Terminal, result: ExportResult) -> None:
         terminal.say(f"  {file.path}" + ("" if file.new else "  (already there, and left as it is)"))
     terminal.say(f"  {result.guide}  (the anchors, for the raters to read)")
     print_advice(terminal, result)
+    print_labels_needed(terminal, result.labels_needed)
     then = "gate CANDIDATE" if result.purpose == "review" else "agreement"
     terminal.line(("Next: ", "bold"), f"have each rater fill in their sheet alone, then run `evalpipe {then}`.")
 

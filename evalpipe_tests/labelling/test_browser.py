@@ -1,7 +1,7 @@
 import pytest
 from yarl import URL
 
-from evalpipe_tests import drafter
+from evalpipe_tests import drafter, rating
 from evalpipe_tests.browser import NARROW
 
 pytestmark = pytest.mark.outside
@@ -86,3 +86,89 @@ def test_script_in_an_output_does_not_run(folder, serve, visit):
     assert seen.page.locator("body script, body img, body a").count() == 0
     assert (seen.dialogs, seen.errors, seen.scrolls_sideways) == ([], [], False)
     assert all(url.startswith(links["ana"]) for url in seen.requests)
+
+
+def written(folder):
+    return [tuple(row.values()) for row in folder.sql("select dimension, mark, note from notes order by created_at")]
+
+
+def test_notes_are_taken_by_keyboard_with_no_rubric(project, serve, visit):
+    project.configure(rubric={}, judges={}, gate={})
+    _, links = serve(project, "--notes", "--size", "3")
+    seen = visit(links["reader"], viewport=NARROW, color_scheme="dark")
+    page = press(press(seen.page, "2"), "1")
+    page.keyboard.type(f"s 2 u {MARKUP}")
+    assert press(page, "Enter").inner_text("#count") == "2 of 3 answered"
+    assert "2 marks saved" in press(page, "s").inner_text("#end")
+    assert written(project) == [(None, "good", ""), (None, "bad", f"s 2 u {MARKUP}"), (None, None, "")]
+    page.reload()
+    assert press(press(page, "ArrowLeft"), "ArrowLeft").input_value("#note") == f"s 2 u {MARKUP}"
+    assert (seen.dialogs, seen.errors, seen.scrolls_sideways) == ([], [], False)
+
+
+def test_a_slip_of_the_hand_or_the_network_gives_no_label_that_was_not_meant(project, serve, visit):
+    _, links = serve(project, "--rater", "ana", "--size", "5")
+    page = settled(visit(links["ana"]).page)
+
+    # Each second half comes once the next question is shown.
+    box = page.get_by_role("button", name="held").bounding_box()
+    page.mouse.move(box["x"] + 50, box["y"] + 10)
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        assert settled(page).inner_text("#count") == "1 of 5 answered"
+
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    page.route("**/answer", lose_the_reply, times=1)
+    assert "did not confirm" in press(page, "1").inner_text("#problem")
+    assert press(page, "2").inner_text("#count") == "2 of 5 answered"
+    assert press(page, "u").inner_text("#count") == "1 of 5 answered"
+    page.route("**/answer", lose_the_reply, times=1)
+    press(press(page, "1"), "u")
+    assert project.sql("select label from labels") == [{"label": "held"}]
+
+    page.route("**/answer", lambda route: None, times=1)
+    page.evaluate(
+        "() => { const timeout = AbortSignal.timeout; AbortSignal.timeout = () => timeout.call(AbortSignal, 3000); }"
+    )
+    page.keyboard.press("1")
+    page.get_by_text("Waiting for the server").wait_for()
+    assert "did not confirm" in settled(page).inner_text("#problem")
+    assert press(page, "1").inner_text("#count") == "2 of 5 answered"
+
+
+def test_a_rater_leaves_a_note_goes_back_a_sheet_and_settles_a_file(project, serve, visit):
+    [file] = project.json("labels", "export", "--rater", "ana", "--size", "1")["files"]
+    _, links = serve(project, "--rater", "Ana", "--rater", "ana", "--size", "1")
+    assert list(links) == ["Ana"]
+    page = press(visit(links["Ana"]).page, "n")
+    page.keyboard.type("Neither fits.")
+    page.get_by_role("button", name="held").click()
+    page.get_by_role("button", name="Start another sheet").click()
+    assert settled(page).inner_text("#count") == "0 of 1 answered"
+    assert written(project) == [("tone", None, "Neither fits.")]
+    page.select_option("#sheets", label="Sheet 1")
+    assert settled(page).inner_text("#count") == "1 of 1 answered"
+
+    rating.fill(project, file["path"], lambda row: "broken")
+    page.reload()
+    assert "held here, and broken in your file" in settled(page).inner_text("#panel")
+    press(page, "2")
+    project.json("agreement")
+    assert project.sql("select label from labels") == [{"label": "held"}]
+
+
+def test_the_keyboard_scrolls_a_long_case_and_a_digit_gives_its_own_anchor(folder, serve, visit):
+    rows = [row | {"output": "line\n\n" * 200 + "the end"} for row in drafter.requests(40)]
+    rubric = {"tone": {"question": "How polite?", "anchors": {str(level): f"Level {level}." for level in range(11)}}}
+    drafter.write(folder, rows, rubric=rubric).json("freeze")
+    _, links = serve(folder, "--rater", "ana", "--system", "logged")
+    page = visit(links["ana"]).page
+    for key, label in [("1", "1"), ("0", "0"), ("a", "10")]:
+        assert press(page, key).inner_text("#saved") == f"Saved: tone, {label}"
+    scrolled = "[...document.querySelectorAll('#parts, #parts *')].reduce((sum, box) => sum + box.scrollTop, 0)"
+    places = [press(page, key).evaluate(scrolled) for key in ("Home", "ArrowDown", "PageDown", "End")]
+    assert places == sorted(set(places))

@@ -1,4 +1,6 @@
 import asyncio
+import signal
+import subprocess
 from dataclasses import replace
 
 import aiohttp
@@ -48,6 +50,7 @@ def test_only_the_page_itself_is_answered(project):
             assert await status(link, Host=f"other.example:{port}", Origin=f"http://other.example:{port}") == 403
             for origin in ("http://other.example", f"http://127.0.0.1:{port + 1}", "null", None):
                 assert await status(link, Origin=origin) == 403
+            assert await status(link.replace("ana", "ANA")) == 200
             assert await status(link.replace("ana", "eve")) == 403
             for body in (b"", b"[]", b'{"id": 1}', b"\xff"):
                 assert await status(link, "answer", body) == 400
@@ -75,3 +78,21 @@ def test_a_token_opens_its_own_raters_page_alone(project):
                 assert await status(links["ana"], Authorization=wrong) == 403
 
     asyncio.run(visit())
+
+
+@pytest.mark.outside
+def test_a_background_job_ends_on_sigterm_and_says_what_comes_next(project):
+    """A shell starts such a job with SIGINT ignored. The first sheet is drawn by Dagster, which sets handlers too."""
+    ignore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)}
+    with project.start("label", "--notes", "--port", "0", **ignore) as process:
+        try:
+            assert process.stdout.readline().startswith("reader: http")
+            process.send_signal(signal.SIGINT)
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.3)
+            process.terminate()
+            assert process.wait(20) == 0
+        finally:
+            process.kill()
+        *_, needed, following = process.stdout.read().splitlines()
+    assert (needed[-4:], following) == (" 20.", "Next: `evalpipe rubric draft`.")

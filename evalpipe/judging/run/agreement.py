@@ -9,6 +9,7 @@ import polars as pl
 
 from evalpipe.errors import EvalpipeError, either, suggest
 from evalpipe.judging.lint import lint
+from evalpipe.judging.qualification import MIN_ITEMS
 from evalpipe.judging.results import (
     AgreementResult,
     DimensionAgreement,
@@ -18,14 +19,14 @@ from evalpipe.judging.results import (
 )
 from evalpipe.judging.run.model_families import same_family_systems
 from evalpipe.judging.run.qualification import JudgeQualification
-from evalpipe.labels.agreement import Scale, measure
+from evalpipe.labels.agreement import Scale, labels_needed, measure
 from evalpipe.labels.bindings import wording_of
 from evalpipe.labels.label_history import older_copy_note
 from evalpipe.labels.label_table import TableLabel, anchored, is_blank, once_each, plain
 from evalpipe.labels.raters import FIRST_SPELLING
 from evalpipe.labels.run import label_files
 from evalpipe.labels.run.label_tables import written_labels
-from evalpipe.labels.run.labels import all_labels
+from evalpipe.labels.run.labels import all_labels, late_label_notes
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import matching_files
 from evalpipe.wording import counted
@@ -49,8 +50,9 @@ def of_project(workspace: Workspace, only: Sequence[str] = ()) -> AgreementResul
                 figures = people.items, people.kappa, people.interval, people.agreed
                 history.append(WordingAgreement(wording, dimension.question, wording == current, *figures))
         if not rubric[name].python or measured[current].items:
-            dimensions[name] = DimensionAgreement(measured[current], history)
-    notes = [older_copy_note(file) for file in label_files.older_copies(workspace)]
+            needed = labels_needed(labels.filter(wording=current), MIN_ITEMS)
+            dimensions[name] = DimensionAgreement(measured[current], history, needed)
+    notes = [older_copy_note(file) for file in label_files.older_copies(workspace)] + late_label_notes(workspace)
     return AgreementResult(dimensions, min_kappa, lint(rubric), notes, in_project=True)
 
 
@@ -83,7 +85,10 @@ def with_judge(qualification: JudgeQualification) -> QualifyResult:
 
 def require_labels(workspace: Workspace) -> None:
     if not workspace.config.rubric:
-        raise EvalpipeError("There is no rubric. Add one, or name a label file, as in `evalpipe agreement labels.csv`.")
+        raise EvalpipeError(
+            "There is no rubric. Add one, start one from notes with `evalpipe label --notes`, or name a label file, "
+            "as in `evalpipe agreement labels.csv`."
+        )
     if all_labels(workspace, save=False).is_empty():
         if files := label_files.present(workspace):
             raise EvalpipeError(f"There is no label yet in {either(files)}. Have the raters fill in their sheets.")
@@ -117,7 +122,8 @@ def of_files(
                 continue
             _refuse_strays(labels, scale)
             labels = once_each(labels)
-        dimensions[name] = DimensionAgreement(measure(_frame(labels), scale, min_kappa))
+        given = _frame(labels)
+        dimensions[name] = DimensionAgreement(measure(given, scale, min_kappa), None, labels_needed(given, MIN_ITEMS))
     left_out = f"Not taken for labels: {either(skipped, 'and')}.{'' if only else ' --dimension NAME asks for one.'}"
     if not dimensions:
         raise EvalpipeError(left_out)

@@ -21,10 +21,12 @@ from evalpipe.judging.qualification import MIN_ITEMS
 from evalpipe.labelling.label_sheet import SheetRow, guide_text, sheet_text
 from evalpipe.labelling.run import sheet_draws
 from evalpipe.labelling.run.sheet_draws import Disputes, Entry
+from evalpipe.labels.agreement import labels_needed
 from evalpipe.labels.bindings import wording_of
-from evalpipe.labels.raters import GOLD
-from evalpipe.labels.run import label_files, labelled_outputs
-from evalpipe.labels.run.labels import all_labels
+from evalpipe.labels.raters import GOLD, PERSON, each_once, person_of
+from evalpipe.labels.run import label_files, labelled_outputs, page_answers
+from evalpipe.labels.run import notes as notes_table
+from evalpipe.labels.run.labels import all_labels, human_labels
 from evalpipe.results import OMITTED_IF_NONE
 from evalpipe.store.disk import publish
 from evalpipe.store.store import now
@@ -43,21 +45,27 @@ class SheetRequest:
     review: bool = False
     on_page: bool = False
     """If this is true, the sheet is drawn and recorded, and no file is written."""
+    notes: bool = False
+    """If this is true, the sheet is for notes on the page, and asks none of the rubric's questions."""
 
     def __post_init__(self) -> None:
         for rater in self.raters:
             if not re.fullmatch(r"\w[\w.+-]*", rater):
                 raise EvalpipeError(f'"{rater}" cannot be a rater\'s name. Use letters, digits and _ . + -')
+        if self.notes and (self.review or not self.on_page or GOLD in map(str.casefold, self.raters)):
+            raise EvalpipeError(f"Notes are written on the page, by raters. Leave out --review and --rater {GOLD}.")
         if GOLD in map(str.casefold, self.raters) and (len(self.raters) > 1 or self.review):
             raise EvalpipeError(f"The sheet for {GOLD} holds the raters' disagreements. Ask for it alone.")
 
     @property
     def purpose(self) -> str:
+        if self.notes:
+            return "notes"
         return "review" if self.review else "adjudication" if GOLD in map(str.casefold, self.raters) else "sample"
 
     @property
     def named_raters(self) -> list[str]:
-        return list(dict.fromkeys(self.raters)) or (["reviewer"] if self.review else ["rater1", "rater2"])
+        return each_once(self.raters) or (["reviewer"] if self.review else ["rater1", "rater2"])
 
 
 @dataclass(frozen=True)
@@ -79,18 +87,29 @@ class ExportResult:
     strata: int | None = field(default=None, metadata=OMITTED_IF_NONE)
     notes: list[str]
     lint: list[Advice]
+    labels_needed: dict[str, int] = field(default_factory=dict)
+    """By dimension, the fewest further labels with which a judge could be qualified."""
 
 
 def rubric_for_people(workspace: Workspace) -> dict[str, Dimension]:
     rubric = {name: dimension for name, dimension in workspace.config.rubric.items() if not dimension.is_computed}
     if not rubric:
-        raise EvalpipeError(f"There is no dimension for people to label. Add one to the rubric in {CONFIG_FILE}.")
+        raise EvalpipeError(
+            f"There is no dimension for people to label. Add one to the rubric in {CONFIG_FILE}, or find out what "
+            "goes wrong first, with `evalpipe label --notes`."
+        )
     return rubric
+
+
+def still_needed(workspace: Workspace) -> dict[str, int]:
+    """Count by dimension the fewest further labels with which a judge could be qualified."""
+    labels = human_labels(workspace, save=False)
+    return {name: labels_needed(labels.filter(dimension=name), MIN_ITEMS) for name in rubric_for_people(workspace)}
 
 
 def run(workspace: Workspace, request: SheetRequest) -> ExportResult:
     """Draw the sheet unless it has been drawn before, and write each rater's copy of it."""
-    rubric = rubric_for_people(workspace)
+    rubric = {} if request.notes else rubric_for_people(workspace)
     wordings = {name: wording_of(name, dimension) for name, dimension in rubric.items()}
     disputes = sheet_draws.disputes(workspace) if request.purpose == "adjudication" else {}
     sheet, entries, notes = _draw(workspace, request, wordings, disputes)
@@ -116,6 +135,7 @@ def run(workspace: Workspace, request: SheetRequest) -> ExportResult:
         systems=dict(Counter(drawn["system"])),
         strata=len({row.case.item.stratum for row in rows}),
         notes=notes,
+        labels_needed=still_needed(workspace),
     )
 
 
@@ -124,27 +144,47 @@ def _draw(
 ) -> tuple[str, list[Entry], list[str]]:
     """Return the sheet's name, its entries unless it has been drawn before, and notes for the user."""
     task_set = task_sets.load(workspace)
+    is_theirs = PERSON.is_in(list(map(person_of, request.named_raters)))
+    answers = page_answers.standing(workspace).filter(is_theirs, pl.col("wording").is_in(list(wordings.values())))
+    # What a rater could not tell still waits for a label, and would fill each of their later sheets.
+    skipped = set(
+        answers.filter(pl.col("label").is_null(), request.on_page)["item_id", "system_id", "dimension"].rows()
+    )
     if request.purpose == "adjudication":
-        entries = [Entry(*output) for output in disputes][: request.size]
-        return _name(request, wordings, entries, list(disputes.values())), entries, []
+        waiting = {
+            (item_id, system, system_id): names
+            for (item_id, system, system_id), names in disputes.items()
+            if any((item_id, system_id, name) not in skipped for name in names)
+        }
+        entries = [Entry(*output) for output in waiting][: request.size]
+        return _name(request, wordings, entries, list(waiting.values())), entries, []
     trials = sheet_draws.trials_with_outputs(task_set, request.systems)
     if request.purpose == "review":
-        entries = sheet_draws.review(trials, request.size, _rng(wordings))
+        entries = sheet_draws.review(trials, request.size, {question[:2] for question in skipped}, _rng(wordings))
         return _name(request, wordings, entries), entries, []
     # A rater who comes later gets the outputs that the others got, and one who has begun a sheet gets the next.
     store, size = workspace.store, request.size or MIN_ITEMS
-    earlier = store.read("label_sheets", where=pl.col("purpose") == "sample").drop_nulls("id")
-    labelled = all_labels(workspace).filter(pl.col("rater").is_in(request.named_raters))["id"]
-    begun = set(earlier.filter(pl.col("id").is_in(labelled.to_list()))["sheet"])
+    earlier = sheets_for(workspace, request.purpose, wordings.values())
+    if request.notes:
+        begun = set(store.read(notes_table.TABLE, where=is_theirs)["sheet"])
+    else:
+        labelled = [*all_labels(workspace).filter(is_theirs)["id"], *answers["id"]]
+        begun = set(earlier.filter(pl.col("id").is_in(labelled))["sheet"])
     asked = [task_set.about.set_digest, size, sorted(trial.system.system_id for trial in trials if request.systems)]
     sheet = next(name for number in count() if (name := _name(request, wordings, asked, number)) not in begun)
     if store.names("label_sheets", sheet):
         return sheet, [], []
-    same_wording = pl.all_horizontal(pl.col("wordings").str.contains(wording) for wording in wordings.values())
-    used = set(earlier.filter(same_wording, pl.col("sheet").is_in(list(begun)))["item_id"])
-    entries, suspects = sheet_draws.sample(trials, size, used, _rng(sheet))
+    used = {item_id for name, item_id in earlier["sheet", "item_id"].rows() if name in begun}
+    entries, suspects = sheet_draws.sample(trials, size, used, _rng(sheet), for_notes=request.notes)
     plain = "No output is known to be a likely failure, so this is a plain sample. Scores would enrich the next one."
     return sheet, entries, [f"{suspects} of the outputs are likely failures." if suspects else plain]
+
+
+def sheets_for(workspace: Workspace, purpose: str, wordings: Iterable[str]) -> pl.DataFrame:
+    """Return the drawn rows of the sheets that have this purpose and all these wordings, oldest first."""
+    alike = (pl.col("wordings").str.contains(wording) for wording in wordings)
+    where = pl.all_horizontal(pl.col("purpose") == purpose, pl.col("id").is_not_null(), *alike)
+    return workspace.store.read("label_sheets", where=where).sort("created_at", maintain_order=True)
 
 
 def _name(request: SheetRequest, *about: object) -> str:
@@ -191,12 +231,12 @@ def sheet_rows(
                 asked = disputes.get(
                     (item_id, system, system_id), [name for name in rubric if (item_id, name) not in excluded]
                 )
-                yield SheetRow(row_id, Case(entry.item, entry.output, next(iter(rubric)), system), asked)
+                yield SheetRow(row_id, Case(entry.item, entry.output, next(iter(rubric), ""), system), asked)
 
 
 def in_order(rows: Iterable[SheetRow], rater: str) -> list[SheetRow]:
     """Shuffle the rows for one rater, so that raters do not all tire on the same outputs."""
-    return sorted(rows, key=lambda row: digest(row.id, rater))
+    return sorted(rows, key=lambda row: digest(row.id, person_of(rater)))
 
 
 def _folder(workspace: Workspace) -> Path:
@@ -215,6 +255,7 @@ def _write_sheet(
 ) -> SheetFile:
     text = sheet_text(sheet, rater, in_order(rows, rater), rubric)
     path = folder / f"{sheet}-{rater}.csv"
+    path = next((file for file in folder.glob(f"{sheet}-*") if person_of(file.name) == person_of(path.name)), path)
     return SheetFile(rater, shown(workspace, path), _write_new(path, text))
 
 

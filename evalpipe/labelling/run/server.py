@@ -6,12 +6,14 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from aiohttp import web
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.labelling.access import Access
 from evalpipe.labelling.page_state import PageSheet, Progress
 from evalpipe.labelling.run.labelling_session import LabellingSession
+from evalpipe.labels.note import Mark
+from evalpipe.labels.raters import person_of
 from evalpipe.results import as_json
 
 _FILES = Path(__file__).parents[1]
@@ -33,10 +35,21 @@ class _Output(BaseModel):
 class _Answer(_Output):
     dimension: str
     label: str | None
+    answer: str | None = Field(None, pattern="^[0-9a-f]{32}$")
+
+
+class _Note(_Output):
+    dimension: str | None = None
+    mark: Mark | None = None
+    note: str
 
 
 class _Undo(BaseModel):
     answer: str
+
+
+class _Sheet(BaseModel):
+    sheet: str
 
 
 @asynccontextmanager
@@ -58,6 +71,7 @@ async def serving(sessions: Mapping[str, LabellingSession], access: Access, port
 
 
 def _application(sessions: Mapping[str, LabellingSession], access: Access) -> web.Application:
+    raters = {person_of(rater): rater for rater in sessions}
     locks = {rater: asyncio.Lock() for rater in sessions}
 
     @web.middleware
@@ -78,8 +92,8 @@ def _application(sessions: Mapping[str, LabellingSession], access: Access) -> we
         return web.FileResponse(_FILES / request.match_info.get("file", "page.html"))
 
     async def act(request: web.Request) -> web.Response:
-        rater = request.match_info["rater"]
-        if rater not in sessions or not access.admits(rater, request.headers.get("Authorization", "")):
+        rater = raters.get(person_of(request.match_info["rater"]))
+        if rater is None or not access.admits(rater, request.headers.get("Authorization", "")):
             return _error(403, _NEEDS_LINK)
         body = await request.read()
         try:
@@ -99,7 +113,7 @@ def _application(sessions: Mapping[str, LabellingSession], access: Access) -> we
             web.get("/", start),
             web.get("/{rater}/", file),
             web.get(r"/{rater}/{file:page\.(?:js|css)}", file),
-            web.post("/{rater}/{action:sheet|next|answer|undo|reveal}", act),
+            web.post("/{rater}/{action:sheet|next|open|answer|note|undo|reveal}", act),
         ]
     )
     return application
@@ -109,7 +123,12 @@ def _perform(session: LabellingSession, action: str, body: bytes) -> PageSheet |
     match action:
         case "answer":
             given = _Answer.model_validate_json(body)
-            return session.answer(given.id, given.dimension, given.label)
+            return session.answer(given.id, given.dimension, given.label, given.answer)
+        case "note":
+            written = _Note.model_validate_json(body)
+            return session.note(written.id, written.note, mark=written.mark, dimension=written.dimension)
+        case "open":
+            return session.earlier_sheet(_Sheet.model_validate_json(body).sheet)
         case "undo":
             return session.undo(_Undo.model_validate_json(body).answer)
         case "reveal":

@@ -3,7 +3,7 @@
 Only open items are read.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,10 +21,12 @@ from evalpipe.judging.run.panel import Opinions, Panel
 from evalpipe.labelling.page_state import JudgeVerdict, Verdicts
 from evalpipe.labelling.sheet_choice import Offer, choose_review, choose_sample
 from evalpipe.labels.agreement import disagreements
+from evalpipe.labels.run.labelled_outputs import Key
 from evalpipe.labels.run.labels import human_labels
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial, trial_of
+from evalpipe.systems.system import System
 from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet
 
@@ -58,11 +60,17 @@ def trials_with_outputs(task_set: TaskSet, names: Sequence[str]) -> list[Trial]:
     return list(trials.values())
 
 
-def sample(trials: Sequence[Trial], size: int, used: set[str], rng: np.random.Generator) -> tuple[list[Entry], int]:
+def sample(
+    trials: Sequence[Trial], size: int, used: set[str], rng: np.random.Generator, *, for_notes: bool = False
+) -> tuple[list[Entry], int]:
     """Draw a sample. Return an entry for every output, and how many of those drawn are likely failures."""
-    offers = [(trial.system, offer) for trial in trials for offer in _offers(trial)]
+    offers = [(trial.system, offer) for trial in trials for offer in _offers(trial, for_notes)]
     if all(offer.item_id in used for _, offer in offers):
-        raise EvalpipeError("Every open item is on an earlier sheet for this wording. Label those, or logged requests.")
+        raise EvalpipeError(
+            "Every open item is on an earlier sheet for notes."
+            if for_notes
+            else "Every open item is on an earlier sheet for this wording. Label those, or logged requests."
+        )
     drawn, chances = choose_sample([offer for _, offer in offers], size, rng, used)
     entries = [
         Entry(offer.item_id, system.name, system.system_id, flag, chance)
@@ -74,14 +82,19 @@ def sample(trials: Sequence[Trial], size: int, used: set[str], rng: np.random.Ge
 def disputes(workspace: Workspace) -> Disputes:
     """Find where raters differ and no gold label has been given."""
     disputed: Disputes = {}
-    for (name,), labels in human_labels(workspace).filter("is_open").group_by("dimension", maintain_order=True):
+    asked = [name for name, dimension in workspace.config.rubric.items() if not dimension.is_computed]
+    given = human_labels(workspace).filter("is_open", pl.col("dimension").is_in(asked))
+    for (name,), labels in given.group_by("dimension", maintain_order=True):
         for output in disagreements(labels).filter(~pl.col("adjudicated"))["item_id", "system", "system_id"].rows():
             disputed.setdefault(output, []).append(name)
     return disputed
 
 
-def review(trials: Sequence[Trial], size: int | None, rng: np.random.Generator) -> list[Entry]:
-    """Draw outputs that a panel's judges differ on and nobody has settled, among controls that they agree on."""
+def review(trials: Sequence[Trial], size: int | None, passed: Collection[Key], rng: np.random.Generator) -> list[Entry]:
+    """Draw outputs that a panel's judges differ on and nobody has settled, among controls that they agree on.
+
+    Those in `passed` are left out.
+    """
     by_text: dict[str, tuple[Trial, list[Opinions]]] = {}
     for trial, opinions in zip(trials, _opinions(_panel(trials[0].workspace), trials), strict=True):
         for opinion in opinions:
@@ -91,7 +104,8 @@ def review(trials: Sequence[Trial], size: int | None, rng: np.random.Generator) 
         is_waiting = any(opinion.disputed and not opinion.reviewed for opinion in opinions)
         if is_waiting or not any(opinion.disputed or opinion.reviewed for opinion in opinions):
             item_id, system = opinions[0].case.item.item_id, trial.system
-            entries.append(Entry(item_id, system.name, system.system_id, control=not is_waiting))
+            if (item_id, system.system_id) not in passed:
+                entries.append(Entry(item_id, system.name, system.system_id, control=not is_waiting))
     return [entries[index] for index in choose_review([not entry.control for entry in entries], size, rng)]
 
 
@@ -111,6 +125,17 @@ def verdicts(workspace: Workspace, drawn: pl.DataFrame) -> Verdicts:
     return by_row
 
 
+def same_outputs(workspace: Workspace, item_id: str, system_id: str) -> dict[str, str]:
+    """Return by id the name of each system that gave the item this system's output. One verdict is on them all."""
+    task_set = task_sets.load(workspace)
+    task_set = task_set.narrowed_to([item for item in task_set.items if item.item_id == item_id])
+    names, texts = dict(workspace.store.read("systems")["system_id", "name"].rows()), {}
+    for other in names:
+        if output := outputs.load(Trial(task_set, System("", "", other, {}), callable=False)).get(item_id):
+            texts[other] = _text_key(Case(task_set.items[0], output, "", ""))
+    return {other: names[other] for other, text in texts.items() if text == texts.get(system_id)}
+
+
 def _panel(workspace: Workspace) -> Panel:
     judge = resolve_judge(workspace, None)
     panel = Panel(workspace, judge) if judge else None
@@ -127,12 +152,12 @@ def _text_key(case: Case) -> str:
     return digest(case.item.item_id, case.context, case.output.text, case.output.actions)
 
 
-def _offers(trial: Trial) -> Iterator[Offer]:
+def _offers(trial: Trial, for_notes: bool) -> Iterator[Offer]:
     """Yield the outputs that can be labelled. A likely failure has failed a check, or had less than a top label."""
     stored = outputs.load(trial)
     suspects = set(check_results.load(trial, stored).filter(passed=False)["item_id"])
     suspects.update(trial.task_set.read("scores", trial.system.system_id, pl.col("score") < 1)["item_id"])
     applicable = scores.applicability(trial.task_set, stored)
     for item, *flags in zip(trial.task_set.items, *applicable.values(), strict=True):
-        if item.item_id in stored and stored[item.item_id].answered and any(flags):
+        if item.item_id in stored and stored[item.item_id].answered and (for_notes or any(flags)):
             yield Offer(item.item_id, item.stratum, item.item_id in suspects)

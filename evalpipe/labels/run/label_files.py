@@ -1,7 +1,9 @@
 """Reads label files into the store. A file's last reading counts, unless it is of an older copy."""
 
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +34,7 @@ from evalpipe.traffic.run import ingest
 DEFAULT_FOLDER = "labels"
 _WRITTEN = [column.name for column in fields(TableLabel)]
 _COLUMNS = [column.name for column in fields(BoundLabel)]
-_ANSWERED = [*page_answers.SUBJECT, "label"]
+_SETTLING = ContextVar("settling", default=False)
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,21 @@ class Reading:
 @dataclass(frozen=True)
 class Reverted:
     file: str
+
+
+@contextmanager
+def settling() -> Iterator[None]:
+    """Inside, a file may differ from its rater's answer on the page, so that the page can ask which is right."""
+    outer = _SETTLING.set(True)
+    try:
+        yield
+    finally:
+        _SETTLING.reset(outer)
+
+
+def may_be_stored() -> bool:
+    """Tell whether `read` holds files to the page's answers. If it does not, storing them could hide a conflict."""
+    return not _SETTLING.get()
 
 
 def table_of(workspace: Workspace) -> Table:
@@ -212,16 +229,19 @@ class _Binder:
 
     def refuse_conflicts(self, labels: Sequence[BoundLabel]) -> None:
         """Raise if a rater gave one output two labels: under two ids, in two files, or in a file and on the page."""
-        answers = page_answers.labels(self._workspace).with_columns(pl.col("rater").str.to_lowercase())
-        on_page = {tuple(key): label for *key, label in answers[*_ANSWERED].rows()}
+        answers = page_answers.standing(self._workspace).filter(~pl.col("final"), may_be_stored()).drop_nulls("label")
+        answers = answers.filter(pl.col("wording").is_in(list(self._current.values())))
+        on_page = {tuple(row[name] for name in page_answers.SUBJECT): row for row in answers.to_dicts()}
         first: dict[tuple[str | None, ...], TableLabel] = {}
         for label in labels:
             key = label.item_id or self._items.get(label.id, label.id), label.system_id, label.wording, label.person
             require_same_label(first.setdefault(key, label), label)
-            if on_page.get(key, label.label) != label.label:
+            if (answer := on_page.get(key)) and label.label not in (answer["label"], answer["overrules"]):
+                review = " --review" if answer["sheet"].startswith("review") else ""
                 raise EvalpipeError(
                     f"{label.where}: {label.rater} gives {label.dimension} the label {label.label}, and gave "
-                    f"this output {on_page[key]} on the labelling page. Empty the cell, or make the two the same."
+                    f"this output {answer['label']} on the labelling page. Make the two the same, or let them choose "
+                    f"on the page: `evalpipe label --rater {answer['rater']}{review}`."
                 )
 
     def _wording(self, label: TableLabel, earlier: EarlierBindings) -> str:

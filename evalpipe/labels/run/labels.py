@@ -4,10 +4,12 @@ import polars as pl
 
 from evalpipe.identity import digest
 from evalpipe.labels.bindings import wording_of
-from evalpipe.labels.raters import FIRST_SPELLING
+from evalpipe.labels.raters import FIRST_SPELLING, PERSON
 from evalpipe.labels.run import label_files, page_answers
+from evalpipe.labels.run.page_answers import SUBJECT
 from evalpipe.store.store import frame
 from evalpipe.store.workspace import Workspace
+from evalpipe.wording import counted
 
 
 def human_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
@@ -26,27 +28,50 @@ def human_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
 
 def all_labels(workspace: Workspace, *, save: bool = True) -> pl.DataFrame:
     """Return the same rows as `human_labels`, for every `wording` that there has been."""
-    if save:
+    rows = by_source(workspace, save=save)
+    on_page = rows.filter(pl.col("file").is_null())
+    overruled = on_page.select(*SUBJECT, label="overrules")
+    in_files = rows.drop_nulls("file").join(overruled, on=[*SUBJECT, "label"], how="anti", maintain_order="left")
+    # Once a rater has seen the judges' verdicts, nothing that they say later counts, in whatever way it comes.
+    final = on_page.filter("final").sort("recorded_at", descending=True)
+    standing = pl.concat([in_files, on_page.drop_nulls("label"), final])
+    standing = standing.unique(SUBJECT, keep="last", maintain_order=True).drop_nulls("label")
+    return standing.select("item_id", "system_id", "dimension", "rater", "label", "wording", "is_open", "id", "system")
+
+
+def late_label_notes(workspace: Workspace) -> list[str]:
+    """Say of each file that it has labels which do not count, as their rater had seen the judges' verdicts."""
+    rows = by_source(workspace, save=False)
+    final = rows.filter("final").select(*SUBJECT, final_label="label")
+    late = rows.drop_nulls("file").join(final, on=SUBJECT).filter(pl.col("label").ne_missing(pl.col("final_label")))
+    return [
+        f"{file}: {counted(count, 'label')} came after the rater had seen the judges' verdicts on that output, "
+        "and the answer that they had given before counts."
+        for file, count in late.group_by("file").len().sort("file").rows()
+    ]
+
+
+def by_source(workspace: Workspace, *, save: bool) -> pl.DataFrame:
+    """Return the files' labels, and then the page's answers, which have no `file`. A rater's two may differ."""
+    if save := save and label_files.may_be_stored():
         label_files.run(workspace)
     pending = [] if save else label_files.read(workspace)
     store = workspace.store
     last = label_files.last_readings(workspace).filter(~pl.col("file").is_in([reading.file for reading in pending]))
     rows = last.select("reading").join(store.read("labels"), on="reading", maintain_order="left_right")
     unsaved = (frame("labels", reading.rows) for reading in pending)
-    rows = pl.concat([rows, *unsaved, page_answers.labels(workspace)], how="diagonal")
+    rows = pl.concat([rows, *unsaved, page_answers.standing(workspace)], how="diagonal")
     # A request may have been labelled first, and drawn into a set afterwards.
     requests = rows.filter(pl.col("item_id").is_null())["id"].unique().to_list()
     items = {item.request_id: key for key, item in label_files.open_items(workspace).items()} if requests else {}
     ids = {request: items.get(request) or outside_id(request) for request in requests}
-    rows = rows.with_columns(
+    return rows.with_columns(
+        PERSON,
         rater=FIRST_SPELLING,
         wording=pl.col("wording").replace(_reversed_wordings(workspace)),
         is_open=pl.col("item_id").is_not_null()
         | pl.col("id").is_in([request for request in requests if request in items]),
         item_id=pl.coalesce("item_id", pl.col("id").replace(ids)),
-    )
-    return rows.unique(["item_id", "system_id", "wording", "rater"], keep="last", maintain_order=True).select(
-        "item_id", "system_id", "dimension", "rater", "label", "wording", "is_open", "id", "system"
     )
 
 

@@ -43,8 +43,8 @@ def add(
         raise EvalpipeError("The note is empty. Write a line on what is wrong.")
     erasures.require_finished(workspace)
     item = items_of(workspace, {item_id}).get(item_id)
-    names = workspace.store.read("systems", system_id)["name"] if system_id.isalnum() else []
-    if item is None or not len(names):
+    names = workspace.store.read("systems", system_id)["name"].to_list() if system_id.isalnum() else []
+    if item is None or not names:
         raise EvalpipeError("There is no such output of an open item, so the note was not saved. Reload the page.")
     pseudonymiser = Pseudonymiser(key_if_here(workspace), item.replaced, rules=PrivacyRules.of(workspace))
     clean = pseudonymiser.clean(Secrets().hide(text), [item.input, item.context, dict(item.attributes)])

@@ -1,11 +1,12 @@
 """The steps that `forget` and `clean` share. They are the only commands that rewrite what is stored."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import product
 
 from filelock import FileLock, Timeout
 
+from evalpipe.calls.journal import JOURNAL_FILE, open_journal
 from evalpipe.errors import EvalpipeError
 from evalpipe.maintenance.run import verify
 from evalpipe.store import sealed_access
@@ -59,6 +60,10 @@ def remove_leftovers(stores: Sequence[Store]) -> None:
 
 def sweep_local_databases(workspace: Workspace, tombstones: Tombstones, command: str) -> None:
     """Remove what the tombstones name from the call journal, Dagster's metadata and the other local databases."""
+    if (workspace.local / JOURNAL_FILE).exists():
+        # A damaged journal is reported by the sweep, which names the fix.
+        with suppress(EvalpipeError), open_journal(workspace) as journal:
+            journal.drop_drafts()
     for file in sorted(DISK.walk(workspace.local)):
         if file.suffix in (".sqlite", ".db"):
             sweep_database(file, tombstones, command)

@@ -10,7 +10,7 @@ from evalpipe.tasksets.run import task_sets
 _TASK_SET = ("task_sets", "items", "strata", "reserve_items", "erasures", "retirements", "outcomes", "outcome_files")
 _QUALIFICATION = (
     "labels", "label_files", "label_sheets", "labelled_requests", "wordings", "systems", "outputs", "judges",
-    "judge_models", "qualifications", "qualification_judgments",
+    "judge_models", "qualifications", "qualification_judgments", "page_answers",
 )  # fmt: skip
 
 
