@@ -1,7 +1,7 @@
--- One row per stratum and input, with its band: 0 for a one-off, and 1, 2, 3, ... for 2, 4, 16, ... requests or more.
+-- One row per stratum and variant, with its band: 0 for a one-off, and 1, 2, 3, ... for 2, 4, 16, ... requests or more.
 -- A one-off in a session of 16, 64, ... requests or more is in band -1, -2, ..., where a session gives only one item.
 with placed as (
-    select stratum, input_digest, session_digest from windowed inner join kinds using (kind)
+    select stratum, variant, session_digest from windowed inner join kinds using (kind)
 ),
 
 long_sessions as (
@@ -12,18 +12,18 @@ long_sessions as (
     having length >= 16
 ),
 
-inputs as (
-    select stratum, input_digest, count(*) as requests, min(session_digest) as session_digest
+variants as (
+    select stratum, variant, count(*) as requests, min(session_digest) as session_digest
     from placed
-    group by stratum, input_digest
+    group by stratum, variant
 )
 
 select
     stratum,
-    input_digest,
+    variant,
     requests,
     (case when requests > 1 then 1 + floor(log2(requests) / 2) else coalesce(1 - floor(log2(length) / 2), 0) end)::int
         as band,
-    case when band < 0 then session_digest else input_digest end as source
-from inputs
+    case when band < 0 then session_digest else variant end as source
+from variants
 left join long_sessions using (stratum, session_digest)

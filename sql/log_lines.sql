@@ -30,6 +30,9 @@ select
     attribute_values,
     measures,
     (md5_number(input) >> 65)::bigint as input_digest,
+    case when coalesce(context, reference) is not null
+        then (md5_number(concat_ws(e'\n', getvariable('session_key'), input, context, 'and', reference)) >> 65)::bigint
+    end as content_digest,
     input_chars,
     length(answer) as output_chars,
     is_error(error) as failed,

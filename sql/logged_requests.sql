@@ -35,5 +35,6 @@ named as (
 
 select
     request_id, "timestamp", attribute_values, input_digest, input_chars, output_chars, failed, latency_ms, cost_usd,
-    input_tokens, output_tokens, session_digest, joined, trace_parts, measures, file, line, steps, false as is_copy
+    input_tokens, output_tokens, session_digest, joined, trace_parts, content_digest, measures, file, line, steps,
+    false as is_copy
 from named

@@ -95,6 +95,7 @@ select
     ) as session_digest,
     joined,
     trace_parts,
+    content_digest,
     measures,
     file,
     line,

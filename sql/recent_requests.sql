@@ -10,6 +10,6 @@ newest as (
 
 select
     request_id, attributes, input_digest, input_chars, output_chars, failed, latency_ms, cost_usd, session_digest,
-    file, line, "timestamp", at_s as newest_s
+    content_digest, file, line, "timestamp", at_s as newest_s
 from traffic, newest
 where "timestamp" is null or epoch("timestamp") >= at_s - getvariable('window_s')

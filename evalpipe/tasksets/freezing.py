@@ -39,7 +39,7 @@ def placed(
     """
     sides = [(plain_input(item), pick) for item, pick in zip(items, picks, strict=True)]
     kept_sealed = {text for text, pick in sides if pick.sealed and pick.request is None}
-    heavy = {text for text, pick in sides if dominates(pick.sizes[0], quotas[pick.stratum])}
+    heavy = {text for text, pick in sides if pick.unseals or dominates(pick.sizes[0], quotas[pick.stratum])}
     stay_sealed = kept_sealed.union(last_sealed - heavy)
     open_inputs = {text for text, pick in sides if not pick.sealed}.difference(stay_sealed).union(once_open)
     # A step cannot cross the seal without the rest of its conversation, so it is left out instead.

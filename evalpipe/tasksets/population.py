@@ -37,8 +37,9 @@ class Logged:
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """One distinct input of one stratum."""
+    """One variant in one stratum: the requests that share an input, attributes, a context and a reference."""
 
+    variant: int
     input_digest: int
     requests: int
     examples: tuple[Logged, ...]
@@ -84,6 +85,10 @@ class Population:
         connection.execute(
             f"create temp macro uniform(x) as ((md5_number('{settings.seed} ' || x) >> 76)::double + 1) / 2 ** 52"
         )
+        connection.execute(
+            "create temp macro variant_of(input, attributes, content) as "
+            "(hash(input, attributes::varchar, content) >> 1)::bigint"
+        )
         connection.execute(f"create temp view recent as {select('recent_requests')}")
         known = {"failed": "failure"} | {name: attribute_value(name) for name in attributes}
         values = [known.get(name, "input_length") for name in self._strata]
@@ -91,7 +96,9 @@ class Population:
         # Requests are many and their combinations few. So each is read once, and goes by a number from then on.
         connection.execute(f"""
             create temp view sized as
-            select *, (failed is true)::varchar as failure, {length} as input_length from recent;
+            select *, (failed is true)::varchar as failure, {length} as input_length,
+                   variant_of(input_digest, attributes, content_digest) as variant
+            from recent;
             create temp table combinations as
             select *, [{", ".join(values)}]::varchar[] as member, (dense_rank() over (order by member))::int as kind
             from (
@@ -103,9 +110,11 @@ class Population:
         located = "select windowed.* replace (located.file as file, located.line as line) from windowed "
         located += "inner join located using (request_id, input_digest)"
         connection.execute(f"create temp view drawable as {located if moved else 'from windowed'}")
-        connection.execute(
-            "create temp table inputs as select kind, input_digest, count(*) as requests from drawable group by all"
-        )
+        connection.execute("""
+            create temp table variants as
+            select kind, input_digest, variant, count(*) as requests, min(request_id) as first_request
+            from drawable group by all
+        """)
 
     def _length(self) -> str:
         thirds = "select quantile_disc(input_chars, [1 / 3, 2 / 3]) from recent"
@@ -121,14 +130,14 @@ class Population:
     def strata(self) -> list[Stratum]:
         """List each combination of logged values. Its requests all count, even those whose logs are gone."""
         rows = self._connection.execute("""
-            select member, requests, coalesce(inputs, 0)
+            select member, requests, coalesce(variant_count, 0)
             from (select kind, member, sum(alike) as requests from combinations group by all)
-            left join (select kind, count(*) as inputs from inputs group by kind) using (kind)
+            left join (select kind, count(*) as variant_count from variants group by kind) using (kind)
             order by kind
         """).fetchall()
         return [
-            Stratum(self._strata, tuple(values), requests, inputs, (tuple(values),))
-            for values, requests, inputs in rows
+            Stratum(self._strata, tuple(values), requests, variants, (tuple(values),))
+            for values, requests, variants in rows
         ]
 
     def outside_window(self) -> int:
@@ -141,13 +150,36 @@ class Population:
     def has_outputs(self) -> bool:
         return bool(self._connection.execute("select 1 from drawable where output_chars > 0 limit 1").fetchall())
 
-    def repeats(self, input_digests: Collection[int]) -> dict[tuple[Values, int], int]:
-        """Count the window's requests with each of these inputs, by combination of logged values."""
-        counts = (
-            "select member, input_digest, count(*) from windowed where input_digest in (select unnest(?)) group by all"
-        )
-        rows = self._connection.execute(counts, [list(input_digests)]).fetchall() if input_digests else []
-        return {(tuple(member), input_digest): requests for member, input_digest, requests in rows}
+    def variants_of(self, items: Sequence[Item]) -> dict[str, int]:
+        """Return the variant that each of these items stands for, by the item's id."""
+        if not items:
+            return {}
+        asked = {
+            "item_id": [item.item_id for item in items],
+            "request_id": pa.array([item.request_id for item in items], pa.string()),
+            "input_digest": pa.array([item.input_digest for item in items], pa.int64()),
+            "member": pa.array(
+                [[item.logged_values.get(name) for name in self._strata] for item in items], pa.list_(pa.string())
+            ),
+        }
+        self._connection.register("asked", pa.table(asked))
+        return dict(self._connection.execute(select("item_variants")).fetchall())
+
+    def repeats(self, variants: Collection[int]) -> dict[tuple[Values, int], int]:
+        """Count the window's requests of each of these variants, by combination of logged values."""
+        counts = "select member, variant, count(*) from windowed where variant in (select unnest(?)) group by all"
+        rows = self._connection.execute(counts, [list(variants)]).fetchall() if variants else []
+        return {(tuple(member), variant): requests for member, variant, requests in rows}
+
+    def input_requests(self, quotas: Sequence[Quota], items: Iterable[Item]) -> dict[tuple[int, int], int]:
+        """Count the requests with each of these items' inputs, whatever their variant, by stratum and input digest."""
+        self.number(quotas)
+        hold_digests(self._connection, "counted", (item.input_digest for item in items))
+        rows = self._connection.execute("""
+            select stratum, input_digest, sum(requests)
+            from variants inner join kinds using (kind) semi join counted on input_digest = digest group by all
+        """).fetchall()
+        return {(stratum, input_digest): requests for stratum, input_digest, requests in rows}
 
     def sealed_conversations(self, ever: Sequence[Item], shown: Sequence[Item]) -> set[int] | None:
         """Return the sessions on the sealed side. It is None unless the requests are steps, of which one gives many."""
@@ -165,7 +197,7 @@ class Population:
         shown: Iterable[int | None] = (),
         sealed_sessions: Iterable[int] = (),
     ) -> list[list[Candidate]]:
-        """List each stratum's inputs in order of priority: enough to fill its quota, and `spare` more.
+        """List each stratum's variants in order of priority: enough to fill its quota, and `spare` more.
 
         So many are listed of the inputs that were `shown`, and so many of the others, which alone can be sealed.
         """
@@ -177,27 +209,27 @@ class Population:
         self._connection.execute("set variable depth = ?", [min(depth + spare, 999_999)])
         ranked: list[list[Candidate]] = [[] for _ in quotas]
         rows = self._connection.execute(select("candidates")).fetchall()
-        for (stratum, digest, requests), alike in groupby(rows, key=lambda row: row[:3]):
+        for (stratum, variant, digest, requests), alike in groupby(rows, key=lambda row: row[:4]):
             examples = tuple(
                 Logged(request_id, tuple(member), session, Location(file, line, digest), latency_ms, cost_usd)
-                for *_, request_id, member, session, file, line, latency_ms, cost_usd, _ in alike
+                for *_, request_id, member, session, file, line, latency_ms, cost_usd in alike
             )
-            ranked[stratum].append(Candidate(digest, requests, examples))
+            ranked[stratum].append(Candidate(variant, digest, requests, examples))
         return ranked
 
     def bands(
-        self, quotas: Sequence[Quota], input_digests: Collection[int]
-    ) -> tuple[list[dict[int, Band]], dict[tuple[int, int | None], int]]:
-        """Return each stratum's bands, and the band of each of these inputs by stratum and digest."""
+        self, quotas: Sequence[Quota], variants: Collection[int]
+    ) -> tuple[list[dict[int, Band]], dict[tuple[int, int], int]]:
+        """Return each stratum's bands, and the band of each of these variants in each stratum."""
         self.number(quotas)
         self._connection.execute(f"create or replace temp table bands as {select('bands')}")
         by_stratum: list[dict[int, Band]] = [{} for _ in quotas]
         totals = "select stratum, band, sum(requests), count(distinct source) from bands group by all order by all"
         for stratum, band, requests, room in self._connection.execute(totals).fetchall():
             by_stratum[stratum][band] = Band(requests, room)
-        among = "select stratum, input_digest, band from bands where input_digest in (select unnest(?))"
-        rows = self._connection.execute(among, [list(input_digests)]).fetchall()
-        return by_stratum, {(stratum, input_digest): band for stratum, input_digest, band in rows}
+        among = "select stratum, variant, band from bands where variant in (select unnest(?))"
+        rows = self._connection.execute(among, [list(variants)]).fetchall()
+        return by_stratum, {(stratum, variant): band for stratum, variant, band in rows}
 
     def number(self, quotas: Sequence[Quota]) -> None:
         """Make the table `kinds`, which says under which quota each combination of logged values falls."""

@@ -1,7 +1,7 @@
 """Decides which items the next version keeps, and how many it draws. The first version is a rotation of nothing."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from evalpipe.config.tables import TaskSetSettings
@@ -13,7 +13,9 @@ from evalpipe.tasksets.sampling import Pick
 from evalpipe.tasksets.strata import Stratum, Values
 
 Repeats = Mapping[tuple[Values, int], int]
-"""The number of requests in the window, by logged values and input digest."""
+"""The number of requests in the window, by logged values and variant."""
+Variants = Mapping[str, int]
+"""The variant that each item stands for, by the item's id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,12 +23,14 @@ class Held:
     """An item of the last version, placed in today's strata."""
 
     item: Item
+    variant: int
     stratum: int
     requests: int
 
     @property
     def pick(self) -> Pick:
-        return Pick(None, self.stratum, self.item.subset == "sealed", [max(1, self.requests)], band=self.item.band)
+        is_sealed = self.item.subset == "sealed"
+        return Pick(None, self.variant, self.stratum, is_sealed, [max(1, self.requests)], band=self.item.band)
 
 
 @dataclass(frozen=True)
@@ -36,25 +40,27 @@ class Rotation:
     """These items are to be retired, the oldest first."""
     wanted: list[Quota]
     """These quotas are left to draw."""
+    unsealed: Set[int]
+    """Sealed, these inputs would be missing from every open score, as they have come to dominate a stratum."""
 
     def eligible(
-        self, ranked: Sequence[Sequence[Candidate]], quotas: Sequence[Quota], ever: Sequence[Item]
+        self, ranked: Sequence[Sequence[Candidate]], ever: Sequence[Item], variants: Variants
     ) -> list[list[Candidate]]:
-        """Drop the inputs that the set holds or has retired.
+        """Drop the variants that the set holds or has retired.
 
-        A retired input comes back only if the traffic would be misread without it: an open one that is repeated in the
+        A retired one comes back only if the traffic would be misread without it: an open one that is repeated in the
         window, or a sealed one that has come to dominate its stratum.
         """
-        once = {item.input_digest for item in ever}
-        once_sealed = {item.input_digest for item in ever if item.subset == "sealed"}
-        held = {(last.stratum, last.item.input_digest) for last in (*self.kept, *self.due)}
+        once = {variants[item.item_id] for item in ever}
+        once_sealed = {item.input_digest for item in ever if item.subset == "sealed"} - set(self.unsealed)
+        held = {(last.stratum, last.variant) for last in (*self.kept, *self.due)}
         return [
             [
                 candidate
                 for candidate in candidates
-                if (index, candidate.input_digest) not in held
-                and (candidate.input_digest not in once or candidate.requests > 1)
-                and (candidate.input_digest not in once_sealed or dominates(candidate.requests, quotas[index]))
+                if (index, candidate.variant) not in held
+                and (candidate.variant not in once or candidate.requests > 1)
+                and candidate.input_digest not in once_sealed
             ]
             for index, candidates in enumerate(ranked)
         ]
@@ -80,33 +86,38 @@ def values_of(item: Item, settings: TaskSetSettings) -> Values | None:
 
 
 def with_held(
-    strata: Sequence[Stratum], items: Sequence[Item], repeats: Repeats, settings: TaskSetSettings
+    strata: Sequence[Stratum], items: Sequence[Item], variants: Variants, repeats: Repeats, settings: TaskSetSettings
 ) -> list[Stratum]:
-    """Give each stratum room for those of its items whose inputs have left the window."""
-    places = ((values_of(item, settings), item.input_digest) for item in items)
-    gone = Counter(values for values, input_digest in places if (values, input_digest) not in repeats)
+    """Give each stratum room for those of its items whose variants have left the window."""
+    places = ((values_of(item, settings), variants[item.item_id]) for item in items)
+    gone = Counter(values for values, variant in places if (values, variant) not in repeats)
     return [replace(stratum, distinct=stratum.distinct + gone[stratum.values]) for stratum in strata]
 
 
-def rotate(items: Sequence[Item], quotas: Sequence[Quota], repeats: Repeats, settings: TaskSetSettings) -> Rotation:
+def rotate(
+    items: Sequence[Item],
+    variants: Variants,
+    quotas: Sequence[Quota],
+    repeats: Repeats,
+    unsealed: Set[int],
+    settings: TaskSetSettings,
+) -> Rotation:
     """Choose the items to keep. One with no stratum in today's traffic goes, and counts towards `rotate_fraction`."""
     stratum_of = {member: index for index, quota in enumerate(quotas) for member in quota.stratum.members}
-    requests: Counter[tuple[int, int | None]] = Counter()
-    for (member, input_digest), count in repeats.items():
-        requests[stratum_of[member], input_digest] += count
+    requests: Counter[tuple[int, int]] = Counter()
+    for (member, variant), count in repeats.items():
+        requests[stratum_of[member], variant] += count
 
     kept, due, wanted = [], [], []
     for subset in ("rotating", "sealed"):
         in_subset = [item for item in items if item.subset == subset]
         placed = [
-            Held(item, index, requests[index, item.input_digest])
+            Held(item, variants[item.item_id], index, requests[index, variants[item.item_id]])
             for item in in_subset
             if (values := values_of(item, settings)) is not None and (index := stratum_of.get(values)) is not None
         ]
         if subset == "sealed":
-            # Sealed, an input that has come to dominate its stratum would be missing from every open score.
-            heavy = {held.item.input_digest for held in placed if dominates(held.requests, quotas[held.stratum])}
-            placed = [held for held in placed if held.item.input_digest not in heavy]
+            placed = [held for held in placed if held.item.input_digest not in unsealed]
         staying = len(in_subset) - round(len(in_subset) * settings.rotate_fraction)
         side = _Side(placed, quotas, sealed=subset == "sealed", seed=settings.seed)
         side.retire_down_to(staying)
@@ -118,6 +129,7 @@ def rotate(items: Sequence[Item], quotas: Sequence[Quota], repeats: Repeats, set
         kept,
         due,
         [replace(quota, open=opened, sealed=sealed) for quota, opened, sealed in zip(quotas, *wanted, strict=True)],
+        unsealed,
     )
 
 

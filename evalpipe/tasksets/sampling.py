@@ -21,14 +21,16 @@ Bands = Mapping[int, Mapping[int, Band]]
 class Pick:
     request: Logged | None
     """The request is None for an item that a rotation keeps."""
+    variant: int
     stratum: int
     sealed: bool
     sizes: list[int]
-    """The number of requests with the pick's input, and with each input that was passed over for sharing its session.
-    """
+    """The number of requests of the pick's variant, and of each one that was passed over for sharing its session."""
     later_sizes: list[int] = field(default_factory=list)
-    """The same counts for the inputs that were passed over after the open items were complete."""
+    """The same counts for the variants that were passed over after the open items were complete."""
     band: int = 0
+    unseals: bool = False
+    """Whether its input was sealed, and has come to dominate a stratum."""
 
 
 def draw(
@@ -69,7 +71,8 @@ def draw_steps(
         for candidate in candidates:
             in_the_open = [example for example in candidate.examples if example.session not in sealed_sessions]
             if candidate.input_digest not in (held_sealed if in_the_open else once_open):
-                pick = Pick((in_the_open or candidate.examples)[0], stratum, not in_the_open, [candidate.requests])
+                request = (in_the_open or candidate.examples)[0]
+                pick = Pick(request, candidate.variant, stratum, not in_the_open, [candidate.requests])
                 sides[pick.sealed].append(pick)
         opened += sides[False][: quota.open]
         sealed += sides[True][: quota.sealed + max(quota.open - len(sides[False]), 0)]
@@ -134,6 +137,7 @@ class _Walk:
         self._sessions: dict[int | None, Pick | None] = dict.fromkeys(
             item.session_digest for item in held if item.session_digest is not None
         )
+        self._open_variants: dict[tuple[int, int], list[Pick]] = {}
         self._is_sealed = {item.input_digest: item.subset == "sealed" for item in held}
 
     def take(self, stratum: int, *, sealed: bool) -> None:
@@ -143,13 +147,19 @@ class _Walk:
             )
             if barred:
                 continue
+            # Another variant of an open input cannot be sealed, and as one more open item it would count too much.
+            if sealed and (holders := self._open_variants.get((stratum, candidate.input_digest))):
+                min(holders, key=lambda holder: len(holder.later_sizes)).later_sizes.append(candidate.requests)
+                continue
             request = next((example for example in candidate.examples if example.session not in self._sessions), None)
             if request is None:
                 self._pass_over(stratum, candidate)
                 continue
             # An input that is open in another stratum is open here too.
             side = self._is_sealed.setdefault(candidate.input_digest, sealed)
-            self.picks.append(pick := Pick(request, stratum, side, [candidate.requests]))
+            self.picks.append(pick := Pick(request, candidate.variant, stratum, side, [candidate.requests]))
+            if not side:
+                self._open_variants.setdefault((stratum, candidate.input_digest), []).append(pick)
             if request.session is not None:
                 self._sessions[request.session] = pick
             return

@@ -32,28 +32,31 @@ def succeed(
     `last` holds the last version's items that stand for traffic, and `ever` the items of every version. The input of an
     item that was `shown` is never sealed.
     """
-    repeats = population.repeats({item.input_digest for item in last if item.input_digest is not None})
-    allocation = allocate(with_held(population.strata, last, repeats, settings), settings)
+    variants = population.variants_of([*last, *ever])
+    repeats = population.repeats({variants[item.item_id] for item in last})
+    allocation = allocate(with_held(population.strata, last, variants, repeats, settings), settings)
     quotas = allocation.quotas
-    rotation = rotate(last, quotas, repeats, settings)
+    once_sealed = population.input_requests(quotas, (item for item in ever if item.subset == "sealed"))
+    unsealed = {digest for (stratum, digest), count in once_sealed.items() if dominates(count, quotas[stratum])}
+    rotation = rotate(last, variants, quotas, repeats, unsealed, settings)
     once_open = {item.input_digest for item in shown}
     sealed_sessions = population.sealed_conversations(ever, shown)
-    ranked = population.candidates(quotas, len({item.input_digest for item in ever}), once_open, sealed_sessions or ())
-    eligible = rotation.eligible(ranked, quotas, ever)
-    inputs = {candidate.input_digest for in_stratum in eligible for candidate in in_stratum}
-    inputs.update(input_digest for _, input_digest in repeats)
-    bands, band_of = population.bands(quotas, inputs)
+    ranked = population.candidates(quotas, len(set(variants.values())), once_open, sealed_sessions or ())
+    eligible = rotation.eligible(ranked, ever, variants)
+    in_play = {candidate.variant for in_stratum in eligible for candidate in in_stratum}
+    in_play.update(variant for _, variant in repeats)
+    bands, band_of = population.bands(quotas, in_play)
 
     for stratum in {held.stratum for held in rotation.kept}:
-        kept_items = [held.item for held in rotation.kept if held.stratum == stratum]
+        staying = [held for held in rotation.kept if held.stratum == stratum]
         open_bands, sealed_bands = (
-            [band_of.get((stratum, item.input_digest), item.band) for item in kept_items if item.subset == subset]
+            [band_of.get((stratum, held.variant), held.item.band) for held in staying if held.item.subset == subset]
             for subset in ("rotating", "sealed")
         )
         # No other item can stand in for an input that dominates, however full its band is.
         urgent = [candidate for candidate in eligible[stratum] if dominates(candidate.requests, quotas[stratum])]
-        others = [(band_of[stratum, other.input_digest], other) for other in eligible[stratum] if other not in urgent]
-        open_bands += [band_of[stratum, candidate.input_digest] for candidate in urgent]
+        others = [(band_of[stratum, other.variant], other) for other in eligible[stratum] if other not in urgent]
+        open_bands += [band_of[stratum, candidate.variant] for candidate in urgent]
         wanted = rotation.wanted[stratum]
         opened = {place for place, (_, other) in enumerate(others) if other.input_digest in once_open}
         sides = [Side(open_bands, max(0, wanted.open - len(urgent))), Side(sealed_bands, wanted.sealed, opened)]
@@ -68,9 +71,8 @@ def succeed(
     kept = [*rotation.kept, *(reprieved := rotation.reprieved(fresh))]
 
     picks = [*(held.pick for held in kept), *fresh]
-    origins = [held.item.input_digest for held in kept]
-    origins += [pick.request.location.input_digest for pick in fresh if pick.request]
-    for pick, origin in zip(picks, origins, strict=True):
-        pick.band = band_of.get((pick.stratum, origin), pick.band)
+    for pick in picks:
+        pick.band = band_of.get((pick.stratum, pick.variant), pick.band)
+        pick.unseals = pick.request is not None and pick.request.location.input_digest in unsealed
     in_use = {held.stratum: bands[held.stratum] for held in kept}
     return Succession(allocation, [held.item for held in kept], len(reprieved), picks, in_use)

@@ -16,7 +16,7 @@ from evalpipe.traffic.built_in import BY_STEP, DERIVED
 from evalpipe.traffic.fields import Field, parse_field
 
 BUILT_IN = ("input_length", "failed")
-_ITEM_ONLY = ("context", "reference", "tool_calls", "tools")
+_STRUCTURED = ("context", "reference", "tool_calls", "tools")
 
 
 @dataclass(frozen=True)
@@ -72,15 +72,14 @@ class LogMapping:
     def fields(self, connection: Connection, *, whole: bool) -> Mapping[str, Field]:
         """Return the fields to read from each row: all of them if `whole`, or else those that `traffic` needs."""
         given = self.logs.fields
-        unread = set(_ITEM_ONLY) - ({"context"} if "retrieval_hit" in self.derived.values() else set())
-        unread -= {"tool_calls"} if self.has_steps else set()
+        unread = {"tools"} if self.has_steps else {"tools", "tool_calls"}
         fields = {
             name: parse_field(
                 connection,
                 given.get(name, identifier(name)),
                 f"logs.fields.{name}",
                 expected=name == "input" or name in given,
-                typed=name in _ITEM_ONLY,
+                typed=name in _STRUCTURED,
             )
             for name in LOG_FIELDS
             if whole or name in given or name not in unread

@@ -43,7 +43,7 @@ def stage_logs(
     wanted = "wanted = 'true'" if mapping.logs.where else "true"
     mapped = f"""
         select file, line, content, fault, id, input, answer, "timestamp", latency_ms, cost_usd, input_tokens,
-               coalesce(exchange.input_chars, length(input)) as input_chars,
+               coalesce(exchange.input_chars, length(input)) as input_chars, context, reference,
                output_tokens, error, session, joined, trace_parts, [{values}] as attribute_values, {wanted} as wanted,
                [{", ".join(numbers)}]::double[] as measures, {STEPS if mapping.has_steps else NO_STEPS} as split
         from {_with_names(names) if names else "log_rows"}
