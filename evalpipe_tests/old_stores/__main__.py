@@ -19,7 +19,7 @@ from evalpipe_tests.folders import Folder
 from evalpipe_tests.old_stores.reading import RECORDED, gist, row_counts, values_digest
 from evalpipe_tests.repositories import commit
 
-_KEPT = ("app.py", "prompt.txt", "evalpipe.yaml", "store/**/*")
+_KEPT = ("app.py", "prompt.txt", "cases.jsonl", "evalpipe.yaml", "store/**/*")
 _GATES = (["gate", "worse"], ["gate", "new", "--release", "v1.1", "--baseline", "old"])
 
 
