@@ -213,6 +213,7 @@ class Agreement(Result):
 
 class Qualification(_Paid):
     qualified = _Key[bool]()
+    next = _Key[dict[str, Any]]()
 
     @property
     def dimensions(self) -> pl.DataFrame:

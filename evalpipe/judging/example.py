@@ -18,6 +18,11 @@ class Example:
     """An item that is not open may be sealed. It counts in every figure, and is never shown on its own."""
     chance: float | None = None
     """Its chance of being drawn for a sample sheet, if that is how it came to be labelled."""
+    system_id: str = ""
+
+    @property
+    def output_key(self) -> tuple[str, str]:
+        return self.case.item.item_id, self.system_id
 
     @property
     def people(self) -> dict[str, str]:

@@ -34,8 +34,10 @@ _JUDGE = ""
 @dataclass(frozen=True, slots=True)
 class Fault:
     kind: str
-    """It is too_few_labels, one_sided_labels, raters_disagree, anchor_order, missing, judge_disagrees, or a probe."""
+    """docs/judges.md lists the kinds."""
     message: str
+    labels_needed: int = 0
+    """About how many more items two raters must label to put it right."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,22 @@ class Mistake:
 
 
 @dataclass(frozen=True, slots=True)
+class ExamSummary:
+    """How the labelled outputs were divided for the judge. The counts are of outputs."""
+
+    tuned: bool
+    """Whether the judge is newer than the first mistakes that were shown, so that only held-out outputs count."""
+    attempt: int
+    """Its place among the tuned judges that have been held against these outputs, from 1. It is 0 if it is not one."""
+    learning: int
+    held_out: int
+    spent: int
+    """The held-out outputs that have served too many attempts to count."""
+    memorised: int
+    found_in: list[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Qualification:
     """What was measured of one judge on one dimension. It is stored as the `report` of the table qualifications."""
 
@@ -83,7 +101,8 @@ class Qualification:
     probes: dict[str, Probe] = field(default_factory=dict)
     mistakes: int = 0
     wrong: list[Mistake] = field(default_factory=list)
-    """The mistakes on open items, the largest first."""
+    """The mistakes on open items of the learning part, the largest first."""
+    exam: ExamSummary | None = None
     absent: int = 0
     """The labelled outputs that had no text to judge."""
     judgments: int = 0
@@ -99,18 +118,23 @@ def people_faults(labels: pl.DataFrame, dimension: Dimension, min_kappa: float) 
     items, by_level = people["item_id"].n_unique(), outputs_by_level(ratings)
     if items < MIN_ITEMS:
         message = f"It takes {MIN_ITEMS} items with two raters' labels, and there are {items}."
-        faults.append(Fault("too_few_labels", f"{message} `evalpipe labels export` writes sheets to fill in."))
+        faults.append(Fault("too_few_labels", message, MIN_ITEMS - items))
     elif (uncommon := int(by_level.sum() - by_level.max() + 1e-9)) < MIN_UNCOMMON:
         commonest = list(dimension.anchors)[by_level.argmax()]
         message = f"It takes {MIN_UNCOMMON} outputs with another label than {commonest}, and there are {uncommon}."
-        faults.append(Fault("one_sided_labels", f"{message} `evalpipe labels export` draws more likely failures."))
+        # Likely failures fill up to half of a sheet.
+        faults.append(Fault("one_sided_labels", message, max(2 * (MIN_UNCOMMON - uncommon), FEWEST_JUDGED)))
     kappa = cohen_kappas(Pairings.of(ratings), ratings.distances).mean
     if not reaches(value_of(kappa), min_kappa) and (not faults or (kappa and items >= MIN_ITEMS)):
         message = f"The raters' kappa is {_shown(kappa, min_kappa)}, and it must reach {min_kappa:g}."
-        faults.append(Fault("raters_disagree", f"{message} `evalpipe agreement` names the anchors to sharpen."))
+        faults.append(Fault("raters_disagree", message))
     if items >= MIN_ITEMS and (doubt := doubt_from_labels(dimension, people["label"].to_list())):
         faults.append(Fault("anchor_order", doubt))
     return faults
+
+
+def label_faults(examples: Sequence[Example], dimension: Dimension, min_kappa: float) -> list[Fault]:
+    return people_faults(_frame([example.people for example in examples], examples), dimension, min_kappa)
 
 
 def assess(
@@ -122,7 +146,7 @@ def assess(
     min_kappa: float,
 ) -> Qualification:
     """Apply the rule to a judge of this kind. `first` has its judgments of the examples, `again` of `probe_cases`."""
-    faults = people_faults(_frame([example.people for example in examples], examples), dimension, min_kappa)
+    faults = label_faults(examples, dimension, min_kappa)
     if len(examples) < FEWEST_JUDGED:
         return Qualification(False, faults, len(examples))
     labelled = {index: judgment for index, judgment in first.items() if isinstance(judgment, Labelled)}
@@ -134,8 +158,6 @@ def assess(
     gold = {index: label for index in labelled if (label := settled_label(examples[index].labels))}
     against_gold = [{GOLD: label, _JUDGE: labelled[index].label} for index, label in gold.items()]
     gold_kappa = _kappa(_frame(against_gold, [examples[index] for index in gold]), dimension)
-    errors = {index: abs(labelled[index].score - dimension.score(label)) for index, label in gold.items()}
-    wrong = sorted((index for index in errors if errors[index]), key=lambda index: -errors[index])
     human_scores = [fmean(map(dimension.score, examples[index].people.values())) for index in labelled]
     return Qualification(
         qualified=not faults,
@@ -150,8 +172,18 @@ def assess(
         errors=error_rates(examples, labelled, dimension),
         groups=list(_groups(examples, labelled, dimension)),
         probes=probes,
-        mistakes=len(wrong),
-        wrong=[_mistake(examples[index], gold[index], labelled[index]) for index in wrong if examples[index].is_open],
+    )
+
+
+def misjudged(examples: Sequence[Example], judgments: Judgments, dimension: Dimension) -> dict[int, Mistake]:
+    """Return by index where the judge differs from the settled label, the largest difference first."""
+    mistakes = {
+        index: _mistake(examples[index], gold, judgment)
+        for index, judgment in judgments.items()
+        if isinstance(judgment, Labelled) and (gold := settled_label(examples[index].labels)) and gold != judgment.label
+    }
+    return dict(
+        sorted(mistakes.items(), key=lambda pair: -abs(dimension.score(pair[1].label) - dimension.score(pair[1].gold)))
     )
 
 
@@ -170,7 +202,7 @@ def _judge_faults(
         yield Fault(
             "judge_disagrees",
             f"Its kappa with the raters is {_shown(judge, human.value - MARGIN)}, more than {MARGIN:g} below their "
-            f"{human.value:.2f} with each other. Try another judge, or tell this one what it gets wrong in `prompt`.",
+            f"{human.value:.2f} with each other.",
         )
     yield from (Fault(name, f"{probe.message} Try another judge.") for name, probe in probes.items() if probe.decides)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from evalpipe.judging.judge import JudgeDescription
 from evalpipe.judging.lint import Advice
+from evalpipe.judging.next_step import NextStep
 from evalpipe.judging.qualification import Qualification
 from evalpipe.labels.agreement import Agreement
 from evalpipe.results import FLATTENED, OMITTED_IF_NONE
@@ -61,3 +62,4 @@ class QualifyResult:
     outputs: int = 0
     """No system is run to qualify a judge."""
     judgments: int
+    next: NextStep

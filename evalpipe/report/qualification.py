@@ -1,8 +1,11 @@
 """Prints whether a judge is qualified, why not, and what it gets wrong."""
 
+from collections.abc import Iterator
+
 from evalpipe.calls.spending import Paid
 from evalpipe.judging.qualification import MARGIN, GroupAgreement, Qualification
 from evalpipe.judging.results import DimensionQualification, QualifyResult
+from evalpipe.judging.sittings import MOST_ATTEMPTS
 from evalpipe.report.agreement import coefficient, print_advice
 from evalpipe.report.judge_errors import errors_in_words
 from evalpipe.report.spending import print_spending
@@ -31,8 +34,7 @@ def print_qualification(terminal: Terminal, paid: Paid[QualifyResult]) -> None:
     terminal.say()
     print_advice(terminal, result)
     print_spending(terminal, paid.spending)
-    if result.qualified:
-        terminal.line(("Next: ", "bold"), f"`evalpipe gate CANDIDATE --judge {name}`.")
+    terminal.line(("Next: ", "bold"), result.next.advice)
 
 
 def _figures(dimension: DimensionQualification) -> list[Styled]:
@@ -50,7 +52,7 @@ def _print_dimension(terminal: Terminal, dimension: DimensionQualification) -> N
     report = dimension.judge
     for fault in report.faults:
         terminal.say(f"- {fault.message}")
-    for note in dimension.notes:
+    for note in [*dimension.notes, *_on_the_exam(report)]:
         terminal.say(f"- {note}")
     if report.errors:
         for name, sentence in errors_in_words(report.errors).items():
@@ -65,6 +67,14 @@ def _print_dimension(terminal: Terminal, dimension: DimensionQualification) -> N
         terminal.say(f"  Not run: {', '.join(names)}. {why}", _STYLES["not_run"])
     _print_groups(terminal, report.groups)
     _print_mistakes(terminal, report)
+
+
+def _on_the_exam(report: Qualification) -> Iterator[str]:
+    exam, kinds = report.exam, {fault.kind for fault in report.faults}
+    if exam and exam.tuned and report.judged:
+        yield f"It is measured on held-out labels alone. This is attempt {exam.attempt} of {MOST_ATTEMPTS} on them."
+    if exam and exam.memorised and kinds.isdisjoint({"memorised", "attempts_spent"}):
+        yield f"Left out, as found in {' and '.join(exam.found_in)}: {counted(exam.memorised, 'labelled output')}."
 
 
 def _print_groups(terminal: Terminal, groups: list[GroupAgreement]) -> None:
@@ -88,7 +98,7 @@ def _print_mistakes(terminal: Terminal, report: Qualification) -> None:
     if not report.mistakes:
         return
     unlisted = report.mistakes - len(report.wrong)
-    hidden = f" Not listed: {unlisted:,} on logged requests outside the open items." if unlisted else ""
+    hidden = f" Not listed: {unlisted:,} that are held out, or outside the open items." if unlisted else ""
     terminal.say(f"  It differs from the settled label on {counted(report.mistakes, 'output')}.{hidden}")
     for mistake in report.wrong[:_MOST_MISTAKES]:
         terminal.say(f"    {mistake.item_id} ({mistake.system}): it said {mistake.label}, and people {mistake.gold}.")

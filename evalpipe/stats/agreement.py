@@ -4,7 +4,8 @@ Intervals are at 95%. They come from each item's influence on the coefficient, s
 and outputs of one item count as one draw.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -93,6 +94,37 @@ class Pairings:
 class Kappas:
     by_pair: list[float | None]
     mean: Coefficient | None
+    influence: Floats = field(default_factory=lambda: np.zeros(0), compare=False)
+    """How far each item moves the mean."""
+    step: float = 0.0
+    """How far it would fall with one more disagreement like those that there are."""
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """The difference between two kappas. `step` is how far one more disagreement would lower the second."""
+
+    value: float
+    variance: float
+    step: float
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """One unseen disagreement is added to the variance, so that few items without any are not certainty."""
+        margin = _Z * math.sqrt(self.variance + self.step**2)
+        return self.value - margin, self.value + margin
+
+    def errors_below(self, limit: float) -> float:
+        """Return by how many standard errors the gap lies below the limit.
+
+        As in a score test, the variance is the one that the gap would have at the limit, where there are more
+        disagreements. The observed one is smallest just when a weak judge has been lucky.
+
+        >>> round(Gap(value=0, variance=0, step=0.025).errors_below(0.1), 1)
+        2.0
+        """
+        room = limit - self.value
+        return room / math.sqrt(self.variance + room * self.step) if room > 0 else 0.0
 
 
 def cohen_kappas(pairings: Pairings, distances: Floats) -> Kappas:
@@ -123,7 +155,21 @@ def cohen_kappas(pairings: Pairings, distances: Floats) -> Kappas:
     influence = (ratio[pair] * by_chance - apart) * (counted / expected / shared / counted.sum())[pair]
     slip = (firsts * (seconds @ distances**2)).sum(axis=1)[counted].mean() / expected[counted].mean() ** 2
     value, used = 1 - ratio[counted].mean(), counted[pair]
-    return Kappas(by_pair, _with_interval(value, influence[used], pairings.item[used], slip * pairings.label_share))
+    items, slip = pairings.item[used], slip * pairings.label_share
+    mean = _with_interval(value, influence[used], items, slip)
+    sizes = np.append(apart[used], distances[distances > 0].min())
+    step = (sizes**2).sum() / sizes.sum() / expected[counted].mean() * pairings.label_share / len(np.unique(items))
+    return Kappas(by_pair, mean, np.bincount(items, influence[used]).astype(np.float64), float(step))
+
+
+def kappa_gap(first: Kappas, second: Kappas) -> Gap | None:
+    """Return the first mean kappa less the second. Both must number the items alike, whose luck they then share."""
+    if first.mean is None or second.mean is None:
+        return None
+    size = max(len(first.influence), len(second.influence))
+    of_first, of_second = (np.pad(kappas.influence, (0, size - len(kappas.influence))) for kappas in (first, second))
+    variance = ((of_first - of_second) ** 2).sum() * size / max(size - 1, 1)
+    return Gap(first.mean.value - second.mean.value, float(variance), second.step)
 
 
 def krippendorff_alpha(ratings: Ratings) -> Coefficient | None:

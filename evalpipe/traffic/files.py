@@ -2,6 +2,7 @@
 
 import glob
 import gzip
+import io
 import math
 import os
 import zlib
@@ -161,3 +162,16 @@ def in_batches(
         yield batch
         raise
     yield batch
+
+
+def text_lines(name: str, file: Path) -> Iterator[str]:
+    """Yield any file's text in pieces, to be searched. A Parquet file gives a piece for each row."""
+    if file.suffix == ".parquet":
+        import pyarrow.parquet as pq
+
+        with file.open("rb") as raw:
+            for batch in pq.ParquetFile(raw).iter_batches(1024):
+                yield from map(str, batch.to_pylist())
+    else:
+        with opened(name, file) as content:
+            yield from io.TextIOWrapper(content, "utf-8", "replace")  # type: ignore[type-var]

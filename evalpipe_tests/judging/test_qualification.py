@@ -7,11 +7,13 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.run import corrections
 from evalpipe.gate.run.gate_requests import ask
 from evalpipe.judging.run import agreement, qualification
+from evalpipe.judging.split import is_held_out
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labels.run import labels
 from evalpipe.results import as_json
 from evalpipe.stats.scores import Scores
 from evalpipe.systems.run.trials import trial_of
+from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter, gating, rating
 from evalpipe_tests.endpoint import Endpoint, verdict
@@ -165,7 +167,8 @@ def test_a_sealed_request_counts_like_any_other_and_never_shows(project):
     answer = project.json("qualify", "lazy")
     found = answer["dimensions"]["tone"]
     assert (found["items"], found["judged"], found["mistakes"]) == (120, 120, 40)
-    assert len(found["wrong"]) == sum(int(request[1:]) % 3 == 0 for request in open_requests)
+    learning = [request for request in open_requests if not is_held_out(Item("", f"question {request[1:]}"))]
+    assert len(found["wrong"]) == sum(int(request[1:]) % 3 == 0 for request in learning)
     assert [group["group"] for group in found["groups"]] == ["language=en", "language=tr"]
 
     tables = [row["name"] for row in project.sql("show tables") if row["name"] != "items"]

@@ -116,7 +116,7 @@ def test_a_missing_judgment_is_no_score_and_its_reason_leads_to_it(frozen):
     page = Page(page_of(frozen))
     assert list(page.pairs().values()).count([None, None]) == 20
     assert 'class="action" data-show="missing" data-comparison="baseline:tone" data-group="language=tr"' in page.markup
-    assert "<code>evalpipe labels export</code>" in page.markup
+    assert "<code>evalpipe labels export --size 50</code>" in page.markup
 
 
 def test_a_release_shows_the_sealed_items_as_aggregates_alone(frozen):

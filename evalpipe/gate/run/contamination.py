@@ -1,12 +1,11 @@
 """The items that a compared system has been shown, in its prompt or in its training files."""
 
-import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evalpipe.gate.evidence import Contaminated
 from evalpipe.systems.run.trials import Trial
-from evalpipe.traffic.files import content_digest, find_files, opened, shown
+from evalpipe.traffic.files import content_digest, find_files, shown, text_lines
 
 
 def basis(trials: Sequence[Trial]) -> object:
@@ -34,21 +33,9 @@ def _sources(trial: Trial) -> Iterator[tuple[str, Iterator[str]]]:
     if trial.system.prompt_text:
         yield f"the prompt of {trial.system.name}", iter([trial.system.prompt_text])
     for file in _training_files(trial):
-        yield shown(trial.workspace, file), _lines(shown(trial.workspace, file), file)
+        yield shown(trial.workspace, file), text_lines(shown(trial.workspace, file), file)
 
 
 def _training_files(trial: Trial) -> list[Path]:
     config = trial.workspace.config.systems.get(trial.system.name) if trial.callable else None
     return find_files(trial.workspace, config.training_files) if config else []
-
-
-def _lines(name: str, file: Path) -> Iterator[str]:
-    if file.suffix == ".parquet":
-        import pyarrow.parquet as pq
-
-        with file.open("rb") as raw:
-            for batch in pq.ParquetFile(raw).iter_batches(1024):
-                yield from map(str, batch.to_pylist())
-    else:
-        with opened(name, file) as content:
-            yield from io.TextIOWrapper(content, "utf-8", "replace")  # type: ignore[type-var]

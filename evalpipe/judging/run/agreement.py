@@ -80,6 +80,7 @@ def with_judge(qualification: JudgeQualification) -> QualifyResult:
         lint=people.lint,
         notes=notes,
         judgments=sum(dimension.judge.judgments for dimension in dimensions.values()),
+        next=qualification.next_step([fault for dimension in dimensions.values() for fault in dimension.judge.faults]),
     )
 
 

@@ -32,7 +32,7 @@ def examples_of(
         if (labelled := outputs.get((item_id, system_id))) and labelled.output.answered:
             case = Case(labelled.item, labelled.output, dimension, system, 0 if is_open else OUTSIDE_REPEAT)
             by_rater, groups = dict(zip(raters, given, strict=True)), _groups(workspace, labelled.item)
-            example = Example(case, by_rater, groups, is_open, chance=chances[system_id].get(item_id))
+            example = Example(case, by_rater, groups, is_open, chances[system_id].get(item_id), system_id)
             by_system.setdefault(system_id, []).append(example)
     examples = [example for of_system in by_system.values() for example in _applicable(workspace, dimension, of_system)]
     return examples, len(by_output) - sum(map(len, by_system.values()))

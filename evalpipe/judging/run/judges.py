@@ -18,9 +18,17 @@ from evalpipe.systems.system import table_digest
 
 
 def resolve_judge(
-    workspace: Workspace, name: str | None, *, comparing: bool = False, accept_changed_model: bool = False
+    workspace: Workspace,
+    name: str | None,
+    *,
+    comparing: bool = False,
+    accept_changed_model: bool = False,
+    with_prompt: str | None = None,
 ) -> Judge | None:
-    """Return the judge as its files are now, or None if there is no rubric. No user code is run."""
+    """Return the judge as its files are now, or None if there is no rubric. No user code is run.
+
+    With `with_prompt`, it is the judge that it would be if its prompt file held that text.
+    """
     rubric, judges = workspace.config.rubric, workspace.config.judges
     name = name or workspace.config.gate.judge
     if name is not None and name not in judges:
@@ -46,7 +54,7 @@ def resolve_judge(
     else:
         name = name or _only_judge(workspace)
         kind, file = judges[name].kind, judges[name].prompt
-        prompt = workspace.read_text(file, f"judges.{name}.prompt") if file else None
+        prompt = with_prompt or (workspace.read_text(file, f"judges.{name}.prompt") if file else None)
         served = served_models.load(workspace, identity := _settings_digest(workspace, name, prompt))
         if accept_changed_model and served.changed_to:
             served = served.renewed()

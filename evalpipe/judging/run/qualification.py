@@ -3,7 +3,8 @@
 A qualification counts only while the judge, the wording, the labels and the rule are as they were when it was measured.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,17 +13,22 @@ import polars as pl
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.config.project import CONFIG_FILE
+from evalpipe.config.rules import Dimension
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.judging.case import Case
+from evalpipe.judging.case import Case, Labelled
+from evalpipe.judging.exam import Exam
 from evalpipe.judging.example import Example
 from evalpipe.judging.judge import Judge, judgment_keys
+from evalpipe.judging.next_step import NextStep, next_step
 from evalpipe.judging.probes import Judgments, probe_cases
-from evalpipe.judging.qualification import FEWEST_JUDGED, RULE, Qualification, assess, people_faults
-from evalpipe.judging.run import examples
+from evalpipe.judging.qualification import FEWEST_JUDGED, RULE, Fault, Qualification, assess, people_faults
+from evalpipe.judging.run import examples, exams
 from evalpipe.judging.run.judges import resolve_judge
+from evalpipe.judging.sittings import Sitting
 from evalpipe.labels.agreement import OUTPUT, twice_labelled
 from evalpipe.labels.bindings import wording_of
+from evalpipe.labels.raters import GOLD
 from evalpipe.labels.run import labelled_outputs
 from evalpipe.labels.run.labels import all_labels
 from evalpipe.results import as_json, from_json
@@ -32,18 +38,30 @@ from evalpipe.wording import counted
 
 
 @dataclass(frozen=True)
-class _Plan:
-    """The cases to judge on one dimension: each example once, and some of them again for each probe."""
+class Paper:
+    """The labelled outputs of one dimension, and what decides which of them count for a judge."""
 
-    dimension: str
+    judge: Judge
+    name: str
+    dimension: Dimension
     examples: list[Example]
     absent: int
-    first: dict[int, Case]
-    again: dict[str, dict[int, Case]]
+    memorised: dict[int, str]
+    history: list[Sitting]
 
     @property
-    def cases(self) -> list[Case]:
-        return [case for asked in (self.first, *self.again.values()) for case in asked.values()]
+    def first(self) -> dict[int, Case]:
+        """The cases to judge once, by the index of their example."""
+        enough = len(self.examples) - len(self.memorised) >= FEWEST_JUDGED
+        return {index: example.case for index, example in enumerate(self.examples) if enough}
+
+    def exam(self, judgments: Judgments) -> Exam:
+        return Exam.set_for(self.judge.served.settings_digest, self.examples, self.memorised, self.history, judgments)
+
+    def again(self, exam: Exam) -> dict[str, dict[int, Case]]:
+        """Return by probe the cases to judge again, by their example's place among those that count."""
+        counting = [self.examples[index] for index in exam.counting]
+        return probe_cases(counting if len(counting) >= FEWEST_JUDGED else [], self.dimension, self.judge.kind)
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,15 @@ class JudgeQualification:
             for name, dimension in self.workspace.config.rubric.items()
             if name in self.judge.asked
         }
+
+    @property
+    def systems(self) -> set[str]:
+        """The ids of the systems whose outputs have been labelled."""
+        return set(self.labels["system_id"])
+
+    def next_step(self, faults: Sequence[Fault]) -> NextStep:
+        raters = Counter(self.labels.filter(pl.col("rater") != GOLD)["rater"].sort())
+        return next_step(self.judge, faults, [rater for rater, _ in raters.most_common()])
 
     def basis(self, name: str) -> str:
         """Return the digest of all that a dimension's qualification depends on."""
@@ -119,18 +146,17 @@ class JudgeQualification:
                 "in the store, the logs nor a recorded system's file."
             )
 
-    def _people_faults(self, name: str) -> list[str]:
+    def _people_faults(self, name: str) -> list[Fault]:
         config = self.workspace.config
-        return [
-            fault.message for fault in people_faults(self.evidence[name], config.rubric[name], config.gate.min_kappa)
-        ]
+        return people_faults(self.evidence[name], config.rubric[name], config.gate.min_kappa)
 
     def _objections(self, name: str) -> list[str]:
         report = self.report(name)
         if report and report.qualified:
             return []
-        measured = [fault.message for fault in report.faults] if report else self._people_faults(name)
-        return [*self.caveats(name), *(measured or [f"Run `evalpipe qualify {self.judge.name}`."])]
+        faults = report.faults if report else self._people_faults(name)
+        advice = self.next_step(faults).advice if faults else f"Run `evalpipe qualify {self.judge.name}`."
+        return [*self.caveats(name), *(fault.message for fault in faults), advice]
 
 
 def qualification_of(workspace: Workspace, name: str | None) -> JudgeQualification:
@@ -145,22 +171,33 @@ def run(qualification: JudgeQualification, dimensions: Sequence[str], call_usage
     """Judge the labelled outputs of these dimensions, and store the result for each."""
     if not dimensions:
         return
-    workspace, judge, config = qualification.workspace, qualification.judge, qualification.workspace.config
-    plans = _plans(qualification, dimensions, save=True)
-    cases = [case for plan in plans for case in plan.cases]
-    judgments = examples.judge_once(workspace, judge, cases, set(qualification.labels["system_id"]), call_usage)
-    key_of = judgment_keys(judge)
+    workspace, judge = qualification.workspace, qualification.judge
+    min_kappa, key_of = workspace.config.gate.min_kappa, judgment_keys(judge)
+    judgments: dict[str, Labelled | Missing] = {}
+
+    def ask(asked: Iterable[dict[int, Case]]) -> None:
+        cases = [case for by_index in asked for case in by_index.values()]
+        judgments.update(examples.judge_once(workspace, judge, cases, qualification.systems, call_usage))
 
     def answers(asked: dict[int, Case]) -> Judgments:
         return {index: judgments[key_of(case)] for index, case in asked.items()}
 
-    for plan in plans:
-        name, first = plan.dimension, answers(plan.first)
-        again = {probe: answers(asked) for probe, asked in plan.again.items()}
-        report = assess(plan.examples, config.rubric[name], judge.kind, first, again, config.gate.min_kappa)
-        failed = any(isinstance(judgment, Missing) for asked in (first, *again.values()) for judgment in asked.values())
-        complete = (judge.kind == "recorded" or not failed) and (report.qualified or not plan.absent)
-        _record(qualification, name, replace(report, absent=plan.absent, judgments=len(plan.cases), complete=complete))
+    papers = papers_of(qualification, dimensions, save=True)
+    ask(paper.first for paper in papers)
+    # The judge's own labels tell whether it is an earlier judge in all but its digest, and so which outputs count.
+    sat = [(paper, exam := paper.exam(answers(paper.first)), paper.again(exam)) for paper in papers]
+    ask(asked for *_, probes in sat for asked in probes.values())
+    configured = [other.served.settings_digest for other in exams.configured_judges(workspace)]
+    for paper, exam, probes in sat:
+        first, again = answers(paper.first), {probe: answers(asked) for probe, asked in probes.items()}
+        counting, counting_first = exam.among(exam.counting, first)
+        report = assess(counting, paper.dimension, judge.kind, counting_first, again, min_kappa)
+        report = exam.graded(report, first, paper.dimension, min_kappa)
+        given = [judgment for asked in (first, *again.values()) for judgment in asked.values()]
+        failed = any(isinstance(judgment, Missing) for judgment in given)
+        complete = (judge.kind == "recorded" or not failed) and (report.qualified or not paper.absent)
+        report = replace(report, absent=paper.absent, judgments=len(given), complete=complete)
+        _record(qualification, paper.name, report, exam.sitting(report, first, configured))
 
 
 def estimate(
@@ -169,42 +206,32 @@ def estimate(
     """Estimate the calls that `run` would make, except those whose judgment keys are `counted_already`."""
     if not dimensions:
         return Estimate()
-    cases = [case for plan in _plans(qualification, dimensions, save=False) for case in plan.cases]
+    papers = papers_of(qualification, dimensions, save=False)
+    asked = [by_index for paper in papers for by_index in (paper.first, *paper.again(paper.exam({})).values())]
+    cases = [case for by_index in asked for case in by_index.values()]
     key_of = judgment_keys(qualification.judge)
     cases = [case for case in cases if key_of(case) not in counted_already]
-    return examples.estimate(
-        qualification.workspace, qualification.judge, cases, set(qualification.labels["system_id"])
-    )
+    return examples.estimate(qualification.workspace, qualification.judge, cases, qualification.systems)
 
 
-def _plans(qualification: JudgeQualification, dimensions: Sequence[str], *, save: bool) -> list[_Plan]:
-    workspace = qualification.workspace
+def papers_of(qualification: JudgeQualification, dimensions: Sequence[str], *, save: bool) -> list[Paper]:
+    workspace, judge = qualification.workspace, qualification.judge
     outputs = labelled_outputs.load(
         workspace, pl.concat(qualification.evidence[name] for name in dimensions), save=save
     )
-    plans = []
+    papers = []
     for name in dimensions:
         labelled, absent = examples.examples_of(workspace, name, qualification.evidence[name], outputs)
-        judged = labelled if len(labelled) >= FEWEST_JUDGED else []
-        first = {index: example.case for index, example in enumerate(judged)}
-        plans.append(
-            _Plan(
-                name,
-                labelled,
-                absent,
-                first,
-                probe_cases(judged, workspace.config.rubric[name], qualification.judge.kind),
-            )
-        )
-    return plans
+        memorised, history = exams.memorised(workspace, judge, labelled), exams.history(workspace, name)
+        papers.append(Paper(judge, name, workspace.config.rubric[name], labelled, absent, memorised, history))
+    return papers
 
 
-def _record(qualification: JudgeQualification, name: str, report: Qualification) -> None:
+def _record(qualification: JudgeQualification, name: str, report: Qualification, sitting: Sitting) -> None:
     if report == qualification.report(name):
         return
     basis, judge = qualification.basis(name), qualification.judge
     row = {key: getattr(report, key) for key in ("qualified", "human_kappa", "judge_kappa", "gold_kappa")}
     row |= {"judge": judge.name, "dimension": name, "dimension_version": judge.dimension_versions[name]}
-    qualification.workspace.store.append(
-        "qualifications", [row | {"basis": basis, "report": as_json(report), "created_at": now()}], basis
-    )
+    row |= {"basis": basis, "report": as_json(report) | {exams.SITTING: as_json(sitting)}, "created_at": now()}
+    qualification.workspace.store.append("qualifications", [row], basis)

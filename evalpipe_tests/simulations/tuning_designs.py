@@ -1,0 +1,79 @@
+"""Twenty rounds of tuning that change a judge's luck and not its skill. Run it to print how often one qualifies."""
+
+import numpy as np
+
+from evalpipe.config.rules import Dimension
+from evalpipe.judging.case import Case, Labelled
+from evalpipe.judging.exam import luck_allowed
+from evalpipe.judging.example import Example
+from evalpipe.judging.kappa_gaps import lag_behind_raters
+from evalpipe.judging.qualification import MARGIN
+from evalpipe.judging.sittings import MOST_ATTEMPTS
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
+
+ROUNDS = 20
+NOISE = {2: 0.12, 4: 0.45}
+"""Of a rater's view of an output's quality, by the number of anchors. The raters' kappa is about 0.83 with either."""
+
+
+def labels(quality, noise, anchors, rng):
+    return np.clip(np.rint(rng.normal(quality, noise)), 0, anchors - 1).astype(int)
+
+
+def qualities(items, anchors, rng):
+    return rng.uniform(-0.3, anchors - 0.3, items)
+
+
+def noise_for(lag, anchors):
+    """The noise of a judge whose true kappa with a rater lies that far below the raters' own."""
+    rng = np.random.default_rng(1)
+    quality, luck = qualities(400_000, anchors, rng), rng.normal(size=400_000)
+    a, b = (labels(quality, NOISE[anchors], anchors, rng) for _ in "ab")
+
+    def kappa(other):
+        return 1 - ((a - other) ** 2).mean() / (a.var() + other.var() + (a.mean() - other.mean()) ** 2)
+
+    low, high = 0.0, 5.0
+    for _ in range(14):
+        middle = (low + high) / 2
+        judge = np.clip(np.rint(quality + middle * luck), 0, anchors - 1)
+        low, high = (middle, high) if kappa(b) - kappa(judge) < lag else (low, middle)
+    return high
+
+
+def lags(items, noise, anchors, rounds, rng):
+    """The measured lag of each round's judge, on one set of held-out labels."""
+    scale = Dimension(question="How good?", anchors={f"{n}": f"Level {n}." for n in range(anchors)})
+    quality = qualities(items, anchors, rng)
+    a, b = (labels(quality, NOISE[anchors], anchors, rng) for _ in "ab")
+    examples = [
+        Example(Case(Item(f"i{n}", f"{n}"), Output(""), "good", "v1"), {"a": str(a[n]), "b": str(b[n])})
+        for n in range(items)
+    ]
+    for _ in range(rounds):
+        given = {n: Labelled(str(label), 0) for n, label in enumerate(labels(quality, noise, anchors, rng))}
+        yield lag_behind_raters(examples, given, scale)
+
+
+def rates(lag, items, anchors, runs, *, all_designs=True):
+    """The share of runs that qualify: on the first attempt, on any with the same labels, on any of twenty with fresh
+    labels whenever they are called for, and on any of twenty by the rule for a judge that was never tuned."""
+    rng, noise, passed = np.random.default_rng(0), noise_for(lag, anchors), []
+    sets = ROUNDS // MOST_ATTEMPTS
+    for _ in range(runs):
+        first = list(lags(items, noise, anchors, ROUNDS if all_designs else MOST_ATTEMPTS, rng))
+        fresh = [list(lags(items, noise, anchors, MOST_ATTEMPTS, rng)) for _ in range(sets - 1) if all_designs]
+        by_set = [
+            [gap.errors_below(MARGIN) >= luck_allowed(attempt) for attempt, gap in enumerate(gaps, 1)]
+            for gaps in (first[:MOST_ATTEMPTS], *fresh)
+        ]
+        passed.append([by_set[0][0], any(by_set[0]), any(map(any, by_set)), any(gap.value <= MARGIN for gap in first)])
+    return dict(zip(("first", "same labels", "fresh labels", "no exam"), np.mean(passed, axis=0).tolist(), strict=True))
+
+
+if __name__ == "__main__":
+    for anchors in NOISE:
+        for lag, items in [(0.101, 50), (0.101, 100), (0.15, 100), (0, 50), (0, 100), (0, 200)]:
+            found = rates(lag, items, anchors, 400, all_designs=lag > 0)
+            print(f"{anchors} anchors, {lag} behind, {items} held out: {found}")
