@@ -1,4 +1,4 @@
-"""Decides who may reach the labelling page. No other site can read or write through a rater's browser."""
+"""Decides who may reach the labelling page or the viewer. No other site can read or write through a browser."""
 
 import hmac
 import ipaddress
@@ -28,19 +28,19 @@ class Access:
         """Return the rater's link. The token is in its fragment, which a browser sends to no server and no log."""
         address = _address(self.host)
         host = socket.gethostname() if not self.host or (address and address.is_unspecified) else self.host
-        fragment = self.tokens.get(rater, "")
-        return str(URL.build(scheme="http", host=host, port=port, path=f"/{rater}/", fragment=fragment))
+        fragment, path = self.tokens.get(rater, ""), f"/{rater}/" if rater else "/"
+        return str(URL.build(scheme="http", host=host, port=port, path=path, fragment=fragment))
 
     def refusal(self, method: str, headers: Mapping[str, str]) -> str | None:
         """Return why a request is refused, or None if it comes from the page itself."""
         host, origin = headers.get("Host", ""), headers.get("Origin")
         if not self._is_ours(host):
-            return "This page is not served under that name. Open the link that `evalpipe label` printed."
+            return "This page is not served under that name. Open the link that evalpipe printed."
         if (origin is not None or method not in ("GET", "HEAD")) and origin not in (
             f"http://{host}",
             f"https://{host}",
         ):
-            return "Only the labelling page itself may send this."
+            return "Only the page itself may send this."
         return None
 
     def admits(self, rater: str, authorization: str) -> bool:

@@ -1,7 +1,7 @@
 """Serves each rater's page. A reply to an answer is sent only after the answer is on disk."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.labelling.access import Access
+from evalpipe.labelling.listening import listening
 from evalpipe.labelling.page_state import PageSheet, Progress
 from evalpipe.labelling.run.labelling_session import LabellingSession
 from evalpipe.labels.note import Mark
@@ -17,14 +18,10 @@ from evalpipe.labels.raters import person_of
 from evalpipe.results import as_json
 
 _FILES = Path(__file__).parents[1]
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
 _NEEDS_LINK = "Open the link that `evalpipe label` printed for you. Its token changes whenever that command starts."
 
 
@@ -55,33 +52,13 @@ class _Sheet(BaseModel):
 @asynccontextmanager
 async def serving(sessions: Mapping[str, LabellingSession], access: Access, port: int) -> AsyncIterator[dict[str, str]]:
     """Serve the page, and yield each rater's link. Port 0 takes any free port."""
-    runner = web.AppRunner(_application(sessions, access), access_log=None, shutdown_timeout=2)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, access.host, port).start()
-        except OSError as error:
-            raise EvalpipeError(
-                f"The page cannot be served on {access.host}, port {port}: {error.strerror}. "
-                "Give another --port or --host."
-            ) from None
-        yield {rater: access.link(rater, runner.addresses[0][1]) for rater in sessions}
-    finally:
-        await runner.cleanup()
+    async with listening(_routes(sessions, access), access, port, _POLICY) as bound:
+        yield {rater: access.link(rater, bound) for rater in sessions}
 
 
-def _application(sessions: Mapping[str, LabellingSession], access: Access) -> web.Application:
+def _routes(sessions: Mapping[str, LabellingSession], access: Access) -> list[web.RouteDef]:
     raters = {person_of(rater): rater for rater in sessions}
     locks = {rater: asyncio.Lock() for rater in sessions}
-
-    @web.middleware
-    async def guard(
-        request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-    ) -> web.StreamResponse:
-        refusal = access.refusal(request.method, request.headers)
-        response = _error(403, refusal) if refusal else await handler(request)
-        response.headers.update(_HEADERS)
-        return response
 
     async def start(_: web.Request) -> web.Response:
         if len(sessions) == 1 and not access.tokens:
@@ -107,16 +84,12 @@ def _application(sessions: Mapping[str, LabellingSession], access: Access) -> we
         except OSError as error:
             return _error(500, f"The store cannot be used: {error.strerror}. Put that right, and try again.")
 
-    application = web.Application(middlewares=[guard])
-    application.add_routes(
-        [
-            web.get("/", start),
-            web.get("/{rater}/", file),
-            web.get(r"/{rater}/{file:page\.(?:js|css)}", file),
-            web.post("/{rater}/{action:sheet|next|open|answer|note|undo|reveal}", act),
-        ]
-    )
-    return application
+    return [
+        web.get("/", start),
+        web.get("/{rater}/", file),
+        web.get(r"/{rater}/{file:page\.(?:js|css)}", file),
+        web.post("/{rater}/{action:sheet|next|open|answer|note|undo|reveal}", act),
+    ]
 
 
 def _perform(session: LabellingSession, action: str, body: bytes) -> PageSheet | Progress:
