@@ -91,7 +91,7 @@ def begin(folder, **sections):
     _actions(folder, "1", range(150))
     folder.configure(
         logs={"path": "logs/*.jsonl", "join": "actions/*.jsonl", "fields": {"error": "nullif(action, 'sent')"}},
-        task_set={"size": 60, "strata": ["language"], "min_per_group": 15},
+        task_set={"size": 60, "strata": ["language", "topic"], "min_per_group": 15},
         checks=["no_refusal"],
         rubric={"tone": drafter.TONE, "manner": drafter.TONE | {"question": "Is the manner kept?"}},
         systems={
@@ -157,6 +157,7 @@ STEPS = (
     Step("shadow new", prepare=_serve),
     Step("monitor"),
     Step("retire manner --reason gamed"),
+    Step("topics --rename general questions"),
     Step("rotate"),
     Step("adversarial hard.jsonl --against new", prepare=_write_hard_cases),
     Step("forget r0 r1 r2 r3 r4 r5 r6 r7 r8 r9"),

@@ -25,6 +25,7 @@ from evalpipe.api.results import (
     Scores,
     ShadowDecision,
     TaskSet,
+    Topics,
 )
 from evalpipe.calls.spending_limit import LimitReached
 from evalpipe.checks.options import open_valid_workspace
@@ -38,6 +39,7 @@ from evalpipe.pipeline.commands import evaluate as evaluate_command
 from evalpipe.pipeline.commands import monitor as monitoring
 from evalpipe.pipeline.commands import shadow as shadowing
 from evalpipe.store.workspace import Workspace
+from evalpipe.tasksets.run import topic_list
 
 __all__ = [
     "Agreement",
@@ -60,6 +62,7 @@ __all__ = [
     "Scores",
     "ShadowDecision",
     "TaskSet",
+    "Topics",
     "agreement",
     "backfill",
     "catalogue",
@@ -80,6 +83,7 @@ __all__ = [
     "score",
     "shadow",
     "sql",
+    "topics",
 ]
 
 
@@ -96,6 +100,20 @@ def freeze(*, project: str | Path = ".") -> TaskSet:
 def rotate(*, project: str | Path = ".") -> TaskSet:
     """Draw the next version of the task set. Every call draws another."""
     return TaskSet(task_set.rotate(_loaded(project)))
+
+
+def topics(
+    *,
+    rename: tuple[str, str] | None = None,
+    merge: tuple[str, str] | None = None,
+    refit: bool = False,
+    project: str | Path = ".",
+) -> Topics:
+    """The topics, with their shares and examples. `rename` is (old, new) and `merge` (from, into).
+
+    An edit holds from the next version of the task set.
+    """
+    return Topics(topic_list.run(_loaded(project), rename, merge, refit=refit))
 
 
 def check(system: str, *, fresh: bool = False, max_cost: float | None = None, project: str | Path = ".") -> Checked:

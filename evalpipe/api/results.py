@@ -19,6 +19,7 @@ from evalpipe.pairwise.win_rates import WinCell
 from evalpipe.report.markdown import verdict_markdown
 from evalpipe.results import as_json, from_json
 from evalpipe.shadow.result import FailureRate, Latency, ShadowResult
+from evalpipe.tasksets.run.topic_list import Topic
 
 Value = TypeVar("Value")
 _Interval = tuple[float, float]
@@ -233,6 +234,15 @@ class Comparison(_Paid):
     @property
     def cells(self) -> pl.DataFrame:
         return frame_of(self.details["cells"], WinCell)
+
+
+class Topics(Result):
+    task_set = _Key[str]()
+
+    @property
+    def topics(self) -> pl.DataFrame:
+        """One row for each topic, the largest first."""
+        return frame_of(self.details["topics"], Topic)
 
 
 class Retirement(Result):

@@ -30,6 +30,7 @@ from evalpipe.cli import (
     shadow,
     side_by_side,
     task_set,
+    topics,
     upkeep,
     worker,
 )
@@ -49,6 +50,7 @@ for _command in (
     init.init,
     task_set.ingest,
     task_set.freeze,
+    topics.topics,
     task_set.rotate,
     task_set.adversarial,
     pin.pin,

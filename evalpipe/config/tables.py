@@ -111,6 +111,10 @@ class TaskSetSettings(Section):
     """Distinct items, sealed ones included; every item if the logs hold fewer."""
     strata: Texts = []
     """The log columns, attributes or built-in attributes whose values divide the traffic."""
+    topics: Annotated[int, Field(ge=1, le=200)] = 24
+    """The most values that the built-in stratum `topic` has. Small logs get fewer."""
+    topic_model: Text | None = None
+    """A local sentence model that finds better topics: `default`, a folder, or a name on the Hugging Face Hub."""
     min_per_group: Annotated[int, Field(ge=0)] = 20
     """The open items that each group gets at least, as far as they fit."""
     oversample: dict[str, Annotated[float, Field(gt=0)]] = {}

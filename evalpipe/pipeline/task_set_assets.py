@@ -17,7 +17,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored
 from evalpipe.systems.run.logged import draw_task_set
 from evalpipe.systems.system import resolve_system
-from evalpipe.tasksets.run import adversarial, freeze, outcomes
+from evalpipe.tasksets.run import adversarial, freeze, outcomes, set_topics, task_sets
 from evalpipe.tasksets.run.task_sets import TaskSet, versions
 from evalpipe.traffic.run import ingest
 
@@ -40,6 +40,7 @@ def traffic(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch])
         result = launch.results["traffic"] = ingest.run(launch.workspace)
         outcomes.run(launch.workspace)
         mirrored.run(launch.workspace)
+        set_topics.catch_up(launch.workspace, task_sets.newest_topics(launch.workspace))
     counts = {name: value for name, value in asdict(result).items() if isinstance(value, int)}
     metadata = {"dagster/row_count": result.requests, **counts}
     yield from reported(context, [filled(launch.workspace, "traffic", metadata)], validated)

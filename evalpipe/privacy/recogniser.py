@@ -1,6 +1,5 @@
 """Finds unlisted names and addresses with a local model. No text leaves the machine."""
 
-import os
 import re
 import threading
 from functools import cache, lru_cache
@@ -9,6 +8,7 @@ from typing import Any
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.privacy.addresses import find_addresses
+from evalpipe.privacy.local_models import local_model
 from evalpipe.privacy.mention import Mention
 
 DEFAULT_MODEL = "dslim/distilbert-NER"
@@ -20,7 +20,6 @@ _SURE = 0.9
 # Models are trained on sentences, and miss names in a longer text well before their window is full.
 _PASSAGE = re.compile(r".{1,400}\Z|.{1,400}(?:[a-z]{3}[.!?]\s|\n|。)|.{1,400}\s|.{1,400}", re.DOTALL)
 _OVERLAP_TOKENS = 32
-_MODEL_FILES = ["config.json", "*.safetensors", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]
 
 
 class Recogniser:
@@ -77,34 +76,18 @@ def _whole_names(text: str, entities: Any) -> list[tuple[int, int]]:
 @cache
 def recogniser(model: str, root: Path) -> Recogniser:
     """Load a model: `default`, a folder, or a name on the Hugging Face Hub. Only weights are loaded, never code."""
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    try:
-        import torch  # noqa: F401 (transformers imports without it, and fails later)
-        import transformers
-        from huggingface_hub import snapshot_download
-        from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
-    except ImportError:
-        raise EvalpipeError("privacy.model needs an optional extra. Run: pip install 'evalpipe[names]'") from None
-    disable_progress_bars()
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     name = DEFAULT_MODEL if model == "default" else model
-    try:
-        folder = root / Path(name).expanduser()
+    with local_model(name, root, key="privacy.model", extra="names", kind="token-classification") as folder:
+        import transformers
+
         pipeline = transformers.pipeline(
             "token-classification",
-            str(folder) if folder.is_dir() else snapshot_download(name, allow_patterns=_MODEL_FILES),
+            folder,
             aggregation_strategy="first",
             stride=_OVERLAP_TOKENS,
             trust_remote_code=False,
             model_kwargs={"use_safetensors": True},
         )
-    except Exception as error:  # the hub, the files and the architecture each fail in ways of their own
-        said = str(error).strip().partition("\n")[0]
-        raise EvalpipeError(
-            f"privacy.model: {name} cannot be loaded ({said}). Give `default`, or the folder or Hugging Face name of "
-            "a token-classification model with safetensors weights."
-        ) from None
     if not any(label.rpartition("-")[2] in _PERSON for label in pipeline.model.config.id2label.values()):
         raise EvalpipeError(f"privacy.model: {name} has no label PER or PERSON, so it finds no name. Choose another.")
     return Recogniser(pipeline)

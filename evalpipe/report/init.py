@@ -20,6 +20,8 @@ def print_initialised(terminal: Terminal, result: "Initialised") -> None:
         ["names", ", ".join(proposal.names) or "no column seems to hold people's names; list any in privacy.names"],
         ["model", result.model + ("" if result.model_given else " (a placeholder: set your own before scoring)")],
     ]
+    if proposal.topics:
+        rows.append(["topics", f"no column divides the requests, so `freeze` finds up to {proposal.topics} topics"])
     if proposal.turns == "all":
         rows.append(["turns", "all: the logs call tools, so each assistant turn is tested against the logged one"])
         if ignored := [f"{name} of {tool}" for tool, names in proposal.prose.items() for name in names]:

@@ -46,6 +46,7 @@ class Contract:
             "BOOLEAN": pl.Boolean(),
             "TIMESTAMPTZ": pl.Datetime("us", "UTC"),
         }
+        types |= {f"{name}[]": pl.List(kind) for name, kind in types.items()}
         return pl.Schema({column.name: types[column.type] for column in self.columns})
 
     @property

@@ -11,6 +11,7 @@ from evalpipe.privacy.coverage import Coverage
 from evalpipe.tasksets.allocation import Quota
 from evalpipe.tasksets.item import Item
 from evalpipe.traffic.extent import TrafficExtent
+from evalpipe.traffic.topics.names import Topics
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,13 @@ class Provenance:
     """The digest of the sealed items' ids when they were drawn. Removing one later does not change it."""
     cases: str | None = None
     """For a version that is the file of cases alone, the digest of that file and of how it was read."""
+    topics: Topics | None = None
 
     def columns(self) -> Mapping[str, object]:
         """Return these fields as values for the table `task_sets`."""
         plain = {field.name: getattr(self, field.name) for field in fields(Provenance)}
-        return plain | {"settings": self.settings.model_dump(), "traffic_read": asdict(self.traffic_read)}
+        nested = {"traffic_read": asdict(self.traffic_read), "topics": self.topics and asdict(self.topics)}
+        return plain | nested | {"settings": self.settings.model_dump()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +95,7 @@ class VersionRecord(Provenance):
             # The settings were valid when the version was drawn, and must stay readable if the rules change.
             "settings": TaskSetSettings.model_construct(**row["settings"]),
             "traffic_read": TrafficExtent(**row["traffic_read"]),
+            "topics": row["topics"] and Topics(**row["topics"]),
             "privacy": row["privacy"] and Coverage(**row["privacy"]),
         }
         return cls(**{**row, **nested})

@@ -101,7 +101,7 @@ def starter(
         _noted(f"  size: {size}", "three in ten are sealed until a release"),
         _noted(
             f"  strata: {_list(strata)}",
-            "built in: step, input_length, failed, turns, retrieval_hit, detected_language",
+            "built in: topic, step, input_length, failed, turns, retrieval_hit, detected_language",
         ),
     ]
     systems = [

@@ -1,22 +1,21 @@
 """Tells from a survey whether the logs are an agent's, and how large a set its steps need."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from evalpipe.config.tables import TaskSetSettings
 from evalpipe.conversations.exchange import Unreadable
 from evalpipe.conversations.json_text import nested, parsed
 from evalpipe.conversations.messages import ToolCall, tool_calls_in
 from evalpipe.conversations.spellings import messages_in
 from evalpipe.conversations.streams import chunks_in
 from evalpipe.traffic.built_in import DERIVED
-from evalpipe.traffic.proposal import Proposal
+from evalpipe.traffic.proposal import Proposal, size_for
 from evalpipe.traffic.readers.traces.span import MISSHAPEN
 from evalpipe.traffic.survey import Survey
+from evalpipe.traffic.topics.names import TOPIC
 
 _LARGEST_SET = 2000
 _SENTENCE = re.compile(r"\A[A-Z][a-z']*,? (?:\S+ ){7,40}?\S+[.!?:](?:\s|$)")
@@ -36,11 +35,11 @@ def calls_in(seen: Survey) -> list[ToolCall]:
 
 def by_steps(proposal: Proposal, calls: Sequence[ToolCall]) -> Proposal:
     """Propose a step for each assistant turn, in a set that has room for every tool's minimum and for the replies."""
-    usual = TaskSetSettings()
-    needed = (len({call.name for call in calls}) + 1) * usual.min_per_group / (1 - usual.sealed_fraction)
-    own = [name for name in proposal.strata if name not in (*DERIVED, "input_length")]
-    size = min(max(usual.size, 50 * math.ceil(needed / 50)), _LARGEST_SET)
-    return replace(proposal, turns="all", strata=["step", *own[:1]], size=size, has_outputs=True, prose=_prose(calls))
+    fitted = [TOPIC] if proposal.topics else []
+    own = [name for name in proposal.strata if name not in (*DERIVED, "input_length", *fitted)]
+    size = min(size_for(len({call.name for call in calls}) + 1), _LARGEST_SET)
+    strata = ["step", *own[:1]]
+    return replace(proposal, turns="all", strata=strata, size=size, topics=0, has_outputs=True, prose=_prose(calls))
 
 
 def _prose(calls: Sequence[ToolCall]) -> dict[str, list[str]]:

@@ -14,6 +14,7 @@ from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.engine import Connection, identifier
 from evalpipe.traffic.built_in import BY_STEP, DERIVED
 from evalpipe.traffic.fields import Field, parse_field
+from evalpipe.traffic.topics.names import TOPIC
 
 BUILT_IN = ("input_length", "failed")
 _STRUCTURED = ("context", "reference", "tool_calls", "tools")
@@ -59,6 +60,11 @@ class LogMapping:
         return self.logs.turns == "all"
 
     @property
+    def may_fit_topics(self) -> bool:
+        """Whether `topic` is a stratum that nothing maps. It is then fitted, unless the logs have such a column."""
+        return self.attributes.get(TOPIC) == (TOPIC, "task_set.strata")
+
+    @property
     def derived(self) -> dict[str, str]:
         """The built-in attribute that fills each of these columns in rows that have no column of that name."""
         return {f"attribute_{index}": sql for index, (sql, _) in enumerate(self.attributes.values()) if sql in DERIVED}
@@ -88,6 +94,7 @@ class LogMapping:
         fields |= {name: replace(field, used=whole) for name, field in fields.items() if name in unread}
         for index, (sql, role) in enumerate(self.attributes.values()):
             is_built_in = sql in DERIVED and (self.has_steps or sql != "step")
+            is_built_in |= (sql, role) == (TOPIC, "task_set.strata")
             fields[f"attribute_{index}"] = parse_field(connection, sql, role, expected=not is_built_in, typed=whole)
         for index, sql in enumerate(self.names):
             fields[f"name_{index}"] = parse_field(connection, sql, "privacy.names", typed=whole)

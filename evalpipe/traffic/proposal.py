@@ -1,12 +1,14 @@
 """Proposes a mapping, strata and name columns from a survey of the logs. It quotes columns' names and no value."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from evalpipe.config.tables import TaskSetSettings
 from evalpipe.conversations.bodies import request_in
 from evalpipe.conversations.json_text import nested, parsed
 from evalpipe.conversations.messages import Unreadable
@@ -16,6 +18,7 @@ from evalpipe.store.engine import identifier
 from evalpipe.traffic.fields import KeyPath, fold
 from evalpipe.traffic.name_columns import holds_names
 from evalpipe.traffic.survey import Survey
+from evalpipe.traffic.topics.names import TEXTS_PER_TOPIC, TOPIC
 
 # Each field's likely names, the likeliest first.
 CALLED = {
@@ -40,6 +43,7 @@ _UNTELLING = re.compile(r"(^|_)(id|status|env|environment|model|version|host|lev
 _MOST_KINDS = 100
 # What 300 items can cover at 20 open items each, with room for rare values to be pooled.
 _MOST_SLICES = 16
+_FEWEST_TOPICS = 4
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class Proposal:
     has_outputs: bool
     turns: str = "last"
     size: int = 300
+    topics: int = 0
+    """The number of topics that `freeze` is likely to fit."""
     prose: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     """By tool, the arguments that are not to be compared with the logged ones."""
 
@@ -72,7 +78,8 @@ def propose(seen: Survey) -> Proposal:
     parts = {word for path in names for value in seen.columns[path] for word in _words(value)}
     spare = [path for path in spare if not (parts and _repeats_names(seen.columns[path], parts))]
     kinds = {_attribute(path): path for path in _strata(seen, spare)}
-    built_in = list(_varying(seen, paths))[: 2 - len(kinds)]
+    topics = 0 if kinds else _topics(seen, paths)
+    built_in = [*([TOPIC] if topics else []), *_varying(seen, paths)][: 2 - len(kinds)]
     fields = {name: _in_units(name, path) for name, path in paths.items() if path != (name,)}
     if instructions := _instructions(seen, paths.get("input", ())):
         key = "input" if paths["input"][-1] == "input" else "messages"
@@ -84,9 +91,26 @@ def propose(seen: Survey) -> Proposal:
         fields=fields,
         attributes={name: _sql(path) for name, path in kinds.items() if _sql(path) != name},
         strata=[*kinds, *built_in] or ["input_length"],
+        topics=topics,
+        size=size_for(topics),
         names=list(map(_sql, names)),
         has_outputs="output" in paths or paths.get("input") in seen.bodies.conversations,
     )
+
+
+def size_for(groups: int) -> int:
+    """Return a round size of the set, the usual one at least, that gives so many groups their minimum."""
+    usual = TaskSetSettings()
+    return max(usual.size, 50 * math.ceil(groups * usual.min_per_group / (1 - usual.sealed_fraction) / 50))
+
+
+def _topics(seen: Survey, paths: dict[str, KeyPath]) -> int:
+    """Return how many topics these requests would get, or 0 if that is too few or a column has the name."""
+    sent = paths.get("input", ())
+    inputs = (values for path, values in seen.columns.items() if sent and path[: len(sent)] == sent)
+    distinct = max((len(set(map(str, values))) for values in inputs), default=0)
+    count = min(TaskSetSettings().topics, distinct // TEXTS_PER_TOPIC)
+    return count if count >= _FEWEST_TOPICS and not any(_snake(path[:1]) == TOPIC for path in seen.columns) else 0
 
 
 def _fields(seen: Survey) -> dict[str, KeyPath]:

@@ -37,7 +37,7 @@ NO_ONES = {
     "monitor_runs",
     "online_metrics",
     *("judge_models", "mirror_files", "shadow_looks"),
-    *("drift", "goodhart", "release_changes", "retirements"),
+    *("drift", "goodhart", "release_changes", "retirements", "topic_edits", "topic_models"),
     *("erasures", "judges", "label_files", "log_files", "rejections", "release_tags", "sealed_openings", "strata"),
     *("attempts", "systems", "task_sets", "wordings", "outcome_files", "prompts"),
 }

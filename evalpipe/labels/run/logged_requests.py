@@ -9,7 +9,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.population import Logged, Population
-from evalpipe.tasksets.run import logged_items
+from evalpipe.tasksets.run import logged_items, task_sets
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.requests import Location
 
@@ -27,7 +27,7 @@ def read_logged(workspace: Workspace, requests: Collection[str]) -> dict[str, tu
 
 def _locate(workspace: Workspace, key: bytes, requests: Collection[str]) -> list[Logged]:
     """Find the requests in the logs that are still there, however old those are."""
-    with logged_items.traffic_in_reach(workspace, key) as (connection, moved):
+    with logged_items.traffic_in_reach(workspace, key, task_sets.newest_topics(workspace)) as (connection, moved):
         Population(connection, workspace.config.task_set, list(LogMapping.of(workspace).attributes), moved=moved)
         rows = connection.execute(
             f"""

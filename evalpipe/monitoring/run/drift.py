@@ -23,11 +23,11 @@ from evalpipe.systems.run.trials import baseline_of
 from evalpipe.tasksets.contamination import last_asked
 from evalpipe.tasksets.outcomes import without_outcome
 from evalpipe.tasksets.population import attribute_value, length_band
-from evalpipe.tasksets.run import task_sets
-from evalpipe.tasksets.run.sampled_inputs import gist, texts_at
+from evalpipe.tasksets.run import set_topics, task_sets
+from evalpipe.tasksets.run.sampled_inputs import texts_at
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.traffic.mapping import LogMapping
-from evalpipe.traffic.run import ingest
+from evalpipe.traffic.topics.asked import gist
 from evalpipe.wording import counted
 
 TABLE = "drift"
@@ -72,7 +72,8 @@ def _measured(workspace: Workspace) -> tuple[MeasuredDrift, list[Alarm]]:
     window = until - timedelta(days=min(task_set.about.settings.window_days, 36500)), until
     with connect() as connection:
         connection.execute(f"set memory_limit = '{_MEMORY}'")
-        connection.execute(f"create temp view traffic as {ingest.traffic_relation(workspace)}")
+        traffic = set_topics.traffic_relation(workspace, task_set.about.topics)
+        connection.execute(f"create temp view traffic as {traffic}")
         if (recent := recent_span(connection, until, settings.days)) is None:
             raise _Unknown(f"No request is newer than the traffic that {version} was drawn from.")
         values = _values(task_set)

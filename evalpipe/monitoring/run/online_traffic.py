@@ -13,11 +13,10 @@ from evalpipe.monitoring.run import request_metrics
 from evalpipe.store.engine import Connection, connect, literal
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.population import attribute_value, length_band
-from evalpipe.tasksets.run import task_sets
+from evalpipe.tasksets.run import set_topics, task_sets
 from evalpipe.tasksets.strata import OTHER
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.measures import measures_of
-from evalpipe.traffic.run import ingest
 
 _MEMORY = "1100MB"
 _MOST_STRATA = 200
@@ -39,7 +38,8 @@ def timed_traffic(workspace: Workspace) -> Iterator[tuple[Connection, Calendar]]
     """Open a connection with the view `timed`. If any request has a time, those with none are left out."""
     with connect() as connection:
         connection.execute(f"set memory_limit = '{_MEMORY}'; set preserve_insertion_order = false")
-        connection.execute(f"create temp view traffic as {ingest.traffic_relation(workspace)}")
+        traffic = set_topics.traffic_relation(workspace, task_sets.newest_topics(workspace))
+        connection.execute(f"create temp view traffic as {traffic}")
         has_times = connection.execute('from traffic where "timestamp" is not null limit 1').fetchall()
         connection.execute(f"""
             create temp view timed as

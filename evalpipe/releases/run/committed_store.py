@@ -7,7 +7,10 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.systems.running import expects_a_name
 from evalpipe.tasksets.run import task_sets
 
-_TASK_SET = ("task_sets", "items", "strata", "reserve_items", "erasures", "retirements", "outcomes", "outcome_files")
+_TASK_SET = (
+    "task_sets", "items", "strata", "reserve_items", "topic_models", "erasures", "retirements", "outcomes",
+    "outcome_files",
+)  # fmt: skip
 _QUALIFICATION = (
     "labels", "label_files", "label_sheets", "labelled_requests", "wordings", "systems", "outputs", "judges",
     "judge_models", "qualifications", "qualification_judgments", "page_answers",

@@ -26,7 +26,7 @@ from evalpipe.tasksets.item import IN_SHADOW, Item
 from evalpipe.tasksets.population import Population
 from evalpipe.tasksets.request_queues import Queued, RequestQueues
 from evalpipe.tasksets.reserve_sizing import queue_lengths
-from evalpipe.tasksets.run import outcomes
+from evalpipe.tasksets.run import outcomes, set_topics
 from evalpipe.tasksets.run.logged_items import read_items, traffic_in_reach
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.tasksets.strata import Stratum
@@ -162,7 +162,8 @@ class Recent:
     def _new_groups(self) -> dict[str, int]:
         workspace = self.frozen.workspace
         with connect() as connection:
-            connection.execute(f"create temp view every_request as {ingest.traffic_relation(workspace)}")
+            every_request = set_topics.traffic_relation(workspace, self.frozen.about.topics)
+            connection.execute(f"create temp view every_request as {every_request}")
             connection.execute(f"create temp view traffic as from every_request where {_was_read(self.frozen)}")
             before = _population(connection, self.frozen, _logged_strata(workspace), moved=False).strata
         return new_groups(before, [_as_logged(workspace, stratum) for stratum in self.population.strata])
@@ -183,7 +184,8 @@ def recent(frozen: TaskSet, system: System, past: Sequence[Sample]) -> Iterator[
     workspace = frozen.workspace
     key = project_key(workspace, frozen.about.key_digest)
     with traffic_in_reach(workspace, key) as (connection, moved):
-        connection.execute(f"create temp view every_request as {ingest.traffic_relation(workspace)}")
+        every_request = set_topics.traffic_relation(workspace, frozen.about.topics)
+        connection.execute(f"create temp view every_request as {every_request}")
         since = f"from every_request where not ({_was_read(frozen)}) and {_is_by_another(system)}"
         if LogMapping.of(workspace).has_steps:
             # A conversation that had begun by the freeze may be sealed, and its later steps hold the earlier ones.

@@ -21,13 +21,14 @@ from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.population import Population
 from evalpipe.tasksets.records import Provenance, strata_records
 from evalpipe.tasksets.reserve import Reserve
-from evalpipe.tasksets.run import outcomes, task_sets
+from evalpipe.tasksets.run import outcomes, set_topics, task_sets, topic_fitting
 from evalpipe.tasksets.run.logged_items import read_items, traffic_in_reach
 from evalpipe.tasksets.run.reserve_drawing import draw_reserve
 from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.tasksets.succession import succeed
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.run import ingest
+from evalpipe.traffic.topics.names import Topics
 from evalpipe.wording import counted
 
 # Each version ranks the inputs afresh, or it would always meet the same ones first.
@@ -45,6 +46,7 @@ class _Drawn:
     logged_outputs: dict[str, Output]
     """The outputs that were served for the new items, by item id. It is empty if the logs hold none."""
     length_cuts: Sequence[int] | None
+    topics: Topics | None
     newest: datetime | None
     notes: list[str]
 
@@ -75,6 +77,7 @@ def run(workspace: Workspace, version: str, tick: str | None, keep_served: KeepS
             length_cuts=drawn.length_cuts,
             traffic_read=ingest.extent(workspace),
             newest_request_at=drawn.newest and min(drawn.newest, now()),
+            topics=drawn.topics,
             tick=tick,
             notes=drawn.notes,
             sealed_digest=digest(sealed_ids),
@@ -106,6 +109,8 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
     last = [item for item in last if item.subset != "sealed" or item.session_digest not in opened]
     with traffic_in_reach(workspace, key) as (connection, moved):
         attributes, cuts = list(LogMapping.of(workspace).attributes), past[-1].about.length_cuts if past else None
+        topics, on_topics = topic_fitting.stratify(connection, workspace, past[-1].about if past else None, moved=moved)
+        last = set_topics.carried_over(workspace, topics, last) if topics else last
         on_outcomes = outcomes.stratify(connection, workspace)
         attributes += [OUTCOME] if workspace.config.predictions else []
         has_steps = LogMapping.of(workspace).has_steps
@@ -126,7 +131,7 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
         items = placed([*plan.kept, *fresh], plan.picks, quotas, plan.bands, once_open, last_sealed)
         further = draw_reserve(workspace, key, connection, quotas, items, past, shown)
 
-    notes = [*on_outcomes, *plan.allocation.notes, *_shortfalls(workspace, items, quotas), *further.notes]
+    notes = [*on_topics, *on_outcomes, *plan.allocation.notes, *_shortfalls(workspace, items, quotas), *further.notes]
     if too_old:
         notes.append(
             f"Left out: {counted(too_old, 'request')} from over {settings.window_days:g} days before the newest "
@@ -137,7 +142,7 @@ def _draw(workspace: Workspace, key: bytes, past: Sequence[TaskSet], version: st
     logged |= further.served
     unserved = {item.item_id for item in (*items, *further.reserve.items)} - _served_openly(past)
     served = {item_id: output for item_id, output in logged.items() if has_outputs and item_id in unserved}
-    return _Drawn(items, further.reserve, quotas, served, population.length_cuts, newest, notes)
+    return _Drawn(items, further.reserve, quotas, served, population.length_cuts, topics, newest, notes)
 
 
 def _served_openly(past: Sequence[TaskSet]) -> set[str]:

@@ -14,15 +14,19 @@ from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned, without_secrets
 from evalpipe.tasksets.population import Logged
 from evalpipe.tasksets.pseudonymising import ItemMaker
+from evalpipe.tasksets.run import set_topics
 from evalpipe.traffic.files import file_state, matching_files
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.run import ingest
 from evalpipe.traffic.run.requests import read_requests
 from evalpipe.traffic.run.staging import stage_logs
+from evalpipe.traffic.topics.names import TOPIC, UNREAD, Topics
 
 
 @contextmanager
-def traffic_in_reach(workspace: Workspace, key: bytes) -> Iterator[tuple[Connection, bool]]:
+def traffic_in_reach(
+    workspace: Workspace, key: bytes, topics: Topics | None = None
+) -> Iterator[tuple[Connection, bool]]:
     """Yield a connection that has the view `traffic`, and whether any log has changed since it was read.
 
     If one has, the places in `traffic` cannot be trusted, and the view `located` gives each request's place now.
@@ -31,7 +35,7 @@ def traffic_in_reach(workspace: Workspace, key: bytes) -> Iterator[tuple[Connect
     read = ingest.log_files(workspace).select("file", "size_bytes", "modified_ns").iter_rows()
     moved = not set(read) <= {file_state(workspace, path) for path in files}
     with connect() as connection:
-        connection.execute(f"create temp view traffic as {ingest.traffic_relation(workspace)}")
+        connection.execute(f"create temp view traffic as {set_topics.traffic_relation(workspace, topics)}")
         if moved:
             stage_logs(connection, workspace, files, key, check_columns=False)
             connection.execute("""
@@ -70,6 +74,9 @@ def _built_in(workspace: Workspace, request: Logged, attributes: Mapping[str, ob
     values = dict(zip(workspace.config.task_set.strata, request.values, strict=False))
     if workspace.config.predictions:
         values.pop(OUTCOME, None)
+    fitted = [TOPIC] if attributes.get(TOPIC) is None and values.get(TOPIC) != UNREAD else []
     return {
-        name: value == "true" if name == "failed" else value for name, value in values.items() if name not in attributes
+        name: value == "true" if name == "failed" else value
+        for name, value in values.items()
+        if name not in attributes or name in fitted
     }

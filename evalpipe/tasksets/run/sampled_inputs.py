@@ -8,8 +8,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.contamination import last_asked
 from evalpipe.traffic.requests import Location
 from evalpipe.traffic.run.requests import read_inputs
-
-_HEAD, _TAIL = 400, 800
+from evalpipe.traffic.topics.asked import gist
 
 
 def texts_at(workspace: Workspace, locations: Mapping[str, Location]) -> dict[str, str]:
@@ -19,15 +18,3 @@ def texts_at(workspace: Workspace, locations: Mapping[str, Location]) -> dict[st
         request_id: Pseudonymiser(None, names=request.names, rules=rules).clean(gist(last_asked(request.input)))
         for request_id, request in (read_inputs(workspace, locations) if locations else {}).items()
     }
-
-
-def gist(text: str) -> str:
-    """Shorten a long text to its start and its end, without the words that the cuts go through.
-
-    >>> gist("a" * 398 + " middle " * 200 + "z" * 798) == "a" * 398 + " " + "z" * 798
-    True
-    """
-    if len(text) <= _HEAD + _TAIL:
-        return text
-    head, tail = text[:_HEAD], text[-_TAIL:]
-    return f"{head.rpartition(' ')[0] or head} {tail.partition(' ')[2] or tail}"

@@ -26,11 +26,12 @@ from evalpipe.tasksets.outcomes import without_outcome
 from evalpipe.tasksets.records import Provenance, StratumRecord, VersionRecord
 from evalpipe.tasksets.removal import reweighted
 from evalpipe.tasksets.reserve import Reserve
-from evalpipe.tasksets.run import cases, reserve_rows
+from evalpipe.tasksets.run import cases, reserve_rows, set_topics
 from evalpipe.tasksets.run.item_rows import item_of, row_of
 from evalpipe.tasksets.run.item_rows import items_of as items_of
 from evalpipe.tasksets.run.recleaning import Recleaner
 from evalpipe.tasksets.run.reserve_rows import RESERVE_ITEMS
+from evalpipe.traffic.topics.names import TOPIC, Topics
 
 SHADOW_ITEMS = "shadow_items"
 
@@ -79,7 +80,8 @@ class TaskSet:
         if self.unsealed and self.sealed_count:
             rows += self._stored(self.workspace.sealed_store, "items")
         written = cases.beside_logs(self.workspace, self.cases_beside) if self.cases_beside else []
-        return [*self.recleaner.items([*map(item_of, rows), *written]), *self.from_reserve]
+        items = self.recleaner.items([*map(item_of, rows), *written])
+        return [*set_topics.with_written_ones_placed(self.workspace, self.about.topics, items), *self.from_reserve]
 
     @cached_property
     def whole_reserve(self) -> Reserve:
@@ -205,6 +207,14 @@ def drawn(workspace: Workspace) -> TaskSet:
     if (task_set := as_stored(workspace)).about.cases:
         raise EvalpipeError("No task set has been drawn from logs yet. Run `evalpipe freeze` to draw one.")
     return task_set
+
+
+def newest_topics(workspace: Workspace) -> Topics | None:
+    """Return the topics that new traffic is given, if the project has fitted any."""
+    if TOPIC not in workspace.config.task_set.strata or not (known := versions(workspace)):
+        return None
+    [about] = records("task_sets", _read(workspace.store, "task_sets", known[-1]))
+    return VersionRecord.from_row(about).topics
 
 
 def as_stored(workspace: Workspace, version: str | None = None, *, unsealed: bool = False) -> TaskSet:

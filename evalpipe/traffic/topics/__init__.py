@@ -1,0 +1,1 @@
+"""Groups requests by what they ask."""
