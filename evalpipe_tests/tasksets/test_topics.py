@@ -10,7 +10,7 @@ from evalpipe_tests.asking import question, unrelated
 from evalpipe_tests.folders import Folder
 
 pytestmark = pytest.mark.outside
-SETTINGS = {"size": 90, "strata": ["topic"], "topics": 3}
+SETTINGS = {"size": 90, "strata": ["topic"], "topics": 3, "min_per_group": 10}
 
 
 def rows(numbers, text=question):

@@ -67,7 +67,7 @@ def test_the_same_sample_gives_the_same_model():
 
 @pytest.mark.parametrize(
     ("word", "sender"),
-    [("Xqzvorth", lambda n: n), ("xqzvorth", lambda n: f"one of four {n % 4}"), ("jennifer", lambda n: n)],
+    [("Xqzvorth", lambda n: n), ("xqzvorth", lambda n: f"one of four {n % 4}"), ("jessica", lambda n: n)],
 )
 def test_a_name_that_was_missed_and_a_few_people_s_word_stay_out_of_the_model(word, sender):
     texts = [f"{question(n)} {word}" if n % 3 == 0 and n < 90 else question(n) for n in range(150)]
