@@ -14,11 +14,13 @@ from evalpipe.tasksets.allocation import Quota, allocate, apportion
 from evalpipe.tasksets.outcomes import is_by_outcome, without_outcome
 from evalpipe.tasksets.records import StratumRecord
 from evalpipe.tasksets.strata import Stratum, Values, is_among, is_in, pooled
+from evalpipe.traffic.topics.names import NEW, TOPIC
 from evalpipe.wording import counted
 
 NEWEST, NEWEST_DAYS = "the newest requests", 1
 POSITIVE, NEGATIVE, PENDING = (f"{OUTCOME}={outcome}" for outcome in ("positive", "negative", "pending"))
 _NEW_AT, _NOTABLE, _LEAST_SIZE = 10, 0.01, MIN_PAIRS
+_MOST_UNFITTED_IF_STEADY = 0.05
 _FEWEST_NEWEST, _NEWEST_WITHOUT_CLOCKS = 100, 1000
 
 
@@ -67,6 +69,9 @@ def new_groups(before: Sequence[Stratum], since: Sequence[Stratum]) -> dict[str,
     old_total, total = (sum(stratum.requests for stratum in strata) or 1 for strata in (before, since))
     new = {name for name in now if old[name] / old_total * _NEW_AT < now[name] / total}
     new -= {stratum.name for stratum in since if len(stratum.slices) > 1 and not new.isdisjoint(stratum.slices)}
+    # About 1% of steady traffic fits no topic. A few such requests are no new group for a verdict to wait on.
+    if now[unfitted := f"{TOPIC}={NEW}"] < min(MIN_GROUP_PAIRS, _MOST_UNFITTED_IF_STEADY * total):
+        new.discard(unfitted)
     return {name: now[name] for name in sorted(new, key=lambda name: (-now[name], name))}
 
 

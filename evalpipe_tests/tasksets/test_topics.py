@@ -111,6 +111,11 @@ def test_traffic_that_fits_no_topic_is_new_everywhere_until_a_refit(folder):
     assert not folder.json("topics")["refit"]
 
 
+def test_a_few_requests_that_fit_no_topic_hold_up_no_shadow_verdict(folder):
+    folder.write("logs/later.jsonl", [*rows(range(600, 894)), *rows(range(894, 900), unrelated)])
+    assert "topic=new" not in str(folder.run("shadow", "good", "--json").json["reasons"])
+
+
 def test_a_request_keeps_its_topic_when_its_log_moves_or_goes(folder):
     later = folder.write("logs/later.jsonl", rows(range(600, 900, 3)))
     folder.json("ingest")
