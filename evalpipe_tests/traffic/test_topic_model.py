@@ -1,21 +1,14 @@
 """What a fitted topic model groups together, what it calls new, and what it must not hold."""
 
-import csv
-import random
-from functools import partial
-from pathlib import Path
-
 import numpy as np
 import pytest
 from sklearn.metrics import normalized_mutual_info_score
 
 from evalpipe.traffic.topics.fitting import Sampled, fit
 from evalpipe.traffic.topics.names import Topics
-from evalpipe.traffic.topics.sentences import embed
 from evalpipe.traffic.topics.words import ngram_matrix
 from evalpipe_tests.asking import LANGUAGES, question, unrelated
-
-BANKING = Path("../shared/data/banking77/queries.csv")
+from evalpipe_tests.simulations.topic_designs import BANKING, on_banking77
 
 
 def sample_of(texts):
@@ -83,10 +76,6 @@ def test_a_name_that_was_missed_and_a_few_people_s_word_stay_out_of_the_model(wo
 def test_topics_follow_the_intents_of_banking77(sentence_model, least):
     if sentence_model:
         pytest.importorskip("transformers")
-    with BANKING.open(encoding="utf-8", newline="") as file:
-        texts, intents = zip(*((row["text"], row["category"]) for row in csv.DictReader(file)), strict=True)
-    sentences = sentence_model and partial(embed, sentence_model, Path())
-    model = fit(sample_of(random.Random(0).sample(texts, 5000)), 24, embed=sentences)
-    numbers = model.numbers(texts)
-    assert normalized_mutual_info_score(intents, numbers) >= least
-    assert numbers.count(-1) < 0.02 * len(texts)
+    nmi, new = on_banking77(0, sentence_model)
+    assert nmi >= least
+    assert new < 0.02
