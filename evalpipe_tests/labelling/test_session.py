@@ -183,16 +183,23 @@ def test_no_file_changes_an_answer_after_the_verdicts(project, before):
     assert "1 label came after" in agreement.of_project(project.project).notes[0]
 
 
-def test_the_verdicts_close_the_same_output_of_another_system(project):
-    twin = {"good": {"python": "app:good", "version": "1"}, "twin": {"python": "app:good", "version": "2"}}
+@pytest.mark.outside
+def test_the_verdicts_close_the_same_output_of_an_earlier_or_a_later_system(project):
     session, ids = session_of(project, "ana", review=True)
     output = next(output for row in ids if (output := output_of(project, row))["system"] == "good")
-    project.configure(systems=twin)
-    project.json("score", "twin")
+    names = {"good": "1", "earlier": "2", "later": "3"}
+    project.configure(systems={name: {"python": "app:good", "version": version} for name, version in names.items()})
+    project.json("score", "earlier")
     session.answer(output["id"], "tone", "broken")
     session.reveal(output["id"])
-    project.write("labels/ana.csv", f"id,system,rater,tone\n{output['item_id']},twin,ana,held\n")
+    project.write("labels/ana.csv", f"id,system,rater,tone\n{output['item_id']},earlier,ana,held\n")
     assert labels.human_labels(project.project, save=False)["label"].to_list() == ["broken"]
+    project.json("score", "later")
+    later, ids = session_of(project, "ana", size=100, systems=["later"])
+    [row] = [row for row in ids if output_of(project, row)["item_id"] == output["item_id"]]
+    with pytest.raises(EvalpipeError, match="are final"):
+        later.answer(row, "tone", "held")
+    assert label_sheets.run(project.project, later.request).sheet == later.sheet().sheet
 
 
 def test_one_undo_withdraws_every_try_of_a_save(project):

@@ -116,6 +116,7 @@ def run(workspace: Workspace, request: SheetRequest) -> ExportResult:
     if entries:
         _record(workspace, sheet, request.purpose, wordings, entries)
     drawn = workspace.store.read("label_sheets", sheet).drop_nulls("id")
+    sheet_draws.close_seen_outputs(workspace, drawn)
     result = ExportResult(
         sheet=sheet if len(drawn) else None, purpose=request.purpose, outputs=len(drawn), notes=notes, lint=lint(rubric)
     )
@@ -168,7 +169,7 @@ def _draw(
     if request.notes:
         begun = set(store.read(notes_table.TABLE, where=is_theirs)["sheet"])
     else:
-        labelled = [*all_labels(workspace).filter(is_theirs)["id"], *answers["id"]]
+        labelled = [*all_labels(workspace).filter(is_theirs)["id"], *answers.filter(~pl.col("final"))["id"]]
         begun = set(earlier.filter(pl.col("id").is_in(labelled))["sheet"])
     asked = [task_set.about.set_digest, size, sorted(trial.system.system_id for trial in trials if request.systems)]
     sheet = next(name for number in count() if (name := _name(request, wordings, asked, number)) not in begun)

@@ -3,6 +3,7 @@
 Only open items are read.
 """
 
+import uuid
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,8 +22,9 @@ from evalpipe.judging.run.panel import Opinions, Panel
 from evalpipe.labelling.page_state import JudgeVerdict, Verdicts
 from evalpipe.labelling.sheet_choice import Offer, choose_review, choose_sample
 from evalpipe.labels.agreement import disagreements
+from evalpipe.labels.run import page_answers
 from evalpipe.labels.run.labelled_outputs import Key
-from evalpipe.labels.run.labels import human_labels
+from evalpipe.labels.run.labels import by_source, human_labels
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial, trial_of
@@ -134,6 +136,22 @@ def same_outputs(workspace: Workspace, item_id: str, system_id: str) -> dict[str
         if output := outputs.load(Trial(task_set, System("", "", other, {}), callable=False)).get(item_id):
             texts[other] = _text_key(Case(task_set.items[0], output, "", ""))
     return {other: names[other] for other, text in texts.items() if text == texts.get(system_id)}
+
+
+def close_seen_outputs(workspace: Workspace, drawn: pl.DataFrame) -> None:
+    """Close a sheet's rows to each rater who has seen the verdicts on the same output, from an earlier system."""
+    history = page_answers.AnswerLog(workspace).events()
+    final = page_answers.in_force(history).filter("final")
+    seen = drawn.join(final, on="item_id", how="semi")["sheet", "id", "item_id", "system", "system_id"]
+    if seen.is_empty():
+        return
+    said = by_source(workspace, save=False)
+    for row in seen.to_dicts():
+        alike = pl.col("system_id").is_in(list(same_outputs(workspace, row["item_id"], row["system_id"])))
+        own = said.filter(item_id=row["item_id"], system_id=row["system_id"])
+        unsaid = final.filter(alike, item_id=row["item_id"]).join(own, on=["person", "wording"], how="anti")
+        for question in unsaid.unique(["person", "wording"])["rater", "dimension", "wording"].to_dicts():
+            page_answers.record(workspace, "final", [row | question | {"answer": uuid.uuid4().hex}], history)
 
 
 def _panel(workspace: Workspace) -> Panel:
