@@ -99,6 +99,8 @@ def main(runs):
             print(requests, judge, Rates.of(judge.gates(logs, runs // 2)), flush=True)
     for judge in (Judge(0.02, 50), Judge(0.02, 100), Judge(0.3, 100)):
         print("deltas set", judge, Rates.of(judge.gates(Logs(with_deltas_set(PASS_FAIL)), runs // 2)), flush=True)
+    for drop, group in [(0.08, None), (0.22, RAREST)]:
+        print(f"{drop} lower in {group}", Rates.of(Judge(0.3).gates(Logs(PASS_FAIL), runs // 2, drop, group)))
 
 
 if __name__ == "__main__":
