@@ -1,7 +1,7 @@
 """Looks for the known faults of judges. Each probe changes one thing that should not change a label.
 
 Sheets favour the outputs that the judge marked down, some of them by bad luck, and those rise on any second look. So a
-changed case is compared with a fresh judgment, the control, and not only with the one that got the output chosen.
+shift is a finding only if it holds against fresh judgments too. Those controls are paid for once a shift has shown.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,6 +27,7 @@ PROBED = 60
 DECIDING = {"verbosity": "Padding", "order": "The anchors' order"}
 """The probes that can turn a judge down, each with what it tests."""
 _NOISE = 0.02
+_WORTH_CONTROLS = 0.1
 # A lean this certain takes eight labels that moved one way, if none moved the other.
 _CLEAR = 0.005
 _MOST_MISSING = 0.05
@@ -66,17 +67,20 @@ def probe_cases(examples: Sequence[Example], dimension: Dimension, kind: str) ->
     by_probe = {
         "verbosity": {index: padded_case(cases[index]) for index in lowest[:PROBED]},
         "consistency": {index: replace(case, repeat=case.repeat + 1) for index, case in usual.items()},
-        "control": {index: respaced_case(cases[index]) for index in lowest[:PROBED]},
     }
     if kind == "model":
         phrasings = {"order": Phrasing.of(dimension, best_first=True)}
         if dimension.paraphrase:
             phrasings["paraphrase"] = Phrasing.of(dimension.paraphrased)
-        respaced = {index: respaced_case(case) for index, case in usual.items()}
-        by_probe["control"] |= respaced
         for name, phrasing in phrasings.items():
-            by_probe[name] = {index: replace(case, phrasing=phrasing) for index, case in respaced.items()}
+            by_probe[name] = {index: replace(case, phrasing=phrasing) for index, case in usual.items()}
     return by_probe
+
+
+def control_cases(examples: Sequence[Example], first: Judgments, again: Mapping[str, Judgments]) -> dict[int, Case]:
+    """Return the cases to judge afresh, given the judgments of `probe_cases`. `again["control"]` is to hold theirs."""
+    shifted = (name for name in again if _needs_controls(name, _scores(first), again))
+    return {index: respaced_case(examples[index].case) for name in shifted for index in again[name]}
 
 
 def read_probes(
@@ -95,20 +99,50 @@ def read_probes(
             probes[name] = Probe("not_run", "No output has text to pad." if name in again else _why_not_run(kind))
             continue
         asked = again[name].keys() & scores.keys()
-        before = scores if name == "consistency" else _scores(again["control"])
-        after = _scores(again[name])
-        changes = {index: after[index] - before[index] for index in sorted(asked & before.keys() & after.keys())}
+        changes = from_first = _changes(scores, again[name])
+        on_repeat = _changes(scores, again["consistency"])
+        if _needs_controls(name, scores, again):
+            changes, on_repeat = _changes(_scores(again["control"]), again[name]), _changes(scores, again["control"])
         if not changes or too_many_missing(len(asked) - len(changes), len(asked)):
             probes[name] = Probe("missing", f"The judge labelled only {len(changes)} of {len(again[name])} outputs.")
         elif name == "consistency":
             probes[name] = _consistency(scores, changes, len(dimension.anchors), human_kappa)
         else:
-            probes[name] = _shift(name, changes, scores, before)
+            probes[name] = _shift(name, changes, from_first, on_repeat)
     return probes
 
 
 def _scores(judgments: Judgments) -> dict[int, float]:
     return {index: judgment.score for index, judgment in judgments.items() if isinstance(judgment, Labelled)}
+
+
+def _changes(before: Mapping[int, float], after: Judgments) -> dict[int, float]:
+    return {index: score - before[index] for index, score in _scores(after).items() if index in before}
+
+
+def _moves(changes: Mapping[int, float]) -> tuple[int, int]:
+    """Return how many scores rose, and how many fell."""
+    return sum(change > 0 for change in changes.values()), sum(change < 0 for change in changes.values())
+
+
+def _has_shifted(name: str, changes: Mapping[int, float]) -> bool:
+    """Padding may rightly lower a score."""
+    rose, fell = _moves(changes)
+    lead = chance_of_lead(rose, fell) if name == "verbosity" or rose > fell else chance_of_lead(fell, rose)
+    return lead <= _WORTH_CONTROLS
+
+
+def _chance_of_churn(changes: Mapping[int, float], on_repeat: Mapping[int, float]) -> float:
+    """Return the chance that so many more labels move under a new phrasing than when the judge is asked again."""
+    beyond = [bool(change) - bool(on_repeat[index]) for index, change in changes.items() if index in on_repeat]
+    return chance_of_lead(beyond.count(1), beyond.count(-1))
+
+
+def _needs_controls(name: str, first: Mapping[int, float], again: Mapping[str, Judgments]) -> bool:
+    if name not in _CHANGES:
+        return False
+    changes, on_repeat = _changes(first, again[name]), _changes(first, again["consistency"])
+    return _has_shifted(name, changes) or (name != "verbosity" and _chance_of_churn(changes, on_repeat) <= _NOISE)
 
 
 def _why_not_run(kind: str) -> str:
@@ -119,22 +153,22 @@ def _why_not_run(kind: str) -> str:
     }[kind]
 
 
-def _shift(name: str, changes: Mapping[int, float], first: Mapping[int, float], control: Mapping[int, float]) -> Probe:
-    """`changes` are from the control's scores."""
-    rose, fell = sum(change > 0 for change in changes.values()), sum(change < 0 for change in changes.values())
+def _shift(
+    name: str, changes: Mapping[int, float], from_first: Mapping[int, float], on_repeat: Mapping[int, float]
+) -> Probe:
+    """`changes` are from the controls, if there are any."""
+    rose, fell = _moves(changes)
     summary = f"{_CHANGES[name]}, {rose} of {len(changes)} scores rose and {fell} fell"
-    lead = chance_of_lead(max(rose, fell), min(rose, fell))
-    # Whether a label moved under the new phrasing, less whether it moved when the judge was merely asked again.
-    beyond = [bool(change) - (control[index] != first[index]) for index, change in changes.items()]
-    # A judge that minds the control's space scores the control low, which is no rise of the padded outputs.
-    is_above_first = fmean(control[index] + change - first[index] for index, change in changes.items()) > 1e-9
+    first_rose, first_fell = _moves(from_first)
+    is_confirmed = _has_shifted(name, from_first) and (rose > fell) == (first_rose > first_fell)
+    lead = chance_of_lead(max(rose, fell), min(rose, fell)) if is_confirmed else 1.0
     fault, decides = None, False
     if name == "verbosity":
-        if rose > fell and lead <= _NOISE and is_above_first:
+        if lead <= _NOISE:
             fault, decides = "prefers longer outputs", True
     elif name == "order" and lead <= _NOISE:
         fault, decides = f"prefers the anchor that is listed {'first' if rose > fell else 'last'}", lead <= _CLEAR
-    elif min(lead, chance_of_lead(beyond.count(1), beyond.count(-1))) <= _NOISE:
+    elif min(lead, _chance_of_churn(from_first, on_repeat)) <= _NOISE:
         fault = "is sensitive to the rubric's phrasing"
     message = f"{summary}: the judge {fault}." if fault else f"{summary}."
     return Probe("found" if fault else "passed", message, len(changes), fmean(changes.values()), decides)

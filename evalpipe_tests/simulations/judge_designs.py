@@ -7,7 +7,7 @@ import numpy as np
 from evalpipe.config.rules import Dimension
 from evalpipe.judging.case import Case, Labelled
 from evalpipe.judging.example import Example
-from evalpipe.judging.probes import probe_cases
+from evalpipe.judging.probes import control_cases, probe_cases
 from evalpipe.judging.qualification import assess
 from evalpipe.labelling.sheet_choice import Offer, choose_sample
 from evalpipe.tasksets.item import Item
@@ -78,6 +78,7 @@ def qualify(judge, items, noise, rng, sheet=False, by_rote=False):
         name: {place: ask(case) for place, case in asked.items()}
         for name, asked in probe_cases(examples, SCALE, "model").items()
     }
+    again["control"] = {place: ask(case) for place, case in control_cases(examples, first, again).items()}
     return assess(examples, SCALE, "model", first, again, 0.6)
 
 

@@ -21,7 +21,7 @@ from evalpipe.judging.exam import Exam
 from evalpipe.judging.example import Example
 from evalpipe.judging.judge import Judge, judgment_keys
 from evalpipe.judging.next_step import NextStep, next_step
-from evalpipe.judging.probes import Judgments, probe_cases
+from evalpipe.judging.probes import Judgments, control_cases, probe_cases
 from evalpipe.judging.qualification import FEWEST_JUDGED, RULE, Fault, Qualification, assess, people_faults
 from evalpipe.judging.run import examples, exams
 from evalpipe.judging.run.judges import resolve_judge
@@ -191,6 +191,9 @@ def run(qualification: JudgeQualification, dimensions: Sequence[str], call_usage
     for paper, exam, probes in sat:
         first, again = answers(paper.first), {probe: answers(asked) for probe, asked in probes.items()}
         counting, counting_first = exam.among(exam.counting, first)
+        if controls := control_cases(counting, counting_first, again):
+            ask([controls])
+            again["control"] = answers(controls)
         report = assess(counting, paper.dimension, judge.kind, counting_first, again, min_kappa)
         report = exam.graded(report, first, paper.dimension, min_kappa)
         given = [judgment for asked in (first, *again.values()) for judgment in asked.values()]
