@@ -6,8 +6,10 @@ import random
 import selectors
 from collections import deque
 from dataclasses import dataclass, field
+from functools import partial
 
 from evalpipe.calls.completion import Completion
+from evalpipe.calls.concurrency import MOST, Concurrency, keep_busy
 from evalpipe.calls.failures import Throttled
 from evalpipe.calls.pacer import Pacer
 from evalpipe.calls.quotas import quotas_in
@@ -106,15 +108,41 @@ def simulate(quota=None, cap=math.inf, *, calls, concurrency=64, latency_s=1.0, 
             raise Throttled("HTTP 429", float(headers["retry-after"]) if headers else None)
         return Completion("", None, None, None, 0, quotas_in(headers))
 
-    async def work(pacer):
-        for tokens in queue:
-            await pacer.attempt(lambda: send(tokens))  # noqa: B023
+    _run(loop, Concurrency(concurrency) if concurrency else adapting(), (partial(send, tokens) for tokens in queue))
+    used = max(quota.used / quota.offered(last_start) if quota else 0, busy_s / cap / last_start)
+    return used, refused / (refused + calls)
 
+
+def adapting():
+    return Concurrency(8, most=MOST, timeout_s=120)
+
+
+def simulate_queue(slots, *, calls, latency_s=1.0, spread=0.4, seed=0):
+    """A server that works on so many calls at once and queues the rest: its mean busy slots, and each latency."""
+    rng, loop = random.Random(seed), VirtualLoop()
+    free, busy_s, latencies = asyncio.Semaphore(slots), [], []
+
+    async def send():
+        started = loop.time()
+        async with free:
+            await asyncio.sleep(seconds := latency_s * rng.lognormvariate(0, spread))
+        busy_s.append(seconds)
+        latencies.append(loop.time() - started)
+
+    _run(loop, adapting(), iter([send] * calls))
+    return sum(busy_s) / loop.time(), latencies
+
+
+def _run(loop, concurrency, sends):
     async def main():
-        pacer = Pacer(Limits(concurrency=concurrency), "judges.j1")
-        await asyncio.gather(*(work(pacer) for _ in range(concurrency)))
+        pacer = Pacer(Limits(), "judges.j1", concurrency=concurrency)
+
+        async def make_next_call():
+            if send := next(sends, None):
+                await pacer.attempt(send, retry_timeouts=True)
+            return send is not None
+
+        await keep_busy(lambda: concurrency.allowed, make_next_call)
 
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         runner.run(main())
-    used = max(quota.used / quota.offered(last_start) if quota else 0, busy_s / cap / last_start)
-    return used, refused / (refused + calls)

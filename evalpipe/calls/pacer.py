@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from evalpipe.calls.completion import Completion
+from evalpipe.calls.concurrency import Concurrency
 from evalpipe.calls.error_texts import account_problem
 from evalpipe.calls.failures import Failed, Throttled, Transient, Unreachable
 from evalpipe.calls.quotas import Quotas
@@ -20,21 +21,21 @@ RESUME = "Finished calls are kept, so the same command goes on from here."
 PATIENCE_S = 100
 """How long a rate limit may let nothing through. It spans a provider's one-minute window."""
 _OUTAGE_CALLS = 16
-_CONCURRENCY_UNDER_A_QUOTA = 64
 
 
 class Pacer:
     """All calls to one system or judge share a pacer, which keeps them within its limits and retries them."""
 
-    def __init__(self, limits: Limits, where: str, limiter: RateLimiter | None = None) -> None:
+    def __init__(
+        self, limits: Limits, where: str, limiter: RateLimiter | None = None, concurrency: Concurrency | None = None
+    ) -> None:
         self._limits = limits
         self._where = where
         self._limiter = limiter or LocalRateLimiter(limits.requests_per_minute)
         self._queue, self._ended = asyncio.Lock(), asyncio.Event()
         self._throttled_since: float | None = None
         self._lost_in_a_row = 0
-        self.concurrency = limits.concurrency
-        """Unless it is configured, it rises once a provider states its quota. A server that states none may queue."""
+        self.concurrency = concurrency or Concurrency(limits.concurrency)
         self.outage: str | None = None
         """It is set once so many calls in a row are lost that the rest are not worth waiting for."""
 
@@ -60,6 +61,9 @@ class Pacer:
 
     async def _wait_for_permit(self, clock: Callable[[], float]) -> Permit:
         async with self._queue:
+            while self.concurrency.is_full:
+                self._ended.clear()
+                await self._ended.wait()
             while not isinstance(permit_or_wait := self._limiter.take(clock()), Permit):
                 self._ended.clear()
                 with suppress(TimeoutError):
@@ -70,16 +74,20 @@ class Pacer:
     async def _send_once(
         self, permit: Permit, clock: Callable[[], float], send: Callable[[], Awaitable[T]], retry_timeouts: bool
     ) -> T:
+        sent = self.concurrency.start(clock())
         try:
             async with asyncio.timeout(self._limits.timeout_s):
                 result = await self._unless_account_problem(send)
         except Throttled as failure:
+            self.concurrency.refuse()
             self._stop_if_held_too_long(failure, clock(), self._limiter.refuse(permit, clock(), failure.retry_after_s))
             raise
         except Failed:
+            self.concurrency.end(sent, clock(), answered=True)
             self._note_answer(permit, {})
             raise
         except BaseException as error:
+            self.concurrency.end(sent, clock(), answered=False)
             self._limiter.end(permit, None)
             if isinstance(error, TimeoutError):
                 why = f"no answer within {self._limits.timeout_s:g} s (timeout_s)"
@@ -87,6 +95,7 @@ class Pacer:
             raise
         finally:
             self._ended.set()
+        self.concurrency.end(sent, clock(), answered=True)
         self._note_answer(permit, result.quotas if isinstance(result, Completion) else {})
         return result
 
@@ -102,8 +111,6 @@ class Pacer:
     def _note_answer(self, permit: Permit, quotas: Quotas) -> None:
         self._limiter.end(permit, quotas)
         self._throttled_since, self._lost_in_a_row = None, 0
-        if quotas and self.concurrency < _CONCURRENCY_UNDER_A_QUOTA:
-            self.concurrency += "concurrency" not in self._limits.model_fields_set
 
     def _stop_if_held_too_long(self, failure: Transient, now: float, held_until: float) -> None:
         if self._throttled_since is None:
@@ -120,5 +127,5 @@ class Pacer:
             raise EvalpipeError(f"{self._where} cannot be reached: {failure}. {failure.advice} {RESUME}") from None
         self._lost_in_a_row += 1
         # Failing calls are slow, so even a few of them end up holding every slot at once.
-        if self._lost_in_a_row >= self.concurrency + _OUTAGE_CALLS:
+        if self._lost_in_a_row >= self.concurrency.allowed + _OUTAGE_CALLS:
             self.outage = f"not asked, after {self._lost_in_a_row} calls in a row had failed: {failure}"

@@ -1,6 +1,5 @@
 """Every outside call goes through here: made once, paced, journalled as it returns, and counted."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -11,6 +10,7 @@ from typing import Generic, Literal, TypeVar
 from filelock import FileLock, Timeout
 
 from evalpipe.calls.checkpoints import checkpointing
+from evalpipe.calls.concurrency import MOST, Concurrency, keep_busy
 from evalpipe.calls.deprecation import warn_if_deprecated
 from evalpipe.calls.functions import UserFunction
 from evalpipe.calls.journal import Answer, Journal, open_journal
@@ -24,7 +24,7 @@ from evalpipe.calls.shared_rate_limiter import shared_rate_limiter
 from evalpipe.calls.spending_limit import Allowance, SpendingLimit, unpriced, unreported
 from evalpipe.calls.usage import CallUsage, Estimate, total_cost
 from evalpipe.config.callables import Callee as Configured
-from evalpipe.config.callables import Limits
+from evalpipe.config.callables import Limits, System
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
@@ -136,22 +136,37 @@ def run_calls(
                 keep({index: answers[call.key] for index, call in enumerate(calls) if call.key in answers})
 
         outage, limit = None, call_usage.limit
+        concurrency = call_usage.concurrency.setdefault(callee.where, _concurrency(project, callee))
         with checkpointing(keep_finished) as meanwhile:
             if pending and batch:
                 with _alone_with_batches(project, callee.where):
                     for round_of_calls in _rounds(journal, callee, pending, limit, answers) if limit else [pending]:
-                        _make_calls(project, journal, callee, round_of_calls, finish, meanwhile, batch=True)
+                        _make_calls(
+                            project, journal, callee, concurrency, round_of_calls, finish, meanwhile, batch=True
+                        )
             elif pending:
-                outage = _make_calls(project, journal, callee, pending, finish, meanwhile, limit)
+                outage = _make_calls(project, journal, callee, concurrency, pending, finish, meanwhile, limit)
         journal.settle(calls_by_key)
     unasked = Answer(Missing(outage or "not asked"), 0.0)
     return [answers.get(call.key, unasked) for call in calls]
+
+
+def _concurrency(project: Project, callee: Callee[Request]) -> Concurrency:
+    """Only a server is tried with more calls. The users' own code is not known to be cheap or safe in more threads."""
+    limits = callee.limits
+    is_server = isinstance(limits, Configured) and limits.kind in ("model", "http")
+    if not is_server or "concurrency" in limits.model_fields_set:
+        return Concurrency(limits.concurrency)
+    # A trial with more calls would spoil a latency that is held to a budget.
+    stays_low = isinstance(limits, System) and (project.config.gate.p95_latency_ms or limits.post_processing)
+    return Concurrency(limits.concurrency, most=limits.concurrency if stays_low else MOST, timeout_s=limits.timeout_s)
 
 
 def _make_calls(
     project: Project,
     journal: Journal,
     callee: Callee[Request],
+    concurrency: Concurrency,
     calls: list[Call[Request]],
     finish: Callable[[str, Answer], None],
     meanwhile: Callable[[], None],
@@ -164,35 +179,30 @@ def _make_calls(
         warn_if_deprecated(callee.limits, callee.where)
     prefixes = [callee.prefix(call.request) for call in calls] if callee.prefix else []
     if any(prefix.common for prefix in prefixes):
-        calls = [calls[index] for index in first_of_each_ahead(prefixes, callee.limits.concurrency)]
-    queue, started = iter(calls), 0
+        calls = [calls[index] for index in first_of_each_ahead(prefixes, concurrency.most)]
+    queue = iter(calls)
     allowance, weights = _allowance(callee, calls, limit) if limit else (None, {})
     with muted() if any(call.sealed for call in calls) else nullcontext(), ExitStack() as imports:
-        pacer = Pacer(callee.limits, callee.where, shared_rate_limiter(project.services, callee.limits, callee.where))
+        limiter = shared_rate_limiter(project.services, callee.limits, callee.where)
+        pacer = Pacer(callee.limits, callee.where, limiter, concurrency)
         run = Run(pacer, journal, prefixes, batch, project.root, imports)
         ask = callee.prepare(run)
 
-        def add_workers(workers: asyncio.TaskGroup) -> None:
-            nonlocal started
-            while started < min(len(calls) if batch else pacer.concurrency, len(calls)):
-                workers.create_task(work(workers))
-                started += 1
-
-        async def work(workers: asyncio.TaskGroup) -> None:
-            while not pacer.outage and (call := next(queue, None)):
-                if allowance and not await allowance.admit(weights[call.key]):
-                    return
-                CALL_KEY.set(call.key)
-                finish(call.key, answer := await ask(call.request))
-                if allowance:
-                    allowance.settle(weights.pop(call.key), answer.cost_usd, failed=answer.failed)
-                advance(1)
-                if started < pacer.concurrency:
-                    add_workers(workers)
+        async def make_next_call() -> bool:
+            if pacer.outage or not (call := next(queue, None)):
+                return False
+            if allowance and not await allowance.admit(weights[call.key]):
+                return False
+            CALL_KEY.set(call.key)
+            finish(call.key, answer := await ask(call.request))
+            if allowance:
+                allowance.settle(weights.pop(call.key), answer.cost_usd, failed=answer.failed)
+            advance(1)
+            return True
 
         async def work_together() -> None:
-            async with run.connections, asyncio.TaskGroup() as workers:
-                add_workers(workers)
+            async with run.connections:
+                await keep_busy(lambda: len(calls) if batch else min(concurrency.allowed, len(calls)), make_next_call)
 
         doing = "Waiting for the batches of" if batch else "Calling"
         with track(f"{doing} {callee.role} {callee.where.partition('.')[2]}", len(calls)) as advance:

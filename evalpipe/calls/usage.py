@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from evalpipe.calls.concurrency import Concurrency
 from evalpipe.calls.missing import Missing
 from evalpipe.calls.spending_limit import SpendingLimit
 
@@ -26,6 +27,8 @@ class CallUsage:
     """Whether a model is called through its provider's batch API."""
     given_up: dict[str, Missing] = field(default_factory=dict)
     """The calls that batches left unanswered, by key. The same command does not ask for them again."""
+    concurrency: dict[str, Concurrency] = field(default_factory=dict, compare=False)
+    """What each callee has been found to take at once, so that the next round need not find it again."""
 
     @classmethod
     def within(cls, max_cost: float | None) -> "CallUsage":

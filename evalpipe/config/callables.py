@@ -31,7 +31,7 @@ class Limits(Section):
     """How calls are paced. None of this can change an answer, so none of it is hashed."""
 
     concurrency: Annotated[int, Field(ge=1)] = 8
-    """The most calls in flight. If it is not set, it rises to 64 where a model's replies state a quota."""
+    """The most calls in flight. Unless it is set, a model or a URL gets from 2 to 64, as its latency allows."""
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None
     """Requests are spaced evenly to keep to this, retries included."""
     timeout_s: Annotated[float, Field(gt=0)] = 120
