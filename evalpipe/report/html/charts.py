@@ -37,7 +37,7 @@ class Estimate:
 def intervals(rows: Sequence[Estimate], including: Sequence[float] = (0,)) -> Markup:
     """A forest plot, once for wide screens and once for narrow. Its rows' names are the page's to set beside it."""
     values = [value for row in rows for value in (row.value, *(row.interval or ()), *row.ticks.values())]
-    scale = _scale([*including, *(value for value in values if value is not None)])
+    scale = round_scale([*including, *(value for value in values if value is not None)])
     return Markup("").join(_intervals(rows, scale, layout) for layout in _LAYOUTS)
 
 
@@ -46,7 +46,7 @@ def trend(runs: Sequence[Sequence[Point]], hollow: Sequence[Point], names: Seque
     points = [point for run in runs for point in run]
     values = [y for _, y in points if y is not None]
     # An axis that hugs the values would draw noise as a cliff.
-    scale = _scale([*values, 0.8 * max(values)], steps=4)
+    scale = round_scale([*values, 0.8 * max(values)], steps=4)
     ends = [{"value": place, "label": names[place]} for place in (0, len(names) - 1)]
     chart = _chart(300, 150, x_labels=ends, y_labels=scale, range=(scale[0], scale[-1]), truncate_label=14)
     chart.config(xrange=(-0.12 * len(names), 1.12 * len(names) - 1), margin_top=8, value_formatter=_tick)
@@ -115,10 +115,10 @@ def _drawn(chart: Any, name: str, lines: Mapping[str, list[Point]], dots: Mappin
     return Markup(chart.add_xml_filter(bare).render(is_unicode=True, disable_xml_declaration=True))
 
 
-def _scale(values: Sequence[float], steps: int = 6) -> list[float]:
+def round_scale(values: Sequence[float], steps: int = 6) -> list[float]:
     """Round numbers that enclose the values.
 
-    >>> _scale([-0.41, 0.08]), _scale([0, 0])
+    >>> round_scale([-0.41, 0.08]), round_scale([0, 0])
     ([-0.5, -0.4, -0.3, -0.2, -0.1, 0.0, 0.1], [-0.01, 0.0])
     """
     low, high = min(values), max(values)

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ SECTIONS = {
 
 def render(report: Mapping[str, Any]) -> str:
     """`report` is what `report.run.report.gather` gives."""
-    templates = _templates()
+    templates = environment()
     bodies = {name: templates.get_template(f"sections/{name}.html").render(report).strip() for name in SECTIONS}
     script = _joined(_SCRIPTS)
     answer = report["answer"]
@@ -71,11 +72,12 @@ def render(report: Mapping[str, Any]) -> str:
 
 def render_shadow(answer: ShadowResult, looks: Sequence[ShadowResult]) -> str:
     """A page with no script. `looks` ends with `answer`."""
-    page = _templates().get_template("shadow_page.html")
+    page = environment().get_template("shadow_page.html")
     return page.render(answer=answer, shadow_looks=looks, style=Markup(_joined(_STYLES)))
 
 
-def _templates() -> jinja2.Environment:
+@cache
+def environment() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "templates"),
         autoescape=True,
