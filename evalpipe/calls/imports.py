@@ -1,27 +1,60 @@
 """The users' own source files that one of them imports, however indirectly. Nothing is run to find them."""
 
 import ast
+import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from evalpipe.calls.surroundings import folders_reached, import_path
+
 
 def with_imports(file: Path, folders: Sequence[Path], package: Path | None = None) -> list[Path]:
-    """Return the file and all that it imports from these folders or its `package`, in an order fixed by their text."""
+    """Return the file and all of the users' code that it imports, in an order fixed by their text.
+
+    That code is in these folders, in its `package`, in a folder that it puts on `sys.path`, or in an editable install.
+    """
     files = dict.fromkeys(
         [file, *(_along(package.parent, file.parent.relative_to(package.parent).parts) if package else ())]
     )
-    waiting = list(files)
+    waiting, added = list(files), list[Path]()
     while waiting:
         current = waiting.pop()
+        if new := [folder for folder in import_folders(current) if folder not in added]:
+            added += new
+            waiting = list(files)
         for level, parts in _imports(current.read_bytes()):
             package_root = [package.parent] if package and parts[0] == package.name else []
-            for folder in current.parents[level - 1 : level] if level else [*folders, *package_root]:
-                fresh = [imported for imported in _along(folder, parts) if imported not in files]
-                files |= dict.fromkeys(fresh)
-                waiting += fresh
+            starts = current.parents[level - 1 : level] if level else [*folders, *package_root, *added]
+            found = [imported for folder in starts for imported in _along(folder, parts)]
+            if not (found or level):
+                found = [imported for folder in import_path.own_folders(parts[0]) for imported in _along(folder, parts)]
+            fresh = dict.fromkeys(imported for imported in found if imported not in files)
+            files |= fresh
+            waiting += fresh
     return list(files)
+
+
+def import_folders(file: Path) -> list[Path]:
+    """Return the folders that a source file may put on the import path."""
+    source = file.read_bytes()
+    if not re.search(rb"sys\.path|addsitedir|from sys import", source):
+        return []
+    written = re.findall(rb"""path\.(?:insert|append)\([^"'\n]*["'](\.\.[\w./-]*)["']""", source)
+    relative = (Path(os.path.normpath(file.parent / name.decode())) for name in written)
+    return [folder for folder in (*_reached(file, source), *relative) if os.path.isdir(folder)]  # noqa: PTH112
+
+
+def folders_above(file: Path) -> list[Path]:
+    """Return the folders that a source file climbs to from its own."""
+    return [folder for folder in _reached(file, file.read_bytes()) if folder in file.parents]
+
+
+@cache
+def _reached(file: Path, source: bytes) -> list[Path]:
+    return folders_reached(file, tree) if b"__file__" in source and (tree := parsed(source)) else []
 
 
 def parsed(source: bytes) -> ast.Module | None:

@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -15,6 +15,7 @@ from evalpipe.calls.environment import given_environment, settings_read
 from evalpipe.calls.imports import with_imports
 from evalpipe.calls.named_files.finding import inputs_of
 from evalpipe.calls.secrets import Secrets
+from evalpipe.calls.surroundings import editable_spec, found_by, import_path, is_own, places_of
 from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
@@ -32,12 +33,6 @@ def source_file(root: Path, module: str) -> Path | None:
     for name in inner:
         spec = spec and PathFinder.find_spec(name, list(spec.submodule_search_locations or []))
     return Path(spec.origin) if spec and spec.origin and spec.has_location else None
-
-
-def found_by(finders: Iterable[Any], module: str) -> ModuleSpec | None:
-    """Some libraries install a finder of the old kind, which has no `find_spec`."""
-    specs = (finder.find_spec(module, None) for finder in finders if hasattr(finder, "find_spec"))
-    return next(filter(None, specs), None)
 
 
 def source_digest(file: Path) -> str:
@@ -93,7 +88,7 @@ def function_files(root: Path, function: str, where: str) -> list[Path]:
 
 
 def code_files(root: Path, file: Path, module: str | None) -> list[Path]:
-    """Return a script or a module, and all that it imports from the project's folder or from its own package."""
+    """Return a script or a module, and all that it imports from its own package or from the users' code."""
     depth = module.count(".") + (file.stem == "__init__") if module else 0
     home = file.parents[depth]
     # Installed libraries differ between machines, even those in a virtual environment inside the project.
@@ -129,7 +124,7 @@ class _FromSource(SourceFileLoader):
 
 
 class _ProjectModules:
-    """An import hook that remembers which modules came from a project's folder, so that they can be dropped."""
+    """An import hook that remembers which modules are the users' own, so that they can be dropped."""
 
     def __init__(self) -> None:
         self._root = Path()
@@ -156,11 +151,10 @@ class _ProjectModules:
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
         if path is not None and name.partition(".")[0] not in self._names:
             return None
-        spec = PathFinder.find_spec(name, path)
+        spec = PathFinder.find_spec(name, path) or (editable_spec(name) if path is None else None)
         if spec is None:
             return None
-        places = spec.submodule_search_locations or [spec.origin or ""]
-        if path is None and all(Path(place).parent != self._root for place in places):
+        if path is None and not any(place.parent == self._root or is_own(place) for place in places_of(spec)):
             return None
         self._names.add(name)
         if isinstance(spec.loader, SourceFileLoader):
@@ -180,7 +174,7 @@ def importing_from(root: Path) -> Iterator[None]:
     sys.path.insert(0, str(root))
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _project_modules)
     try:
-        with redirect_stdout(sys.stderr), given_environment.while_code_runs():
+        with redirect_stdout(sys.stderr), given_environment.while_code_runs(), import_path.while_code_runs():
             yield
     finally:
         sys.meta_path.remove(_project_modules)

@@ -15,7 +15,7 @@ CASE_CHECKS = "case_checks"
 @lru_cache(maxsize=4096)
 def checks_in(text: str, where: str) -> list[Check]:
     """The text holds one check, or a list of them."""
-    written = values_in(text, f"{where}, checks")
+    written = values_in(text, f"{where}, checks", in_a_cell=True)
     try:
         checks = [Check.model_validate(entry) for entry in (written if isinstance(written, list) else [written])]
     except ValidationError:

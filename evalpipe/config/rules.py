@@ -144,7 +144,7 @@ class Policy(Section):
     baseline: Name | None = None
     """`previous`, a system's name or a `system_id`.
 
-    Default: the last promoted release that shadow has not blocked, else `logged`, else `previous`.
+    Default: the last promoted release that shadow has not blocked, else `logged`, else the last promoted attempt.
     """
     floor: Name | None = None
     """A pinned system that every candidate is also compared with, so that small drops cannot add up."""

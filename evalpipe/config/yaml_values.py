@@ -14,11 +14,25 @@ from evalpipe.errors import EvalpipeError
 
 NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{0,8}[1-9])?")
 """A number that is written again just as it was read."""
+_HASH = "\U0010fffd"
+"""A character for private use, which stands for `#` while a cell is parsed."""
 
 
-def values_in(text: str, where: str) -> Any:
+class _CellLoader(BoundedLoader):
+    """In a cell, `#` is text, as in `contains: issue #42`. YAML would drop it and the rest of its line."""
+
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(re.sub(rb"(?<=\S)([ \t]+)#", rb"\1" + _HASH.encode(), stream))
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        node.value = node.value.replace(_HASH, "#")
+        return node
+
+
+def values_in(text: str, where: str, *, in_a_cell: bool = False) -> Any:
     try:
-        return value_of(yaml.compose(text.encode(), BoundedLoader))
+        return value_of(yaml.compose(text.encode(), _CellLoader if in_a_cell else BoundedLoader))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark and "\n" in text else ""

@@ -16,6 +16,7 @@ from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted
 
 _SHOWN = 48
+_MOST_LISTED = 5
 
 
 def are_alone(items: Sequence[Item]) -> bool:
@@ -90,6 +91,17 @@ def changes(evidence: Evidence, digest: str | None) -> CaseChanges | None:
         elif rose := tuple(compress(by_dimension, moves > 0)):
             fixed.append(ChangedCase(item.item_id, item.request_id, _start(item), rose, item.pinned))
     return CaseChanges(digest, len(cases), are_alone(evidence.items), tuple(fixed), tuple(broke))
+
+
+def name_of(item: Item) -> str:
+    return f'{item.request_id or item.item_id} "{_start(item)}"'
+
+
+def listed(items: Sequence[Item]) -> str:
+    """Name the first few cases, and the pinned ones before any other."""
+    first = sorted(items, key=lambda item: not item.pinned)[:_MOST_LISTED]
+    rest = [f"and {len(items) - len(first):,} more"] if items[_MOST_LISTED:] else []
+    return "; ".join([*(f"{name_of(item)}{' (pinned)' * item.pinned}" for item in first), *rest])
 
 
 def _start(item: Item) -> str:

@@ -14,7 +14,10 @@ def print_initialised_cases(terminal: Terminal, result: "InitialisedCases") -> N
     terminal.line((f"Wrote {result.config}", "bold"), f" for {counted(result.cases, 'case')}.\n")
     system = result.system + ("" if result.system_given else " (a placeholder: set your own before scoring)")
     rubric = ", ".join(result.rubric) or "none, as no column holds references or checks: add one before gating"
-    terminal.table(["setting", "proposed"], [*map(list, result.fields.items()), ["rubric", rubric], ["system", system]])
+    rows = [*map(list, result.fields.items())]
+    if result.attributes:
+        rows.append(["attributes", f"{', '.join(result.attributes)} (the system sees these)"])
+    terminal.table(["setting", "proposed"], [*rows, ["rubric", rubric], ["system", system]])
     terminal.say()
     terminal.line(("Next: ", "bold"), "`evalpipe score app`. After each change to it, `evalpipe gate app`.")
 

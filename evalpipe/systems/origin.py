@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalpipe.calls.modules import content_digest
+from evalpipe.calls.surroundings import is_own
 from evalpipe.config.project import CONFIG_FILE
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import files_of
@@ -22,13 +23,15 @@ class Origin:
 
 def origin_of(workspace: Workspace, name: str) -> Origin:
     root = workspace.root
-    inside = (file for file in files_of(workspace, name) if file.is_relative_to(root) and file.is_file())
-    files = {file.relative_to(root).as_posix(): content_digest(file) for file in sorted(inside)}
+    own = (file for file in files_of(workspace, name) if (file.is_relative_to(root) or is_own(file)) and file.is_file())
+    files = {Path(os.path.relpath(file, root)).as_posix(): content_digest(file) for file in sorted(own)}
+    beside = [path for path in files if path.startswith("../")]
     tracked = _git(root, "ls-files", "-z")
     # A folder that a repository holds nothing of, such as a temporary copy inside one, is at no commit.
     if not tracked or not (commit := _git(root, "rev-parse", "--verify", "HEAD")):
         return Origin(files, None, None)
-    edited = _git(root, "status", "--porcelain", "--untracked-files=no", "--", ".")
+    edited = _git(root, "status", "--porcelain", "--untracked-files=no", "--", ".", *beside)
+    tracked += (beside and _git(root, "ls-files", "-z", "--", *beside)) or ""
     return Origin(files, commit.strip(), edited != "" or not {CONFIG_FILE, *files} <= set(tracked.split("\0")))
 
 

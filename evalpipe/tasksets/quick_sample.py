@@ -16,7 +16,7 @@ def quick_sample(items: Sequence[Item], limit: int) -> list[Item]:
     [('rare', 3.0), ('usual', 3.0), ('usual', 3.0)]
     """
     strata = defaultdict[str, list[Item]](list)
-    for item in sorted(items, key=lambda item: digest("quick look", item.item_id)):
+    for item in sorted(items, key=_place):
         strata[item.stratum].append(item)
     weights = {name: sum(item.weight or 0 for item in members) for name, members in strata.items()}
     turns = {item.item_id: turn for members in strata.values() for turn, item in enumerate(members)}
@@ -28,3 +28,8 @@ def quick_sample(items: Sequence[Item], limit: int) -> list[Item]:
         replace(item, weight=item.weight * weights[item.stratum] / held[item.stratum]) if item.weight else item
         for item in taken
     ]
+
+
+def _place(item: Item) -> str:
+    """A case's `item_id` changes with its reference and its checks, which must not change the sample."""
+    return digest("quick look", [item.input, item.context, dict(item.attributes)] if item.is_case else item.item_id)

@@ -7,7 +7,7 @@ from evalpipe.config.project import Project
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.engine import Connection, connect
 from evalpipe.traffic.fields import parse_field
-from evalpipe.traffic.files import kind_of, shown
+from evalpipe.traffic.files import NOT_UTF8, kind_of, shown
 from evalpipe.traffic.readers.cells import Sheet
 from evalpipe.traffic.rows import load_rows, place
 
@@ -27,7 +27,9 @@ class Row:
 def refuse_faults(connection: Connection, table: str) -> None:
     first = f"select file, line, fault from {table} where fault is not null order by 1, 2 limit 1"
     for file, line, fault in connection.execute(first).fetchall():
-        raise EvalpipeError(f"{place(file, line)}: {fault}. Mend or remove it.")
+        form = "as CSV " if kind_of(Path(file)) == "csv" else ""
+        fix = f"Save the file {form}in UTF-8" if fault == NOT_UTF8 else "Mend or remove it"
+        raise EvalpipeError(f"{place(file, line)}: {fault}. {fix}.")
 
 
 def columns_of(project: Project, file: Path) -> list[str]:

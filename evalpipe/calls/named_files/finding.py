@@ -10,17 +10,17 @@ from functools import cache, lru_cache, reduce
 from operator import or_
 from pathlib import Path
 
-from evalpipe.calls.imports import with_imports
+from evalpipe.calls.imports import folders_above, import_folders, with_imports
 from evalpipe.calls.named_files.in_python import names_in_python
 from evalpipe.calls.named_files.in_text import names_in_binary, names_in_command, names_in_text
 from evalpipe.calls.named_files.left_out import LeftOut
 from evalpipe.calls.named_files.names import Names
+from evalpipe.calls.surroundings import OUR_PACKAGE, enclosing_folders
 from evalpipe.config.project import Project
 
 _LONGEST_NAME = 255
 _LARGEST_TEXT_BYTES = 1_000_000
 _DOTENV = re.compile(r"\.env(\..*)?")
-_OUR_PACKAGE = Path(__file__).parents[2]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,10 @@ def inputs_of(project: Project, sources: Sequence[Path], command: Sequence[str] 
         as_script = bool(command) or any(file.suffix == ".py" for file in followed.difference(sources))
         names = _names_in(followed, entry, as_script) | (names_in_command(list(command)) if command else Names())
         folders = tree.folders_around(followed)
-        paths = tree.named(names.mentioned, folders)
+        # Of a folder beside the project that is put on the import path, only what is imported or named counts.
+        on_the_path = {folder for file in followed if file.suffix == ".py" for folder in import_folders(file)}
+        beside = {folder for folder in on_the_path if not folder.is_relative_to(project.root) and _holds_code(folder)}
+        paths = tree.named(names.mentioned, folders | beside) - beside
         files = {path for path in paths if path.is_file()}
         in_folders = {file for path in paths - files for file in tree.files_under(path)}
         spelled_out = tree.named((name for name in names.mentioned - names.written if "*" not in name), folders)
@@ -71,7 +74,11 @@ def _is_the_users(file: Path, root: Path) -> bool:
     """An installed library's data changes with the library, and differs between machines."""
     if any(part.endswith("-packages") for part in file.parts):
         return False
-    return not file.is_relative_to(_OUR_PACKAGE) or root.is_relative_to(_OUR_PACKAGE)
+    return not file.is_relative_to(OUR_PACKAGE) or root.is_relative_to(OUR_PACKAGE)
+
+
+def _holds_code(folder: Path) -> bool:
+    return any(entry.endswith(".py") or _is_package(folder / entry) for entry in _entries(folder))
 
 
 def _names_in(files: Iterable[Path], entry: str, as_script: bool) -> Names:
@@ -103,6 +110,7 @@ class _Tree:
 
     def __init__(self, project: Project) -> None:
         self._root = project.root
+        self._enclosing = enclosing_folders(project.root)
         self._entries = cache(_entries)
         self._is_left_out = cache(LeftOut(project).__contains__)
 
@@ -111,13 +119,23 @@ class _Tree:
         folders = {self._root}
         for file in files:
             above = (folder for folder in file.parents if folder.is_relative_to(self._root) or _is_package(folder))
-            folders.update([file.parent, *above])
+            folders.update([file.parent, *above, *(folders_above(file) if file.suffix == ".py" else ())])
         return folders
 
     def named(self, names: Iterable[str], folders: set[Path]) -> set[Path]:
         """The files and folders that these names lead to. A folder that holds the whole project is never one."""
-        steps = {steps for name in names if (steps := _steps(name, self._root))}
-        paths = {path for parts in steps for folder in folders for path in self._along(folder, parts)}
+        steps = {name: steps for name in names if (steps := _steps(name, self._root))}
+        paths = {path for parts in set(steps.values()) for folder in folders for path in self._along(folder, parts)}
+        # The code may find the top of its repository in ways that the source does not tell. A bare word such as "docs"
+        # is no sign that it reads a folder there, though one that follows a computed part is.
+        paths |= {
+            path
+            for name, parts in steps.items()
+            if "*" not in parts[0] and parts[0] != ".."
+            for folder in self._enclosing
+            for path in self._along(folder, parts)
+            if "/" in name or path.is_file()
+        }
         return {path for path in paths if not self._root.is_relative_to(path)}
 
     def dotenv_files(self, names: Iterable[str], folders: set[Path]) -> list[Path]:

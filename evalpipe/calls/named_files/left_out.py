@@ -10,7 +10,7 @@ from evalpipe.config.project import CONFIG_FILE, Project
 from evalpipe.errors import EvalpipeError
 
 _LITTER_OR_KEY = re.compile(
-    r"\.(git|evalpipe|cache|env)|\.env\..*|__pycache__|node_modules|.*\.(log(\.\d+)?|tmp|lock|pid|pyc|key|pem)"
+    r"\.(git|evalpipe|cache|env)|\.env\..*|__pycache__|node_modules|.*\.(log(\.\d+)?|tmp|lock|pid|pyc|key|pem|egg-info)"
     r"|.*(~|-wal|-shm|-journal)|(.*[._-])?(secrets?|credentials?|api[_-]?keys?)(\.(json|ya?ml|toml|ini|txt))?"
     r"|.*\.mirror\.jsonl.*"
 )

@@ -11,6 +11,7 @@ import polars as pl
 
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.gate_requests import GateRequest
+from evalpipe.gate.run.removed_cases import RemovedCases
 from evalpipe.judging.judge import Judge
 from evalpipe.stats.sign_test import chance_of_lead
 from evalpipe.store.store import records
@@ -26,7 +27,8 @@ FALSE_ALARMS = 0.05
 
 def with_notes(request: GateRequest, result: GateResult) -> GateResult:
     first, rest = result.notes[: len(result.loosened_rules)], result.notes[len(result.loosened_rules) :]
-    return replace(result, notes=(*first, *_on_better(request, result), *_on_same_service(request), *rest))
+    removed = RemovedCases.since(request.baseline).notes
+    return replace(result, notes=(*first, *removed, *_on_better(request, result), *_on_same_service(request), *rest))
 
 
 def stored_scores(task_set: TaskSet, judge: Judge, system_ids: Sequence[str]) -> pl.DataFrame:

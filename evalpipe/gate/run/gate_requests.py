@@ -10,10 +10,11 @@ import polars as pl
 from evalpipe.checks.run import check_results
 from evalpipe.checks.version import checks_version
 from evalpipe.errors import EvalpipeError
-from evalpipe.gate.decision import Role, Verdict
+from evalpipe.gate.decision import Reason, Role, Verdict
 from evalpipe.gate.evidence import Contaminated, Evidence
 from evalpipe.gate.result import Loosening
 from evalpipe.gate.run import changed_baseline, contamination, release_rules
+from evalpipe.gate.run.removed_cases import RemovedCases
 from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows, newest_first
 from evalpipe.gate.version import rule_version
 from evalpipe.identity import digest
@@ -179,8 +180,14 @@ class GateRequest:
             proof_share=self.proof_share,
             release=task_set.unsealed,
             contaminated=self.contaminated,
+            doubts=self.dropped_pins,
         )
         return self.live_traffic.before_judging(evidence) if self.live_traffic else evidence
+
+    @cached_property
+    def dropped_pins(self) -> list[Reason]:
+        """Only against a commit can the user be asked to drop a pin in a change of its own."""
+        return RemovedCases.since(self.baseline).doubts if self.baseline.is_named_by_commit else []
 
     @cached_property
     def panel(self) -> Panel | None:
@@ -211,6 +218,7 @@ class GateRequest:
             [*(loosening.note for loosening in self.loosenings), *release_rules.loosened_for_the_run(self.workspace)],
             self.repeats > 1 and [self.repeats, [trial.can_repeat for trial in self.trials]],
             [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],
+            *(reason.message for reason in self.dropped_pins),
         )
 
     def stored_decisions(self) -> list[StoredDecision]:

@@ -1,12 +1,14 @@
 """Two systems' scores on the same items, side by side."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
 from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.tool_calls import expects_text
 from evalpipe.config.project import LOGGED
+from evalpipe.gate import cases
 from evalpipe.gate.decision import Role
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.fixed_size import step_of
@@ -14,6 +16,7 @@ from evalpipe.gate.unlogged_calls import without_net_gain
 from evalpipe.judging.run.scores import ScoringBatch
 from evalpipe.stats.scores import Scores, mean_where
 from evalpipe.stats.segments import Flags
+from evalpipe.systems.commits.finding import current_commit
 from evalpipe.systems.run import outputs
 from evalpipe.tasksets.output import Output
 from evalpipe.wording import counted
@@ -56,7 +59,19 @@ def unpaired(baseline: ScoringBatch, candidate: ScoringBatch, role: Role) -> Ite
             f"The logs hold no output for the {counted(unserved, noun)}, so there the candidate is held "
             "to the checks and to staying off the worst anchor."
         )
-    if (absent := len(items) - len(baseline.outputs) - unserved) and not baseline.trial.callable:
+    if newer := _newer_cases(baseline):
+        failing = {
+            item.item_id: item
+            for scored in candidate.scores().values()
+            for item in compress(candidate.trial.task_set.items, scored.at_worst)
+            if item.item_id in newer
+        }
+        which = f"{len(failing):,} of them: {cases.listed(list(failing.values()))}" if failing else "none of them"
+        yield (
+            f"The {role} was never run on {counted(len(newer), 'case')}, so only the others are compared. "
+            f"The candidate is at a worst anchor on {which}."
+        )
+    if (absent := len(items) - len(baseline.outputs) - unserved - len(newer)) and not baseline.trial.callable:
         why = (
             "the logs hold neither an output nor an error (see logs.fields.error)"
             if system.kind == LOGGED
@@ -82,12 +97,13 @@ def ways_out(baseline: ScoringBatch, role: Role) -> Iterator[str]:
                 f"The {role}'s outputs were copied from the logs when the set was drawn, and some were not there. "
                 f"Configure the system that served them, and {other}."
             )
-    elif absent and not trial.callable:
+    elif absent > len(_newer_cases(baseline)) and not trial.callable:
         command = f"gate {system.name} --release TAG" if trial.task_set.unsealed else f"score {system.name}"
         tag = ", with the tag that it had" if trial.task_set.unsealed else ""
+        back = "Check out the commit that it ran from" if current_commit(trial.workspace) else "Put its files back"
         yield (
             f"The {role} {system.name} ({system.system_id}) has changed, so its missing outputs cannot be made here. "
-            f"Check out the commit that it ran from and run `evalpipe {command}` there on this store{tag}; or {other}."
+            f"{back} and run `evalpipe {command}` on this store{tag}; or {other}."
         )
     elif failed:
         afresh = f"{outputs.how_to_rerun(trial)} Otherwise" if trial.callable else "It can no longer be called, so"
@@ -100,7 +116,7 @@ def can_retry(batches: Iterable[ScoringBatch]) -> bool:
 
 def _paired(baseline: ScoringBatch, candidate: ScoringBatch, left_out: set[str]) -> dict[str, Pairs]:
     """What will never have a score is left out, not missing: a request that failed in production, or a later repeat."""
-    trial, left_out = baseline.trial, left_out | _never_served(baseline)
+    trial, left_out = baseline.trial, left_out | _never_served(baseline) | _newer_cases(baseline)
     if trial.system.kind == LOGGED or trial.repeat > 1:
         left_out |= _failed(baseline)
     if trial.repeat > 1 and not trial.can_repeat:
@@ -197,3 +213,13 @@ def _failed(batch: ScoringBatch) -> set[str]:
 def _never_served(batch: ScoringBatch) -> set[str]:
     items = batch.trial.task_set.items if batch.trial.system.kind == LOGGED else []
     return {item.item_id for item in items if item.is_beside_traffic}
+
+
+def _newer_cases(batch: ScoringBatch) -> set[str]:
+    """Return the cases that a past attempt was never asked, unless they are most of them: the rest then say little."""
+    trial = batch.trial
+    if trial.callable or trial.committed or trial.system.kind == LOGGED or trial.repeat > 1:
+        return set()
+    every = {item.item_id for item in trial.task_set.items if item.is_case}
+    newer = every - batch.outputs.keys()
+    return newer if 2 * len(newer) <= len(every) else set()

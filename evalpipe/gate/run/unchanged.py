@@ -1,4 +1,4 @@
-"""The answer where the baseline is a commit that has the same system as the candidate. It makes no call.
+"""The answer where the baseline is a commit that has the same system as the candidate. See also `held`.
 
 It is not recorded: it says nothing about the system, so no shadow run or later baseline may rest on it.
 """
@@ -14,6 +14,7 @@ from evalpipe.checks.summary import rules_of
 from evalpipe.errors import either
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.result import GateResult
+from evalpipe.gate.run.removed_cases import RemovedCases
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.commits.finding import GIT, repository_around
 from evalpipe.systems.run.trials import Trial, baseline_of, trial_of
@@ -59,6 +60,7 @@ def result(workspace: Workspace, name: str, baseline_name: str | None, *, must_r
         would_decide={},
         rules=rules_of(candidate.workspace, {}),
         retired={},
+        notes=tuple(RemovedCases.since(baseline).notes),
     )
 
 

@@ -18,6 +18,9 @@ from evalpipe.conversations.json_text import as_text
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.labels.run.logged_requests import read_logged
+from evalpipe.privacy.pseudonym_forms import find_pseudonyms
+from evalpipe.privacy.pseudonyms import Pseudonymiser
+from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.privacy.run import erasures
 from evalpipe.privacy.run.key import project_key
 from evalpipe.store.disk import draft_of
@@ -75,9 +78,11 @@ def _pin(workspace: Workspace, cases: Cases, wanted: str, given: dict[str, Any])
         item = _item(workspace, names, key)
         matches = [case for case in known if case.item.request_id == (item.request_id or item.item_id)]
     if matches:
-        item, file, row, values = matches[0].item, matches[0].file, matches[0].row, given
+        item, file, row = matches[0].item, matches[0].file, matches[0].row
+        values = _cleaned(workspace, given, _logged_as(workspace, item, key) or item, key)
     else:
-        file, row, values = _file_for_pins(workspace, cases, files), None, _fields_of(item) | given
+        file, row = _file_for_pins(workspace, cases, files), None
+        values = _fields_of(item) | _cleaned(workspace, given, item, key)
     columns = {_column(cases, name): value for name, value in values.items()}
     with TemporaryDirectory() as folder:
         (trial := Path(folder, file.name)).write_bytes(_edited(workspace, file, columns, row))
@@ -97,6 +102,29 @@ def _pin(workspace: Workspace, cases: Cases, wanted: str, given: dict[str, Any])
                 shutil.copymode(file, draft)
             draft.replace(file.resolve())
     return Pin(wanted, shown(workspace, file), row is None, item.reference is not None or "reference" in given)
+
+
+def _logged_as(workspace: Workspace, case: Item, key: bytes) -> Item | None:
+    """Return the request that a case was pinned from. Only that knows which value each pseudonym stands for."""
+    if case.request_id and workspace.config.logs:
+        with suppress(EvalpipeError):
+            logged = _item(workspace, {case.request_id}, key)
+            return logged if logged.input == case.input else None
+    return None
+
+
+def _cleaned(workspace: Workspace, given: dict[str, Any], item: Item, key: bytes) -> dict[str, Any]:
+    """Give the reference and the note the item's own pseudonyms.
+
+    A case that the team wrote lies in the file as written and is cleaned when it is read, so its reference must too.
+    """
+    rules = PrivacyRules.of(workspace).quoting(item.checks)
+    in_the_file = {found.value for found in find_pseudonyms(as_text(item.content), rules.patterns)}
+    is_as_written = item.is_case and in_the_file <= set(item.replaced.values())
+    pseudonymiser = Pseudonymiser(key, item.replaced, rules=rules, by_word=True)
+    pseudonymiser.reserve_pseudonyms_in(item.content)
+    names = ["note"] if is_as_written else ["reference", "note"]
+    return given | {name: pseudonymiser.clean(given[name], item.content) for name in names if name in given}
 
 
 def _item(workspace: Workspace, names: set[str], key: bytes) -> Item:

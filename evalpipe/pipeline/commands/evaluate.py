@@ -16,7 +16,7 @@ from evalpipe.store.store import each_file_read_once, listed_once
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import attempts
 from evalpipe.systems.run.fresh import as_asked, is_new_start, started
-from evalpipe.systems.run.trials import Trial
+from evalpipe.systems.run.trials import Trial, baseline_of
 from evalpipe.tasksets.run import task_sets
 
 if TYPE_CHECKING:
@@ -97,8 +97,7 @@ def gate(
     if html:
         HTML_REPORT.require_replaceable(html)
     if answer := unchanged.result(workspace, candidate, baseline, must_run=fresh or release is not None):
-        nothing = {"system": Estimate(), "judge": Estimate()}
-        return CostEstimate.of(nothing) if dry_run else Paid(answer, Spending.nothing(0))
+        return _held(_trial(workspace, candidate, fresh=False), baseline, judge_name, answer, dry_run, max_cost)
     with listed_once():
         request = ask(workspace, candidate, baseline, judge_name, release, staged=staged, fresh=fresh)
         plan = Plan(request)
@@ -120,6 +119,23 @@ def gate(
         from evalpipe.report.run import report
 
         report.write(workspace, report.giving(request, result), html)
+    return Paid(result, Spending.of(usage))
+
+
+def _held(
+    trial: Trial, baseline: str | None, judge_name: str | None, same: GateResult, dry_run: bool, max_cost: float | None
+) -> Paid[GateResult] | CostEstimate:
+    """Finish a gate whose baseline is a commit with the same system."""
+    from evalpipe.gate.run.held import Holding
+
+    nothing = {"system": Estimate(), "judge": Estimate()}
+    committed = baseline_of(trial.task_set, baseline, candidate=trial.system).committed
+    if not (committed and same.verdict == "promote" and (holding := Holding.of(trial, committed.commit))):
+        return CostEstimate.of(nothing) if dry_run else Paid(same, Spending.nothing(0))
+    judge = resolve_judge(trial.workspace, judge_name)
+    if dry_run:
+        return CostEstimate.of(nothing | holding.estimate(judge))
+    result = holding.result(same, judge, usage := CallUsage.within(max_cost))
     return Paid(result, Spending.of(usage))
 
 

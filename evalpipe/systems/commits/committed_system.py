@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
-from functools import partial
+from functools import cached_property, partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
@@ -88,6 +88,11 @@ class CommittedSystem:
         arguments = {"items": items, "like": like, "repeat": repeat, "reruns": reruns}
         estimate: Estimate = self._ask(("estimate_system", arguments))
         return estimate
+
+    @cached_property
+    def cases(self) -> list[Item]:
+        """The cases as the commit has them."""
+        return list(self._ask(("cases", {})))
 
     def recorded_ids(self) -> set[str]:
         return set(self._ask(("recorded_ids", {})))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evalpipe.calls.environment import variables_set
-from evalpipe.calls.modules import found_by
+from evalpipe.calls.surroundings import found_by
 from evalpipe.errors import EvalpipeError
 
 

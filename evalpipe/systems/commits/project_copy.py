@@ -18,6 +18,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.systems.commits.imports import CopiedImports
 from evalpipe.systems.commits.repository import Repository
 from evalpipe.systems.system import System, resolve_system
+from evalpipe.tasksets.item import Item
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,16 @@ def opened(wanted: Wanted) -> Iterator[tuple[Workspace, System]]:
             # All but the system is today's, so its outputs are cleaned by the same rules as the candidate's.
             today = working.config.model_copy(update={"systems": then.systems, "privacy": privacy})
             yield replace(as_it_was, config=today), system
+
+
+def cases_in(copy: Workspace) -> list[Item]:
+    """Read the commit's cases, but for those that were forgotten. Cases that cannot be read held nobody to anything."""
+    from evalpipe.tasksets.run import cases
+
+    with suppress(EvalpipeError):
+        if written := load_project(copy.root).config.cases:
+            return cases.remembered(copy, written)
+    return []
 
 
 def _resolved(copy: Workspace, wanted: Wanted, top: Path) -> System:

@@ -76,6 +76,8 @@ class Repository:
             variables = {"GIT_INDEX_FILE": str(Path(scratch) / "index"), "GIT_WORK_TREE": str(target)}
             self._git("read-tree", commit, variables=variables)
             self._git("checkout-index", "--all", variables=variables)
+        # This marks the top, so that a system's files are looked for as far up as they are in the working tree.
+        (target / ".git").mkdir(exist_ok=True)
         for entry in self._git("ls-tree", "-r", "-z", commit).split("\0"):
             about, _, path = entry.partition("\t")
             if about.startswith(_SUBMODULE) and (self.root / path / ".git").exists():

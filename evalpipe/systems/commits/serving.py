@@ -14,7 +14,7 @@ from evalpipe.calls.secrets import public
 from evalpipe.errors import EvalpipeError
 from evalpipe.progress import Advance, watched_by
 from evalpipe.systems import running
-from evalpipe.systems.commits.project_copy import opened
+from evalpipe.systems.commits.project_copy import cases_in, opened
 from evalpipe.systems.origin import origin_of
 from evalpipe.systems.system import is_opaque
 
@@ -57,7 +57,10 @@ def serve(descriptor: int) -> None:
                     if "call_usage" in arguments:
                         arguments["keep"] = lambda outputs: send("keep", outputs)
                     try:
-                        result = getattr(running, function)(workspace, system, **arguments)
+                        if function == "cases":
+                            result = cases_in(workspace)
+                        else:
+                            result = getattr(running, function)(workspace, system, **arguments)
                     finally:
                         send("usage", arguments.get("call_usage"))
                     send("result", result)

@@ -10,7 +10,7 @@ import polars as pl
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
-from evalpipe.store.store import Store
+from evalpipe.store.store import Store, records
 from evalpipe.systems.attempts import is_another_start
 from evalpipe.systems.system import System, stored_system
 from evalpipe.tasksets.run.task_sets import TaskSet
@@ -39,35 +39,68 @@ def others(task_set: TaskSet, system: System) -> list[str]:
     return list(dict.fromkeys(system_id for _, system_id in reversed(turns) if system_id != system.system_id))
 
 
-def previous(task_set: TaskSet, candidate: System, *, unless_blocked: bool = False) -> str:
+def previous(task_set: TaskSet, candidate: System) -> str:
     """Return the id of the attempt that `--baseline previous` stands for.
 
     A service may or may not have been deployed between two runs. So the bar is its last run that was promoted, or else
     its first: any other could be the very deployment that is being gated.
     """
-    store, name, last_resort = task_set.workspace.store, candidate.name, None
+    store, last_resort = task_set.workspace.store, None
     for system_id in others(task_set, candidate):
-        earlier = stored_system(store.read("systems", system_id).row(0, named=True))
-        if not is_another_start(earlier, candidate):
-            if not (unless_blocked and _last_verdict(store, system_id) == "block"):
-                return system_id
-            last_resort = last_resort or system_id
-        elif candidate.kind in ("http", "command"):
-            if (verdict := _last_verdict(store, system_id)) == "promote":
+        if not is_another_start(_stored(store, system_id), candidate):
+            return system_id
+        if candidate.kind in ("http", "command"):
+            if (verdict := _decisions(store, system_id)["verdict"].last()) == "promote":
                 return system_id
             last_resort = system_id if verdict is None else last_resort
     if last_resort:
         return last_resort
-    raise EvalpipeError(
+    raise _no_baseline(candidate.name)
+
+
+def last_promoted(task_set: TaskSet, candidate: System) -> str:
+    """Return the id of the default baseline: the other attempt that was promoted last, or else the first.
+
+    An attempt that was only scored, was inconclusive or has since been blocked would lower the bar unseen.
+    """
+    store, promoted_at, blocked = task_set.workspace.store, dict[str, datetime](), set[str]()
+    turns = _listed(store, candidate.name) or _unlisted(task_set, candidate.name)
+    earlier = [
+        system_id
+        for system_id in dict.fromkeys(system_id for _, system_id in turns if system_id != candidate.system_id)
+        if candidate.kind in ("http", "command") or not is_another_start(_stored(store, system_id), candidate)
+    ]
+    if not earlier:
+        raise _no_baseline(candidate.name)
+    for system_id in earlier:
+        decisions = _decisions(store, system_id)
+        if decisions["verdict"].last() == "block":
+            blocked.add(system_id)
+            continue
+        for row in records("decisions", decisions.filter(verdict="promote")):
+            # A promote under a wider --delta is only a what-if.
+            if row["tag"] or not row["decision"].get("loosened_for_the_run"):
+                promoted_at[system_id] = row["decided_at"]
+    if promoted_at:
+        return max(promoted_at, key=promoted_at.__getitem__)
+    return next((system_id for system_id in earlier if system_id not in blocked), earlier[0])
+
+
+def _stored(store: Store, system_id: str) -> System:
+    return stored_system(store.read("systems", system_id).row(0, named=True))
+
+
+def _no_baseline(name: str) -> EvalpipeError:
+    return EvalpipeError(
         f"There is no baseline: {name} has no earlier attempt that was run on every item. Run `evalpipe score {name}` "
         f"to keep this one, make your change, and then run `evalpipe gate {name}`. Or pass --baseline SYSTEM."
     )
 
 
-def _last_verdict(store: Store, system_id: str) -> object:
+def _decisions(store: Store, system_id: str) -> pl.DataFrame:
     of_system = pl.col("candidate_id") == system_id
     rows = pl.concat(store.read("decisions", folder, where=of_system) for folder in (system_id, "releases"))
-    return rows.sort("decided_at")["verdict"].last()
+    return rows.sort("decided_at")
 
 
 def _listed(store: Store, name: str) -> list[_Turn]:

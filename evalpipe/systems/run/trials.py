@@ -101,7 +101,7 @@ def baseline_of(
 ) -> Trial:
     """Return the named baseline, else the configured one, else the last system released before `tag`, else `logged`.
 
-    Where there is no `logged` either, it is the candidate's last attempt that was not blocked.
+    Where there is no `logged` either, it is the candidate's last promoted attempt, or else its first.
     """
     name = name or task_set.workspace.config.gate.baseline
     if name and name.startswith(finding.GIT):
@@ -110,7 +110,7 @@ def baseline_of(
         name = _last_released(task_set.workspace.store, tag, candidate.system_id if candidate and tag else None)
     is_previous = name == PREVIOUS and name not in task_set.workspace.config.systems and system_id is None
     if candidate and (is_previous or (name is None and not task_set.about.has_logged_outputs)):
-        earlier = attempts.previous(task_set, candidate, unless_blocked=not is_previous)
+        earlier = (attempts.previous if is_previous else attempts.last_promoted)(task_set, candidate)
         return _from_its_release(trial_of(task_set, candidate.name, earlier))
     if is_previous:
         raise EvalpipeError(

@@ -26,6 +26,8 @@ from evalpipe.tasksets.item import FROM_CASES, Item
 from evalpipe.tasksets.pseudonymising import ItemMaker
 from evalpipe.traffic.fields import fold
 from evalpipe.traffic.files import kind_of, shown
+from evalpipe.traffic.readers.cells import Sheet, other_sheets_with
+from evalpipe.traffic.readers.shown_cells import formatted_cells
 from evalpipe.traffic.requests import written_request
 from evalpipe.traffic.run.tables import read_rows
 from evalpipe.traffic.tables import columns_of
@@ -102,7 +104,7 @@ def attributes_of(cases: Cases, columns: Sequence[str]) -> dict[str, str]:
     if cases.attributes is not None:
         return cases.attributes
     used = " ".join(cases.fields.values())
-    taken = {*CASE_FIELDS, *ITEM_PARTS, *map(fold, re.findall(r"\w+", used) + re.findall(r'"([^"]+)"', used))}
+    taken = {*CASE_FIELDS, "notes", *ITEM_PARTS, *map(fold, re.findall(r"\w+", used) + re.findall(r'"([^"]+)"', used))}
     taken |= set(map(fold, cases.fields.values()))
     return {re.sub(r"\W+", "_", name): identifier(name) for name in columns if fold(name) not in taken}
 
@@ -117,17 +119,39 @@ def rows_of(workspace: Workspace, cases: Cases, file: Path) -> list[tuple[int, s
             _require_mapped(cases, columns, shown(workspace, file))
         optional = [name for name in (*CASE_FIELDS, *attributes) if name != "input"]
         rows = read_rows(workspace, Table(path=[str(table)], fields=cases.fields | attributes), ["input"], optional)
-    found = []
+    found, as_shown = [], _as_shown(cases, shown(workspace, file), file) if kind_of(table) == "xlsx" else {}
     for row in rows:
         # Only rows that `pin` may have written lose an apostrophe, so that the team's own text stays as it is.
         was_escaped = file.suffix.lower() in (".csv", ".tsv") and row.values["pinned"]
         cells = {
             name: (unescaped(text) if was_escaped else text) if text else None for name, text in row.values.items()
-        }
+        } | as_shown.get(row.line, {})
         if any((text or "").strip() for text in cells.values()):
             found.append(
                 (row.line, row.where if table == file else f"{shown(workspace, file)}, case {row.line}", cells)
             )
+    return found
+
+
+def _as_shown(cases: Cases, name: str, file: Path) -> dict[int, Cells]:
+    """By row, the fields that a workbook shows otherwise than it holds them. Whoever wrote them meant what they saw."""
+    sheet, found = Sheet(name, file), dict[int, Cells]()
+    places = {fold(column): place for place, column in enumerate(sheet.header)}
+    columns = {field: fold(cases.fields.get(field, field).strip('"')) for field in ("input", "context", "reference")}
+    fields = {field: places[column] for field, column in columns.items() if column in places}
+    if "input" in fields and (others := other_sheets_with(file, sheet.title, sheet.header[fields["input"]])):
+        raise EvalpipeError(
+            f'{name} also has cases on the sheet "{others[0]}", and only "{sheet.title}" is read. Put them all on '
+            "one sheet, or save each sheet as a file and list those in cases.path."
+        )
+    for cell in formatted_cells(file, sheet.title):
+        for field in (field for field, place in fields.items() if place == cell.place):
+            if cell.shown is None:
+                raise EvalpipeError(
+                    f"{name}, cell {cell.name}: its number format leaves open what it shows. Type it as text, after "
+                    "an apostrophe, or save the sheet as CSV in UTF-8."
+                )
+            found.setdefault(cell.row, {})[field] = cell.shown
     return found
 
 

@@ -85,17 +85,22 @@ def save_as_version(workspace: Workspace, cases: Cases, version: str) -> None:
     store.create("task_sets", version, [{**about.columns(), **keys, **made}])
 
 
-def _prepared(workspace: Workspace, cases: Cases, name: str) -> list[Item]:
-    """Read the cases that have not been forgotten, and see that each has the outputs that the store can give it."""
+def remembered(workspace: Workspace, cases: Cases) -> list[Item]:
+    """Read the cases that have not been forgotten."""
     from evalpipe.tasksets.run import case_files
 
     items = case_files.read(workspace, cases, files_of(workspace, cases), project_key(workspace))
+    gone = erasures.tombstones(workspace)
+    return [item for item in items if not any(gone.has("id", own) for own in (item.item_id, item.request_id) if own)]
+
+
+def _prepared(workspace: Workspace, cases: Cases, name: str) -> list[Item]:
+    """Read the cases, and see that each has the outputs that the store can give it."""
+    items = remembered(workspace, cases)
     if state(workspace, cases) != name:
         raise EvalpipeError(f"{cases.path[0]} changed while it was being read. Run this again.")
     if any(item.replaced for item in items):
         bound_key(workspace)
-    gone = erasures.tombstones(workspace)
-    items = [item for item in items if not any(gone.has("id", own) for own in (item.item_id, item.request_id) if own)]
     _carry_outputs(workspace, items)
     return items
 

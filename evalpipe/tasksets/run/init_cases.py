@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalpipe.config.project import CONFIG_FILE, Config
-from evalpipe.config.tables import Cases
+from evalpipe.config.tables import CASE_FIELDS, Cases
 from evalpipe.errors import EvalpipeError
 from evalpipe.store.disk import publish
 from evalpipe.store.engine import identifier
@@ -31,6 +31,8 @@ class InitialisedCases:
     rubric: list[str]
     system: str
     system_given: bool
+    attributes: list[str]
+    """The other columns, which reach the system."""
 
 
 def fields_in(folder: Path, paths: Sequence[str], *, surely: bool = False) -> dict[str, str] | None:
@@ -62,6 +64,7 @@ def fields_in(folder: Path, paths: Sequence[str], *, surely: bool = False) -> di
         "context": called(CALLED["context"]),
         "reference": reference or (called(_ANSWERS) if is_named else None),
         "checks": called("checks"),
+        "note": called("note|notes|remark|remarks"),
     }
     if surely and not fields["input"]:
         raise EvalpipeError(f"No column of {paths[0]} looks like the input. Call that column input, or question.")
@@ -90,8 +93,9 @@ def run(
     text = starter_for_cases(path, fields, rubric, {key: value for key, value in system.items() if value})
     if not publish(target, lambda draft: draft.write_text(text, encoding="utf-8")):
         raise EvalpipeError(f"{target} exists already, and is left as it is. Edit it, or start in another folder.")
+    attributes = list(dict.fromkeys(name for *_, cells in rows for name in cells if name not in CASE_FIELDS))
     return InitialisedCases(
-        str(target), len(rows), columns, list(rubric), python or model or USUAL_MODEL, bool(python or model)
+        str(target), len(rows), columns, list(rubric), python or model or USUAL_MODEL, bool(python or model), attributes
     )
 
 

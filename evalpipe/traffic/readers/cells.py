@@ -22,6 +22,8 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 class Sheet:
     def __init__(self, name: str, path: Path) -> None:
         self.name, self.separator = name, ""
+        self.title = ""
+        """The name of the sheet that is read, in a workbook."""
         self._errors: dict[int, dict[int, str]] = {}
         """A workbook's error values, such as #REF!, by row and by the column's place."""
         rows = self._workbook(path) if kind_of(path) == "xlsx" else self._csv(path)
@@ -78,8 +80,9 @@ class Sheet:
         try:
             with path.open("rb") as raw, CalamineWorkbook.from_filelike(raw) as book:
                 sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-                tables = (sheet.to_python(skip_empty_area=False, preserve_errors=True) for sheet in sheets)
-                rows: Sequence[Sequence[object]] = next(filter(None, tables), [])
+                tables = ((sheet.name, sheet.to_python(skip_empty_area=False, preserve_errors=True)) for sheet in sheets)
+                rows: Sequence[Sequence[object]]
+                self.title, rows = next((table for table in tables if table[1]), ("", []))
         except CalamineError as error:
             raise EvalpipeError(f"{self.name} cannot be read as a workbook ({error}). Save it again.") from None
         for number, row in enumerate(rows, 1):
@@ -88,6 +91,16 @@ class Sheet:
         for number, row in enumerate(rows, 1):
             errors = self._errors.get(number, ())
             yield number, ["" if place in errors else _text(value) for place, value in enumerate(row)]
+
+
+def other_sheets_with(path: Path, read: str, column: str) -> list[str]:
+    """List the sheets, other than the one that is `read`, that have a column of this name near their top."""
+    from python_calamine import CalamineWorkbook
+
+    with path.open("rb") as raw, CalamineWorkbook.from_filelike(raw) as book:
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names if name != read)
+        heads = {sheet.name: sheet.to_python(nrows=5) for sheet in sheets}
+    return [name for name, head in heads.items() if column in (str(cell).strip() for cell in chain(*head))]
 
 
 def _split(lines: Iterable[str], separator: str, *, spaced: bool = False) -> Iterator[Cells]:
