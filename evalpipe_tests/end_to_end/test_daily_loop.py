@@ -8,8 +8,8 @@ import xlsxwriter
 
 from evalpipe.config.case_checks import checks_in
 from evalpipe.systems.system import resolve_system
-from evalpipe.tasksets.run import task_sets
 from evalpipe.tasksets.quick_sample import quick_sample
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests.repositories import commit
 
 slow = pytest.mark.outside
@@ -39,7 +39,9 @@ def evals(folder, monkeypatch):
     cases(folder)
     breaks(folder, 0)
     folder.write("../.gitignore", "store/\nevalpipe.key\n__pycache__/\n.evalpipe/\n")
-    folder.configure(cases="cases.csv", rubric={"right": {"check": "equals"}}, systems={"app": {"python": "app:answer"}})
+    folder.configure(
+        cases="cases.csv", rubric={"right": {"check": "equals"}}, systems={"app": {"python": "app:answer"}}
+    )
     return folder
 
 
@@ -108,7 +110,10 @@ def test_cases_that_come_and_go_with_an_edit_are_named(evals):
     cases(evals, [-1, *range(2, 23)])
     breaks(evals, 0, "# edited\n")
     verdict = evals.json("gate", "app")
-    assert 'never run on 3 cases, so only the others are compared. The candidate is at a worst anchor on 1 of them: c-1' in said(verdict)
+    assert (
+        "never run on 3 cases, so only the others are compared. The candidate is at a worst anchor on 1 of them: c-1"
+        in said(verdict)
+    )
     assert 'not compared: 1 case: c1 "1"' in said(verdict)
     cases(evals, [-2, *range(2, 23)], pinned=[-2])
     breaks(evals, 0, "# edited again\n")
@@ -146,7 +151,9 @@ def test_the_same_system_is_held_to_new_pins_new_checks_and_new_dependencies(eva
 @slow
 def test_a_pins_reference_and_note_take_the_requests_own_pseudonyms(folder):
     asked = "Order {n} for Zorblat Quenby is late, mail zq{n}@example.org"
-    folder.write("logs.jsonl", [{"id": f"r{n}", "input": asked.format(n=n), "who": "Zorblat Quenby"} for n in range(80)])
+    folder.write(
+        "logs.jsonl", [{"id": f"r{n}", "input": asked.format(n=n), "who": "Zorblat Quenby"} for n in range(80)]
+    )
     folder.write("app.py", "def answer(item): return 'Sorry Contact-001, I will mail Email-001'\n")
     folder.configure(
         logs={"path": "logs.jsonl"},
@@ -214,7 +221,9 @@ def test_notes_reach_no_system_and_init_lists_what_does(folder):
 def test_editing_references_keeps_the_sample_of_a_quick_look(evals):
     before = quick_sample(task_sets.load(evals.project).items, 5)
     evals.write("cases.csv", "id,input,reference\n" + "".join(f"c{n},{n},other\n" for n in range(1, 21)))
-    assert [item.input for item in quick_sample(task_sets.load(evals.project).items, 5)] == [item.input for item in before]
+    assert [item.input for item in quick_sample(task_sets.load(evals.project).items, 5)] == [
+        item.input for item in before
+    ]
 
 
 def test_init_says_how_to_save_a_file_that_is_not_utf8(folder):

@@ -126,7 +126,7 @@ def test_a_change_in_another_package_is_never_passed_as_the_same_system(committe
     commit(source.root.parent)
     for name in ("word.txt", "wording.py"):
         source.write(name, "OPENING = 'bad'")
-        assert committed.json(*AT_HEAD, "--dry-run")["calls"]["system"] == 140
+        assert f"may use src/{name}," in committed.json(*AT_HEAD, status=3)["reasons"][0]["message"]
 
     say(source, "good")
     committed.configure(systems={"live": {"python": "feature:reply", "version": "${GIT_SHA}"}})

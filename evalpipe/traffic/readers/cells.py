@@ -79,10 +79,11 @@ class Sheet:
 
         try:
             with path.open("rb") as raw, CalamineWorkbook.from_filelike(raw) as book:
-                sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-                tables = ((sheet.name, sheet.to_python(skip_empty_area=False, preserve_errors=True)) for sheet in sheets)
-                rows: Sequence[Sequence[object]]
-                self.title, rows = next((table for table in tables if table[1]), ("", []))
+                rows: Sequence[Sequence[object]] = []
+                for self.title in book.sheet_names:
+                    sheet = book.get_sheet_by_name(self.title, load_merged_cells=False)
+                    if rows := sheet.to_python(skip_empty_area=False, preserve_errors=True):
+                        break
         except CalamineError as error:
             raise EvalpipeError(f"{self.name} cannot be read as a workbook ({error}). Save it again.") from None
         for number, row in enumerate(rows, 1):
