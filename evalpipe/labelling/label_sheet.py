@@ -2,14 +2,12 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from evalpipe.config.rules import Dimension
-from evalpipe.conversations.transcript import said
+from evalpipe.display.text import judged
 from evalpipe.judging.case import Case
 from evalpipe.labels.label_table import NOT_APPLICABLE, SHEET_COLUMN, SHEET_TEXTS
 
@@ -32,7 +30,7 @@ class SheetRow:
 
 
 def sheet_text(sheet: str, rater: str, rows: Sequence[SheetRow], dimensions: Collection[str]) -> str:
-    shown = [shown_parts(row.case) for row in rows]
+    shown = [judged(row.case) for row in rows]
     parts = [name for name in SHEET_TEXTS if any(texts[name] for texts in shown)]
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
@@ -65,23 +63,3 @@ def inert(text: str) -> str:
     ("'=SUM(A1)", "a;'=1+1", 'a - b')
     """
     return _FORMULA.sub("'", text)
-
-
-def shown_parts(case: Case) -> dict[str, str]:
-    """Return as text all that a judge would see of the case."""
-    item = case.item
-    messages = (
-        [] if isinstance(item.input, str) else [f"{message.get('role')}: {said(message)}" for message in item.input]
-    )
-    return {
-        "attributes": "\n".join(f"{name}: {_text(value)}" for name, value in item.attributes.items()),
-        "input": item.input if isinstance(item.input, str) else "\n\n".join(messages),
-        "context": _text(case.context),
-        "reference": _text(item.reference),
-        "tool_calls": _text(case.output.actions),
-        "output": case.output.text or "",
-    }
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value in (None, [], {}) else json.dumps(value, ensure_ascii=False)

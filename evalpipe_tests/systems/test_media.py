@@ -8,10 +8,10 @@ import pytest
 
 from evalpipe.conversations.media import Media
 from evalpipe.conversations.sending_media import parts_of
+from evalpipe.display.text import judged
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.case import Case
 from evalpipe.judging.prompt import case_blocks
-from evalpipe.labelling.label_sheet import shown_parts
 from evalpipe.systems.running import estimate_system
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
@@ -58,14 +58,14 @@ def test_a_judge_sees_it_inside_the_input_and_a_person_sees_the_placeholder(tmp_
         judge(judge_in(tmp_path, rubric={"tone": TONE}, **model_at(endpoint)), [case])
     before, picture, after = endpoint.requests[0].body["messages"][1]["content"]
     assert (before["text"], picture, after["text"][:8]) == ("<input>\nIs it broken?", PART, "</input>")
-    assert shown_parts(case)["input"] == ITEM.input
+    assert judged(case)["input"] == ITEM.input
 
 
 def test_an_item_that_was_stored_in_its_providers_spelling_shows_its_calls_and_no_bytes():
     turn = [{"type": "text", "text": "Looking."}, {"type": "tool_use", "id": "t", "name": "inspect", "input": {}}]
     item = Item("i0", [{"role": "user", "content": PARTS}, {"role": "assistant", "content": turn}])
     case = Case(item, Output("Yes."), "tone", "v1")
-    for shown in (shown_parts(case)["input"], case_blocks(case)):
+    for shown in (judged(case)["input"], case_blocks(case)):
         assert ("Looking." in shown, "inspect" in shown, DATA[:50] in shown) == (True, True, False)
 
 

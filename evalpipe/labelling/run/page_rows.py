@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalpipe.config.rules import Dimension
-from evalpipe.labelling.label_sheet import shown_parts
+from evalpipe.display.text import judged
 from evalpipe.labelling.page_state import ShownOutput
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labels.agreement import disagreements
@@ -50,7 +50,7 @@ def rows_of(
         asked = [name for name in rubric if name in wanted and (*output, name) not in done]
         in_file = {name: in_files[*output, name] for name in asked if (*output, name) in in_files}
         if asked or not rubric:
-            yield PageRow(ShownOutput(row.id, shown_parts(row.case), asked, split, in_file), ids[row.id])
+            yield PageRow(ShownOutput(row.id, judged(row.case), asked, split, in_file), ids[row.id])
 
 
 def _votes(labels: pl.DataFrame) -> dict[Key, dict[str, dict[str, int]]]:

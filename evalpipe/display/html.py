@@ -1,0 +1,136 @@
+"""An item and an output as HTML, styled by `STYLESHEET`. Users' text stays text, and nothing needs a script."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+
+from evalpipe.conversations.json_text import as_text
+from evalpipe.display import markdown, parts
+from evalpipe.display.layout import is_json, laid_out
+from evalpipe.judging.case import Case
+from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
+from evalpipe.wording import counted
+
+STYLESHEET = Path(__file__).with_name("display.css")
+_NOTHING = Markup()
+_MOST_OPEN_TURNS = 3
+_LONGEST_OPEN_TEXT = 400
+
+
+def judged(seen: Case) -> Markup:
+    """Show a rater all that a judge would see. Nothing tells whether the system retrieved the context itself."""
+    answer = _titled("Output", output(replace(seen.output, context=None)), "judged-output")
+    return case(parts.item_as_judged(seen)) + _div("shown", answer)
+
+
+def case(item: Item, *, longest: int | None = None) -> Markup:
+    """Show the item's attributes, tools, context, input and reference. A text is cut at `longest` characters."""
+    turns = parts.turns_of(item)
+    from_user = max((place for place, turn in enumerate(turns) if turn.role == "user"), default=0)
+    folded = max(from_user, len(turns) - _MOST_OPEN_TURNS)
+    shown = [_turn(turn, longest) for turn in turns]
+    tools = [_div("document", _text(as_text(tool), longest)) for tool in item.tools or ()]
+    reference = parts.reference_of(item)
+    return _div(
+        "shown case",
+        _details(parts.details_of(item.attributes), longest),
+        _folded(counted(len(tools), "tool"), *tools),
+        _documents("Context", item.context, longest),
+        _folded(counted(folded, "earlier turn"), *shown[:folded]),
+        *shown[folded:],
+        _titled("Reference", _text(reference, longest), "reference") if reference else _NOTHING,
+    )
+
+
+def output(given: Output, *, longest: int | None = None) -> Markup:
+    """Show what a system retrieved, its tool calls with their results, and its text or its error."""
+    actions = [
+        _reply(action, longest) if isinstance(action, str) else _call(action, longest)
+        for action in parts.actions_of(given)
+    ]
+    return _div(
+        "shown output",
+        _documents("Retrieved", given.context, longest),
+        *actions,
+        _div("answer", _reply(given.text, longest)) if given.text else _NOTHING,
+        _titled("Error", _text(given.error, longest), "error") if given.error is not None else _NOTHING,
+    )
+
+
+def _turn(turn: parts.Turn, longest: int | None) -> Markup:
+    said = (_reply if turn.role == "assistant" else _text)(turn.text, longest) if turn.text else _NOTHING
+    body = said + _details(turn.details, longest) + _NOTHING.join(_call(call, longest) for call in turn.calls)
+    return _titled(turn.role or "Input", body, "turn from-assistant" if turn.role == "assistant" else "turn")
+
+
+def _call(call: parts.Call, longest: int | None) -> Markup:
+    result = _NOTHING
+    if call.result is not None:
+        title = "Result" if call.result else "Empty result"
+        result = _folded(title, _text(call.result, longest), is_open=len(call.result) <= _LONGEST_OPEN_TEXT)
+    name = Markup('<div class="title">Calls <code dir="auto">{}</code></div>').format(call.name)
+    arguments = _text(call.arguments, longest) if call.arguments else _NOTHING
+    return _div("call", name, arguments, _details(call.details, longest), result)
+
+
+def _documents(title: str, context: Any, longest: int | None) -> Markup:
+    documents = parts.documents_of(context)
+    # The documents share the room, so that a long one hides no later one.
+    each = longest and max(longest // max(len(documents), 1), _LONGEST_OPEN_TEXT)
+    return _folded(
+        f"{title}: {len(documents)} documents" if len(documents) > 1 else title,
+        *(_div("document", _details(document.details, each), _text(document.text, each)) for document in documents),
+        is_open=sum(len(document.text) for document in documents) <= _LONGEST_OPEN_TEXT,
+    )
+
+
+# The steps of one conversation repeat its turns, and two systems often give the same reply.
+@lru_cache(maxsize=1024)
+def _reply(text: str, longest: int | None) -> Markup:
+    """Show what a model wrote as its user saw it. If that differs from what it wrote, the source is below it."""
+    source = _cut(text, longest)
+    formatted = _text(text, longest) if is_json(text) else markdown.rendered(source)
+    if formatted is None or (laid_out(text) == text and is_json(text)):
+        return _text(text, longest)
+    folded = Markup('<details class="source"><summary>Source</summary><pre dir="auto">\n{}</pre></details>')
+    return _div("formatted", formatted) + folded.format(source)
+
+
+@lru_cache(maxsize=1024)
+def _text(text: str, longest: int | None) -> Markup:
+    if is_json(text):
+        return Markup('<pre dir="ltr">{}</pre>').format(_cut(laid_out(text), longest))
+    return Markup('<div class="text" dir="auto">{}</div>').format(_cut(text, longest))
+
+
+def _cut(text: str, longest: int | None) -> str:
+    r"""
+    >>> _cut("abcdef", 4)
+    'abcd\n[2 more characters are in the store]'
+    """
+    if longest is None or len(text) <= longest:
+        return text
+    return f"{text[:longest]}\n[{len(text) - longest:,} more characters are in the store]"
+
+
+def _details(details: Iterable[str], longest: int | None) -> Markup:
+    chips = [Markup('<span dir="auto">{}</span>').format(_cut(detail, longest)) for detail in details]
+    return _div("details", *chips) if chips else _NOTHING
+
+
+def _folded(title: str, *inner: Markup, is_open: bool = False) -> Markup:
+    folded = Markup("<details{}><summary>{}</summary>{}</details>")
+    return folded.format(" open" if is_open else "", title, _NOTHING.join(inner)) if inner else _NOTHING
+
+
+def _titled(title: str, body: Markup, kind: str) -> Markup:
+    return _div(kind, Markup('<div class="title">{}</div>').format(title), body)
+
+
+def _div(kind: str, *inner: Markup) -> Markup:
+    return Markup(f'<div class="{kind}">{"".join(inner)}</div>')
