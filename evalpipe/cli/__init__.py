@@ -127,7 +127,7 @@ def _interrupt_in_background(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
-    # Importing Dagster and Great Expectations makes over a million lasting objects, and no garbage to collect.
+    # Importing Dagster and the engines makes very many lasting objects, and no garbage to collect.
     gc.set_threshold(2_000_000, 50)
     # OpenBLAS's idle threads would spin for a tenth of a second, once for NumPy and once for SciPy.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")

@@ -11,7 +11,7 @@ from evalpipe.labels.run.labels import human_labels
 from evalpipe.pipeline.grid_runs import GridRun
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.specs import Events, contract_check, filled, reported, table_spec
-from evalpipe.store.contracts import counting_validated, enforce
+from evalpipe.store.validation import counting_validated, enforce
 
 
 class SheetOptions(dg.Config):
@@ -48,12 +48,10 @@ def export_sheets(config: SheetOptions, launch: dg.ResourceParam[Launch]) -> Eve
 )
 def read_labels(context: dg.AssetExecutionContext, gate: dg.ResourceParam[GridRun]) -> Events:
     launch = gate.launch
-    with launch.step(), counting_validated() as validated:
+    with launch.step(), counting_validated(with_suite=launch.is_served) as validated:
         labelled_outputs.keep(launch.workspace)
-        # The suite takes seconds to start, which a gate or `qualify` with no new labels does not spend.
-        only_uses_labels = gate.decides or gate.selects("qualifications")
-        if not (validated["labels"] or only_uses_labels) and len(stored := launch.workspace.store.read("labels")):
-            enforce("labels", [stored])
+        if not validated["labels"] and len(stored := launch.workspace.store.read("labels")):
+            enforce("labels", stored)
         labels = human_labels(launch.workspace)
     result = filled(launch.workspace, "labels", {"dagster/row_count": len(labels)})
     yield from reported(context, [result], validated)

@@ -33,6 +33,8 @@ class Launch:
     error: BaseException | None = None
     asked_on: str | None = None
     """For a command's gate, the version of the task set that was the newest when the command began."""
+    is_served: bool = False
+    """Whether Dagster's UI or daemon launches the runs, so that no command waits for them."""
 
     def as_resource(self) -> dg.ResourceDefinition:
         """The resource starts and ends every run, whether a command or the daemon launched it."""

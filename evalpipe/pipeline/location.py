@@ -18,4 +18,4 @@ if _is_project:
     os.environ[PROJECT_VARIABLE] = str(_folder)
 _project = open_valid_workspace(_folder) if _is_project else Workspace(_folder, Config())
 os.chdir(_folder)
-defs = definitions(Launch(_project))
+defs = definitions(Launch(_project, is_served=True))

@@ -5,7 +5,7 @@ import dagster as dg
 from evalpipe.monitoring.run import request_metrics
 from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.specs import Events, contract_check, filled, reported, table_spec
-from evalpipe.store.contracts import counting_validated
+from evalpipe.store.validation import counting_validated
 from evalpipe.store.workspace import Workspace
 
 _GROUP = "monitoring"
@@ -20,7 +20,7 @@ _QUIET = dg.AssetCheckSpec(
     can_subset=True,
 )
 def measure_requests(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
-    with launch.step(), counting_validated() as validated:
+    with launch.step(), counting_validated(with_suite=launch.is_served) as validated:
         request_metrics.run(launch.workspace)
     yield from reported(context, [filled(launch.workspace, request_metrics.TABLE)], validated)
 

@@ -12,7 +12,7 @@ from evalpipe.pipeline.launch import Launch
 from evalpipe.pipeline.partitions import SUBSETS, by_subset, register, subset_key
 from evalpipe.pipeline.reporting import DATA_VERSION
 from evalpipe.pipeline.specs import Events, contract_check, filled, reported, table_spec
-from evalpipe.store.contracts import counting_validated
+from evalpipe.store.validation import counting_validated
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.run import mirrored
 from evalpipe.systems.run.logged import draw_task_set
@@ -35,7 +35,7 @@ class DrawOptions(dg.Config):
 
 @dg.multi_asset(specs=[table_spec("traffic", "traffic")], check_specs=[contract_check("traffic")], can_subset=True)
 def traffic(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch]) -> Events:
-    with launch.step(), counting_validated() as validated:
+    with launch.step(), counting_validated(with_suite=launch.is_served) as validated:
         outcomes.validate(launch.workspace)
         result = launch.results["traffic"] = ingest.run(launch.workspace)
         outcomes.run(launch.workspace)
@@ -57,7 +57,7 @@ def traffic(context: dg.AssetExecutionContext, launch: dg.ResourceParam[Launch])
 )
 def task_set(context: dg.AssetExecutionContext, config: DrawOptions, launch: dg.ResourceParam[Launch]) -> Events:
     """One draw makes every subset of a version, whichever of them the run is for."""
-    with launch.step(), counting_validated() as validated:
+    with launch.step(), counting_validated(with_suite=launch.is_served) as validated:
         known = versions(launch.workspace)
         drawn = _draw(launch.workspace, _version_to_draw(context, launch.workspace, config), config)
     if drawn.version in known:

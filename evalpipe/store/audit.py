@@ -9,8 +9,9 @@ import polars as pl
 
 from evalpipe.identity import file_digest
 from evalpipe.store import digests
-from evalpipe.store.contracts import BrokenContract, contract, enforce
+from evalpipe.store.contracts import BrokenContract, contract
 from evalpipe.store.store import Store, scan
+from evalpipe.store.validation import run_suite
 
 _ROWS_AT_ONCE = 500_000
 _REMEDIES = {
@@ -98,7 +99,7 @@ def _broken_rules(table: str, batch: Sequence[tuple[Path, pl.DataFrame]]) -> Ite
     if not any(len(rows) for _, rows in batch):
         return
     try:
-        enforce(table, [pl.concat(rows for _, rows in batch)], contract(table).value_rules)
+        run_suite(table, pl.concat(rows for _, rows in batch), contract(table).value_rules)
     except BrokenContract as broken:
         if len(batch) == 1:
             yield _broken(table, batch[0][0], broken.faults)

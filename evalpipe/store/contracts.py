@@ -1,11 +1,7 @@
 """Each table's columns, types and rules, stated once as a Great Expectations suite."""
 
 import json
-import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -15,8 +11,6 @@ from evalpipe.store.bundled import CONTRACTS
 
 if TYPE_CHECKING:
     import polars as pl
-
-_VALIDATED = ContextVar[Counter[str]]("validated")
 
 
 @dataclass(frozen=True)
@@ -98,43 +92,3 @@ def contract(table: str) -> Contract:
         for entry in declared
     )
     return Contract(table, suite["notes"], columns, rules)
-
-
-@contextmanager
-def counting_validated() -> Iterator[Counter[str]]:
-    """Count, by table, the rows that pass their suite inside this block."""
-    outer = _VALIDATED.set(validated := Counter[str]())
-    try:
-        yield validated
-    finally:
-        _VALIDATED.reset(outer)
-
-
-def enforce(table: str, frames: Iterable["pl.DataFrame | pl.LazyFrame"], only: Iterable[dict[str, Any]] = ()) -> None:
-    """Run the table's suite on each frame. The error gives counts alone, as the failing values may be personal."""
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    import great_expectations as gx
-    from great_expectations.data_context.types.base import ProgressBarsConfig
-    from great_expectations.execution_engine import pandas_execution_engine
-
-    # Below this size it hashes every cell, for a fingerprint that nothing reads. That takes longer than the rules.
-    pandas_execution_engine.HASH_THRESHOLD = 0
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    source = context.data_sources.add_pandas(table).add_dataframe_asset(table)
-    batches = source.add_batch_definition_whole_dataframe(table)
-    rules = [dict(rule) for rule in only or contract(table).rules]
-    columns, suite = contract(table).columns_under(rules), gx.ExpectationSuite(name=table, expectations=rules)
-    for frame in frames:
-        rows = frame.lazy().select(columns).collect()
-        batch = batches.get_batch({"dataframe": rows.to_pandas()})
-        outcome = batch.validate(suite, result_format="BASIC")
-        if not outcome.success:
-            raise BrokenContract(table, (_fault(result) for result in outcome.results if not result.success))
-        _VALIDATED.get(Counter())[table] += len(rows)
-
-
-def _fault(result: Any) -> str:
-    rule = result.expectation_config
-    subject = rule.kwargs.get("column") or ", ".join(rule.kwargs["column_list"])
-    return f"{subject} fails {rule.type} in {result.result.get('unexpected_count', 'some')} rows"

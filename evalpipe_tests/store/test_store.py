@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 from evalpipe.errors import DamagedFile
-from evalpipe.store.contracts import BrokenContract, contract, enforce, tables
+from evalpipe.store.contracts import BrokenContract, contract, tables
 from evalpipe.store.store import FORMAT, Store, frame, now
+from evalpipe.store.validation import enforce
 
 ROW = {"file": "a.jsonl", "line": 3, "reason": "it has no input", "ingested_at": now()}
 
@@ -56,9 +57,9 @@ def test_the_first_write_to_a_store_of_an_earlier_format_keeps_earlier_versions_
 
 
 def test_a_broken_contract_gives_counts_and_no_values():
-    enforce("rejections", [frame("rejections", [ROW])])
+    enforce("rejections", frame("rejections", [ROW]))
     with pytest.raises(BrokenContract, match=r"line fails .* in 1 rows") as raised:
-        enforce("rejections", [frame("rejections", [ROW, ROW | {"line": -4673395}])])
+        enforce("rejections", frame("rejections", [ROW, ROW | {"line": -4673395}]))
     assert "4673395" not in str(raised.value)
     with pytest.raises(BrokenContract, match="reason is empty"):
         frame("rejections", [ROW | {"reason": None}])

@@ -21,9 +21,9 @@ from evalpipe.labels.label_table import TableLabel, anchored, dimension_of, once
 from evalpipe.labels.run import page_answers
 from evalpipe.labels.run.label_tables import written_labels
 from evalpipe.privacy.run import erasures
-from evalpipe.store.contracts import enforce
 from evalpipe.store.store import Record, frame, now, records
 from evalpipe.store.tombstones import Tombstones
+from evalpipe.store.validation import enforce
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.system import resolve_system
 from evalpipe.tasksets.item import Item
@@ -143,7 +143,7 @@ def run(workspace: Workspace, reverted: Collection[str] = ()) -> None:
     if not readings:
         return
     if rows := [row for reading in readings for row in reading.rows]:
-        enforce("labels", [frame("labels", rows)])
+        enforce("labels", frame("labels", rows))
     store = workspace.store
     save_wordings(workspace)
     for reading in (reading for reading in readings if reading.labels):

@@ -18,8 +18,9 @@ from evalpipe.identity import digest
 from evalpipe.privacy.coverage import Coverage
 from evalpipe.privacy.run import erasures
 from evalpipe.privacy.run.key import bound_key
-from evalpipe.store.contracts import contract, enforce
+from evalpipe.store.contracts import contract
 from evalpipe.store.store import Record, Store, frame, now, records
+from evalpipe.store.validation import enforce
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import IN_SHADOW, Item
 from evalpipe.tasksets.outcomes import without_outcome
@@ -246,10 +247,10 @@ def save(
     rows = [row_of(item) | keys for item in items]
     further = reserve_rows.rows_of(reserve or Reserve(), keys)
     strata_rows = [row | keys for row in _with_item_counts(list(map(asdict, strata)), rows, further)]
-    enforce("strata", [frame("strata", strata_rows)])
-    enforce("items", [frame("items", rows)])
+    enforce("strata", frame("strata", strata_rows))
+    enforce("items", frame("items", rows))
     if len(further):
-        enforce(RESERVE_ITEMS, [further])
+        enforce(RESERVE_ITEMS, further)
 
     from evalpipe.tasksets.fingerprints import fingerprint
 

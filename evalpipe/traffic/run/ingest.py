@@ -1,6 +1,6 @@
 """Adds new log lines to `traffic`. Each request counts once, and a failed ingest leaves nothing behind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from evalpipe.privacy.run import erasures
 from evalpipe.privacy.run.key import bound_key, key_digest
 from evalpipe.progress import track
 from evalpipe.store.bundled import select
-from evalpipe.store.contracts import contract, enforce
+from evalpipe.store.contracts import contract
 from evalpipe.store.engine import Connection, connect, literal
 from evalpipe.store.store import now, scan
+from evalpipe.store.validation import enforce
 from evalpipe.store.views import relation
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.attributes import kept_attributes
@@ -28,8 +29,6 @@ from evalpipe.traffic.run.ids import logs_key, settle_ids
 MOST_REJECTED = 0.05
 _CLASH = "its id is that of a request with another input"
 _PLACE = ("file", "line")
-_ROWS_PER_VALIDATION = 61_440
-"""This is half of a row group, as DuckDB writes them."""
 
 
 def unread_files(workspace: Workspace) -> list[Path]:
@@ -183,16 +182,10 @@ def add_part(connection: Connection, workspace: Workspace, table: str, number: i
     columns = ", ".join(f'"{column.name}"' for column in contract(table).columns)
 
     def write(draft: Path) -> None:
-        copy = f"copy (select {columns} from ({rows})) to {literal(str(draft))} (format parquet)"
-        [(count,)] = connection.execute(copy).fetchall()
-        enforce(table, _slices(draft, count))
+        connection.execute(f"copy (select {columns} from ({rows})) to {literal(str(draft))} (format parquet)")
+        enforce(table, pl.scan_parquet(draft, glob=False))
 
     return workspace.store.create_with(table, f"{number:08}", write, LogMapping.of(workspace).version, *folders)
-
-
-def _slices(file: Path, rows: int) -> Iterator[pl.LazyFrame]:
-    for start in range(0, rows, _ROWS_PER_VALIDATION):
-        yield pl.scan_parquet(file, glob=False).slice(start, _ROWS_PER_VALIDATION)
 
 
 def _too_many_rejected(workspace: Workspace, rejected: int, lines: int, examples: Sequence[str]) -> EvalpipeError:
