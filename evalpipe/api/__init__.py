@@ -26,6 +26,7 @@ from evalpipe.api.results import (
     ShadowDecision,
     TaskSet,
     Topics,
+    Tuning,
 )
 from evalpipe.calls.spending_limit import LimitReached
 from evalpipe.checks.options import open_valid_workspace
@@ -63,6 +64,7 @@ __all__ = [
     "ShadowDecision",
     "TaskSet",
     "Topics",
+    "Tuning",
     "agreement",
     "backfill",
     "catalogue",
@@ -84,6 +86,7 @@ __all__ = [
     "shadow",
     "sql",
     "topics",
+    "tune",
 ]
 
 
@@ -229,6 +232,11 @@ def agreement(*dimensions: str, project: str | Path = ".") -> Agreement:
 def qualify(judge: str | None = None, *, max_cost: float | None = None, project: str | Path = ".") -> Qualification:
     """Hold a judge against the raters, and probe it for bias."""
     return Qualification(judges.qualify(_loaded(project), judge, max_cost=max_cost))
+
+
+def tune(judge: str | None = None, *, max_cost: float | None = None, project: str | Path = ".") -> Tuning:
+    """Write a better prompt for a model judge from one part of the labels, and test it on the other."""
+    return Tuning(judges.tune(_loaded(project), judge, max_cost=max_cost))
 
 
 def compare(

@@ -14,6 +14,7 @@ from evalpipe.gate.power import ProofCell
 from evalpipe.gate.prediction_figures import PredictionCell
 from evalpipe.gate.result import GateResult
 from evalpipe.judging.qualification import Fault
+from evalpipe.judging.tuning import Gain
 from evalpipe.monitoring.results import Alarm, Change, Tracking
 from evalpipe.pairwise.win_rates import WinCell
 from evalpipe.report.markdown import verdict_markdown
@@ -224,6 +225,18 @@ class Qualification(_Paid):
     @property
     def faults(self) -> pl.DataFrame:
         return frame_of(_listed(self, "faults"), Fault, dimension=str)
+
+
+class Tuning(_Paid):
+    gained = _Key[bool]()
+    qualified = _Key[bool]()
+    prompt_file = _Key[str | None]()
+    next = _Key[dict[str, Any]]()
+
+    @property
+    def dimensions(self) -> pl.DataFrame:
+        rows = [row | row["kappa"] for row in _by_dimension(self)]
+        return frame_of(rows, Gain, dimension=str, examples=int, attempt=int, qualified=bool)
 
 
 class Comparison(_Paid):

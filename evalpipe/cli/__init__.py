@@ -64,6 +64,7 @@ for _command in (
     label.label,
     judges.agreement,
     judges.qualify,
+    judges.tune,
     backfill.backfill,
     monitor.monitor,
     retire.retire,

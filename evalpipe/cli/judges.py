@@ -83,11 +83,12 @@ def agreement(
         current.show(judges.agreement(current.workspace, dimensions or []), print_agreement)
 
 
+_Judge = Annotated[str | None, typer.Argument(metavar="[JUDGE]", help="Default: gate.judge, or the only one.")]
+
+
 def qualify(
     context: typer.Context,
-    judge: Annotated[
-        str | None, typer.Argument(metavar="[JUDGE]", help="Default: gate.judge, or the only one.")
-    ] = None,
+    judge: _Judge = None,
     dry_run: DryRun = False,
     max_cost: MaxCost = None,
     folder: Folder = None,
@@ -101,6 +102,24 @@ def qualify(
 
         result = judges.qualify(current.workspace, judge, dry_run=dry_run, max_cost=max_cost)
         current.show(result, print_estimate if dry_run else print_qualification)
+
+
+def tune(
+    context: typer.Context,
+    judge: _Judge = None,
+    dry_run: DryRun = False,
+    max_cost: MaxCost = None,
+    folder: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Improve a model judge's prompt on one part of the labels, and test it on the other."""
+    with session(context, folder, as_json) as current:
+        from evalpipe.pipeline.commands import judges
+        from evalpipe.report.spending import print_estimate
+        from evalpipe.report.tuning import print_tuning
+
+        result = judges.tune(current.workspace, judge, dry_run=dry_run, max_cost=max_cost)
+        current.show(result, print_estimate if dry_run else print_tuning)
 
 
 def _project_or_empty(current: Session) -> "Workspace":

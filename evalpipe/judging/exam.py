@@ -96,6 +96,17 @@ class Exam:
         learning = set(self.learning if self.tuned else ())
         return {index: place for index, place in self.memorised.items() if index not in learning}
 
+    @property
+    def secret(self) -> list[Example]:
+        """The examples that no judge may be given: the held-out ones, and those that may be sealed."""
+        learning = set(self.learning)
+        return [example for index, example in enumerate(self.examples) if index not in learning or not example.is_open]
+
+    def next_shortage(self, cause: str) -> Fault:
+        """Return what a judge that is made after this one would lack."""
+        outlook = f"A changed judge needs {MIN_ITEMS} held-out items, and {self.left_for_next} are left for it."
+        return Fault("too_few_labels", f"{cause} {outlook}".strip(), _held_out_of(MIN_ITEMS - self.left_for_next))
+
     def among(self, indices: Sequence[int], judgments: Judgments) -> tuple[list[Example], Judgments]:
         """Return these examples, and their judgments by their place in that list."""
         given = {place: judgments[index] for place, index in enumerate(indices) if index in judgments}
@@ -175,8 +186,7 @@ class Exam:
         """Say now if a better judge could not be qualified either, before an attempt is spent on it."""
         if fault.kind != "judge_disagrees" or self.left_for_next >= MIN_ITEMS:
             return fault
-        outlook = f"A changed judge needs {MIN_ITEMS} held-out items, and {self.left_for_next} are left for it."
-        return Fault(fault.kind, f"{fault.message} {outlook}", _held_out_of(MIN_ITEMS - self.left_for_next))
+        return replace(self.next_shortage(fault.message), kind=fault.kind)
 
     def _doubts(self, judgments: Judgments, dimension: Dimension) -> Iterator[Fault]:
         """Of many attempts one is lucky, so a tuned judge must be within the margin by more than luck would give."""

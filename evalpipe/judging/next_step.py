@@ -21,7 +21,7 @@ class NextStep:
     """Both of those in a sentence."""
 
 
-def next_step(judge: Judge, faults: Sequence[Fault], raters: Sequence[str]) -> NextStep:
+def next_step(judge: Judge, faults: Sequence[Fault], raters: Sequence[str], *, tunable: bool) -> NextStep:
     """`faults` are those of every dimension, as one sheet serves them all. `raters` has the busiest first."""
     kinds, needed = {fault.kind for fault in faults}, max((fault.labels_needed for fault in faults), default=0)
     name = shlex.quote(judge.name)
@@ -32,7 +32,7 @@ def next_step(judge: Judge, faults: Sequence[Fault], raters: Sequence[str]) -> N
     elif needed:
         command = f"evalpipe labels export{_for_raters(raters)} --size {needed}"
         sentence = f"Have two raters label {counted(needed, 'more item')}: `{{}}`."
-    elif "judge_disagrees" in kinds and judge.kind == "model":
+    elif "judge_disagrees" in kinds and judge.kind == "model" and tunable:
         command, sentence = f"evalpipe tune {name}", "No more labels are needed yet. Improve the judge with `{}`."
     else:
         first = "Change the judge, and run" if kinds & _NEEDS_ANOTHER_JUDGE else "Put that right, and run"

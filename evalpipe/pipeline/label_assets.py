@@ -5,7 +5,7 @@ from pydantic import Field
 
 from evalpipe.gate.run import steps
 from evalpipe.identity import digest
-from evalpipe.judging.run import agreement, qualification
+from evalpipe.judging.run import agreement, qualification, tuning
 from evalpipe.labels.run import labelled_outputs
 from evalpipe.labels.run.labels import human_labels
 from evalpipe.pipeline.grid_runs import GridRun
@@ -27,6 +27,7 @@ class QualifyOptions(dg.Config):
     judge: str = Field(
         default="", description="The judge to measure, outside a gate. Leave it empty for the gate's judge."
     )
+    tune: bool = Field(default=False, description="Go on to improve that judge, as `evalpipe tune` does.")
 
 
 @dg.multi_asset(name="label_sheets", specs=[table_spec("label_sheets", "judging", ["outputs", "scores"])])
@@ -77,6 +78,8 @@ def qualify(config: QualifyOptions, gate: dg.ResourceParam[GridRun]) -> Events:
         else:
             measured = qualification.qualification_of(launch.workspace, config.judge or None)
             qualification.run(measured, measured.unmeasured(), launch.call_usage)
+            if config.tune:
+                launch.results["qualifications"] = tuning.run(measured, launch.call_usage)
         reports = {name: measured.report(name) for name in measured.evidence} if measured else {}
     qualified = {name: bool(report and report.qualified) for name, report in reports.items()}
     yield filled(launch.workspace, "qualifications", qualified)

@@ -11,6 +11,7 @@ from evalpipe.calls.usage import CallUsage
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.judging.judge import Judge
+from evalpipe.judging.tuning import TuneResult
 from evalpipe.pairwise.run.requests import PairwiseComparison
 from evalpipe.pipeline.grid_runs import GateOptions
 from evalpipe.pipeline.instance import SHOWN_UNDER, open_instance, outages_explained
@@ -91,6 +92,12 @@ def agreement(workspace: Workspace) -> None:
 
 def qualify(workspace: Workspace, judge: Judge, call_usage: CallUsage) -> None:
     run(Launch(workspace, call_usage), "qualify", config=_of_step("qualifications", QualifyOptions(judge=judge.name)))
+
+
+def tune(workspace: Workspace, judge: Judge, call_usage: CallUsage) -> TuneResult:
+    config = _of_step("qualifications", QualifyOptions(judge=judge.name, tune=True))
+    result: TuneResult = run(Launch(workspace, call_usage), "qualify", config=config)["qualifications"]
+    return result
 
 
 def compare(comparison: PairwiseComparison, call_usage: CallUsage) -> None:

@@ -73,6 +73,14 @@ def estimate(workspace: Workspace, judge: Judge, cases: Sequence[Case], systems:
     return estimate_judging(workspace, judge, list(_split(workspace, judge, cases, systems)[1].values()))
 
 
+def stored(
+    workspace: Workspace, judge: Judge, cases: Mapping[int, Case], systems: Collection[str]
+) -> dict[int, Labelled]:
+    """Return the labels that the store has for these cases. No call is made."""
+    known, key_of = _split(workspace, judge, list(cases.values()), systems)[0], judgment_keys(judge)
+    return {index: known[key] for index, case in cases.items() if (key := key_of(case)) in known}
+
+
 def _split(
     workspace: Workspace, judge: Judge, cases: Sequence[Case], systems: Collection[str]
 ) -> tuple[dict[str, Labelled], dict[str, Case]]:

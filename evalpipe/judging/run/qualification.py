@@ -90,9 +90,9 @@ class JudgeQualification:
         """The ids of the systems whose outputs have been labelled."""
         return set(self.labels["system_id"])
 
-    def next_step(self, faults: Sequence[Fault]) -> NextStep:
+    def next_step(self, faults: Sequence[Fault], *, tunable: bool = True) -> NextStep:
         raters = Counter(self.labels.filter(pl.col("rater") != GOLD)["rater"].sort())
-        return next_step(self.judge, faults, [rater for rater, _ in raters.most_common()])
+        return next_step(self.judge, faults, [rater for rater, _ in raters.most_common()], tunable=tunable)
 
     def basis(self, name: str) -> str:
         """Return the digest of all that a dimension's qualification depends on."""
@@ -115,7 +115,7 @@ class JudgeQualification:
     def undecided(self) -> list[str]:
         """Return the dimensions on which the gate has work to do. It pays for nothing while the labels fall short."""
         unqualified = [name for name in self.unmeasured() if not ((report := self.report(name)) and report.qualified)]
-        return [name for name in unqualified if not self._people_faults(name)]
+        return [name for name in unqualified if not self.people_faults(name)]
 
     def unqualified(self) -> dict[str, str]:
         """Return by dimension why the judge is not qualified for it, and what to do."""
@@ -130,7 +130,7 @@ class JudgeQualification:
         all_decide, shares = not self.workspace.config.gate.require_qualified_judge, {}
         for name in self.evidence:
             report = self.report(name)
-            if report and (report.qualified or (all_decide and report.errors and not self._people_faults(name))):
+            if report and (report.qualified or (all_decide and report.errors and not self.people_faults(name))):
                 shares[name] = report.errors.least_drop_shown if report.errors else 0.0
         return shares
 
@@ -138,7 +138,7 @@ class JudgeQualification:
         """Yield the reasons why there is less evidence than the label files suggest."""
         current = wording_of(name, self.workspace.config.rubric[name])
         earlier = self.labels.filter(pl.col("dimension") == name, pl.col("wording") != current)
-        if len(earlier) and self._people_faults(name):
+        if len(earlier) and self.people_faults(name):
             yield f"{counted(len(earlier), 'label')} given for an earlier wording cannot count for this one."
         if (report := self.report(name)) and report.absent:
             yield (
@@ -146,7 +146,7 @@ class JudgeQualification:
                 "in the store, the logs nor a recorded system's file."
             )
 
-    def _people_faults(self, name: str) -> list[Fault]:
+    def people_faults(self, name: str) -> list[Fault]:
         config = self.workspace.config
         return people_faults(self.evidence[name], config.rubric[name], config.gate.min_kappa)
 
@@ -154,7 +154,7 @@ class JudgeQualification:
         report = self.report(name)
         if report and report.qualified:
             return []
-        faults = report.faults if report else self._people_faults(name)
+        faults = report.faults if report else self.people_faults(name)
         advice = self.next_step(faults).advice if faults else f"Run `evalpipe qualify {self.judge.name}`."
         return [*self.caveats(name), *(fault.message for fault in faults), advice]
 
