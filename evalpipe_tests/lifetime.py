@@ -1,11 +1,17 @@
 """A small generated project's life: every command that writes, in an order in which each has work to do."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import yaml
 
 from evalpipe.mirror import Mirror
 from evalpipe_tests import drafter, rating, served
+from evalpipe_tests.endpoint import Endpoint, verdict
 
 KEY = "the key of a generated project"
 CALLS_VARIABLE = "CALLS_FILE"
@@ -141,6 +147,24 @@ def _add_a_privacy_rule(folder):
     folder.configure(privacy={"patterns": {"ticket": r"reply (?P<value>\d*7)\b"}})
 
 
+@cache
+def _model():
+    """It serves until the tests end, so that every life has one address and with it one judge."""
+
+    def answer(request):
+        if file := os.environ.get(CALLS_VARIABLE):
+            with Path(file).open("a") as calls:
+                calls.write(".")
+        return verdict("held")
+
+    return Endpoint(answer).__enter__()
+
+
+def _add_a_model_judge(folder):
+    judges = yaml.safe_load((folder.root / "evalpipe.yaml").read_text())["judges"]
+    folder.configure(judges=judges | {"model": {"model": "openai/any", "api_base": _model().openai, "concurrency": 1}})
+
+
 STEPS = (
     Step("ingest"),
     Step("freeze"),
@@ -168,4 +192,5 @@ STEPS = (
     Step("pin c1", prepare=_write_cases),
     Step("check new"),
     Step("catalogue"),
+    Step("tune model", prepare=_add_a_model_judge),
 )

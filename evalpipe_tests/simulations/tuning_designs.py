@@ -14,7 +14,7 @@ from evalpipe.tasksets.output import Output
 
 ROUNDS = 20
 NOISE = {2: 0.12, 4: 0.45}
-"""Of a rater's view of an output's quality, by the number of anchors. The raters' kappa is about 0.83 with either."""
+"""Of a rater's view of an output's quality, by the number of anchors. The raters' kappa is then 0.86 and 0.83."""
 
 
 def labels(quality, noise, anchors, rng):
