@@ -59,7 +59,8 @@ def main():
     target = Path(__file__).with_name(f"{version('evalpipe')}.zip")
     with tempfile.TemporaryDirectory() as root:
         folder = lifetime.begin(Folder(root))
-        for step in lifetime.STEPS:
+        # The model that `tune` needs is gone once this ends.
+        for step in (step for step in lifetime.STEPS if step.command != "tune"):
             step.prepare(folder)
             if step.command == "rotate":
                 fill_other_tables(folder)
