@@ -32,6 +32,7 @@ from evalpipe.judging.sittings import (
     Sitting,
     answers_digest,
     earlier_attempts,
+    earlier_failures,
     identity_of,
     is_tuned,
     recorded_parts,
@@ -40,7 +41,7 @@ from evalpipe.judging.split import HELD_OUT_SHARE, is_held_out
 from evalpipe.wording import counted
 
 FALSE_PASSES = 0.1
-"""The chance, over all attempts on the same held-out labels, that a judge just too weak is qualified."""
+"""The chance, over any number of rounds of tuning, that a judge just too weak is qualified."""
 _ABOUT_LABELS = ("too_few_labels", "one_sided_labels", "raters_disagree", "anchor_order")
 _MOST_GROWTH = 4
 
@@ -55,6 +56,8 @@ class Exam:
     tuned: bool
     attempt: int
     """From 1. It is 0 for a judge that was never tuned."""
+    round: int
+    """The attempt, or its place in a run of failed ones if that is later. Fresh labels do not give a fresh start."""
     held_out: list[int]
     learning: list[int]
     counting: list[int]
@@ -88,7 +91,8 @@ class Exam:
         learning = [index for index, held in enumerate(is_held) if not held]
         left = len({ids[index] for index in held_out if attempts.get(ids[index], 0) + tuned < MOST_ATTEMPTS})
         parts_of_exam = held_out, learning, counting, memorised, sorted(spent)
-        return cls(examples, judge, counts_as, tuned, attempt, *parts_of_exam, left)
+        round_of_tuning = max(attempt, 1 + earlier_failures(counts_as, history)) if tuned else 0
+        return cls(examples, judge, counts_as, tuned, attempt, round_of_tuning, *parts_of_exam, left)
 
     @property
     def recalled(self) -> dict[int, str]:
@@ -153,7 +157,8 @@ class Exam:
             if example.output_key in answers
         ]
         erred = bool(report.mistakes) or any(fault.kind == "judge_disagrees" for fault in report.faults)
-        return Sitting(self.judge, self.counts_as, sorted(configured), outputs, answers_digest(answers, outputs), erred)
+        given = answers_digest(answers, outputs)
+        return Sitting(self.judge, self.counts_as, sorted(configured), outputs, given, erred, report.qualified)
 
     def _shortages(self, of_all: list[Fault], dimension: Dimension, min_kappa: float) -> Iterator[Fault]:
         """Yield the faults of the labels, with any shortage stated for the outputs that count."""
@@ -194,12 +199,12 @@ class Exam:
         if lag is None:
             yield Fault("not_shown", "The held-out labels do not define kappa.", self._to_label(MIN_ITEMS))
             return
-        if (clear_by := lag.errors_below(MARGIN)) < (wanted := luck_allowed(self.attempt)):
+        if (clear_by := lag.errors_below(MARGIN)) < (wanted := luck_allowed(self.round)):
             growth = min((wanted / max(clear_by, 1e-6)) ** 2, _MOST_GROWTH)
             yield Fault(
                 "not_shown",
-                f"Its kappa is within {MARGIN:g} of the raters', but with {len(self.counting)} held-out outputs, on "
-                f"attempt {self.attempt}, that may be luck.",
+                f"Its kappa is within {MARGIN:g} of the raters', but with {len(self.counting)} held-out outputs, in "
+                f"round {self.round} of tuning, that may be luck.",
                 self._to_label(max((growth - 1) * len(self.counting), FEWEST_JUDGED)),
             )
 
@@ -216,13 +221,13 @@ def _held_out_of(wanted: float) -> int:
     return math.ceil((wanted + 1.28 * math.sqrt(wanted * (1 - HELD_OUT_SHARE))) / HELD_OUT_SHARE)
 
 
-def luck_allowed(attempt: int) -> float:
-    """Return the standard errors by which an attempt must clear the margin. The attempts share `FALSE_PASSES`.
+def luck_allowed(round_of_tuning: int) -> float:
+    """Return the standard errors by which a round must clear the margin. All rounds share `FALSE_PASSES`.
 
-    >>> [round(luck_allowed(attempt), 2) for attempt in (1, 2, 5)]
-    [1.64, 2.13, 2.71]
+    >>> [round(luck_allowed(number), 2) for number in (1, 2, 5, 20)]
+    [1.64, 2.13, 2.71, 3.49]
     """
-    return NormalDist().inv_cdf(1 - FALSE_PASSES / (attempt * (attempt + 1)))
+    return NormalDist().inv_cdf(1 - FALSE_PASSES / (round_of_tuning * (round_of_tuning + 1)))
 
 
 def _answers(examples: Sequence[Example], judgments: Judgments) -> Answers:

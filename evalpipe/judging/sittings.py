@@ -37,6 +37,7 @@ class Sitting:
     answers: str
     """The digest of its labels."""
     made_mistakes: bool
+    qualified: bool = False
 
 
 def answers_digest(answers: Answers, outputs: Sequence[SeenOutput]) -> str:
@@ -80,6 +81,17 @@ def earlier_attempts(judge: str, history: Sequence[Sitting]) -> dict[str, int]:
             if output.attempted and sitting.counts_as not in takers.setdefault(output.item_id, []):
                 takers[output.item_id].append(sitting.counts_as)
     return {item_id: [*judges, judge].index(judge) for item_id, judges in takers.items()}
+
+
+def earlier_failures(judge: str, history: Sequence[Sitting]) -> int:
+    """Return how many tuned judges in a row were turned down before this one's first attempt, on whatever labels."""
+    failed: set[str] = set()
+    for sitting in history:
+        if any(output.attempted for output in sitting.outputs):
+            if sitting.counts_as == judge:
+                break
+            failed = set() if sitting.qualified else failed | {sitting.counts_as}
+    return len(failed)
 
 
 def recorded_parts(history: Sequence[Sitting]) -> dict[str, bool]:

@@ -123,6 +123,8 @@ def test_attempts_are_counted_whatever_the_name_and_run_out(project):
     project.write("labels/first.csv", table(range(120)))
     report = sit(project)
     assert (report["judged"], report["exam"]["attempt"]) == (sum(number >= 100 for number in HELD_OUT), 1)
+    [paper] = qualification.papers_of(qualification.qualification_of(project.project, None), ["tone"], save=False)
+    assert paper.exam({}).round == 6
 
 
 def test_an_edit_that_changes_no_label_does_not_make_a_judge_tuned(project):

@@ -56,24 +56,19 @@ def lags(items, noise, anchors, rounds, rng):
         yield lag_behind_raters(examples, given, scale)
 
 
-def rates(lag, items, anchors, runs, *, all_designs=True):
-    """The share of runs that qualify: on the first attempt, on any with the same labels, on any of twenty with fresh
-    labels whenever they are called for, and on any of twenty by the rule for a judge that was never tuned."""
+def rates(lag, items, anchors, runs, rounds=ROUNDS):
+    """The share of runs that qualify in the first round, and in any. All labels are new whenever the exam calls for it."""
     rng, noise, passed = np.random.default_rng(0), noise_for(lag, anchors), []
-    sets = ROUNDS // MOST_ATTEMPTS
     for _ in range(runs):
-        first = list(lags(items, noise, anchors, ROUNDS if all_designs else MOST_ATTEMPTS, rng))
-        fresh = [list(lags(items, noise, anchors, MOST_ATTEMPTS, rng)) for _ in range(sets - 1) if all_designs]
-        by_set = [
-            [gap.errors_below(MARGIN) >= luck_allowed(attempt) for attempt, gap in enumerate(gaps, 1)]
-            for gaps in (first[:MOST_ATTEMPTS], *fresh)
-        ]
-        passed.append([by_set[0][0], any(by_set[0]), any(map(any, by_set)), any(gap.value <= MARGIN for gap in first)])
-    return dict(zip(("first", "same labels", "fresh labels", "no exam"), np.mean(passed, axis=0).tolist(), strict=True))
+        sittings = [min(MOST_ATTEMPTS, rounds - done) for done in range(0, rounds, MOST_ATTEMPTS)]
+        gaps = [gap for count in sittings for gap in lags(items, noise, anchors, count, rng)]
+        by_round = [gap.errors_below(MARGIN) >= luck_allowed(number) for number, gap in enumerate(gaps, 1)]
+        passed.append([by_round[0], any(by_round), any(gap.value <= MARGIN for gap in gaps)])
+    return dict(zip(("first", "any", "no exam"), np.mean(passed, axis=0).tolist(), strict=True))
 
 
 if __name__ == "__main__":
     for anchors in NOISE:
         for lag, items in [(0.101, 50), (0.101, 100), (0.15, 100), (0, 50), (0, 100), (0, 200)]:
-            found = rates(lag, items, anchors, 400, all_designs=lag > 0)
+            found = rates(lag, items, anchors, 400, ROUNDS if lag else 1)
             print(f"{anchors} anchors, {lag} behind, {items} held out: {found}")
