@@ -5,6 +5,10 @@ from evalpipe.tasksets.summary import StratumSummary, TaskSetSummary
 from evalpipe.traffic.ingested import Ingested
 from evalpipe.wording import counted
 
+AFTER_FREEZING = (
+    "`evalpipe score SYSTEM`, or `evalpipe gate CANDIDATE`. With no rubric yet, `evalpipe check SYSTEM` and then "
+    "`evalpipe label --notes`."
+)
 _MOST_STRATA = 15
 
 
@@ -51,7 +55,7 @@ def print_frozen(terminal: Terminal, result: TaskSetSummary) -> None:
         terminal.say(note)
     if result.pseudonymised:
         terminal.say(f"Personal data was replaced in {counted(result.pseudonymised, 'open item')}.")
-    terminal.line(("Next: ", "bold"), "`evalpipe score SYSTEM`, or `evalpipe gate CANDIDATE`.")
+    terminal.line(("Next: ", "bold"), AFTER_FREEZING)
 
 
 def _row(name: str, strata: list[StratumSummary]) -> list[str]:

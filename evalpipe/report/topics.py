@@ -1,5 +1,6 @@
 """Prints the topics of the task set."""
 
+from evalpipe.report.task_set import AFTER_FREEZING
 from evalpipe.report.terminal import Terminal
 from evalpipe.tasksets.run.topic_list import TopicList
 from evalpipe.traffic.topics.names import NEW
@@ -29,4 +30,5 @@ def print_topics(terminal: Terminal, result: TopicList) -> None:
     else:
         if any(topic.name == NEW for topic in result.topics):
             terminal.say(f"The requests in {NEW} fit no topic. `evalpipe topics --refit` finds topics for them.")
-        terminal.line(("Next: ", "bold"), "`evalpipe topics --rename OLD NEW` or `--merge FROM INTO`, if you wish.")
+        terminal.say("`evalpipe topics --rename OLD NEW` and `--merge FROM INTO` edit them.")
+        terminal.line(("Next: ", "bold"), AFTER_FREEZING)

@@ -55,10 +55,10 @@ def trials_with_outputs(task_set: TaskSet, names: Sequence[str]) -> list[Trial]:
         with suppress(*([] if names else [EvalpipeError])):
             trial = trial_of(task_set, name)
             if not any(output.answered for output in outputs.load(trial).values()):
-                raise EvalpipeError(f"{name} has no outputs yet. Run `evalpipe score {name}` first.")
+                raise EvalpipeError(f"{name} has no outputs yet. Run `evalpipe check {name}` first.")
             trials[trial.system.system_id] = trial
     if not trials:
-        raise EvalpipeError("No system has outputs to label yet. Run `evalpipe score SYSTEM` first.")
+        raise EvalpipeError("No system has outputs to label yet. Run `evalpipe check SYSTEM` first.")
     return list(trials.values())
 
 
