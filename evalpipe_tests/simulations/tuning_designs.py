@@ -57,7 +57,7 @@ def lags(items, noise, anchors, rounds, rng):
 
 
 def rates(lag, items, anchors, runs, rounds=ROUNDS):
-    """The share of runs that qualify in the first round, and in any. All labels are new whenever the exam calls for it."""
+    """The share of runs that qualify in the first round, and in any, with new labels whenever they are spent."""
     rng, noise, passed = np.random.default_rng(0), noise_for(lag, anchors), []
     for _ in range(runs):
         sittings = [min(MOST_ATTEMPTS, rounds - done) for done in range(0, rounds, MOST_ATTEMPTS)]
