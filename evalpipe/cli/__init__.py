@@ -32,6 +32,7 @@ from evalpipe.cli import (
     task_set,
     topics,
     upkeep,
+    view,
     worker,
 )
 from evalpipe.cli.session import FAILED, AsJson, Folder, Options
@@ -69,6 +70,7 @@ for _command in (
     monitor.monitor,
     retire.retire,
     report.report,
+    view.view,
     explore.history,
     explore.lineage,
     explore.sql,

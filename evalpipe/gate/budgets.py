@@ -39,9 +39,17 @@ def measure_budgets(evidence: Evidence, policy: Policy) -> tuple[Budget, Budget]
     )
 
 
+def latency_and_cost(latencies: Floats, costs: Floats, weights: Floats) -> tuple[Budget, Budget]:
+    """Measure the same two figures from columns, and hold them to no limit. An unknown value is NaN."""
+    return (
+        _budget("p95_latency_ms", latencies, weights, None, _p95),
+        _budget("cost_per_task_usd", costs, weights, None, _mean),
+    )
+
+
 def _budget(
     name: Literal["p95_latency_ms", "cost_per_task_usd"],
-    reported: list[float | None],
+    reported: list[float | None] | Floats,
     weights: Floats,
     limit: float | None,
     summary: Callable[[Floats, Floats], float],

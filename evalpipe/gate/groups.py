@@ -44,6 +44,8 @@ class Groups:
         slices: Mapping[str, Sequence[str]],
         stakes: Floats | None = None,
         repeated: Mapping[str, int] | None = None,
+        *,
+        overall_only: bool = False,
     ) -> None:
         """Within a cell, an item's weight is multiplied by its stake. `repeated` is that of the queues."""
         self._order = sorted(range(len(items)), key=lambda index: items[index].item_id)
@@ -59,6 +61,7 @@ class Groups:
         self.traffic = _shared_with_reserve(ordered, is_core, self._alike)
         """Each item's share of traffic, in the order of their ids."""
         members = _members(ordered, slices, self.traffic)
+        members = dict(list(members.items())[:1]) if overall_only else members
         self.groups = list(members)
         self.cells = Segments.of(list(members.values()), sessions_of(ordered))
         self.can_gate = np.array(

@@ -11,11 +11,15 @@ from evalpipe.tasksets.item import Item
 
 
 def score_cells(
-    items: Sequence[Item], slices: Mapping[str, Sequence[str]], scores: Mapping[str, Scores]
+    items: Sequence[Item],
+    slices: Mapping[str, Sequence[str]],
+    scores: Mapping[str, Scores],
+    *,
+    overall_only: bool = False,
 ) -> list[ScoreCell]:
     if not scores:
         return []
-    groups = Groups(items, slices)
+    groups = Groups(items, slices, overall_only=overall_only)
     judged = groups.table(dimension.judged for dimension in scores.values())
     coverage = groups.coverage(judged, groups.table(dimension.applicable for dimension in scores.values()))
     values = groups.table(dimension.values.filled(0) for dimension in scores.values())

@@ -11,7 +11,7 @@ from evalpipe_tests.folders import Folder
 from evalpipe_tests.services import OPEN, act_as, fresh_prefix
 
 READING = ("power", "history new", "lineage", 'sql from"traffic"', "verify", "try hello new", "rubric draft")
-SERVING = ("label --rater a", "ui --port 1", "worker")
+SERVING = ("label --rater a", "view", "ui --port 1", "worker")
 """They write until they are stopped. labelling/ and pipeline/ kill them, or the runs that they launch."""
 BEGINNING = ("init", "demo")
 """They open no store that was there before. test_kills.py kills them."""

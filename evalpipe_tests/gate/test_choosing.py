@@ -1,19 +1,25 @@
 """`choose` picks the most wanted candidate that is no worse, and pays for no more than that takes."""
 
-from dataclasses import replace
+import random
+from dataclasses import asdict, replace
 
 import pytest
 from scipy.stats import binom
 
 from evalpipe import api
+from evalpipe.calls.prices import Usage
 from evalpipe.config.rules import Policy
 from evalpipe.gate import choice
+from evalpipe.gate.budgets import measure_budgets
 from evalpipe.gate.choice import Candidate, Measured
 from evalpipe.gate.decision import Cell
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.rule import decide
-from evalpipe.gate.run.choosing import ChoiceRequest
+from evalpipe.gate.run.choosing import ChoiceRequest, measured
+from evalpipe.systems.run import outputs
+from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.output import Output
+from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter
 from evalpipe_tests.endpoint import Endpoint
 from evalpipe_tests.folders import Folder
@@ -239,6 +245,27 @@ def test_one_limit_covers_all_candidates_and_the_next_run_goes_on(priced):
     assert "Stopped at the spending limit" in priced.error(*typed, "--max-cost", str(core * 0.031))
     assert 0 < priced.json(*typed, "--dry-run")["calls"]["system"] < core / 2
     assert priced.json(*typed)["chosen"] == "cheap"
+
+
+def test_figures_that_are_read_as_columns_are_those_that_the_gate_holds_to_its_budgets(priced):
+    price = {"input": 3, "output": 11, "cached_input": 0.5}
+    priced.configure(systems={"model": {"model": "openai/any", "price": price, "repeats": 2}})
+    trial, chance = trial_of(task_sets.load(priced.project), "model"), random.Random(0)
+
+    def output():
+        tokens = Usage(*(chance.randrange(1000) for _ in range(4)))
+        usage = chance.choice([None, *[{"tokens": asdict(tokens), "other_usd": chance.random() / 1000}] * 3])
+        return Output("good", latency_ms=chance.uniform(1, 900), cost_usd=chance.random() / 100, usage=usage)
+
+    items = trial.task_set.items
+    for repeat, rerun in ((1, 0), (1, 1), (1, 1), (2, 0)):
+        given = {item.item_id: replace(output(), rerun=rerun) for item in items if not rerun or chance.random() < 0.3}
+        outputs.save(trial.workspace, trial.system, given, frozenset(), repeat)
+    first, second = ([outputs.load(draw)[item.item_id] for item in items] for draw in trial.draws)
+    evidence = Evidence(items, trial.task_set.slices, {}, [], first, later_repeats=[second])
+    figures = measured(trial)
+    expected = [budget.measured for budget in measure_budgets(evidence, Policy())]
+    assert [figures.p95_latency_ms, figures.cost_per_task_usd] == pytest.approx(expected)
 
 
 @pytest.mark.outside

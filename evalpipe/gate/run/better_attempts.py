@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from evalpipe.gate.result import GateResult
@@ -32,30 +33,36 @@ def with_notes(request: GateRequest, result: GateResult) -> GateResult:
 
 
 def stored_scores(task_set: TaskSet, judge: Judge, system_ids: Sequence[str]) -> pl.DataFrame:
-    """Return each system's score on each open item and dimension, as this judge and this wording give it."""
-    store, wanted = task_set.workspace.store, set(system_ids)
+    """Return each system's score on each open item and dimension, as this judge and this wording give it.
+
+    The keys are enums, in the order of `system_ids`, the set's items and the rubric.
+    """
+    store, wanted = task_set.workspace.store, list(dict.fromkeys(system_ids))
+    item_ids, dimensions = [item.item_id for item in task_set.items], list(judge.dimension_versions)
     alike = [
-        f"{row['judge_version']} {name}"
-        for row in records("judges", store.read("judges"))
+        (pl.col("judge_version") == row["judge_version"]) & (pl.col("dimension") == name)
+        for row in records("judges", store.read("judges").unique("judge_version"))
         for name, version in row["dimension_versions"].items()
         if judge.dimension_versions.get(name) == version and name not in judge.retired
     ]
     files = [file for file in store.names("scores") if file.parent.name in wanted]
-    keys = ["system_id", "item_id", "dimension"]
-    return (
+    keys = {"system_id": pl.Enum(wanted), "dimension": pl.Enum(dimensions), "item_id": pl.Enum(item_ids)}
+    # One number is far quicker to group by than three texts.
+    system, dimension, item = (pl.col(name).to_physical().cast(pl.Int64) for name in keys)
+    subject = (system * len(dimensions) + dimension) * len(item_ids) + item
+    rows = (
         store.scan_files("scores", files)
-        .select(*keys, "repeat", "judge_version", "score")
-        .filter(
-            pl.col("item_id").is_in([item.item_id for item in task_set.items if item.subset != "sealed"]),
-            pl.col("repeat") < FIRST_TRY,
-            pl.col("score").is_not_null(),
-            pl.concat_str("judge_version", "dimension", separator=" ").is_in(alike),
-        )
-        .unique([*keys, "repeat"], keep="last")
-        .group_by(keys)
-        .agg(pl.col("score").mean())
+        .filter(pl.col("repeat") < FIRST_TRY, pl.any_horizontal(False, *alike))
+        .select(*(pl.col(name).cast(kind, strict=False) for name, kind in keys.items()), "repeat", "score")
+        .drop_nulls()
         .collect()
+        .filter(~pl.col("item_id").is_in(task_set.sealed_ids))
     )
+    if np.bincount(rows.select(subject).to_series().to_numpy()).max(initial=0) <= 1:
+        return rows.drop("repeat")
+    last = rows.filter((subject * FIRST_TRY + pl.col("repeat")).is_last_distinct())
+    means = last.group_by(subject.alias("subject")).agg(pl.col(*keys).first(), pl.col("score").mean())
+    return means.drop("subject")
 
 
 def clearly_better(changes: pl.DataFrame) -> pl.DataFrame:
@@ -83,7 +90,9 @@ def _on_better(request: GateRequest, result: GateResult) -> list[str]:
     earlier = [system_id for system_id in attempts.others(task_set, candidate) if system_id not in compared]
     if not (earlier and request.judge):
         return []
-    scores = stored_scores(task_set, request.judge, [candidate.system_id, *earlier])
+    scores = stored_scores(task_set, request.judge, [candidate.system_id, *earlier]).cast(
+        {pl.selectors.enum(): pl.String}
+    )
     left_out = {item.item_id for item in result.contaminated}
     weights = [(item.item_id, item.weight or 0.0) for item in task_set.items if item.item_id not in left_out]
     is_own = pl.col("system_id") == candidate.system_id

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Self
+
+import numpy as np
+import polars as pl
 
 from evalpipe.calls.spending import CostEstimate, ForeseenCalls, GateEstimate
 from evalpipe.calls.usage import Estimate, total_cost
 from evalpipe.config.project import CONFIG_FILE
 from evalpipe.errors import EvalpipeError, either
 from evalpipe.gate import choice
-from evalpipe.gate.budgets import measure_budgets
+from evalpipe.gate.budgets import latency_and_cost
 from evalpipe.gate.choice import COST, LATENCY, Candidate, Measured
-from evalpipe.gate.evidence import Evidence
+from evalpipe.gate.groups import traffic_weights
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run import changed_baseline, own_reference, release_rules, scoring
 from evalpipe.gate.run.gate_requests import GateRequest, asked_baseline
@@ -108,18 +112,31 @@ class ChoiceRequest:
 
 
 def measured(trial: Trial) -> Measured:
-    """Give the same figures that the gate holds to its budgets."""
-    task_set, stored = trial.task_set, [outputs.load(draw) for draw in trial.draws]
-    first, *later = ([repeat.get(item.item_id) for item in task_set.items] for repeat in stored)
-    evidence = Evidence(task_set.items, task_set.slices, {}, [], first, later_repeats=later)
-    budgets = measure_budgets(evidence, trial.workspace.config.gate)
-    figures = {budget.name: choice.if_known(budget.measured, budget.known, budget.total) for budget in budgets}
-    return Measured(
-        name=trial.system.name,
-        system_id=trial.system.system_id,
-        cost_per_task_usd=figures["cost_per_task_usd"],
-        p95_latency_ms=figures["p95_latency_ms"],
-    )
+    return measured_each([trial])[0]
+
+
+def measured_each(trials: Sequence[Trial]) -> list[Measured]:
+    """Give the same figures that the gate holds to its budgets. The trials share a task set, and no text is read."""
+    if not trials:
+        return []
+    items = sorted((item for item in trials[0].task_set.items if item.subset == "rotating"), key=attrgetter("item_id"))
+    item_ids, weights = pl.Enum([item.item_id for item in items]), np.array(traffic_weights(items))
+
+    def one(trial: Trial) -> Measured:
+        figures = np.full((2, trial.repeats, len(items)), np.nan)
+        for repeat, draw in enumerate(trial.draws):
+            rows = outputs.latencies_and_costs(draw, item_ids)
+            figures[:, repeat, rows["item_id"].to_physical().to_numpy()] = rows["latency_ms", "cost_usd"].to_numpy().T
+        budgets = latency_and_cost(figures[0].ravel(), figures[1].ravel(), np.tile(weights, trial.repeats))
+        known = {budget.name: choice.if_known(budget.measured, budget.known, budget.total) for budget in budgets}
+        return Measured(
+            name=trial.system.name,
+            system_id=trial.system.system_id,
+            cost_per_task_usd=known["cost_per_task_usd"],
+            p95_latency_ms=known["p95_latency_ms"],
+        )
+
+    return [one(trial) for trial in trials]
 
 
 def with_verdict(candidate: Candidate, result: GateResult) -> Candidate:

@@ -1,18 +1,22 @@
 """The attempts under one name, from the open store alone. No system is resolved, and no call is made."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from difflib import unified_diff
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from evalpipe.calls.usage import total_cost
 from evalpipe.errors import EvalpipeError, suggest
+from evalpipe.gate.decision import ScoreCell
 from evalpipe.gate.run.better_attempts import stored_scores
 from evalpipe.gate.scoring import score_cells
+from evalpipe.judging.judge import Judge
 from evalpipe.judging.run.judges import resolve_judge
-from evalpipe.stats.scores import Scores
+from evalpipe.stats.scores import Scores, as_flags
 from evalpipe.store.store import records
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.attempts import without_start
@@ -66,13 +70,12 @@ def run(workspace: Workspace, name: str, judge_name: str | None = None) -> Attem
     if not rows and name not in workspace.config.systems:
         known = dict.fromkeys([*workspace.config.systems, *every["name"]])
         raise EvalpipeError(f'No system "{name}" is configured, or has ever been run. {suggest(name, known)}')
-    judge = resolve_judge(workspace, judge_name)
-    scores = stored_scores(task_set, judge, [row["system_id"] for row in rows]) if judge else None
+    scores = item_scores(task_set, resolve_judge(workspace, judge_name), [row["system_id"] for row in rows])
+    overall = overall_scores(task_set, scores)
     attempts, paid_for = [], set[str]()
     for before, row in zip([None, *rows], rows, strict=False):
         system = stored_system(row)
-        own = _scores(task_set, scores.filter(system_id=system.system_id)) if scores is not None else {}
-        overall = [cell for cell in score_cells(task_set.items, task_set.slices, own) if cell.scope == "overall"]
+        own, cells = scores[system.system_id], overall[system.system_id]
         judge_cost = _judge_cost(workspace, system.system_id, paid_for)
         answered = workspace.store.read("outputs", system.system_id, where=pl.col("error").is_null())
         attempt = Attempt(
@@ -81,9 +84,9 @@ def run(workspace: Workspace, name: str, judge_name: str | None = None) -> Attem
             commit=row["git_commit"],
             dirty=row["git_dirty"],
             tuple=system.elements,
-            changed=_changes(workspace, before, row) if before else None,
+            changed=changes_between(workspace, before, row) if before else None,
             items=len(outputs.load(Trial(task_set, system, callable=False))),
-            scores={cell.dimension: cell.score for cell in overall if cell.score is not None},
+            scores={name: cell.score for name, cell in cells.items() if cell.score is not None},
             scored_items={name: int(column.judged.sum()) for name, column in own.items()},
             cost_usd=total_cost(judge_cost, *answered["cost_usd"]),
             judge_cost_usd=judge_cost,
@@ -92,13 +95,31 @@ def run(workspace: Workspace, name: str, judge_name: str | None = None) -> Attem
     return AttemptHistory(name, task_set.version, len(task_set.items), attempts)
 
 
-def _scores(task_set: TaskSet, stored: pl.DataFrame) -> dict[str, Scores]:
-    by_subject = {(name, item_id): score for name, item_id, score in stored["dimension", "item_id", "score"].rows()}
-    return {
-        name: Scores.of([by_subject.get((name, item.item_id)) for item in task_set.items])
-        for name in task_set.workspace.config.rubric
-        if name in stored["dimension"]
-    }
+def item_scores(task_set: TaskSet, judge: Judge | None, system_ids: Sequence[str]) -> dict[str, dict[str, Scores]]:
+    """Return each system's scores by dimension, aligned with the items. A dimension that it has none on is left out."""
+    by_system: dict[str, dict[str, Scores]] = {system_id: {} for system_id in system_ids}
+    if judge is None:
+        return by_system
+    stored, every = stored_scores(task_set, judge, system_ids), as_flags(None, len(task_set.items))
+    table = np.ma.masked_array(np.zeros((len(by_system), len(judge.dimension_versions), len(every))), mask=True)
+    places = tuple(stored[name].to_physical().to_numpy() for name in ("system_id", "dimension", "item_id"))
+    table[places] = stored["score"].to_numpy()
+    for own, columns in zip(by_system.values(), table, strict=True):
+        named = zip(judge.dimension_versions, columns, strict=True)
+        own |= {name: Scores(column, every) for name, column in named if column.count()}
+    return by_system
+
+
+def overall_scores(task_set: TaskSet, scores: Mapping[str, Mapping[str, Scores]]) -> dict[str, dict[str, ScoreCell]]:
+    """Return each system's overall cell by dimension, where it has a score. `scores` is what `item_scores` gives."""
+    subjects = [(system_id, name) for system_id, own in scores.items() for name in own]
+    columns = {f"{system_id} {name}": scores[system_id][name] for system_id, name in subjects}
+    overall: dict[str, dict[str, ScoreCell]] = {system_id: {} for system_id in scores}
+    cells = score_cells(task_set.items, task_set.slices, columns, overall_only=True)
+    for (system_id, name), cell in zip(subjects, cells, strict=True):
+        if cell.scope == "overall" and cell.score is not None:
+            overall[system_id][name] = replace(cell, dimension=name)
+    return overall
 
 
 def _judge_cost(workspace: Workspace, system_id: str, paid_for: set[str]) -> float:
@@ -109,7 +130,7 @@ def _judge_cost(workspace: Workspace, system_id: str, paid_for: set[str]) -> flo
     return float(sum(costs.values()))
 
 
-def _changes(workspace: Workspace, before: dict[str, Any], after: dict[str, Any]) -> Changes:
+def changes_between(workspace: Workspace, before: dict[str, Any], after: dict[str, Any]) -> Changes:
     elements = differing(*(without_start(stored_system(row).elements) for row in (before, after)))
     old, new = before["files"], after["files"]
     files = [] if old is None or new is None else sorted({path for path, _ in old.items() ^ new.items()})

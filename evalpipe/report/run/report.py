@@ -1,7 +1,7 @@
 """All that a decision's report shows, from the store. It needs no system, judge or log, and holds nothing sealed."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from evalpipe.systems.run import prompts
 from evalpipe.systems.run.trials import RELEASES
 from evalpipe.systems.system import NONE, SystemDescription
 from evalpipe.tasksets.run import task_sets
+from evalpipe.tasksets.run.recleaning import Recleaner
 
 if TYPE_CHECKING:
     from evalpipe.gate.run.gate_requests import GateRequest
@@ -73,9 +74,19 @@ def write(workspace: Workspace, stored: StoredDecision, file: Path) -> WrittenRe
 
 
 def write_shadow(workspace: Workspace, result: ShadowResult, file: Path) -> None:
-    """Write a page that is headed by the shadow verdict. The gate's may be another, or not have been asked for."""
-    earlier = samples.verdicts(workspace, result.candidate.system_id)
-    _saved(render_shadow(result, list((earlier | {result.shadow.sample or "": result}).values())), file)
+    _saved(shadow_page(workspace, result), file)
+
+
+def shadow_page(workspace: Workspace, result: ShadowResult) -> str:
+    """Return a page that is headed by the shadow verdict. The gate's may be another, or not have been asked for."""
+    stored = samples.verdicts(workspace, result.candidate.system_id).values()
+    earlier = takewhile(lambda look: look.shadow.sample != result.shadow.sample, stored)
+    rows = workspace.store.read(task_sets.SHADOW_ITEMS).unique("item_id")
+    recleaner = Recleaner(workspace)
+    items = recleaner.items(task_sets.shadow_items_of(rows)) if recleaner.has_work else []
+    cleaned = recleaner.quotes(as_json([*earlier, result]), {item.item_id: item for item in items})
+    looks = from_json(list[ShadowResult], cleaned)
+    return render_shadow(looks[-1], looks)
 
 
 def _saved(page: str, file: Path) -> int:

@@ -5,14 +5,16 @@ The first for an item and repeat counts in every task set, unless it is a passin
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, astuple, fields, replace
 from functools import partial
 from itertools import cycle, islice
 
 import polars as pl
 
 from evalpipe.calls.missing import Missing
+from evalpipe.calls.prices import Rates, Usage
 from evalpipe.calls.usage import CallUsage, Estimate, total_cost
+from evalpipe.config.callables import Price
 from evalpipe.config.project import LOGGED
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
@@ -59,8 +61,29 @@ def load(trial: Trial) -> dict[str, Output]:
     return with_truncation_noted(current, trial.workspace)
 
 
+def latencies_and_costs(trial: Trial, item_ids: pl.Enum) -> pl.DataFrame:
+    """Return these open items' `latency_ms` and `cost_usd` as `load` gives them, without reading any text."""
+    store, cost = trial.workspace.store, _priced(trial.price) if trial.price else pl.col("cost_usd")
+    rows = store.scan_files("outputs", store.names("outputs", trial.system.system_id)).filter(repeat=trial.repeat)
+    rows = rows.select(pl.col("item_id").cast(item_ids, strict=False), "rerun", "latency_ms", cost_usd=cost)
+    return in_force(rows.drop_nulls("item_id").collect())
+
+
+def _priced(price: Price) -> pl.Expr:
+    """Do what `priced` does, to a whole column. At a configured price, all tokens of one kind cost the same."""
+    kinds = {field.name: pl.Int64 for field in fields(Usage)}
+    usage = pl.col("usage").str.json_decode(pl.Struct({"tokens": pl.Struct(kinds), "other_usd": pl.Float64})).struct
+    prompt, completion, read, written = (usage["tokens"].struct[kind].fill_null(0) for kind in kinds)
+    counts = [(prompt - read - written).clip(0), completion, read, written]
+    one_of_each = [Usage(1, 0), Usage(0, 1), Usage(1, 0, cache_read=1), Usage(1, 0, cache_written=1)]
+    costs = (count * Rates(price, "", "").cost(one) for count, one in zip(counts, one_of_each, strict=True))
+    return pl.when(pl.col("usage").is_null()).then("cost_usd").otherwise(sum(costs, usage["other_usd"]))
+
+
 def in_force(rows: pl.DataFrame) -> pl.DataFrame:
     """Keep the row that counts for each item, the first of its last rerun. `rows` are one repeat's, oldest first."""
+    if rows["item_id"].n_unique() == len(rows):
+        return rows
     rerun = pl.col("rerun").fill_null(0)
     return rows.filter(rerun == rerun.max().over("item_id")).unique("item_id", keep="first")
 
