@@ -58,9 +58,13 @@ def judge_errors(truth: Floats, judge: Floats, weights: Floats, generator: np.ra
     passed, marked_down = (_typical(weights, flags) for flags in (judge >= good, judge < good))
     # Outputs that are alike are drawn together, so the work does not grow with the number of labels.
     kinds, counts = np.unique(np.column_stack([truth, judge, weights]), axis=0, return_counts=True)
-    truth, judge, weights = np.vstack([kinds, [bad, good, passed], [good, bad, marked_down]]).T
-    seen = np.append(counts, [0, 0])
-    drawn = generator.gamma(np.append(counts, [_UNSEEN, _UNSEEN]), size=(_DRAWS, len(seen)))
+    unseen = [[bad, good, passed], [good, bad, marked_down]]
+    # Nor is a judge that was never seen to be right about one kind of output sure to be wrong about them all.
+    unseen += [[bad, bad, marked_down]] * bool(np.all(judge[truth < good] >= good))
+    unseen += [[good, good, passed]] * bool(np.all(judge[truth == good] < good))
+    truth, judge, weights = np.vstack([kinds, unseen]).T
+    seen = np.append(counts, [0] * len(unseen))
+    drawn = generator.gamma(np.append(counts, [_UNSEEN] * len(unseen)), size=(_DRAWS, len(seen)))
     # The first row is the sample as it is, and each other row is a draw.
     masses = np.vstack([seen, drawn]) * weights
     masses /= masses.sum(axis=1, keepdims=True)

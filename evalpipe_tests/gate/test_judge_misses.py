@@ -66,6 +66,14 @@ def test_the_share_of_a_drop_is_the_weighted_slope_of_the_judges_scores():
     assert 0 < errors.least_drop_shown < errors.drop_shown
 
 
+def test_a_judge_that_missed_all_of_nine_failures_is_not_sure_to_miss_every_one():
+    """Jeffreys' interval for 9 of 9 starts at 0.762."""
+    truth, generator = np.repeat([0.0, 1.0], [9, 9]), np.random.default_rng(0)
+    errors = judge_errors(truth, 1 - truth, np.ones(18), generator)
+    assert [*errors.missed.interval, *errors.failed.interval] == pytest.approx([0.762, 1] * 2, abs=0.02)
+    assert errors.least_drop_shown == 0
+
+
 LENIENT = """
 def lenient(item, output, dimension):
     number = int(item.input.split()[-1])
