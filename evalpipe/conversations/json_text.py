@@ -1,5 +1,6 @@
 """Parses JSON as applications log it, and writes it in one spelling."""
 
+import copyreg
 import json
 import re
 from typing import Any
@@ -23,6 +24,8 @@ _VERBATIM = json.JSONDecoder(
     parse_int=lambda digits: int(digits) if len(digits) < 19 else orjson.Fragment(digits),
     parse_float=orjson.Fragment,
 )
+# A value that holds such digits may be sent to another process.
+copyreg.pickle(orjson.Fragment, lambda digits: (orjson.Fragment, (orjson.dumps(digits),)))
 
 
 def loaded(text: bytes | str) -> Any:

@@ -4,6 +4,7 @@ import ipaddress
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from evalpipe.privacy.cues import cue_before
 from evalpipe.privacy.emails import emails
@@ -48,7 +49,8 @@ def find(text: str, label: str = "") -> list[Mention]:
     return without_overlaps(mention for mention in candidates(text, label) if mention.certain)
 
 
-def candidates(text: str, label: str = "") -> list[Mention]:
+@lru_cache(maxsize=1024)  # A key, a prompt or a document recurs in many items.
+def candidates(text: str, label: str = "") -> tuple[Mention, ...]:
     """Return all that `find` chooses from, overlapping and uncertain mentions included, the best evidence first."""
     if not text.isascii():
         text = _LOOKALIKE.sub(_plain_character, text)
@@ -64,7 +66,7 @@ def candidates(text: str, label: str = "") -> list[Mention]:
         mentions += _ip_addresses(_IPV6, text, label)
     if _DIGITS.search(text):
         mentions += numbers(text, label)
-    return sorted(mentions, key=lambda mention: not mention.certain)
+    return tuple(sorted(mentions, key=lambda mention: not mention.certain))
 
 
 def without_overlaps(mentions: Iterable[Mention]) -> list[Mention]:

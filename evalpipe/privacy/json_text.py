@@ -68,7 +68,11 @@ def rewrite_value(value: Any, label: str, rewrite: Rewrite) -> Any:
     """Pass each key, string and long whole number of parsed JSON through `rewrite`."""
     if isinstance(value, str):
         return rewrite(value, label)
-    if isinstance(value, Mapping):
+    if value is None:
+        return None
+    if isinstance(value, (list, tuple)):
+        return [rewrite_value(inner, label, rewrite) for inner in value]
+    if isinstance(value, (dict, Mapping)):
         rewritten: dict[Any, Any] = {}
         for key, inner in value.items():
             new = rewrite(key, "", is_key=True) if isinstance(key, str) else key
@@ -77,8 +81,6 @@ def rewrite_value(value: Any, label: str, rewrite: Rewrite) -> Any:
                 new = f"{new}'"
             rewritten[new] = rewrite_value(inner, str(key), rewrite)
         return rewritten
-    if isinstance(value, list | tuple):
-        return [rewrite_value(inner, label, rewrite) for inner in value]
     if isinstance(value, int | float) and 1e5 <= value < 1e19 and value == int(value):
         digits = str(int(value))
         return value if (new := rewrite(digits, label)) == digits else new

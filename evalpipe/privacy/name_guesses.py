@@ -34,6 +34,7 @@ _RUN = re.compile(
     rf"(?:(?:(?<![{_LETTER}]{{2}})\.)?[ \xa0](?:{_PARTICLE} ){{0,2}}{_CAPITALISED}){{0,7}}"
 )
 _WORD = re.compile(rf"(?:[OD]['’])?[{_UPPER}][{_LETTER}-]*")
+_LETTERS = re.compile(r"[^\W\d_]+")
 _LOWER_CASE_WORD = re.compile(rf"(?<![\w@/.-])[^\W\d_]{{2,30}}+{_END}")
 _UNSPACED_RUN = re.compile("[\u4e00-\u9fff]{2,}|[\uac00-\ud7a3]{3,}")
 _UNSPACED_CUE = ("我叫", "我是", "名字是", "姓名:", "姓名：", "저는 ", "이름은 ")
@@ -218,6 +219,9 @@ def _is_a_name_alone(word: _Word, text: str, cue: _Cue, lists: NameLists) -> boo
 def _names_in_lower_case(text: str, label: str) -> Iterator[tuple[int, int]]:
     """Many people type no capitals. Then a given name needs a cue before it or a surname after it."""
     lists = name_lists()
+    # Most texts hold no given name, which is far sooner seen from their runs of letters than from their words.
+    if lists.given.intersection(map(fold, _LETTERS.findall(text))) <= lists.words:
+        return
     words = list(_LOWER_CASE_WORD.finditer(text))
     for at, word in enumerate(words):
         given = fold(word[0])

@@ -279,6 +279,8 @@ class Pseudonymiser:
                 for mention in self._find(plain, label, is_key)
             )
         mentions += self._find(text, label, is_key)
+        if not mentions:
+            return text
         replaced = [
             mention
             for mention in without_overlaps(mentions)

@@ -1,7 +1,7 @@
 """Holds what one project counts as personal beyond the built-in kinds, and what it says is not personal."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -86,10 +86,10 @@ class PrivacyRules:
             return []
         return [mention for mention in self.find(text, label) if not self.kept.has_kind(mention.kind)]
 
-    def candidates(self, text: str, label: str = "") -> list[Mention]:
+    def candidates(self, text: str, label: str = "") -> Sequence[Mention]:
         """Return every possible mention. A pattern's match comes first, unless it is only a piece of another value."""
         built_in = candidates(text, label)
-        if not (matches := list(self.matches(text))):
+        if not (self.patterns and (matches := list(self.matches(text)))):
             return built_in
         around = {at: mention for mention in built_in if mention.certain for at in range(mention.start, mention.end)}
 
@@ -97,7 +97,7 @@ class PrivacyRules:
             outer = around.get(match.start)
             return outer is not None and match.end <= outer.end and outer.end - outer.start > match.end - match.start
 
-        return [match for match in matches if not is_a_piece(match)] + built_in
+        return [*(match for match in matches if not is_a_piece(match)), *built_in]
 
     def matches(self, text: str) -> Iterator[Mention]:
         for kind, pattern in self._compiled.items():

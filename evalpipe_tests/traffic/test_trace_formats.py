@@ -1,10 +1,12 @@
 import csv
 import io
 import json
+import random
 
 import polars as pl
 import pytest
 
+from evalpipe.traffic.readers.traces import gathering
 from evalpipe_tests import traces
 from evalpipe_tests.ingesting import only_request, staged, whole
 from evalpipe_tests.traces import CALL, DOCUMENT, WRITERS, chat, otlp, payload, question, reply, span, user
@@ -35,6 +37,15 @@ def test_a_trace_spread_over_files_and_exported_twice_is_one_request(folder, nam
     [request] = whole(folder, rows[1:])
     assert (request.input, request.output, request.tool_calls) == (user(2), "On its way.", [CALL])
     assert request.context == (None if name in ("litellm", "openai") else [DOCUMENT])
+
+
+def test_traces_read_alike_in_one_batch_and_in_many_that_other_processes_take(folder, monkeypatch):
+    parts = [part for number in range(1, 41) for part in traces.langsmith(number)] + [{"id": "of no format"}]
+    random.Random(0).shuffle(parts)
+    rows, faults = read_all(folder, "langsmith", parts)
+    assert (len(rows), list(faults)) == (40, [parts.index({"id": "of no format"}) + 1])
+    monkeypatch.setattr(gathering, "_BATCH_ROWS", 3)
+    assert staged(folder) == (rows, faults)
 
 
 def test_the_three_message_encodings_and_openinference_read_alike(folder):

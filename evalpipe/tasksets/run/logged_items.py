@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from evalpipe.calls.secrets import Secrets
 from evalpipe.config.predictions import OUTCOME
-from evalpipe.conversations.trajectory import trajectory_of
 from evalpipe.privacy.rules import PrivacyRules
 from evalpipe.store.engine import Connection, connect
 from evalpipe.store.workspace import Workspace
 from evalpipe.tasksets.item import Item
-from evalpipe.tasksets.output import Output, cleaned, without_secrets
+from evalpipe.tasksets.output import Output
 from evalpipe.tasksets.population import Logged
-from evalpipe.tasksets.pseudonymising import ItemMaker
 from evalpipe.tasksets.run import set_topics
+from evalpipe.tasksets.served_items import RawRequest, RequestCleaner
 from evalpipe.traffic.files import file_state, matching_files
 from evalpipe.traffic.mapping import LogMapping
 from evalpipe.traffic.run import ingest
@@ -56,18 +54,15 @@ def traffic_in_reach(
 def read_items(workspace: Workspace, key: bytes, chosen: Sequence[Logged]) -> tuple[list[Item], dict[str, Output]]:
     """Return the requests as items, in order, and the outputs that were served for them by item id."""
     requests = read_requests(workspace, {logged.request_id: logged.location for logged in chosen})
-    items, served, rules, secrets = [], {}, PrivacyRules.of(workspace), Secrets()
-    maker = ItemMaker(key, rules, with_media=workspace.config.privacy.media)
-    for logged in chosen:
+    raw = []
+    for logged in sorted(chosen, key=lambda logged: (logged.location.file, logged.location.line)):
         request = requests[logged.request_id]
         built_in = _built_in(workspace, logged, request.attributes)
-        items.append(item := maker.item(logged.request_id, request, built_in))
-        # With neither an output nor an error, the log does not say what was served.
-        if (request.output, request.tool_calls, request.error) != (None, None, None):
-            output = Output(request.output, None, request.tool_calls, request.error, logged.latency_ms, logged.cost_usd)
-            output = replace(output, trajectory=trajectory_of(request.turn))
-            served[item.item_id] = cleaned(without_secrets(output, secrets), item, key, request.names, rules=rules)
-    return items, served
+        raw.append(RawRequest(logged.request_id, request, built_in, logged.latency_ms, logged.cost_usd))
+    cleaner = RequestCleaner(key, PrivacyRules.of(workspace), Secrets(), workspace.config.privacy.media)
+    by_request = {item.request_id: (item, output) for item, output in cleaner.cleaned(raw)}
+    pairs = [by_request[logged.request_id] for logged in chosen]
+    return [item for item, _ in pairs], {item.item_id: output for item, output in pairs if output}
 
 
 def _built_in(workspace: Workspace, request: Logged, attributes: Mapping[str, object]) -> dict[str, object]:

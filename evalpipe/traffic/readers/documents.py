@@ -6,35 +6,33 @@ from typing import Any
 
 import pyarrow as pa
 
-from evalpipe.conversations.json_text import loaded
 from evalpipe.errors import EvalpipeError
 from evalpipe.traffic.files import holds_json, kind_of
 from evalpipe.traffic.readers.cells import Sheet
-from evalpipe.traffic.readers.json_lines import NOT_AN_OBJECT, NOT_JSON, blocks_of, lines_in
+from evalpipe.traffic.readers.json_lines import blocks_of, lines_in
+from evalpipe.traffic.readers.json_objects import Unparsed, objects_in
 
 Numbered = tuple[int, dict[str, Any] | str]
 """A row's number, and the row or else the reason that it cannot be read."""
 
 
 def documents(name: str, path: Path, only: Collection[int] | None = None, *, unwrap: bool = True) -> Iterator[Numbered]:
+    for number, row in unparsed_rows(name, path, only, unwrap=unwrap):
+        yield from ((number, document) for document in objects_in(row))
+
+
+def unparsed_rows(
+    name: str, path: Path, only: Collection[int] | None = None, *, unwrap: bool = True
+) -> Iterator[tuple[int, Unparsed]]:
+    """Yield the rows that are not blank, with their numbers. Those of a JSON file are still its lines."""
     if not path.stat().st_size:
         return
     if holds_json(path):
         for block in blocks_of(name, path, only, unwrap=unwrap):
-            for _, number, line in lines_in(block):
-                if not line.isspace():
-                    yield from ((number, row) for row in ([line] if isinstance(line, str) else _objects(line)))
+            yield from ((number, line) for _, number, line in lines_in(block) if not line.isspace())
     else:
         rows = _parquet(name, path) if kind_of(path) == "parquet" else _cells(Sheet(name, path))
         yield from (row for row in rows if only is None or row[0] in only)
-
-
-def _objects(line: bytes) -> list[dict[str, Any] | str]:
-    try:
-        value = loaded(line)
-    except ValueError:
-        return [NOT_JSON]
-    return [row if isinstance(row, dict) else NOT_AN_OBJECT for row in (value if isinstance(value, list) else [value])]
 
 
 def _cells(sheet: Sheet) -> Iterator[Numbered]:

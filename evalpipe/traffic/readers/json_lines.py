@@ -15,13 +15,9 @@ import pyarrow as pa
 from evalpipe.conversations.json_text import MOST_DEPTH, too_deep
 from evalpipe.errors import EvalpipeError
 from evalpipe.traffic.files import GZIP_CUT, MOST_ROW_BYTES, TOO_LONG, Kind, in_batches, kind_of, opened
+from evalpipe.traffic.readers.json_objects import NOT_JSON, Line
 
-NOT_JSON = "it is not JSON, or is cut short"
-NOT_AN_OBJECT = "it is not a JSON object"
 TOO_DEEP = f"it is nested over {MOST_DEPTH} levels deep"
-
-Line = tuple[str, int, bytes | str]
-"""A file, a line's number, and its JSON or else the reason that it cannot be read."""
 
 _BLOCK_BYTES = 2 << 20
 _BLOCK = pa.schema({"file": pa.string(), "line": pa.int64(), "raw": pa.large_binary(), "fault": pa.string()})

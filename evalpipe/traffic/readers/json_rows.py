@@ -15,7 +15,8 @@ from evalpipe.store.engine import Connection, connect, identifier, literal
 from evalpipe.traffic.blanks import unpadded
 from evalpipe.traffic.fields import Field, KeyPath, computed, fault_when, fold, pointer
 from evalpipe.traffic.files import BATCH_BYTES, NOT_UTF8
-from evalpipe.traffic.readers.json_lines import NOT_AN_OBJECT, NOT_JSON, blocks
+from evalpipe.traffic.readers.json_lines import blocks
+from evalpipe.traffic.readers.json_objects import NOT_AN_OBJECT, NOT_JSON
 from evalpipe.traffic.readers.selected import Columns, Selected
 
 _NUMBERS = ("UBIGINT", "BIGINT", "DOUBLE")

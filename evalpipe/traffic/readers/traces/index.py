@@ -5,7 +5,7 @@ It is disposable: a log that it does not know, or that has changed, is read whol
 
 import sqlite3
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +43,9 @@ class Index:
             return set(lines[nearest == traces].tolist())
         return None
 
-    def note(self, state: tuple[str, str], places: Iterable[tuple[int, int]]) -> None:
-        packed = np.array(list(places), np.int64).tobytes()
+    def note(self, state: tuple[str, str], places: Sequence[int]) -> None:
+        """Remember a log's places, each of which is two numbers: a trace's checksum, and a line."""
+        packed = np.array(places, np.int64).tobytes()
         self._database.execute("insert or replace into logs values (?, ?, ?)", (*state, packed))
 
     def close(self) -> None:
