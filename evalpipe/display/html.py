@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from evalpipe.conversations.json_text import as_text
 from evalpipe.display import markdown, parts
@@ -20,6 +20,7 @@ STYLESHEET = Path(__file__).with_name("display.css")
 _NOTHING = Markup()
 _MOST_OPEN_TURNS = 3
 _LONGEST_OPEN_TEXT = 400
+_LEAST_OF_AN_ANSWER = 20_000
 
 
 def judged(seen: Case) -> Markup:
@@ -53,11 +54,14 @@ def output(given: Output, *, longest: int | None = None) -> Markup:
         _reply(action, longest) if isinstance(action, str) else _call(action, longest)
         for action in parts.actions_of(given)
     ]
+    of_answer = longest and max(longest, _LEAST_OF_AN_ANSWER)
+    is_empty = not (actions or (given.text or "").strip()) and given.error is None
     return _div(
         "shown output",
         _documents("Retrieved", given.context, longest),
         *actions,
-        _div("answer", _reply(given.text, longest)) if given.text else _NOTHING,
+        _div("answer", _reply(given.text, of_answer)) if given.text else _NOTHING,
+        _div("title", Markup("The output is empty.")) if is_empty else _NOTHING,
         _titled("Error", _text(given.error, longest), "error") if given.error is not None else _NOTHING,
     )
 
@@ -79,9 +83,10 @@ def _call(call: parts.Call, longest: int | None) -> Markup:
 
 
 def _documents(title: str, context: Any, longest: int | None) -> Markup:
-    documents = parts.documents_of(context)
+    if not (documents := parts.documents_of(context)):
+        return _NOTHING
     # The documents share the room, so that a long one hides no later one.
-    each = longest and max(longest // max(len(documents), 1), _LONGEST_OPEN_TEXT)
+    each = longest and max(longest // len(documents), _LONGEST_OPEN_TEXT)
     return _folded(
         f"{title}: {len(documents)} documents" if len(documents) > 1 else title,
         *(_div("document", _details(document.details, each), _text(document.text, each)) for document in documents),
@@ -104,8 +109,8 @@ def _reply(text: str, longest: int | None) -> Markup:
 @lru_cache(maxsize=1024)
 def _text(text: str, longest: int | None) -> Markup:
     if is_json(text):
-        return Markup('<pre dir="ltr">{}</pre>').format(_cut(laid_out(text), longest))
-    return Markup('<div class="text" dir="auto">{}</div>').format(_cut(text, longest))
+        return Markup(f'<pre dir="ltr">{escape(_cut(laid_out(text), longest))}</pre>')
+    return Markup(f'<div class="text" dir="auto">{escape(_cut(text, longest))}</div>')
 
 
 def _cut(text: str, longest: int | None) -> str:
@@ -119,17 +124,18 @@ def _cut(text: str, longest: int | None) -> str:
 
 
 def _details(details: Iterable[str], longest: int | None) -> Markup:
-    chips = [Markup('<span dir="auto">{}</span>').format(_cut(detail, longest)) for detail in details]
+    chips = [Markup(f'<span dir="auto">{escape(_cut(detail, longest))}</span>') for detail in details]
     return _div("details", *chips) if chips else _NOTHING
 
 
 def _folded(title: str, *inner: Markup, is_open: bool = False) -> Markup:
-    folded = Markup("<details{}><summary>{}</summary>{}</details>")
-    return folded.format(" open" if is_open else "", title, _NOTHING.join(inner)) if inner else _NOTHING
+    if not inner:
+        return _NOTHING
+    return Markup(f"<details{' open' if is_open else ''}><summary>{escape(title)}</summary>{''.join(inner)}</details>")
 
 
 def _titled(title: str, body: Markup, kind: str) -> Markup:
-    return _div(kind, Markup('<div class="title">{}</div>').format(title), body)
+    return _div(kind, _div("title", escape(title)), body)
 
 
 def _div(kind: str, *inner: Markup) -> Markup:

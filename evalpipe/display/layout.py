@@ -39,7 +39,7 @@ def laid_out(value: Any) -> str:
         elif token == ",":
             levels[-1].append("")
         else:
-            levels[-1][-1] += ": " if token == ":" else f'"{loaded(token)}"' if "\\" in token else token
+            levels[-1][-1] += ": " if token == ":" else f'"{laid_out(loaded(token))}"' if "\\" in token else token
     return levels[0][0]
 
 

@@ -32,6 +32,8 @@ def rendered(text: str) -> Markup | None:
     for block in blocks:
         # A reply's headings are not the page's, and a table's alignment would need a style that the page forbids.
         block.attrs.pop("style", None)
+        # The language of a fence would become a class.
+        block.info = ""
         if block.type.startswith("heading"):
             block.tag, block.attrs = "p", {"class": "heading"} if block.nesting == 1 else {}
         if block.nesting == 1 and block.tag in _BLOCKS:

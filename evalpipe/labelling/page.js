@@ -1,7 +1,6 @@
-// The page shows only what the server has confirmed, and puts users' text in text nodes alone.
+// The page shows only what the server has confirmed, and takes HTML from nowhere but its renderer of cases.
 
 const TITLES = { sample: "Labelling", adjudication: "Adjudicating", review: "Reviewing", notes: "Taking notes" };
-const PARTS = { input: "Input", context: "Context", reference: "Reference", tool_calls: "Tool calls", output: "Output" };
 const LETTERS = "abcdefghiklmopqrtvwxyz";
 const SCROLLS = { ArrowDown: 0.2, ArrowUp: -0.2, PageDown: 0.9, PageUp: -0.9, End: 1e4, Home: -1e4 };
 const SLOW_MS = 2000;
@@ -155,27 +154,16 @@ function render() {
   byId("end").replaceChildren(...(screen ? [] : ending(questions)));
   byId("panel").replaceChildren(...(screen ? panel(screen).filter(Boolean) : []));
   if (hadFocus) byId("panel").querySelector("h2")?.focus();
-  if (screen && screen.output.id !== shownOutput) {
-    byId("parts").replaceChildren(...parts(screen.output));
-    byId("parts").scrollTop = 0;
-  }
+  if (screen && screen.output.id !== shownOutput) showCase(screen.output);
   shownOutput = screen?.output.id;
 }
 
-function parts(output) {
-  const attributes = output.parts.attributes.split("\n").filter(Boolean);
-  const sections = Object.entries(PARTS).filter(([name]) => output.parts[name]);
-  return [
-    element(
-      "p",
-      { className: "about" },
-      element("b", {}, `Output ${sheet.outputs.indexOf(output) + 1} of ${sheet.outputs.length}`),
-      ...attributes.map((line) => element("span", { dir: "auto" }, line)),
-    ),
-    ...sections.map(([name, title]) =>
-      element("section", { className: name }, element("h2", {}, title), element("div", { dir: "auto" }, output.parts[name])),
-    ),
-  ];
+function showCase(output) {
+  const place = element("p", { className: "about" }, `Output ${sheet.outputs.indexOf(output) + 1} of ${sheet.outputs.length}`);
+  byId("parts").innerHTML = output.html;
+  byId("parts").prepend(place);
+  byId("parts").scrollTop = 0;
+  byId("parts").querySelector(".judged-output").scrollIntoView({ block: "nearest" });
 }
 
 // Pressing 1 for the anchor called 0 would invite slips. So among numbers a digit gives only the anchor of that name.
@@ -280,7 +268,8 @@ function ending(questions) {
 
 // A part of the case may scroll inside it. Going down, the parts come first, and going up they come last.
 function scrollCase(pages) {
-  const scrolls = (box) => /auto|scroll/.test(getComputedStyle(box).overflowY) && box.scrollHeight > box.clientHeight;
+  const scrolls = (box) =>
+    box.checkVisibility() && /auto|scroll/.test(getComputedStyle(box).overflowY) && box.scrollHeight > box.clientHeight;
   const boxes = [...byId("parts").querySelectorAll("*"), byId("parts")].filter(scrolls);
   for (const box of pages > 0 ? boxes : boxes.reverse()) {
     const before = box.scrollTop;

@@ -14,7 +14,8 @@ class Question:
 @dataclass(frozen=True)
 class ShownOutput:
     id: str
-    parts: dict[str, str]
+    html: str
+    """The case and the output, as `display.html` shows them."""
     asked: list[str]
     votes: dict[str, dict[str, int]]
     """How many raters gave each label, by dimension. Only an adjudicator is sent any."""

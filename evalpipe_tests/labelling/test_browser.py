@@ -19,7 +19,7 @@ def press(page, key):
 
 
 def right_key(page):
-    return "2" if settled(page).inner_text(".output div").startswith("good") else "1"
+    return "2" if settled(page).inner_text(".answer").startswith("good") else "1"
 
 
 def tone(folder):
@@ -53,7 +53,7 @@ def test_two_raters_label_one_adjudicates_and_kappa_changes(project, serve, visi
 def test_nothing_shows_as_taken_that_is_not_and_undo_outlives_the_server(project, serve, visit):
     process, links = serve(project, "--rater", "ana", "--size", "5")
     page = visit(links["ana"]).page
-    second = press(page, "1").inner_text(".output div")
+    second = press(page, "1").inner_text(".answer")
     assert press(page, "2").inner_text("#count") == "2 of 5 answered"
     process.kill()
     process.wait()
@@ -62,7 +62,7 @@ def test_nothing_shows_as_taken_that_is_not_and_undo_outlives_the_server(project
     serve(project, "--rater", "ana", port=URL(links["ana"]).port)
     page.reload()
     assert settled(page).inner_text("#count") == "2 of 5 answered"
-    assert press(page, "u").inner_text(".output div") == second
+    assert press(page, "u").inner_text(".answer") == second
     assert project.sql("select label from labels") == [{"label": "broken"}]
 
 
@@ -81,7 +81,7 @@ def test_script_in_an_output_does_not_run(folder, serve, visit):
     drafter.write(folder, rows, rubric=rubric).json("freeze")
     _, links = serve(folder, "--rater", "ana", "--system", "logged")
     seen = visit(links["ana"], viewport=NARROW)
-    assert settled(seen.page).inner_text(".output div").startswith(MARKUP)
+    assert settled(seen.page).inner_text(".answer").startswith(MARKUP)
     assert press(seen.page, "2").inner_text("#saved") == "Saved: tone, <b>held</b>"
     assert seen.page.locator("body script, body img, body a").count() == 0
     assert (seen.dialogs, seen.errors, seen.scrolls_sideways) == ([], [], False)

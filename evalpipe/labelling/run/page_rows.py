@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalpipe.config.rules import Dimension
-from evalpipe.display.text import judged
+from evalpipe.display.html import judged
 from evalpipe.labelling.page_state import ShownOutput
 from evalpipe.labelling.run import label_sheets
 from evalpipe.labels.agreement import disagreements

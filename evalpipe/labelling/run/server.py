@@ -8,6 +8,7 @@ from pathlib import Path
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
+from evalpipe.display.html import STYLESHEET
 from evalpipe.errors import EvalpipeError
 from evalpipe.labelling.access import Access
 from evalpipe.labelling.listening import listening
@@ -66,7 +67,8 @@ def _routes(sessions: Mapping[str, LabellingSession], access: Access) -> list[we
         return web.Response(text="Open the link that `evalpipe label` printed for you.")
 
     async def file(request: web.Request) -> web.FileResponse:
-        return web.FileResponse(_FILES / request.match_info.get("file", "page.html"))
+        name = request.match_info.get("file", "page.html")
+        return web.FileResponse(STYLESHEET if name == STYLESHEET.name else _FILES / name)
 
     async def act(request: web.Request) -> web.Response:
         rater = raters.get(person_of(request.match_info["rater"]))
@@ -87,7 +89,7 @@ def _routes(sessions: Mapping[str, LabellingSession], access: Access) -> list[we
     return [
         web.get("/", start),
         web.get("/{rater}/", file),
-        web.get(r"/{rater}/{file:page\.(?:js|css)}", file),
+        web.get(r"/{rater}/{file:page\.js|page\.css|display\.css}", file),
         web.post("/{rater}/{action:sheet|next|open|answer|note|undo|reveal}", act),
     ]
 
