@@ -87,6 +87,11 @@ def page_of(folder, subject=None):
     return file
 
 
+def answer_in(output):
+    """The text of an output that the report lists."""
+    return html.unescape(re.search(r'<div class="answer"><[^>]+>([^<]*)', output["html"])[1])
+
+
 class Page:
     """What a report's file holds."""
 

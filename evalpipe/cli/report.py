@@ -26,4 +26,5 @@ def report(
         HTML_REPORT.require_replaceable(current.folder / out)
         written = step.write(current.workspace, step.newest(current.workspace, candidate), current.folder / out)
         said = f"Wrote {written.file}: {written.verdict}, {written.candidate} against {written.baseline}."
+        said += " Shadow evaluation has blocked it." if written.blocked_in_shadow else ""
         current.show(written, lambda terminal, _: terminal.say(said))

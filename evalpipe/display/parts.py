@@ -66,7 +66,7 @@ def turns_of(item: Item) -> list[Turn]:
             answered[0].details += [detail for detail in details if detail != f"name: {answered[0].name}"]
         else:
             turns.append(Turn(role, text, [call for _, call in calls], details))
-        waiting = [*calls, *(pair for pair in waiting if pair[1].result is None)]
+        waiting = [(call_id, call) for call_id, call in (*calls, *waiting) if call.result is None]
     return turns
 
 

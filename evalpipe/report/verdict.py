@@ -36,7 +36,7 @@ def print_verdict(terminal: Terminal, paid: Paid[GateResult]) -> None:
     print_headline(terminal, result, on_what)
     print_findings(terminal, result)
     print_spending(terminal, paid.spending)
-    terminal.line(("Next: ", "bold"), _next(result))
+    terminal.line(("Next: ", "bold"), next_step(result))
 
 
 def styled_answer(verdict: str, proven: bool) -> Styled:
@@ -121,7 +121,7 @@ def _budget(budget: Budget) -> str:
     return f"p95 latency {measured}, of {budget.limit:,.0f} ms."
 
 
-def _next(result: GateResult) -> str:
+def next_step(result: GateResult) -> str:
     name, system_id = result.candidate.name, result.candidate.system_id
     if result.verdict == "promote":
         if result.release:

@@ -89,7 +89,12 @@ class Cases:
                 {"role": "user", "content": parts},
                 {"role": "assistant", "content": self.text(), "tool_calls": self.some(self.call)},
                 {"role": "assistant", "content": None, "tool_calls": self.some(self.call), "refusal": self.text()},
-                {"role": "tool", "tool_call_id": self.chance.choice("abc"), "name": self.text(), "content": self.text()},
+                {
+                    "role": "tool",
+                    "tool_call_id": self.chance.choice("abc"),
+                    "name": self.text(),
+                    "content": self.text(),
+                },
                 {"role": "tool", "content": self.value()},
             ]
         )

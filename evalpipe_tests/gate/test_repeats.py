@@ -15,6 +15,7 @@ from evalpipe.results import as_json
 from evalpipe.systems.run import outputs
 from evalpipe_tests import drafter, gating
 from evalpipe_tests.folders import Folder
+from evalpipe_tests.reporting import answer_in
 
 ITEMS, TURKISH = 70, 20
 # The nth time that a system is asked a Turkish question, it follows the nth word of its script.
@@ -106,7 +107,7 @@ def test_an_items_score_is_the_mean_of_its_repeats_and_more_of_them_pay_only_for
     scored = as_json(scoring.summary(request.candidate, request.judge))
     assert turkish(scored)["score"] == pytest.approx(2 / 3)
     shown = report_items.listing(request.candidate.task_set, request.stored_decisions()[-1])["outputs"]["candidate"]
-    assert Counter((one["repeat"], one["text"][:3]) for one in shown) == {(1, "goo"): 50, (2, "bad"): TURKISH}
+    assert Counter((one["repeat"], answer_in(one)[:3]) for one in shown) == {(1, "goo"): 50, (2, "bad"): TURKISH}
     assert frozen.sql("select distinct output[:3] as shown, label from regressions") == [
         {"shown": "bad", "label": "broken"}
     ]

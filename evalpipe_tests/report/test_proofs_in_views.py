@@ -11,7 +11,7 @@ from evalpipe.report.junit import verdict_junit
 from evalpipe.report.markdown import verdict_markdown
 from evalpipe.results import from_json
 from evalpipe_tests import drafter
-from evalpipe_tests.reporting import Page, decide, page_of
+from evalpipe_tests.reporting import Page, answer_in, decide, page_of
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_every_reserve_item_that_fell_is_in_the_report_the_query_and_the_lineage
     assert {page.data["items"][place]["id"] for place in broken} == fallen
     for place in broken:
         assert page.data["items"][place]["subset"] == "reserve"
-        assert [side[place]["text"][:4] for side in page.data["outputs"].values()] == ["good", "bad "]
+        assert [answer_in(side[place])[:4] for side in page.data["outputs"].values()] == ["good", "bad "]
 
     assert [row["output"][:3] for row in next_query(folder, "worse_later")] == ["bad"] * len(fallen)
     rows = folder.sql("select item_id, subset, baseline_label, label from regressions")

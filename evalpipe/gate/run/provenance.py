@@ -42,13 +42,14 @@ def save(request: GateRequest, decision_id: str, evidence: Evidence, floor_pairs
     # A baseline is not run when checks block first, and its prompt is still wanted for the diff.
     for trial in request.trials:
         prompts.remember(request.workspace, trial.system)
-    _save_pairs(request, decision_id, evidence, {"baseline": evidence.pairs, "floor": floor_pairs})
+    save_pairs(request, decision_id, evidence, {"baseline": evidence.pairs, "floor": floor_pairs})
 
 
-def _save_pairs(request: GateRequest, decision_id: str, evidence: Evidence, compared: Comparisons) -> None:
+def save_pairs(request: GateRequest, decision_id: str, evidence: Evidence, compared: Comparisons) -> None:
     """The scores as they counted: after a panel has settled them, and without the items that were left out."""
     task_set = request.candidate.task_set
     ids = pl.Series("item_id", [item.item_id for item in task_set.items], pl.String)
+    costs = [None] * len(ids) if evidence.stakes is None else evidence.stakes.tolist()
     frames = [
         pl.DataFrame(
             [
@@ -56,6 +57,7 @@ def _save_pairs(request: GateRequest, decision_id: str, evidence: Evidence, comp
                 pl.Series("baseline_score", pairs.baseline.tolist(), pl.Float64),
                 pl.Series("candidate_score", pairs.candidate.tolist(), pl.Float64),
                 pl.Series("out_of_turn", _out_of_turn(evidence, pairs), pl.Boolean),
+                pl.Series("mistake_cost", costs, pl.Float64, strict=False),
             ]
         )
         .filter(pl.Series(pairs.asked))

@@ -68,7 +68,15 @@ def has_unread(workspace: Workspace) -> bool:
 def newest(workspace: Workspace, where: pl.Expr | bool = True) -> MonitorRun | None:
     """Return the last run, if there is one and its row meets the condition."""
     store = workspace.store
-    rows = records(TABLE, store.read_files(TABLE, store.names(TABLE)[-1:], where))
+    return _last_of(store.read_files(TABLE, store.names(TABLE)[-1:], where))
+
+
+def last_before(workspace: Workspace, moment: datetime) -> MonitorRun | None:
+    return _last_of(workspace.store.read(TABLE, where=pl.col("monitored_at") < moment))
+
+
+def _last_of(runs: pl.DataFrame) -> MonitorRun | None:
+    rows = records(TABLE, runs.sort("monitored_at").tail(1))
     return MonitorRun(rows[0]["monitored_at"], from_json(MonitorResult, rows[0]["result"])) if rows else None
 
 

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,14 @@ import jinja2
 import orjson
 from markupsafe import Markup, escape
 
-from evalpipe.report import drift, goodhart, online, predictions, shadow, terminal
+from evalpipe.display.html import STYLESHEET
+from evalpipe.report import drift, goodhart, online, predictions, shadow, terminal, verdict
 from evalpipe.report.answer import answer_in_words, claim_in_words
 from evalpipe.report.falls import cases_in_words, falls_in_words
-from evalpipe.report.html import changes, figures, findings, history
+from evalpipe.report.html import bounds, changes, figures, findings, history
 from evalpipe.report.judge_errors import errors_in_words
 from evalpipe.report.judges import judged_by
 from evalpipe.results import from_json
-from evalpipe.shadow.result import ShadowResult
 from evalpipe.stats.misclassification import JudgeErrors
 from evalpipe.wording import PER, amount, counted
 
@@ -43,12 +43,16 @@ SECTIONS = {
     "goodhart": "Goodhart",
 }
 """Each template in templates/sections, with its title, from the top down. One that renders nothing is left out."""
+_IN_SHADOW = ("shadow", "scores", "groups", "predictions", "checks", "budgets", "power")
+# Nothing else can end a script element, or keep it from ending.
+_ENDS_A_SCRIPT = re.compile(rb"<(?=!|/?script)", re.IGNORECASE)
 
 
 def render(report: Mapping[str, Any]) -> str:
     """`report` is what `report.run.report.gather` gives."""
     templates = environment()
-    bodies = {name: templates.get_template(f"sections/{name}.html").render(report).strip() for name in SECTIONS}
+    names = _IN_SHADOW if report["in_shadow"] else SECTIONS
+    bodies = {name: templates.get_template(f"sections/{name}.html").render(report).strip() for name in names}
     script = _joined(_SCRIPTS)
     answer = report["answer"]
     for_script = report["listing"] | {
@@ -62,18 +66,18 @@ def render(report: Mapping[str, Any]) -> str:
     return templates.get_template("page.html").render(
         report,
         sections=[(name, SECTIONS[name], Markup(body)) for name, body in bodies.items() if body],
-        style=Markup(_joined(_STYLES)),
+        next_step=_next_step(report),
+        style=Markup(_joined(_STYLES) + STYLESHEET.read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        # With no "<" in it, no text can end the element or open a comment.
-        data=Markup(orjson.dumps(for_script).replace(b"<", rb"\u003c").decode()),
+        data=Markup(_ENDS_A_SCRIPT.sub(rb"\\u003c", orjson.dumps(for_script)).decode()),
     )
 
 
-def render_shadow(answer: ShadowResult, looks: Sequence[ShadowResult]) -> str:
-    """A page with no script. `looks` ends with `answer`."""
-    page = environment().get_template("shadow_page.html")
-    return page.render(answer=answer, shadow_looks=looks, style=Markup(_joined(_STYLES)))
+def _next_step(report: Mapping[str, Any]) -> str:
+    if block := report["overruled_by"]:
+        return f"read what failed with `evalpipe report {block.decision_id}`. Mend it, and give it a new version."
+    return shadow.next_step(report["answer"]) if report["in_shadow"] else verdict.next_step(report["answer"])
 
 
 @cache
@@ -86,7 +90,7 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals |= {"changes": changes, "figures": figures, "findings": findings, "history": history}
-    templates.globals |= {"online": online, "predictions": predictions, "PER": PER}
+    templates.globals |= {"bounds": bounds, "online": online, "predictions": predictions, "PER": PER}
     templates.globals |= {"shadow": shadow, "drift": drift, "goodhart": goodhart, "falls_in_words": falls_in_words}
     templates.globals["cases_in_words"] = cases_in_words
     templates.globals |= {"answer_in_words": answer_in_words, "claim_in_words": claim_in_words}
@@ -104,8 +108,11 @@ def _prose(message: str) -> Markup:
     """
     >>> _prose("Run `evalpipe <x>`.")
     Markup('Run <code>evalpipe &lt;x&gt;</code>.')
+    >>> _prose('Read: evalpipe sql "from pairs"')
+    Markup('Read: <code>evalpipe sql &#34;from pairs&#34;</code>')
     """
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+    command = r"`([^`]+)`|(evalpipe sql &#34;.*&#34;$)"
+    return Markup(re.sub(command, r"<code>\1\2</code>", str(escape(message))))
 
 
 def _joined(names: tuple[str, ...]) -> str:

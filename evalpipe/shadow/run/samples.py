@@ -8,6 +8,7 @@ from typing import Any, Self
 import polars as pl
 
 from evalpipe.config.project import LOGGED
+from evalpipe.gate.run.stored_decisions import StoredDecision
 from evalpipe.identity import digest
 from evalpipe.results import from_json
 from evalpipe.shadow.harm import Series
@@ -140,9 +141,34 @@ def samples(frozen: TaskSet, system_id: str) -> list[Sample]:
     return [Sample.of(frozen, row) for row in records(LOOKS, rows)]
 
 
-def verdicts(workspace: Workspace, system_id: str) -> dict[str, ShadowResult]:
+def named(frozen: TaskSet, result: ShadowResult) -> Sample | None:
+    """Return the sample that the verdict is on, or None if the store has no such look."""
+    is_its = pl.col("sample").eq_missing(result.shadow.sample)
+    rows = records(LOOKS, frozen.workspace.store.read(LOOKS, result.candidate.system_id, where=is_its))
+    return Sample.of(frozen, rows[0]) if rows else None
+
+
+def decisions(workspace: Workspace, *folders: str, where: pl.Expr | bool = True) -> list[StoredDecision]:
+    """Return the stored verdicts, oldest first. Their folder is the candidate's system_id."""
+    rows = workspace.store.read(SHADOW_DECISIONS, *folders, where=where).sort("decided_at")
+    return [
+        StoredDecision(
+            row["decision_id"],
+            row["decided_at"],
+            from_json(ShadowResult, row["decision"]),
+            row["question"],
+            row["settled"],
+            set_digest="",
+            policy={},
+            provenance=row["grounds"] or {},
+        )
+        for row in records(SHADOW_DECISIONS, rows)
+    ]
+
+
+def verdicts(workspace: Workspace, system_id: str, where: pl.Expr | bool = True) -> dict[str, ShadowResult]:
     """By sample, oldest first: the last answer on each of the candidate's looks."""
-    rows = workspace.store.read(SHADOW_DECISIONS, system_id).sort("decided_at")
+    rows = workspace.store.read(SHADOW_DECISIONS, system_id, where=where).sort("decided_at")
     return {row["sample"]: from_json(ShadowResult, row["decision"]) for row in records(SHADOW_DECISIONS, rows)}
 
 

@@ -13,7 +13,7 @@ from evalpipe.gate.decision import Reason
 from evalpipe.gate.evidence import Evidence, Pairs
 from evalpipe.gate.groups import Groups
 from evalpipe.gate.rule import too_few_pairs
-from evalpipe.gate.run import predictions
+from evalpipe.gate.run import predictions, provenance
 from evalpipe.gate.run.assessment import Assessment
 from evalpipe.gate.run.decisions import result_of
 from evalpipe.gate.run.gate_requests import GateRequest
@@ -190,8 +190,11 @@ class LookComparison:
 
     def _record(self, assessment: Assessment, result: ShadowResult) -> None:
         request_digest, stored_result = self._digest(assessment.request), as_json(result)
+        decision_id = digest(request_digest, stored_result)
+        if decision_id in self._stored_rows(request_digest)["decision_id"]:
+            return
         row = {
-            "decision_id": digest(request_digest, stored_result),
+            "decision_id": decision_id,
             "decided_at": now(),
             "verdict": result.verdict,
             "candidate": result.candidate.name,
@@ -201,9 +204,11 @@ class LookComparison:
             "question": request_digest,
             "settled": assessment.is_settled,
             "decision": stored_result,
+            "grounds": provenance.as_stored_json(assessment.request, judged=bool(result.judgments)),
         }
-        if row["decision_id"] not in self._stored_rows(request_digest)["decision_id"]:
-            self.sample.workspace.store.append(SHADOW_DECISIONS, [row], result.candidate.system_id)
+        evidence = assessment.evidence
+        provenance.save_pairs(assessment.request, decision_id, evidence, {"baseline": evidence.pairs})
+        self.sample.workspace.store.append(SHADOW_DECISIONS, [row], result.candidate.system_id)
 
 
 def _aligned(trial: Trial, task_set: TaskSet) -> rates.Outputs:

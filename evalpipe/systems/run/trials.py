@@ -160,12 +160,17 @@ def promoted_before(store: Store, tag: str | None) -> pl.DataFrame:
     return releases.filter((pl.col("tag") == (tag or "")).cum_sum() == 0, pl.col("verdict") == "promote")
 
 
+def shadow_block(store: Store, system_id: str) -> str | None:
+    """Return the decision_id of shadow evaluation's block on the system, unless it has promoted it since."""
+    decided = store.read(SHADOW_DECISIONS, system_id, where=pl.col("verdict") != "inconclusive").sort("decided_at")
+    return decided["decision_id"][-1] if decided["verdict"].last() == "block" else None
+
+
 def _last_released(store: Store, tag: str | None, other_than: str | None) -> str | None:
     """Return the last released system's id. One that shadow has since blocked would lower the bar, so it is skipped."""
     before = promoted_before(store, tag)
     for system_id in before.filter(pl.col("candidate_id").ne_missing(other_than))["candidate_id"].reverse():
-        decided = store.read(SHADOW_DECISIONS, system_id, where=pl.col("verdict") != "inconclusive").sort("decided_at")
-        if decided["verdict"].last() != "block":
+        if not shadow_block(store, system_id):
             return str(system_id)
     return None
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import orjson
 import polars as pl
 from yarl import URL
 
@@ -16,8 +15,7 @@ from evalpipe.labels.note import Mark
 from evalpipe.labels.run import notes
 from evalpipe.report.html import page as report_page
 from evalpipe.report.run import report
-from evalpipe.results import from_json
-from evalpipe.shadow.result import ShadowResult
+from evalpipe.shadow.run import samples
 from evalpipe.store.store import listed_once
 from evalpipe.viewer import pages
 from evalpipe.viewer.address import Address, NotFound
@@ -107,9 +105,10 @@ def _report(reading: Reading, decision_id: str) -> str:
     verdict = next((verdict for verdict in reading.verdicts if verdict.decision_id == decision_id), None)
     if verdict is None:
         raise NotFound("No verdict has this id.")
+    is_it = pl.col("decision_id") == decision_id
     if verdict.in_shadow:
-        page = report.shadow_page(workspace, from_json(ShadowResult, orjson.loads(verdict.decision)))
+        [stored, *_] = samples.decisions(workspace, verdict.candidate_id, where=is_it)
     else:
-        [stored, *_] = from_rows(workspace.store.read("decisions", where=pl.col("decision_id") == decision_id))
-        page = report_page.render(report.gather(workspace, stored))
+        [stored, *_] = from_rows(workspace.store.read("decisions", where=is_it))
+    page = report_page.render(report.gather(workspace, stored))
     return page.replace("<body>", "<body>" + pages.render("report_bar", reading=reading, result=verdict.result), 1)

@@ -1,4 +1,5 @@
-// One item: its input, both outputs side by side, and what was said of each. Users' text only ever becomes text nodes.
+// One item: its input, both outputs side by side, and what was said of each.
+// Its HTML comes from the renderer of items alone, which has escaped it. Any other text becomes a text node.
 
 const rubric = new Map(Object.entries(data.rubric));
 
@@ -9,45 +10,37 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function block(...children) {
-  const made = element("pre", "", children);
-  made.dir = "auto";
-  return made;
-}
-
+const rendered = (html) => Object.assign(document.createElement("template"), { innerHTML: html }).content;
 const folded = (title, ...children) => element("details", "", element("summary", "", title), children);
-const foldedText = (title, text) => text !== null && folded(title, block(text));
 const nameOf = (role) => `${data.names[role]} (${role})`;
 const titleOf = ({ dimension, against }) => (against === "floor" ? `${dimension}, against the floor` : dimension);
 
-/** A dimension that is not in the rubric is a classifier's cost, whose scores are 1 for right and 0 for wrong. */
+/** Outside the rubric a score is 1 or 0: a classifier is right or wrong, and a request in shadow succeeds or fails. */
 function scoreInWords(dimension, score) {
   if (score === null) return "missing";
-  if (!rubric.has(dimension)) return score ? "right" : "wrong";
-  return score.toFixed(2);
+  if (rubric.has(dimension)) return score.toFixed(2);
+  return (dimension === "cost" ? ["wrong", "right"] : ["failed", "succeeded"])[score];
 }
 
-function input(item) {
-  const turns = item.turns.map(([role, text]) => [element("h4", "", role ?? "Input"), block(text)]);
-  return [turns.length > 1 && folded(`Earlier turns: ${turns.length - 1}`, turns.slice(0, -1)), turns.at(-1)];
-}
-
-function side(role, output, pieces) {
+function side(role, output) {
   if (!output) return element("div", role, element("h4", "", nameOf(role)), element("p", "quiet", "No output is stored."));
   const figures = [
-    output.repeat > 1 && `repeat ${output.repeat}`,
+    output.repeats > 1 && `repeat ${output.repeat} of ${output.repeats}`,
     output.latency_ms >= 1 && `${Math.round(output.latency_ms).toLocaleString("en")} ms`,
     output.cost_usd !== null && `$${Number(output.cost_usd.toPrecision(3))}`,
   ];
-  return element(
-    "div",
-    role,
-    element("h4", "", [nameOf(role), ...figures].filter(Boolean).join(" · ")),
-    output.text !== null && block(pieces.map(([text, differs]) => (differs ? element("mark", "", text) : text))),
-    output.error !== null && element("p", "", element("span", "badge bad", "error"), " ", output.error),
-    output.tool_calls !== null && [element("h4", "", "Tool calls"), block(output.tool_calls)],
-    foldedText("Retrieved", output.context),
-  );
+  return element("div", role, element("h4", "", [nameOf(role), ...figures].filter(Boolean).join(" · ")), rendered(output.html));
+}
+
+/** Says where the score that counted comes from, if the labels beside it are not the whole of that. */
+function origin(item, role, scores, counted) {
+  if (counted === null || !scores.length) return null;
+  // A repeat of the candidate's is judged only if another system has one to compare it with.
+  const repeatsOf = (one) => outputOf(item, one)?.repeats ?? 1;
+  const repeats = Math.min(repeatsOf(role), Math.max(...Object.keys(data.outputs).filter((one) => one !== "candidate").map(repeatsOf)));
+  if (repeats > 1) return `That is repeat ${outputOf(item, role).repeat}. The mean over its ${repeats} repeats is`;
+  if (scores.every((score) => score === counted)) return null;
+  return scores.length > 1 ? "The panel's score is" : "The score that counted is";
 }
 
 function opinion(item, role, dimension, counted) {
@@ -60,13 +53,13 @@ function opinion(item, role, dimension, counted) {
       reason && element("p", "quiet", reason),
     ];
   });
-  const isSettled = own.some(({ labels }) => labels[item.place][2] !== counted) && counted !== null;
+  const source = origin(item, role, own.map(({ labels }) => labels[item.place][2]), counted);
   return element(
     "div",
     "",
     element("small", "whose", nameOf(role)),
     said.length ? said : element("p", "", element("b", "", scoreInWords(dimension, counted))),
-    isSettled && element("p", "", `${own.length > 1 ? "The panel's score" : "The mean of its draws"} is ${scoreInWords(dimension, counted)}.`),
+    source && element("p", "", `${source} ${scoreInWords(dimension, counted)}.`),
   );
 }
 
@@ -90,9 +83,10 @@ function card(item, chosen, against) {
   const moved = all.filter((pair) => pair.change !== 0).sort((one, other) => one.change - other.change);
   const open = chosen.length === 1 ? all.filter((pair) => pair.key === chosen[0].key) : moved;
   const rest = all.filter((pair) => !open.includes(pair));
-  const [before, after] = [outputOf(item, against), outputOf(item, "candidate")];
-  const pieces = marked(before?.text ?? "", after?.text ?? "");
+  const sides = [against, "candidate"].map((role) => side(role, outputOf(item, role)));
+  markDifferences(...sides);
   const about = [
+    item.mistakeCost !== null && `a mistake costs ${item.mistakeCost.toLocaleString("en", { maximumSignificantDigits: 6 })}`,
     item.weight !== null && `${Number((item.weight * 100).toPrecision(2))}% of traffic`,
     item.request !== null && `request ${item.request}`,
     `item ${item.id}`,
@@ -104,15 +98,12 @@ function card(item, chosen, against) {
     "article",
     "",
     element("div", "top", title, element("small", "", about.filter(Boolean).join(" · "))),
-    input(item),
-    element("div", "sides", side(against, before, pieces[0]), side("candidate", after, pieces[1])),
+    rendered(item.html),
+    element("div", "sides", sides),
     item.failures.map(({ check, detail }) =>
       element("p", "", element("span", `badge ${data.blocking.includes(check) ? "bad" : "doubt"}`, check), " ", detail),
     ),
     open.map((pair) => judged(item, pair)),
     rest.length > 0 && folded(`Other dimensions: ${rest.length}`, rest.map((pair) => judged(item, pair))),
-    foldedText("Context", item.context),
-    foldedText("Reference", item.reference),
-    foldedText("Attributes", item.attributes),
   );
 }

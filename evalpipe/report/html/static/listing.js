@@ -15,7 +15,8 @@ const comparisons = data.comparisons.map(({ against, dimension, pairs, out_of_tu
   outOfTurn: new Set(out_of_turn),
 }));
 const judgments = data.judgments.map((one) => ({ ...one, labels: byPlace(one.labels) }));
-const items = data.items.map((item, place) => ({ ...item, place, failures: [] }));
+const items = data.items.map((item, place) => ({ ...item, place, failures: [], mistakeCost: null }));
+for (const [place, cost] of data.mistake_costs) items[place].mistakeCost = cost;
 for (const [place, check, detail] of data.failures) items[place].failures.push({ check, detail });
 
 const outputOf = (item, role) => data.outputs[role][item.place];
@@ -38,27 +39,36 @@ function pairsOf(item, chosen) {
   });
 }
 
+const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#34;": '"', "&#39;": "'" };
+
+/** The text in the renderer's HTML, without its headings. Parsing thousands of items would take too long. */
+const textIn = (html) =>
+  html
+    .replace(/<\/?(?:strong|em|u|s|code)>/g, "")
+    .replace(/<summary>[^<]*|<div class="title">[^<]*|<[^>]*>/g, " ")
+    .replace(/&[^;]+;/g, (entity) => ENTITIES[entity]);
+
+/** Upper case makes one letter of i and ı, and of ß and ss. Lower case does not. */
+const caseless = (text) => text.toUpperCase().normalize().replaceAll("İ", "I").replace(/\s+/g, " ");
+
 function searchable(item) {
-  const outputs = Object.keys(data.outputs).flatMap((role) => {
-    const output = outputOf(item, role);
-    return output ? [output.text, output.error, output.tool_calls, output.context] : [];
-  });
+  const shown = [item, ...Object.keys(data.outputs).flatMap((role) => outputOf(item, role) ?? [])];
   const said = judgments.flatMap(({ labels }) => labels[item.place]?.[3] ?? []);
   const failures = item.failures.flatMap(Object.values);
-  const own = [item.id, item.request, item.stratum, item.context, item.reference, item.attributes, ...item.turns.flat()];
-  return [...own, ...outputs, ...said, ...failures].join("\n").toLowerCase();
+  const texts = shown.map(({ html }) => textIn(html));
+  return caseless([item.id, item.request, item.stratum, ...texts, ...said, ...failures].join(" "));
 }
 
 function outputsDiffer(item, against) {
   const [before, after] = [outputOf(item, against), outputOf(item, "candidate")];
-  return Boolean(before && after) && ["text", "tool_calls", "error"].some((name) => before[name] !== after[name]);
+  return Boolean(before && after) && before.digest !== after.digest;
 }
 
 /** The items that each filter would list under the other settings, and the chosen filter's in order. */
 function select({ show, comparison, check, group, order, search }) {
   const chosen = comparisons.filter(({ key, against }) => (comparison ? key === comparison : against === "baseline"));
   const against = chosen[0]?.against ?? "baseline";
-  const wanted = search.trim().toLowerCase();
+  const wanted = caseless(search.trim());
   const lists = { worse: [], worst: [], better: [], different: [], missing: [], failed: [], all: [] };
   const fallen = new Set(
     data.falls
@@ -89,7 +99,7 @@ function select({ show, comparison, check, group, order, search }) {
   const rank = (entry) => {
     if (order) return outputOf(entry.item, "candidate")?.[order] ?? -1;
     if (show === "failed") return entry.item.failures.filter((one) => data.blocking.includes(one.check)).length;
-    return show === "better" ? entry.rise : entry.fall;
+    return (show === "better" ? entry.rise : entry.fall) * (entry.item.mistakeCost ?? 1);
   };
   lists[show].sort((one, other) => rank(other) - rank(one) || other.item.weight - one.item.weight);
   return { lists, chosen, against };

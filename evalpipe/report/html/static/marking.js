@@ -3,11 +3,36 @@
 const MOST_WORD_PAIRS = 1e6;
 const LEAST_ALIKE = 0.4;
 
-/** Each text as [piece, differs]. Texts that have little in common are left unmarked, as all of them would be. */
-function marked(one, other) {
-  const [a, b] = [one, other].map((text) => text.match(/[\p{L}\p{M}\p{N}]+ ?|[^]/gu) ?? []);
-  const unmarked = [[[one, false]], [[other, false]]];
-  if (a.length * b.length > MOST_WORD_PAIRS) return unmarked;
+/** Marks the words that differ between two rendered outputs, and leaves their formatting as it is. */
+function markDifferences(one, other) {
+  const sides = [one, other].map((side) =>
+    [...side.querySelectorAll(".output > .call, .output > .answer")].flatMap(textNodes).map((node) => ({
+      node,
+      words: node.data.match(/[\p{L}\p{M}\p{N}]+ ?|[^]/gu) ?? [],
+    })),
+  );
+  differing(...sides.map((texts) => texts.flatMap(({ words }) => words)))?.forEach((differs, place) => {
+    let at = 0;
+    for (const { node, words } of sides[place]) {
+      const runs = [];
+      for (const word of words) {
+        const isMarked = differs[at++];
+        if (runs.at(-1)?.isMarked === isMarked) runs.at(-1).text += word;
+        else runs.push({ text: word, isMarked });
+      }
+      node.replaceWith(...runs.map(({ text, isMarked }) => (isMarked && text.trim() ? element("mark", "", text) : text)));
+    }
+  });
+}
+
+function textNodes(node) {
+  if (node.nodeType === Node.TEXT_NODE) return [node];
+  return node.matches(".source, summary") ? [] : [...node.childNodes].flatMap(textNodes);
+}
+
+/** For each word of each text, whether it differs. It is null for texts with so little in common that all would. */
+function differing(a, b) {
+  if (a.length * b.length > MOST_WORD_PAIRS || !a.length || !b.length) return null;
   // shared[i][j] is the length of the longest common subsequence of a[i:] and b[j:].
   const shared = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
   for (let i = a.length - 1; i >= 0; i--) {
@@ -15,19 +40,12 @@ function marked(one, other) {
       shared[i][j] = a[i] === b[j] ? shared[i + 1][j + 1] + 1 : Math.max(shared[i + 1][j], shared[i][j + 1]);
     }
   }
-  if (2 * shared[0][0] < LEAST_ALIKE * (a.length + b.length)) return unmarked;
-  const sides = [[], []];
-  const add = (side, word, differs) => {
-    const last = sides[side].at(-1);
-    if (last?.[1] === differs) last[0] += word;
-    else sides[side].push([word, differs]);
-  };
-  for (let i = 0, j = 0; i < a.length || j < b.length; ) {
-    if (a[i] === b[j]) {
-      add(0, a[i++], false);
-      add(1, b[j++], false);
-    } else if (j === b.length || (i < a.length && shared[i + 1][j] >= shared[i][j + 1])) add(0, a[i++], true);
-    else add(1, b[j++], true);
+  if (2 * shared[0][0] < LEAST_ALIKE * (a.length + b.length)) return null;
+  const [inA, inB] = [a, b].map((words) => words.map(() => true));
+  for (let i = 0, j = 0; i < a.length && j < b.length; ) {
+    if (a[i] === b[j]) inA[i++] = inB[j++] = false;
+    else if (shared[i + 1][j] >= shared[i][j + 1]) i++;
+    else j++;
   }
-  return sides;
+  return [inA, inB];
 }
