@@ -7,24 +7,24 @@ from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratc
 from evalpipe_tests.browser import launched, visiting
 
 DIMENSIONS = 4
+PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
 def seconds_in_the_browser(file):
     """From asking for the page to its worst item being painted, and then from a search to its result."""
-    painted = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
     with launched() as browser, visiting(browser, "about:blank") as seen:
         page, started = seen.page, time.perf_counter()
         page.goto(file.as_uri())
         page.locator(".reasons button").first.click()
         page.locator("article").first.get_by_text(reporting.CURT).wait_for()
-        page.evaluate(painted)
+        page.evaluate(PAINTED)
         usable = time.perf_counter() - started
 
         page.locator("select[name=group]").select_option("")
         started = time.perf_counter()
         page.get_by_label("Search").fill("no such words")
         page.locator("article").first.wait_for(state="detached")
-        page.evaluate(painted)
+        page.evaluate(PAINTED)
         return usable, time.perf_counter() - started
 
 

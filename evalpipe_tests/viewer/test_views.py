@@ -9,6 +9,7 @@ import pytest
 
 from evalpipe.checks.run import check_results
 from evalpipe.labels.run import notes
+from evalpipe.report.terminal import span
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import trial_of
 from evalpipe.tasksets.output import Output
@@ -19,13 +20,19 @@ from evalpipe_tests.folders import Folder
 from evalpipe_tests.reporting import decide
 from evalpipe_tests.viewing import Seen, ids_of, number_of
 
+CALL = 'CALL = {"tool_calls": [{"name": "find", "arguments": {"id": 7}}]}'
+
 
 def items_of(folder):
     return task_sets.load(folder.project).items
 
 
 def listed(folder, **filters):
-    return {item_id for page in (1, 2) for item_id in Seen(folder, link("/items", page=page, **filters)).item_ids}
+    """The set's own items on all the pages of the table."""
+    pages = [Seen(folder, link("/items", **filters))]
+    while "Next →" in pages[-1].text:
+        pages.append(Seen(folder, link("/items", page=len(pages) + 1, **filters)))
+    return {item_id for page in pages for item_id in page.item_ids} & {item.item_id for item in items_of(folder)}
 
 
 def crawled(folder, most_of_a_kind=6):
@@ -70,6 +77,21 @@ def test_each_filter_keeps_the_items_that_it_names(past):
     }
 
 
+@pytest.mark.outside
+def test_falls_that_only_the_reserve_showed_are_in_the_table(folder):
+    drafter.write(folder, drafter.requests(1500), task_set={"size": 30, "sealed_fraction": 0}).json("freeze")
+    core = [item.input for item in items_of(folder)]
+    folder.write("late.py", f"def answer(item):\n    return 'good' if item.input in {core!r} else 'bad'\n")
+    folder.configure(systems={"late": {"python": "late:answer", "version": "1"}})
+    verdict = decide(folder, "late")
+    assert verdict["verdict"] == "block"
+    table = Seen(folder, "/items?show=fell")
+    assert f"Fell {verdict['reserve_items']} " in table.text
+    opened = Seen(folder, next(address for address in table.links if address.startswith("/items/")))
+    assert f"1 of {verdict['reserve_items']} " in opened.text
+    assert "late bad tone: broken" in opened.text
+
+
 def test_a_search_takes_turkish_letters_in_any_case(past):
     [case] = (item.item_id for item in items_of(past) if item.is_case)
     assert listed(past, search="please iptal") == listed(past, group="case") == {case}
@@ -92,6 +114,19 @@ def test_quality_against_cost_has_the_figures_of_choose_and_marks_what_nothing_b
     page = Seen(past, "/choose")
     assert re.findall(r"(small|bot #\d) nothing beats it", page.text) == ["small", "bot #3"]
     assert "evalpipe choose small --baseline bot --by cost" in page.text
+
+
+@pytest.mark.outside
+def test_an_item_that_a_dimension_does_not_apply_to_is_not_called_unscored(project):
+    project.write("agent.py", "def answer(item):\n    return 'good' if item.language == 'tr' else CALL\n" + CALL)
+    rubric = {"tone": drafter.TONE | {"when": "language = 'tr'"}, "willing": {"check": "no_refusal"}}
+    project.configure(rubric=rubric, systems={"agent": {"python": "agent:answer", "version": "1"}})
+    cells = [cell for cell in project.json("score", "agent")["cells"] if cell["scope"] == "overall"]
+    assert [(cell["items"], cell["total"]) for cell in cells] == [(20, 20)] * 2
+    page = Seen(project, "/?system=agent")
+    assert re.findall(r'<a class="point (.*?)"', page.source) == ["plain"] * 2
+    assert re.findall(r'title="95%: (.*?)"', page.source) == [span(cell["interval"]) for cell in cells]
+    assert 'Calls find {"id": 7}' in Seen(project, "/items?system=agent").text
 
 
 def test_an_item_is_shown_across_all_attempts(past):

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from evalpipe.config.rules import ABSTAINED
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run.gate_requests import GateRequest
 from evalpipe.gate.run.removed_cases import RemovedCases
@@ -35,7 +36,7 @@ def with_notes(request: GateRequest, result: GateResult) -> GateResult:
 def stored_scores(task_set: TaskSet, judge: Judge, system_ids: Sequence[str]) -> pl.DataFrame:
     """Return each system's score on each open item and dimension, as this judge and this wording give it.
 
-    The keys are enums, in the order of `system_ids`, the set's items and the rubric.
+    The keys are enums, in the order of `system_ids`, the set's items and the rubric. An abstention is null.
     """
     store, wanted = task_set.workspace.store, list(dict.fromkeys(system_ids))
     item_ids, dimensions = [item.item_id for item in task_set.items], list(judge.dimension_versions)
@@ -53,8 +54,9 @@ def stored_scores(task_set: TaskSet, judge: Judge, system_ids: Sequence[str]) ->
     rows = (
         store.scan_files("scores", files)
         .filter(pl.col("repeat") < FIRST_TRY, pl.any_horizontal(False, *alike))
+        .filter(pl.col("score").is_not_null() | (pl.col("label") == ABSTAINED))
         .select(*(pl.col(name).cast(kind, strict=False) for name, kind in keys.items()), "repeat", "score")
-        .drop_nulls()
+        .drop_nulls(list(keys))
         .collect()
         .filter(~pl.col("item_id").is_in(task_set.sealed_ids))
     )
@@ -90,9 +92,8 @@ def _on_better(request: GateRequest, result: GateResult) -> list[str]:
     earlier = [system_id for system_id in attempts.others(task_set, candidate) if system_id not in compared]
     if not (earlier and request.judge):
         return []
-    scores = stored_scores(task_set, request.judge, [candidate.system_id, *earlier]).cast(
-        {pl.selectors.enum(): pl.String}
-    )
+    scores = stored_scores(task_set, request.judge, [candidate.system_id, *earlier]).drop_nulls("score")
+    scores = scores.cast({pl.selectors.enum(): pl.String})
     left_out = {item.item_id for item in result.contaminated}
     weights = [(item.item_id, item.weight or 0.0) for item in task_set.items if item.item_id not in left_out]
     is_own = pl.col("system_id") == candidate.system_id

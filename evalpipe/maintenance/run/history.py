@@ -16,7 +16,7 @@ from evalpipe.gate.run.better_attempts import stored_scores
 from evalpipe.gate.scoring import score_cells
 from evalpipe.judging.judge import Judge
 from evalpipe.judging.run.judges import resolve_judge
-from evalpipe.stats.scores import Scores, as_flags
+from evalpipe.stats.scores import Scores
 from evalpipe.store.store import records
 from evalpipe.store.workspace import Workspace
 from evalpipe.systems.attempts import without_start
@@ -100,13 +100,14 @@ def item_scores(task_set: TaskSet, judge: Judge | None, system_ids: Sequence[str
     by_system: dict[str, dict[str, Scores]] = {system_id: {} for system_id in system_ids}
     if judge is None:
         return by_system
-    stored, every = stored_scores(task_set, judge, system_ids), as_flags(None, len(task_set.items))
-    table = np.ma.masked_array(np.zeros((len(by_system), len(judge.dimension_versions), len(every))), mask=True)
+    stored, dimensions = stored_scores(task_set, judge, system_ids), list(judge.dimension_versions)
+    shape = len(by_system), len(dimensions), len(task_set.items)
+    values, applicable = np.full(shape, np.nan), np.ones(shape, np.bool_)
     places = tuple(stored[name].to_physical().to_numpy() for name in ("system_id", "dimension", "item_id"))
-    table[places] = stored["score"].to_numpy()
-    for own, columns in zip(by_system.values(), table, strict=True):
-        named = zip(judge.dimension_versions, columns, strict=True)
-        own |= {name: Scores(column, every) for name, column in named if column.count()}
+    values[places], applicable[places] = stored["score"].to_numpy(), stored["score"].is_not_null().to_numpy()
+    for own, columns, flags in zip(by_system.values(), np.ma.masked_invalid(values), applicable, strict=True):
+        named = zip(dimensions, columns, flags, strict=True)
+        own |= {name: Scores(column, applies) for name, column, applies in named if column.count()}
     return by_system
 
 

@@ -60,8 +60,8 @@ class ItemView:
 
 
 def view(reading: Reading, address: Address, item_id: str) -> ItemView:
-    item, items = find(reading, item_id), reading.task_set.items
-    listed = [items[place].item_id for place in ItemTable(reading, address).places] if address.attempt else []
+    item = find(reading, item_id)
+    listed = ItemTable(reading, address).item_ids if address.attempt else []
     repeats, answers = _repeats(reading, item), list[Answer]()
     every_note = notes.load(reading.workspace, item_id)
     for system_id in dict.fromkeys([*reversed(address.attempt), *reversed(reading.by_id)]):

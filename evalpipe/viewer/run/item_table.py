@@ -4,17 +4,22 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import orjson
 import polars as pl
 
+from evalpipe.config.project import LOGGED
+from evalpipe.display import text as plain
 from evalpipe.maintenance.run.history import item_scores
 from evalpipe.privacy.json_text import texts_in
 from evalpipe.stats.segments import Flags
+from evalpipe.store.store import records
 from evalpipe.systems.run.outputs import in_force
 from evalpipe.systems.run.trials import FIRST_TRY
 from evalpipe.tasksets.item import Item
+from evalpipe.tasksets.output import Output
+from evalpipe.tasksets.run.task_sets import TaskSet
 from evalpipe.viewer.address import MOST_COLUMNS, Address, NotFound, Page, Show
 from evalpipe.viewer.changes import Outcomes
 from evalpipe.viewer.run.reading import Attempt, Reading, distinct, require_known
@@ -44,11 +49,11 @@ class ItemTable:
 
     def __post_init__(self) -> None:
         require_known("dimension", self.address.dimension, self.reading.dimensions)
-        require_known("group", self.address.group, self.groups)
         for system_id in self.address.attempt:
             require_known("attempt", system_id or "?", self.reading.by_id)
         if len(self.address.attempt) > MOST_COLUMNS:
             raise NotFound(f"The table takes {MOST_COLUMNS} columns at most. Go back, and tick fewer.")
+        require_known("group", self.address.group, self.groups)
 
     @cached_property
     def _own_attempts(self) -> list[Attempt]:
@@ -95,12 +100,16 @@ class ItemTable:
         order, kept = self._outcomes.worst_first(), self._outcomes.filters()[self.address.show] & self._found
         return [int(place) for place in order[kept[order]]]
 
+    @property
+    def item_ids(self) -> list[str]:
+        return [self._items[place].item_id for place in self.places]
+
     def page(self) -> Page[tuple[Item, list[Cell]]]:
         page = Page.of(self.places, self.address.page, _PAGE)
         items = [self._items[place] for place in page.rows]
         on_page = pl.col("item_id").is_in([item.item_id for item in items])
         rows = self.reading.scan("outputs", self._ids).filter(on_page, repeat=1).collect()
-        rows = self.reading.task_set.recleaner.rows("outputs", rows, items)
+        rows = self._task_set.recleaner.rows("outputs", rows, items)
         columns = [
             self._cells(column, page.rows, in_force(rows.filter(system_id=system_id)), on_page)
             for column, system_id in enumerate(self._ids)
@@ -109,19 +118,18 @@ class ItemTable:
         return Page(table, page.number, page.last, page.total)
 
     def _cells(self, column: int, places: Sequence[int], outputs: pl.DataFrame, on_page: pl.Expr) -> list[Cell]:
-        outcomes, by_item = self._outcomes, {row["item_id"]: row for row in outputs.to_dicts()}
+        outcomes, by_item = self._outcomes, {row["item_id"]: row for row in records("outputs", outputs)}
         checks = self._failed_checks.filter(on_page, system_id=self._ids[column])["item_id", "check_name"].rows()
         cells = []
         for place in places:
             row = by_item.get(item_id := self._items[place].item_id)
-            calls = [f"{call.get('name')}(…)" for call in orjson.loads(row["tool_calls"] or "[]")] if row else []
             failures = ["error"] if row and row["error"] is not None else []
             failures += dict.fromkeys(name for failed, name in checks if failed == item_id)
             scores = outcomes.scores[column, :, place].tolist()
             scored = zip(self._dimensions, scores, outcomes.steps[column, :, place].tolist(), strict=True)
             can_compare = column > 0 and outcomes.has_output[outcomes.against[column], place]
             cell = Cell(
-                excerpt=" ".join([*calls, row["error"] or row["output"] or ""])[:_LONGEST_EXCERPT] if row else None,
+                excerpt=_excerpt(row) if row else None,
                 failures=failures,
                 scores={name: (score, step) for name, score, step in scored if score is not None},
                 fell=bool(outcomes.drops[column, place]),
@@ -131,9 +139,20 @@ class ItemTable:
             cells.append(cell)
         return cells
 
+    @cached_property
+    def _task_set(self) -> TaskSet:
+        """The open items, and those of the reserve that a gate has had a column answer. A verdict may rest on them."""
+        task_set = self.reading.task_set
+        asked = [attempt.system_id for attempt in self.columns if attempt.name != LOGGED]
+        answered = self.reading.scan("outputs", asked).select("item_id").unique().collect()["item_id"]
+        further = set(answered.to_list()).difference(item.item_id for item in task_set.items)
+        return (
+            task_set.with_reserve(item for item in task_set.reserve if item.item_id in further) if further else task_set
+        )
+
     @property
     def _items(self) -> list[Item]:
-        return self.reading.task_set.items
+        return self._task_set.items
 
     @property
     def _ids(self) -> list[str]:
@@ -144,8 +163,8 @@ class ItemTable:
         return [self.address.dimension] if self.address.dimension else self.reading.dimensions
 
     def _groups_of(self, item: Item) -> list[str]:
-        slices = [] if item.is_beside_traffic else self.reading.task_set.slices.get(item.stratum, [])
-        return [*slices, *[item.subset] * item.is_beside_traffic, *["pinned"] * item.pinned]
+        slices = [] if item.is_beside_traffic else self._task_set.slices.get(item.stratum, [])
+        return [*slices, *[item.subset] * (item.subset != "rotating"), *["pinned"] * item.pinned]
 
     @cached_property
     def _found(self) -> Flags:
@@ -172,7 +191,7 @@ class ItemTable:
         place = pl.col("item_id").cast(pl.Enum([item.item_id for item in self._items]), strict=False).to_physical()
         digest = pl.struct("output", "tool_calls", "trajectory", "error").hash().reinterpret(signed=True)
         for column, (system_id, own) in enumerate(
-            item_scores(reading.task_set, reading.scoring_judge, self._ids).items()
+            item_scores(self._task_set, reading.scoring_judge, self._ids).items()
         ):
             for row, name in enumerate(self._dimensions):
                 if name in own:
@@ -186,6 +205,11 @@ class ItemTable:
             )
         against = np.zeros(shape[0], np.int64) if self.of_candidates else np.maximum(np.arange(shape[0]) - 1, 0)
         return Outcomes(scores, has_output, failed, digests, against)
+
+
+def _excerpt(row: dict[str, Any]) -> str:
+    parts = plain.output(Output(row["output"], tool_calls=row["tool_calls"]))
+    return " ".join(" ".join([*parts.values(), row["error"] or ""]).split())[:_LONGEST_EXCERPT]
 
 
 def _folded(text: str) -> str:
