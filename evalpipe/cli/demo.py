@@ -46,7 +46,7 @@ def demo(
                 steps.append({"command": step.command, "result": result})
             if step.by_hand:
                 step.by_hand(current.folder)
-        ending = f"\nThe project is in {current.folder}. Read its evalpipe.yaml, or run `evalpipe ui` there."
+        ending = f"\nThe project is in {current.folder}. Read its evalpipe.yaml, or run `evalpipe report` there."
         current.show({"folder": str(current.folder), "steps": steps}, lambda terminal, _: terminal.say(ending))
 
 

@@ -25,6 +25,7 @@ def report(
 
         HTML_REPORT.require_replaceable(current.folder / out)
         written = step.write(current.workspace, step.newest(current.workspace, candidate), current.folder / out)
-        said = f"Wrote {written.file}: {written.verdict}, {written.candidate} against {written.baseline}."
+        against = "an earlier attempt" if written.baseline == written.candidate else written.baseline
+        said = f"Wrote {written.file}: {written.verdict}, {written.candidate} against {against}."
         said += " Shadow evaluation has blocked it." if written.blocked_in_shadow else ""
         current.show(written, lambda terminal, _: terminal.say(said))

@@ -28,7 +28,7 @@ def load_project(folder: Path) -> Project:
     if not file.is_file():
         raise EvalpipeError(
             f"There is no {CONFIG_FILE} in {folder.resolve()}. Run this in a project's folder or name one with "
-            "-C DIR; `evalpipe demo` writes an example."
+            "-C DIR. To start a project, run `evalpipe init` on your logs or cases; `evalpipe demo` writes an example."
         )
     try:
         tree = yaml.compose(file.read_bytes(), BoundedLoader)

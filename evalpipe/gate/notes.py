@@ -49,7 +49,7 @@ def on_cells(cells: Sequence[Cell]) -> Iterator[str]:
     if small:
         groups = counted(len({(cell.scope, cell.group) for cell in small}), "group")
         dimensions = either(dict.fromkeys(cell.dimension for cell in small), last="and")
-        yield f"Not gated, with under {MIN_GROUP_PAIRS} pairs: {groups}, on {dimensions}."
+        yield f"With under {MIN_GROUP_PAIRS} items, {groups} could not be gated on {dimensions}."
 
     passed_over = [cell for cell in cells if cell.status in ("ok", "not_gated", "stopped") and cell.qualified]
     large = [cell for cell in passed_over if drop_in(cell) >= large_drop(cell.scope == "overall")]

@@ -38,7 +38,7 @@ def print_agreement(terminal: Terminal, result: AgreementResult) -> None:
     ]
     terminal.table(["", "outputs", "raters", "kappa", "95% interval", "alpha", "same label", ""], rows, (1, 2, 3, 5, 6))
     terminal.say(
-        f"Kappa is the mean over pairs of raters, quadratic for ordered labels. Agreed takes {result.min_kappa:g}.",
+        f"Kappa is agreement beyond chance, from 0 (none) to 1 (perfect). The raters must reach {result.min_kappa:g}.",
         "dim",
     )
     if len(rows) > _MOST_LISTED and not result.in_project:

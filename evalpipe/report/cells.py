@@ -97,7 +97,7 @@ def print_grid(
         terminal.table(["", "weight", "items", *columns], rows, numeric=(1, 2))
         terminal.say()
     if hidden:
-        terminal.say(f"{len(hidden)} strata are shown through their slices; --json has each.", "dim")
+        terminal.say(f"Rows for {len(hidden)} combinations of these values are left out; --json has them.", "dim")
 
 
 def _total(cell: GridCell) -> int:

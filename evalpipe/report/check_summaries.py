@@ -27,10 +27,7 @@ def print_checks(terminal: Terminal, checks: Sequence[CheckSummary], *, with_exa
 
 
 def print_rules(terminal: Terminal, rules: RuleCounts) -> None:
-    if rules.share_checks is not None:
-        others = [
-            f"{count:,} {how}" for how, count in (("computed", rules.computed), ("judged", rules.judged)) if count
-        ]
-        total = counted(rules.checks + rules.computed + rules.judged, "rule")
-        rest = f"; of the rest, {' and '.join(others)}" if others else ""
-        terminal.say(f"Checks decide {rules.checks:,} of {total} ({rules.share_checks:.0%}){rest}.")
+    """Say how much rests on a judge, where code decides the rest."""
+    if rules.judged and (by_code := rules.checks + rules.computed):
+        total = by_code + rules.judged
+        terminal.say(f"Of {total:,} checks and dimensions, {by_code:,} ({by_code / total:.0%}) can do without a judge.")

@@ -9,6 +9,11 @@ from evalpipe.report.terminal import Terminal
 from evalpipe.wording import counted
 
 _STYLES = {"passed": "bold green", "failed": "bold red", "incomplete": "bold yellow"}
+_NEXT = {
+    "passed": "`evalpipe gate SYSTEM` compares a system with the baseline.",
+    "failed": "mend the system, or the check if that is wrong, and run this again.",
+    "incomplete": "supply what is missing and run this again; nothing is paid for twice.",
+}
 
 
 def print_check_run(terminal: Terminal, paid: Paid[CheckResult]) -> None:
@@ -25,3 +30,4 @@ def print_check_run(terminal: Terminal, paid: Paid[CheckResult]) -> None:
     for note in run.notes:
         terminal.say(note)
     print_spending(terminal, paid.spending)
+    terminal.line(("Next: ", "bold"), _NEXT[run.result])

@@ -25,7 +25,7 @@ def print_qualification(terminal: Terminal, paid: Paid[QualifyResult]) -> None:
     rows = [[dimension, *_figures(measured)] for dimension, measured in result.dimensions.items()]
     terminal.table(["", "judged", "people", "judge", "gold", "judge's interval", ""], rows, (1, 2, 3, 4))
     terminal.say(
-        "Kappa of the people with each other, of the judge with each of them, and of the judge with the settled label.",
+        "Each figure is a kappa: of the people with each other, and of the judge with them and their final label.",
         "dim",
     )
     for dimension, measured in result.dimensions.items():
@@ -98,8 +98,8 @@ def _print_mistakes(terminal: Terminal, report: Qualification) -> None:
     if not report.mistakes:
         return
     unlisted = report.mistakes - len(report.wrong)
-    hidden = f" Not listed: {unlisted:,} that are held out, or outside the open items." if unlisted else ""
-    terminal.say(f"  It differs from the settled label on {counted(report.mistakes, 'output')}.{hidden}")
+    hidden = f" Those that are held out or not open ({unlisted:,}) are not listed." if unlisted else ""
+    terminal.say(f"  It differs from the people's final label on {counted(report.mistakes, 'output')}.{hidden}")
     for mistake in report.wrong[:_MOST_MISTAKES]:
         terminal.say(f"    {mistake.item_id} ({mistake.system}): it said {mistake.label}, and people {mistake.gold}.")
         for text in filter(None, [mistake.output, mistake.reason and f"Its reason: {mistake.reason}"]):

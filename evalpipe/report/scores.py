@@ -46,6 +46,8 @@ def print_scores(terminal: Terminal, paid: Paid[ScoreResult]) -> None:
     for note in result.notes:
         terminal.say(note)
     print_spending(terminal, paid.spending)
+    if not result.partial:
+        terminal.line(("Next: ", "bold"), "for a verdict on a new or changed system, run `evalpipe gate SYSTEM`.")
 
 
 def print_outputs(terminal: Terminal, items: int, repeats: int, outputs: int) -> None:
@@ -60,9 +62,9 @@ def print_outputs(terminal: Terminal, items: int, repeats: int, outputs: int) ->
 def _print_corrections(
     terminal: Terminal, corrections: Mapping[str, CorrectionSummary], cells: Sequence[JudgedCell]
 ) -> None:
-    terminal.say("\nOn the people's scale, corrected for the judge's bias", "bold")
+    terminal.say("\nThe scores that people would have given, corrected for the judge's bias", "bold")
     if rows := [_corrected_row(cell, cell.corrected) for cell in cells if cell.corrected]:
-        header = ["", "", "judge", "corrected", "", "labels", "the judge was worth"]
+        header = ["", "", "judge", "corrected", "", "labels", "the judge adds as much as"]
         terminal.table(header, rows, numeric=(2, 3, 5))
     by_note: dict[str, list[str]] = {}
     for dimension, correction in corrections.items():

@@ -33,7 +33,9 @@ def print_ingested(terminal: Terminal, result: Ingested) -> None:
 def print_frozen(terminal: Terminal, result: TaskSetSummary) -> None:
     if result.ingest:
         print_ingested(terminal, result.ingest)
-    subsets = ", ".join(f"{count:,} {name}" for name, count in result.subsets.items() if count)
+    subsets = ", ".join(
+        f"{count:,} {'open' if name == 'rotating' else name}" for name, count in result.subsets.items() if count
+    )
     terminal.line(
         (f"Task set {result.task_set}" + ("" if result.new else " was frozen already"), "bold"),
         f": {counted(result.items, 'item')} ({subsets}) from {counted(result.requests, 'request')}.\n",

@@ -59,13 +59,13 @@ def _minimums(strata: list[Stratum], settings: TaskSetSettings) -> tuple[list[St
         return strata, by_stratum, []
     if len(strata) == 1:
         return strata, [budget], [f"min_per_group ({least}) does not fit; {_fitting(by_stratum, settings)} would."]
-    unfit = f"min_per_group ({least}) does not fit each of the {len(strata):,} strata"
+    unfit = f"The set is too small to give each of the {len(strata):,} strata {least} open items (min_per_group)"
     by_slice = _slice_floors(strata, least) if len(strata) <= budget else by_stratum
     if sum(by_slice) <= budget:
         return (
             strata,
             by_slice,
-            [f"{unfit}, so it applies to their slices; {_fitting(by_stratum, settings)} would fit."],
+            [f"{unfit}, so each value of an attribute gets that many; {_fitting(by_stratum, settings)} would fit."],
         )
 
     order = smallest_first(strata, settings.oversample)

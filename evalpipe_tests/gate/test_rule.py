@@ -136,7 +136,7 @@ def test_a_group_under_ten_pairs_is_listed_but_not_gated():
     assert found.verdict == "promote"
     assert (cell(found, "tr").status, cell(found, "tr").detectable) == ("not_gated", None)
     assert found.notes == (
-        "Not gated, with under 10 pairs: 1 group, on tone.",
+        "With under 10 items, 1 group could not be gated on tone.",
         "Worth a look, though too few to gate: tone fell from 1.00 to 0.56 in tr (9 pairs).",
     )
 

@@ -52,7 +52,7 @@ def test_where_strata_do_not_fit_each_slice_has_its_minimum():
     assert len(slices) == 16
     assert min(slices.values()) >= 20
     assert min(opened(allocation).values()) >= 1
-    assert "slices; size 1714" in allocation.notes[0]
+    assert "each value of an attribute gets that many; size 1714" in allocation.notes[0]
     assert not allocate(strata(("tone", "language"), grid), TaskSetSettings(size=1714)).notes
     assert allocate(strata(("tone", "language"), grid), TaskSetSettings(size=1713)).notes
 

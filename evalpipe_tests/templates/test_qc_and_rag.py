@@ -37,7 +37,7 @@ def test_rag_carries_conversations_and_tool_calls_to_a_verdict(folder):
     }
     assert all(check["checked"] and not check["failed"] for check in v3["checks"])
     assert results["score v1"]["rules"] == {"checks": 12, "computed": 2, "judged": 1, "share_checks": 0.8}
-    assert "Checks decide 12 of 15 rules (80%)" in folder.run("gate", "v2").out
+    assert "Of 15 checks and dimensions, 14 (93%) can do without a judge." in folder.run("gate", "v2").out
     assert folder.sql("select count(*) as n from items where input like '%tool_call_id%'")[0]["n"] >= 50
     assert {row["score"] for row in folder.sql("select score from scores where dimension = 'rank'")} > {1 / 3, 0.5, 1}
     assert folder.json("power")["cells"]

@@ -39,7 +39,9 @@ def result_of(assessment: Assessment) -> GateResult:
     older = adversarial.stale(candidate.task_set, candidate.system.prompt_mark)
     candidate_outputs = [output for repeat in evidence.repeats for output in repeat]
     every_cell = [*decision.cells, *(floor.cells if floor else ())]
-    against = request.baseline.system.name + (f" or the floor {floor.name}" if floor else "")
+    baseline = request.baseline.system.name
+    against = "its earlier attempt" if baseline == candidate.system.name else baseline
+    against += f" or the floor {floor.name}" if floor else ""
     reserve_items = sum(item.subset == "reserve" for item in evidence.items)
     looser = release_rules.loosened_for_the_run(request.workspace)
     command = "shadow" if request.live_traffic else "gate"

@@ -78,7 +78,7 @@ def _only_judge(workspace: Workspace) -> str:
     if not names:
         raise EvalpipeError(
             f"{CONFIG_FILE} has a rubric and no judge that gives labels. "
-            "Add one, as in judges: {j1: {model: openai/gpt-5.4-mini}}."
+            "Add one of another model family than your systems, as in judges: {j1: {model: PROVIDER/MODEL}}."
         )
     if len(names) > 1:
         raise EvalpipeError(f"{CONFIG_FILE} has several judges. Set gate.judge, or pass --judge, to {either(names)}.")

@@ -177,8 +177,8 @@ def _draw(
         return sheet, [], []
     used = {item_id for name, item_id in earlier["sheet", "item_id"].rows() if name in begun}
     entries, suspects = sheet_draws.sample(trials, size, used, _rng(sheet), for_notes=request.notes)
-    plain = "No output is known to be a likely failure, so this is a plain sample. Scores would enrich the next one."
-    return sheet, entries, [f"{suspects} of the outputs are likely failures." if suspects else plain]
+    plain = "This is a plain sample. After `evalpipe score SYSTEM`, a new sheet would hold more of the likely failures."
+    return sheet, entries, [f"{suspects} of them were picked as likely failures." if suspects else plain]
 
 
 def sheets_for(workspace: Workspace, purpose: str, wordings: Iterable[str]) -> pl.DataFrame:

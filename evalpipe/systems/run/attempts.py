@@ -92,8 +92,9 @@ def _stored(store: Store, system_id: str) -> System:
 
 def _no_baseline(name: str) -> EvalpipeError:
     return EvalpipeError(
-        f"There is no baseline: {name} has no earlier attempt that was run on every item. Run `evalpipe score {name}` "
-        f"to keep this one, make your change, and then run `evalpipe gate {name}`. Or pass --baseline SYSTEM."
+        f"There is no baseline: {name} has not been run on every item in any state but its present one. Run `evalpipe "
+        f"score {name}` unless you just have, change the system, and then run `evalpipe gate {name}`. To compare it "
+        "with another system, pass --baseline SYSTEM."
     )
 
 

@@ -42,7 +42,10 @@ def run(folder: Path, logs: Sequence[str], model: str | None = None, api_base: s
     if api_base and not model:
         raise EvalpipeError("An endpoint was given without a model. Name the model that it serves with --model.")
     if not logs and not matching_files(workspace, [_USUAL_FOLDER]):
-        raise EvalpipeError("Name your logs, as in `evalpipe init logs/requests.jsonl`. `evalpipe demo` needs none.")
+        raise EvalpipeError(
+            "Name your logs or your test cases, as in `evalpipe init logs/` or `evalpipe init cases.csv`. "
+            "With neither at hand, run `evalpipe demo`."
+        )
     files = find_files(workspace, logs or [_USUAL_FOLDER])
     paths = _as_pattern(workspace, logs or [_USUAL_FOLDER], files)
     seen = survey({shown(workspace, file): file for file in files})
