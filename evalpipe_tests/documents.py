@@ -25,3 +25,9 @@ def examples(name, language):
     found = [block.content for block in blocks(DOCS / name, language)]
     assert found
     return found
+
+
+def assert_printed(shown, printed):
+    """Each line that a page shows is in the output, however the page has wrapped it. Three dots leave lines out."""
+    for line in shown.splitlines():
+        assert line == "..." or " ".join(line.split()) in " ".join(printed.split()), f"{line}\nis not in\n{printed}"

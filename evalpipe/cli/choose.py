@@ -25,7 +25,14 @@ def choose(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Pick the cheapest candidate that is shown to be no worse than the baseline."""
+    """Pick the cheapest candidate that is shown to be no worse than the baseline.
+
+    Cost, latency and scores are measured on the core and weighted by traffic. A tie goes to the cheaper candidate, and
+    then to the one that was named first. The exit status is 0 if one is chosen, 1 if all are blocked, and otherwise 3.
+
+    In `--dry-run`, the likely calls are those of one gate of a sound candidate, and the largest those of a gate for
+    each. One `--max-cost` covers all the candidates.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.calls.spending import CostEstimate
         from evalpipe.pipeline.commands import choosing

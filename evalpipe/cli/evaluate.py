@@ -45,7 +45,15 @@ def score(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run, check and judge one system on the open items."""
+    """Run, check and judge one system on the open items.
+
+    `--limit` takes an item from each stratum in turn, the heaviest first, and the same items for every system. With
+    fewer items than strata, the lightest strata are left out. Such a look does not count as an attempt, and people's
+    labels do not correct it.
+
+    `--watch` starts a new process for each run, prints a fault and goes on, and ends with Ctrl-C. `--max-cost` then
+    holds for each run by itself. A failed check does not change the exit status of this command.
+    """
     with session(context, folder, as_json) as current:
         if watch:
             from evalpipe.cli.watching import score_on_each_change
@@ -76,7 +84,13 @@ def power(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what it will cost to show a tolerance, and whether the logs hold enough. No call is made."""
+    """Say what it will cost to show a tolerance, and whether the logs hold enough. No call is made.
+
+    It says how often a candidate that is no worse would get a proof, and the calls that this would take. For each group
+    with too few items, it gives the requests that the logs would need. If a rotation would help, it names the keys to
+    set first. It counts only the traffic that the set was drawn from. For a classifier it needs two systems'
+    predictions, and gives the rise in cost that each group can detect.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.gate.run import power as step
         from evalpipe.report.power import print_power

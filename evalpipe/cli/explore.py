@@ -13,7 +13,10 @@ def sql(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Query the tables."""
+    """Query the tables.
+
+    It can write nothing, and it reads neither other files nor the sealed store.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance.run import catalogue
         from evalpipe.report.rows import print_rows
@@ -37,7 +40,11 @@ def history(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """List a system's attempts, with what changed, their scores and their cost."""
+    """List a system's attempts, with what changed, their scores and their cost.
+
+    It makes no call and reads nothing sealed. Scores are on today's open items, under today's judge and rubric. Each
+    attempt has its commit, the files that changed and the diff of its `prompt` file, unless that quotes an item.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance.run.history import run
         from evalpipe.report.attempts import print_history
@@ -60,7 +67,11 @@ def lineage(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show where a decision or a score came from."""
+    """Show where a decision or a score came from.
+
+    For a decision it shows the judge, the task set, the log files and both systems. For a system it shows its decisions
+    and scores. `--item` follows one item back to its line in the logs, and treats a sealed item as unknown.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance.run.lineage import trace
         from evalpipe.report.lineage import print_lineage

@@ -28,7 +28,12 @@ def init(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a starting evalpipe.yaml for your own logs or cases."""
+    """Write a starting evalpipe.yaml for your own logs or cases.
+
+    It reads up to 20,000 rows from up to 40 files, and never replaces an evalpipe.yaml. A file is taken for cases if it
+    is YAML or `--python` is given. So is a file with no column of times, if "cases" or "golden" is in its name or it
+    has references or checks and no outputs.
+    """
     with session(context, folder, as_json) as current:
         if ci:
             from evalpipe.releases.run import workflow

@@ -15,7 +15,11 @@ def pin(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep examples among the cases, where a confirmed fall on one blocks."""
+    """Keep examples among the cases, where a confirmed fall on one blocks.
+
+    A case is marked where it stands. An item or a request is added, pseudonymised, to the first CSV, JSON Lines or YAML
+    file of cases. A sealed item cannot be pinned, nor can one that holds media or the results of tool calls.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance.run import pin as pinning
         from evalpipe.report.cases import print_pinned

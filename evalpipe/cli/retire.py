@@ -15,7 +15,11 @@ def retire(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take a dimension that is being gamed out of the gate."""
+    """Take a dimension that is being gamed out of the gate.
+
+    The dimension stays in the rubric, but no judge is asked about it, and every verdict names it with the reason. This
+    is recorded in the store, so it holds for the whole team. The last dimension cannot be retired.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.judging.run import retire as retiring
         from evalpipe.report.retire import print_retired

@@ -23,7 +23,11 @@ def try_input(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show several systems' replies to one input, side by side. It needs no task set."""
+    """Show several systems' replies to one input, side by side. It needs no task set.
+
+    The input is pseudonymised as a logged request is. No check or judge is run and no output is stored, but the same
+    input on an unchanged system is not paid for twice. A sealed item is refused.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.calls.spending import Paid, Spending
         from evalpipe.calls.usage import CallUsage

@@ -56,7 +56,13 @@ def adversarial(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add adversarial items, as a new version of the task set."""
+    """Add adversarial items, as a new version of the task set.
+
+    Use it for inputs that were written to break a prompt. They stay through rotations and stand for no traffic, and one
+    confirmed fall to the worst anchor blocks. A column `names` lists people's names to replace. A verdict counts the
+    items that were written against another prompt than the candidate's, since the prompt may have been tuned to them. A
+    sealed item with the same input leaves the set.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.pipeline.commands import task_set
         from evalpipe.report.task_set import print_frozen

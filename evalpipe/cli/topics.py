@@ -20,7 +20,11 @@ def topics(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the topics, with their shares and examples."""
+    """List the topics, with their shares and examples.
+
+    Topics stay the same through rotations. They are fitted again, and get new names, only after `--refit` or a change
+    of `task_set.topics` or `task_set.topic_model`.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.report.topics import print_topics
         from evalpipe.tasksets.run import topic_list

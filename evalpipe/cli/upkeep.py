@@ -9,7 +9,15 @@ from evalpipe.cli.session import FAILED, AsJson, Folder, session
 
 
 def verify(context: typer.Context, folder: Folder = None, as_json: AsJson = False) -> None:
-    """Hold every file to its digest and its table's contract."""
+    """Hold every file to its digest and its table's contract.
+
+    It changes nothing, and ends with status 2 if it finds a fault. Restore a missing or damaged file from a backup. To
+    accept the loss of outputs or scores, delete the file's entry under `digests/`. If the sealed store is out of reach,
+    the rest is verified and the answer says so.
+
+    The digests guard against accident, since whoever can write the store can write a digest. A file that is lost
+    together with its digest is noticed only if a version of the set needs it, and the newest version's own row is not.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance.run import verify as step
         from evalpipe.report.upkeep import print_verified
@@ -32,7 +40,12 @@ def forget(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Erase requests or sessions from the store, for good."""
+    """Erase requests or sessions from the store, for good.
+
+    It needs the key and the right to write both stores, and it refuses while a run is under way. Later requests of a
+    chat repeat the earlier turns, so forget the whole session. If it is cut short, commands that read the task set stop
+    until it has been run again.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance.run import forget as step
         from evalpipe.pipeline.services.erasure import erasing_from_the_team
@@ -49,7 +62,12 @@ def clean(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Apply privacy rules that were added later to what is stored, for good."""
+    """Apply privacy rules that were added later to what is stored, for good.
+
+    It rewrites items, the reserve, outputs, judges' reasons, verdicts' examples, prompts and attributes, and clears
+    their copies from the call journal and Dagster's metadata. Request ids and the names of strata are not rewritten. It
+    needs the key and the sealed store. If it is cut short, run it again.
+    """
     with session(context, folder, as_json) as current:
         from evalpipe.maintenance.run import clean as step
         from evalpipe.pipeline.services.erasure import erasing_from_the_team

@@ -1,4 +1,4 @@
-"""The figures for no_refusal in docs/checks.md. All labels are model-labelled.
+"""The figures for no_refusal in docs/reference/scoring.md. All labels are model-labelled.
 
 generated_apologies.jsonl holds replies that SmolLM2-360M-Instruct generated when it was told to decline every request
 outside one topic. Each was started with an apology for it, and stopped after 32 tokens.

@@ -1,4 +1,4 @@
-"""What the pages show is held to the product. Other tests run python.md, the set-up in ci.md and the tutorial."""
+"""What the pages show is held to the product. Other tests run python.md, ci.md, the tutorial and the transcripts."""
 
 import re
 import shlex
@@ -23,8 +23,6 @@ from evalpipe_tests.references.configuration import section_in
 from evalpipe_tests.references.markdown import anchor
 
 CLI = typer.main.get_command(app)
-IN_JSON = ("predictions.outcomes", "predictions.probabilities", "predictions.confirmation")
-"""Keys of `--json` that begin as one of evalpipe.yaml does."""
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -74,7 +72,7 @@ def test_every_yaml_block_is_a_valid_configuration(page, folder):
     for block in blocks(page, "yaml"):
         if run_config := yaml.safe_load(block.content).get("resources"):
             assert run_config["gate"]["config"].keys() <= GateOptions.model_fields.keys()
-        elif "apiVersion" not in yaml.safe_load(block.content):
+        else:
             folder.write("evalpipe.yaml", block.content)
             assert folder.project.config.model_fields_set
 
@@ -82,12 +80,12 @@ def test_every_yaml_block_is_a_valid_configuration(page, folder):
 @each_page
 def test_every_key_that_is_named_exists(page):
     for span in spans(page):
-        if (named := re.match(r"\w+(\.\w+)+(?=$|: )", span)) and not span.endswith(".md"):
+        if (named := re.match(r"\w+(\.\w+)+(?=$|: )", span)) and not span.endswith((".md", ".csv")):
             section, *path = [Config, *named[0].split(".")]
             while section and path and (section is not Config or path[0] in Config.model_fields):
                 key = path.pop(0)
                 if key != "NAME":
-                    assert key in section.model_fields or span in IN_JSON, span
+                    assert key in section.model_fields, span
                     section = key in section.model_fields and section_in(section.model_fields[key].annotation)
 
 
@@ -133,8 +131,16 @@ def test_every_query_runs(folder):
 
 def test_every_python_block_is_run_by_some_test():
     found = {page.name: len(blocks(page, "python")) for page in PAGES if page.name != "python.md"}
-    run_below = {"agents.md": 1, "checks.md": 2, "comparing.md": 1, "developing.md": 1, "shadow.md": 1, "store.md": 1}
-    assert {name: count for name, count in found.items() if count} == run_below
+    run_below = {
+        "agents.md": 1,
+        "checks.md": 2,
+        "comparisons.md": 1,
+        "developing.md": 1,
+        "live-traffic.md": 1,
+        "store.md": 1,
+    }
+    run_with_its_transcript = {"cases.md": 2}
+    assert {name: count for name, count in found.items() if count} == run_below | run_with_its_transcript
 
 
 def run(example, **names):
@@ -149,7 +155,7 @@ def test_the_example_of_a_replayed_call_runs():
 
 
 def test_the_examples_of_checks_run(frozen, monkeypatch):
-    in_tests, own_check = examples("checks.md", "python")
+    own_check, in_tests = examples("checks.md", "python")
     evals = frozen.copy_to(frozen.root.parent / "evals")
     evals.write("rules.py", own_check)
     evals.configure(systems={"v2": {"python": "app:good", "version": "1"}}, checks=[{"python": "rules:short_enough"}])
@@ -177,20 +183,23 @@ def test_the_example_of_a_new_kind_is_one(folder):
 
 
 def test_the_example_of_a_pairwise_judge_answers():
-    assert run(*examples("comparing.md", "python")).prefer(None, "Short.", "Much longer.", "brevity") == "first"
+    assert (
+        run(*examples("reference/comparisons.md", "python")).prefer(None, "Short.", "Much longer.", "brevity")
+        == "first"
+    )
 
 
 def test_the_example_of_the_catalogue_runs(folder, monkeypatch, capsys):
     folder.configure(store="store")
     folder.json("catalogue")
     monkeypatch.chdir(folder.root)
-    run(*examples("store.md", "python"))
+    run(*examples("reference/store.md", "python"))
     assert "avg(score)" in capsys.readouterr().out
 
 
 def test_the_example_of_a_mirror_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example = run(*examples("shadow.md", "python"), new_reply=lambda item: "mirrored", GIT_SHA="abc")
+    example = run(*examples("reference/live-traffic.md", "python"), new_reply=lambda item: "mirrored", GIT_SHA="abc")
     example.reply({"id": "r1", "input": "Hello"})
     assert example.mirror.flush(timeout_s=60)
     assert "mirrored" in next(tmp_path.rglob("*.mirror.jsonl")).read_text()

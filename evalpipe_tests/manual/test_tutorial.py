@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from evalpipe_tests.documents import DOCS, blocks
+from evalpipe_tests.documents import DOCS, assert_printed, blocks
 from evalpipe_tests.endpoint import Endpoint
 from evalpipe_tests.manual import support_desk
 
@@ -25,8 +25,7 @@ def test_the_tutorial_runs_as_written_and_prints_what_it_shows(folder, monkeypat
             elif block.info == "yaml":
                 folder.configure(**yaml.safe_load(block.content))
             elif block.info == "text":
-                for line in filter(None, block.content.splitlines()):
-                    assert " ".join(line.split()) in " ".join(printed.split()), printed
+                assert_printed(block.content, printed)
             else:
                 printed = "".join(type_in(folder, line, statuses) for line in block.content.splitlines())
     assert [one for one in statuses if one[1]] == [("gate", 3)], "only the gate before the labels is inconclusive"

@@ -5,7 +5,7 @@ from typing import get_args
 import typer
 
 from evalpipe.cli import app
-from evalpipe_tests.references.markdown import explained, link, table
+from evalpipe_tests.references.markdown import explained, link, summary_and_details, table
 
 COMMON = ("-C", "--json", "--dry-run", "--max-cost")
 """Described once, as `gate` has them."""
@@ -25,9 +25,8 @@ def parts():
     common = {one.opts[0]: _row("gate", one) for one in named["gate"].params if one.opts[0] in COMMON}
     yield "# Commands"
     yield f"{app.info.epilog} `evalpipe --version` prints the version, and `-h` a command's help."
-    yield table(
-        ["Command", "Does"], [(link(f"`{name}`", name), explained(one.help, name)) for name, one in named.items()]
-    )
+    helps = {name: summary_and_details(command.help, name) for name, command in named.items()}
+    yield table(["Command", "Does"], [(link(f"`{name}`", name), summary) for name, (summary, _) in helps.items()])
     yield "These options mean the same wherever a command lists them."
     yield table(["Option", "Default", "Meaning"], [common[option] for option in COMMON])
     for name, command in named.items():
@@ -35,6 +34,7 @@ def parts():
         yield f"```text\n{' '.join(['evalpipe', name, *map(_usage, command.params)])}\n```"
         if rows := [row for one in command.params if (row := _row(name, one)) not in common.values()]:
             yield table(["Argument or option", "Default", "Meaning"], rows)
+        yield from helps[name][1]
 
 
 def _written(parameter):

@@ -15,12 +15,12 @@ from evalpipe.config.callables import Callee, Function, Limits
 from evalpipe.config.checks import SHARED_KEYS, Check
 from evalpipe.config.project import Config
 from evalpipe.config.tables import Table
-from evalpipe_tests.references.markdown import explained, link, table
+from evalpipe_tests.references.markdown import explained, link, summary_and_details, table
 
 INTRODUCTION = """\
 # Configuration
 
-A project is a folder with `evalpipe.yaml`. Only `logs` is needed to freeze a task set; the rest comes when it is used.
+A project is a folder with `evalpipe.yaml`. It needs `logs` or `cases`, and the rest comes when it is used.
 
 - Paths are relative to the folder. Paths, addresses, commands, headers and versions may use `${VARIABLE}`.
 - An unknown key is an error that names its line. A key with nothing after it has its default.
@@ -28,13 +28,14 @@ A project is a folder with `evalpipe.yaml`. Only `logs` is needed to freeze a ta
 
 KINDS_INTRODUCTION = """\
 The first option may follow the kind directly, as in `contains: Hello`. An option that is true or false is false unless
-it is set. [Checks](../checks.md) gives the finer rules, and what each kind misses."""
+it is set. A kind with a link has more to say below. [Checks](scoring.md#checks) has the rules that all kinds share."""
 
 SHARED = {Table: "Files of rows", Callee: "Systems and judges", Limits: "Limits on calls"}
 TOPICS = {
-    "services": "team", "logs": "logs", "privacy": "privacy", "task_set": "task-sets", "checks": "checks",
-    "rubric.NAME": "rubric", "predictions": "predictions", "systems.NAME": "systems", "judges.NAME": "systems",
-    "gate": "gate", "release": "dagster", "shadow": "shadow", "monitor": "monitoring",
+    "services": "../team.md", "logs": "log-formats.md", "cases": "../cases.md", "privacy": "privacy.md",
+    "task_set": "task-sets.md", "checks": "../checks.md", "rubric.NAME": "../rubric.md",
+    "predictions": "../predictions.md", "systems.NAME": "../systems.md", "judges.NAME": "../judges.md",
+    "gate": "gate.md", "release": "dagster.md", "shadow": "live-traffic.md", "monitor": "live-traffic.md",
 }  # fmt: skip
 _WORDS = {"string": "text", "integer": "integer", "number": "number", "boolean": "true or false"}
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
@@ -48,14 +49,14 @@ def parts():
     for section, heading in headings.items():
         if heading:
             yield f"{'###' if '.' in heading.removesuffix('.NAME') else '##'} {heading}"
-        about = [f"See [{TOPICS[heading]}.md](../{TOPICS[heading]}.md)."] if heading in TOPICS else []
+        about = [f"See [{TOPICS[heading].removeprefix('../')}]({TOPICS[heading]})."] if heading in TOPICS else []
         if (parent := section.__base__) in SHARED:
             about.append(f"It also takes the keys of {link(SHARED[parent].lower(), SHARED[parent])}.")
         if about:
             yield " ".join(about)
         yield table(["Key", "Type", "Default", "Meaning"], _rows(section, named))
         if section is Check:
-            yield from ("### Kinds of check", KINDS_INTRODUCTION, table(["Kind", "Options", "Passes when"], _kinds()))
+            yield from _kinds()
 
 
 def every_section():
@@ -108,13 +109,22 @@ def _rows(section, named):
 
 
 def _kinds():
+    rows, sections_of_kinds = [], []
     for name, kind in sorted(KINDS.items()):
         options = []
         for key, option in kind.options.items():
             schema = TypeAdapter(option.loaded.written if option.loaded else option.annotation).json_schema()
 
             options.append(f"`{key}` ({_type(schema, {})}{_left_out(option)})")
-        yield f"`{name}`", ", ".join(options), explained(inspect.getdoc(kind.function), f"The check {name}")
+        summary, details = summary_and_details(inspect.getdoc(kind.function), f"The check {name}")
+        rows.append((link(f"`{name}`", name) if details else f"`{name}`", ", ".join(options), summary))
+        sections_of_kinds += [f"#### {name}", *details] if details else []
+    return [
+        "### Kinds of check",
+        KINDS_INTRODUCTION,
+        table(["Kind", "Options", "Passes when"], rows),
+        *sections_of_kinds,
+    ]
 
 
 def _left_out(option):

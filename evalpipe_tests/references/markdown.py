@@ -21,6 +21,12 @@ def link(text, heading):
     return f"[{text}](#{anchor(heading)})"
 
 
+def summary_and_details(docstring, what):
+    """Split a docstring into its first paragraph and the list of its others, each on one line."""
+    summary, *details = (explained(paragraph, what) for paragraph in (docstring or "").split("\n\n"))
+    return summary, details
+
+
 def explained(meaning, what):
     """The meaning on one line. No page is written with a gap in it."""
     if not meaning:

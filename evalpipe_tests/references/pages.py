@@ -1,11 +1,16 @@
 """The pages that are generated, and where they are kept."""
 
 from evalpipe_tests.documents import DOCS
-from evalpipe_tests.references import commands, configuration, tables
+from evalpipe_tests.references import commands, configuration, functions, tables
 
 COMMAND = "python -m evalpipe_tests.references"
 FOLDER = DOCS / "reference"
-PAGES = {"configuration.md": configuration.parts, "commands.md": commands.parts, "tables.md": tables.parts}
+PAGES = {
+    "configuration.md": configuration.parts,
+    "commands.md": commands.parts,
+    "functions.md": functions.parts,
+    "tables.md": tables.parts,
+}
 
 
 def text_of(name):

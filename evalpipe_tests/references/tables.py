@@ -6,7 +6,7 @@ from evalpipe_tests.references.markdown import explained, link, table
 INTRODUCTION = """\
 # Tables
 
-These are the tables as [the store](../store.md) holds them, from their Great Expectations suites in
+These are the tables as [the store](store.md) holds them, from their Great Expectations suites in
 [`data_contracts/`](../../data_contracts). In `evalpipe sql` they are in the schema `stored`. The view of the same name
 shows each row once, and some views add names or leave out columns: `evalpipe sql "describe scores"` lists one's own.
 A type that ends in `?` may be null."""

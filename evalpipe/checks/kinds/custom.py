@@ -88,7 +88,13 @@ def python(
     version: Version = None,
     timeout_s: Annotated[float, Field(gt=0, le=86_400)] = 120,
 ) -> Finding:
-    """Your function returns `True`."""
+    """Your function returns `True`.
+
+    It is called as `function(item, output)`, and may be async. The item has `input`, `context`, `reference`,
+    `tool_calls` and the attributes, and the output is the text or the value of `field`. It may return what it found as
+    a second value. An exception, any other result, or a call that outlasts `timeout_s` is an error. Its code is hashed
+    as a system's is, so `version` is only for what evalpipe cannot see.
+    """
     returned = function(subject, timeout_s)
     holds, detail = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, shown(subject.value))
     # numpy's truth values have this name too.

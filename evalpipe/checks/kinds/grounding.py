@@ -25,7 +25,13 @@ _BRACKETS: Any = _CITATION
 
 @kind("to cite only documents of its context[, and at least {min}]")
 def citations_in_context(subject: Subject, min: Count | None = None, pattern: Pattern = _BRACKETS) -> Finding:
-    """Every citation names a document of the context, and there are at least `min`."""
+    """Every citation names a document of the context, and there are at least `min`.
+
+    A citation is `[kb-7]` or `[1, 2]`, the last group of `pattern`, or each entry of a field that is a list. It may
+    name a document's `id`, `doc_id`, `document_id`, `source`, `url` or `title`, also under `metadata`. It may also name
+    its place from 1, unless the ids are numbers, or a `[label]` that starts a line of plain text. An empty passage
+    cannot be cited.
+    """
     if isinstance(subject.value, list):
         cited = list(leaves(subject.value))
     else:
@@ -47,7 +53,13 @@ def citations_in_context(subject: Subject, min: Count | None = None, pattern: Pa
 
 @kind("to hold only numbers from its context or input")
 def numbers_in_context(subject: Subject, allow: Texts | None = None) -> Finding:
-    """Every number is in the context, the input or the attributes."""
+    """Every number is in the context, the input or the attributes.
+
+    Numbers are compared by value and without their sign, so `1.200,5` is found in `1,200.50`, and `5 million` is not
+    found in `5`. Both `5,000` and `5.000` are five thousand. List marks, citations, links and names such as `B12` hold
+    no number. A sum or a rounded figure fails, as does a number that the context spells out in words. The results of
+    tools count as context.
+    """
     prose = re.sub(_LIST_MARK, " ", re.sub(_CITATION, " ", re.sub(_LINK, " ", subject.prose)))
     stated = re.findall(_NUMBER, in_digits(prose))
     if not stated:
@@ -84,7 +96,10 @@ def _readings(written: str) -> Iterator[list[Decimal]]:
 
 @kind("to hold only links from its context or input")
 def links_in_context(subject: Subject, allow: Texts | None = None) -> Finding:
-    """Every link is in the context, the input or the attributes, or lies under an address in `allow`."""
+    """Every link is in the context, the input or the attributes, or lies under an address in `allow`.
+
+    Links are compared without their scheme, `www.`, fragment and final slash. The results of tools count as context.
+    """
     links = re.findall(_LINK, subject.prose)
     given = {_address(link) for link in re.findall(_ANY_ADDRESS, subject.sources)} if links else set()
     for link in links:

@@ -31,7 +31,12 @@ def _look_like_codes(codes: list[str]) -> list[str]:
 
 @kind("to be in the language {codes}")
 def language(subject: Subject, codes: Annotated[Phrases, AfterValidator(_look_like_codes)]) -> Finding:
-    """It is in one of the languages, such as `en` or `pt-BR`."""
+    """It is in one of the languages, such as `en` or `pt-BR`.
+
+    The detector is py3langid, and a region is ignored. The check abstains on under 40 bytes of words, not counting
+    links, code blocks and numbers. It fails only when another language is at least 50% likely and the wanted ones
+    together are under 0.1%, and it abstains when it is less sure.
+    """
     wanted = [re.split("[-_]", code.lower())[0].replace("nb", "no") for code in codes]
     if unknown := [code for code in wanted if code not in _known()]:
         raise Undecidable(f"that {shown(unknown[0])} is no language code that is known, as en and pt-BR are")

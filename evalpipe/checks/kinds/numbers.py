@@ -37,7 +37,11 @@ def _number_in(subject: Subject) -> float:
 def number(
     subject: Subject, value: float = REFERENCE, tolerance: Tolerance | None = None, relative: Tolerance | None = None
 ) -> Finding:
-    """It is within the larger tolerance. Text must hold one number, whose decimal mark is a point: `$1,200.50`."""
+    """It is within the larger tolerance. Text must hold one number, whose decimal mark is a point: `$1,200.50`.
+
+    Both this check and `between` read `minus 8`, `3½`, `3 and a half`, `5 million`, `$5m` and `500万` as their values,
+    and `5m` or `5 km` as 5. Text such as `1,5`, `5–8`, `4/5` or `10²` is not one number, and fails.
+    """
     allowed = max(tolerance or 0, (relative or 0) * abs(value))
     return abs(_number_in(subject) - value) <= allowed + _ROUNDING * max(abs(value), allowed)
 

@@ -38,6 +38,11 @@ def is_json(subject: Subject) -> Finding:
 
 @kind("to fit the schema")
 def json_schema(subject: Subject, schema: Schema) -> Finding:
-    """It is strict JSON that fits the schema, which is a file or is written in place."""
+    """It is strict JSON that fits the schema, which is a file or is written in place.
+
+    The draft is the one that `$schema` names, or else 2020-12. A `$ref` may point into the schema or to a file by its
+    relative path, and nothing is fetched from a network. `format` is not enforced. A pattern that looks around or
+    refers back may backtrack a million times.
+    """
     fault = schema(subject.json)
     return fault is None or (False, fault)

@@ -83,7 +83,10 @@ Tools = Annotated[Callable[[Subject, str], Callable[[Any], str | None] | None], 
 
 @kind("to call only known tools, with valid arguments", takes_field=False)
 def valid_tool_calls(subject: Subject, tools: Tools = _NOT_GIVEN) -> Finding:
-    """Each call fits one of the tools: by default the logged ones, or else a list or JSON file. No call abstains."""
+    """Each call fits one of the tools: by default the logged ones, or else a list or JSON file. No call abstains.
+
+    A file of tools may be in OpenAI's, Anthropic's or MCP's form.
+    """
     for call in subject.tool_calls:
         if (schema := tools(subject, call.name)) is None:
             return False, f"a call of {shown(call.name)}, which is no tool"
@@ -104,7 +107,15 @@ Ignored = Annotated[dict[str, list[Steps]], Loaded(Texts | dict[Text, Texts], _l
 
 @kind("to make the reference's tool calls[, in any order{any_order?}]", takes_field=False)
 def same_tool_calls(subject: Subject, ignore: Ignored = _NOT_GIVEN, any_order: bool = False) -> Finding:
-    """Its calls have the reference's names and arguments, apart from the paths in `ignore`. Text expects no call."""
+    """Its calls have the reference's names and arguments, apart from the paths in `ignore`. Text expects no call.
+
+    The reference may be a call, a message, or a list of either, in any provider's spelling. An item with no reference
+    fails. Arguments are compared as JSON values: the order of keys does not count and `2` is `2.0`, but `"2"` is not
+    `2`, `null` is not an absent key, and text must match exactly.
+
+    `ignore: [note, "legs[*].id"]` lets those arguments differ in any tool, and `ignore: {think: "*", transfer:
+    summary}` does so by tool. Use it for free text, which no two runs word alike.
+    """
 
     def fault(call: ToolCall, wanted: ToolCall) -> str | None:
         return difference(call.arguments, wanted.arguments, [*ignore.get(EVERY, ()), *ignore.get(call.name, ())])
