@@ -177,7 +177,7 @@ def _draw(
         return sheet, [], []
     used = {item_id for name, item_id in earlier["sheet", "item_id"].rows() if name in begun}
     entries, suspects = sheet_draws.sample(trials, size, used, _rng(sheet), for_notes=request.notes)
-    plain = "This is a plain sample. After `evalpipe score SYSTEM`, a new sheet would hold more of the likely failures."
+    plain = "This is a plain sample, since no check or score points to a likely failure yet."
     return sheet, entries, [f"{suspects} of them were picked as likely failures." if suspects else plain]
 
 
