@@ -16,15 +16,15 @@ from evalpipe_tests.folders import Folder, Ran
 
 FILLER = "filler"
 _WRITES = ("os.link", "os.rename", "os.remove", "os.mkdir", "os.utime", "sqlite3.connect")
-_PACKAGES = ("cli", "operations", "pipeline.runs", "steps", "report", "judging", "systems.running")
+_PACKAGES = ("cli", "pipeline/commands", "report", "judging")
 
 
 def _modules():
-    yield from ("great_expectations", "pandas")
-    for name in _PACKAGES:
-        yield f"evalpipe.{name}"
-        folder = Path(evalpipe.__file__).parent / name
-        yield from (one.name for one in pkgutil.iter_modules([str(folder)], f"evalpipe.{name}."))
+    yield "great_expectations"
+    root = Path(evalpipe.__file__).parent
+    for folder in (*(root / name for name in _PACKAGES), *sorted(root.glob("*/run"))):
+        package = ".".join(folder.relative_to(root.parent).parts)
+        yield from (one.name for one in pkgutil.iter_modules([str(folder)], f"{package}."))
 
 
 # This process has threads, which a fork would leave behind. The server has only imported.
