@@ -2,10 +2,12 @@
 
 import asyncio
 import inspect
+import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from contextvars import Context
 from functools import cache
 from itertools import takewhile
 from queue import Empty, SimpleQueue
@@ -16,6 +18,10 @@ from evalpipe.calls.error_texts import is_about_a_service
 from evalpipe.calls.failures import Failed, excerpt
 
 _STUCK_AFTER_S = 1
+_IDLE: list[SimpleQueue[Callable[[], None]]] = []
+"""Each thread that waits for a call has its inbox here. A forked process has none of those threads."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_IDLE.clear)
 
 
 class UserFunction:
@@ -34,13 +40,28 @@ class UserFunction:
             except BaseException as error:
                 outcome.set_exception(_failure(error))
 
-        # A pool's threads are joined at exit, so a hung one would keep the process alive.
-        threading.Thread(target=call, name="evalpipe-function", daemon=True).start()
+        _on_an_idle_thread(call)
         value, latency_ms = await asyncio.wrap_future(outcome)
         if inspect.isawaitable(value):
             value, more_ms = await _on_the_users_loop(value)
             latency_ms += more_ms
         return value, latency_ms
+
+
+def _on_an_idle_thread(call: Callable[[], None]) -> None:
+    """An executor's threads are joined at exit, so a hung one would keep the process alive. These are not."""
+    try:
+        inbox = _IDLE.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=[inbox], name="evalpipe-function", daemon=True).start()
+    inbox.put(call)
+
+
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        Context().run(inbox.get())
+        _IDLE.append(inbox)
 
 
 @contextmanager

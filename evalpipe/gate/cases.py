@@ -1,6 +1,5 @@
 """The rules for cases. They may be too few for any test, so a drop that no test can confirm is still no promote."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
@@ -8,15 +7,12 @@ import numpy as np
 
 from evalpipe.config.project import ANSWERED, NO_SECRET
 from evalpipe.config.rules import Policy
-from evalpipe.gate.case_changes import CaseChanges, ChangedCase
+from evalpipe.gate.case_changes import CaseChanges, ChangedCase, start_of
 from evalpipe.gate.comparison import tidy
 from evalpipe.gate.decision import Cell, Reason, drop_in
 from evalpipe.gate.evidence import Evidence
 from evalpipe.tasksets.item import Item
 from evalpipe.wording import counted
-
-_SHOWN = 48
-_MOST_LISTED = 5
 
 
 def are_alone(items: Sequence[Item]) -> bool:
@@ -87,27 +83,10 @@ def changes(evidence: Evidence, digest: str | None) -> CaseChanges | None:
     for place, item in cases:
         moves = np.array([moved[place] for moved in by_dimension.values()])
         if fell := tuple(compress(by_dimension, moves < 0)):
-            broke.append(ChangedCase(item.item_id, item.request_id, _start(item), fell, item.pinned))
+            broke.append(ChangedCase(item.item_id, item.request_id, start_of(item), fell, item.pinned))
         elif rose := tuple(compress(by_dimension, moves > 0)):
-            fixed.append(ChangedCase(item.item_id, item.request_id, _start(item), rose, item.pinned))
+            fixed.append(ChangedCase(item.item_id, item.request_id, start_of(item), rose, item.pinned))
     return CaseChanges(digest, len(cases), are_alone(evidence.items), tuple(fixed), tuple(broke))
-
-
-def name_of(item: Item) -> str:
-    return f'{item.request_id or item.item_id} "{_start(item)}"'
-
-
-def listed(items: Sequence[Item]) -> str:
-    """Name the first few cases, and the pinned ones before any other."""
-    first = sorted(items, key=lambda item: not item.pinned)[:_MOST_LISTED]
-    rest = [f"and {len(items) - len(first):,} more"] if items[_MOST_LISTED:] else []
-    return "; ".join([*(f"{name_of(item)}{' (pinned)' * item.pinned}" for item in first), *rest])
-
-
-def _start(item: Item) -> str:
-    """Whole words only, since half of a personal value would be found by no privacy rule that is added later."""
-    said = item.input if isinstance(item.input, str) else item.input and item.input[-1].get("content")
-    return textwrap.shorten(str(said or ""), _SHOWN, placeholder=" ...")
 
 
 def notes(items: Sequence[Item]) -> Iterator[str]:

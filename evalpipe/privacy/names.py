@@ -1,10 +1,11 @@
 """Finds listed names by asking about one word at a time, so that digests of the names serve as well as the names."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 import regex
 from anyascii import anyascii
@@ -19,6 +20,7 @@ Lookup = Callable[[str], str | None]
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"(?V1)([{_UNSPACED}]+)|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+")
+_ASCII_WORD = re.compile("[A-Za-z]+")
 _WITHIN_A_NAME = regex.compile(r"[ \xa0\u3000._・'’-]{0,2}")
 _IRISH_PREFIX = regex.compile(r"(?<=\bO['’])")
 # Alphabets that write their vowels. Arabic and Hebrew would turn David into dvd, and Han has several readings.
@@ -30,8 +32,15 @@ _LONGEST_UNSPACED = 16
 _MOST_PARTS = 8
 
 
-@dataclass(frozen=True, slots=True)
-class _Word:
+class _Reading(NamedTuple):
+    clue: str
+    part: str
+    prefix: int
+    ending: int
+    """This many letters after the name stay as they are, and so does the `prefix` before it."""
+
+
+class _Word(NamedTuple):
     start: int
     end: int
     folded: str
@@ -145,6 +154,11 @@ def _pair(first: str, second: str) -> str:
 
 
 def _words(text: str, lookup: Lookup) -> Iterator[_Word]:
+    # Most texts name nobody, which their distinct words show sooner than each word in its place.
+    if text.isascii() and not any(
+        lookup(reading.clue) for word in set(_ASCII_WORD.findall(text)) for reading in _readings(word)
+    ):
+        return
     for match in _WORD.finditer(text):
         if match[1]:
             yield from _unspaced_words(text, *match.span(), lookup)
@@ -165,23 +179,29 @@ def _unspaced_words(text: str, start: int, stop: int, lookup: Lookup) -> Iterato
 
 
 def _spaced_word(word: str, start: int, lookup: Lookup) -> _Word:
-    folded, end = fold(word), start + len(word)
-    if pseudonym := lookup(folded):
-        return _Word(start, end, folded, pseudonym)
-    if word[0] in words.JOINED_PREPOSITIONS and len(word) > 3 and (pseudonym := lookup(folded[1:])):
-        return _Word(start + 1, end, folded[1:], pseudonym)
-    forms = _uninflected(folded, word[0].isupper())
-    for part, ending in forms:
-        if pseudonym := lookup(part):
-            return _Word(start, end - ending, part, pseudonym)
-    # A likeness of sound is too little for a short word in lower case.
-    for part, ending in ((folded, 0), *forms) if word[0].isupper() or len(folded) > 4 else ():
-        if (clue := _across_alphabets(part, listed=False)) and (pseudonym := lookup(clue)):
-            return _Word(start, end - ending, part, pseudonym)
-    return _Word(start, end, folded)
+    end, readings = start + len(word), _readings(word)
+    for clue, part, prefix, ending in readings:
+        if pseudonym := lookup(clue):
+            return _Word(start + prefix, end - ending, part, pseudonym)
+    return _Word(start, end, readings[0].part)
 
 
 @lru_cache(maxsize=20_000)
+def _readings(word: str) -> tuple[_Reading, ...]:
+    """Return the ways in which the word could be part of a name, the plainest first."""
+    folded = fold(word)
+    readings = [_Reading(folded, folded, 0, 0)]
+    if word[0] in words.JOINED_PREPOSITIONS and len(word) > 3:
+        readings.append(_Reading(folded[1:], folded[1:], 1, 0))
+    forms = _uninflected(folded, word[0].isupper())
+    readings += [_Reading(part, part, 0, ending) for part, ending in forms]
+    # A likeness of sound is too little for a short word in lower case.
+    for part, ending in ((folded, 0), *forms) if word[0].isupper() or len(folded) > 4 else ():
+        if clue := _across_alphabets(part, listed=False):
+            readings.append(_Reading(clue, part, 0, ending))
+    return tuple(readings)
+
+
 def _uninflected(folded: str, capital: bool) -> tuple[tuple[str, int], ...]:
     """Return the names that a word may be a form of, each with the number of letters that stay after its pseudonym."""
     forms: list[tuple[str, int]] = []

@@ -58,6 +58,8 @@ class Pseudonymiser:
         self._rules = rules
         self._hash = None if key is None else hashlib.blake2b(key=hashlib.sha256(key).digest(), digest_size=12)
         self._replaced = dict(replaced)
+        self._has_digests_alone = bool(replaced)
+        """Whether it holds values that it has not met itself, which only their digests can find."""
         self._held = set(replaced.values())
         self._taken = set(self._held)
         self._numbers = Counter[str]()
@@ -96,7 +98,7 @@ class Pseudonymiser:
         self._passed_over.clear()
         cleaned = rewrite_value(value, "", self._clean_text)
         # A number or a password may be shown to be personal only by another mention of it.
-        if self._add_passwords() or any(self._known[value] for value in self._passed_over):
+        if self._add_passwords() or any(self._known.get(value) for value in self._passed_over):
             return rewrite_value(value, "", self._clean_text)
         return cleaned
 
@@ -242,9 +244,9 @@ class Pseudonymiser:
         return keyed.hexdigest()
 
     def _lookup(self, kind: str, value: str) -> str | None:
-        if (kind, value) not in self._known:
+        if self._has_digests_alone and (kind, value) not in self._known:
             self._known[kind, value] = self._replaced.get(self._digest(kind, value) or "")
-        return self._known[kind, value]
+        return self._known.get((kind, value))
 
     def _remember(self, kind: str, value: str, pseudonym: str) -> None:
         self._known[kind, value] = pseudonym

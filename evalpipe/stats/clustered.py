@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, stdtrit, xlogy
+import scipy
 
 from evalpipe.stats.segments import Floats
 
@@ -131,7 +131,8 @@ def binomial_deviance(observed: float, expected: float, count: float) -> float:
     4.03
     """
     pairs = (observed, expected), (1 - observed, 1 - expected)
-    return max(2 * count * sum(float(xlogy(max(share, 0), max(share, 0) / other)) for share, other in pairs), 0)
+    terms = (scipy.special.xlogy(max(share, 0), max(share, 0) / other) for share, other in pairs)
+    return max(2 * count * float(sum(terms)), 0)
 
 
 def in_errors(change: float, error: float, size: float) -> float:
@@ -151,7 +152,7 @@ def boundary(level: float, sessions: float, freedom: float) -> float:
     """
     growth = sessions / _TUNED_TO
     normal = math.sqrt((1 + 1 / growth) * (math.log1p(growth) - 2 * math.log(level)))
-    return float(-stdtrit(freedom, ndtr(-min(normal, 30))))
+    return float(-scipy.special.stdtrit(freedom, scipy.special.ndtr(-min(normal, 30))))
 
 
 def _design_effect(estimate: Measured) -> float:
@@ -161,4 +162,4 @@ def _design_effect(estimate: Measured) -> float:
 
 
 def _student(freedom: float) -> float:
-    return float(stdtrit(freedom, _UPPER))
+    return float(scipy.special.stdtrit(freedom, _UPPER))

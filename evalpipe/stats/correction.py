@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from evalpipe.stats.segments import Flags, Floats, Integers, share
 
@@ -53,7 +53,7 @@ def corrected_score(
     concentration = float(weights @ weights)
     spread = (people - score) ** 2
     of_items = max(stands_for @ (labelled_weights * spread), concentration * stands_for @ spread) + concentration**2
-    margin = float(stdtrit(count - 1, 0.975) * np.sqrt(of_labels + of_items))
+    margin = float(scipy.special.stdtrit(count - 1, 0.975) * np.sqrt(of_labels + of_items))
     # The rule of three: a kind of output that no label has met may still weigh as much as three labels do.
     unmet = 3 * max(one_label, concentration)
     low, high = min(score - margin, score * (1 - unmet)), max(score + margin, score + (1 - score) * unmet)

@@ -7,7 +7,7 @@ down. A drop adds variance of its own, so a cell in which nothing has moved stil
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from evalpipe.stats.segments import Flags, Floats, Segments, share
 from evalpipe.stats.signflip import cap, critical_z
@@ -77,7 +77,7 @@ class Sensitivity:
         square = (chances * falls**2).sum(axis=0)
         error = np.sqrt(self.size * square)
         # Alone in its family a cell still needs its own level, and its sums move in whole steps.
-        alone = -ndtri(self.level)
+        alone = -scipy.special.ndtri(self.level)
         needed = np.maximum(self.critical * error, alone * error + self.step)
         margin = self.size * drop - needed
         # An item that falls adds to the standard error too; this is the delta method for both together.
@@ -90,11 +90,11 @@ class Sensitivity:
         any_rises = 1 - (1 - rise) ** self.heavy
         rising = share(self.heavy * rise, any_rises)
         rising_variance = np.maximum(rising * (1 - rise + self.heavy * rise) - rising**2, 0)
-        despite_rises = ndtr((margin - loss * rising) / np.sqrt(variance + loss**2 * rising_variance))
-        power: Floats = (1 - any_rises) * ndtr(margin / np.sqrt(variance)) + any_rises * despite_rises
+        despite_rises = scipy.special.ndtr((margin - loss * rising) / np.sqrt(variance + loss**2 * rising_variance))
+        power: Floats = (1 - any_rises) * scipy.special.ndtr(margin / np.sqrt(variance)) + any_rises * despite_rises
         if tolerated:
             error_of_mean = np.sqrt(np.maximum(square - drop**2, _TINY) / self.uncapped_size)
-            power = np.minimum(power, ndtr((drop - tolerated) / error_of_mean))
+            power = np.minimum(power, scipy.special.ndtr((drop - tolerated) / error_of_mean))
         return power
 
     def _falls(self, drop: Floats) -> tuple[Floats, Floats]:
@@ -140,7 +140,7 @@ def growth_to_settle(drops: Floats, critical: float, level: float) -> float:
     2.46
     """
     errors = drops.sum() / np.sqrt((drops**2).sum())
-    return float(((max(critical, -ndtri(level)) + ndtri(POWER)) / errors) ** 2)
+    return float(((max(critical, -scipy.special.ndtri(level)) + scipy.special.ndtri(POWER)) / errors) ** 2)
 
 
 def _first_to_reach_power(grid: Floats, power: Floats, wanted: float) -> Floats:

@@ -7,7 +7,7 @@ cluster count as one, with their mean value and their total weight.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+import scipy
 
 from evalpipe.stats.segments import Floats, Segments, share
 
@@ -38,8 +38,8 @@ def score_interval(scores: Floats, weights: Floats, cells: Segments) -> Estimate
     unseen = concentration**2
     size = share(mean * (1 - mean) + concentration, _variance_of_mean(scores, weights, cells) + unseen)
     passes, fails = size * mean, size * (1 - mean)
-    low = np.where(passes > 0, betaincinv(passes, fails + 1, _TAIL), 0)
-    high = np.where(fails > 0, betaincinv(passes + 1, fails, 1 - _TAIL), 1)
+    low = np.where(passes > 0, scipy.special.betaincinv(passes, fails + 1, _TAIL), 0)
+    high = np.where(fails > 0, scipy.special.betaincinv(passes + 1, fails, 1 - _TAIL), 1)
     return Estimate(mean, low, high)
 
 
@@ -56,7 +56,7 @@ def change_interval(changes: Floats, weights: Floats, cells: Segments) -> Estima
     changes, weights = _by_cluster(changes, weights, cells)
     variance = _variance_of_mean(changes, weights, cells) + 2 * cells.sum(weights**2) ** 2
     freedom = np.maximum(cells.sum(weights > 0) - 1, 1)
-    margin = stdtrit(freedom, 1 - _TAIL) * np.sqrt(variance)
+    margin = scipy.special.stdtrit(freedom, 1 - _TAIL) * np.sqrt(variance)
     return Estimate(mean, np.maximum(mean - margin, -1), np.minimum(mean + margin, 1))
 
 
@@ -71,7 +71,7 @@ def lowest_change(changes: Floats, weights: Floats, cells: Segments, tail: float
     """
     mean = np.clip(cells.sum(weights * changes), -1, 1)
     changes, weights = _by_cluster(changes, weights, cells)
-    errors = stdtrit(np.maximum(cells.sum(weights > 0) - 1, 1), 1 - tail)
+    errors = scipy.special.stdtrit(np.maximum(cells.sum(weights > 0) - 1, 1), 1 - tail)
     # Falls that lower the mean by m add m × (1 + 2 × mean) to an item's variance, so m solves a quadratic.
     half = errors**2 * cells.sum(weights**2) * np.clip(1 + 2 * mean, 0, 1) / 2
     margin = half + np.sqrt(half**2 + errors**2 * _variance_of_mean(changes, weights, cells))

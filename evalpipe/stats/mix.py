@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from evalpipe.stats.segments import Flags, Floats
 
@@ -43,6 +43,6 @@ def errors(then: Mix, now: Mix) -> Floats:
 
 def moved(then: Mix, now: Mix, level: float) -> Flags:
     """Flag the parts whose change is beyond noise, with the chance of any false flag held to `level`."""
-    critical = -ndtri(level / 2 / len(then.requests))
+    critical = -scipy.special.ndtri(level / 2 / len(then.requests))
     beyond: Flags = np.abs(now.shares - then.shares) > critical * errors(then, now)
     return beyond

@@ -8,7 +8,7 @@ these are the exact Poisson and binomial intervals.
 from dataclasses import dataclass
 from typing import Self
 
-from scipy.special import betaincinv, gammaincinv
+import scipy
 
 from evalpipe.stats.figure import Figure
 from evalpipe.stats.segments import Floats
@@ -46,8 +46,8 @@ def total_of(events: Events) -> Figure:
     [0.0, 3.69]
     """
     more = events.and_one_more()
-    low = events.each * gammaincinv(events.count, TAIL) if events.squares else 0
-    return Figure(events.total, (float(low), float(more.each * gammaincinv(more.count, 1 - TAIL))))
+    low = events.each * scipy.special.gammaincinv(events.count, TAIL) if events.squares else 0
+    return Figure(events.total, (float(low), float(more.each * scipy.special.gammaincinv(more.count, 1 - TAIL))))
 
 
 def share_of(part: Events, rest: Events) -> Figure | None:
@@ -65,5 +65,5 @@ def _least_share(part: Events, rest: Events) -> float:
     if not part.squares:
         return 0.0
     rest = rest.and_one_more()
-    counted = float(betaincinv(part.count, rest.count, TAIL))
+    counted = float(scipy.special.betaincinv(part.count, rest.count, TAIL))
     return counted * part.each / (counted * part.each + (1 - counted) * rest.each)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from evalpipe.stats.segments import Flags, Floats, Segments, share
 
@@ -100,7 +100,7 @@ def critical_z(level: float, cells: int) -> float:
     >>> round(critical_z(0.025, 32), 2)
     3.16
     """
-    return float(-ndtri(level / max(cells, 1)))
+    return float(-scipy.special.ndtri(level / max(cells, 1)))
 
 
 def cap(sizes: Floats, cells: Segments, errors: float | Floats) -> Floats:

@@ -1,9 +1,12 @@
 """Defines the SQL function behind the attribute `detected_language`."""
 
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from evalpipe.languages import language_identifier
 from evalpipe.store.engine import Connection, define_function
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # Below this, a guess at a few words is more often wrong than right.
 _LEAST_CONFIDENCE = 0.3
@@ -18,5 +21,7 @@ def language_of(text: str) -> str | None:
     return code if confidence >= _LEAST_CONFIDENCE else None
 
 
-def _languages(texts: pa.ChunkedArray) -> pa.Array:
+def _languages(texts: "pa.ChunkedArray") -> "pa.Array":
+    import pyarrow as pa
+
     return pa.array([language_of(text or "") for text in texts.to_pylist()], pa.string())

@@ -67,7 +67,7 @@ def write(folder, shape, url):
     model = {"model": "openai/any", "api_base": url, "concurrency": 64, "price": {"input": 0.01, "output": 0.01}}
     folder.configure(
         logs={"path": "logs/*.jsonl"},
-        task_set={"size": shape.items, "strata": ["intent", "language"], "min_per_group": 15},
+        task_set={"size": shape.items, "strata": ["intent", "language"], "min_per_group": 15, "reserve": 0},
         checks=["no_refusal", "no_pii"],
         rubric={f"d{at}": drafter.TONE | {"question": f"Is rule {at} kept?"} for at in range(shape.dimensions)},
         systems={name: {"python": f"app:{name}", "version": "1"} for name in ("reply", "reworded")},

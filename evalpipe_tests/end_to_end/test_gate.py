@@ -29,8 +29,7 @@ def test_an_equal_candidate_is_promoted_and_nothing_is_done_twice(frozen):
 
     again = frozen.shell("gate", "good", "--json", python=["-X", "importtime"])
     assert again.json == first | {"calls": {"system": 0, "judge": 0, "reused": 280}, "cost_usd": 0}
-    assert "dagster" not in again.err
-    assert "botocore" not in again.err
+    assert [name for name in ("dagster", "botocore", "scipy.special", "pyarrow") if f" {name}." in again.err] == []
     assert frozen.sql("select count(*) as rows from decisions") == [{"rows": 1}]
     [score] = frozen.sql("from scores where system = 'good' limit 1")
     assert {name: score[name] for name in TUPLE} == first["candidate"]["tuple"]

@@ -8,7 +8,8 @@ from pathlib import Path
 from evalpipe.calls.usage import CallUsage, Estimate
 from evalpipe.checks.run import check_results
 from evalpipe.errors import either
-from evalpipe.gate import cases, reasons
+from evalpipe.gate import reasons
+from evalpipe.gate.case_changes import name_of
 from evalpipe.gate.decision import Reason
 from evalpipe.gate.result import GateResult
 from evalpipe.gate.run import scoring
@@ -118,7 +119,7 @@ class Holding:
             failing = at_worst
         for item in items:
             for name in pins.workspace.config.rubric:
-                which = f"The pinned case {cases.name_of(item)}"
+                which = f"The pinned case {name_of(item)}"
                 if (name, item.item_id) in failing:
                     # Nothing here shows that a judge is qualified, so only a check can block.
                     message = f"{which} is at the worst anchor of {name} on every try. Mend it, or unpin it."

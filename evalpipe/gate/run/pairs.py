@@ -8,7 +8,7 @@ import numpy as np
 from evalpipe.checks.kinds import KINDS
 from evalpipe.checks.tool_calls import expects_text
 from evalpipe.config.project import LOGGED
-from evalpipe.gate import cases
+from evalpipe.gate.case_changes import listed
 from evalpipe.gate.decision import Role
 from evalpipe.gate.evidence import Pairs
 from evalpipe.gate.fixed_size import step_of
@@ -66,7 +66,7 @@ def unpaired(baseline: ScoringBatch, candidate: ScoringBatch, role: Role) -> Ite
             for item in compress(candidate.trial.task_set.items, scored.at_worst)
             if item.item_id in newer
         }
-        which = f"{len(failing):,} of them: {cases.listed(list(failing.values()))}" if failing else "none of them"
+        which = f"{len(failing):,} of them: {listed(list(failing.values()))}" if failing else "none of them"
         yield (
             f"The {role} was never run on {counted(len(newer), 'case')}, so only the others are compared. "
             f"The candidate is at a worst anchor on {which}."

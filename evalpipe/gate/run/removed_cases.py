@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalpipe.gate.cases import listed
+from evalpipe.gate.case_changes import listed
 from evalpipe.gate.decision import Reason
 from evalpipe.systems.run.trials import Trial
 from evalpipe.tasksets.item import FROM_CASES, Item
