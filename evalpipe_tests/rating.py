@@ -21,11 +21,11 @@ def right(number):
     return "broken" if number % 3 == 0 else "held"
 
 
-def write(folder):
-    """120 requests, of which 100 are in the set. A third of the logged replies are bad."""
+def write(folder, requests=120):
+    """Of the requests, 100 are in the set. A third of the logged replies are bad."""
     rows = [
         row | {"output": f"{'good' if right(number) == 'held' else 'bad'} old reply {number} <{number}>"}
-        for number, row in enumerate(drafter.requests(120))
+        for number, row in enumerate(drafter.requests(requests))
     ]
     judges = {name: {"python": f"app:{name}"} for name in ("label", "lazy", "impressed", "picky")}
     drafter.write(folder, rows, judges=judges, gate={"judge": "label"})

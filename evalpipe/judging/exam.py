@@ -57,7 +57,7 @@ class Exam:
     attempt: int
     """From 1. It is 0 for a judge that was never tuned."""
     round: int
-    """The attempt, or its place in a run of failed ones if that is later. Fresh labels do not give a fresh start."""
+    """The attempt, or its place in a run of failed sittings if that is later. More labels give no fresh start."""
     held_out: list[int]
     learning: list[int]
     counting: list[int]
@@ -91,7 +91,8 @@ class Exam:
         learning = [index for index, held in enumerate(is_held) if not held]
         left = len({ids[index] for index in held_out if attempts.get(ids[index], 0) + tuned < MOST_ATTEMPTS})
         parts_of_exam = held_out, learning, counting, memorised, sorted(spent)
-        round_of_tuning = max(attempt, 1 + earlier_failures(counts_as, history)) if tuned else 0
+        failures = earlier_failures(counts_as, [examples[index].output_key for index in counting], history)
+        round_of_tuning = max(attempt, 1 + failures) if tuned else 0
         return cls(examples, judge, counts_as, tuned, attempt, round_of_tuning, *parts_of_exam, left)
 
     @property
@@ -199,13 +200,12 @@ class Exam:
         if lag is None:
             yield Fault("not_shown", "The held-out labels do not define kappa.", self._to_label(MIN_ITEMS))
             return
-        if (clear_by := lag.errors_below(MARGIN)) < (wanted := luck_allowed(self.round)):
-            growth = min((wanted / max(clear_by, 1e-6)) ** 2, _MOST_GROWTH)
+        if (clear_by := lag.errors_below(MARGIN)) < luck_allowed(self.round):
             yield Fault(
                 "not_shown",
                 f"Its kappa is within {MARGIN:g} of the raters', but with {len(self.counting)} held-out outputs, in "
                 f"round {self.round} of tuning, that may be luck.",
-                self._to_label(max((growth - 1) * len(self.counting), FEWEST_JUDGED)),
+                self._to_label(outputs_to_add(len(self.counting), clear_by, self.round)),
             )
 
     def _to_label(self, counting: float) -> int:
@@ -228,6 +228,16 @@ def luck_allowed(round_of_tuning: int) -> float:
     [1.64, 2.13, 2.71, 3.49]
     """
     return NormalDist().inv_cdf(1 - FALSE_PASSES / (round_of_tuning * (round_of_tuning + 1)))
+
+
+def outputs_to_add(held_out: int, clear_by: float, round_of_tuning: int) -> float:
+    """Return how many more held-out outputs would take a judge that is clear by so much through the next round.
+
+    >>> round(outputs_to_add(held_out=60, clear_by=1.5, round_of_tuning=1))
+    61
+    """
+    growth = min((luck_allowed(round_of_tuning + 1) / max(clear_by, 1e-6)) ** 2, _MOST_GROWTH)
+    return max((growth - 1) * held_out, FEWEST_JUDGED)
 
 
 def _answers(examples: Sequence[Example], judgments: Judgments) -> Answers:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from evalpipe.identity import digest
+from evalpipe.judging.qualification import MIN_ITEMS
 
 MOST_ATTEMPTS = 5
 """How many tuned judges may be held against one held-out item."""
@@ -83,14 +84,18 @@ def earlier_attempts(judge: str, history: Sequence[Sitting]) -> dict[str, int]:
     return {item_id: [*judges, judge].index(judge) for item_id, judges in takers.items()}
 
 
-def earlier_failures(judge: str, history: Sequence[Sitting]) -> int:
-    """Return how many tuned judges in a row were turned down before this one's first attempt, on whatever labels."""
-    failed: set[str] = set()
+def earlier_failures(judge: str, counting: Collection[tuple[str, str]], history: Sequence[Sitting]) -> int:
+    """Return how many times in a row a tuned judge could have qualified and did not, before this one sat on `counting`.
+
+    The same judge with more labels has another chance of luck, and so counts again.
+    """
+    failed: set[tuple[str, frozenset[tuple[str, str]]]] = set()
     for sitting in history:
-        if any(output.attempted for output in sitting.outputs):
-            if sitting.counts_as == judge:
-                break
-            failed = set() if sitting.qualified else failed | {sitting.counts_as}
+        attempted = frozenset((output.item_id, output.system_id) for output in sitting.outputs if output.attempted)
+        if sitting.counts_as == judge and (sitting.qualified or attempted == set(counting)):
+            break
+        if len(attempted) >= MIN_ITEMS:
+            failed = set() if sitting.qualified else failed | {(sitting.counts_as, attempted)}
     return len(failed)
 
 

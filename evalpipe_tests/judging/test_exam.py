@@ -25,7 +25,7 @@ PASTED = [
 
 @pytest.fixture(scope="module")
 def once(tmp_path_factory):
-    folder = rating.write(Folder(tmp_path_factory.mktemp("exam")))
+    folder = rating.write(Folder(tmp_path_factory.mktemp("exam")), requests=200)
     folder.json("freeze")
     return folder
 
@@ -146,3 +146,6 @@ def test_a_tuned_judge_that_is_only_just_within_the_margin_is_asked_for_more_lab
     assert report["judge_kappa"] > 0.9
     assert kinds(report) == ["not_shown"]
     assert report["next"]["labels_needed"] > 0
+    assert "in round 1 of" in sit(project)["faults"][0]["message"]
+    project.write("labels/first.csv", table(range(110)))
+    assert "in round 2 of" in sit(project)["faults"][0]["message"]

@@ -4,7 +4,7 @@ import numpy as np
 
 from evalpipe.config.rules import Dimension
 from evalpipe.judging.case import Case, Labelled
-from evalpipe.judging.exam import luck_allowed
+from evalpipe.judging.exam import luck_allowed, outputs_to_add
 from evalpipe.judging.example import Example
 from evalpipe.judging.kappa_gaps import lag_behind_raters
 from evalpipe.judging.qualification import MARGIN
@@ -42,18 +42,50 @@ def noise_for(lag, anchors):
     return high
 
 
+class HeldOut:
+    """Held-out outputs, with two raters' labels."""
+
+    def __init__(self, items, anchors, rng):
+        self.scale = Dimension(question="How good?", anchors={f"{n}": f"Level {n}." for n in range(anchors)})
+        self.quality = qualities(items, anchors, rng)
+        a, b = (labels(self.quality, NOISE[anchors], anchors, rng) for _ in "ab")
+        self.examples = [
+            Example(Case(Item(f"i{n}", f"{n}"), Output(""), "good", "v1"), {"a": str(a[n]), "b": str(b[n])})
+            for n in range(items)
+        ]
+
+    def lag(self, judged):
+        """The measured lag of a judge that gave these labels to the first outputs."""
+        given = {n: Labelled(str(label), 0) for n, label in enumerate(judged)}
+        return lag_behind_raters(self.examples[: len(judged)], given, self.scale)
+
+
 def lags(items, noise, anchors, rounds, rng):
     """The measured lag of each round's judge, on one set of held-out labels."""
-    scale = Dimension(question="How good?", anchors={f"{n}": f"Level {n}." for n in range(anchors)})
-    quality = qualities(items, anchors, rng)
-    a, b = (labels(quality, NOISE[anchors], anchors, rng) for _ in "ab")
-    examples = [
-        Example(Case(Item(f"i{n}", f"{n}"), Output(""), "good", "v1"), {"a": str(a[n]), "b": str(b[n])})
-        for n in range(items)
-    ]
-    for _ in range(rounds):
-        given = {n: Labelled(str(label), 0) for n, label in enumerate(labels(quality, noise, anchors, rng))}
-        yield lag_behind_raters(examples, given, scale)
+    held_out = HeldOut(items, anchors, rng)
+    return [held_out.lag(labels(held_out.quality, noise, anchors, rng)) for _ in range(rounds)]
+
+
+def rate_with_more_labels(lag, anchors, runs):
+    """The share of runs that qualify if raters add all the labels that are asked for, from 50 held-out items to 330."""
+    rng, noise = np.random.default_rng(0), noise_for(lag, anchors)
+
+    def qualifies():
+        sitting = 0
+        for _ in range(ROUNDS // MOST_ATTEMPTS):
+            held_out, items = HeldOut(330, anchors, rng), 50
+            for _ in range(MOST_ATTEMPTS):
+                judged = labels(held_out.quality, noise, anchors, rng)
+                while True:
+                    gap, sitting = held_out.lag(judged[:items]), sitting + 1
+                    if (clear_by := gap.errors_below(MARGIN)) >= luck_allowed(sitting):
+                        return True
+                    if gap.value > MARGIN or items >= len(judged):
+                        break
+                    items += round(outputs_to_add(items, clear_by, sitting))
+        return False
+
+    return sum(qualifies() for _ in range(runs)) / runs
 
 
 def rates(lag, items, anchors, runs, rounds=ROUNDS):
@@ -72,3 +104,4 @@ if __name__ == "__main__":
         for lag, items in [(0.101, 50), (0.101, 100), (0.15, 100), (0, 50), (0, 100), (0, 200)]:
             found = rates(lag, items, anchors, 400, ROUNDS if lag else 1)
             print(f"{anchors} anchors, {lag} behind, {items} held out: {found}")
+    print(f"4 anchors, 0.101 behind, with more labels: {rate_with_more_labels(0.101, 4, 400)}")
