@@ -33,8 +33,8 @@ and no overall quality. For each way to fail, give:
 {checks}
 - check_value: what that parser needs, or ""
 {known}
-Reply with one JSON object and nothing else: {{"failures": [{{"name": "...", "question": "...", "fails": "...", \
-"partly": "", "passes": "...", "check": "none", "check_value": ""}}]}}"""
+Reply with one JSON object and nothing else. Its key "failures" holds a list, with an object of those seven keys for \
+each way to fail."""
 _ASSIGN = """\
 People wrote notes on what was wrong with the outputs of a language-model feature. In the next message, the context \
 block lists ways to fail by name, and the input block holds the notes by number. {data}

@@ -27,7 +27,7 @@ def read_failures(reply: str) -> list[Failure] | None:
         name, question, fails, partly, passes, check, value = (
             _text(entry.get(key)) for key in ("name", "question", "fails", "partly", "passes", "check", "check_value")
         )
-        # A weak model copies the form's dots, or gives each anchor the same words.
+        # A weak model writes dots for a text, or gives each anchor the same words.
         if (
             (name := _name(name))
             and all(re.search(r"\w", text) for text in (question, fails, passes))
