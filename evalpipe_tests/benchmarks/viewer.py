@@ -11,10 +11,12 @@ from datetime import timedelta
 from statistics import median
 
 import polars as pl
+from yarl import URL
 
 from evalpipe.identity import digest
 from evalpipe.store.store import now, records
 from evalpipe.viewer.address import MOST_COLUMNS, link
+from evalpipe.viewer.run.site import Site
 from evalpipe_tests import reporting
 from evalpipe_tests.benchmarks.measuring import Figure, evalpipe, scaled, scratch
 from evalpipe_tests.benchmarks.report import DIMENSIONS, PAINTED
@@ -71,6 +73,13 @@ def views(folder):
     }
 
 
+def cpu_seconds(folder, address):
+    """What the server spends on a page. Other work on the machine changes this far less than the wall time."""
+    started = time.process_time()
+    Site(folder.root).answer(URL(address))
+    return time.process_time() - started
+
+
 def figures_of(folder):
     addresses, server = views(folder), folder.start("view", "--port", "0", "--json")
     seconds = {name: [] for name in addresses}
@@ -85,10 +94,13 @@ def figures_of(folder):
     finally:
         server.terminate()
         server.communicate()
+    load = os.getloadavg()[0]
+    spent = {name: median(cpu_seconds(folder, address) for _ in range(3)) for name, address in addresses.items()}
     return [
         *(Figure(f"Opening {name}, median", median(own), "s", 1) for name, own in seconds.items()),
         Figure("The slowest first opening", max(own[0] for own in seconds.values()), "s", 1),
-        Figure("The machine's load average meanwhile", os.getloadavg()[0], ""),
+        Figure("The machine's load average meanwhile", load, ""),
+        *(Figure(f"The server's CPU time for {name}, median", own, "s") for name, own in spent.items()),
     ]
 
 

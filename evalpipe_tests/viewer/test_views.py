@@ -219,4 +219,5 @@ def test_every_verdict_opens_its_report_be_it_a_release_or_in_shadow(tmp_path):
     titles = [re.search("<title>(.*?)</title>", report.source)[1].partition(": ")[2] for report in reports]
     assert titles == ["new against old", "new in shadow", "new against old", "worse against old"]
     assert all("/choose" in report.links for report in reports)
+    assert ["Item by item" in report.text for report in reports] == [True, False, True, True]
     assert "v1.0, against old" in verdicts.text

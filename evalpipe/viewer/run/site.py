@@ -111,4 +111,5 @@ def _report(reading: Reading, decision_id: str) -> str:
     else:
         [stored, *_] = from_rows(workspace.store.read("decisions", where=is_it))
     page = report_page.render(report.gather(workspace, stored))
-    return page.replace("<body>", "<body>" + pages.render("report_bar", reading=reading, result=verdict.result), 1)
+    bar = pages.render("report_bar", reading=reading, result=stored.result, in_shadow=verdict.in_shadow)
+    return page.replace("<body>", f"<body>{bar}", 1)
