@@ -21,6 +21,7 @@ _PASSING_WITHOUT_A_STATUS = re.compile(
     r"|ReadError|RemoteProtocolError|RemoteDisconnected|ServerDisconnectedError|ChunkedEncodingError)(:|$)"
     r"|\btimed out\b|\boverloaded_error\b|\bConnection (reset|refused)\b|\b(ETIMEDOUT|ECONNRESET|ECONNREFUSED)\b"
     r"|the connection to .+ broke|no answer within \d"
+    r"|No space left on device|Disk quota exceeded|database or disk is full|Too many open files|Cannot allocate memory"
 )
 # These are providers' own phrases. Looser words, such as "insufficient funds", may be a system's real failure.
 _NO_CREDIT = re.compile(
@@ -59,7 +60,7 @@ def status_in(error: str) -> int | None:
 
 
 def may_pass(error: str) -> bool:
-    """Return whether the error is a server's fault, a rate limit, a timeout or a lost connection.
+    """Return whether the error is a server's fault, a rate limit, a timeout, a lost connection or a full disk.
 
     >>> may_pass("ReadTimeout: timed out"), may_pass("HTTP 422 The order timed out")
     (True, False)

@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -35,6 +36,14 @@ def with_imports(file: Path, folders: Sequence[Path], package: Path | None = Non
             files |= fresh
             waiting += fresh
     return list(files)
+
+
+def imported_from_elsewhere(root: Path, files: Sequence[Path]) -> list[list[str]]:
+    """Return the dotted names that the files import from neither the project, Python itself nor evalpipe."""
+    names = [parts for file in files for level, parts in _imports(file.read_bytes()) if not level]
+    tops = {parts[0] for parts in names} - sys.stdlib_module_names - {"evalpipe"}
+    foreign = {top for top in tops if not any(_along(root, [top]))}
+    return [parts for parts in names if parts[0] in foreign]
 
 
 def import_folders(file: Path) -> list[Path]:

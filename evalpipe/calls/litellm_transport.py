@@ -34,6 +34,8 @@ _BEFORE_IMPORT = {
 }
 # What Azure's and Google's chains raise. Their libraries are optional, so these cannot be imported.
 _NO_CREDENTIALS = ("ClientAuthenticationError", "CredentialUnavailableError", "DefaultCredentialsError")
+# For these LiteLLM sends through a synchronous client or through aiohttp, neither of which has the hooks.
+_UNGUARDED = {"aiohttp_openai", "aleph_alpha", "amazon_nova", "custom", "maritalk", "nlp_cloud", "oobabooga", "petals"}
 _IN_OUR_CALL = ContextVar("in_our_call", default=False)
 """The hooks leave alone any request that the users' own code makes meanwhile."""
 
@@ -49,6 +51,12 @@ def quiet_litellm() -> Any:
 
 class LiteLLMTransport:
     def __init__(self, route: Route, connections: AsyncExitStack, timeout_s: float) -> None:
+        if route.provider in _UNGUARDED:
+            raise EvalpipeError(
+                f"{route.where}: LiteLLM's client for {route.provider} follows redirects, so your data could go to "
+                f"another address. If the provider speaks OpenAI's protocol, write model: openai/{route.name} with its "
+                "api_base and api_key_env. Otherwise call it from a `python` function."
+            )
         key, address = route.key(), route.address()
         self._route, self._litellm = route, quiet_litellm()
         try:

@@ -66,9 +66,17 @@ def win_cells(
 
 
 def winner_of(
-    cell: WinCell, systems: tuple[str, str], *, prefers_longer: bool, favoured: Collection[str] = ()
+    cell: WinCell,
+    systems: tuple[str, str],
+    *,
+    prefers_longer: bool,
+    favoured: Collection[str] = (),
+    failed: bool = False,
 ) -> tuple[str | None, str]:
-    """Return the system that the cell shows to be better, or None, and why. `favoured` share the judge's family."""
+    """Return the system that the cell shows to be better, or None, and why. `favoured` share the judge's family.
+
+    A judge has `failed` if it was held against people's labels on this dimension, and did not qualify.
+    """
     lacking = cell.outcomes["missing"] + cell.outcomes["unanswered"]
     if too_many_missing(lacking, cell.total):
         return None, f"{lacking:,} of {cell.total:,} pairs lack a verdict or an output, and they might have turned it"
@@ -81,6 +89,8 @@ def winner_of(
         return None, f"{leader} leads, but that may be its length alone"
     if leader in favoured:
         return None, f"{leader} leads, but it alone is of the judge's own model family. Use a judge of another"
+    if failed:
+        return None, f"{leader} leads, but the judge failed to qualify. `evalpipe qualify` says why"
     return leader, "its lead is beyond noise"
 
 

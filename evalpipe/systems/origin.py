@@ -35,6 +35,20 @@ def origin_of(workspace: Workspace, name: str) -> Origin:
     return Origin(files, commit.strip(), edited != "" or not {CONFIG_FILE, *files} <= set(tracked.split("\0")))
 
 
+def last_edited(workspace: Workspace, name: str) -> float:
+    """Return when a file of the system last changed, in seconds since 1970. A checkout is no change."""
+    root = workspace.root
+    files = [
+        file for file in files_of(workspace, name) if (file.is_relative_to(root) or is_own(file)) and file.is_file()
+    ]
+    if not files:
+        return 0
+    saved, paths = max(file.stat().st_mtime for file in files), list(map(str, files))
+    is_committed = _git(root, "status", "--porcelain", "--ignored", "--", *paths) == ""
+    committed = is_committed and _git(root, "log", "-1", "--format=%ct", "--", *paths)
+    return min(saved, float(committed)) if committed else saved
+
+
 def _git(folder: Path, *arguments: str) -> str | None:
     """Return None if there is no git, or no repository."""
     try:

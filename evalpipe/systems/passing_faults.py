@@ -10,5 +10,7 @@ def is_passing_fault(error: str | None) -> bool:
     (True, False)
     >>> is_passing_fault("HTTP 400 Your credit balance is too low")
     True
+    >>> is_passing_fault("OSError: [Errno 28] No space left on device")
+    True
     """
     return error is not None and is_about_a_service(error)

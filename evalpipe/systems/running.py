@@ -138,7 +138,7 @@ def _calls(
         keyed = key_digest(key) if key and needs_key else None
         # A much-repeated input recurs in the reserve, and is answered afresh each time so that no one output decides.
         own = item.item_id if item.is_one_request else kind.config.post_processing and item.item_id
-        after = [seen, keyed, kind.rules.digest, own]
+        after = [seen, keyed, kind.rules.digest, own, *sorted(kind.system.libraries.items())]
         draw = [repeat, reruns[item.item_id]] if item.item_id in reruns else repeat
         call_key = digest(kind.system.system_id, request, after, draw)
         calls.append(Call(call_key, item.item_id, (item, request), sealed=item.subset == "sealed"))
@@ -202,7 +202,7 @@ async def _post_processed(output: Output, item: Item, function: UserFunction, pa
 def _journalled(output: Output) -> Answer:
     texts = {name: getattr(output, name) for name in ("text", "context", "tool_calls", "trajectory", "error")}
     leaks = [[leak.kind, leak.pseudonym, leak.fingerprint] for leak in output.leaks]
-    facts = {name: getattr(output, name) for name in ("latency_ms", "usage", "finish_reason")}
+    facts = {name: getattr(output, name) for name in ("latency_ms", "usage", "finish_reason", "served_model")}
     return Answer({**texts, **facts, "leaks": leaks, "secrets": list(output.secrets)}, output.cost_usd)
 
 

@@ -5,12 +5,13 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from evalpipe.calls.headers import identifying_decoding, identifying_headers, settings_named_like_secrets
+from evalpipe.calls.libraries import libraries_of
 from evalpipe.calls.modules import (
     code_files,
     function_digest,
@@ -27,7 +28,7 @@ from evalpipe.config.project import CONFIG_FILE, LOGGED
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
 from evalpipe.identity import digest, file_digest
-from evalpipe.store.store import Store
+from evalpipe.store.store import Store, records
 from evalpipe.store.workspace import Workspace
 from evalpipe.traffic.files import find_files
 
@@ -56,6 +57,8 @@ class System:
     elements: dict[str, str]
     """Each of `ELEMENTS` as a short text, which differs whenever the element does."""
     prompt_text: str | None = None
+    libraries: dict[str, str] = field(default_factory=dict, compare=False)
+    """The installed packages and the endpoints that its code has on this machine."""
 
     def described(self, judge_version: str | None) -> SystemDescription:
         return SystemDescription(self.name, self.system_id, {**self.elements, "judge_version": judge_version})
@@ -94,11 +97,33 @@ def resolve_system(workspace: Workspace, name: str, *, fresh: bool = False) -> S
         "decoding": json.dumps(decoding, sort_keys=True) if decoding else NONE,
         "post_processing": f"{post} {post_digest}" if post else NONE,
     }
+    libraries = _libraries(workspace, config, where)
     if config.kind != "recorded":
         # An item keeps its id when its media are withheld, and what was answered with them must not be compared then.
         elements["model"] += " with media" if workspace.config.privacy.media else ""
+        elements["model"] += _other_libraries(workspace.store, config.kind, elements, libraries)
         elements = _after_fresh_starts(workspace.store, config.kind, elements, fresh)
-    return System(name, config.kind, digest(config.kind, elements), elements, prompt)
+    return System(name, config.kind, digest(config.kind, elements), elements, prompt, libraries)
+
+
+def _libraries(workspace: Workspace, config: callables.System, where: str) -> dict[str, str]:
+    functions = filter(None, [config.python, config.post_processing])
+    sources = [file for function in functions for file in function_files(workspace.root, function, where)]
+    words, files = _command(workspace, config, where) if config.command else ([], [])
+    return libraries_of(workspace.root, [*sources, *files], next(iter(words), None))
+
+
+def _other_libraries(store: Store, kind: str, elements: dict[str, str], libraries: dict[str, str]) -> str:
+    """Name the libraries that are not those with which the system was first run, as " under openai==2.1.0".
+
+    Only such a difference enters the id, so a package that one machine lacks does not part it from the others.
+    """
+    if not libraries:
+        return ""
+    rows = store.read("systems", digest(kind, _after_fresh_starts(store, kind, elements, False))).sort("first_run_at")
+    first: dict[str, str] = next(filter(None, (row["libraries"] for row in records("systems", rows))), {})
+    other = [f"{name}=={version}" for name, version in sorted(libraries.items()) if first.get(name, version) != version]
+    return f" under {','.join(other)}" if other else ""
 
 
 def _after_fresh_starts(store: Store, kind: str, elements: dict[str, str], one_more: bool) -> dict[str, str]:

@@ -22,7 +22,9 @@ from evalpipe.tasksets.output import Output
 
 
 def output_of(reply: Completion, bill: Bill) -> Output:
-    output = Output(reply.text, tool_calls=plain_json(reply.tool_calls), latency_ms=reply.latency_ms)
+    output = Output(
+        reply.text, tool_calls=plain_json(reply.tool_calls), latency_ms=reply.latency_ms, served_model=reply.model
+    )
     error = None if output.answered else reply.why_empty
     return replace(output, error=error, cost_usd=bill.usd, usage=bill.usage, finish_reason=reply.finish_reason)
 

@@ -48,6 +48,8 @@ class Output:
     """Whether its error is a passing fault, so that the next run asks again."""
     trajectory: list[Entry] | None = None
     """What led up to `text`, if the turn had more than one message: each call with its result, and the text between."""
+    served_model: str | None = None
+    """The model that a `model` system's reply named."""
 
     @property
     def actions(self) -> list[dict[str, Any]] | None:
@@ -129,10 +131,16 @@ def cleaned(output: Output, item: Item, key: bytes | None, names: Iterable[str] 
     shown = [*seen, item.reference]
     said, results = _apart(output.trajectory)
     text, tool_calls, said = pseudonymiser.clean([output.text, output.tool_calls, said], shown)
-    leaks = pseudonymiser.leaks(seen)
+    leaks = tuple(_not_taken_for_allowed(leak, rules) for leak in pseudonymiser.leaks(seen))
     context, error, results = pseudonymiser.clean([output.context, output.error, results], shown)
     output = replace(output, text=text, tool_calls=tool_calls, context=context, error=error, leaks=leaks)
     return replace(output, trajectory=_together(said, results))
+
+
+def _not_taken_for_allowed(leak: Leak, rules: PrivacyRules) -> Leak:
+    """An allowed value stays as written. One that was replaced is another, even if its short digest is the same."""
+    is_mistakable = kind_of(leak.pseudonym, rules.patterns) and leak.fingerprint in map(short_digest, rules.allowed)
+    return replace(leak, fingerprint=f"not {leak.fingerprint}") if is_mistakable else leak
 
 
 def with_allowed(output: Output, rules: PrivacyRules) -> Output:

@@ -150,3 +150,11 @@ def test_listed_prices_follow_the_provider_and_the_prompts_length():
     assert Rates(None, "hosted_vllm", "gpt-4o-mini").cost(Usage(1000, 0)) is None
     long_rate = listing("gemini/gemini-2.5-pro")["input_cost_per_token_above_200k_tokens"]
     assert Rates(None, "gemini", "gemini-2.5-pro").cost(Usage(300_000, 0)) == pytest.approx(300_000 * long_rate)
+
+
+@pytest.mark.parametrize("provider", ["maritalk", "aiohttp_openai"])
+def test_a_provider_whose_client_would_follow_a_redirect_is_refused(tmp_path, monkeypatch, provider):
+    monkeypatch.setenv("MY_KEY", KEY)
+    with Endpoint() as endpoint, pytest.raises(EvalpipeError, match="write model: openai/local"):
+        run(system_in(tmp_path, model=f"{provider}/local", api_base=endpoint.url, api_key_env="MY_KEY"))
+    assert endpoint.requests == []

@@ -1,11 +1,15 @@
 """An edit of a label file counts, and an older copy of it takes nothing back."""
 
+import os
+import time
+
 import pytest
 
 from evalpipe.errors import EvalpipeError
 from evalpipe.labels.run import label_files
 from evalpipe.labels.run.labels import human_labels
 from evalpipe.tasksets.run import task_sets
+from evalpipe_tests import drafter
 
 FILE = "labels/all.csv"
 
@@ -71,3 +75,16 @@ def test_an_edited_older_copy_is_refused_until_it_is_asked_for(frozen, save):
     assert "not one of the project's label files" in frozen.error("labels", "revert", "labels/al.csv")
     assert frozen.run("labels", "revert", f"./{FILE}").status == 0
     assert save("hhhh") == "hhhh"
+
+
+def test_labels_that_were_saved_before_a_rewording_and_never_read_do_not_count_for_the_new_wording(frozen, save):
+    save("h")
+    item_id = task_sets.load(frozen.project).items[0].item_id
+    unread = frozen.write("labels/ben.csv", f"id,rater,tone\n{item_id},ben,held")
+    frozen.configure(rubric={"tone": drafter.TONE | {"question": "Is it brief?"}})
+    an_hour_on = (time.time() + 3600,) * 2
+    os.utime(frozen.root / "evalpipe.yaml", an_hour_on)
+    with pytest.raises(EvalpipeError, match=r"ben\.csv.*tone may have been reworded"):
+        human_labels(frozen.project)
+    os.utime(unread, an_hour_on)
+    assert human_labels(frozen.project)["rater"].to_list() == ["ben"]

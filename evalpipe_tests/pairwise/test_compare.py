@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from evalpipe_tests import drafter, rating
 from evalpipe_tests.calling import TONE, model_at
 from evalpipe_tests.endpoint import Endpoint, verdict
 from evalpipe_tests.folders import Folder
@@ -173,3 +174,17 @@ def test_two_unreadable_verdicts_on_one_pair_are_missing_and_not_consistent(fold
 def test_a_bad_table_of_verdicts_is_refused_with_its_place(folder, table, said):
     folder.write("v.csv", table)
     assert said in folder.error("compare", "new", "old", "--verdicts", "v.csv")
+
+
+@pytest.mark.outside
+def test_a_judge_that_failed_to_qualify_names_no_winner(folder):
+    rating.write(folder).json("freeze")
+    folder.write("app.py", f"{drafter.APP}{rating.JUDGES}\ndef curt(item): return 'bad'")
+    folder.configure(systems={"good": {"python": "app:good"}, "curt": {"python": "app:curt"}})
+    folder.write(
+        "labels/first.csv", rating.table().replace("held", "?").replace("broken", "held").replace("?", "broken")
+    )
+    assert folder.json("compare", "good", "curt")["dimensions"]["tone"]["winner"] == "good"
+    assert not folder.json("qualify")["qualified"]
+    tone = folder.json("compare", "good", "curt")["dimensions"]["tone"]
+    assert (tone["winner"], "good leads, but the judge failed to qualify" in tone["why"]) == (None, True)

@@ -1,4 +1,5 @@
 import json
+from itertools import count
 
 import pytest
 
@@ -7,7 +8,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.privacy import pseudonyms
 from evalpipe.privacy.mention import Mention
 from evalpipe.privacy.pseudonyms import Pseudonymiser
-from evalpipe.privacy.rules import BUILT_IN, PrivacyRules
+from evalpipe.privacy.rules import BUILT_IN, PrivacyRules, short_digest
 from evalpipe.privacy.run.key import project_key
 from evalpipe.tasksets.item import Item
 from evalpipe.tasksets.output import Output, cleaned, with_allowed
@@ -150,3 +151,12 @@ def test_a_models_finds_keep_the_items_pseudonyms_and_are_never_leaks(monkeypatc
     output = cleaned(Output(said), item, KEY, rules=rules)
     assert output.text == "Contact-001: Contact Contact-002 about Visa, for Contact-001 at Address-001"
     assert output.leaks == ()
+
+
+def test_a_value_that_shares_its_short_digest_with_an_allowed_one_is_still_a_leak():
+    rules = PrivacyRules(allow=("help@shop.example",))
+    allowed = rules.fingerprint("help@shop.example")
+    twin = next(value for number in count() if short_digest(value := f"ana{number}@mail.example") == allowed)
+    output = with_allowed(cleaned(Output(f"Ask {twin}"), Item("a", "Hi"), None, rules=rules), rules)
+    assert output.text == "Ask Email-001"
+    assert [leak.fingerprint == allowed for leak in output.leaks] == [False]

@@ -166,8 +166,8 @@ def test_a_url_that_serves_todays_code_is_not_asked_for_the_commit(committed, mo
 
 
 @pytest.mark.outside
-@pytest.mark.parametrize("way", ["tag", "recorded commit", "sensor", "another system"])
-def test_the_first_release_after_a_rotation_gets_a_verdict(committed, way):
+@pytest.mark.parametrize("way", ["tag", "recorded commit", "sensor", "another system", "other libraries"])
+def test_the_first_release_after_a_rotation_gets_a_verdict(committed, way, monkeypatch):
     top = committed.root.parent
     committed.configure(task_set={"size": 100, "strata": ["language"], "reserve": 0})
     committed.write(".env", "STYLE=plain\n")
@@ -183,6 +183,8 @@ def test_the_first_release_after_a_rotation_gets_a_verdict(committed, way):
     committed.json("rotate")
     say(committed, "good, new")
     commit(top, "v2")
+    if way == "other libraries":
+        monkeypatch.setenv("SHOP_BASE_URL", "http://shop.invalid")
     if way == "sensor":
         say(committed, "bad")
         assert launch(committed, "release_at_tag", config=config_for("v2"))[0].success

@@ -207,6 +207,23 @@ def test_mirrored_answers_of_code_that_has_since_been_edited_are_not_the_candida
     assert "changed under the same version" in str(found["notes"])
 
 
+def test_mirrored_answers_from_before_an_edit_of_the_prompt_are_not_the_candidates(live):
+    rows = requests(60, 1000)
+    live.write("logs/1.jsonl", rows)
+    live.write(
+        "next.py", "import pathlib\ndef reply(item): return pathlib.Path(__file__).with_name('p.txt').read_text()"
+    )
+    live.write("p.txt", "good")
+    live.configure(systems={"v2": {"python": "next:reply", "version": "1"}})
+    mirror = Mirror(lambda _: "good", name="v2", version="1", folder=live.root / "mirror")
+    for row in rows:
+        mirror.send(row)
+    assert mirror.flush(30)
+    assert live.json("shadow", "v2", "--dry-run")["calls"]["system"] == 0
+    live.write("p.txt", "bad")
+    assert live.json("shadow", "v2", "--dry-run")["calls"]["system"] == 60
+
+
 def test_errors_and_retrieval_are_held_to_what_was_served(live):
     rows = requests(1000, 1000, context=["page"])
     live.write("logs/1.jsonl", [row | {"error": "down"} if n % 20 == 3 else row for n, row in enumerate(rows)])

@@ -193,6 +193,7 @@ def _with_doubts(assessment: Assessment) -> Assessment:
         evidence = request.live_traffic.after_judging(replace(assessment.evidence, doubts=doubts))
     else:
         doubts += unmatched_conditions.of_checks(request.workspace, request.screened)
+        doubts += request.replaced_models()
         doubts += unseen_strata(request.candidate.task_set.strata, request.screened.items)
         evidence = replace(assessment.evidence, doubts=doubts)
     asked = [*request.checked_repeats, *(request.judged_repeats if request.compares else ())]

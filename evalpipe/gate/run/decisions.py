@@ -1,7 +1,7 @@
 """The verdict on a request, and its row in `decisions`. It calls nothing, and trusts no run to have done its part."""
 
 from evalpipe.checks.summary import rules_of
-from evalpipe.gate import cases, unlogged_calls
+from evalpipe.gate import cases, unlogged_calls, untested_tools
 from evalpipe.gate.claim import claim, is_proven
 from evalpipe.gate.result import ContaminatedItem, FloorComparison, GateResult
 from evalpipe.gate.run import changed_baseline, own_reference, provenance, release_rules, release_verdicts, seal
@@ -93,6 +93,7 @@ def result_of(assessment: Assessment) -> GateResult:
             *unlogged_calls.notes(request.baseline.system.name, outputs.load(request.baseline).values()),
             *fresh.on_age([*request.others.values(), candidate]),
             *assessment.notes_on_method,
+            *(untested_tools.notes(evidence.items) if decision.verdict == "promote" else ()),
             *cases.notes(evidence.items),
             *adversarial.on_stale(older),
             *(seal.notes(sealed, candidate.task_set.version) if sealed else ()),

@@ -13,7 +13,7 @@ from evalpipe.errors import EvalpipeError
 from evalpipe.gate.decision import Reason, Role, Verdict
 from evalpipe.gate.evidence import Contaminated, Evidence
 from evalpipe.gate.result import Loosening
-from evalpipe.gate.run import changed_baseline, contamination, release_rules
+from evalpipe.gate.run import changed_baseline, contamination, release_rules, replaced_models
 from evalpipe.gate.run.removed_cases import RemovedCases
 from evalpipe.gate.run.stored_decisions import StoredDecision, from_rows, newest_first
 from evalpipe.gate.version import rule_version
@@ -189,6 +189,10 @@ class GateRequest:
         """Only against a commit can the user be asked to drop a pin in a change of its own."""
         return RemovedCases.since(self.baseline).doubts if self.baseline.is_named_by_commit else []
 
+    def replaced_models(self) -> list[Reason]:
+        """Any call can bring one to light. On live traffic every output is new."""
+        return [] if self.live_traffic else list(replaced_models.doubts(self.candidate, list(self.others.values())))
+
     @cached_property
     def panel(self) -> Panel | None:
         systems = [self.baseline.system, self.candidate.system, *([self.floor.system] if self.floor else [])]
@@ -218,7 +222,7 @@ class GateRequest:
             [*(loosening.note for loosening in self.loosenings), *release_rules.loosened_for_the_run(self.workspace)],
             self.repeats > 1 and [self.repeats, [trial.can_repeat for trial in self.trials]],
             [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],
-            *(reason.message for reason in self.dropped_pins),
+            *(reason.message for reason in (*self.dropped_pins, *self.replaced_models())),
         )
 
     def stored_decisions(self) -> list[StoredDecision]:

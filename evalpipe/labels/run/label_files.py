@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from evalpipe.config.project import LOGGED
+from evalpipe.config.project import CONFIG_FILE, LOGGED
 from evalpipe.config.rules import Dimension
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError, suggest
@@ -34,6 +34,8 @@ from evalpipe.traffic.run import ingest
 DEFAULT_FOLDER = "labels"
 _WRITTEN = [column.name for column in fields(TableLabel)]
 _COLUMNS = [column.name for column in fields(BoundLabel)]
+_CHECKOUT_S = 60
+"""A checkout or a copy writes a project's files within this time, in any order."""
 _SETTLING = ContextVar("settling", default=False)
 
 
@@ -179,7 +181,7 @@ def read(workspace: Workspace, reverted: Collection[str] = ()) -> list[Reading]:
     readings = []
     for name, source_digest in changed.items():
         written = written_labels(workspace, files[name], table_of(workspace).fields, dimensions)
-        labels = binder.bind(written, EarlierBindings(name, written, history))
+        labels = binder.bind(written, EarlierBindings(name, written, history), files[name])
         is_older = name not in reverted and is_older_copy(name, written, labels, past.get(name, []))
         in_force[name] = in_force[name] if is_older else labels
         readings.append(Reading(name, source_digest, in_force[name], is_older))
@@ -220,8 +222,9 @@ class _Binder:
         self._sheet_rows = {row["id"]: row for row in records("label_sheets", drawn)}
         self._system_ids: dict[str, str] = {}
 
-    def bind(self, written: Sequence[TableLabel], earlier: EarlierBindings) -> list[BoundLabel]:
-        wording = {label: self._wording(label, earlier) for label in written}
+    def bind(self, written: Sequence[TableLabel], earlier: EarlierBindings, file: Path) -> list[BoundLabel]:
+        reworded = self._reworded_since(file)
+        wording = {label: self._wording(label, earlier, reworded) for label in written}
         spelled = {anchored(label, self.wordings[wording[label]][1]): wording[label] for label in written}
         labels = once_each(filter(None, spelled))
         forgotten = self._require_logged([label for label in labels if earlier.output(label) is None])
@@ -244,11 +247,26 @@ class _Binder:
                     f"on the page: `evalpipe label --rater {answer['rater']}{review}`."
                 )
 
-    def _wording(self, label: TableLabel, earlier: EarlierBindings) -> str:
+    def _reworded_since(self, file: Path) -> set[str]:
+        """Return the dimensions that had another wording when the file was saved, and may have got today's later."""
+        saved_s = file.stat().st_mtime + _CHECKOUT_S
+        if saved_s >= (self._workspace.root / CONFIG_FILE).stat().st_mtime:
+            return set()
+        used = self._workspace.store.read("wordings", where=pl.col("first_used_at").dt.epoch("s") <= saved_s)
+        current = used.filter(pl.col("wording").is_in(list(self._current.values())))
+        return set(used["dimension"]) - set(current["dimension"])
+
+    def _wording(self, label: TableLabel, earlier: EarlierBindings, reworded: Collection[str]) -> str:
         on_sheet = self._sheet_rows[label.id]["wordings"] if label.id in self._sheet_rows and not label.round else {}
         if wording := on_sheet.get(label.dimension) or earlier.wording(label):
             return wording
         dimension_of(label, self._workspace.config.rubric)
+        if label.dimension in reworded:
+            raise EvalpipeError(
+                f"{label.where}: this label has never been read, and {label.dimension} may have been reworded since "
+                "the file was saved. If the raters saw the earlier wording, put that back, run `evalpipe agreement`, "
+                "and reword it again. If they saw today's, save the file again."
+            )
         return self._current[label.dimension]
 
     def _bound(self, label: TableLabel, wording: str, earlier: EarlierBindings) -> BoundLabel:

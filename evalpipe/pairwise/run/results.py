@@ -8,6 +8,7 @@ from evalpipe.config.project import Config
 from evalpipe.config.tables import Table
 from evalpipe.errors import EvalpipeError
 from evalpipe.judging.run.model_families import shared_families
+from evalpipe.judging.run.qualification import JudgeQualification
 from evalpipe.pairwise.bias import JudgeBehaviour, behaviour_of
 from evalpipe.pairwise.pair import Pair, judged_pair
 from evalpipe.pairwise.results import CompareResult, ComparingJudge, DimensionWinner, NamedSystem
@@ -27,7 +28,7 @@ def summary(stored: Matchups) -> CompareResult:
         for name in comparison.side_by_side
     }
     cells = {name: win_cells(task_set.items, task_set.slices, name, pairs) for name, pairs in stored.pairs.items()}
-    favoured = _favoured(comparison)
+    favoured, failed = _favoured(comparison), _failed(comparison)
     asked = len(stored.wanted(probes=False)) + len(stored.wanted(probes=True))
     a, b = (trial.system.described(judge.version) for trial in comparison.trials)
     return CompareResult(
@@ -39,7 +40,13 @@ def summary(stored: Matchups) -> CompareResult:
         outputs=sum(map(len, stored.outputs)),
         judgments=2 * asked + sum(len(batch.cases) for batch in stored.batches),
         dimensions={
-            name: _winner(overall, comparison.names, behaviour.get(name), favoured if name in judge.asked else ())
+            name: _winner(
+                overall,
+                comparison.names,
+                behaviour.get(name),
+                favoured if name in judge.asked else (),
+                failed=name in failed,
+            )
             for name, (overall, *_) in cells.items()
         },
         cells=list(chain(*cells.values())),
@@ -87,10 +94,30 @@ def of_table(folder: Path, file: str, systems: tuple[str, str], judge: str | Non
 
 
 def _winner(
-    overall: WinCell, systems: tuple[str, str], behaviour: JudgeBehaviour | None, favoured: Collection[str] = ()
+    overall: WinCell,
+    systems: tuple[str, str],
+    behaviour: JudgeBehaviour | None,
+    favoured: Collection[str] = (),
+    *,
+    failed: bool = False,
 ) -> DimensionWinner:
     prefers_longer = behaviour is not None and behaviour.prefers_longer
-    return DimensionWinner(*winner_of(overall, systems, prefers_longer=prefers_longer, favoured=favoured), behaviour)
+    winner = winner_of(overall, systems, prefers_longer=prefers_longer, favoured=favoured, failed=failed)
+    return DimensionWinner(*winner, behaviour)
+
+
+def _failed(comparison: PairwiseComparison) -> set[str]:
+    """Return the dimensions on which the labels sufficed to examine the judge, and it did not qualify."""
+    workspace = comparison.workspace
+    config = workspace.config
+    has_own_rubric = PREFERENCE not in config.rubric or comparison.judge.asked != [PREFERENCE]
+    if not (config.gate.require_qualified_judge and has_own_rubric and workspace.store.names("qualifications")):
+        return set()
+    examined = JudgeQualification(workspace, comparison.judge)
+    reports = {name: examined.report(name) for name in comparison.judge.asked}
+    return {
+        name for name, report in reports.items() if report and not (report.qualified or examined.people_faults(name))
+    }
 
 
 def _favoured(comparison: PairwiseComparison) -> list[str]:

@@ -15,9 +15,10 @@ from evalpipe.errors import EvalpipeError, either
 from evalpipe.privacy.run.key import KEY_FILE
 from evalpipe.store.store import Store
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.attempts import is_another_start
 from evalpipe.systems.commits.imports import CopiedImports
 from evalpipe.systems.commits.repository import Repository
-from evalpipe.systems.system import System, resolve_system
+from evalpipe.systems.system import System, resolve_system, stored_system
 from evalpipe.tasksets.item import Item
 
 
@@ -105,7 +106,7 @@ def _resolved(copy: Workspace, wanted: Wanted, top: Path) -> System:
     of_the_machine = [path for path in untracked if _is_of_the_machine(source / path) and _lend(source, top, path)]
     ignored = [path for path in wanted.repository.untracked(ignored=True) if _may_be_read(path)]
     lent = [path for path in ignored if _lend(source, top, path)]
-    system = resolve_system(copy, wanted.name)
+    system = _as_wanted(copy, wanted)
     if wanted.system_id:
         # The tag sensor runs a release with none of these, not even a .env file.
         lent += of_the_machine
@@ -114,12 +115,21 @@ def _resolved(copy: Workspace, wanted: Wanted, top: Path) -> System:
     for path in lent:
         (top / path).unlink()
     if wanted.system_id or _is_still(system, copy):
-        return resolve_system(copy, wanted.name)
+        return _as_wanted(copy, wanted)
     needed = next((path for path in lent if _lend(source, top, path) and _is_still(system, copy)), lent[-1])
     raise EvalpipeError(
         f"{wanted.name} reads {needed}, which git ignores, so the commit does not say what it held. "
         "Commit it, or name a system that has been run, such as --baseline previous."
     )
+
+
+def _as_wanted(copy: Workspace, wanted: Wanted) -> System:
+    """A release runs with today's packages, and must not cease to be a baseline whenever one of them is upgraded."""
+    system = resolve_system(copy, wanted.name)
+    rows = copy.store.read("systems", wanted.system_id).to_dicts() if wanted.system_id and system.libraries else []
+    if rows and is_another_start(released := stored_system(rows[0]), system):
+        return replace(system, system_id=released.system_id, elements=released.elements)
+    return system
 
 
 def _is_still(system: System, copy: Workspace) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 from evalpipe.errors import EvalpipeError
 from evalpipe.identity import digest
 from evalpipe.store.store import Store, records
-from evalpipe.systems.attempts import is_another_start
+from evalpipe.systems.attempts import is_asked_again
 from evalpipe.systems.system import System, stored_system
 from evalpipe.tasksets.run.task_sets import TaskSet
 
@@ -47,7 +47,7 @@ def previous(task_set: TaskSet, candidate: System) -> str:
     """
     store, last_resort = task_set.workspace.store, None
     for system_id in others(task_set, candidate):
-        if not is_another_start(_stored(store, system_id), candidate):
+        if not is_asked_again(_stored(store, system_id), candidate):
             return system_id
         if candidate.kind in ("http", "command"):
             if (verdict := _decisions(store, system_id)["verdict"].last()) == "promote":
@@ -68,7 +68,7 @@ def last_promoted(task_set: TaskSet, candidate: System) -> str:
     earlier = [
         system_id
         for system_id in dict.fromkeys(system_id for _, system_id in turns if system_id != candidate.system_id)
-        if candidate.kind in ("http", "command") or not is_another_start(_stored(store, system_id), candidate)
+        if candidate.kind in ("http", "command") or not is_asked_again(_stored(store, system_id), candidate)
     ]
     if not earlier:
         raise _no_baseline(candidate.name)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from evalpipe.privacy.run.key import project_key
 from evalpipe.store.engine import connect
 from evalpipe.store.store import frame, now
 from evalpipe.store.workspace import Workspace
+from evalpipe.systems.origin import last_edited
 from evalpipe.systems.replies import amount, from_value
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.trials import Trial
@@ -123,6 +125,7 @@ def _objection(trial: Trial) -> Callable[[dict[str, Any]], str]:
     )
     others = workspace.store.read("systems").filter(pl.col("system_id") != system.system_id, name=system.name)
     is_reused = any(f" version {version} " in f"{model} " for model in others["model"])
+    edited_s = last_edited(workspace, system.name)
 
     def objection(line: dict[str, Any]) -> str:
         if line["version"] != version:
@@ -133,6 +136,9 @@ def _objection(trial: Trial) -> Callable[[dict[str, Any]], str]:
             return f"{where} has changed under the same version, so they may be the earlier system's"
         if config.python and config.post_processing:
             return f"a mirror does not apply {where}.post_processing"
+        with suppress(KeyError, TypeError, ValueError):
+            if datetime.fromisoformat(line["at"]).timestamp() < edited_s:
+                return f"a file of {where} has been edited since they were made"
         return ""
 
     return objection

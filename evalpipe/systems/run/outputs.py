@@ -35,7 +35,10 @@ from evalpipe.tasksets.run.task_sets import WithStandIns, append_by_side
 from evalpipe.wording import counted
 
 _USUAL_LENGTH = 800
-_AS_STORED = ("context", "tool_calls", "trajectory", "error", "latency_ms", "cost_usd", "usage", "finish_reason")
+_AS_STORED = (
+    *("context", "tool_calls", "trajectory", "error"),
+    *("latency_ms", "cost_usd", "usage", "finish_reason", "served_model"),
+)
 
 
 def load(trial: Trial) -> dict[str, Output]:
@@ -260,6 +263,7 @@ def save(
 def register(workspace: Workspace, system: System, origin: Origin | None = None) -> None:
     """Record the system under its name. From then on a fresh start is its current id."""
     row = {"system_id": system.system_id, "name": system.name, "kind": system.kind, "first_run_at": now()}
+    row["libraries"] = system.libraries or None
     if origin:
         row |= asdict(origin)
     elif system.name in workspace.config.systems and not workspace.store.has(
