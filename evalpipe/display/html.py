@@ -44,7 +44,7 @@ def case(item: Item, *, longest: int | None = None) -> Markup:
         _documents("Context", item.context, longest),
         _folded(counted(folded, "earlier turn"), *shown[:folded]),
         *shown[folded:],
-        _titled("Reference", _text(reference, longest), "reference") if reference else _NOTHING,
+        _reference(reference, longest) if reference else _NOTHING,
     )
 
 
@@ -67,9 +67,18 @@ def output(given: Output, *, longest: int | None = None) -> Markup:
 
 
 def _turn(turn: parts.Turn, longest: int | None) -> Markup:
-    said = (_reply if turn.role == "assistant" else _text)(turn.text, longest) if turn.text else _NOTHING
-    body = said + _details(turn.details, longest) + _NOTHING.join(_call(call, longest) for call in turn.calls)
-    return _titled(turn.role or "Input", body, "turn from-assistant" if turn.role == "assistant" else "turn")
+    kind = "turn from-assistant" if turn.role == "assistant" else "turn"
+    return _titled(turn.role or "Input", _said(turn, longest), kind)
+
+
+def _reference(reference: parts.Turn, longest: int | None) -> Markup:
+    length = len(reference.text) + sum(len(call.arguments) for call in reference.calls)
+    return _div("reference", _folded("Reference", _said(reference, longest), is_open=length <= _LONGEST_OPEN_TEXT))
+
+
+def _said(turn: parts.Turn, longest: int | None) -> Markup:
+    text = (_reply if turn.role == "assistant" else _text)(turn.text, longest) if turn.text else _NOTHING
+    return Markup("".join([text, _details(turn.details, longest), *(_call(call, longest) for call in turn.calls)]))
 
 
 def _call(call: parts.Call, longest: int | None) -> Markup:

@@ -38,9 +38,17 @@ def laid_out(value: Any) -> str:
             levels[-1][-1] += _enclosed(members, "[]" if token == "]" else "{}", depth=len(levels) - 1)
         elif token == ",":
             levels[-1].append("")
+        elif "\\" in token:
+            levels[-1][-1] += f'"{_unescaped(token, depth=len(levels) - 1)}"'
         else:
-            levels[-1][-1] += ": " if token == ":" else f'"{laid_out(loaded(token))}"' if "\\" in token else token
+            levels[-1][-1] += ": " if token == ":" else token
     return levels[0][0]
+
+
+def _unescaped(string: str, depth: int) -> str:
+    """A string may hold JSON in its turn, as a tool call's arguments do."""
+    text: str = loaded(string)
+    return laid_out(text).replace("\n", "\n" + "  " * depth) if is_json(text) else text
 
 
 def _enclosed(members: list[str], brackets: str, depth: int) -> str:

@@ -44,17 +44,24 @@ def item_as_judged(case: Case) -> Item:
     return replace(case.item, context=case.context)
 
 
-def reference_of(item: Item) -> str:
-    return "" if item.reference in (None, [], {}) else as_text(item.reference)
+def reference_of(item: Item) -> Turn | None:
+    """Return the reference as a turn. That of an agent's step is the message that was logged, with its tool calls."""
+    if item.reference in (None, "", [], {}):
+        return None
+    if isinstance(item.reference, dict) and item.reference.get("role") == "assistant":
+        return replace(_turns([item.reference])[0], role="")
+    return Turn("", as_text(item.reference))
 
 
 def turns_of(item: Item) -> list[Turn]:
-    """Return the input's turns. A tool's result is put with its call, and is a turn only if it answers none."""
-    if isinstance(item.input, str):
-        return [Turn("", _content(item.input))]
+    return [Turn("", _content(item.input))] if isinstance(item.input, str) else _turns(item.input)
+
+
+def _turns(messages: list[dict[str, Any]]) -> list[Turn]:
+    """A tool's result is put with its call, and is a turn only if it answers none."""
     turns: list[Turn] = []
     waiting: list[tuple[Any, Call]] = []
-    for message in item.input:
+    for message in messages:
         role, text = as_text(message.get("role") or ""), _content(message.get("content"))
         listed = message.get("tool_calls")
         are_calls = isinstance(listed, list) and all(isinstance(call, dict) for call in listed)

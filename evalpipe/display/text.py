@@ -20,7 +20,7 @@ def case(item: Item) -> dict[str, str]:
         "attributes": _lines(*parts.details_of(item.attributes)),
         "input": "\n\n".join(map(_turn, parts.turns_of(item))),
         "context": "\n\n".join(documents),
-        "reference": laid_out(parts.reference_of(item)),
+        "reference": _turn(reference) if (reference := parts.reference_of(item)) else "",
     }
 
 

@@ -103,7 +103,8 @@ class Cases:
         pick = self.chance.choice
         turns = self.some(self.message, 1) + self.some(self.message) + self.some(self.message)
         attributes = dict(self.some(lambda: (self.text(), self.value())))
-        item = Item("i", pick([self.text(), turns, turns]), self.value(), pick([None, self.value()]), attributes)
+        reference = pick([None, self.value(), self.message()])
+        item = Item("i", pick([self.text(), turns, turns]), self.value(), reference, attributes)
         steps = self.some(lambda: pick([self.call(), {"text": self.text()}]))
         output = Output(pick([self.text(), None]), pick([None, self.value()]), self.some(self.call), trajectory=steps)
         return Case(item, output, "tone", "new")

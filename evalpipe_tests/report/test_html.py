@@ -7,6 +7,9 @@ from dataclasses import replace
 
 import pytest
 
+from evalpipe.gate.result import GateResult
+from evalpipe.report.html import bounds
+from evalpipe.results import from_json
 from evalpipe.tasksets.run import task_sets
 from evalpipe_tests import drafter, rating, reporting
 from evalpipe_tests.endpoint import Endpoint
@@ -133,6 +136,16 @@ def test_a_release_shows_the_sealed_items_as_aggregates_alone(frozen):
     for item in sealed:
         assert not re.search(rf'{item.item_id}|{item.input}\b|"{item.request_id}"', page.source + stored)
     assert "releases" not in Page(page_of(frozen, "r1")).sections
+
+
+def test_a_group_that_blocks_without_a_bound_is_drawn_above_the_proofs(frozen):
+    result = from_json(GateResult, decide(frozen, "bad_in_turkish"))
+    proven = {"bound": 0.05, "proven": True, "status": "ok"}
+    unbounded = {"bound": None, "tolerance": None, "change": -0.3}
+    cells = [replace(cell, **(unbounded if cell.group == "language=tr" else proven)) for cell in result.cells]
+    first, *rest = bounds.tracks(replace(result, cells=cells))
+    assert (first.worst.group, first.tone, first.length) == ("language=tr", "bad", 0.75)
+    assert {track.tone for track in rest} == {"good"}
 
 
 def test_of_sixty_strata_by_twenty_dimensions_every_cell_is_there_and_no_flagged_one_is_folded(wide):

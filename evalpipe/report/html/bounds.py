@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from evalpipe.gate.decision import drop_in
 from evalpipe.gate.result import GateResult
 from evalpipe.report.html import findings
 from evalpipe.report.html.findings import Finding
@@ -13,53 +14,55 @@ _URGENCY = ("bad", "doubt", "unproven", "good")
 
 @dataclass(frozen=True)
 class Track:
-    """One dimension's overall bound, or the bounds of all its groups."""
+    """One dimension's overall bound, the bounds of all its groups, or the drops that were found where there is none."""
 
     worst: Finding
     others: list[Finding]
+    tolerance: float | None
 
     @property
     def tone(self) -> str:
         return _tone(self.worst)
 
     @property
-    def is_off_the_scale(self) -> bool:
-        return _share(self.worst) > _TOLERANCES_SHOWN
-
-    @property
     def length(self) -> float:
-        """The worst bound's place on the track, from 0 to 1."""
-        return _place(self.worst)
+        """The worst figure's place on the track, from 0 to 1."""
+        return self._place(self.worst)
 
     @property
     def ticks(self) -> list[float]:
-        return sorted(map(_place, self.others))
+        return sorted(map(self._place, self.others))
+
+    def _place(self, finding: Finding) -> float:
+        drop = drop_in(finding.cell) if finding.cell.bound is None else max(finding.cell.bound, 0)
+        return round(min(drop / self.tolerance / _TOLERANCES_SHOWN, 1), 3) if self.tolerance else 1
 
 
 def tracks(result: GateResult) -> list[Track]:
-    """Return the tracks, with those that block first, and then those furthest from a proof."""
-    grouped: dict[tuple[str, str, bool], list[Finding]] = {}
-    bounded = (finding for finding in (*findings.of(result), *findings.of_floor(result)) if finding.bound)
-    for finding in sorted(bounded, key=_urgency):
-        key = finding.against, finding.cell.dimension, finding.cell.scope == "overall"
-        grouped.setdefault(key, []).append(finding)
-    return [Track(worst, others) for worst, *others in grouped.values()]
+    """Return the tracks, with those that block first, and then those furthest from a proof.
+
+    A small group can block without having a bound. It is drawn too, or a blocked page could show nothing but proofs.
+    """
+    every = [*findings.of(result), *findings.of_floor(result)]
+    tolerances = {one.cell.scope == "overall": one.cell.tolerance for one in every if one.bound}
+    drawn = (one for one in every if one.bound or (tolerances and one.cell.status in ("regression", "within_noise")))
+    grouped: dict[tuple[str, str, bool, bool], list[Finding]] = {}
+    for one in sorted(drawn, key=_urgency):
+        key = one.against, one.cell.dimension, one.cell.scope == "overall", bool(one.bound)
+        grouped.setdefault(key, []).append(one)
+    return [
+        Track(worst, others, worst.cell.tolerance or tolerances.get(worst.cell.scope == "overall"))
+        for worst, *others in grouped.values()
+    ]
 
 
 def _urgency(finding: Finding) -> tuple[int, float]:
     """Of the cells that block, the first is the one whose drop explains the most, as among the reasons."""
-    tone = _tone(finding)
-    return _URGENCY.index(tone), -(finding.cell.items * finding.loss**2 if tone == "bad" else _share(finding))
+    cell, tone = finding.cell, _tone(finding)
+    if tone == "bad" or cell.bound is None or not cell.tolerance:
+        return _URGENCY.index(tone), -cell.items * drop_in(cell) ** 2
+    return _URGENCY.index(tone), -cell.bound / cell.tolerance
 
 
 def _tone(finding: Finding) -> str:
     return finding.tone if finding.flagged else "good" if finding.cell.proven else "unproven"
-
-
-def _share(finding: Finding) -> float:
-    bound, tolerance = max(finding.cell.bound or 0, 0), finding.cell.tolerance
-    return bound / tolerance if tolerance else float("inf")
-
-
-def _place(finding: Finding) -> float:
-    return round(min(_share(finding) / _TOLERANCES_SHOWN, 1), 3)
