@@ -34,7 +34,7 @@ _JUDGE = ""
 @dataclass(frozen=True, slots=True)
 class Fault:
     kind: str
-    """docs/judges.md lists the kinds."""
+    """docs/reference/qualification.md lists the kinds."""
     message: str
     labels_needed: int = 0
     """About how many more items two raters must label to put it right."""
