@@ -1,11 +1,16 @@
+import sys
 from pathlib import Path
 
+import pygal
 import pytest
 
 from evalpipe_tests import drafter
 from evalpipe_tests.browser import chromium, visit  # noqa: F401 (fixtures)
 from evalpipe_tests.folders import Folder
 from evalpipe_tests.services import seaweed  # noqa: F401 (a fixture)
+
+# pygal adds an import hook without `find_spec`, on which pytest stumbles when it collects a package's doctests.
+sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, pygal.PluginImportFixer)]
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,9 @@
 """Defines the SQL function behind the attribute `detected_language`."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 from evalpipe.languages import language_identifier
 from evalpipe.store.engine import Connection, define_function
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 # Below this, a guess at a few words is more often wrong than right.
 _LEAST_CONFIDENCE = 0.3
@@ -21,7 +18,8 @@ def language_of(text: str) -> str | None:
     return code if confidence >= _LEAST_CONFIDENCE else None
 
 
-def _languages(texts: "pa.ChunkedArray") -> "pa.Array":
+def _languages(texts: Any) -> Any:
+    """DuckDB evaluates a function's annotations, so these cannot name pyarrow, which is imported late."""
     import pyarrow as pa
 
     return pa.array([language_of(text or "") for text in texts.to_pylist()], pa.string())

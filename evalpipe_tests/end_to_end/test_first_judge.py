@@ -63,7 +63,7 @@ def write_notes(folder, is_bad, *arguments):
             link = (first := process.stdout.readline()).split()[-1]
             with httpx.Client(base_url=link, headers={"Origin": str(URL(link).origin())}, trust_env=False) as page:
                 for number, output in enumerate(page.post("sheet", timeout=60).json()["outputs"]):
-                    bad = is_bad(output["parts"]["output"])
+                    bad = is_bad(output["html"])
                     note = {"mark": "bad" if bad else "good", "note": NOTES[number % 3] if bad else ""}
                     page.post("note", json={"id": output["id"], **note}, timeout=60).raise_for_status()
         finally:

@@ -224,7 +224,7 @@ def test_a_sheet_filled_in_after_a_rewording_is_for_the_wording_it_was_drawn_wit
     assert (len(read(project)), len(labels.all_labels(project.project))) == (0, 50)
 
 
-def kin(folder, **gate):
+def of_one_family(folder, **gate):
     config = {name: {"python": f"app:{name}"} for name in ("label", "picky")}
     config["picky"]["model"] = "openai/gpt-4o"
     systems = {"good": {"python": "app:good", "version": "1", "family": "gpt"}}
@@ -233,10 +233,10 @@ def kin(folder, **gate):
 
 
 def test_a_judge_of_the_systems_family_is_refused_unless_no_qualification_is_required(project):
-    kin(project)
+    of_one_family(project)
     assert qualified(project)["qualified"]
     assert "same model family as good (gpt)" in objection(project)
-    kin(project, require_qualified_judge=False)
+    of_one_family(project, require_qualified_judge=False)
     assert "same model family" in " ".join(project.json("gate", "good")["notes"])
 
 
@@ -244,7 +244,7 @@ def test_a_panel_takes_the_outsiders_label_until_a_person_has_reviewed_a_dispute
     def candidate_score():
         return next(cell["candidate"] for cell in project.json("gate", "good")["cells"] if cell["scope"] == "overall")
 
-    kin(project, second_judge="label")
+    of_one_family(project, second_judge="label")
     assert candidate_score() == pytest.approx(1)
     [queue] = export(project, review=True)["files"]
     outputs = [row["output"] for row in rows_of(project, queue["path"])]
@@ -287,7 +287,7 @@ def test_one_person_is_one_rater_however_the_name_is_capitalised(project):
 
 
 def test_labels_from_a_review_queue_correct_no_score(project):
-    kin(project, second_judge="label")
+    of_one_family(project, second_judge="label")
     trial = trial_of(task_sets.load(project.project), "good")
     gating.compare(ask(project.project, "good", None, None, None), CallUsage())
     [queue] = export(project, review=True, systems=["good"])["files"]

@@ -88,7 +88,7 @@ def test_the_lint_names_what_makes_a_dimension_weak(name, question, anchors, kin
 
 
 @pytest.mark.parametrize(
-    ("one", "other", "kin"),
+    ("one", "other", "same_family"),
     [
         ("openai/gpt-4o-mini", "azure/o3", True),
         ("anthropic/claude-sonnet-4-5", "bedrock/us.anthropic.claude-3-haiku-20240307-v1:0", True),
@@ -99,5 +99,5 @@ def test_the_lint_names_what_makes_a_dimension_weak(name, question, anchors, kin
         ("openai/ours-a", "openai/ours-b", False),
     ],
 )
-def test_a_family_follows_the_model_and_not_who_serves_it(one, other, kin):
-    assert bool(families_in(one) & families_in(other)) == kin
+def test_a_family_follows_the_model_and_not_who_serves_it(one, other, same_family):
+    assert bool(families_in(one) & families_in(other)) == same_family
