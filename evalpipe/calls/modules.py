@@ -13,6 +13,7 @@ from typing import Any
 
 from evalpipe.calls.environment import given_environment, settings_read
 from evalpipe.calls.imports import with_imports
+from evalpipe.calls.libraries import libraries_of
 from evalpipe.calls.named_files.finding import inputs_of
 from evalpipe.calls.secrets import Secrets
 from evalpipe.calls.surroundings import editable_spec, found_by, import_path, is_own, places_of
@@ -45,6 +46,13 @@ def function_digest(project: Project, function: str, where: str, hashed_apart: S
     sources = function_files(project.root, function, where)
     named = named_digests(project, sources, hashed_apart=hashed_apart, entry=_split(function)[1])
     return digest(_split(function), *map(source_digest, sources), *named)
+
+
+def scorer_digest(project: Project, function: str, where: str) -> str:
+    """Digest a judge, a dimension or a check with its libraries, so that scores of two versions are never paired."""
+    code = function_digest(project, function, where)
+    libraries = libraries_of(project.root, function_files(project.root, function, where))
+    return digest(code, sorted(libraries.items())) if libraries else code
 
 
 def named_digests(

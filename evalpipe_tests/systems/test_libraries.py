@@ -6,9 +6,11 @@ from itertools import count
 
 import pytest
 
+from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.systems.attempts import is_another_start, is_asked_again
 from evalpipe.systems.run import outputs
 from evalpipe.systems.system import resolve_system
+from evalpipe_tests import drafter
 
 
 @pytest.fixture
@@ -74,3 +76,14 @@ def test_another_endpoint_gives_a_new_id_to_code_that_imports_a_library(folder, 
     assert len(ids) == 3
     assert first_run(folder, "plain") == plain
     assert "invalid" not in str(folder.project.store.read("systems").to_dicts())
+
+
+@pytest.mark.parametrize("tone", [drafter.TONE, drafter.TONE | {"python": "grading:label"}])
+def test_scores_from_before_an_upgrade_are_not_paired_with_later_ones(folder, install, tone):
+    folder.write("grading.py", "import metric\ndef label(item, output, dimension=None): ...")
+    folder.configure(rubric={"tone": tone}, judges={"j1": {"python": "grading:label"}})
+    versions = []
+    for version in ("1.0", "2.0", "1.0"):
+        install("metric", version, "metric.py")
+        versions.append(resolve_judge(folder.project, None).version)
+    assert versions[0] == versions[2] != versions[1]

@@ -67,9 +67,9 @@ def _load_function(scope: "Scope", written: str) -> Callable[[Subject, float], A
 
 
 def _code_of(project: Project, written: str, where: str) -> object:
-    from evalpipe.calls.modules import function_digest
+    from evalpipe.calls.modules import scorer_digest
 
-    return function_digest(project, written, where)
+    return scorer_digest(project, written, where)
 
 
 Version = Annotated[str | None, Loaded(Text, lambda *_: None, lambda _, text, where: text and expand(text, where))]

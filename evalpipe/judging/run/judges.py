@@ -1,7 +1,7 @@
 """Works out a judge's identity. Rewording one dimension changes that dimension's version and no other's."""
 
 from evalpipe.calls.headers import identifying_decoding, settings_named_like_secrets
-from evalpipe.calls.modules import function_digest
+from evalpipe.calls.modules import scorer_digest
 from evalpipe.calls.route import route_to
 from evalpipe.calls.secrets import identifying, public
 from evalpipe.checks.version import dimension_versions
@@ -44,7 +44,7 @@ def resolve_judge(
         )
     checked = dimension_versions(workspace)
     computed = checked | {
-        key: digest(function_digest(workspace, dimension.python, f"rubric.{key}"), dimension.options)
+        key: digest(scorer_digest(workspace, dimension.python, f"rubric.{key}"), dimension.options)
         for key, dimension in rubric.items()
         if dimension.python
     }
@@ -89,7 +89,7 @@ def _settings_digest(workspace: Workspace, name: str, prompt: str | None) -> str
     config, where = workspace.config.judges[name], f"judges.{name}"
     behind: object = [public(text, where) if text else None for text in (config.model, config.api_base)]
     if config.python:
-        behind = [behind, function_digest(workspace, config.python, where)]
+        behind = [behind, scorer_digest(workspace, config.python, where)]
     elif config.recorded:
         behind = [behind, table_digest(workspace, config.recorded)]
     else:
