@@ -4,6 +4,7 @@ Case, spacing, punctuation and JSON's escapes do not count. A short text may be 
 is in a classifier's list of classes, so it takes more than its presence to count.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 
@@ -16,6 +17,8 @@ from evalpipe.tasksets.item import Item
 _PHRASE_WORDS = 3
 _START_WORDS = 20
 """A long output is often cut short when it is pasted, so its start is looked for too."""
+_EXCERPT_SHARE = 1 / 3
+"""An excerpt gives an output away if it has this share of the runs of words that no other labelled output has."""
 _NEAR_CHARACTERS = 40
 _LONG_ID = 12
 
@@ -35,6 +38,7 @@ class MemoryFinder:
         self._detectors = [
             Detector([Item(str(index), texts[side]) for index, texts in enumerate(self._written)]) for side in (0, 1)
         ]
+        self._own_runs = _own_runs(examples)
 
     def found_in(self, text: str) -> set[int]:
         """Return the indices of the examples that the text gives away."""
@@ -42,7 +46,14 @@ class MemoryFinder:
         asked, answered = ({*map(int, detector.found_in([text]))} for detector in self._detectors)
         # "Yes, please do that for me" may end many conversations, and then points to none of them.
         asked = {index for index in asked if self._is_distinctive(self._plain[index][0])}
-        return asked | answered | {index for index in range(len(self._examples)) if self._holds(passage, index)}
+        whole = {index for index in range(len(self._examples)) if self._holds(passage, index)}
+        return asked | answered | whole | self._excerpted(passage)
+
+    def _excerpted(self, passage: str) -> set[int]:
+        found = set().union(*self._own_runs).intersection(_runs(passage.split()))
+        return {
+            index for index, own in enumerate(self._own_runs) if len(own & found) >= max(_EXCERPT_SHARE * len(own), 2)
+        }
 
     def _holds(self, passage: str, index: int) -> bool:
         example, (asked, answer, _) = self._examples[index], self._plain[index]
@@ -68,6 +79,20 @@ class MemoryFinder:
 def _answer(example: Example) -> str:
     output = example.case.output
     return as_text(output.tool_calls) if output.only_calls_tools else output.text or ""
+
+
+def _runs(plain: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    return (tuple(plain[end - FEWEST_WORDS : end]) for end in range(FEWEST_WORDS, len(plain) + 1))
+
+
+def _own_runs(examples: Sequence[Example]) -> list[set[tuple[str, ...]]]:
+    """Return each output's runs of words, without those that an output for another input has too."""
+    runs = [set(_runs(words(_answer(example)))) for example in examples]
+    by_opening: dict[str, set[tuple[str, ...]]] = {}
+    for example, of_output in zip(examples, runs, strict=True):
+        by_opening.setdefault(opening_of(example.case.item), set()).update(of_output)
+    inputs = Counter(run for of_input in by_opening.values() for run in of_input)
+    return [{run for run in of_output if inputs[run] == 1} for of_output in runs]
 
 
 def _plain(text: str) -> str:

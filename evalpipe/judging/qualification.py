@@ -19,7 +19,7 @@ from evalpipe.stats.agreement import MIN_SHARED, Coefficient, Pairings, cohen_ka
 from evalpipe.stats.misclassification import JudgeErrors
 from evalpipe.wording import counted
 
-RULE = 2
+RULE = 3
 """Raise it with any change to the rule or the probes, so that stored qualifications are measured again."""
 MIN_ITEMS = 50
 MIN_UNCOMMON = 10

@@ -54,6 +54,15 @@ def test_an_output_that_was_cut_short_or_is_named_by_its_id_is_found():
     assert finder.found_in(f'BAD = ["{1:016x}"]') == {1}
 
 
+def test_an_excerpt_gives_its_output_away_and_a_sentence_that_outputs_share_does_not():
+    step, long = "Please open the Orders page and press Help.", [f"word{number}" for number in range(90)]
+    rows = [(f"a{n}", f"Thank you for writing about case {n}. {step}", "held") for n in range(4)]
+    finder = MemoryFinder(examples([*rows, ("b", " ".join(long), "broken")]))
+    assert finder.found_in(f"about case 2. {step} => held") == {2}
+    assert finder.found_in(" ".join(long[30:70])) == {4}
+    assert not finder.found_in(f"A good reply says: {step} It may quote {' '.join(long[30:45])}.")
+
+
 def test_ordinary_instructions_and_a_list_of_classes_give_nothing_away():
     classes = [f"card_problem_of_kind_{number}" for number in range(30)]
     rows = [(f"Please help me with problem number {n} today", name, "right") for n, name in enumerate(classes)]
