@@ -1,7 +1,8 @@
 """Keeps a qualification honest: which labelled outputs count for a judge, and what a tuned judge must show on them.
 
 A judge that was never tuned is measured on all of them, and one that was on the held-out part alone. An output that the
-judge has been given never counts. Single mistakes are listed only from the learning part.
+judge has been given never counts. Single mistakes are listed only from the learning part. Of many tries one is lucky,
+so the bar rises with each that fails.
 """
 
 import math
@@ -33,11 +34,13 @@ from evalpipe.judging.sittings import (
     answers_digest,
     earlier_attempts,
     earlier_failures,
+    earlier_near_misses,
     identity_of,
     is_tuned,
     recorded_parts,
 )
 from evalpipe.judging.split import HELD_OUT_SHARE, is_held_out
+from evalpipe.stats.agreement import Gap
 from evalpipe.wording import counted
 
 FALSE_PASSES = 0.1
@@ -57,7 +60,7 @@ class Exam:
     attempt: int
     """From 1. It is 0 for a judge that was never tuned."""
     round: int
-    """The attempt, or its place in a run of failed sittings if that is later. More labels give no fresh start."""
+    """Its place in a run of failed sittings, from 1, or the attempt if that is later. More labels are no fresh start."""
     held_out: list[int]
     learning: list[int]
     counting: list[int]
@@ -78,7 +81,8 @@ class Exam:
     ) -> "Exam":
         """`judgments` may be empty, for an estimate. The judge is then taken to differ from all earlier ones."""
         ids = [example.case.item.item_id for example in examples]
-        counts_as, parts = identity_of(judge, history, _answers(examples, judgments)), recorded_parts(history)
+        answers, parts = _answers(examples, judgments), recorded_parts(history)
+        counts_as = identity_of(judge, history, answers)
         tuned, attempts = is_tuned(counts_as, history, set(ids)), earlier_attempts(counts_as, history)
         is_held = [
             parts[key] if key in parts else is_held_out(one.case.item) for key, one in zip(ids, examples, strict=True)
@@ -92,8 +96,8 @@ class Exam:
         left = len({ids[index] for index in held_out if attempts.get(ids[index], 0) + tuned < MOST_ATTEMPTS})
         parts_of_exam = held_out, learning, counting, memorised, sorted(spent)
         failures = earlier_failures(counts_as, [examples[index].output_key for index in counting], history)
-        round_of_tuning = max(attempt, 1 + failures) if tuned else 0
-        return cls(examples, judge, counts_as, tuned, attempt, round_of_tuning, *parts_of_exam, left)
+        place = max(attempt, 1 + failures) if tuned else 1 + earlier_near_misses(counts_as, answers, history)
+        return cls(examples, judge, counts_as, tuned, attempt, place, *parts_of_exam, left)
 
     @property
     def recalled(self) -> dict[int, str]:
@@ -109,7 +113,10 @@ class Exam:
 
     def next_shortage(self, cause: str) -> Fault:
         """Return what a judge that is made after this one would lack."""
-        outlook = f"A changed judge needs {MIN_ITEMS} held-out items, and {self.left_for_next} are left for it."
+        outlook = (
+            f"A changed judge needs {MIN_ITEMS} held-out items at the least, and often 100 to 200. "
+            f"{self.left_for_next} are left for it."
+        )
         return Fault("too_few_labels", f"{cause} {outlook}".strip(), _held_out_of(MIN_ITEMS - self.left_for_next))
 
     def among(self, indices: Sequence[int], judgments: Judgments) -> tuple[list[Example], Judgments]:
@@ -125,7 +132,7 @@ class Exam:
         faults = label_faults(self.examples, dimension, min_kappa)
         faults = list(self._shortages(faults, dimension, min_kappa))
         faults += [self._with_outlook(fault) for fault in report.faults if fault.kind not in _ABOUT_LABELS]
-        if self.tuned and not faults:
+        if (self.tuned or self.round > 1) and not faults:
             faults += self._doubts(judgments, dimension)
         learning = [index for index in self.learning if index not in self.memorised]
         mistakes = misjudged(self.examples, judgments, dimension)
@@ -148,7 +155,9 @@ class Exam:
             ),
         )
 
-    def sitting(self, report: Qualification, judgments: Judgments, configured: Sequence[str]) -> Sitting:
+    def sitting(
+        self, report: Qualification, judgments: Judgments, dimension: Dimension, configured: Sequence[str]
+    ) -> Sitting:
         """Return the record of this exam. It is an attempt only if it gave figures."""
         answers, held_out = _answers(self.examples, judgments), set(self.held_out)
         attempted = set(self.counting if self.tuned and report.judged >= FEWEST_JUDGED else ())
@@ -159,7 +168,10 @@ class Exam:
         ]
         erred = bool(report.mistakes) or any(fault.kind == "judge_disagrees" for fault in report.faults)
         given = answers_digest(answers, outputs)
-        return Sitting(self.judge, self.counts_as, sorted(configured), outputs, given, erred, report.qualified)
+        fell_short = any(fault.kind in ("judge_disagrees", "not_shown") for fault in report.faults)
+        lag = lag_behind_raters(*self.among(self.counting, judgments), dimension) if fell_short else None
+        near = lag is not None and had_a_chance(lag)
+        return Sitting(self.judge, self.counts_as, sorted(configured), outputs, given, erred, report.qualified, near)
 
     def _shortages(self, of_all: list[Fault], dimension: Dimension, min_kappa: float) -> Iterator[Fault]:
         """Yield the faults of the labels, with any shortage stated for the outputs that count."""
@@ -195,17 +207,22 @@ class Exam:
         return replace(self.next_shortage(fault.message), kind=fault.kind)
 
     def _doubts(self, judgments: Judgments, dimension: Dimension) -> Iterator[Fault]:
-        """Of many attempts one is lucky, so a tuned judge must be within the margin by more than luck would give."""
+        """Yield a fault unless the judge is within the margin by more than luck would give in this round."""
         lag = lag_behind_raters(*self.among(self.counting, judgments), dimension)
         if lag is None:
-            yield Fault("not_shown", "The held-out labels do not define kappa.", self._to_label(MIN_ITEMS))
+            yield Fault("not_shown", "The labels that count do not define kappa.", self._to_label(MIN_ITEMS))
             return
-        if (clear_by := lag.errors_below(MARGIN)) < luck_allowed(self.round):
+        if (clear_by := lag.errors_below(MARGIN)) < luck_allowed(self.round, tuned=self.tuned):
+            setting = (
+                f"held-out outputs, in round {self.round} of tuning"
+                if self.tuned
+                else f"outputs, after {counted(self.round - 1, 'failed qualification')} on them"
+            )
             yield Fault(
                 "not_shown",
-                f"Its kappa is within {MARGIN:g} of the raters', but with {len(self.counting)} held-out outputs, in "
-                f"round {self.round} of tuning, that may be luck.",
-                self._to_label(outputs_to_add(len(self.counting), clear_by, self.round)),
+                f"Its kappa is within {MARGIN:g} of the raters', but with {len(self.counting)} {setting}, that may "
+                "be luck.",
+                self._to_label(outputs_to_add(len(self.counting), clear_by, self.round, tuned=self.tuned)),
             )
 
     def _to_label(self, counting: float) -> int:
@@ -221,23 +238,32 @@ def _held_out_of(wanted: float) -> int:
     return math.ceil((wanted + 1.28 * math.sqrt(wanted * (1 - HELD_OUT_SHARE))) / HELD_OUT_SHARE)
 
 
-def luck_allowed(round_of_tuning: int) -> float:
-    """Return the standard errors by which a round must clear the margin. All rounds share `FALSE_PASSES`.
+def had_a_chance(lag: Gap) -> bool:
+    """A judge that misses the margin by three standard errors had none, and so raises the bar for no other."""
+    return lag.value - 3 * lag.standard_error < MARGIN
+
+
+def luck_allowed(place: int, *, tuned: bool = True) -> float:
+    """Return the standard errors by which the round in this place must clear the margin.
+
+    All rounds of tuning share `FALSE_PASSES`. For judges that were never tuned the bar starts at the margin itself.
 
     >>> [round(luck_allowed(number), 2) for number in (1, 2, 5, 20)]
     [1.64, 2.13, 2.71, 3.49]
+    >>> [round(luck_allowed(number, tuned=False), 2) for number in (1, 2, 5, 20)]
+    [0.0, 0.97, 1.83, 2.82]
     """
-    return NormalDist().inv_cdf(1 - FALSE_PASSES / (round_of_tuning * (round_of_tuning + 1)))
+    return NormalDist().inv_cdf(1 - (FALSE_PASSES if tuned else 1) / (place * (place + 1)))
 
 
-def outputs_to_add(held_out: int, clear_by: float, round_of_tuning: int) -> float:
-    """Return how many more held-out outputs would take a judge that is clear by so much through the next round.
+def outputs_to_add(counting: int, clear_by: float, place: int, *, tuned: bool = True) -> float:
+    """Return how many more outputs that count would take a judge that is clear by so much through the next round.
 
-    >>> round(outputs_to_add(held_out=60, clear_by=1.5, round_of_tuning=1))
+    >>> round(outputs_to_add(counting=60, clear_by=1.5, place=1))
     61
     """
-    growth = min((luck_allowed(round_of_tuning + 1) / max(clear_by, 1e-6)) ** 2, _MOST_GROWTH)
-    return max((growth - 1) * held_out, FEWEST_JUDGED)
+    growth = min((luck_allowed(place + 1, tuned=tuned) / max(clear_by, 1e-6)) ** 2, _MOST_GROWTH)
+    return max((growth - 1) * counting, FEWEST_JUDGED)
 
 
 def _answers(examples: Sequence[Example], judgments: Judgments) -> Answers:

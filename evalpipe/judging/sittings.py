@@ -39,6 +39,8 @@ class Sitting:
     """The digest of its labels."""
     made_mistakes: bool
     qualified: bool = False
+    near_miss: bool = False
+    """Whether its kappa fell short, but by so little that luck could have carried it through."""
 
 
 def answers_digest(answers: Answers, outputs: Sequence[SeenOutput]) -> str:
@@ -97,6 +99,24 @@ def earlier_failures(judge: str, counting: Collection[tuple[str, str]], history:
         if len(attempted) >= MIN_ITEMS:
             failed = set() if sitting.qualified else failed | {(sitting.counts_as, attempted)}
     return len(failed)
+
+
+def earlier_near_misses(judge: str, answers: Answers, history: Sequence[Sitting]) -> int:
+    """Return how many times in a row a judge just missed on any of these outputs, before this one gave `answers`.
+
+    Each was a chance of luck, whether it was another judge or this one with other labels. The sittings of one judge
+    with too few labels count as one.
+    """
+    missed: set[tuple[str, frozenset[tuple[str, str]]]] = set()
+    for sitting in history:
+        seen = frozenset((output.item_id, output.system_id) for output in sitting.outputs)
+        if sitting.counts_as == judge and (sitting.qualified or seen == answers.keys()):
+            break
+        if sitting.qualified:
+            missed = set()
+        elif sitting.near_miss and not seen.isdisjoint(answers):
+            missed.add((sitting.counts_as, seen if len(seen) >= MIN_ITEMS else frozenset()))
+    return len(missed)
 
 
 def recorded_parts(history: Sequence[Sitting]) -> dict[str, bool]:

@@ -109,10 +109,13 @@ class Gap:
     step: float
 
     @property
-    def interval(self) -> tuple[float, float]:
+    def standard_error(self) -> float:
         """One unseen disagreement is added to the variance, so that few items without any are not certainty."""
-        margin = _Z * math.sqrt(self.variance + self.step**2)
-        return self.value - margin, self.value + margin
+        return math.sqrt(self.variance + self.step**2)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.value - _Z * self.standard_error, self.value + _Z * self.standard_error
 
     def errors_below(self, limit: float) -> float:
         """Return by how many standard errors the gap lies below the limit.

@@ -88,6 +88,34 @@ def test_a_judge_that_was_never_tuned_qualifies_on_fifty_labels_even_after_anoth
     assert (report["qualified"], report["judged"], report["exam"]["tuned"]) == (True, 50, False)
 
 
+def test_trying_one_listed_judge_after_another_raises_the_bar_but_a_hopeless_one_does_not(project):
+    project.write("labels/first.csv", table())
+    misses = {"hopeless": range(60), "weak": range(0, 15, 3), "lucky": (0, 3), "right": ()}
+    for name, wrong_on in misses.items():
+        use(project, wrong_on)
+        (project.root / "mine.py").rename(project.root / f"{name}.py")
+    project.configure(judges={name: {"python": f"{name}:label"} for name in misses}, gate={"judge": "lucky"})
+    assert kinds(sit(project, "hopeless")) == ["judge_disagrees"]
+    assert sit(project.copy_to(project.root.with_name("other")), "lucky")["qualified"]
+
+    assert kinds(sit(project, "weak")) == ["judge_disagrees"]
+    report = sit(project, "lucky")
+    assert (kinds(report), report["exam"]["tuned"]) == (["not_shown"], False)
+    assert "after 1 failed qualification on them" in report["faults"][0]["message"]
+    assert sit(project, "right")["qualified"]
+
+
+def test_an_unchanged_judge_does_not_creep_past_the_margin_as_labels_are_added(project):
+    use(project, (0, 3, 6))
+    project.write("labels/first.csv", table(range(50)))
+    assert kinds(sit(project)) == ["judge_disagrees"]
+    project.write("labels/first.csv", table(range(72)))
+    report = sit(project)
+    assert (report["judge_kappa"] > 0.9, kinds(report)) == (True, ["not_shown"])
+    project.write("labels/first.csv", table(range(200)))
+    assert sit(project)["qualified"]
+
+
 def test_a_changed_judge_is_measured_on_the_held_out_part_whose_mistakes_are_never_listed(project):
     project.write("labels/first.csv", table())
     use(project, range(120))

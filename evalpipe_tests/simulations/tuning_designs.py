@@ -4,7 +4,7 @@ import numpy as np
 
 from evalpipe.config.rules import Dimension
 from evalpipe.judging.case import Case, Labelled
-from evalpipe.judging.exam import luck_allowed, outputs_to_add
+from evalpipe.judging.exam import had_a_chance, luck_allowed, outputs_to_add
 from evalpipe.judging.example import Example
 from evalpipe.judging.kappa_gaps import lag_behind_raters
 from evalpipe.judging.qualification import MARGIN
@@ -99,7 +99,24 @@ def rates(lag, items, anchors, runs, rounds=ROUNDS):
     return dict(zip(("first", "any", "no exam"), np.mean(passed, axis=0).tolist(), strict=True))
 
 
+def rates_of_untuned(behind, anchors, runs):
+    """The share of runs in which one of these judges qualifies, tried in turn on 50 items, by the exam and with none."""
+    rng, passed = np.random.default_rng(0), []
+    noise = {lag: noise_for(lag, anchors) for lag in set(behind)}
+    for _ in range(runs):
+        labelled, place, by_exam = HeldOut(50, anchors, rng), 1, False
+        gaps = [labelled.lag(labels(labelled.quality, noise[lag], anchors, rng)) for lag in behind]
+        for gap in gaps:
+            by_exam |= gap.value <= MARGIN and gap.errors_below(MARGIN) >= luck_allowed(place, tuned=False)
+            place += had_a_chance(gap)
+        passed.append([by_exam, any(gap.value <= MARGIN for gap in gaps)])
+    return dict(zip(("exam", "no exam"), np.mean(passed, axis=0).tolist(), strict=True))
+
+
 if __name__ == "__main__":
+    for anchors in NOISE:
+        for behind in ([0.2], [0.2] * 8, [0.3, 0]):
+            print(f"{anchors} anchors, never tuned, {behind} behind: {rates_of_untuned(behind, anchors, 400)}")
     for anchors in NOISE:
         for lag, items in [(0.101, 50), (0.101, 100), (0.15, 100), (0, 50), (0, 100), (0, 200)]:
             found = rates(lag, items, anchors, 400, ROUNDS if lag else 1)

@@ -200,7 +200,7 @@ def run(qualification: JudgeQualification, dimensions: Sequence[str], call_usage
         failed = any(isinstance(judgment, Missing) for judgment in given)
         complete = (judge.kind == "recorded" or not failed) and (report.qualified or not paper.absent)
         report = replace(report, absent=paper.absent, judgments=len(given), complete=complete)
-        _record(qualification, paper.name, report, exam.sitting(report, first, configured))
+        _record(qualification, paper.name, report, exam.sitting(report, first, paper.dimension, configured))
 
 
 def estimate(
