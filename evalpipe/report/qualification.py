@@ -99,6 +99,8 @@ def _print_mistakes(terminal: Terminal, report: Qualification) -> None:
         return
     unlisted = report.mistakes - len(report.wrong)
     hidden = f" Those that are held out or not open ({unlisted:,}) are not listed." if unlisted else ""
+    if len(report.wrong) > _MOST_MISTAKES:
+        hidden += f" Here are {_MOST_MISTAKES}, and --json has {len(report.wrong):,}."
     terminal.say(f"  It differs from the people's final label on {counted(report.mistakes, 'output')}.{hidden}")
     for mistake in report.wrong[:_MOST_MISTAKES]:
         terminal.say(f"    {mistake.item_id} ({mistake.system}): it said {mistake.label}, and people {mistake.gold}.")

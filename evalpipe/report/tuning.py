@@ -26,7 +26,8 @@ def print_tuning(terminal: Terminal, paid: Paid[TuneResult]) -> None:
     for name, dimension in result.dimensions.items():
         if dimension.attempt:
             terminal.say(f"{name}: this was attempt {dimension.attempt} of {MOST_ATTEMPTS} on the held-out labels.")
-        for fault in dimension.faults:
+        # The faults of a prompt that is not to be used would read as those of the judge.
+        for fault in dimension.faults if result.gained else ():
             terminal.say(f"{name}: {fault.message}")
     print_spending(terminal, paid.spending)
     terminal.line(("Next: ", "bold"), result.next.advice)

@@ -86,6 +86,7 @@ def test_it_says_when_nothing_was_gained_and_takes_another_listed_model_that_doe
     shown = " ".join(project.run("tune").out.split())
     assert "NOTHING GAINED" in shown
     assert "Keep the prompt as it is" in shown
+    assert "Its kappa with the raters" not in shown
     assert (project.root / "prompts/dull-tuned.txt").read_text() == "Someone's own work."
     list_judges(project, endpoint, "dull", "able")
     tuned = api.tune(project=project.root)

@@ -128,7 +128,9 @@ def test_a_weak_models_replies_give_what_is_whole_in_them(noted, model):
 
 def test_a_model_that_gives_nothing_usable_is_named_and_asked_again_next_time(noted, model):
     good, model.script = model.script, "Hello."
-    assert "openai/any gave no usable draft" in noted.error("rubric", "draft")
+    error = " ".join(noted.error("rubric", "draft").split())
+    assert "openai/any gave no usable draft" in error
+    assert "Run it again" in error
     model.script = good
     assert "rude" in noted.json("rubric", "draft")["rubric"]
 

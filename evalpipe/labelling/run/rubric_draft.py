@@ -43,9 +43,9 @@ def run(workspace: Workspace, judge_name: str | None = None, max_cost: float | N
     rubric, dimensions = dimensions_of(failures, assigned, written, failed_by, workspace.config.rubric)
     if not rubric:
         why = next(iter(call_usage.missing), "it found no failure that a note describes")
+        remedy = "Run it again" if call_usage.missing else "Write more notes with `evalpipe label --notes`"
         raise EvalpipeError(
-            f"{drafter.model} gave no usable draft: {why}. Write more notes with `evalpipe label --notes`, or name a "
-            "stronger model with --judge."
+            f"{drafter.model} gave no usable draft: {why}. {remedy}, or name a stronger model with --judge."
         )
     faults = [note for note in written if note.may_name_a_fault]
     draft = RubricDraft(
