@@ -60,7 +60,7 @@ class Exam:
     attempt: int
     """From 1. It is 0 for a judge that was never tuned."""
     round: int
-    """Its place in a run of failed sittings, from 1, or the attempt if that is later. More labels are no fresh start."""
+    """Its place in a run of failed sittings, from 1, or the attempt if that is later. More labels do not reset it."""
     held_out: list[int]
     learning: list[int]
     counting: list[int]

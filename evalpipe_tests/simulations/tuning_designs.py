@@ -100,7 +100,7 @@ def rates(lag, items, anchors, runs, rounds=ROUNDS):
 
 
 def rates_of_untuned(behind, anchors, runs):
-    """The share of runs in which one of these judges qualifies, tried in turn on 50 items, by the exam and with none."""
+    """The share of runs in which one of these judges qualifies, each tried on 50 items, by the exam and with none."""
     rng, passed = np.random.default_rng(0), []
     noise = {lag: noise_for(lag, anchors) for lag in set(behind)}
     for _ in range(runs):
