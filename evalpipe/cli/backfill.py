@@ -22,7 +22,7 @@ def backfill(
 
     No system is called, no decision is recorded, and the default baseline does not move. Sealed outputs are judged only
     where a release compared them. Each past comparison is decided again under its own settings, as if the new judge
-    were qualified. A block by a check, a budget or contamination stands. The verdict is `unknown` if too few outputs
+    were qualified. A block that no judge had a part in stands. The verdict is `unknown` if too few outputs
     are scored, or if they fail today's checks.
 
     `--batch` works with `openai` and `anthropic`. The command waits, and if it is stopped, the same command collects

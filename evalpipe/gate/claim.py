@@ -9,7 +9,12 @@ from evalpipe.gate.reasons import as_drop, where
 from evalpipe.wording import counted
 
 _MOST_NAMED = 3
-_FAULTS = {"check": "it fails a check", "budget": "it is over a budget", "contamination": "it has seen sealed items"}
+_FAULTS = {
+    "check": "it fails a check",
+    "budget": "it is over a budget",
+    "contamination": "it has seen sealed items",
+    "shadow": "it failed on live traffic",
+}
 
 
 def is_proven(decision: Decision, cells: Sequence[Cell]) -> bool:

@@ -6,7 +6,9 @@ from typing import Literal
 
 Verdict = Literal["promote", "block", "inconclusive"]
 Scope = Literal["overall", "stratum", "slice", "sealed", "adversarial", "cases"]
-Kind = Literal["check", "budget", "regression", "within_noise", "missing", "unqualified_judge", "contamination"]
+Kind = Literal[
+    "check", "budget", "regression", "within_noise", "missing", "unqualified_judge", "contamination", "shadow"
+]
 Status = Literal["ok", "regression", "within_noise", "missing", "not_gated", "stopped"]
 Role = Literal["baseline", "floor"]
 FallStatus = Literal["counted", "suspected", "chance", "confirmed", "no_baseline", "unfinished"]

@@ -140,6 +140,8 @@ class Evidence:
     """The items that fell to the worst anchor, with what trying them again has shown."""
     checked: frozenset[str] = frozenset()
     """The dimensions that are a check."""
+    shadow_block: str | None = None
+    """The decision_id of a block that shadow evaluation has given the candidate, and has not lifted."""
 
     def __post_init__(self) -> None:
         lengths = {len(self.items), *map(len, self.repeats), *(len(pairs.applicable) for pairs in self.pairs.values())}

@@ -42,6 +42,11 @@ def with_passing_faults(reason: Reason, calls: int) -> Reason:
     return Reason(reason.kind, None, None, f"{reason.message.removesuffix('.')}. {advice}")
 
 
+def blocked_in_shadow(decision_id: str) -> Reason:
+    message = f"Shadow evaluation has blocked this very system. `evalpipe report {decision_id}` shows what failed."
+    return Reason("shadow", None, None, message)
+
+
 def over_budget(budget: Budget) -> Reason:
     subject, unit, _ = _BUDGETS[budget.name]
     message = f"{subject} is {unit.format(budget.measured)}, over the budget of {unit.format(budget.limit)}."

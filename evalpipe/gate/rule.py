@@ -17,6 +17,7 @@ from evalpipe.gate.groups import Groups
 from evalpipe.stats.betting import full_length
 
 _IN_THE_WAY = ("regression", "within_noise")
+_BLOCKING = ("regression", "shadow")
 
 
 def blocked_before_judging(evidence: Evidence, policy: Policy) -> bool:
@@ -76,8 +77,9 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
         *contamination.hollowed_strata(evidence.contaminated, evidence.items),
         *(reasons.unknown_budget(budget) for budget in budgets if budget.status == "unknown"),
         *(reasons.unqualified_judge(name, why, would_decide.get(name)) for name, why in unqualified.items()),
+        *([reasons.blocked_in_shadow(evidence.shadow_block)] if evidence.shadow_block else ()),
     ]
-    blocks = [reason for reason in objections if reason in hard_failures or reason.kind == "regression"]
+    blocks = [reason for reason in objections if reason in hard_failures or reason.kind in _BLOCKING]
     doubts = [reason for reason in dict.fromkeys(objections) if reason not in blocks]
     if not blocks + doubts:
         doubts = list(_unfinished(measured))[:1]

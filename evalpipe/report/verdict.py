@@ -149,6 +149,8 @@ def next_step(result: GateResult) -> str:
             return f'read what got worse: evalpipe sql "select stratum, output, reason {worst}"'
         case "contamination":
             return "take the items out of the prompt and the training files, or run `evalpipe rotate`."
+        case "shadow":
+            return "mend it and give it a new version."
         case "budget":
             return "make it faster or cheaper, or raise the budget under gate in evalpipe.yaml."
         case "unqualified_judge":

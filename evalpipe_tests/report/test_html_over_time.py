@@ -76,6 +76,27 @@ def test_a_block_in_shadow_heads_the_page_of_the_gates_promote(overruled):
 
 
 @pytest.mark.outside
+@pytest.mark.parametrize("as_release", [(), ("--release", "r1")])
+def test_the_gate_does_not_promote_what_shadow_has_blocked_until_it_has_a_new_version(overruled, tmp_path, as_release):
+    folder = overruled[0].copy_to(tmp_path / "project")
+    [block] = folder.sql("select decision_id from shadow_decisions")
+    gated = folder.run("gate", "no_german", *as_release, "--html", "gate.html", "--markdown", "gate.md")
+    assert gated.status == 1
+    assert (folder.root / "gate.md").read_text(encoding="utf-8").startswith("## BLOCK")
+    assert f"evalpipe report {block['decision_id']}" in Page(folder.root / "gate.html").text
+    folder.configure(systems={"no_german": {"python": "app:no_german", "version": "2"}})
+    assert decide(folder, "no_german")["verdict"] == "promote"
+
+
+@pytest.mark.outside
+def test_a_backfill_changes_neither_the_verdict_before_a_block_in_shadow_nor_the_one_after(overruled, tmp_path):
+    folder = overruled[0].copy_to(tmp_path / "project")
+    assert decide(folder, "no_german")["verdict"] == "block"
+    [judge] = folder.project.config.judges
+    assert folder.json("backfill", judge)["changed"] == 0
+
+
+@pytest.mark.outside
 def test_a_shadow_verdict_leads_to_its_items_and_each_cell_lists_the_pairs_that_it_counts(overruled, visit):
     folder, result = overruled
     report.write_shadow(folder.project, result, file := folder.root / "shadow.html")

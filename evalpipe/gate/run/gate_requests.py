@@ -26,7 +26,7 @@ from evalpipe.store.workspace import Workspace
 from evalpipe.systems.attempts import is_another_start, is_same_service
 from evalpipe.systems.run import outputs
 from evalpipe.systems.run.fresh import as_asked, renewed
-from evalpipe.systems.run.trials import RELEASES, Trial, baseline_of, trial_of
+from evalpipe.systems.run.trials import RELEASES, Trial, baseline_of, shadow_block, trial_of
 from evalpipe.systems.system import is_opaque
 from evalpipe.tasksets.run import outcomes, task_sets
 
@@ -65,6 +65,8 @@ class GateRequest:
     """The part of the false proofs that it may use, where its candidate is one among several."""
     known_contamination: Sequence[Contaminated] | None = None
     """What a past verdict found, to be used in place of a new search."""
+    is_replay: bool = False
+    """Whether it is a past request, on which a later block in shadow evaluation has no bearing."""
     live_traffic: LiveTraffic | None = None
 
     @classmethod
@@ -181,8 +183,16 @@ class GateRequest:
             release=task_set.unsealed,
             contaminated=self.contaminated,
             doubts=self.dropped_pins,
+            shadow_block=self.shadow_block,
         )
         return self.live_traffic.before_judging(evidence) if self.live_traffic else evidence
+
+    @cached_property
+    def shadow_block(self) -> str | None:
+        """The decision_id of the candidate's block on live traffic. Only a later promote there lifts it."""
+        if self.live_traffic or self.is_replay:
+            return None
+        return shadow_block(self.workspace.store, self.candidate.system.system_id)
 
     @cached_property
     def dropped_pins(self) -> list[Reason]:
@@ -223,6 +233,7 @@ class GateRequest:
             self.repeats > 1 and [self.repeats, [trial.can_repeat for trial in self.trials]],
             [trial.price and trial.price.model_dump() for trial in (self.candidate, self.baseline)],
             *(reason.message for reason in (*self.dropped_pins, *self.replaced_models())),
+            *filter(None, [self.shadow_block]),
         )
 
     def stored_decisions(self) -> list[StoredDecision]:

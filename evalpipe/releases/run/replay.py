@@ -77,6 +77,8 @@ class Replay:
         past = stored.result
         if past.verdict == "block" and past.reasons[0].kind in _NOT_THE_JUDGES:
             return "block", past.reasons[0].message
+        if in_shadow := [reason for reason in past.reasons if reason.kind == "shadow"]:
+            return "block", in_shadow[0].message
         if past.release is not None and (past.candidate.system_id, past.task_set) not in self.opened:
             return None, "It was a release, and the sealed store is out of reach here."
         if past.baseline.system_id not in self.history.systems:
@@ -116,6 +118,7 @@ class Replay:
             judge=self.judge,
             repeats=past.repeats,
             tag=past.release,
+            is_replay=True,
             known_contamination=[
                 Contaminated(item.item_id, item.source, sealed=False, of_candidate=True) for item in past.contaminated
             ],
