@@ -9,7 +9,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from evalpipe.conversations.json_text import as_text
-from evalpipe.display import markdown, parts
+from evalpipe.display import invisible, markdown, parts
 from evalpipe.display.layout import is_json, laid_out
 from evalpipe.judging.case import Case
 from evalpipe.tasksets.item import Item
@@ -33,19 +33,22 @@ def case(item: Item, *, longest: int | None = None) -> Markup:
     """Show the item's attributes, tools, context, input and reference. A text is cut at `longest` characters."""
     turns = parts.turns_of(item)
     from_user = max((place for place, turn in enumerate(turns) if turn.role == "user"), default=0)
-    folded = max(from_user, len(turns) - _MOST_OPEN_TURNS)
+    latest = max(from_user + 1, len(turns) - _MOST_OPEN_TURNS)
     shown = [_turn(turn, longest) for turn in turns]
     tools = [_div("document", _text(as_text(tool), longest)) for tool in item.tools or ()]
     reference = parts.reference_of(item)
-    return _div(
+    whole = _div(
         "shown case",
         _details(parts.details_of(item.attributes), longest),
         _folded(counted(len(tools), "tool"), *tools),
         _documents("Context", item.context, longest),
-        _folded(counted(folded, "earlier turn"), *shown[:folded]),
-        *shown[folded:],
+        _folded(counted(from_user, "earlier turn"), *shown[:from_user]),
+        *shown[from_user : from_user + 1],
+        _folded(counted(latest - from_user - 1, "more turn"), *shown[from_user + 1 : latest]),
+        *shown[latest:],
         _reference(reference, longest) if reference else _NOTHING,
     )
+    return invisible.in_html(whole)
 
 
 def output(given: Output, *, longest: int | None = None) -> Markup:
@@ -56,7 +59,7 @@ def output(given: Output, *, longest: int | None = None) -> Markup:
     ]
     of_answer = longest and max(longest, _LEAST_OF_AN_ANSWER)
     is_empty = not (actions or (given.text or "").strip()) and given.error is None
-    return _div(
+    whole = _div(
         "shown output",
         _documents("Retrieved", given.context, longest),
         *actions,
@@ -64,6 +67,7 @@ def output(given: Output, *, longest: int | None = None) -> Markup:
         _div("title", Markup("The output is empty.")) if is_empty else _NOTHING,
         _titled("Error", _text(given.error, longest), "error") if given.error is not None else _NOTHING,
     )
+    return invisible.in_html(whole)
 
 
 def _turn(turn: parts.Turn, longest: int | None) -> Markup:
@@ -106,13 +110,14 @@ def _documents(title: str, context: Any, longest: int | None) -> Markup:
 # The steps of one conversation repeat its turns, and two systems often give the same reply.
 @lru_cache(maxsize=1024)
 def _reply(text: str, longest: int | None) -> Markup:
-    """Show what a model wrote as its user saw it. If that differs from what it wrote, the source is below it."""
+    """Show what a model wrote as its user saw it. The source is below, and is open if formatting has lost a word."""
     source = _cut(text, longest)
     formatted = _text(text, longest) if is_json(text) else markdown.rendered(source)
     if formatted is None or (laid_out(text) == text and is_json(text)):
         return _text(text, longest)
-    folded = Markup('<details class="source"><summary>Source</summary><pre dir="auto">\n{}</pre></details>')
-    return _div("formatted", formatted) + folded.format(source)
+    state = "" if is_json(text) or markdown.shows_every_word(source, formatted) else " open"
+    folded = Markup('<details class="source"{}><summary>Source</summary><pre dir="auto">\n{}</pre></details>')
+    return _div("formatted", formatted) + folded.format(state, source)
 
 
 @lru_cache(maxsize=1024)

@@ -1,8 +1,10 @@
 """Markdown as HTML that can load nothing, run nothing and lead nowhere. An address is shown as text."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup, escape
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
 _MAY_BE_MARKDOWN = re.compile(r"[*`|]|~~|\]\(|\]:|(?<!\w)_|^[ \t]*(?:[-+>#=]|\d+[.)]\s)", re.MULTILINE)
 _PLAIN_TOKENS = {"paragraph_open", "paragraph_close", "inline", "text", "softbreak", "hardbreak"}
 _BLOCKS = {"p", "ul", "ol", "blockquote", "table", "th", "td"}
+_WORD = re.compile(r"[^\W_]+")
+_LANGUAGE = re.compile(r"^[ \t]*(?:```|~~~)+[\w+#-]+[ \t]*$", re.MULTILINE)
+_LIST_TAG = re.compile(r'<(/?)([ou]l|li)\b(?: start="(\d+)")?')
 
 
 def rendered(text: str) -> Markup | None:
@@ -39,6 +44,30 @@ def rendered(text: str) -> Markup | None:
         if block.nesting == 1 and block.tag in _BLOCKS:
             block.attrs["dir"] = "auto"
     return Markup(parser.renderer.render(blocks, parser.options, {}))
+
+
+def shows_every_word(text: str, html: Markup) -> bool:
+    """Markdown drops a link's title and a row's extra cells, and numbers a list afresh. A fence's language may go.
+
+    >>> [shows_every_word(text, rendered(text)) for text in ("3. Wait\\n4. Pay", "3. Wait\\n7. Pay")]
+    [True, False]
+    """
+    shown = Counter(_WORD.findall(Markup(re.sub("<[^>]*>", " ", html)).unescape()))
+    shown.update(_list_numbers(html))
+    return Counter(_WORD.findall(_LANGUAGE.sub("", text))) <= shown
+
+
+def _list_numbers(html: str) -> Iterator[str]:
+    """Yield the numbers that a browser writes before the items of ordered lists."""
+    open_lists: list[Iterator[int] | None] = []
+    for is_end, tag, start in _LIST_TAG.findall(html):
+        if tag == "li":
+            if not is_end and (numbers := open_lists[-1]):
+                yield str(next(numbers))
+        elif is_end:
+            open_lists.pop()
+        else:
+            open_lists.append(count(int(start or 1)) if tag == "ol" else None)
 
 
 @cache

@@ -1,6 +1,6 @@
 """An item and an output as plain text, by the name of the sheet's column that holds each part."""
 
-from evalpipe.display import parts
+from evalpipe.display import invisible, parts
 from evalpipe.display.layout import laid_out
 from evalpipe.judging.case import Case
 from evalpipe.tasksets.item import Item
@@ -16,18 +16,19 @@ def case(item: Item) -> dict[str, str]:
     documents = [_lines(*document.details, laid_out(document.text)) for document in parts.documents_of(item.context)]
     if len(documents) > 1:
         documents = [f"Document {number}\n{document}" for number, document in enumerate(documents, 1)]
-    return {
+    cells = {
         "attributes": _lines(*parts.details_of(item.attributes)),
         "input": "\n\n".join(map(_turn, parts.turns_of(item))),
         "context": "\n\n".join(documents),
         "reference": _turn(reference) if (reference := parts.reference_of(item)) else "",
     }
+    return {name: invisible.in_text(text) for name, text in cells.items()}
 
 
 def output(given: Output) -> dict[str, str]:
-    """The text is left exactly as the system wrote it, since its form may be what is judged."""
+    """The text is not laid out, since its form may be what is judged."""
     actions = [action if isinstance(action, str) else _call(action) for action in parts.actions_of(given)]
-    return {"tool_calls": "\n\n".join(actions), "output": given.text or ""}
+    return {"tool_calls": invisible.in_text("\n\n".join(actions)), "output": invisible.in_text(given.text or "")}
 
 
 def _turn(turn: parts.Turn) -> str:

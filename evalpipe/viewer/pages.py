@@ -8,6 +8,7 @@ import jinja2
 
 from evalpipe.conversations.transcript import said
 from evalpipe.display import html as display
+from evalpipe.display import invisible
 from evalpipe.labels.note import LONGEST_NOTE
 from evalpipe.report.html import page as report_page
 from evalpipe.tasksets.item import Item
@@ -37,9 +38,9 @@ def compile_templates() -> None:
 def question_of(item: Item) -> str:
     """Return what tells an item from others in a list: its text, or the last thing that the user said."""
     if isinstance(item.input, str):
-        return item.input
+        return invisible.in_text(item.input)
     turns = [turn for turn in item.input if turn.get("role") == "user"] or item.input
-    return said(turns[-1]) if turns else ""
+    return invisible.in_text(said(turns[-1])) if turns else ""
 
 
 @cache
