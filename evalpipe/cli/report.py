@@ -20,12 +20,16 @@ def report(
 ) -> None:
     """Write a decision's report: one HTML file that loads nothing."""
     with session(context, folder, as_json) as current:
+        from evalpipe.report.answer import answer_in_words
         from evalpipe.report.own_files import HTML_REPORT
         from evalpipe.report.run import report as step
 
         HTML_REPORT.require_replaceable(current.folder / out)
-        written = step.write(current.workspace, step.newest(current.workspace, candidate), current.folder / out)
+        stored = step.newest(current.workspace, candidate)
+        written = step.write(current.workspace, stored, current.folder / out)
         against = "an earlier attempt" if written.baseline == written.candidate else written.baseline
-        said = f"Wrote {written.file}: {written.verdict}, {written.candidate} against {against}."
-        said += " Shadow evaluation has blocked it." if written.blocked_in_shadow else ""
+        answer = answer_in_words(written.verdict, stored.result.proven).lower()
+        said = f"Wrote {written.file}: {answer}, {written.candidate} against {against}."
+        if written.blocked_in_shadow:
+            said = f"Wrote {written.file}: block, {written.candidate} in shadow evaluation."
         current.show(written, lambda terminal, _: terminal.say(said))

@@ -124,6 +124,8 @@ def _budget(budget: Budget) -> str:
 def next_step(result: GateResult) -> str:
     name, system_id = result.candidate.name, result.candidate.system_id
     if result.verdict == "promote":
+        if result.release and result.cases and result.cases.alone:
+            return f"{name} is now the default baseline. After an edit, run `evalpipe gate {name}`."
         if result.release:
             return f"{name} may go on to `evalpipe shadow {name}`. It is now the default baseline."
         if result.cases and result.cases.alone:

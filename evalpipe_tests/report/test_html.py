@@ -213,3 +213,18 @@ def test_a_stored_prompt_is_withheld_once_a_later_version_of_the_set_holds_what_
         folder.project, "v2", [*others, replace(sealed, item_id="0" * 16, input=example)], first.strata, first.about
     )
     assert "The prompts are not shown" in Page(page_of(folder)).text
+
+
+@pytest.mark.outside
+def test_a_promote_on_a_few_cases_is_reported_as_not_proven_and_leads_to_no_shadow_evaluation(folder):
+    folder.write("cases.jsonl", [{"input": "one", "reference": "one"}, {"input": "two", "reference": "2"}])
+    folder.write("echo.py", "def answer(item):\n    return item.input\n")
+    for version, command in (("1", ["score", "app"]), ("2", ["gate", "app"]), ("2", ["gate", "app", "--release", "r"])):
+        systems = {"app": {"python": "echo:answer", "version": version}}
+        folder.configure(cases="cases.jsonl", rubric={"correct": {"check": "equals"}}, systems=systems)
+        folder.json(*command)
+    assert "promote (not proven), app against an earlier attempt" in " ".join(folder.run("report").out.split())
+    text = Page(folder.root / "report.html").text
+    assert "app passes on these cases, without a proof" in text
+    assert "Against its earlier attempt" in text
+    assert "shadow" not in text

@@ -67,6 +67,7 @@ def test_a_block_in_shadow_heads_the_page_of_the_gates_promote(overruled):
     folder, result = overruled
     [block] = folder.sql("select decision_id from shadow_decisions")
     assert folder.json("report", "no_german")["blocked_in_shadow"]
+    assert "block, no_german in shadow" in " ".join(folder.run("report", "no_german").out.split())
     page = Page(folder.root / "report.html")
     assert page.text.startswith("Block: no_german in shadow block")
     assert f"no_german may not ship {result.claim} Next: " in page.text
