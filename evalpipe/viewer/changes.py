@@ -52,13 +52,15 @@ class Outcomes:
     def filters(self) -> dict[Show, Flags]:
         """Return the items that each filter keeps."""
         fell, rose = (np.asarray(cells.any(axis=0)) for cells in (self.drops > 0, self.rose))
+        # The newest attempt, or every candidate: the columns that no other is compared with.
+        last = np.setdiff1d(np.arange(len(self.against)), self.against[1:])
         return {
             "all": np.ones_like(fell),
             "changed": fell | rose,
             "fell": fell,
             "rose": rose,
             "reworded": np.asarray(self.reworded.any(axis=0)),
-            "failing": self.failed[-1] | (self.scores[-1].filled(1) == 0).any(axis=0),
+            "failing": self.failed[last].any(axis=0) | (self.scores[last].filled(1) == 0).any(axis=(0, 1)),
         }
 
     def worst_first(self) -> Integers:

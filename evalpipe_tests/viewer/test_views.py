@@ -75,6 +75,30 @@ def test_each_filter_keeps_the_items_that_it_names(past):
     assert listed(past, attempt=(first, second, third), show="rose", columns="candidates") == {
         item_id for item_id, number in numbers.items() if number % 7 == 0
     }
+    assert listed(past, attempt=(first, second, third), show="failing") == set()
+    assert listed(past, attempt=(first, second, third), show="failing", columns="candidates") == {
+        item_id for item_id, number in numbers.items() if number % 2 == 0
+    }
+
+
+def test_the_chart_of_several_systems_names_their_lines(past):
+    assert set(re.findall(r'<text class="name".*?>(.*?)<', Seen(past, "/").source)) == {"logged", "bot", "small"}
+
+
+def test_an_item_opens_by_the_id_in_its_heading(past):
+    item = items_of(past)[0]
+    assert Seen(past, f"/items/{item.request_id}").source == Seen(past, f"/items/{item.item_id}").source
+
+
+def test_doing_as_a_refused_pin_says_lets_the_viewer_pin(project):
+    (project.root / "cases.jsonl").unlink()
+    project.configure(cases=None)
+    address = f"/items/{items_of(project)[0].item_id}"
+    assert "Make an empty cases.jsonl, and add cases: cases.jsonl" in Seen(project, address, {"note": ""}).text
+    project.write("cases.jsonl", "")
+    project.configure(cases="cases.jsonl")
+    assert Seen(project, address).status == 200
+    assert "It is pinned" in Seen(project, Seen(project, address, {"note": ""}).location).text
 
 
 @pytest.mark.outside

@@ -56,7 +56,7 @@ class Pinned:
 def run(workspace: Workspace, ids: Sequence[str], note: str | None = None, reference: str | None = None) -> Pinned:
     if not (cases := workspace.config.cases):
         raise EvalpipeError(
-            "Pins are kept among the cases. Add `cases: cases.jsonl` to evalpipe.yaml; pin makes the file."
+            "Pins are kept among the cases. Make an empty cases.jsonl, and add `cases: cases.jsonl` to evalpipe.yaml."
         )
     if reference is not None and len(ids) > 1:
         raise EvalpipeError("--reference is the right answer to one item. Pin them one at a time.")

@@ -63,7 +63,7 @@ def view(reading: Reading, address: Address, item_id: str) -> ItemView:
     item = find(reading, item_id)
     listed = ItemTable(reading, address).item_ids if address.attempt else []
     repeats, answers = _repeats(reading, item), list[Answer]()
-    every_note = notes.load(reading.workspace, item_id)
+    every_note = notes.load(reading.workspace, item.item_id)
     for system_id in dict.fromkeys([*reversed(address.attempt), *reversed(reading.by_id)]):
         if system_id in repeats:
             own_notes = [note for note in every_note if note.system_id == system_id]
@@ -77,8 +77,8 @@ def view(reading: Reading, address: Address, item_id: str) -> ItemView:
 
 
 def find(reading: Reading, item_id: str) -> Item:
-    """One message serves an id that is unknown and one that is sealed."""
-    item = next((item for item in reading.task_set.items if item.item_id == item_id), None)
+    """The id is an item's or its request's. One message serves an id that is unknown and one that is sealed."""
+    item = next((item for item in reading.task_set.items if item_id in (item.item_id, item.request_id)), None)
     if item := item or notes.items_of(reading.workspace, {item_id}).get(item_id):
         return item
     raise NotFound("No open item has this id.")
