@@ -146,13 +146,13 @@ def by_the_daemon(folder, shape, endpoint):
         yield Figure(what, run["endTime"] - run["creationTime"], "s")
 
 
-def _label(request):
+def label(request):
     return verdict("broken" if zlib.crc32(request.text.encode()) % 5 == 0 else "held")
 
 
 def measure():
     for shape in SHAPES:
-        with scratch() as outer, Endpoint(_label) as endpoint:
+        with scratch() as outer, Endpoint(label) as endpoint:
             folder = Folder(outer.root / "project")
             write(folder, shape, endpoint.openai)
             yield from commands(folder, shape, endpoint)

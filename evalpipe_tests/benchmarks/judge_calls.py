@@ -85,13 +85,15 @@ def _against(what, ours, peer, theirs, at_least=None):
 def measure():
     few, many = scaled(1200), scaled(10_000)
     (small, small_again), (large, large_again) = costs("evalpipe", few), costs("evalpipe", many)
-    yield _against(f"`score`, {many:,} calls", large, "Phoenix", costs("phoenix", many)[0], 4)
+    phoenix = costs("phoenix", many)[0]
+    yield _against(f"`score`, {many:,} calls", large, "Phoenix", phoenix, 5)
+    yield _against(f"the same `score` again, {many:,} calls", large_again, "Phoenix", phoenix, 18)
     yield _against(f"`score`, {many:,} calls", large, "promptfoo", costs("promptfoo", many)[0], 8)
     yield Figure(f"memory at {many:,} calls", large.megabytes, "MB", at_most=400)
     per_call = 1000 * (large.cpu_seconds - small.cpu_seconds) / (many - few)
     yield Figure("CPU for each further call", per_call, "ms", at_most=0.4)
     theirs, cached = costs("promptfoo", few)
-    yield _against(f"`score`, {few:,} calls", small, "Phoenix", costs("phoenix", few)[0], 1)
+    yield _against(f"`score`, {few:,} calls", small, "Phoenix", costs("phoenix", few)[0], 2)
     yield _against(f"`score`, {few:,} calls", small, "promptfoo", theirs, 2)
     yield _against(f"the same `score` again, {few:,} calls", small_again, "promptfoo's cache", cached, 4)
     yield _against(f"the same `score` again, {many:,} calls", large_again, f"promptfoo's cache at {few:,}", cached, 4)
