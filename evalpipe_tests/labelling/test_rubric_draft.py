@@ -130,7 +130,9 @@ def test_a_model_that_gives_nothing_usable_is_named_and_asked_again_next_time(no
     good, model.script = model.script, "Hello."
     error = " ".join(noted.error("rubric", "draft").split())
     assert "openai/any gave no usable draft" in error
-    assert "Run it again" in error
+    assert "write the rubric by hand" in error
+    model.script = json.dumps({"failures": [RUDE | {"passes": RUDE["fails"]}]})
+    assert "different words for failing and for passing" in " ".join(noted.error("rubric", "draft").split())
     model.script = good
     assert "rude" in noted.json("rubric", "draft")["rubric"]
 

@@ -32,6 +32,8 @@ class Question:
     prompt: Prompt
     read: Callable[[str], object]
     """It returns None for a reply that cannot be used."""
+    unusable: str
+    """What such a reply lacks. It may well be valid JSON."""
 
 
 class Drafter:
@@ -94,7 +96,7 @@ class Drafter:
                     return Answer(Missing(model.secrets.hide(str(failure))), bill.usd)
                 if question.read(reply) is not None:
                     return Answer({"reply": reply.encode(errors="replace").decode()}, bill.usd)
-            return Answer(Missing("the reply is not the JSON that was asked for"), bill.usd)
+            return Answer(Missing(question.unusable), bill.usd)
 
         return ask
 

@@ -43,9 +43,9 @@ def run(workspace: Workspace, judge_name: str | None = None, max_cost: float | N
     rubric, dimensions = dimensions_of(failures, assigned, written, failed_by, workspace.config.rubric)
     if not rubric:
         why = next(iter(call_usage.missing), "it found no failure that a note describes")
-        remedy = "Run it again" if call_usage.missing else "Write more notes with `evalpipe label --notes`"
+        other = "write the rubric by hand" if call_usage.missing else "write more notes with `evalpipe label --notes`"
         raise EvalpipeError(
-            f"{drafter.model} gave no usable draft: {why}. {remedy}, or name a stronger model with --judge."
+            f"{drafter.model} gave no usable draft: {why}. Name another model with --judge, or {other}."
         )
     faults = [note for note in written if note.may_name_a_fault]
     draft = RubricDraft(
@@ -119,12 +119,13 @@ def _assign(drafter: Drafter, texts: list[str], failures: list[Failure], usage: 
 
 
 def _proposal(texts: Sequence[str], known: Sequence[Failure]) -> Question:
-    return Question(prompts.proposing(texts, known), read_failures)
+    unusable = "its reply names no failure with a question, and with different words for failing and for passing"
+    return Question(prompts.proposing(texts, known), read_failures, unusable)
 
 
 def _assignment(texts: Sequence[str], failures: Sequence[Failure]) -> Question:
-    names = [failure.name for failure in failures]
-    return Question(prompts.assigning(texts, failures), partial(read_assignments, count=len(texts), names=names))
+    read = partial(read_assignments, count=len(texts), names=[failure.name for failure in failures])
+    return Question(prompts.assigning(texts, failures), read, "its reply does not say which failure a note describes")
 
 
 def _batches(texts: list[str], size: int) -> list[list[str]]:
