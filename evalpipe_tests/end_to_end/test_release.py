@@ -61,7 +61,7 @@ def test_a_released_system_that_has_changed_is_never_called_again(frozen):
     answer = frozen.json("gate", "good", status=3)
     assert (answer["cells"][0]["total"] - answer["cells"][0]["items"], answer["calls"]["system"]) == (14, 14)
     assert "can no longer be called" in answer["notes"][0]
-    assert "run `evalpipe score good` there" in answer["reasons"][0]["message"]
+    assert "run `evalpipe score good` on this store" in answer["reasons"][0]["message"]
     assert not any("Run again" in reason["message"] for reason in answer["reasons"])
 
 

@@ -10,8 +10,10 @@ pytestmark = pytest.mark.outside
 
 APP = """
 import collections
+import pathlib
 import zlib
 
+FEW = pathlib.Path(__file__).with_name("few.txt").read_text().splitlines()
 seen = collections.Counter()
 
 def number(item):
@@ -99,7 +101,8 @@ def prepared(tmp_path_factory):
     )
     folder.json("freeze")
     rows = folder.sql("select input from items where stratum = 'language=en' and weight > 0 order by input limit 9")
-    folder.write("app.py", f"FEW = {[row['input'] for row in rows]}\n{APP}")
+    folder.write("few.txt", "\n".join(row["input"] for row in rows))
+    folder.write("app.py", APP)
     return folder
 
 
