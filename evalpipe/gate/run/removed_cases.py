@@ -22,10 +22,12 @@ class RemovedCases:
     @classmethod
     def since(cls, baseline: Trial) -> "RemovedCases":
         """A case is still there if one of today's has its id or its input."""
+        if not (earlier := _cases_of(baseline)):
+            return cls()
         now = [item for item in baseline.task_set.items if item.is_case]
         by_key = {key: item for item in sorted(now, key=lambda item: item.pinned) for key in _keys(item)}
         removed, unpinned, edited = list[Item](), list[Item](), list[Item]()
-        for old in _cases_of(baseline):
+        for old in earlier:
             new = next((by_key[key] for key in _keys(old) if key in by_key), None)
             if new is None:
                 removed.append(old)

@@ -55,7 +55,8 @@ def resolve_judge(
         name = name or _only_judge(workspace)
         kind, file = judges[name].kind, judges[name].prompt
         prompt = with_prompt or (workspace.read_text(file, f"judges.{name}.prompt") if file else None)
-        served = served_models.load(workspace, identity := _settings_digest(workspace, name, prompt))
+        identity = _settings_digest(workspace, name, prompt)
+        served = served_models.load(workspace, identity) if kind == "model" else ServedModel(identity)
         if accept_changed_model and served.changed_to:
             served = served.renewed()
         if served.generation:
