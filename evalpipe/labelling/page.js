@@ -228,6 +228,7 @@ function question(screen) {
     element("h2", { dir: "auto", tabIndex: -1 }, text),
     given?.contested &&
       element("p", { className: "contested" }, `You answered ${given.label} here, and ${output.in_file[dimension]} in your file. Choose the one that counts.`),
+    given?.final && element("p", {}, "This answer is final, since you have seen the judges' verdicts."),
     ...choices,
     element("div", { className: "aside" }, choice("s", "skip", null, "I cannot tell"), opener),
     field,

@@ -121,6 +121,11 @@ def test_a_search_takes_turkish_letters_in_any_case(past):
     assert listed(past, search="please iptal") == listed(past, group="case") == {case}
 
 
+def test_a_search_looks_at_values_and_not_at_the_keys_that_hold_them(past):
+    assert any("language" in item.attributes for item in items_of(past))
+    assert not listed(past, search="language")
+
+
 def test_a_missing_score_is_no_change_and_a_replaced_error_no_failure(project):
     project.configure(systems={"flaky": {"python": "bot:third", "version": "unscored"}})
     trial = trial_of(task_sets.load(project.project), "flaky")

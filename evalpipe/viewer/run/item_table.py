@@ -174,7 +174,7 @@ class ItemTable:
             if group and group not in self._groups_of(item):
                 return False
             parts = [item.item_id, item.request_id, item.input, item.context, item.reference, dict(item.attributes)]
-            text = _folded(" ".join(text for text, _ in texts_in(parts))) if words else ""
+            text = _folded(" ".join(text for text, _ in texts_in(parts, keys=False))) if words else ""
             return all(word in text for word in words)
 
         return np.array([is_found(item) for item in self._items], dtype=np.bool_)
