@@ -92,7 +92,7 @@ class Taken:
 
     def is_matched_by(self, folder, faults):
         """Each fault may have cost the one call that was in flight."""
-        assert self.calls <= calls_made() <= self.calls + faults
+        assert self.calls <= calls_made() <= self.calls + faults, (self.step.typed, self.calls, calls_made())
         assert not (different := differences(contents(folder), self.contents)), different
         for store in (folder.project.store, folder.project.sealed_store):
             assert not [fault for table in tables() for fault in check_digests(store, table)[1]]

@@ -88,7 +88,7 @@ def alarms(design, rng):
             create table traffic as
             select id as request_id, "timestamp", language as attributes, (hash(input) >> 1)::bigint as input_digest,
                    session as session_digest, 1 as input_chars, 1 as output_chars, false as failed, 0 as latency_ms,
-                   0 as cost_usd, '' as file, 1 as line
+                   0 as cost_usd, 0 as content_digest, '' as file, 1 as line
             from given
         """)
         periods = Periods(connection, ["attributes"], (START, until), recent_span(connection, until, settings.days))
