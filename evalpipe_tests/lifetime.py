@@ -83,20 +83,19 @@ def _requests(numbers):
 
 
 def _actions(folder, name, numbers):
-    folder.write(
-        f"actions/{name}.jsonl",
-        [{"id": f"r{n}", "action": "dropped" if n > 150 and n % 25 == 0 else "sent"} for n in numbers],
-    )
+    """No request that shadow samples has failed: a resumed round would pass it over, and take another in its place."""
+    unsent = {175: "dropped"} | dict.fromkeys(range(200, 500, 25), "edited")
+    folder.write(f"actions/{name}.jsonl", [{"id": f"r{n}", "action": unsent.get(n, "sent")} for n in numbers])
 
 
 def begin(folder, **sections):
-    one_at_a_time = {"concurrency": 1}
+    one_at_a_time, failed = {"concurrency": 1}, "if(action = 'dropped', action, null)"
     folder.write("app.py", APP)
     folder.write("prompt.txt", "Answer politely.")
     folder.write("logs/1.jsonl", [*_requests(range(200)), {"id": "no input"}])
     _actions(folder, "1", range(150))
     folder.configure(
-        logs={"path": "logs/*.jsonl", "join": "actions/*.jsonl", "fields": {"error": "nullif(action, 'sent')"}},
+        logs={"path": "logs/*.jsonl", "join": "actions/*.jsonl", "fields": {"error": failed}},
         task_set={"size": 60, "strata": ["language", "topic"], "min_per_group": 15},
         checks=["no_refusal"],
         rubric={"tone": drafter.TONE, "manner": drafter.TONE | {"question": "Is the manner kept?"}},
