@@ -1,3 +1,4 @@
+import signal
 import sys
 from pathlib import Path
 
@@ -20,6 +21,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside the checkout")
     return folder
+
+
+def pytest_configure():
+    """A shell starts a background job with SIGINT ignored, which the commands that tests interrupt would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

@@ -29,6 +29,7 @@ def project(once, tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.outside
 def test_the_documented_examples_run(project, capsys):
     names = {}
     for example in examples("python.md", "python"):
@@ -75,6 +76,7 @@ def test_it_works_in_a_running_loop_and_leaves_standard_output_alone(once, proje
     assert decision.budgets["limit"].dtype == pl.Float64
 
 
+@pytest.mark.outside
 def test_new_logs_are_read_and_rotated_in(project):
     project.write("logs/second.jsonl", drafter.requests(200, start=400))
     assert (api.ingest().new, api.freeze().new) == (200, False)

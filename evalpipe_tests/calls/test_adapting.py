@@ -77,6 +77,7 @@ def test_a_system_that_is_held_to_a_latency_budget_is_not_tried_with_more_calls(
     assert endpoint.most_in_flight <= 8
 
 
+@pytest.mark.outside
 def test_anthropic_s_headers_reach_the_pacer_through_litellm(tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "local")
     headers = {"anthropic-ratelimit-requests-limit": "600", "anthropic-ratelimit-requests-remaining": "10"}

@@ -27,6 +27,7 @@ project = open_workspace(pathlib.Path({str(project.root)!r}))
     return subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[2], stderr=subprocess.DEVNULL)
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_repeats_no_finished_call_and_its_totals_count_everything(tmp_path, ending):
     with Endpoint([*[verdict("held")] * 6, "prose", "prose", NEVER]) as endpoint:
@@ -44,6 +45,7 @@ def test_a_killed_run_repeats_no_finished_call_and_its_totals_count_everything(t
     assert again == CallUsage(reused=10, cost_usd=pytest.approx(10 * COST))
 
 
+@pytest.mark.outside
 def test_two_processes_share_one_journal(tmp_path):
     with Endpoint() as endpoint:
         project = system_in(tmp_path, **model_at(endpoint))

@@ -77,6 +77,7 @@ def test_a_limit_is_an_amount(written):
         CallUsage.within(written)
 
 
+@pytest.mark.outside
 def test_a_gate_that_is_cut_short_decides_nothing(frozen):
     with Endpoint(verdict("held")) as endpoint:
         frozen.configure(judges={"j1": {"model": "openai/any", "api_base": endpoint.openai, "price": PRICE}})

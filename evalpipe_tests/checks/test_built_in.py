@@ -63,6 +63,7 @@ def test_a_secret_in_the_outputs_blocks_and_is_stored_nowhere(project):
     assert [check.name for check in excused.checks if check.blocks] == ["no_secret"]
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("kind", ["model", "http", "command", "recorded"])
 def test_every_kind_of_system_has_its_secrets_noted(tmp_path, monkeypatch, kind):
     monkeypatch.setenv("DB_PASSWORD", PASSWORD)
@@ -144,6 +145,7 @@ def test_an_output_that_was_stored_without_its_secrets_names_fails_by_its_mark(p
     assert blocking(project.json("check", "leaks", status=1)) == {"no_secret": 70}
 
 
+@pytest.mark.outside
 def test_replies_that_were_cut_short_block_and_get_no_score_unless_no_truncation_allows_them(project):
     result = project.json("gate", "cut", status=1)
     assert blocking(result) == {"answered": 70}
@@ -166,6 +168,7 @@ def test_a_finished_reply_passes(bare, reason):
     assert_output_passes({"output": "It is", "finish_reason": reason}, project=bare)
 
 
+@pytest.mark.outside
 def test_a_check_whose_condition_matches_no_item_is_no_pass(frozen):
     frozen.configure(checks=[{"starts_with": "good", "when": "language = 'eng'"}])
     assert "'en'" in frozen.json("check", "good", status=3)["notes"][0]

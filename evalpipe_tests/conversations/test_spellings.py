@@ -74,6 +74,7 @@ def write_traces(folder, _):
     return {"path": "log.jsonl", "format": "langsmith"}
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(
     ("write", "kind"), [(write_table, "jsonl"), (write_table, "csv"), (write_table, "parquet"), (write_traces, "")]
 )

@@ -57,6 +57,7 @@ def test_no_kind_of_system_keeps_its_think_block():
     assert [completion.text, from_text(thought).text, from_value({"output": thought}).text] == [ANSWER] * 3
 
 
+@pytest.mark.outside
 def test_recorded_outputs_may_be_responses(folder):
     folder.write("log.jsonl", [{"id": name, "input": f"Question {name}"} for name in SPELLINGS])
     rows = [{"id": name, "output": reply} for name, (_, reply) in SPELLINGS.items()]
@@ -98,6 +99,7 @@ def initialised(folder, name):
     return yaml.safe_load((folder.root / "evalpipe.yaml").read_text())["logs"], whole(folder, rows)
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("name", ["chat_streamed", "responses", "anthropic_streamed", "gemini", "converse"])
 @pytest.mark.parametrize("file", ["log.jsonl", "log.csv"])
 def test_init_recognises_a_log_of_raw_requests_and_responses(folder, name, file):
@@ -139,6 +141,7 @@ def test_a_trace_keeps_the_result_of_an_agents_sdk_call(folder):
     }
 
 
+@pytest.mark.outside
 def test_adversarial_items_may_be_requests_and_an_unreadable_one_is_named(folder):
     folder.write("log.jsonl", [{"input": "Hi"}])
     folder.configure(logs={"path": "log.jsonl"}, task_set={"sealed_fraction": 0})
@@ -152,6 +155,7 @@ def test_adversarial_items_may_be_requests_and_an_unreadable_one_is_named(folder
         adversarial.new_items(task_set, "attacks.jsonl")
 
 
+@pytest.mark.outside
 def test_an_edit_is_measured_against_the_text_of_a_response(folder):
     response = {"candidates": [{"content": {"parts": [{"text": served.DRAFT}]}}]}
     requests = [one | {"output": response, "final_text": served.DRAFT + "!"} for one in served.generate(sessions=10)]

@@ -59,6 +59,7 @@ def gate(folder, candidate, baseline):
     return gating.decide(ask(folder.project, candidate, baseline, None, None))
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("baseline", ["same", "logged"])
 def test_a_tool_with_two_logged_steps_blocks_when_both_are_corrupted(orders, baseline):
     answer = gate(orders, "closes_the_wrong_account", baseline)

@@ -3,6 +3,7 @@ import pytest
 FORMAL_JAPANESE = "tone=formal,language=ja"
 
 
+@pytest.mark.outside
 def test_the_demo_promotes_one_candidate_and_blocks_two_for_different_reasons(folder):
     steps = folder.json("demo", ".")["steps"]
     promoted, malformed, uneven = (step["result"] for step in steps if step["command"][0] == "gate")

@@ -56,6 +56,7 @@ def test_a_fall_in_one_small_stratum_blocks_though_the_mean_rises(frozen):
     assert power["proof"]["likely"]["pairs"] > 70
 
 
+@pytest.mark.outside
 def test_a_system_that_raises_is_blocked_and_no_judge_is_paid(frozen):
     ran = frozen.shell("gate", "raises", "--json")
     assert (ran.status, kinds(ran.json), ran.json["calls"]["judge"]) == (1, {"check"}, 0)
@@ -66,6 +67,7 @@ def test_a_system_that_raises_is_blocked_and_no_judge_is_paid(frozen):
     assert frozen.sql("select verdict from decisions") == [{"verdict": "block"}]
 
 
+@pytest.mark.outside
 def test_a_system_that_ends_the_process_is_never_taken_for_a_promotion(frozen):
     frozen.write("leaving.py", "import os\ndef reply(item):\n    os._exit(0)\n")
     frozen.configure(systems={"v2": {"python": "leaving:reply", "version": "1"}})
@@ -89,6 +91,7 @@ def test_with_no_rubric_checks_and_budgets_decide(frozen):
     assert "no rubric" in " ".join(frozen.json("gate", "logged")["notes"])
 
 
+@pytest.mark.outside
 def test_judgments_that_fail_in_one_stratum_are_inconclusive_until_they_are_made(frozen):
     def script(request):
         return "I would rather not." if '"tr"' in request.text and "good reply" in request.text else verdict("held")
@@ -130,12 +133,14 @@ def test_a_refused_key_stops_the_gate_with_no_decision(frozen):
     assert not frozen.sql("from decisions")
 
 
+@pytest.mark.outside
 def test_a_runner_with_the_store_alone_gates_and_pays_for_nothing_twice(frozen, tmp_path):
     frozen.json("score", "good")
     runner = frozen.copy_to(tmp_path / "runner", without=["logs", ".evalpipe", "evalpipe.key", "sealed"])
     assert runner.json("gate", "also_good", "--baseline", "good")["calls"] == {"system": 70, "judge": 70, "reused": 140}
 
 
+@pytest.mark.outside
 def test_rewording_one_dimension_voids_only_its_judgments_and_when_is_not_missing(frozen):
     turkish = drafter.TONE | {"when": "language = 'tr'"}
     frozen.configure(rubric={"tone": drafter.TONE, "formal": turkish})
@@ -151,6 +156,7 @@ def test_rewording_one_dimension_voids_only_its_judgments_and_when_is_not_missin
     assert frozen.json("score", "uneven")["calls"] == {"system": 0, "judge": 20, "reused": 140}
 
 
+@pytest.mark.outside
 def test_requests_that_failed_in_production_are_no_missing_evidence(folder):
     drafter.write(folder, drafter.requests(300) + drafter.requests(100, start=300, output=None, error="timeout"))
     folder.configure(task_set={"size": 100, "strata": ["language"], "reserve": 0})

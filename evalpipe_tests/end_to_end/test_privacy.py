@@ -86,6 +86,7 @@ def traces_in(text):
     return [trace for trace in TRACES if trace.casefold() in text or json.dumps(trace)[1:-1].casefold() in text]
 
 
+@pytest.mark.outside
 def test_planted_personal_data_is_nowhere_to_be_found(folder, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", OUR_KEY)
     rows = planted_requests()

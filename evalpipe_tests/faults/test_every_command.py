@@ -49,6 +49,7 @@ def refuses_every_command(folder, monkeypatch):
     assert not {typed: error for typed, error in said.items() if f"store format {FORMAT + 1}" not in error}
 
 
+@pytest.mark.outside
 def test_a_folder_of_a_newer_format_is_refused_by_every_command_and_left_as_it_is(folder, monkeypatch):
     marker = lifetime.begin(folder).write("store/format.json", NEWER)
     refuses_every_command(folder, monkeypatch)

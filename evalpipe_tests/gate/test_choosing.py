@@ -144,6 +144,7 @@ def test_a_short_queue_keeps_to_its_part_of_the_false_proofs(size):
     assert is_proven(0) == (size >= 80)
 
 
+@pytest.mark.outside
 def test_the_cheapest_sound_candidate_is_chosen_and_no_dearer_or_unpriced_one_is_judged(priced):
     typed = ("choose", "half_priced", "best", "cheap", "poor")
     result = priced.json(*typed)

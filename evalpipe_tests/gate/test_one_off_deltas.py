@@ -40,6 +40,7 @@ def test_the_shadow_sensor_does_not_act_on_a_promote_on_looser_terms(frozen):
     assert [watch.system.name for watch in shadow.promoted(frozen.project)] == ["good"]
 
 
+@pytest.mark.outside
 def test_a_wider_delta_undoes_no_tags_verdict_and_is_named_against_the_baselines_release(frozen):
     wide = frozen.project.with_deltas(0.6, 0.7)
     assert release(frozen.project, "uneven", "r1")["verdict"] == "block"

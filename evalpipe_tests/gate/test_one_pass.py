@@ -1,5 +1,7 @@
 from collections import Counter
 
+import pytest
+
 from evalpipe.gate import fixed_size
 from evalpipe.pipeline import runs
 from evalpipe.store import store
@@ -15,6 +17,7 @@ def count_calls(monkeypatch, owner, name, counts, key):
     monkeypatch.setattr(owner, name, counted)
 
 
+@pytest.mark.outside
 def test_a_gate_opens_the_store_once_reads_each_file_once_and_runs_its_test_once(frozen, monkeypatch):
     # With no reserve the queues are short, and so take the test of a fixed size.
     frozen.configure(task_set={"size": 100, "strata": ["language"], "reserve": 0})
@@ -37,6 +40,7 @@ def test_a_gate_that_lacks_nothing_is_decided_without_a_run(frozen, monkeypatch)
     assert frozen.sql("select count(*) as count from decisions") == [{"count": 2}]
 
 
+@pytest.mark.outside
 def test_a_verdict_that_is_given_again_after_another_becomes_the_latest(frozen):
     strict = {"require_qualified_judge": False}
     for policy, status in [(strict, 1), (strict | {"delta": 1, "delta_group": 1}, 0), (strict, 1), (strict, 1)]:

@@ -23,6 +23,7 @@ def gated(gated_once, tmp_path):
     return gated_once.copy_to(tmp_path / "project")
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("staged", [False, True])
 def test_a_gate_makes_the_sure_calls_and_no_more_than_the_largest(gated, staged):
     foreseen = api.estimate("new1", staged=staged, project=gated.root)
@@ -42,6 +43,7 @@ def test_power_says_what_a_dry_run_of_a_new_candidate_says(gated):
     assert [line.split()[0] for line in printed.splitlines()[1:4]] == ["sure", "likely", "largest"]
 
 
+@pytest.mark.outside
 def test_a_wider_tolerance_lowers_the_likely_and_the_largest_calls(gated):
     usual, wide = gated.json("power"), gated.json("power", "--delta", "0.3", "--delta-group", "0.5")
     for figure in ("likely", "largest"):
@@ -63,6 +65,7 @@ def test_logs_that_hold_too_few_are_told_how_many_they_need(gated):
     assert "holds enough" not in printed
 
 
+@pytest.mark.outside
 def test_a_computed_dimensions_scores_give_its_noise_and_it_takes_no_judge_call(gated):
     gated.write("rules.py", STEADY)
     gated.configure(rubric={"steady": {"question": "Is it steady?", "python": "rules:steady"}}, judges={})

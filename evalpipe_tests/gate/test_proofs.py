@@ -135,6 +135,7 @@ def test_an_unqualified_judge_is_not_paid_for_the_reserve(ample):
     )
 
 
+@pytest.mark.outside
 def test_a_delta_that_the_user_set_is_promoted_only_once_it_is_shown(ample):
     ample.configure(gate=POLICY | {"delta": 0.02})
     answer, _ = gate(ample, "good")
@@ -145,6 +146,7 @@ def test_a_delta_that_the_user_set_is_promoted_only_once_it_is_shown(ample):
     assert "is not shown to be within 0.01" in answer["reasons"][0]["message"]
 
 
+@pytest.mark.outside
 def test_a_floor_is_proved_too(ample):
     ample.configure(gate=POLICY | {"floor": "also_good"})
     answer, _ = gate(ample, "good")
@@ -153,6 +155,7 @@ def test_a_floor_is_proved_too(ample):
     assert gate(ample, "worse_beyond_the_core", "bad_in_turkish")[0]["verdict"] == "block"
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("recorded", ["system", "judge"])
 def test_a_recorded_file_with_no_rows_for_the_reserve_has_short_queues_and_nothing_missing(ample, recorded):
     ids = [row["request_id"] for row in ample.sql("select request_id from items")]
@@ -255,6 +258,7 @@ def test_copies_of_the_open_inputs_prove_nothing_about_the_sealed_ones(tmp_path)
     assert overall["bound"] >= 0.3
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(("every", "verdict"), [(1, "inconclusive"), (3, "promote")])
 def test_a_recorded_file_that_lacks_the_rows_on_which_it_failed_proves_nothing(ample, every, verdict):
     core = {row["request_id"] for row in ample.sql("select request_id from items")}

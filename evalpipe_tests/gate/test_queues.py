@@ -30,6 +30,7 @@ def test_a_cell_reads_each_stratum_by_its_share_of_traffic_and_not_of_items():
     assert english == ["rotating"] * 40 + ["reserve"] * (len(english) - 40)
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("digest", ["input_digest", "session_digest"])
 @pytest.mark.parametrize("length", [20, 60, 200])
 def test_a_much_repeated_input_or_a_long_session_comes_up_by_its_traffic(digest, length):

@@ -131,6 +131,7 @@ def test_repeats_that_the_baseline_cannot_match_are_not_compared(frozen, scripts
     assert "logged cannot be repeated" in answer["notes"][0]
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("staged", [False, True])
 def test_a_repeat_without_a_judgment_leaves_its_item_without_a_score(frozen, scripts, monkeypatch, staged):
     scripts("good", "good bad", repeats=2)

@@ -40,6 +40,7 @@ def test_a_stratum_that_falls_while_the_mean_rises_blocks_by_name():
     assert found.reasons[0].message == "tone fell from 1.00 to 0.40 in tr (20 pairs), which is beyond noise."
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(
     ("design", "fallen"),
     [
@@ -117,6 +118,7 @@ def test_more_items_are_not_asked_for_when_one_repeated_input_fell():
     assert "read those outputs" in found.reasons[0].message
 
 
+@pytest.mark.outside
 def test_the_detectable_drop_is_not_inflated_by_the_drop_that_was_found():
     def stated(drop):
         return np.median(

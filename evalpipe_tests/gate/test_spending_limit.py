@@ -85,6 +85,7 @@ def test_a_gate_that_is_stopped_again_and_again_comes_to_its_verdict_and_pays_no
     assert_none_paid_twice(endpoint)
 
 
+@pytest.mark.outside
 def test_the_command_ends_with_status_2_in_the_reserve_and_the_next_pays_only_for_the_rest(served):
     folder, endpoint = served
     limit = (4 * CORE + 25) * CALL_USD

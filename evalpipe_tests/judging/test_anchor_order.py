@@ -61,6 +61,7 @@ def test_an_inverted_gate_does_not_promote_a_worse_candidate(frozen):
     assert frozen.json("gate", "worse", "--baseline", "uneven")["calls"]["judge"] == 0
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("labels", [("yes", "no"), ("1", "2", "3")])
 def test_a_rise_from_a_baseline_at_zero_is_not_promoted_while_the_order_is_in_doubt(frozen, labels):
     rule = f"def label(item, output, dimension):\n    return {labels}[0 if output.startswith('good') else -1]\n"

@@ -31,6 +31,7 @@ def models(folder):
     return [row["judge_model"] for row in rows]
 
 
+@pytest.mark.outside
 def test_judgments_of_two_models_are_never_paired_and_a_new_version_judges_afresh(frozen, endpoint):
     judged_by(frozen, endpoint, concurrency=2)
     frozen.json("score", "logged")

@@ -29,6 +29,7 @@ async def status(link, action="sheet", body=b"{}", **headers):
         return reply.status
 
 
+@pytest.mark.outside
 def test_a_label_that_was_confirmed_survives_kill_9(project, serve):
     sessions_of(project)["ana"].sheet()
     process, links = serve(project, "--rater", "ana", "--size", "3")

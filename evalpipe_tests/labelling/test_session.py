@@ -33,6 +33,7 @@ def given(folder):
     return rows
 
 
+@pytest.mark.outside
 def test_the_page_and_the_exported_sheet_are_one_draw(project):
     session, ids = session_of(project, "ana")
     assert not (project.root / "labels").exists()
@@ -238,6 +239,7 @@ def disagree(project, count):
     return raters[1][0]
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("asked", [{"rater": "gold"}, {"rater": "cem", "review": True}, {"rater": "cem"}])
 def test_a_small_sheet_that_was_skipped_is_followed_by_the_next(project, asked):
     disagree(project, 2)

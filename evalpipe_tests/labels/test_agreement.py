@@ -73,6 +73,7 @@ def test_a_real_label_studio_export_is_read(folder, shared_data):
     assert {one["kappa"] for one in found.values()} == {None}
 
 
+@pytest.mark.outside
 def test_the_recipes_alphas_are_the_published_ones(folder, shared_data):
     alphas = expected(shared_data, "recipes")["ordinal_alpha"]
     mapping = ["--field", "id=recipeid || condition", "--field", "rater=participant"]
@@ -92,6 +93,7 @@ def test_hannas_raters_are_not_agreed(folder, shared_data):
         )
 
 
+@pytest.mark.outside
 def test_pandalms_raters_agree_and_gpt_35_is_not_qualified(folder, shared_data):
     data = shared_data / "pandalm"
     alone = of_file(folder, data / "labels.csv")["preference"]

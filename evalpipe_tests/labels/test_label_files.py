@@ -44,6 +44,7 @@ def test_an_edit_corrects_withdraws_and_restores(save):
         assert save(letters) == letters.replace("n", "-")
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("part", ["hb", "h-h-", ""])
 def test_a_file_that_only_lacks_labels_withdraws_none_until_it_is_asked_to(frozen, save, part):
     for _ in range(2):

@@ -15,6 +15,7 @@ def faults(folder):
     return {(fault["kind"], fault["file"]) for fault in folder.json("verify", status=2)["faults"]}
 
 
+@pytest.mark.outside
 def test_each_missing_damaged_or_foreign_file_is_named(frozen):
     assert frozen.json("verify")["sealed_store"]
     [outputs], [sealed], [traffic] = (

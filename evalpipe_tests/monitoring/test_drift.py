@@ -50,6 +50,7 @@ def look(folder, rows=None):
     return as_json(result), {one.kind: one for one in alarms}
 
 
+@pytest.mark.outside
 def test_drift_is_found_named_and_reweighted_with_no_personal_data_and_no_sealed_store(folder):
     rows = logged(Design(sessions_a_day=60), range(FROZEN_DAY - 7, FROZEN_DAY), contact=None)
     freeze(folder, [*rows, rows[0] | {"id": "wrong clock", "timestamp": "2099-01-01T00:00:00Z"}])

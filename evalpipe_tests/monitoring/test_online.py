@@ -69,6 +69,7 @@ def test_each_metric_is_what_the_files_give_by_hand(once):
     assert cell(once[1], "v2", "acceptance_rate", "language=tr")["pending"] == len(every) - len(own) > 0
 
 
+@pytest.mark.outside
 def test_duckdbs_sums_give_the_interval_of_statsmodels_in_any_number_of_parts(served, monkeypatch):
     # Here a session's requests lie in different strata, and must still be one cluster overall.
     rng = np.random.default_rng(0)
@@ -122,6 +123,7 @@ def test_no_text_reaches_the_store(once):
     assert "Thank" not in stored
 
 
+@pytest.mark.outside
 def test_a_new_definition_gives_new_numbers_or_none_and_the_other_metrics_keep_theirs(served, once):
     log = served.root / "logs/log.jsonl"
     served.write("logs/rest.jsonl", [json.loads(line) for line in log.read_text().splitlines()[1000:]])
@@ -179,6 +181,7 @@ def test_an_outcome_is_pending_until_it_could_have_come_and_stays_when_its_file_
         measured(folder)
 
 
+@pytest.mark.outside
 def test_a_changed_outcome_has_only_its_days_logs_read_again_whatever_they_are_now_called(folder, monkeypatch):
     for day in range(3):
         folder.write(f"logs/{day}.jsonl", [{"id": f"r{day}", "input": "hello", "timestamp": START + day * DAY}])
@@ -255,6 +258,7 @@ def test_requests_that_the_gateway_counted_and_the_logs_lack_raise_an_alarm(serv
     assert as_json(found)["online"]["comparison"]["outcome"] == "undecided"
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -295,6 +299,7 @@ def winning(tmp_path_factory):
     return folder
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(
     ("sql", "flagged", "why"),
     [

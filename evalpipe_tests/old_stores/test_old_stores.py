@@ -52,6 +52,7 @@ def test_this_version_has_an_archive_that_knows_every_table():
     assert (recorded["format"], [*recorded["columns"]]) == (FORMAT, tables()), "python -m evalpipe_tests.old_stores"
 
 
+@pytest.mark.outside
 def test_a_file_with_the_columns_that_a_table_once_had_still_opens(archive, tmp_path):
     store = Store(tmp_path)
     for table, columns in recorded_in(archive)["columns"].items():
@@ -62,6 +63,7 @@ def test_a_file_with_the_columns_that_a_table_once_had_still_opens(archive, tmp_
             assert connection.sql(relation(table, files)).fetchall() == store.read(table).rows()
 
 
+@pytest.mark.outside
 def test_an_old_store_is_whole_and_holds_what_was_recorded(old, archive):
     recorded = recorded_in(archive)
     verified = old.json("verify")

@@ -63,6 +63,7 @@ def open_requests(folder):
     return [row["request_id"] for row in folder.sql("select request_id from items where subset = 'rotating'")]
 
 
+@pytest.mark.outside
 def test_planted_judges_are_named_and_a_fair_one_is_not(project):
     first, longer, fair = (project.json("compare", "wordy", "plain", "--judge", j) for j in ("first", "longer", "fair"))
     assert (kinds(first), kinds(longer), kinds(fair)) == (["prefers_first"], ["prefers_longer"], [])
@@ -77,6 +78,7 @@ def test_planted_judges_are_named_and_a_fair_one_is_not(project):
     assert "is pairwise" in project.error("score", "plain", "--judge", "fair")
 
 
+@pytest.mark.outside
 def test_a_model_sees_each_differing_open_pair_in_both_orders_and_is_asked_again_only_for_what_is_missing(project):
     numbers = [int(request[1:]) for request in open_requests(project)]
     differing = [number for number in numbers if number % 10]

@@ -1,3 +1,5 @@
+import pytest
+
 from evalpipe.judging.run.judges import resolve_judge
 from evalpipe.systems.run.trials import baseline_of
 from evalpipe.tasksets.run import task_sets
@@ -13,6 +15,7 @@ def records(folder):
     return [folder.project.store.files(table) for table in ("decisions", "sealed_openings", "outputs")]
 
 
+@pytest.mark.outside
 def test_a_backfill_judges_what_is_stored_and_names_the_verdicts_that_would_change(gated):
     before, resumed = records(gated), cell(gated, "uneven", "j2")
     assert gated.json("backfill", "j2", "--dry-run")["calls"] == {"system": 0, "judge": 340}

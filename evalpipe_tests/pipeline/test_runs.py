@@ -105,6 +105,7 @@ def test_the_event_log_holds_the_verdict_and_nothing_sealed(gated):
     assert not [one for one in task_sets.load(gated.project, unsealed=True).sealed_ids if one in text]
 
 
+@pytest.mark.outside
 def test_the_grid_is_recovered_from_the_store_and_turns_stale_with_an_element(gated):
     good, baseline, new = cell(gated, "good"), cell(gated, "uneven"), cell(gated, "good", "j2")
     tick(gated, "store")

@@ -27,6 +27,7 @@ def waiting(folder):
     return [tag.name for tag in release_tags.waiting(folder.project)]
 
 
+@pytest.mark.outside
 def test_a_new_tag_is_gated_once_as_it_was_committed(frozen):
     repository = frozen.root.parent
     live = {"python": "app:bad_in_turkish", "version": "${GIT_TAG} ${GIT_SHA}"}

@@ -43,6 +43,7 @@ def answer(request):
     return f"good, {request.text}"
 
 
+@pytest.mark.outside
 def test_added_rules_protect_the_next_call_and_clean_leaves_no_trace(folder, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
     with Endpoint(answer) as endpoint:
@@ -83,6 +84,7 @@ def test_added_rules_protect_the_next_call_and_clean_leaves_no_trace(folder, mon
         assert calls("score", "new")[0] == []
 
 
+@pytest.mark.outside
 def test_an_item_and_its_stored_output_get_the_same_pseudonyms_without_the_key(folder):
     freeze(folder, {})
     folder.configure(privacy={"patterns": STRICT["patterns"]})
@@ -95,12 +97,14 @@ def test_an_item_and_its_stored_output_get_the_same_pseudonyms_without_the_key(f
     assert output.leaks == ()
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("privacy", [STRICT, LAX, {"enabled": False}])
 def test_rules_that_were_there_from_the_start_change_nothing(folder, privacy):
     freeze(folder, privacy)
     assert folder.json("clean")["rows"] == {}
 
 
+@pytest.mark.outside
 def test_no_pii_applies_a_pattern_that_is_newer_than_the_output(folder):
     exchanges = {
         "leaks": ("Hello", "That is CUS-999999"),

@@ -1,5 +1,7 @@
 """A request id that holds a name is stored as a digest, which the id as it is written still finds."""
 
+import pytest
+
 from evalpipe.traffic.run import ingest
 from evalpipe.traffic.run.ids import RequestIds
 from evalpipe_tests import drafter
@@ -20,6 +22,7 @@ def requests(ids):
     return [row | {"id": written} for row, written in zip(drafter.requests(len(ids)), ids, strict=True)]
 
 
+@pytest.mark.outside
 def test_an_id_with_a_name_is_stored_as_a_digest(folder):
     drafter.write(folder, requests(NAMED + PLAIN))
     ingest.run(folder.project)

@@ -35,6 +35,7 @@ def wide(tmp_path_factory):
     return folder
 
 
+@pytest.mark.outside
 def test_the_gate_writes_the_report_of_its_own_answer(frozen):
     assert "evalpipe gate CANDIDATE" in frozen.error("report")
     answer = frozen.json("gate", "bad_in_turkish", "--html", "out/gate.html", status=1)
@@ -54,6 +55,7 @@ def test_the_gate_writes_the_report_of_its_own_answer(frozen):
     assert "good" in frozen.error("report", "god")
 
 
+@pytest.mark.outside
 def test_a_gate_that_qualifies_its_judge_on_the_way_shows_the_kappas_and_probes(folder):
     rating.write(folder).write("labels/people.csv", rating.table(wrong=range(4)))
     folder.json("freeze")
@@ -91,6 +93,7 @@ def test_a_decision_with_no_scores_has_no_charts_and_lists_its_failures(frozen):
     assert not page.data["failures"]
 
 
+@pytest.mark.outside
 def test_the_items_have_the_scores_that_counted_under_a_panel_and_a_floor(frozen):
     frozen.write("second.py", "def label(item, output, dimension): return 'broken' if output.endswith('0') else 'held'")
     judges = {"j1": {"python": "app:label"}, "j2": {"python": "second:label"}}
@@ -122,6 +125,7 @@ def test_a_missing_judgment_is_no_score_and_its_reason_leads_to_it(frozen):
     assert "<code>evalpipe labels export --size 50</code>" in page.markup
 
 
+@pytest.mark.outside
 def test_a_release_shows_the_sealed_items_as_aggregates_alone(frozen):
     frozen.json("gate", "good", "--release", "r1")
     frozen.json("gate", "uneven", "--release", "r2", "--html", "r2.html", status=1)
@@ -148,6 +152,7 @@ def test_a_group_that_blocks_without_a_bound_is_drawn_above_the_proofs(frozen):
     assert {track.tone for track in rest} == {"good"}
 
 
+@pytest.mark.outside
 def test_of_sixty_strata_by_twenty_dimensions_every_cell_is_there_and_no_flagged_one_is_folded(wide):
     answer = decide(wide, "v2")
     page = Page(page_of(wide))

@@ -45,6 +45,7 @@ def with_errors(found, rates, has_failed=True, earlier=()):
     return Series([list(parts.values())], sampled).with_errors(found, dict(earlier), has_failed=has_failed)
 
 
+@pytest.mark.outside
 def test_an_unchanged_system_is_rarely_blocked_at_any_of_forty_looks():
     generator, so_far = np.random.default_rng(0), [series_of(looks, 10) for looks in range(1, 41)]
     runs = generator.choice([-1.0, 1.0], (200, 400)).tolist()

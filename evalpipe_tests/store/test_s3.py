@@ -40,6 +40,7 @@ def test_a_certificate_that_is_not_trusted_is_named_with_its_fault(service_at, t
         service_at(url).listing("b/logs")
 
 
+@pytest.mark.outside
 def test_each_put_carries_the_checksum_that_object_lock_needs(service_at, tmp_path):
     (file := tmp_path / "a.json").write_bytes(content := b'{"rows": 3}')
     with Endpoint("") as storage:

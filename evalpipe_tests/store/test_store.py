@@ -65,6 +65,7 @@ def test_a_broken_contract_gives_counts_and_no_values():
         frame("rejections", [ROW | {"reason": None}])
 
 
+@pytest.mark.outside
 def test_each_table_has_the_columns_and_types_of_its_contract(frozen):
     for table in tables():
         shown = {row["column_name"]: row["column_type"] for row in frozen.sql(f"describe {table}")}

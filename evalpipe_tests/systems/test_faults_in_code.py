@@ -65,6 +65,7 @@ def test_a_failing_command_may_print_a_passing_fault(tmp_path, script, passes):
     assert is_passing_fault(run(project)[0].error) == passes
 
 
+@pytest.mark.outside
 def test_a_block_on_a_functions_passing_fault_says_so_and_the_next_run_clears_it(frozen):
     with Endpoint(lambda request: Reply(status=503) if request.number == 5 else "good") as endpoint:
         frozen.write("client.py", f"URL = {endpoint.url!r}{CLIENTS}")

@@ -154,6 +154,7 @@ def avoids(item, output):
 """
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(
     "sections",
     [{"judges": {"j1": {"python": "rules:label"}}}, {"checks": [{"python": "rules:avoids"}]}],

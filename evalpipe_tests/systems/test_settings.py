@@ -114,6 +114,7 @@ def reply(item):
 """
 
 
+@pytest.mark.outside
 def test_old_outputs_are_not_reused_once_a_setting_changes_and_loading_it_changes_no_id(frozen, monkeypatch):
     for name in ("REPLY_WORD", "REPLY_ENDING"):
         # This has the variables that the system sets removed after the test.

@@ -54,6 +54,7 @@ def said(verdict):
     return " ".join(reason["message"] for reason in verdict["reasons"])
 
 
+@pytest.mark.outside
 def test_three_commands_and_ten_lines_lead_from_a_csv_to_a_verdict(folder):
     folder.write("cases.csv", table(60))
     folder.write("app.py", APP + "answer = twelve_wrong\n")

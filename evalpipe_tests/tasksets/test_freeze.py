@@ -17,6 +17,7 @@ def freeze_again(folder):
     return task_sets.load(folder.project, unsealed=True)
 
 
+@pytest.mark.outside
 def test_a_set_is_reproduced_from_its_seed_under_any_key(frozen, tmp_path):
     twin = frozen.copy_to(tmp_path / "twin", without=["store", "evalpipe.key"])
     other = frozen.copy_to(tmp_path / "other", without=["store"])
@@ -79,6 +80,7 @@ def test_built_in_strata_and_failed_requests(folder):
     assert {item.attributes["failed"] for item in task_set.items} == {True, False}
 
 
+@pytest.mark.outside
 def test_a_log_that_changed_after_ingest_is_never_misread(folder):
     drafter.write(folder)
     ingest.run(folder.project)

@@ -101,6 +101,7 @@ def test_the_reserve_shares_nothing_with_the_seal_and_still_gets_its_size(folder
     assert files_with(folder, "@shop.example") == []
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(("settings", "size"), [({"reserve": 0}, 0), ({"sealed_fraction": 0}, 300)])
 def test_zero_draws_none_and_with_no_seal_nothing_is_left_undrawn(folder, settings, size):
     assert len(drawn(drafter.write(folder, task_set={"size": 100} | settings)).reserve) == size

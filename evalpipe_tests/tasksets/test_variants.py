@@ -16,6 +16,7 @@ def project(folder, rows):
     return folder
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("column", ["reference", "context", "plan"])
 def test_one_input_with_two_values_is_two_items_each_with_its_own_traffic(folder, column):
     rows = asking(600, 0, plan="free")

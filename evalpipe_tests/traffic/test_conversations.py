@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from evalpipe.traffic.run import init
 from evalpipe_tests.endpoint import Endpoint, Reply, verdict
 from evalpipe_tests.traces import payload, reply
@@ -20,6 +22,7 @@ def conversation(number, address):
     ]
 
 
+@pytest.mark.outside
 def test_a_conversation_with_tools_reaches_the_system_the_checks_and_the_judge(folder):
     logged = [payload(at, f"r{at}", conversation(at, "ada@example.org"), reply("Soon.")) for at in range(3)]
     folder.write("log.jsonl", logged)

@@ -33,6 +33,7 @@ def stored_bytes(folder):
     return b"".join(path.read_bytes() for path in files) + tables.encode()
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("ids", [True, False])
 def test_a_log_that_grows_is_rotated_or_is_exported_twice_counts_each_request_once(folder, ids):
     folder.configure(logs="logs/*")
@@ -167,6 +168,7 @@ def test_a_new_pattern_has_the_logs_read_again(folder):
     assert traffic(folder)["a"]["system"] == "(withheld)"
 
 
+@pytest.mark.outside
 def test_an_id_that_is_personal_data_is_not_stored_and_still_matches(folder):
     ids = ["ada@example.org", "+44 20 7946 0958", "ORD-20481927", "chat/bo%40example.org/7"]
     folder.configure(logs={"path": "log.jsonl", "join": "late.csv"})
@@ -184,6 +186,7 @@ def test_an_id_that_is_personal_data_is_not_stored_and_still_matches(folder):
     assert set(read_joined(folder.project, ["paid"])["request_id"]) == known
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("log", ["log.jsonl", "log.csv"])
 def test_joined_columns_reach_requests_that_were_ingested_before_them(folder, log):
     rows = [{"key": f"00{number}", "input": f"q{number}", "guess": "fraud"} for number in range(3)]

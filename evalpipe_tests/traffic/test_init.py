@@ -49,6 +49,7 @@ def test_init_proposes_the_mapping_and_the_preview_shows_no_name_and_stores_noth
     assert not (folder.root / "store").exists()
 
 
+@pytest.mark.outside
 def test_real_queries_go_from_the_export_to_a_frozen_set_in_two_commands(folder, shared_data):
     proposed = folder.json("init", str(shared_data / "banking77" / "queries.csv"))
     assert (proposed["fields"], proposed["strata"], proposed["names"]) == ({"input": "text"}, ["category"], [])
@@ -56,6 +57,7 @@ def test_real_queries_go_from_the_export_to_a_frozen_set_in_two_commands(folder,
     assert (frozen["items"], frozen["requests"]) == (300, 10_003)
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("name", traces.WRITERS)
 def test_each_trace_format_is_recognised_and_frozen(folder, name):
     folder.write("logs/a.jsonl", [part for number in range(1, 6) for part in traces.WRITERS[name](number)])

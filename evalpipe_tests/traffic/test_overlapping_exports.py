@@ -38,6 +38,7 @@ def test_exports_that_overlap_count_each_request_once(folder, spans):
     assert distinct_requests(folder, [STREAM[start:end] for start, end in spans]) == expected
 
 
+@pytest.mark.outside
 def test_an_export_that_is_overwritten_by_a_later_window_adds_only_its_new_requests(folder):
     folder.configure(logs="export.jsonl", task_set={"sealed_fraction": 0})
     for start, end in [(50, 90), (0, 150), (10, 200)]:

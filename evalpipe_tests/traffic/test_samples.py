@@ -49,6 +49,7 @@ def test_a_sample_is_recognised_and_gives_its_request_and_tokens(folder, shared_
         assert (row["cost_usd"], row["latency_ms"]) == (expected["response_cost"], 4.583)
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("name", [name for name, (_, _, calls, *_) in SAMPLES.items() if calls])
 def test_an_agents_sample_has_two_steps_with_its_instructions_results_and_tools(folder, shared_data, name):
     init.run(folder.root, [str(shared_data / "log_formats" / name)])

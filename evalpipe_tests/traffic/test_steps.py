@@ -44,6 +44,7 @@ def test_each_assistant_turn_is_an_item_with_its_history_as_input_and_itself_as_
     )
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("cut", [0, 3, 11])
 def test_a_conversation_that_was_logged_call_by_call_counts_each_step_once(folder, cut):
     conversations = {name: agents.conversation(number, ["find_order"] * 3) for number, name in enumerate("ab")}
@@ -108,6 +109,7 @@ def test_a_conversation_stays_on_one_side_of_the_seal_through_rotations(folder, 
     assert all(len(side) == 1 for side in sides.values())
 
 
+@pytest.mark.outside
 def test_forgetting_a_step_forgets_its_conversation_and_the_steps_that_are_logged_later(folder):
     rows = agents.logs(4, rounds=2)
     ingested(folder, [rows[0] | {"input": rows[0]["input"][:5]}, *rows[1:]])
@@ -118,6 +120,7 @@ def test_forgetting_a_step_forgets_its_conversation_and_the_steps_that_are_logge
     assert {row["request_id"][:2] for row in traffic + items} == {"c1", "c2", "c3"}
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("forgotten", ["a-2", "a-4#4"])
 def test_forgetting_one_call_forgets_the_linked_calls_and_keeps_out_those_that_continue_them(folder, forgotten):
     a, b = (as_calls(name, agents.conversation(number, ["find_order"] * 2)) for number, name in enumerate("ab"))
@@ -136,6 +139,7 @@ def test_forgetting_a_call_leaves_the_rest_of_a_session_that_the_logs_name(folde
     assert [row["request_id"] for row in traffic] == ["a-4#4"]
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(
     ("greeting", "before", "after"),
     [("Hello", 1, 1), ("What can you do for me today?", 2, 1), ("What can you do for me today?", 1, 3)],

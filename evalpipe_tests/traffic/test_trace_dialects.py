@@ -131,6 +131,7 @@ GEMINI = {"candidates": [{"content": {"role": "model", "parts": [{"text": ANSWER
 INSTRUCTED = {"model": "m", "contents": [question(1)], "config": {"system_instruction": "Be brief."}}
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(
     ("name", "sent", "got", "expected"),
     [

@@ -163,6 +163,7 @@ def test_a_chat_file_is_cut_at_the_last_user_turn_and_its_repeats_count(folder):
     assert [(one.input, one.tool_calls, one.output) for one in whole(folder, rows)] == [(HISTORY, [CALL], "ok")] * 2
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("name", ["langfuse", "langsmith"])
 def test_exports_as_csv_and_parquet_read_as_json_does(folder, name):
     flat = [
