@@ -26,7 +26,8 @@ SMALL, WIDE = commands.SHAPES
 def measure():
     with scratch() as source:
         archive = subprocess.run(["git", "archive", COMMIT], cwd=REPOSITORY, check=True, capture_output=True).stdout
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(source.root, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(source.root, filter="data")
         subprocess.run([sys.executable, "-m", "compileall", "-q", source.root / "evalpipe"], check=True)
         sources = (REPOSITORY, source.root)
         yield _ratio(f"`freeze` of {SMALL.requests:,} requests", [[_freeze(one) for one in sources] for _ in range(3)])
