@@ -129,7 +129,8 @@ def test_the_permits_of_a_killed_worker_come_free_when_they_would_have_timed_out
     killed, other = limiters
     now = time.monotonic()
     assert [killed.take(now).in_flight for _ in range(2)] == [1, 2]
-    other.refuse(other.take(now), now, None)
+    # Each has its own estimate of Redis's clock, so the same moment may be a little earlier for the other.
+    other.refuse(other.take(now + 0.5), now + 0.5, None)
     assert not isinstance(other.take(now + 4), Permit)
     assert other.take(now + 7).in_flight == 1
 

@@ -1,8 +1,6 @@
 """A baseline that is run as a commit has it: git:REF, and the last release after a rotation."""
 
 import os
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -64,13 +62,13 @@ def test_a_drop_from_the_commit_blocks_and_what_the_working_tree_stored_is_reuse
 
 
 @pytest.mark.outside
-def test_the_commit_answers_the_rounds_from_its_own_code_within_the_spending_limit(committed):
-    copies = set(Path(tempfile.gettempdir()).glob("evalpipe-commit-*"))
+def test_the_commit_answers_the_rounds_from_its_own_code_within_the_spending_limit(committed, tmp_path_factory):
+    temporary = tmp_path_factory.mktemp("temporary")
     say(committed, "good, new")
-    stopped = committed.shell(*AT_HEAD, "--max-cost", "1")
+    stopped = committed.shell(*AT_HEAD, "--max-cost", "1", env=os.environ | {"TMPDIR": str(temporary)})
     assert "spending limit of $1, with $1 spent" in stopped.err
     assert len({line.split()[-1] for line in stopped.err.splitlines() if line.startswith("answering")}) == 2
-    assert set(Path(tempfile.gettempdir()).glob("evalpipe-commit-*")) <= copies
+    assert not list(temporary.glob("evalpipe-commit-*"))
     result = api.gate("live", baseline="git:HEAD", delta=0.03, project=committed.root).details
     assert (result["verdict"], result["reserve_items"] > 0) == ("promote", True)
     texts = committed.project.store.read("outputs", result["baseline"]["system_id"])["output"]
