@@ -40,8 +40,8 @@ def libraries_of(root: Path, sources: Sequence[Path], program: str | None = None
 
 def _import_path(root: Path, program: str | None) -> list[str]:
     """A command's program may be of another virtual environment than evalpipe's."""
-    found = program and shutil.which(root / program if os.sep in program else program)
-    home = Path(found).parent.parent if found else None
+    executable = program and shutil.which(root / program if os.sep in program else program)
+    home = Path(executable).parent.parent if executable else None
     is_another = home is not None and home != Path(sys.prefix) and (home / "pyvenv.cfg").is_file()
     return [str(folder) for folder in home.glob("lib/*/site-packages")] if home and is_another else sys.path
 

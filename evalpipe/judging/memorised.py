@@ -50,9 +50,11 @@ class MemoryFinder:
         return asked | answered | whole | self._excerpted(passage)
 
     def _excerpted(self, passage: str) -> set[int]:
-        found = set().union(*self._own_runs).intersection(_runs(passage.split()))
+        copied_runs = set().union(*self._own_runs).intersection(_runs(passage.split()))
         return {
-            index for index, own in enumerate(self._own_runs) if len(own & found) >= max(_EXCERPT_SHARE * len(own), 2)
+            index
+            for index, own in enumerate(self._own_runs)
+            if len(own & copied_runs) >= max(_EXCERPT_SHARE * len(own), 2)
         }
 
     def _holds(self, passage: str, index: int) -> bool:

@@ -43,13 +43,17 @@ def tracks(result: GateResult) -> list[Track]:
 
     A small group can block without having a bound. It is drawn too, or a blocked page could show nothing but proofs.
     """
-    every = [*findings.of(result), *findings.of_floor(result)]
-    tolerances = {one.cell.scope == "overall": one.cell.tolerance for one in every if one.bound}
-    drawn = (one for one in every if one.bound or (tolerances and one.cell.status in ("regression", "within_noise")))
+    all_findings = [*findings.of(result), *findings.of_floor(result)]
+    tolerances = {finding.cell.scope == "overall": finding.cell.tolerance for finding in all_findings if finding.bound}
+    drawn = (
+        finding
+        for finding in all_findings
+        if finding.bound or (tolerances and finding.cell.status in ("regression", "within_noise"))
+    )
     grouped: dict[tuple[str, str, bool, bool], list[Finding]] = {}
-    for one in sorted(drawn, key=_urgency):
-        key = one.against, one.cell.dimension, one.cell.scope == "overall", bool(one.bound)
-        grouped.setdefault(key, []).append(one)
+    for finding in sorted(drawn, key=_urgency):
+        key = finding.against, finding.cell.dimension, finding.cell.scope == "overall", bool(finding.bound)
+        grouped.setdefault(key, []).append(finding)
     return [
         Track(worst, others, worst.cell.tolerance or tolerances.get(worst.cell.scope == "overall"))
         for worst, *others in grouped.values()
